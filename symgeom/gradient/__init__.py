@@ -1,0 +1,1 @@
+"""Gradient models: the potential, its certificate, its distribution, and scoring."""

@@ -1,0 +1,1 @@
+"""Arrays alone: batched linear algebra, constrained Newton steps, quadrature."""

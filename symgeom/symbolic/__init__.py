@@ -1,0 +1,1 @@
+"""sympy alone: reading text, folded nodes, matrix calculus, expectation rules, proofs."""
