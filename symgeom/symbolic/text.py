@@ -18,7 +18,7 @@ from symgeom.symbolic.tokens import Token, error_at, tokenize
 from symgeom.symbolic.vocabulary import CONSTANTS, FUNCTIONS, is_condition, is_matrix
 
 MAX_NESTING = 100
-MAX_SECONDS = 20
+MAX_SECONDS = 120
 
 Declared = Iterable[sp.Symbol | str]
 
@@ -339,11 +339,9 @@ class _Parser:
                 return self.build(token, vocabulary.call, known, self.items(")"))
             if not (self.functions and _ARBITRARY.fullmatch(name)):
                 close = difflib.get_close_matches(known, FUNCTIONS, 1, 0.7)
-                remedy = f"Did you mean {close[0]}?" if close else ""
+                guess = f" Did you mean {close[0]}?" if close else ""
                 raise self.error(
-                    f"{name} is not a known function. {remedy} For a product, write {name}*(...)".replace(
-                        "  ", " "
-                    ),
+                    f"{name} is not a known function.{guess} For a product, write {name}*(...)",
                     token,
                 )
             function = sp.Function(name, real=True)

@@ -1,0 +1,74 @@
+"""The answer to a claim."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import sympy as sp
+
+Kind = Literal["proved", "supported", "refuted", "undecided"]
+
+_ESCAPES = {c: rf"\{c}" for c in "#$%&_{}"} | {
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """How far a claim is known to hold. It is true when proved or supported.
+
+    Attributes
+    ----------
+    verdict : {"proved", "supported", "refuted", "undecided"}
+        "proved" rests on an exact argument, "supported" on agreement at sample points.
+    method : str
+        The argument, the evidence, or what stood in the way.
+    counterexample : dict or None
+        For a refuted claim, an exact value for each symbol and a `Lambda` for each arbitrary
+        function. It is empty when the claim has neither.
+
+    Examples
+    --------
+    >>> Verdict("refuted", "the sides are 1 and -1", {sp.Symbol("x"): -1})
+    refuted at x = -1: the sides are 1 and -1
+    """
+
+    verdict: Kind
+    method: str
+    counterexample: dict[Any, Any] | None = None
+
+    def __bool__(self) -> bool:
+        return self.verdict in ("proved", "supported")
+
+    def __repr__(self) -> str:
+        point = ", ".join(f"{name} = {value}" for name, value in self._assignments())
+        return f"{self.verdict}{' at ' * bool(point)}{point}: {self.method}"
+
+    def _repr_latex_(self) -> str:
+        point = r",\ ".join(f"{_latex(k)} = {_latex(v)}" for k, v in self._assignments())
+        place = rf"\text{{ at }} {point}" if point else ""
+        return rf"$\textbf{{{self.verdict}}}{place}\text{{: {_escape(self.method)}}}$"
+
+    def _assignments(self) -> list[tuple[Any, Any]]:
+        return [
+            (key(*value.variables), value.expr) if isinstance(value, sp.Lambda) else (key, value)
+            for key, value in (self.counterexample or {}).items()
+        ]
+
+
+def _escape(text: str) -> str:
+    return "".join(_ESCAPES.get(c, c) for c in text)
+
+
+def _latex(value: Any) -> str:
+    """Print a name or a value. sympy would pass an odd name through as markup."""
+    if isinstance(value, int | float):
+        return sp.latex(value)
+    if isinstance(value, sp.Basic):
+        named = value.atoms(sp.Symbol, sp.MatrixSymbol, sp.core.function.AppliedUndef)
+        if all(part.name.replace("_", "").isalnum() for part in named):
+            return sp.latex(value)
+    return rf"\text{{{_escape(str(value))}}}"
