@@ -99,8 +99,15 @@ class _Reader:
             varying, fixed = sp.sift(sp.Mul.make_args(term), self.varies, binary=True)
             if len(varying) == 1 and varying[0].is_Add:
                 yield from self.terms(varying[0], sp.Mul(weight, *fixed))
+                continue
+            k, others = sp.Mul(weight, *fixed).as_coeff_Mul()
+            if k.is_Float and not 1e-3 < abs(k) < 1e3 and all(f.func is sp.exp for f in varying):
+                yield (
+                    sp.sign(k) * others,
+                    sp.Mul(abs(k), *varying),
+                )  # k may be past a double's range
             else:
-                yield sp.Mul(weight, *fixed), sp.Mul(*varying)
+                yield k * others, sp.Mul(*varying)
 
     def polynomial(self, expr: sp.Basic, degree: int) -> Polynomial | None:
         """Return the coefficients of `expr` if it is a polynomial of at most this degree."""
@@ -119,7 +126,9 @@ class _Reader:
                 if max(map(len, result)) + max(map(len, part)) > degree:
                     return None
                 pairs = [
-                    (tuple(sorted(i + j)), a * b) for i, a in result.items() for j, b in part.items()
+                    (tuple(sorted(i + j)), a * b)
+                    for i, a in result.items()
+                    for j, b in part.items()
                 ]
                 result = {}
             for monomial, value in part.items() if expr.is_Add else pairs:

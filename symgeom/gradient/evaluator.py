@@ -1,0 +1,239 @@
+"""Numbers for g and G, and for what is computed from them at each point.
+
+A small potential is one fused kernel. With many ridge terms, their directions are data: matrix
+products surround one small kernel for each distinct profile.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+
+import numpy as np
+import sympy as sp
+
+from symgeom.gradient import pointwise
+from symgeom.gradient.jets import potential_jet, profile_jet, rest_jet
+from symgeom.gradient.split import Ridge, Split, T
+from symgeom.kernels import Program, stabilize
+from symgeom.kernels.functions import Select
+from symgeom.kernels.kernel import Runner, runner_for
+from symgeom.numeric import linalg
+from symgeom.numeric.blocks import Array, for_blocks
+
+_LARGEST_UNROLLED = 8  # variables; past this, the factors of G come from array operations
+_MOST_FUSED_RIDGES = 16
+_HUGE = 1e300  # stands in for an overflowed f′ or f″, as a matrix product would form 0·∞
+
+
+class Table:
+    """Many expressions in the parameters alone, most of which may be plain numbers."""
+
+    def __init__(self, entries: Sequence[sp.Expr], params: Sequence[sp.Symbol]) -> None:
+        self._fixed = np.array([float(e) if e.is_Number else 0.0 for e in entries])
+        self._varying = [k for k, e in enumerate(entries) if not e.is_Number]
+        outputs = [stabilize(entries[k]) for k in self._varying]
+        self._runner = runner_for(Program((), params), outputs, "numpy") if outputs else None
+
+    def __call__(self, values: Array) -> Array:
+        result = self._fixed.copy()
+        if self._runner:
+            result[self._varying] = self._runner.run(np.empty((0, 1)), values)[:, 0]
+        return result
+
+
+class Evaluator:
+    """The kernels of one potential, each derived when it is first needed."""
+
+    def __init__(self, split: Split, backend: str = "auto") -> None:
+        self.split, self.backend, self.m = split, backend, len(split.variables)
+        self.is_small = self.m <= _LARGEST_UNROLLED and len(split.ridges) <= _MOST_FUSED_RIDGES
+        self._groups: dict[sp.Expr, list[Ridge]] = defaultdict(list)
+        for ridge in split.ridges:
+            self._groups[ridge.profile].append(ridge)
+        self.ridges = [ridge for group in self._groups.values() for ridge in group]
+
+    def at(self, values: Sequence[float] | Array) -> "Potential":
+        """Return the potential with these values of the parameters."""
+        return Potential(self, np.array(values, dtype=np.float64))
+
+    def hessian(self, x: Array, values: Sequence[float] | Array) -> Array:
+        """Return G, of shape (n, m, m), at points of shape (n, m)."""
+        with np.errstate(all="ignore"):
+            return linalg.unpack(self.at(values).jet(np.asarray(x, float).T)[self.m :].T, axis=1)
+
+    @cached_property
+    def table(self) -> Table:
+        """b, the packed A, and the weight, offset and direction of each ridge."""
+        A = self.split.quadratic.tolist()
+        entries = [*self.split.linear, *(A[i][j] for i, j in linalg.pairs(self.m))]
+        entries += [e for r in self.ridges for e in (r.weight, r.offset, *r.direction)]
+        return Table(entries, self.split.params)
+
+    @cached_property
+    def profiles(self) -> list[tuple[slice, Runner, list[int]]]:
+        """For each profile: its ridges, the kernel of f′ and f″, and the parameters it takes."""
+        found, start = [], 0
+        for profile, group in self._groups.items():
+            symbols = profile.free_symbols
+            used = [a for a, p in enumerate(self.split.params) if p in symbols]
+            runner = _profile_runner(
+                profile, tuple(self.split.params[a] for a in used), self.backend
+            )
+            found.append((slice(start, start + len(group)), runner, used))
+            start += len(group)
+        return found
+
+    @cached_property
+    def rest(self) -> Runner | None:
+        """The kernel of the jet of the rest."""
+        program = Program(self.split.variables, self.split.params)
+        return runner_for(program, rest_jet(self.split), self.backend) if self.split.rest else None
+
+    @cached_property
+    def gradient(self) -> Runner:
+        """The kernel from x to g, for a small potential."""
+        program = Program(self.split.variables, self.split.params)
+        return runner_for(program, potential_jet(program, self.split)[: self.m], self.backend)
+
+    @cached_property
+    def log_density(self) -> Runner:
+        """The kernel of log p: from x, from the jet, or for many variables from g and log det G."""
+        m = self.m
+        if self.is_small:
+            program = Program(self.split.variables, self.split.params)
+            given = potential_jet(program, self.split)
+        else:
+            given = _symbols(m + 1 if m > _LARGEST_UNROLLED else m + len(linalg.pairs(m)))
+            program = Program(given)
+        if m > _LARGEST_UNROLLED:
+            log_det = given[m]
+        else:
+            log_det = pointwise.Factors(program, given[m:], m).log_determinant()
+        return runner_for(
+            program, [pointwise.log_density(program, given[:m], log_det)], self.backend
+        )
+
+    @cached_property
+    def newton(self) -> Runner:
+        """The kernel of the next `Search`, from the state, y, and what `Potential.advance` adds."""
+        m, tolerance = self.m, sp.Dummy()
+        now, y = pointwise.Search.at(self.split.variables), _symbols(m)
+        given = _symbols(self.newton_width - 4 * m - 5)
+        params = self.split.params if self.is_small else ()
+        program = Program([*now.flat(), *y, *given], [tolerance, *params])
+        if m > _LARGEST_UNROLLED:
+            limits = pointwise.residual_limits(program, given[2 * m :], y, tolerance)
+            after = pointwise.advance(program, now, given[:m], given[m : 2 * m], limits)
+        else:
+            jet = potential_jet(program, self.split) if self.is_small else given
+            after = pointwise.newton_move(program, now, jet, y, tolerance)
+        return runner_for(program, after.flat(), self.backend)
+
+    @property
+    def newton_width(self) -> int:
+        """The number of inputs of `newton`."""
+        m = self.m
+        given = 0 if self.is_small else 3 * m if m > _LARGEST_UNROLLED else m + len(linalg.pairs(m))
+        return 4 * m + 5 + given
+
+
+def _symbols(count: int) -> list[sp.Symbol]:
+    return [sp.Dummy() for _ in range(count)]
+
+
+@lru_cache(maxsize=1024)
+def _profile_runner(profile: sp.Expr, params: tuple[sp.Symbol, ...], backend: str) -> Runner:
+    program = Program([T], params)
+    bounded = [
+        Select(sp.Abs(f, evaluate=False) > _HUGE, Select(f > 0, _HUGE, -_HUGE), f)
+        for f in (program.let(sp.UnevaluatedExpr(f)) for f in profile_jet(profile))
+    ]
+    return runner_for(program, bounded, backend)
+
+
+class Potential:
+    """A potential at given values. Arrays hold a row for each variable and a column for each point."""
+
+    def __init__(self, evaluator: Evaluator, values: Array) -> None:
+        self.evaluator, self.values, self.m = evaluator, values, evaluator.m
+        m, (rows, columns) = self.m, linalg.triangle(self.m)
+        table = evaluator.table(values)
+        self._constant = table[: m + len(rows), np.newaxis]
+        self._quadratic = linalg.unpack(table[m : m + len(rows)])
+        ridges = table[m + len(rows) :].reshape(-1, m + 2)
+        weights, self._offsets, self.directions = ridges[:, 0], ridges[:, 1:2], ridges[:, 2:].copy()
+        with np.errstate(all="ignore"):
+            self.squares = self.directions[:, rows] * self.directions[:, columns]
+            self._to_gradient = self.directions.T * weights
+            self._to_hessian = self.squares.T * weights
+        self.block = int(np.clip(2**16 // (len(weights) + m * m // 4 + 1), 64, 4096))
+
+    def prepare(self, points: int) -> bool:
+        """Choose the back ends of `jet` for so many points, and return whether all are numba."""
+        evaluator = self.evaluator
+        fused = [run.prepare(points * (k.stop - k.start)) for k, run, _ in evaluator.profiles]
+        return all([*fused, not evaluator.rest or evaluator.rest.prepare(points)])
+
+    def profiles(self, x: Array) -> Array:
+        """Return f′ and f″ of every ridge, with shape (2, ridges, n)."""
+        t = self.directions @ x
+        t += self._offsets
+        out = np.empty((2, *t.shape))
+        for group, runner, used in self.evaluator.profiles:
+            runner.run(t[group].reshape(1, -1), self.values[used], out[:, group].reshape(2, -1))
+        return out
+
+    def jet(self, x: Array, profiles: Array | None = None) -> Array:
+        """Return g above the packed G."""
+        m, jet = self.m, np.empty((len(self._constant), x.shape[1]))
+        slopes, bends = self.profiles(x) if profiles is None else profiles
+        np.matmul(self._to_gradient, slopes, out=jet[:m])
+        np.matmul(self._to_hessian, bends, out=jet[m:])
+        jet += self._constant
+        jet[:m] += self._quadratic @ x
+        if self.evaluator.rest:
+            jet += self.evaluator.rest.run(x, self.values)
+        return jet
+
+    def gradient(self, points: Array) -> Array:
+        """Return g, for points of shape (n, m)."""
+        if self.evaluator.is_small:
+            return self.evaluator.gradient.map(points, self.values)
+        out = np.empty(points.shape)
+
+        def work(block: slice) -> None:
+            out[block] = self.jet(points[block].T)[: self.m].T
+
+        for_blocks(work, len(points), self.block, self.prepare(len(points)))
+        return out
+
+    def log_density(self, points: Array) -> Array:
+        """Return log p, for points of shape (n, m)."""
+        m, runner, n = self.m, self.evaluator.log_density, len(points)
+        if self.evaluator.is_small:
+            return runner.map(points, self.values)[:, 0]
+        out = np.empty((1, n))
+
+        def work(block: slice) -> None:
+            given = self.jet(points[block].T)
+            if m > _LARGEST_UNROLLED:
+                given[m] = linalg.log_determinant(linalg.cholesky(linalg.unpack(given[m:])))
+            runner.run(given[: len(runner.plan.variables)], self.values[:0], out[:, block])
+
+        runner.prepare(n)
+        for_blocks(work, n, self.block, self.prepare(n))
+        return out[0]
+
+    def advance(self, state: Array, tolerance: float) -> None:
+        """Move each column of `state`, the inputs of `Evaluator.newton`, one step on."""
+        m, evaluator = self.m, self.evaluator
+        x, y, given = state[:m], state[3 * m + 5 : 4 * m + 5], state[4 * m + 5 :]
+        if m > _LARGEST_UNROLLED:
+            jet = self.jet(x)
+            G, given[:m] = linalg.unpack(jet[m:]), jet[:m] - y
+            given[m : 2 * m] = linalg.solve(linalg.cholesky(G), given[:m])
+            given[2 * m :] = np.einsum("ijn,jn->in", np.abs(G), np.abs(x))
+        elif not evaluator.is_small:
+            given[:] = self.jet(x)
+        params = np.array([tolerance, *(self.values if evaluator.is_small else ())])
+        evaluator.newton.run(state, params, state[: 3 * m + 5])

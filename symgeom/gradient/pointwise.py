@@ -1,0 +1,166 @@
+"""What is computed from g and G at one point: the log density, and a move towards g(x) = y.
+
+Each is written once, as steps of a `Program`. The kernels and the exported source are printed
+from these.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import sympy as sp
+
+from symgeom.kernels import Program
+from symgeom.kernels.functions import Select
+from symgeom.numeric.linalg import pairs
+
+Vector = Sequence[sp.Expr]
+
+_ENOUGH_DESCENT = 0.3
+_ROUNDING = 2.0**-48
+
+
+class Factors:
+    """G = L D Lᵀ with a unit lower triangle L, unrolled. G is positive definite iff all D > 0."""
+
+    def __init__(self, program: Program, packed: Vector, m: int) -> None:
+        self.let = program.let
+        self.G = dict(zip(pairs(m), packed, strict=True))
+        self.L: dict[tuple[int, int], sp.Expr] = {}
+        self.D: list[sp.Expr] = []
+        scaled = {}
+        for i, j in pairs(m):
+            entry = self.let(
+                self.G[i, j] - sp.Add(*(scaled[i, k] * self.L[j, k] for k in range(j)))
+            )
+            if i == j:
+                self.D.append(entry)
+            else:
+                scaled[i, j], self.L[i, j] = entry, self.let(entry / self.D[j])
+
+    def log_determinant(self) -> sp.Expr:
+        """Return log det G, which is NaN where G has a negative pivot."""
+        return sp.Add(*map(sp.log, self.D))
+
+    def solve(self, b: Vector) -> list[sp.Expr]:
+        """Return G⁻¹b."""
+        x, m = list(b), len(b)
+        for i in range(m):
+            x[i] = self.let(x[i] - sp.Add(*(self.L[i, k] * x[k] for k in range(i))))
+        for i in reversed(range(m)):
+            later = sp.Add(*(self.L[k, i] * x[k] for k in range(i + 1, m)))
+            x[i] = self.let(x[i] / self.D[i] - later)
+        return x
+
+    def magnitudes(self, x: Vector) -> list[sp.Expr]:
+        """Return Σⱼ |Gᵢⱼ xⱼ|, which sets how far rounding x moves g."""
+        products = [
+            [self.G[max(i, j), min(i, j)] * x_j for j, x_j in enumerate(x)] for i in range(len(x))
+        ]
+        return [sp.Add(*map(_size, row)) for row in products]
+
+
+def _size(value: sp.Expr) -> sp.Expr:
+    return sp.Abs(value, evaluate=False)
+
+
+def _dot(a: Vector, b: Vector) -> sp.Expr:
+    return sp.Add(*(a_i * b_i for a_i, b_i in zip(a, b, strict=True)))
+
+
+def log_density(program: Program, g: Vector, log_determinant: sp.Expr) -> sp.Expr:
+    """Return log p = log φ(g) + log det G, which is −∞ where g has overflowed."""
+    square = program.let(_dot(g, g))
+    value = log_determinant - square / 2 - len(g) * sp.log(2 * sp.pi) / 2
+    return Select(sp.Eq(square, sp.oo, evaluate=False), -sp.oo, value)
+
+
+@dataclass(frozen=True)
+class Search:
+    """The state of Newton's method for g(x) = y, in the middle of a line search.
+
+    The trial point is x = base + t·d. The slope s(t) = d·(g(x) − y) of the convex ψ(x) − y·x
+    increases in t, changes sign between `low` and `high`, and had the size `slope` at t = 0.
+    A search starts with x at the first guess and everything else 0.
+    """
+
+    x: Vector
+    base: Vector
+    d: Vector
+    t: sp.Expr
+    low: sp.Expr
+    high: sp.Expr
+    slope: sp.Expr
+    done: sp.Expr
+
+    @classmethod
+    def at(cls, x: Vector) -> "Search":
+        """Return a state of fresh symbols, apart from `x`."""
+        base, d = ([sp.Dummy() for _ in x] for _ in range(2))
+        return cls(x, base, d, *(sp.Dummy() for _ in range(5)))
+
+    def flat(self) -> list[sp.Expr]:
+        """Return the 3m + 5 numbers of the state."""
+        return [*self.x, *self.base, *self.d, self.t, self.low, self.high, self.slope, self.done]
+
+
+def advance(
+    program: Program, now: Search, residual: Vector, newton: Vector, limits: Vector
+) -> Search:
+    """Return the next state, given g(x) − y, G⁻¹(g(x) − y), and the residuals that count as 0.
+
+    A trial point is accepted once the slope has shrunk enough; until then t doubles or bisects.
+    The slope decides and not ψ, whose differences drown in rounding. There is no jump in this, so
+    that many points advance together in one vectorised loop.
+    """
+    let = program.let
+
+    def finite(value: sp.Expr) -> sp.Basic:
+        return sp.Lt(_size(value), sp.oo, evaluate=False)
+
+    def flag(*conditions: sp.Basic) -> sp.Basic:
+        return let(Select(sp.And(*conditions), 1, 0)) > 0
+
+    r = residual
+    gain = let(_dot(newton, r))
+    is_usable = flag(gain > 0, finite(gain))  # not where g overflows or G is singular
+    d = [
+        let(-Select(is_usable, n_i, Select(r_i > 1, 1, Select(r_i < -1, -1, r_i))))
+        for n_i, r_i in zip(newton, r, strict=True)
+    ]
+    done = flag(
+        *(sp.Lt(_size(r_i), limit, evaluate=False) for r_i, limit in zip(r, limits, strict=True))
+    )
+
+    s = let(_dot(now.d, r))
+    low, high = let(Select(s < 0, now.t, now.low)), let(Select(s < 0, now.high, now.t))
+    has_shrunk = sp.Lt(_size(s), _ENOUGH_DESCENT * now.slope, evaluate=False)
+    accept = flag(done | has_shrunk | (low >= (1 - _ROUNDING) * high))
+
+    def either(fresh: sp.Expr, kept: sp.Expr) -> sp.Expr:
+        return let(Select(accept, fresh, kept))
+
+    t = either(1, Select(finite(high), (low + high) / 2, 2 * now.t))
+    base, along = list(map(either, now.x, now.base)), list(map(either, d, now.d))
+    x = [b_i + t * d_i for b_i, d_i in zip(base, along, strict=True)]
+    slope = either(-_dot(d, r), now.slope)
+    return Search(x, base, along, t, either(0, low), either(sp.oo, high), slope, Select(done, 1, 0))
+
+
+def residual_limits(program: Program, magnitudes: Vector, y: Vector, tolerance: sp.Expr) -> Vector:
+    """Return the tolerance, widened to the rounding level of each entry of g(x) − y."""
+    levels = [program.let(size + _size(y_i)) for size, y_i in zip(magnitudes, y, strict=True)]
+    return [
+        program.let(tolerance + Select(sp.Lt(level, sp.oo, evaluate=False), _ROUNDING * level, 0))
+        for level in levels
+    ]
+
+
+def newton_move(
+    program: Program, now: Search, jet: Vector, y: Vector, tolerance: sp.Expr
+) -> Search:
+    """Return the state after `now`, given the jet of ψ at its trial point."""
+    m = len(y)
+    factors = Factors(program, jet[m:], m)
+    r = [program.let(g_i - y_i) for g_i, y_i in zip(jet[:m], y, strict=True)]
+    limits = residual_limits(program, factors.magnitudes(now.x), y, tolerance)
+    return advance(program, now, r, factors.solve(r), limits)

@@ -1,0 +1,11 @@
+"""Expressions become stable, shared, compiled functions.
+
+The stages: `stabilize` rewrites what would overflow or cancel, a `Program` names the inputs and
+outputs, `make_plan` shares subexpressions, and a `Kernel` runs the plan on NumPy or numba.
+"""
+
+from symgeom.kernels.kernel import Kernel, compile, compile_precise
+from symgeom.kernels.plan import Plan, Program, make_plan
+from symgeom.kernels.stable import stabilize
+
+__all__ = ["Kernel", "Plan", "Program", "compile", "compile_precise", "make_plan", "stabilize"]

@@ -1,0 +1,61 @@
+"""A user's own expressions, checked and made ready for a plan."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symgeom.errors import InputError
+from symgeom.kernels.functions import Primitive
+from symgeom.kernels.plan import Program
+from symgeom.kernels.stable import stabilize
+from symgeom.symbolic.declaration import Symbols, declare_symbols
+from symgeom.symbolic.timelimit import within
+
+_UNFOLD_SECONDS = 30
+_OPERATORS = (sp.Sum, sp.Product, sp.Integral, sp.Derivative, sp.Subs, sp.Trace, sp.Determinant)
+
+
+@dataclass(frozen=True)
+class Declared:
+    """The entries of an array of expressions, in row-major order, with their arguments."""
+
+    entries: tuple[sp.Expr, ...]
+    shape: tuple[int, ...]
+    variables: Symbols
+    params: Symbols
+
+    def program(self) -> tuple[Program, list[sp.Expr]]:
+        """Return the inputs and the stable outputs."""
+        return Program(self.variables, self.params), [stabilize(unfold(e)) for e in self.entries]
+
+
+def declare(outputs: Any, variables: Any, params: Any = ()) -> Declared:
+    """Check an expression, text, nested list, Matrix or Array against its arguments."""
+    table = np.array(outputs.tolist() if hasattr(outputs, "tolist") else outputs, dtype=object)
+    entries, xs, ps = declare_symbols(list(table.flat), variables, params)
+    if table.ndim == 0 and hasattr(entries[0], "tolist"):  # text that held a matrix
+        return declare(entries[0], xs, ps)
+    return Declared(tuple(entries), table.shape, xs, ps)
+
+
+def unfold(expr: sp.Expr) -> sp.Expr:
+    """Carry out the sums, derivatives and folded nodes in `expr`, and leave the rest as it is."""
+
+    def is_folded(node: sp.Basic) -> bool:
+        is_foreign = (
+            not type(node).__module__.startswith("sympy") if type(node).__module__ else False
+        )
+        return isinstance(node, _OPERATORS) or (is_foreign and not isinstance(node, Primitive))
+
+    def visit(node: sp.Basic) -> sp.Basic:
+        if not is_folded(node):
+            args = tuple(map(visit, node.args))
+            return node if args == node.args else node.func(*args)
+        plain = within(_UNFOLD_SECONDS, node.doit, f"unfolding {type(node).__name__}")
+        if plain.has(*_OPERATORS):
+            raise InputError(f"{node} has no closed form, and so cannot be compiled. Supply one.")
+        return plain
+
+    return visit(expr)

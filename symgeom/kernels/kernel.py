@@ -1,0 +1,206 @@
+"""Kernels: a plan, and the back end that runs it."""
+
+import importlib.util
+import inspect
+import threading
+import time
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike
+
+from symgeom.errors import InputError, require
+from symgeom.kernels.declared import Declared, declare
+from symgeom.kernels.fused import compile_fused, fused_source
+from symgeom.kernels.plan import Plan, Program, make_plan
+from symgeom.kernels.printer import NUMPY
+from symgeom.numeric.blocks import Array, as_floats, as_points, for_blocks
+
+BACKENDS = ("auto", "numpy", "numba")
+
+_TEMPORARY_DOUBLES = 2**20
+_THREAD_BLOCK = 2**16
+_LARGEST_FUSED = 5000  # operations; compiling grows faster than linearly past this
+_compiling = threading.Lock()
+
+
+def check_backend(backend: str) -> str:
+    """Return `backend`, if it names one that can run here."""
+    if backend not in BACKENDS:
+        raise InputError(f"backend is {backend!r}, but must be one of {', '.join(BACKENDS)}.")
+    if backend == "numba":
+        require("numba", "fast")
+    return backend
+
+
+class Runner:
+    """Runs one plan on arrays that hold a row for each variable and a column for each point.
+
+    With ``backend="auto"`` it starts on NumPy. numba takes over, if it is installed, once the time
+    that NumPy has spent or is about to spend would have paid for compiling.
+    """
+
+    def __init__(self, plan: Plan, backend: str) -> None:
+        self.plan, self.backend = plan, backend
+        self._fused: Callable[[Array, Array, Array], None] | None = None
+        self._numpy_seconds = 0.0
+        self._numpy_block = min(8192, max(512, _TEMPORARY_DOUBLES // (1 + len(plan.steps))))
+
+    @cached_property
+    def _blocked(self) -> Callable[..., list[Any]]:
+        plan, modules = self.plan, {"np": np}
+        if any(name not in ("arithmetic", "exp", "log") for name in plan.operations):
+            modules["special"] = importlib.import_module("scipy.special")
+        return sp.lambdify(
+            [*plan.variables, *plan.params],
+            list(plan.outputs),
+            modules=[modules],
+            printer=NUMPY,
+            cse=lambda outputs: (plan.steps, outputs),
+            use_imps=False,
+            docstring_limit=0,
+        )
+
+    @cached_property
+    def _fused_source(self) -> str | None:
+        if self.backend == "numba":
+            return fused_source(self.plan)
+        if self.plan.operations.total() > _LARGEST_FUSED or not importlib.util.find_spec("numba"):
+            return None
+        try:
+            require("numba", "fast")
+            return fused_source(self.plan)
+        except (ImportError, InputError):
+            return None
+
+    @property
+    def is_fused(self) -> bool:
+        """Whether numba has taken over."""
+        return self._fused is not None
+
+    @property
+    def source(self) -> str:
+        """The source that runs now."""
+        return fused_source(self.plan) if self.prepare(0) else inspect.getsource(self._blocked)
+
+    def prepare(self, points: int) -> bool:
+        """Choose the back end for so many coming points, and return whether it is numba."""
+        if self._fused is None and self.backend != "numpy":
+            size = self.plan.operations.total()
+            is_due = self._numpy_seconds + 1e-9 * size * points > 0.6 + 2e-3 * size
+            if (is_due or self.backend == "numba") and self._fused_source:
+                with _compiling:
+                    self._fused = self._fused or compile_fused(self._fused_source)
+        return self.is_fused
+
+    def run(self, rows: Array, params: Array, out: Array | None = None) -> Array:
+        """Return the outputs, shape (outputs, n), on this thread. `out` may overlap `rows`."""
+        n = rows.shape[1]
+        result = np.empty((len(self.plan.outputs), n)) if out is None else out
+        if self.prepare(n) and self._fused:
+            self._fused(rows, params, result)
+            return result
+        function, started = self._blocked, time.thread_time()
+
+        def work(block: slice) -> None:
+            for k, values in enumerate(function(*rows[:, block].copy(), *params)):
+                result[k, block] = values
+
+        for_blocks(work, n, self._numpy_block)
+        self._numpy_seconds += time.thread_time() - started
+        return result
+
+    def map(self, points: Array, params: Array) -> Array:
+        """Return the outputs, shape (n, outputs), for points of shape (n, variables)."""
+        n = len(points)
+        out = np.empty((n, len(self.plan.outputs)))
+        for_blocks(
+            lambda block: self.run(points[block].T, params, out[block].T),
+            n,
+            _THREAD_BLOCK,
+            parallel=self.prepare(n),
+        )
+        return out
+
+
+@lru_cache(maxsize=256)
+def _shared_runner(plan: Plan, backend: str) -> Runner:
+    return Runner(plan, backend)
+
+
+def runner_for(program: Program, outputs: Sequence[sp.Expr], backend: str) -> Runner:
+    """Return a runner for stable `outputs`. Equal plans share one, and so are compiled once."""
+    return _shared_runner(make_plan(program, outputs), backend)
+
+
+class Kernel:
+    """A compiled expression: ``kernel(x, params)``. `compile` makes one."""
+
+    def __init__(self, declared: Declared, backend: str = "auto") -> None:
+        self.declared = declared
+        self._runner = runner_for(*declared.program(), check_backend(backend))
+        self._runner.run(np.empty((len(declared.variables), 0)), np.zeros(len(declared.params)))
+
+    def __call__(self, x: ArrayLike, params: ArrayLike = ()) -> Array:
+        """Return the values, of shape (..., *shape), at points `x` of shape (..., m)."""
+        points, shape = as_points(x, len(self.declared.variables))
+        values = as_floats(params, "the parameters").reshape(-1)
+        if len(values) != len(self.declared.params):
+            raise InputError(
+                f"{len(values)} parameter values were given, but the kernel needs one for each of "
+                f"{[p.name for p in self.declared.params]}, in that order."
+            )
+        return self._runner.map(points, values).reshape((*shape, *self.declared.shape))[()]
+
+    @property
+    def source(self) -> str:
+        """The source that runs now; x0, x1, … are the variables and p0, p1, … the parameters."""
+        return self._runner.source
+
+    @property
+    def operations(self) -> dict[str, int]:
+        """The operations for one point: ``"arithmetic"``, and the calls of each function."""
+        return dict(self._runner.plan.operations)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Kernel, (self.declared, self._runner.backend)
+
+    def __repr__(self) -> str:
+        declared = self.declared
+        return f"Kernel(variables={declared.variables}, params={declared.params}, shape={declared.shape})"
+
+
+def compile(outputs: Any, variables: Any, params: Any = (), backend: str = "auto") -> Kernel:
+    """Compile expressions into a stable numeric function.
+
+    Parameters
+    ----------
+    outputs : expression, text, nested list, Matrix or Array
+    variables, params : symbols or names
+        The m values that change from point to point, and those that do not. All are real.
+    backend : {"auto", "numpy", "numba"}
+
+    Returns
+    -------
+    Kernel
+        ``kernel(x, params)`` maps points of shape (..., m) to values of shape
+        (..., *outputs.shape). Where an expression has no real value, the result is NaN.
+
+    Examples
+    --------
+    >>> import symgeom as sg
+    >>> kernel = sg.compile("log(1 + exp(a*x))", "x", "a")
+    >>> kernel([-40, 400], [2])
+    array([1.80485139e-35, 8.00000000e+02])
+    """
+    return Kernel(declare(outputs, variables, params), backend)
+
+
+def compile_precise(expr: Any, symbols: Sequence[sp.Symbol]) -> Callable[..., Any]:
+    """Return `expr` as an mpmath function of `symbols`, which computes at the current precision."""
+    return sp.lambdify(
+        list(symbols), expr, "mpmath", dummify=True, use_imps=False, docstring_limit=0
+    )

@@ -1,0 +1,76 @@
+"""Linear algebra on many small symmetric matrices at once.
+
+The points run along the last axis. A packed matrix holds its lower triangle, row by row. A matrix
+that is not positive definite gives NaN, at its own point only.
+"""
+
+from functools import cache
+from math import isqrt
+
+import numpy as np
+from numpy.typing import NDArray
+
+from symgeom.numeric.blocks import Array
+
+
+@cache
+def pairs(m: int) -> tuple[tuple[int, int], ...]:
+    """Return the (row, column) of each packed entry."""
+    return tuple((i, j) for i in range(m) for j in range(i + 1))
+
+
+@cache
+def triangle(m: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Return the rows and the columns of the packed entries."""
+    return np.tril_indices(m)
+
+
+@cache
+def _positions(m: int) -> NDArray[np.intp]:
+    high, low = np.maximum.outer(range(m), range(m)), np.minimum.outer(range(m), range(m))
+    return high * (high + 1) // 2 + low
+
+
+def unpack(packed: Array, axis: int = 0) -> Array:
+    """Replace an axis of packed entries by the two axes of the matrix."""
+    return packed.take(_positions(isqrt(2 * packed.shape[axis])), axis=axis)
+
+
+def cholesky(matrices: Array) -> Array:
+    """Return the lower factors L of matrices of shape (m, m, n)."""
+    L = np.zeros_like(matrices)
+    for j in range(len(L)):
+        column = matrices[j:, j] - np.einsum("ikn,kn->in", L[j:, :j], L[j, :j])
+        L[j:, j] = column / np.sqrt(column[0])
+    return L
+
+
+def solve(L: Array, b: Array) -> Array:
+    """Return x of shape (m, n) with L Lᵀ x = b."""
+    x = np.empty_like(b)
+    for i in range(len(L)):
+        x[i] = (b[i] - np.einsum("kn,kn->n", L[i, :i], x[:i])) / L[i, i]
+    for i in reversed(range(len(L))):
+        x[i] = (x[i] - np.einsum("kn,kn->n", L[i + 1 :, i], x[i + 1 :])) / L[i, i]
+    return x
+
+
+def invert_lower(L: Array) -> Array:
+    """Return the inverses of lower triangular matrices of shape (m, m, n)."""
+    inverse = np.zeros_like(L)
+    for i in range(len(L)):
+        inverse[i, i] = 1 / L[i, i]
+        inverse[i, :i] = np.einsum("kn,kjn->jn", L[i, :i], inverse[:i, :i]) * -inverse[i, i]
+    return inverse
+
+
+def log_determinant(L: Array) -> Array:
+    """Return log det(L Lᵀ)."""
+    return 2 * np.log(np.einsum("iin->in", L)).sum(axis=0)
+
+
+def unit_diagonal(matrix: Array) -> tuple[Array, Array]:
+    """Return (C, s) with matrix = s C s for one symmetric matrix, so that units drop out of C."""
+    scale = np.sqrt(np.abs(matrix.diagonal()))
+    scale[scale == 0] = 1
+    return matrix / np.outer(scale, scale), scale
