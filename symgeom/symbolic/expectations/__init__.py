@@ -1,0 +1,10 @@
+"""Exact integrals and expectations, by rules that read the structure of a formula.
+
+`integrals` and `sums` change variables, `terms` expands the integrand into monomials, `standard`
+integrates each, and `tidy` cancels. `facts` decides the signs that convergence needs.
+"""
+
+from symgeom.symbolic.expectations.means import expectation, integrate_by_rules
+from symgeom.symbolic.expectations.unevaluated import NumericIntegral, NumericSum
+
+__all__ = ["NumericIntegral", "NumericSum", "expectation", "integrate_by_rules"]

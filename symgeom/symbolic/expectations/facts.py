@@ -1,0 +1,216 @@
+"""What is known about the signs of real symbols, beyond sympy's own assumptions."""
+
+import sympy as sp
+from sympy.core.relational import Relational
+from sympy.functions.elementary.hyperbolic import HyperbolicFunction
+
+from symgeom.symbolic.timelimit import attempt
+
+
+class NoRule(Exception):
+    """A rule does not apply, or needs a condition that is not known to hold."""
+
+
+class Facts:
+    """Expressions known to be positive, and the signs that follow from them.
+
+    Each fact that is linear in some symbol is used up by a substitution: p > 0 and 1 - p > 0 give
+    p = w/(1 + w) with w > 0. The sign of any other expression then shows in its factors. The
+    substitution covers at least the region where the facts hold, so a sign is never wrong.
+
+    With `may_assume`, a sign that a rule needs and that is open becomes a new fact.
+    """
+
+    def __init__(self, condition: sp.Basic = sp.true, may_assume: bool = False) -> None:
+        self.may_assume = may_assume
+        self.positives: list[sp.Expr] = []
+        self.chart: dict[sp.Symbol, sp.Expr] = {}
+        self.memo: dict[sp.Expr, sp.Expr] = {}
+        self._signs: dict[sp.Expr, int | None] = {}
+        given = [p for clause in sp.And.make_args(condition) for p in _positives(clause)]
+        for positive in sorted(given, key=lambda p: (len(p.free_symbols), sp.count_ops(p))):
+            self.add(positive)
+
+    def copy(self) -> "Facts":
+        other = Facts(may_assume=self.may_assume)
+        other.positives, other.chart = list(self.positives), dict(self.chart)
+        return other
+
+    def restore(self, earlier: "Facts") -> None:
+        """Forget what was assumed since `earlier` was copied."""
+        if self.positives != earlier.positives:
+            self.positives, self.chart = earlier.positives, earlier.chart
+            self._signs.clear()
+            self.memo.clear()
+
+    def add(self, expr: sp.Expr) -> None:
+        """Take `expr` to be positive."""
+        if self.sign(expr) is not None:
+            return
+        expr = self._open_part(expr)
+        self.positives.append(expr)
+        self._use_up(expr.xreplace(self.chart))
+        self._signs.clear()
+        self.memo.clear()
+
+    def require(self, expr: sp.Expr) -> None:
+        """Raise `NoRule` unless `expr` is positive."""
+        sign = self.sign(expr)
+        if sign is None and self.may_assume and not expr.has(sp.I, Bound):
+            self.add(expr)
+        elif sign != 1:
+            raise NoRule
+
+    def definite_sign(self, expr: sp.Expr) -> int:
+        """Return the sign, 1 or -1, of an expression that a rule needs to be nonzero."""
+        if self.sign(expr) is None:
+            self.require(-expr if expr.could_extract_minus_sign() else expr)
+        if not (sign := self.sign(expr)):
+            raise NoRule
+        return sign
+
+    def sign(self, expr: sp.Expr) -> int | None:
+        """Return 1, 0 or -1, or None if the sign is not known."""
+        if expr not in self._signs:
+            self._signs[expr] = self._find_sign(expr)
+        return self._signs[expr]
+
+    def power(self, base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+        """Return base**exponent, distributed over the positive factors of the base."""
+        if exponent.is_Integer:
+            return base**exponent
+        factors, rest = self._positive_factors(base)
+        return sp.Mul(*(f ** (m * exponent) for f, m in factors)) * rest**exponent
+
+    def log(self, argument: sp.Expr) -> sp.Expr:
+        """Return log(argument), distributed over its positive factors."""
+        factors, rest = self._positive_factors(argument)
+        return sp.Add(*(m * sp.log(f) for f, m in factors)) + sp.log(rest)
+
+    def _positive_factors(self, expr: sp.Expr) -> tuple[list[tuple[sp.Expr, sp.Expr]], sp.Expr]:
+        factors, rest = [], sp.S.One
+        for factor in sp.Mul.make_args(_factor(expr)):
+            if factor.is_Rational and factor != 0 and abs(factor.p) * factor.q < 10**12:
+                factors += [tuple(map(sp.S, pair)) for pair in sp.factorrat(abs(factor)).items()]
+                rest *= sp.sign(factor)
+                continue
+            base, exponent = factor.as_base_exp()
+            if self.may_assume and exponent.is_even and base.is_Symbol and not base.has(Bound):
+                self.add(base)
+            sign = self.sign(base)
+            if sign == 1 and not exponent.has(sp.I):
+                factors.append((base, exponent))
+            elif sign == -1 and exponent.is_Integer:
+                factors.append((-base, exponent))
+                rest *= (-1) ** exponent
+            elif exponent.is_even and base.is_real:
+                factors.append((sp.Abs(base), exponent))
+            else:
+                rest *= factor
+        return factors, rest
+
+    def _find_sign(self, expr: sp.Expr) -> int | None:
+        if (sign := _evident_sign(expr)) is not None or expr.is_number:
+            return sign
+        if expr.is_Mul:
+            signs = [self.sign(factor) for factor in expr.args]
+            if None not in signs:
+                return int(sp.prod(signs))
+        if expr.is_Pow and not expr.exp.has(sp.I) and self.sign(expr.base) == 1:
+            return 1
+        if isinstance(expr, sp.log) and self.sign(expr.args[0]) == 1:
+            return self.sign(expr.args[0] - 1)
+        if (sign := _evident_sign(_factor(expr.xreplace(self.chart)))) is not None:
+            return sign
+        for positive in self.positives:
+            if positive.free_symbols <= expr.free_symbols:
+                if sign := _evident_sign(_factor(expr / positive)):
+                    return sign
+                if sp.expand(expr - positive).is_nonnegative:
+                    return 1
+        return None
+
+    def _open_part(self, expr: sp.Expr) -> sp.Expr:
+        """Return a simpler expression that is positive wherever `expr` is."""
+        part = sp.S.One
+        for factor in sp.Mul.make_args(_factor(expr)):
+            base, exponent = factor.as_base_exp()
+            if sign := self.sign(factor):
+                part *= sign
+            elif not exponent.is_even:
+                part *= base if exponent.is_odd else factor
+        return expr if part.is_number else part
+
+    def _use_up(self, fact: sp.Expr) -> None:
+        fact = Facts()._open_part(fact)
+        symbols = sorted(fact.free_symbols, key=lambda s: (bool(s.is_positive), s.name))
+        slack = sp.Dummy("w", positive=True)
+        for symbol in symbols:
+            slope = fact.diff(symbol)
+            if slope.has(symbol) or not (sign := _evident_sign(slope)):
+                continue
+            offset = sp.expand(fact - slope * symbol)
+            if sign < 0 and symbol.is_positive:
+                self._substitute(symbol, -offset / slope * slack / (1 + slack))
+                if _evident_sign(offset) is None:
+                    self._use_up(offset)
+                return
+            if not symbol.is_positive or offset.is_nonpositive:
+                return self._substitute(symbol, (slack - offset) / slope)
+        if len(symbols) == 1 and (ends := _interval(fact > 0)):
+            lo, hi = ends
+            if lo.is_finite and hi.is_finite:
+                self._substitute(symbols[0], (lo + hi * slack) / (1 + slack))
+            elif lo.is_finite or hi.is_finite:
+                self._substitute(symbols[0], lo + slack if lo.is_finite else hi - slack)
+
+    def _substitute(self, symbol: sp.Symbol, value: sp.Expr) -> None:
+        self.chart = {s: _factor(v.xreplace({symbol: value})) for s, v in self.chart.items()}
+        self.chart[symbol] = value
+
+
+class Bound(sp.Dummy):
+    """A variable of integration. Nothing may be assumed about it."""
+
+
+def _factor(expr: sp.Expr) -> sp.Expr:
+    """Factor, without looking inside functions and roots."""
+    if not expr.has(sp.Add, HyperbolicFunction):
+        return expr
+    expr = expr.replace(lambda e: isinstance(e, HyperbolicFunction), lambda e: e.rewrite(sp.exp))
+    if expr.is_Mul:
+        return sp.Mul(*map(_factor, expr.args))
+    if expr.is_Pow and expr.exp.is_Integer:
+        return _factor(expr.base) ** expr.exp
+    return sp.factor(expr) if expr.is_Add else expr
+
+
+def _evident_sign(expr: sp.Expr) -> int | None:
+    if expr.is_extended_positive:
+        return 1
+    return -1 if expr.is_extended_negative else 0 if expr.is_zero else None
+
+
+def _positives(clause: sp.Basic) -> list[sp.Expr]:
+    """Return expressions that are positive in the interior of the region where `clause` holds."""
+    if not isinstance(clause, Relational) or clause.rel_op in ("==", "!="):
+        return []
+    gap = clause.gts - clause.lts
+    for size in gap.atoms(sp.Abs):
+        if sp.expand(gap).coeff(size).is_negative:
+            return [gap.xreplace({size: sign * size.args[0]}) for sign in (1, -1)]
+    return [gap]
+
+
+def _interval(inequality: sp.Basic) -> tuple[sp.Expr, sp.Expr] | None:
+    """Return the ends of the solution of a polynomial inequality, if it is one interval."""
+    if not isinstance(inequality, Relational) or not inequality.lhs.is_polynomial():
+        return None
+    (symbol,) = inequality.free_symbols
+    polynomial = sp.Poly(inequality.lhs, symbol)
+    if not (polynomial.domain.is_ZZ or polynomial.domain.is_QQ):
+        return None
+    region = attempt(2, lambda: sp.Union(*sp.solve_poly_inequality(polynomial, ">")))
+    if region is not None and symbol.is_positive:
+        region &= sp.Interval.open(0, sp.oo)
+    return (region.inf, region.sup) if isinstance(region, sp.Interval) else None

@@ -1,0 +1,227 @@
+"""Integrals and sums that no rule covers. They evaluate to a tolerance, or raise."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import lru_cache, reduce
+from typing import Any
+
+import mpmath
+import sympy as sp
+from sympy.core.relational import Relational
+
+from symgeom.errors import ConvergenceError
+from symgeom.symbolic.expectations import quadrature
+from symgeom.symbolic.expectations.support import Cell, Span
+
+#: The error of a value, relative to the integral of the absolute value of its integrand.
+TOLERANCE, TOLERANCE_IN_SEVERAL_VARIABLES = 1e-10, 1e-8
+
+_MOST_BITS = 200
+_Function = Callable[[Sequence[Any]], Any]
+
+
+class _Checked:
+    """Replaces sympy's numerics, which return a value however bad it is."""
+
+    def _eval_evalf(self: Any, prec: int) -> sp.Expr | None:
+        if self.free_symbols:
+            return None
+        return sp.Float(_value(self, min(max(-(-prec // 32) * 32, 64), _MOST_BITS)), precision=prec)
+
+    def doit(self, **hints: Any) -> Any:
+        return self
+
+    def _eval_simplify(self, **options: Any) -> Any:
+        return self
+
+
+class NumericIntegral(_Checked, sp.Integral):
+    """An integral whose numerical value is within the tolerance, or raises `ConvergenceError`."""
+
+
+class NumericSum(_Checked, sp.Sum):
+    """A sum whose numerical value is within the tolerance, or raises `ConvergenceError`."""
+
+
+def unevaluated(integrand: sp.Expr, cells: Sequence[Cell]) -> sp.Expr:
+    """Return the integral or sum over the cells."""
+
+    def wrap(f: sp.Expr, span: Span) -> sp.Expr:
+        if span.discrete and span.lo == span.hi:
+            return f.xreplace({span.x: span.lo})
+        return (NumericSum if span.discrete else NumericIntegral)(f, span[:3])
+
+    return sp.Add(*(reduce(wrap, reversed(cell), integrand) for cell in cells))
+
+
+def unwrap(node: sp.Expr) -> tuple[sp.Expr, Cell]:
+    """Return the integrand and the cell of an unevaluated integral or sum."""
+    cell: list[Span] = []
+    while isinstance(node, (NumericIntegral, NumericSum)):
+        cell += [Span(x, lo, hi, isinstance(node, sp.Sum)) for x, lo, hi in reversed(node.limits)]
+        node = node.function
+    return node, tuple(cell)
+
+
+def landmarks(f: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
+    """Return the values of x at which the formula may have a kink, a pole or a peak."""
+    inner = [node.lhs - node.rhs for node in f.atoms(Relational)]
+    inner += [a - b for node in f.atoms(sp.Max, sp.Min) for a in node.args for b in node.args]
+    inner += [node.args[0] for node in f.atoms(sp.Function) if isinstance(node.args[0], sp.Expr)]
+    inner += [node.base for node in f.atoms(sp.Pow)]
+    points = set()
+    for expr in (e for e in inner if e.has(x)):
+        logarithm = sp.Dummy()
+        for variable, g, back in (
+            (x, expr, sp.Id),
+            (logarithm, expr.subs(sp.log(x), logarithm), sp.exp),
+        ):
+            if g.has(variable) and g.is_polynomial(variable) and (variable == x or not g.has(x)):
+                slope = g.diff(variable)
+                g, slope = (slope, slope.diff(variable)) if slope.has(variable) else (g, slope)
+                if slope != 0 and not slope.has(variable):
+                    points.add(back(-g.xreplace({variable: sp.S.Zero}) / slope))
+    return list(sp.ordered(points))
+
+
+@lru_cache(maxsize=256)
+def _value(node: sp.Expr, bits: int) -> Any:
+    f, cell = unwrap(node)
+    several = len(cell) > 1
+    try:
+        with mpmath.workprec(64 if several else bits + 30):
+            if several and (value := _nested(f, cell, True)([], False))[1]:
+                return value[0]
+            return _nested(f, cell, False)([], False)[0]
+    except quadrature.Failure as failure:
+        tolerance = TOLERANCE_IN_SEVERAL_VARIABLES if several else TOLERANCE
+        raise ConvergenceError(
+            f"the {'sum' if cell[0].discrete else 'integral'} over {cell[0].x} from {cell[0].lo} "
+            f"to {cell[0].hi} missed its tolerance of {tolerance:g}: {failure}. Check that it "
+            "exists at these values."
+        ) from None
+
+
+def _nested(f: sp.Expr, cell: Cell, in_doubles: bool, level: int = 0) -> Callable[..., Any]:
+    """Return the function of the outer variables that gives the total and the total of |f|."""
+    outer = [span.x for span in cell[:level]]
+    if level == len(cell):
+        return _integrand(f, outer, in_doubles)
+    x, lo, hi, discrete = cell[level]
+    inner = _nested(f, cell, in_doubles, level + 1)
+    marks = [p for p in landmarks(f, x) if p.free_symbols <= set(outer)]
+    ends_and_marks = [_compile(e, outer, mpmath.mp) for e in (lo, hi, *marks)]
+    if len(cell) == 1:
+        aim, tolerance = min(2.0 ** (40 - mpmath.mp.prec), TOLERANCE), TOLERANCE
+    else:
+        aim = tolerance = TOLERANCE_IN_SEVERAL_VARIABLES / 2
+    total = quadrature.series if discrete else quadrature.integral
+
+    def over_span(point: list[Any], precise: bool) -> tuple[Any, Any]:
+        a, b = (end(point) for end in ends_and_marks[:2])
+        points = [_finite(mark, point) for mark in ends_and_marks[2:]]
+        return total(
+            lambda value, near_end: inner([*point, value], precise or near_end),
+            a,
+            b,
+            [p for p in points if p is not None],
+            quadrature.Accuracy(aim, tolerance, 1e-280 if in_doubles else 0),
+        )
+
+    return over_span
+
+
+def _integrand(f: sp.Expr, variables: list[sp.Symbol], in_doubles: bool) -> Callable[..., Any]:
+    exact = _compile(f, variables, mpmath.mp)
+    rough = _compile(f, variables, mpmath.fp) if in_doubles else None
+
+    def at(point: list[Any], precise: bool) -> tuple[Any, Any]:
+        value = _finite(rough, [float(p) for p in point]) if rough and not precise else None
+        if value is None and (value := _finite(exact, point)) is None:
+            raise quadrature.Undefined(
+                f"it is not a finite real number at {', '.join(mpmath.nstr(p, 6) for p in point)}"
+            )
+        return value, abs(value)
+
+    return at
+
+
+def _finite(function: _Function, point: Sequence[Any]) -> Any:
+    try:
+        value = function(point)
+    except (ArithmeticError, ValueError, TypeError):
+        return None
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return (
+        value
+        if value.imag == 0 and mpmath.isfinite(value) and not isinstance(value, complex)
+        else None
+    )
+
+
+_OPERATIONS: dict[type, Callable[..., Any]] = {
+    sp.Add: lambda *terms: sum(terms),
+    sp.Mul: lambda *factors: math.prod(factors),
+    sp.Pow: operator.pow,
+    sp.Abs: abs,
+    sp.Max: max,
+    sp.Min: min,
+    sp.Lt: operator.lt,
+    sp.Le: operator.le,
+    sp.Gt: operator.gt,
+    sp.Ge: operator.ge,
+    sp.Eq: operator.eq,
+    sp.Ne: operator.ne,
+    sp.And: lambda *conditions: all(conditions),
+    sp.Or: lambda *conditions: any(conditions),
+    sp.polygamma: lambda n, z: mpmath.psi(int(n), z),
+}
+_SAME_IN_MPMATH = (
+    "log sin cos tan tanh asin acos atan asinh atanh erf erfc gamma loggamma factorial "
+    "binomial beta besseli besselk besselj sign floor"
+)
+
+
+def _compile(expr: sp.Basic, variables: list[sp.Symbol], context: Any) -> _Function:
+    """Return a function of a point that walks the formula in mpmath or in doubles."""
+    if expr in variables:
+        return operator.itemgetter(variables.index(expr))
+    if expr in (sp.true, sp.false) or (isinstance(expr, sp.Expr) and not expr.free_symbols):
+        value = _constant(expr, context)
+        return lambda point: value
+    if isinstance(expr, sp.Piecewise):
+        branches = [[_compile(e, variables, context) for e in pair.args] for pair in expr.args]
+        return lambda point: next((f(point) for f, test in branches if test(point)), context.nan)
+    if isinstance(expr, sp.DiracDelta):
+        raise quadrature.Failure("a Dirac delta has no numerical value")
+    name = type(expr).__name__
+    if expr.func in _OPERATIONS:
+        function = _OPERATIONS[expr.func]
+    elif name in ("exp", "cosh", "sinh"):
+        function = _bounded(getattr(context, name))
+    elif name in _SAME_IN_MPMATH.split():
+        function = getattr(context, name)
+    elif isinstance(expr, sp.Function):
+        function = lambda *values: _constant(expr.func(*map(sp.Float, values)), context)  # noqa: E731
+    else:
+        raise quadrature.Failure(f"{name} has no numerical value inside it")
+    parts = [_compile(argument, variables, context) for argument in expr.args]
+    return lambda point: function(*[part(point) for part in parts])
+
+
+def _constant(expr: sp.Basic, context: Any) -> Any:
+    if not isinstance(expr, sp.Expr):
+        return bool(expr)
+    if expr.is_infinite:
+        return context.convert(float(expr)) if expr.is_extended_real else context.nan
+    value = expr.evalf(mpmath.mp.dps + 40)
+    if not value.is_Number:
+        return context.nan
+    return float(value) if context is mpmath.fp else mpmath.mp.make_mpf(sp.Float(value)._mpf_)
+
+
+def _bounded(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Round a vast argument to infinity: mpmath would never finish exp(exp(1e9))."""
+    return lambda t: function(t * math.inf if abs(t) > 1e100 else t)
