@@ -1,0 +1,8 @@
+"""Prove or refute that a potential gives a density: G ≻ 0 everywhere, and superlinear growth."""
+
+from symgeom.gradient.certificate.certificate import Certificate
+from symgeom.gradient.certificate.condition import Admissible, PositiveDefinite
+from symgeom.gradient.certificate.region import Region
+from symgeom.gradient.certificate.smoothness import require_differentiable
+
+__all__ = ["Admissible", "Certificate", "PositiveDefinite", "Region", "require_differentiable"]

@@ -1,0 +1,250 @@
+"""The certificate of a potential: prove, else refute, else say that neither worked."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike
+
+from symgeom.errors import InputError, NotConvexError, UncertifiedError
+from symgeom.gradient.certificate.condition import Admissible, as_condition
+from symgeom.gradient.certificate.exact import Substitution, exact_split, locate
+from symgeom.gradient.certificate.interval import Unproved
+from symgeom.gradient.certificate.matrices import Array
+from symgeom.gradient.certificate.membership import Membership
+from symgeom.gradient.certificate.necessity import why_necessary
+from symgeom.gradient.certificate.needs import Needs
+from symgeom.gradient.certificate.pieces import is_finite
+from symgeom.gradient.certificate.refutation import (
+    Hessian,
+    search_witness,
+    slow_direction,
+    special_witness,
+)
+from symgeom.gradient.certificate.region import Region, find_region
+from symgeom.gradient.certificate.smoothness import require_differentiable
+from symgeom.gradient.split import Split
+from symgeom.symbolic.timelimit import attempt
+
+R = TypeVar("R")
+
+_SECONDS = 10
+_BY_BOUNDS = "a lower bound on the Hessian of each term"
+
+
+class Certificate:
+    """Decides which values of the parameters make G positive definite and ψ superlinear.
+
+    Parameters
+    ----------
+    split : Split
+        The potential. Nothing is derived until it is asked for.
+
+    Examples
+    --------
+    >>> from symgeom.gradient.split import split_potential
+    >>> x, a = sp.symbols("x a", real=True)
+    >>> certificate = Certificate(split_potential(x**2 / 2 + a * sp.cos(x), [x], [a]))
+    >>> certificate.admissible.condition
+    Abs(a) < 1
+    >>> certificate.holds([0.5]), certificate.holds([1.0])
+    (True, False)
+    """
+
+    def __init__(self, split: Split) -> None:
+        self.split = split
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Certificate, (self.split,)
+
+    @cached_property
+    def region(self) -> Region | None:
+        """The sufficient condition in the form that a barrier needs, or None if there is none."""
+        return _try(lambda: _prove(self._exact, self._domain())[0])
+
+    @cached_property
+    def admissible(self) -> Admissible:
+        """The sufficient condition as a sympy Boolean, and whether it is also necessary."""
+        if self.region is None:
+            reason = "no rule bounds the Hessian and the growth for a range of values"
+            return Admissible(None, False, reason + "; given values are still checked")
+        condition = as_condition(self.region)
+        if condition is sp.true:
+            return Admissible(condition, True, f"proved by {_BY_BOUNDS}")
+        why = _try(self._why_necessary)
+        necessity = f"; necessary because {why}" if why else ""
+        return Admissible(condition, why is not None, f"proved by {_BY_BOUNDS}{necessity}")
+
+    def holds(self, values: ArrayLike) -> bool:
+        """Return whether these values, in the order of the parameters, are proved admissible."""
+        try:
+            numbers = self._read(values)
+            return self._is_inside(numbers) or self._proof(self._substituted(numbers)) is not None
+        except InputError:
+            return False
+
+    def check(self, values: ArrayLike, assume_convex: bool = False) -> str:
+        """Return how these values, in the order of the parameters, are proved admissible.
+
+        Raises
+        ------
+        NotConvexError
+            If they are refuted.
+        UncertifiedError
+            If they are neither proved nor refuted, unless `assume_convex` is true.
+        InputError
+            If they break a declared sign, or leave ψ undefined or not differentiable.
+        """
+        numbers = self._read(values)
+        if self._is_inside(numbers):
+            return f"proved by {_BY_BOUNDS}"
+        exact = self._substituted(numbers)
+        if (method := self._proof(exact)) is not None:
+            return f"proved by {method}"
+        try:
+            require_differentiable(exact)
+        except InputError as error:
+            raise InputError(f"{self._naming(numbers)}{error}") from None
+        self._refute(exact, numbers)
+        if assume_convex:
+            return "assumed: neither proved nor refuted"
+        raise UncertifiedError(
+            f"{self._naming(numbers)}psi is not proved strictly convex and superlinear, though a "
+            f"search found no counterexample.{self._advice()} If you know that it is, pass "
+            "assume_convex=True."
+        )
+
+    @cached_property
+    def _exact(self) -> Split:
+        return exact_split(self.split)
+
+    @cached_property
+    def _membership(self) -> Membership | None:
+        return None if self.region is None else Membership(self.region, self.split.params)
+
+    @cached_property
+    def _evaluator(self) -> Any:
+        from symgeom.gradient.evaluator import Evaluator
+
+        return Evaluator(self.split)
+
+    @cached_property
+    def _signs(self) -> list[tuple[int, bool]]:
+        return [
+            (i, bool(p.is_positive)) for i, p in enumerate(self.split.params) if p.is_nonnegative
+        ]
+
+    @cached_property
+    def _coefficients(self) -> list[sp.Expr]:
+        """The parts of the potential that hold a function of the parameters."""
+        s = self.split
+        fields = (e for r in s.ridges for e in (r.weight, r.profile, r.offset, *r.direction))
+        return [
+            e for e in dict.fromkeys((*s.quadratic.flat(), *s.linear, *fields, *s.rest)) if e.args
+        ]
+
+    def _domain(self) -> Needs:
+        needs = Needs()
+        needs.strict = {self.split.params[i]: is_strict for i, is_strict in self._signs}
+        needs.defined(map(Substitution(), self._coefficients), self.split.params)
+        return needs
+
+    def _read(self, values: ArrayLike) -> Array:
+        numbers, params = np.asarray(values, dtype=float), self.split.params
+        if numbers.shape != (len(params),):
+            raise InputError(f"expected {len(params)} parameter values, got shape {numbers.shape}")
+        for i in np.flatnonzero(~np.isfinite(numbers)):
+            raise InputError(f"the parameter {params[i]} is {numbers[i]}. Give it a finite value.")
+        for i, is_strict in self._signs:
+            if numbers[i] < 0 or (is_strict and numbers[i] == 0):
+                raise InputError(
+                    f"{params[i]} = {numbers[i]:g}, but {params[i]} was declared "
+                    f"{'positive' if is_strict else 'nonnegative'}. Change the value, or declare "
+                    "the parameter without a sign."
+                )
+        return numbers
+
+    def _is_inside(self, numbers: Array) -> bool:
+        return self._membership is not None and self._membership(numbers)
+
+    def _substituted(self, numbers: Array) -> Split:
+        values = dict(zip(self.split.params, map(sp.Rational, numbers), strict=True))
+        put = Substitution(values)
+        for expr in self._coefficients:
+            for part in expr.atoms(sp.Pow, sp.Function):
+                if part.free_symbols <= values.keys() and not is_finite(put(part)):
+                    raise InputError(
+                        f"{self._naming(numbers)}psi is undefined, because {part} is not a real "
+                        "number. Choose other values."
+                    )
+        return exact_split(self.split, values)
+
+    def _proof(self, exact: Split) -> str | None:
+        if not self.split.params and self.region is None:  # the same proof has already failed
+            return None
+        return _try(lambda: _prove(exact, Needs())[1])
+
+    def _hessian(self, numbers: Sequence[float] | Array) -> Hessian:
+        return lambda x: self._evaluator.hessian(x, np.asarray(numbers, dtype=float))
+
+    def _refute(self, exact: Split, numbers: Array) -> None:
+        hessian = self._hessian(numbers)
+        for search in special_witness, search_witness:
+            if found := _try(partial(search, exact, hessian)):
+                point = np.array(found.point, dtype=float)
+                raise NotConvexError(
+                    f"{self._naming(numbers)}the Hessian has eigenvalue {found.eigenvalue:.3g} at "
+                    f"{locate(exact.variables, point)}, so there is no density."
+                    f"{self._advice() or ' It must be positive definite everywhere: add a positive quadratic term, or enlarge it.'}",
+                    point,
+                )
+        if direction := _try(partial(slow_direction, exact)):
+            raise NotConvexError(
+                f"{self._naming(numbers)}psi grows at most linearly in the direction "
+                f"{locate(exact.variables, direction)}, so g is not onto and there is no density."
+                f"{self._advice() or ' Add a term that grows faster, such as a positive quadratic.'}"
+            )
+
+    def _why_necessary(self) -> str | None:
+        def is_refuted(value: sp.Expr) -> bool:
+            exact = exact_split(self.split, {self.split.params[0]: value})
+            return bool(
+                special_witness(exact, self._hessian([float(value)])) or slow_direction(exact)
+            )
+
+        declared = {self.split.params[i] for i, _ in self._signs}
+        if self.region is None or not all(
+            e in declared or _is_pole(e) for e in self._domain().strict
+        ):
+            return None
+        return why_necessary(self._exact, self.region, is_refuted)
+
+    def _naming(self, numbers: Array) -> str:
+        pairs = [f"{p} = {v:.12g}" for p, v in zip(self.split.params, numbers, strict=True)]
+        return "with these values " if len(pairs) > 8 else f"with {', '.join(pairs)} " * bool(pairs)
+
+    def _advice(self) -> str:
+        if self.region is None or len(self.split.params) > 12:
+            return ""
+        text = str(as_condition(self.region))
+        return f" The potential is admissible for {text}." if len(text) < 160 else ""
+
+
+def _is_pole(need: sp.Expr) -> bool:
+    """The need u² > 0 stands for u ≠ 0, without which psi is undefined."""
+    return bool(need.is_Pow and need.exp == 2)
+
+
+def _prove(exact: Split, domain: Needs) -> tuple[Region, str]:
+    return find_region(exact, domain), _BY_BOUNDS
+
+
+def _try(method: Callable[[], R | None]) -> R | None:
+    """Return the result of a method, or None if it does not apply or runs out of time."""
+    with suppress(Unproved):
+        return attempt(_SECONDS, method)
+    return None

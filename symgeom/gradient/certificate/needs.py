@@ -1,0 +1,69 @@
+"""The inequalities on the parameters that a proof comes to need."""
+
+from collections.abc import Iterable
+
+import sympy as sp
+
+from symgeom.gradient.certificate.interval import Unproved, sign
+
+_TOTAL = (sp.exp, sp.sin, sp.cos, sp.cosh, sp.sinh, sp.tanh, sp.asinh, sp.atan, sp.erf, sp.erfc)
+
+
+class Needs:
+    """Collects ``expr > 0`` and ``expr >= 0``. One that is known to fail raises `Unproved`."""
+
+    def __init__(self) -> None:
+        self.strict: dict[sp.Expr, bool] = {}
+        self.eager = False
+        """Whether to ask for > where ≥ would do, to gain strictness and growth."""
+
+    def copy(self) -> "Needs":
+        """Return a collection that starts with the same inequalities."""
+        other = Needs()
+        other.strict = dict(self.strict)
+        return other
+
+    def positive(self, expr: sp.Expr) -> None:
+        """Need ``expr > 0``."""
+        known = known_sign(expr)
+        if known is None or (known == 1 and not (expr.is_number or expr.is_positive)):
+            self.strict[expr] = True
+        elif known < 1:
+            raise Unproved
+
+    def nonnegative(self, expr: sp.Expr) -> bool:
+        """Need ``expr >= 0``, and return whether `expr` is then positive."""
+        known = known_sign(expr)
+        if known == -1:
+            raise Unproved
+        if expr.is_number or expr.is_positive:
+            return known == 1
+        if self.eager:
+            self.strict[expr] = True
+        elif known is None:
+            self.strict.setdefault(expr, False)
+        return self.strict.get(expr, False)
+
+    def defined(self, exprs: Iterable[sp.Expr], params: Iterable[sp.Symbol]) -> None:
+        """Need every part of `exprs` that holds only parameters to be real and finite."""
+        allowed = set(params)
+        for node in sp.ordered(sp.Tuple(*exprs).atoms(sp.Pow, sp.Function)):
+            if node.is_number or not node.free_symbols <= allowed or node.func in _TOTAL:
+                continue
+            inner = node.args[0]
+            if node.is_Pow and node.exp.is_Integer:
+                if node.exp < 0 and not inner.is_nonzero:
+                    self.positive(inner if inner.is_nonnegative else inner**2)
+            elif node.is_Pow and node.exp.is_positive and inner.is_nonnegative:
+                continue
+            elif node.is_Pow or node.func is sp.log:
+                self.positive(inner)
+            elif not node.is_real:
+                raise Unproved
+
+
+def known_sign(expr: sp.Expr) -> int | None:
+    """Return 1 if `expr` is never negative, −1 if never positive, 0 if both, None if unknown."""
+    if expr.is_number:
+        return sign(expr)
+    return 1 if expr.is_nonnegative else -1 if expr.is_nonpositive else None

@@ -1,0 +1,123 @@
+"""The infimum of a profile's second derivative, and the growth that is left beyond it."""
+
+from contextlib import suppress
+from functools import cmp_to_key, lru_cache
+from typing import NamedTuple
+
+import sympy as sp
+
+from symgeom.gradient.certificate.exact import factored
+from symgeom.gradient.certificate.interval import Unproved, enclose, rational, sign
+from symgeom.gradient.certificate.pieces import Piece, limit, smooth_pieces, zeros
+from symgeom.gradient.certificate.subdivision import lower_bound
+from symgeom.gradient.certificate.tails import limit_at_infinity
+from symgeom.gradient.split import T
+from symgeom.symbolic.derivatives import derivative
+
+
+class Floor(NamedTuple):
+    """A lower bound on a function; `value` may be −∞."""
+
+    value: sp.Expr
+    is_strict: bool = False
+    """The function is proved to stay above the value."""
+    is_sharp: bool = False
+    """The value is proved to be the infimum."""
+    places: tuple[sp.Expr, ...] = ()
+    """Points at which the function equals the value."""
+
+
+@lru_cache(maxsize=1024)
+def floor(f: sp.Expr, order: int = 2, start: sp.Expr = -sp.oo) -> Floor:
+    """Bound a derivative of f from below on [start, ∞), once f is proved C¹ there."""
+    try:
+        pieces = smooth_pieces(f, start)
+        return _lowest([_on_piece(p._replace(formula=derived(p.formula, order))) for p in pieces])
+    except Unproved:
+        return Floor(-sp.oo)
+
+
+@lru_cache(maxsize=1024)
+def is_steep(f: sp.Expr, start: sp.Expr = -sp.oo) -> bool:
+    """Return whether f(T)/T is shown to tend to ∞ with T."""
+    with suppress(Unproved):
+        last = smooth_pieces(f, start)[-1].formula
+        return sp.oo in (limit_at_infinity(last / T), limit_at_infinity(derived(last, 1)))
+    return False
+
+
+@lru_cache(maxsize=1024)
+def derived(f: sp.Expr, order: int) -> sp.Expr:
+    terms = list(sp.Add.make_args(f))
+    for _ in range(order):
+        terms = [derivative(term, T) for term in terms]
+    total = sp.Add(*map(factored, terms))
+    return factored(total) if 1 < len(terms) <= 6 else total
+
+
+def _on_piece(piece: Piece) -> Floor:
+    with suppress(Unproved):
+        return _by_critical_points(piece)
+    return _by_subdivision(piece)
+
+
+def _by_critical_points(piece: Piece) -> Floor:
+    start, stop, h = piece
+    if not h.has(T):
+        return Floor(
+            h, False, True, (start if start.is_finite else stop if stop.is_finite else sp.S.Zero,)
+        )
+    if sp.count_ops(h) > 60:
+        raise Unproved
+    places = zeros(factored(derivative(h, T)), start, stop)
+    floors = [Floor(sp.expand(h.xreplace({T: t})), False, True, (t,)) for t in places]
+    for end, side in (start, 1), (stop, -1):
+        reached = (end,) if end.is_finite else ()
+        floors.append(Floor(limit(h, end, side), not reached, True, reached))
+    best = _lowest(floors)
+    if best.value.has(sp.CRootOf) or sp.count_ops(best.value) > 12:
+        return Floor(_rounded_down(rational(enclose(best.value).a)), places=best.places)
+    return best
+
+
+def _by_subdivision(piece: Piece) -> Floor:
+    start, stop, h = piece
+    for end, side in (start, 1), (stop, -1):
+        if end.is_infinite and limit_at_infinity(h.xreplace({T: -side * T})) == -sp.oo:
+            return Floor(-sp.oo, True, True)
+    size, shape = h.as_independent(T, as_Add=False)
+    size, shape = abs(size), sign(size) * shape
+    value = _rounded_down(rational(lower_bound(shape, start, stop).a))
+    if value <= 0 and shape.is_nonnegative:
+        value = sp.S.Zero
+    guesses = (k * sp.pi / 2 for k in (0, 1, -1, 2))
+    places = tuple(t for t in guesses if start < t < stop and shape.xreplace({T: t}) == value)
+    return Floor(size * value, value == 0 and bool(shape.is_positive), bool(places), places)
+
+
+def _rounded_down(value: sp.Expr) -> sp.Expr:
+    """Keep ten digits, for the sake of the printed condition."""
+    if value == 0 or value.is_infinite or value.q <= 1024:
+        return value
+    unit = sp.Integer(10) ** (
+        int(0.30103 * (abs(value.p).bit_length() - value.q.bit_length())) - 10
+    )
+    return sp.floor(value / unit) * unit
+
+
+def _lowest(floors: list[Floor]) -> Floor:
+    def compare(a: Floor, b: Floor) -> int:
+        if a.value == b.value:
+            return 0
+        if a.value.is_infinite or b.value.is_infinite:
+            return 1 if a.value == sp.oo or b.value == -sp.oo else -1
+        return sign(a.value - b.value)
+
+    best = min(floors, key=cmp_to_key(compare))
+    ties = [other for other in floors if compare(other, best) == 0]
+    return Floor(
+        best.value,
+        all(tie.is_strict for tie in ties),
+        any(tie.is_sharp for tie in ties),
+        tuple(dict.fromkeys(place for tie in ties for place in tie.places)),
+    )
