@@ -1,0 +1,159 @@
+"""The Fisher metric of a gradient model, in closed form as far as rules reach.
+
+Variables that G does not couple are independent, so each block of G adds its own metric. Within a
+block the rules use that y = g(x) is standard normal.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import sympy as sp
+from sympy.solvers.solveset import invert_real
+
+from symgeom.symbolic.derivatives import derivative
+from symgeom.symbolic.expectations import NumericIntegral, integrate_by_rules
+from symgeom.symbolic.fields import Field, Point
+from symgeom.symbolic.nodes import Dot, LogDet, Trace
+from symgeom.symbolic.timelimit import attempt
+
+Entry = Callable[[int, int], sp.Expr]
+Symbols = Sequence[sp.Symbol]
+
+_SMALL = 200  # operations in an expression that is worth simplifying
+_STEP_SECONDS = 2
+_MOST_UNFOLDED = 3  # variables; quadrature is out of reach beyond that
+
+
+def fisher_entries(
+    g: sp.MatrixBase, G: sp.MatrixBase, variables: Symbols, params: Symbols
+) -> Entry:
+    """Return the function that gives the entry J_ab from the numbers of two parameters."""
+    blocks = [
+        _Block(g.extract(rows, [0]), G.extract(rows, rows), [variables[i] for i in rows], params)
+        for rows in map(sorted, G.connected_components())
+    ]
+    return lambda a, b: sp.Add(*(block.entry(a, b) for block in blocks))
+
+
+class _Block:
+    """Variables that G couples, with their part of g and G."""
+
+    def __init__(self, g: sp.MatrixBase, G: sp.MatrixBase, x: Symbols, params: Symbols) -> None:
+        self.g, self.G, self.x, self.params = g, G, x, params
+        self.point = Point(*x, *params)
+        self.gradient, self.hessian = self._field("g", g), self._field("G", G)
+        self.is_normal = not G.has(*x)
+        self.is_small = sum(map(sp.count_ops, G)) <= _SMALL
+        self.offset = self._field("g0", g.xreplace(dict.fromkeys(x, sp.S.Zero)))
+        self._affine_motion, self._score = cache(self._find_affine_motion), cache(self._find_score)
+        self._chart, self._integral = cache(self._find_chart), cache(self._find_integral)
+        self._has_time = True
+
+    def _field(self, name: str, matrix: sp.MatrixBase) -> Field:
+        return Field.of(name, matrix, self.point.args)
+
+    def entry(self, a: int, b: int) -> sp.Expr:
+        j, k = len(self.x) + a, len(self.x) + b
+        if not {j, k} <= self.gradient.uses:
+            return sp.S.Zero
+        if self.is_normal:
+            folded = self._normal(j, k)
+            return _tidy(folded.doit(), sp.factor) if len(self.x) <= 2 else folded
+        if (one := self._affine_motion(a)) and (other := self._affine_motion(b)):
+            return one[0].dot(other[0]) + 2 * len(self.x) * one[1] * other[1]
+        if len(self.x) == 1 and self.is_small and (chart := self._chart()):
+            t, position, density = chart
+            left, right = (
+                _separate(self._score(i).xreplace({self.x[0]: position}), t) for i in (j, k)
+            )
+            pairs = ((c * d, f * h) for c, f in left.items() for d, h in right.items())
+            return sp.Add(*(c * self._integral(f * density, (t,)) for c, f in pairs))
+        return self._integral(self._score(j) * self._score(k) * self._density(), tuple(self.x))
+
+    def _normal(self, j: int, k: int) -> sp.Expr:
+        """Return E[gⱼ·gₖ] + tr(Bⱼ Bₖ) for g = G x + g0, where gⱼ = Gⱼ G⁻¹ (y − g0) + g0ⱼ."""
+        inverse, G_j, G_k = self.hessian.inverse, self.hessian.partial(j), self.hessian.partial(k)
+
+        def mean(i: int) -> list[tuple[int, tuple[Field, ...]]]:
+            shift, change = self.offset.partial(i), self.hessian.partial(i)
+            words = [(1, (shift,))] if shift is not None else []
+            return words + ([(-1, (change, inverse, self.offset))] if change is not None else [])
+
+        terms = [s * t * Dot(self.point, *u[::-1], *v) for s, u in mean(j) for t, v in mean(k)]
+        if G_j is not None and G_k is not None:
+            terms.append(Trace(self.point, inverse, G_j, G_k, inverse))
+            terms.append(Trace(self.point, inverse, G_j, inverse, G_k))
+        return sp.Add(*terms)
+
+    def _find_affine_motion(self, a: int) -> tuple[sp.MatrixBase, sp.Expr] | None:
+        """Return α and β if gₐ = α + β g. The score is then β(m − y·y) − α·y."""
+        g_a = self.g.applyfunc(lambda entry: derivative(entry, self.params[a]))
+        beta = _tidy(derivative(g_a[0], self.x[0]) / self.G[0, 0], sp.cancel)
+        if beta.has(*self.x):
+            return None
+        alpha = (g_a - beta * self.g).applyfunc(lambda entry: _tidy(entry, sp.cancel))
+        return None if alpha.has(*self.x) else (alpha, beta)
+
+    def _unfold(self, expr: sp.Expr) -> sp.Expr:
+        return expr.doit() if len(self.x) <= _MOST_UNFOLDED else expr
+
+    def _density(self) -> sp.Expr:
+        square = self._unfold(Dot(self.point, self.gradient, self.gradient))
+        determinant = sp.exp(self._unfold(LogDet(self.point, self.hessian)))
+        return sp.exp(-square / 2) * determinant / sp.sqrt(2 * sp.pi) ** len(self.x)
+
+    def _find_score(self, k: int) -> sp.Expr:
+        square = Dot(self.point, self.gradient, self.gradient)
+        return self._unfold(LogDet(self.point, self.hessian).partial(k) - square.partial(k) / 2)
+
+    def _find_chart(self) -> tuple[sp.Symbol, sp.Expr, sp.Expr] | None:
+        """Return t, x(t) and the density of t, for a t whose law is free of the parameters."""
+        (x,), (g,) = self.x, self.g
+        taken = any(symbol.name == "t" for symbol in self.point.args)
+        t = (sp.Dummy if taken else sp.Symbol)("t", real=True)
+        for position in _positions(g, x, t):
+            h = _tidy(g.xreplace({x: position}), sp.simplify)
+            if not h.has(*self.params):
+                return t, position, sp.exp(-(h**2) / 2) * abs(derivative(h, t)) / sp.sqrt(2 * sp.pi)
+        return None
+
+    def _find_integral(self, integrand: sp.Expr, variables: tuple[sp.Symbol, ...]) -> sp.Expr:
+        limits = [(x, -sp.oo, sp.oo) for x in variables]
+        if self._has_time and self.is_small and len(variables) == 1:
+            found = attempt(_STEP_SECONDS, lambda: [integrate_by_rules(integrand, limits)])
+            self._has_time = found is not None  # the other entries would take as long
+            if found is not None and found[0] is not None:
+                return found[0]
+        return NumericIntegral(integrand, *limits)
+
+
+def _positions(g: sp.Expr, x: sp.Symbol, t: sp.Symbol) -> list[sp.Expr]:
+    """Return x as a function of t = g(x), and of each t that may undo a location and a scale."""
+    isolated, roots = attempt(_STEP_SECONDS, lambda: invert_real(g, t, x)) or (g, sp.S.EmptySet)
+    inverses = [root for part in roots.atoms(sp.FiniteSet) if len(part) == 1 for root in part]
+    forms = (e for e in sp.preorder_traversal(g) if isinstance(e, sp.Expr) and e.has(x))
+    lines = [e for e in forms if e.is_polynomial(x) and (w := derivative(e, x)) and not w.has(x)]
+    positions = inverses if isolated == x else []
+    for line in list(dict.fromkeys(lines))[:4]:
+        centre = sp.cancel(-line.xreplace({x: sp.S.Zero}) / derivative(line, x))
+        slopes = (derivative(line, x), derivative(g, x).xreplace({x: centre}))
+        positions += [centre + t / w for w in slopes if w != 0 and not w.has(sp.nan, sp.zoo)]
+    return list(dict.fromkeys(positions))
+
+
+def _separate(expr: sp.Expr, t: sp.Symbol) -> dict[sp.Expr, sp.Expr]:
+    """Write `expr` as a sum of products of a factor without t and a function of t."""
+    groups = defaultdict(list)
+    expr = expr.replace(lambda e: e.is_Add and e.is_polynomial(t), lambda e: _tidy(e, sp.cancel))
+    for term in sp.Add.make_args(_tidy(expr, sp.expand_mul)):
+        number, rest = sp.factor_terms(term).as_coeff_Mul()
+        fixed, moving = rest.as_independent(t, as_Add=False)
+        groups[fixed].append(number * moving)
+    return {fixed: _tidy(sp.Add(*terms), sp.simplify) for fixed, terms in groups.items()}
+
+
+def _tidy(expr: sp.Expr, method: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
+    """Apply a simplifier if the expression is small and the simplifier quick."""
+    result = attempt(_STEP_SECONDS, lambda: method(expr)) if sp.count_ops(expr) <= _SMALL else None
+    return expr if result is None else result

@@ -1,0 +1,242 @@
+"""The formulas of a gradient model, as sympy objects.
+
+g and G are explicit. Everything else is folded: it names g and G, and `doit()` writes it out.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property, lru_cache
+from itertools import product
+
+import sympy as sp
+
+from symgeom.errors import InputError
+from symgeom.gradient.split import Split, T
+from symgeom.symbolic.derivatives import branchwise, derivative
+from symgeom.symbolic.fields import Field, Point
+from symgeom.symbolic.nodes import Dot, Folded, LogDet, Trace
+from symgeom.symbolic.timelimit import attempt
+
+MAX_ENTRIES = 40_000
+"""The most entries of a symbolic tensor: 200 parameters for a metric, 34 for a connection."""
+
+_SMALL = 60  # operations in an expression that is worth factoring
+
+
+class Formulas:
+    """What follows from a potential by differentiation. Each result is derived once.
+
+    Parameters
+    ----------
+    psi : Expr
+        The potential, in real symbols.
+    split : Split
+        Its terms, with its m variables and d parameters.
+
+    Examples
+    --------
+    >>> from symgeom.gradient.split import split_potential
+    >>> x, a = sp.symbols("x a", real=True)
+    >>> psi = x**2 / 2 + a * x**4
+    >>> formulas = Formulas(psi, split_potential(psi, [x], [a]))
+    >>> formulas.score()
+    Matrix([[-g.g_a + tr(G^-1 G_a)]])
+    >>> formulas.score()[0].doit()
+    -4*x**3*(4*a*x**3 + x) + 12*x**2/(12*a*x**2 + 1)
+    """
+
+    def __init__(self, psi: sp.Expr, split: Split) -> None:
+        self.psi, self.split = psi, split
+        self.variables, self.params = split.variables, split.params
+        self._point = Point(*self.variables, *self.params)
+        self._tensors: dict[str, sp.Basic] = {}
+
+    def gradient(self) -> sp.ImmutableMatrix:
+        """Return g = ∇ψ, of shape (m, 1)."""
+        return self._gradient
+
+    def hessian(self) -> sp.ImmutableMatrix:
+        """Return G = ∇∇ψ, of shape (m, m)."""
+        return self._hessian
+
+    def log_density(self) -> sp.Expr:
+        """Return log p = log φ(g) + log det G."""
+        constant = len(self.variables) * sp.log(2 * sp.pi) / 2
+        return LogDet(self._point, self._G) - Dot(self._point, self._g, self._g) / 2 - constant
+
+    def score(self) -> sp.ImmutableMatrix:
+        """Return ∂ₐ log p, of shape (d, 1)."""
+        return sp.ImmutableMatrix(len(self.params), 1, self._scores)
+
+    def metric(self, kind: str) -> sp.ImmutableMatrix:
+        """Return the integrand of the e-, m- or g-metric without its weight, of shape (d, d)."""
+        if kind == "g":
+            return self._matrix("g-metric", lambda a, b: self._inner([a], [b]))
+        if kind in ("e", "m"):
+            return self._matrix("metric", lambda a, b: self._scores[a] * self._scores[b])
+        raise InputError(f"there is no metric of kind {kind!r}. Choose 'e', 'm' or 'g'.")
+
+    def connection(self, dual: bool = False) -> sp.ImmutableDenseNDimArray:
+        """Return the integrand of Γ_{ab,c}, or of its dual, indexed [a, b, c]."""
+
+        def entry(a: int, b: int, c: int) -> sp.Expr:
+            gamma = self._inner([a, b], [c])
+            return gamma - 2 * self._trace([a], [b], [c]) if dual else gamma
+
+        name = "dual connection" if dual else "connection"
+        if name not in self._tensors:
+            shape = (len(self.params),) * 3
+            self._tensors[name] = sp.ImmutableDenseNDimArray(self._entries(name, 3, entry), shape)
+        return self._tensors[name]
+
+    def dual_gradient(self, p0: sp.Expr) -> sp.ImmutableMatrix:
+        """Return g̃ = p₀ g + Σⱼ ∂ⱼ(p₀ G⁻¹)ⱼ for a density p₀, of shape (m, 1)."""
+        identity = sp.eye(len(self.variables))
+        units = [self._field(f"e{i + 1}", identity[:, i]) for i in range(identity.rows)]
+        p0 = branchwise(p0, self.variables)
+        slopes = [derivative(p0, x) for x in self.variables]
+
+        def component(i: int) -> sp.Expr:
+            column = [Dot(self._point, unit, self._G.inverse, units[i]) for unit in units]
+            divergence = sp.Add(*(entry.partial(j) for j, entry in enumerate(column)))
+            drift = sp.Add(*(slope * entry for slope, entry in zip(slopes, column, strict=True)))
+            return p0 * (Dot(self._point, units[i], self._g) + divergence) + drift
+
+        return sp.ImmutableMatrix([component(i) for i in range(identity.rows)])
+
+    def fisher(self) -> sp.ImmutableMatrix:
+        """Return the Fisher metric, of shape (d, d): in closed form, or else as integrals."""
+        from symgeom.gradient.fisher import fisher_entries  # numeric work never needs its rules
+
+        entry = fisher_entries(self._gradient, self._hessian, self.variables, self.params)
+        return self._matrix("Fisher metric", entry)
+
+    @cached_property
+    def is_g_flat(self) -> bool:
+        """Whether g is shown to be affine in the parameters."""
+        tangents = (self._tangent(self._g, [a]) for a in range(len(self.params)))
+        slopes = (slope for g_a in tangents if g_a is not None for (slope,) in g_a.entries)
+        return not any(_depends(slope, self.params) for slope in slopes)
+
+    @cached_property
+    def _rest_gradient(self) -> list[sp.Expr]:
+        rest = sp.Add(*(branchwise(term, self.variables) for term in self.split.rest))
+        return [derivative(rest, x) for x in self.variables]
+
+    def _ridge_derivatives(self, order: int) -> list[tuple[tuple[sp.Expr, ...], sp.Expr]]:
+        """Return w and c f⁽ᵒʳᵈᵉʳ⁾(w·x + o) for each ridge term."""
+        return [
+            (
+                r.direction,
+                r.weight * _profile(r.profile, order).xreplace({T: r.argument(self.variables)}),
+            )
+            for r in self.split.ridges
+        ]
+
+    @cached_property
+    def _gradient(self) -> sp.ImmutableMatrix:
+        A, ridges = self.split.quadratic, self._ridge_derivatives(1)
+
+        def entry(i: int) -> sp.Expr:
+            affine = (A[i, j] * x for j, x in enumerate(self.variables))
+            bent = (w[i] * slope for w, slope in ridges if w[i])
+            return sp.Add(*affine, self.split.linear[i], *bent, self._rest_gradient[i])
+
+        return sp.ImmutableMatrix([entry(i) for i in range(len(self.variables))])
+
+    @cached_property
+    def _hessian(self) -> sp.ImmutableMatrix:
+        A, ridges = self.split.quadratic, self._ridge_derivatives(2)
+
+        @cache
+        def entry(i: int, j: int) -> sp.Expr:
+            bent = (w[i] * w[j] * curvature for w, curvature in ridges if w[i] and w[j])
+            return sp.Add(A[i, j], *bent, derivative(self._rest_gradient[i], self.variables[j]))
+
+        size = range(len(self.variables))
+        return sp.ImmutableMatrix([[entry(min(i, j), max(i, j)) for j in size] for i in size])
+
+    def _field(self, name: str, matrix: sp.MatrixBase) -> Field:
+        return Field.of(name, matrix, self._point.args)
+
+    @cached_property
+    def _g(self) -> Field:
+        return self._field("g", self._gradient)
+
+    @cached_property
+    def _G(self) -> Field:
+        return self._field("G", self._hessian)
+
+    @cached_property
+    def _scores(self) -> list[sp.Expr]:
+        terms = [term.as_coeff_Mul() for term in self.log_density().args if term.has(Folded)]
+        positions = range(len(self.variables), len(self._point.args))
+        return [sp.Add(*(c * node.partial(k) for c, node in terms)) for k in positions]
+
+    def _tangent(self, field: Field | None, params: Sequence[int]) -> Field | None:
+        """Differentiate by the parameters with these numbers; None stands for zero."""
+        for a in params:
+            field = None if field is None else field.partial(len(self.variables) + a)
+        return field
+
+    def _node(self, kind: type[Folded], *fields: Field | None) -> sp.Expr:
+        return sp.S.Zero if any(f is None for f in fields) else kind(self._point, *fields)
+
+    def _trace(self, *subscripts: Sequence[int]) -> sp.Expr:
+        """Return tr(B_s B_t …) with B_s = G⁻¹ ∂_s G."""
+        inverse = self._G.inverse
+        return self._node(
+            Trace, *(f for s in subscripts for f in (inverse, self._tangent(self._G, s)))
+        )
+
+    def _inner(self, s: Sequence[int], t: Sequence[int]) -> sp.Expr:
+        """Return g_s·g_t + tr(B_s B_t)."""
+        return self._node(Dot, self._tangent(self._g, s), self._tangent(self._g, t)) + self._trace(
+            s, t
+        )
+
+    def _entries(self, name: str, rank: int, entry: Callable[..., sp.Expr]) -> list[sp.Expr]:
+        """List the entries of a tensor that is symmetric in its first two indices."""
+        d = len(self.params)
+        if d**rank > MAX_ENTRIES:
+            raise InputError(
+                f"the symbolic {name} of {d} parameters has {d**rank:,} entries, and the limit is "
+                f"{MAX_ENTRIES:,}. Give the parameters values and ask the distribution for the "
+                "array, or declare the model with fewer parameters."
+            )
+        known = cache(entry)
+        return [known(min(a, b), max(a, b), *c) for a, b, *c in product(range(d), repeat=rank)]
+
+    def _matrix(self, name: str, entry: Callable[[int, int], sp.Expr]) -> sp.ImmutableMatrix:
+        if name not in self._tensors:
+            d = len(self.params)
+            self._tensors[name] = sp.ImmutableMatrix(d, d, self._entries(name, 2, entry))
+        return self._tensors[name]
+
+
+@lru_cache(maxsize=256)
+def _profile(profile: sp.Expr, order: int) -> sp.Expr:
+    """Return a derivative of a ridge profile, factored where that is shorter."""
+    if order == 0:
+        smooth = branchwise(profile, [T])
+        return sp.piecewise_fold(smooth) if smooth.count(sp.Piecewise) <= 3 else smooth
+    slope = derivative(_profile(profile, order - 1), T)
+    if slope.has(sp.Float, sp.Piecewise) or sp.count_ops(slope) > _SMALL:
+        return slope
+    forms = [slope, slope.replace(sp.sinh, lambda u: sp.tanh(u) * sp.cosh(u))]
+    if slope.is_Add:
+        forms.append(attempt(1, slope.factor) or slope)
+    return min(forms, key=sp.count_ops)
+
+
+def _depends(expr: sp.Expr, params: Sequence[sp.Symbol]) -> bool:
+    """Return False only if `expr` is shown to be the same for all values of `params`."""
+    symbols = sorted(expr.free_symbols, key=lambda symbol: symbol.name)
+    if not (moving := set(symbols) & set(params)):
+        return False
+    here = {s: sp.Float(0.3 + 0.4 / (k + 1.7), 30) for k, s in enumerate(symbols)}
+    there = here | {a: here[a] ** 2 for a in moving}
+    gap = abs(expr.xreplace(here) - expr.xreplace(there)).evalf()
+    if gap.is_Number and gap.is_finite and gap > 1e-12:
+        return True
+    simpler = attempt(2, lambda: sp.simplify(expr))
+    return simpler is None or simpler.has(*moving)

@@ -1,0 +1,259 @@
+"""Folded scalars: log det G, traces and inner products of named fields.
+
+They print as on paper, differentiate by the rules of matrix calculus and evaluate by numeric
+linear algebra. Only ``doit()`` writes a determinant or an inverse out.
+
+Examples
+--------
+>>> import sympy as sp
+>>> a = sp.Symbol("a")
+>>> node = LogDet(Point(a), Field.of("G", sp.Matrix([[2, a], [a, 1]]), [a]))
+>>> node.diff(a)
+tr(G^-1 G_a)
+>>> node.diff(a).doit()
+-2*a/(2 - a**2)
+>>> float(node.diff(a).subs(a, 1))
+-2.0
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, reduce
+from typing import Any
+
+import mpmath
+import sympy as sp
+from sympy.printing.precedence import PRECEDENCE
+from sympy.printing.pretty.pretty_symbology import pretty_use_unicode
+from sympy.printing.pretty.stringpict import prettyForm
+
+from symgeom.errors import InputError
+from symgeom.symbolic.fields import Field, Point
+
+MAX_PRODUCTS = 5040
+"""The most products that `doit` writes for one determinant: those of a full 7 × 7 matrix."""
+
+Rows = Sequence[Sequence[Any]]
+
+
+class Folded(sp.Expr):
+    """A scalar function of fields, read at a point. Its args are the point and the fields."""
+
+    is_commutative = True
+    precedence = PRECEDENCE["Mul"] + 1
+
+    @property
+    def point(self) -> Point:
+        """The values of the fields' symbols."""
+        return self.args[0]
+
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        """The factors, in order."""
+        return self.args[1:]
+
+    @property
+    def matrices(self) -> dict[str, sp.ImmutableMatrix]:
+        """The explicit matrix behind each printed name. For G⁻¹ it holds G."""
+        plain = (field.inverse if field.inverted else field for field in self.fields)
+        return {str(field): sp.ImmutableMatrix(field.at(self.point)) for field in plain}
+
+    @property
+    def free_symbols(self) -> set[sp.Basic]:
+        return set().union(*(value.free_symbols for _, value in self._values()))
+
+    @property
+    def is_number(self) -> bool:
+        return not self.free_symbols
+
+    def _values(self) -> Iterator[tuple[int, sp.Expr]]:
+        uses = frozenset().union(*(field.uses for field in self.fields))
+        return ((k, self.point.args[k]) for k in sorted(uses))
+
+    def partial(self, k: int) -> sp.Expr:
+        """Return the derivative by the fields' symbol number `k`."""
+        terms = []
+        for i, field in enumerate(self.fields):
+            if (change := field.partial(k)) is not None:
+                middle = (field, change, field) if field.inverted else (change,)
+                term = self.func(self.point, *self.fields[:i], *middle, *self.fields[i + 1 :])
+                terms.append(-term if field.inverted else term)
+        return sp.Add(*terms)
+
+    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
+        moving = ((k, value) for k, value in enumerate(self.point.args) if value.has(symbol))
+        return sp.Add(*(self.partial(k) * value.diff(symbol) for k, value in moving))
+
+    def _close(self, factors: list[Rows], total: Any) -> Any:
+        """Reduce the factors to the scalar, adding with `total`."""
+        raise NotImplementedError
+
+    def doit(self, **hints: Any) -> sp.Expr:
+        """Return plain sympy, with each inverse written as adjugate over determinant."""
+        factors, divisors = [], []
+        for field in self.fields:
+            rows = field.at(self.point)
+            factors.append(_adjugate(rows) if field.inverted else rows)
+            divisors.append(_determinant(rows) if field.inverted else sp.S.One)
+        return self._close(factors, lambda terms: sp.Add(*terms)) / sp.Mul(*divisors)
+
+    def _numeric(self) -> Any:
+        factors = [_numbers(field, self.point, mpmath.mp.prec) for field in self.fields]
+        return self._close(factors, mpmath.fsum)
+
+    def _eval_evalf(self, prec: int) -> sp.Expr | None:
+        if not self.is_number:
+            return None
+        value = None
+        for guard in (64, 192, 768, 3072):  # cancellation may take any number of bits
+            with mpmath.workprec(prec + guard):
+                try:
+                    previous, value = value, self._numeric()
+                except ZeroDivisionError:
+                    continue
+                except TypeError:  # an entry is undefined at this point
+                    return sp.nan
+                if previous is not None and mpmath.almosteq(
+                    value, previous, 2 ** -mpmath.mpf(prec), 0
+                ):
+                    break
+        return sp.zoo if value is None else sp.Expr._from_mpmath(mpmath.mpmathify(value), prec)
+
+    def _write(self, names: list[str], style: str) -> str:
+        raise NotImplementedError
+
+    def _moved(self, show: Any) -> str:
+        """List the values that were substituted, so that unequal nodes do not print alike."""
+        pairs = zip(self.fields[0].symbols, self.point.args, strict=True)
+        moved = [(old, new) for old, new in pairs if getattr(new, "name", None) != old.name]
+        return ", ".join(f"{show(old)}={show(new)}" for old, new in moved)
+
+    def _sympystr(self, printer: Any) -> str:
+        text = self._write([printer._print(field) for field in self.fields], "text")
+        return f"[{text} at {moved}]" if (moved := self._moved(printer._print)) else text
+
+    def _pretty(self, printer: Any) -> prettyForm:
+        style = "unicode" if pretty_use_unicode() else "text"
+        text = self._write([field._unicode(printer) for field in self.fields], style)
+        text = f"[{text} at {moved}]" if (moved := self._moved(str)) else text
+        return prettyForm(text, binding=prettyForm.MUL)
+
+    def _latex(self, printer: Any) -> str:
+        text = self._write([printer._print(field) for field in self.fields], "latex")
+        return (
+            rf"\left[{text}\right]_{{{moved}}}" if (moved := self._moved(printer._print)) else text
+        )
+
+
+class Dot(Folded):
+    """``Dot(point, u, A, B, v)`` is uᵀA B v, for any number of symmetric matrices."""
+
+    def __new__(cls, point: Point, *fields: Field) -> "Dot":
+        return super().__new__(cls, point, *min(fields, fields[::-1], key=_order))
+
+    def _close(self, factors: list[Rows], total: Any) -> Any:
+        row = [[entry for (entry,) in factors[0]]]
+        return reduce(lambda left, right: _product(left, right, total), factors[1:], row)[0][0]
+
+    def _write(self, names: list[str], style: str) -> str:
+        dot = {"text": ".", "unicode": "⋅", "latex": r"^{\top} "}[style]
+        first, *rest = names
+        if len(rest) > 1 and style != "latex":
+            return f"{first}{dot}({' '.join(rest)})"
+        return first + dot + " ".join(rest)
+
+
+class Trace(Folded):
+    """``Trace(point, A, B)`` is tr(A B), for any number of symmetric matrices."""
+
+    def __new__(cls, point: Point, *fields: Field) -> "Trace":
+        turns = (w[i:] + w[:i] for w in (fields, fields[::-1]) for i in range(len(w)))
+        return super().__new__(cls, point, *min(turns, key=_order))
+
+    def _close(self, factors: list[Rows], total: Any) -> Any:
+        product = reduce(lambda left, right: _product(left, right, total), factors)
+        return total(row[i] for i, row in enumerate(product))
+
+    def _write(self, names: list[str], style: str) -> str:
+        word = " ".join(names)
+        return rf"\operatorname{{tr}}\left({word}\right)" if style == "latex" else f"tr({word})"
+
+
+class LogDet(Folded):
+    """``LogDet(point, G)`` is log det G."""
+
+    def partial(self, k: int) -> sp.Expr:
+        change = self.fields[0].partial(k)
+        return sp.S.Zero if change is None else Trace(self.point, self.fields[0].inverse, change)
+
+    def doit(self, **hints: Any) -> sp.Expr:
+        return sp.log(_determinant(self.fields[0].at(self.point)))
+
+    def _numeric(self) -> Any:
+        rows = _numbers(self.fields[0], self.point, mpmath.mp.prec)
+        return mpmath.log(mpmath.det(mpmath.matrix(rows)))
+
+    def _write(self, names: list[str], style: str) -> str:
+        return (r"\log\det " if style == "latex" else "log det ") + names[0]
+
+
+def _order(fields: Sequence[Field]) -> list[tuple[Any, ...]]:
+    return [field.order for field in fields]
+
+
+def _product(left: Rows, right: Rows, total: Any) -> Rows:
+    columns = list(zip(*right, strict=True))
+    return [
+        [total(a * b for a, b in zip(row, column, strict=True) if a and b) for column in columns]
+        for row in left
+    ]
+
+
+@lru_cache(maxsize=1024)
+def _numbers(field: Field, point: Point, prec: int) -> Rows:
+    def number(entry: sp.Expr) -> Any:
+        value = entry.evalf(mpmath.libmp.prec_to_dps(prec))
+        if not value.is_finite:
+            raise TypeError(value)
+        return value._to_mpmath(prec, allow_ints=False)
+
+    rows = [[number(entry) for entry in row] for row in field.at(point)]
+    return mpmath.inverse(mpmath.matrix(rows)).tolist() if field.inverted else rows
+
+
+def _determinant(rows: sp.Tuple) -> sp.Expr:
+    everything = tuple(range(len(rows)))
+    if all(entry.is_Number for row in rows for entry in row):
+        return sp.Matrix(rows).to_DM().det() * sp.S.One
+    return _minor(rows, everything, everything)[0]
+
+
+@lru_cache(maxsize=64)
+def _adjugate(rows: sp.Tuple) -> Rows:
+    if all(entry.is_Number for row in rows for entry in row):
+        return sp.Matrix(rows).to_DM().adjugate().to_Matrix().tolist()
+    size = range(len(rows))
+    without = [tuple(k for k in size if k != i) for i in size]
+    return [
+        [(-1) ** (i + j) * _minor(rows, without[min(i, j)], without[max(i, j)])[0] for j in size]
+        for i in size
+    ]
+
+
+@lru_cache(maxsize=4096)
+def _minor(rows: sp.Tuple, down: tuple[int, ...], across: tuple[int, ...]) -> tuple[sp.Expr, int]:
+    """Expand a minor along its first row; return it with the number of its products."""
+    if not down:
+        return sp.S.One, 1
+    terms, count = [], 0
+    for place, j in enumerate(across):
+        if entry := rows[down[0]][j]:
+            minor, products = _minor(rows, down[1:], across[:place] + across[place + 1 :])
+            terms.append(sp.Mul((-1) ** place, entry, minor))
+            count += products
+    if count > MAX_PRODUCTS:
+        raise InputError(
+            f"the determinant of this {len(rows)} × {len(rows)} matrix has more than "
+            f"{MAX_PRODUCTS} products, too many to write out. Keep the formula folded: substitute "
+            "numbers and call evalf(), or use the methods of a distribution, such as logpdf."
+        )
+    return sp.Add(*terms), count
