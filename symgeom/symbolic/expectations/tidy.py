@@ -56,7 +56,7 @@ class AtomField:
         }
         self._atoms = sorted(found - set(roots), key=sp.default_sort_key)
         self.has_roots = any(a is sp.I or a.as_base_exp()[1].as_coeff_Mul()[0] != 1 for a in found)
-        self.field = FracField([f"a{i}" for i in range(len(found) or 1)], sp.ZZ)
+        self.field = FracField([f"a{i}" for i in range(len(self._atoms) or 1)], sp.ZZ)
         self._generators = dict(zip(self._atoms, self.field.ring.gens, strict=False))
         self._generators |= {base: self._generators[root] ** 2 for base, root in roots.items()}
         self.elements = [self.field.new(*self._fraction(expr)) for expr in exprs]
