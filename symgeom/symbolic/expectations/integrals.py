@@ -83,7 +83,7 @@ def _routes(f: sp.Expr, lo: sp.Expr, hi: sp.Expr, facts: Facts, depth: int) -> I
         # Each half must converge on its own: the Cauchy distribution has no mean.
         return table("positive", centre + t) + table("positive", centre - t, -1)
 
-    if kink := next((k for k in _kinks(f) if _is_linear(k[1])), None):
+    if kink := next((k for k in kinks(f) if _is_linear(k[1])), None):
         yield partial(_split, f, *kink, lo, hi, facts, depth)
         return
     yield normal
@@ -138,7 +138,7 @@ def _centres(inner: list[sp.Expr], facts: Facts) -> list[sp.Expr]:
     return list(dict.fromkeys(centres))[:2]
 
 
-def _kinks(f: sp.Expr) -> Iterator[tuple[sp.Basic, sp.Expr]]:
+def kinks(f: sp.Expr) -> Iterator[tuple[sp.Basic, sp.Expr]]:
     """Yield each node that switches branch, with the expression whose sign decides."""
     for node in sp.ordered(f.atoms(sp.Abs, sp.sign, sp.Heaviside, Relational)):
         switch = node.lhs - node.rhs if isinstance(node, Relational) else node.args[0]
@@ -147,7 +147,7 @@ def _kinks(f: sp.Expr) -> Iterator[tuple[sp.Basic, sp.Expr]]:
 
 
 def branch(node: sp.Basic, sign: int) -> sp.Basic:
-    """Return what a node of `_kinks` equals where its switch has the given sign."""
+    """Return what a node of `kinks` equals where its switch has the given sign."""
     if isinstance(node, Relational):
         return node.func(sign, 0)
     return sign * node.args[0] if isinstance(node, sp.Abs) else node.func(sign)

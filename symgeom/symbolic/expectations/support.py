@@ -143,10 +143,16 @@ def _spans(x: sp.Symbol, values: Any) -> list[Span]:
 class RealSymbols:
     """Translates to real symbols and exact numbers, which the rules need, and back."""
 
-    def __init__(self, symbols: Iterable[sp.Symbol]) -> None:
-        self._inward = {
-            s: sp.Dummy(s.name, real=True) for s in sp.ordered(symbols) if s.is_real is None
-        }
+    def __init__(
+        self,
+        symbols: Iterable[sp.Symbol],
+        positive: Iterable[sp.Symbol] = (),
+        unrestricted: Iterable[sp.Symbol] = (),
+    ) -> None:
+        """Symbols keep their assumptions, except those that are `positive` or `unrestricted`."""
+        plain = [*(s for s in sp.ordered(symbols) if not s.is_real), *unrestricted]
+        self._inward = {s: sp.Dummy(s.name, real=True) for s in plain}
+        self._inward |= {s: sp.Dummy(s.name, positive=True, integer=s.is_integer) for s in positive}
         self._outward = {inner: outer for outer, inner in self._inward.items()}
 
     def inward(self, expr: Any) -> Any:

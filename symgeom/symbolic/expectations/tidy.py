@@ -1,7 +1,7 @@
 """A cheap normal form: a ratio of polynomials whose atoms are symbols and special functions."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 import sympy as sp
@@ -77,19 +77,25 @@ class AtomField:
             *(b ** (tidy(sp.Add(*e), self._facts) if e[1:] else e[0]) for b, e in exponents.items())
         )
 
+    def total(self, fractions: Iterable[tuple[PolyElement, PolyElement]]) -> FracElement:
+        """Add pairs of numerator and denominator, over their least common denominator."""
+        ring = self.field.ring
+        by_denominator: dict[PolyElement, PolyElement] = defaultdict(lambda: ring.zero)
+        for top, bottom in fractions:
+            by_denominator[bottom] += top
+        numer, denom = ring.zero, ring.one
+        for bottom, top in by_denominator.items():
+            _, own, other = denom.cofactors(bottom)
+            numer, denom = numer * other + top * own, denom * other
+        return self.field.new(numer, denom)
+
     def _fraction(self, expr: sp.Expr) -> tuple[PolyElement, PolyElement]:
         ring = self.field.ring
         if expr.is_Rational:
             return ring(expr.p), ring(expr.q)
         if expr.is_Add:
-            by_denominator: dict[PolyElement, PolyElement] = defaultdict(lambda: ring.zero)
-            for top, bottom in map(self._fraction, expr.args):
-                by_denominator[bottom] += top
-            numer, denom = ring.zero, ring.one
-            for bottom, top in by_denominator.items():
-                _, own, other = denom.cofactors(bottom)
-                numer, denom = numer * other + top * own, denom * other
-            return numer, denom
+            total = self.total(map(self._fraction, expr.args))
+            return total.numer, total.denom
         if expr.is_Mul:
             numer, denom = ring.one, ring.one
             for top, bottom in map(self._fraction, expr.args):

@@ -1,0 +1,214 @@
+"""Whether a formula is a regular family of densities, and for which parameter values."""
+
+import itertools
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import sympy as sp
+
+from symgeom.errors import ConvergenceError, InputError
+from symgeom.symbolic.expectations.facts import Facts
+from symgeom.symbolic.expectations.integrals import branch, kinks
+from symgeom.symbolic.expectations.means import by_rules
+from symgeom.symbolic.expectations.support import Cell, RealSymbols
+from symgeom.symbolic.expectations.unevaluated import landmarks, unevaluated
+
+Values = dict[sp.Symbol, sp.Expr]
+
+_MASS_TOLERANCE = 1e-8
+_TRIALS, _SAMPLES = 200, 4
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A formula in real symbols, to be checked. `real` translates it back for messages."""
+
+    formula: sp.Expr
+    params: tuple[sp.Symbol, ...]
+    constants: tuple[sp.Symbol, ...]
+    cells: Sequence[Cell]
+    domain: sp.Basic
+    real: RealSymbols
+
+    @property
+    def variables(self) -> tuple[sp.Symbol, ...]:
+        return tuple(span.x for span in self.cells[0])
+
+    def conditions(self) -> list[sp.Expr]:
+        """Check the family, and return what must be positive, beyond its domain, for it to exist."""
+        self._check_ends()
+        facts = Facts(self.domain)
+        given = len(facts.positives)
+        for expr in self._evidently_positive():
+            facts.add(expr)
+        self._check_switches(facts)
+        mass = by_rules(self.formula, self.cells, facts)
+        if mass is None or mass.has(sp.Abs):
+            facts.may_assume = True
+            mass = by_rules(self.formula, self.cells, facts)
+        samples = self._samples(facts)
+        if mass != 1:
+            self._check_mass(mass, samples)
+        return facts.positives[given:]
+
+    def negative_point(self, values: Values) -> Values | None:
+        """Return a point of the support, if one is found, where the formula is no probability."""
+        f = self.formula.xreplace(values)
+        for cell in self.cells[:50]:
+            for point in itertools.islice(_points(cell, values), 100):
+                value = f.evalf(8, subs=point)
+                if value.is_negative or (value.is_finite and value.is_real is False):
+                    return point
+        return None
+
+    def show(self, values: Values) -> str:
+        return ", ".join(f"{s.name} = {float(v):g}" for s, v in values.items())
+
+    def _check_ends(self) -> None:
+        for x, lo, hi, _ in itertools.chain(*self.cells):
+            if moving := [p for p in self.params if sp.Tuple(lo, hi).has(p)]:
+                raise _moving(f"the support of {x.name} moves with the parameter {moving[0].name}")
+
+    def _check_switches(self, facts: Facts) -> None:
+        """Refuse a support, or a jump, that moves inside a Piecewise or a step function."""
+        for node, switch in kinks(self.formula):
+            if not (switch.has(*self.params) and switch.has(*self.variables)):
+                continue
+            sides = [self.formula.xreplace({node: branch(node, sign)}) for sign in (1, -1)]
+            place = f"{self.real.outward(switch)} = 0"
+            if 0 in sides:
+                raise _moving(f"the support moves with the parameters: it ends where {place}")
+            values = self._samples(facts)[0]
+            for x in self.variables:
+                others = {y: sp.Rational(3, 7) for y in self.variables if y != x}
+                for root in landmarks(sp.sign(switch.xreplace(values | others)), x):
+                    at = values | others | {x: root}
+                    above, below, gap = (e.xreplace(at).evalf(20) for e in (*sides, switch))
+                    if (above - below).is_real and abs(gap) < 1e-15 < abs(above - below):
+                        raise _moving(
+                            f"the density has a jump that moves with the parameters, at {place}"
+                        )
+
+    def _evidently_positive(self) -> Iterator[sp.Expr]:
+        """Yield what the formula plainly needs to be positive, such as p and 1 - p in p**k."""
+        f = self.formula
+        found = [node.args[0] for node in f.atoms(sp.log)]
+        found += [node.base for node in f.atoms(sp.Pow) if not node.exp.is_Integer]
+        constant, rest = f.as_independent(*self.variables, as_Add=False)
+        if rest.is_nonnegative:
+            found.append(
+                sp.Mul(*(c for c in sp.Mul.make_args(constant) if c.is_rational_function()))
+            )
+            if not all(
+                c.is_rational_function() or c.is_nonnegative for c in sp.Mul.make_args(constant)
+            ):
+                found.pop()
+        if all(s.discrete and (s.hi - s.lo).is_Integer for cell in self.cells for s in cell):
+            points = (point for cell in self.cells for point in _points(cell, {}))
+            found += [f.xreplace(point) for point in itertools.islice(points, 50)]
+        for expr in sorted(sp.ordered(found), key=lambda e: len(e.free_symbols)):
+            if not expr.has(*self.variables):
+                yield expr
+
+    def _samples(self, facts: Facts) -> list[Values]:
+        """Return values in the domain at which the formula is not seen to be negative."""
+        rng, samples, negative = random.Random(0), [], []
+        symbols = (*self.params, *self.constants)
+        region = sp.And(self.domain, *(positive > 0 for positive in facts.positives))
+        chart = [facts.chart.get(s, s) for s in symbols]
+        for trial in range(_TRIALS):
+            free = {s: _draw(s, rng, trial) for s in sp.ordered(sp.Tuple(*chart).free_symbols)}
+            values = {s: e.xreplace(free) for s, e in zip(symbols, chart, strict=True)}
+            values = {s: sp.ceiling(v) if s.is_integer else v for s, v in values.items()}
+            if not holds(region, values):
+                continue
+            if point := self.negative_point(values):
+                negative.append(values | point)
+            else:
+                samples.append(values)
+            if len(samples) == _SAMPLES or len(negative) == 40:
+                break
+        if samples:
+            return samples
+        if negative:
+            raise InputError(
+                f"the density is negative or complex, for example at {self.show(negative[0])}. "
+                "Check the formula and the support, or give a domain where it is a density."
+            )
+        raise InputError(
+            f"found no parameter values in the domain {self.real.outward(region)}. Check it "
+            "against the symbols' assumptions."
+        )
+
+    def _check_mass(self, closed: sp.Expr | None, samples: list[Values]) -> None:
+        mass = unevaluated(self.formula, self.cells) if closed is None else closed
+        failures = []
+        if closed is None and len(self.variables) > 1:
+            samples = samples[:1]
+        for values in samples:
+            try:
+                number = mass.xreplace(values).evalf(15)
+            except ConvergenceError as failure:
+                failures.append(f"at {self.show(values)}, {str(failure).replace(' _', ' ')}")
+                continue
+            if not number.is_real or abs(number - 1) > _MASS_TOLERANCE:
+                found = f"{number.evalf(10)} at {self.show(values)}" if closed is None else closed
+                names = ", ".join(s.name for s in self.constants)
+                raise InputError(
+                    f"the density has mass {found if closed is None else self.real.outward(found)} "
+                    "on its support, not 1. Divide it by its mass, or check the support and the "
+                    "domain." + (f" Neither variable nor parameter: {names}." if names else "")
+                )
+        if len(failures) == len(samples):
+            raise InputError(
+                f"the mass of the density is not finite, or not computable: {failures[0]}"
+            )
+
+
+def holds(condition: sp.Basic, values: Values) -> bool:
+    """Say whether a condition is true at the given values."""
+    try:
+        return bool(condition.xreplace(values) == sp.true)
+    except TypeError:  # sympy refuses to compare a complex number
+        return False
+
+
+def _moving(cause: str) -> InputError:
+    return InputError(
+        f"{cause}. Such a family is not regular and has no Fisher metric. Fix that value, or "
+        "change the variable so that it stays in place."
+    )
+
+
+def _draw(symbol: sp.Symbol, rng: random.Random, trial: int) -> sp.Expr:
+    size = sp.Rational(round(1000 * 2 ** (rng.uniform(-1, 1) * (2 + trial / 30))) + 1, 997)
+    sign = 1 if symbol.is_nonnegative else -1 if symbol.is_nonpositive else rng.choice((1, 1, -1))
+    return sign * size
+
+
+def _points(cell: Cell, outer: Values) -> Iterator[Values]:
+    """Yield some points of a cell."""
+    if not cell:
+        yield {}
+        return
+    x, lo, hi, discrete = cell[0]
+    lo, hi = lo.xreplace(outer), hi.xreplace(outer)
+    offsets = (
+        [sp.S(k) for k in range(50)]
+        if discrete
+        else [sp.Rational(n, 103) for n in (1, 30, 110, 250, 900)]
+    )
+    if lo.is_infinite:
+        values = (
+            [hi - d for d in offsets] if hi.is_finite else offsets[:5] + [-d for d in offsets[:5]]
+        )
+    elif hi.is_infinite:
+        values = [lo + d for d in offsets[:8]]
+    elif discrete:
+        values = [lo + d for d in offsets if (hi - lo - d).is_nonnegative]
+    else:
+        values = [lo + (hi - lo) * sp.Rational(n, 103) for n in (1, 20, 41, 62, 83, 102)]
+    for value in values:
+        for rest in _points(cell[1:], outer | {x: value}):
+            yield {x: value} | rest

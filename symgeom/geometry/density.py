@@ -1,0 +1,166 @@
+"""A density in real symbols, with its scores and its exact means."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import sympy as sp
+from sympy.polys.matrices import DomainMatrix
+
+from symgeom.symbolic.expectations.facts import Facts
+from symgeom.symbolic.expectations.means import by_rules
+from symgeom.symbolic.expectations.support import Cell
+from symgeom.symbolic.expectations.tidy import AtomField, tidy
+from symgeom.symbolic.expectations.unevaluated import unevaluated
+
+_MOST_FEATURES = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    """A density of mass 1 whose support does not move."""
+
+    formula: sp.Expr
+    params: tuple[sp.Symbol, ...]
+    cells: Sequence[Cell]
+    facts: Facts
+    _moments: dict[sp.Expr, sp.Expr | None] = field(default_factory=dict)
+
+    @property
+    def variables(self) -> tuple[sp.Symbol, ...]:
+        return tuple(span.x for span in self.cells[0])
+
+    @cached_property
+    def scores(self) -> list[sp.Expr]:
+        """The derivatives of the log density in the parameters."""
+        return [log_derivative(self.formula, param) for param in self.params]
+
+    def mean(self, expr: sp.Expr) -> sp.Expr:
+        """Return the mean in closed form, or else as an integral or sum."""
+        closed = self.exact_mean(expr)
+        return unevaluated(expr * self.formula, self.cells) if closed is None else closed
+
+    def score_moment(self, *indices: int) -> sp.Expr:
+        """Return the mean of a product of scores."""
+        product = sp.Mul(*(self.scores[a] for a in indices))
+        closed = self.exact_mean(product)
+        if closed is None and len(indices) == 2 and all(span.discrete for span in self.cells[0]):
+            # Equal to -E[∂∂ log p], which often has fewer special functions. For a continuous
+            # variable a kink would break that.
+            closed = self.exact_mean(-self.scores[indices[0]].diff(self.params[indices[1]]))
+        return unevaluated(product * self.formula, self.cells) if closed is None else closed
+
+    def exact_mean(self, expr: sp.Expr) -> sp.Expr | None:
+        """Return the mean in closed form, or None."""
+        features = self._features(expr)
+        is_polynomial = all(f.is_polynomial(*self.variables) for f in features)
+        if not is_polynomial and (closed := self._integral(expr)) is not None:
+            return closed
+        total = []
+        for feature, coefficient in features.items():
+            moment = self._integral(feature) if is_polynomial else None
+            if moment is None and (moment := self._exponential_moment(feature)) is None:
+                return self._integral(expr)
+            total.append(coefficient * moment)
+        return tidy(sp.Add(*total), self.facts)
+
+    def _integral(self, expr: sp.Expr) -> sp.Expr | None:
+        if expr not in self._moments:
+            value = expr if expr == 1 else by_rules(expr * self.formula, self.cells, self.facts)
+            self._moments[expr] = value
+        return self._moments[expr]
+
+    def _features(self, expr: sp.Expr) -> dict[sp.Expr, sp.Expr]:
+        """Write `expr` as a linear combination of functions of the variables."""
+        if not expr.has(*self.variables):
+            return {sp.S.One: expr}
+        if isinstance(expr, (sp.log, sp.cos, sp.sin, sp.exp)):
+            expr = expr.expand(deep=False, trig=True)
+        features: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
+        if expr.is_Add:
+            for term in expr.args:
+                for feature, coefficient in self._features(term).items():
+                    features[feature] += coefficient
+            return features
+        if expr.is_Mul:
+            left, right = map(self._features, expr.as_two_terms())
+        elif expr.is_Pow and expr.exp.is_Integer and 1 < expr.exp < 50:
+            left, right = map(self._features, (expr.base, expr / expr.base))
+        else:
+            return {expr: sp.S.One}
+        if len(left) * len(right) > _MOST_FEATURES:
+            return {expr: sp.S.One}
+        for f, a in left.items():
+            for g, b in right.items():
+                features[f * g] += a * b
+        return features
+
+    @cached_property
+    def _statistics(self) -> dict[sp.Expr, list[sp.Expr]]:
+        """For a full exponential family, each T - E[T] as a combination of the scores."""
+        rows = [self._features(score) for score in self.scores]
+        statistics = list(sp.ordered({feature for row in rows for feature in row} - {sp.S.One}))
+        d = len(rows)
+        if len(statistics) != d or any(T.has(*self.params) for T in statistics):
+            return {}
+        atoms = AtomField([row.get(T, sp.S.Zero) for row in rows for T in statistics], self.facts)
+        inverse = invert(atoms, d)
+        if inverse is None:
+            return {}
+        return {
+            T: list(map(atoms.to_expr, row)) for T, row in zip(statistics, inverse, strict=True)
+        }
+
+    def _exponential_moment(self, feature: sp.Expr) -> sp.Expr | None:
+        """Return the mean of a product of sufficient statistics, as E[f ∂ log p] = ∂E[f]."""
+        if feature == 1:
+            return feature
+        for statistic, weights in self._statistics.items():
+            rest = feature / statistic
+            if _degree(rest) + _degree(statistic) > _degree(feature):
+                continue
+            if (lower := self._exponential_moment(rest)) is not None:
+                offsets = [self._features(score).get(sp.S.One, 0) for score in self.scores]
+                terms = zip(weights, self.params, offsets, strict=True)
+                return tidy(
+                    sp.Add(*(w * (lower.diff(p) - c * lower) for w, p, c in terms)), self.facts
+                )
+        return None
+
+
+def _degree(feature: sp.Expr) -> float:
+    powers = [factor.as_base_exp()[1] for factor in sp.Mul.make_args(feature) if factor != 1]
+    return math.fsum(abs(n.as_coeff_Mul()[0]) for n in powers)
+
+
+def invert(atoms: AtomField, size: int) -> list[list] | None:
+    """Invert the matrix that the first elements of `atoms` fill by rows; None if it is singular."""
+    rows = [atoms.elements[i * size : (i + 1) * size] for i in range(size)]
+    matrix = DomainMatrix(rows, (size, size), atoms.field.to_domain())
+    scale, numerators = matrix.clear_denoms_rowwise(convert=True)
+    adjugate, determinant = numerators.adj_det()
+    if atoms.to_expr(atoms.field(determinant)) == 0:
+        return None
+    return [[atoms.field.new(e, determinant) for e in row] for row in (adjugate * scale).to_list()]
+
+
+def log_derivative(f: sp.Expr, param: sp.Symbol) -> sp.Expr:
+    """Return the derivative of log f, away from its kinks, without dividing f by itself."""
+    if not f.has(param):
+        return sp.S.Zero
+    if f.is_Mul:
+        return sp.Add(*(log_derivative(factor, param) for factor in f.args))
+    if isinstance(f, sp.Piecewise):
+        return sp.Piecewise(*((log_derivative(e, param), test) for e, test in f.args))
+    if isinstance(f, sp.exp):
+        return _derivative(f.args[0], param)
+    if f.is_Pow:
+        return f.exp * log_derivative(f.base, param) + _derivative(f.exp, param) * sp.log(f.base)
+    return _derivative(f, param) / f
+
+
+def _derivative(f: sp.Expr, param: sp.Symbol) -> sp.Expr:
+    steps = {node: sp.Dummy(real=True) for node in f.atoms(sp.sign, sp.Heaviside)}
+    return f.xreplace(steps).diff(param).xreplace({v: node for node, v in steps.items()})

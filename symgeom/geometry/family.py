@@ -1,0 +1,308 @@
+"""A parametric family of distributions, and its information geometry."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, TypeVar
+
+import sympy as sp
+from numpy.typing import ArrayLike
+
+from symgeom.errors import InputError
+from symgeom.geometry.checks import Candidate
+from symgeom.geometry.curvature import Curvature, levi_civita, tensor
+from symgeom.geometry.density import Density
+from symgeom.geometry.distances import Distances
+from symgeom.geometry.geodesics import Array
+from symgeom.symbolic.expectations import support as read
+from symgeom.symbolic.expectations.facts import Facts
+from symgeom.symbolic.expectations.tidy import tidy
+from symgeom.symbolic.timelimit import within
+
+T = TypeVar("T")
+
+#: One symbolic derivation is stopped after this many seconds.
+TIME_LIMIT = 120
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Family:
+    """A family of distributions, given by its density alone.
+
+    Results are in closed form where a rule applies. Otherwise they hold unevaluated integrals or
+    sums, which ``float`` and ``evalf`` evaluate once the parameters have values.
+
+    Parameters
+    ----------
+    density : Expr or str
+        The density, or the probability of a point for a discrete variable.
+    variables, params : Symbol or str, or a sequence of them
+        All are real. Tensors and parameter values follow the order of `params`.
+    support : Set, or one for each variable
+        ``Reals``, an ``Interval``, ``Naturals0``, ``Integers``, a ``Range`` or a ``FiniteSet``. It
+        may depend on the variables before it.
+    domain : condition or str, optional
+        Inequalities on the parameters, such as ``"rho^2 < 1"``.
+
+    Attributes
+    ----------
+    domain : Boolean
+        The given condition, and those that the density needs in order to exist. Results hold in
+        its interior, where the symbols' assumptions hold too.
+    constants : tuple of Symbol
+        Other symbols of the density or the support. They are held fixed.
+
+    Raises
+    ------
+    InputError
+        If the mass is not 1, or the support moves with the parameters.
+
+    Examples
+    --------
+    >>> normal = Family("normpdf((x - mu)/sigma)/sigma", "x", ["mu", "sigma"], sp.Reals)
+    >>> normal.domain
+    sigma > 0
+    >>> normal.metric().tolist()
+    [[sigma**(-2), 0], [0, 2/sigma**2]]
+    >>> normal.scalar_curvature()
+    -1
+    >>> round(normal.distance([0, 1], [1, 2]), 8)
+    1.18938093
+    """
+
+    density: sp.Expr
+    variables: tuple[sp.Symbol, ...]
+    params: tuple[sp.Symbol, ...]
+    support: tuple[sp.Set, ...]
+    domain: sp.Basic
+    constants: tuple[sp.Symbol, ...]
+
+    def __init__(
+        self, density: Any, variables: Any, params: Any, support: Any, domain: Any = True
+    ) -> None:
+        names, param_names, sets = map(read.as_list, (variables, params, support))
+        known = read.symbols_by_name(density, *names, *param_names, *sets, domain)
+        variables, params = read.declare(names, known), read.declare(param_names, known)
+        density = read.read_formula(density, known, "the density")
+        given = read.read_condition(domain, known)
+        cells = read.read_support(variables, sets)
+        ends = sp.Tuple(*(part for cell in cells for span in cell for part in span[:3]))
+        symbols = density.free_symbols | ends.free_symbols
+        _check_names(symbols, variables, params, given)
+        constants = tuple(sp.ordered(symbols - {*variables, *params}))
+        self.__dict__.update(
+            density=density,
+            variables=variables,
+            params=params,
+            support=tuple(sets),
+            constants=constants,
+            _cells=cells,
+            _results={},
+        )
+        candidate = self._candidate(given)
+        needed = within(TIME_LIMIT, candidate.conditions, "checking the density")
+        conditions = (candidate.real.outward(positive) > 0 for positive in needed)
+        self.__dict__["domain"] = sp.And(given, *conditions)
+
+    def expectation(self, expr: Any) -> sp.Expr:
+        """Return the mean of a formula in the variables and parameters.
+
+        Examples
+        --------
+        >>> Family("r^k*exp(-r)/factorial(k)", "k", "r", sp.Naturals0).expectation("k^2")
+        r*(r + 1)
+        """
+        known = read.symbols_by_name(expr, *self.variables, *self.params, *self.constants)
+        formula = read.read_formula(expr, known, "the expression")
+        others = read.RealSymbols(
+            formula.free_symbols - {*self.variables, *self.params, *self.constants}
+        )
+        inner = self._real.inward(others.inward(formula))
+        return others.outward(self._derive("the expectation", lambda: self._density.mean(inner)))
+
+    def metric(self) -> sp.ImmutableMatrix:
+        """Return the Fisher metric, g[a, b] = E[∂ₐ log p ∂_b log p], of shape (d, d)."""
+        return self._derive("the metric", lambda: self._metric)
+
+    def skewness(self) -> sp.ImmutableDenseNDimArray:
+        """Return the Amari–Chentsov tensor, E[∂ₐ log p ∂_b log p ∂_c log p], of shape (d, d, d)."""
+        return self._derive("the skewness tensor", lambda: self._skewness)
+
+    def connection(self, alpha: Any = 0) -> sp.ImmutableDenseNDimArray:
+        """Return the α-connection, with ``[a, b, c]`` for Γ_{ab,c}, of shape (d, d, d).
+
+        α = 0 is the Levi-Civita connection, 1 the e-connection and -1 the m-connection. It may be
+        a symbol.
+
+        Examples
+        --------
+        >>> Family("b*exp(-b*x)", "x", "b", sp.Interval(0, sp.oo)).connection("alpha")
+        [[[(alpha - 1)/b**3]]]
+        """
+        value = self._alpha(alpha)
+        return self._derive("the connection", lambda: self._connection(value))
+
+    def riemann(self, alpha: Any = 0) -> sp.ImmutableDenseNDimArray:
+        """Return the curvature of the α-connection, of shape (d, d, d, d).
+
+        ``[a, b, c, e]`` is g(R(∂ₐ, ∂_b)∂_c, ∂_e), so ``[0, 1, 1, 0]`` is positive on a sphere.
+        """
+        return self._derive("the curvature", lambda: self._curvature(alpha).riemann())
+
+    def ricci(self, alpha: Any = 0) -> sp.ImmutableMatrix:
+        """Return the Ricci tensor, the trace of `riemann` over its first and last index."""
+        return self._derive("the curvature", lambda: self._curvature(alpha).ricci())
+
+    def scalar_curvature(self, alpha: Any = 0) -> sp.Expr:
+        """Return the trace of `ricci`. With two parameters it is twice the Gaussian curvature."""
+        return self._derive("the curvature", lambda: self._curvature(alpha).scalar())
+
+    def distance(self, a: ArrayLike | Mapping, b: ArrayLike | Mapping) -> float:
+        """Return the Fisher–Rao distance, the length of `geodesic`, to 1e-8 relative.
+
+        Parameters
+        ----------
+        a, b : array_like of shape (d,)
+            Parameter values in declared order, or a mapping from names or symbols to values.
+
+        Raises
+        ------
+        ConvergenceError
+            If no geodesic is found inside the domain.
+        """
+        return self._distances.length(a, b)
+
+    def geodesic(self, a: ArrayLike | Mapping, b: ArrayLike | Mapping, t: ArrayLike) -> Array:
+        """Return points on the Fisher–Rao geodesic, which runs at constant speed.
+
+        Parameters
+        ----------
+        a, b : array_like of shape (d,)
+            The parameter values at t = 0 and t = 1.
+        t : array_like of shape (...)
+            Times between 0 and 1.
+
+        Returns
+        -------
+        ndarray of shape (..., d)
+
+        Examples
+        --------
+        >>> exponential = Family("b*exp(-b*x)", "x", "b", sp.Interval(0, sp.oo))
+        >>> exponential.geodesic(1, 4, [0, 0.5, 1]).round(8).tolist()
+        [[1.0], [2.0], [4.0]]
+        """
+        return self._distances.points(a, b, t)
+
+    def __repr__(self) -> str:
+        return (
+            f"Family({self.density}, variables={list(self.variables)}, "
+            f"params={list(self.params)}, support={list(self.support)}, domain={self.domain})"
+        )
+
+    def _repr_latex_(self) -> str:
+        return ""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Family, (self.density, self.variables, self.params, self.support, self.domain)
+
+    def _candidate(self, domain: sp.Basic) -> Candidate:
+        """Return the family in symbols that assume what the domain and the support imply."""
+        cells, free = self.__dict__["_cells"], (*self.params, *self.constants)
+        real = read.RealSymbols((*self.variables, *free))
+        facts = Facts(real.inward(domain))
+        positive = [s for s in free if s.is_nonnegative or facts.sign(real.inward(s)) == 1]
+        for spans in zip(*cells, strict=True):
+            if all(span.lo.is_nonnegative and not span.discrete for span in spans):
+                positive.append(spans[0].x)
+        real = read.RealSymbols((*free,), positive, unrestricted=self.variables)
+        formula = real.inward(self.density).replace(
+            lambda e: isinstance(e, (sp.Max, sp.Min)), lambda e: e.rewrite(sp.Piecewise)
+        )
+        params, constants = (tuple(map(real.inward, s)) for s in (self.params, self.constants))
+        return Candidate(
+            formula, params, constants, list(map(real.cell, cells)), real.inward(domain), real
+        )
+
+    @cached_property
+    def _checked(self) -> Candidate:
+        return self._candidate(self.domain)
+
+    @property
+    def _real(self) -> read.RealSymbols:
+        return self._checked.real
+
+    @cached_property
+    def _density(self) -> Density:
+        checked = self._checked
+        return Density(checked.formula, checked.params, checked.cells, Facts(checked.domain))
+
+    @cached_property
+    def _metric(self) -> sp.ImmutableMatrix:
+        return sp.ImmutableMatrix(self._score_moments(2).tolist())
+
+    @cached_property
+    def _skewness(self) -> sp.ImmutableDenseNDimArray:
+        return self._score_moments(3)
+
+    @cached_property
+    def _distances(self) -> Distances:
+        self.metric()
+        return Distances(self._checked, self._density, self._metric)
+
+    def _score_moments(self, rank: int) -> sp.ImmutableDenseNDimArray:
+        moment = cache(self._density.score_moment)
+        return tensor(len(self.params), rank, lambda *index: moment(*sorted(index)))
+
+    def _connection(self, alpha: sp.Expr) -> sp.ImmutableDenseNDimArray:
+        @cache
+        def entry(i: int, j: int, k: int) -> sp.Expr:
+            skew = alpha / 2 * self._skewness[i, j, k] if alpha else 0
+            return tidy(levi_civita(self._metric, params, i, j, k) - skew, self._density.facts)
+
+        params = self._density.params
+        return tensor(len(params), 3, lambda i, j, k: entry(min(i, j), max(i, j), k))
+
+    def _curvature(self, alpha: Any) -> Curvature:
+        value, results = self._alpha(alpha), self.__dict__["_results"]
+        if value not in results:
+            connection = self._connection(value)
+            dual = self._connection(-value) if value else connection
+            density = self._density
+            results[value] = Curvature(
+                self._metric, connection, dual, density.params, density.facts
+            )
+        return results[value]
+
+    def _alpha(self, alpha: Any) -> sp.Expr:
+        known = read.symbols_by_name(*self.variables, *self.params)
+        value = read.read_formula(alpha, known, "alpha")
+        if value.has(*self.variables, *self.params, sp.nan, sp.oo, -sp.oo):
+            raise InputError(
+                f"alpha = {value} must be a finite number or a symbol of its own, not a variable "
+                "or parameter of the family."
+            )
+        return self._real.inward(value)
+
+    def _derive(self, task: str, function: Callable[[], T]) -> T:
+        return self._real.outward(within(TIME_LIMIT, function, f"deriving {task}"))
+
+
+def _check_names(
+    used: set[sp.Symbol],
+    variables: tuple[sp.Symbol, ...],
+    params: tuple[sp.Symbol, ...],
+    domain: sp.Basic,
+) -> None:
+    declared = [*variables, *params]
+    if repeated := [s for s in declared if declared.count(s) > 1]:
+        raise InputError(f"{repeated[0]} is declared twice. Declare it once.")
+    if not params:
+        raise InputError("a family needs at least one parameter. Name it in params.")
+    if absent := [s for s in params if s not in used]:
+        raise InputError(f"the density does not depend on {absent[0]}. Remove it from params.")
+    if stray := list(sp.ordered(domain.free_symbols - (used - set(variables)))):
+        raise InputError(
+            f"the domain mentions {stray[0]}, which is not a parameter. Restrict a variable in "
+            "the support."
+        )

@@ -1,0 +1,228 @@
+"""Geodesics between two points, as the piecewise polynomial paths of least energy.
+
+Newton's method lowers the energy, so it converges from the straight line even where shooting
+would not. The error of the length is of second order in that of the path.
+"""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial import legendre
+from numpy.typing import NDArray
+from scipy import linalg
+
+from symgeom.errors import ConvergenceError
+
+Array = NDArray[np.float64]
+
+_DEGREE, _MOST_PIECES, _MOST_STEPS = 10, 64, 150
+_TOLERANCE = 1e-8
+_STEP = 1e-4  # of the differences of the metric, in units of the distance over which it changes
+
+_NODES = -np.cos(np.pi * np.arange(_DEGREE + 1) / _DEGREE)
+_TO_LEGENDRE = np.linalg.inv(legendre.legvander(_NODES, _DEGREE))
+_POINTS, _WEIGHTS = legendre.leggauss(_DEGREE + 6)
+_VALUE = legendre.legvander(_POINTS, _DEGREE) @ _TO_LEGENDRE
+_SLOPE = legendre.legval(_POINTS, legendre.legder(_TO_LEGENDRE)).T
+
+
+@dataclass(frozen=True)
+class Space:
+    """A Riemannian metric, in coordinates that are logarithmic for a parameter of one sign.
+
+    Attributes
+    ----------
+    metric : callable
+        Parameters (n, d) and whether to be precise -> (n, d, d).
+    margins : callable
+        Parameters (n, d) -> (n, k), all positive exactly in the domain.
+    signs : ndarray of shape (d,)
+        The sign of each parameter that has one, else 0.
+    """
+
+    metric: Callable[[Array, bool], Array]
+    margins: Callable[[Array], Array]
+    signs: Array
+
+    def coordinates(self, params: Array) -> Array:
+        return np.where(self.signs, np.log(np.abs(np.where(self.signs, params, 1))), params)
+
+    def params(self, u: Array) -> Array:
+        return np.where(self.signs, self.signs * np.exp(u * np.abs(self.signs)), u)
+
+    def g(self, u: Array, precise: bool = False) -> Array:
+        """Return the metric at points (n, d), or raise `ConvergenceError` outside the domain."""
+        params = self.params(u)
+        if not (np.isfinite(params).all() and (self.margins(params) > 0).all()):
+            raise ConvergenceError("the path leaves the domain")
+        jacobian = np.where(self.signs, params, 1)
+        return self.metric(params, precise) * jacobian[:, :, None] * jacobian[:, None, :]
+
+    def derivatives(self, u: Array) -> tuple[Array, Array, Array]:
+        """Return g[n, a, b], its differences [n, c, a, b] and their differences [n, c, e, a, b]."""
+        g, (n, d) = self.g(u), u.shape
+        reach = np.where(self.signs, 1, np.fmin(np.einsum("naa->na", g) ** -0.5, 1 + np.abs(u)))
+        margins, axes = self.margins(self.params(u)), np.eye(d)
+        h = _STEP * reach
+        for c in range(d):
+            change = np.abs(self.margins(self.params(u + h * axes[c])) / margins - 1).max(axis=1)
+            h[:, c] /= np.maximum(1, change / _STEP / 2)
+        h = np.maximum((u + h) - u, 4 * np.spacing(np.abs(u)))
+        up, down = (np.stack([self.g(u + s * h * axis) for axis in axes], 1) for s in (1, -1))
+        second = np.empty((n, d, d, d, d))
+        for c, e in itertools.combinations_with_replacement(range(d), 2):
+            if c == e:
+                change = up[:, c] + down[:, c] - 2 * g
+            else:
+                change = self.g(u + h * (axes[c] + axes[e])) - up[:, c] - up[:, e] + g
+            second[:, c, e] = second[:, e, c] = change / (h[:, c] * h[:, e])[:, None, None]
+        return g, (up - down) / (2 * h[:, :, None, None]), second
+
+
+@dataclass(frozen=True)
+class Path:
+    """A path on 0 <= t <= 1: its values (pieces * degree + 1, d) between the given breaks."""
+
+    breaks: Array
+    values: Array
+
+    def __call__(self, t: Array) -> Array:
+        piece = np.clip(np.searchsorted(self.breaks, t) - 1, 0, len(self.breaks) - 2)
+        local = 2 * (t - self.breaks[piece]) / np.diff(self.breaks)[piece] - 1
+        basis = legendre.legvander(local, _DEGREE) @ _TO_LEGENDRE
+        return self.pieces[piece, 0] + np.einsum("ni,nia->na", basis, self.rises[piece])
+
+    @property
+    def pieces(self) -> Array:
+        return self.values[
+            _DEGREE * np.arange(len(self.breaks) - 1)[:, None] + np.arange(_DEGREE + 1)
+        ]
+
+    @property
+    def rises(self) -> Array:
+        return self.pieces - self.pieces[:, :1]
+
+    def samples(self) -> tuple[Array, Array, Array]:
+        """Return positions and slopes (n, d) at the Gauss points, and weights (n,) for the energy."""
+        d = self.values.shape[1]
+        weights = 2 * _WEIGHTS / np.diff(self.breaks)[:, None]
+        positions = self.pieces[:, :1] + _VALUE @ self.rises
+        return positions.reshape(-1, d), (_SLOPE @ self.rises).reshape(-1, d), weights.ravel()
+
+    def split(self, which: NDArray[np.bool_]) -> "Path":
+        """Return the same path with the chosen pieces halved."""
+        breaks = np.sort([*self.breaks, *(self.breaks[:-1] + np.diff(self.breaks) / 2)[which]])
+        t = breaks[:-1, None] + np.diff(breaks)[:, None] * (_NODES[:-1] + 1) / 2
+        return Path(breaks, np.vstack([self(t.ravel()), self.values[-1]]))
+
+
+def shortest_path(space: Space, a: Array, b: Array) -> tuple[Path, float]:
+    """Return the geodesic from parameters a to b, in the coordinates of `space`, and its length."""
+    t = (_NODES[:, None] + 1) / 2
+    start, end = space.coordinates(a), space.coordinates(b)
+    path = Path(np.array([0.0, 1.0]), start + t * (end - start))
+    if np.array_equal(start, end):
+        return path, 0.0
+    with np.errstate(all="ignore"):
+        if _energy(space, path) == np.inf:  # the domain may be convex only in the parameters
+            path = _polygon(space, a, b)
+        space.g(path.samples()[0])
+        while len(path.breaks) <= _MOST_PIECES:
+            path, settled = _descend(space, path)
+            length, errors = _measure(space, path)
+            if settled and errors.max() <= _TOLERANCE * length + _rounding(space, path):
+                return path, _measure(space, path, precise=True)[0]
+            path = path.split(~(errors < errors.max() / 100))
+    raise ConvergenceError(f"the path has not settled with {_MOST_PIECES} pieces")
+
+
+def _polygon(space: Space, a: Array, b: Array) -> Path:
+    """Return a path along the straight line in the parameters, finer towards its ends."""
+    half = 0.5 ** np.arange(8, 0, -1)
+    breaks = np.concatenate([[0], half, 1 - half[-2::-1], [1]])
+    t = np.append(breaks[:-1, None] + np.diff(breaks)[:, None] * (_NODES[:-1] + 1) / 2, 1)[:, None]
+    return Path(breaks, space.coordinates((1 - t) * a + t * b))
+
+
+def _squares(g: Array, v: Array) -> Array:
+    return np.einsum("nab,na,nb->n", g, v, v)
+
+
+def _energy(space: Space, path: Path) -> float:
+    u, v, weights = path.samples()
+    try:
+        squares = _squares(space.g(u), v)
+    except ConvergenceError:
+        return np.inf
+    return float(weights @ squares) if (squares >= 0).all() else np.inf
+
+
+def _measure(space: Space, path: Path, precise: bool = False) -> tuple[float, Array]:
+    """Return the length, and for each piece the size of its last terms and of its unevenness."""
+    u, v, _ = path.samples()
+    g = space.g(u, precise)
+    speeds = np.sqrt(_squares(g, v)).reshape(-1, len(_POINTS))
+    last = np.repeat(_TO_LEGENDRE[-1] @ path.rises, len(_POINTS), axis=0)
+    errors = np.sqrt(_squares(g, last)).reshape(speeds.shape).max(axis=1)
+    return float((speeds @ _WEIGHTS).sum()), np.maximum(errors, np.ptp(speeds, axis=1) / 100)
+
+
+def _rounding(space: Space, path: Path) -> float:
+    """Return the distance that is lost in rounding the coordinates."""
+    u = path.samples()[0]
+    return 100 * float(np.max(np.spacing(np.abs(u)) * np.sqrt(np.einsum("naa->na", space.g(u)))))
+
+
+def _descend(space: Space, path: Path) -> tuple[Path, bool]:
+    """Lower the energy by Newton steps. Say whether it has reached its minimum."""
+    energy = _energy(space, path)
+    for _ in range(_MOST_STEPS):
+        step, gain = _newton_step(space, path)
+        if gain <= 1e-12 * energy:
+            return Path(path.breaks, path.values + step), True
+        for size in 0.5 ** np.arange(30):
+            trial = Path(path.breaks, path.values + size * step)
+            if (lower := _energy(space, trial)) < energy - 0.1 * size * gain:
+                break
+        else:
+            return path, gain <= 1e-9 * energy + 10 * _rounding(space, path) * np.sqrt(energy)
+        path, energy = trial, lower
+    return path, False
+
+
+def _newton_step(space: Space, path: Path) -> tuple[Array, float]:
+    """Return a step that keeps the ends, and the rate at which it lowers the energy."""
+    u, v, weights = path.samples()
+    g, first, second = space.derivatives(u)
+    d, pieces = u.shape[1], len(path.breaks) - 1
+
+    def weighted(field: Array) -> Array:
+        return np.einsum("n,n...->n...", weights, field).reshape(pieces, -1, *field.shape[1:])
+
+    def blocks(left: Array, right: Array, field: Array) -> Array:
+        return np.einsum("qi,qj,pqab->piajb", left, right, weighted(field), optimize=True)
+
+    turn = np.einsum("ncab,nb->nac", first, v)
+    force = _SLOPE.T @ weighted(2 * np.einsum("nab,nb->na", g, v))
+    force += _VALUE.T @ weighted(np.einsum("nac,na->nc", turn, v))
+    cross = blocks(_SLOPE, _VALUE, 2 * turn)
+    bend = blocks(_VALUE, _VALUE, np.einsum("nceab,na,nb->nce", second, v, v))
+    parts = np.stack([blocks(_SLOPE, _SLOPE, 2 * g), cross + cross.transpose(0, 3, 4, 1, 2) + bend])
+    size, width = path.values.size, (_DEGREE + 1) * d
+    gradient, matrices = np.zeros(size), np.zeros((2, size, size))
+    for p in range(pieces):
+        own = slice(p * _DEGREE * d, p * _DEGREE * d + width)
+        gradient[own] += force[p].ravel()
+        matrices[:, own, own] += parts[:, p].reshape(2, width, width)
+    stiffness, rest = matrices[:, d:-d, d:-d]
+    for share in (1, 0.99, 0.9, 0.7, 0.4, 0.1, 0):  # the stiffness alone is positive definite
+        try:
+            factor = linalg.cho_factor(stiffness + share * rest)
+        except (linalg.LinAlgError, ValueError):
+            continue
+        step = np.zeros(size)
+        step[d:-d] = -linalg.cho_solve(factor, gradient[d:-d])
+        return step.reshape(-1, d), float(-gradient @ step)
+    raise ConvergenceError("the metric is singular or not finite on the way")
