@@ -1,0 +1,245 @@
+"""Functions of one real variable: their values, domain and direction."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any
+
+import mpmath
+import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike, NDArray
+from scipy.optimize import brentq
+
+from symgeom import kernels
+from symgeom.errors import InputError
+from symgeom.symbolic.timelimit import attempt
+
+Array = NDArray[np.float64]
+Curve = Callable[[ArrayLike], Array]
+
+SECONDS = 3.0
+
+_OFFSETS = np.concatenate([np.geomspace(1e-9, 1e9, 6001), np.linspace(0.01, 100, 10000)])
+_ENDS_AT_ONE = (sp.asin, sp.acos, sp.atanh, sp.acosh, sp.erfinv)
+_ENDS_AT_ZERO = (sp.log, sp.sign, sp.Abs, sp.Heaviside, sp.gamma, sp.loggamma, sp.coth, sp.Ei)
+
+
+@lru_cache(maxsize=256)
+def curve(expr: sp.Expr, t: sp.Symbol) -> Curve:
+    """Compile an expression to an elementwise function that is NaN where it is not real."""
+    kernel = kernels.compile(expr, [t], backend="numpy")
+
+    def values(x: ArrayLike) -> Array:
+        points = np.asarray(x, dtype=float)
+        with np.errstate(all="ignore"):
+            return kernel(points.reshape(-1, 1)).reshape(points.shape)
+
+    return values
+
+
+@lru_cache(maxsize=256)
+def slope(expr: sp.Expr, t: sp.Symbol) -> sp.Expr:
+    """Return the derivative of a continuous function, in a stable form."""
+    return sp.diff(kernels.stabilize(expr), t).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+
+
+@lru_cache(maxsize=256)
+def precise(expr: sp.Expr, t: sp.Symbol) -> Callable[[mpmath.mpf], mpmath.mpf]:
+    """Compile an expression for mpmath, with NaN where it is not real."""
+    function = kernels.compile_precise(
+        expr.doit().replace(sp.erfcinv, lambda y: sp.erfinv(1 - y)), [t]
+    )
+
+    def value(x: mpmath.mpf) -> mpmath.mpf:
+        try:
+            result = mpmath.mpmathify(function(mpmath.mpf(x)))
+        except (ZeroDivisionError, ValueError, TypeError, OverflowError):
+            return mpmath.nan
+        return mpmath.nan if result.imag else result.real
+
+    return value
+
+
+def grid(domain: sp.Interval, centres: Iterable[float] = ()) -> Array:
+    """Return sorted points inside an interval, at every scale around its ends, 0 and `centres`."""
+    low, high = float(domain.inf), float(domain.sup)
+    marks, parts = {0.0, low, high, *centres}, [np.zeros(1)]
+    parts += [c + s * _OFFSETS for c in marks if np.isfinite(c) for s in (-1, 1)]
+    if np.isfinite(high - low):
+        parts.append(np.linspace(low, high, 2001))
+    points = np.unique(np.concatenate(parts))
+    return points[(low < points) & (points < high)]
+
+
+def samples(domain: sp.Interval) -> list[float]:
+    """Return a few unremarkable points of an interval, in order."""
+    low, high = float(domain.inf), float(domain.sup)
+    if np.isfinite(high - low):
+        return [low + (high - low) * share for share in (0.03, 0.31, 0.62, 0.97)]
+    steps = (0.07, 0.6, 1.7, 4.3)
+    if np.isfinite(low):
+        return [low + step for step in steps]
+    if np.isfinite(high):
+        return sorted(high - step for step in steps)
+    return [-4.3, -1.7, -0.07, 0.6, 4.3]
+
+
+@lru_cache(maxsize=256)
+def breakpoints(expr: sp.Expr, t: sp.Symbol) -> tuple[sp.Expr, ...]:
+    """Return, in order, the points where an expression may end, jump, bend or have a pole."""
+    found = {float(z): z for edge in set(_edges(expr)) if edge.has(t) for z in _zeros(edge, t)}
+    return tuple(found[key] for key in sorted(found))
+
+
+def _edges(expr: sp.Expr) -> Iterator[sp.Expr]:
+    for node in sp.preorder_traversal(expr):
+        if isinstance(node, sp.Pow) and not (node.exp.is_integer and node.exp.is_nonnegative):
+            yield node.base
+        elif isinstance(node, _ENDS_AT_ZERO):
+            yield node.args[0]
+        elif isinstance(node, _ENDS_AT_ONE):
+            yield from (node.args[0] - 1, node.args[0] + 1)
+        elif isinstance(node, sp.erfcinv):
+            yield from (node.args[0], node.args[0] - 2)
+        elif isinstance(node, sp.polygamma):
+            yield node.args[1]
+        elif isinstance(node, sp.LambertW):
+            yield node.args[0] + sp.exp(-1)
+        elif isinstance(node, sp.tan | sp.sec):
+            yield sp.cos(node.args[0])
+        elif isinstance(node, sp.cot | sp.csc):
+            yield sp.sin(node.args[0])
+        elif isinstance(node, sp.floor | sp.ceiling):
+            yield sp.sin(sp.pi * node.args[0])
+        elif isinstance(node, sp.Max | sp.Min):
+            yield from (a - b for a, b in pairwise(node.args))
+        elif isinstance(node, sp.Rel):
+            yield node.lhs - node.rhs
+
+
+def _exact_zeros(expr: sp.Expr, t: sp.Symbol, domain: sp.Set) -> list[sp.Expr] | None:
+    """Return all zeros, or None unless sympy finds finitely many."""
+    if expr.is_zero is False:
+        return []
+    if any(sp.Rational(p.exp).q > 12 for p in expr.atoms(sp.Pow) if p.exp.is_Number):
+        return None  # sympy would build a polynomial of enormous degree
+    try:
+        zeros = attempt(SECONDS / 3, lambda: sp.solveset(expr, t, domain))
+    except (NotImplementedError, ValueError, TypeError, sp.PolynomialError):
+        return None
+    is_listed = zeros is sp.S.EmptySet or isinstance(zeros, sp.FiniteSet)
+    return list(zeros) if is_listed and all(z.is_comparable for z in zeros) else None
+
+
+def _zeros(expr: sp.Expr, t: sp.Symbol) -> list[sp.Expr]:
+    """Return all zeros where sympy lists them, and otherwise the sign changes nearest to 0."""
+    if (zeros := _exact_zeros(expr, t, sp.S.Reals)) is not None:
+        return zeros
+    roots = sign_changes(curve(expr, t), grid(sp.S.Reals))
+    return [sp.nsimplify(root, [sp.pi], tolerance=1e-14) for root in roots]
+
+
+def sign_changes(f: Callable[[Any], Array], x: Array) -> list[float]:
+    """Return the sign changes of f among the points x; of many, the sixteen nearest to 0."""
+    with np.errstate(all="ignore"):
+        signs = np.sign(f(x))
+    keep = np.abs(signs) == 1
+    x, signs = x[keep], signs[keep]
+    changes = sorted(np.flatnonzero(np.diff(signs)), key=lambda i: abs(x[i]))[:16]
+    return [brentq(f, x[i], x[i + 1], xtol=1e-30, rtol=1e-15, disp=False) for i in changes]
+
+
+def pieces(h: sp.Expr, t: sp.Symbol, within: sp.Interval) -> list[sp.Interval]:
+    """Return the largest intervals on which h is real and has no pole. A jump is refused."""
+    cuts = [b for b in breakpoints(h, t) if within.inf < b < within.sup]
+    f = precise(h, t)
+    found: list[sp.Interval] = []
+    for low, high in pairwise([within.inf, *cuts, within.sup]):
+        with mpmath.workdps(60):
+            if not all(mpmath.isfinite(f(x)) for x in samples(sp.Interval(low, high))):
+                continue
+        if found and found[-1].sup == low and _joins(h, t, low):
+            low = found.pop().inf
+        closed = [end in within and bool(h.subs(t, end).is_real) for end in (low, high)]
+        found.append(sp.Interval(low, high, not closed[0], not closed[1]))
+    return found
+
+
+def _joins(h: sp.Expr, t: sp.Symbol, point: sp.Expr) -> bool:
+    """Say whether h is continuous at a point, as opposed to having a pole."""
+    f = precise(h, t)
+    with mpmath.workdps(150):
+        centre = mpmath.mpf(point.evalf(150))
+        # A rounded breakpoint is only known to a double's precision.
+        steps = (1e-7, 1e-13) if h.has(sp.Float, sp.tan, sp.cot) else (1e-30, 1e-60)
+        (far_left, far_right), (left, right) = ([f(centre - d), f(centre + d)] for d in steps)
+        if not abs(left) + abs(right) < 1.5 * (abs(far_left) + abs(far_right)) + 1e-6:
+            return False
+        if abs(right - left) > 0.9 * abs(far_right - far_left) + 1e-12 * abs(left):
+            raise InputError(
+                f"the generator {h} jumps at {t} = {point}, so some averages have no inverse. "
+                "Make it continuous, or give a domain on one side."
+            )
+    return True
+
+
+def direction(h: sp.Expr, t: sp.Symbol, domain: sp.Interval) -> tuple[bool, str]:
+    """Return whether h increases, and "proved" or "supported". Refuse it unless it is monotone."""
+    derivative = sp.diff(h, t)
+    is_smooth = not any(b in domain.interior for b in breakpoints(h, t))
+    if is_smooth and (derivative.is_positive or derivative.is_negative):
+        return bool(derivative.is_positive), "proved"
+    stationary = _exact_zeros(derivative, t, domain.interior)
+    # A narrow feature sits where some a·t + b in the formula vanishes.
+    lines = (part.as_poly(t) for part in h.atoms(sp.Add))
+    centres = [-line.nth(0) / line.nth(1) for line in lines if line and line.degree() == 1]
+    x = grid(domain, map(float, [*centres, *(stationary or ())]))
+    rises, falls = (_witness(h, t, x, sign) for sign in (1, -1))
+    remedy = "Give a domain on which it is strictly monotone, or declare the symbol positive."
+    if rises is not None and falls is not None:
+        raise InputError(
+            f"the generator {h} is not monotone on {show(domain)}: it rises at {t} = {rises:.6g} "
+            f"and falls at {t} = {falls:.6g}. {remedy}"
+        )
+    flat = _flat_point(h, t, domain)
+    if flat is not None or (rises is None and falls is None):
+        where = "" if flat is None else f" around {t} = {flat:.6g}"
+        raise InputError(
+            f"the generator {h} is not strictly monotone on {show(domain)}: it is constant{where}. "
+            f"{remedy}"
+        )
+    return rises is not None, "proved" if stationary == [] and is_smooth else "supported"
+
+
+def _witness(h: sp.Expr, t: sp.Symbol, x: Array, sign: int) -> float | None:
+    """Return a point where the slope has this sign at high precision, trying those near 1 first."""
+    candidates = x[sign * curve(slope(h, t), t)(x) > 0]
+    candidates = candidates[np.argsort(np.abs(candidates - 1))]
+    f = precise(h, t)
+    with mpmath.workdps(120):
+        for point in map(mpmath.mpf, candidates[:: max(1, len(candidates) // 12)]):
+            step = mpmath.mpf(10) ** -30
+            after, before = f(point + step), f(point - step)
+            if sign * (after - before) > abs(after) * mpmath.mpf(10) ** -110:
+                return float(point)
+    return None
+
+
+def _flat_point(h: sp.Expr, t: sp.Symbol, domain: sp.Interval) -> float | None:
+    """Return a point inside a stretch between breakpoints on which h is constant."""
+    cuts = [b for b in breakpoints(h, t) if domain.inf < b < domain.sup]
+    f = precise(h, t)
+    with mpmath.workdps(400):
+        for low, high in pairwise([domain.inf, *cuts, domain.sup]) if cuts else ():
+            points = samples(sp.Interval(low, high))
+            if f(points[0]) == f(points[-1]):
+                return points[1]
+    return None
+
+
+def show(domain: sp.Interval) -> str:
+    """Write an interval as on paper."""
+    left = "(" if domain.left_open or domain.inf.is_infinite else "["
+    right = ")" if domain.right_open or domain.sup.is_infinite else "]"
+    return f"{left}{domain.inf}, {domain.sup}{right}"
