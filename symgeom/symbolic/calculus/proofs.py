@@ -1,0 +1,109 @@
+"""Decide an identity for an arbitrary potential: by normal form, by parts, or by a witness."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import sympy as sp
+
+from symgeom.errors import InputError
+from symgeom.symbolic.calculus.fluxes import find_flux
+from symgeom.symbolic.calculus.integrals import Integral
+from symgeom.symbolic.calculus.terms import Term
+from symgeom.symbolic.calculus.witnesses import Witness, integral_witness, pointwise_witness
+from symgeom.symbolic.timelimit import attempt
+from symgeom.symbolic.verification.verdict import Verdict
+
+_STAGE_SECONDS = 8  # three stages stay within the 30 s that `verify` allows
+_ROUNDS = 4
+
+_CONVERGENCE = (
+    "the integrals converge, p and p0 have mass 1, and derivatives by parameters pass under the "
+    "integral sign"
+)
+_BOUNDARY = "no boundary term: the integral of F.n over the sphere |x| = R tends to 0 as R grows"
+
+
+@dataclass(frozen=True, repr=False)
+class Proof(Verdict):
+    """A `Verdict` on an identity for an arbitrary potential.
+
+    Attributes
+    ----------
+    flux : Term or None
+        For a proof by parts, F such that the integrands differ by div F.
+    assumptions : tuple of str
+        What a proof takes for granted beyond a smooth admissible potential.
+    residual : Term or None
+        The difference of the two sides, or of their integrands.
+    """
+
+    flux: Term | None = None
+    assumptions: tuple[str, ...] = ()
+    residual: Term | None = None
+
+    def __repr__(self) -> str:
+        lines = [super().__repr__()]
+        lines += [f"  flux F = {self.flux}"] if self.flux is not None else []
+        return "\n".join(lines + [f"  assumes {text}" for text in self.assumptions])
+
+    def _repr_latex_(self) -> str:
+        lines = [super()._repr_latex_()[1:-1]]
+        lines += [f"F = {self.flux._latex()}"] if self.flux is not None else []
+        lines += [rf"\text{{assumes {text}}}" for text in self.assumptions]
+        return r"$\begin{array}{l}" + r" \\ ".join(lines) + r"\end{array}$"
+
+
+def prove(lhs: Any, rhs: Any) -> Proof:
+    """Decide ``lhs = rhs`` for every potential in every dimension. One side may be a constant."""
+    if integrals := [side for side in (lhs, rhs) if isinstance(side, Integral)]:
+        return _under_the_integral(*_align(*(integrals[0].lift(s).integrand for s in (lhs, rhs))))
+    left, right, residual = _align(lhs, lhs.lift(rhs))
+    if attempt(_STAGE_SECONDS, lambda: residual.is_zero):
+        method = "the sides have one normal form, for every potential in every dimension"
+        return Proof("proved", method, residual=residual)
+    if witness := attempt(2 * _STAGE_SECONDS, lambda: pointwise_witness(left, right)):
+        return _refutation(witness, "sides", residual)
+    method = f"no counterexample was found, but the sides differ in form by {residual}"
+    return Proof("undecided", method, residual=residual)
+
+
+def _align(left: Term, right: Term) -> tuple[Term, Term, Term]:
+    """Return the sides and their difference, with a plain 0 given the rank of the other side."""
+    residual = left - right
+    kinds = {(jet.name, jet.fixed) for jet in left.jets() | right.jets()}
+    if twice := [name for name, fixed in kinds if fixed and (name, False) in kinds]:
+        raise InputError(f"{twice[0]} names a fixed function and a varying one. Rename one.")
+    return left.like(left.parts, residual.rank), left.like(right.parts, residual.rank), residual
+
+
+def _under_the_integral(left: Term, right: Term, residual: Term) -> Proof:
+    if attempt(1, lambda: residual.is_zero):
+        method = "the integrands have one normal form, for every potential in every dimension"
+        return Proof("proved", method, assumptions=(_CONVERGENCE,), residual=residual)
+    flux = attempt(_STAGE_SECONDS, lambda: find_flux(residual, 1))
+    if flux is None:
+        if witness := attempt(_STAGE_SECONDS, lambda: integral_witness(left, right)):
+            return _refutation(witness, "integrals", residual)
+        flux = attempt(_STAGE_SECONDS, lambda: find_flux(residual, _ROUNDS))
+    if flux is None:
+        method = f"no flux and no counterexample were found; the integrands differ by {residual}"
+        return Proof("undecided", method, residual=residual)
+    masses = "a constant multiple of p0 - p"
+    if flux.is_zero:
+        return Proof(
+            "proved", f"the integrands differ by {masses}", None, None, (_CONVERGENCE,), residual
+        )
+    difference = "div F" if (residual - flux.div()).is_zero else f"div F and {masses}"
+    method = (
+        f"by parts, for every potential in every dimension: the integrands differ by {difference}"
+    )
+    return Proof("proved", method, None, flux, (_BOUNDARY, _CONVERGENCE), residual)
+
+
+def _refutation(witness: Witness, what: str, residual: Term) -> Proof:
+    left, right = (side if side.is_Integer else sp.N(side, 10) for side in witness.sides)
+    place = f"in entry {list(witness.index)} " if witness.index else ""
+    method = f"{place}the {what} are {left} and {right}"
+    if left == right:
+        method += f", and differ by {sp.N(witness.sides[0] - witness.sides[1], 3)}"
+    return Proof("refuted", method, witness.values, residual=residual)

@@ -1,0 +1,183 @@
+"""Concrete potentials at which a false identity fails.
+
+Each is ψ = base(x) + Σ uᵅ hₐ(x) with a strongly convex base and convex hₐ, so it defines a density
+for all u ≥ 0, and it is read at u = 0. With quartic hₐ on a quadratic base, an integral is a sum of
+normal moments and is exact. With exponentials no derivative vanishes.
+"""
+
+import random
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import product
+from typing import Any, NamedTuple
+
+import sympy as sp
+from sympy.core.assumptions import check_assumptions
+
+from symgeom.symbolic.calculus.concrete import Concrete
+from symgeom.symbolic.calculus.graphs import P0, PSI
+from symgeom.symbolic.calculus.terms import Term
+
+_DIGITS = 30
+_TRIALS = (
+    sp.Rational(2, 3),
+    sp.Integer(2),
+    sp.Integer(3),
+    sp.Rational(-2, 3),
+    sp.Integer(-2),
+    sp.Integer(-3),
+)
+
+
+class Witness(NamedTuple):
+    """Values at which two sides differ, and the sides there."""
+
+    values: dict[Any, Any]
+    sides: tuple[sp.Expr, sp.Expr]
+    index: tuple[int, ...]
+
+
+def pointwise_witness(lhs: Term, rhs: Term) -> Witness | None:
+    """Look for a potential at which two terms differ at x = 0."""
+    for m, seed in product((1, 2, 3, 4), (0, 1)):
+        if found := _compare(lhs, rhs, m, seed, sp.exp, None):
+            return found
+    return None
+
+
+def integral_witness(lhs: Term, rhs: Term) -> Witness | None:
+    """Look for a potential at which the integrals of two terms differ."""
+    exact, numeric = (_quartic, _normal_moments), (sp.exp, _trapezoid)
+    for m, seed, (profile, method) in (
+        (1, 0, exact),
+        (2, 0, exact),
+        (1, 1, numeric),
+        (3, 0, exact),
+    ):
+        if found := _compare(lhs, rhs, m, seed, profile, method):
+            return found
+    return None
+
+
+def _quartic(t: sp.Expr) -> sp.Expr:
+    return t**4
+
+
+def _compare(
+    lhs: Term, rhs: Term, m: int, seed: int, profile: Callable[..., sp.Expr], integrate: Any
+) -> Witness | None:
+    rng = random.Random(seed)
+    jets, constants = lhs.jets() | rhs.jets(), lhs.constants() | rhs.constants()
+    params = {a: sp.Symbol(a, real=True) for jet in jets for a in jet.subscripts}
+    params |= {s.name: s for s in constants}
+    stem = "x" * (1 + max((len(a) for a in params if a.startswith("x")), default=0))
+    x = sp.symbols(f"{stem}1:{m + 1}", real=True)
+    at = dict.fromkeys((params[a] for a in sorted(params)), sp.S.Zero)
+    for s in sorted(constants, key=str):
+        if not (allowed := [v for v in _TRIALS if check_assumptions(v, s)]):
+            return None
+        at[s] = rng.choice(allowed)
+
+    def form() -> sp.Expr:
+        return sp.Add(*(rng.choice((-2, -1, 1, 2, 3)) * v for v in x)) / 2
+
+    def convex() -> sp.Expr:
+        shift = 0 if profile is sp.exp else 1
+        return sp.Add(*(rng.randint(1, 3) * profile(form() + shift) for _ in range(m)))
+
+    def normal() -> sp.Expr:
+        return sp.exp(-sum((v - rng.choice((-1, 1, 2))) ** 2 for v in x)) / sp.sqrt(sp.pi) ** m
+
+    bend = convex() if profile is sp.exp else (form() + 1) ** 2
+    functions = {PSI.name: sum(v**2 for v in x) / 2 + bend}
+    for name, subscripts in sorted({jet[:2] for jet in jets} - {PSI[:2]}):
+        if name == P0.name:
+            functions[name] = (normal() + normal()) / 2 if profile is sp.exp else normal()
+        else:
+            weight = sp.Mul(*(params[a] - at[params[a]] for a in subscripts))
+            functions[name] = functions.get(name, 0) + weight * convex()
+    if integrate is None:
+        at |= dict.fromkeys(x, sp.S.Zero)
+    concrete = Concrete(functions, x, params, at)
+    indices = product(range(m), repeat=lhs.rank)
+    for index, left, right in zip(
+        indices, concrete.entries(lhs), concrete.entries(rhs), strict=True
+    ):
+        if integrate is not None:
+            left, right = integrate(left, x), integrate(right, x)
+        if left is not None and right is not None and _differ(left, right):
+            named = {sp.Function(name): sp.Lambda(x, f) for name, f in functions.items()}
+            return Witness(named | at, (left, right), index)
+    return None
+
+
+def _differ(left: sp.Expr, right: sp.Expr) -> bool:
+    if not (left.is_real and right.is_real):
+        return False
+    if left.has(sp.Float) or right.has(sp.Float):
+        return bool(abs(left - right) > 1e-6 * (1 + abs(left) + abs(right)))
+    try:
+        return bool((left - right).evalf(_DIGITS, strict=True))
+    except sp.core.evalf.PrecisionExhausted:
+        return False
+
+
+def _normal_moments(integrand: sp.Expr, x: Sequence[sp.Symbol]) -> sp.Expr | None:
+    """Integrate a sum of polynomials times Gaussians exactly. None for any other integrand."""
+    masks: dict[sp.Expr, sp.Dummy] = {}
+
+    def mask(e: sp.Expr) -> sp.Expr:
+        if e.is_Add or e.is_Mul or (e.is_Pow and e.exp.is_Integer and e.exp > 0):
+            return e.func(*map(mask, e.args))
+        return e if e.is_Rational or e in x else masks.setdefault(e, sp.Dummy())
+
+    masked = mask(integrand)
+    polynomial = sp.ring([*x, *masks.values()], sp.QQ)[0].from_expr(masked)
+    gaussian, total = cache(_gaussian), sp.S.Zero
+    for powers, coefficient in polynomial.terms():
+        weight = sp.Mul(*(e**k for e, k in zip(masks, powers[len(x) :], strict=True)))
+        if (found := gaussian(weight, tuple(x))) is None:
+            return None
+        mass, moment = found
+        total += mass * (sp.QQ.to_sympy(coefficient) * moment(powers[: len(x)]))
+    return total
+
+
+def _gaussian(weight: sp.Expr, x: tuple[sp.Symbol, ...]) -> tuple[sp.Expr, Any] | None:
+    """Return the mass of a Gaussian weight and the function that gives its moments."""
+    constant, moving = weight.as_independent(*x, as_Add=False)
+    exponent = sp.expand(sp.log(moving))
+    if not exponent.is_polynomial(*x) or sp.total_degree(exponent, *x) != 2:
+        return None
+    precision, origin = -sp.hessian(exponent, x), dict.fromkeys(x, sp.S.Zero)
+    if not precision.is_positive_definite:
+        return None
+    covariance = precision.inv()
+    mean = covariance * sp.Matrix([exponent.diff(v).xreplace(origin) for v in x])
+    peak = sp.exp(exponent.xreplace(dict(zip(x, mean, strict=True))))
+
+    def lowered(powers: tuple[int, ...], i: int) -> tuple[int, ...]:
+        return tuple(k - (j == i) for j, k in enumerate(powers))
+
+    @cache
+    def moment(powers: tuple[int, ...]) -> sp.Expr:  # Stein's lemma
+        if not any(powers):
+            return sp.S.One
+        i = powers.index(max(powers))
+        rest = lowered(powers, i)
+        spread = (covariance[i, j] * k * moment(lowered(rest, j)) for j, k in enumerate(rest) if k)
+        return mean[i] * moment(rest) + sum(spread)
+
+    return constant * peak * sp.sqrt((2 * sp.pi) ** len(x) / precision.det()), moment
+
+
+def _trapezoid(integrand: sp.Expr, x: Sequence[sp.Symbol]) -> sp.Expr | None:
+    """Integrate in one variable. None unless the tails die and half the grid agrees to 1e-9."""
+
+    grid = (sp.Float(k, _DIGITS) / 16 for k in range(-224, 225))
+    heights = [integrand.xreplace({x[0]: t}).evalf(_DIGITS) for t in grid]
+    if not all(height.is_real for height in heights):
+        return None
+    fine, coarse = sp.Add(*heights) / 16, sp.Add(*heights[::2]) / 8
+    error = abs(fine - coarse) + abs(heights[0]) + abs(heights[-1])
+    return sp.Float(fine, _DIGITS) if error < 1e-9 * (1 + abs(fine)) else None

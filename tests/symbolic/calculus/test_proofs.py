@@ -1,0 +1,139 @@
+import pickle
+
+import numpy as np
+import pytest
+import sympy as sp
+
+import symgeom as sg
+from symgeom.symbolic.calculus import Integral, Potential, identities, log, trace
+
+IDENTITIES = identities()
+model = Potential()
+g, G, B, p, p0, m = model.g, model.G, model.B, model.p, model.p0, model.m
+f = model.function("f")
+
+
+def under_p(term):
+    return model.mean(term, under=p)
+
+
+def mutations(side):
+    """Yield the side with the sign of one product changed, for each of its products."""
+    term = side.integrand if isinstance(side, Integral) else side
+    for graph, scalar in term.parts:
+        for product in sp.Add.make_args(scalar):
+            changed = term - 2 * term.like([(graph, product)], term.rank)
+            yield Integral(changed) if isinstance(side, Integral) else changed
+
+
+@pytest.mark.parametrize("name", IDENTITIES)
+def test_each_identity_of_the_paper_is_proved(name):
+    proof = sg.verify(*IDENTITIES[name])
+    assert proof.verdict == "proved"
+    assert pickle.loads(pickle.dumps(proof)) == proof
+    if proof.flux is not None:
+        assert proof.flux.div() == proof.residual
+        assert str(proof.flux) in repr(proof)
+        assert "no boundary term" in repr(proof)
+
+
+@pytest.mark.parametrize("name", [name for name, sides in IDENTITIES.items() if sides[1] != 0])
+def test_a_changed_sign_or_factor_is_refuted(name):
+    lhs, rhs = IDENTITIES[name]
+    for wrong in (-rhs, rhs * 1.000000000001, *mutations(rhs)):
+        assert sg.verify(lhs, wrong).verdict == "refuted", wrong
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", IDENTITIES)
+def test_a_changed_sign_on_the_derived_side_is_refuted(name):
+    lhs, rhs = IDENTITIES[name]
+    for wrong in mutations(lhs):
+        assert sg.verify(wrong, rhs).verdict == "refuted", wrong
+
+
+@pytest.mark.parametrize(
+    ("lhs", "rhs"),
+    [
+        (under_p(g), 0),
+        (m, under_p(g @ g)),
+        (under_p(g.outer(g)), model.identity),
+        (under_p(f * g), under_p(G.inv() @ f.grad())),
+        (Integral(p0), 1),
+        (model.metric("m", "a", "b", under=p), model.metric("g", "b", "a", under=p)),
+        (under_p(-model.log_p.diff("a", "b")), model.metric("e", "a", "b")),
+        (model.mean(model.log_p.grad() @ log(p0).grad()), -model.mean(model.log_p.grad().div())),
+        ((sg.calculus.det(G) * G.inv()).div(), 0),
+        (p.diff("a"), (p * G.inv() @ g.diff("a")).div()),
+        (g @ g / (1 + g @ g), 1 - 1 / (1 + g @ g)),
+        (
+            Integral(g.diff("a") @ model.dual_gradient().diff("b")).subs(p0, p),
+            model.metric("e", "a", "b"),
+        ),
+    ],
+)
+def test_identities_outside_the_paper_are_proved(lhs, rhs):
+    assert sg.verify(lhs, rhs).verdict == "proved"
+
+
+def test_a_flux_may_take_several_rounds_and_depend_on_the_dimension():
+    proof = sg.verify(under_p((g @ g) ** 2), m * (m + 2))
+    assert proof.flux == -p * (g @ g + m + 2) * G.inv() @ g
+
+
+def test_theorem_4_fails_for_a_curved_potential_at_the_reported_point():
+    rhs = g.diff("a") @ g.diff("b") + trace(B("a") @ B("b"))
+    values = dict(sg.verify(-model.log_p.diff("a", "b"), rhs).counterexample)
+    psi = values.pop(sp.Function("psi"))
+    (x,), (a, b) = psi.variables, sp.symbols("a b", real=True)
+    slope, bend = psi.expr.diff(x), psi.expr.diff(x, 2)
+    hessian = (slope**2 / 2 - sp.log(bend)).diff(a).diff(b)
+    metric = slope.diff(a) * slope.diff(b) + bend.diff(a) * bend.diff(b) / bend**2
+    assert (hessian - metric).subs(values) != 0
+
+
+def test_lemma_2_fails_under_another_density_with_the_reported_integrals():
+    proof = sg.verify(model.metric("m", "a", "a"), model.metric("g", "a", "a"))
+    psi, density = (proof.counterexample[sp.Function(name)] for name in ("psi", "p0"))
+    (x,), a = psi.variables, sp.Symbol("a", real=True)
+    slope, bend = psi.expr.diff(x), psi.expr.diff(x, 2)
+    score = (sp.log(bend) - slope**2 / 2).diff(a)
+    grid = np.linspace(-15, 15, 601)
+    integrands = (score**2, slope.diff(a) ** 2 + (bend.diff(a) / bend) ** 2)
+    sums = [sp.lambdify(x, (density.expr * e).subs(a, 0))(grid).sum() / 20 for e in integrands]
+    reported = [float(word) for word in proof.method.split()[-3::2]]
+    assert reported == pytest.approx(sums, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("lhs", "rhs"),
+    [
+        (trace(B("a") @ B("b")), trace(B("a")) * trace(B("b"))),
+        (B("a") @ B("b"), B("b") @ B("a")),
+        (model.mean(trace(B("a") @ B("b"))), model.mean(trace(B("a")) * trace(B("b")))),
+        (under_p(g @ g), 1),
+    ],
+)
+def test_what_holds_only_in_one_dimension_is_refuted_in_two(lhs, rhs):
+    assert len(sg.verify(lhs, rhs).counterexample[sp.Function("psi")].variables) == 2
+
+
+def test_a_claim_that_holds_for_quadratic_potentials_is_refuted_by_quadrature():
+    assert sg.verify(under_p(g @ G.inv() @ G.inv().div()), 0).verdict == "refuted"
+
+
+def test_a_constant_of_the_user_gets_a_value_that_meets_its_assumptions():
+    k = sp.Symbol("k", negative=True, integer=True)
+    value = sg.verify(under_p(k * g @ g), m).counterexample[k]
+    assert value.is_negative
+    assert value.is_integer
+    assert sg.verify(under_p(k * g @ g), k * m).verdict == "proved"
+
+
+@pytest.mark.parametrize("flux", [g, p * G.inv() @ g / (g @ g), f * g])
+def test_a_flux_that_is_singular_or_cannot_vanish_proves_nothing(flux):
+    assert sg.calculus.fluxes.find_flux(flux.div(), 1) is None
+
+
+def test_a_divergent_integral_is_undecided():
+    assert sg.verify(Integral(trace(G)), 0).verdict == "undecided"
