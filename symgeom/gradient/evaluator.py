@@ -14,7 +14,8 @@ import sympy as sp
 from symgeom.gradient import pointwise
 from symgeom.gradient.jets import potential_jet, profile_jet, rest_jet
 from symgeom.gradient.split import Ridge, Split, T
-from symgeom.kernels import Program, stabilize
+from symgeom.gradient.table import Table
+from symgeom.kernels import Program
 from symgeom.kernels.functions import Select
 from symgeom.kernels.kernel import Runner, runner_for
 from symgeom.numeric import linalg
@@ -23,22 +24,6 @@ from symgeom.numeric.blocks import Array, for_blocks
 _LARGEST_UNROLLED = 8  # variables; past this, the factors of G come from array operations
 _MOST_FUSED_RIDGES = 16
 _HUGE = 1e300  # stands in for an overflowed f′ or f″, as a matrix product would form 0·∞
-
-
-class Table:
-    """Many expressions in the parameters alone, most of which may be plain numbers."""
-
-    def __init__(self, entries: Sequence[sp.Expr], params: Sequence[sp.Symbol]) -> None:
-        self._fixed = np.array([float(e) if e.is_Number else 0.0 for e in entries])
-        self._varying = [k for k, e in enumerate(entries) if not e.is_Number]
-        outputs = [stabilize(entries[k]) for k in self._varying]
-        self._runner = runner_for(Program((), params), outputs, "numpy") if outputs else None
-
-    def __call__(self, values: Array) -> Array:
-        result = self._fixed.copy()
-        if self._runner:
-            result[self._varying] = self._runner.run(np.empty((0, 1)), values)[:, 0]
-        return result
 
 
 class Evaluator:
@@ -146,7 +131,7 @@ def _profile_runner(profile: sp.Expr, params: tuple[sp.Symbol, ...], backend: st
     program = Program([T], params)
     bounded = [
         Select(sp.Abs(f, evaluate=False) > _HUGE, Select(f > 0, _HUGE, -_HUGE), f)
-        for f in (program.let(sp.UnevaluatedExpr(f)) for f in profile_jet(profile))
+        for f in map(program.let, profile_jet(profile))
     ]
     return runner_for(program, bounded, backend)
 

@@ -14,10 +14,10 @@ _SMALL_BLOCK = 8192
 _USUAL_MOVES = 6
 
 
-def invert(potential: Potential, y: Array, start: Array) -> Array:
-    """Return x with g(x) = y, for finite y of shape (n, m), from one starting point."""
+def invert(potential: Potential, y: Array, start: Array, out: Array | None = None) -> Array:
+    """Return x with g(x) = y, for finite y of shape (n, m), from one start. `out` may be y."""
     evaluator, n = potential.evaluator, len(y)
-    x = np.empty(y.shape)
+    x = np.empty(y.shape) if out is None else out
 
     def work(block: slice) -> None:
         _solve(potential, y[block].T, start, x[block].T)
@@ -46,7 +46,7 @@ def _solve(potential: Potential, y: Array, start: Array, out: Array) -> None:
             state, pending = state.take(left, axis=1), pending[left]
     worst = np.argmin(state[3 * m + 4])
     raise ConvergenceError(
-        f"g(x) = y was not solved in {MOST_MOVES} steps for y = {y[:, pending[worst]].tolist()}; "
+        f"g(x) = y was not solved in {MOST_MOVES} steps for y = {state[3 * m + 5 : 4 * m + 5, worst].tolist()}; "
         f"the search ended at x = {state[:m, worst].tolist()}. The potential may not be strictly "
         "convex and superlinear, or x may be past the range of a double."
     )

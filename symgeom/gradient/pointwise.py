@@ -17,6 +17,7 @@ Vector = Sequence[sp.Expr]
 
 _ENOUGH_DESCENT = 0.3
 _ROUNDING = 2.0**-48
+_DOMINANT = 1e19  # beside such a |g|², log det G is below rounding, and G may have overflowed
 
 
 class Factors:
@@ -68,10 +69,10 @@ def _dot(a: Vector, b: Vector) -> sp.Expr:
 
 
 def log_density(program: Program, g: Vector, log_determinant: sp.Expr) -> sp.Expr:
-    """Return log p = log φ(g) + log det G, which is −∞ where g has overflowed."""
+    """Return log p = log φ(g) + log det G."""
     square = program.let(_dot(g, g))
     value = log_determinant - square / 2 - len(g) * sp.log(2 * sp.pi) / 2
-    return Select(sp.Eq(square, sp.oo, evaluate=False), -sp.oo, value)
+    return Select(square > _DOMINANT, -square / 2, value)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ those features are known from the jet itself. Each other term is differentiated 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -13,8 +13,9 @@ import sympy as sp
 from numpy.typing import NDArray
 from scipy import sparse
 
-from symgeom.gradient.evaluator import Evaluator, Potential, Table
+from symgeom.gradient.evaluator import Evaluator, Potential
 from symgeom.gradient.jets import jet, prepared
+from symgeom.gradient.table import Table
 from symgeom.kernels import Program
 from symgeom.kernels.kernel import Runner, runner_for
 from symgeom.numeric import linalg
@@ -39,12 +40,7 @@ class Tangents:
             is_curved = self._params_in(sp.Tuple(ridge.profile, ridge.offset, *ridge.direction))
             self._weights.append(sp.S.Zero if is_curved else ridge.weight)
             self._curved += [ridge.term(x)] if is_curved else []
-        self._slopes = {
-            (a, k): derivative(weight, split.params[a])
-            for k, weight in enumerate(self._weights)
-            for a in self._params_in(weight)
-        }
-        self._slope_table = Table(list(self._slopes.values()), split.params)
+        self._table = Table(self._weights, split.params)
 
     def _params_in(self, expr: sp.Basic) -> list[int]:
         return sorted(self._index[s] for s in expr.free_symbols if s in self._index)
@@ -80,7 +76,7 @@ class Tangents:
 
     def first_derivatives(self) -> Derived:
         """Return every ∂ₐψ, in prepared form."""
-        return self._first_of([*self._curved, *map(self._weighted, {k for _, k in self._slopes})])
+        return self._first_of([*self._curved, *map(self._weighted, self._table.varying)])
 
     @cached_property
     def first(self) -> tuple[Indices, Runner | None]:
@@ -90,26 +86,26 @@ class Tangents:
     @cached_property
     def second(self) -> tuple[Indices, Runner | None]:
         """The pairs a ≤ b with ∂ₐ∂_bψ ≠ 0, and the kernel of their jets."""
-        bent = sorted({k for (_, k), slope in self._slopes.items() if slope.free_symbols})
+        bent = sorted({k for (k, _), slope in self._table.slopes.items() if slope.free_symbols})
         first = self._first_of([*self._curved, *map(self._weighted, bent)])
         return self._kernel(self._derive(first.items()))
 
     def chain(self, values: Array) -> sparse.csr_array:
         """Return the matrix from the tangents of the features and of `first` to the parameters'."""
-        own, features = self.first[0].reshape(-1), len(self._weights)
-        rows, columns = np.array(list(self._slopes), dtype=np.intp).reshape(-1, 2).T
-        entries = np.r_[self._slope_table(values), np.ones(len(own))]
-        where = np.r_[rows, own], np.r_[columns, features + np.arange(len(own))]
-        return sparse.csr_array((entries, where), shape=(len(values), features + len(own)))
+        own = sparse.eye_array(len(values), format="csc")[:, self.first[0].reshape(-1)]
+        return sparse.hstack([self._table.jacobian(values).T, own], format="csr")
 
 
 class Chart:
-    """The tangents at given values of the parameters."""
+    """The tangents at given values, of all the parameters or `only` of some."""
 
-    def __init__(self, tangents: Tangents, values: Sequence[float] | Array) -> None:
+    def __init__(self, tangents: Tangents, values: Array, only: Indices | None = None) -> None:
         self.tangents = tangents
         self.potential: Potential = tangents.evaluator.at(values)
-        self.chain = tangents.chain(self.potential.values)
+        chain = tangents.chain(values)
+        self.chain = chain if only is None else chain[only]
+        self.used = np.unique(self.chain.indices)
+        self.used_chain = self.chain[:, self.used]
 
 
 class Frame:
@@ -165,11 +161,11 @@ class Frame:
     def _paired(self, runner: Runner | None) -> Array:
         return np.einsum("akn,kn->an", self._jets(runner), self._covector)
 
-    def whitened(self, chain: sparse.csr_array) -> Array:
-        """Return the whitened tangents, (rows, jet, n), of some rows of the chart's `chain`."""
+    def whitened(self) -> Array:
+        """Return the whitened tangents, with shape (d, jet, n)."""
         m, n, R = self.m, self.x.shape[1], self._whitener
         size, directions = m + len(linalg.pairs(m)), self.chart.potential.directions
-        used = np.unique(chain.indices)
+        used = self.chart.used
         Z = np.zeros((len(used), size, n))
         cuts = np.searchsorted(used, [m, size, size + len(directions)])
         (linear, quadratic, ridges, own), Zs = np.split(used, cuts), np.split(Z, cuts)
@@ -189,7 +185,7 @@ class Frame:
         if len(own):
             jets = self._jets(self.chart.tangents.first[1])
             Zs[3][:] = self._whiten(jets[own - size - len(directions)])
-        return (chain[:, used] @ Z.reshape(len(used), size * n)).reshape(-1, size, n)
+        return (self.chart.used_chain @ Z.reshape(len(used), size * n)).reshape(-1, size, n)
 
     def second_whitened(self) -> Array:
         """Return the whitened second tangents, with shape (d, d, jet, n)."""
@@ -202,6 +198,14 @@ class Frame:
         full = np.zeros((d, d, *Z.shape[1:]))
         full[a, b] = full[b, a] = Z
         return full
+
+    def products(self, whitened: Array) -> Array:
+        """Return the whitened vectors with no g and with (Bₐ B_b + B_b Bₐ)/2, shape (d, d, jet, n)."""
+        m, B, (i, j) = self.m, matrices(whitened, self.m), linalg.triangle(self.m)
+        product = np.einsum("apkn,bpkn->abpn", B[:, i], B[:, j])
+        out = np.zeros((len(B), *whitened.shape))
+        out[:, :, m:] = (product + product.swapaxes(0, 1)) / 2 * _scales(m)
+        return out
 
     def _whiten(self, jets: Array) -> Array:
         m, R, (i, j) = self.m, self._whitener, linalg.triangle(self.m)

@@ -74,3 +74,9 @@ def unit_diagonal(matrix: Array) -> tuple[Array, Array]:
     scale = np.sqrt(np.abs(matrix.diagonal()))
     scale[scale == 0] = 1
     return matrix / np.outer(scale, scale), scale
+
+
+def null_support(matrix: Array) -> NDArray[np.bool_]:
+    """Return which coordinates move along the flat or negative directions of a symmetric matrix."""
+    values, vectors = np.linalg.eigh(unit_diagonal(matrix)[0])
+    return np.linalg.norm(vectors[:, values < 2e-15 * (4 + len(values))], axis=1) > 1e-3

@@ -1,0 +1,226 @@
+"""The distribution p[g] = φ(g) det G of a potential whose values are certified."""
+
+import operator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from symgeom.errors import ConvergenceError, InputError, NotConvexError
+from symgeom.gradient import moments
+from symgeom.gradient.evaluator import Potential
+from symgeom.gradient.inversion import invert
+from symgeom.gradient.rows import points_of, require_finite
+from symgeom.gradient.tangents import Chart
+from symgeom.numeric import linalg, quadrature
+from symgeom.numeric.blocks import Array
+
+if TYPE_CHECKING:
+    from symgeom.gradient.model import GradientModel
+
+METRICS = {"e": moments.m_metric, "m": moments.m_metric, "g": moments.g_metric}
+
+_MOST_CURVATURE_PARAMS = 30
+
+
+def check_kind(kind: str) -> str:
+    """Return `kind`, if it names one of the three metrics."""
+    if kind not in tuple(METRICS):
+        raise InputError(f"{kind!r} names no metric. Use 'e', 'm' or 'g'.")
+    return kind
+
+
+@dataclass(frozen=True, repr=False)
+class GradientDistribution:
+    """A gradient model at certified values. Calling a `GradientModel` makes one.
+
+    Points have shape (..., m). For m = 1 a flat vector is n points, and a DataFrame that has a
+    column for each variable is read by name.
+
+    `score`, `metric`, `connection`, `curvature` and `step` are means over p₀, which `under` gives:
+    an (n, m) sample, or a distribution, by default this one. A mean under a distribution has the
+    relative `tolerance` 1e-7 for m ≤ 3 (trapezoid rule) and 1e-3 beyond (Sobol points).
+
+    Attributes
+    ----------
+    model : GradientModel
+    values : tuple of float
+        The parameters, in declared order.
+    proof : str
+        How convexity and growth were established, or that they were assumed.
+
+    Examples
+    --------
+    >>> import symgeom as sg
+    >>> dist = sg.models.arctan()(epsilon=0.2)
+    >>> dist.sample(5, rng=0).shape
+    (5, 3)
+    >>> dist.logpdf([0, 0, 0]).round(6)
+    np.float64(-2.756816)
+    """
+
+    model: "GradientModel"
+    values: tuple[float, ...]
+    proof: str
+
+    @property
+    def params(self) -> dict[str, float]:
+        """The parameters, by name."""
+        return {p.name: value for p, value in zip(self.model.params, self.values, strict=True)}
+
+    @cached_property
+    def _potential(self) -> Potential:
+        return self.model.evaluator.at(self.values)
+
+    @cached_property
+    def _minimiser(self) -> Array:
+        origin = np.zeros((1, self._potential.m))
+        return invert(self._potential, origin, origin[0])[0]
+
+    def logpdf(self, x: ArrayLike) -> Array:
+        """Return log p, with shape (...). Only a point that holds NaN gives NaN."""
+        points, shape = points_of(x, self.model.variables)
+        out = self._potential.log_density(points)
+        if np.isnan(out.min(initial=0)):
+            failed = np.flatnonzero(np.isnan(out))
+            out[failed] = self._where_undefined(points[failed])
+        return out.reshape(shape)[()]
+
+    def _where_undefined(self, points: Array) -> Array:
+        """Return log p where the kernel gave NaN: NaN for NaN, and −∞ where g has overflowed."""
+        regular = np.isfinite(points).all(axis=1)
+        regular[regular] = np.isfinite(self._potential.gradient(points[regular])).all(axis=1)
+        if not regular.any():
+            return np.where(np.isnan(points).any(axis=1), np.nan, -np.inf)
+        witness = points[regular][0]
+        G = self.model.evaluator.hessian(witness[np.newaxis], self.values)[0]
+        if np.isfinite(G).all() and (lowest := np.linalg.eigvalsh(G)[0]) < -1e-12 * abs(G).max():
+            raise NotConvexError(
+                f"the Hessian has eigenvalue {lowest:.3g} at {witness.tolist()}, so there is no "
+                "density. Change the potential or its values.",
+                witness,
+            )
+        raise ConvergenceError(
+            f"the Hessian at {witness.tolist()} is singular or infinite in double precision. "
+            "Rescale the variables."
+        )
+
+    def pdf(self, x: ArrayLike) -> Array:
+        """Return p, with shape (...)."""
+        return np.exp(self.logpdf(x))
+
+    def to_normal(self, x: ArrayLike) -> Array:
+        """Return g(x), in the shape of `x`. It is standard normal under this distribution."""
+        points, _ = points_of(x, self.model.variables)
+        y = self._potential.gradient(points)
+        if np.isnan(y.min(initial=0)):
+            lost = np.isnan(y).any(axis=1) & ~np.isnan(points).any(axis=1)
+            if lost.any():
+                raise InputError(f"g overflows at {points[lost][0].tolist()}. Rescale that point.")
+        return _shaped_like(x, y)
+
+    def from_normal(self, y: ArrayLike) -> Array:
+        """Return the x with g(x) = y, in the shape of `y`, which must be finite."""
+        points, _ = points_of(y, self.model.variables)
+        require_finite(points, self.model.variables)
+        return _shaped_like(y, invert(self._potential, points, self._minimiser))
+
+    def sample(self, n: int = 1, rng: int | np.random.Generator | None = None) -> Array:
+        """Return n exact draws, shape (n, m), as the x with g(x) = Y for a standard normal Y."""
+        try:
+            y = np.random.default_rng(rng).standard_normal((operator.index(n), self._potential.m))
+        except (TypeError, ValueError):
+            raise InputError(
+                f"n is {n!r} and rng is {rng!r}. Give a whole number n ≥ 0, and as rng a seed ≥ 0 "
+                "or a NumPy Generator."
+            ) from None
+        return invert(self._potential, y, self._minimiser, out=y)
+
+    def score(self, under: Any = None, tolerance: float | None = None) -> Array:
+        """Return S = E₀[∂ₐ log p], with shape (d,)."""
+        return self._mean(moments.likelihood, under, tolerance)[1:]
+
+    def metric(self, kind: str, under: Any = None, tolerance: float | None = None) -> Array:
+        """Return the e-, m- or g-metric J, with shape (d, d). The e-metric ignores `under`."""
+        return self._mean(METRICS[check_kind(kind)], None if kind == "e" else under, tolerance)
+
+    def connection(
+        self, dual: bool = False, under: Any = None, tolerance: float | None = None
+    ) -> Array:
+        """Return Γ_{ab,c}, or its dual for the g-metric, indexed [a, b, c]."""
+        return self._mean(moments.dual_connection if dual else moments.connection, under, tolerance)
+
+    def step(self, kind: str, under: Any = None, tolerance: float | None = None) -> Array:
+        """Return the scoring step Δu = J⁻¹S, with shape (d,)."""
+        J, S = self.metric(kind, under, tolerance), self.score(under, tolerance)
+        return self._inverse(J, kind) @ S
+
+    def curvature(self, under: Any = None, tolerance: float | None = None) -> Array:
+        """Return the Riemann tensor of the g-metric, with p₀ held fixed as the parameters move.
+
+        Entry [a, b, c, d] is ⟨R(∂ₐ, ∂_b)∂_c, ∂_d⟩, so [a, b, b, a] is positive on a sphere. It
+        comes from the Gauss equation, and needs no third derivative and no finite difference.
+        """
+        if len(self.values) > _MOST_CURVATURE_PARAMS:
+            raise InputError(
+                f"the curvature has d⁴ entries, and is limited to {_MOST_CURVATURE_PARAMS} "
+                "parameters. Substitute values for some of them."
+            )
+        inverse = self._inverse(self.metric("g", under, tolerance), "g")
+        Gamma = sum(self.connection(dual, under, tolerance) for dual in (False, True)) / 2
+        bent, ambient = self._mean(moments.curvature_parts, under, tolerance)
+        normal = bent - np.einsum("abe,ef,cdf->abcd", Gamma, inverse, Gamma, optimize=True)
+        return ambient + np.einsum("adbc->abcd", normal) - np.einsum("acbd->abcd", normal)
+
+    def scalar_curvature(self, under: Any = None, tolerance: float | None = None) -> float:
+        """Return the full contraction of `curvature`."""
+        inverse = self._inverse(self.metric("g", under, tolerance), "g")
+        return float(np.einsum("abcd,ad,bc->", self.curvature(under, tolerance), inverse, inverse))
+
+    def _inverse(self, metric: Array, kind: str) -> Array:
+        if flat := [
+            name
+            for name, is_flat in zip(self.params, linalg.null_support(metric), strict=True)
+            if is_flat
+        ]:
+            raise InputError(
+                f"the {kind}-metric is singular in {', '.join(flat)}. Use more points, or remove a "
+                "parameter that the others repeat."
+            )
+        unit, scale = linalg.unit_diagonal(metric)
+        return np.linalg.inv(unit) / np.outer(scale, scale)
+
+    def _mean(self, moment: moments.Moment, under: Any, tolerance: float | None) -> Array:
+        if not self.values:
+            raise InputError("this model has no parameters, so no score, metric or connection.")
+        total = partial(moments.total, moment, Chart(self.model.tangents, np.array(self.values)))
+        under, m = self if under is None else under, self._potential.m
+        if not isinstance(under, GradientDistribution):
+            points, _ = points_of(under, self.model.variables)
+            require_finite(points, self.model.variables)
+            if not len(points):
+                raise InputError("`under` has no rows. Pass at least one point.")
+            mean = total(points)[0] / len(points)
+        elif len(under.model.variables) != m:
+            raise InputError(f"`under` has {len(under.model.variables)} variables, not {m}.")
+        elif m > 3:
+            mean = quadrature.sobol_mean(total, under.from_normal, m, tolerance or 1e-3)
+        else:
+            maps = under.from_normal, under.logpdf
+            mean = quadrature.trapezoid_mean(total, *maps, m, tolerance or 1e-7)
+        if not np.isfinite(mean).all():
+            raise ConvergenceError("the mean overflows: p₀ has mass too far into the tails of p.")
+        return mean
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return GradientDistribution, (self.model, self.values, self.proof)
+
+    def __repr__(self) -> str:
+        return f"GradientDistribution({self.model!r}, {self.params})"
+
+
+def _shaped_like(given: Any, points: Array) -> Array:
+    shape = np.shape(given)
+    return (points.reshape(shape) if np.prod(shape) == points.size else points)[()]

@@ -1,0 +1,175 @@
+"""The certified values as a fit sees them: simple bounds, and a barrier for everything else."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+import sympy as sp
+
+from symgeom.errors import InputError, NotConvexError, UncertifiedError
+from symgeom.gradient.certificate import Region
+from symgeom.gradient.table import Table
+from symgeom.gradient.tangents import Chart, Frame, matrices
+from symgeom.numeric import linalg
+from symgeom.numeric.barrier import MatrixInequality
+from symgeom.numeric.blocks import Array
+from symgeom.numeric.newton import Bounds
+
+if TYPE_CHECKING:
+    from symgeom.gradient.model import GradientModel
+
+_MARGIN = 1e-14  # of a matrix with unit diagonal, so that rounding cannot fool the test
+_MOST_WITNESSES = 60
+
+
+class Fence:
+    """A region of the certificate."""
+
+    def __init__(self, region: Region, params: Sequence[sp.Symbol]) -> None:
+        index = {p: a for a, p in enumerate(params)}
+        self.bounds, scalars = Bounds(np.zeros(len(params)), np.zeros(len(params))), []
+        for constraint in region.constraints:
+            shift, varying = constraint.lhs.as_coeff_Add()
+            side, p = varying.as_coeff_Mul()
+            is_simple = constraint.rel_op == ">=" and p in index and abs(side) == 1
+            if is_simple and sp.Rational(float(shift)) == shift and not self.bounds.side[index[p]]:
+                self.bounds.side[index[p]], self.bounds.limit[index[p]] = side, -side * shift
+            else:
+                scalars.append(constraint.lhs)
+        self._scalars = Table(scalars, params)
+        self._m = 0 if region.base is None else region.base.rows
+        self._base = Table([] if region.base is None else region.base.flat(), params)
+        self._directions = Table([entry for _, w in region.terms for entry in w], params)
+        self._alternatives = Table([a for options, _ in region.terms for a in options], params)
+        counts = [len(options) for options, _ in region.terms]
+        self._owners = np.repeat(np.arange(len(counts)), counts)
+
+    @property
+    def size(self) -> int:
+        """The number of logarithms in the barrier. Times its weight, this bounds the loss."""
+        return len(self._scalars.entries) + self._m + len(self._owners)
+
+    def _inequality(self, u: Array) -> MatrixInequality:
+        base, directions = (
+            self._base(u).reshape(self._m, -1),
+            self._directions(u).reshape(-1, self._m),
+        )
+        return MatrixInequality(base, directions, self._alternatives(u), self._owners)
+
+    def margins(self, u: Array) -> Array:
+        """Return numbers that are all positive just inside, the simple bounds apart."""
+        if not self._m:
+            return self._scalars(u)
+        inequality = self._inequality(u)
+        unit = linalg.unit_diagonal(inequality.matrix(inequality.minima()))[0]
+        spectrum = (
+            np.linalg.eigvalsh(unit) - _MARGIN if np.isfinite(unit).all() else [-np.inf] * self._m
+        )
+        return np.r_[self._scalars(u), spectrum]
+
+    def contains(self, u: Array) -> bool:
+        """Whether `u`, which is within the simple bounds, is certified."""
+        return bool((self.margins(u) > 0).all())
+
+    def learn(self, u: Array) -> bool:
+        """Add to the barrier what excludes `u`, and return whether there was something to add."""
+        return False
+
+    def barrier(self, u: Array) -> float:
+        """Return the barrier at a point inside."""
+        matrix_part = self._inequality(u).centre()[0] if self._m else 0.0
+        return float(matrix_part - np.log(self._scalars(u)).sum())
+
+    def derivatives(self, u: Array) -> tuple[Array, Array]:
+        """Return the gradient of the barrier and a semidefinite Hessian."""
+        h = self._scalars(u)
+        scaled = self._scalars.jacobian(u).toarray() / h[:, np.newaxis]
+        gradient, hessian = -scaled.sum(axis=0), scaled.T @ scaled
+        bend = self._scalars.hessian(u, -1 / h)
+        if self._m:
+            inequality = self._inequality(u)
+            _, levels = inequality.centre()
+            slopes = self._alternatives.jacobian(u).toarray()
+            parts = inequality.derivatives(levels, self._tangents(u, levels), slopes)
+            gradient, hessian = gradient + parts[0], hessian + parts[1]
+            R, gaps = inequality.whitener(levels), inequality.alternatives - levels[self._owners]
+            bend += self._base.hessian(u, -(R.T @ R).ravel()) + self._alternatives.hessian(
+                u, -1 / gaps
+            )
+        if bend.any():
+            values, vectors = np.linalg.eigh(bend)
+            hessian += (vectors * np.maximum(values, 0)) @ vectors.T
+        return gradient, hessian
+
+    def _tangents(self, u: Array, levels: Array) -> Array:
+        """Return the derivatives of the matrix at fixed levels, with shape (d, m, m)."""
+        m, d = self._m, len(u)
+        tangents = self._base.jacobian(u).T.toarray().reshape(d, m, m)
+        if self._directions.varying:
+            turned = self._directions.jacobian(u).T.toarray().reshape(d, -1, m)
+            half = (self._directions(u).reshape(-1, m).T * levels) @ turned
+            tangents += half + half.swapaxes(1, 2)
+        return tangents
+
+
+class CheckedFence(Fence):
+    """The values that pass the certificate's check, where there is no region to keep to.
+
+    Each refuted trial leaves a witness x, and −log det G(x) joins the barrier. So the fit can slide
+    along a boundary that it knows only from where it has crossed it.
+    """
+
+    def __init__(self, model: "GradientModel", assume_convex: bool) -> None:
+        params = model.split.params
+        signed = (p for p in params if p.is_nonnegative)
+        signs = ((sp.Gt if p.is_positive else sp.Ge)(p, 0, evaluate=False) for p in signed)
+        super().__init__(Region(tuple(signs), None, ()), params)
+        self._model, self._assume_convex = model, assume_convex
+        self._witnesses = np.empty((0, len(model.variables)))
+
+    @property
+    def size(self) -> int:
+        return super().size + self._witnesses.size
+
+    def _at_witnesses(self, u: Array) -> Array:
+        if not len(self._witnesses):
+            return np.empty(0)
+        G = self._model.evaluator.hessian(self._witnesses, u)
+        return linalg.log_determinant(linalg.cholesky(G.transpose(1, 2, 0)))
+
+    def contains(self, u: Array) -> bool:
+        if not (super().contains(u) and np.isfinite(self._at_witnesses(u)).all()):
+            return False
+        with suppress(NotConvexError, InputError):
+            certificate, values = self._model.certificate, tuple(u.tolist())
+            return bool(
+                certificate.check(values, True)
+                if self._assume_convex
+                else certificate.holds(values)
+            )
+        return False
+
+    def learn(self, u: Array) -> bool:
+        is_new = super().contains(u) and np.isfinite(self._at_witnesses(u)).all()
+        if not is_new or len(self._witnesses) >= _MOST_WITNESSES:
+            return False
+        try:
+            self._model.certificate.check(tuple(u.tolist()))
+        except (NotConvexError, UncertifiedError, InputError) as error:
+            if (witness := getattr(error, "witness", None)) is not None:
+                self._witnesses = np.vstack([self._witnesses, witness])
+                return True
+        return False
+
+    def barrier(self, u: Array) -> float:
+        return float(super().barrier(u) - self._at_witnesses(u).sum())
+
+    def derivatives(self, u: Array) -> tuple[Array, Array]:
+        gradient, hessian = super().derivatives(u)
+        if not len(self._witnesses):
+            return gradient, hessian
+        frame = Frame(Chart(self._model.tangents, u), self._witnesses.T)
+        B = np.nan_to_num(matrices(frame.whitened(), frame.m))
+        flat = B.reshape(len(u), -1)
+        return gradient - np.einsum("aiin->a", B), hessian + flat @ flat.T

@@ -1,0 +1,120 @@
+"""The result of a fit."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from symgeom.gradient.distribution import GradientDistribution
+
+_NORMAL_975 = 1.959963984540054
+
+
+@dataclass(frozen=True)
+class Iterate:
+    """One entry of a fit's history, and the multiple of the scoring step that led to it."""
+
+    params: dict[str, float]
+    loglik: float
+    length: float
+
+
+class Summary(str):
+    """Text that shows itself unquoted, at a prompt and in a notebook."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+@dataclass(frozen=True, repr=False)
+class Fit:
+    """A maximum-likelihood fit of a gradient model.
+
+    Attributes
+    ----------
+    distribution : GradientDistribution
+        The model at the estimate, certified.
+    stderr : dict of str to float
+        From the observed Hessian, with the penalty's added. A parameter at the boundary has none
+        and gets NaN, and the others' are conditional on it. It is infinite where the Hessian is flat.
+    loglik : float
+        The sum over the rows, without the penalty.
+    at_boundary : tuple of str
+        The parameters that the edge of the certified values holds back. Empty for an interior fit.
+    history : tuple of Iterate
+        The start, and the state after each step.
+    message : str
+        Why the steps ended.
+    """
+
+    distribution: GradientDistribution
+    stderr: dict[str, float]
+    loglik: float
+    converged: bool
+    at_boundary: tuple[str, ...]
+    history: tuple[Iterate, ...]
+    method: str
+    n_rows: int
+    message: str
+
+    @property
+    def params(self) -> dict[str, float]:
+        """The estimate, by name."""
+        return self.distribution.params
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion, counting every parameter."""
+        return 2 * len(self.stderr) - 2 * self.loglik
+
+    @property
+    def bic(self) -> float:
+        """Schwarz's criterion, counting every parameter."""
+        return math.log(self.n_rows) * len(self.stderr) - 2 * self.loglik
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the fields in the types of JSON, with None for a missing standard error."""
+        return {
+            "variables": [x.name for x in self.distribution.model.variables],
+            "params": self.params,
+            "stderr": {name: s if math.isfinite(s) else None for name, s in self.stderr.items()},
+            "at_boundary": list(self.at_boundary),
+            "history": [vars(iterate).copy() for iterate in self.history],
+            "proof": self.distribution.proof,
+        } | {
+            name: getattr(self, name)
+            for name in ("loglik", "converged", "method", "n_rows", "message", "aic", "bic")
+        }
+
+    def summary(self) -> Summary:
+        """Return a table of the estimates, with Wald tests and 95 % intervals."""
+        names = ", ".join(x.name for x in self.distribution.model.variables)
+        facts = [
+            ("Method:", f"{self.method}-scoring", "Log-likelihood:", f"{self.loglik:.10g}"),
+            ("Rows:", self.n_rows, "AIC:", f"{self.aic:.10g}"),
+            ("Steps:", len(self.history) - 1, "BIC:", f"{self.bic:.10g}"),
+        ]
+        width = max([9, *map(len, self.params)])
+        titles = ("estimate", "std err", "z", "P>|z|", "[0.025", "0.975]")
+        header = " " * width + "".join(f"{title:>12}" for title in titles)
+        lines = [f"Gradient model in {names}", "=" * len(header)]
+        lines += [f"{a:<8}{b:>14}      {c:<16}{d:>16}" for a, b, c, d in facts]
+        lines += ["=" * len(header), header, "-" * len(header)]
+        lines += [f"{name:<{width}}{self._cells(name)}" for name in self.params]
+        lines += ["=" * len(header), f"{self.message}.", f"Certificate: {self.distribution.proof}"]
+        return Summary("\n".join(lines))
+
+    def _cells(self, name: str) -> str:
+        value, error = self.params[name], self.stderr[name]
+        if not math.isfinite(error):
+            reason = "at the boundary" if name in self.at_boundary else "not determined"
+            return f"{value:>12.5g}   ({reason}: no standard error)"
+        z, reach = value / error, _NORMAL_975 * error
+        test = f"{z:>12.3f}{math.erfc(abs(z) / math.sqrt(2)):>12.3f}"
+        return f"{value:>12.5g}{error:>12.3g}{test}{value - reach:>12.4g}{value + reach:>12.4g}"
+
+    def __repr__(self) -> str:
+        shown = [f"{name}={value:.6g}" for name, value in list(self.params.items())[:8]]
+        shown += ["…"] * (len(self.params) > 8)
+        return (
+            f"Fit({', '.join([*shown, f'loglik={self.loglik:.6g}'])}, converged={self.converged})"
+        )

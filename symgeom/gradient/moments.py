@@ -1,0 +1,108 @@
+"""Weighted sums over points of the integrands of the score, the metrics and the connections.
+
+Each function takes a frame and the weights of its points. It returns the sum stacked on the sum of
+a bound on the integrand's size, as `symgeom.numeric.quadrature` asks.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from symgeom.gradient.tangents import Chart, Frame, matrices
+from symgeom.numeric.blocks import Array
+
+Moment = Callable[[Frame, Array], Array]
+
+_BLOCK_DOUBLES = 2**19
+
+
+def total(moment: Moment, chart: Chart, points: Array, weights: Array | None = None) -> Array:
+    """Return the sum of a moment over points of shape (n, m), by blocks of bounded memory."""
+    (d, features), m = chart.chain.shape, points.shape[1]
+    jet = m * (m + 3) // 2
+    per_point = features + jet if moment in _NEED_NO_TANGENTS else (features + d) * jet
+    per_point *= d if moment in (connection, dual_connection, curvature_parts) else 1
+    size = int(np.clip(_BLOCK_DOUBLES // per_point, 16, 4096))
+    result = np.zeros(())
+    with np.errstate(all="ignore"):
+        for start in range(0, len(points), size):
+            x = np.ascontiguousarray(points[start : start + size].T)
+            w = np.ones(x.shape[1]) if weights is None else weights[start : start + size]
+            result = result + moment(Frame(chart, x), w)
+    return result
+
+
+def likelihood(frame: Frame, w: Array) -> Array:
+    """log p, followed by the score."""
+    values = np.vstack([frame.log_density(), frame.scores()])
+    return np.stack([values @ w, np.abs(values) @ w])
+
+
+def _gram(vectors: Array, w: Array) -> Array:
+    """Return Σ w vₐ·v_b for vectors of shape (d, k, n). Cauchy–Schwarz bounds its size."""
+    if (w != 1).any():
+        vectors = vectors * np.sqrt(w)
+    flat = vectors.reshape(len(vectors), -1)
+    gram = flat @ flat.T
+    return np.stack([gram, np.sqrt(np.outer(gram.diagonal(), gram.diagonal()))])
+
+
+def m_metric(frame: Frame, w: Array) -> Array:
+    """∂ₐ log p ∂_b log p."""
+    return _gram(frame.scores()[:, np.newaxis], w)
+
+
+def g_metric(frame: Frame, w: Array) -> Array:
+    """gₐ·g_b + tr(Bₐ B_b), with Bₐ = G⁻¹Gₐ."""
+    return _gram(frame.whitened(), w)
+
+
+def gradient_gram(frame: Frame, w: Array) -> Array:
+    """gₐ·g_b alone."""
+    return _gram(frame.whitened()[:, : frame.m], w)
+
+
+def hessian_excess(frame: Frame, w: Array) -> Array:
+    """g·g_ab − tr B_ab: the Hessian of −log p less the g-metric."""
+    (a, b), d = frame.chart.tangents.second[0].reshape(-1, 2).T, frame.chart.chain.shape[0]
+    values, out = frame.second_scores(), np.zeros((2, d, d))
+    out[:, a, b] = out[:, b, a] = -values @ w, np.abs(values) @ w
+    return out
+
+
+def _norms(whitened: Array) -> Array:
+    return np.sqrt(np.einsum("...kn,...kn->...n", whitened, whitened))
+
+
+def _paired(second: Array, first: Array, w: Array) -> Array:
+    """Return Σ w ⟨second, first⟩, for whitened vectors with any leading axes."""
+    value = np.tensordot(second, first * w, axes=([-2, -1], [-2, -1]))
+    return np.stack([value, np.tensordot(_norms(second), _norms(first) * w, axes=(-1, -1))])
+
+
+def connection(frame: Frame, w: Array) -> Array:
+    """Γ_{ab,c} = g_ab·g_c + tr(B_ab B_c)."""
+    return _paired(frame.second_whitened(), frame.whitened(), w)
+
+
+def dual_connection(frame: Frame, w: Array) -> Array:
+    """Γ̃_{ab,c} = Γ_{ab,c} − 2 tr(Bₐ B_b B_c)."""
+    first = frame.whitened()
+    return _paired(frame.second_whitened() - 2 * frame.products(first), first, w)
+
+
+def curvature_parts(frame: Frame, w: Array) -> Array:
+    """The two four-index means that the curvature of the g-metric needs.
+
+    The metric is induced from the space of all jets, with the flat metric on g and the invariant
+    one on G. These are ⟨∇ₐ∂_b, ∇_c∂_d⟩ in that space, and its own curvature ⟨R(∂ₐ, ∂_b)∂_c, ∂_d⟩.
+    """
+    first = frame.whitened()
+    bent = frame.second_whitened() - frame.products(first)
+    B = matrices(first, frame.m)
+    product = np.einsum("aijn,bjkn->abikn", B, B).reshape(len(B), len(B), frame.m**2, -1)
+    bracket = (product - product.swapaxes(0, 1)) / 2
+    return np.stack([_paired(bent, bent, w), _paired(bracket, bracket, w)], axis=1)
+
+
+_NEED_NO_TANGENTS = (likelihood, m_metric)
