@@ -22,14 +22,7 @@ MAX_SECONDS = 120
 
 Declared = Iterable[sp.Symbol | str]
 
-_COMPARISONS: dict[str, Callable[..., Any]] = {
-    "<": sp.Lt,
-    "<=": sp.Le,
-    ">": sp.Gt,
-    ">=": sp.Ge,
-    "==": FUNCTIONS["eq"],
-    "!=": sp.Ne,
-}
+_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _OR, _AND, _COMPARE, _SUM, _PRODUCT, _POWER = range(6)
 _LEVELS = {"|": _OR, "&": _AND, "+": _SUM, "-": _SUM, "*": _PRODUCT, "/": _PRODUCT}
 _LEVELS |= dict.fromkeys(_COMPARISONS, _COMPARE)
@@ -219,7 +212,7 @@ class _Parser:
         first, rest = values[0], list(zip(signs, values[1:], strict=True))
         if level == _COMPARE:
             links = zip(signs, pairwise(values), strict=True)
-            return sp.And(*(self.build(s, _COMPARISONS[s.kind], *pair) for s, pair in links))
+            return sp.And(*(sp.Rel(*pair, sign.kind, evaluate=False) for sign, pair in links))
         if level == _SUM:
             terms = [first, *(-value if sign.kind == "-" else value for sign, value in rest)]
             if any(map(is_matrix, terms)):

@@ -83,6 +83,11 @@ def _exp(t: sp.Expr) -> sp.Expr:
     return sp.exp(t)
 
 
+def _log(t: sp.Expr, *base: sp.Expr) -> sp.Expr:
+    # sympy takes milliseconds to find that the logarithm of a sum stays as it is.
+    return sp.log(t, *base, evaluate=bool(base) or not t.is_Add or t.is_number)
+
+
 def _counting(function: Callable[..., Any]) -> Callable[..., Any]:
     """Guard a function whose work grows with the size of an exact argument."""
 
@@ -138,7 +143,7 @@ def _over_ranges(operator: Callable[..., Any]) -> Callable[..., Any]:
 
 _PLAIN = (
     "sin cos tan cot sec csc asin acos atan acot atan2 sinh cosh tanh coth sech csch asinh acosh "
-    "atanh log Abs sign floor ceiling Max Min Heaviside erf erfc erfi erfinv erfcinv besseli "
+    "atanh Abs sign floor ceiling Max Min Heaviside erf erfc erfi erfinv erfcinv besseli "
     "besselj besselk bessely LambertW Ei Si Ci"
 )
 _COUNTING = (
@@ -154,7 +159,8 @@ SCALAR_FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{f"arc{name}": getattr(sp, f"a{name}") for name in ("sinh", "cosh", "tanh")},
     "exp": _exp,
     "pow": power,
-    "ln": sp.log,
+    "log": _log,
+    "ln": _log,
     "ceil": sp.ceiling,
     "lgamma": _counting(sp.loggamma),
     "sqrt": lambda t: sp.sqrt(t),
@@ -163,7 +169,7 @@ SCALAR_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "log10": lambda t: sp.log(t, 10),
     "log1p": lambda t: sp.log(1 + t),
     "expm1": lambda t: _exp(t) - 1,
-    "softplus": lambda t: sp.log(1 + _exp(t)),
+    "softplus": lambda t: _log(1 + _exp(t)),
     "logsumexp": lambda t, *more: sp.log(sp.Add(*map(_exp, (t, *more)))),
     "sigmoid": lambda t: 1 / (1 + _exp(-t)),
     "expit": lambda t: 1 / (1 + _exp(-t)),
@@ -190,7 +196,7 @@ LOGIC_FUNCTIONS: dict[str, Callable[..., Any]] = {"and": sp.And, "or": sp.Or, "n
 OTHER_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "piecewise": _piecewise,
     "eq": lambda a, b: sp.Eq(a, b, evaluate=False),
-    "ne": lambda a, b: sp.Ne(a, b),
+    "ne": lambda a, b: sp.Ne(a, b, evaluate=False),
     "diff": _entrywise(sp.Derivative),
     "derivative": _entrywise(sp.Derivative),
     "integral": _over_ranges(sp.Integral),

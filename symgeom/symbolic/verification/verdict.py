@@ -44,19 +44,23 @@ class Verdict:
         return self.verdict in ("proved", "supported")
 
     def __repr__(self) -> str:
-        point = ", ".join(f"{name} = {value}" for name, value in self._assignments())
+        point = ", ".join(f"{name} = {value}" for name, value in assignments(self.counterexample))
         return f"{self.verdict}{' at ' * bool(point)}{point}: {self.method}"
 
     def _repr_latex_(self) -> str:
-        point = r",\ ".join(f"{_latex(k)} = {_latex(v)}" for k, v in self._assignments())
+        point = r",\ ".join(
+            f"{_latex(k)} = {_latex(v)}" for k, v in assignments(self.counterexample)
+        )
         place = rf"\text{{ at }} {point}" if point else ""
         return rf"$\textbf{{{self.verdict}}}{place}\text{{: {_escape(self.method)}}}$"
 
-    def _assignments(self) -> list[tuple[Any, Any]]:
-        return [
-            (key(*value.variables), value.expr) if isinstance(value, sp.Lambda) else (key, value)
-            for key, value in (self.counterexample or {}).items()
-        ]
+
+def assignments(point: dict[Any, Any] | None) -> list[tuple[Any, Any]]:
+    """Return the pairs to print for a point, with a function as f(t) and its formula."""
+    return [
+        (key(*value.variables), value.expr) if isinstance(value, sp.Lambda) else (key, value)
+        for key, value in (point or {}).items()
+    ]
 
 
 def _escape(text: str) -> str:

@@ -1,0 +1,55 @@
+"""Check whether two formulas are equal, or whether a relation holds.
+
+    symgeom verify "sqrt(x^2)" "x" --positive x
+    symgeom verify "Sum(k, (k, 1, n))" "n*(n + 1)/2"
+    symgeom verify "p*(1 - p) <= 1/4" --assuming "0 < p < 1"
+
+The exit status is 0 for proved or supported, 1 for refuted, 3 for undecided, and 2 for bad input.
+"""
+
+import argparse
+
+from symgeom.errors import InputError
+
+_EXIT = {"proved": 0, "supported": 0, "refuted": 1, "undecided": 3}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of the command."""
+    parser.add_argument("lhs", metavar="LHS", help="the left side, or a whole relation")
+    parser.add_argument("rhs", metavar="RHS", nargs="?", help="the right side")
+    for fact, text in (("positive", "are positive"), ("integer", "are whole numbers")):
+        parser.add_argument(
+            f"--{fact}", metavar="A,B", action="append", default=[], help=f"names that {text}"
+        )
+    parser.add_argument(
+        "--assuming",
+        metavar="CONDITION",
+        action="append",
+        default=[],
+        help='where the claim is made, such as "0 < p < 1"; may be repeated',
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    """Print the verdict, and return the exit status that stands for it."""
+    import sympy as sp
+
+    from symgeom.symbolic.text import names_in
+    from symgeom.symbolic.verification import verify
+
+    facts: dict[str, dict[str, bool]] = {}
+    for fact in ("positive", "integer"):
+        for name in filter(None, map(str.strip, ",".join(getattr(args, fact)).split(","))):
+            facts.setdefault(name, {})[fact] = True
+    sides = [side.strip() for side in (args.lhs, args.rhs) if side is not None]
+    used = list(dict.fromkeys(name for side in sides for name in names_in(side, facts)))
+    if unknown := [name for name in facts if name not in used]:
+        raise InputError(
+            f"{unknown[0]!r} is not in the formulas, whose names are: {', '.join(used) or 'none'}. "
+            "Separate names with commas."
+        )
+    symbols = [sp.Symbol(name, **known) for name, known in facts.items()]
+    verdict = verify(*sides, assuming=args.assuming, symbols=symbols)
+    print(verdict)
+    return _EXIT[verdict.verdict]

@@ -1,0 +1,329 @@
+"""Evaluate a formula at a point, together with a bound on the error.
+
+Comparing two precisions is not enough: log(1 + exp(-10⁶))·exp(10⁶) is 0 at both, and is really 1.
+So a value is an exact fraction where it can be, and otherwise a ball that carries its rounding
+errors along. Radii of special functions are estimates, which is why balls never prove anything.
+"""
+
+import math
+import operator
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import sympy as sp
+from mpmath.libmp import NoConvergence
+
+_GUARD_BITS = 10
+_FLOAT_SLACK_BITS = 6  # sympy has already rounded a few times when it combined the user's floats
+_MAX_EXACT_BITS = 8000
+_MAX_ARGUMENT_BITS = 3000  # beyond this, one call into mpmath could outlast any time limit
+
+_SAME_NAME = (
+    "sin cos tan cot sec csc asin acos atan acot atan2 sinh cosh tanh coth sech csch asinh acosh "
+    "atanh erf erfc erfi erfinv gamma loggamma factorial binomial beta besseli besselj besselk "
+    "bessely re im arg"
+)
+_MPMATH = {getattr(sp, name): name for name in _SAME_NAME.split()}
+_DISCRETE = (sp.factorial, sp.factorial2, sp.binomial, sp.gamma, sp.harmonic, sp.Mod, sp.rf, sp.ff)
+_OF_ANY_SIZE = (sp.atan, sp.asinh, sp.acosh, sp.re, sp.im)
+TESTS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+class Imprecise(Exception):
+    """The value could not be computed at this precision."""
+
+
+class Undefined(Exception):
+    """The formula has no value at this point."""
+
+
+class Divergent(Undefined):
+    """An integral, sum or limit does not settle at this point."""
+
+
+class Ball(NamedTuple):
+    """A real or complex number within `radius` of `mid`."""
+
+    mid: Any
+    radius: Any
+
+
+Value = Fraction | Ball
+
+
+class Arithmetic:
+    """Operations on values, at the current precision of an mpmath context."""
+
+    def __init__(self, ctx: Any) -> None:
+        self.ctx = ctx
+        self.left_reals = False
+
+    def rounded(self, mid: Any, radius: Any = 0) -> Ball:
+        if not self.ctx.isfinite(mid):
+            raise Undefined
+        return Ball(mid, radius + self.ctx.ldexp(abs(mid), _GUARD_BITS - self.ctx.prec))
+
+    def ball(self, value: Value) -> Ball:
+        if isinstance(value, Ball):
+            return value
+        p, q = value.numerator, value.denominator
+        mid = self.ctx.mpf(p) / q
+        is_exact = q & (q - 1) == 0 and p.bit_length() <= self.ctx.prec
+        return Ball(mid, self.ctx.zero) if is_exact else self.rounded(mid)
+
+    def is_complex(self, ball: Ball) -> bool:
+        return isinstance(ball.mid, self.ctx.mpc)
+
+    def add(self, values: list[Value]) -> Value:
+        exact = sum((v for v in values if isinstance(v, Fraction)), Fraction(0))
+        balls = [v for v in values if isinstance(v, Ball)]
+        if not balls and _bits(exact) < _MAX_EXACT_BITS:
+            return exact
+        total, *others = [*balls, self.ball(exact)] if exact else balls
+        for other in others:
+            total = self.rounded(total.mid + other.mid, total.radius + other.radius)
+        return total
+
+    def subtract(self, a: Value, b: Value) -> Value:
+        return self.add([a, -b if isinstance(b, Fraction) else Ball(-b.mid, b.radius)])
+
+    def multiply(self, values: list[Value]) -> Value:
+        exact = math.prod((v for v in values if isinstance(v, Fraction)), start=Fraction(1))
+        balls = [v for v in values if isinstance(v, Ball)]
+        if not balls and _bits(exact) < _MAX_EXACT_BITS:
+            return exact
+        total, *others = [*balls, self.ball(exact)] if exact != 1 else balls
+        for b in others:
+            radius = abs(total.mid) * b.radius + (abs(b.mid) + b.radius) * total.radius
+            total = self.rounded(total.mid * b.mid, radius)
+        return total if exact else exact
+
+    def power(self, base: Value, exponent: Value) -> Value:
+        if isinstance(exponent, Fraction) and exponent.denominator == 1:
+            return self.whole_power(base, exponent.numerator)
+        b = self.ball(base)
+        if not b.mid and not b.radius:
+            if self.sign(exponent) > 0:
+                return Fraction(0)
+            raise Undefined
+        return self.exp(self.multiply([exponent, self.log(base)]))
+
+    def whole_power(self, base: Value, n: int) -> Value:
+        if isinstance(base, Fraction):
+            if n < 0 and not base:
+                raise Undefined
+            if base in (-1, 0, 1) or _bits(base) * abs(n) < _MAX_EXACT_BITS:
+                return base**n
+        mid, radius = self.ball(base)
+        if n.bit_length() > _MAX_ARGUMENT_BITS:
+            raise Imprecise
+        if 4 * radius * abs(n) < abs(mid):
+            value = mid**n
+            return self.rounded(value, 2 * abs(n) * radius * abs(value / mid))
+        if n < 0:
+            raise Imprecise
+        return Ball(self.ctx.zero, 2 * (abs(mid) + radius) ** n)
+
+    def exp(self, value: Value) -> Value:
+        mid, radius = self.ball(value)
+        if not mid and not radius:
+            return Fraction(1)
+        if radius > 0.5 or self.ctx.mag(mid) > _MAX_ARGUMENT_BITS:
+            if mid.real + radius < -(2**64):
+                return Ball(self.ctx.zero, self.ctx.ldexp(1, -(2**64)))
+            raise Imprecise
+        result = self.ctx.exp(mid)
+        return self.rounded(result, 2 * radius * abs(result))
+
+    def log(self, value: Value) -> Ball:
+        ball = mid, radius = self.ball(value)
+        if not mid and not radius:
+            raise Undefined
+        is_on_cut = self.is_complex(ball) and mid.real < 0 and abs(mid.imag) <= radius
+        if 2 * radius >= abs(mid) or is_on_cut:
+            raise Imprecise
+        self.left_reals |= not self.is_complex(ball) and mid < 0
+        return self.rounded(self.ctx.log(mid), 2 * radius / abs(mid))
+
+    def sign(self, value: Value) -> int:
+        if isinstance(value, Ball):
+            if abs(value.mid.imag) > value.radius:
+                raise Undefined
+            if value.radius and abs(value.mid.real) <= value.radius:
+                raise Imprecise
+        number = value.mid.real if isinstance(value, Ball) else value
+        return (number > 0) - (number < 0)
+
+    def apply(self, function: Any, values: list[Value]) -> Ball:
+        """Apply a sympy function. Its radius comes from moving each argument within its own."""
+        balls = [self.ball(v) for v in values]
+        mids = [b.mid for b in balls]
+        if function not in _OF_ANY_SIZE and max(map(self.ctx.mag, mids)) > _MAX_ARGUMENT_BITS:
+            raise Imprecise
+        centre = self.rounded(self._call(function, mids))
+        radius = centre.radius
+        for i, ball in enumerate(balls):
+            step = ball.radius and self.rounded(*ball).radius
+            for move in [step, step * 1j][: bool(step) * (1 + self.is_complex(ball))]:
+                up, down = (
+                    self._call(function, [*mids[:i], ball.mid + s, *mids[i + 1 :]]) - centre.mid
+                    for s in (move, -move)
+                )
+                spread = abs(up) + abs(down)
+                is_linear = step < 1e-6 and abs(up + down) < spread / 1000
+                if not (is_linear or spread <= abs(centre.mid) / 10**6):  # a pole, jump or cut
+                    raise Imprecise
+                radius += 2 * spread
+        self.left_reals |= bool(centre.mid.imag) and not any(map(self.is_complex, balls))
+        return Ball(centre.mid, radius)
+
+    def _call(self, function: Any, mids: list[Any]) -> Any:
+        ctx = self.ctx
+        try:
+            if function in _MPMATH:
+                return getattr(ctx, _MPMATH[function])(*mids)
+            if function is sp.lowergamma:
+                return ctx.gammainc(mids[0], 0, mids[1])
+            if function is sp.uppergamma:
+                return ctx.gammainc(*mids)
+            args = [self._to_sympy(m.real) + sp.I * self._to_sympy(m.imag) for m in mids]
+            result = function(*args).evalf(ctx.dps + 5)
+            if result.has(sp.zoo, sp.nan, sp.oo, -sp.oo):
+                raise Undefined
+            real, imaginary = (ctx.mpf(part._to_mpmath(ctx.prec)) for part in result.as_real_imag())
+            return ctx.mpc(real, imaginary) if imaginary else real
+        except (ValueError, TypeError, ArithmeticError, NoConvergence, NotImplementedError):
+            raise Imprecise from None
+
+    def _to_sympy(self, number: Any) -> sp.Expr:
+        if abs(number) < 100 and self.ctx.isint(number):
+            return sp.Integer(int(number))
+        return sp.Float(number._mpf_, precision=self.ctx.prec)
+
+
+class Scope(Arithmetic):
+    """The values of formulas at one point.
+
+    With `off_kinks`, a point on the border between two branches has no value: sympy gives a
+    derivative a value there although it has none.
+    """
+
+    def __init__(self, ctx: Any, values: dict[Any, Value], off_kinks: bool = False) -> None:
+        super().__init__(ctx)
+        self.values, self.off_kinks = dict(values), off_kinks
+
+    def value(self, node: Any) -> Value:
+        if node not in self.values:
+            self.values[node] = self.compute(node)
+        return self.values[node]
+
+    def side(self, value: Value) -> int:
+        sign = self.sign(value)
+        if self.off_kinks and not sign:
+            raise Undefined
+        return sign
+
+    def holds(self, condition: Any) -> bool:
+        if condition in (sp.true, sp.false):
+            return bool(condition)
+        if isinstance(condition, sp.And | sp.Or):
+            return (all if isinstance(condition, sp.And) else any)(map(self.holds, condition.args))
+        if isinstance(condition, sp.Rel):
+            gap = condition.lhs - condition.rhs
+            sign = int(sp.sign(gap)) if gap in (sp.oo, -sp.oo) else None
+            if sign is None and gap.has(sp.oo, -sp.oo):
+                sign = -1 if sp.oo in (condition.rhs, -condition.lhs) else 1
+            return bool(TESTS[condition.rel_op](sign or self.side(self.value(gap)), 0))
+        plain = condition.to_nnf() if hasattr(condition, "to_nnf") else condition
+        if plain == condition:
+            raise Imprecise
+        return self.holds(plain)
+
+    def compute(self, node: Any) -> Value:
+        ctx = self.ctx
+        if node.is_Rational:
+            return Fraction(node.p, node.q)
+        if node.is_Float:
+            mid = ctx.mpf(node._mpf_)
+            return self.rounded(mid, ctx.ldexp(abs(mid), _FLOAT_SLACK_BITS - node._prec))
+        if node.is_NumberSymbol:
+            return self.rounded(ctx.mpf(node._as_mpf_val(ctx.prec)))
+        if node is sp.I:
+            return Ball(ctx.mpc(0, 1), ctx.zero)
+        if node in (sp.oo, -sp.oo, sp.zoo, sp.nan):
+            raise Undefined
+        if isinstance(node, sp.Piecewise):
+            for branch, condition in node.args:
+                if self.holds(condition):
+                    return self.value(branch)
+            raise Undefined
+        if node.is_Pow and node.exp.is_Float and (2 * node.exp - int(2 * node.exp)).is_zero:
+            return self.power(self.value(node.base), Fraction(int(2 * node.exp), 2))
+        if not isinstance(node, sp.Add | sp.Mul | sp.Pow | sp.Function | sp.Max | sp.Min):
+            raise Imprecise
+        args = [self.value(arg) for arg in node.args]
+        if node.is_Add or node.is_Mul:
+            return self.add(args) if node.is_Add else self.multiply(args)
+        return self.power(*args) if node.is_Pow else self.function(node.func, args)
+
+    def function(self, function: Any, args: list[Value]) -> Value:
+        first = args[0]
+        if function is sp.exp:
+            return self.exp(first)
+        if function is sp.log and len(args) == 1:
+            return self.log(first)
+        if function is sp.Abs:
+            return Ball(abs(first.mid), first.radius) if isinstance(first, Ball) else abs(first)
+        if function in (sp.Max, sp.Min):
+            return self.extreme(max if function is sp.Max else min, args)
+        if function is sp.sign:
+            return Fraction(self.side(first))
+        if function is sp.Heaviside:
+            return [Fraction(0), args[1], Fraction(1)][self.side(first) + 1]
+        if function is sp.DiracDelta:
+            if not self.sign(first):
+                raise Undefined
+            return Fraction(0)
+        if function is sp.KroneckerDelta:
+            return Fraction(not self.sign(self.subtract(first, args[1])))
+        if function in (sp.floor, sp.ceiling):
+            return self.whole_part(first, function is sp.floor)
+        if function in _DISCRETE and all(isinstance(a, Fraction) and abs(a) < 300 for a in args):
+            try:
+                exact = function(*map(sp.Rational, args))
+            except (ValueError, ZeroDivisionError):
+                raise Undefined from None
+            if exact.is_Rational or exact is sp.zoo:
+                return self.compute(exact)
+        return self.apply(function, args)
+
+    def extreme(self, choose: Any, args: list[Value]) -> Value:
+        if all(isinstance(a, Fraction) for a in args):
+            return choose(args)
+        balls = [self.ball(a) for a in args]
+        if any(map(self.is_complex, balls)):
+            raise Undefined
+        best = choose(balls)
+        rivals = [b for b in balls if abs(b.mid - best.mid) <= b.radius + best.radius]
+        return Ball(best.mid, max(b.radius for b in rivals))
+
+    def whole_part(self, value: Value, down: bool) -> Value:
+        if isinstance(value, Fraction):
+            nearest = round(value)
+        elif self.ctx.mag(value.mid) < self.ctx.prec:
+            nearest = int(self.ctx.nint(value.mid.real))
+        else:
+            return Ball(value.mid, value.radius + 1)
+        side = self.side(self.subtract(value, Fraction(nearest)))
+        return Fraction(nearest - (side < 0) if down else nearest + (side > 0))
+
+
+def _bits(number: Fraction) -> int:
+    return max(number.numerator.bit_length(), number.denominator.bit_length())

@@ -1,0 +1,166 @@
+"""Points and functions chosen to break a claim."""
+
+import random
+from collections.abc import Iterator
+from functools import lru_cache, partial
+from itertools import pairwise, product
+from typing import Any
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+
+from symgeom.symbolic.verification.claims import Claim
+from symgeom.symbolic.verification.landmarks import landmarks, switches, tried
+
+Point = dict[Any, Any]
+
+_ORDINARY = "2 -3 1/3 -1/2 7/5 3 -7/4 5/7 5 -2 1/7 11/4 -2/9 4 9/10 13/3 -5 7 -23/5 6 -4"
+_SPECIAL = "0 1 -1 1/2 8 11 -10 37/3 -41/3 30 -31"
+_EXTREME = "1e-3 101 1001 1e-9 1000003/7 1e6 1e-40 1e15 1e40"
+_COMPLEX = (1 + 2 * sp.I, -2 + sp.I / 3, -3 * sp.I, sp.I / 2, -1 - 4 * sp.I, 7 * sp.I)
+_IRRATIONAL = (sp.sqrt(2), -sp.pi, sp.E / 5, -sp.sqrt(3) / 4)
+_NUDGE = sp.Rational(1, 10**12)
+
+
+@lru_cache(maxsize=1024)
+def _pool(symbol: sp.Symbol, tier: str) -> list[sp.Expr]:
+    values = [sp.Rational(word) for word in tier.split()]
+    if tier == _EXTREME:
+        values = [sign * value for value in values for sign in (1, -1)]
+    allowed = [v for v in values if allows(symbol, v)]
+    if tier == _ORDINARY and not (symbol.is_real and allowed):
+        allowed += [v for v in (*_COMPLEX, *_IRRATIONAL, sp.S.Zero) if allows(symbol, v)]
+    return allowed
+
+
+def ordinary_value(symbol: sp.Symbol) -> sp.Expr:
+    """Return a small number that meets the assumptions of a symbol."""
+    return next(iter(_pool(symbol, _ORDINARY)), symbol)
+
+
+def allows(symbol: sp.Symbol, value: sp.Expr) -> bool:
+    """Say whether a number meets all the assumptions of a symbol."""
+    facts = symbol.assumptions0.items()
+    return all(getattr(value, f"is_{fact}", None) in (truth, None) for fact, truth in facts)
+
+
+def points(claim: Claim, mild: bool) -> Iterator[Point]:
+    """Yield points that meet the symbols' assumptions, the most readable first.
+
+    `mild` leaves out tiny and huge values, where quadrature is not to be trusted.
+    """
+    symbols, rng = claim.symbols, random.Random(0)
+    if not all(_pool(s, _ORDINARY) for s in symbols):
+        return
+    ties = _ties(claim)
+
+    def draw(*tiers: str) -> Point:
+        return {s: rng.choice(_pool(s, rng.choice(tiers)) or _pool(s, _ORDINARY)) for s in symbols}
+
+    def candidates() -> Iterator[Point]:
+        pools = [_pool(s, _ORDINARY) for s in symbols]
+        for shift in range(4):
+            yield {s: p[(2 * i + shift) % len(p)] for i, (s, p) in enumerate(zip(symbols, pools))}  # noqa: B905
+        for signs in list(product((1, -1), repeat=min(len(symbols), 4)))[: 4 if mild else 16]:
+            point = draw(_ORDINARY)
+            yield {s: abs(v) * signs[i % 4] for i, (s, v) in enumerate(point.items())}
+        yield from (dict.fromkeys(symbols, sp.Integer(n)) for n in (1, 0, -1, 2))
+        for _ in range(2 if mild or len(symbols) > 1 else 1):
+            yield from _along_axes(claim, draw(_ORDINARY), mild)
+        for tier in (_SPECIAL,) if mild else (_SPECIAL, _EXTREME, _ORDINARY):
+            for symbol in symbols[:6]:
+                yield from (draw(_ORDINARY) | {symbol: value} for value in _pool(symbol, tier))
+        if not mild:
+            yield from (draw(_ORDINARY, _SPECIAL, _EXTREME) for _ in range(40))
+        # A narrow condition rejects most points, so draw more, on a finer grid.
+        for _ in range(20 if claim.condition is sp.true else 600):
+            scale = rng.choice((1, 1, 3, 10))
+            fine = {s: sp.Rational(rng.randint(1, 100) * scale, 101) for s in symbols}
+            yield {
+                s: v if s.is_integer else fine[s] * sp.sign(v) for s, v in draw(_ORDINARY).items()
+            }
+
+    seen = set()
+    for point in candidates():
+        for symbol, value in ties:
+            point[symbol] = value.xreplace(point)
+        key = tuple(point.values())
+        if key not in seen and all(allows(s, v) for s, v in point.items()):
+            seen.add(key)
+            yield point
+
+
+def _ties(claim: Claim) -> list[tuple[sp.Symbol, sp.Expr]]:
+    """Solve the equations among the conditions, which no drawn point would meet."""
+    equations = [c for c in sp.And.make_args(claim.condition) if isinstance(c, sp.Eq)]
+    solutions = tried(1, lambda: sp.solve(equations, dict=True)) if equations else None
+    return list(solutions[-1].items()) if solutions else []
+
+
+def _along_axes(claim: Claim, base: Point, mild: bool) -> Iterator[Point]:
+    """Move one symbol at a time onto, beside and between the places where the claim changes."""
+    gaps = [sp.Abs(r.lhs - r.rhs, evaluate=False) for r in claim.relations if r.op != "=="]
+    formulas = [*claim.parts, *gaps]
+    sources = [sp.Abs(s, evaluate=False) for s in switches(formulas)]
+    sources += [] if mild else [f for f in formulas if isinstance(f, sp.Expr)]
+    constants = sorted(claim.parts.atoms(sp.Rational, sp.Float), key=lambda c: (-abs(c), c))
+    sizes = [sp.Rational(c) for c in constants[:2] + constants[-2:] if c and not mild]
+    for symbol in list(base)[:6]:
+        others = {s: v for s, v in base.items() if s != symbol}
+        marks = tried(1, partial(_marks, sources, others, symbol)) or []
+        values = [_between(a, b) for a, b in pairwise(marks)]
+        values += [_between((a + 3 * b) / 4, b) for a, b in pairwise(marks)]
+        for mark in marks:
+            values += [sp.floor(mark) + 1, sp.ceiling(mark) - 1, *[mark][: mark.q < 10**40]]
+            if not mild:
+                values += [_between(mark, mark + _NUDGE), _between(mark - _NUDGE, mark)]
+                values += [2 * sp.floor(mark)]
+        values += [v for c in sizes if not 0.1 < abs(c) < 10 for v in (c, -c, 3 / c, -3 / c)]
+        yield from (base | {symbol: value} for value in values)
+
+
+def _between(a: sp.Rational, b: sp.Rational) -> sp.Rational:
+    """Return a short decimal near the middle of an interval."""
+    scale = 1
+    while not a < (short := sp.Rational(round((a + b) * scale / 2), scale)) < b:
+        scale *= 10
+    return short
+
+
+def _marks(formulas: list[sp.Expr], values: Point, x: sp.Symbol) -> list[sp.Rational]:
+    """Return the landmarks along `x`. An outer absolute value stays, as the mark of a switch."""
+    fixed = [
+        sp.Abs(f.args[0].xreplace(values), evaluate=False)
+        if isinstance(f, sp.Abs)
+        else f.xreplace(values)
+        for f in formulas
+    ]
+    return landmarks(fixed, x)
+
+
+def concrete_functions(claim: Claim) -> Iterator[Point]:
+    """Yield choices of a smooth function for each arbitrary one; one empty choice if none."""
+    calls = sorted(claim.parts.atoms(AppliedUndef), key=sp.default_sort_key)
+    arities = {call.func: len(call.args) for call in calls}
+    for kind in range(4 if arities else 1):
+        choice = {f: _example(f, n, kind, i) for i, (f, n) in enumerate(arities.items())}
+        if None not in choice.values():
+            yield choice
+
+
+def _example(function: Any, arity: int, kind: int, index: int) -> sp.Lambda | None:
+    ts = sp.symbols("t," if arity == 1 else f"t1:{arity + 1}", real=True)
+    u = sp.Add(*((i + 1) * t for i, t in enumerate(ts)))
+    squares = sp.Add(*((t - i - index - 1) ** 2 for i, t in enumerate(ts)))
+    body = [
+        squares + u**4 + 1,
+        sp.exp(u / (index + 2)) + sp.sin(sp.Mul(*ts) + index) + 2,
+        (u**2 + index + 1) * sp.exp(-squares),
+        u**3 - squares + sp.cos(u) + 2,
+    ][kind]
+    call = function(*ts)
+    if call.is_integer or call.is_real is False:
+        return None
+    if call.is_nonnegative or call.is_nonpositive or call.is_nonzero:
+        return None if kind == 3 else sp.Lambda(ts, -body if call.is_nonpositive else body)
+    return sp.Lambda(ts, body)

@@ -1,0 +1,128 @@
+"""Prove a claim, by the cheapest exact route that works."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import sympy as sp
+
+from symgeom.symbolic.verification.cases import cases
+from symgeom.symbolic.verification.claims import CALCULUS, Claim, Relation
+from symgeom.symbolic.verification.landmarks import tried
+from symgeom.symbolic.verification.signs import is_above_zero, routes_to_zero, vanishes
+
+#: Arguments that need no check at points: they use no rule of sympy's beyond arithmetic.
+ELEMENTARY = {"the sides are identical", "rational algebra"}
+
+
+class Clock:
+    """Counts down as the time limit does: waiting for a busy processor is free."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds, self.wall, self.work = seconds, time.monotonic(), time.process_time()
+
+    def left(self, share: float = 1.0) -> float:
+        """Return a share of the seconds that remain."""
+        spent = min(time.monotonic() - self.wall, time.process_time() - self.work)
+        return share * (self.seconds - spent)
+
+
+def prove(claim: Claim, seconds: float) -> list[str] | None:
+    """Return the arguments that together prove the claim, or None."""
+    clock, arguments = Clock(seconds), []
+    floats = claim.parts.atoms(sp.Float)
+    if floats:
+        written = {f: sp.Rational(repr(float(f)) if f._prec == 53 else str(f)) for f in floats}
+        claim = claim.map(lambda part: part.xreplace(written))
+    for clause in dict.fromkeys(tuple(r._replace(place="") for r in c) for c in claim.clauses):
+        argument = _prove_clause(clause, claim.condition, clock)
+        if argument is None:
+            return None
+        arguments.append(argument)
+    return [a for a in dict.fromkeys(arguments) if a != "the sides are identical"] or [
+        "the sides are identical"
+    ]
+
+
+def _prove_clause(clause: tuple[Relation, ...], condition: Any, clock: Clock) -> str | None:
+    ops = [r.op for r in clause]
+    gaps = [sp.S.Zero if r.lhs == r.rhs else r.lhs - r.rhs for r in clause]
+    strict = [c for c in sp.And.make_args(condition) if isinstance(c, sp.Lt | sp.Gt)]
+    positives = [c.gts - c.lts for c in strict]
+
+    def direct(gaps: list[sp.Expr], last_resort: bool) -> str | None:
+        for gap, op in zip(gaps, ops, strict=True):
+            for name, route in _routes(gap, op, positives, last_resort):
+                if tried(clock.left(0.5), route):
+                    return name
+        return None
+
+    if argument := direct(gaps, False):
+        return argument
+    for pivot in (None,) if ops == ["=="] else (0, 1):
+        split = tried(clock.left(0.3), partial(cases, gaps, condition, pivot)) or []
+        # A case in which a side has no value, such as a pole, is no part of the claim.
+        split = [case for case in split if not any(map(_is_undefined, case))]
+        if split not in ([], [gaps]) and all(direct(c, False) or direct(c, True) for c in split):
+            return f"exact algebra in {len(split)} cases" if split[1:] else "a change of variables"
+    return direct(gaps, True)
+
+
+def _is_undefined(gap: sp.Expr) -> bool:
+    return any(
+        part in (sp.nan, sp.zoo)
+        for term in sp.Add.make_args(gap)
+        for part in sp.Mul.make_args(term)
+    )
+
+
+def _routes(
+    gap: sp.Expr, op: str, positives: list[sp.Expr], last_resort: bool
+) -> list[tuple[str, Callable[[], bool]]]:
+    if op == "==" and last_resort:
+        return [("sympy's simplify", partial(_simplifies, gap))]
+    if op == "==":
+        merged = [("equal integrands or summands", partial(_merges, gap))]
+        return [*routes_to_zero(gap, positives), *(merged if gap.has(sp.Integral, sp.Sum) else [])]
+    sides = {">": [gap], ">=": [gap], "<": [-gap], "<=": [-gap], "!=": [gap, -gap]}[op]
+    return [
+        (
+            "the sign of the difference",
+            partial(_has_sign, side, "=" not in op or op == "!=", positives),
+        )
+        for side in ([] if last_resort else sides)
+    ]
+
+
+def _has_sign(gap: sp.Expr, strict: bool, positives: list[sp.Expr]) -> bool:
+    if any(sp.cancel(gap / known).is_positive for known in positives):
+        return True
+    return not gap.has(*CALCULUS) and is_above_zero(gap, strict)
+
+
+def _simplifies(gap: sp.Expr) -> bool:
+    return not gap.has(*CALCULUS) and sp.simplify(gap, doit=False) == 0
+
+
+def _merges(gap: sp.Expr) -> bool:
+    """Put integrals or sums over one range under one sign, and show that the body is 0."""
+    bodies: dict[Any, sp.Expr] = {}
+    names: dict[Any, sp.Dummy] = {}
+    for term in sp.Add.make_args(sp.expand_mul(gap, deep=False)):
+        factor, node = term.as_independent(sp.Integral, sp.Sum, as_Add=False)
+        key, body = None, term
+        if isinstance(node, sp.Integral | sp.Sum):
+            kind = {"integer" if isinstance(node, sp.Sum) else "real": True}
+            node = node.xreplace(
+                {
+                    v: names.setdefault((node.func, i), sp.Dummy(**kind))
+                    for i, v in enumerate(node.variables)
+                    if v not in node.free_symbols
+                }
+            )
+            if factor.has(*node.variables):
+                return False
+            key, body = (node.func, node.limits), factor * node.function
+        bodies[key] = bodies.get(key, sp.S.Zero) + body
+    return all(map(vanishes, bodies.values()))
