@@ -9,11 +9,13 @@ import sympy as sp
 
 from symgeom.gradient.certificate.composition import Convex, Rules, steep_sides
 from symgeom.gradient.certificate.exact import Vector, dot
-from symgeom.gradient.certificate.interval import Unproved
+from symgeom.gradient.certificate.interval import LINE, Unproved, encloser, iv, rational
 from symgeom.gradient.certificate.needs import Needs, known_sign
+from symgeom.gradient.certificate.pieces import hazards
 from symgeom.gradient.certificate.profiles import floor
 from symgeom.gradient.certificate.radial import Square, as_radial, merge_radials, merge_ridges
 from symgeom.gradient.split import Split, T
+from symgeom.symbolic.derivatives import derivative
 
 
 class Bound(NamedTuple):
@@ -40,8 +42,8 @@ def term_bounds(
         needs.eager = any(
             v[i] != 0 for v in flat for i, x in enumerate(split.variables) if term.has(x)
         )
-        shape = rules.term(term)
-        return Bound((), (), lambda: shape)
+        routes = _of_log_sum_exp, _of_convex, _of_entries
+        return rules.first(*(partial(route, term, rules) for route in routes))
 
     def by_profile(weight: sp.Expr, profile: sp.Expr, squares: tuple[Square, ...]) -> Bound:
         needs.eager = meets_flat(squares)
@@ -59,6 +61,41 @@ def term_bounds(
     for radial in merge_radials(radials.values()) if merge else radials.values():
         yield by_profile(radial.weight, radial.profile, radial.squares)
     yield from (by_rules(term) for term in split.rest if term not in radials)
+
+
+def _of_convex(term: sp.Expr, rules: Rules) -> Bound:
+    shape = rules.term(term)
+    return Bound((), (), lambda: shape)
+
+
+def _of_log_sum_exp(term: sp.Expr, rules: Rules) -> Bound:
+    """Allow a negative weight. The Hessian is a covariance of the slopes, at most ½ Σ (w − w̄)²."""
+    weight, body = term.as_independent(*rules.variables, as_Add=False)
+    side = known_sign(weight)
+    if side == 1 or (side is None and rules.needs.eager):
+        raise Unproved
+    slopes = [sp.Matrix(w) for w in rules.exponents(body)]
+    mean = sum(slopes[1:], slopes[0]) / len(slopes)
+    squares = tuple((sp.S.Half, tuple(w - mean)) for w in slopes)
+    return Bound((weight,) if side == -1 else (sp.S.Zero, weight), squares, Convex)
+
+
+def _of_entries(term: sp.Expr, rules: Rules) -> Bound:
+    """Bound each entry of the Hessian on the whole space, and apply Gershgorin's theorem."""
+    weight, body = term.as_independent(*rules.variables, as_Add=False)
+    box = {x: LINE for x in rules.variables if body.has(x)}
+    if any(hazards(body, box)):
+        raise Unproved
+    enclose, discs = encloser(box), []
+    for x in box:
+        row = {y: enclose(derivative(derivative(body, x), y)) for y in box}
+        discs.append(row.pop(x) + iv.mpf([-1, 1]) * sum(map(abs, row.values())))
+        if discs[-1].delta == iv.inf:
+            raise Unproved
+    low, high = rational(min(d.a for d in discs)), -rational(min(-d.b for d in discs))
+    axes = tuple((sp.S.One, tuple(sp.Integer(x == y) for y in rules.variables)) for x in box)
+    sides = {1: (low,), -1: (high,)}.get(known_sign(weight) or 0, (low, high))
+    return Bound(tuple(weight * side for side in sides), axes, Convex)
 
 
 def _of_profile(

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,21 +18,24 @@ from symgeom.gradient.certificate.membership import Membership
 from symgeom.gradient.certificate.necessity import why_necessary
 from symgeom.gradient.certificate.needs import Needs
 from symgeom.gradient.certificate.pieces import is_finite
+from symgeom.gradient.certificate.polynomials import doubtful_points, without_polynomials
 from symgeom.gradient.certificate.refutation import (
     Hessian,
     search_witness,
     slow_direction,
-    special_witness,
+    special_points,
+    witness_among,
 )
 from symgeom.gradient.certificate.region import Region, find_region
 from symgeom.gradient.certificate.smoothness import require_differentiable
+from symgeom.gradient.evaluator import Evaluator
 from symgeom.gradient.split import Split
 from symgeom.symbolic.timelimit import attempt
 
 R = TypeVar("R")
 
-_SECONDS = 10
-_BY_BOUNDS = "a lower bound on the Hessian of each term"
+_PROOF_SECONDS, _SEARCH_SECONDS = 15, 4
+_MANY_RIDGES = 16  # past this, a search for a witness is quicker than a proof that fails
 
 
 class Certificate:
@@ -64,28 +66,33 @@ class Certificate:
     @cached_property
     def region(self) -> Region | None:
         """The sufficient condition in the form that a barrier needs, or None if there is none."""
-        return _try(lambda: _prove(self._exact, self._domain())[0])
+        return None if self._general is None else self._general[0]
 
     @cached_property
     def admissible(self) -> Admissible:
         """The sufficient condition as a sympy Boolean, and whether it is also necessary."""
-        if self.region is None:
+        if self._general is None:
             reason = "no rule bounds the Hessian and the growth for a range of values"
             return Admissible(None, False, reason + "; given values are still checked")
-        condition = as_condition(self.region)
+        condition, proof = as_condition(self._general[0]), self._general[1]
         if condition is sp.true:
-            return Admissible(condition, True, f"proved by {_BY_BOUNDS}")
+            return Admissible(condition, True, proof)
         why = _try(self._why_necessary)
         necessity = f"; necessary because {why}" if why else ""
-        return Admissible(condition, why is not None, f"proved by {_BY_BOUNDS}{necessity}")
+        return Admissible(condition, why is not None, proof + necessity)
 
     def holds(self, values: ArrayLike) -> bool:
         """Return whether these values, in the order of the parameters, are proved admissible."""
         try:
             numbers = self._read(values)
-            return self._is_inside(numbers) or self._proof(self._substituted(numbers)) is not None
-        except InputError:
+            if self._is_inside(numbers):
+                return True
+            exact = self._substituted(numbers)
+            if len(exact.ridges) > _MANY_RIDGES:
+                self._refute_convexity(exact, numbers)
+        except (InputError, NotConvexError):
             return False
+        return self._proof(exact) is not None
 
     def check(self, values: ArrayLike, assume_convex: bool = False) -> str:
         """Return how these values, in the order of the parameters, are proved admissible.
@@ -100,22 +107,26 @@ class Certificate:
             If they break a declared sign, or leave ψ undefined or not differentiable.
         """
         numbers = self._read(values)
-        if self._is_inside(numbers):
-            return f"proved by {_BY_BOUNDS}"
+        if self._general is not None and self._is_inside(numbers):
+            return self._general[1]
         exact = self._substituted(numbers)
-        if (method := self._proof(exact)) is not None:
-            return f"proved by {method}"
+        if is_large := len(exact.ridges) > _MANY_RIDGES:
+            self._refute_convexity(exact, numbers)
+        if (proof := self._proof(exact)) is not None:
+            return proof
         try:
             require_differentiable(exact)
         except InputError as error:
             raise InputError(f"{self._naming(numbers)}{error}") from None
-        self._refute(exact, numbers)
+        if not is_large:
+            self._refute_convexity(exact, numbers)
+        self._refute_growth(exact, numbers)
         if assume_convex:
             return "assumed: neither proved nor refuted"
         raise UncertifiedError(
             f"{self._naming(numbers)}psi is not proved strictly convex and superlinear, though a "
-            f"search found no counterexample.{self._advice()} If you know that it is, pass "
-            "assume_convex=True."
+            "search found no counterexample. If you know that it is, pass assume_convex=True. "
+            + self._advice("A larger quadratic term may allow a proof.")
         )
 
     @cached_property
@@ -123,14 +134,16 @@ class Certificate:
         return exact_split(self.split)
 
     @cached_property
+    def _general(self) -> tuple[Region, str] | None:
+        return _try(lambda: _prove(self._exact, self._domain()), _PROOF_SECONDS)
+
+    @cached_property
     def _membership(self) -> Membership | None:
         return None if self.region is None else Membership(self.region, self.split.params)
 
     @cached_property
-    def _evaluator(self) -> Any:
-        from symgeom.gradient.evaluator import Evaluator
-
-        return Evaluator(self.split)
+    def _evaluator(self) -> Evaluator:
+        return Evaluator(self.split, "numpy")
 
     @cached_property
     def _signs(self) -> list[tuple[int, bool]]:
@@ -186,34 +199,41 @@ class Certificate:
     def _proof(self, exact: Split) -> str | None:
         if not self.split.params and self.region is None:  # the same proof has already failed
             return None
-        return _try(lambda: _prove(exact, Needs())[1])
+        return _try(lambda: _prove(exact, Needs())[1], _PROOF_SECONDS)
 
     def _hessian(self, numbers: Sequence[float] | Array) -> Hessian:
         return lambda x: self._evaluator.hessian(x, np.asarray(numbers, dtype=float))
 
-    def _refute(self, exact: Split, numbers: Array) -> None:
+    def _refute_convexity(self, exact: Split, numbers: Array) -> None:
         hessian = self._hessian(numbers)
-        for search in special_witness, search_witness:
-            if found := _try(partial(search, exact, hessian)):
-                point = np.array(found.point, dtype=float)
-                raise NotConvexError(
-                    f"{self._naming(numbers)}the Hessian has eigenvalue {found.eigenvalue:.3g} at "
-                    f"{locate(exact.variables, point)}, so there is no density."
-                    f"{self._advice() or ' It must be positive definite everywhere: add a positive quadratic term, or enlarge it.'}",
-                    point,
-                )
-        if direction := _try(partial(slow_direction, exact)):
+        found = (
+            _try(lambda: witness_among(exact, hessian, special_points(exact)))
+            or _try(lambda: search_witness(exact, hessian))
+            or _try(lambda: witness_among(exact, hessian, doubtful_points(exact)))
+        )
+        if found:
+            point = np.array(found.point, dtype=float)
+            raise NotConvexError(
+                f"{self._naming(numbers)}the Hessian has eigenvalue {found.eigenvalue:.3g} at "
+                f"{locate(exact.variables, point)}, so there is no density. "
+                + self._advice("Add a positive quadratic term, or enlarge the one there is."),
+                point,
+            )
+
+    def _refute_growth(self, exact: Split, numbers: Array) -> None:
+        if direction := _try(lambda: slow_direction(exact)):
             raise NotConvexError(
                 f"{self._naming(numbers)}psi grows at most linearly in the direction "
-                f"{locate(exact.variables, direction)}, so g is not onto and there is no density."
-                f"{self._advice() or ' Add a term that grows faster, such as a positive quadratic.'}"
+                f"{locate(exact.variables, direction)}, so g is not onto and there is no density. "
+                + self._advice("Add a term that grows faster, such as a positive quadratic.")
             )
 
     def _why_necessary(self) -> str | None:
         def is_refuted(value: sp.Expr) -> bool:
             exact = exact_split(self.split, {self.split.params[0]: value})
             return bool(
-                special_witness(exact, self._hessian([float(value)])) or slow_direction(exact)
+                witness_among(exact, self._hessian([float(value)]), special_points(exact))
+                or slow_direction(exact)
             )
 
         declared = {self.split.params[i] for i, _ in self._signs}
@@ -227,11 +247,11 @@ class Certificate:
         pairs = [f"{p} = {v:.12g}" for p, v in zip(self.split.params, numbers, strict=True)]
         return "with these values " if len(pairs) > 8 else f"with {', '.join(pairs)} " * bool(pairs)
 
-    def _advice(self) -> str:
+    def _advice(self, otherwise: str) -> str:
         if self.region is None or len(self.split.params) > 12:
-            return ""
+            return otherwise
         text = str(as_condition(self.region))
-        return f" The potential is admissible for {text}." if len(text) < 160 else ""
+        return f"The potential is admissible for {text}." if len(text) < 160 else otherwise
 
 
 def _is_pole(need: sp.Expr) -> bool:
@@ -240,11 +260,14 @@ def _is_pole(need: sp.Expr) -> bool:
 
 
 def _prove(exact: Split, domain: Needs) -> tuple[Region, str]:
-    return find_region(exact, domain), _BY_BOUNDS
+    with suppress(Unproved):
+        return find_region(exact, domain), "proved by lower bounds on the Hessians of the terms"
+    others, bounds = without_polynomials(exact)
+    return find_region(others, domain, bounds), "proved by isolating the real roots of det G"
 
 
-def _try(method: Callable[[], R | None]) -> R | None:
+def _try(method: Callable[[], R | None], seconds: float = _SEARCH_SECONDS) -> R | None:
     """Return the result of a method, or None if it does not apply or runs out of time."""
     with suppress(Unproved):
-        return attempt(_SECONDS, method)
+        return attempt(seconds, method)
     return None

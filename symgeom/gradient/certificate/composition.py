@@ -10,7 +10,7 @@ from typing import TypeVar
 import sympy as sp
 
 from symgeom.gradient.certificate.exact import Vector
-from symgeom.gradient.certificate.interval import LINE, Unproved, enclose, rational
+from symgeom.gradient.certificate.interval import HALF_LINE, LINE, Unproved, enclose, exp, rational
 from symgeom.gradient.certificate.needs import Needs, known_sign
 from symgeom.gradient.certificate.profiles import floor, is_steep
 from symgeom.gradient.certificate.radial import (
@@ -18,6 +18,7 @@ from symgeom.gradient.certificate.radial import (
     as_squares,
     complete_squares,
     is_quadratic,
+    slope_of,
 )
 from symgeom.gradient.split import T, split_potential
 
@@ -71,8 +72,10 @@ class Rules:
     def term(self, term: sp.Expr) -> Convex:
         """Prove a product convex."""
         weight, body = term.as_independent(*self.variables, as_Add=False)
-        if body.func is sp.log and known_sign(weight) == -1:
-            return self.convex(weight * _logarithm(body.args[0], or_refuse=True))
+        if known_sign(weight) == -1:
+            if body.func is sp.log and (body.args[0].is_Mul or body.args[0].is_Pow):
+                return self.convex(weight * self._log_of_product(body.args[0]))
+            weight, body = -weight, -body
         shape = self.first(partial(self._by_function, body), *self._outer_routes(body))
         return shape if self.needs.nonnegative(weight) else Convex(is_bounded=shape.is_bounded)
 
@@ -93,6 +96,16 @@ class Rules:
         rising = _union(part.rising for part in free or parts) if len(free) < 2 else ()
         strict, steep = _union(p.strict for p in parts), _union(p.steep for p in parts)
         return Convex(strict, steep, rising + steep, not free)
+
+    def exponents(self, body: sp.Expr) -> list[Vector]:
+        """Return the slopes w of log Σ c exp(w·x + o)."""
+        if body.func is not sp.log or not body.args[0].is_Add:
+            raise Unproved
+        logs = map(self._log_of_product, body.args[0].args)
+        slopes = [w for log in logs if (w := slope_of(log, self.variables)) is not None]
+        if len(slopes) < len(body.args[0].args):
+            raise Unproved
+        return slopes
 
     def first(self, *routes: Callable[[], R]) -> R:
         """Return the first result, and forget what the failed routes needed."""
@@ -148,13 +161,15 @@ class Rules:
         if outer.free_symbols != {T}:
             raise Unproved
         shape, start = self.convex(inner), _least(inner, self.variables)
-        slope = floor(outer, 1, start)
-        if slope.value < 0 or floor(outer, 2, start).value < 0:
+        slope, bend = floor(outer, 1, start), floor(outer, 2, start)
+        if slope.value < 0 or bend.value < 0:
             raise Unproved
-        if not (slope.is_strict or slope.value > 0 or is_steep(outer, start)):
+        leaves_start = (bend.is_strict or bend.value > 0) and (inner - start).is_extended_positive
+        is_rising = slope.is_strict or slope.value > 0 or leaves_start
+        if not (is_rising or is_steep(outer, start)):
             return Convex(is_bounded=start.is_finite)
         return Convex(
-            shape.strict if slope.is_strict or slope.value > 0 else (),
+            shape.strict if is_rising else (),
             shape.rising if is_steep(outer, start) else shape.steep,
             shape.rising,
             shape.is_bounded,
@@ -162,15 +177,13 @@ class Rules:
 
     def _of_logarithm(self, argument: sp.Expr) -> Convex:
         """Log-sum-exp: a sum of log-convex functions is log-convex."""
-        if not argument.is_Add:
+        if argument.is_Mul or argument.is_Pow or argument.func is sp.exp:
             return self.convex(self._log_of_product(argument))
+        if not argument.is_Add:
+            raise Unproved
         logs = [self._log_of_product(term) for term in argument.args]
         parts = list(map(self.convex, logs))
-        slopes = [
-            split.linear
-            for split in (split_potential(log, self.variables, ()) for log in logs)
-            if not (split.ridges or split.rest or any(split.quadratic))
-        ]
+        slopes = [w for log in logs if (w := slope_of(log, self.variables)) is not None]
         gaps = tuple(tuple(a - b for a, b in zip(v, slopes[0], strict=True)) for v in slopes[1:])
         return Convex(
             _union(part.strict for part in parts) + gaps,
@@ -181,31 +194,27 @@ class Rules:
         )
 
     def _log_of_product(self, product: sp.Expr) -> sp.Expr:
-        """Return the logarithm, up to a constant, of a product that is needed to be positive."""
+        """Return the logarithm, up to a constant. To prove its terms convex proves them defined."""
         size, body = product.as_independent(*self.variables, as_Add=False)
         self.needs.positive(size)
         for power in sp.Mul.make_args(body):
             if power.is_Pow and not power.base.has(*self.variables):
                 self.needs.positive(power.base)
-        return _logarithm(body)
+        pairs = (factor.as_base_exp() for factor in sp.Mul.make_args(body))
+        return sp.Add(*(exponent * sp.log(base) for base, exponent in pairs))
 
     def _exponential(self, body: sp.Expr) -> _Power:
         shape = self.convex(log := self._log_of_product(body))
-        split = split_potential(log, self.variables, ())
-        is_affine = not (split.ridges or split.rest or any(split.quadratic))
-        strict = shape.rising if is_affine else shape.strict
+        strict = shape.strict if slope_of(log, self.variables) is None else shape.rising
         return _Power(sp.oo, True, strict, shape.rising, shape.rising)
 
     def _raised(self, base: sp.Expr, exponent: sp.Expr) -> _Power:
         """A power of a norm: u^p is convex if u^(1/r) is and p r ≥ 1."""
-        if base.func is sp.Abs or exponent.is_even:
-            split = split_potential(
-                base.args[0] if base.func is sp.Abs else base, self.variables, ()
-            )
-            if not (split.ridges or split.rest or any(split.quadratic)):
-                self.needs.positive(exponent - 1)
-                sides = both_ways([split.linear])
-                return _Power(exponent, False, sides if exponent == 2 else (), sides, sides)
+        w = slope_of(base.args[0] if base.func is sp.Abs else base, self.variables)
+        if w is not None and (base.func is sp.Abs or exponent.is_even):
+            self.needs.positive(exponent - 1)
+            sides = both_ways([w])
+            return _Power(exponent, False, sides if exponent == 2 else (), sides, sides)
         inner = self._power(base)
         excess = exponent if inner.degree == sp.oo else exponent - 1 / inner.degree
         if inner.is_positive and inner.degree != sp.oo:
@@ -270,17 +279,19 @@ class Rules:
         )
 
 
-def _logarithm(product: sp.Expr, or_refuse: bool = False) -> sp.Expr:
-    """Return a sum of logarithms. The rules that prove it convex also prove each one defined."""
-    if or_refuse and not (product.is_Mul or product.is_Pow):
-        raise Unproved
-    pairs = (factor.as_base_exp() for factor in sp.Mul.make_args(product))
-    return sp.Add(*(exponent * sp.log(base) for base, exponent in pairs))
-
-
 def _least(expr: sp.Expr, variables: Sequence[sp.Symbol]) -> sp.Expr:
+    """Return a lower bound. Exponentials whose slopes add up to 0 exceed their geometric mean."""
+    box = dict.fromkeys(variables, LINE)
     with suppress(Unproved):
-        return rational(enclose(expr, dict.fromkeys(variables, LINE)).a)
+        for node in expr.atoms(sp.Add):
+            sizes, powers = zip(
+                *(t.as_independent(*variables, as_Add=False) for t in node.args), strict=True
+            )
+            if all(p.func is sp.exp for p in powers) and all(c.is_positive for c in sizes):
+                total = sp.Add(*(p.exp for p in powers)) + sp.log(sp.Mul(*sizes))
+                if total.is_number:
+                    box[node] = len(sizes) * exp(enclose(total) / len(sizes)) + HALF_LINE
+        return rational(enclose(expr, box).a)
     return -sp.oo
 
 

@@ -1,5 +1,6 @@
 """The region as a condition that a person can read, and that decides under substitution."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,25 +14,43 @@ from symgeom.gradient.certificate.region import Region, as_scalars, blocks, limi
 
 
 class PositiveDefinite(Boolean):
-    """The statement that a symmetric matrix is positive definite; decided once it holds numbers.
+    """The statement that A + Wᵀ diag(c) W is positive definite; decided once it holds numbers.
+
+    Parameters
+    ----------
+    base : matrix of shape (m, m)
+        The symmetric matrix A.
+    weights : sequence of k expressions, optional
+    directions : matrix of shape (k, m), optional
 
     Examples
     --------
     >>> a = sp.Symbol("a", real=True)
-    >>> claim = PositiveDefinite(sp.Matrix([[1, a], [a, 1]]))
+    >>> claim = PositiveDefinite([[1, a], [a, 1]])
     >>> claim.subs(a, 0.5), claim.subs(a, 1)
     (True, False)
     """
 
-    def __new__(cls, matrix: sp.MatrixBase) -> Boolean:  # type: ignore[misc]
-        matrix = sp.ImmutableMatrix(matrix)
-        if matrix.free_symbols:
-            return super().__new__(cls, matrix)
-        exact = matrix.applyfunc(Substitution())
-        return sp.true if all(map(is_finite, exact)) and is_definite(exact) else sp.false
+    def __new__(cls, base: Any, weights: Any = (), directions: Any = ()) -> Boolean:  # type: ignore[misc]
+        args = sp.ImmutableMatrix(base), sp.Tuple(*weights), sp.ImmutableMatrix(directions)
+        if any(arg.free_symbols for arg in args):
+            return super().__new__(cls, *(args if weights else args[:1]))
+        if not all(is_finite(entry) for arg in args for entry in arg):
+            return sp.false
+        put = Substitution()
+        rows = (tuple(map(put, row)) for row in args[2].tolist())
+        matrix = add_outer(args[0].applyfunc(put), zip(map(put, weights), rows, strict=True))
+        return sp.true if is_definite(matrix) else sp.false
 
     def _latex(self, printer: Any) -> str:
-        return printer._print(self.args[0]) + r" \succ 0"
+        base, *folded = map(printer._print, self.args)
+        if not folded:
+            return base + r" \succ 0"
+        return rf"{base} + W^\top \operatorname{{diag}}{folded[0]} W \succ 0,\quad W = {folded[1]}"
+
+    def _sympystr(self, printer: Any) -> str:
+        parts = (printer._print(arg.tolist() if arg.is_Matrix else list(arg)) for arg in self.args)
+        return f"PositiveDefinite({', '.join(parts)})"
 
     def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> Boolean | None:
         return self.xreplace({old: new}) if old.is_Symbol else None
@@ -69,22 +88,25 @@ class Admissible:
 
 def as_condition(region: Region) -> Boolean:
     """Return the region as a Boolean, with scalar inequalities where its structure allows."""
+    positive, folded = _matrix_parts(region)
     strict = {c.lhs: c.func is sp.Gt for c in region.constraints}
-    folded = []
-    for block in _blocks(region):
-        scalars = as_scalars(block)
-        if scalars is None and block.rows == 2:
-            scalars = [block[0, 0], block[0, 0] * block[1, 1] - block[0, 1] ** 2]
-        if scalars is None:
-            folded.append(PositiveDefinite(block))
-        strict |= {e: True for e in scalars or () if not e.is_positive}
-    strict = limits(strict)
+    strict = limits(strict | {expr: True for expr in positive if not expr.is_positive})
     relations = []
     for expr, is_strict in strict.items():
         shift, varying = expr.as_independent(*expr.free_symbols, as_Add=True)
         above, below = (sp.Gt, sp.Lt) if is_strict else (sp.Ge, sp.Le)
-        if strict.get(shift - varying) == is_strict:
+        is_symmetric = strict.get(shift - varying) == is_strict
+        varying = _readable(varying)
+        if _is_long(shift):  # rounded so that the condition stays sufficient
+            shift = sp.Float(
+                math.nextafter(shift, -math.inf)
+                if sp.Rational(float(shift)) > shift
+                else float(shift)
+            )
+        if is_symmetric:
             relations.append(below(sp.Abs(varying), shift))
+        elif is_strict and expr.is_Pow and expr.exp == 2:
+            relations.append(sp.Ne(expr.base, 0))
         elif not varying.is_Add and varying.could_extract_minus_sign():
             relations.append(below(-varying, shift))
         else:
@@ -92,14 +114,36 @@ def as_condition(region: Region) -> Boolean:
     return sp.And(*relations, *folded)
 
 
-def _blocks(region: Region) -> list[sp.ImmutableMatrix]:
+def _readable(expr: sp.Basic) -> sp.Basic:
+    """Give back as floats the long rationals that floats have left behind."""
+    return expr.xreplace({n: sp.Float(n) for n in expr.atoms(sp.Rational) if _is_long(n)})
+
+
+def _is_long(number: sp.Expr) -> bool:
+    return bool(number.is_Rational and number.q > 10**6 and 1e-300 < abs(number) < 1e300)
+
+
+def _matrix_parts(region: Region) -> tuple[list[sp.Expr], list[Boolean]]:
+    """Return the matrix inequality as expressions that must be positive, and folded statements."""
     if region.base is None:
-        return []
-    corners = vertices(region.base, region.terms)
+        return [], []
+    base, terms = region.base, [(_least(alternatives), w) for alternatives, w in region.terms]
+    corners = vertices(base, region.terms)
     if corners is None or any(block.rows > 2 for corner in corners for block in blocks(corner)):
-        least = ((_least(alternatives), w) for alternatives, w in region.terms)
-        corners = [add_outer(region.base, least)]
-    return [block for corner in corners for block in blocks(corner)]
+        if any(sum(entry != 0 for entry in w) > 1 for _, w in terms):
+            weights, directions = zip(*terms, strict=True)
+            parts = base, sp.Tuple(*weights), sp.ImmutableMatrix(directions)
+            return [], [PositiveDefinite(*map(_readable, parts))]
+        corners = [add_outer(base, terms)]
+    positive, folded = [], []
+    for block in (block for corner in corners for block in blocks(corner)):
+        if (scalars := as_scalars(block)) is not None:
+            positive += scalars
+        elif block.rows == 2:
+            positive += [block[0, 0], block[0, 0] * block[1, 1] - block[0, 1] ** 2]
+        else:
+            folded.append(PositiveDefinite(_readable(block)))
+    return positive, folded
 
 
 def _least(alternatives: tuple[sp.Expr, ...]) -> sp.Expr:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import sympy as sp
 
+from symgeom.gradient.certificate.interval import Exponent
 from symgeom.gradient.split import Ridge, Split, T, split_potential
 
 Vector = tuple[sp.Expr, ...]
@@ -22,8 +23,7 @@ class Substitution:
         if expr not in self._known:
             args = [self(arg) for arg in expr.args]
             if expr.is_Pow and args[1].is_Rational and args[1].q > _LARGEST_DEGREE:
-                # sympy can spend for ever on such a root of a number; this float holds it exactly
-                args[1] = sp.Float(args[1], 150)
+                args[1] = Exponent(args[1])
             if expr.is_Float:
                 self._known[expr] = sp.Rational(expr)
             else:

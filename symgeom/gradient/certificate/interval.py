@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import lru_cache, reduce
 from operator import add, mul
-from typing import Any
+from typing import Any, TypeVar
 
 import sympy as sp
 from mpmath.ctx_iv import MPIntervalContext
@@ -13,6 +13,8 @@ from mpmath.libmp import to_rational
 Interval = Any
 """An mpmath interval; its ends are ``.a`` and ``.b``."""
 
+R = TypeVar("R", bound=sp.Basic)
+
 iv, _mp = MPIntervalContext(), MPContext()
 iv.prec, _mp.prec = 128, 160
 
@@ -21,6 +23,34 @@ HALF_LINE = iv.mpf([0, "inf"])
 
 _HUGE = iv.mpf(2) ** 64  # beyond this, the exponent of an exponential is itself too long
 _PADDING = 1 + iv.mpf([-1, 1]) / 2**120
+
+
+class Exponent(sp.AtomicExpr):
+    """A rational exponent with a large denominator, which sympy treats as it treats π.
+
+    As a plain rational it could make sympy spend for ever on a root of a number.
+    """
+
+    __slots__ = ("value",)
+    value: sp.Rational
+    is_number = is_real = is_commutative = True
+    is_integer = False
+
+    def __new__(cls, value: sp.Rational) -> "Exponent":
+        self = super().__new__(cls)
+        self.value = value
+        return self
+
+    def _hashable_content(self) -> tuple[sp.Rational]:
+        return (self.value,)
+
+    def _eval_evalf(self, prec: int) -> sp.Float:
+        return self.value._eval_evalf(prec)
+
+
+def plain(expr: R) -> R:
+    """Return an expression or a matrix with a rational for each `Exponent`."""
+    return expr.xreplace({e: e.value for e in expr.atoms(Exponent)})
 
 
 class Unproved(Exception):
@@ -116,6 +146,8 @@ def power(base: Interval, exponent: Interval) -> Interval:
 def _constant(node: sp.Basic) -> Interval:
     if node.is_Rational:
         return iv.mpf(node.p) / node.q
+    if isinstance(node, Exponent):
+        return _constant(node.value)
     if node.is_Float:
         return _constant(sp.Rational(node))
     if isinstance(node, sp.CRootOf) and node.is_real:

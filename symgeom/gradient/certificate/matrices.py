@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from itertools import combinations_with_replacement
 
 import numpy as np
 import sympy as sp
@@ -21,18 +22,26 @@ def add_outer(
     base: sp.ImmutableMatrix, terms: Iterable[tuple[sp.Expr, Vector]]
 ) -> sp.ImmutableMatrix:
     """Return base + Σ c w wᵀ."""
-    weights, sums = defaultdict(list), defaultdict(list)
+    weights = defaultdict(list)
+    sums: dict[tuple[int, int], dict[Vector, Fraction]] = defaultdict(lambda: defaultdict(Fraction))
     for c, w in terms:
         weights[w].append(c)
     for w, parts in weights.items():
-        c, support = sp.Add(*parts), [i for i, entry in enumerate(w) if entry != 0]
-        for n, i in enumerate(support):
-            for j in support[n:]:
-                sums[i, j].append(c * (w[i] * w[j]))
+        entries = [(i, *_rational_factor(entry)) for i, entry in enumerate(w) if entry != 0]
+        for size, atom in map(_rational_factor, sp.Add.make_args(sp.Add(*parts))):
+            for (i, a, u), (j, b, v) in combinations_with_replacement(entries, 2):
+                sums[i, j][atom, u, v] += size * a * b
     rows = base.tolist()
-    for (i, j), parts in sums.items():
-        rows[i][j] = rows[j][i] = sp.Add(rows[i][j], *parts)
+    for (i, j), sizes in sums.items():
+        products = (sp.Mul(sp.Rational(size), *atoms) for atoms, size in sizes.items())
+        rows[i][j] = rows[j][i] = sp.Add(rows[i][j], *products)
     return sp.ImmutableMatrix(rows) if sums else base
+
+
+def _rational_factor(expr: sp.Expr) -> tuple[Fraction, sp.Expr]:
+    """Split off a fraction, since Python adds those many times faster than sympy does."""
+    size, atom = expr.as_coeff_Mul(rational=True)
+    return Fraction(size.p, size.q), atom
 
 
 def is_clearly_definite(middle: Array, radius: Array) -> bool:
@@ -124,9 +133,11 @@ def spans_positively(rows: Array) -> bool:
     If w·d ≤ 0 for all rows, then weights λ ≥ 1 give |Σ λ w·d| ≥ σ |d|, with σ the least singular
     value. So it is enough to find weights with |Σ λ w| < σ.
     """
-    from scipy.optimize import nnls
-
     if not (least := spans(rows)):
         return False
+    if np.linalg.norm(rows.sum(axis=0)) + 64 * rows.size * EPSILON < least:
+        return True
+    from scipy.optimize import nnls  # slow to import
+
     weights = 1 + nnls(rows.T, -rows.sum(axis=0))[0]
     return bool(np.linalg.norm(weights @ rows) + 64 * rows.size * EPSILON * weights.max() < least)

@@ -27,7 +27,7 @@ class Needs:
         """Need ``expr > 0``."""
         known = known_sign(expr)
         if known is None or (known == 1 and not (expr.is_number or expr.is_positive)):
-            self.strict[expr] = True
+            self.strict[_same_sign(expr)] = True
         elif known < 1:
             raise Unproved
 
@@ -38,6 +38,7 @@ class Needs:
             raise Unproved
         if expr.is_number or expr.is_positive:
             return known == 1
+        expr = _same_sign(expr)
         if self.eager:
             self.strict[expr] = True
         elif known is None:
@@ -60,6 +61,16 @@ class Needs:
                 self.positive(inner)
             elif not node.is_real:
                 raise Unproved
+
+
+def _same_sign(expr: sp.Expr) -> sp.Expr:
+    """Return a simpler product that has the same sign wherever `expr` is defined."""
+    factors = []
+    for factor in sp.Mul.make_args(expr):
+        base, exponent = factor.as_base_exp()
+        if not factor.is_positive:
+            factors.append(base ** (2 - exponent % 2) if exponent.is_Integer else factor)
+    return sp.Mul(*factors)
 
 
 def known_sign(expr: sp.Expr) -> int | None:

@@ -9,9 +9,18 @@ from typing import NamedTuple
 import sympy as sp
 
 from symgeom.gradient.certificate.exact import factored, is_tame
-from symgeom.gradient.certificate.interval import Interval, Unproved, enclose, rational, sign, span
+from symgeom.gradient.certificate.interval import (
+    Interval,
+    Unproved,
+    enclose,
+    iv,
+    plain,
+    rational,
+    sign,
+    span,
+)
 from symgeom.gradient.certificate.subdivision import lower_bound
-from symgeom.gradient.certificate.tails import limit_at_infinity
+from symgeom.gradient.certificate.tails import enclose_tail, limit_at_infinity
 from symgeom.gradient.split import T
 
 _ODD = (sp.sinh, sp.tanh, sp.asinh, sp.atan, sp.erf)
@@ -90,8 +99,9 @@ def limit(expr: sp.Expr, place: sp.Expr, side: int) -> sp.Expr:
         return value
     if is_tame(outward) and sp.count_ops(outward) < 60:
         with suppress(NotImplementedError, ValueError, sp.PoleError):
-            value = sp.limit(outward, T, sp.oo)
-            if value in (sp.oo, -sp.oo) or is_finite(value):
+            value = sp.limit(outward, T, sp.oo)  # believed only if the intervals allow it
+            is_number = value in (sp.oo, -sp.oo) or is_finite(value)
+            if is_number and enclose(value).overlap(enclose_tail(outward, iv.mpf(2**30))):
                 return value
     raise Unproved
 
@@ -121,13 +131,13 @@ def _zeros(expr: sp.Expr, start: sp.Expr, stop: sp.Expr) -> set[sp.Expr]:
         raise Unproved
     if is_tame(expr) and expr.is_polynomial(T):
         return set(_real_roots(expr))
-    if len(growing := {e.exp / T for e in expr.atoms(sp.exp)}) and is_tame(expr):
-        if all(rate.is_Rational and rate > 0 for rate in growing):
-            rate, u = sp.gcd(list(growing)), sp.Dummy()
-            inner = expr.xreplace({sp.exp(r * T): u ** (r / rate) for r in growing})
-            if not inner.has(T) and inner.is_polynomial(u):
-                roots = _real_roots(inner.xreplace({u: T}))
-                return {sp.log(root) / rate for root in roots if sign(root) > 0}
+    rates = [e.exp / T for e in expr.atoms(sp.exp) if e.has(T)]
+    if rates and is_tame(expr) and all(rate.is_Rational and rate > 0 for rate in rates):
+        rate, u = sp.gcd(rates), sp.Dummy()
+        inner = expr.xreplace({sp.exp(r * T): u ** (r / rate) for r in rates})
+        if not inner.has(T) and inner.is_polynomial(u) and is_tame(inner):
+            roots = _real_roots(inner.xreplace({u: T}))
+            return {sp.log(root) / rate for root in roots if sign(root) > 0}
     if (product := factored(expr)).is_Mul and not product.has(expr, -expr):
         return _zeros(product, start, stop)
     side = sign(expr.xreplace({T: _inside(start, stop)}))
@@ -137,7 +147,7 @@ def _zeros(expr: sp.Expr, start: sp.Expr, stop: sp.Expr) -> set[sp.Expr]:
 
 
 def _real_roots(expr: sp.Expr) -> list[sp.Expr]:
-    polynomial = sp.Poly(expr, T)
+    polynomial = sp.Poly(plain(expr), T)
     if polynomial.degree() < 1:
         return []
     if polynomial.degree() == 1:

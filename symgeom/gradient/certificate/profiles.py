@@ -7,8 +7,8 @@ from typing import NamedTuple
 import sympy as sp
 
 from symgeom.gradient.certificate.exact import factored
-from symgeom.gradient.certificate.interval import Unproved, enclose, rational, sign
-from symgeom.gradient.certificate.pieces import Piece, limit, smooth_pieces, zeros
+from symgeom.gradient.certificate.interval import LINE, Unproved, enclose, rational, sign
+from symgeom.gradient.certificate.pieces import Piece, hazards, limit, smooth_pieces, zeros
 from symgeom.gradient.certificate.subdivision import lower_bound
 from symgeom.gradient.certificate.tails import limit_at_infinity
 from symgeom.gradient.split import T
@@ -31,6 +31,8 @@ class Floor(NamedTuple):
 def floor(f: sp.Expr, order: int = 2, start: sp.Expr = -sp.oo) -> Floor:
     """Bound a derivative of f from below on [start, ∞), once f is proved C¹ there."""
     try:
+        if order == 2 and _is_log_concave_tail(f):
+            return Floor(sp.S.Zero)
         pieces = smooth_pieces(f, start)
         return _lowest([_on_piece(p._replace(formula=derived(p.formula, order))) for p in pieces])
     except Unproved:
@@ -70,7 +72,7 @@ def _by_critical_points(piece: Piece) -> Floor:
     if sp.count_ops(h) > 60:
         raise Unproved
     places = zeros(factored(derivative(h, T)), start, stop)
-    floors = [Floor(sp.expand(h.xreplace({T: t})), False, True, (t,)) for t in places]
+    floors = [Floor(_tidy(h.xreplace({T: t})), False, True, (t,)) for t in places]
     for end, side in (start, 1), (stop, -1):
         reached = (end,) if end.is_finite else ()
         floors.append(Floor(limit(h, end, side), not reached, True, reached))
@@ -78,6 +80,26 @@ def _by_critical_points(piece: Piece) -> Floor:
     if best.value.has(sp.CRootOf) or sp.count_ops(best.value) > 12:
         return Floor(_rounded_down(rational(enclose(best.value).a)), places=best.places)
     return best
+
+
+def _tidy(number: sp.Expr) -> sp.Expr:
+    is_surd = not (number.is_Rational or number.has(sp.Function, sp.CRootOf))
+    return sp.expand(sp.radsimp(number) if is_surd else number)
+
+
+def _is_log_concave_tail(f: sp.Expr) -> bool:
+    """Return whether f = −c log F, with F the integral of a log-concave function from one end.
+
+    F is then log-concave too (Prékopa), although f″ cancels too badly for intervals to show it.
+    """
+    size, body = f.as_independent(T, as_Add=False)
+    if body.func is not sp.log or sign(size) > 0 or not body.has(sp.erf, sp.erfc):
+        return False
+    F = body.args[0]
+    height, density = derivative(F, T).as_independent(T, as_Add=False)
+    if density.func is not sp.exp or any(hazards(F, {T: LINE})):
+        return False
+    return F.xreplace({T: -sign(height) * sp.oo}) == 0 and bool(floor(-density.args[0]).value >= 0)
 
 
 def _by_subdivision(piece: Piece) -> Floor:

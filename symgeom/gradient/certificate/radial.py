@@ -32,6 +32,12 @@ def is_quadratic(expr: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:
     return not (split.ridges or split.rest)
 
 
+def slope_of(expr: sp.Expr, variables: Sequence[sp.Symbol]) -> Vector | None:
+    """Return the gradient of `expr` if it is affine."""
+    split = split_potential(expr, variables, ())
+    return None if split.ridges or split.rest or any(split.quadratic) else split.linear
+
+
 def as_squares(
     q: sp.Expr, variables: Sequence[sp.Symbol], needs: Needs
 ) -> tuple[sp.Expr, tuple[Square, ...]]:

@@ -3,7 +3,7 @@
 Floats only propose. Each finding is confirmed in interval or exact arithmetic.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -21,12 +21,13 @@ from symgeom.gradient.certificate.pieces import limit, smooth_pieces
 from symgeom.gradient.certificate.profiles import derived, floor
 from symgeom.gradient.certificate.tails import is_bounded_above
 from symgeom.gradient.split import Ridge, Split, T
+from symgeom.symbolic.derivatives import derivative
 
 Hessian = Callable[[Array], Array]
 """Maps points of shape (n, m) to matrices of shape (n, m, m)."""
 
 _SPECIAL_POINTS = 60
-_ROUNDS, _PARENTS, _CHILDREN = 40, 8, 24
+_STARTS, _ROUNDS, _PARENTS, _CHILDREN = 1200, 40, 8, 24
 
 
 class Witness(NamedTuple):
@@ -36,38 +37,39 @@ class Witness(NamedTuple):
     eigenvalue: float
 
 
-def special_witness(split: Split, hessian: Hessian, more: Sequence[Vector] = ()) -> Witness | None:
-    """Try the exact points where terms are least convex. These also show a singular G."""
-    points = list(dict.fromkeys([*more, *centres(split), *_lowest_points(split)]))
-    return _confirm_best(split, points, _matrices(hessian, np.array(points, dtype=float)))
+def special_points(split: Split) -> list[Vector]:
+    """Return exact points where terms are least convex. Only these can show a singular G."""
+    return list(dict.fromkeys([*centres(split), *_lowest_points(split)]))
 
 
 def search_witness(split: Split, hessian: Hessian) -> Witness | None:
     """Minimise the least eigenvalue of G, by itself and against the largest, from many starts."""
-    rng, m = np.random.default_rng(0), len(split.variables)
-    anchors = np.array([*centres(split), *_lowest_points(split)], dtype=float)
-    starts = anchors[rng.integers(len(anchors), size=1200)]
-    starts = starts + rng.normal(size=starts.shape) * 10 ** rng.uniform(-2, 3, (len(starts), 1))
+    rng = np.random.default_rng(0)
+    anchors = np.array(special_points(split), dtype=float)
+    starts = anchors[rng.integers(len(anchors), size=_STARTS)]
+    starts += rng.normal(size=starts.shape) * 10 ** rng.uniform(-2, 3, (_STARTS, 1))
     for is_relative in False, True:
         x = np.concatenate([anchors, starts])
         for _ in range(_ROUNDS):
-            low, high = _extremes(_matrices(hessian, x))
+            low, high = _extremes(hessian(x))
             merit = low / high if is_relative else low + 1e-12 * high
-            order = np.argsort(np.nan_to_num(merit, nan=np.inf))[:_PARENTS]
-            best = x[order]
-            reach = 10 ** rng.uniform(-4, 0.5, (_CHILDREN, len(best), 1))
-            reach *= 1 + np.linalg.norm(best, axis=1, keepdims=True) * rng.integers(
-                2, size=reach.shape
-            )
-            children = best + reach * rng.normal(size=(_CHILDREN, *best.shape)) / np.sqrt(m)
-            x = np.concatenate([best, children.reshape(-1, m).clip(-1e8, 1e8)])
-            if merit[order[0]] < -0.1:
+            best = x[np.argsort(np.nan_to_num(merit, nan=np.inf))[:_PARENTS]]
+            if (clear := x[low < -1e-3 * high]).size:  # a near point is easier to understand
+                best = clear[np.argsort(np.linalg.norm(clear, axis=1))[:_PARENTS]]
                 break
-        points = [tuple(map(sp.Rational, p)) for p in best]
-        points += [_simple(p, 12) for p in best[:2]]
-        if found := _confirm_best(split, points, _matrices(hessian, np.array(points, dtype=float))):
+            x = np.concatenate([best, _scattered(best, rng)])
+        points = [tuple(map(sp.Rational, p)) for p in best[_extremes(hessian(best))[0] <= 0]]
+        if found := witness_among(split, hessian, [*points[:4], _simple(best[0], 12)]):
             return found
     return None
+
+
+def _scattered(parents: Array, rng: np.random.Generator) -> Array:
+    """Return neighbours of the points, at many distances both absolute and relative."""
+    shape, m = (_CHILDREN, len(parents), 1), parents.shape[1]
+    size = 1 + np.linalg.norm(parents, axis=1, keepdims=True) * rng.integers(2, size=shape)
+    steps = size * 10 ** rng.uniform(-4, 0.5, shape) * rng.normal(size=(*shape[:2], m))
+    return (parents + steps / np.sqrt(m)).reshape(-1, m).clip(-1e8, 1e8)
 
 
 def slow_direction(split: Split) -> Vector | None:
@@ -127,11 +129,6 @@ def _right_inverse(directions: tuple[Vector, ...]) -> list[list[sp.Expr]] | None
     return (exact.transpose() * gram.inv()).to_Matrix().tolist() if gram.det() else None
 
 
-def _matrices(hessian: Hessian, x: Array) -> Array:
-    with np.errstate(all="ignore"):
-        return hessian(x)
-
-
 def _extremes(G: Array) -> tuple[Array, Array]:
     """Return the least eigenvalues and the spectral radii; NaN where G is not finite."""
     usable = np.isfinite(G).all(axis=(1, 2))
@@ -140,10 +137,18 @@ def _extremes(G: Array) -> tuple[Array, Array]:
     return values[:, 0], abs(values).max(axis=1) + 1e-300
 
 
-def _confirm_best(split: Split, points: list[Vector], G: Array) -> Witness | None:
+def witness_among(split: Split, hessian: Hessian, points: list[Vector]) -> Witness | None:
+    """Return the worst of the points, if G is confirmed not to be positive definite there."""
+    if not points:
+        return None
+    G = hessian(np.array(points, dtype=float))
     G = np.where(np.isfinite(G).all(axis=(1, 2), keepdims=True), G, 0)
     low, high = _extremes(G)
-    for i in [i for i in np.argsort(low, kind="stable") if low[i] <= 1e-9 * max(high[i], 1)][:12]:
+    for i in [
+        i
+        for i in np.argsort(low.astype(np.float32), kind="stable")
+        if low[i] <= 1e-9 * max(high[i], 1)
+    ][:12]:
         size = np.sqrt(abs(np.diag(G[i])))
         size[size < 1e-150] = 1
         vectors = (
@@ -190,8 +195,13 @@ def _curvature(f: sp.Expr, t: sp.Expr, reach: sp.Expr = sp.oo) -> tuple[sp.Expr,
             left, right = derived(piece.formula, 2), derived(following.formula, 2)
             return sp.Max(limit(left, t, -1), limit(right, t, 1)), t
         if side > 0:
-            return derived(piece.formula, 2), t
+            return _second(piece.formula), t
     raise Unproved
+
+
+@lru_cache(maxsize=256)
+def _second(f: sp.Expr) -> sp.Expr:
+    return derivative(derivative(f, T), T)
 
 
 def _form(A: sp.ImmutableMatrix, v: Vector) -> sp.Expr:

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import chain, pairwise, product
 from typing import Any
 
 import sympy as sp
 
 from symgeom.gradient.certificate.bounds import Bound, term_bounds
 from symgeom.gradient.certificate.exact import Vector
-from symgeom.gradient.certificate.interval import Unproved, sign
+from symgeom.gradient.certificate.interval import Exponent, Unproved, plain, sign
 from symgeom.gradient.certificate.matrices import (
     add_outer,
     common_kernel,
@@ -67,7 +67,7 @@ def vertices(base: sp.ImmutableMatrix, terms: Sequence[Term]) -> list[sp.Immutab
         if 2 ** len(groups) > _MOST_VERTICES:
             return None
     choices = [[[(a * c, w) for c, w in g] for a in sp.ordered(key)] for key, g in groups.items()]
-    return [add_outer(base, sum(choice, [])) for choice in product(*choices)]
+    return [add_outer(base, chain(*choice)) for choice in product(*choices)]
 
 
 def blocks(matrix: sp.ImmutableMatrix) -> list[sp.ImmutableMatrix]:
@@ -117,7 +117,9 @@ def limits(strict: dict[sp.Expr, bool]) -> dict[sp.Expr, bool]:
         order = sign(shift - ends[side][0]) if side in ends else -1
         if order < 0 or (order == 0 and is_strict):
             ends[side] = shift, is_strict
-    for side, (shift, _) in ends.items():
+    for side, (shift, is_strict) in ends.items():
+        if is_strict and sign(shift) <= 0:
+            others.pop(side**2, None)
         if -side in ends and sign(shift + ends[-side][0]) <= 0:
             raise Unproved
     return {side + shift: is_strict for side, (shift, is_strict) in ends.items()} | others
@@ -174,5 +176,7 @@ def _require_cover(kernel: tuple[Vector, ...], bounds: list[Bound]) -> None:
 def _region(
     strict: dict[sp.Expr, bool], base: sp.ImmutableMatrix | None, terms: tuple[Term, ...]
 ) -> Region:
-    constraints = ((sp.Gt if s else sp.Ge)(expr, 0, evaluate=False) for expr, s in strict.items())
-    return Region(tuple(constraints), base, terms)
+    constraints = ((sp.Gt if s else sp.Ge)(plain(e), 0, evaluate=False) for e, s in strict.items())
+    if sp.Tuple(*{e for term in terms for part in term for e in part}).has(Exponent):
+        terms = tuple((tuple(map(plain, a)), tuple(map(plain, w))) for a, w in terms)
+    return Region(tuple(constraints), None if base is None else plain(base), terms)

@@ -111,5 +111,5 @@ def _fault(f: sp.Expr) -> Fault | None:
             return fault
         except Unproved:
             continue
-    places = map(sp.Integer, (0, 1, -1, 2, -2, 100, -100))
+    places = (sp.Rational(n, 2) for n in (0, 2, -2, 4, -4, 1, 200, -200))
     return next((Fault(UNDEFINED, t) for t in places if not is_finite(f.xreplace({T: t}))), None)

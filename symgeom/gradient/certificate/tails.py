@@ -138,9 +138,9 @@ class _Reader:
         scale = {k or _ONE: c for (k,), c in terms if c != 0}
         other = self.read(sp.Add(*others))
         values = self.values(other)
-        if _trend(other.scale) > 0 and 0 not in other.factor:  # eᵘ ≥ u⁸/4 for u ≥ 0
+        if _trend(other.scale) > 0 and 0 not in other.factor:  # eᵘ ≥ (u/8)⁸ for u ≥ 0
             n = 8 if values.a > 0 else -8
-            slack = (0.25 + HALF_LINE) ** (n // 8)
+            slack = (8.0**-8 + HALF_LINE) ** (n // 8)
             return _Tail(other.factor**n * slack, _shifted(scale, other.scale, n))
         return _Tail(interval.exp(values), scale)
 
