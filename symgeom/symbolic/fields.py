@@ -15,7 +15,7 @@ from sympy.printing.pretty.pretty_symbology import pretty_use_unicode
 from symgeom.symbolic.derivatives import derivative
 
 
-class Point(sp.Basic):
+class Point(sp.Tuple):
     """The values of a field's symbols. Thousands of nodes share one, so it is replaced once."""
 
     _last: tuple[Any, Any, Any] = (None, None, None)

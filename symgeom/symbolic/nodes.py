@@ -143,6 +143,11 @@ class Folded(sp.Expr):
             rf"\left[{text}\right]_{{{moved}}}" if (moved := self._moved(printer._print)) else text
         )
 
+    def _pythoncode(self, printer: Any) -> str:
+        return f"({printer._print(self.doit())})"
+
+    _numpycode = _mpmathcode = _lambdacode = _ccode = _pythoncode
+
 
 class Dot(Folded):
     """``Dot(point, u, A, B, v)`` is uᵀA B v, for any number of symmetric matrices."""
@@ -151,7 +156,7 @@ class Dot(Folded):
         return super().__new__(cls, point, *min(fields, fields[::-1], key=_order))
 
     def _close(self, factors: list[Rows], total: Any) -> Any:
-        row = [[entry for (entry,) in factors[0]]]
+        row: Rows = [[entry for (entry,) in factors[0]]]
         return reduce(lambda left, right: _product(left, right, total), factors[1:], row)[0][0]
 
     def _write(self, names: list[str], style: str) -> str:

@@ -55,6 +55,13 @@ def test_nodes_pickle_and_rebuild(node, plain):
     assert node.free_symbols == plain.free_symbols
 
 
+@each_node
+def test_nodes_go_through_cse_and_lambdify(node, plain):
+    function = sp.lambdify([x, a], node * node.diff(a), cse=True)
+    expected = (plain * plain.diff(a)).xreplace(VALUES)
+    assert function(1 / 3, -0.75) == pytest.approx(float(expected), rel=1e-12)
+
+
 def test_a_rule_that_changes_between_two_replacements_is_read_again():
     node, rule = LogDet(HERE, G), {x: 1, a: 0}
     first = node.xreplace(rule)

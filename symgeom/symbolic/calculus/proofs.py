@@ -13,7 +13,7 @@ from symgeom.symbolic.calculus.witnesses import Witness, integral_witness, point
 from symgeom.symbolic.timelimit import attempt
 from symgeom.symbolic.verification.verdict import Verdict
 
-_STAGE_SECONDS = 8  # three stages stay within the 30 s that `verify` allows
+_STAGE_SECONDS = 7  # three stages stay within the time that `verify` allows
 _ROUNDS = 4
 
 _CONVERGENCE = (
@@ -102,7 +102,7 @@ def _under_the_integral(left: Term, right: Term, residual: Term) -> Proof:
 
 def _refutation(witness: Witness, what: str, residual: Term) -> Proof:
     left, right = (side if side.is_Integer else sp.N(side, 10) for side in witness.sides)
-    place = f"in entry {list(witness.index)} " if witness.index else ""
+    place = f"in entry {list(witness.entry)} " if witness.entry else ""
     method = f"{place}the {what} are {left} and {right}"
     if left == right:
         method += f", and differ by {sp.N(witness.sides[0] - witness.sides[1], 3)}"

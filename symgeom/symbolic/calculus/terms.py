@@ -5,18 +5,18 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from symgeom.errors import InputError
 from symgeom.symbolic.calculus import scalars
-from symgeom.symbolic.calculus.graphs import Graph, Jet, vary, vary_vertex
+from symgeom.symbolic.calculus.graphs import PSI, Graph, Jet, vary, vary_vertex
 from symgeom.symbolic.calculus.scalars import DETERMINANT, Contraction, split_off
 
 Product = tuple[Graph, sp.Expr]
-Parameter = str | sp.Symbol
+Parameter: TypeAlias = str | sp.Symbol
 
 _KINDS = ("a scalar", "a vector", "a matrix")
 
@@ -190,7 +190,7 @@ class Term:
         for param in params:
             name = param.name if isinstance(param, sp.Symbol) else param
             if not (isinstance(name, str) and name.isidentifier()):
-                raise InputError(f"a parameter is a name such as 'a', or a symbol, not {param!r}.")
+                raise InputError(f"a parameter is a name such as 'a' or 'u_1', not {param!r}.")
             self = self.like(self._changes(name), self.rank)
         return self
 
@@ -227,8 +227,9 @@ class Term:
         ``term.diff("a").subs(model.p0, model.p)`` differentiates with p₀ fixed, then sets p₀ = p.
         """
         atom = function.parts[0][1] if isinstance(function, Term) and function.parts else None
-        jet = atom.graph.vertices[0] if isinstance(atom, Contraction) else None
-        if jet is None or function.rank or atom.graph.edges or jet.subscripts or jet.name == "psi":
+        lone = isinstance(atom, Contraction) and not (function.rank or atom.graph.edges)
+        jet = function.jets().pop() if lone else PSI
+        if jet.subscripts or jet == PSI:
             raise InputError(f"subs replaces p0 or a declared function, not {function}.")
         value = self.lift(value)
         value.require(0, "subs")

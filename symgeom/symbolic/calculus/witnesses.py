@@ -34,7 +34,7 @@ class Witness(NamedTuple):
 
     values: dict[Any, Any]
     sides: tuple[sp.Expr, sp.Expr]
-    index: tuple[int, ...]
+    entry: tuple[int, ...]
 
 
 def pointwise_witness(lhs: Term, rhs: Term) -> Witness | None:

@@ -40,16 +40,16 @@ def test_each_identity_of_the_paper_is_proved(name):
 @pytest.mark.parametrize("name", [name for name, sides in IDENTITIES.items() if sides[1] != 0])
 def test_a_changed_sign_or_factor_is_refuted(name):
     lhs, rhs = IDENTITIES[name]
-    for wrong in (-rhs, rhs * 1.000000000001, *mutations(rhs)):
+    for wrong in (-rhs, rhs * 1.000000000001):
         assert sg.verify(lhs, wrong).verdict == "refuted", wrong
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", IDENTITIES)
-def test_a_changed_sign_on_the_derived_side_is_refuted(name):
-    lhs, rhs = IDENTITIES[name]
-    for wrong in mutations(lhs):
-        assert sg.verify(wrong, rhs).verdict == "refuted", wrong
+def test_a_changed_sign_of_any_one_product_is_refuted(name):
+    for side, other in (IDENTITIES[name], IDENTITIES[name][::-1]):
+        for wrong in mutations(side) if side != 0 else ():
+            assert sg.verify(wrong, other).verdict == "refuted", wrong
 
 
 @pytest.mark.parametrize(
