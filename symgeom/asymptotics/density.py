@@ -1,0 +1,158 @@
+"""Read a density on the line, and refuse one that is outside the method."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import sympy as sp
+from sympy.core.relational import Relational
+
+from symgeom.asymptotics.expand import NoRuleError, expand
+from symgeom.asymptotics.monomials import ONE, Y, is_integrable
+from symgeom.asymptotics.series import NotPositive, Series
+from symgeom.asymptotics.signs import decided_sign, tidy
+from symgeom.errors import InputError
+from symgeom.symbolic.derivatives import derivative
+from symgeom.symbolic.timelimit import attempt
+
+FAR = sp.Dummy("y", positive=True)
+"""The variable that tends to ∞."""
+
+_SOLVE_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Density:
+    """A positive function `f` of the real symbol `x`, which need not have mass 1."""
+
+    f: sp.Expr
+    x: sp.Symbol
+
+    @cached_property
+    def log(self) -> sp.Expr:
+        """log f, as a sum over the factors of f."""
+        return _logarithm(self.f, self.x)
+
+    @cached_property
+    def slope(self) -> sp.Expr:
+        """f′/f."""
+        return slope_of(self.log, self.x)
+
+    @cached_property
+    def is_even(self) -> bool:
+        """Whether f(−x) = f(x) is evident."""
+        return parity(self.f, self.x) == 1
+
+    @cached_property
+    def breaks(self) -> tuple[sp.Expr, ...]:
+        """The points at which f may be zero or not smooth."""
+        f, x = self.f, self.x
+        switches = {node.args[0] for node in f.atoms(sp.Abs, sp.sign, sp.Heaviside)}
+        switches |= {node.lhs - node.rhs for node in f.atoms(Relational)}
+        for node in f.atoms(sp.Max, sp.Min):
+            switches |= {a - b for a, b in combinations(node.args, 2)}
+        others = {p.base for p in f.atoms(sp.Pow) if not (p.exp.is_Integer and p.exp > 0)}
+        others |= {node.args[0] for node in (f + self.log).atoms(sp.log)}
+        points: set[sp.Expr] = set()
+        for part in switches | others:
+            if part.has(x) and not part.is_positive and (part in switches or _is_algebraic(part)):
+                roots = _real_roots(part, x)
+                if roots is None and part in switches:
+                    raise InputError(
+                        f"the points where {part} changes sign cannot be listed, so the kinks of "
+                        "the density are not known. Write it as a Piecewise with explicit bounds."
+                    )
+                points |= roots or set()
+        return tuple(sp.ordered(points))
+
+    def tail(self, expr: sp.Expr, side: int, depth: int) -> Series:
+        """Return the series of `expr` at x = side·y, as y → ∞."""
+        return expand(expr.xreplace({self.x: side * FAR}), FAR, depth)
+
+    def check(self) -> None:
+        """Raise `InputError` unless f is positive, with finite mass and Fisher information."""
+        for side in (-1, 1):
+            end = f"as {self.x.name} → {'+' if side > 0 else '−'}∞"
+            try:
+                m, c = self.tail(self.f, side, 2).lead()
+            except NoRuleError:  # the numbers need no series, and check their own convergence
+                continue
+            except NotPositive:
+                m, c = ONE, sp.S.Zero
+            if decided_sign(c) <= 0:
+                raise InputError(f"the density is not positive {end}. {_POSITIVE}")
+            if not is_integrable(m):
+                raise InputError(
+                    f"the density has infinite mass: {end} it is of the order of "
+                    f"{m.at(sp.Symbol(f'|{self.x.name}|'))}. Its tails must be integrable."
+                )
+        for point in self.breaks:
+            left, right = (self._limit(point, side) for side in (-1, 1))
+            if tidy(left - right) != 0:
+                raise InputError(
+                    f"the density jumps at {self.x.name} = {point}, so its Fisher information is "
+                    "infinite. Make the pieces meet."
+                )
+
+    def _limit(self, point: sp.Expr, side: int) -> sp.Expr:
+        """Return the limit of f from one side, having checked that (f′/f)² is integrable there."""
+        where = f"at {self.x.name} = {point}"
+        try:
+            near = expand(self.f.xreplace({self.x: point + side / FAR}), FAR, 3)
+            m, c = near.lead()
+        except NotPositive:
+            m, c = ONE, sp.S.Zero
+        if m != ONE or decided_sign(c) <= 0:
+            raise InputError(f"the density is not positive and finite {where}. {_POSITIVE}")
+        if not all(is_integrable((n * Y) ** 2) for n in near.diff().orders):
+            raise InputError(
+                f"the Fisher information is infinite: (f′/f)² is not integrable at the cusp "
+                f"{where}. Round the cusp; |x|^γ needs γ > 1/2."
+            )
+        return c
+
+
+_POSITIVE = "A location model needs a density that is positive on the whole line."
+
+
+def slope_of(expr: sp.Expr, x: sp.Symbol) -> sp.Expr:
+    """Return the derivative of a continuous function, away from its kinks."""
+    return derivative(expr, x).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+
+
+def parity(expr: sp.Expr, x: sp.Symbol) -> int:
+    """Return 1 if `expr` is evidently even, −1 if it is evidently odd, and else 0."""
+    mirrored = expr.xreplace({x: -x})
+    for form in (lambda e: e, sp.expand, _over_one_denominator):
+        for side in (1, -1):
+            if form(mirrored - side * expr) == 0:
+                return side
+    return 0
+
+
+def _over_one_denominator(expr: sp.Expr) -> sp.Expr:
+    return sp.expand(sp.numer(sp.together(expr))) if sp.count_ops(expr) < 60 else expr
+
+
+def _logarithm(expr: sp.Expr, x: sp.Symbol) -> sp.Expr:
+    """Return log |expr|, for an expression that keeps one sign."""
+    if isinstance(expr, sp.Piecewise):
+        return sp.Piecewise(*((_logarithm(value, x), when) for value, when in expr.args))
+    if expr.is_Mul:
+        return sp.Add(*(_logarithm(factor, x) for factor in expr.args))
+    if isinstance(expr, sp.exp):
+        return expr.args[0]
+    if expr.is_Pow:
+        return expr.exp * _logarithm(expr.base, x)
+    return sp.log(-expr if expr.xreplace({x: sp.S.Zero}).is_negative else expr)
+
+
+def _is_algebraic(expr: sp.Expr) -> bool:
+    return all(isinstance(node, sp.Abs) for node in expr.atoms(sp.Function))
+
+
+def _real_roots(expr: sp.Expr, x: sp.Symbol) -> set[sp.Expr] | None:
+    if expr.is_polynomial(x) and sp.degree(expr, x) == 1:
+        return {sp.cancel(x - expr / expr.diff(x))}
+    roots = attempt(_SOLVE_SECONDS, lambda: sp.solveset(expr, x, sp.S.Reals))
+    return set(roots) if roots is sp.S.EmptySet or isinstance(roots, sp.FiniteSet) else None

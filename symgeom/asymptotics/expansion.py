@@ -1,0 +1,147 @@
+"""Drive a derivation: narrow the constants, deepen until there are enough terms, and report."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import sympy as sp
+
+from symgeom.asymptotics.density import Density
+from symgeom.asymptotics.derivation import Derivation
+from symgeom.asymptotics.monomials import Monomial
+from symgeom.asymptotics.results import Expansion
+from symgeom.asymptotics.series import Term, TooShallow
+from symgeom.asymptotics.signs import Region, derive, tidy
+from symgeom.errors import InputError
+from symgeom.symbolic.timelimit import within
+
+Target = tuple[Any, ...]
+"""The name of a method of `Derivation`, and its arguments."""
+
+_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Derived:
+    """A series whose coefficients are in the user's symbols, and its monomials in the region's."""
+
+    terms: list[Term]
+    bounds: tuple[Monomial, ...]
+    region: Region
+    note: str
+
+
+class Expander:
+    """Derives and remembers the series of one density, which it checks first."""
+
+    def __init__(
+        self, f: sp.Expr, x: sp.Symbol, u: sp.Symbol, g_area: Callable[[], sp.Expr | None]
+    ) -> None:
+        real = {s: s if s.is_real else sp.Symbol(s.name, real=True) for s in f.free_symbols}
+        real[x] = sp.Symbol("x" if x.name == u.name else x.name, real=True)
+        self._given = {inner: outer for outer, inner in real.items() if outer != x}
+        factor, shape = sp.factor_terms(exact(f.xreplace(real))).as_independent(
+            real[x], as_Add=False
+        )
+        self.density = Density(-shape if factor.is_negative else shape, real[x])
+        self.u, self._g_area = u, g_area
+        self._derived: dict[tuple[Target, int], Derived] = {}
+        _, self._region = self._narrowing(
+            lambda region: Density(region.enter(self.density.f), self.density.x).check(), Region()
+        )
+        self.conditions = self.outward(self._region.conditions)
+
+    def outward(self, expr: sp.Basic) -> sp.Basic:
+        """Return `expr` with the constants as the user gave them."""
+        return expr.xreplace(self._given)
+
+    def expansion(self, target: Target, terms: int) -> Expansion:
+        """Return a series in the user's symbols."""
+        found = self.derive(target, terms)
+
+        def shown(m: Monomial) -> sp.Expr:
+            return self.outward(sp.powsimp(found.region.leave(m.at(self.u)), combine="exp"))
+
+        return Expansion(
+            tuple(self.outward(c) * shown(m) for m, c in found.terms),
+            sp.Add(*map(shown, found.bounds)),
+            self.outward(found.region.conditions),
+            found.note,
+        )
+
+    def derive(self, target: Target, terms: int) -> Derived:
+        """Return the series with that many terms, or with as many as can be derived."""
+        if (target, terms) not in self._derived:
+            work = partial(self._deepening, target, terms)
+            self._derived[target, terms] = self._narrowing(work, self._region)[0]
+        return self._derived[target, terms]
+
+    def _narrowing(self, work: Callable[[Region], Any], region: Region) -> tuple[Any, Region]:
+        return within(_SECONDS, lambda: derive(work, set(self._given), region), "the expansion")
+
+    def _deepening(self, target: Target, terms: int, region: Region) -> Derived:
+        # One more term makes the remainder sharp, but would ask more of symbolic constants.
+        first = terms if self.density.f.free_symbols - {self.density.x} else terms + 1
+        best, reason = None, "its terms cancel"
+        for depth in (first, first + 2, first + 4):
+            derivation = Derivation(self.density, region, depth, self._g_area)
+            try:
+                found = _finished(derivation, target, terms, region)
+            except TooShallow:
+                found = None
+            if found and (len(found.terms) >= terms or not found.bounds):
+                return found
+            stalled = best is not None and found is not None and best.bounds == found.bounds
+            best, reason = found or best, self._reason(derivation, found, region)
+            if stalled or derivation.unknown:
+                break
+        if best is None:
+            raise InputError(
+                f"the leading term cannot be derived: {reason}. The numeric steps are available, "
+                "once any constants have values."
+            )
+        return Derived(best.terms, best.bounds, region, f"The series stops here: {reason}.")
+
+    def _reason(self, derivation: Derivation, found: Derived | None, region: Region) -> str:
+        if derivation.unknown:
+            order = region.leave(derivation.unknown[0].at(self.u))
+            return (
+                f"the mass far from the peak adds a term of order {order} to a mean, and its "
+                "coefficient has no closed form"
+            )
+        if found and not all(m.is_plain for m in found.bounds):
+            return "the rest is smaller than every power, and is only bounded"
+        return "the next terms cancel, or come from where two tails overlap and are only bounded"
+
+
+def _finished(derivation: Derivation, target: Target, terms: int, region: Region) -> Derived:
+    series = getattr(derivation, target[0])(*target[1:])
+    series.lead()
+    restored = [(m, _neat(derivation.integrals.restore(c))) for m, c in series.terms]
+    kept = series.like(
+        [term for term in series.terms if dict(restored)[term[0]] != 0], series.bounds
+    )
+    kept = kept.truncated(terms)
+    return Derived([(m, dict(restored)[m]) for m, _ in kept.terms], kept.bounds, region, "")
+
+
+def _neat(value: sp.Expr) -> sp.Expr:
+    """Return a short form of a coefficient, with each integral left whole."""
+    held = {integral: sp.Dummy(positive=True) for integral in value.atoms(sp.Integral)}
+    value = value.xreplace(held)
+    if value.has(sp.Float):
+        value = value.evalf(11)
+    else:
+        forms = [value, tidy(value)]
+        if value.free_symbols:
+            forms.append(sp.powsimp(sp.factor(sp.expand_func(value))))
+        if value.is_number and value.has(sp.log):
+            forms.append(sp.logcombine(forms[1]))
+        value = min(forms, key=lambda form: len(str(form)))
+    return value.xreplace({symbol: integral for integral, symbol in held.items()})
+
+
+def exact(expr: sp.Expr) -> sp.Expr:
+    """Return `expr` with each float as the decimal that it prints as, so that zero is exact."""
+    return expr.xreplace({v: sp.Rational(repr(float(v))) for v in expr.atoms(sp.Float)})

@@ -1,0 +1,188 @@
+"""g, the score and the metrics of a location model, in double precision and far into the tails.
+
+The line is cut at the kinks, peaks and troughs of f, so that f is monotone on each piece. Every
+integral runs along rays from those points, and holds f only as a ratio or a logarithm.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+from scipy.special import erfcx, logsumexp, ndtri_exp
+
+from symgeom.asymptotics.density import Density, slope_of
+from symgeom.asymptotics.quadrature import EDGES, Array, Index, along_rays, distance
+from symgeom.errors import InputError
+from symgeom.kernels import compile, stabilize
+from symgeom.symbolic.expectations.unevaluated import landmarks
+
+_MEAN_TOLERANCE, _TAIL_TOLERANCE = 1e-11, 1e-12
+_LADDER = np.geomspace(1e-30, 1e30, 1500)
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
+_BLOCK = 1000
+
+#: Above this |log f|, a difference of two logarithms has lost too many digits.
+_LARGE_LOG = 200.0
+
+#: Above this |g|, (log g′)′² is under 1e-12 of g′², and smaller than its own rounding error.
+_LARGE_G = 1e6
+
+
+class Numbers:
+    """The numeric side of a density that has no symbolic constants."""
+
+    def __init__(self, density: Density) -> None:
+        x, log = density.x, stabilize(density.log)
+        self._log = compile(log, [x], backend="numpy")
+        self._slope = compile(slope_of(log, x), [x], backend="numpy")
+        breaks = _floats(density.breaks)
+        self.points = np.union1d(breaks, self._turns(_floats(landmarks(density.f, x)), breaks))
+        if not len(self.points):
+            raise InputError("the density has no peak, so its mass is infinite. Check the formula.")
+        heights = self.log(self.points)
+        if not np.isfinite(heights).all():
+            where = self.points[np.argmin(np.nan_to_num(heights, nan=-np.inf))]
+            raise InputError(f"the density is not positive and finite at {x.name} = {where:.6g}.")
+        self.widths = self._widths(self.points)
+        ends = np.concatenate([[-np.inf], self.points, [np.inf]])
+        pieces = np.add(*self._log_mass(ends[:-1], ends[1:]))
+        self.log_total = float(logsumexp(pieces))
+        self._below = np.logaddexp.accumulate(np.append(-np.inf, pieces))
+        self._above = np.logaddexp.accumulate(np.append(-np.inf, pieces[::-1]))[::-1]
+
+    def log(self, x: Array) -> Array:
+        """Return log f, for f as it was given."""
+        return self._log(x[..., None])
+
+    def slope(self, x: Array) -> Array:
+        """Return f′/f."""
+        return self._slope(x[..., None])
+
+    def to_normal(self, x: Array) -> tuple[Array, Array]:
+        """Return g and g′ at a flat vector of finite points."""
+        blocks = [self._to_normal(block) for block in np.array_split(x, len(x) // _BLOCK + 1)]
+        g, slope = map(np.concatenate, zip(*blocks, strict=True))
+        return g, slope
+
+    def g_integrand(self, t: Array) -> Array:
+        """Return g′² + (log g′)′², in which (log g′)′ = f′/f + g g′."""
+        g, slope = self.to_normal(t)
+        bend = np.where(np.abs(g) < _LARGE_G, self.slope(t) + g * slope, 0.0)
+        return slope**2 + bend**2
+
+    def mean(self, h: Callable[[Array], Array], u: float) -> float:
+        """Return the mean of h(x − u)."""
+        return self._integral(h, u, lambda x: np.exp(self.log(x) - self.log_total))
+
+    @cached_property
+    def g_area(self) -> float:
+        """The integral of `g_integrand` over the line."""
+        # Past 1e15 widths, an integrand of order 1/t² holds nothing.
+        limit = 1e15 * (self.widths.max() + np.abs(self.points).max())
+        return self._integral(self.g_integrand, 0.0, lambda x: 1.0 * (np.abs(x) < limit))
+
+    def _integral(
+        self, h: Callable[[Array], Array], u: float, weight: Callable[[Array], Array]
+    ) -> float:
+        # Each cut keeps both x and t = x − u, so that neither loses digits beside its own kinks.
+        x, t = np.append(self.points, self.points + u), np.append(self.points - u, self.points)
+        order = np.lexsort((t, x))
+        x, t, widths = (np.repeat(a[order], 2) for a in (x, t, np.tile(self.widths, 2)))
+        gaps = np.concatenate([[np.inf], np.repeat(np.diff(x[::2]) / 2, 2), [np.inf]])
+        direction = np.tile([-1.0, 1.0], len(order))
+
+        def integrand(ray: Index, s: Array) -> Array:
+            values = weight(x[ray] + direction[ray] * s)
+            shifted = t[ray] + direction[ray] * s
+            counts = (values > 0) & ~np.isin(shifted, self.points)  # h may be infinite on a cusp
+            values[counts] *= h(shifted[counts])
+            return np.where(counts | np.isnan(values), values, 0.0)
+
+        starts = x[:, None] + (direction * widths)[:, None] * distance(EDGES[:-1])
+        live = (np.isfinite(gaps)[:, None] | (weight(starts) > 0)) & (gaps > 0)[:, None]
+        return float(along_rays(integrand, widths, gaps, live, _MEAN_TOLERANCE, True).sum())
+
+    def _to_normal(self, x: Array) -> tuple[Array, Array]:
+        """Work from the smaller tail: g′ is the ratio of the Mills ratios of Φ and of F."""
+        piece = np.searchsorted(self.points, x)
+        ends = np.concatenate([[-np.inf], self.points, [np.inf]])
+        height, ratios = self.log(x), np.full((2, len(x)), np.inf)
+        half = self.log_total - np.log(2)
+        for row, known in enumerate((self._below[piece], self._above[piece + 1])):
+            pick = known <= half + 1e-9
+            low, high = (x[pick], ends[piece[pick] + 1]) if row else (ends[piece[pick]], x[pick])
+            top, rest = self._log_mass(low, high)
+            ratios[row, pick] = np.logaddexp(top - height[pick] + rest, known[pick] - height[pick])
+        ratio, side = ratios.min(axis=0), 2 * ratios.argmin(axis=0) - 1
+        log_tail = height + ratio - self.log_total
+        size = -ndtri_exp(log_tail)
+        mills = np.sqrt(np.pi / 2) * erfcx(size / np.sqrt(2))
+        size += mills * (np.log(mills / np.sqrt(2 * np.pi)) - size**2 / 2 - log_tail)  # Newton
+        return side * size, np.sqrt(np.pi / 2) * erfcx(size / np.sqrt(2)) * np.exp(-ratio)
+
+    def _log_mass(self, low: Array, high: Array) -> tuple[Array, Array]:
+        """Return log f at the higher end of monotone pieces, and the log mass relative to that."""
+        finite = np.isfinite(low) & np.isfinite(high)
+        falls = np.isfinite(low)
+        falls[finite] = self.log(low[finite]) >= self.log(high[finite])
+        start, direction = np.where(falls, low, high), np.where(falls, 1.0, -1.0)
+        height = self.log(start)
+        nearest = np.abs(start[:, None] - self.points).argmin(axis=1)
+        scale = self.widths[nearest] + np.abs(start - self.points[nearest])
+        away = np.abs(start - self.points[nearest]) > self.widths[nearest]
+        scale = np.where(away, np.fmin(scale, 1 / np.abs(self.slope(start))), scale)
+
+        def drop(ray: Index, s: Array) -> Array:
+            return self._drop(start[ray], height[ray], direction[ray] * s)
+
+        at_edges = drop(np.arange(len(start))[:, None], scale[:, None] * distance(EDGES[:-1]))
+        live = (at_edges + EDGES[1:] > -45) & (EDGES[1:] > -3)
+        mass = along_rays(
+            lambda ray, s: np.exp(drop(ray, s)), scale, high - low, live, _TAIL_TOLERANCE
+        )
+        return height, np.log(mass)
+
+    def _drop(self, x: Array, height: Array, s: Array) -> Array:
+        """Return log f(x + s) − log f(x); where log f is large, as the integral of f′/f."""
+        drop = self.log(x + s) - height
+        rows = np.abs(height[:, 0]) > _LARGE_LOG
+        if rows.any():
+            x, s = x[rows], s[rows]
+            integral = (
+                s / 2 * (self.slope(x[..., None] + s[..., None] * (1 + _NODES) / 2) @ _WEIGHTS)
+            )
+            rounding = 4e-15 * (np.abs(height[rows]) + np.abs(x * self.slope(x)))
+            drop[rows] = np.where(np.abs(integral - drop[rows]) <= rounding, integral, drop[rows])
+        return drop
+
+    def _turns(self, centres: Array, breaks: Array) -> Array:
+        """Return the points at which f′ changes sign, from a scan around each centre."""
+        ladder = np.concatenate([-_LADDER, _LADDER])
+        grid = np.unique(np.append(centres, 0.0)[:, None] + ladder)
+        heights, signs = self.log(grid), np.sign(self.slope(grid))
+        finite = np.flatnonzero(np.isfinite(heights))
+        if len(finite) and (holes := np.flatnonzero(np.diff(finite) > 1)).size:
+            where = grid[finite[holes[0]] + 1]
+            raise InputError(f"the density is not positive and finite at {where:.6g}.")
+        usable = np.isfinite(heights) & (np.abs(signs) == 1)
+        grid, signs = grid[usable], signs[usable]
+        change = np.flatnonzero(np.diff(signs))
+        low, high = grid[change], grid[change + 1]
+        for _ in range(60):
+            middle = (low + high) / 2
+            before = np.sign(self.slope(middle)) == signs[change]
+            low, high = np.where(before, middle, low), np.where(before, high, middle)
+        turns = np.where(np.abs(high) <= _LADDER[0], 0.0, high)
+        apart = np.abs(turns[:, None] - breaks) > 1e-9 * self._widths(turns)[:, None]
+        return turns[apart.all(axis=1)]
+
+    def _widths(self, points: Array) -> Array:
+        """Return the distance from each point at which log f has changed by 1."""
+        height = self.log(points)[:, None]
+        changes = [np.abs(self.log(points[:, None] + s * _LADDER) - height) for s in (-1, 1)]
+        return _LADDER[(~(np.maximum(*changes) < 1)).argmax(axis=1)]
+
+
+def _floats(values: list[sp.Expr] | tuple[sp.Expr, ...]) -> Array:
+    return np.array([float(value) for value in values if value.is_real], dtype=float)

@@ -1,0 +1,154 @@
+"""Signs of constants, and the conditions under which a derivation holds.
+
+A derivation that needs a sign it cannot decide raises `Undecided`. `derive` then assumes that
+sign, by writing (say) α as 2 + d with d positive, and starts again. So sympy's own assumptions
+decide every later comparison, and the conditions are just "each d is positive".
+"""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TypeVar
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from symgeom.errors import InputError
+
+T = TypeVar("T")
+
+_MOST_CONDITIONS = 12
+
+
+class Undecided(Exception):
+    """The derivation can go on if `wanted` is positive."""
+
+    def __init__(self, wanted: sp.Expr) -> None:
+        self.wanted = wanted
+
+
+@lru_cache(maxsize=1 << 14)
+def tidy(value: sp.Expr) -> sp.Expr:
+    """Return a normal form of a constant, in which zero shows."""
+    if value.is_Atom:
+        return value
+    value = sp.expand(value, power_exp=False)
+    if any(p.base.is_Add and p.exp.is_negative for p in value.atoms(sp.Pow)):
+        value = sp.cancel(value)
+    if value.is_number and value.has(sp.Add) and not value.has(sp.Float):
+        try:
+            value.evalf(5, strict=True, maxn=120)
+        except sp.PrecisionExhausted:  # it cancels to 120 digits
+            return sp.S.Zero
+    return value
+
+
+@lru_cache(maxsize=1 << 12)
+def sample(value: sp.Expr) -> float:
+    """Return a constant's value at one generic point, where its symbols are fairly large."""
+    point = {
+        s: (7 + zlib.crc32(s.name.encode()) / 2**32) * (-1 if s.is_nonpositive else 1)
+        for s in value.free_symbols
+    }
+    return float(value.xreplace({s: sp.Float(v) for s, v in point.items()}))
+
+
+@lru_cache(maxsize=1 << 12)
+def sign(value: sp.Expr) -> int | None:
+    """Return the sign that a constant has for all values of its symbols, if it has one."""
+    if value.is_number:
+        return int(sp.sign(value.evalf()))
+    for form in (lambda v: v, sp.factor):
+        if (shown := form(value)).is_positive or shown.is_negative:
+            return 1 if shown.is_positive else -1
+    return None
+
+
+def decided_sign(value: sp.Expr) -> int:
+    """Return the sign of a constant, or ask for the one that it has when its symbols are large."""
+    if (known := sign(value)) is None:
+        raise Undecided(value if sample(value) > 0 else -value)
+    return known
+
+
+def essence(value: sp.Expr) -> sp.Expr:
+    """Return an expression with the sign of `value`, without the factors of known sign."""
+    factors = sp.Mul.make_args(sp.factor(value))
+    return sp.Mul(*(sign(f) or (1 / f if f.is_Pow and f.exp == -1 else f) for f in factors))
+
+
+def linear_roots(value: sp.Expr) -> list[tuple[sp.Symbol, sp.Expr, int]]:
+    """Return (symbol, root, sign of the slope) for each symbol in which `value` is linear."""
+    roots = []
+    for symbol in sp.ordered(value.free_symbols):
+        slope = value.diff(symbol)
+        if not slope.has(symbol) and (rising := sign(slope)):
+            roots.append((symbol, sp.cancel(symbol - value / slope), rising))
+    return sorted(roots, key=lambda root: -root[2])
+
+
+def relation(value: sp.Expr, side: int) -> Boolean:
+    """Return the condition that `value` has the sign `side`, solved for a symbol if possible."""
+    value, bound = essence(value), sp.S.Zero
+    if roots := linear_roots(value):
+        value, bound, rising = roots[0]
+        side *= rising
+    return {1: sp.Gt, 0: sp.Eq, -1: sp.Lt}[side](value, bound)
+
+
+@dataclass(frozen=True)
+class Region:
+    """A set of values of the constants, given by positive stand-ins for some of them."""
+
+    forward: tuple[tuple[sp.Symbol, sp.Expr], ...] = ()
+    backward: tuple[tuple[sp.Symbol, sp.Expr], ...] = ()
+
+    def enter(self, expr: sp.Expr) -> sp.Expr:
+        """Write `expr` in the stand-ins."""
+        for symbol, value in self.forward:
+            expr = expr.xreplace({symbol: value})
+        return expr
+
+    def leave(self, expr: sp.Expr) -> sp.Expr:
+        """Write `expr` in the user's symbols."""
+        return expr.xreplace(dict(self.backward))
+
+    @property
+    def conditions(self) -> Boolean:
+        """The condition on the user's symbols that describes the region."""
+        replaced = dict(self.forward)
+        kept = [
+            value
+            for stand_in, value in self.backward
+            if stand_in not in replaced or sp.denom(replaced[stand_in]).has(sp.Dummy)
+        ]
+        return sp.And(*(relation(value, 1) for value in kept))
+
+    def narrowed(self, wanted: sp.Expr, constants: set[sp.Symbol]) -> "Region":
+        """Return the part of the region in which `wanted` is positive."""
+        known = constants | set(dict(self.backward))
+        roots = linear_roots(essence(wanted)) if wanted.free_symbols <= known else []
+        if not roots or len(self.forward) >= _MOST_CONDITIONS:
+            raise InputError(
+                f"the expansion depends on the sign of {self.leave(wanted)}, which is not known. "
+                "Declare the constants positive, or give them values."
+            )
+        symbol, root, rising = roots[0]
+        d = sp.Dummy(f"d{len(self.forward)}", positive=True)
+        if rising < 0 and symbol.is_positive:
+            value, inverse = root / (1 + d), root / symbol - 1
+        else:
+            value, inverse = root + rising * d, rising * (symbol - root)
+        return Region((*self.forward, (symbol, value)), (*self.backward, (d, self.leave(inverse))))
+
+
+def derive(
+    work: Callable[[Region], T], constants: set[sp.Symbol], region: Region
+) -> tuple[T, Region]:
+    """Return ``work(region)`` and the region, which is narrowed until every sign is decided."""
+    while True:
+        try:
+            return work(region), region
+        except Undecided as question:
+            region = region.narrowed(question.wanted, constants)
