@@ -11,10 +11,12 @@ from functools import cache
 import sympy as sp
 from sympy.solvers.solveset import invert_real
 
+from symgeom.gradient.formulas import depends
+from symgeom.gradient.integrals import ModelIntegral
 from symgeom.symbolic.derivatives import derivative
 from symgeom.symbolic.expectations import NumericIntegral, integrate_by_rules
 from symgeom.symbolic.fields import Field, Point
-from symgeom.symbolic.nodes import Dot, LogDet, Trace
+from symgeom.symbolic.nodes import Density, Dot, Trace
 from symgeom.symbolic.timelimit import attempt
 
 Entry = Callable[[int, int], sp.Expr]
@@ -22,27 +24,33 @@ Symbols = Sequence[sp.Symbol]
 
 _SMALL = 200  # operations in an expression that is worth simplifying
 _STEP_SECONDS = 2
-_MOST_UNFOLDED = 3  # variables; quadrature is out of reach beyond that
 
 
 def fisher_entries(
-    g: sp.MatrixBase, G: sp.MatrixBase, variables: Symbols, params: Symbols
+    psi: sp.Expr, g: sp.MatrixBase, G: sp.MatrixBase, variables: Symbols, params: Symbols
 ) -> Entry:
     """Return the function that gives the entry J_ab from the numbers of two parameters."""
-    blocks = [
-        _Block(g.extract(rows, [0]), G.extract(rows, rows), [variables[i] for i in rows], params)
-        for rows in map(sorted, G.connected_components())
-    ]
+    blocks = []
+    for rows in map(sorted, G.connected_components()):
+        x = [variables[i] for i in rows]
+        own = psi.xreplace({other: sp.S.Zero for other in variables if other not in x})
+        part = own.as_independent(*x, as_Add=True)[1]
+        blocks.append(_Block(part, g.extract(rows, [0]), G.extract(rows, rows), x, params))
     return lambda a, b: sp.Add(*(block.entry(a, b) for block in blocks))
 
 
 class _Block:
-    """Variables that G couples, with their part of g and G."""
+    """Variables that G couples, with their part of ψ, g and G."""
 
-    def __init__(self, g: sp.MatrixBase, G: sp.MatrixBase, x: Symbols, params: Symbols) -> None:
+    def __init__(
+        self, psi: sp.Expr, g: sp.MatrixBase, G: sp.MatrixBase, x: Symbols, params: Symbols
+    ) -> None:
         self.g, self.G, self.x, self.params = g, G, x, params
         self.point = Point(*x, *params)
         self.gradient, self.hessian = self._field("g", g), self._field("G", G)
+        self.density = Density(
+            self.point, self._field("psi", sp.Matrix([psi])), self.gradient, self.hessian
+        )
         self.is_normal = not G.has(*x)
         self.is_small = sum(map(sp.count_ops, G)) <= _SMALL
         self.offset = self._field("g0", g.xreplace(dict.fromkeys(x, sp.S.Zero)))
@@ -62,14 +70,17 @@ class _Block:
             return _tidy(folded.doit(), sp.factor) if len(self.x) <= 2 else folded
         if (one := self._affine_motion(a)) and (other := self._affine_motion(b)):
             return one[0].dot(other[0]) + 2 * len(self.x) * one[1] * other[1]
-        if len(self.x) == 1 and self.is_small and (chart := self._chart()):
+        if len(self.x) > 1:
+            integrand = self.density * self.density.score(j) * self.density.score(k)
+            return ModelIntegral(integrand, *((x, -sp.oo, sp.oo) for x in self.x))
+        if self.is_small and (chart := self._chart()):
             t, position, density = chart
             left, right = (
                 _separate(self._score(i).xreplace({self.x[0]: position}), t) for i in (j, k)
             )
             pairs = ((c * d, f * h) for c, f in left.items() for d, h in right.items())
-            return sp.Add(*(c * self._integral(f * density, (t,)) for c, f in pairs))
-        return self._integral(self._score(j) * self._score(k) * self._density(), tuple(self.x))
+            return sp.Add(*(c * self._integral(f * density, t) for c, f in pairs))
+        return self._integral(self._score(j) * self._score(k) * self.density.doit(), self.x[0])
 
     def _normal(self, j: int, k: int) -> sp.Expr:
         """Return E[gⱼ·gₖ] + tr(Bⱼ Bₖ) for g = G x + g0, where gⱼ = Gⱼ G⁻¹ (y − g0) + g0ⱼ."""
@@ -89,23 +100,14 @@ class _Block:
     def _find_affine_motion(self, a: int) -> tuple[sp.MatrixBase, sp.Expr] | None:
         """Return α and β if gₐ = α + β g. The score is then β(m − y·y) − α·y."""
         g_a = self.g.applyfunc(lambda entry: derivative(entry, self.params[a]))
-        beta = _tidy(derivative(g_a[0], self.x[0]) / self.G[0, 0], sp.cancel)
-        if beta.has(*self.x):
+        ratio = derivative(g_a[0], self.x[0]) / self.G[0, 0]
+        if depends(ratio, self.x) or (beta := _tidy(ratio, sp.cancel)).has(*self.x):
             return None
         alpha = (g_a - beta * self.g).applyfunc(lambda entry: _tidy(entry, sp.cancel))
         return None if alpha.has(*self.x) else (alpha, beta)
 
-    def _unfold(self, expr: sp.Expr) -> sp.Expr:
-        return expr.doit() if len(self.x) <= _MOST_UNFOLDED else expr
-
-    def _density(self) -> sp.Expr:
-        square = self._unfold(Dot(self.point, self.gradient, self.gradient))
-        determinant = sp.exp(self._unfold(LogDet(self.point, self.hessian)))
-        return sp.exp(-square / 2) * determinant / sp.sqrt(2 * sp.pi) ** len(self.x)
-
     def _find_score(self, k: int) -> sp.Expr:
-        square = Dot(self.point, self.gradient, self.gradient)
-        return self._unfold(LogDet(self.point, self.hessian).partial(k) - square.partial(k) / 2)
+        return self.density.score(k).doit()
 
     def _find_chart(self) -> tuple[sp.Symbol, sp.Expr, sp.Expr] | None:
         """Return t, x(t) and the density of t, for a t whose law is free of the parameters."""
@@ -118,9 +120,9 @@ class _Block:
                 return t, position, sp.exp(-(h**2) / 2) * abs(derivative(h, t)) / sp.sqrt(2 * sp.pi)
         return None
 
-    def _find_integral(self, integrand: sp.Expr, variables: tuple[sp.Symbol, ...]) -> sp.Expr:
-        limits = [(x, -sp.oo, sp.oo) for x in variables]
-        if self._has_time and self.is_small and len(variables) == 1:
+    def _find_integral(self, integrand: sp.Expr, x: sp.Symbol) -> sp.Expr:
+        limits = [(x, -sp.oo, sp.oo)]
+        if self._has_time and self.is_small:
             found = attempt(_STEP_SECONDS, lambda: [integrate_by_rules(integrand, limits)])
             self._has_time = found is not None  # the other entries would take as long
             if found is not None and found[0] is not None:

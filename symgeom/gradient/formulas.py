@@ -13,7 +13,7 @@ from symgeom.errors import InputError
 from symgeom.gradient.split import Split, T
 from symgeom.symbolic.derivatives import branchwise, derivative
 from symgeom.symbolic.fields import Field, Point
-from symgeom.symbolic.nodes import Dot, Folded, LogDet, Trace
+from symgeom.symbolic.nodes import Density, Dot, Folded, Trace
 from symgeom.symbolic.timelimit import attempt
 
 MAX_ENTRIES = 40_000
@@ -60,8 +60,7 @@ class Formulas:
 
     def log_density(self) -> sp.Expr:
         """Return log p = log φ(g) + log det G."""
-        constant = len(self.variables) * sp.log(2 * sp.pi) / 2
-        return LogDet(self._point, self._G) - Dot(self._point, self._g, self._g) / 2 - constant
+        return self._density.logarithm()
 
     def score(self) -> sp.ImmutableMatrix:
         """Return ∂ₐ log p, of shape (d, 1)."""
@@ -107,7 +106,7 @@ class Formulas:
         """Return the Fisher metric, of shape (d, d): in closed form, or else as integrals."""
         from symgeom.gradient.fisher import fisher_entries  # numeric work never needs its rules
 
-        entry = fisher_entries(self._gradient, self._hessian, self.variables, self.params)
+        entry = fisher_entries(self.psi, self._gradient, self._hessian, self.variables, self.params)
         return self._matrix("Fisher metric", entry)
 
     @cached_property
@@ -115,7 +114,7 @@ class Formulas:
         """Whether g is shown to be affine in the parameters."""
         tangents = (self._tangent(self._g, [a]) for a in range(len(self.params)))
         slopes = (slope for g_a in tangents if g_a is not None for (slope,) in g_a.entries)
-        return not any(_depends(slope, self.params) for slope in slopes)
+        return not any(depends(slope, self.params) for slope in slopes)
 
     @cached_property
     def _rest_gradient(self) -> list[sp.Expr]:
@@ -167,10 +166,12 @@ class Formulas:
         return self._field("G", self._hessian)
 
     @cached_property
+    def _density(self) -> Density:
+        return Density(self._point, self._field("psi", sp.Matrix([self.psi])), self._g, self._G)
+
+    @cached_property
     def _scores(self) -> list[sp.Expr]:
-        terms = [term.as_coeff_Mul() for term in self.log_density().args if term.has(Folded)]
-        positions = range(len(self.variables), len(self._point.args))
-        return [sp.Add(*(c * node.partial(k) for c, node in terms)) for k in positions]
+        return [self._density.score(k) for k in range(len(self.variables), len(self._point))]
 
     def _tangent(self, field: Field | None, params: Sequence[int]) -> Field | None:
         """Differentiate by the parameters with these numbers; None stands for zero."""
@@ -228,7 +229,7 @@ def _profile(profile: sp.Expr, order: int) -> sp.Expr:
     return min(forms, key=sp.count_ops)
 
 
-def _depends(expr: sp.Expr, params: Sequence[sp.Symbol]) -> bool:
+def depends(expr: sp.Expr, params: Sequence[sp.Symbol]) -> bool:
     """Return False only if `expr` is shown to be the same for all values of `params`."""
     symbols = sorted(expr.free_symbols, key=lambda symbol: symbol.name)
     if not (moving := set(symbols) & set(params)):

@@ -1,4 +1,4 @@
-"""Folded scalars: log det G, traces and inner products of named fields.
+"""Folded scalars: log det G, traces and inner products of named fields, and the density p.
 
 They print as on paper, differentiate by the rules of matrix calculus and evaluate by numeric
 linear algebra. Only ``doit()`` writes a determinant or an inverse out.
@@ -118,6 +118,9 @@ class Folded(sp.Expr):
                     break
         return sp.zoo if value is None else sp.Expr._from_mpmath(mpmath.mpmathify(value), prec)
 
+    def _eval_nseries(self, x: sp.Symbol, n: int, logx: Any, cdir: int = 0) -> sp.Expr:
+        return self.doit()._eval_nseries(x, n, logx, cdir)
+
     def _write(self, names: list[str], style: str) -> str:
         raise NotImplementedError
 
@@ -199,6 +202,33 @@ class LogDet(Folded):
 
     def _write(self, names: list[str], style: str) -> str:
         return (r"\log\det " if style == "latex" else "log det ") + names[0]
+
+
+class Density(Folded):
+    """``Density(point, psi, g, G)`` is p = φ(g) det G, for the 1 × 1 field psi."""
+
+    def logarithm(self) -> sp.Expr:
+        """Return log p, folded."""
+        _, g, G = self.fields
+        constant = len(g.rows) * sp.log(2 * sp.pi) / 2
+        return LogDet(self.point, G) - Dot(self.point, g, g) / 2 - constant
+
+    def score(self, k: int) -> sp.Expr:
+        """Return the derivative of log p by symbol number `k`."""
+        terms = (term.as_coeff_Mul() for term in self.logarithm().args if term.has(Folded))
+        return sp.Add(*(c * node.partial(k) for c, node in terms))
+
+    def partial(self, k: int) -> sp.Expr:
+        return self * self.score(k)
+
+    def doit(self, **hints: Any) -> sp.Expr:
+        return sp.exp(self.logarithm().doit())
+
+    def _numeric(self) -> Any:
+        return mpmath.exp(self.logarithm()._to_mpmath(mpmath.mp.prec))
+
+    def _write(self, names: list[str], style: str) -> str:
+        return "p"
 
 
 def _order(fields: Sequence[Field]) -> list[tuple[Any, ...]]:

@@ -184,7 +184,7 @@ def test_a_multiple_of_any_potential_has_a_closed_form():
     [
         s * sp.cosh((x - a) / s),
         s * (((x - a) / s) ** 4 / 4 + ((x - a) / s) ** 2 / 2),
-        x**2 / 2 + s * sp.log(1 + sp.exp(x - a)),
+        pytest.param(x**2 / 2 + s * sp.log(1 + sp.exp(x - a)), marks=pytest.mark.slow),
     ],
 )
 def test_the_fisher_metric_is_the_mean_of_the_g_metric(psi):
@@ -200,3 +200,15 @@ def test_the_fisher_metric_is_the_mean_of_the_g_metric(psi):
 def test_location_and_scale_come_out_of_the_integrals(shape):
     metric = formulas(s * shape.subs(y, (x - a) / s), [x], [a, s]).fisher()
     assert not (metric * s**2).expand().free_symbols
+
+
+def test_a_fisher_integral_in_two_variables_evaluates_and_differentiates():
+    # Turning the plane by 45 degrees separates the variables and keeps the metric.
+    bend = x**2 / 2 + y**2 / 2
+    coupled = formulas(bend + s * (x + y) ** 4 / 4 + b * z**2, [x, y, z], [s, b]).fisher()
+    turned = formulas(bend + s * x**4 + b * z**2, [x, y, z], [s, b]).fisher()
+    assert coupled[:, 1] == sp.Matrix([0, 2 / b**2])
+    assert pickle.loads(pickle.dumps(coupled)) == coupled
+    for order in (0, 1):
+        found, expected = (J[0, 0].diff(s, order).subs(s, sp.S.Half) for J in (coupled, turned))
+        assert float(found) == pytest.approx(float(expected), rel=1e-8)

@@ -83,6 +83,11 @@ def test_nodes_print_by_name():
     assert str(LogDet(HERE, G).subs(a, 2)) == "[log det G at a=2]"
 
 
+def test_a_node_has_a_series():
+    node = LogDet(Point(a), Field.of("G", sp.Matrix([[1, a], [a, 1]]), [a]))
+    assert sp.series(node, a, 0, 4) == -(a**2) + sp.O(a**4)
+
+
 def test_a_node_shows_its_matrices():
     assert LogDet(HERE, G).diff(a).matrices == {"G": MATRIX, "G_a": MATRIX.diff(a)}
 
