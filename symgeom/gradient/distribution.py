@@ -90,7 +90,7 @@ class GradientDistribution:
 
     def _where_undefined(self, points: Array) -> Array:
         """Return log p where the kernel gave NaN: NaN for NaN, and −∞ where g has overflowed."""
-        regular = np.isfinite(points).all(axis=1)
+        regular = np.asarray(np.isfinite(points).all(axis=1))
         regular[regular] = np.isfinite(self._potential.gradient(points[regular])).all(axis=1)
         if not regular.any():
             return np.where(np.isnan(points).any(axis=1), np.nan, -np.inf)

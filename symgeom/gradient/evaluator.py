@@ -137,7 +137,7 @@ def _profile_runner(profile: sp.Expr, params: tuple[sp.Symbol, ...], backend: st
 
 
 class Potential:
-    """A potential at given values. Arrays hold a row for each variable and a column for each point."""
+    """A potential at given values. `x` and jets hold a column for each point."""
 
     def __init__(self, evaluator: Evaluator, values: Array) -> None:
         self.evaluator, self.values, self.m = evaluator, values, evaluator.m

@@ -44,9 +44,9 @@ def _solve(potential: Potential, y: Array, start: Array, out: Array) -> None:
             if not len(left):
                 return
             state, pending = state.take(left, axis=1), pending[left]
-    worst = np.argmin(state[3 * m + 4])
+    stuck = state[:, np.argmin(state[3 * m + 4])].tolist()
     raise ConvergenceError(
-        f"g(x) = y was not solved in {MOST_MOVES} steps for y = {state[3 * m + 5 : 4 * m + 5, worst].tolist()}; "
-        f"the search ended at x = {state[:m, worst].tolist()}. The potential may not be strictly "
+        f"g(x) = y was not solved in {MOST_MOVES} steps for y = {stuck[3 * m + 5 : 4 * m + 5]}; "
+        f"the search ended at x = {stuck[:m]}. The potential may not be strictly "
         "convex and superlinear, or x may be past the range of a double."
     )

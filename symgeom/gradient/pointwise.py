@@ -28,7 +28,7 @@ class Factors:
         self.G = dict(zip(pairs(m), packed, strict=True))
         self.L: dict[tuple[int, int], sp.Expr] = {}
         self.D: list[sp.Expr] = []
-        scaled = {}
+        scaled: dict[tuple[int, int], sp.Expr] = {}
         for i, j in pairs(m):
             entry = self.let(
                 self.G[i, j] - sp.Add(*(scaled[i, k] * self.L[j, k] for k in range(j)))

@@ -28,7 +28,7 @@ def require_finite(points: Array, variables: Sequence[sp.Symbol], first_row: int
             row, column = np.argwhere(~finite)[0] + (start, 0)
             raise InputError(
                 f"row {first_row + row}, column {column} ({variables[column]}) is "
-                f"{points[row, column]}, counting from 0. Drop or mend the rows that are not finite."
+                f"{points[row, column]}, counting from 0. Drop or mend such rows."
             )
 
 

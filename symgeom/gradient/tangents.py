@@ -200,7 +200,7 @@ class Frame:
         return full
 
     def products(self, whitened: Array) -> Array:
-        """Return the whitened vectors with no g and with (Bₐ B_b + B_b Bₐ)/2, shape (d, d, jet, n)."""
+        """Return (Bₐ B_b + B_b Bₐ)/2 as whitened vectors, with shape (d, d, jet, n)."""
         m, B, (i, j) = self.m, matrices(whitened, self.m), linalg.triangle(self.m)
         product = np.einsum("apkn,bpkn->abpn", B[:, i], B[:, j])
         out = np.zeros((len(B), *whitened.shape))

@@ -96,7 +96,7 @@ class Fold(Primitive):
 
 
 class Shift(Primitive):
-    """The largest exponent of a sum. The sum is the same for any shift, so it counts as constant."""
+    """The largest exponent of a sum. Any shift gives the same sum, so it counts as constant."""
 
     def plain(self) -> sp.Expr:
         return sp.Max(*self.args)
@@ -196,13 +196,15 @@ def _scaled_erfc_series(t: sp.Expr) -> sp.Expr:
     return sp.Add(*terms) / (sp.sqrt(sp.pi) * t)
 
 
-class LogErfc(Composite):
-    """log erfc t."""
+class LogTail(Composite):
+    """log(erfc(t)/2), the log of a normal tail probability."""
 
     def lowered(self) -> sp.Expr:
         (t,) = self.args
-        far = sp.log(_scaled_erfc_series(t)) - t**2
-        return sp.Piecewise((far, t > _ASYMPTOTIC_FROM), (sp.log(Erfc(t)), True))
+        far, tail = sp.log(_scaled_erfc_series(t) / 2) - t**2, Erfc(Fold(t)) / 2
+        return sp.Piecewise(
+            (far, t > _ASYMPTOTIC_FROM), (sp.log(tail), t >= 0), (Log1p(-tail), True)
+        )
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         return -2 / sp.sqrt(sp.pi) * Hazard(self.args[0])

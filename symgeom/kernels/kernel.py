@@ -169,8 +169,8 @@ class Kernel:
         return Kernel, (self.declared, self._runner.backend)
 
     def __repr__(self) -> str:
-        declared = self.declared
-        return f"Kernel(variables={declared.variables}, params={declared.params}, shape={declared.shape})"
+        given = self.declared
+        return f"Kernel(variables={given.variables}, params={given.params}, shape={given.shape})"
 
 
 def compile(outputs: Any, variables: Any, params: Any = (), backend: str = "auto") -> Kernel:

@@ -1,7 +1,7 @@
 """From named expressions to a plan: straight-line steps in which nothing is computed twice."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
@@ -16,7 +16,7 @@ _WIDEST = 8  # operands of one sum or product; Python's compiler fails at a few 
 _DEEPEST = 4
 _LARGEST_PRODUCT_POWER = 64
 _ARITHMETIC = (Fold, Gap, Reciprocal, Select, Shift, Sqrt, sp.Abs, sp.sign)
-_REWRITTEN_AS = {
+_REWRITTEN_AS: dict[type, Callable[..., sp.Basic]] = {
     sp.sec: lambda t: 1 / sp.cos(t),
     sp.csc: lambda t: 1 / sp.sin(t),
     sp.cot: lambda t: 1 / sp.tan(t),

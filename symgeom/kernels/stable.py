@@ -11,7 +11,7 @@ from symgeom.kernels.functions import (
     Gap,
     Log1p,
     LogCosh,
-    LogErfc,
+    LogTail,
     Shift,
     Sigmoid,
     Softplus,
@@ -118,7 +118,7 @@ def _log(argument: sp.Expr) -> sp.Expr:
 
 
 def _log_of_special(base: sp.Expr, alone: bool) -> sp.Expr | None:
-    """Return a stable log(base), if there is one and `base` is positive or `alone` under the log."""
+    """Return a stable log(base), if any, for a `base` that is positive or `alone` under the log."""
     if base.is_number:
         return None
     if base.func is sp.cosh:
@@ -132,7 +132,7 @@ def _log_of_special(base: sp.Expr, alone: bool) -> sp.Expr | None:
         return c + sp.log(s)
     k, tail = stabilize(base).as_coeff_Mul()
     if tail.func is Erfc and k > 0:
-        return sp.log(k) + LogErfc(tail.args[0])
+        return sp.log(2 * k) + LogTail(tail.args[0])
     one, small = base.as_coeff_Add()
     return Log1p(stabilize(small)) if alone and (one - 1).is_zero else None
 

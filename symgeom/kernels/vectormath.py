@@ -12,7 +12,8 @@ import numpy as np
 from numba import njit, types
 from numba.extending import intrinsic
 
-_inline = njit(forceinline=True, error_model="numpy")
+_inline: Any = njit(forceinline=True, error_model="numpy")
+_intrinsic: Any = intrinsic
 
 _LOG2_HIGH = math.floor(math.log(2) * 2**32) / 2**32  # times an exponent, this is still exact
 _LOG2_LOW = 1.9082149292705877e-10
@@ -21,7 +22,7 @@ _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _E = tuple(1 / math.factorial(k) for k in range(14))
 
 
-@intrinsic
+@_intrinsic
 def _fma(context: Any, a: Any, b: Any, c: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         double = args[0].type
@@ -31,7 +32,7 @@ def _fma(context: Any, a: Any, b: Any, c: Any) -> Any:
     return types.float64(types.float64, types.float64, types.float64), emit
 
 
-@intrinsic
+@_intrinsic
 def _reinterpret(context: Any, value: Any) -> Any:
     """Return the bits of a double as an integer, or the reverse."""
     other = types.int64 if value == types.float64 else types.float64

@@ -37,7 +37,7 @@ def fit_model(
     with np.errstate(all="ignore"):
         if not model.params:
             model(assume_convex=assume_convex)
-            fence = CheckedFence(model, assume_convex)
+            fence: Fence = CheckedFence(model, assume_convex)
             return _report(
                 Scoring(objective, fence, kind, damped, [objective.at(np.empty(0))]), assume_convex
             )
@@ -85,8 +85,8 @@ def _require_spread(objective: Objective) -> None:
         return
     if rows.n < 2 or rows.n * rows.m < len(model.params):
         raise InputError(
-            f"{rows.n} row{'s' * (rows.n > 1)} of {rows.m} values is too few rows for the parameters "
-            f"{_names(model.params)}. Bring more rows, or add a penalty."
+            f"{rows.n} row{'s' * (rows.n > 1)} of {rows.m} values is too few rows for "
+            f"the parameters {_names(model.params)}. Bring more rows, or add a penalty."
         )
     for column in np.flatnonzero(rows.low == rows.high)[:1]:
         raise InputError(
@@ -146,8 +146,8 @@ def _require_identified(objective: Objective, starts: list[Array]) -> None:
         else ("parameters that repeat each other, or columns far from 0 for their spread")
     )
     raise InputError(
-        f"the data cannot tell the parameters {_names(np.array(objective.model.params)[flat])} apart "
-        f"or determine them. The cause is {cause}. Remove a parameter, centre the data, or add a penalty."
+        f"the data cannot tell the parameters {_names(np.array(objective.model.params)[flat])} "
+        f"apart. The cause is {cause}. Remove a parameter, centre the data, or add a penalty."
     )
 
 

@@ -35,7 +35,7 @@ class Fit:
         The model at the estimate, certified.
     stderr : dict of str to float
         From the observed Hessian, with the penalty's added. A parameter at the boundary has none
-        and gets NaN, and the others' are conditional on it. It is infinite where the Hessian is flat.
+        and gets NaN; the others' are conditional on it. Infinite where the Hessian is flat.
     loglik : float
         The sum over the rows, without the penalty.
     at_boundary : tuple of str

@@ -114,7 +114,7 @@ class Scoring:
             return False
         where, among, J = self._kept
         move = self.path[-1].u - where
-        return not np.delete(move, among).any() and move[among] @ J @ move[among] <= reach
+        return not np.delete(move, among).any() and bool(move[among] @ J @ move[among] <= reach)
 
     def _accept(self, point: Point, length: float) -> None:
         last = self.path[-1]

@@ -1,0 +1,182 @@
+"""Run each workload beside its peers, in one process, and print median times and ratios.
+
+python benchmarks/speed.py [arctan] [softmax] [radial] [ridge] [fit] [first]
+"""
+
+import statistics
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import peers
+import sympy as sp
+from scipy.optimize import minimize
+from timing import compare, medians, seconds, warm
+
+import symgeom as sg
+from symgeom.numeric.blocks import for_blocks
+
+POINTS = 1_000_000
+
+
+def floor(
+    calls: dict[str, int], n: int, products: tuple[tuple[int, int], ...] = ()
+) -> Callable[[], None]:
+    """Return a job of only these NumPy calls and matrix products for each of n points.
+
+    It works on blocks that stay in the cache, on all cores, and moves no data to or from memory.
+    """
+    calls = {name: count for name, count in calls.items() if name != "arithmetic"}
+    rows = max([*calls.values(), *(size for shape in products for size in shape)])
+    block = 2**16 // rows
+    values, matrices = (
+        np.linspace(0.5, 2, rows * block).reshape(rows, block),
+        [np.ones(s) for s in products],
+    )
+
+    def work(_: slice) -> None:
+        for name, count in calls.items():
+            getattr(np, name)(values[:count])
+        for matrix in matrices:
+            matrix @ values[: matrix.shape[1]]
+
+    return lambda: for_blocks(work, n, block, parallel=True)
+
+
+def small(name: str, declare: Callable[[str], Any], values: list[float]) -> None:
+    """A potential in three variables: its density and its sampler."""
+    psi, jet = getattr(peers, f"{name}_psi"), getattr(peers, f"{name}_jet")
+    model, plain = declare("auto"), declare("numpy")(values)
+    dist, y = model(values), np.random.default_rng(0).normal(size=(POINTS, 3))
+    x, variables = plain.from_normal(y), model.variables
+    explicit = peers.explicit_logpdf(
+        model.psi.subs(dict(zip(model.params, values, strict=True))), variables
+    )
+    compare(
+        f"{name}: logpdf, {POINTS:,} points",
+        lambda: dist.logpdf(x),
+        {
+            "symgeom, NumPy alone": lambda: plain.logpdf(x),
+            "JAX, jax.hessian": peers.on(peers.autodiff_logpdf(psi), x),
+            "JAX, by hand": peers.on(peers.by_hand_logpdf(jet), x),
+            "sympy.lambdify, cse": peers.lambdified(explicit, variables, x),
+            "symengine, LLVM": peers.symengined(explicit, variables, x),
+        },
+        floor(model.evaluator.log_density.plan.operations, POINTS),
+    )
+    compare(
+        f"{name}: from_normal, {POINTS:,} points",
+        lambda: dist.from_normal(y),
+        {
+            "JAX, vmapped Newton, jax.hessian": peers.on(peers.autodiff_newton(psi), y),
+            "JAX, Newton by hand": peers.on(peers.by_hand_newton(jet), y),
+        },
+    )
+
+
+def ridge_problem(m: int = 8, terms: int = 64) -> tuple[Any, Any, Any, Any]:
+    """Return a model with a full quadratic and softplus ridges, its W and offsets, and values."""
+    rng, normal = np.random.default_rng(0), sg.models.gaussian(m)
+    W, offsets = 2 * rng.normal(size=(terms, m)) / np.sqrt(m), rng.normal(size=terms)
+    c = sp.symbols(f"c:{terms}", nonnegative=True)
+    forms = sp.Matrix(W) * sp.Matrix(normal.variables) + sp.Matrix(offsets)
+    psi = sp.Add(normal.psi, *(k * sp.log(1 + sp.exp(t)) for k, t in zip(c, forms, strict=True)))
+    weights = rng.exponential(8 / terms, terms) * (rng.random(terms) < 0.5)
+    A = 0.6 * np.eye(m) + 0.05
+    u = np.r_[A[np.triu_indices(m)], -weights @ W / 2, weights]
+    return sg.GradientModel(psi, normal.variables, normal.params + c), W, offsets, u
+
+
+def ridge() -> None:
+    model, W, offsets, u = ridge_problem()
+    dist = model(u)
+    x = dist.sample(20_000, rng=0)
+    forms = {"JAX, by hand, LAPACK": False, "JAX, by hand, unrolled Cholesky": True}
+    jobs = {
+        n: peers.on(partial(peers.ridge_logpdf(W, offsets, f), u=u), x) for n, f in forms.items()
+    }
+    least = floor({"exp": 64, "log": 1}, len(x), ((64, 8), (8, 64), (36, 64)))
+    compare("ridge: logpdf, m = 8, 64 terms, 20,000 points", lambda: dist.logpdf(x), jobs, least)
+
+
+def fit() -> None:
+    model, W, offsets, u = ridge_problem()
+    x = model(u).sample(20_000, rng=0)
+    first = seconds(lambda: model.fit(x))
+    warm(lambda: model.fit(x), 8)
+    found, held = model.fit(x), jnp.asarray(x)
+    target = -found.loglik / len(x) + 1e-8  # a log-likelihood within 2e-4 of the optimum
+    start = np.array(list(found.history[0].params.values()))
+    bounds = [(None, None)] * (len(u) - len(W)) + [(0, None)] * len(W)
+
+    def lbfgs(unrolled: bool) -> Callable[[], None]:
+        logpdf = peers.ridge_logpdf(W, offsets, unrolled)
+        compiled = jax.jit(jax.value_and_grad(lambda v, rows: -logpdf(rows, v).mean()))
+        compiled(start, held)
+
+        def loss(v: Any) -> tuple[float, Any]:
+            value, slope = compiled(v, held)
+            return (float(value), np.asarray(slope)) if np.isfinite(value) else (1e3, 0 * v)
+
+        def stop(intermediate_result: Any) -> None:
+            if intermediate_result.fun <= target:
+                raise StopIteration
+
+        def job() -> None:
+            options = {"maxcor": 50, "ftol": 0, "gtol": 0, "maxiter": 10**4}
+            result = minimize(loss, start, jac=True, bounds=bounds, callback=stop, options=options)
+            assert target - 2e-8 <= result.fun <= target, (result.fun, target)
+
+        return job
+
+    jobs = {"JAX, L-BFGS-B, LAPACK": lbfgs(False), "JAX, L-BFGS-B, unrolled": lbfgs(True)}
+    times = medians({"symgeom": lambda: model.fit(x), **jobs}, rounds=3)
+    print(f"\nridge: fit of {len(u)} parameters, {len(found.at_boundary)} ending at 0")
+    print(f"  first call {first:.2f} s; {len(found.history) - 1} steps")
+    for name, taken in times.items():
+        print(f"  {name:<34}{taken:>10.2f} s {taken / times['symgeom']:>9.2f}x")
+
+
+def first() -> None:
+    """New models, so that neither side finds its code in a cache. Both have been imported."""
+    x, ratios = np.random.default_rng(0).normal(size=(1000, 3)), []
+    for k in range(2, 9):
+        corners = peers.CORNERS.astype(int) * [1, 1, k]
+        ridges = " + ".join(f"atan(({a}*x + {b}*y + {c}*z)/{k})" for a, b, c in corners)
+        text, found = f"(x^2 + y^2 + z^2)/2 + e*({ridges})", []
+
+        def psi(v: Any, W: Any = corners / k) -> Any:
+            return v @ v / 2 + 0.2 * jnp.arctan(W @ v).sum()
+
+        def ours(text: str = text, found: list[Any] = found) -> None:
+            found.append(sg.GradientModel(text, "x y z", "e")(e=0.2).logpdf(x))
+
+        theirs = peers.on(peers.autodiff_logpdf(psi), x)
+        ratios.append((seconds(ours), seconds(theirs)))
+        np.testing.assert_allclose(found[0], theirs(), rtol=1e-12)
+    mine, other = map(statistics.median, zip(*ratios, strict=True))
+    print("\nfirst 1,000 logpdf values of a new model, from text and with its certificate")
+    print(f"  symgeom {mine:.3f} s, JAX's first call {other:.3f} s: {other / mine:.2f}x")
+
+
+def declared(text: str) -> Callable[[str], Any]:
+    return lambda backend: sg.GradientModel(text, "x y z", backend=backend)
+
+
+SOFTMAX = "(x^2 + y^2 + z^2)/2 + 2*log(exp(x) + exp(y) + exp(z))"
+WORKLOADS = {
+    "arctan": partial(small, "arctan", sg.models.arctan, [peers.EPSILON]),
+    "softmax": partial(small, "softmax", declared(SOFTMAX), []),
+    "radial": partial(small, "radial", declared("(1 + x^2 + 2*y^2 + 3*z^2)^(3/2)/3"), []),
+    "ridge": ridge,
+    "fit": fit,
+    "first": first,
+}
+
+if __name__ == "__main__":
+    for workload in sys.argv[1:] or WORKLOADS:
+        WORKLOADS[workload]()

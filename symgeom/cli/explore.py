@@ -1,0 +1,128 @@
+"""Derive a potential, draw a sample from it, and fit the sample back.
+
+examples:
+  symgeom explore
+  symgeom explore "x^2/2 + c*log(cosh(x))" --at c=2
+  symgeom explore "a*(u^2 + v^2) + log(exp(u) + exp(v))" --vars u,v --positive a
+"""
+
+import argparse
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from symgeom.cli._potential import add_options, declared_model, split_names
+from symgeom.errors import InputError, NotConvexError, UncertifiedError
+
+if TYPE_CHECKING:
+    from symgeom.gradient.distribution import GradientDistribution
+    from symgeom.gradient.model import GradientModel
+
+_MOST_ENTRIES, _LONGEST_ENTRY = 12, 400
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments."""
+    parser.add_argument("potential", nargs="?", help="a formula (default: the arctan model)")
+    add_options(parser)
+    parser.add_argument(
+        "--at",
+        metavar="NAME=VALUE",
+        action="append",
+        help="values of the parameters, as in a=0.2,b=1 (default: round certified ones)",
+    )
+    parser.add_argument("-n", type=int, default=5000, help="rows to draw (default: %(default)s)")
+    parser.add_argument("--seed", type=int, default=0, help="of the sample (default: %(default)s)")
+    parser.add_argument(
+        "--assume-convex", action="store_true", help="allow values that are not proved or refuted"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    """Print the derivation, the certificate, a sample and its fit."""
+    if args.n < 2:
+        raise InputError(f"-n is {args.n}, but at least 2 rows are needed.")
+    model = declared_model(args.potential, args)
+    given = _given_values(args.at)
+    _print_derivation(model)
+    dist = _distribution(model, given, args.assume_convex)
+    rows = dist.sample(args.n, rng=args.seed)
+    at = ", ".join(f"{name} = {value:g}" for name, value in dist.params.items())
+    print(f"\nSample of {args.n} rows{f' at {at}' if at else ''} ({dist.proof})")
+    for x, column in zip(model.variables, rows.T, strict=True):
+        print(f"  {x}: mean {column.mean():.4g}, standard deviation {column.std(ddof=1):.4g}")
+    if model.params:
+        start = None if model.admissible().condition is not None else dist.params
+        fit = model.fit(rows, start=start, assume_convex=args.assume_convex)
+        print(f"\nEstimate from that sample\n{fit.summary()}")
+    return 0
+
+
+def _print_derivation(model: "GradientModel") -> None:
+    x, u = model.variables, model.params
+    print(f"Potential\n  psi = {_clipped(model.psi)}")
+    print(f"  variables: {', '.join(map(str, x))}")
+    print(f"  parameters: {', '.join(map(str, u)) or 'none'}")
+    _print_entries("Gradient", "g", model.gradient(), x)
+    _print_entries("Hessian", "G", model.hessian(), x, x)
+    print(f"\nLog density\n  log p = {_clipped(model.log_density())}")
+    if u:
+        _print_entries("Score", "S", model.score(), u)
+        _print_entries("Integrand of the g-metric", "J", model.metric("g"), u, u)
+        print(f"  The model is {'g-flat' if model.is_g_flat else 'curved'}.")
+    found = model.admissible()
+    if found.condition is None:
+        print(f"\nAdmissible range\n  no general condition: {found.reason}")
+    else:
+        kind = "necessary and sufficient" if found.is_exact else "sufficient"
+        shown = {"True": "always", "False": "never"}.get(str(found.condition))
+        print(f"\nAdmissible range\n  {shown or f'{found.condition}   ({kind})'}\n  {found.reason}")
+
+
+def _print_entries(title: str, letter: str, matrix: Any, rows: Any, columns: Any = None) -> None:
+    """Print a vector, or the upper triangle of a symmetric matrix."""
+    if columns is None:
+        entries = [(f"{a}", matrix[i]) for i, a in enumerate(rows)]
+    else:
+        upper = [(i, j) for i in range(len(rows)) for j in range(i, len(rows))]
+        entries = [(f"{rows[i]}, {columns[j]}", matrix[i, j]) for i, j in upper]
+    print(f"\n{title}")
+    for index, entry in entries[:_MOST_ENTRIES]:
+        print(f"  {letter}[{index}] = {_clipped(entry)}")
+    if len(entries) > _MOST_ENTRIES:
+        print(f"  ... and {len(entries) - _MOST_ENTRIES} more entries")
+
+
+def _clipped(expr: object) -> str:
+    text = str(expr)
+    return text if len(text) <= _LONGEST_ENTRY else f"{text[:_LONGEST_ENTRY]} ..."
+
+
+def _given_values(lists: list[str] | None) -> dict[str, Any]:
+    from symgeom.symbolic.text import parse
+
+    pairs = [item.partition("=") for item in split_names(lists)]
+    for name, _, value in pairs:
+        if not value:
+            raise InputError(f"--at takes NAME=VALUE with a decimal point, but got {name!r}.")
+    return {name.strip(): parse(value) for name, _, value in pairs}
+
+
+def _distribution(
+    model: "GradientModel", given: dict[str, Any], assume_convex: bool
+) -> "GradientDistribution":
+    """Return the model at the given values, with round certified ones for the others."""
+    import numpy as np
+
+    missing = [p.name for p in model.params if p.name not in given]
+    round_values = (1.0, 0.5, 0.2, 2.0, 0.1, 3.0, -0.5, 0.01, -1.0, 0.0)
+    guesses = [np.full(len(missing), value) for value in round_values]
+    guesses += list(np.random.default_rng(0).choice(round_values, (200, len(missing))))
+    trials = [model.ordered_values(dict(zip(missing, u, strict=True)) | given) for u in guesses]
+    trials = list(dict.fromkeys(trials))
+    if (fence := model.fence) is not None:
+        trials.sort(key=lambda u: not fence.contains(np.array(u)))
+    for assume in dict.fromkeys((False, assume_convex)) if missing else ():
+        for values in trials[:20]:
+            with suppress(InputError, NotConvexError, UncertifiedError):
+                return model(values, assume_convex=assume)
+    return model(trials[0], assume_convex=assume_convex)
