@@ -1,0 +1,81 @@
+"""The blocks of columns in a quasi-linear predictor: as given, or found by clustering."""
+
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.cluster.hierarchy import cut_tree, ward
+from scipy.spatial.distance import pdist
+
+from symgeom.errors import InputError
+from symgeom.estimators.fitting import check_count
+from symgeom.means.curves import Array
+
+Blocks = list[list[int]]
+
+
+def is_count(groups: Any) -> bool:
+    """Say whether `groups` asks for blocks to be found."""
+    return groups is None or isinstance(groups, numbers.Number)
+
+
+def found_blocks(Z: Array, count: Any, trend: Array) -> Blocks:
+    """Cluster standardised columns by Ward's method, each signed to rise with the outcome.
+
+    Columns that mark the same kind of case then correlate positively, however they were coded,
+    and those that mark different kinds do not.
+    """
+    width = Z.shape[1]
+    count = min(2, width) if count is None else check_count(count, "groups")
+    if count > width:
+        raise InputError(
+            f"{count} blocks from n_features={width} columns would leave an empty block. "
+            "Ask for fewer."
+        )
+    if count in (1, width):
+        return [part.tolist() for part in np.split(np.arange(width), count)]
+    signed = Z * np.where(trend @ Z < 0, -1.0, 1.0)
+    labels = cut_tree(ward(pdist(np.ascontiguousarray(signed.T))), n_clusters=count)[:, 0]
+    return [np.flatnonzero(labels == label).tolist() for label in dict.fromkeys(labels)]
+
+
+def given_blocks(groups: Any, width: int, names: Sequence[str]) -> tuple[list[Any], Blocks]:
+    """Return the blocks' names, and their columns as positions."""
+    if isinstance(groups, str) or not isinstance(groups, Iterable):
+        raise InputError(f"groups is {groups!r}, but must be a number or lists of columns.")
+    named = dict(groups) if isinstance(groups, Mapping) else dict(enumerate(groups))
+    if not named:
+        raise InputError("groups is empty. Give at least one block of columns.")
+    return list(named), [_block(key, columns, width, names) for key, columns in named.items()]
+
+
+def _block(key: Any, columns: Any, width: int, names: Sequence[str]) -> list[int]:
+    if isinstance(columns, slice):
+        columns = range(width)[columns]
+    if isinstance(columns, str) or not isinstance(columns, Iterable):
+        raise InputError(
+            f"block {key!r} is {columns!r}, not a list of columns. "
+            "Write groups as in [[0, 1], [2, 3]]."
+        )
+    positions = [_position(key, column, width, names) for column in columns]
+    if not positions:
+        raise InputError(f"block {key!r} is empty. Give it a column, or remove it.")
+    if len(set(positions)) < len(positions):
+        raise InputError(f"block {key!r} lists a column twice. Remove the repeat.")
+    return positions
+
+
+def _position(key: Any, column: Any, width: int, names: Sequence[str]) -> int:
+    if isinstance(column, str):
+        if column not in names:
+            known = f"its columns are {list(names)}" if names else "it has no column names"
+            raise InputError(f"block {key!r} names {column!r}, which X lacks: {known}.")
+        return names.index(column)
+    is_whole = isinstance(column, numbers.Integral) and not isinstance(column, bool)
+    if not (is_whole and -width <= column < width):
+        raise InputError(
+            f"block {key!r} holds {column!r}, which is no column of X with n_features={width}. "
+            "Give names, or positions from 0."
+        )
+    return int(column) % width

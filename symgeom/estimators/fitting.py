@@ -1,0 +1,123 @@
+"""What the estimators share: derived gradients, the optimizer, and checks of their settings."""
+
+import numbers
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from scipy.optimize import Bounds, OptimizeResult, minimize
+
+from symgeom import kernels
+from symgeom.errors import ConvergenceError, InputError
+from symgeom.means import Generator
+from symgeom.means.curves import Array
+from symgeom.means.generator import as_generator
+
+Objective = Callable[[Array], tuple[float, Array]]
+"""A function that returns its value and its gradient."""
+
+_WALL = 1e10
+
+
+def with_gradient(
+    expr: sp.Expr, variables: Sequence[sp.Symbol], constants: Sequence[sp.Symbol] = ()
+) -> kernels.Kernel:
+    """Compile `expr` and its derivatives by `variables`; each point ends with the `constants`."""
+    stable = kernels.stabilize(expr)
+    slopes = (stable.diff(v).replace(sp.DiracDelta, lambda *_: sp.S.Zero) for v in variables)
+    return kernels.compile([stable, *slopes], [*variables, *constants], backend="numpy")
+
+
+def descend(
+    objective: Objective, start: Array, max_iter: int, tol: float, lower: Array | None = None
+) -> OptimizeResult:
+    """Minimise by L-BFGS-B, until the gradient is below `tol` or the value stops falling."""
+
+    def guarded(theta: Array) -> tuple[float, Array]:
+        with np.errstate(all="ignore"):
+            value, gradient = objective(theta)
+        is_finite = np.isfinite(value) and np.isfinite(gradient).all()
+        return (value, gradient) if is_finite else (_WALL, np.zeros_like(theta))
+
+    return minimize(
+        guarded,
+        start,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=None if lower is None else Bounds(lower, np.inf),
+        options={
+            "maxiter": max_iter,
+            "maxfun": 20 * max_iter,
+            "maxcor": 30,
+            "maxls": 50,
+            "gtol": tol,
+            "ftol": tol**2,
+        },
+    )
+
+
+def check_converged(result: OptimizeResult, remedy: str) -> None:
+    """Refuse a result that ran out of steps, or never had a finite value."""
+    if result.fun >= _WALL:
+        raise ConvergenceError("the loss overflows at every start. Rescale the formula.", result)
+    if result.status == 1:
+        raise ConvergenceError(
+            f"the fit was still improving after {result.nit} steps. Raise max_iter, or {remedy}.",
+            result,
+        )
+
+
+def chosen_generator(generator: Any, tau: Any) -> Generator:
+    """Return the given generator, or else the exponential one."""
+    if generator is None:
+        if not isinstance(tau, numbers.Real) or np.isnan(float(tau)):
+            raise InputError(f"tau is {tau!r}, but must be a real number or ±inf.")
+        return Generator.exponential(float(tau))
+    chosen = as_generator(generator)
+    if chosen.params:
+        raise InputError(f"{chosen} has free parameters. Give them values with subs.")
+    return chosen
+
+
+def check_count(value: Any, name: str) -> int:
+    """Return a setting that must be a positive whole number."""
+    if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < 1:
+        raise InputError(f"{name} is {value!r}, but must be a positive whole number.")
+    return int(value)
+
+
+def check_weight(value: Any, name: str) -> float:
+    """Return a setting that must be a finite, non-negative number."""
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) < np.inf:
+        raise InputError(f"{name} is {value!r}, but must be a finite number that is not negative.")
+    return float(value)
+
+
+def standardize(X: Array) -> tuple[Array, Array, Array]:
+    """Return columns of mean 0 and variance 1, with their means and scales. A constant gives 0."""
+    centre, varies = X.mean(axis=0), np.ptp(X, axis=0) > 0
+    Z = (X - centre) * varies
+    size = np.where(varies, np.abs(Z).max(axis=0), 1.0)
+    scale = np.where(varies, size * (Z / size).std(axis=0), 1.0)
+    return Z / scale, centre, scale
+
+
+def whitening(Z: Array, ridge: float = 0.0) -> Array:
+    """Return a basis T of the row space of Z, in which ZᵀZ/n + ridge·I is the identity."""
+    triangle = np.linalg.qr(Z, mode="r") / np.sqrt(len(Z))
+    _, spread, directions = np.linalg.svd(triangle, full_matrices=False)
+    keep = spread > 1e-10 * spread.max(initial=0)
+    return directions[keep].T / np.sqrt(spread[keep] ** 2 + ridge)
+
+
+@contextmanager
+def input_errors() -> Iterator[None]:
+    """Give scikit-learn's complaints about data the type that symgeom's own have."""
+    try:
+        yield
+    except ValueError as error:
+        if type(error) is not ValueError:
+            raise
+        raise InputError(str(error)) from None

@@ -1,0 +1,228 @@
+"""What the logistic and the Cox model share: settings, the choice of τ, and the predictor."""
+
+import numbers
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import StratifiedKFold, check_cv
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from symgeom.errors import InputError
+from symgeom.estimators.blocks import Blocks, found_blocks, given_blocks, is_count
+from symgeom.estimators.fitting import (
+    Objective,
+    check_converged,
+    check_count,
+    check_weight,
+    chosen_generator,
+    input_errors,
+    standardize,
+)
+from symgeom.estimators.predictor import Penalty, Problem
+from symgeom.means import Generator, generalized_mean, mean_gradient
+from symgeom.means.curves import Array, show
+
+AUTO_TAUS = (0.0, 1.0, -1.0)
+CV_TAUS = (0.0, 0.25, -0.25, 1.0, -1.0, 4.0, -4.0)
+
+
+@dataclass(frozen=True)
+class _Solution:
+    """A fit for one generator. `cost` is the penalised loss, plus 1 for each free intercept."""
+
+    generator: Generator
+    names: list[Any]
+    blocks: Blocks
+    coef: Array
+    intercepts: Array
+    cost: float
+    steps: int
+
+    def __call__(self, X: Array) -> Array:
+        return generalized_mean(X @ self.coef.T + self.intercepts, self.generator)
+
+
+class QuasiLinearModel(BaseEstimator):
+    """A model of f(x) = h⁻¹(mean of h(bₖ + βₖ·x)). Subclasses supply the likelihood."""
+
+    def __init__(
+        self,
+        groups: Any = None,
+        tau: Any = "auto",
+        alpha: float = 1.0,
+        *,
+        penalty: str = "l2",
+        product_alpha: float | None = None,
+        generator: Any = None,
+        cv: Any = 5,
+        n_init: int = 4,
+        max_iter: int = 5000,
+        tol: float = 1e-10,
+        random_state: Any = None,
+    ) -> None:
+        self.groups = groups
+        self.tau = tau
+        self.alpha = alpha
+        self.penalty = penalty
+        self.product_alpha = product_alpha
+        self.generator = generator
+        self.cv = cv
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+
+    def _loss(self, outcome: Array) -> Objective:
+        raise NotImplementedError
+
+    def _fit(self, X: Array, outcome: Array, strata: Array) -> Array:
+        """Fit checked data, and return f in each row. Folds keep the proportions of `strata`."""
+        rng = check_random_state(self.random_state)
+        vars(self).pop("cv_results_", None)
+        generators = self._generators(X, outcome, strata, rng)
+        best = min((self._solve(X, outcome, g, rng) for g in generators), key=lambda s: s.cost)
+        self.generator_, self.block_names_, self.groups_ = best.generator, best.names, best.blocks
+        self.coef_, self.intercept_, self.n_iter_ = best.coef, best.intercepts, best.steps
+        self.tau_ = float(best.generator.order or 0) if self.generator is None else None
+        f = best(X)
+        self.loglik_ = -self._loss(outcome)(f)[0]
+        if not self.alpha and self.loglik_ > -1e-3:
+            message = "the outcome is predicted perfectly, so no maximum exists. Use alpha > 0."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return f
+
+    def _penalty(self, rows: int) -> Penalty:
+        alpha = check_weight(self.alpha, "alpha")
+        if self.penalty not in ("l2", "l1", "product"):
+            raise InputError(f"penalty is {self.penalty!r}, but must be 'l2', 'l1' or 'product'.")
+        if self.penalty != "product" and self.product_alpha is not None:
+            raise InputError("product_alpha has no effect unless penalty='product'.")
+        if self.penalty == "l1":
+            return Penalty(l1=alpha, level=alpha)
+        product = alpha * np.sqrt(rows) if self.penalty == "product" else 0.0
+        if self.product_alpha is not None:
+            product = check_weight(self.product_alpha, "product_alpha")
+        return Penalty(l2=alpha, product=product, level=alpha)
+
+    def _blocks(self, Z: Array, loss: Objective, must_overlap: bool) -> tuple[list[Any], Blocks]:
+        if is_count(self.groups):
+            blocks = found_blocks(Z, self.groups, trend=-loss(np.zeros(len(Z)))[1])
+            return list(range(len(blocks))), blocks
+        columns = list(getattr(self, "feature_names_in_", ()))
+        names, blocks = given_blocks(self.groups, Z.shape[1], columns)
+        if must_overlap and len(set().union(*blocks)) == sum(map(len, blocks)):
+            raise InputError(
+                "the product penalty acts on columns that blocks share, and these share none. "
+                "Give overlapping blocks, or a number of blocks."
+            )
+        return names, blocks
+
+    def _solve(
+        self, X: Array, outcome: Array, generator: Generator, rng: np.random.RandomState
+    ) -> _Solution:
+        n_init, tol = check_count(self.n_init, "n_init"), check_weight(self.tol, "tol")
+        max_iter = check_count(self.max_iter, "max_iter")
+        Z, centre, scale = standardize(X)
+        loss, penalty = self._loss(outcome), self._penalty(len(X))
+        names, blocks = self._blocks(Z, loss, must_overlap=self.penalty == "product")
+        is_linear = len(blocks) == 1 or (generator.family == "exponential" and not generator.order)
+        learns_blocks = bool(penalty.product) and is_count(self.groups)
+        every = [list(range(X.shape[1]))] * len(blocks)
+        problem = Problem(Z, every if learns_blocks else blocks, loss, penalty)
+        is_convex = is_linear and not penalty.product
+        starts = [problem.zero] if is_convex else problem.starts(n_init, rng)
+        if learns_blocks:  # the clustering of the columns is then only a first guess
+            guess = Problem(Z, blocks, loss, replace(penalty, product=0.0))
+            first = guess.solve(generator, guess.starts(1, rng), max_iter, tol)
+            starts.append(problem.pack(guess.unpack(first.x)[1]))
+        result = problem.solve(generator, starts, max_iter, tol)
+        check_converged(result, "alpha, since without a penalty there may be no maximum")
+        intercepts, coef, _ = problem.unpack(result.x)
+        return _Solution(
+            generator,
+            names,
+            [np.flatnonzero(row).tolist() for row in coef] if learns_blocks else blocks,
+            coef / scale,
+            intercepts - coef @ (centre / scale),
+            cost=result.fun * len(X) + (1 if is_linear else len(blocks)),
+            steps=max(1, result.nit),
+        )
+
+    def _generators(
+        self, X: Array, outcome: Array, strata: Array, rng: np.random.RandomState
+    ) -> list[Generator]:
+        """Return the generators to fit to all the rows."""
+        if self.generator is not None:
+            generator = chosen_generator(self.generator, None)
+            if generator.domain != sp.S.Reals:
+                raise InputError(
+                    f"{generator} has the domain {show(generator.domain)}, but a block's score can "
+                    "be any real number. Use a generator that is defined on the whole line."
+                )
+            return [generator]
+        if not isinstance(self.tau, Iterable):
+            return [chosen_generator(None, self.tau)]
+        if not isinstance(self.tau, str):
+            return [self._cross_validate(list(self.tau), X, outcome, strata, rng)]
+        if self.tau == "cv":
+            return [self._cross_validate(list(CV_TAUS), X, outcome, strata, rng)]
+        if self.tau == "auto":
+            return [Generator.exponential(tau) for tau in AUTO_TAUS]
+        raise InputError(f"tau is {self.tau!r}, but must be a number, a list, 'auto' or 'cv'.")
+
+    def _cross_validate(
+        self, taus: list[Any], X: Array, outcome: Array, strata: Array, rng: np.random.RandomState
+    ) -> Generator:
+        """Return the generator of the τ with the best held-out log-likelihood."""
+        generators = [chosen_generator(None, tau) for tau in taus]
+        if not generators:
+            raise InputError("tau is an empty list. Give at least one candidate.")
+        with input_errors():
+            splitter = check_cv(self.cv)
+            if isinstance(self.cv, numbers.Integral):
+                splitter = StratifiedKFold(self.cv, shuffle=True, random_state=rng)
+            folds = list(splitter.split(X, strata))
+        logliks = np.zeros(len(generators))
+        for train, test in folds:
+            # The test rows' gain in likelihood also suits Cox's, which is no sum over rows.
+            rows = np.concatenate([train, test])
+            with_test, without = self._loss(outcome[rows]), self._loss(outcome[train])
+            for i, generator in enumerate(generators):
+                f = self._solve(X[train], outcome[train], generator, rng)(X[rows])
+                logliks[i] += without(f[: len(train)])[0] - with_test(f)[0]
+        self.cv_results_ = {"tau": np.array(taus, dtype=float), "loglik": logliks}
+        return generators[int(logliks.argmax())]
+
+    def block_scores(self, X: Any) -> Array:
+        """Return each block's linear score bₖ + βₖ·x, shape (n, K)."""
+        check_is_fitted(self, "coef_")
+        with input_errors():
+            X = validate_data(self, X, dtype=np.float64, reset=False)
+        return X @ self.coef_.T + self.intercept_
+
+    def block_shares(self, X: Any) -> Array:
+        """Return each block's share in each prediction, shape (n, K). A row adds up to 1.
+
+        A share is the slope of the prediction in the block's score, over the sum of those slopes.
+        For a mixture of kinds of case at τ = 1, it is the probability that a case is of that kind.
+        """
+        slopes = mean_gradient(self.block_scores(X), self.generator_)
+        return slopes / slopes.sum(axis=1, keepdims=True)
+
+    def expression(self) -> sp.Expr:
+        """Return the fitted f in sympy, in real symbols named after the columns, or x0, x1, …."""
+        check_is_fitted(self, "coef_")
+        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
+        x = sp.Matrix([sp.Symbol(name, real=True) for name in names])
+        scores = sp.Matrix(self.coef_.tolist()) * x + sp.Matrix(self.intercept_.tolist())
+        return generalized_mean(list(scores), self.generator_)
+
+    def _predictor(self, X: Any) -> Array:
+        return generalized_mean(self.block_scores(X), self.generator_)

@@ -1,0 +1,190 @@
+import mpmath
+import numpy as np
+import pytest
+import sympy as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import symgeom as sg
+from symgeom.means import Generator, generalized_mean, mean_gradient
+
+x, y, z, tau, w = sp.symbols("x y z tau w", real=True)
+u, v, s = sp.symbols("u v s", positive=True)
+
+KNOWN = [
+    (0, 7 / 3),
+    (1e-16, 2.333333333333333),
+    (1e-8, 2.333333341111111),
+    (500, 3.997802775422664),
+    (-500, 1.002197224577336),
+    (np.inf, 4),
+    (-np.inf, 1),
+]
+
+numbers = st.floats(0.01, 50)
+orders = st.floats(-200, 200) | st.sampled_from([0, 1e-15, -1e-300, np.inf, -np.inf])
+shares = st.floats(0.01, 0.99)
+families = st.sampled_from([Generator.exponential, Generator.power])
+generators = st.builds(lambda family, order: family(order), families, orders) | st.sampled_from(
+    ["log(exp(t) - 1)", "t + sin(t)/2", "1/t", "exp(-t) - t"]
+)
+
+
+@pytest.mark.parametrize(("order", "expected"), KNOWN)
+def test_exponential_mean_at_hard_orders_by_every_route(order, expected):
+    folded = generalized_mean([x, y, z], Generator.exponential(tau))
+    routes = [
+        generalized_mean([1, 2, 4], Generator.exponential(order)),
+        sg.compile(folded, [x, y, z], [tau])([1, 2, 4], [order]),
+        sg.compile(folded.subs(tau, order), [x, y, z])([1, 2, 4]),
+        float(folded.subs({x: 1, y: 2, z: 4, tau: order})),
+    ]
+    assert routes == pytest.approx([expected] * 4, rel=1e-14)
+
+
+@pytest.mark.parametrize("ignored", [4, 1e300])
+def test_a_value_with_no_weight_has_no_effect(ignored):
+    plain = generalized_mean([1, 2, ignored], Generator.exponential(20), [0.5, 0.5, 0])
+    folded = generalized_mean([x, y, z], Generator.exponential(20), [u, v, w])
+    compiled = sg.compile(folded, [x, y, z], [u, v, w])([1, 2, ignored], [0.5, 0.5, 0])
+    assert [plain, compiled] == pytest.approx([1.96534264107506] * 2, rel=1e-14)
+
+
+@given(st.lists(st.tuples(numbers, shares), min_size=1, max_size=6), generators)
+def test_a_mean_lies_between_the_extremes(pairs, generator):
+    values, weights = zip(*pairs, strict=True)
+    assert min(values) <= generalized_mean(values, generator, weights) <= max(values)
+
+
+@given(st.lists(numbers, min_size=2, max_size=6), families, orders, orders)
+def test_a_mean_grows_with_its_order(values, family, a, b):
+    low, high = (generalized_mean(values, family(order)) for order in sorted([a, b]))
+    assert low <= high + 1e-12
+
+
+@given(numbers, numbers, numbers, shares, shares, generators)
+def test_the_associative_law_holds_with_adjusted_weights(a, b, c, p, q, generator):
+    def mean(first, second, share):
+        return generalized_mean([first, second], generator, [1 - share, share])
+
+    r = p * (1 - q) / (1 - p * q)
+    assert mean(a, mean(b, c, q), p) == pytest.approx(mean(mean(a, b, r), c, p * q), rel=1e-10)
+
+
+def test_the_associative_law_fails_at_a_fixed_weight():
+    left = generalized_mean([1, generalized_mean([2, 3], "t")], "t")
+    right = generalized_mean([generalized_mean([1, 2], "t"), 3], "t")
+    assert (left, right) == (1.75, 2.25)
+
+
+@given(st.lists(numbers, min_size=2, max_size=5), st.floats(1e-12, 300), st.sampled_from([-1, 1]))
+def test_both_families_agree_with_high_precision(values, size, sign):
+    with mpmath.workdps(60):
+        k, n = mpmath.mpf(sign * size), len(values)
+        exponential = mpmath.log(sum(mpmath.exp(k * a) for a in values) / n) / k
+        power = (sum(mpmath.mpf(a) ** k for a in values) / n) ** (1 / k)
+    for family, expected in ((Generator.exponential, exponential), (Generator.power, power)):
+        assert generalized_mean(values, family(float(k))) == pytest.approx(
+            float(expected), rel=1e-12
+        )
+
+
+@pytest.mark.parametrize(
+    ("h", "values", "expected"),
+    [
+        ("exp(t)", [1000, 1001], 1000 + np.log((1 + np.e) / 2)),
+        ("sinh(t)", [1000, 1001], 1000 + np.log((1 + np.e) / 2)),
+        ("softplus(t)", [-901, -900], -901 + np.log((1 + np.e) / 2)),
+        ("tanh(t)", [30, 31], 30 - np.log((1 + np.e**-2) / 2) / 2),
+    ],
+)
+def test_a_generator_that_overflows_or_flattens_still_gives_the_mean(h, values, expected):
+    assert generalized_mean(values, h) == pytest.approx(expected, rel=1e-13)
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1, None])
+def test_axes_and_weights_follow_scipy(axis):
+    values, weights = np.random.default_rng(0).uniform(0.1, 3, (2, 3, 4, 5))
+    for p in (-1, 0, 2.5):
+        np.testing.assert_allclose(
+            generalized_mean(values, Generator.power(p), weights, axis),
+            stats.pmean(values, p, axis=axis, weights=weights),
+        )
+
+
+def test_no_rows_give_no_means():
+    assert generalized_mean(np.empty((0, 3)), "sinh(t)").shape == (0,)
+
+
+@pytest.mark.parametrize(
+    "generator", [Generator.exponential(-3), Generator.power(900), "1/t", "t + sin(t)/2"]
+)
+def test_the_gradient_matches_differences(generator):
+    values, weights, step = np.array([1.0, 1.999, 2]), [1, 2, 3], 1e-7 * np.eye(3)
+    up, down = (generalized_mean(values + d, generator, weights) for d in (step, -step))
+    np.testing.assert_allclose(
+        mean_gradient(values, generator, weights), (up - down) / 2e-7, atol=1e-7
+    )
+
+
+def test_classical_means_come_out_exactly():
+    assert generalized_mean([u, v], "log(t)") == sp.sqrt(u * v)
+    assert sp.simplify(generalized_mean([u, v], "1/t")) == 2 * u * v / (u + v)
+    assert generalized_mean([sp.S(1), 2, 4], Generator.power(-1)) == sp.Rational(12, 7)
+    assert generalized_mean([x, y], "t", [1 - w, w]) == (1 - w) * x + w * y
+
+
+def test_limits_and_series_in_the_order():
+    mean = generalized_mean([x, y], Generator.exponential(tau), [1 - w, w])
+    assert [sp.limit(mean, tau, end) for end in (sp.oo, -sp.oo)] == [sp.Max(x, y), sp.Min(x, y)]
+    expected = (1 - w) * x + w * y + tau / 2 * w * (1 - w) * (x - y) ** 2
+    assert sp.expand(sp.series(mean, tau, 0, 2).removeO() - expected) == 0
+    assert sp.limit(generalized_mean([u, v], Generator.power(tau)), tau, 0) == sp.sqrt(u * v)
+
+
+@pytest.mark.parametrize("family", [Generator.exponential, Generator.power])
+def test_the_folded_series_is_that_of_the_plain_formula(family):
+    mean = generalized_mean([1, 2], family(tau), [1, 3])
+    folded, plain = (sp.series(m, tau, 0, 4).removeO() for m in (mean, mean.doit()))
+    assert abs((folded - plain).subs(tau, 1).evalf(30)) < 1e-25
+
+
+@pytest.mark.parametrize("family", [Generator.exponential, Generator.power])
+@pytest.mark.parametrize("order", [1e-11, 0.4, -60])
+def test_compiled_derivatives_match_the_plain_formula_at_high_precision(family, order):
+    mean = generalized_mean([u, v], family(tau), [1, s])
+    symbols, point = [u, v, s, tau], [1, 3, 2, order]
+    kernel = sg.compile([mean.diff(symbol) for symbol in symbols], symbols)
+    exact = dict(zip(symbols, map(sp.Rational, point), strict=True))
+    expected = [float(mean.doit().diff(symbol).evalf(30, subs=exact)) for symbol in symbols]
+    np.testing.assert_allclose(kernel(point), expected, rtol=1e-11, atol=1e-25)
+
+
+def test_a_compiled_mean_is_stable_where_the_inverse_formula_cancels():
+    points = [[1, 2], [-40, -41], [1e-9, 3e-9]]
+    kernel = sg.compile(generalized_mean([x, y], "sinh(t)"), [x, y])
+    np.testing.assert_allclose(kernel(points), generalized_mean(points, "sinh(t)"), rtol=1e-13)
+
+
+def test_a_compiled_mean_gives_nan_for_what_doubles_cannot_determine():
+    assert np.isnan(sg.compile(generalized_mean([x, y], "tanh(t)"), [x, y])([30, 31]))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([1, -2], "log(t)"), r"-2 at index \[1\] is outside the domain \(0, oo\)"),
+        (([1, np.nan], "t"), "nan at index"),
+        (([u, -v], "log(t)"), "-v is outside the domain"),
+        (([1, 2], "t", [2, -1]), "weight -1 at position 1 is negative"),
+        (([x, y], "t", [1, -u]), "weight -u at position 1 is negative"),
+        (([1, 2], "t", [0, 0]), "all zero"),
+        (([1, 2], "t", [1, 2, 3]), r"shape \(3,\)"),
+        (([], "t"), "no values"),
+        (([1, 2], np.log), "expected a generator"),
+    ],
+)
+def test_bad_input_is_refused_by_name(arguments, message):
+    with pytest.raises(sg.InputError, match=message):
+        generalized_mean(*arguments)
