@@ -12,6 +12,8 @@ from typing import Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from symgeom.errors import InputError
+
 MAX_DIGITS = 4000
 MAX_COUNT = 1000
 TOO_LARGE = f"a number is past the limit of {MAX_DIGITS} digits. Rescale it, or take logarithms"
@@ -67,12 +69,31 @@ def power(base: Any, exponent: sp.Expr) -> Any:
     if isinstance(base, sp.MatrixBase):
         if not exponent.is_Integer or largest > MAX_COUNT:
             raise ValueError(f"the power of a matrix must be a whole number up to {MAX_COUNT}")
+        if exponent < 0:
+            return inverse(base) ** -exponent
     elif largest > 2:
         constant = [factor for factor in sp.Mul.make_args(base) if factor.is_number]
         size = sum(digits(n) for factor in constant for n in factor.atoms(sp.Rational))
         if size * largest > 2 * MAX_DIGITS:
             raise ValueError(TOO_LARGE)
     return base**exponent
+
+
+def determinant(matrix: Any) -> sp.Expr:
+    """Return a determinant without simplifying it, which is what makes sympy's slow."""
+    return matrix.det(method="laplace" if matrix.rows < 7 else "berkowitz")
+
+
+def inverse(matrix: Any) -> Any:
+    """Return an inverse by cofactors, without simplifying it."""
+    if not matrix.is_square or (size := determinant(matrix)) == 0:
+        raise InputError("a matrix has no inverse. Check that it is square and not singular.")
+    if matrix.rows == 1 or not matrix.free_symbols:
+        return matrix.inv()
+    return sp.ImmutableMatrix(
+        *matrix.shape,
+        lambda i, j: (-1) ** (i + j) * determinant(matrix.minor_submatrix(j, i)) / size,
+    )
 
 
 def _exp(t: sp.Expr) -> sp.Expr:
@@ -183,8 +204,8 @@ SCALAR_FUNCTIONS: dict[str, Callable[..., Any]] = {
 #: Functions of one matrix.
 MATRIX_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "matrix": lambda m: m,
-    "det": lambda m: m.det(method="laplace" if m.rows < 7 else "berkowitz"),
-    "inv": lambda m: m**-1,
+    "det": determinant,
+    "inv": inverse,
     "trace": lambda m: m.trace(),
     "transpose": lambda m: m.T,
 }

@@ -197,6 +197,8 @@ class Arithmetic:
             result = function(*args).evalf(ctx.dps + 5)
             if result.has(sp.zoo, sp.nan, sp.oo, -sp.oo):
                 raise Undefined
+            if not all(part.is_Number for part in result.as_real_imag()):
+                raise Imprecise
             real, imaginary = (ctx.mpf(part._to_mpmath(ctx.prec)) for part in result.as_real_imag())
             return ctx.mpc(real, imaginary) if imaginary else real
         except (ValueError, TypeError, ArithmeticError, NoConvergence, NotImplementedError):

@@ -27,6 +27,7 @@ def cases(gaps: list[sp.Expr], condition: Any, pivot: int | None) -> list[list[s
         for node in parts.atoms(sp.Pow, sp.log)
         if not (node.is_Pow and node.exp.is_Integer and node.exp > 0)
     ]
+    edges += parts[1:] if len(gaps) > 1 else []  # where one alternative hands over to the next
     symbols = [s for s in sp.ordered(parts.free_symbols) if s.is_real]
     charts = [_charts(s, edges, pivot if len(symbols) == 1 else None) for s in symbols]
     if sp.prod(map(len, charts)) > _MAX_CASES:

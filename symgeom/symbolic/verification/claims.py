@@ -11,7 +11,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from symgeom.errors import InputError
 from symgeom.symbolic.verification.landmarks import KINKS
-from symgeom.symbolic.vocabulary import is_condition
+from symgeom.symbolic.vocabulary import determinant, inverse, is_condition
 
 CALCULUS = (sp.Integral, sp.Sum, sp.Product, sp.Limit)
 
@@ -54,9 +54,9 @@ class Claim:
         )
         return replace(self, clauses=clauses, condition=change(self.condition))
 
-    def substitute(self, values: dict[Any, Any]) -> "Claim":
-        """Put in values for free symbols, and a `Lambda` for each arbitrary function."""
-        return self.map(lambda part: unfold(part.subs(values, simultaneous=False)))
+    def substitute(self, functions: dict[Any, sp.Lambda]) -> "Claim":
+        """Put in a concrete function for each arbitrary one."""
+        return self.map(lambda part: unfold(part, functions)) if functions else self
 
 
 def equation(lhs: Any, rhs: Any, condition: Any = sp.true) -> Claim:
@@ -109,7 +109,7 @@ def _entries(relation: Relation) -> Iterator[Relation]:
         for side in (a, b):
             if not isinstance(side, sp.Expr) or side is sp.nan or side is sp.zoo:
                 raise InputError(
-                    f"a side is {side}, which is not a quantity. Give numbers or formulas; "
+                    f"a side is {type(side).__name__}, not a quantity. Give numbers or formulas; "
                     "a relation goes alone, as in verify(a <= b)."
                 )
         yield Relation(a, b, relation.op, str(list(index)) if index else "")
@@ -122,7 +122,7 @@ def _flatten(side: Any) -> tuple[list[Any], tuple[int, ...]]:
     return [side], ()
 
 
-def unfold(node: Any) -> Any:
+def unfold(node: Any, functions: dict[Any, sp.Lambda] | None = None) -> Any:
     """Carry out derivatives, matrix algebra and folded nodes; keep integrals, sums and limits."""
     done: dict[Any, Any] = {}
 
@@ -149,12 +149,22 @@ def unfold(node: Any) -> Any:
             return function(*part.indices)
         if isinstance(part, sp.Identity | sp.ZeroMatrix | sp.OneMatrix):
             return part.as_explicit()
+        if functions and isinstance(part, sp.Derivative):
+            for inner in (v for v in part.variables if not v.is_Symbol):  # as in df(g(x))/dg(x)
+                t = sp.Dummy(real=True)
+                return visit(part.xreplace({inner: t})).xreplace({t: visit(inner)})
         args = [visit(arg) for arg in part.args]
+        if functions and part.func in functions:
+            return functions[part.func](*args)
         if isinstance(part, sp.Derivative):
             return sp.diff(*args)
         if isinstance(part, sp.Subs):
             return sp.Subs(*args).doit(deep=False)
-        if isinstance(part, sp.MatrixExpr | sp.Determinant | sp.Trace):
+        if isinstance(part, sp.Determinant):
+            return determinant(args[0])
+        if isinstance(part, sp.MatPow) and args[1].is_Integer and args[1] < 0:
+            return inverse(args[0]) ** -args[1]
+        if isinstance(part, sp.MatrixExpr | sp.Trace):
             result = part.func(*args).doit(deep=False)
             return result.as_explicit() if isinstance(result, sp.MatrixExpr) else result
         return part if tuple(args) == part.args else part.func(*args)
@@ -195,10 +205,11 @@ def working_symbols(parts: sp.Tuple, condition: Any) -> dict[sp.Symbol, sp.Symbo
                 facts[part.gts]["positive" if is_strict else "nonnegative"] = True
             if part.lts in facts and part.lts not in bound and part.gts.is_nonpositive:
                 facts[part.lts]["negative" if is_strict else "nonpositive"] = True
-    directions = {node.args[3] for node in parts.atoms(sp.Limit)}
+    labels = {node.args[3] for node in parts.atoms(sp.Limit)}
+    labels |= {base.label for base in parts.atoms(sp.IndexedBase)}
     changes = {}
     for symbol, known in facts.items():
-        if known and symbol not in directions and not symbol.assumptions0.items() >= known.items():
+        if known and symbol not in labels and not symbol.assumptions0.items() >= known.items():
             try:
                 changes[symbol] = sp.Dummy(symbol.name, **(symbol.assumptions0 | known))
             except ValueError:

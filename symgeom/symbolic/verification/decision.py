@@ -33,8 +33,9 @@ def decide(claim: Claim, clock: Clock, restore: Restore) -> Verdict:
         point, detail = evidence.lopsided
         return Verdict(
             "undecided",
-            f"no counterexample where both sides exist, but {_at(restore(point), detail)}. "
-            "If the claim is meant for a smaller region, such as positive values, assume that",
+            _at(restore(point), detail)
+            + ". No counterexample was found where both sides exist: if the claim is meant for "
+            "a smaller region, such as positive values, assume that" * bool(point),
         )
     arguments = None if evidence.not_real else prove(closed, clock.left(0.6))
     if arguments and (

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import sympy as sp
 
 from symgeom.errors import InputError, TimeLimitError
-from symgeom.symbolic.timelimit import within
+from symgeom.symbolic.timelimit import attempt, within
 from symgeom.symbolic.verification.claims import (
     Claim,
     Relation,
@@ -102,10 +103,11 @@ def _for_fixed_size(clauses: Clauses, condition: Any, clock: Clock) -> Verdict:
     def restore(point: Point) -> dict[Any, Any]:
         """Also give a value to each symbol that cancelled."""
         found = {f: value for f, value in point.items() if isinstance(value, sp.Lambda)}
-        for symbol in sorted(parts.free_symbols, key=str):
+        labels = {base.label for base in parts.atoms(sp.IndexedBase)}
+        for symbol in sorted(parts.free_symbols - labels, key=str):
             if isinstance(symbol, sp.MatrixSymbol):
                 found[symbol] = unfold(symbol).applyfunc(lambda e: point.get(e, 1))
-            elif symbol.is_Symbol and str(symbol) not in map(str, found) and not symbol.is_Indexed:
+            elif isinstance(symbol, sp.Symbol):
                 working = changes.get(symbol, symbol)
                 found[symbol] = point.get(working, ordinary_value(working))
         return found
@@ -120,7 +122,12 @@ def _for_any_size(clauses: Clauses, condition: Any, sizes: list[Any], clock: Clo
     for first, second in ((2, 2), (1, 1), (2, 3), (3, 2))[: 2 + 2 * len(sizes)]:
         values = {n: sp.Integer((first, second)[i % 2]) for i, n in enumerate(sizes)}
         share = Clock(clock.left(0.4))
-        verdict = _for_fixed_size(_replaced(clauses, values), condition.xreplace(values), share)
+        sized = partial(
+            _for_fixed_size, _replaced(clauses, values), condition.xreplace(values), share
+        )
+        verdict = attempt(clock.left(0.5), sized)
+        if verdict is None:
+            verdict = Verdict("undecided", "no answer in time, even for small sizes")
         if verdict.counterexample is not None:
             named = {str(m): m for c in clauses for r in c for m in sp.Tuple(*r[:2]).free_symbols}
             point = {named.get(str(k), k): v for k, v in verdict.counterexample.items()}

@@ -12,7 +12,9 @@ from symgeom.symbolic.verification.landmarks import landmarks, switches
 
 _MAX_TERMS = 3000
 _MAX_LEVEL = 8
-_MAX_REACH = 7  # of the double-exponential variable: within 1e-370 of an end
+# In the double-exponential variable. A narrow peak may sit at an end, beyond a quiet stretch, so
+# the first pass goes to within 1e-39 of each end; a singularity may need up to 1e-470.
+_MIN_REACH, _MAX_REACH = 4.5, 7.0
 _MAX_PIECES = 30
 
 Term = Callable[[Value], Ball]
@@ -124,23 +126,29 @@ class Evaluator(Scope):
             return Ball(value.mid * weight * speed, value.radius * weight * speed)
 
         terms, previous = {0.0: node(ctx.zero)}, None
-        size = abs(terms[0.0].mid)
-        for level in range(2, _MAX_LEVEL + 1):
+        size, reach = abs(terms[0.0].mid), {-1: _MIN_REACH, 1: _MIN_REACH}
+        for level in range(3, _MAX_LEVEL + 1):
             step = 2.0**-level
-            for direction in (-step, step):
-                last, quiet = ctx.zero, 0
-                for t in (k * direction for k in count(1)):
-                    if t not in terms:
-                        terms[t] = node(ctx.mpf(t))
-                        size += abs(terms[t].mid)
-                    height = abs(terms[t].mid)
-                    is_small = height <= max(tolerance * size / 2**20, terms[t].radius)
-                    quiet = quiet + 1 if is_small else 0
-                    if quiet > 1 and abs(t) >= (2 if size else 4):
+            for side in (-1, 1):
+                last, loud = ctx.zero, 0.0
+                for t in (k * step for k in count(1)):
+                    try:
+                        term = terms.get(side * t) or node(ctx.mpf(side * t))
+                    except Imprecise:
+                        if t - loud > 2 * step and size:  # the integrand has already died away
+                            break
+                        raise
+                    height = abs(term.mid)
+                    size += 0 if side * t in terms else height
+                    terms[side * t] = term
+                    if height > max(tolerance * size / 2**20, term.radius):
+                        loud = t
+                    if t - loud > 2 * step and t >= reach[side]:
                         break
-                    if abs(t) > _MAX_REACH or (abs(t) > 3 and height > last * 2**5000 > 0):
+                    if t > _MAX_REACH or (t > 3 and height > last * 2**5000 > 2**5000):
                         raise Divergent if height >= last else Imprecise
                     last = height
+                reach[side] = loud
             total = step * ctx.fsum(term.mid for term in terms.values())
             noise = step * ctx.fsum(term.radius for term in terms.values())
             if previous is not None and abs(total - previous) <= tolerance * size * step + noise:

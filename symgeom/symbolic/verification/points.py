@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterator
 from functools import lru_cache, partial
-from itertools import pairwise, product
+from itertools import islice, pairwise, product
 from typing import Any
 
 import sympy as sp
@@ -65,8 +65,13 @@ def points(claim: Claim, mild: bool) -> Iterator[Point]:
             point = draw(_ORDINARY)
             yield {s: abs(v) * signs[i % 4] for i, (s, v) in enumerate(point.items())}
         yield from (dict.fromkeys(symbols, sp.Integer(n)) for n in (1, 0, -1, 2))
-        for _ in range(2 if mild or len(symbols) > 1 else 1):
-            yield from _along_axes(claim, draw(_ORDINARY), mild)
+        level = {s: _pool(s, _ORDINARY)[0] for s in symbols}
+        for base in [draw(_ORDINARY), level, draw(_ORDINARY)][: len(symbols) + (len(symbols) > 1)]:
+            axes = _along_axes(claim, base, mild)
+            yield from (base | {s: value} for s, values in axes.items() for value in values)
+            # A region may be narrow in several directions at once.
+            corners = product(*(values[:3] or [base[s]] for s, values in axes.items()))
+            yield from (base | dict(zip(axes, c, strict=True)) for c in islice(corners, 30))
         for tier in (_SPECIAL,) if mild else (_SPECIAL, _EXTREME, _ORDINARY):
             for symbol in symbols[:6]:
                 yield from (draw(_ORDINARY) | {symbol: value} for value in _pool(symbol, tier))
@@ -97,8 +102,9 @@ def _ties(claim: Claim) -> list[tuple[sp.Symbol, sp.Expr]]:
     return list(solutions[-1].items()) if solutions else []
 
 
-def _along_axes(claim: Claim, base: Point, mild: bool) -> Iterator[Point]:
-    """Move one symbol at a time onto, beside and between the places where the claim changes."""
+def _along_axes(claim: Claim, base: Point, mild: bool) -> dict[sp.Symbol, list[sp.Expr]]:
+    """Return values between, on and beside the places where the claim changes, by symbol."""
+    axes = {}
     gaps = [sp.Abs(r.lhs - r.rhs, evaluate=False) for r in claim.relations if r.op != "=="]
     formulas = [*claim.parts, *gaps]
     sources = [sp.Abs(s, evaluate=False) for s in switches(formulas)]
@@ -116,7 +122,8 @@ def _along_axes(claim: Claim, base: Point, mild: bool) -> Iterator[Point]:
                 values += [_between(mark, mark + _NUDGE), _between(mark - _NUDGE, mark)]
                 values += [2 * sp.floor(mark)]
         values += [v for c in sizes if not 0.1 < abs(c) < 10 for v in (c, -c, 3 / c, -3 / c)]
-        yield from (base | {symbol: value} for value in values)
+        axes[symbol] = values
+    return axes
 
 
 def _between(a: sp.Rational, b: sp.Rational) -> sp.Rational:

@@ -44,6 +44,11 @@ def read(sides: list[Any], assuming: Any, symbols: Iterable[Any]) -> tuple[list[
     parts = [convert(c) for c in conditions if c is not None and c is not True]
     if not all(map(is_condition, parts)):
         raise InputError("`assuming` takes conditions, such as '0 < p < 1' or p > 0.")
+    if sp.Tuple(*read_sides).has(sp.Order):
+        raise InputError(
+            "a side has an O(...) term. Drop it with .removeO() and compare the polynomials, "
+            "or state a coefficient as a Limit."
+        )
     _refuse_double_use(sp.Tuple(*read_sides, *parts))
     return read_sides, sp.And(*parts)
 

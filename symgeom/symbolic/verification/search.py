@@ -68,11 +68,13 @@ def search(claim: Claim, seconds: float, enough: int | None = None) -> Evidence:
 
 
 def _scan(claim: Claim, functions: Point, evidence: Evidence, quota: int, seconds: float) -> None:
-    judge = Judge(claim.substitute(functions) if functions else claim)
+    judge = Judge(claim.substitute(functions))
     goal, start = evidence.agreed + quota, time.process_time()
     for point in points(judge.claim, mild=judge.has_calculus):
         left = seconds - (time.process_time() - start)
-        limit = left if not point else max(left / 2, 0.3) if judge.has_calculus else seconds / 5
+        limit = (
+            0.9 * left if not point else max(left / 2, 0.3) if judge.has_calculus else seconds / 5
+        )
         finding = tried(limit, partial(judge.at, point)) or Finding(Status.UNKNOWN)
         if finding.status is Status.FAILS:
             evidence.counterexample = (functions | point, finding.detail)

@@ -26,6 +26,8 @@ def vanishes(gap: sp.Expr) -> bool:
     """Say whether `gap` is 0 once its functions are written in terms of few."""
     if _cancels(gap):
         return True
+    positive = [f for f in gap.atoms(sp.loggamma) if f.args[0].is_positive]
+    gap = gap.xreplace({f: sp.log(sp.gamma(f.args[0])) for f in positive})
     plain = sp.expand_func(gap.rewrite((sp.factorial, sp.binomial, sp.beta), sp.gamma))
     plain = plain.rewrite(sp.erfc, sp.erf).rewrite((sp.asinh, sp.atanh), sp.log)
     waves = {type(f) for f in plain.atoms(TrigonometricFunction, HyperbolicFunction)}
@@ -130,6 +132,9 @@ def is_above_zero(gap: sp.Expr, strict: bool, depth: int = 3) -> bool:
         return True
     if gap.is_number:
         return False
+    for power in gap.atoms(sp.Pow):
+        if power.base.is_Symbol and power.base.is_positive and power.exp.is_Rational:
+            gap = gap.xreplace({power.base: power.base**power.exp.q})  # onto, and frees the root
     product = sp.Mul(*gap.as_numer_denom())  # has the sign of the quotient
     if getattr(sp.factor(product), fact) or getattr(sp.expand(product), fact):
         return True
