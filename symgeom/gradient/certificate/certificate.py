@@ -34,7 +34,7 @@ from symgeom.symbolic.timelimit import attempt
 
 R = TypeVar("R")
 
-_PROOF_SECONDS, _SEARCH_SECONDS = 15, 4
+_PROOF_SECONDS, _SEARCH_SECONDS = 10, 4
 _MANY_RIDGES = 16  # past this, a search for a witness is quicker than a proof that fails
 
 
@@ -170,8 +170,9 @@ class Certificate:
         numbers, params = np.asarray(values, dtype=float), self.split.params
         if numbers.shape != (len(params),):
             raise InputError(f"expected {len(params)} parameter values, got shape {numbers.shape}")
-        for i in np.flatnonzero(~np.isfinite(numbers)):
-            raise InputError(f"the parameter {params[i]} is {numbers[i]}. Give it a finite value.")
+        if not np.isfinite(numbers).all():
+            k = int(np.isfinite(numbers).argmin())
+            raise InputError(f"the parameter {params[k]} is {numbers[k]}. Give it a finite value.")
         for i, is_strict in self._signs:
             if numbers[i] < 0 or (is_strict and numbers[i] == 0):
                 raise InputError(

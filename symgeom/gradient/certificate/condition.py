@@ -31,7 +31,7 @@ class PositiveDefinite(Boolean):
     (True, False)
     """
 
-    def __new__(cls, base: Any, weights: Any = (), directions: Any = ()) -> Boolean:  # type: ignore[misc]
+    def __new__(cls, base: Any, weights: Any = (), directions: Any = ()) -> Boolean:
         args = sp.ImmutableMatrix(base), sp.Tuple(*weights), sp.ImmutableMatrix(directions)
         if any(arg.free_symbols for arg in args):
             return super().__new__(cls, *(args if weights else args[:1]))

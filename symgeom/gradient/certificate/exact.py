@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import sympy as sp
 
 from symgeom.gradient.certificate.interval import Exponent
 from symgeom.gradient.split import Ridge, Split, T, split_potential
+from symgeom.symbolic.timelimit import attempt
 
 Vector = tuple[sp.Expr, ...]
 
 _LARGEST_DEGREE = 32
+_FACTOR_SECONDS = 0.5
 
 
 class Substitution:
@@ -63,11 +66,20 @@ def along(split: Split, point: Sequence[sp.Expr], direction: Sequence[sp.Expr]) 
     return sp.Add(*terms)
 
 
+def value_at(f: sp.Expr, t: sp.Expr) -> sp.Expr:
+    """Return f at T = t, or NaN where that would compare a number that is not real."""
+    try:
+        return f.xreplace({T: t})
+    except (TypeError, ValueError):
+        return sp.nan
+
+
 def dot(first: Iterable[sp.Expr], second: Iterable[sp.Expr]) -> sp.Expr:
     """Return the inner product."""
     return sp.Add(*(a * b for a, b in zip(first, second, strict=True) if a != 0 and b != 0))
 
 
+@lru_cache(maxsize=1024)
 def factored(expr: sp.Expr) -> sp.Expr:
     """Factor a small expression, so that terms cancel and the sign shows."""
     if sp.count_ops(expr) > 150:
@@ -76,8 +88,8 @@ def factored(expr: sp.Expr) -> sp.Expr:
     hidden = {
         e: sp.Dummy(positive=e.is_positive) for e in expr.atoms(sp.exp, sp.Pow) if _is_wild(e)
     }
-    result = sp.factor(expr.xreplace(hidden))
-    return result.xreplace({dummy: e for e, dummy in hidden.items()})
+    result = attempt(_FACTOR_SECONDS, lambda: sp.factor(expr.xreplace(hidden)))
+    return expr if result is None else result.xreplace({dummy: e for e, dummy in hidden.items()})
 
 
 def is_tame(expr: sp.Expr) -> bool:

@@ -76,7 +76,8 @@ class _Table:
         products = self._sizes * middle[self._columns]
         slack = abs(self._sizes) * radius[self._columns] + _UNDERFLOW * (middle[self._columns] != 0)
         total, size, slack = (
-            np.bincount(self._rows, a, self._length) for a in (products, abs(products), slack)
+            np.bincount(self._rows, a, self._length).astype(float)
+            for a in (products, abs(products), slack)
         )
         return total, slack + self._rounding * size
 

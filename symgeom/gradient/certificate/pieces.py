@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symgeom.gradient.certificate.exact import factored, is_tame
+from symgeom.gradient.certificate.exact import factored, is_tame, value_at
 from symgeom.gradient.certificate.interval import (
     Interval,
     Unproved,
@@ -76,7 +76,7 @@ def smooth_pieces(f: sp.Expr, start: sp.Expr = -sp.oo, stop: sp.Expr = sp.oo) ->
     pieces = tuple(_cut(f, start, stop))
     for left, right in pairwise(pieces):
         place = left.stop
-        value = f.xreplace({T: place})
+        value = value_at(f, place)
         if not is_finite(value):
             raise Fault(UNDEFINED, place)
         sides = (left.formula, -1), (right.formula, 1)
@@ -101,7 +101,8 @@ def limit(expr: sp.Expr, place: sp.Expr, side: int) -> sp.Expr:
         with suppress(NotImplementedError, ValueError, sp.PoleError):
             value = sp.limit(outward, T, sp.oo)  # believed only if the intervals allow it
             is_number = value in (sp.oo, -sp.oo) or is_finite(value)
-            if is_number and enclose(value).overlap(enclose_tail(outward, iv.mpf(2**30))):
+            far = enclose_tail(outward, iv.mpf(2**30))
+            if is_number and far.a <= enclose(value).b and enclose(value).a <= far.b:
                 return value
     raise Unproved
 
@@ -109,7 +110,7 @@ def limit(expr: sp.Expr, place: sp.Expr, side: int) -> sp.Expr:
 def zeros(expr: sp.Expr, start: sp.Expr, stop: sp.Expr) -> list[sp.Expr]:
     """Return sorted points of (start, stop) that include every zero of an analytic `expr`."""
     inside = (z for z in _zeros(expr, start, stop) if sign(z - start) > 0 and sign(stop - z) > 0)
-    return sorted(inside, key=cmp_to_key(lambda a, b: sign(a - b)))
+    return sorted(inside, key=cmp_to_key(_compare))
 
 
 def _zeros(expr: sp.Expr, start: sp.Expr, stop: sp.Expr) -> set[sp.Expr]:
@@ -176,7 +177,7 @@ def _cut(f: sp.Expr, start: sp.Expr, stop: sp.Expr) -> Iterator[Piece]:
             return
         base = sign(node.args[0].xreplace({T: point}))
         if base == 0 or (base < 0 and not (node.is_Pow and node.exp.is_Integer)):
-            if is_finite(f.xreplace({T: point})):
+            if is_finite(value_at(f, point)):
                 raise Unproved
             raise Fault(UNDEFINED, point)
     if not f.has(T) and not is_finite(f):
@@ -203,11 +204,15 @@ def _branch(node: sp.Basic, point: sp.Expr) -> sp.Expr:
     if node.is_Piecewise:
         return next((v for v, condition in node.args if condition.xreplace(at)), sp.nan)
     if node.func in (sp.Max, sp.Min):
-        key = cmp_to_key(lambda a, b: sign((a - b).xreplace(at)))
-        return (max if node.func is sp.Max else min)(node.args, key=key)
+        order = cmp_to_key(_compare)
+        return (max if node.func is sp.Max else min)(node.args, key=lambda e: order(e.xreplace(at)))
     if node.func is sp.Abs:
         return sign(node.args[0].xreplace(at)) * node.args[0]
     return node.xreplace(at)
+
+
+def _compare(first: sp.Expr, second: sp.Expr) -> int:
+    return sign(first - second)
 
 
 def _inside(start: sp.Expr, stop: sp.Expr) -> sp.Expr:
@@ -223,10 +228,15 @@ def _inside(start: sp.Expr, stop: sp.Expr) -> sp.Expr:
 
 
 def is_finite(value: sp.Expr) -> bool:
-    """Return whether a constant is a real number."""
-    return not value.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.AccumBounds, sp.Limit) and bool(
-        value.is_real or (value.is_real is None and value.evalf().is_real)
-    )
+    """Return False for a constant that is shown not to be a real number."""
+    if value.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.AccumBounds, sp.Limit):
+        return False
+    if value.is_real is not None:
+        return bool(value.is_real)
+    try:
+        return bool(value.evalf(strict=True).is_real)
+    except sp.PrecisionExhausted:
+        return True
 
 
 def _agree(values: list[sp.Expr], sides: tuple[tuple[sp.Expr, int], ...], place: sp.Expr) -> bool:

@@ -13,6 +13,9 @@ from symgeom.gradient.certificate.subdivision import lower_bound
 from symgeom.gradient.certificate.tails import limit_at_infinity
 from symgeom.gradient.split import T
 from symgeom.symbolic.derivatives import derivative
+from symgeom.symbolic.timelimit import attempt
+
+_EXACT_SECONDS = 1.5
 
 
 class Floor(NamedTuple):
@@ -34,7 +37,7 @@ def floor(f: sp.Expr, order: int = 2, start: sp.Expr = -sp.oo) -> Floor:
         if order == 2 and _is_log_concave_tail(f):
             return Floor(sp.S.Zero)
         pieces = smooth_pieces(f, start)
-        return _lowest([_on_piece(p._replace(formula=derived(p.formula, order))) for p in pieces])
+        return _lowest([_on_piece(piece, order) for piece in pieces])
     except Unproved:
         return Floor(-sp.oo)
 
@@ -49,18 +52,24 @@ def is_steep(f: sp.Expr, start: sp.Expr = -sp.oo) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def derived(f: sp.Expr, order: int) -> sp.Expr:
+def derived(f: sp.Expr, order: int, tidy: bool = True) -> sp.Expr:
+    """Return a derivative with respect to T, in factors if it is to be tidy."""
     terms = list(sp.Add.make_args(f))
     for _ in range(order):
         terms = [derivative(term, T) for term in terms]
+    if not tidy:
+        return sp.Add(*terms)
     total = sp.Add(*map(factored, terms))
     return factored(total) if 1 < len(terms) <= 6 else total
 
 
-def _on_piece(piece: Piece) -> Floor:
+def _on_piece(piece: Piece, order: int) -> Floor:
+    tidy, raw = (piece._replace(formula=derived(piece.formula, order, t)) for t in (True, False))
     with suppress(Unproved):
-        return _by_critical_points(piece)
-    return _by_subdivision(piece)
+        if found := attempt(_EXACT_SECONDS, lambda: _by_critical_points(tidy)):
+            return found
+    found = _by_subdivision(tidy)
+    return found if found.is_sharp or found.value.is_finite else _by_subdivision(raw)
 
 
 def _by_critical_points(piece: Piece) -> Floor:

@@ -21,7 +21,6 @@ from symgeom.gradient.certificate.pieces import limit, smooth_pieces
 from symgeom.gradient.certificate.profiles import derived, floor
 from symgeom.gradient.certificate.tails import is_bounded_above
 from symgeom.gradient.split import Ridge, Split, T
-from symgeom.symbolic.derivatives import derivative
 
 Hessian = Callable[[Array], Array]
 """Maps points of shape (n, m) to matrices of shape (n, m, m)."""
@@ -144,11 +143,8 @@ def witness_among(split: Split, hessian: Hessian, points: list[Vector]) -> Witne
     G = hessian(np.array(points, dtype=float))
     G = np.where(np.isfinite(G).all(axis=(1, 2), keepdims=True), G, 0)
     low, high = _extremes(G)
-    for i in [
-        i
-        for i in np.argsort(low.astype(np.float32), kind="stable")
-        if low[i] <= 1e-9 * max(high[i], 1)
-    ][:12]:
+    order = np.argsort(low.clip(-1e30, 1e30).astype(np.float32), kind="stable")  # ties stay tied
+    for i in order[(low <= 1e-9 * np.maximum(high, 1))[order]][:12]:
         size = np.sqrt(abs(np.diag(G[i])))
         size[size < 1e-150] = 1
         vectors = (
@@ -195,13 +191,8 @@ def _curvature(f: sp.Expr, t: sp.Expr, reach: sp.Expr = sp.oo) -> tuple[sp.Expr,
             left, right = derived(piece.formula, 2), derived(following.formula, 2)
             return sp.Max(limit(left, t, -1), limit(right, t, 1)), t
         if side > 0:
-            return _second(piece.formula), t
+            return derived(piece.formula, 2, tidy=False), t
     raise Unproved
-
-
-@lru_cache(maxsize=256)
-def _second(f: sp.Expr) -> sp.Expr:
-    return derivative(derivative(f, T), T)
 
 
 def _form(A: sp.ImmutableMatrix, v: Vector) -> sp.Expr:

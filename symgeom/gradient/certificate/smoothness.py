@@ -16,6 +16,7 @@ from symgeom.gradient.certificate.exact import (
     dot,
     exact_split,
     locate,
+    value_at,
 )
 from symgeom.gradient.certificate.interval import LINE, Unproved
 from symgeom.gradient.certificate.pieces import (
@@ -112,4 +113,4 @@ def _fault(f: sp.Expr) -> Fault | None:
         except Unproved:
             continue
     places = (sp.Rational(n, 2) for n in (0, 2, -2, 4, -4, 1, 200, -200))
-    return next((Fault(UNDEFINED, t) for t in places if not is_finite(f.xreplace({T: t}))), None)
+    return next((Fault(UNDEFINED, t) for t in places if not is_finite(value_at(f, t))), None)

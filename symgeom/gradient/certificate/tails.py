@@ -18,7 +18,7 @@ Scale = dict[int, sp.Expr]
 """The logarithm of a scale. Key k > 0 holds the coefficient of tᵏ; the other keys follow."""
 _LOG, _LOG_LOG, _ONE = 0, -1, -2
 
-_STARTS = (4, 2**6, 2**12, 2**24, 2**60)
+_STARTS = (4, 2**6, 2**12, 2**24, 2**60, 2**1000)
 
 
 class _Tail(NamedTuple):

@@ -1,0 +1,81 @@
+import pytest
+import sympy as sp
+from hypothesis import given
+from hypothesis import strategies as st
+
+from symgeom.gradient.certificate.interval import Unproved, enclose, iv
+from symgeom.gradient.certificate.profiles import floor
+from symgeom.gradient.certificate.tails import enclose_tail, limit_at_infinity
+from symgeom.gradient.split import T
+
+OUTER = [
+    sp.atan,
+    sp.asinh,
+    sp.cos,
+    sp.erf,
+    sp.tanh,
+    lambda u: sp.exp(-u / 3),
+    lambda u: sp.cosh(u / 5),
+    lambda u: sp.erfc(u / 4),
+    lambda u: sp.log(1 + u**2),
+    lambda u: sp.sqrt(2 + u**2),
+    lambda u: u**3 - 2 * u,
+]
+factors = st.builds(
+    lambda f, u: f(u),
+    st.sampled_from(OUTER),
+    st.sampled_from([T, 1 - T, T**2 / 7, sp.log(T), sp.sqrt(T), 9 / T]),
+)
+formulas = st.builds(lambda f, g, h: f * g - h, factors, factors, factors)
+
+
+def contains(box, value):
+    number = iv.mpf(str(value.evalf(50)))
+    return box.a <= number.b and number.a <= box.b
+
+
+@given(formulas, st.integers(3, 20), st.fractions(0, 1, max_denominator=8))
+def test_an_enclosure_holds_the_values_on_a_box_and_on_a_tail(f, start, fraction):
+    step = sp.Rational(fraction)
+    assert contains(enclose(f, {T: iv.mpf([start, start + 1])}), f.subs(T, start + step))
+    try:
+        tail = enclose_tail(f, iv.mpf(start))
+    except Unproved:
+        return
+    assert all(contains(tail, f.subs(T, start + k * step)) for k in (0, 1, 5, 40))
+
+
+@pytest.mark.parametrize(
+    ("f", "expected"),
+    [
+        (T**9 * sp.exp(-T / 1000), 0),
+        (T * sp.log(1 + sp.exp(-T)), 0),
+        (sp.log(T) - 100, sp.oo),
+        (T - sp.exp(sp.sqrt(T)), -sp.oo),
+        (sp.log(1 + sp.exp(T)) / T, None),
+        (T * sp.sin(T), None),
+    ],
+)
+def test_limits_are_given_only_when_zero_or_infinite(f, expected):
+    assert limit_at_infinity(f) == expected
+
+
+@pytest.mark.parametrize(
+    ("f", "low", "high"),
+    [
+        (sp.log(1 + sp.exp(T)), 0, sp.Rational(1, 4)),
+        (sp.atan(T), -3 * sp.sqrt(3) / 8, 3 * sp.sqrt(3) / 8),
+        (sp.log(sp.cosh(T)), 0, 1),
+        (sp.exp(-(T**2)), -2, 4 * sp.exp(-sp.Rational(3, 2))),
+        (sp.cosh(T), 1, sp.oo),
+        (T**3, -sp.oo, sp.oo),
+    ],
+)
+def test_second_derivatives_have_their_known_ranges(f, low, high):
+    assert (floor(f).value, -floor(-f).value) == (low, high)
+
+
+def test_subdivision_is_tight_where_no_closed_form_exists():
+    f = sp.exp(-(T**2)) * sp.sin(3 * T)
+    place = sp.nsolve(f.diff(T, 3), T, 0.35, prec=30)
+    assert 0 <= f.diff(T, 2).subs(T, place) - floor(f).value < 1e-7
