@@ -22,7 +22,8 @@ def decide(claim: Claim, clock: Clock, restore: Restore) -> Verdict:
     evidence = search(claim, clock.left(0.3))
     if has_calculus and (evidence.counterexample or not evidence.lopsided):
         closed = close(claim, clock.left(0.15 if evidence.counterexample else 0.5))
-        if closed != claim and (dispute := _cross_check(claim, closed, evidence, clock)):
+        dispute = None if closed == claim else _cross_check(claim, closed, evidence, clock)
+        if dispute is not None:
             return Verdict(
                 "undecided", _at(restore(dispute), "the exact and numeric values differ")
             )

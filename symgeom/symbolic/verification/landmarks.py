@@ -54,7 +54,8 @@ def landmarks(formulas: list[sp.Basic], x: sp.Symbol) -> list[sp.Rational]:
     sources = [s for s in dict.fromkeys([*branching, *inner]) if s.free_symbols == {x}]
     found = set()
     for source in sources[:_MAX_SOURCES]:
-        for root in tried(0.4, partial(_roots, source, x, source in branching)) or ():
+        seconds = 5 if source.is_rational_function(x) else 0.4
+        for root in tried(seconds, partial(_roots, source, x, source in branching)) or ():
             number = root if root.is_Rational else root.evalf(_DIGITS)
             if number.is_Rational or (number.is_Float and 1e-300 < abs(number) < 1e300):
                 found.add(sp.Rational(number))
