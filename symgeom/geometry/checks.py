@@ -39,7 +39,6 @@ class Candidate:
         """Check the family, and return what must be positive, beyond its domain, for it to exist."""
         self._check_ends()
         facts = Facts(self.domain)
-        given = len(facts.positives)
         for expr in self._evidently_positive():
             facts.add(expr)
         self._check_switches(facts)
@@ -50,7 +49,7 @@ class Candidate:
         samples = self._samples(facts)
         if mass != 1:
             self._check_mass(mass, samples)
-        return facts.positives[given:]
+        return facts.conditions(Facts(self.domain))
 
     def negative_point(self, values: Values) -> Values | None:
         """Return a point of the support, if one is found, where the formula is no probability."""

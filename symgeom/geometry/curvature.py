@@ -4,8 +4,8 @@ Indices: Γ[i, j, k] = g(∇_i ∂_j, ∂_k) and R[i, j, k, l] = g(R(∂_i, ∂_
 """
 
 import itertools
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 import sympy as sp
@@ -16,16 +16,28 @@ from symgeom.symbolic.expectations.facts import Facts
 from symgeom.symbolic.expectations.tidy import AtomField
 
 
+MOST_PARAMS_WITH_INTEGRALS = 3
+
+
 def tensor(size: int, rank: int, entry: Callable[..., sp.Expr]) -> sp.ImmutableDenseNDimArray:
     """Return the array whose entries `entry` gives."""
     indices = itertools.product(range(size), repeat=rank)
     return sp.ImmutableDenseNDimArray([entry(*index) for index in indices], (size,) * rank)
 
 
+@lru_cache(maxsize=1024)
+def derivative(expr: sp.Expr, param: sp.Symbol) -> sp.Expr:
+    """Differentiate term by term, as each integral stands in many entries."""
+    if expr.is_Add:
+        return sp.Add(*(derivative(term, param) for term in expr.args))
+    number, rest = expr.as_coeff_Mul()
+    return expr.diff(param) if number == 1 else number * derivative(rest, param)
+
+
 def levi_civita(metric: sp.Matrix, params: Sequence[sp.Symbol], i: int, j: int, k: int) -> sp.Expr:
     """Return the Christoffel symbol of the first kind."""
-    g = metric
-    return (g[j, k].diff(params[i]) + g[i, k].diff(params[j]) - g[i, j].diff(params[k])) / 2
+    slopes = [derivative(metric[a, b], params[c]) for a, b, c in ((j, k, i), (i, k, j), (i, j, k))]
+    return (slopes[0] + slopes[1] - slopes[2]) / 2
 
 
 class Curvature:
@@ -42,62 +54,86 @@ class Curvature:
         d = self._size = len(params)
         triples = list(itertools.product(range(d), repeat=3))
         quadruples = [(i, j, k, n) for i, j, k in triples for n in range(d) if i < j]
-        slope = cache(sp.diff)
         curls = [
-            slope(connection[j, k, n], params[i]) - slope(connection[i, k, n], params[j])
+            derivative(connection[j, k, n], params[i]) - derivative(connection[i, k, n], params[j])
             for i, j, k, n in quadruples
         ]
         exprs = [*metric, *(connection[t] for t in triples), *(dual[t] for t in triples), *curls]
-        self._atoms = AtomField(exprs, facts)
-        inverse = invert(self._atoms, d)
-        if inverse is None:
-            raise InputError(
-                "the Fisher metric is singular, so there is no curvature: the density does not "
-                "tell the parameters apart. Remove a redundant parameter."
-            )
-        self._inverse = inverse
-        elements = iter(self._atoms.elements[d * d :])
+        is_closed = not any(expr.has(sp.Integral, sp.Sum) for expr in exprs)
+        self._numbers = _Fractions(exprs, d, facts) if is_closed else _Formulas(exprs, d)
+        elements = iter(self._numbers.elements[d * d :])
         lower, self._dual, self._curl = (
             {index: next(elements) for index in indices}
             for indices in (triples, triples, quadruples)
         )
         self._raised = {
-            (i, j, k): self._dot((inverse[k][n], lower[i, j, n]) for n in range(d))
+            (i, j, k): self._numbers.dot(
+                (self._numbers.inverse[k][n], lower[i, j, n]) for n in range(d)
+            )
             for i, j, k in triples
         }
         self._riemann = cache(self._riemann_entry)
         self._ricci = cache(self._ricci_entry)
 
     def riemann(self) -> sp.ImmutableDenseNDimArray:
-        return tensor(self._size, 4, lambda *index: self._atoms.to_expr(self._riemann(*index)))
+        return tensor(self._size, 4, lambda *index: self._numbers.to_expr(self._riemann(*index)))
 
     def ricci(self) -> sp.ImmutableMatrix:
-        d = self._size
-        return sp.ImmutableMatrix(
-            d, d, lambda j, k: self._atoms.to_expr(self._ricci(int(j), int(k)))
-        )
+        entries = tensor(self._size, 2, lambda j, k: self._numbers.to_expr(self._ricci(j, k)))
+        return sp.ImmutableMatrix(entries.tolist())
 
     def scalar(self) -> sp.Expr:
-        return self._atoms.to_expr(self._trace(self._ricci))
+        return self._numbers.to_expr(self._trace(self._ricci))
 
     def _riemann_entry(self, i: int, j: int, k: int, n: int) -> Any:
         if i >= j:
-            return -self._riemann(j, i, k, n) if i > j else self._atoms.field.zero
+            return -self._riemann(j, i, k, n) if i > j else self._numbers.dot([])
         terms = [(self._raised[i, k, m], self._dual[j, n, m]) for m in range(self._size)]
         terms += [(-self._raised[j, k, m], self._dual[i, n, m]) for m in range(self._size)]
-        return self._dot([(self._curl[i, j, k, n], self._atoms.field.one), *terms])
+        return self._curl[i, j, k, n] + self._numbers.dot(terms)
 
     def _ricci_entry(self, j: int, k: int) -> Any:
         return self._trace(lambda i, n: self._riemann(i, j, k, n))
 
     def _trace(self, entry: Callable[[int, int], Any]) -> Any:
-        pairs = itertools.product(range(self._size), repeat=2)
-        return self._dot(
-            (self._inverse[i][j], entry(i, j)) for i, j in pairs if self._inverse[i][j]
+        inverse, pairs = self._numbers.inverse, itertools.product(range(self._size), repeat=2)
+        return self._numbers.dot(
+            (inverse[i][j], entry(i, j)) for i, j in pairs if inverse[i][j] != 0
         )
 
-    def _dot(self, pairs: Any) -> Any:
-        """Add products of fractions, cancelling only once."""
-        return self._atoms.total(
-            (a.numer * b.numer, a.denom * b.denom) for a, b in pairs if a and b
-        )
+
+class _Fractions(AtomField):
+    """Arithmetic that cancels, for closed forms. The first expressions are the metric."""
+
+    def __init__(self, exprs: Sequence[sp.Expr], size: int, facts: Facts) -> None:
+        super().__init__(exprs, facts)
+        if (inverse := invert(self, size)) is None:
+            raise InputError(
+                "the Fisher metric is singular, so there is no curvature: the density does not "
+                "tell the parameters apart. Remove a redundant parameter."
+            )
+        self.inverse = inverse
+
+    def dot(self, pairs: Iterable[tuple[Any, Any]]) -> Any:
+        return self.total((a.numer * b.numer, a.denom * b.denom) for a, b in pairs if a and b)
+
+
+class _Formulas:
+    """Arithmetic that expands nothing, as unevaluated integrals would not cancel anyway."""
+
+    def __init__(self, exprs: Sequence[sp.Expr], size: int) -> None:
+        if size > MOST_PARAMS_WITH_INTEGRALS:
+            raise InputError(
+                f"curvature with unevaluated integrals is limited to {MOST_PARAMS_WITH_INTEGRALS} "
+                f"parameters, and this family has {size}. Give some of them values."
+            )
+        self.elements = exprs
+        entries = {sp.Dummy(): expr for expr in exprs[: size * size]}
+        g = sp.Matrix(size, size, list(entries))
+        self.inverse = (g.adjugate() / g.det()).xreplace(entries).tolist()
+
+    def dot(self, pairs: Iterable[tuple[Any, Any]]) -> Any:
+        return sp.Add(*(a * b for a, b in pairs))
+
+    def to_expr(self, element: sp.Expr) -> sp.Expr:
+        return element

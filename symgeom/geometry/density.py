@@ -77,7 +77,12 @@ class Density:
         if not expr.has(*self.variables):
             return {sp.S.One: expr}
         if isinstance(expr, (sp.log, sp.cos, sp.sin, sp.exp)):
-            expr = expr.expand(deep=False, trig=True)
+            expanded = expr.expand(deep=False, trig=True)
+            if (
+                not isinstance(expr, sp.log)
+                or not expanded.as_independent(*self.variables, as_Add=True)[1].is_Add
+            ):
+                expr = expanded
         features: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
         if expr.is_Add:
             for term in expr.args:

@@ -12,6 +12,10 @@ from symgeom.geometry.checks import Candidate, holds
 from symgeom.geometry.density import Density
 from symgeom.geometry.fisher import ClosedMetric, IntegralMetric, compiled
 from symgeom.geometry.geodesics import Array, Path, Space, shortest_path
+from symgeom.symbolic.timelimit import within
+
+#: One derivation, or one search for a geodesic, is stopped after this many seconds.
+TIME_LIMIT = 120
 
 
 class Distances:
@@ -24,13 +28,20 @@ class Distances:
                 "density, or declare it as a parameter."
             )
         params, facts = density.params, density.facts
-        self._family = family
+        self._family, self._facts = family, facts
+        # A logarithm would bend the other edges of the domain, such as p + q < 1.
+        bounded = {
+            p
+            for e in facts.positives
+            if not e.is_Symbol and not (-e).is_Symbol
+            for p in e.free_symbols
+        }
         self._space = Space(
             IntegralMetric(density)
-            if metric.has(sp.Integral, sp.Sum)
+            if metric.has(sp.Integral, sp.Sum, sp.Derivative)
             else ClosedMetric(metric, params),
-            compiled([sp.S.One, *facts.positives], params),
-            np.array([facts.sign(p) or 0 for p in params], dtype=float),
+            compiled([sp.S.One, *facts.positives, *(p for p in params if p.is_positive)], params),
+            np.array([0 if p in bounded else facts.sign(p) or 0 for p in params], dtype=float),
         )
         self._periods = np.array([_period(family, p) for p in params])
         self._solved = lru_cache(maxsize=8)(self._solve)
@@ -52,7 +63,9 @@ class Distances:
             (end - start)[angles] / self._periods[angles]
         )
         try:
-            path, length = shortest_path(self._space, start, end)
+            path, length = within(
+                TIME_LIMIT, lambda: shortest_path(self._space, start, end), "finding the geodesic"
+            )
             for point in self._space.params(path(np.linspace(0, 1, 9)[1:-1])):
                 if self._fault(point):
                     raise ConvergenceError("the path leaves the domain")
@@ -84,7 +97,8 @@ class Distances:
     def _fault(self, point: Array) -> str | None:
         """Say why a point is not in the interior of the domain, if it is not."""
         family = self._family
-        for param, value, sign in zip(family.params, point, self._space.signs, strict=True):
+        for param, value in zip(family.params, point, strict=True):
+            sign = self._facts.sign(param)
             if not np.isfinite(value):
                 return f"{param.name} is not finite"
             if sign and value * sign <= 0:

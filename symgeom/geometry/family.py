@@ -12,7 +12,7 @@ from symgeom.errors import InputError
 from symgeom.geometry.checks import Candidate
 from symgeom.geometry.curvature import Curvature, levi_civita, tensor
 from symgeom.geometry.density import Density
-from symgeom.geometry.distances import Distances
+from symgeom.geometry.distances import TIME_LIMIT, Distances
 from symgeom.geometry.geodesics import Array
 from symgeom.symbolic.expectations import support as read
 from symgeom.symbolic.expectations.facts import Facts
@@ -20,9 +20,6 @@ from symgeom.symbolic.expectations.tidy import tidy
 from symgeom.symbolic.timelimit import within
 
 T = TypeVar("T")
-
-#: One symbolic derivation is stopped after this many seconds.
-TIME_LIMIT = 120
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -101,7 +98,7 @@ class Family:
         )
         candidate = self._candidate(given)
         needed = within(TIME_LIMIT, candidate.conditions, "checking the density")
-        conditions = (candidate.real.outward(positive) > 0 for positive in needed)
+        conditions = (_inequality(candidate.real.outward(positive)) for positive in needed)
         self.__dict__["domain"] = sp.And(given, *conditions)
 
     def expectation(self, expr: Any) -> sp.Expr:
@@ -201,7 +198,17 @@ class Family:
         )
 
     def _repr_latex_(self) -> str:
-        return ""
+        symbols = (*self.variables, *self.params, *self.constants)
+        # sympy would pass an odd name through as markup
+        odd = {s: "".join(c if c.isalnum() else " " for c in s.name) for s in symbols}
+        names = {s: rf"\text{{{name}}}" for s, name in odd.items() if not s.name.isidentifier()}
+        x, params = (
+            ", ".join(sp.latex(s, symbol_names=names) for s in group)
+            for group in (self.variables, self.params)
+        )
+        density, domain = (sp.latex(e, symbol_names=names) for e in (self.density, self.domain))
+        condition = "" if self.domain == sp.true else rf", \quad {domain}"
+        return rf"$p({x} \mid {params}) = {density}{condition}$"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Family, (self.density, self.variables, self.params, self.support, self.domain)
@@ -258,7 +265,8 @@ class Family:
         @cache
         def entry(i: int, j: int, k: int) -> sp.Expr:
             skew = alpha / 2 * self._skewness[i, j, k] if alpha else 0
-            return tidy(levi_civita(self._metric, params, i, j, k) - skew, self._density.facts)
+            value = levi_civita(self._metric, params, i, j, k) - skew
+            return value if value.has(sp.Integral, sp.Sum) else tidy(value, self._density.facts)
 
         params = self._density.params
         return tensor(len(params), 3, lambda i, j, k: entry(min(i, j), max(i, j), k))
@@ -286,6 +294,16 @@ class Family:
 
     def _derive(self, task: str, function: Callable[[], T]) -> T:
         return self._real.outward(within(TIME_LIMIT, function, f"deriving {task}"))
+
+
+def _inequality(positive: sp.Expr) -> sp.Basic:
+    """Return ``positive > 0`` with its number on the right, as in p + q < 1."""
+    number, rest = sp.expand_mul(positive).as_coeff_Add()
+    return (
+        -rest < number
+        if all(t.could_extract_minus_sign() for t in sp.Add.make_args(rest))
+        else rest > -number
+    )
 
 
 def _check_names(

@@ -67,7 +67,7 @@ class IntegralMetric:
 
     def __init__(self, density: Density) -> None:
         params, variables = density.params, density.variables
-        self._terms = compiled([density.formula, *density.scores], (*params, *variables))
+        self._terms = compiled([_in_logs(density.formula), *density.scores], (*params, *variables))
         self._cells = []
         for cell in density.cells:
             spans = []
@@ -125,6 +125,20 @@ class IntegralMetric:
                 total = total + (roots * weights[..., None]).swapaxes(-1, -2) @ roots
             count += points.shape[1]
         return np.asarray(total), count
+
+
+def _in_logs(density: sp.Expr) -> sp.Expr:
+    """Gather powers and gamma functions in one exponential, as each alone may overflow."""
+    logs, rest = [], []
+    for factor in sp.Mul.make_args(density.rewrite([sp.factorial, sp.binomial, sp.beta], sp.gamma)):
+        base, exponent = factor.as_base_exp()
+        if isinstance(base, sp.gamma):
+            logs.append(exponent * sp.loggamma(base.args[0]))
+        elif exponent.is_number:
+            rest.append(factor)
+        else:
+            logs.append(exponent * sp.log(base))
+    return sp.Mul(*rest) * sp.exp(sp.Add(*logs), evaluate=False)
 
 
 def _rule(span: Span, cuts: Array, level: int) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ would not. The error of the length is of second order in that of the path.
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -17,8 +17,8 @@ from symgeom.errors import ConvergenceError
 
 Array = NDArray[np.float64]
 
-_DEGREE, _MOST_PIECES, _MOST_STEPS = 10, 64, 150
-_TOLERANCE = 1e-8
+_DEGREE, _MOST_PIECES, _MOST_ROUNDS, _STEPS_PER_ROUND = 10, 128, 20, 30
+_TOLERANCE, _MOST_NOISE = 1e-8, 1e-9
 _STEP = 1e-4  # of the differences of the metric, in units of the distance over which it changes
 
 _NODES = -np.cos(np.pi * np.arange(_DEGREE + 1) / _DEGREE)
@@ -39,12 +39,15 @@ class Space:
     margins : callable
         Parameters (n, d) -> (n, k), all positive exactly in the domain.
     signs : ndarray of shape (d,)
-        The sign of each parameter that has one, else 0.
+        The sign of each parameter with a logarithmic coordinate, else 0.
+    precise : bool
+        Whether to evaluate the metric beyond double precision, which is slow.
     """
 
     metric: Callable[[Array, bool], Array]
     margins: Callable[[Array], Array]
     signs: Array
+    precise: bool = False
 
     def coordinates(self, params: Array) -> Array:
         return np.where(self.signs, np.log(np.abs(np.where(self.signs, params, 1))), params)
@@ -52,13 +55,13 @@ class Space:
     def params(self, u: Array) -> Array:
         return np.where(self.signs, self.signs * np.exp(u * np.abs(self.signs)), u)
 
-    def g(self, u: Array, precise: bool = False) -> Array:
+    def g(self, u: Array) -> Array:
         """Return the metric at points (n, d), or raise `ConvergenceError` outside the domain."""
         params = self.params(u)
         if not (np.isfinite(params).all() and (self.margins(params) > 0).all()):
             raise ConvergenceError("the path leaves the domain")
         jacobian = np.where(self.signs, params, 1)
-        return self.metric(params, precise) * jacobian[:, :, None] * jacobian[:, None, :]
+        return self.metric(params, self.precise) * jacobian[:, :, None] * jacobian[:, None, :]
 
     def derivatives(self, u: Array) -> tuple[Array, Array, Array]:
         """Return g[n, a, b], its differences [n, c, a, b] and their differences [n, c, e, a, b]."""
@@ -128,14 +131,22 @@ def shortest_path(space: Space, a: Array, b: Array) -> tuple[Path, float]:
     with np.errstate(all="ignore"):
         if _energy(space, path) == np.inf:  # the domain may be convex only in the parameters
             path = _polygon(space, a, b)
-        space.g(path.samples()[0])
-        while len(path.breaks) <= _MOST_PIECES:
+        precise = replace(space, precise=True)
+        for _ in range(_MOST_ROUNDS):
+            u = path.samples()[0]
+            noise = np.abs(np.einsum("naa->na", space.g(u) / precise.g(u)) - 1).max()
+            if noise > _MOST_NOISE:  # the closed form cancels here
+                space, noise = precise, 0
             path, settled = _descend(space, path)
             length, errors = _measure(space, path)
-            if settled and errors.max() <= _TOLERANCE * length + _rounding(space, path):
-                return path, _measure(space, path, precise=True)[0]
-            path = path.split(~(errors < errors.max() / 100))
-    raise ConvergenceError(f"the path has not settled with {_MOST_PIECES} pieces")
+            if settled and errors.max() <= (_TOLERANCE + noise / _STEP) * length + _rounding(
+                space, path
+            ):
+                return path, _measure(precise, path)[0]
+            path = path.split(~(errors < errors.max() / 10))
+            if len(path.breaks) > _MOST_PIECES:
+                break
+    raise ConvergenceError("the path does not settle")
 
 
 def _polygon(space: Space, a: Array, b: Array) -> Path:
@@ -159,10 +170,10 @@ def _energy(space: Space, path: Path) -> float:
     return float(weights @ squares) if (squares >= 0).all() else np.inf
 
 
-def _measure(space: Space, path: Path, precise: bool = False) -> tuple[float, Array]:
+def _measure(space: Space, path: Path) -> tuple[float, Array]:
     """Return the length, and for each piece the size of its last terms and of its unevenness."""
     u, v, _ = path.samples()
-    g = space.g(u, precise)
+    g = space.g(u)
     speeds = np.sqrt(_squares(g, v)).reshape(-1, len(_POINTS))
     last = np.repeat(_TO_LEGENDRE[-1] @ path.rises, len(_POINTS), axis=0)
     errors = np.sqrt(_squares(g, last)).reshape(speeds.shape).max(axis=1)
@@ -178,11 +189,12 @@ def _rounding(space: Space, path: Path) -> float:
 def _descend(space: Space, path: Path) -> tuple[Path, bool]:
     """Lower the energy by Newton steps. Say whether it has reached its minimum."""
     energy = _energy(space, path)
-    for _ in range(_MOST_STEPS):
+    for _ in range(_STEPS_PER_ROUND):
         step, gain = _newton_step(space, path)
         if gain <= 1e-12 * energy:
             return Path(path.breaks, path.values + step), True
-        for size in 0.5 ** np.arange(30):
+        largest = 1 / max(1, np.abs(step * space.signs).max() / 2)  # a factor of e² at most
+        for size in largest * 0.5 ** np.arange(20):
             trial = Path(path.breaks, path.values + size * step)
             if (lower := _energy(space, trial)) < energy - 0.1 * size * gain:
                 break
@@ -211,18 +223,20 @@ def _newton_step(space: Space, path: Path) -> tuple[Array, float]:
     bend = blocks(_VALUE, _VALUE, np.einsum("nceab,na,nb->nce", second, v, v))
     parts = np.stack([blocks(_SLOPE, _SLOPE, 2 * g), cross + cross.transpose(0, 3, 4, 1, 2) + bend])
     size, width = path.values.size, (_DEGREE + 1) * d
-    gradient, matrices = np.zeros(size), np.zeros((2, size, size))
+    gradient, bands = np.zeros(size), np.zeros((2, width, size))
+    rows, columns = np.triu_indices(width)
     for p in range(pieces):
-        own = slice(p * _DEGREE * d, p * _DEGREE * d + width)
-        gradient[own] += force[p].ravel()
-        matrices[:, own, own] += parts[:, p].reshape(2, width, width)
-    stiffness, rest = matrices[:, d:-d, d:-d]
+        start = p * _DEGREE * d
+        gradient[start : start + width] += force[p].ravel()
+        upper = parts[:, p].reshape(2, width, width)[:, rows, columns]
+        bands[:, width - 1 + rows - columns, start + columns] += upper
+    stiffness, rest = bands[:, :, d:-d]
+    stiffness[-1] *= 1 + 1e-13
     for share in (1, 0.99, 0.9, 0.7, 0.4, 0.1, 0):  # the stiffness alone is positive definite
+        step = np.zeros(size)
         try:
-            factor = linalg.cho_factor(stiffness + share * rest)
+            step[d:-d] = -linalg.solveh_banded(stiffness + share * rest, gradient[d:-d])
         except (linalg.LinAlgError, ValueError):
             continue
-        step = np.zeros(size)
-        step[d:-d] = -linalg.cho_solve(factor, gradient[d:-d])
         return step.reshape(-1, d), float(-gradient @ step)
     raise ConvergenceError("the metric is singular or not finite on the way")

@@ -28,8 +28,15 @@ class Facts:
         self.memo: dict[sp.Expr, sp.Expr] = {}
         self._signs: dict[sp.Expr, int | None] = {}
         given = [p for clause in sp.And.make_args(condition) for p in _positives(clause)]
-        for positive in sorted(given, key=lambda p: (len(p.free_symbols), sp.count_ops(p))):
+        for positive in sorted(given, key=_complexity):
             self.add(positive)
+
+    def conditions(self, known: "Facts") -> list[sp.Expr]:
+        """Return a short list of positives that, with what is `known`, implies these facts."""
+        fewest = known.copy()
+        for positive in sorted(self.positives, key=_complexity):
+            fewest.add(positive)
+        return fewest.positives[len(known.positives) :]
 
     def copy(self) -> "Facts":
         other = Facts(may_assume=self.may_assume)
@@ -45,6 +52,11 @@ class Facts:
 
     def add(self, expr: sp.Expr) -> None:
         """Take `expr` to be positive."""
+        if self.sign(expr) is not None:
+            return
+        for base, exponent in (f.as_base_exp() for f in sp.Mul.make_args(_factor(expr))):
+            if self.may_assume and exponent.is_even:
+                self._assume_scale(base)
         if self.sign(expr) is not None:
             return
         expr = self._open_part(expr)
@@ -95,8 +107,8 @@ class Facts:
                 rest *= sp.sign(factor)
                 continue
             base, exponent = factor.as_base_exp()
-            if self.may_assume and exponent.is_even and base.is_Symbol and not base.has(Bound):
-                self.add(base)
+            if self.may_assume and exponent.is_even:
+                self._assume_scale(base)
             sign = self.sign(base)
             if sign == 1 and not exponent.has(sp.I):
                 factors.append((base, exponent))
@@ -108,6 +120,11 @@ class Facts:
             else:
                 rest *= factor
         return factors, rest
+
+    def _assume_scale(self, base: sp.Expr) -> None:
+        """Take the positive sign for a symbol whose square must not vanish, as for a scale."""
+        if base.is_Symbol and not isinstance(base, Bound):
+            self.add(base)
 
     def _find_sign(self, expr: sp.Expr) -> int | None:
         if (sign := _evident_sign(expr)) is not None or expr.is_number:
@@ -171,6 +188,10 @@ class Facts:
 
 class Bound(sp.Dummy):
     """A variable of integration. Nothing may be assumed about it."""
+
+
+def _complexity(expr: sp.Expr) -> tuple[int, int]:
+    return len(expr.free_symbols), sp.count_ops(expr)
 
 
 def _factor(expr: sp.Expr) -> sp.Expr:

@@ -70,9 +70,9 @@ def _series(f: sp.Expr, k: sp.Symbol, last: sp.Expr, facts: Facts) -> sp.Expr:
     if not last.is_infinite:
         if -last not in upper:
             raise NoRule
-    elif len(upper) > len(lower) + 1:
-        raise NoRule
-    elif len(upper) == len(lower) + 1:
+    elif len(upper) > len(lower) and not any(a.is_integer and a.is_nonpositive for a in upper):
+        if len(upper) > len(lower) + 1:
+            raise NoRule
         facts.require(1 - z)
         facts.require(1 + z)
     w = sp.Dummy("w")

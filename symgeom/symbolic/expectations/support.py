@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -30,7 +31,7 @@ Cell = tuple[Span, ...]
 def as_list(items: Any) -> list[Any]:
     """Return one item, several, or names separated by commas, as a list."""
     if isinstance(items, str):
-        return [name.strip() for name in items.split(",")]
+        return list(items.replace(",", " ").split())
     if isinstance(items, (set, frozenset)):
         raise InputError(
             "a Python set has no order. Give a list, or a sympy FiniteSet as a support."
@@ -166,4 +167,13 @@ class RealSymbols:
 
     def outward(self, expr: Any) -> Any:
         """Return `expr` in the user's symbols."""
-        return expr.xreplace(self._outward)
+
+        @cache  # one integral may stand a thousand times in a curvature
+        def translate(node: Any) -> Any:
+            if isinstance(node, (sp.ImmutableMatrix, sp.NDimArray)):
+                return node.applyfunc(translate)
+            if (node.is_Add or node.is_Mul or node.is_Pow) and node.has(sp.Integral, sp.Sum):
+                return node.func(*map(translate, node.args))
+            return node.xreplace(self._outward)
+
+        return translate(expr)

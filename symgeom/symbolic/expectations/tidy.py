@@ -9,7 +9,7 @@ from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 from sympy.polys.fields import FracElement, FracField
 from sympy.polys.rings import PolyElement
 
-from symgeom.symbolic.expectations.facts import Facts
+from symgeom.symbolic.expectations.facts import Bound, Facts
 
 _Rewrite = Callable[[sp.Expr], sp.Expr]
 
@@ -121,19 +121,36 @@ class AtomField:
         ring = polynomial.ring
         common = ring({tuple(map(min, zip(*polynomial, strict=True))): polynomial.content()})
         rest = polynomial.exquo(common)
-        used = [i for i, degree in enumerate(rest.degrees()) if degree]
         factors = [common.as_expr(*self._atoms)]
-        if len(rest) > _MOST_TERMS_TO_FACTOR or len(used) > 8 or max(rest.degrees()) > 40:
-            return [*factors, rest.as_expr(*self._atoms)]
-        sign, parts = rest.set_ring(ring.clone([ring.symbols[i] for i in used])).factor_list()
-        factors.append(sp.Integer(sign))
-        for part, n in parts:
-            factor = part.as_expr(*(self._atoms[i] for i in used))
-            if factor.is_polynomial() and self._facts.sign(factor) == -1:  # 1 - p, not p - 1
+        for part, n in _split(rest):
+            factor = part.as_expr(*self._atoms)
+            is_short = len(part) <= 6 and factor.is_polynomial() and not factor.has(Bound)
+            if is_short and self._facts.sign(factor) == -1:  # 1 - p, not p - 1
                 factors.append(sp.S.NegativeOne**n)
                 factor = -factor
             factors.append(factor**n)
         return factors
+
+
+def _split(polynomial: PolyElement) -> list[tuple[PolyElement, int]]:
+    """Return factors with their powers. Factoring in full is slow, so it is kept for small parts."""
+    ring, degrees = polynomial.ring, polynomial.degrees()
+    used = [i for i, degree in enumerate(degrees) if degree]
+    if polynomial.LC < 0:
+        return [(-ring.one, 1), *_split(-polynomial)]
+    for i in used if len(polynomial) > 3 else ():
+        coefficients = sorted((polynomial.coeff_wrt(i, n) for n in range(degrees[i] + 1)), key=len)
+        content = ring.zero
+        for coefficient in filter(None, coefficients):
+            if len(content := content.gcd(coefficient)) == 1:
+                break
+        if len(content) > 1:
+            return _split(content) + _split(polynomial.exquo(content))
+    if not used or 1 in degrees or max(degrees) > 40 or len(polynomial) > _MOST_TERMS_TO_FACTOR:
+        return [(polynomial, 1)]
+    small = polynomial.set_ring(ring.clone([ring.symbols[i] for i in used]))
+    scale, parts = small.factor_list() if len(used) <= 3 else small.sqf_list()
+    return [(ring(scale), 1), *((part.set_ring(ring), n) for part, n in parts)]
 
 
 def _as_integer_power(expr: sp.Expr) -> tuple[sp.Expr, int]:
@@ -178,6 +195,8 @@ def _canonical(expr: sp.Expr, recurse: _Rewrite, facts: Facts) -> sp.Expr:
         return (
             facts.power(tidy(expr.args[0], facts) ** 2, sp.S.Half) if expr.args[0].is_real else expr
         )
+    if isinstance(expr, sp.sign) and (sign := facts.sign(expr.args[0])) is not None:
+        return sp.Integer(sign)
     if isinstance(expr, HyperbolicFunction):
         return recurse(expr.rewrite(sp.exp))
     if isinstance(expr, (sp.beta, sp.factorial, sp.binomial)):

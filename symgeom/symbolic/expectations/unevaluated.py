@@ -29,6 +29,15 @@ class _Checked:
             return None
         return sp.Float(_value(self, min(max(-(-prec // 32) * 32, 64), _MOST_BITS)), precision=prec)
 
+    def _eval_derivative(self: Any, symbol: sp.Symbol) -> sp.Expr:
+        if sp.Tuple(*self.limits).has(symbol):
+            return super()._eval_derivative(symbol)  # type: ignore[misc]
+        slope = self.function.diff(symbol)
+        return slope if slope == 0 else self.func(slope, *self.limits)
+
+    def _eval_is_zero(self) -> None:
+        return None
+
     def doit(self, **hints: Any) -> Any:
         return self
 

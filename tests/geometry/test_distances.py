@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+import sympy as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from symgeom import ConvergenceError, Family, InputError
+
+
+@pytest.fixture(scope="module")
+def normal():
+    return Family("normpdf((x - m)/s)/s", "x", "m s", sp.Reals)
+
+
+def between_normals(a, b):
+    gap = np.hypot((a[0] - b[0]) / np.sqrt(2), a[1] - b[1])
+    return 2 * np.sqrt(2) * np.arcsinh(gap / (2 * np.sqrt(a[1] * b[1])))
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ((0, 1), (1, 2)),
+        ((0, 1), (0, 1)),
+        ((0, 1), (1e-9, 1)),
+        ((0, 1e-3), (1e3, 1e-3)),
+        ((0, 1e-6), (1, 1e6)),
+        ((1e6, 1e-3), (1e6 + 1, 2e-3)),
+    ],
+)
+def test_the_distance_between_normals_matches_its_closed_form(normal, a, b):
+    assert normal.distance(a, b) == pytest.approx(between_normals(a, b), rel=1e-10, abs=0)
+
+
+normals = st.tuples(st.integers(-50, 50), st.floats(0.1, 10).map(lambda s: round(s, 3)))
+
+
+@settings(max_examples=8)
+@given(a=normals, b=normals, t=st.floats(0, 1))
+def test_a_geodesic_divides_the_distance_in_proportion(normal, a, b, t):
+    point, whole = normal.geodesic(a, b, t), between_normals(a, b)
+    parts = between_normals(a, point), between_normals(point, b)
+    assert parts == pytest.approx((t * whole, (1 - t) * whole), abs=1e-6)
+
+
+def test_categorical_distributions_lie_on_a_sphere():
+    f = Family("Piecewise((p, k == 0), (q, k == 1), (1-p-q, True))", "k", "p q", sp.Range(3))
+    a, b = np.array([0.98, 0.01, 0.01]), np.array([0.001, 0.3, 0.699])
+    assert f.distance(a[:2], b[:2]) == pytest.approx(2 * np.arccos(np.sqrt(a * b).sum()), rel=1e-10)
+    with pytest.raises(InputError, match=r"p \+ q < 1"):
+        f.distance((0.7, 0.7), b[:2])
+
+
+def test_a_metric_of_integrals_gives_the_same_distance():
+    density = "a*b*x^(a-1)*(1-x^a)^(b-1)"
+    closed, integrals = (Family(density, "x", "a b", sp.Interval(0, 1), d) for d in ("b > 2", True))
+    assert integrals.metric().has(sp.Integral)
+    assert integrals.distance((2, 3), (1, 5)) == pytest.approx(
+        closed.distance((2, 3), (1, 5)), rel=1e-8
+    )
+
+
+def test_an_angle_takes_the_short_way_round():
+    density = "exp(k*cos(x - m))/(2*pi*besseli(0, k))"
+    f = Family(density, "x", "m k", sp.Interval(0, 2 * sp.pi), "k > 0")
+    assert f.distance((0.1, 2), (2 * np.pi - 0.1, 3)) == pytest.approx(f.distance((0, 2), (0.2, 3)))
+
+
+def test_a_geodesic_that_would_leave_the_domain_raises():
+    f = Family("normpdf((x - m)/s)/s", "x", "m s", sp.Reals, "s < 2")
+    with pytest.raises(ConvergenceError, match="no geodesic"):
+        f.distance((0, 1), (20, 1))
+
+
+def test_values_by_name_and_times_of_any_shape(normal):
+    points = normal.geodesic({"s": 1, "m": 0}, (1, 2), [[0], [1]])
+    assert points == pytest.approx(np.array([[[0, 1]], [[1, 2]]]))
+
+
+@pytest.mark.parametrize(
+    ("a", "t", "message"),
+    [
+        ((0, -1), 0, "s is not positive"),
+        ((np.nan, 1), 0, "m is not finite"),
+        ((0, 1, 2), 0, r"shape \(3,\), not \(2,\)"),
+        ({"m": 0}, 0, "exactly"),
+        ((0, 1), 2, "between 0 and 1"),
+    ],
+)
+def test_bad_values_are_refused(normal, a, t, message):
+    with pytest.raises(InputError, match=message):
+        normal.geodesic(a, (1, 1), t)

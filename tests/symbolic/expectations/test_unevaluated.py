@@ -1,0 +1,83 @@
+import math
+import pickle
+
+import pytest
+import sympy as sp
+from scipy import stats
+
+from symgeom import ConvergenceError, InputError, expectation
+from symgeom.symbolic.expectations import NumericIntegral, NumericSum
+
+x, y, m, s = sp.symbols("x y m s", real=True)
+oo = sp.oo
+
+
+def test_a_mean_without_a_rule_evaluates_after_substitution():
+    mean = expectation("sigmoid(x)", "normpdf((x - m)/s)/s", "x", sp.Reals)
+    assert isinstance(mean, sp.Integral)
+    expected = stats.norm(1, 2).expect(lambda t: (1 + math.tanh(t / 2)) / 2)
+    values = {m: 1, s: 2}
+    routes = mean.subs(values), sp.N(mean.subs(values)), mean.evalf(subs=values)
+    assert [float(route) for route in routes] == pytest.approx([expected] * 3, rel=1e-9)
+    assert pickle.loads(pickle.dumps(mean)) == mean.doit() == mean
+
+
+@pytest.mark.parametrize(
+    ("node", "value"),
+    [
+        (
+            NumericIntegral(sp.exp(-(((x - 10**6) * 1000) ** 2)), (x, -oo, oo)),
+            sp.sqrt(sp.pi) / 1000,
+        ),
+        (NumericIntegral(x**99999 * sp.exp(-x - sp.loggamma(1e5)), (x, 0, oo)), 1),
+        (NumericIntegral((x * (1 - x)) ** -sp.Rational(9, 10), (x, 0, 1)), sp.beta(0.1, 0.1)),
+        (NumericIntegral(x ** -sp.Rational(11, 10), (x, 1, oo)), 10),
+        (NumericIntegral(sp.exp(-x - sp.exp(-x)), (x, -oo, oo)), 1),
+        (NumericIntegral(abs(sp.sin(x)), (x, 0, 4)), 3 + sp.cos(4)),
+        (NumericIntegral(x * y, (y, 0, x), (x, 0, 2)), 2),
+        (NumericSum(1 / x**2, (x, 1, oo)), sp.pi**2 / 6),
+        (
+            NumericSum(sp.exp(-((x - 900) ** 2) / 8) + sp.exp(-(x**2) / 8), (x, -oo, oo)),
+            sp.sqrt(32 * sp.pi),
+        ),
+    ],
+    ids=["narrow", "far peak", "poles", "slow tail", "Gumbel", "kink", "triangle", "zeta", "gap"],
+)
+def test_hard_values_meet_the_tolerance(node, value):
+    assert float(node) == pytest.approx(float(value), rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        NumericIntegral(x / (1 + x**2), (x, -oo, oo)),
+        NumericIntegral(1 / x, (x, -1, 1)),
+        NumericIntegral(sp.sqrt(x), (x, -1, 1)),
+        pytest.param(NumericSum(1 / x, (x, 1, oo)), marks=pytest.mark.slow),
+    ],
+    ids=str,
+)
+def test_a_value_that_does_not_exist_raises(node):
+    with pytest.raises(ConvergenceError, match="tolerance"):
+        float(node)
+
+
+def test_more_digits_are_given_on_request():
+    value = sp.N(NumericIntegral(sp.exp(-(x**2)), (x, -oo, oo)), 40)
+    assert abs(value - sp.sqrt(sp.pi)) < 1e-38
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("x", "1", "x", (0, 1)), "one sympy set"),
+        (("x", "1", "x", sp.Rationals), "cannot use Rationals"),
+        (("x", "1", "x y", sp.Reals), "2 variable"),
+        ((sp.Symbol("x"), x, x, sp.Reals), "two different symbols"),
+        (("__import__('os')", "1", "x", sp.Reals), None),
+        (("x", "1", "x", sp.Reals, "m + 1"), "must be a condition"),
+    ],
+)
+def test_bad_arguments_are_refused(arguments, message):
+    with pytest.raises(InputError, match=message):
+        expectation(*arguments)
