@@ -1,0 +1,83 @@
+"""What to tell about a fitted density: its gain on held-out rows, and its interactions."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy import special, stats
+from sklearn.base import clone
+from sklearn.model_selection import KFold
+
+from symgeom.estimators.density_layers import to_normal
+from symgeom.estimators.density_search import whitening
+from symgeom.numeric.blocks import Array
+
+_FOLDS = 5
+_ENOUGH_HELD_OUT = 400
+
+
+@dataclass(frozen=True)
+class Interaction:
+    """The joint dependence of two or three columns under a model.
+
+    Attributes
+    ----------
+    columns : tuple of str
+    strength : float
+        The mean product of their normal scores: a correlation, or a third cumulant. The latter is
+        0 for every normal distribution and Gaussian copula.
+    correlations : (float, float) or None
+        For three columns, the correlation of the first two where the third is below its median,
+        and where it is above.
+    """
+
+    columns: tuple[str, ...]
+    strength: float
+    correlations: tuple[float, float] | None = None
+
+
+def normal_scores(rows: Array) -> Array:
+    """Return each column as the normal quantiles of its ranks."""
+    return special.ndtri((stats.rankdata(rows, axis=0) - 0.5) / len(rows))
+
+
+def strongest(draws: Array, names: Sequence[str], order: int, count: int) -> list[Interaction]:
+    """Return the interactions of this order in a model's draws, the largest in size first."""
+    z = np.asfortranarray(normal_scores(draws))
+    means = z.T @ z if order == 2 else np.array([(z.T * column) @ z for column in z.T])
+    groups = sorted(combinations(range(len(names)), order), key=lambda group: -abs(means[group]))
+
+    def halves(i: int, j: int, k: int) -> tuple[float, float]:
+        low, high = (
+            np.corrcoef(z[side, i], z[side, j])[0, 1] for side in (z[:, k] < 0, z[:, k] > 0)
+        )
+        return float(low), float(high)
+
+    def described(group: tuple[int, ...]) -> Interaction:
+        if order == 3:
+            turns = (group[k:] + group[:k] for k in range(3))
+            group = max(turns, key=lambda turn: np.ptp(halves(*turn)))
+        strength = float(means[group] / len(z))
+        return Interaction(
+            tuple(names[i] for i in group), strength, halves(*group) if order == 3 else None
+        )
+
+    return list(map(described, groups[:count]))
+
+
+def folds_for(n: int) -> list[tuple[Array, Array]]:
+    """Return the training and test rows of as many of five folds as give a steady mean."""
+    folds = list(KFold(_FOLDS, shuffle=True, random_state=0).split(np.arange(n)))
+    return folds[: -(-_ENOUGH_HELD_OUT * _FOLDS // n)]
+
+
+def held_out_gains(density: Any, rows: Array, progress: Callable[[str], object]) -> Array:
+    """Return log p less the normal's for each held-out row, with both fitted to the other rows."""
+    gains = []
+    for train, test in folds_for(len(rows)):
+        fitted = clone(density).fit(rows[train], progress=progress)
+        normal = to_normal((whitening(rows[train]),), rows[test])[1]
+        gains.append(fitted.score_samples(rows[test]) - normal)
+    return np.concatenate(gains)
