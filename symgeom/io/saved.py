@@ -1,0 +1,194 @@
+"""Saved models: JSON with a format version, which is data alone and is certified on loading."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from symgeom import __version__
+from symgeom.errors import InputError, SymgeomError
+from symgeom.gradient.distribution import GradientDistribution
+from symgeom.gradient.fitting import Fit
+from symgeom.gradient.model import GradientModel
+from symgeom.io import trees
+from symgeom.io.files import replacing
+from symgeom.kernels.declared import unfold
+from symgeom.numeric.blocks import Array
+from symgeom.symbolic.text import MAX_SECONDS
+from symgeom.symbolic.timelimit import within
+
+if TYPE_CHECKING:
+    from symgeom.estimators.density import GradientDensity
+
+FORMAT, VERSION = "symgeom", 1
+MAX_BYTES = 64 * 2**20
+
+
+def save(
+    model: "GradientDistribution | Fit | GradientDensity", path: str | os.PathLike[str]
+) -> None:
+    """Write a distribution, that of a fit, or a fitted `GradientDensity` to a JSON file.
+
+    The file is replaced in one step, so that a failure leaves an earlier one whole.
+
+    Examples
+    --------
+    >>> import symgeom as sg
+    >>> path = getfixture("tmp_path") / "model.json"
+    >>> sg.save(sg.models.arctan()(epsilon=0.2), path)
+    >>> sg.load(path).params
+    {'epsilon': 0.2}
+    """
+    if isinstance(model, Fit):
+        model = model.distribution
+    if isinstance(model, GradientDistribution):
+        body = {"kind": "distribution", **_distribution_to_json(model)}
+    elif hasattr(model, "layers_"):
+        body = {"kind": "density", **_density_to_json(model)}
+    else:
+        raise InputError(
+            f"this {type(model).__name__} cannot be saved. Give a distribution, as in "
+            "model(epsilon=0.2), a fit, or a GradientDensity that has been fitted."
+        )
+    head = {"format": FORMAT, "version": VERSION, "written_by": f"symgeom {__version__}"}
+    lines = (f"{json.dumps(k)}: {json.dumps(v, allow_nan=False)}" for k, v in (head | body).items())
+    text = "{\n" + ",\n".join(lines) + "\n}\n"
+    if len(text) > MAX_BYTES:
+        raise InputError(f"the model is past the limit of {MAX_BYTES >> 20} MiB. Use fewer terms.")
+    with replacing(path) as file:
+        file.write(text)
+
+
+def load(
+    path: str | os.PathLike[str], assume_convex: bool = False
+) -> "GradientDistribution | GradientDensity":
+    """Read a file that `save` wrote, and certify each potential in it again.
+
+    Parameters
+    ----------
+    path : path
+    assume_convex : bool
+        Accept a potential that is neither proved nor refuted. A file cannot ask for that itself.
+
+    Raises
+    ------
+    InputError
+        If the file is truncated, damaged, of a newer format or past a limit.
+    NotConvexError, UncertifiedError
+        As for values given to a model.
+    """
+    with open(path, "rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path} is past the limit of {MAX_BYTES >> 20} MiB for a saved model.")
+    try:
+        saved = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path} is truncated, or is not JSON ({error}). Copy it or save it again."
+        ) from None
+    if not isinstance(saved, dict) or saved.get("format") != FORMAT:
+        raise InputError(f"{path} is not a saved model. Write one with sg.save or fit --out.")
+    if type(version := saved.get("version")) is int and version > VERSION:
+        raise InputError(
+            f"{path} has format version {version}, which is newer than the {VERSION} that symgeom "
+            f"{__version__} reads. Upgrade symgeom."
+        )
+    with _blaming(path):
+        if type(version) is not int or version < 1:
+            raise InputError(f"its format version is {version!r}")
+        if saved["kind"] not in _READERS:
+            raise InputError(f"its kind is {saved['kind']!r}")
+        return _READERS[saved["kind"]](saved, assume_convex)
+
+
+@contextmanager
+def _blaming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Report a field that is missing or of the wrong kind as a fault of the file."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        cause = f"the field {error} is missing" if isinstance(error, KeyError) else str(error)
+        raise InputError(f"{path} is damaged: {cause.rstrip('.')}. Save the model again.") from None
+    except SymgeomError as error:
+        error.args = (f"in {path}, {error}",)
+        raise
+
+
+def _distribution_to_json(dist: GradientDistribution) -> dict[str, Any]:
+    model = dist.model
+    return {
+        "variables": list(map(trees.symbol_to_json, model.variables)),
+        "params": list(map(trees.symbol_to_json, model.params)),
+        "values": list(dist.values),
+        "potential": trees.to_tree(unfold(model.psi)),
+    }
+
+
+def _distribution_from_json(saved: Any, assume_convex: bool) -> GradientDistribution:
+    variables, params = (
+        list(map(trees.symbol_from_json, saved[k])) for k in ("variables", "params")
+    )
+    symbols = {symbol.name: symbol for symbol in variables + params}
+    psi = within(MAX_SECONDS, lambda: trees.from_tree(saved["potential"], symbols), "reading")
+    values = _numbers(saved, "values", len(params))
+    return GradientModel(psi, variables, params)(values, assume_convex=assume_convex)
+
+
+def _density_to_json(density: Any) -> dict[str, Any]:
+    names = getattr(density, "feature_names_in_", None)
+    return {
+        "n_columns": density.n_features_in_,
+        "columns": None if names is None else list(names),
+        "settings": {k: np.asarray(value).item() for k, value in density.get_params().items()},
+        "penalty": density.penalty_,
+        "outliers": density.outliers_.tolist(),
+        "layers": [
+            {"gradients": list(map(_distribution_to_json, layer.parts))}
+            if hasattr(layer, "parts")
+            else {key: getattr(layer, key).tolist() for key in ("centre", "scale", "matrix")}
+            for layer in density.layers_
+        ],
+    }
+
+
+def _density_from_json(saved: Any, assume_convex: bool) -> "GradientDensity":
+    from symgeom.estimators.density import GradientDensity
+    from symgeom.estimators.density_layers import Affine, Gradients, Layer
+
+    m, names = saved["n_columns"], saved["columns"]
+
+    def read(layer: Any) -> Layer:
+        if "gradients" in layer:
+            parts = tuple(_distribution_from_json(p, assume_convex) for p in layer["gradients"])
+            if sum(len(part.model.variables) for part in parts) != m:
+                raise InputError(f"a layer does not have {m} variables")
+            return Gradients(parts)
+        scale, matrix = _numbers(layer, "scale", m), _numbers(layer, "matrix", m, m)
+        if (scale <= 0).any() or np.linalg.matrix_rank(matrix) < m:
+            raise InputError("an affine layer is not invertible")
+        return Affine(_numbers(layer, "centre", m), scale, matrix)
+
+    if type(m) is not int or m < 1 or not saved["layers"]:
+        raise InputError("it has no columns or no layers")
+    density = GradientDensity(**saved["settings"])
+    density.n_features_in_, density.layers_ = m, tuple(map(read, saved["layers"]))
+    density.penalty_, density.outliers_ = float(saved["penalty"]), np.array(saved["outliers"], int)
+    if names is not None:
+        if type(names) is not list or [type(name) for name in names] != [str] * m:
+            raise InputError(f"'columns' is not a list of {m} names")
+        density.feature_names_in_ = np.array(names, dtype=object)
+    return density
+
+
+def _numbers(saved: Any, key: str, *shape: int) -> Array:
+    array = np.array(saved[key])
+    if array.shape != shape or array.dtype.kind not in "if" or not np.isfinite(array).all():
+        raise InputError(f"{key!r} is not an array of finite numbers with shape {shape}")
+    return array.astype(float)
+
+
+_READERS: dict[str, Any] = {"distribution": _distribution_from_json, "density": _density_from_json}

@@ -1,0 +1,178 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import sympy as sp
+from hypothesis import given
+from hypothesis import strategies as st
+
+import symgeom as sg
+from symgeom.io import trees
+from symgeom.io.files import replacing
+
+DATA = Path(__file__).parent / "data"
+x = sp.Symbol("x", real=True)
+
+
+def through_json(expr):
+    tree = json.loads(json.dumps(trees.to_tree(expr)))
+    return trees.from_tree(tree, {s.name: s for s in expr.free_symbols})
+
+
+@pytest.fixture
+def edited(tmp_path):
+    def edited(name="distribution-v1.json", **changes):
+        path = tmp_path / "edited.json"
+        path.write_text(json.dumps(json.loads((DATA / name).read_text()) | changes))
+        return path
+
+    return edited
+
+
+@pytest.mark.parametrize(
+    "expr",
+    [
+        sp.Float("0.1", 50) * x**2 + sp.Rational(10**40 + 1, 3) * sp.pi * x + sp.E,
+        sp.log(1 + sp.exp(x - 800.0)),
+        sp.exp(x - 0.25, evaluate=False),
+        sp.Mul(2, x + 1, evaluate=False),
+        sp.Piecewise((0, x <= 1), (x * sp.log(x), (x > 1) & (x < 3) | (x > 9)), (x**2, True)),
+        sp.Max(0, x, x**2 - 1) ** 3 + sp.Abs(x) ** 3 + sp.Heaviside(x) * sp.erfc(-x),
+        sp.loggamma(2 + x**2) + sp.besseli(0, x) + sp.atan2(x, 2) + sp.sqrt(2) * sp.LambertW(x**2),
+    ],
+    ids=str,
+)
+def test_a_formula_comes_back_node_for_node(expr):
+    back = through_json(expr)
+    assert back == expr
+    assert sp.srepr(back) == sp.srepr(expr)
+
+
+@given(st.floats(allow_nan=False, allow_infinity=False))
+def test_a_float_keeps_every_bit(value):
+    assert through_json(sp.Float(value)) == sp.Float(value)
+
+
+def test_odd_names_and_assumptions_survive(tmp_path):
+    u, v = sp.Symbol('__import__("os") é'), sp.Symbol("Add", real=True)
+    a, b = sp.Symbol("pi", positive=True), sp.Symbol("lambda", nonnegative=True, rational=True)
+    psi = a * sp.pi * u**2 + v**2 / 2 + b * sp.log(sp.cosh(u - v))
+    dist = sg.GradientModel(psi, [v, u], [b, a])([0.1 + 0.2, 1e-3])
+    sg.save(dist, tmp_path / "m.json")
+    assert sg.load(tmp_path / "m.json") == dist
+
+
+def test_a_new_process_gives_the_same_logpdf(tmp_path):
+    dist, path = sg.models.arctan()(epsilon=0.35), tmp_path / "m.json"
+    sg.save(dist, path)
+    points = dist.sample(20, rng=0).tolist()
+    code = f"import symgeom, sys; print(symgeom.load(sys.argv[1]).logpdf({points}).tolist())"
+    printed = subprocess.check_output([sys.executable, "-c", code, path])
+    assert json.loads(printed) == pytest.approx(dist.logpdf(points), rel=0, abs=1e-13)
+
+
+def test_the_distribution_file_of_version_1_still_loads():
+    points = [[0.3, -1, 2]]
+    expected = sg.models.arctan()(epsilon=0.2).logpdf(points)
+    assert sg.load(DATA / "distribution-v1.json").logpdf(points) == pytest.approx(expected, 1e-13)
+
+
+def test_the_density_file_of_version_1_still_loads():
+    pytest.importorskip("sklearn")
+    density = sg.load(DATA / "density-v1.json")
+    assert density.columns == ["größe", "mass in g"]
+    del density.feature_names_in_
+    assert density.score_samples([[1, 2], [3, 1]]) == pytest.approx(
+        [-2.9994247924118778, -3.8830657743059325], rel=1e-12
+    )
+
+
+def test_a_file_cannot_vouch_for_its_own_convexity(edited):
+    with pytest.raises(sg.NotConvexError, match=r"edited\.json.*eigenvalue") as caught:
+        sg.load(edited(values=[0.5], proof="proved", assume_convex=True), assume_convex=True)
+    assert caught.value.witness.shape == (3,)
+
+
+def test_an_assumed_potential_must_be_assumed_again(tmp_path):
+    model = sg.GradientModel("x^2 + y^2 + sin(x*y/(1 + x^2 + y^2))/100", "x y")
+    sg.save(model(assume_convex=True), tmp_path / "m.json")
+    with pytest.raises(sg.UncertifiedError):
+        sg.load(tmp_path / "m.json")
+    assert sg.load(tmp_path / "m.json", assume_convex=True).proof.startswith("assumed")
+
+
+def test_a_file_cut_anywhere_is_refused(tmp_path):
+    content = (DATA / "distribution-v1.json").read_bytes().rstrip()
+    for end in range(0, len(content), 37):
+        (tmp_path / "cut.json").write_bytes(content[:end])
+        with pytest.raises(sg.InputError, match="truncated"):
+            sg.load(tmp_path / "cut.json")
+
+
+def nested(depth):
+    return ["sin", nested(depth - 1)] if depth else "x1"
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"version": 2}, "version 2, which is newer"),
+        ({"version": "1"}, "format version is '1'"),
+        ({"format": "other"}, "not a saved model"),
+        ({"kind": "family"}, "its kind"),
+        ({"values": [float("nan")]}, "finite"),
+        ({"values": ["0.2"]}, "finite"),
+        ({"variables": [{"name": "x1"}]}, "'assumptions' is missing"),
+        ({"potential": "x1**2/2"}, "neither a variable nor a parameter"),
+        ({"potential": ["sympify", "x1"]}, "not a known function"),
+        ({"potential": ["Pow", 9, ["Pow", 9, 9]]}, "limit"),
+        ({"potential": ["factorial", 10**9]}, "limit"),
+        ({"potential": ["Float", "0x1", 10**12, 53]}, "limit"),
+        ({"potential": ["Rational", 1, 0]}, "undefined"),
+        ({"potential": ["sin", "x1", "x2"]}, "damaged"),
+        ({"potential": nested(201)}, "limit of 200 levels"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_damaged_file_is_refused_with_the_cause(edited, changes, cause):
+    with pytest.raises(sg.InputError, match=cause):
+        sg.load(edited(**changes))
+
+
+def test_a_singular_affine_layer_is_refused(edited):
+    pytest.importorskip("sklearn")
+    layer = {"centre": [0, 0], "scale": [1, 1], "matrix": np.ones((2, 2)).tolist()}
+    with pytest.raises(sg.InputError, match="not invertible"):
+        sg.load(edited("density-v1.json", layers=[layer]))
+
+
+def test_a_model_without_values_is_not_saved(tmp_path):
+    with pytest.raises(sg.InputError, match="Give a distribution"):
+        sg.save(sg.models.arctan(), tmp_path / "m.json")
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    path = tmp_path / "m.json"
+    path.write_text("old")
+
+    def interrupted():
+        with replacing(path) as file:
+            file.write("half")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    assert [p.read_text() for p in tmp_path.iterdir()] == ["old"]
+
+
+def test_saving_again_keeps_a_link_and_a_private_mode(tmp_path):
+    path, link = tmp_path / "m.json", tmp_path / "link.json"
+    path.touch(0o600)
+    link.symlink_to(path)
+    sg.save(sg.models.arctan()(epsilon=0.1), link)
+    assert link.is_symlink()
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert sg.load(path).values == (0.1,)
