@@ -60,7 +60,7 @@ class QuasiLinearLogisticRegression(ClassifierMixin, QuasiLinearModel):
     loglik_ : float
         Without the penalty.
     cv_results_ : dict
-        ``"tau"`` and ``"loglik"``, if τ was chosen.
+        ``"tau"`` and ``"loglik"``, if τ was cross-validated, and otherwise empty.
     classes_, n_iter_, n_features_in_, feature_names_in_
 
     Examples
@@ -91,7 +91,8 @@ class QuasiLinearLogisticRegression(ClassifierMixin, QuasiLinearModel):
                 "Wrap the model in scikit-learn's OneVsRestClassifier."
             )
         self.classes_ = classes
-        self._fit(X, outcome, strata=outcome)
+        cases = outcome.astype(float)
+        self._fit(X, cases, strata=cases)
         return self
 
     def _loss(self, outcome: Array) -> Objective:

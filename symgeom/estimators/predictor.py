@@ -115,7 +115,7 @@ class Problem:
 
         stages = [generator]
         if generator.h is None:  # the kinks of a maximum stop a descent, so approach it smoothly
-            sign = np.sign(float(generator.order))
+            sign = 1 if generator.order == sp.oo else -1
             stages = [Generator.exponential(sign * tau) for tau in _SMOOTH_ORDERS]
         results = []
         for theta in starts:

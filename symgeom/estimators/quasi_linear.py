@@ -85,7 +85,7 @@ class QuasiLinearModel(BaseEstimator):
     def _fit(self, X: Array, outcome: Array, strata: Array) -> Array:
         """Fit checked data, and return f in each row. Folds keep the proportions of `strata`."""
         rng = check_random_state(self.random_state)
-        vars(self).pop("cv_results_", None)
+        self.cv_results_: dict[str, Array] = {}
         generators = self._generators(X, outcome, strata, rng)
         best = min((self._solve(X, outcome, g, rng) for g in generators), key=lambda s: s.cost)
         self.generator_, self.block_names_, self.groups_ = best.generator, best.names, best.blocks

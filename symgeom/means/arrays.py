@@ -13,7 +13,7 @@ from symgeom import kernels
 from symgeom.errors import ConvergenceError
 from symgeom.means.curves import Array, curve, precise, slope
 from symgeom.means.generator import Generator
-from symgeom.means.inversion import EPS
+from symgeom.means.inversion import EPS, TINY
 from symgeom.means.roots import root_of
 
 _TOLERANCE = 1e-13
@@ -67,7 +67,7 @@ def _general(
     mean = generator.solve(terms.sum(axis=0), low, high)
     if refine:
         # Where h overflows or flattens out, its rounding leaves the mean undetermined.
-        rounding = EPS * np.abs(terms).sum(axis=0) + np.finfo(float).tiny
+        rounding = EPS * np.abs(terms).sum(axis=0) + TINY
         doubt = rounding / np.abs(curve(slope(h, t), t)(mean))
         size = np.abs(mean) if generator.domain.inf >= 0 else np.maximum(-low, high)
         for i in np.flatnonzero(~(doubt <= _TOLERANCE * size) & (low < high)):
@@ -96,8 +96,13 @@ def _precise_mean(x: Array, w: Array, generator: Generator) -> float:
     )
 
 
-def column_gradients(x: Array, w: Array, generator: Generator, means: Array) -> Array:
-    """Return the derivative of each mean by each of its values, shape (K, n)."""
+def column_gradients(
+    x: Array, w: Array, generator: Generator, means: Array, refine: bool = False
+) -> Array:
+    """Return the derivative of each mean by each of its values, shape (K, n).
+
+    `refine` recomputes in mpmath those for which h′ overflows or underflows.
+    """
     if generator.h is None:  # ties share the slope, as they do for a large finite order
         attained = w * (x == means)
         return attained / attained.sum(axis=0)
@@ -106,6 +111,11 @@ def column_gradients(x: Array, w: Array, generator: Generator, means: Array) -> 
     points[..., 0], points[..., 1] = x, means
     with np.errstate(all="ignore"):
         ratio = kernel(points, [float(generator.order or 0)])
+        if refine and generator.family is None:
+            f = precise(slope(generator.h, generator.t), generator.t)
+            for k, i in np.argwhere(~np.isfinite(ratio)):
+                with mpmath.workdps(30):
+                    ratio[k, i] = f(x[k, i]) / (f(means[i]) or mpmath.nan)
         gradients = np.where(w > 0, w * np.where(x == means, 1.0, ratio), 0.0)
     if generator.family == "exponential":  # they add up to 1, which undoes the rounding of τ·mean
         gradients /= gradients.sum(axis=0)

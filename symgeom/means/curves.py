@@ -128,8 +128,9 @@ def _exact_zeros(expr: sp.Expr, t: sp.Symbol, domain: sp.Set) -> list[sp.Expr] |
         zeros = attempt(SECONDS / 3, lambda: sp.solveset(expr, t, domain))
     except (NotImplementedError, ValueError, TypeError, sp.PolynomialError):
         return None
-    is_listed = zeros is sp.S.EmptySet or isinstance(zeros, sp.FiniteSet)
-    return list(zeros) if is_listed and all(z.is_comparable for z in zeros) else None
+    if isinstance(zeros, sp.FiniteSet) and all(z.is_comparable for z in zeros):
+        return list(zeros)
+    return [] if zeros is sp.S.EmptySet else None
 
 
 def _zeros(expr: sp.Expr, t: sp.Symbol) -> list[sp.Expr]:

@@ -20,7 +20,7 @@ from symgeom.means.divergence import (
     unnormalized_escort,
 )
 from symgeom.means.generator import Generator, as_generator
-from symgeom.means.inversion import EPS
+from symgeom.means.inversion import EPS, TINY
 from symgeom.numeric.blocks import as_floats
 from symgeom.symbolic.text import as_expression
 
@@ -171,13 +171,13 @@ def _chord(space: Space, s: float, generator: Generator) -> Chart:
 
 def _lift(chord: Chart, kappa: float, generator: Generator) -> Chart:
     """Return h⁻¹(chord − κ), cut off at 0."""
-    low, high = max(0.0, float(generator.domain.inf)), float(generator.domain.sup)
+    low, high = max(TINY, float(generator.domain.inf)), float(generator.domain.sup)
 
     def values(x: Any) -> Any:
         y = np.asarray(chord(x) - kappa)
         vanishes = np.isinf(y) & ((y < 0) == generator.increasing)
         lifted = generator.solve(y, low, high)
-        lifted = np.where(vanishes | (lifted < np.finfo(float).tiny), 0.0, lifted)
+        lifted = np.where(vanishes | (lifted <= TINY), 0.0, lifted)
         return np.where(np.isnan(y), np.nan, lifted)
 
     return values

@@ -13,6 +13,7 @@ from symgeom.symbolic.timelimit import attempt
 
 EPS = float(np.finfo(float).eps)
 HUGE = float(np.finfo(float).max)
+TINY = float(np.finfo(float).tiny)
 
 _Y = sp.Dummy("y", real=True)
 
@@ -68,9 +69,10 @@ def solve(
     if (formula := closed_form(h, t, domain)) is not None:
         x = np.array(np.clip(curve(formula(_Y), _Y)(y), low, high))
         with np.errstate(all="ignore"):  # a formula such as Cardano's can lose every digit
-            residual = np.abs(f(x) - y)
+            excess = f(x) - y
             rounding = 8 * EPS * (np.abs(y) + np.abs(x * curve(slope(h, t), t)(x)))
-        unsolved = ~(np.isfinite(residual) & (residual <= rounding))
+        is_beyond = ((x == low) & (excess >= 0)) | ((x == high) & (excess <= 0))
+        unsolved = ~(is_beyond | (np.isfinite(excess) & (np.abs(excess) <= rounding)))
     if unsolved.any():
         x[unsolved] = _bisect(f, y[unsolved], low[unsolved], high[unsolved])
     return x

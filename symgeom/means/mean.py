@@ -76,7 +76,7 @@ def mean_gradient(
     if generator.params:
         raise InputError(f"{generator} has free parameters. Give them values with subs.")
     x, w, shape = _checked_columns(values, generator, weights, axis)
-    gradients = column_gradients(x, w, generator, column_means(x, w, generator))
+    gradients = column_gradients(x, w, generator, column_means(x, w, generator), refine=True)
     if not np.isfinite(gradients).all():
         raise InputError(f"the mean under {generator} has no finite slope at these values.")
     return np.moveaxis(gradients.reshape(len(x), *shape), 0, axis)

@@ -176,7 +176,8 @@ class PowerMean(_Mean):
     def near_zero(self, n: int) -> sp.Expr:
         p, geometric = self.args[0], self.at_zero(_pairs(self.args[1:]))
         excess = self._log().near_zero(n).removeO() - self._log().subs(p, 0)
-        return geometric * sp.exp(excess)._eval_nseries(p, n, None)
+        factor = sp.exp(excess)._eval_nseries(p, n, None).removeO().expand()
+        return sp.Add(*(geometric * factor.coeff(p, j) * p**j for j in range(n))) + sp.Order(p**n)
 
     def _eval_derivative(self, s: sp.Symbol) -> sp.Expr:
         return self * self._log().diff(s)

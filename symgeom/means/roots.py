@@ -68,8 +68,10 @@ class Inverse(Composite):
             return None
         y, h, direction, low, high, _ = self.args
         with mpmath.workprec(2 * prec + 64):
-            ends = (mpmath.mpf(end.evalf(mpmath.mp.dps)) for end in (y * direction, low, high))
-            target, a, b = ends
+            ends = (y * direction, low, high)
+            target, a, b = (
+                mpmath.mpf(float(e) if e.is_infinite else e.evalf(mpmath.mp.dps)) for e in ends
+            )
             root = root_of(precise(direction * h.expr, h.variables[0]), target, a, b, prec)
             return sp.Float(root, precision=prec)
 

@@ -80,12 +80,12 @@ def test_the_mixture_is_classified_as_well_as_by_bayes(settings):
     assert held_out_auc(LogisticRegression().fit(X, y)) == pytest.approx(0.841, abs=0.005)
 
 
-def test_the_default_loses_nothing_on_the_breast_cancer_table():
+def test_it_loses_nothing_on_the_breast_cancer_table():
     table, labels = load_breast_cancer(return_X_y=True)
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     ours, peer = (
         cross_val_score(model, table, labels, cv=folds, scoring="roc_auc").mean()
-        for model in (Model(), make_pipeline(StandardScaler(), LogisticRegression()))
+        for model in (Model(n_init=1), make_pipeline(StandardScaler(), LogisticRegression()))
     )
     assert ours > peer - 0.005
 
@@ -151,8 +151,13 @@ def test_tables_names_pipelines_and_searches():
     np.testing.assert_allclose(kernel(X), best.decision_function(table), atol=1e-12)
 
 
+@pytest.mark.slow
+def test_scikit_learn_accepts_the_defaults():
+    check_estimator(QuasiLinearLogisticRegression(), on_skip=None)
+
+
 def test_scikit_learn_accepts_it():
-    check_estimator(QuasiLinearLogisticRegression(n_init=2), on_skip=None)
+    check_estimator(QuasiLinearLogisticRegression(tau=1.0, n_init=1), on_skip=None)
 
 
 def test_fits_without_a_maximum_say_so():

@@ -128,6 +128,11 @@ def test_the_gradient_matches_differences(generator):
     )
 
 
+def test_the_gradient_survives_overflow():
+    expected = np.array([1, np.e]) / (1 + np.e)
+    np.testing.assert_allclose(mean_gradient([1000, 1001], "sinh(t)"), expected, rtol=1e-12)
+
+
 def test_classical_means_come_out_exactly():
     assert generalized_mean([u, v], "log(t)") == sp.sqrt(u * v)
     assert sp.simplify(generalized_mean([u, v], "1/t")) == 2 * u * v / (u + v)
