@@ -4,7 +4,8 @@
 density, `derivation` builds the steps from such means, and `numerics` computes the same as numbers.
 """
 
+from symgeom.asymptotics.cumulants import cumulant_series
 from symgeom.asymptotics.location import LocationModel
 from symgeom.asymptotics.results import Expansion, Iteration, ScoringVerdict
 
-__all__ = ["Expansion", "Iteration", "LocationModel", "ScoringVerdict"]
+__all__ = ["Expansion", "Iteration", "LocationModel", "ScoringVerdict", "cumulant_series"]

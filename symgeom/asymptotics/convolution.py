@@ -37,12 +37,15 @@ class Factor:
         Gives the series at side·y, for a side of ±1.
     moment : callable
         Gives the finite part of the integral against xⁿ e^(kx), for (n, k); None if unknown.
+    parity : int
+        1 if the function is even, −1 if it is odd, and 0 if neither is known.
     is_whole : bool
         Whether the left tail is a sum of terms yⁿ e^(ky) that holds on the whole line.
     """
 
     tail: Callable[[int], Series]
     moment: Moment
+    parity: int
     is_whole: bool = False
 
 
@@ -50,10 +53,10 @@ def convolve(f: Factor, h: Factor, depth: int) -> tuple[Series, list[Monomial]]:
     """Return the series, and the monomials whose coefficients could not be found."""
     total = _Sum(depth)
     far = h.tail(-1)
-    total.add_moments(far, lambda n, rate: f.moment(n, -rate), -1)
+    total.add_moments(far, f, -1)
     if not h.is_whole:
         near = f.tail(1)
-        total.add_moments(near, h.moment, 1)
+        total.add_moments(near, h, 1)
         total.add_overlap(near, far, between)
         if _has_powers(f.tail(-1)):
             total.add_overlap(f.tail(-1), far, beyond)
@@ -61,8 +64,7 @@ def convolve(f: Factor, h: Factor, depth: int) -> tuple[Series, list[Monomial]]:
             total.add_overlap(h.tail(1), near, beyond)
         # Where a tail is not plain, its part beyond u/2 is bounded as a whole.
         total.bounds += [_halved(m) for m in _wild(far)]
-        largest = Y * (far.orders[0] if growth(far.orders[0]) > 0 else ONE)
-        total.bounds += [_halved(m) * largest for m in _wild(near)]
+        total.bounds += [_halved(m) * Y * n for m in _wild(near) for n in (ONE, *far.orders)]
     return collect(total.parts, total.coefficient, total.bounds, depth), total.unknown
 
 
@@ -85,17 +87,18 @@ class _Sum:
             total += factor * value
         return total
 
-    def add_moments(self, tail: Series, moment: Moment, side: int) -> None:
-        """Add Σₙ e^(ku) P⁽ⁿ⁾(u) sideⁿ moment(n, k)/n! for each part e^(ky) P(y) of the tail."""
-        moment = cache(moment)
+    def add_moments(self, tail: Series, other: Factor, side: int) -> None:
+        """Add Σₙ e^(ku) P⁽ⁿ⁾(u) ∫ other·(side·x)ⁿ e^(side·kx)/n! for each part e^(ky) P(y) of tail."""
+        moment = cache(other.moment)
         self.bounds += [m for m in tail.bounds if m.is_plain]
         for rate in {m.weight(Y) for m, _ in tail.terms if m.is_plain}:
             scale = exponential(Y, rate)
             slow = tail.like((m / scale, c) for m, c in tail.terms if _has_rate(m, rate))
             for n in range(2 * self.depth + 2):
-                for m, c in slow.terms:
+                vanishes = rate == 0 and other.parity == -((-1) ** n)
+                for m, c in () if vanishes else slow.terms:
                     weight = c * side**n / sp.factorial(n)
-                    self.parts[m * scale].append((weight, partial(moment, n, rate)))
+                    self.parts[m * scale].append((weight, partial(moment, n, side * rate)))
                 self.bounds += [m * scale for m in slow.bounds]
                 slow = slow.diff()
             self.bounds += [m * scale for m in slow.orders]
@@ -110,11 +113,11 @@ class _Sum:
                     continue
                 order = m * n * Y / exponential(Y, m.weight(Y))
                 powers = m.weight(1), n.weight(1)
+                resonant = any(not p.is_number or (p.is_Integer and p < 0) for p in powers)
                 if a is None or b is None or not (_is_power(m) and _is_power(n)):
-                    resonant = any(not p.is_number or (p.is_Integer and p < 0) for p in powers)
                     self.bounds.append(order * LOG if resonant else order)
                     continue
-                for i, part in enumerate((order, order * LOG)):
+                for i, part in enumerate((order, order * LOG) if resonant else (order,)):
                     self.parts[part].append((a * b, partial(_pick, overlap, powers, i)))
 
 

@@ -13,6 +13,7 @@ from symgeom.asymptotics.series import NotPositive, Series
 from symgeom.asymptotics.signs import decided_sign, tidy
 from symgeom.errors import InputError
 from symgeom.symbolic.derivatives import derivative
+from symgeom.symbolic.expectations.unevaluated import landmarks
 from symgeom.symbolic.timelimit import attempt
 
 FAR = sp.Dummy("y", positive=True)
@@ -42,6 +43,13 @@ class Density:
     def is_even(self) -> bool:
         """Whether f(−x) = f(x) is evident."""
         return parity(self.f, self.x) == 1
+
+    @cached_property
+    def is_symmetric(self) -> bool:
+        """Whether f is evidently even about 0, or about the middle of the points that it names."""
+        marks = landmarks(self.f, self.x) or [sp.S.Zero]
+        shifted = self.f.xreplace({self.x: self.x + sp.Add(*marks) / len(marks)})
+        return self.is_even or parity(shifted, self.x) == 1
 
     @cached_property
     def breaks(self) -> tuple[sp.Expr, ...]:
@@ -80,7 +88,7 @@ class Density:
             except NotPositive:
                 m, c = ONE, sp.S.Zero
             if decided_sign(c) <= 0:
-                raise InputError(f"the density is not positive {end}. {_POSITIVE}")
+                raise InputError(f"the density is not positive {end}. {POSITIVE}")
             if not is_integrable(m):
                 raise InputError(
                     f"the density has infinite mass: {end} it is of the order of "
@@ -103,7 +111,7 @@ class Density:
         except NotPositive:
             m, c = ONE, sp.S.Zero
         if m != ONE or decided_sign(c) <= 0:
-            raise InputError(f"the density is not positive and finite {where}. {_POSITIVE}")
+            raise InputError(f"the density is not positive and finite {where}. {POSITIVE}")
         if not all(is_integrable((n * Y) ** 2) for n in near.diff().orders):
             raise InputError(
                 f"the Fisher information is infinite: (f′/f)² is not integrable at the cusp "
@@ -112,7 +120,7 @@ class Density:
         return c
 
 
-_POSITIVE = "A location model needs a density that is positive on the whole line."
+POSITIVE = "A location model needs a density that is positive on the whole line."
 
 
 def slope_of(expr: sp.Expr, x: sp.Symbol) -> sp.Expr:

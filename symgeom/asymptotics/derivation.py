@@ -1,17 +1,18 @@
 """The series of g, the score, the metrics and the steps of a location model."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 
 import sympy as sp
 
 from symgeom.asymptotics.convolution import Factor, convolve
-from symgeom.asymptotics.density import FAR, Density
+from symgeom.asymptotics.density import FAR, Density, parity
 from symgeom.asymptotics.expand import mills
 from symgeom.asymptotics.integrals import Integrals
-from symgeom.asymptotics.monomials import Monomial, Y, is_integrable
+from symgeom.asymptotics.monomials import ONE, Monomial, Y, is_integrable
 from symgeom.asymptotics.series import Series
-from symgeom.asymptotics.signs import Region
+from symgeom.asymptotics.signs import Region, Undecided
 
 #: How many more terms the tails carry than the result, as differentiation removes some.
 _SPARE = 2
@@ -36,7 +37,15 @@ class Derivation:
 
     def step(self, kind: str) -> Series:
         """Return Δu = S/J."""
-        return self.score() / self.metric(kind)
+        metric = self.metric(kind)
+        if kind == "g" and len(metric.terms) == self.depth > 1:
+            # Under power tails J's corrections are logarithmic, so S needs no moment at all.
+            metric.lead()
+            with suppress(Undecided):
+                rough = self._mean(self._explicit(-self.density.slope), 1).truncated(self.depth)
+                if len((step := rough / metric).terms) == self.depth:
+                    return step
+        return self.score() / metric
 
     def score(self) -> Series:
         """Return S = −E[(f′/f)(x − u)]."""
@@ -55,12 +64,11 @@ class Derivation:
         tail = cache(self._g_integrand)
 
         def moment(n: int, rate: sp.Expr) -> sp.Expr | None:
-            if n % 2 and rate == 0 and self.density.is_even:
-                return sp.S.Zero
             orders = (m for side in (-1, 1) for m in tail(side).orders)
             return self._g_area() if n == rate == 0 and all(map(is_integrable, orders)) else None
 
-        return self._mean(Factor(lambda side: tail(-1 if self.density.is_even else side), moment))
+        even = self.density.is_even
+        return self._mean(Factor(lambda side: tail(-1 if even else side), moment, int(even)))
 
     def to_normal(self, side: int) -> Series:
         """Return g(side·y)."""
@@ -76,8 +84,13 @@ class Derivation:
 
     def _g_squared(self, side: int) -> Series:
         """Solve Φ(−g) = tail mass, that is, g² = −2 log(mass) − log(2π g²) + 2 log mills(1/g²)."""
-        tail = self.density.tail(self.density.f, side, self.depth + _SPARE + 1)
+        tail = self.density.tail(self.density.f, side, self.depth + 1)
         known = tail.tail_integral().times(sp.sqrt(2 * sp.pi) / self._mass()).log().times(-2)
+        if not (constant := dict(known.terms).get(ONE, sp.S.Zero)).is_Rational:
+            # Its powers would swell every later coefficient.
+            known += known.constant(
+                self.integrals.held(self.integrals.restore(constant)) - constant
+            )
         square = known + known.like(bounds=known.log().orders)
         for _ in range(known.depth):
             before, square = square, known - square.log() + mills(square**-1).log().times(2)
@@ -94,8 +107,9 @@ class Derivation:
     def _mass(self) -> sp.Expr:
         return self.integrals.finite_part(self.density.f, positive=True)
 
-    def _mean(self, h: Factor) -> Series:
-        series, unknown = convolve(self._explicit(self.density.f, self._mass), h, self.depth)
+    def _mean(self, h: Factor, depth: int | None = None) -> Series:
+        f = self._explicit(self.density.f, self._mass)
+        series, unknown = convolve(f, h, depth or self.depth)
         self.unknown += unknown
         return series
 
@@ -113,7 +127,7 @@ class Derivation:
             value = self.integrals.finite_part(w, positive=bool(mass) and n % 2 == 0)
             return value / mass() if mass and value is not None else value
 
-        return Factor(tail, moment, not mass and _is_whole(expr, x, tail(-1)))
+        return Factor(tail, moment, parity(expr, x), not mass and _is_whole(expr, x, tail(-1)))
 
 
 def _is_whole(expr: sp.Expr, x: sp.Symbol, left: Series) -> bool:

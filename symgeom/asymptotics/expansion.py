@@ -9,6 +9,7 @@ import sympy as sp
 
 from symgeom.asymptotics.density import Density
 from symgeom.asymptotics.derivation import Derivation
+from symgeom.asymptotics.integrals import reduce_gammas
 from symgeom.asymptotics.monomials import Monomial
 from symgeom.asymptotics.results import Expansion
 from symgeom.asymptotics.series import Term, TooShallow
@@ -39,9 +40,12 @@ class Expander:
         self, f: sp.Expr, x: sp.Symbol, u: sp.Symbol, g_area: Callable[[], sp.Expr | None]
     ) -> None:
         real = {s: s if s.is_real else sp.Symbol(s.name, real=True) for s in f.free_symbols}
+        for power in f.atoms(sp.Pow):
+            if power.base in real and power.exp.is_negative and not power.base.is_nonzero:
+                real[power.base] = sp.Symbol(power.base.name, nonzero=True)
         real[x] = sp.Symbol("x" if x.name == u.name else x.name, real=True)
         self._given = {inner: outer for outer, inner in real.items() if outer != x}
-        factor, shape = sp.factor_terms(exact(f.xreplace(real))).as_independent(
+        factor, shape = sp.factor_terms(exact(f.xreplace(real)), clear=False).as_independent(
             real[x], as_Add=False
         )
         self.density = Density(-shape if factor.is_negative else shape, real[x])
@@ -87,7 +91,7 @@ class Expander:
         for depth in (first, first + 2, first + 4):
             derivation = Derivation(self.density, region, depth, self._g_area)
             try:
-                found = _finished(derivation, target, terms, region)
+                found = _finished(derivation, target, terms, self._region)
             except TooShallow:
                 found = None
             if found and (len(found.terms) >= terms or not found.bounds):
@@ -115,10 +119,11 @@ class Expander:
         return "the next terms cancel, or come from where two tails overlap and are only bounded"
 
 
-def _finished(derivation: Derivation, target: Target, terms: int, region: Region) -> Derived:
+def _finished(derivation: Derivation, target: Target, terms: int, widest: Region) -> Derived:
+    region = derivation.integrals.region
     series = getattr(derivation, target[0])(*target[1:])
     series.lead()
-    restored = [(m, _neat(derivation.integrals.restore(c))) for m, c in series.terms]
+    restored = [(m, _neat(derivation.integrals.restore(c), widest)) for m, c in series.terms]
     kept = series.like(
         [term for term in series.terms if dict(restored)[term[0]] != 0], series.bounds
     )
@@ -126,22 +131,25 @@ def _finished(derivation: Derivation, target: Target, terms: int, region: Region
     return Derived([(m, dict(restored)[m]) for m, _ in kept.terms], kept.bounds, region, "")
 
 
-def _neat(value: sp.Expr) -> sp.Expr:
+def _neat(value: sp.Expr, region: Region) -> sp.Expr:
     """Return a short form of a coefficient, with each integral left whole."""
     held = {integral: sp.Dummy(positive=True) for integral in value.atoms(sp.Integral)}
-    value = value.xreplace(held)
+    value = reduce_gammas(value.xreplace(held), region)
     if value.has(sp.Float):
         value = value.evalf(11)
+    elif value.free_symbols:
+        value = sp.powsimp(sp.factor(value))
     else:
-        forms = [value, tidy(value)]
-        if value.free_symbols:
-            forms.append(sp.powsimp(sp.factor(sp.expand_func(value))))
-        if value.is_number and value.has(sp.log):
-            forms.append(sp.logcombine(forms[1]))
-        value = min(forms, key=lambda form: len(str(form)))
+        value = min(value, tidy(value), sp.logcombine(tidy(value)), key=lambda v: len(str(v)))
     return value.xreplace({symbol: integral for integral, symbol in held.items()})
 
 
 def exact(expr: sp.Expr) -> sp.Expr:
-    """Return `expr` with each float as the decimal that it prints as, so that zero is exact."""
-    return expr.xreplace({v: sp.Rational(repr(float(v))) for v in expr.atoms(sp.Float)})
+    """Return `expr` with each float as a fraction that rounds to it, so that zero is exact."""
+
+    def fraction(value: float) -> sp.Rational:
+        decimal = sp.Rational(repr(value))
+        simple = decimal.limit_denominator(10**6)
+        return simple if float(simple) == value else decimal
+
+    return expr.xreplace({v: fraction(float(v)) for v in expr.atoms(sp.Float)})

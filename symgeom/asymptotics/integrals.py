@@ -13,7 +13,7 @@ from symgeom.asymptotics.density import FAR, Density, parity
 from symgeom.asymptotics.expand import NoRuleError, expand, one_branch
 from symgeom.asymptotics.monomials import is_integrable
 from symgeom.asymptotics.series import NotPositive, TooShallow
-from symgeom.asymptotics.signs import Region, decided_sign, sample, tidy
+from symgeom.asymptotics.signs import Region, decided_sign, sample, sign, tidy
 from symgeom.symbolic.expectations import NumericIntegral, integrate_by_rules
 from symgeom.symbolic.timelimit import attempt
 
@@ -43,16 +43,28 @@ class Integrals:
         converges = all(map(is_integrable, tails))
         value = _closed_form(w, self.density, self.region, converges)
         if value is None and converges:
-            value = NumericIntegral(self.region.leave(w), (x, -sp.oo, sp.oo))
+            value = _unevaluated(self.region.leave(w), x)
         if value is None or (value.is_number and not value.has(sp.Integral, sp.erf, sp.erfc)):
             return value
-        sign = {"positive" if positive and converges else "real": True}
-        return self._symbols.setdefault(value, sp.Dummy(f"c{len(self._symbols)}", **sign))
+        return self.held(value, positive and converges)
+
+    def held(self, value: sp.Expr, positive: bool = False) -> sp.Symbol:
+        """Return a symbol that stands for `value`, which is in the user's symbols."""
+        known = {"positive" if positive else "real": True}
+        return self._symbols.setdefault(value, sp.Dummy(f"c{len(self._symbols)}", **known))
 
     def restore(self, expr: sp.Expr) -> sp.Expr:
         """Return `expr` in the user's symbols, with every value in its place."""
         values = {symbol: value for value, symbol in self._symbols.items()}
         return self.region.leave(expr).xreplace(values)
+
+
+def _unevaluated(w: sp.Expr, x: sp.Symbol) -> sp.Expr:
+    if not w.has(sp.erf, sp.erfc):
+        return NumericIntegral(w, (x, -sp.oo, sp.oo))
+    # 1 + erf(x) has no digits left in its tail, which sympy keeps as erfc only for x > 0.
+    folded = (w + w.xreplace({x: -x})).replace(sp.erf, lambda z: 1 - sp.erfc(z))
+    return NumericIntegral(folded, (x, 0, sp.oo))
 
 
 @lru_cache(maxsize=512)
@@ -65,7 +77,7 @@ def _closed_form(w: sp.Expr, density: Density, region: Region, converges: bool) 
         )
     if value is None:
         value = attempt(_SECONDS, partial(_by_antiderivatives, w, density, not converges))
-    return None if value is None else sp.expand_func(region.leave(value))
+    return None if value is None else reduce_gammas(region.leave(value), region)
 
 
 def _by_antiderivatives(w: sp.Expr, density: Density, needed: bool) -> sp.Expr | None:
@@ -82,7 +94,7 @@ def _by_antiderivatives(w: sp.Expr, density: Density, needed: bool) -> sp.Expr |
             if (value := _constant_term(primitive.xreplace({x: approach}))) is None:
                 return None
             total += side * value
-    return tidy(sp.expand_log(total, factor=True))
+    return tidy(total)
 
 
 @lru_cache(maxsize=512)
@@ -129,6 +141,21 @@ def _constant_term(expr: sp.Expr) -> sp.Expr | None:
         except (NoRuleError, NotPositive):
             break
     return None
+
+
+def reduce_gammas(value: sp.Expr, region: Region) -> sp.Expr:
+    """Shift each Γ to its smallest positive argument, so that ratios cancel and no pole appears."""
+
+    def reduced(z: sp.Expr) -> sp.Expr:
+        factor, z = sp.S.One, sp.expand(z)
+        for _ in range(_LARGEST_DEGREE):
+            if sign(region.enter(z - 1)) == 1:
+                factor, z = factor * (z - 1), z - 1
+            elif sign(region.enter(z)) != 1:
+                factor, z = factor / z, z + 1
+        return factor * sp.gamma(z)
+
+    return value.replace(sp.gamma, reduced)
 
 
 def between(a: sp.Expr, b: sp.Expr) -> tuple[sp.Expr, sp.Expr]:

@@ -13,10 +13,11 @@ from sympy.logic.boolalg import Boolean
 
 from symgeom.asymptotics.density import Density
 from symgeom.asymptotics.expansion import Expander, Target, exact
-from symgeom.asymptotics.monomials import Y
+from symgeom.asymptotics.monomials import Y, exceeds
 from symgeom.asymptotics.numerics import Numbers
 from symgeom.asymptotics.quadrature import Array
 from symgeom.asymptotics.results import UNDECIDED, Expansion, Iteration, ScoringVerdict, latex
+from symgeom.asymptotics.signs import sign
 from symgeom.asymptotics.verdicts import cases
 from symgeom.errors import ConvergenceError, InputError
 from symgeom.numeric.blocks import as_floats
@@ -28,6 +29,8 @@ MOST_TERMS = 12
 
 #: An iteration has diverged once it is this many times as far out as it started.
 _ESCAPE = 1e6
+
+_OVERSHOOT = "A step can overshoot, and the next then follows the verdict for u → −∞."
 
 
 class LocationModel:
@@ -94,6 +97,11 @@ class LocationModel:
                 raise InputError(f"{symbol} = {given} contradicts the assumptions on {symbol}.")
             chosen[symbol] = value
         return LocationModel(self.f.xreplace(chosen), self.x)
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether f is evidently symmetric about some point, so that Δu is odd."""
+        return self._density.is_symmetric
 
     def mirrored(self) -> "LocationModel":
         """Return the model of f(−x), whose step at u is minus this model's step at −u."""
@@ -197,10 +205,12 @@ class LocationModel:
             lambda symbol, value: self._cases_at(kind, symbol, value),
         )
         m, c = leading.terms[0]
+        stays = exceeds(Y, m) or (m == Y and sign(leading.region.enter(c + 1)) in (0, 1))
         return ScoringVerdict(
             {outcome: expander.outward(when) for outcome, when in found.items()},
             expander.outward(leading.region.conditions),
             expander.outward(c * leading.region.leave((m / Y).at(self.u))),
+            "" if stays or self.is_symmetric else _OVERSHOOT,
         )
 
     def _cases_at(self, kind: str, symbol: sp.Symbol, value: sp.Expr) -> dict[str, Boolean]:
@@ -210,9 +220,7 @@ class LocationModel:
             return {UNDECIDED: sp.true}
 
     def _series(self, target: Target, terms: int) -> Expansion:
-        if not isinstance(terms, Integral) or not 1 <= terms <= MOST_TERMS:
-            raise InputError(f"terms must be a whole number from 1 to {MOST_TERMS}, not {terms!r}.")
-        return self._expander.expansion(target, int(terms))
+        return self._expander.expansion(target, check_terms(terms))
 
     @property
     def _density(self) -> Density:
@@ -273,6 +281,13 @@ def _quietly(what: str) -> Iterator[None]:
             f"{what} cannot be computed: {error}. Far out, use the series; otherwise check that "
             "the mass and the Fisher information are finite, and not barely so."
         ) from None
+
+
+def check_terms(terms: int) -> int:
+    """Return `terms` if a series can have that many."""
+    if not isinstance(terms, Integral) or not 1 <= terms <= MOST_TERMS:
+        raise InputError(f"terms must be a whole number from 1 to {MOST_TERMS}, not {terms!r}.")
+    return int(terms)
 
 
 def _checked(kind: str) -> str:

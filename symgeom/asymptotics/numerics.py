@@ -11,15 +11,16 @@ import numpy as np
 import sympy as sp
 from scipy.special import erfcx, logsumexp, ndtri_exp
 
-from symgeom.asymptotics.density import Density, slope_of
+from symgeom.asymptotics.density import POSITIVE, Density, slope_of
 from symgeom.asymptotics.quadrature import EDGES, Array, Index, along_rays, distance
-from symgeom.errors import InputError
+from symgeom.errors import ConvergenceError, InputError
 from symgeom.kernels import compile, stabilize
 from symgeom.symbolic.expectations.unevaluated import landmarks
 
 _MEAN_TOLERANCE, _TAIL_TOLERANCE = 1e-11, 1e-12
 _LADDER = np.geomspace(1e-30, 1e30, 1500)
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
+_REACH = distance(np.arange(EDGES[1], EDGES[-1], 0.25))
 _BLOCK = 1000
 
 #: Above this |log f|, a difference of two logarithms has lost too many digits.
@@ -33,18 +34,23 @@ class Numbers:
     """The numeric side of a density that has no symbolic constants."""
 
     def __init__(self, density: Density) -> None:
-        x, log = density.x, stabilize(density.log)
+        # Only g sees where f is centred, and a cusp or a narrow peak is resolved best at 0.
+        x, marks = density.x, landmarks(density.f, density.x)
+        centre = min(density.breaks or [m for m in marks if m.is_real] or [sp.S.Zero], key=abs)
+        self._centre, log = float(centre), stabilize(density.log.xreplace({x: x + centre}))
         self._log = compile(log, [x], backend="numpy")
         self._slope = compile(slope_of(log, x), [x], backend="numpy")
-        breaks = _floats(density.breaks)
-        self.points = np.union1d(breaks, self._turns(_floats(landmarks(density.f, x)), breaks))
+        breaks = _floats([point - centre for point in density.breaks])
+        self.points = np.union1d(breaks, self._turns(_floats([m - centre for m in marks]), breaks))
         if not len(self.points):
             raise InputError("the density has no peak, so its mass is infinite. Check the formula.")
-        heights = self.log(self.points)
-        if not np.isfinite(heights).all():
-            where = self.points[np.argmin(np.nan_to_num(heights, nan=-np.inf))]
-            raise InputError(f"the density is not positive and finite at {x.name} = {where:.6g}.")
+        for point in self.points[~np.isfinite(self.log(self.points))]:
+            raise self._not_positive(point)
         self.widths = self._widths(self.points)
+        gap = 4 * np.spacing(np.abs(breaks[breaks != 0]))
+        beside = breaks[breaks != 0] + np.outer([-1, 1], gap)
+        if (self.slope(beside) ** 2 * gap * self.widths.min() > _MEAN_TOLERANCE).any():
+            raise ConvergenceError("double precision cannot resolve more than one cusp")
         ends = np.concatenate([[-np.inf], self.points, [np.inf]])
         pieces = np.add(*self._log_mass(ends[:-1], ends[1:]))
         self.log_total = float(logsumexp(pieces))
@@ -52,22 +58,25 @@ class Numbers:
         self._above = np.logaddexp.accumulate(np.append(-np.inf, pieces[::-1]))[::-1]
 
     def log(self, x: Array) -> Array:
-        """Return log f, for f as it was given."""
+        """Return log f, at a distance `x` from the centre."""
         return self._log(x[..., None])
 
     def slope(self, x: Array) -> Array:
-        """Return f′/f."""
+        """Return f′/f, at a distance `x` from the centre."""
         return self._slope(x[..., None])
 
     def to_normal(self, x: Array) -> tuple[Array, Array]:
         """Return g and g′ at a flat vector of finite points."""
+        return self._in_blocks(x - self._centre)
+
+    def _in_blocks(self, x: Array) -> tuple[Array, Array]:
         blocks = [self._to_normal(block) for block in np.array_split(x, len(x) // _BLOCK + 1)]
         g, slope = map(np.concatenate, zip(*blocks, strict=True))
         return g, slope
 
     def g_integrand(self, t: Array) -> Array:
         """Return g′² + (log g′)′², in which (log g′)′ = f′/f + g g′."""
-        g, slope = self.to_normal(t)
+        g, slope = self._in_blocks(t)
         bend = np.where(np.abs(g) < _LARGE_G, self.slope(t) + g * slope, 0.0)
         return slope**2 + bend**2
 
@@ -99,8 +108,12 @@ class Numbers:
             values[counts] *= h(shifted[counts])
             return np.where(counts | np.isnan(values), values, 0.0)
 
-        starts = x[:, None] + (direction * widths)[:, None] * distance(EDGES[:-1])
-        live = (np.isfinite(gaps)[:, None] | (weight(starts) > 0)) & (gaps > 0)[:, None]
+        for ray in (0, -1):  # the outer rays end where their mass has fallen by e⁻¹⁰⁰
+            s = widths[ray] * _REACH
+            mass = np.nan_to_num(weight(x[ray] + direction[ray] * s)) * s
+            counted = np.flatnonzero(mass > np.exp(-100) * mass.max())
+            gaps[ray] = np.append(s, np.inf)[counted[-1] + 1] if len(counted) else 0.0
+        live = np.repeat(gaps[:, None] > 0, len(EDGES) - 1, axis=1)
         return float(along_rays(integrand, widths, gaps, live, _MEAN_TOLERANCE, True).sum())
 
     def _to_normal(self, x: Array) -> tuple[Array, Array]:
@@ -162,9 +175,14 @@ class Numbers:
         grid = np.unique(np.append(centres, 0.0)[:, None] + ladder)
         heights, signs = self.log(grid), np.sign(self.slope(grid))
         finite = np.flatnonzero(np.isfinite(heights))
-        if len(finite) and (holes := np.flatnonzero(np.diff(finite) > 1)).size:
-            where = grid[finite[holes[0]] + 1]
-            raise InputError(f"the density is not positive and finite at {where:.6g}.")
+        if not len(finite):
+            raise self._not_positive(0.0)
+        # Where log f stops being finite, it must be because f has died out for good.
+        stops = np.setdiff1d(np.append(finite - 1, finite + 1), [-1, *finite, len(grid)])
+        for stop in stops:
+            nearest = finite[np.abs(finite - stop).argmin()]
+            if finite[0] < stop < finite[-1] or heights[nearest] > heights[finite].max() - 30:
+                raise self._not_positive(grid[stop])
         usable = np.isfinite(heights) & (np.abs(signs) == 1)
         grid, signs = grid[usable], signs[usable]
         change = np.flatnonzero(np.diff(signs))
@@ -177,6 +195,11 @@ class Numbers:
         apart = np.abs(turns[:, None] - breaks) > 1e-9 * self._widths(turns)[:, None]
         return turns[apart.all(axis=1)]
 
+    def _not_positive(self, point: float) -> InputError:
+        return InputError(
+            f"the density is not positive and finite near {point + self._centre:.3g}. {POSITIVE}"
+        )
+
     def _widths(self, points: Array) -> Array:
         """Return the distance from each point at which log f has changed by 1."""
         height = self.log(points)[:, None]
@@ -184,5 +207,5 @@ class Numbers:
         return _LADDER[(~(np.maximum(*changes) < 1)).argmax(axis=1)]
 
 
-def _floats(values: list[sp.Expr] | tuple[sp.Expr, ...]) -> Array:
+def _floats(values: list[sp.Expr]) -> Array:
     return np.array([float(value) for value in values if value.is_real], dtype=float)

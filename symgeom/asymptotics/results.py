@@ -1,7 +1,7 @@
 """What a location model returns: expansions, verdicts and iterations."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -40,6 +40,12 @@ class Expansion:
         """The sum of the terms."""
         return sp.Add(*self.terms)
 
+    def evalf(self, digits: int = 10) -> "Expansion":
+        """Return the expansion with its coefficients, and any integrals in them, as decimals."""
+        parts = (term.as_independent(*term.free_symbols, as_Add=False) for term in self.terms)
+        terms = (rest * (c if c.is_Rational else c.evalf(digits)) for c, rest in parts)
+        return replace(self, terms=tuple(terms))
+
     def __repr__(self) -> str:
         text = " + ".join(sp.sstr(term, full_prec=False) for term in self.terms)
         text = text.replace(" + -", " - ")
@@ -68,11 +74,14 @@ class ScoringVerdict:
         What all the cases presuppose.
     ratio : Expr
         The leading term of Δu/u.
+    note : str
+        Set if f is not symmetric and a step may overshoot, so that the next one meets the other tail.
     """
 
     cases: dict[str, Boolean]
     conditions: Boolean
     ratio: sp.Expr
+    note: str = ""
 
     @property
     def verdict(self) -> str:
@@ -85,7 +94,8 @@ class ScoringVerdict:
 
     def __repr__(self) -> str:
         text = "; ".join(k if v == sp.true else f"{k} if {v}" for k, v in self.cases.items())
-        return text if self.conditions == sp.true else f"{text} (given {self.conditions})"
+        text += "" if self.conditions == sp.true else f" (given {self.conditions})"
+        return f"{text}. {self.note}" if self.note else text
 
     def _repr_latex_(self) -> str:
         rows = [

@@ -145,7 +145,7 @@ class Series:
         """Return the logarithm."""
         m, c, small = self._factored(positive=True)
         rest = small.taylor(lambda n: sp.Rational(-((-1) ** n), n) if n else sp.S.Zero)
-        return self.like([*m.logarithm, (ONE, sp.expand_log(sp.log(c), factor=True))]) + rest
+        return self.like([*m.logarithm, (ONE, sp.log(c))]) + rest
 
     def diff(self) -> "Series":
         """Return the derivative."""

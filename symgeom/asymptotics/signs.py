@@ -33,7 +33,7 @@ def tidy(value: sp.Expr) -> sp.Expr:
     """Return a normal form of a constant, in which zero shows."""
     if value.is_Atom:
         return value
-    value = sp.expand(value, power_exp=False)
+    value = sp.expand(value)
     if any(p.base.is_Add and p.exp.is_negative for p in value.atoms(sp.Pow)):
         value = sp.cancel(value)
     if value.is_number and value.has(sp.Add) and not value.has(sp.Float):
@@ -58,7 +58,9 @@ def sample(value: sp.Expr) -> float:
 def sign(value: sp.Expr) -> int | None:
     """Return the sign that a constant has for all values of its symbols, if it has one."""
     if value.is_number:
-        return int(sp.sign(value.evalf()))
+        if not (number := value.evalf()).is_real:
+            raise InputError("the density is not a real number on the whole line. Use abs(x).")
+        return int(sp.sign(number))
     for form in (lambda v: v, sp.factor):
         if (shown := form(value)).is_positive or shown.is_negative:
             return 1 if shown.is_positive else -1
