@@ -15,8 +15,9 @@ from symgeom.estimators.density_layers import from_normal, to_normal
 from symgeom.estimators.density_report import Interaction, strongest
 from symgeom.estimators.density_search import check_table, search
 from symgeom.numeric.blocks import Array
+from symgeom.numeric.quadrature import sobol_points
 
-_DRAWS_FOR_INTERACTIONS = 20_000
+_DRAWS_FOR_INTERACTIONS = 2**13
 
 
 class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, BaseEstimator):
@@ -120,11 +121,12 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
             ) from None
         return from_normal(layers, y)
 
-    def interactions(self, order: int = 3, count: int = 5) -> list[Interaction]:
-        """Return the strongest interactions of two or of three columns, from seeded draws."""
-        if order not in (2, 3):
-            raise InputError(f"order is {order!r}, but must be 2 or 3.")
-        return strongest(self.sample(_DRAWS_FOR_INTERACTIONS, 0), self.columns, order, count)
+    def interactions(self, count: int = 3) -> list[Interaction]:
+        """Return the `count` strongest interactions of two columns, and then those of three."""
+        layers = self._layers()
+        y = next(sobol_points(self.n_features_in_, _DRAWS_FOR_INTERACTIONS))
+        draws = from_normal(layers, y)
+        return [found for k in (2, 3) for found in strongest(draws, self.columns, k, count)]
 
     def _layers(self) -> Any:
         check_is_fitted(self, "layers_")

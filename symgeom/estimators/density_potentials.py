@@ -21,7 +21,7 @@ Profile = Callable[[sp.Expr], sp.Expr]
 
 _SHARPNESS = 3.5  # of a ridge in the joint potential, for each standard deviation
 _FLOOR = 0.15  # of the joint Hessian, which bounds the spread of the tails
-_HEAVY_LEVELS = np.array([0.02, 0.15, 0.35, 0.5, 0.65, 0.85, 0.98])
+_HEAVY_LEVELS = np.array([0.02, 0.15, 0.35, 0.65, 0.85, 0.98])
 _FREE = 1e-3  # a penalty that only tells apart the terms that repeat each other
 
 

@@ -15,7 +15,8 @@ from symgeom.estimators.density_search import whitening
 from symgeom.numeric.blocks import Array
 
 _FOLDS = 5
-_ENOUGH_HELD_OUT = 400
+_ENOUGH_HELD_OUT = 400  # rows
+_MOST_COLUMN_FITS = 30
 
 
 @dataclass(frozen=True)
@@ -67,16 +68,16 @@ def strongest(draws: Array, names: Sequence[str], order: int, count: int) -> lis
     return list(map(described, groups[:count]))
 
 
-def folds_for(n: int) -> list[tuple[Array, Array]]:
-    """Return the training and test rows of as many of five folds as give a steady mean."""
+def folds_for(n: int, m: int) -> list[tuple[Array, Array]]:
+    """Return the training and test rows of some of five folds: fewer for a long or wide table."""
     folds = list(KFold(_FOLDS, shuffle=True, random_state=0).split(np.arange(n)))
-    return folds[: -(-_ENOUGH_HELD_OUT * _FOLDS // n)]
+    return folds[: min(-(-_ENOUGH_HELD_OUT * _FOLDS // n), max(_MOST_COLUMN_FITS // m, 1))]
 
 
 def held_out_gains(density: Any, rows: Array, progress: Callable[[str], object]) -> Array:
     """Return log p less the normal's for each held-out row, with both fitted to the other rows."""
     gains = []
-    for train, test in folds_for(len(rows)):
+    for train, test in folds_for(*rows.shape):
         fitted = clone(density).fit(rows[train], progress=progress)
         normal = to_normal((whitening(rows[train]),), rows[test])[1]
         gains.append(fitted.score_samples(rows[test]) - normal)

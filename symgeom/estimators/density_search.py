@@ -18,9 +18,11 @@ MAX_COLUMNS = 30
 Route = Callable[[Array], tuple[Chain, float]]
 """Fits layers that whiten the rows, and counts their parameters beyond those of a normal."""
 
-_PENALTIES = (100.0, 20.0, 6.0)
-_MOST_GROUPS = {2: 28, 3: 20}
+_PENALTIES = (100.0, 20.0, 6.0, 1.5)
+_FEWEST_GROUPS, _MOST_GROUPS = {2: 15, 3: 10}, {2: 28, 3: 20}  # pairs and triples
+_ROWS_FOR_A_GROUP = 20
 _MOST_TURNED = 8  # columns
+_TIGHT = 5  # a linear relation is tight if whitening stretches it by more than this
 _ROWS_FOR_CHOICES = 4000
 _CHANCE = 1e-12  # a row is an outlier only if it is less likely than this
 _LEVERAGE = 0.1  # and has this much of the scatter in some direction
@@ -176,7 +178,9 @@ def _fit_front(X: Array) -> tuple[Route, Chain]:
     """Return the layers up to whitened columns, by the route that Akaike's criterion prefers."""
     some = _some(X)
     some = X if some is X or dependent_columns(some) else some
-    routes = [_plain, _by_column, _whitened_first][: 2 if X.shape[1] == 1 else 3]
+    routes: list[Route] = [_plain, _by_column]
+    if 1 < X.shape[1] <= _MOST_TURNED or np.linalg.norm(whitening(some).matrix, 2) > _TIGHT:
+        routes.append(_whitened_first)
     fits = {route: route(some) for route in routes}
 
     def merit(route: Route) -> float:
@@ -221,4 +225,5 @@ def _groups(Y: Array, size: int) -> list[Group]:
         i, j = group
         return (bent[i] @ z[j]) ** 2 + (z[i] @ bent[j]) ** 2 + (bent[i] @ bent[j]) ** 2
 
-    return sorted(sorted(every, key=departure)[-_MOST_GROUPS[size] :])
+    count = np.clip(len(Y) // _ROWS_FOR_A_GROUP, _FEWEST_GROUPS[size], _MOST_GROUPS[size])
+    return sorted(sorted(every, key=departure)[-count:])

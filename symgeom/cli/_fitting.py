@@ -1,0 +1,152 @@
+"""The two ways in which ``symgeom fit`` fits a table."""
+
+import argparse
+import csv
+import unicodedata
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from symgeom.cli import _potential
+from symgeom.errors import InputError, require
+from symgeom.io.tables import Selection, Table, listed
+from symgeom.symbolic.text import names_in
+
+if TYPE_CHECKING:
+    from symgeom.estimators.density_report import Interaction
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A fitted model, its data, its results as JSON and as text, and the columns to draw first."""
+
+    model: Any
+    selection: Selection
+    columns_left_out: dict[str, str]
+    fields: dict[str, Any]
+    text: str
+    notable: tuple[str, ...] = ()
+
+
+def declared(table: Table, args: argparse.Namespace) -> Outcome:
+    """Fit the potential to the columns that it mentions."""
+    text = unicodedata.normalize("NFC", args.potential)
+    names = names_in(text, table.names)
+    variables = [name for name in table.names if name in names]
+    alike = {_plain(column): column for column in table.names if column not in variables}
+    for name in (name for name in names if name not in variables and _plain(name) in alike):
+        raise InputError(
+            f"{name!r} is not a column, but {alike[_plain(name)]!r} is. Spell it as the table "
+            "does, or give the parameter another name."
+        )
+    if not variables:
+        raise InputError(f"the potential mentions none of the columns {listed(table.names)}.")
+    selection = table.select(variables)
+    model = _potential.declared_model(text, args, variables)
+    fit = model.fit(
+        selection.values,
+        method=args.method or "g",
+        penalty=args.penalty or 0.0,
+        assume_convex=args.assume_convex,
+    )
+    params = list(fit.params)
+    unused = {name: "not in the potential" for name in table.names if name not in variables}
+    heading = f"Variables:  {', '.join(variables)}\nParameters: {', '.join(params) or 'none'}"
+    fields = fit.to_dict() | {"parameters": params}
+    return Outcome(fit.distribution, selection, unused, fields, f"{heading}\n\n{fit.summary()}")
+
+
+def _plain(name: str) -> str:
+    """Return a name without its letter case, accents, spaces and punctuation."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name.casefold()))) or name
+
+
+def automatic(table: Table, args: argparse.Namespace) -> Outcome:
+    """Fit a `GradientDensity`, and judge it on held-out rows."""
+    from symgeom.estimators.density import GradientDensity
+    from symgeom.estimators.density_report import folds_for, held_out_gains
+    from symgeom.estimators.density_search import check_table
+
+    selection, left_out = _choose(table, args.columns)
+    rows, (n, m) = selection.values, selection.values.shape
+    check_table(rows, selection.columns)
+    check_table(rows[folds_for(n, m)[0][0]] if n >= 5 else rows, selection.columns, held_out=True)
+    density = GradientDensity(penalty="auto" if args.penalty is None else args.penalty)
+    bar = require("tqdm", "app").tqdm(
+        total=1 + len(folds_for(n, m)), unit="fit", disable=None, leave=False
+    )
+
+    def progress(stage: str) -> None:
+        bar.update(stage == "done")
+        bar.set_postfix_str(stage)
+
+    with bar:
+        density.fit(rows, progress=progress)
+        rows = np.delete(rows, density.outliers_, axis=0)
+        gains = held_out_gains(density, rows, progress)
+    if len(density.outliers_):
+        far = {"far from all the other rows": selection.rows[density.outliers_].tolist()}
+        selection = replace(selection, values=rows, rows_left_out=selection.rows_left_out | far)
+    loglik = float(density.score_samples(rows).sum())
+    density.feature_names_in_ = np.array(selection.columns, dtype=object)
+    every = density.interactions()
+    pairs, triples = ([found for found in every if len(found.columns) == k] for k in (2, 3))
+    gain, error = float(gains.mean()), float(gains.std(ddof=1) / np.sqrt(len(gains)))
+    fields = {
+        "loglik": loglik,
+        "held_out_gain": gain,
+        "held_out_gain_stderr": error,
+        "held_out_rows": len(gains),
+        "penalty": density.penalty_,
+        "interactions": [vars(found) for found in every],
+    }
+    lines = [
+        f"Log-likelihood: {loglik:.2f}, or {loglik / len(rows):.3f} a row",
+        f"Held-out gain over a normal: {gain:.2f} ± {error:.2f} nats a row, on {len(gains):,} rows",
+        *_interaction_lines(pairs, triples, len(rows)),
+    ]
+    notable = tuple(name for found in triples[:1] + pairs for name in found.columns)
+    return Outcome(density, selection, left_out, fields, "\n".join(lines), notable)
+
+
+def _choose(table: Table, wanted: list[str] | None) -> tuple[Selection, dict[str, str]]:
+    """Return the data, and the reason against each other column."""
+    from symgeom.estimators.density_search import dependent_columns
+
+    if wanted:
+        names = [name for text in wanted for name in _split_columns(text, table)]
+        selection = table.select(names)
+        return selection, {n: "not asked for" for n in table.names if n not in selection.columns}
+    names, left_out = table.continuous()
+    if not names:
+        reasons = listed(f"{name} ({reason})" for name, reason in left_out.items())
+        raise InputError(f"no column can have a density: {reasons}. Name some with --columns.")
+    for k, others in dependent_columns(table.select(names).values).items():
+        sources = listed(names[j] for j in others)
+        left_out[names[k]] = f"a linear function of {sources}" if others else "constant"
+    return table.select([name for name in names if name not in left_out]), left_out
+
+
+def _split_columns(text: str, table: Table) -> list[str]:
+    if text.strip() in table.names:
+        return [text]
+    names = next(csv.reader([" ".join(text.split())], skipinitialspace=True))
+    return [name for name in names if name.strip()] or [text]
+
+
+def _interaction_lines(
+    pairs: list["Interaction"], triples: list["Interaction"], n: int
+) -> list[str]:
+    lines = ["", "Strongest two-way interactions (correlation of normal scores)"] * bool(pairs)
+    lines += [f"  {found.strength:+.2f}  {' & '.join(found.columns)}" for found in pairs]
+    if triples:
+        noise = f"third cumulant of normal scores; sampling noise is about {n**-0.5:.2g}"
+        lines += ["", f"Strongest three-way interactions ({noise})"]
+    for found in triples:
+        (a, b, c), (low, high) = found.columns, found.correlations or (0, 0)
+        lines += [
+            f"  {found.strength:+.2f}  {a} & {b} & {c}",
+            f"         the first two correlate {low:+.2f} where {c} is low, {high:+.2f} where high",
+        ]
+    return lines

@@ -1,0 +1,117 @@
+"""Fit a density to a table, with or without a formula.
+
+    symgeom fit wine.csv --out model.json --plot wine.png
+    symgeom fit wine.xlsx --columns "alcohol,malic acid"
+    symgeom fit trees.csv --potential "a*girth^2/2 + b*girth + c*softplus(girth - 13)"
+
+With no potential, the model is built from the data, and the output gives its held-out gain over a
+normal and its strongest interactions. With one, the columns that it mentions are the variables,
+and its other names are the parameters. Columns and rows that are left out are always named.
+"""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from symgeom.cli import _potential
+from symgeom.cli._output import check_outputs
+from symgeom.errors import InputError, require
+
+if TYPE_CHECKING:
+    from symgeom.cli._fitting import Outcome
+
+_PICTURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp")
+_NEED_POTENTIAL = ("method", "positive", "nonnegative", "assume_convex")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of the command."""
+    add = parser.add_argument
+    add("table", metavar="TABLE", help="a CSV or TSV file, a workbook, or - for standard input")
+    add("--columns", metavar="NAMES", action="append", help="default: all that can have a density")
+    add("--penalty", type=float, help="the L2 weight (default: chosen; 0 with --potential)")
+    add("-o", "--out", metavar="FILE", help="save the model as JSON")
+    add("--plot", metavar="FILE", help="draw the data beside samples, as PNG, PDF or SVG")
+    add("--json", action="store_true", help="print the results as JSON")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if it is unclear")
+    add("--encoding", metavar="NAME", help="the encoding of a text file (default: UTF-8)")
+    add("--potential", metavar="TEXT", help="a convex formula in the columns and in parameters")
+    add("--method", choices=["g", "m", "e"], help="the metric of the scoring steps (default: g)")
+    _potential.add_assumptions(parser)
+    add("--assume-convex", action="store_true", help="allow values neither proved nor refuted")
+
+
+def run(args: argparse.Namespace) -> int:
+    """Read, fit, save, draw and report."""
+    _check(args)
+
+    from symgeom.cli import _fitting
+    from symgeom.io.saved import save
+    from symgeom.io.tables import read_table
+
+    table = read_table(args.table, args.sheet, args.decimal, args.encoding)
+    outcome = (_fitting.automatic if args.potential is None else _fitting.declared)(table, args)
+    fields, lines = _about_the_table(outcome, table.has_header)
+    if args.json:
+        print(json.dumps(outcome.fields | fields, indent=2))
+    else:
+        print(*lines, "", outcome.text, sep="\n")
+    sys.stdout.flush()
+    if args.out:
+        save(outcome.model, args.out)
+    if args.plot:
+        _draw(outcome, args.plot)
+    return 0
+
+
+def _check(args: argparse.Namespace) -> None:
+    """Refuse at once what would otherwise fail after the fit."""
+    check_outputs(args.table, args.out, args.plot)
+    if args.potential is None:
+        for option in filter(vars(args).get, _NEED_POTENTIAL):
+            raise InputError(f"--{option.replace('_', '-')} applies only with --potential.")
+    elif args.columns:
+        raise InputError("a potential names its own columns. Leave out --columns.")
+    if args.plot:
+        if Path(args.plot).suffix.lower() not in _PICTURES:
+            raise InputError(f"the name of the plot must end in one of {', '.join(_PICTURES)}.")
+        require("matplotlib", "app")
+
+
+def _about_the_table(outcome: "Outcome", has_header: bool) -> tuple[dict[str, Any], list[str]]:
+    from symgeom.io.tables import as_ranges, listed
+
+    used, by_reason = outcome.selection, dict[str, list[str]]()
+    for name, reason in outcome.columns_left_out.items():
+        by_reason.setdefault(reason, []).append(name)
+    left_out = [f"{', '.join(names)}: {reason}" for reason, names in by_reason.items()]
+    left_out += [f"{as_ranges(rows)}: {reason}" for reason, rows in used.rows_left_out.items()]
+    lines = [f"Rows:      {len(used.values):,}", f"Columns:   {', '.join(used.columns)}"]
+    if not has_header:
+        lines += [
+            f"           The table has no header, so {listed(used.columns)} count its columns."
+        ]
+    lines += [f"{'Left out:' * (k == 0):11}{line}" for k, line in enumerate(left_out)]
+    return {
+        "columns": list(used.columns),
+        "n_rows": len(used.values),
+        "has_header": has_header,
+        "columns_left_out": outcome.columns_left_out,
+        "rows_left_out": used.rows_left_out,
+    }, lines
+
+
+def _draw(outcome: "Outcome", path: str) -> None:
+    from symgeom.plots.tables import MOST_COLUMNS, data_beside_samples
+
+    names, data = outcome.selection.columns, outcome.selection.values
+    ranked = dict.fromkeys([*outcome.notable, *names])
+    shown = sorted(map(names.index, list(ranked)[:MOST_COLUMNS]))
+    samples = outcome.model.sample(10_000, 0)
+    figure = data_beside_samples(data[:, shown], samples[:, shown], [names[k] for k in shown])
+    if len(shown) < len(names):
+        figure.supxlabel(f"{len(shown)} of the model's {len(names)} columns", fontsize=9)
+    figure.savefig(path, dpi=130)
