@@ -158,7 +158,10 @@ class _Parser:
         try:
             return vocabulary.checked(builder(*args))
         except (ValueError, TypeError, ArithmeticError, NotImplementedError) as error:
-            raise self.error(" ".join(str(error).split()) or "cannot be computed", token) from None
+            message = " ".join(str(error).split())
+            if not message or "unsupported operand" in message:
+                message = "the shapes do not fit this operation. Check the sizes of the matrices"
+            raise self.error(message, token) from None
 
     def quantity(self, value: Any, token: Token) -> Any:
         if not (isinstance(value, sp.Expr) or is_matrix(value)):

@@ -7,6 +7,7 @@ arguments raises ValueError, and the parser adds the position.
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import sympy as sp
@@ -155,8 +156,9 @@ def _limit(body: sp.Expr, variable: sp.Symbol, point: sp.Expr, side: str = "+-")
 
 def _over_ranges(operator: Callable[..., Any]) -> Callable[..., Any]:
     def build(body: sp.Expr, *ranges: Any) -> sp.Expr:
-        if len(ranges) > 1 and not all(isinstance(r, tuple) for r in ranges):
-            raise ValueError("put each range in brackets, as in (x, 0, 1)")
+        is_antiderivative = len(ranges) == 1 and isinstance(ranges[0], sp.Symbol)
+        if not (is_antiderivative or all(isinstance(r, tuple) and len(r) == 3 for r in ranges)):
+            raise ValueError("give each range as a variable and two ends, as in (x, 0, 1)")
         return operator(body, *ranges)
 
     return _entrywise(build)
@@ -216,8 +218,8 @@ LOGIC_FUNCTIONS: dict[str, Callable[..., Any]] = {"and": sp.And, "or": sp.Or, "n
 #: Functions that take ranges, branches or lists. Calculus stays unevaluated.
 OTHER_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "piecewise": _piecewise,
-    "eq": lambda a, b: sp.Eq(a, b, evaluate=False),
-    "ne": lambda a, b: sp.Ne(a, b, evaluate=False),
+    "eq": partial(sp.Eq, evaluate=False),
+    "ne": partial(sp.Ne, evaluate=False),
     "diff": _entrywise(sp.Derivative),
     "derivative": _entrywise(sp.Derivative),
     "integral": _over_ranges(sp.Integral),
@@ -226,8 +228,8 @@ OTHER_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "product": _over_ranges(sp.Product),
     "limit": _entrywise(_limit),
     "subs": _entrywise(sp.Subs),
-    "hessian": lambda body, variables: sp.hessian(body, list(variables)),
-    "eye": _counting(lambda n: sp.eye(n)),
+    "hessian": sp.hessian,
+    "eye": _counting(sp.eye),
 }
 
 FUNCTIONS = SCALAR_FUNCTIONS | MATRIX_FUNCTIONS | LOGIC_FUNCTIONS | OTHER_FUNCTIONS

@@ -119,6 +119,7 @@ def test_any_text_is_read_or_refused_with_a_position(words):
     assert isinstance(outcome, sp.Basic) or outcome.startswith("at position")
 
 
+@pytest.mark.slow
 def test_a_sum_may_have_thousands_of_terms():
     total = parse(" + ".join(f"log(1 + exp(x - {i}/1000))/3500" for i in range(3500)))
     assert len(total.args) == 3500
@@ -141,6 +142,8 @@ def test_a_sum_may_have_thousands_of_terms():
         ("x/0", "undefined"),
         ("(x < 1) + 1", "not a condition"),
         ("[[1, 2], [3]]", "rows of one length"),
+        ("[1, 2] + 1", "shapes do not fit"),
+        ("Sum(k, k, 1, 2)", "two ends"),
         ("9**9**9", "4000 digits"),
         ("(2*x)^(10^9)", "4000 digits"),
         ("exp(10^9*log(2))", "4000 digits"),

@@ -78,7 +78,7 @@ def _verify(lhs: Any, rhs: Any, assuming: Any, symbols: Any, clock: Clock) -> Ve
         if hasattr(side, "_verify_against"):
             if assuming is not None or other is None:
                 raise InputError("an identity for any potential takes two sides and no `assuming`.")
-            return side._verify_against(other)  # type: ignore[no-any-return]
+            return side._verify_against(other)
     sides, condition = read([lhs] if rhs is None else [lhs, rhs], assuming, symbols)
     if rhs is None and sides[0] is sp.true:
         return Verdict("proved", "sympy reduced the relation to True as it was built")

@@ -34,7 +34,8 @@ class Evaluator(Scope):
         body = node.func(node.function, *inner) if inner else node.function
         if isinstance(node, sp.Integral):
             return self.integral(body, *outer)
-        return self.series(body, *outer, is_sum=isinstance(node, sp.Sum))
+        k, lower, upper = outer
+        return self.series(body, k, lower, upper, isinstance(node, sp.Sum))
 
     def at(self, body: sp.Expr, x: sp.Symbol, value: Value, shared: Any = ()) -> Value:
         known = {s: v for s, v in self.values.items() if s.is_Symbol or s in shared}
