@@ -268,6 +268,13 @@ class Rules:
             return self._power(body)
         if body.is_Pow and not body.exp.has(*self.variables):
             return self._raised(body.base, body.exp)
+        for size in body.atoms(sp.Abs):  # sympy writes |u|³ as u²|u|
+            if (
+                (power := body.xreplace({size: T, size.args[0]: T})).is_Pow
+                and power.base == T
+                and body == size**power.exp
+            ):
+                return self._raised(size, power.exp)
         raise Unproved
 
     def _plainly_nonnegative(self, expr: sp.Expr) -> _Power:

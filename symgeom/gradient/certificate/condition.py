@@ -140,7 +140,7 @@ def _matrix_parts(region: Region) -> tuple[list[sp.Expr], list[Boolean]]:
         if (scalars := as_scalars(block)) is not None:
             positive += scalars
         elif block.rows == 2:
-            positive += [block[0, 0], block[0, 0] * block[1, 1] - block[0, 1] ** 2]
+            positive += [block[0, 0], sp.expand(block[0, 0] * block[1, 1] - block[0, 1] ** 2)]
         else:
             folded.append(PositiveDefinite(_readable(block)))
     return positive, folded

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import sympy as sp
 
-from symgeom.gradient.certificate.interval import Exponent
+from symgeom.gradient.certificate.interval import Exponent, Unproved
 from symgeom.gradient.split import Ridge, Split, T, split_potential
 from symgeom.symbolic.timelimit import attempt
 
@@ -67,11 +67,14 @@ def along(split: Split, point: Sequence[sp.Expr], direction: Sequence[sp.Expr]) 
 
 
 def value_at(f: sp.Expr, t: sp.Expr) -> sp.Expr:
-    """Return f at T = t, or NaN where that would compare a number that is not real."""
+    """Return f at T = t. Sums are expanded on the way, so that a zero made of surds shows."""
+    if not f.has(T) or f == T:
+        return t if f == T else f
     try:
-        return f.xreplace({T: t})
-    except (TypeError, ValueError):
-        return sp.nan
+        value = f.func(*(value_at(arg, t) for arg in f.args))
+    except (TypeError, ValueError):  # sympy could not compare two numbers
+        raise Unproved from None
+    return sp.expand(value) if f.is_Add and not t.is_Rational else value
 
 
 def dot(first: Iterable[sp.Expr], second: Iterable[sp.Expr]) -> sp.Expr:

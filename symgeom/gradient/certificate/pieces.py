@@ -92,7 +92,7 @@ def limit(expr: sp.Expr, place: sp.Expr, side: int) -> sp.Expr:
     """Return the limit of a piece's formula at one of its ends, from the left if `side` is −1."""
     if not expr.has(T):
         return expr
-    if place.is_finite and is_finite(value := expr.xreplace({T: place})):
+    if place.is_finite and is_finite(value := value_at(expr, place)):
         return value
     outward = expr.xreplace({T: place + side / T if place.is_finite else -side * T})
     if (value := limit_at_infinity(outward)) is not None:

@@ -118,7 +118,12 @@ def _by_subdivision(piece: Piece) -> Floor:
             return Floor(-sp.oo, True, True)
     size, shape = h.as_independent(T, as_Add=False)
     size, shape = abs(size), sign(size) * shape
-    value = _rounded_down(rational(lower_bound(shape, start, stop).a))
+    infimum = lower_bound(shape, start, stop)
+    value = _rounded_down(rational(infimum.a))
+    if value <= 0 < infimum.b:  # a function that fades out may still be positive
+        lifted = lower_bound(shape * sp.exp(T**2), start, stop, enough=0)
+        if lifted.a > 0:
+            return Floor(sp.S.Zero, is_strict=True)
     if value <= 0 and shape.is_nonnegative:
         value = sp.S.Zero
     guesses = (k * sp.pi / 2 for k in (0, 1, -1, 2))

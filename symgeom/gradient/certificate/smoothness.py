@@ -112,5 +112,8 @@ def _fault(f: sp.Expr) -> Fault | None:
             return fault
         except Unproved:
             continue
-    places = (sp.Rational(n, 2) for n in (0, 2, -2, 4, -4, 1, 200, -200))
-    return next((Fault(UNDEFINED, t) for t in places if not is_finite(value_at(f, t))), None)
+    for place in (sp.Rational(n, 2) for n in (0, 2, -2, 4, -4, 1, 200, -200)):
+        with suppress(Unproved):
+            if not is_finite(value_at(f, place)):
+                return Fault(UNDEFINED, place)
+    return None

@@ -4,6 +4,7 @@ A function is held as an interval times a scale exp(polynomial)·tᵃ·(log t)�
 of its largest term, and the other terms only widen the interval.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -65,6 +66,17 @@ def _shifted(scale: Scale, other: Scale, multiple: sp.Expr | int) -> Scale:
     return {k: c for k, c in sums.items() if not c.is_zero}
 
 
+def _product(tails: Iterable[_Tail]) -> _Tail:
+    factor, scale = iv.one, Scale()
+    for tail in tails:
+        factor, scale = factor * tail.factor, _shifted(scale, tail.scale, 1)
+    return _Tail(factor, scale)
+
+
+def _power(base: _Tail, exponent: sp.Expr) -> _Tail:
+    return _Tail(interval.power(base.factor, enclose(exponent)), _shifted({}, base.scale, exponent))
+
+
 class _Reader:
     def __init__(self, start: Interval) -> None:
         self.start = start
@@ -95,15 +107,11 @@ class _Reader:
         if expr.is_Add:
             return self._sum([self.read(term) for term in expr.args])
         if expr.is_Mul:
-            factor, scale = iv.one, Scale()
-            for part in map(self.read, expr.args):
-                factor, scale = factor * part.factor, _shifted(scale, part.scale, 1)
-            return _Tail(factor, scale)
+            return _product(map(self.read, expr.args))
         if expr.is_Pow and expr.exp.has(T):
             return self._exp(expr.exp * sp.log(expr.base))
         if expr.is_Pow:
-            factor, scale = self.read(expr.base)
-            return _Tail(interval.power(factor, enclose(expr.exp)), _shifted({}, scale, expr.exp))
+            return _power(self.read(expr.base), expr.exp)
         if expr.func is sp.exp:
             return self._exp(expr.args[0])
         if expr.func is sp.log:
@@ -133,6 +141,11 @@ class _Reader:
         return _Tail(sum(parts, iv.zero), top)
 
     def _exp(self, exponent: sp.Expr) -> _Tail:
+        for term in sp.Add.make_args(exponent):
+            size, body = term.as_independent(T, as_Add=False)
+            if body.func in (sp.log, sp.asinh):
+                base = self.read(body.rewrite(sp.log, deep=False).args[0])
+                return _product([_power(base, size), self._exp(exponent - term)])
         plain, others = sp.sift(sp.Add.make_args(exponent), _is_polynomial, binary=True)
         terms = sp.Poly(sp.Add(*plain), T, domain="EX").terms()
         scale = {k or _ONE: c for (k,), c in terms if c != 0}

@@ -53,6 +53,8 @@ def test_a_potential_must_be_real_on_the_whole_space(split, psi):
         "Max(x, y) - Abs(x - y)/2",
         "log(x^2 + x*y + y^2 + 1)",
         "Abs(x)^p",
+        "Max(0, x^2 + y^2 - 1)^2",
+        "log(1 + erf(3*x))",
     ],
 )
 def test_a_smooth_sum_of_rough_parts_is_accepted(split, psi):
