@@ -1,7 +1,7 @@
 """Write source for a potential that runs without symgeom.
 
     symgeom export "x^2/2 + c*log(cosh(x))" --to c --out model.c
-    symgeom export "x^2/2 + a*x^4" --positive a --to numpy
+    symgeom export "x^2/2 + a*x^4" --positive a --at a=0.5 --to numpy
 
 The source defines logpdf, to_normal and score, and for c and numpy also from_normal. The header
 gives the order of the variables and of the parameters.
@@ -11,6 +11,7 @@ import argparse
 from pathlib import Path
 
 from symgeom.cli import _potential
+from symgeom.cli.explore import _given_values
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +25,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the target",
     )
     _potential.add_options(parser)
+    parser.add_argument(
+        "--at",
+        metavar="NAME=VALUE",
+        action="append",
+        help="values to certify and write in as the defaults, as in a=0.2,b=1",
+    )
+    parser.add_argument(
+        "--assume-convex", action="store_true", help="allow values that are not proved or refuted"
+    )
     parser.add_argument("--name", help="a prefix for the functions, as in NAME_logpdf")
     parser.add_argument("-o", "--out", metavar="FILE", help="where to write (default: the screen)")
 
@@ -32,7 +42,9 @@ def run(args: argparse.Namespace) -> int:
     """Print the source, or write it to a file."""
     from symgeom.io.exported import export
 
-    text = export(_potential.declared_model(args.potential, args), args.to, name=args.name)
+    model = _potential.declared_model(args.potential, args)
+    source = model(_given_values(args.at), assume_convex=args.assume_convex) if args.at else model
+    text = export(source, args.to, name=args.name)
     if args.out is None:
         print(text, end="")
     else:

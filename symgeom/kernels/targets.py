@@ -51,7 +51,7 @@ static double sg_polygamma(double n, double t)
     static const double bernoulli[] = {
         1.0/6, -1.0/30, 1.0/42, -1.0/30, 5.0/66, -691.0/2730, 7.0/6, -3617.0/510
     };
-    if (!(t > -1e6) || !(n >= 0 && n <= 170) || n != floor(n)) return NAN;
+    if (!(t > -1e6) || !(n >= 0 && n <= 50) || n != floor(n)) return NAN;
     double sum = 0;
     for (; t < 15 + 2*n; t += 1) sum += pow(t, -n - 1);
     sum += (n == 0 ? -log(t) : pow(t, -n)/n) + pow(t, -n - 1)/2;

@@ -1,7 +1,7 @@
 """Source for C99, NumPy, JAX and PyTorch that runs without symgeom.
 
-The stages: `ridges` turns frequent terms into tables, `routines` makes the plans, `header` describes
-them, and `c` or `python` writes the file.
+The stages: `ridges` turns frequent terms into tables, `routines` makes the plans, `header`
+describes them, and `c` or `python` writes the file.
 """
 
 import re
@@ -49,6 +49,11 @@ def export(
         ``double f(const double *x, const double *params)`` takes one point, and a function with
         several results writes them to a last argument ``double *out``.
 
+    Raises
+    ------
+    NotConvexError
+        If a model without parameters is refuted. With parameters, the header gives the condition.
+
     Examples
     --------
     >>> import symgeom as sg
@@ -79,17 +84,8 @@ def export(
             "(fit.distribution, for a fit), a Kernel, or an expression together with variables=."
         )
     if isinstance(source, GradientModel | GradientDistribution):
-        model = source.model if isinstance(source, GradientDistribution) else source
         prefix = "" if name is None else f"{_checked_name(name, target, '_logpdf')}_"
-        made = ModelRoutines(model.split, prefix, guarded)
-        unit = Unit(
-            [made.logpdf(), made.to_normal(), made.score()],
-            len(model.params),
-            getattr(source, "values", None),
-            [group.rows for group in made.groups],
-            None if guarded else made.from_normal(),
-        )
-        header = model_header(model, unit, language)
+        unit, header = _of_model(source, prefix, guarded, language)
     else:
         name = "kernel" if name is None else _checked_name(name, target)
         declared = source.declared if is_declared else declare(source, variables, params)
@@ -98,6 +94,23 @@ def export(
     return (
         c.source(unit, header) if target == "c" else python.source(unit, header, LIBRARIES[target])
     )
+
+
+def _of_model(
+    source: GradientModel | GradientDistribution, prefix: str, guarded: bool, language: str
+) -> tuple[Unit, list[str]]:
+    model, dist = (source, None) if isinstance(source, GradientModel) else (source.model, source)
+    made = ModelRoutines(model.split, prefix, guarded)
+    if dist is None and not model.params:
+        dist = model(assume_convex=True)  # raises if there is no density to export
+    unit = Unit(
+        [made.logpdf(), made.to_normal(), made.score()],
+        len(model.params),
+        dist.values if dist else None,
+        [group.rows for group in made.groups],
+        None if guarded else made.from_normal(),
+    )
+    return unit, model_header(model, dist.proof if dist else None, unit, language)
 
 
 def _checked_target(target: Any) -> str:

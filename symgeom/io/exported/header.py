@@ -16,17 +16,9 @@ from symgeom.kernels.declared import Declared
 _MOST_TERMS, _MOST_ENTRIES, _MOST_CHARACTERS = 200, 100, 20_000
 
 
-def model_header(model: GradientModel, unit: Unit, language: str) -> list[str]:
+def model_header(model: GradientModel, proof: str | None, unit: Unit, language: str) -> list[str]:
     """Return the lines that give ψ, the order of the arguments, the condition and the cost."""
-    found = model.admissible()
-    if found.condition is None:
-        condition = "No admissible condition is known. Check values with symgeom before use."
-    elif found.condition is sp.true:
-        condition = "Admissible for all values of the parameters that have the declared signs."
-    else:
-        link = "if and only if" if found.is_exact else "if"
-        condition = f"Admissible {link} {_formula(found.condition)}"
-    caveat = "The code does not check this. Other values may give numbers that are no density."
+    subject = "at the default values" if model.params else "as it stands"
     return _lines(
         f"A gradient model for {language}, written by symgeom {__version__}.",
         "The density is phi(g) det G, with the gradient g and the Hessian G of",
@@ -34,9 +26,23 @@ def model_header(model: GradientModel, unit: Unit, language: str) -> list[str]:
         f"psi = {_formula(model.psi)}",
         "",
         *_arguments(model.variables, model.params, unit.defaults),
-        *([condition, caveat, ""] if model.params or found.condition is not sp.true else []),
+        *([f"Admissible {subject} ({proof})."] if proof else []),
+        *(_condition(model) if model.params else []),
+        "",
         *_costs(unit),
     )
+
+
+def _condition(model: GradientModel) -> list[str]:
+    found = model.admissible()
+    if found.condition is None:
+        condition = "No admissible condition is known. Check values with symgeom before use."
+    elif found.condition is sp.true:
+        condition = "Admissible for all values that have the declared signs."
+    else:
+        link = "if and only if" if found.is_exact else "if"
+        condition = f"Admissible {link} {_formula(found.condition)}"
+    return [condition, "The code does not check params. Other values may not give a density."]
 
 
 def expression_header(declared: Declared, unit: Unit, language: str) -> list[str]:
@@ -104,7 +110,7 @@ def _formula(expr: sp.Basic) -> str:
 
 
 def _lines(*paragraphs: str) -> list[str]:
-    """Return lines of printable ASCII that neither open nor close a comment, nor hold a trigraph."""
+    """Return lines of printable ASCII with no trigraph, which neither open nor close a comment."""
     lines = []
     for paragraph in paragraphs:
         text = re.sub(r"[^ -~]", lambda match: ascii(match[0])[1:-1], paragraph)

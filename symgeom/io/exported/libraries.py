@@ -13,7 +13,7 @@ from symgeom.kernels.printer import NUMPY, Dialect
 
 @dataclass(frozen=True)
 class Library:
-    """An array library. `imports` and `helpers` are written where their key is used."""
+    """An array library. `imports` and `helpers` are written only if their key is used."""
 
     dialect: Dialect
     module: str
@@ -119,7 +119,7 @@ LIBRARIES = {
     "torch": Library(
         targets.TORCH,
         "torch",
-        {"math": "import math", "torch": "import torch"},
+        {"torch": "import torch"},
         "torch.tensor([\n{rows}\n], dtype=torch.{dtype})",
         _TORCH_RUNTIME,
         {"_spread": _TORCH_SPREAD, **targets.TORCH_HELPERS},

@@ -26,12 +26,12 @@ def _checked(x, params, width, shape):
     x = _real(x)
     params = _real(params, x)
     if params.ndim > 1 or math.prod(params.shape) != {count}:
-        raise ValueError(f"params has shape {{tuple(params.shape)}}, but shape ({count},) is needed.")
+        raise ValueError(f"params has shape {{tuple(params.shape)}}, but ({count},) is needed.")
     given = full = tuple(x.shape)
     if given == (0,) or (width == 1 and (x.ndim < 2 or given[-1] != 1)):
         full += (width,)
     if full[-1:] != (width,):
-        raise ValueError(f"the points have shape {{given}}, but shape (..., {{width}}) is needed.")
+        raise ValueError(f"the points have shape {{given}}, but (..., {{width}}) is needed.")
     points = x.reshape(math.prod(full[:-1]), width)
     return points, params.reshape({count}), given if shape is None else full[:-1] + shape
 
@@ -97,14 +97,14 @@ def source(unit: Unit, header: Sequence[str], library: Library) -> str:
     helpers = {"_terms": _TERMS.format(xp=library.module), **library.helpers}
     body = "\n\n\n".join([*parts, *used_helpers(helpers, "".join(parts))])
 
-    data = [f"__all__ = {[r.name for r in unit.routines] + ([inverse.name] if inverse else [])}"]
+    data = [f"__all__ = {[part.name for part in (*unit.routines, inverse) if part]}"]
     if unit.defaults:
         data.append("\n".join(wrapped(f"_DEFAULTS = {tuple(unit.defaults)}", 0, 4)))
     if "_BLOCK" in body:
         data.append(f"_BLOCK = {min(map(_block_rows, routines))}")
     data += [table for rows in unit.tables for table in _tables(rows, library)]
     code = "\n\n".join(data) + "\n\n\n" + body
-    imports = {"math": "import math\n"} | {k: v for k, v in library.imports.items() if k != "math"}
+    imports = {"math": "import math\n", **library.imports}
     used = [line for module, line in imports.items() if re.search(rf"(?<![\w.]){module}\.", code)]
     comment = "\n".join(f"# {line}".rstrip() for line in [*header, "", library.usage])
     return "\n\n".join([comment, "\n".join(used), code]) + "\n"
@@ -132,13 +132,16 @@ def _tables(rows: Rows, library: Library) -> list[str]:
 def _public(routine: Routine, default: str) -> str:
     width, shape = len(routine.variables), routine.shape
     given = "(..., 1) or (...)" if width == 1 else f"(..., {width})"
-    result = "the same" if routine.keeps_shape else f"({', '.join(['...', *map(str, shape)])})"
+    result = (
+        "the same shape" if routine.keeps_shape else f"({', '.join(['...', *map(str, shape)])})"
+    )
     call = (
         f"_run(_{routine.name}_rows, x, params, {width}, {None if routine.keeps_shape else shape})"
     )
     return (
         f"def {routine.name}(x, params{default}):\n"
-        f'    """{routine.summary}.\n\n    x has shape {given}, and the result has {result}.\n    """\n'
+        f'    """{routine.summary}.\n\n'
+        f'    x has shape {given}, and the result has {result}.\n    """\n'
         f"    return {call}"
     )
 

@@ -37,16 +37,14 @@ def gather(split: Split) -> tuple[Split, list[Group]]:
 
     kept: list[Ridge] = []
     groups: list[Group] = []
-    for ((profile, *factors), params), members in forms.items():
+    for ((profile, *parts), params), members in forms.items():
         ridges, table, positions = zip(*members, strict=True)
         if len(members) <= _MOST_WRITTEN_OUT:
             kept += ridges
             continue
         columns = list(zip(*table, strict=True))
         varying = {j: sp.Dummy(real=True) for j, c in enumerate(columns) if len(set(c)) > 1}
-        weight, offset, *direction = (
-            varying.get(j, table[0][j]) * f for j, f in enumerate(factors)
-        )
+        weight, offset, *direction = (varying.get(j, table[0][j]) * f for j, f in enumerate(parts))
         m, ridge = len(direction), Ridge(weight, profile, tuple(direction), offset)
         zero = sp.ImmutableMatrix.zeros(m, m)
         alone = Split(split.variables, params, zero, (sp.S.Zero,) * m, (ridge,), ())

@@ -1,6 +1,7 @@
 """The routines of a model or of a user's expressions, from the formulas that the kernels run."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import sympy as sp
 
@@ -11,6 +12,7 @@ from symgeom.gradient.jets import jet, potential_jet
 from symgeom.gradient.pointwise import Factors, Search, Vector
 from symgeom.gradient.split import Split
 from symgeom.gradient.tangents import Tangents
+from symgeom.io.exported.guards import guarded_plan
 from symgeom.io.exported.layout import Block, Inverse, Loop, Routine, numbered
 from symgeom.io.exported.ridges import Group, gather
 from symgeom.kernels import Program, make_plan
@@ -18,13 +20,13 @@ from symgeom.kernels.declared import Declared
 from symgeom.kernels.functions import Select
 from symgeom.numeric.linalg import pairs
 
-MOST_VARIABLES, MOST_WRITTEN_TERMS = 32, 2000
+MOST_VARIABLES, MOST_WRITTEN_TERMS = 32, 1000
 
 
 def expression_routine(declared: Declared, name: str, guarded: bool) -> Routine:
     """Return the routine of a user's own expressions."""
     x, p = numbered("x", len(declared.variables)), numbered("p", len(declared.params))
-    block = Block(make_plan(*declared.program(), guarded=guarded), x + p)
+    block = Block((guarded_plan if guarded else make_plan)(*declared.program()), x + p)
     return Routine(name, "The formula in the header", x, block, declared.shape)
 
 
@@ -33,6 +35,7 @@ class ModelRoutines:
 
     def __init__(self, split: Split, prefix: str, guarded: bool) -> None:
         self.prefix, self.guarded, self.m = prefix, guarded, len(split.variables)
+        self._plan = partial(guarded_plan, cusps=True) if guarded else make_plan
         if self.m > MOST_VARIABLES:
             raise InputError(
                 f"the model has {self.m} variables, and export is limited to {MOST_VARIABLES}, as "
@@ -132,7 +135,7 @@ class ModelRoutines:
         return program, [f"sum_{entry}" for entry in self.entries[: len(totals)]], values
 
     def _block(self, program: Program, names: list[str], outputs: Vector) -> Block:
-        plan = make_plan(program, outputs, guarded=self.guarded)
+        plan = self._plan(program, outputs)
         return Block(plan, names + numbered("p", len(self.split.params)))
 
     def _sums(self, count: int | None = None) -> list[Loop]:
@@ -153,7 +156,7 @@ class ModelRoutines:
     ) -> Loop:
         inputs = [*group.split.variables, *others, *group.numbers]
         program = Program(inputs, group.split.params, steps.definitions if steps else [])
-        plan, rows = make_plan(program, outputs, guarded=self.guarded), group.rows
+        plan, rows = self._plan(program, outputs), group.rows
         return rows, Block(plan, [*self.x, *names, *rows.number_names, *rows.param_names])
 
 

@@ -1,36 +1,25 @@
-"""Exported source, run in its own language, against the library and against known values."""
+"""Exported models, against the library and against known values."""
 
-import ast
-import ctypes
-import itertools
-import re
-import shutil
 import subprocess
 import sys
 from functools import cache
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import sympy as sp
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import symgeom as sg
 from symgeom.gradient.tangents import Chart, Frame
 
 JAX, TORCH = (pytest.param(name, marks=pytest.mark.slow) for name in ("jax", "torch"))
-every_target = pytest.mark.parametrize("target", ["c", "numpy", JAX, TORCH])
-with_gradients = pytest.mark.parametrize("target", [JAX, TORCH])
 with_inverse = pytest.mark.parametrize("target", ["c", "numpy"])
-
 x, y, a = sp.symbols("x y a", real=True)
 q = x**2 / 2
 GUARDED = sp.Piecewise(
     (0, x <= 1), (x * sp.log(x) - (x - 1) - (x - 1) ** 2 / 2 + (x - 1) ** 3, True)
 )
-# The terms beside the quadratic, points, and the log density there from 50-digit arithmetic.
+# The terms beside the quadratic, points, and the log density there.
 HARD = {
     "constant entry": (x**4 / 4, [[1, 2]], [-4.45158270528945]),
     "softplus": (sp.log(1 + sp.exp(x)), [[800], [-800]], [-320801.418938533, -320000.918938533]),
@@ -99,75 +88,6 @@ def library_scores(model, values, points):
         return Frame(Chart(model.tangents, np.array(values, dtype=float)), points.T).scores().T
 
 
-def c_module(text, folder):
-    """Compile `text`, and give its functions the Python form."""
-    if not shutil.which("cc"):
-        pytest.skip("no C compiler")
-    (folder / "model.c").write_text(text, encoding="ascii")
-    flags = "-std=c99 -pedantic -Wall -Wextra -Werror -O1 -shared -fPIC model.c -o model.so -lm"
-    subprocess.run(["cc", *flags.split()], cwd=folder, check=True)
-    library = ctypes.CDLL(str(folder / "model.so"))
-
-    def wrap(name, kind, shape):
-        function = getattr(library, name)
-        function.restype = {"double": ctypes.c_double, "int": ctypes.c_int, "void": None}[kind]
-
-        def call(points, params=None):
-            params = None if params is None else np.array(params, dtype=float).ctypes
-            results = []
-            for point in np.array(points, dtype=float, order="C"):
-                out = np.empty(shape)
-                returned = function(point.ctypes, params, out.ctypes)
-                if kind == "int" and returned:
-                    assert np.isnan(out).all()
-                    raise RuntimeError("not solved")
-                results.append(returned if kind == "double" else out)
-            return np.array(results)
-
-        return call
-
-    found = re.findall(r"^/\* (.*) \*/\n(double|void|int) (\w+)\(", text, re.MULTILINE)
-    shapes = {name: tuple(map(int, re.findall(r"\[(\d+)\]", doc))) for doc, _, name in found}
-    return SimpleNamespace(**{name: wrap(name, kind, shapes[name]) for _, kind, name in found})
-
-
-@pytest.fixture
-def load(target, tmp_path_factory):
-    """Export to `target`, and return the module that results."""
-
-    def exported(source, **options):
-        text = sg.export(source, target, **options)
-        if target == "c":
-            return c_module(text, tmp_path_factory.mktemp("c"))
-        namespace = {}
-        exec(text, namespace)
-        return SimpleNamespace(**namespace)
-
-    library = None if target == "c" else pytest.importorskip(target)
-    if target == "jax":
-        with library.enable_x64(True):
-            yield exported
-    else:
-        yield exported
-
-
-def gradients(target, function, points, values):
-    """Return the gradients of each point's value in that point and in the parameters."""
-    points, values = np.array(points, dtype=float), np.array(values, dtype=float)
-    library = pytest.importorskip(target)
-
-    def scalar(point, params):
-        return function(point, params).sum()
-
-    if target == "jax":
-        both = library.jit(library.vmap(library.grad(scalar, (0, 1)), (0, None)))(points, values)
-    else:
-        slopes = library.func.vmap(library.func.grad(scalar, (0, 1)), (0, None))
-        both = slopes(library.tensor(points), library.tensor(values))
-    return [np.asarray(part) for part in both]
-
-
-@every_target
 @pytest.mark.parametrize("name", MODELS)
 def test_exported_functions_match_the_library(load, name):
     model, values, points = case(name)
@@ -180,7 +100,6 @@ def test_exported_functions_match_the_library(load, name):
         assert_allclose(module.from_normal(dist.to_normal(points), values), points, atol=1e-12)
 
 
-@every_target
 @pytest.mark.parametrize("kind", HARD)
 def test_hard_inputs_give_their_known_values(load, kind):
     _, points, expected = HARD[kind]
@@ -189,55 +108,50 @@ def test_hard_inputs_give_their_known_values(load, kind):
     assert_allclose(module.score(points, [1]), library_scores(model, [1], points), 1e-12, 1e-300)
 
 
-@with_gradients
 @pytest.mark.parametrize("name", MODELS)
-def test_automatic_gradients_equal_the_derived_score(load, target, name):
+def test_automatic_gradients_equal_the_derived_score(load, gradients, name):
     model, values, points = case(name)
-    in_x, in_params = gradients(target, load(model).logpdf, points, values)
+    in_x, in_params = gradients(load(model).logpdf, points, values)
     assert_allclose(in_params, library_scores(model, values, points), 1e-11, 1e-12)
     logpdf, steps = model(values).logpdf, 1e-6 * np.eye(points.shape[1])
     differences = [(logpdf(points + h) - logpdf(points - h)) / 2e-6 for h in steps]
     assert_allclose(in_x, np.transpose(differences), 1e-6, 1e-6)
 
 
-@with_gradients
 @pytest.mark.parametrize("kind", HARD)
-def test_gradients_hold_no_nan_at_overflows_guards_and_centres(load, target, kind):
+def test_gradients_hold_no_nan_at_overflows_guards_and_centres(load, gradients, kind):
     model, points = hard_model(kind), HARD[kind][1]
     points = [*points, *([value] * len(points[0]) for value in (0, 1, -1e4, 1e4))]
-    in_x, in_params = gradients(target, load(model).logpdf, points, [1])
+    in_x, in_params = gradients(load(model).logpdf, points, [1])
     assert np.isfinite(in_x).all()
     assert_allclose(in_params, library_scores(model, [1], points), 1e-12, 1e-12)
 
 
-@with_gradients
-def test_gradient_is_finite_where_the_hessian_rounds_to_singular(load, target):
+def test_gradient_is_finite_where_the_hessian_rounds_to_singular(load, gradients):
     model = sg.GradientModel(q + y**2 / 2 + a * sp.exp(x + y), [x, y], [a])
-    in_x, in_params = gradients(target, load(model).logpdf, [[25, 25]], [1])
+    in_x, in_params = gradients(load(model).logpdf, [[25, 25]], [1])
     assert_allclose([*in_x[0], *in_params[0]], -2 * np.exp(100), rtol=1e-12)
 
 
-@with_gradients
-def test_slope_of_a_softplus_at_zero_is_one_half(load, target):
-    kernel = load("log(1 + exp(x))", variables="x").kernel
-    assert gradients(target, kernel, [[0]], [])[0].item() == pytest.approx(0.5, rel=1e-15)
+@pytest.mark.parametrize("power", ["5/2", "7/2", "2.3"])
+def test_gradient_is_finite_where_a_fractional_power_starts(load, gradients, power):
+    model = sg.GradientModel(f"x^2/2 + a*abs(x - k)^({power})", "x", "a k")
+    in_x, in_params = gradients(load(model).logpdf, [[1]], [2, 1])
+    assert_allclose([*in_x[0], *in_params[0]], [-1, 0, 0], atol=1e-15)
 
 
-@every_target
 def test_overflow_gives_minus_infinity_and_only_nan_gives_nan(load):
     model = sg.GradientModel(q + y**2 / 2 + sp.exp(x - y) + sp.exp(2 * y - x), [x, y])
     points = [[3000, 2000], [np.inf, 0], [np.nan, 0], [1, 2]]
     assert_allclose(load(model).logpdf(points), model().logpdf(points), rtol=1e-12)
 
 
-@every_target
 def test_a_model_of_one_variable_needs_no_parameters(load):
     module = load(sg.GradientModel(2 * x**2, x))
     assert_allclose(module.logpdf([[1]]), np.log(4) - 8 - np.log(2 * np.pi) / 2, rtol=1e-15)
     assert tuple(module.score([[1], [2]]).shape) == (2, 0)
 
 
-@every_target
 def test_a_distribution_brings_its_values_as_defaults(load):
     model, values, points = case("curved")
     module = load(model(values), name="curved")
@@ -257,9 +171,9 @@ def test_shapes_follow_the_library_and_are_checked(load):
             assert (logpdf.shape, logpdf.dtype) == (np.shape(dist.logpdf(points)), np.float64)
             assert module.to_normal(points, [1]).shape == np.shape(dist.to_normal(points))
             assert module.score(points, [1]).shape == (*logpdf.shape, 1)
-    with pytest.raises(ValueError, match=r"shape \(2, 3\), but shape \(\.\.\., 2\)"):
+    with pytest.raises(ValueError, match=r"shape \(2, 3\), but \(\.\.\., 2\)"):
         module.logpdf(np.ones((2, 3)), [1])
-    with pytest.raises(ValueError, match=r"params has shape \(2,\), but shape \(1,\)"):
+    with pytest.raises(ValueError, match=r"params has shape \(2,\), but \(1,\)"):
         module.logpdf([1, 2], [1, 2])
 
 
@@ -280,7 +194,6 @@ def test_from_normal_reports_a_failure(load):
         module.from_normal([[np.nan]], [1])
 
 
-@every_target
 def test_no_name_becomes_code(load):
     symbols = [sp.Symbol(name, positive=True) for name in NAMES]
     psi = sum(p * v**2 / 2 for p, v in zip(symbols[5:], symbols[:5], strict=False))
@@ -291,75 +204,9 @@ def test_no_name_becomes_code(load):
     assert_allclose(kernel([[2] * len(NAMES)]), 2 ** len(NAMES))
 
 
-@given(st.text(st.sampled_from("*/\\?'\"#\n\r\x00\x0c\u2028é a{}%"), min_size=1, max_size=120))
-def test_a_name_changes_nothing_outside_the_header(name):
-    texts = {
-        target: [sg.export(s**2, target, variables=[s]) for s in map(sp.Symbol, (name, "x"))]
-        for target in ("c", "numpy")
-    }
-    assert len({ast.dump(ast.parse(text)) for text in texts["numpy"]}) == 1
-    assert len({text.partition("*/")[2] for text in texts["c"]}) == 1
-    comment = texts["c"][0].partition("*/")[0][2:]
-    assert not re.search(r"/\*|\?\?|[^ -~\n]", comment)
-
-
-@pytest.mark.parametrize(
-    ("target", "name"),
-    [
-        *itertools.product(["c", "numpy"], ["x; y", "*/", "", "θ", "_run", "f\n", 3]),
-        ("c", "double"),
-        ("c", "expf"),
-        ("c", "y1"),
-        ("jax", "lambda"),
-        ("numpy", "np"),
-        ("torch", "len"),
-    ],
-)
-def test_a_function_name_that_would_break_the_source_is_refused(target, name):
-    with pytest.raises(sg.InputError, match="the name"):
-        sg.export("x", target, name=name, variables="x")
-
-
-@every_target
-def test_a_matrix_keeps_its_shape_and_its_constant_entries(load):
-    kernel = sg.compile([[a / x**2, 0, 1], [sp.pi, (1 + sp.erf(x / sp.sqrt(2))) / 2, a]], x, a)
-    values = np.asarray(load(kernel, name="table").table([[-9], [2]], [3]))
-    assert_allclose(values, kernel([-9, 2], [3]), rtol=1e-13)
-    assert values[0, 1, 1] == pytest.approx(1.12858840595384e-19, rel=1e-12, abs=0)
-
-
-@every_target
-def test_functions_agree_with_the_kernels(load):
-    formulas = [f(x) for f in (sp.sin, sp.tan, sp.atan, sp.asinh, sp.acosh, sp.erfc, sp.gamma)]
-    formulas += [sp.sign(x), sp.floor(x), sp.ceiling(x), sp.Mod(x, -0.7), sp.atan2(x, 2), 2**x]
-    formulas += [sp.Max(x, 0.1), sp.Min(x, a), abs(x) ** a, sp.Heaviside(x), sp.sqrt(x)]
-    formulas += [
-        sp.Piecewise((0.1, (x > 0) & ~sp.Eq(x, 0.3)), (0.7, (x < -2) | (a < 0)), (x, True))
-    ]
-    formulas += [sp.polygamma(n, abs(x)) for n in (0, 1, 2, 5)] + [sp.loggamma(abs(x))]
-    kernel, points = sg.compile(formulas, x, a), [[-2.5], [-0.4], [0.3], [1.7], [40.2], [np.nan]]
-    assert_allclose(load(kernel).kernel(points, [1.3]), kernel(points, [1.3]), rtol=1e-12)
-
-
-@every_target
-def test_an_exponential_mean_is_stable_at_every_order(load):
-    values = sp.symbols("v:3", real=True)
-    mean = sg.generalized_mean(values, sg.Generator.exponential(a))
-    kernel = load(mean, variables=values, params=[a]).kernel
-    known = {0: 7 / 3, 1e-8: 2.333333341111111, 500: 3.997802775422664, -500: 1.002197224577336}
-    for tau, expected in known.items():
-        assert_allclose(kernel([[1, 2, 4]], [tau]), expected, rtol=1e-14)
-
-
-@with_gradients
-@pytest.mark.parametrize("tau", [0, 1e-3, 1, 500, -500])
-def test_gradient_of_a_mean_is_its_softmax(load, target, tau):
-    values = sp.symbols("v:3", real=True)
-    mean = sg.generalized_mean(values, sg.Generator.exponential(a))
-    kernel = load(mean, variables=values, params=[a]).kernel
-    in_x, in_tau = gradients(target, kernel, [[1, 2, 4]], [tau])
-    slopes = sg.compile([mean.diff(s) for s in (*values, a)], values, [a])([1, 2, 4], [tau])
-    assert_allclose([*in_x[0], *in_tau[0]], slopes, 1e-9, 1e-14)
+def test_a_potential_without_a_density_is_not_exported():
+    with pytest.raises(sg.NotConvexError):
+        sg.export(sg.GradientModel("x^4 - x^2", "x"), "c")
 
 
 def test_the_header_gives_psi_the_order_the_condition_and_the_cost():
@@ -408,7 +255,6 @@ def test_torch_keeps_the_gradient_of_a_tensor_in_a_list(load):
 
 
 @pytest.mark.slow
-@every_target
 def test_ten_variables_with_fifty_ridges(load):
     model, values = ridges(10, 50)
     module, points = load(model), np.random.default_rng(3).normal(size=(10, 10))
@@ -427,7 +273,6 @@ def long_sum():
 
 
 @pytest.mark.slow
-@every_target
 def test_a_very_long_sum_becomes_one_table(load, target):
     assert_allclose(load(long_sum()).logpdf([[1]]), -1.66232072454662, rtol=1e-12)
     assert len(sg.export(long_sum(), target)) < 100_000
@@ -446,3 +291,11 @@ def test_a_very_long_sum_becomes_one_table(load, target):
 def test_bad_requests_name_their_cause(source, target, options, message):
     with pytest.raises(sg.InputError, match=message):
         sg.export(source, target, **options)
+
+
+def test_a_table_of_terms_has_finite_gradients_where_they_overflow(load, gradients):
+    model, values, _ = case("ridges")
+    points = [[800, -800, 5000], [-1e4, 0, 0]]
+    in_x, in_params = gradients(load(model).logpdf, points, values)
+    assert np.isfinite(in_x).all()
+    assert_allclose(in_params, library_scores(model, values, points), 1e-12, 1e-300)

@@ -1,0 +1,39 @@
+import runpy
+
+import pytest
+
+import symgeom as sg
+from symgeom.cli import main
+
+PSI = "x^2/2 + c*log(cosh(x))"
+
+
+@pytest.mark.parametrize("target", ["c", "numpy", "jax", "torch"])
+def test_the_command_prints_what_export_returns(target, capsys):
+    assert main(["export", PSI, "--to", target.upper()]) == 0
+    assert capsys.readouterr().out == sg.export(sg.GradientModel(PSI, "x", "c"), target)
+
+
+def test_a_written_module_takes_the_order_the_name_and_the_values(tmp_path, capsys):
+    psi, path = "u^2/2 + v^2 + lambda*u^4", tmp_path / "model.py"
+    options = "--vars v,u --positive lambda --at lambda=1/4 --name bowl --to numpy --out"
+    assert main(["export", psi, *options.split(), str(path)]) == 0
+    assert capsys.readouterr().out == ""
+    assert "params[0] is lambda, positive, by default 0.25" in path.read_text()
+    assert runpy.run_path(str(path))["bowl_to_normal"]([1, 2]).tolist() == [2, 10]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["x^2 +"], "position 6"),
+        ([PSI, "--at", "c=-2"], "eigenvalue"),
+        ([PSI, "--name", "a;"], "name"),
+    ],
+)
+def test_a_refused_export_leaves_the_file_as_it_was(words, cause, tmp_path, capsys):
+    path = tmp_path / "model.c"
+    path.write_text("kept")
+    assert main(["export", *words, "--to", "c", "--out", str(path)]) == 2
+    assert cause in capsys.readouterr().err
+    assert path.read_text() == "kept"

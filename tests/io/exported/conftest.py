@@ -1,0 +1,98 @@
+"""Fixtures that run exported source in its own language."""
+
+import ctypes
+import re
+import shutil
+import subprocess
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import symgeom as sg
+
+
+def pytest_generate_tests(metafunc):
+    """Run a test that loads source on each target that suits it, unless it names its own."""
+    named = any(
+        "target" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize")
+    )
+    if "load" in metafunc.fixturenames and not named:
+        quick = [] if "gradients" in metafunc.fixturenames else ["c", "numpy"]
+        slow = [pytest.param(name, marks=pytest.mark.slow) for name in ("jax", "torch")]
+        metafunc.parametrize("target", quick + slow)
+
+
+def c_module(text, folder):
+    """Compile `text`, and give its functions the Python form."""
+    if not shutil.which("cc"):
+        pytest.skip("no C compiler")
+    (folder / "model.c").write_text(text, encoding="ascii")
+    flags = "-std=c99 -pedantic -Wall -Wextra -Werror -O1 -shared -fPIC model.c -o model.so -lm"
+    subprocess.run(["cc", *flags.split()], cwd=folder, check=True)
+    library = ctypes.CDLL(str(folder / "model.so"))
+
+    def wrap(name, kind, shape):
+        function = getattr(library, name)
+        function.restype = {"double": ctypes.c_double, "int": ctypes.c_int, "void": None}[kind]
+
+        def call(points, params=None):
+            params = None if params is None else np.array(params, dtype=float).ctypes
+            results = []
+            for point in np.array(points, dtype=float, order="C"):
+                out = np.empty(shape)
+                returned = function(point.ctypes, params, out.ctypes)
+                if kind == "int" and returned:
+                    assert np.isnan(out).all()
+                    raise RuntimeError("not solved")
+                results.append(returned if kind == "double" else out)
+            return np.array(results)
+
+        return call
+
+    found = re.findall(r"^/\* (.*) \*/\n(double|void|int) (\w+)\(", text, re.MULTILINE)
+    shapes = {name: tuple(map(int, re.findall(r"\[(\d+)\]", doc))) for doc, _, name in found}
+    return SimpleNamespace(**{name: wrap(name, kind, shapes[name]) for _, kind, name in found})
+
+
+@pytest.fixture
+def load(target, tmp_path_factory):
+    """Export to `target`, and return the module that results."""
+
+    def exported(source, **options):
+        text = sg.export(source, target, **options)
+        if target == "c":
+            return c_module(text, tmp_path_factory.mktemp("c"))
+        namespace = {}
+        exec(text, namespace)
+        return SimpleNamespace(**namespace)
+
+    library = None if target == "c" else pytest.importorskip(target)
+    if target == "jax":
+        with library.enable_x64(True):
+            yield exported
+    else:
+        yield exported
+
+
+@pytest.fixture
+def gradients(target):
+    """Give the gradients of each point's value, in that point and in the parameters."""
+    library = pytest.importorskip(target)
+
+    def of(function, points, values):
+        points, values = np.array(points, dtype=float), np.array(values, dtype=float)
+
+        def scalar(point, params):
+            return function(point, params).sum()
+
+        if target == "jax":
+            both = library.jit(library.vmap(library.grad(scalar, (0, 1)), (0, None)))(
+                points, values
+            )
+        else:
+            slopes = library.func.vmap(library.func.grad(scalar, (0, 1)), (0, None))
+            both = slopes(library.tensor(points), library.tensor(values))
+        return [np.asarray(part) for part in both]
+
+    return of

@@ -1,0 +1,103 @@
+"""Exported expressions, against their kernels and against known values."""
+
+import ast
+import itertools
+import re
+
+import numpy as np
+import pytest
+import sympy as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+import symgeom as sg
+
+x, y, a = sp.symbols("x y a", real=True)
+
+
+def test_a_norm_is_flat_at_its_centre_but_a_root_is_not(load, gradients):
+    kernel = load("sqrt(x^2 + y^2) + (x^2 + y^2)^(3/2) + sqrt(z)", variables="x y z").kernel
+    in_x = gradients(kernel, [[0, 0, 0], [3, 4, 1]], [])[0]
+    assert_allclose(in_x, [[0, 0, np.inf], [45.6, 60.8, 0.5]], rtol=1e-14)
+
+
+def test_a_mean_that_is_found_by_bisection_has_its_true_gradient(load, gradients):
+    mean = sg.generalized_mean([x, y], sg.Generator(a + sp.exp(a), a))
+    derived = sg.compile([mean, mean.diff(x), mean.diff(y)], [x, y])([[1, 2], [3, 3]])
+    kernel = load(mean, variables=[x, y]).kernel
+    assert_allclose(kernel([[1, 2], [3, 3]]), derived[:, 0], rtol=1e-14)
+    assert_allclose(gradients(kernel, [[1, 2], [3, 3]], [])[0], derived[:, 1:], 1e-12)
+
+
+def test_slope_of_a_softplus_at_zero_is_one_half(load, gradients):
+    kernel = load("log(1 + exp(x))", variables="x").kernel
+    assert gradients(kernel, [[0]], [])[0].item() == pytest.approx(0.5, rel=1e-15)
+
+
+@given(st.text(st.sampled_from("*/\\?'\"#\n\r\x00\x0c\u2028é a{}%"), min_size=1, max_size=120))
+def test_a_name_changes_nothing_outside_the_header(name):
+    texts = {
+        target: [sg.export(s**2, target, variables=[s]) for s in map(sp.Symbol, (name, "x"))]
+        for target in ("c", "numpy")
+    }
+    assert len({ast.dump(ast.parse(text)) for text in texts["numpy"]}) == 1
+    assert len({text.partition("*/")[2] for text in texts["c"]}) == 1
+    comment = texts["c"][0].partition("*/")[0][2:]
+    assert not re.search(r"/\*|\?\?|[^ -~\n]", comment)
+
+
+@pytest.mark.parametrize(
+    ("target", "name"),
+    [
+        *itertools.product(["c", "numpy"], ["x; y", "*/", "", "θ", "_run", "f\n", 3]),
+        ("c", "double"),
+        ("c", "expf"),
+        ("c", "y1"),
+        ("jax", "lambda"),
+        ("numpy", "np"),
+        ("torch", "len"),
+    ],
+)
+def test_a_function_name_that_would_break_the_source_is_refused(target, name):
+    with pytest.raises(sg.InputError, match="the name"):
+        sg.export("x", target, name=name, variables="x")
+
+
+def test_a_matrix_keeps_its_shape_and_its_constant_entries(load):
+    kernel = sg.compile([[a / x**2, 0, 1], [sp.pi, (1 + sp.erf(x / sp.sqrt(2))) / 2, a]], x, a)
+    values = np.asarray(load(kernel, name="table").table([[-9], [2]], [3]))
+    assert_allclose(values, kernel([-9, 2], [3]), rtol=1e-13)
+    assert values[0, 1, 1] == pytest.approx(1.12858840595384e-19, rel=1e-12, abs=0)
+
+
+def test_functions_agree_with_the_kernels(load):
+    formulas = [f(x) for f in (sp.sin, sp.tan, sp.atan, sp.asinh, sp.acosh, sp.erfc, sp.gamma)]
+    formulas += [sp.sign(x), sp.floor(x), sp.ceiling(x), sp.Mod(x, -0.7), sp.atan2(x, 2), 2**x]
+    formulas += [sp.Max(x, 0.1), sp.Min(x, a), abs(x) ** a, sp.Heaviside(x), sp.sqrt(x)]
+    formulas += [
+        sp.Piecewise((0.1, (x > 0) & ~sp.Eq(x, 0.3)), (0.7, (x < -2) | (a < 0)), (x, True))
+    ]
+    formulas += [sp.polygamma(n, abs(x)) for n in (0, 1, 2, 5)] + [sp.loggamma(abs(x))]
+    kernel, points = sg.compile(formulas, x, a), [[-2.5], [-0.4], [0.3], [1.7], [40.2], [np.nan]]
+    assert_allclose(load(kernel).kernel(points, [1.3]), kernel(points, [1.3]), rtol=1e-12)
+
+
+def test_an_exponential_mean_is_stable_at_every_order(load):
+    values = sp.symbols("v:3", real=True)
+    mean = sg.generalized_mean(values, sg.Generator.exponential(a))
+    kernel = load(mean, variables=values, params=[a]).kernel
+    known = {0: 7 / 3, 1e-8: 2.333333341111111, 500: 3.997802775422664, -500: 1.002197224577336}
+    for tau, expected in known.items():
+        assert_allclose(kernel([[1, 2, 4]], [tau]), expected, rtol=1e-14)
+
+
+@pytest.mark.parametrize("generator", ["exponential", "power"])
+def test_automatic_gradients_of_a_mean_equal_its_derivatives(load, gradients, generator):
+    values = sp.symbols("v:3", real=True)
+    mean = sg.generalized_mean(values, getattr(sg.Generator, generator)(a))
+    points = [[1, 2, 4, order] for order in (0, 1e-16, 1e-8, 3e-4, 4e-4, 1, 500, -500)]
+    kernel = load(mean, variables=[*values, a]).kernel
+    derived = sg.compile([mean, *(mean.diff(s) for s in (*values, a))], [*values, a])(points)
+    assert_allclose(kernel(points), derived[:, 0], rtol=1e-14)
+    assert_allclose(gradients(kernel, points, [])[0], derived[:, 1:], 1e-10, 1e-14)
