@@ -18,6 +18,7 @@ from symgeom.symbolic.verification.points import Point, concrete_functions, poin
 from symgeom.symbolic.vocabulary import digits
 
 _BITS, _CALCULUS_BITS = 320, 110
+_MAX_HIDDEN_BITS = 10_000
 _DIGITS, _ROUGH_DIGITS = 50, 10
 _MAX_POINTS, _MAX_CALCULUS_POINTS = 300, 20
 
@@ -108,6 +109,7 @@ class Judge:
         self.digits = _ROUGH_DIGITS if self.has_calculus or parts.has(sp.Float) else _DIGITS
         longest = max(map(digits, parts.atoms(sp.Rational)), default=0)
         self.bits = _CALCULUS_BITS if self.has_calculus else _BITS + int(7 * longest)
+        self.first_point: Point | None = None
 
     def at(self, point: Point) -> Finding:
         self.ctx.prec = self.bits
@@ -118,6 +120,7 @@ class Judge:
             is_assumed = False
         if not is_assumed:
             return Finding(Status.NOT_CLAIMED)
+        self.first_point = self.first_point or point
         worst = Finding(Status.HOLDS)
         for clause in self.claim.clauses:
             findings = [self.confirmed(relation, point) for relation in clause]
@@ -133,7 +136,7 @@ class Judge:
 
     def confirmed(self, relation: Relation, point: Point) -> Finding:
         """Compare the sides. A failure counts only if a higher precision finds the same gap."""
-        bits = self.bits
+        bits = self.bits + self.hidden_bits(relation, point)
         first = self.compare(relation, point, bits)
         if first.status is Status.UNKNOWN and not self.has_calculus:
             bits *= 5
@@ -144,6 +147,23 @@ class Judge:
         a, b = first.gap, second.gap
         is_same = b is not None and abs(a.mid - b.mid) <= 2 * (a.radius + b.radius)
         return second if is_same and second.status is Status.FAILS else Finding(Status.UNKNOWN)
+
+    def hidden_bits(self, relation: Relation, point: Point) -> int:
+        """Return the extra precision that shows a term as small as exp(-5000) beside the others.
+
+        It is spent on the first point only, where no term is small by accident of the point.
+        """
+        if self.has_calculus or point != self.first_point:
+            return 0
+        self.ctx.prec = self.bits
+        scope = self.scope(point, False)
+        try:
+            terms = [scope.ball(scope.value(t)) for s in relation[:2] for t in sp.Add.make_args(s)]
+        except (Imprecise, Undefined):
+            return 0
+        sizes = [self.ctx.mag(t.mid) for t in terms if abs(t.mid) > t.radius]
+        spread = max(sizes, default=0) - min(sizes, default=0)
+        return int(spread) if spread < _MAX_HIDDEN_BITS else 0
 
     def compare(self, relation: Relation, point: Point, bits: int) -> Finding:
         self.ctx.prec = bits

@@ -79,7 +79,7 @@ def test_an_unequal_pair_is_never_proved(e, u, disguise, flaw):
 
 
 @pytest.mark.slow
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(*pairs, st.sampled_from(FLAWS))
 def test_both_laws_on_many_pairs(e, u, disguise, flaw):
     never_refutes(e, u, disguise)

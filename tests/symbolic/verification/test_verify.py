@@ -104,6 +104,7 @@ def test_a_counterexample_separates_the_sides_under_sympys_own_arithmetic(lhs, r
         "Sum(k^2, (k, 1, n)); n*(n + 1)*(2*n - 1)/6",
         "Limit((1 + 1/n)^n, n, oo); 2.718281828",
         "diff(f(g(x)), x); diff(f(x), x)*diff(g(x), x)",
+        "sin(x)^2 + exp(-5000 - x^2); 1 - cos(x)^2",
         "exp(x) > 1 + x",
         "p*(1 - p) <= 0.2499999",
         "x^4 + y^4 + 6*c*x^2*y^2 >= 0;; c > -0.34",
