@@ -1,0 +1,285 @@
+"""Pictures of a gradient distribution. A variable is given by name, symbol or position."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from symgeom.errors import InputError
+from symgeom.gradient.distribution import GradientDistribution
+from symgeom.numeric.blocks import Array, as_floats
+from symgeom.plots.axes import (
+    BLUE,
+    GREY,
+    ORANGE,
+    axes_or_new,
+    checked_count,
+    checked_limits,
+    finish,
+    plain,
+    plane,
+    positions,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_RADIUS = 3.5  # of the default view, in the scale of the normal
+_MOST_DRAWS, _MOST_SIZE = 10**7, 2000
+_IMAGE = "symgeom.density"
+
+
+def density(
+    dist: GradientDistribution,
+    variables: Any = None,
+    *,
+    at: Mapping[Any, float] | None = None,
+    limits: Any = None,
+    size: int = 200,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw the density: a curve over one variable, or an image over two.
+
+    Any other variable is held fixed, so this is a slice; `marginal` integrates them out. A second
+    image in the same axes replaces the first, and curves add up.
+
+    Parameters
+    ----------
+    dist : GradientDistribution
+    variables : one or two variables, optional
+        By default the first two.
+    at : mapping, optional
+        Values of the other variables; by default those of the point where g = 0.
+    limits : (low, high), or one such pair for each axis, optional
+    size : int
+        The number of grid points along an axis.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> import symgeom as sg
+    >>> from matplotlib.figure import Figure
+    >>> ax = density(sg.models.arctan()(epsilon=0.2), at={"x3": 1}, ax=Figure().subplots())
+    >>> ax.images[0].get_array().shape, ax.get_title()
+    ((200, 200), 'x3 = 1')
+    """
+    names = variables_of(dist)
+    shown, size = positions(variables, names, "variables"), checked_count(size, "size", _MOST_SIZE)
+    fixed = {
+        positions(key, names, "variables", 1)[0]: _number(value, f"the value of {key}")
+        for key, value in (at or {}).items()
+    }
+    if both := fixed.keys() & set(shown):
+        raise InputError(f"{names[min(both)]} is on an axis, so `at` cannot hold it fixed.")
+    others = [i for i in range(len(names)) if i not in shown]
+    base = _centre(dist) if len(fixed) < len(others) else np.zeros(len(names))
+    base[list(fixed)] = list(fixed.values())
+    view = _view(dist, shown) if limits is None else checked_limits(limits, len(shown))
+    lines = [np.linspace(low, high, size) for low, high in view]
+    if len(names) == 1:  # the quantiles find a peak that is narrower than the grid
+        quantiles = dist.from_normal(np.linspace(-_RADIUS, _RADIUS, size))
+        lines = [np.union1d(lines[0], quantiles.clip(*view[0]))]
+    values = dist.pdf(plane(base, shown, lines))
+    title = ", ".join(f"{names[i]} = {base[i]:.3g}" for i in others)
+    ax = axes_or_new(ax)
+    if len(shown) == 1:
+        ax.plot(lines[0], values, label=plain(values_of(dist)))
+        return finish(ax, names[shown[0]], "density", title)
+    for earlier in [image for image in ax.images if image.get_gid() == _IMAGE]:
+        earlier.remove()
+    edges = view + np.diff(view) / (size - 1) * [-0.5, 0.5]
+    _image(ax, values, edges).set_gid(_IMAGE)
+    return finish(ax, names[shown[0]], names[shown[1]], title)
+
+
+def marginal(
+    dist: GradientDistribution,
+    variables: Any = 0,
+    *,
+    n: int = 50_000,
+    rng: Any = 0,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw the marginal density of one or two variables, as a histogram of `n` exact draws.
+
+    One variable is shown beside the normal density of the same mean and variance.
+
+    Examples
+    --------
+    >>> import symgeom as sg
+    >>> from matplotlib.figure import Figure
+    >>> dist = sg.models.arctan()(epsilon=0.2)
+    >>> marginal(dist, "x2", n=1000, ax=Figure().subplots()).get_xlabel()
+    'x2'
+    """
+    names = variables_of(dist)
+    shown = positions(variables, names, "variables")
+    rows = dist.sample(checked_count(n, "n", _MOST_DRAWS), rng)[:, shown]
+    view = np.quantile(rows, [0.0005, 0.9995], axis=0).T
+    bins = int(np.clip(2 * n ** (1 / 3), 10, 100)) * 2 // (1 + len(shown))
+    counts, edges = np.histogramdd(rows, bins, view)
+    heights = counts / (n * np.prod(np.diff(view) / bins))
+    ax = axes_or_new(ax)
+    if len(shown) == 2:
+        _image(ax, heights.T, view)
+        return finish(ax, names[shown[0]], names[shown[1]])
+    ax.stairs(heights, edges[0], fill=True, color=BLUE, alpha=0.55, label="marginal")
+    x, scale = np.linspace(*view[0], 200), rows.std()
+    normal = np.exp(-0.5 * ((x - rows.mean()) / scale) ** 2) / (scale * np.sqrt(2 * np.pi))
+    ax.plot(x, normal, "--", color=ORANGE, label="normal")
+    return finish(ax, names[shown[0]], "density", legend=True)
+
+
+def conditional_scatter(
+    dist: GradientDistribution,
+    variables: Any = None,
+    given: Any = None,
+    *,
+    threshold: float | None = None,
+    side: str = "both",
+    n: int = 3000,
+    rng: Any = 0,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw two variables of a sample, coloured by the side of a threshold that a third lies on.
+
+    The legend gives the correlation on each side.
+
+    Parameters
+    ----------
+    dist : GradientDistribution
+        Of at least three variables.
+    variables, given : two variables and one variable, optional
+        By default the first three.
+    threshold : float, optional
+        By default the value of `given` at the point where g = 0.
+    side : {"both", "above", "below"}
+    n : int
+        The size of the sample, before it is split.
+    rng : int or Generator
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> import symgeom as sg
+    >>> from matplotlib.figure import Figure
+    >>> ax = conditional_scatter(sg.models.arctan()(epsilon=0.35), ax=Figure().subplots())
+    >>> ax.get_legend_handles_labels()[1]
+    ['x3 > 0: r = 0...', 'x3 < 0: r = -0...']
+    """
+    names = variables_of(dist)
+    third = [] if given is None else positions(given, names, "variables", 1)
+    free = [i for i in range(len(names)) if i not in third]
+    shown = free[:2] if variables is None else positions(variables, names, "variables")
+    chosen = shown + (third or [i for i in free if i not in shown][:1])
+    if len(set(chosen)) != 3:
+        raise InputError("this picture needs three different variables. For fewer, use `density`.")
+    if side not in ("both", "above", "below"):
+        raise InputError(f"side is {side!r}, but must be 'both', 'above' or 'below'.")
+    cut = _centre(dist)[chosen[2]] if threshold is None else _number(threshold, "threshold")
+    x, y, z = dist.sample(checked_count(n, "n", _MOST_DRAWS), rng)[:, chosen].T
+    sides = {"above": (z > cut, ">", BLUE), "below": (z < cut, "<", ORANGE)}
+    ax = axes_or_new(ax)
+    for kept, sign, colour in sides.values() if side == "both" else [sides[side]]:
+        label = f"{plain(names[chosen[2]])} {sign} {cut:.3g}"
+        if kept.sum() < 3:
+            raise InputError(f"{kept.sum()} draws have {label}. Move the threshold, or raise n.")
+        label += f": r = {np.corrcoef(x[kept], y[kept])[0, 1]:.2f}"
+        ax.scatter(x[kept], y[kept], s=7, alpha=0.5, linewidths=0, color=colour, label=label)
+    finish(ax, names[chosen[0]], names[chosen[1]], legend=True)
+    for handle in ax.get_legend().legend_handles:  # type: ignore[union-attr]
+        handle.set(alpha=1, **({"sizes": [25]} if hasattr(handle, "set_sizes") else {}))
+    return ax
+
+
+def transport_grid(
+    dist: GradientDistribution, variables: Any = None, *, lines: int = 13, ax: "Axes | None" = None
+) -> "Axes":
+    """Draw the curves that g maps to a square grid on [−3, 3] in the scale of the normal.
+
+    With more than two variables, the other components of g are 0 and the curves are projected.
+    For one variable this is the graph of g, with the quantiles that the grid picks.
+
+    Examples
+    --------
+    >>> import symgeom as sg
+    >>> from matplotlib.figure import Figure
+    >>> dist = sg.GradientModel("x^2/2 + y^2/2 + log(cosh(x + y))", ["x", "y"])()
+    >>> len(transport_grid(dist, lines=7, ax=Figure().subplots()).lines)
+    14
+    """
+    names = variables_of(dist)
+    shown = positions(variables, names, "variables")
+    levels = np.linspace(-3, 3, checked_count(lines, "lines", 200))
+    fine = np.linspace(-3, 3, 241)
+
+    def pulled_back(*grid: Array) -> Array:
+        return dist.from_normal(plane(np.zeros(len(names)), shown, grid))[..., shown]
+
+    title = "the other components of g are 0" if len(names) > len(shown) else ""
+    if len(shown) == 1:
+        x, marks = pulled_back(fine)[:, 0], pulled_back(levels)[:, 0]
+        ax = axes_or_new(ax)
+        ax.hlines(levels, x[0], marks, GREY, linewidths=0.6)
+        ax.vlines(marks, -3, levels, GREY, linewidths=0.6)
+        ax.plot(x, fine, color=BLUE)
+        return finish(ax, names[shown[0]], "g", title)
+    upright, level = pulled_back(levels, fine).T.swapaxes(1, 2), pulled_back(fine, levels).T
+    ax = axes_or_new(ax)
+    ax.plot(*upright, color=BLUE, linewidth=0.9)
+    ax.plot(*level, color=ORANGE, linewidth=0.9)
+    return finish(ax, names[shown[0]], names[shown[1]], title)
+
+
+def variables_of(dist: Any) -> list[str]:
+    """Return the names of a distribution's variables, and refuse anything else."""
+    if not isinstance(dist, GradientDistribution):
+        raise InputError(
+            f"this picture needs a gradient distribution, not a {type(dist).__name__}. Call a "
+            "model with values, as in model(a=1), or take a fit's .distribution."
+        )
+    return [x.name for x in dist.model.variables]
+
+
+def values_of(dist: GradientDistribution) -> str:
+    """Return the values of the parameters, as a caption."""
+    return ", ".join(f"{name} = {value:.3g}" for name, value in dist.params.items())
+
+
+def _number(value: Any, what: str) -> float:
+    number = as_floats(value, what)
+    if number.ndim or not np.isfinite(number):
+        raise InputError(f"{what} is {value!r}, but must be one finite number.")
+    return float(number)
+
+
+def _centre(dist: GradientDistribution) -> Array:
+    """Return the point where g = 0, with an exact 0 where rounding alone is left."""
+    m = len(dist.model.variables)
+    centre, *near = dist.from_normal(np.eye(m + 1, m, -1))
+    return np.where(np.abs(centre) < 1e-9 * np.abs(np.diagonal(near - centre)), 0.0, centre)
+
+
+def _view(dist: GradientDistribution, shown: list[int]) -> Array:
+    """Return the range of each shown variable over a sphere of the normal."""
+    m, angles = len(dist.model.variables), np.linspace(0, 2 * np.pi, 24, endpoint=False)
+    circle = np.zeros((len(angles), m))
+    circle[:, shown] = np.column_stack([np.cos(angles), np.sin(angles)])[:, : len(shown)]
+    directions = np.vstack([circle, np.random.default_rng(0).normal(size=(64, m))])
+    lengths = np.linalg.norm(directions, axis=1, keepdims=True).clip(min=1)
+    edge = dist.from_normal(_RADIUS * directions / lengths)[:, shown]
+    return np.column_stack([edge.min(axis=0), edge.max(axis=0)])
+
+
+def _image(ax: "Axes", values: Array, edges: Array) -> Any:
+    (left, right), (bottom, top) = edges
+    return ax.imshow(
+        values,
+        cmap="Blues",
+        vmin=0,
+        origin="lower",
+        extent=(left, right, bottom, top),
+        aspect="auto",
+        interpolation="nearest",
+        interpolation_stage="rgba",
+    )
