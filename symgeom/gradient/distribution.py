@@ -16,6 +16,7 @@ from symgeom.gradient.rows import points_of, require_finite
 from symgeom.gradient.tangents import Chart
 from symgeom.numeric import linalg, quadrature
 from symgeom.numeric.blocks import Array
+from symgeom.symbolic import display
 
 if TYPE_CHECKING:
     from symgeom.gradient.model import GradientModel
@@ -140,7 +141,7 @@ class GradientDistribution:
 
     def score(self, under: Any = None, tolerance: float | None = None) -> Array:
         """Return S = E₀[∂ₐ log p], with shape (d,)."""
-        return self._mean(moments.likelihood, under, tolerance)[1:]
+        return self._mean(moments.score, under, tolerance)
 
     def metric(self, kind: str, under: Any = None, tolerance: float | None = None) -> Array:
         """Return the e-, m- or g-metric J, with shape (d, d). The e-metric ignores `under`."""
@@ -219,6 +220,11 @@ class GradientDistribution:
 
     def __repr__(self) -> str:
         return f"GradientDistribution({self.model!r}, {self.params})"
+
+    def _repr_latex_(self) -> str:
+        values = [f"{display.name(p)} = {display.number(v)}" for p, v in self.params.items()]
+        lines = [r"p = \varphi(\nabla\psi) \det \nabla\nabla\psi", self.model._repr_latex_()[1:-1]]
+        return display.stacked(filter(None, [*lines, display.listed(values)]))
 
 
 def _shaped_like(given: Any, points: Array) -> Array:

@@ -20,6 +20,7 @@ from symgeom.gradient.split import Split, split_potential
 from symgeom.gradient.tangents import Tangents
 from symgeom.kernels.declared import unfold
 from symgeom.kernels.kernel import check_backend
+from symgeom.symbolic import display
 from symgeom.symbolic.declaration import Symbols, declare_symbols
 from symgeom.symbolic.text import as_expression
 
@@ -239,6 +240,11 @@ class GradientModel:
         terms = len(sp.Add.make_args(self.psi))
         shown = self.psi if terms <= _MOST_TERMS_SHOWN else f"<{terms} terms>"
         return f"GradientModel({shown}, variables={self.variables}, params={self.params})"
+
+    def _repr_latex_(self) -> str:
+        x, u = (display.listed(list(map(display.latex, s))) for s in (self.variables, self.params))
+        arguments = rf"{x} \mid {u}" if u else x
+        return rf"$\displaystyle \psi({arguments}) = {display.abridged(self.psi)}$"
 
 
 @lru_cache(maxsize=16)

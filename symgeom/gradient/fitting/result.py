@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from symgeom.gradient.distribution import GradientDistribution
+from symgeom.symbolic import display
 
 _NORMAL_975 = 1.959963984540054
 
@@ -118,3 +119,16 @@ class Fit:
         return (
             f"Fit({', '.join([*shown, f'loglik={self.loglik:.6g}'])}, converged={self.converged})"
         )
+
+    def _repr_latex_(self) -> str:
+        lines = [self.distribution.model._repr_latex_()[1:-1]]
+        for name, value in list(self.params.items())[: display.MOST_SHOWN]:
+            reason = "at the boundary" if name in self.at_boundary else "not determined"
+            spread = rf"\quad {display.text(f'({reason})')}"
+            if math.isfinite(self.stderr[name]):
+                spread = rf"\pm {display.number(self.stderr[name], 2)}"
+            lines.append(f"{display.name(name)} = {display.number(value, 5)} {spread}")
+        if (hidden := len(self.stderr) - display.MOST_SHOWN) > 0:
+            lines.append(display.text(f"and {hidden} more in summary()"))
+        likelihood = rf"\log L = {display.number(self.loglik, 8)}, \quad n = {self.n_rows}"
+        return display.stacked([*lines, likelihood, display.text(f"{self.message}.")])

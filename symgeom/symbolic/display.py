@@ -1,0 +1,131 @@
+"""LaTeX in which a user's name stays a name, for Jupyter and for a paper alike.
+
+sympy passes a symbol's name through as markup, and reads ``term`` as "te" in roman type. All the
+LaTeX that symgeom writes comes from here instead.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import sympy as sp
+from sympy.core.function import AppliedUndef, UndefinedFunction
+from sympy.printing.latex import LatexPrinter, greek_letters_set, tex_greek_dictionary
+
+MOST_SHOWN = 12
+
+# These are written in math mode, as MathJax and TeX do not agree on escapes inside \text.
+_SIGNS = {c: rf"\{c}" for c in "#$%&_{}"} | {
+    "\\": r"\backslash",
+    "^": r"{}^{\wedge}",
+    "~": r"\sim",
+    "<": "<",
+    ">": ">",
+    "|": "|",
+}
+_GREEK = {name: rf"\{name}" for name in greek_letters_set} | tex_greek_dictionary
+_PART = r"\\?[^\W_]+"
+_SUBSCRIPTED = re.compile(rf"{_PART}(_{_PART})*|{_PART}_\{{[^\W_]+(, ?[^\W_]+)*\}}")
+
+
+def text(words: object) -> str:
+    r"""Return mathematics that shows `words` as they are.
+
+    Examples
+    --------
+    >>> print(text("50% of x_1"))
+    \text{50}{\%}\text{ of x}{\_}\text{1}
+    """
+    printable = "".join(c if c.isprintable() else " " for c in str(words))
+    pieces = re.split(f"([{re.escape(''.join(_SIGNS))}])", printable)
+    return "".join(f"{{{_SIGNS[p]}}}" if p in _SIGNS else rf"\text{{{p}}}" for p in pieces if p)
+
+
+def name(given: str) -> str:
+    r"""Return a name as mathematics, with Greek letters and subscripts. An odd one stays text.
+
+    Examples
+    --------
+    >>> print(name("beta_1"), name("x2"), name("rate"), name("a; b"))
+    \beta_{1} x_{2} \mathrm{rate} \text{a; b}
+    """
+    if _SUBSCRIPTED.fullmatch(given):
+        parts = re.findall(_PART, given)
+        if len(parts) == 1 and (numbered := re.fullmatch(r"(\D+)([0-9]+)", given)):
+            parts = list(numbered.groups())
+        if all(part[1:] in _GREEK for part in parts if part.startswith("\\")):
+            stem, *subscripts = (_word(part.lstrip("\\")) for part in parts)
+            if not given[0].isdigit():
+                return f"{stem}_{{{','.join(subscripts)}}}" if subscripts else stem
+    return f"{{{text(given)}}}" if _SIGNS.keys() & set(given) else text(given)
+
+
+def _word(word: str) -> str:
+    if len(word) == 1:
+        title = unicodedata.name(unicodedata.normalize("NFKC", word)[0], "")
+        if greek := re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", title):
+            letter = greek[2].replace("LAMDA", "LAMBDA").title()
+            return _GREEK.get(letter.lower() if greek[1] == "SMALL" else letter, text(word))
+    if word in _GREEK or not word.isascii():
+        return _GREEK.get(word, text(word))
+    return word if len(word) == 1 or word.isdigit() else rf"\mathrm{{{word}}}"
+
+
+class Printer(LatexPrinter):
+    """sympy's printer, with the names of symbols and of undefined functions made safe."""
+
+    def _deal_with_super_sub(self, string: str, style: str = "plain") -> str:
+        return name(string)
+
+    def _print_Function(self, expr: sp.Function, exp: str | None = None) -> str:
+        if not isinstance(expr, AppliedUndef):
+            return super()._print_Function(expr, exp)
+        power = "" if exp is None else f"^{{{exp}}}"
+        return rf"{name(expr.name)}{power}{{\left({', '.join(map(self._print, expr.args))}\right)}}"
+
+    def _print_UndefinedFunction(self, expr: UndefinedFunction) -> str:
+        return name(expr.__name__)
+
+
+def latex(value: Any) -> str:
+    r"""Return a sympy object or a number as LaTeX, and anything else as text.
+
+    Examples
+    --------
+    >>> print(latex(sp.atan(sp.Symbol("term")) * sp.Symbol("epsilon")))
+    \epsilon \arctan{\left(\mathrm{term} \right)}
+    """
+    if isinstance(value, int | float | sp.Basic | sp.MatrixBase):
+        return Printer({"inv_trig_style": "full"}).doprint(value)
+    return text(value)
+
+
+def number(value: float, digits: int = 6) -> str:
+    r"""Return a float to so many significant digits.
+
+    Examples
+    --------
+    >>> print(number(0.35), number(-1.25e-9, 2))
+    0.35 -1.3 \cdot 10^{-9}
+    """
+    mantissa, _, exponent = f"{value:.{digits}g}".replace("inf", r"\infty").partition("e")
+    return rf"{mantissa} \cdot 10^{{{int(exponent)}}}" if exponent else mantissa
+
+
+def listed(items: Sequence[str]) -> str:
+    """Join pieces of LaTeX with commas, and leave out the middle of a long list."""
+    return ", ".join(items if len(items) <= MOST_SHOWN else [*items[:4], r"\dots", items[-1]])
+
+
+def abridged(expr: sp.Expr) -> str:
+    """Return `latex`, with the first terms only of a long sum."""
+    terms = sp.Add.make_args(expr)
+    if len(terms) <= MOST_SHOWN:
+        return latex(expr)
+    return latex(sp.Add(*terms[:4])) + rf" + \dots \quad {text(f'({len(terms)} terms)')}"
+
+
+def stacked(lines: Iterable[str]) -> str:
+    """Return lines of mathematics, flush left, as the value of a ``_repr_latex_``."""
+    return r"$\begin{array}{l}" + r" \\ ".join(lines) + r"\end{array}$"
