@@ -17,6 +17,7 @@ from symgeom.symbolic.expectations.unevaluated import landmarks, unevaluated
 Values = dict[sp.Symbol, sp.Expr]
 
 _MASS_TOLERANCE = 1e-8
+_NEAR = sp.Rational(1, 10**40)
 _TRIALS, _SAMPLES = 200, 4
 
 
@@ -36,7 +37,7 @@ class Candidate:
         return tuple(span.x for span in self.cells[0])
 
     def conditions(self) -> list[sp.Expr]:
-        """Check the family, and return what must be positive, beyond its domain, for it to exist."""
+        """Check the family, and return what else must be positive for it to exist."""
         self._check_ends()
         facts = Facts(self.domain)
         for expr in self._evidently_positive():
@@ -74,17 +75,18 @@ class Candidate:
         for node, switch in kinks(self.formula):
             if not (switch.has(*self.params) and switch.has(*self.variables)):
                 continue
-            sides = [self.formula.xreplace({node: branch(node, sign)}) for sign in (1, -1)]
             place = f"{self.real.outward(switch)} = 0"
-            if 0 in sides:
+            if any(self.formula.xreplace({node: branch(node, sign)}) == 0 for sign in (1, -1)):
                 raise _moving(f"the support moves with the parameters: it ends where {place}")
             values = self._samples(facts)[0]
             for x in self.variables:
-                others = {y: sp.Rational(3, 7) for y in self.variables if y != x}
-                for root in landmarks(sp.sign(switch.xreplace(values | others)), x):
-                    at = values | others | {x: root}
-                    above, below, gap = (e.xreplace(at).evalf(20) for e in (*sides, switch))
-                    if (above - below).is_real and abs(gap) < 1e-15 < abs(above - below):
+                at = values | {y: sp.Float(3 / 7, 60) for y in self.variables if y != x}
+                for root in landmarks(sp.sign(switch.xreplace(at)), x):
+                    above, below = (
+                        self.formula.xreplace(at | {x: root + side * _NEAR}).evalf(50)
+                        for side in (1, -1)
+                    )
+                    if (above - below).is_real and abs(above - below) > 1e-6:
                         raise _moving(
                             f"the density has a jump that moves with the parameters, at {place}"
                         )
@@ -181,7 +183,8 @@ def _moving(cause: str) -> InputError:
 
 
 def _draw(symbol: sp.Symbol, rng: random.Random, trial: int) -> sp.Expr:
-    size = sp.Rational(round(1000 * 2 ** (rng.uniform(-1, 1) * (2 + trial / 30))) + 1, 997)
+    # A float, as sympy would try to work out a fraction to the power of a fraction.
+    size = sp.Float(2 ** (rng.uniform(-1, 1) * (2 + trial / 30)), 60)
     sign = 1 if symbol.is_nonnegative else -1 if symbol.is_nonpositive else rng.choice((1, 1, -1))
     return sign * size
 

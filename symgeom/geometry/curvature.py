@@ -15,7 +15,6 @@ from symgeom.geometry.density import invert
 from symgeom.symbolic.expectations.facts import Facts
 from symgeom.symbolic.expectations.tidy import AtomField
 
-
 MOST_PARAMS_WITH_INTEGRALS = 3
 
 

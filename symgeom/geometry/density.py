@@ -8,6 +8,7 @@ from functools import cached_property
 
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
+from sympy.polys.matrices.exceptions import DMNonInvertibleMatrixError
 
 from symgeom.symbolic.expectations.facts import Facts
 from symgeom.symbolic.expectations.means import by_rules
@@ -55,20 +56,23 @@ class Density:
     def exact_mean(self, expr: sp.Expr) -> sp.Expr | None:
         """Return the mean in closed form, or None."""
         features = self._features(expr)
-        is_polynomial = all(f.is_polynomial(*self.variables) for f in features)
-        if not is_polynomial and (closed := self._integral(expr)) is not None:
-            return closed
-        total = []
-        for feature, coefficient in features.items():
-            moment = self._integral(feature) if is_polynomial else None
-            if moment is None and (moment := self._exponential_moment(feature)) is None:
-                return self._integral(expr)
-            total.append(coefficient * moment)
-        return tidy(sp.Add(*total), self.facts)
+        moments = [self._exponential_moment(feature) for feature in features]
+        if None in moments and all(f.is_polynomial(*self.variables) for f in features):
+            moments = [self._integral(feature) for feature in features]
+        if None in moments:
+            return self._integral(expr)
+        terms = zip(features.values(), moments, strict=True)
+        return tidy(sp.Add(*(coefficient * moment for coefficient, moment in terms)), self.facts)
+
+    @cached_property
+    def _mass(self) -> sp.Expr:
+        """1, but for the rounding of a normalising constant that was given as a float."""
+        mass = by_rules(self.formula, self.cells, self.facts)
+        return mass if mass is not None and mass.is_number else sp.S.One
 
     def _integral(self, expr: sp.Expr) -> sp.Expr | None:
         if expr not in self._moments:
-            value = expr if expr == 1 else by_rules(expr * self.formula, self.cells, self.facts)
+            value = by_rules(expr * self.formula / self._mass, self.cells, self.facts)
             self._moments[expr] = value
         return self._moments[expr]
 
@@ -122,6 +126,8 @@ class Density:
         """Return the mean of a product of sufficient statistics, as E[f ∂ log p] = ∂E[f]."""
         if feature == 1:
             return feature
+        if (known := self._moments.get(feature)) is not None:
+            return known
         for statistic, weights in self._statistics.items():
             rest = feature / statistic
             if _degree(rest) + _degree(statistic) > _degree(feature):
@@ -129,9 +135,9 @@ class Density:
             if (lower := self._exponential_moment(rest)) is not None:
                 offsets = [self._features(score).get(sp.S.One, 0) for score in self.scores]
                 terms = zip(weights, self.params, offsets, strict=True)
-                return tidy(
-                    sp.Add(*(w * (lower.diff(p) - c * lower) for w, p, c in terms)), self.facts
-                )
+                moment = sp.Add(*(w * (lower.diff(p) - c * lower) for w, p, c in terms if w != 0))
+                self._moments[feature] = tidy(moment, self.facts)
+                return self._moments[feature]
         return None
 
 
@@ -145,10 +151,13 @@ def invert(atoms: AtomField, size: int) -> list[list] | None:
     rows = [atoms.elements[i * size : (i + 1) * size] for i in range(size)]
     matrix = DomainMatrix(rows, (size, size), atoms.field.to_domain())
     scale, numerators = matrix.clear_denoms_rowwise(convert=True)
-    adjugate, determinant = numerators.adj_det()
-    if atoms.to_expr(atoms.field(determinant)) == 0:
+    try:
+        inverse, denominator = numerators.inv_den()
+    except DMNonInvertibleMatrixError:
         return None
-    return [[atoms.field.new(e, determinant) for e in row] for row in (adjugate * scale).to_list()]
+    if atoms.to_expr(atoms.field(denominator)) == 0:
+        return None
+    return [[atoms.field.new(e, denominator) for e in row] for row in (inverse * scale).to_list()]
 
 
 def log_derivative(f: sp.Expr, param: sp.Symbol) -> sp.Expr:

@@ -72,7 +72,8 @@ class Distances:
         except ConvergenceError as failure:
             raise ConvergenceError(
                 f"found no geodesic from {list(a)} to {list(b)}: {str(failure).rstrip('.')}. The "
-                "shortest path may touch the edge of the domain; try other parameters or closer values."
+                "shortest path may touch the edge of the domain; try other parameters or closer "
+                "values."
             ) from None
         return path, length
 

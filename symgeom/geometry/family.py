@@ -224,7 +224,7 @@ class Family:
                 positive.append(spans[0].x)
         real = read.RealSymbols((*free,), positive, unrestricted=self.variables)
         formula = real.inward(self.density).replace(
-            lambda e: isinstance(e, (sp.Max, sp.Min)), lambda e: e.rewrite(sp.Piecewise)
+            lambda e: isinstance(e, (sp.Max, sp.Min)), lambda e: e.rewrite(e.func, sp.Piecewise)
         )
         params, constants = (tuple(map(real.inward, s)) for s in (self.params, self.constants))
         return Candidate(

@@ -106,7 +106,7 @@ class IntegralMetric:
 
     def _moments(self, params: Array) -> tuple[Array, int]:
         """Return the second moments of (1, scores) by the rule and by its half, and its size."""
-        total, count = 0.0, 0
+        total, count = np.zeros(()), 0
         for spans in self._cells:
             points, weights = params[:, None, :], np.ones((2, len(params), 1))
             for span, cuts in spans:
@@ -124,7 +124,7 @@ class IntegralMetric:
             with np.errstate(all="ignore"):
                 total = total + (roots * weights[..., None]).swapaxes(-1, -2) @ roots
             count += points.shape[1]
-        return np.asarray(total), count
+        return total, count
 
 
 def _in_logs(density: sp.Expr) -> sp.Expr:

@@ -25,7 +25,7 @@ _NODES = -np.cos(np.pi * np.arange(_DEGREE + 1) / _DEGREE)
 _TO_LEGENDRE = np.linalg.inv(legendre.legvander(_NODES, _DEGREE))
 _POINTS, _WEIGHTS = legendre.leggauss(_DEGREE + 6)
 _VALUE = legendre.legvander(_POINTS, _DEGREE) @ _TO_LEGENDRE
-_SLOPE = legendre.legval(_POINTS, legendre.legder(_TO_LEGENDRE)).T
+_SLOPE = np.asarray(legendre.legval(_POINTS, legendre.legder(_TO_LEGENDRE)).T, dtype=np.float64)
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Path:
         return self.pieces - self.pieces[:, :1]
 
     def samples(self) -> tuple[Array, Array, Array]:
-        """Return positions and slopes (n, d) at the Gauss points, and weights (n,) for the energy."""
+        """Return positions and slopes (n, d) at the Gauss points, and the energy's weights."""
         d = self.values.shape[1]
         weights = 2 * _WEIGHTS / np.diff(self.breaks)[:, None]
         positions = self.pieces[:, :1] + _VALUE @ self.rises

@@ -189,7 +189,7 @@ def test_a_mixture_falls_back_to_integrals_that_evaluate():
     assert f.metric().has(sp.Integral)
     assert numbers(f.metric(), f, point) == pytest.approx(score_moments(f, point, "a,b"), rel=1e-8)
     w, m = f.params
-    assert f.expectation("x") == m * (1 - w)
+    assert f.expectation("x") == -m * (w - 1)
 
 
 @pytest.mark.slow
@@ -208,7 +208,7 @@ def test_curvature_from_integrals_agrees_with_the_closed_form():
     [
         (("2*b*exp(-b*x)", "x", "b", HALF), "mass 2 "),
         (("exp(-(x-m)^2/2)", "x", "m", LINE), r"mass sqrt\(2\)\*sqrt\(pi\)"),
-        (("exp(-cosh(x-m))", "x", "m", LINE), "mass 0.84204"),
+        (("normpdf(x-m)*tanh(x-m)^2", "x", "m", LINE), "mass 0.39429"),
         (("b*exp(-b*x)", "x", "b", LINE), "mass"),
         (("b*exp(-c*x)", "x", "b", HALF), "Neither variable nor parameter: c"),
         (("1/b", "x", "b", sp.Interval(0, sp.Symbol("b"))), "moves with the parameter b"),
@@ -225,6 +225,17 @@ def test_curvature_from_integrals_agrees_with_the_closed_form():
 def test_what_is_no_regular_family_is_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         Family(*arguments)
+
+
+def test_a_normalising_constant_may_be_a_float():
+    f = Family(sp.N(family("Student t").density), "x", "m s", LINE)
+    assert f.scalar_curvature() == sp.Rational(-8, 5)
+
+
+def test_a_density_may_have_a_kink_that_moves():
+    halves = "Piecewise((exp(a*(x-m)), x < m), (exp(-b*(x-m)), True))*a*b/(a+b)"
+    f = Family(halves, "x", "m a b", LINE)
+    assert f.metric()[0, 0] == f.params[1] * f.params[2]
 
 
 def test_redundant_parameters_have_no_curvature():

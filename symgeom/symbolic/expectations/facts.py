@@ -139,6 +139,12 @@ class Facts:
             return self.sign(expr.args[0] - 1)
         if (sign := _evident_sign(_factor(expr.xreplace(self.chart)))) is not None:
             return sign
+        for symbol in sp.ordered(s for s in expr.free_symbols if not s.is_positive):
+            if expr.is_polynomial(symbol) and (p := sp.Poly(expr, symbol)).degree() == 2:
+                a, b, c = p.all_coeffs()  # a quadratic without real roots has one sign
+                if self.sign(a) and self.sign(_factor(4 * a * c - b**2)) == 1:
+                    return self.sign(a)
+                break
         for positive in self.positives:
             if positive.free_symbols <= expr.free_symbols:
                 if sign := _evident_sign(_factor(expr / positive)):

@@ -29,7 +29,8 @@ def integral(f: sp.Expr, x: sp.Symbol, lo: sp.Expr, hi: sp.Expr, facts: Facts) -
         lambda e: e.rewrite(e.func, sp.exp),
     )
     f = f.replace(
-        lambda e: isinstance(e, (sp.Max, sp.Min)) and e.has(x), lambda e: e.rewrite(sp.Piecewise)
+        lambda e: isinstance(e, (sp.Max, sp.Min)) and e.has(x),
+        lambda e: e.rewrite(e.func, sp.Piecewise),
     )
     return _integral(f.xreplace({x: _REAL}), lo, hi, facts, _MOST_SUBSTITUTIONS)
 

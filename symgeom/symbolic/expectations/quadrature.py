@@ -122,10 +122,17 @@ def _node(step: int, finite: bool, prec: int) -> tuple[Any, Any]:
     return offset, offset * (1 - offset) * mp.pi * mp.cosh(t)
 
 
-def _piece(f: Integrand, lo: Any, hi: Any, ends: tuple[Any, Any], accuracy: Accuracy) -> _Piece:
+def _piece(
+    f: Integrand,
+    lo: Any,
+    hi: Any,
+    ends: tuple[Any, Any],
+    accuracy: Accuracy,
+    scales: tuple[Any, ...] = (1,),
+) -> _Piece:
     """Apply the tanh-sinh or exp-sinh rule, halving its step until two results agree."""
     finite = mpmath.isfinite(hi - lo)
-    width = hi - lo if finite else 1
+    width = hi - lo if finite else scales[-1]
 
     @cache
     def term(step: int) -> tuple[Any, Any]:
@@ -157,6 +164,11 @@ def _piece(f: Integrand, lo: Any, hi: Any, ends: tuple[Any, Any], accuracy: Accu
                 raise Failure("it does not fall off fast enough at an end")
         reach.append(side * i)
     steps = range(reach[0], reach[1] + 1, half)
+    heaviest = max(steps, key=lambda s: (term(s)[1], -abs(s)))
+    if not finite and abs(heaviest) > 2 * _STEPS and len(scales) < 4:  # nodes are sparse out there
+        return _piece(
+            f, lo, hi, ends, accuracy, (*scales, width * _node(heaviest, False, mp.prec)[0])
+        )
     live = [s for s in steps if term(s)[1] > largest * accuracy.aim / 1e6] or [0]
     first, last = max(live[0] - half, reach[0]), min(live[-1] + half, reach[1])
     value = mp.inf

@@ -87,7 +87,9 @@ def over_half_line(monomial: Monomial, facts: Facts) -> sp.Expr:
         c, rate, d, other = d, other, c, rate
     order, size = sp.cancel(parts.order / c), c * facts.definite_sign(c)
     if sp.cancel(d / c) == 2:
-        normal = frozenset({(X, order - 1), (Exp(sp.S.One), -rate), (Exp(sp.S(2)), -other)})
+        normal: Monomial = frozenset(
+            {(X, order - 1), (Exp(sp.S.One), -rate), (Exp(sp.S(2)), -other)}
+        )
         return over_interval(normal, sp.S.Zero, sp.oo, facts) / size
     if sp.cancel(d / c) != -1:
         raise NoRule

@@ -141,6 +141,12 @@ def _spans(x: sp.Symbol, values: Any) -> list[Span]:
     )
 
 
+def _fraction(value: float) -> sp.Rational:
+    decimal = sp.Rational(repr(value))
+    simple = decimal.limit_denominator(10**4)
+    return simple if abs(simple - decimal) <= abs(decimal) / 10**15 else decimal
+
+
 class RealSymbols:
     """Translates to real symbols and exact numbers, which the rules need, and back."""
 
@@ -157,8 +163,8 @@ class RealSymbols:
         self._outward = {inner: outer for outer, inner in self._inward.items()}
 
     def inward(self, expr: Any) -> Any:
-        """Return `expr` in real symbols, with each float read as the decimal that it prints as."""
-        exact = {f: sp.Rational(repr(float(f))) for f in expr.atoms(sp.Float)}
+        """Return `expr` in real symbols, with each float read as the fraction it stands for."""
+        exact = {f: _fraction(float(f)) for f in expr.atoms(sp.Float)}
         return expr.xreplace(self._inward | exact)
 
     def cell(self, cell: Cell) -> Cell:

@@ -114,7 +114,8 @@ class Expander:
         return {monomial: coefficient for monomial, coefficient in tidied if coefficient != 0}
 
     def _exp(self, argument: sp.Expr) -> Terms:
-        scale, powers = sp.S.One, []
+        scale = sp.S.One
+        powers: list[tuple[Atom, sp.Expr]] = []
         for monomial, coefficient in self._tidy_terms(argument).items():
             match list(monomial):
                 case []:
@@ -167,9 +168,9 @@ class Expander:
                     return a, self._monomial([*low, (binomial, sp.S.One)])
         factored = tidy(expr, self.facts)
         pieces = [factor.as_base_exp()[0] for factor in sp.Mul.make_args(factored)]
-        if terms and all(len(self._tidy_terms(p)) < max(len(terms), 3) for p in pieces):
-            if expr not in pieces and -expr not in pieces and factored.has(self.x):
-                return self._factored(factored, positive=False)
+        is_new = expr not in pieces and -expr not in pieces and factored.has(self.x)
+        if is_new and all(len(self._tidy_terms(p)) < max(len(terms), 3) for p in pieces):
+            return self._factored(factored, positive=False)
         raise NoRule
 
     def _is_positive(self, atom: Atom, exponent: sp.Expr) -> bool:

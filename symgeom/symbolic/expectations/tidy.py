@@ -133,7 +133,7 @@ class AtomField:
 
 
 def _split(polynomial: PolyElement) -> list[tuple[PolyElement, int]]:
-    """Return factors with their powers. Factoring in full is slow, so it is kept for small parts."""
+    """Return factors with their powers. Only small parts are factored in full, which is slow."""
     ring, degrees = polynomial.ring, polynomial.degrees()
     used = [i for i, degree in enumerate(degrees) if degree]
     if polynomial.LC < 0:

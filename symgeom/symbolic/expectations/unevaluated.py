@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import lru_cache, reduce
+from functools import cache, lru_cache, reduce
 from typing import Any
 
 import mpmath
@@ -17,7 +17,7 @@ from symgeom.symbolic.expectations.support import Cell, Span
 #: The error of a value, relative to the integral of the absolute value of its integrand.
 TOLERANCE, TOLERANCE_IN_SEVERAL_VARIABLES = 1e-10, 1e-8
 
-_MOST_BITS = 200
+_BITS = 64, 128, 200
 _Function = Callable[[Sequence[Any]], Any]
 
 
@@ -27,7 +27,8 @@ class _Checked:
     def _eval_evalf(self: Any, prec: int) -> sp.Expr | None:
         if self.free_symbols:
             return None
-        return sp.Float(_value(self, min(max(-(-prec // 32) * 32, 64), _MOST_BITS)), precision=prec)
+        bits = next((b for b in _BITS if prec <= 1.3 * b), _BITS[-1])  # few tiers, for the cache
+        return sp.Float(_value(self, bits), precision=prec)
 
     def _eval_derivative(self: Any, symbol: sp.Symbol) -> sp.Expr:
         if sp.Tuple(*self.limits).has(symbol):
@@ -195,16 +196,28 @@ _SAME_IN_MPMATH = (
 
 def _compile(expr: sp.Basic, variables: list[sp.Symbol], context: Any) -> _Function:
     """Return a function of a point that walks the formula in mpmath or in doubles."""
+    part: Callable[[sp.Basic], _Function] = cache(lambda e: _node(e, variables, context, part))
+    return part(expr)
+
+
+def _node(
+    expr: sp.Basic,
+    variables: list[sp.Symbol],
+    context: Any,
+    compiled: Callable[[sp.Basic], _Function],
+) -> _Function:
     if expr in variables:
         return operator.itemgetter(variables.index(expr))
     if expr in (sp.true, sp.false) or (isinstance(expr, sp.Expr) and not expr.free_symbols):
         value = _constant(expr, context)
         return lambda point: value
     if isinstance(expr, sp.Piecewise):
-        branches = [[_compile(e, variables, context) for e in pair.args] for pair in expr.args]
+        branches = [[compiled(e) for e in pair.args] for pair in expr.args]
         return lambda point: next((f(point) for f, test in branches if test(point)), context.nan)
     if isinstance(expr, sp.DiracDelta):
         raise quadrature.Failure("a Dirac delta has no numerical value")
+    if expr.is_Add and (tail := _normal_tail(expr)) is not None:
+        return compiled(tail)
     name = type(expr).__name__
     if expr.func in _OPERATIONS:
         function = _OPERATIONS[expr.func]
@@ -216,8 +229,28 @@ def _compile(expr: sp.Basic, variables: list[sp.Symbol], context: Any) -> _Funct
         function = lambda *values: _constant(expr.func(*map(sp.Float, values)), context)  # noqa: E731
     else:
         raise quadrature.Failure(f"{name} has no numerical value inside it")
-    parts = [_compile(argument, variables, context) for argument in expr.args]
-    return lambda point: function(*[part(point) for part in parts])
+    parts = [compiled(argument) for argument in expr.args]
+    latest: list[Any] = [None, None]  # a repeated subexpression is computed once for each point
+
+    def evaluate(point: Sequence[Any]) -> Any:
+        if latest[0] is not point:
+            latest[:] = point, function(*[part(point) for part in parts])
+        return latest[1]
+
+    return evaluate
+
+
+def _normal_tail(expr: sp.Expr) -> sp.Expr | None:
+    """Return c + c erf(z), which cancels, as c erfc(-z). sympy would undo that at once."""
+    constant, rest = expr.as_coeff_Add()
+    scale, node = rest.as_coeff_Mul()
+    if isinstance(node, sp.erf) and abs(scale) == abs(constant):
+        argument = -node.args[0] * sp.sign(scale * constant)
+    elif isinstance(node, sp.erfc) and constant == -2 * scale:
+        constant, argument = -scale, -node.args[0]
+    else:
+        return None
+    return sp.Mul(constant, sp.erfc(argument, evaluate=False), evaluate=False)
 
 
 def _constant(expr: sp.Basic, context: Any) -> Any:

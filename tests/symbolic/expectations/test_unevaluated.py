@@ -62,6 +62,11 @@ def test_a_value_that_does_not_exist_raises(node):
         float(node)
 
 
+def test_a_normal_tail_does_not_cancel():
+    cdf = (1 + sp.erf(x / sp.sqrt(2))) / 2
+    assert float(NumericIntegral(-sp.log(cdf) * cdf.diff(x), (x, -oo, oo))) == pytest.approx(1)
+
+
 def test_more_digits_are_given_on_request():
     value = sp.N(NumericIntegral(sp.exp(-(x**2)), (x, -oo, oo)), 40)
     assert abs(value - sp.sqrt(sp.pi)) < 1e-38
