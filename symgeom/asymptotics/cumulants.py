@@ -56,7 +56,7 @@ def cumulant_series(model: GradientModel, variables: Any, param: Any, order: int
     >>> from symgeom.gradient.model import GradientModel
     >>> model = GradientModel("x^2/2 + a*x^4/4", "x", "a")
     >>> cumulant_series(model, "x x x x", "a", order=2)
-    216*a**2 - 24*a
+    1152*a**2 - 24*a
     """
     if not isinstance(model, GradientModel):
         raise InputError(f"model must be a GradientModel, not {type(model).__name__}.")

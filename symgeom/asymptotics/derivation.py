@@ -116,16 +116,17 @@ class Derivation:
     def _explicit(self, expr: sp.Expr, mass: Callable[[], sp.Expr] | None = None) -> Factor:
         """Return a formula, divided by its mass if that is given, as a factor of a convolution."""
         x = self.density.x
+        positive = bool(mass or (expr.is_Pow and expr.exp.is_even) or expr.is_nonnegative)
 
         @cache
         def tail(side: int) -> Series:
             series = self.density.tail(expr, side, self.depth + _SPARE)
             return series.times(1 / mass()) if mass else series
 
-        def moment(n: int, rate: sp.Expr) -> sp.Expr | None:
+        def moment(n: int, rate: sp.Expr) -> sp.Expr:
             w = expr * x**n * sp.exp(rate * x)
-            value = self.integrals.finite_part(w, positive=bool(mass) and n % 2 == 0)
-            return value / mass() if mass and value is not None else value
+            value = self.integrals.finite_part(w, positive and n % 2 == 0)
+            return value / mass() if mass else value
 
         return Factor(tail, moment, parity(expr, x), not mass and _is_whole(expr, x, tail(-1)))
 

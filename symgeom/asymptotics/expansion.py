@@ -21,6 +21,7 @@ Target = tuple[Any, ...]
 """The name of a method of `Derivation`, and its arguments."""
 
 _SECONDS = 60.0
+_LARGEST_TO_FACTOR = 400
 
 
 @dataclass(frozen=True)
@@ -137,10 +138,13 @@ def _neat(value: sp.Expr, region: Region) -> sp.Expr:
     value = reduce_gammas(value.xreplace(held), region)
     if value.has(sp.Float):
         value = value.evalf(11)
+    elif (size := sp.count_ops(value)) > _LARGEST_TO_FACTOR:
+        pass
     elif value.free_symbols:
         value = sp.powsimp(sp.factor(value))
-    else:
-        value = min(value, tidy(value), sp.logcombine(tidy(value)), key=lambda v: len(str(v)))
+    elif size:
+        forms = value, tidy(value), sp.logcombine(tidy(value)), sp.factor(value)
+        value = min(forms, key=lambda form: len(str(form)))
     return value.xreplace({symbol: integral for integral, symbol in held.items()})
 
 

@@ -11,10 +11,11 @@ import sympy as sp
 
 from symgeom.asymptotics.density import FAR, Density, parity
 from symgeom.asymptotics.expand import NoRuleError, expand, one_branch
+from symgeom.asymptotics.finite_parts import unevaluated
 from symgeom.asymptotics.monomials import is_integrable
 from symgeom.asymptotics.series import NotPositive, TooShallow
-from symgeom.asymptotics.signs import Region, decided_sign, sample, sign, tidy
-from symgeom.symbolic.expectations import NumericIntegral, integrate_by_rules
+from symgeom.asymptotics.signs import Held, Region, decided_sign, sample, sign, tidy
+from symgeom.symbolic.expectations import integrate_by_rules
 from symgeom.symbolic.timelimit import attempt
 
 _SECONDS = 1.5
@@ -31,40 +32,29 @@ class Integrals:
         self.density, self.region = density, region
         self._symbols: dict[sp.Expr, sp.Symbol] = {}
 
-    def finite_part(self, w: sp.Expr, positive: bool = False) -> sp.Expr | None:
-        """Return the finite part of ∫ w, or None if it diverges and has no closed form.
-
-        `positive` says that w > 0.
-        """
+    def finite_part(self, w: sp.Expr, positive: bool = False) -> sp.Expr:
+        """Return the finite part of ∫ w. `positive` says that w > 0."""
         x = self.density.x
         if parity(w, x) == -1:
             return sp.S.Zero
         tails = (m for side in (-1, 1) for m in self.density.tail(w, side, 1).orders)
         converges = all(map(is_integrable, tails))
         value = _closed_form(w, self.density, self.region, converges)
-        if value is None and converges:
-            value = _unevaluated(self.region.leave(w), x)
-        if value is None or (value.is_number and not value.has(sp.Integral, sp.erf, sp.erfc)):
+        if value is None:
+            value = unevaluated(self.region.leave(w), x, converges)
+        if value.is_number and not value.has(sp.Integral, sp.erf, sp.erfc):
             return value
         return self.held(value, positive and converges)
 
     def held(self, value: sp.Expr, positive: bool = False) -> sp.Symbol:
         """Return a symbol that stands for `value`, which is in the user's symbols."""
         known = {"positive" if positive else "real": True}
-        return self._symbols.setdefault(value, sp.Dummy(f"c{len(self._symbols)}", **known))
+        return self._symbols.setdefault(value, Held(f"c{len(self._symbols)}", **known))
 
     def restore(self, expr: sp.Expr) -> sp.Expr:
         """Return `expr` in the user's symbols, with every value in its place."""
         values = {symbol: value for value, symbol in self._symbols.items()}
         return self.region.leave(expr).xreplace(values)
-
-
-def _unevaluated(w: sp.Expr, x: sp.Symbol) -> sp.Expr:
-    if not w.has(sp.erf, sp.erfc):
-        return NumericIntegral(w, (x, -sp.oo, sp.oo))
-    # 1 + erf(x) has no digits left in its tail, which sympy keeps as erfc only for x > 0.
-    folded = (w + w.xreplace({x: -x})).replace(sp.erf, lambda z: 1 - sp.erfc(z))
-    return NumericIntegral(folded, (x, 0, sp.oo))
 
 
 @lru_cache(maxsize=512)
@@ -89,6 +79,10 @@ def _by_antiderivatives(w: sp.Expr, density: Density, needed: bool) -> sp.Expr |
         primitive = _antiderivative(piece, x, needed)
         if primitive is None:
             return None
+        flipped = (
+            p for p in primitive.atoms(sp.log) if p.args[0].xreplace({x: inside}).is_negative
+        )
+        primitive = primitive.xreplace({p: sp.log(-p.args[0]) for p in flipped})
         for end, side in ((low, -1), (high, 1)):
             approach = side * FAR if end.is_infinite else end - side / FAR
             if (value := _constant_term(primitive.xreplace({x: approach}))) is None:

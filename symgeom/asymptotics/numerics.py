@@ -82,7 +82,13 @@ class Numbers:
 
     def mean(self, h: Callable[[Array], Array], u: float) -> float:
         """Return the mean of h(x − u)."""
-        return self._integral(h, u, lambda x: np.exp(self.log(x) - self.log_total))
+
+        def weight(x: Array) -> Array:
+            return np.exp(self.log(x) - self.log_total)
+
+        if not abs((mass := self._integral(np.ones_like, u, weight)) - 1) < 10 * _MEAN_TOLERANCE:
+            raise ConvergenceError(f"the quadrature finds a mass of {mass:.12g}, not 1")
+        return self._integral(h, u, weight)
 
     @cached_property
     def g_area(self) -> float:
@@ -110,9 +116,9 @@ class Numbers:
 
         for ray in (0, -1):  # the outer rays end where their mass has fallen by e⁻¹⁰⁰
             s = widths[ray] * _REACH
-            mass = np.nan_to_num(weight(x[ray] + direction[ray] * s)) * s
-            counted = np.flatnonzero(mass > np.exp(-100) * mass.max())
-            gaps[ray] = np.append(s, np.inf)[counted[-1] + 1] if len(counted) else 0.0
+            mass = weight(x[ray] + direction[ray] * s) * s
+            matters = np.isfinite(mass) & (mass > np.exp(-100) * np.fmax.accumulate(mass))
+            gaps[ray] = np.inf if matters.all() else s[matters.argmin()]
         live = np.repeat(gaps[:, None] > 0, len(EDGES) - 1, axis=1)
         return float(along_rays(integrand, widths, gaps, live, _MEAN_TOLERANCE, True).sum())
 
@@ -150,7 +156,7 @@ class Numbers:
             return self._drop(start[ray], height[ray], direction[ray] * s)
 
         at_edges = drop(np.arange(len(start))[:, None], scale[:, None] * distance(EDGES[:-1]))
-        live = (at_edges + EDGES[1:] > -45) & (EDGES[1:] > -3)
+        live = np.logical_and.accumulate(at_edges + EDGES[1:] > -45, axis=1) & (EDGES[1:] > -3)
         mass = along_rays(
             lambda ray, s: np.exp(drop(ray, s)), scale, high - low, live, _TAIL_TOLERANCE
         )

@@ -21,6 +21,10 @@ T = TypeVar("T")
 _MOST_CONDITIONS = 12
 
 
+class Held(sp.Dummy):
+    """A symbol that stands for a bulky value."""
+
+
 class Undecided(Exception):
     """The derivation can go on if `wanted` is positive."""
 
@@ -33,9 +37,13 @@ def tidy(value: sp.Expr) -> sp.Expr:
     """Return a normal form of a constant, in which zero shows."""
     if value.is_Atom:
         return value
-    value = sp.expand(value)
-    if any(p.base.is_Add and p.exp.is_negative for p in value.atoms(sp.Pow)):
+    # A sum of fixed constants in a denominator stays whole: cancelling would only swell it.
+    sums = {p.base for p in value.atoms(sp.Pow) if p.base.is_Add and p.exp.is_negative}
+    whole = {s: sp.Dummy() for s in sums if all(isinstance(c, Held) for c in s.free_symbols)}
+    value = sp.expand(value.xreplace(whole))
+    if len(whole) < len(sums):
         value = sp.cancel(value)
+    value = value.xreplace({symbol: s for s, symbol in whole.items()})
     if value.is_number and value.has(sp.Add) and not value.has(sp.Float):
         try:
             value.evalf(5, strict=True, maxn=120)

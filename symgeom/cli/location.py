@@ -91,7 +91,7 @@ def _report(
         print(f"  {'u':>10}  {'Δu':>17}  {'series':>17}")
         for u in points:
             # The series describes large positive u, and may hold log log u.
-            shown = f"{float(series.expr.subs(model.u, u)):.10g}" if series and u > 1 else ""
+            shown = f"{series.expr.subs(model.u, u).evalf(15):.10g}" if series and u > 1 else ""
             print(f"  {u:>10g}  {_step(model, kind, u):>17}  {shown:>17}".rstrip())
         if args.start is not None:
             try:
