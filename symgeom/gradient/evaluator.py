@@ -4,6 +4,7 @@ A small potential is one fused kernel. With many ridge terms, their directions a
 products surround one small kernel for each distinct profile.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -17,12 +18,13 @@ from symgeom.gradient.split import Ridge, Split, T
 from symgeom.gradient.table import Table
 from symgeom.kernels import Program
 from symgeom.kernels.functions import Select
-from symgeom.kernels.kernel import Runner, runner_for
+from symgeom.kernels.kernel import THREAD_BLOCK, Runner, runner_for
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, for_blocks
 
 _LARGEST_UNROLLED = 8  # variables; past this, the factors of G come from array operations
 _MOST_FUSED_RIDGES = 16
+_MOVES_IN_KERNEL = 12
 _HUGE = 1e300  # stands in for an overflowed f′ or f″, as a matrix product would form 0·∞
 
 
@@ -82,21 +84,15 @@ class Evaluator:
 
     @cached_property
     def log_density(self) -> Runner:
-        """The kernel of log p: from x, from the jet, or for many variables from g and log det G."""
+        """The kernel of log p with G factored inside it: from x if small, else from the jet."""
         m = self.m
         if self.is_small:
             program = Program(self.split.variables, self.split.params)
-            given = potential_jet(program, self.split)
+            jet = potential_jet(program, self.split)
         else:
-            given = _symbols(m + 1 if m > _LARGEST_UNROLLED else m + len(linalg.pairs(m)))
-            program = Program(given)
-        if m > _LARGEST_UNROLLED:
-            log_det = given[m]
-        else:
-            log_det = pointwise.Factors(program, given[m:], m).log_determinant()
-        return runner_for(
-            program, [pointwise.log_density(program, given[:m], log_det)], self.backend
-        )
+            program = Program(jet := _symbols(m + len(linalg.pairs(m))))
+        log_det = pointwise.Factors(program, jet[m:], m).log_determinant(quick=True)
+        return runner_for(program, [pointwise.log_density(program, jet[:m], log_det)], self.backend)
 
     @cached_property
     def newton(self) -> Runner:
@@ -112,7 +108,7 @@ class Evaluator:
         else:
             jet = potential_jet(program, self.split) if self.is_small else given
             after = pointwise.newton_move(program, now, jet, y, tolerance)
-        return runner_for(program, after.flat(), self.backend)
+        return runner_for(program, after.flat(), self.backend, _MOVES_IN_KERNEL * self.is_small)
 
     @property
     def newton_width(self) -> int:
@@ -124,6 +120,13 @@ class Evaluator:
 
 def _symbols(count: int) -> list[sp.Symbol]:
     return [sp.Dummy() for _ in range(count)]
+
+
+@lru_cache(maxsize=64)
+def _density_runner(m: int, backend: str) -> Runner:
+    """Return the kernel of log p from g and log det G."""
+    program = Program(given := _symbols(m + 1))
+    return runner_for(program, [pointwise.log_density(program, given[:m], given[m])], backend)
 
 
 @lru_cache(maxsize=1024)
@@ -143,42 +146,49 @@ class Potential:
         self.evaluator, self.values, self.m = evaluator, values, evaluator.m
         m, (rows, columns) = self.m, linalg.triangle(self.m)
         table = evaluator.table(values)
-        self._constant = table[: m + len(rows), np.newaxis]
-        self._quadratic = linalg.unpack(table[m : m + len(rows)])
-        ridges = table[m + len(rows) :].reshape(-1, m + 2)
-        weights, self._offsets, self.directions = ridges[:, 0], ridges[:, 1:2], ridges[:, 2:].copy()
+        constant, ridges = table[: m + len(rows)], table[m + len(rows) :].reshape(-1, m + 2)
+        weights, self.directions = ridges[:, 0], ridges[:, 2:].copy()
+        self._to_arguments = ridges[:, 1:].copy()
         with np.errstate(all="ignore"):
             self.squares = self.directions[:, rows] * self.directions[:, columns]
-            self._to_gradient = self.directions.T * weights
-            self._to_hessian = self.squares.T * weights
-        self.block = int(np.clip(2**16 // (len(weights) + m * m // 4 + 1), 64, 4096))
+            # These act on (1, x, f′) and on (f″, 1), which `_terms` stacks.
+            affine = constant[:m], linalg.unpack(constant[m:])
+            self._to_gradient = np.column_stack([*affine, self.directions.T * weights])
+            self._to_hessian = np.column_stack([self.squares.T * weights, constant[m:]])
+        self.block = 64 * int(np.clip(2**10 // (len(weights) + m * m // 4 + 1), 1, 64))
 
     def prepare(self, points: int) -> bool:
         """Choose the back ends of `jet` for so many points, and return whether all are numba."""
         evaluator = self.evaluator
         fused = [run.prepare(points * (k.stop - k.start)) for k, run, _ in evaluator.profiles]
-        return all([*fused, not evaluator.rest or evaluator.rest.prepare(points)])
+        fused += [evaluator.rest.prepare(points)] if evaluator.rest else []
+        return bool(fused) and all(fused)
 
-    def profiles(self, x: Array) -> Array:
-        """Return f′ and f″ of every ridge, with shape (2, ridges, n)."""
-        t = self.directions @ x
-        t += self._offsets
-        out = np.empty((2, *t.shape))
+    def _terms(self, x: Array) -> Array:
+        """Return 1, x, every ridge's f′, every ridge's f″, and 1 again, stacked."""
+        m, n, count = self.m, x.shape[1], len(self.directions)
+        terms = np.empty((m + 2 + 2 * count, n))
+        terms[0], terms[1 : m + 1], terms[-1] = 1, x, 1
+        profiles = terms[m + 1 : -1].reshape(2, count, n)
+        t = linalg.product(self._to_arguments, terms[: m + 1], out=profiles[0])
         for group, runner, used in self.evaluator.profiles:
-            runner.run(t[group].reshape(1, -1), self.values[used], out[:, group].reshape(2, -1))
-        return out
+            out = profiles[:, group].reshape(2, -1)
+            runner.run(t[group].reshape(1, -1), self.values[used], out)
+        return terms
 
-    def jet(self, x: Array, profiles: Array | None = None) -> Array:
+    def jet(self, x: Array) -> Array:
         """Return g above the packed G."""
-        m, jet = self.m, np.empty((len(self._constant), x.shape[1]))
-        slopes, bends = self.profiles(x) if profiles is None else profiles
-        np.matmul(self._to_gradient, slopes, out=jet[:m])
-        np.matmul(self._to_hessian, bends, out=jet[m:])
-        jet += self._constant
-        jet[:m] += self._quadratic @ x
+        return self.jet_and_profiles(x)[0]
+
+    def jet_and_profiles(self, x: Array) -> tuple[Array, Array]:
+        """Return the jet, and f′ and f″ of every ridge, with shape (2, ridges, n)."""
+        (m, n), terms, count = x.shape, self._terms(x), len(self.directions)
+        jet = np.empty((m + len(self._to_hessian), n))
+        linalg.product(self._to_gradient, terms[: m + 1 + count], out=jet[:m])
+        linalg.product(self._to_hessian, terms[m + 1 + count :], out=jet[m:])
         if self.evaluator.rest:
             jet += self.evaluator.rest.run(x, self.values)
-        return jet
+        return jet, terms[m + 1 : -1].reshape(2, count, n)
 
     def gradient(self, points: Array) -> Array:
         """Return g, for points of shape (n, m)."""
@@ -194,20 +204,35 @@ class Potential:
 
     def log_density(self, points: Array) -> Array:
         """Return log p, for points of shape (n, m)."""
-        m, runner, n = self.m, self.evaluator.log_density, len(points)
-        if self.evaluator.is_small:
-            return runner.map(points, self.values)[:, 0]
-        out = np.empty((1, n))
+        m, n, out = self.m, len(points), np.empty((1, len(points)))
+        runner = self.evaluator.log_density if m <= _LARGEST_UNROLLED else None
 
         def work(block: slice) -> None:
-            given = self.jet(points[block].T)
-            if m > _LARGEST_UNROLLED:
-                given[m] = linalg.log_determinant(linalg.cholesky(linalg.unpack(given[m:])))
-            runner.run(given[: len(runner.plan.variables)], self.values[:0], out[:, block])
+            if runner is None:
+                out[:, block] = self._log_density_by_arrays(points[block])
+                return
+            if self.evaluator.is_small:
+                runner.run(points[block].T, self.values, out[:, block])
+            else:
+                runner.run(self.jet(points[block].T), self.values[:0], out[:, block])
+            if np.isnan(out[0, block].min()):  # the unrolled log det G may be out of range
+                failed = block.start + np.flatnonzero(np.isnan(out[0, block]))
+                for part in np.array_split(failed, 1 + len(failed) // self.block):
+                    out[:, part] = self._log_density_by_arrays(points[part])
 
-        runner.prepare(n)
-        for_blocks(work, n, self.block, self.prepare(n))
+        if runner and self.evaluator.is_small:
+            for_blocks(work, n, THREAD_BLOCK, runner.prepare(n))
+        else:
+            is_fused = self.prepare(n)
+            if runner and is_fused:  # on NumPy, its many small calls would hold up the threads
+                runner.prepare(math.inf)
+            for_blocks(work, n, self.block, is_fused)
         return out[0]
+
+    def _log_density_by_arrays(self, points: Array) -> Array:
+        m, jet = self.m, self.jet(points.T)
+        jet[m] = linalg.log_determinant(linalg.cholesky(linalg.unpack(jet[m:])))
+        return _density_runner(m, self.evaluator.backend).run(jet[: m + 1], self.values[:0])
 
     def advance(self, state: Array, tolerance: float) -> None:
         """Move each column of `state`, the inputs of `Evaluator.newton`, one step on."""

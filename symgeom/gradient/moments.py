@@ -13,16 +13,20 @@ from symgeom.numeric.blocks import Array
 
 Moment = Callable[[Frame, Array], Array]
 
-_BLOCK_DOUBLES = 2**19
+_BLOCK_DOUBLES = 2**18
 
 
 def total(moment: Moment, chart: Chart, points: Array, weights: Array | None = None) -> Array:
     """Return the sum of a moment over points of shape (n, m), by blocks of bounded memory."""
     (d, features), m = chart.chain.shape, points.shape[1]
     jet = m * (m + 3) // 2
-    per_point = features + jet if moment in _NEED_NO_TANGENTS else (features + d) * jet
+    per_point = (
+        features + m * m if moment in (likelihood, score, m_metric) else (features + d) * jet
+    )
+    if moment is g_metric and chart.sums_by_feature:
+        per_point = (features + len(chart.used) * m) // 2
     per_point *= d if moment in (connection, dual_connection, curvature_parts) else 1
-    size = int(np.clip(_BLOCK_DOUBLES // per_point, 16, 4096))
+    size = int(np.clip(_BLOCK_DOUBLES // per_point, 16 if per_point > 2**14 else 128, 4096))
     result = np.zeros(())
     with np.errstate(all="ignore"):
         for start in range(0, len(points), size):
@@ -33,18 +37,27 @@ def total(moment: Moment, chart: Chart, points: Array, weights: Array | None = N
 
 
 def likelihood(frame: Frame, w: Array) -> Array:
-    """log p, followed by the score."""
-    values = np.vstack([frame.log_density(), frame.scores()])
+    """log p followed by the score, for rows of weight 1, and so with no sizes."""
+    return np.r_[frame.log_density().sum(), frame.score_sum()][np.newaxis]
+
+
+def score(frame: Frame, w: Array) -> Array:
+    """∂ₐ log p."""
+    values = frame.scores()
     return np.stack([values @ w, np.abs(values) @ w])
 
 
+def _with_sizes(gram: Array) -> Array:
+    """Cauchy–Schwarz bounds the entries of a Gram matrix."""
+    return np.stack([gram, np.sqrt(np.abs(np.outer(gram.diagonal(), gram.diagonal())))])
+
+
 def _gram(vectors: Array, w: Array) -> Array:
-    """Return Σ w vₐ·v_b for vectors of shape (d, k, n). Cauchy–Schwarz bounds its size."""
+    """Return Σ w vₐ·v_b for vectors of shape (d, k, n)."""
     if (w != 1).any():
         vectors = vectors * np.sqrt(w)
     flat = vectors.reshape(len(vectors), -1)
-    gram = flat @ flat.T
-    return np.stack([gram, np.sqrt(np.outer(gram.diagonal(), gram.diagonal()))])
+    return _with_sizes(flat @ flat.T)
 
 
 def m_metric(frame: Frame, w: Array) -> Array:
@@ -54,6 +67,8 @@ def m_metric(frame: Frame, w: Array) -> Array:
 
 def g_metric(frame: Frame, w: Array) -> Array:
     """gₐ·g_b + tr(Bₐ B_b), with Bₐ = G⁻¹Gₐ."""
+    if frame.chart.sums_by_feature:
+        return _with_sizes(frame.metric_sum(w))
     return _gram(frame.whitened(), w)
 
 
@@ -103,6 +118,3 @@ def curvature_parts(frame: Frame, w: Array) -> Array:
     product = np.einsum("aijn,bjkn->abikn", B, B).reshape(len(B), len(B), frame.m**2, -1)
     bracket = (product - product.swapaxes(0, 1)) / 2
     return np.stack([_paired(bent, bent, w), _paired(bracket, bracket, w)], axis=1)
-
-
-_NEED_NO_TANGENTS = (likelihood, m_metric)

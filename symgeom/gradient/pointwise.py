@@ -38,9 +38,16 @@ class Factors:
             else:
                 scaled[i, j], self.L[i, j] = entry, self.let(entry / self.D[j])
 
-    def log_determinant(self) -> sp.Expr:
-        """Return log det G, which is NaN where G has a negative pivot."""
-        return sp.Add(*map(sp.log, self.D))
+    def log_determinant(self, quick: bool = False) -> sp.Expr:
+        """Return log det G, which is NaN where G has a negative pivot.
+
+        The `quick` form takes one logarithm, and is also NaN where that could be out of range.
+        """
+        if not quick or len(self.D) == 1:
+            return sp.Add(*map(sp.log, self.D))
+        product, least = self.let(sp.Mul(*self.D)), 10.0 ** (-300 // len(self.D))
+        in_range = [sp.Lt(product, sp.oo, evaluate=False), *(pivot > least for pivot in self.D)]
+        return sp.log(Select(sp.And(*in_range), product, sp.nan))
 
     def solve(self, b: Vector) -> list[sp.Expr]:
         """Return G⁻¹b."""

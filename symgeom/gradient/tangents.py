@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from symgeom.gradient.evaluator import Evaluator, Potential
+from symgeom.gradient.gram import feature_metric
 from symgeom.gradient.jets import jet, prepared
 from symgeom.gradient.table import Table
 from symgeom.kernels import Program
@@ -106,6 +107,9 @@ class Chart:
         self.chain = chain if only is None else chain[only]
         self.used = np.unique(self.chain.indices)
         self.used_chain = self.chain[:, self.used]
+        # With many features to a parameter, it is cheaper to add their tangents up first.
+        is_flat = not len(tangents.first[0])
+        self.sums_by_feature = is_flat and len(self.used) <= 2 * self.chain.shape[0]
 
 
 class Frame:
@@ -117,8 +121,7 @@ class Frame:
 
     def __init__(self, chart: Chart, x: Array) -> None:
         self.chart, self.x, self.m = chart, x, len(x)
-        self._profiles = chart.potential.profiles(x)
-        values = chart.potential.jet(x, self._profiles)
+        values, self._profiles = chart.potential.jet_and_profiles(x)
         self.g, self._factor = values[: self.m], linalg.cholesky(linalg.unpack(values[self.m :]))
 
     def log_density(self) -> Array:
@@ -131,13 +134,18 @@ class Frame:
         return linalg.invert_lower(self._factor)
 
     @cached_property
+    def _inverse(self) -> Array:
+        """The packed G⁻¹."""
+        R, out = self._whitener, np.empty((len(linalg.pairs(self.m)), self.x.shape[1]))
+        for i, rows in enumerate(np.split(out, np.cumsum(range(1, self.m)))):
+            np.einsum("kn,kjn->jn", R[i:, i], R[i:, : i + 1], out=rows)
+        return out
+
+    @cached_property
     def _covector(self) -> Array:
         """The derivative of log p in the jet: −g above the packed G⁻¹, doubled off the diagonal."""
-        R = self._whitener
-        rows = [np.einsum("kn,kjn->jn", R[i:, i], R[i:, : i + 1]) for i in range(self.m)]
-        for row in rows:
-            row[:-1] *= 2
-        return np.concatenate([-self.g, *rows])
+        i, j = linalg.triangle(self.m)
+        return np.concatenate([-self.g, self._inverse * np.where(i == j, 1.0, 2.0)[:, np.newaxis]])
 
     def _jets(self, runner: Runner | None) -> Array:
         shape = -1, self.m + len(linalg.pairs(self.m)), self.x.shape[1]
@@ -153,6 +161,26 @@ class Frame:
         ridges = slopes * (potential.directions @ v) + bends * (potential.squares @ H)
         own = self._paired(self.chart.tangents.first[1])
         return self.chart.chain @ np.concatenate([v, quadratic, ridges, own])
+
+    def score_sum(self) -> Array:
+        """Return the sum of `scores` over the points, by matrix products."""
+        m, potential, (i, j) = self.m, self.chart.potential, linalg.triangle(self.m)
+        v, H, (slopes, bends) = self._covector[:m], self._covector[m:], self._profiles
+        outer = v @ self.x.T
+        quadratic = H.sum(axis=1) + outer[i, j] + outer[j, i] * (i != j)
+        ridges = np.vecdot(slopes @ v.T, potential.directions)
+        ridges += np.vecdot(bends @ H.T, potential.squares)
+        own = self._paired(self.chart.tangents.first[1]).sum(axis=1)
+        return self.chart.chain @ np.concatenate([v.sum(axis=1), quadratic, ridges, own])
+
+    def metric_sum(self, weights: Array) -> Array:
+        """Return the weighted sum of the integrand of the g-metric, if it `sums_by_feature`."""
+        chart, size = self.chart, len(self._covector)
+        ridges = chart.used[chart.used >= size] - size
+        given = chart.potential.directions[ridges], self._profiles[:, ridges], weights
+        metric = feature_metric(self.x, linalg.unpack(self._inverse), *given)
+        chain = chart.chain[:, np.r_[:size, size + ridges]]
+        return chain @ (chain @ metric).T
 
     def second_scores(self) -> Array:
         """Return −g·g_ab + tr(G⁻¹G_ab), for the pairs of `Tangents.second`."""

@@ -28,7 +28,10 @@ class Declared:
 
     def program(self) -> tuple[Program, list[sp.Expr]]:
         """Return the inputs and the stable outputs."""
-        return Program(self.variables, self.params), [stabilize(unfold(e)) for e in self.entries]
+        real = {s: s if s.is_real else sp.Dummy(real=True) for s in self.variables + self.params}
+        program = Program([real[x] for x in self.variables], [real[p] for p in self.params])
+        changed = {given: inner for given, inner in real.items() if given != inner}
+        return program, [stabilize(unfold(entry.xreplace(changed))) for entry in self.entries]
 
 
 def declare(outputs: Any, variables: Any, params: Any = ()) -> Declared:
@@ -44,9 +47,7 @@ def unfold(expr: sp.Expr) -> sp.Expr:
     """Carry out the sums, derivatives and folded nodes in `expr`, and leave the rest as it is."""
 
     def is_folded(node: sp.Basic) -> bool:
-        is_foreign = (
-            not type(node).__module__.startswith("sympy") if type(node).__module__ else False
-        )
+        is_foreign = not (type(node).__module__ or "sympy").startswith("sympy")
         return isinstance(node, _OPERATORS) or (is_foreign and not isinstance(node, Primitive))
 
     def visit(node: sp.Basic) -> sp.Basic:

@@ -12,7 +12,7 @@ from symgeom.kernels.plan import Plan
 from symgeom.kernels.printer import PYTHON_LOGIC, Dialect, calls
 from symgeom.numeric.blocks import Array
 
-TILE = 128
+TILE = 64
 
 NUMBA = Dialect(
     "numba",
@@ -36,32 +36,51 @@ NUMBA = Dialect(
 
 # Inputs and outputs pass through one buffer, at offsets that are constants. So the compiler can
 # see that they do not overlap, whatever the layout of the caller's arrays, and `out` may be `rows`.
-_TEMPLATE = """\
+_HEAD = """\
 def kernel(rows, params, out):
+    vector.prefer_wide()
 {params}
     tile = np.zeros({size})
     for start in range(0, rows.shape[1], {tile}):
         load(rows, start, tile)
+"""
+_ONCE = """\
         for i in range({tile}):
 {body}
         store(tile, {first_output}, out, start)
 """
+_REPEATED = """\
+        for _ in range({repeats}):
+            finished = 0
+            for i in range({tile}):
+{body}
+                finished += tile[{last_output} + i] > 0.0
+            if finished == {tile}:
+                break
+        store(tile, 0, out, start)
+"""
 
 
-def fused_source(plan: Plan) -> str:
-    """Return the source of the loop; `InputError` if numba lacks one of its functions."""
-    width = len(plan.variables)
+def fused_source(plan: Plan, repeats: int = 0) -> str:
+    """Return the source of the loop; `InputError` if numba lacks one of its functions.
+
+    With `repeats`, the outputs replace the first inputs, and the plan runs up to so many times on
+    each tile, until its last output is positive at every point.
+    """
+    first = 0 if repeats else len(plan.variables)
     body = [f"{x} = tile[{k * TILE} + i]" for k, x in enumerate(plan.variables)]
     body += [f"{name} = {NUMBA.doprint(value)}" for name, value in plan.steps]
     body += [
-        f"tile[{k * TILE} + i] = {NUMBA.doprint(y)}" for k, y in enumerate(plan.outputs, width)
+        f"tile[{k * TILE} + i] = {NUMBA.doprint(y)}" for k, y in enumerate(plan.outputs, first)
     ]
-    return _TEMPLATE.format(
+    return (_HEAD + (_REPEATED if repeats else _ONCE)).format(
         params="\n".join(f"    {p} = params[{k}]" for k, p in enumerate(plan.params)),
-        size=(width + len(plan.outputs)) * TILE,
+        size=(len(plan.variables) + len(plan.outputs)) * TILE,
         tile=TILE,
-        body="\n".join(" " * 12 + line for line in body),
-        first_output=width * TILE,
+        repeats=repeats,
+        body="\n".join(" " * (16 if repeats else 12) + line for line in body),
+        first_output=first * TILE,
+        last_output=(len(plan.outputs) - 1) * TILE,
     )
 
 

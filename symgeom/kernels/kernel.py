@@ -22,7 +22,7 @@ from symgeom.numeric.blocks import Array, as_floats, as_points, for_blocks
 BACKENDS = ("auto", "numpy", "numba")
 
 _TEMPORARY_DOUBLES = 2**20
-_THREAD_BLOCK = 2**16
+THREAD_BLOCK = 2**16
 _LARGEST_FUSED = 5000  # operations; compiling grows faster than linearly past this
 _compiling = threading.Lock()
 
@@ -41,10 +41,13 @@ class Runner:
 
     With ``backend="auto"`` it starts on NumPy. numba takes over, if it is installed, once the time
     that NumPy has spent or is about to spend would have paid for compiling.
+
+    `repeats` marks a plan as one move of an iteration, whose outputs are its first inputs and whose
+    last output says that it has finished. A run then makes at least one move and at most so many.
     """
 
-    def __init__(self, plan: Plan, backend: str) -> None:
-        self.plan, self.backend = plan, backend
+    def __init__(self, plan: Plan, backend: str, repeats: int = 0) -> None:
+        self.plan, self.backend, self.repeats = plan, backend, repeats
         self._fused: Callable[[Array, Array, Array], None] | None = None
         self._numpy_seconds = 0.0
         self._numpy_block = min(8192, max(512, _TEMPORARY_DOUBLES // (1 + len(plan.steps))))
@@ -67,12 +70,12 @@ class Runner:
     @cached_property
     def _fused_source(self) -> str | None:
         if self.backend == "numba":
-            return fused_source(self.plan)
+            return fused_source(self.plan, self.repeats)
         if self.plan.operations.total() > _LARGEST_FUSED or not importlib.util.find_spec("numba"):
             return None
         try:
             require("numba", "fast")
-            return fused_source(self.plan)
+            return fused_source(self.plan, self.repeats)
         except (ImportError, InputError):
             return None
 
@@ -84,9 +87,9 @@ class Runner:
     @property
     def source(self) -> str:
         """The source that runs now."""
-        return fused_source(self.plan) if self.prepare(0) else inspect.getsource(self._blocked)
+        return (self.prepare(0) and self._fused_source) or inspect.getsource(self._blocked)
 
-    def prepare(self, points: int) -> bool:
+    def prepare(self, points: float) -> bool:
         """Choose the back end for so many coming points, and return whether it is numba."""
         if self._fused is None and self.backend != "numpy":
             size = self.plan.operations.total()
@@ -120,20 +123,20 @@ class Runner:
         for_blocks(
             lambda block: self.run(points[block].T, params, out[block].T),
             n,
-            _THREAD_BLOCK,
+            THREAD_BLOCK,
             parallel=self.prepare(n),
         )
         return out
 
 
-@lru_cache(maxsize=256)
-def _shared_runner(plan: Plan, backend: str) -> Runner:
-    return Runner(plan, backend)
+_shared_runner = lru_cache(maxsize=256)(Runner)
 
 
-def runner_for(program: Program, outputs: Sequence[sp.Expr], backend: str) -> Runner:
+def runner_for(
+    program: Program, outputs: Sequence[sp.Expr], backend: str, repeats: int = 0
+) -> Runner:
     """Return a runner for stable `outputs`. Equal plans share one, and so are compiled once."""
-    return _shared_runner(make_plan(program, outputs), backend)
+    return _shared_runner(make_plan(program, outputs), backend, repeats)
 
 
 class Kernel:

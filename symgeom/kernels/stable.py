@@ -91,7 +91,7 @@ def _exponentials(expr: sp.Expr) -> Exponentials | None:
 
 def _shifted(pairs: Exponentials) -> tuple[sp.Expr, sp.Expr]:
     """Return (c, s) with Σ k·exp(t) = exp(c)·s and no positive exponent in s."""
-    pairs = [(stabilize(k), stabilize(t)) for k, t in pairs]
+    pairs = [_gathered(k, t) for k, t in pairs]
     c = Shift(*dict.fromkeys(t for _, t in pairs))
     exp = Expm1 if sp.Add(*(k for k, _ in pairs)).is_zero else Exp
     return c, sp.Add(*(k * exp(Gap(t, c)) for k, t in pairs))
@@ -158,22 +158,28 @@ def _sum(expr: sp.Add) -> sp.Expr:
     return sp.Add(*merged, *map(stabilize, terms))
 
 
+def _gathered(k: sp.Expr, t: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """Return k·exp(t) as a stable pair, with the growth of the factors of k moved into t."""
+    exponents, factors = [stabilize(t)], []
+    for base, power in (factor.as_base_exp() for factor in sp.Mul.make_args(k)):
+        pairs = _exponentials(base)
+        c, s = _shifted(pairs) if pairs else (sp.S.Zero, stabilize(base))
+        exponents.append(stabilize(power) * c)
+        factors.append(s ** stabilize(power))
+    return sp.Mul(*factors), sp.Add(*exponents)
+
+
 def _product(expr: sp.Expr) -> sp.Expr:
     """Gather the exponents of all factors, so that large ones cancel before exp sees them."""
     k, t = _term(expr)
-    powers = [factor.as_base_exp() for factor in sp.Mul.make_args(k)]
-    sums = [_exponentials(base) for base, _ in powers]
-    growing = [power for (_, power), pairs in zip(powers, sums, strict=True) if pairs]
-    is_plain = len(growing) + (t != 0) < 2 and all(p.is_Integer and p > 0 for p in growing)
-    exponents, factors = [stabilize(t)], []
-    for (base, power), pairs in zip(powers, sums, strict=True):
-        if pairs is None or is_plain:
-            factors.append(stabilize(base) ** stabilize(power))
-        elif (logistic := _logistic(pairs)) and power.is_negative and len(growing) + (t != 0) == 1:
-            factors.append(logistic[0] ** power * Sigmoid(-logistic[1]) ** -power)
-        else:
-            c, s = _shifted(pairs)
-            exponents.append(stabilize(power) * c)
-            factors.append(s ** stabilize(power))
-    t = sp.Add(*exponents)
-    return sp.Mul(*factors, Exp(t) if t != 0 else 1)
+    growing, others = sp.sift(
+        sp.Mul.make_args(k), lambda f: _exponentials(f.as_base_exp()[0]) is not None, binary=True
+    )
+    if t == 0 and len(growing) == 1:  # nothing can cancel it
+        (base, power), factor = growing[0].as_base_exp(), stabilize(sp.Mul(*others))
+        if power.is_Integer and power > 0:
+            return factor * stabilize(base) ** power
+        if power.is_negative and (logistic := _logistic(_exponentials(base) or [])):
+            return factor * (Sigmoid(-logistic[1]) / logistic[0]) ** -power
+    k, t = _gathered(k, t)
+    return k * Exp(t) if t != 0 else k

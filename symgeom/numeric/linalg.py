@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from symgeom.numeric.blocks import Array
 
+_SMALL_PRODUCT = 2**18  # multiplications
+
 
 @cache
 def pairs(m: int) -> tuple[tuple[int, int], ...]:
@@ -34,6 +36,25 @@ def _positions(m: int) -> NDArray[np.intp]:
 def unpack(packed: Array, axis: int = 0) -> Array:
     """Replace an axis of packed entries by the two axes of the matrix."""
     return packed.take(_positions(isqrt(2 * packed.shape[axis])), axis=axis)
+
+
+def product(matrix: Array, columns: Array, out: Array) -> Array:
+    """Write `matrix @ columns` to `out`, in pieces so small that BLAS keeps each on this thread.
+
+    Its own threads would fight with ours, and for such thin matrices it then skips its copies.
+    """
+    n, width = columns.shape[1], 32
+    while 2 * width * matrix.size <= _SMALL_PRODUCT and 2 * width <= n:
+        width *= 2
+    whole = n - n % width if width * matrix.size <= _SMALL_PRODUCT else 0
+
+    def pieces(array: Array) -> Array:
+        return array[:, :whole].reshape(len(array), whole // width, width).swapaxes(0, 1)
+
+    np.matmul(matrix, pieces(columns), out=pieces(out))
+    if whole < n:
+        np.matmul(matrix, columns[:, whole:], out=out[:, whole:])
+    return out
 
 
 def cholesky(matrices: Array) -> Array:

@@ -16,6 +16,33 @@ T = TypeVar("T")
 
 _POLL_SECONDS = 0.05
 
+_Limit = tuple[float, float, float, type[BaseException]]
+
+
+class _State(threading.local):
+    """The limits now running in this thread, outermost first."""
+
+    def __init__(self) -> None:
+        self.limits: list[_Limit] = []
+        self.guard, self.finished = threading.Lock(), threading.Event()
+
+
+_state = _State()
+
+
+def _watch(
+    thread: int, limits: list[_Limit], guard: threading.Lock, finished: threading.Event
+) -> None:
+    interrupt = ctypes.pythonapi.PyThreadState_SetAsyncExc
+    while not finished.wait(_POLL_SECONDS):
+        for limit in limits[:]:
+            seconds, wall, work, expired = limit
+            if min(time.monotonic() - wall, time.process_time() - work) >= seconds:
+                with guard:
+                    if limit in limits:
+                        interrupt(ctypes.c_ulong(thread), ctypes.py_object(expired))
+                break
+
 
 def within(seconds: float, function: Callable[[], T], task: str = "the computation") -> T:
     """Return ``function()``, or raise `TimeLimitError` once it has run for `seconds`.
@@ -28,31 +55,30 @@ def within(seconds: float, function: Callable[[], T], task: str = "the computati
     class Expired(BaseException):  # not an Exception, which sympy would swallow
         pass
 
-    thread = ctypes.c_ulong(threading.get_ident())
-    interrupt = ctypes.pythonapi.PyThreadState_SetAsyncExc
-    running = [True]
-    guard, finished = threading.Lock(), threading.Event()
-    wall, work = time.monotonic(), time.process_time()
-
-    def watch() -> None:
-        while running and not finished.wait(_POLL_SECONDS):
-            if min(time.monotonic() - wall, time.process_time() - work) >= seconds:
-                with guard:
-                    if running:
-                        interrupt(thread, ctypes.py_object(Expired))
-
+    limit = (seconds, time.monotonic(), time.process_time(), Expired)
+    outer = _state.limits
+    depth = len(outer)
     try:
         try:
-            threading.Thread(target=watch, daemon=True).start()
+            if not outer:
+                # Only the outermost limit starts a watchdog: a starting thread still carries its
+                # parent's identity, so it could take the parent's interrupt and hang it.
+                _state.guard, _state.finished = threading.Lock(), threading.Event()
+                watched = (threading.get_ident(), outer, _state.guard, _state.finished)
+                threading.Thread(target=_watch, args=watched, daemon=True).start()
+            outer.append(limit)
             return function()
         finally:
-            running.clear()
-            with guard:  # after this, no interrupt is still on its way
-                finished.set()
+            del outer[depth:]
+            with _state.guard:  # after this, no interrupt is still on its way
+                pass
     except Expired:
         raise TimeLimitError(
             f"{task} did not finish within {seconds:g} s. Try a smaller or simpler formula."
         ) from None
+    finally:
+        if not depth:
+            _state.finished.set()
 
 
 def attempt(seconds: float, function: Callable[[], T]) -> T | None:

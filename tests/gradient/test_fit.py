@@ -56,6 +56,13 @@ def test_ridges_beat_the_normal_and_bounds_agree_with_barriers():
     )
 
 
+def test_the_g_metric_of_a_flat_model_is_the_hessian_of_its_likelihood():
+    model, u = ridges(nonnegative=True), np.r_[np.eye(5)[np.triu_indices(5)] + 0.1, np.ones(25)]
+    sides = [(model(u - h).score(FIVE), model(u + h).score(FIVE)) for h in 1e-5 * np.eye(40)]
+    hessian = [(low - high) / 2e-5 for low, high in sides]
+    np.testing.assert_allclose(model(u).metric("g", FIVE), hessian, atol=1e-8)
+
+
 @pytest.mark.parametrize("method", "em")
 def test_every_method_finds_the_same_bounded_optimum(method):
     model = ridges(nonnegative=True)

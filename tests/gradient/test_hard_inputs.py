@@ -61,6 +61,13 @@ def test_a_declared_name_wins(name):
     assert [as_param.logpdf(1), as_variable.logpdf(1)] == pytest.approx([expected] * 2, rel=1e-14)
 
 
+@backends
+@pytest.mark.parametrize("scale", [1e-170, 1e170])
+def test_a_determinant_past_the_range_of_a_double(scale, backend):
+    dist = sg.GradientModel("a*(x^2 + y^2)/2", "x y", "a", backend)(a=scale)
+    assert dist.logpdf([0, 1 / scale]) == pytest.approx(2 * np.log(scale) - 0.5 - np.log(2 * np.pi))
+
+
 def test_a_float_keeps_all_its_bits():
     k = 1 / 3 + 2**-50
     assert sg.GradientModel(k * q, [x])().to_normal(1) == k

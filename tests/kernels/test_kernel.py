@@ -26,6 +26,7 @@ TAILS = [
     sp.exp(-x) * sp.cosh(x),
     sp.log(sp.exp(x) + sp.exp(2 * x + 1) + sp.exp(-x)),
     sp.log(1 + x**2),
+    sp.log(2 + x * sp.exp(x) / (1 + sp.exp(x)) ** 2),
     1 - sp.exp(-(x**2)),
     1 - sp.tanh(x),
     (1 + sp.erf(x / sp.sqrt(2))) / 2,
@@ -59,6 +60,12 @@ def test_second_derivatives_of_stable_forms_keep_their_tails(expr):
     kernel = sg.compile(derivative(derivative(stabilize(expr), x), x), [x])
     points = [-30.0, -9.0, 0.0, 2.0, 30.0, 60.0]
     np.testing.assert_allclose(kernel(points), precise(expr.diff(x, 2), points), rtol=1e-10)
+
+
+def test_a_compiled_log_density_equals_the_distributions():
+    model, points = sg.GradientModel(sp.sympify("t**2/2 + log(1 + exp(t))"), "t"), [-800, 0, 800]
+    kernel = sg.compile(model.log_density(), model.variables)
+    np.testing.assert_allclose(kernel(points), model().logpdf(points), rtol=1e-14)
 
 
 def test_the_normal_distribution_function_at_minus_nine():
