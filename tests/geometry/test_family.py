@@ -238,6 +238,15 @@ def test_a_density_may_have_a_kink_that_moves():
     assert f.metric()[0, 0] == f.params[1] * f.params[2]
 
 
+@pytest.mark.slow
+def test_scalar_curvature_does_not_depend_on_the_parameters():
+    density = "exp(a*cos(x) + b*sin(x))/(2*pi*besseli(0, sqrt(a^2 + b^2)))"
+    natural, polar = Family(density, "x", "a b", sp.Interval(0, 2 * sp.pi)), family("von Mises")
+    (a, b), (_, k) = natural.params, polar.params
+    expected = float(polar.scalar_curvature().subs(k, 5))
+    assert float(natural.scalar_curvature().subs({a: 3, b: 4})) == pytest.approx(expected)
+
+
 def test_redundant_parameters_have_no_curvature():
     with pytest.raises(InputError, match="singular"):
         Family("normpdf(x - a - b)", "x", "a b", LINE).scalar_curvature()

@@ -171,11 +171,13 @@ def _piece(
         )
     live = [s for s in steps if term(s)[1] > largest * accuracy.aim / 1e6] or [0]
     first, last = max(live[0] - half, reach[0]), min(live[-1] + half, reach[1])
+    # Each level doubles the digits, so beyond the tolerance two levels need not agree in full.
+    close = max(accuracy.aim, min(accuracy.tolerance / 100, accuracy.aim**0.6))
     value = mp.inf
     for level in range(2, _LEVELS + 1):
         terms = [term(s) for s in range(first, last + 1, _STEPS >> level)]
         previous, (value, size) = value, (mp.fsum(t) / 2**level for t in zip(*terms, strict=True))
-        if abs(value - previous) <= accuracy.aim * size + accuracy.floor:
+        if abs(value - previous) <= close * size + accuracy.floor:
             break
     return _Piece(abs(value - previous), value, size, lo, hi)
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 
 import sympy as sp
@@ -59,6 +60,20 @@ class AtomField:
         self.field = FracField([f"a{i}" for i in range(len(self._atoms) or 1)], sp.ZZ)
         self._generators = dict(zip(self._atoms, self.field.ring.gens, strict=False))
         self._generators |= {base: self._generators[root] ** 2 for base, root in roots.items()}
+        # For r = sqrt(a² + b²) inside a function, r² = a² + b² decides most cancellations.
+        self._relations: list[PolyElement] = []
+        inside = {arg for atom in found if atom.is_Function for arg in atom.args}
+        for root in sp.ordered(inside & found):
+            if (
+                root.is_Pow
+                and root.exp == sp.S.Half
+                and root.base.free_symbols <= found
+                and root.base.is_Add
+            ):
+                with suppress(ValueError):  # the base is no polynomial in symbols
+                    names = {s: self._generators[s].as_expr() for s in root.base.free_symbols}
+                    base = self.field.ring(root.base.xreplace(names))
+                    self._relations.append(base - self._generators[root] ** 2)
         self.elements = [self.field.new(*self._fraction(expr)) for expr in exprs]
 
     def to_expr(self, element: FracElement) -> sp.Expr:
@@ -87,6 +102,8 @@ class AtomField:
         for bottom, top in by_denominator.items():
             _, own, other = denom.cofactors(bottom)
             numer, denom = numer * other + top * own, denom * other
+        for relation in self._relations:
+            numer, denom = numer.rem(relation), denom.rem(relation)
         return self.field.new(numer, denom)
 
     def _fraction(self, expr: sp.Expr) -> tuple[PolyElement, PolyElement]:
