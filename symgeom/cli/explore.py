@@ -4,17 +4,20 @@ examples:
   symgeom explore
   symgeom explore "x^2/2 + c*log(cosh(x))" --at c=2
   symgeom explore "a*(u^2 + v^2) + log(exp(u) + exp(v))" --vars u,v --positive a
+  symgeom explore "x^2/2 + a*x^4" --positive a --latex --plot quartic.pdf
 """
 
 import argparse
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from symgeom.cli._pictures import check_picture
 from symgeom.cli._potential import add_options, declared_model, split_names
 from symgeom.errors import InputError, NotConvexError, UncertifiedError
 
 if TYPE_CHECKING:
     from symgeom.gradient.distribution import GradientDistribution
+    from symgeom.gradient.fitting import Fit
     from symgeom.gradient.model import GradientModel
 
 _MOST_ENTRIES, _LONGEST_ENTRY = 12, 400
@@ -35,26 +38,47 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--assume-convex", action="store_true", help="allow values that are not proved or refuted"
     )
+    parser.add_argument("--latex", action="store_true", help="print only the derivation, as LaTeX")
+    parser.add_argument("--plot", metavar="FILE", help="draw the model, as PNG, PDF or SVG")
 
 
 def run(args: argparse.Namespace) -> int:
     """Print the derivation, the certificate, a sample and its fit."""
     if args.n < 2:
         raise InputError(f"-n is {args.n}, but at least 2 rows are needed.")
+    if args.plot is not None:
+        check_picture(args.plot)
     model = declared_model(args.potential, args)
     given = _given_values(args.at)
-    _print_derivation(model)
-    dist = _distribution(model, given, args.assume_convex)
-    rows = dist.sample(args.n, rng=args.seed)
+    if args.latex:
+        from symgeom.cli._paper import derivation
+
+        dist = _distribution(model, given, args.assume_convex) if given or args.plot else None
+        print(derivation(model, dist))
+        fit = None
+    else:
+        _print_derivation(model)
+        dist = _distribution(model, given, args.assume_convex)
+        fit = _print_sample_and_fit(dist, args)
+    if args.plot and dist is not None:
+        from symgeom.plots import overview
+
+        overview(dist, fit, args.seed).savefig(args.plot, dpi=130)
+    return 0
+
+
+def _print_sample_and_fit(dist: "GradientDistribution", args: argparse.Namespace) -> "Fit | None":
+    model, rows = dist.model, dist.sample(args.n, rng=args.seed)
     at = ", ".join(f"{name} = {value:g}" for name, value in dist.params.items())
     print(f"\nSample of {args.n} rows{f' at {at}' if at else ''} ({dist.proof})")
     for x, column in zip(model.variables, rows.T, strict=True):
         print(f"  {x}: mean {column.mean():.4g}, standard deviation {column.std(ddof=1):.4g}")
-    if model.params:
-        start = None if model.admissible().condition is not None else dist.params
-        fit = model.fit(rows, start=start, assume_convex=args.assume_convex)
-        print(f"\nEstimate from that sample\n{fit.summary()}")
-    return 0
+    if not model.params:
+        return None
+    start = None if model.admissible().condition is not None else dist.params
+    fit = model.fit(rows, start=start, assume_convex=args.assume_convex)
+    print(f"\nEstimate from that sample\n{fit.summary()}")
+    return fit
 
 
 def _print_derivation(model: "GradientModel") -> None:

@@ -61,7 +61,7 @@ def density(
     >>> from matplotlib.figure import Figure
     >>> ax = density(sg.models.arctan()(epsilon=0.2), at={"x3": 1}, ax=Figure().subplots())
     >>> ax.images[0].get_array().shape, ax.get_title()
-    ((200, 200), 'x3 = 1')
+    ((200, 200), 'density at x3 = 1')
     """
     names = variables_of(dist)
     shown, size = positions(variables, names, "variables"), checked_count(size, "size", _MOST_SIZE)
@@ -80,7 +80,8 @@ def density(
         quantiles = dist.from_normal(np.linspace(-_RADIUS, _RADIUS, size))
         lines = [np.union1d(lines[0], quantiles.clip(*view[0]))]
     values = dist.pdf(plane(base, shown, lines))
-    title = ", ".join(f"{names[i]} = {base[i]:.3g}" for i in others)
+    held = ", ".join(f"{names[i]} = {base[i]:.3g}" for i in others)
+    title = f"density at {held}" if held else ""
     ax = axes_or_new(ax)
     if len(shown) == 1:
         ax.plot(lines[0], values, label=plain(values_of(dist)))
@@ -122,7 +123,7 @@ def marginal(
     ax = axes_or_new(ax)
     if len(shown) == 2:
         _image(ax, heights.T, view)
-        return finish(ax, names[shown[0]], names[shown[1]])
+        return finish(ax, names[shown[0]], names[shown[1]], "marginal density")
     ax.stairs(heights, edges[0], fill=True, color=BLUE, alpha=0.55, label="marginal")
     x, scale = np.linspace(*view[0], 200), rows.std()
     normal = np.exp(-0.5 * ((x - rows.mean()) / scale) ** 2) / (scale * np.sqrt(2 * np.pi))
@@ -216,7 +217,7 @@ def transport_grid(
     def pulled_back(*grid: Array) -> Array:
         return dist.from_normal(plane(np.zeros(len(names)), shown, grid))[..., shown]
 
-    title = "the other components of g are 0" if len(names) > len(shown) else ""
+    title = "transport, with the rest of g at 0" if len(names) > len(shown) else ""
     if len(shown) == 1:
         x, marks = pulled_back(fine)[:, 0], pulled_back(levels)[:, 0]
         ax = axes_or_new(ax)

@@ -42,6 +42,8 @@ def overview(dist: GradientDistribution, fit: Fit | None = None, rng: Any = 0) -
         panels += [partial(marginal, dist, i, n=20_000, rng=rng) for i in range(2)]
     if fit is not None:
         panels.append(partial(scoring_paths, fit))
+    elif m >= 3:
+        panels.append(partial(marginal, dist, [0, 1], rng=rng))
     rows = 1 if len(panels) <= 3 else 2
     columns = -(-len(panels) // rows)
     size = (4 * columns, 3.6 * rows)

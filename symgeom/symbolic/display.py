@@ -24,7 +24,9 @@ _SIGNS = {c: rf"\{c}" for c in "#$%&_{}"} | {
     ">": ">",
     "|": "|",
 }
-_GREEK = {name: rf"\{name}" for name in greek_letters_set} | tex_greek_dictionary
+_GREEK = {word: rf"\{word}" for word in greek_letters_set} | tex_greek_dictionary
+# Beta and omicron would look like the symbols B and o, so those names stay words.
+_SPELLED = {word for word, command in _GREEK.items() if command == rf"\{word}"}
 _PART = r"\\?[^\W_]+"
 _SUBSCRIPTED = re.compile(rf"{_PART}(_{_PART})*|{_PART}_\{{[^\W_]+(, ?[^\W_]+)*\}}")
 
@@ -54,7 +56,7 @@ def name(given: str) -> str:
         parts = re.findall(_PART, given)
         if len(parts) == 1 and (numbered := re.fullmatch(r"(\D+)([0-9]+)", given)):
             parts = list(numbered.groups())
-        if all(part[1:] in _GREEK for part in parts if part.startswith("\\")):
+        if all(part[1:] in _SPELLED for part in parts if part.startswith("\\")):
             stem, *subscripts = (_word(part.lstrip("\\")) for part in parts)
             if not given[0].isdigit():
                 return f"{stem}_{{{','.join(subscripts)}}}" if subscripts else stem
@@ -64,19 +66,23 @@ def name(given: str) -> str:
 def _word(word: str) -> str:
     if len(word) == 1:
         title = unicodedata.name(unicodedata.normalize("NFKC", word)[0], "")
-        if greek := re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", title):
-            letter = greek[2].replace("LAMDA", "LAMBDA").title()
+        if greek := re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (.+)", title):
+            letter = greek[2].replace("LAMDA", "LAMBDA").replace("FINAL ", "VAR").title()
             return _GREEK.get(letter.lower() if greek[1] == "SMALL" else letter, text(word))
-    if word in _GREEK or not word.isascii():
-        return _GREEK.get(word, text(word))
+    if word in _SPELLED:
+        return _GREEK[word]
+    if not word.isascii():
+        return text(word)
     return word if len(word) == 1 or word.isdigit() else rf"\mathrm{{{word}}}"
 
 
 class Printer(LatexPrinter):
     """sympy's printer, with the names of symbols and of undefined functions made safe."""
 
-    def _deal_with_super_sub(self, string: str, style: str = "plain") -> str:
-        return name(string)
+    def _print_Symbol(self, expr: sp.Symbol, style: str = "plain") -> str:
+        shown = name(expr.name)
+        is_word = shown.startswith((r"\mathrm", r"\text", "{"))
+        return rf"\mathinner{{{shown}}}" if is_word else shown  # spaces it from the next factor
 
     def _print_Function(self, expr: sp.Function, exp: str | None = None) -> str:
         if not isinstance(expr, AppliedUndef):
@@ -94,7 +100,7 @@ def latex(value: Any) -> str:
     Examples
     --------
     >>> print(latex(sp.atan(sp.Symbol("term")) * sp.Symbol("epsilon")))
-    \epsilon \arctan{\left(\mathrm{term} \right)}
+    \epsilon \arctan{\left(\mathinner{\mathrm{term}} \right)}
     """
     if isinstance(value, int | float | sp.Basic | sp.MatrixBase):
         return Printer({"inv_trig_style": "full"}).doprint(value)
@@ -106,7 +112,7 @@ def number(value: float, digits: int = 6) -> str:
 
     Examples
     --------
-    >>> print(number(0.35), number(-1.25e-9, 2))
+    >>> print(number(0.35), number(-1.27e-9, 2))
     0.35 -1.3 \cdot 10^{-9}
     """
     mantissa, _, exponent = f"{value:.{digits}g}".replace("inf", r"\infty").partition("e")

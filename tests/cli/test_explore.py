@@ -1,4 +1,6 @@
 import re
+import shutil
+import subprocess
 
 import pytest
 
@@ -30,6 +32,45 @@ def test_without_parameters_there_is_no_fit(capsys):
     assert "Estimate" not in text
 
 
+def test_latex_is_the_derivation_alone(capsys):
+    assert main(["explore", "x^2/2 + rate*x^4 + y^2", "--positive", "rate", "--latex"]) == 0
+    text = capsys.readouterr().out.replace(r"\mathinner{\mathrm{rate}}", "R")
+    assert r"\partial_{x} \psi &= 4 R x^{3} + x," in text
+    assert r"\partial_{x} \partial_{x} \psi &= 12 R x^{2} + 1," in text
+    assert "The other entries are $0$." in text
+    assert "Given $R > 0$, the potential is strictly convex" in text
+    assert "Sample" not in text
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--at", "epsilon=0.35"],
+        ["a*x^2 + b*x*y + y^2 + z^2 + µ_1*log(exp(x) + exp(y) + exp(z)) + größe*softplus(x - z)"],
+        ["cosh(50% of b) + k*50% of b", "--vars", "50% of b"],
+    ],
+)
+def test_latex_compiles_and_fits_the_page(words, tmp_path, capsys):
+    assert main(["explore", "--latex", *words]) == 0
+    head = r"\documentclass{article}\usepackage{amsmath}\begin{document}"
+    page = head + capsys.readouterr().out + r"\end{document}"
+    (tmp_path / "page.tex").write_text(page, encoding="utf-8")
+    log = subprocess.check_output(["pdflatex", "-halt-on-error", "page"], cwd=tmp_path, input=b"")
+    assert b"Overfull" not in log
+
+
+@pytest.mark.parametrize(
+    ("words", "panels"),
+    [(["cosh(x)"], 2), (["x^2 + a*y^2", "--latex"], 4), (["-n", "200"], 6)],
+)
+def test_plot_draws_the_panels_that_suit_the_model(words, panels, tmp_path):
+    path = tmp_path / "model.SVG"
+    assert main(["explore", *words, "--plot", str(path)]) == 0
+    assert path.read_text(encoding="utf-8").count('<g id="axes_') == panels
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
@@ -39,6 +80,9 @@ def test_without_parameters_there_is_no_fit(capsys):
         (["t^2"], "--vars"),
         (["a*x^2", "--positive", "b"], "b is given a sign"),
         (["sqrt(1 + x^2)"], "not onto"),
+        (["--latex", "--at", "epsilon=0.5"], "eigenvalue"),
+        (["--plot", "picture"], "must end in"),
+        (["--plot", "no/such/folder.png"], "folder that exists"),
     ],
 )
 def test_errors_give_the_cause_and_exit_2(words, cause, capsys):

@@ -1,0 +1,150 @@
+"""A model's derivation as LaTeX for the body of a paper. It needs amsmath alone."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations_with_replacement
+
+import sympy as sp
+
+from symgeom.gradient.certificate import PositiveDefinite
+from symgeom.gradient.distribution import GradientDistribution
+from symgeom.gradient.model import GradientModel
+from symgeom.symbolic.display import latex, listed, name, number
+
+_WIDTH = 58  # glyphs to the right of the equals sign, in a one-column page
+_MOST_ENTRIES = 55  # the upper triangle of a 10 × 10 matrix
+
+_Equation = tuple[str, sp.Expr]
+
+
+def derivation(model: GradientModel, dist: GradientDistribution | None = None) -> str:
+    """Return the derivation, and the certified values if there is a `dist`."""
+    return "\n".join(_paragraphs(model, dist))
+
+
+def _paragraphs(model: GradientModel, dist: GradientDistribution | None) -> Iterator[str]:
+    x, u = ([latex(s) for s in group] for group in (model.variables, model.params))
+    g, G = model.gradient(), model.hessian()
+    yield r"% Written by symgeom. It needs \usepackage{amsmath}."
+    with_params = f", with the parameter{'s' * (len(u) > 1)} ${listed(u)}$," if u else ""
+    yield f"The potential of ${listed(x)}${with_params} is"
+    yield _aligned([(r"\psi", model.psi)])
+    yield r"Its gradient $g = \nabla\psi$ has the components"
+    yield _aligned((rf"\partial_{{{a}}} \psi", g[i]) for i, a in enumerate(x))
+    yield r"Its Hessian $G = \nabla\nabla\psi$ is symmetric, with"
+    yield _aligned(
+        (rf"\partial_{{{x[i]}}} \partial_{{{x[j]}}} \psi", G[i, j]) for i, j in _upper(x)
+    )
+    yield r"The density is $p = \varphi(g) \det G$, for the standard normal density $\varphi$, so"
+    yield _aligned([(r"\log p", model.log_density())])
+    if u:
+        S, J = model.score(), model.metric("g")
+        yield "A subscript on $g$ or $G$ stands for a derivative. The score is"
+        yield _aligned((rf"\partial_{{{a}}} \log p", S[i]) for i, a in enumerate(u))
+        yield "The $g$-metric is the mean of $j$ under the distribution of the data, where"
+        yield _aligned((f"j_{{{u[i]},{u[j]}}}", J[i, j]) for i, j in _upper(u))
+        yield "The model is $g$-flat." if model.is_g_flat else "The model is curved."
+    yield from _admissible(model)
+    if dist is not None and dist.params:
+        values = listed([f"{name(p)} = {number(v, 15)}" for p, v in dist.params.items()])
+        yield f"We take ${values}$."
+        yield _comment(dist.proof)
+
+
+def _admissible(model: GradientModel) -> Iterator[str]:
+    found = model.admissible()
+    signs = [
+        latex(p) + (" > 0" if p.is_positive else r" \geq 0")
+        for p in model.params
+        if p.is_nonnegative
+    ]
+    start = f"Given ${', '.join(signs)}$, the" if signs else "The"
+    claim = f"{start} potential is strictly convex and superlinear"
+    if found.condition is None or (found.condition is sp.false and not found.is_exact):
+        yield _comment("No condition for convexity was found.")
+    elif found.condition is sp.true:
+        yield f"{claim}, so that $p$ is a density."
+    elif found.condition is sp.false:
+        yield f"{start} potential never gives a density."
+    else:
+        parts = (
+            row for part in sp.ordered(sp.And.make_args(found.condition)) for row in _rows(part)
+        )
+        yield f"{claim}, so that $p$ is a density, {'if and only if' if found.is_exact else 'if'}"
+        yield "\\begin{gather*}\n  " + ", \\\\\n  ".join(parts) + ".\n\\end{gather*}"
+    yield _comment(found.reason)
+
+
+def _rows(condition: sp.Basic) -> list[str]:
+    if not isinstance(condition, PositiveDefinite) or len(condition.args) == 1:
+        return [latex(condition)]
+    A, c, W = (latex(sp.Matrix(part)) for part in condition.args)
+    claim = r"\mathbf{A} + \mathbf{W}^\top \operatorname{diag}(\mathbf{c}) \mathbf{W} \succ 0"
+    return [claim, rf"\mathbf{{A}} = {A}", rf"\mathbf{{c}} = {c}, \quad \mathbf{{W}} = {W}"]
+
+
+def _comment(words: str) -> str:
+    return "% " + " ".join(words.split())
+
+
+def _upper(indices: Sequence[str]) -> Iterator[tuple[int, ...]]:
+    return combinations_with_replacement(range(len(indices)), 2)
+
+
+def _aligned(equations: Iterable[_Equation]) -> str:
+    """Return a display of the equations that are not 0, which may break across pages."""
+    every = list(equations)
+    shown = [(left, right) for left, right in every if right != 0] or every[:1]
+    rows = [
+        f"  {left} &= " + " \\\\\n  &\\quad ".join(_lines(right))
+        for left, right in shown[:_MOST_ENTRIES]
+    ]
+    body = ", \\displaybreak[1] \\\\\n".join(rows)
+    notes = []
+    if len(shown) > _MOST_ENTRIES:
+        notes.append(f"There are {len(shown) - _MOST_ENTRIES} more such entries.")
+    if len(shown) < len(every):
+        notes.append("The other entries are $0$.")
+    return "\n".join([r"\begin{align*}", f"{body}.", r"\end{align*}", *notes])
+
+
+def _lines(expr: sp.Expr) -> list[str]:
+    """Break a sum into lines between its terms."""
+    lines: list[str] = []
+    room = 0.0
+    for term in _terms(expr):
+        is_negative, width = term.could_extract_minus_sign(), _width(term) + 2
+        sign = "- " if is_negative else "+ " * bool(lines)
+        piece = sign + latex(-term if is_negative else term)
+        if width <= room:
+            lines[-1] += f" {piece}"
+            room -= width
+        else:
+            lines.append(piece)
+            room = _WIDTH - width
+    return lines
+
+
+def _terms(expr: sp.Expr) -> Iterator[sp.Expr]:
+    """Yield the terms, multiplying out the longest bracket of one that is too wide for a line."""
+    for term in expr.as_ordered_terms():
+        factors = list(sp.Mul.make_args(term))
+        sums = [factor for factor in factors if factor.is_Add]
+        if sums and _width(term) > _WIDTH:
+            factors.remove(longest := max(sums, key=sp.count_ops))
+            for part in longest.as_ordered_terms():
+                yield from _terms(sp.Mul(*factors, part))
+        else:
+            yield term
+
+
+def _width(term: sp.Expr) -> float:
+    """Estimate the printed width in glyphs. A script counts as one, and a sign as two."""
+
+    def glyphs(source: str) -> int:
+        bare = re.sub(r"\\(left|right|frac|math[a-z]+|operatorname|text)\b", "", source)
+        bare = re.sub(r"\\(?=arc|log|exp|sin|cos|tan|det)", "", bare)
+        bare = re.sub(r"[{}_^ ]", "", re.sub(r"\\[a-zA-Z]+|[_^]\{\w+\}", "x", bare))
+        return len(bare) + bare.count("+") + bare.count("-")
+
+    return max(glyphs(latex(part)) for part in sp.fraction(term, exact=True))
