@@ -1,0 +1,1 @@
+"""S. Eguchi, "A statistical model via generalized mean"."""

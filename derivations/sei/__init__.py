@@ -1,0 +1,1 @@
+"""T. Sei, "Gradient modeling and information geometry"."""

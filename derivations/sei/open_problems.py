@@ -1,0 +1,140 @@
+"""Sei, section 5: open problems
+
+No literature was searched, so nothing here is claimed to be new. Where a row is refuted, the answer
+to the question as posed is no.
+"""
+
+from collections.abc import Callable
+from itertools import combinations
+
+import sympy as sp
+
+import symgeom as sg
+from derivations.checks import close, equal, general, printed, relation
+from derivations.claims import Checks, claim
+from derivations.sei.examples import ANY, x
+from derivations.sei.metrics import u
+
+trace = sg.calculus.trace
+CAUCHY = sp.S.Half + sp.atan(x) / sp.pi
+
+
+def to_normal(F: sp.Expr) -> sp.Expr:
+    return sp.sqrt(2) * sp.erfinv(2 * F - 1)
+
+
+def popoviciu(psi: Callable[..., sp.Expr], *points: sp.Matrix) -> sp.Expr:
+    """Return the margin in Popoviciu's inequality on a triangle."""
+    a, b, c = points
+    corners = sum(psi(*point) for point in points) + 3 * psi(*(a + b + c) / 3)
+    return corners - 2 * sum(psi(*(p + q) / 2) for p, q in combinations(points, 2))
+
+
+@claim(
+    "sei/open-regularity",
+    "open",
+    r"How smooth must $p(x \mid u)$ be for $\psi(x \mid u)$ to be differentiable?",
+    argued=True,
+)
+def regularity() -> Checks:
+    r"""In one variable $g = \Phi^{-1}(F)$ is exactly as smooth as $F$. But $F$ gathers mass from
+    the tails, so no smoothness of $p$ is enough without a bound on them that is uniform in $u$.
+    Let $\chi$ be a smooth bump that is 1 near 0, and add $|u|\,\chi(kux)$ to Cauchy's distribution
+    function. For a large $k$ and small $u$ the density is positive. It is smooth in $(x, u)$, as
+    the change recedes to infinity when $u \to 0$. Yet $g(0 \mid u)$ has a kink at $u = 0$.
+
+    For smoothness in $x$, see `sei/thm2`. Smoothness in $u$ in several variables stays open here.
+    """
+    for name, side in (("right", 1), ("left", -1)):
+        slope = to_normal(CAUCHY.subs(x, 0) + side * u).diff(u).subs(u, 0)
+        yield equal(rf"the {name} slope of $g(0 \mid u)$", slope, side * sp.sqrt(2 * sp.pi))
+
+
+@claim(
+    "sei/open-score",
+    "holds",
+    r"$\partial_a \log p[g] = -g^\top g_a + \operatorname{tr}(G^{-1} G_a)$.",
+)
+def score() -> Checks:
+    """The next problem starts from this formula."""
+    stated = -(ANY.g @ ANY.g.diff("a")) + trace(ANY.B("a"))
+    yield general(equal("the score, for any potential", ANY.log_p.diff("a"), stated))
+
+
+@claim("sei/open-tangent", "open", "If the $g_a$ are linearly independent, are the scores?")
+def tangent_map() -> Checks:
+    r"""Yes, wherever Lemma 2 applies. If the score in a direction $a$ is 0, then so is
+    $J^{(g)}_{aa}$, a mean of squares, and hence $g_a = 0$.
+
+    No, without a condition on growth. Add $u\,e^{-100 u^2 x^2}$ to Cauchy's distribution function,
+    for $|u| \le 1/10$. With $s = 10ux$, the density is Cauchy's times
+    $1 - \pi(20 u^2 s + s^3/5)\,e^{-s^2}$, which exceeds $1 - 2\pi/(5e) > 1/2$. At $u = 0$ its score
+    is 0, and $g_u$ is not.
+    """
+    squares = ANY.g.diff("a") @ ANY.g.diff("a") + trace(ANY.B("a") @ ANY.B("a"))
+    yield equal("the mean squared score", ANY.metric("e", "a", "a"), ANY.mean(squares, ANY.p))
+    F, s = CAUCHY + u * sp.exp(-100 * u**2 * x**2), 10 * u * x
+    ratio = 1 - sp.pi * (20 * u**2 * s + s**3 / 5) * sp.exp(-(s**2))
+    yield equal("the density over Cauchy's", F.diff(x) / CAUCHY.diff(x), ratio)
+    yield relation("$(s + s^3)\\,e^{-s^2}$", "(s + s^3)*exp(-s^2)", "<=", "2/E")
+    yield equal("the score at $u = 0$", sp.log(F.diff(x)).diff(u).subs(u, 0), 0)
+    tangent = to_normal(F).diff(u).subs({u: 0, x: 0})
+    yield printed(equal("$g_u$ at $u = x = 0$, were the answer yes", tangent, 0))
+
+
+@claim(
+    "sei/open-flat",
+    "open",
+    r"Which other models make $D(p_0 \,\|\, p_\theta)$ convex in $\theta$?",
+    argued=True,
+)
+def other_flat_models() -> Checks:
+    r"""As $p_0$ is arbitrary, these are the models whose density is log-concave in $\theta$ at each
+    $x$. That restates the problem and classifies nothing. Three kinds follow from the rules for
+    convex functions: shifts of a log-concave density; g-flat models whose reference density is
+    log-concave in place of normal; and increasing triangular maps that are affine in $\theta$. The
+    checks give $\partial_\theta^2 (-\log p)$ for one of each.
+    """
+    theta, y = sp.Symbol("theta", positive=True), sp.Symbol("y", real=True)
+
+    def logistic(z: sp.Expr) -> sp.Expr:
+        return 1 / (2 * sp.cosh(z / 2)) ** 2
+
+    g = x + theta * x**3
+    T = sp.Matrix([x, theta * y + sp.sin(x)])
+    densities = {
+        "a shifted logistic": logistic(x - theta),
+        r"$g = x + \theta x^3$, with a logistic reference": logistic(g) * g.diff(x),
+        r"the map $(x, \theta y + \sin x)$": sp.exp(-T.dot(T) / 2) * T.jacobian([x, y]).det(),
+    }
+    for name, p in densities.items():
+        yield relation(name, -sp.expand_log(sp.log(p)).diff(theta, 2), ">=", 0)
+
+
+@claim(
+    "sei/open-ridge",
+    "open",
+    r"Are the sums of convex ridge functions $f_\lambda(e_\lambda^\top x)$ dense among convex "
+    "functions?",
+)
+def ridge_sums() -> Checks:
+    r"""No, for $m \ge 2$ and any topology in which limits are pointwise limits. On a triangle, let
+    $L(\psi)$ be the sum of $\psi$ at the corners, plus 3 times its value at the centroid, less
+    twice its sum at the midpoints. Popoviciu's inequality, cited here, says $L \ge 0$ for a convex
+    function of one variable. That passes to ridge functions, to their sums and to limits.
+
+    The triangle $(1, 1)$, $(1, -2)$, $(-2, 1)$ gives $L = -3$ for $\max(x, y, -x - y)$. The weights
+    of $L$ add to 12 in size, so no ridge sum comes within $1/4$ at all seven points. A smoothed
+    maximum, certified to lie in $\mathcal G_{\rm ALL}$, fails too.
+    """
+    line = [sp.Matrix([t]) for t in sp.symbols("a b c", real=True)]
+    yield relation("$L$ for $|t|$, at any three points", popoviciu(abs, *line), ">=", 0)
+    triangle = [sp.Matrix(point) for point in ((1, 1), (1, -2), (-2, 1))]
+    margin = popoviciu(lambda a, b: sp.Max(a, b, -a - b), *triangle)
+    yield printed(relation("$L$ for the maximum, were the answer yes", margin, ">=", 0))
+    model = sg.GradientModel("logsumexp(10*x, 10*y, -10*(x + y))/10 + (x^2 + y^2)/100", "x y")
+    yield relation(
+        "the certificate of the smoothed maximum", model.admissible().condition, "iff", sp.true
+    )
+    margin = popoviciu(sp.Lambda(model.variables, model.psi), *triangle)
+    yield close("its $L$", margin, -2.40, 0.01)
