@@ -21,6 +21,8 @@ _HOMES = {
     "means": "Generator generalized_geodesic generalized_kl generalized_mean",
     "gradient.model": "GradientModel",
     "gradient.distribution": "GradientDistribution",
+    "gradient.fitting": "Fit",
+    "gradient.certificate": "Admissible",
     "asymptotics": "LocationModel cumulant_series",
     "io.saved": "load save",
     "io.exported": "export",

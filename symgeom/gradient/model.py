@@ -62,8 +62,11 @@ class GradientModel:
 
     def __init__(self, psi: Any, variables: Any, params: Any = (), backend: str = "auto") -> None:
         (expr,), xs, ps = declare_symbols([psi], variables, params)
+        expr = expr[0, 0] if getattr(expr, "shape", None) == (1, 1) else expr  # as xᵀA x is
         if not isinstance(expr, sp.Expr) or expr.is_Matrix:
             raise InputError(f"the potential must be one scalar formula, but it is {expr}.")
+        if expr.has(sp.nan, sp.zoo, sp.I):
+            raise InputError(f"the potential must be real and finite, but it is {expr}.")
         vars(self).update(psi=expr, variables=xs, params=ps, backend=check_backend(backend))
         require_differentiable(self.split)
 

@@ -18,15 +18,7 @@ _BLOCK_DOUBLES = 2**18
 
 def total(moment: Moment, chart: Chart, points: Array, weights: Array | None = None) -> Array:
     """Return the sum of a moment over points of shape (n, m), by blocks of bounded memory."""
-    (d, features), m = chart.chain.shape, points.shape[1]
-    jet = m * (m + 3) // 2
-    per_point = (
-        features + m * m if moment in (likelihood, score, m_metric) else (features + d) * jet
-    )
-    if moment is g_metric and chart.sums_by_feature:
-        per_point = (features + len(chart.used) * m) // 2
-    per_point *= d if moment in (connection, dual_connection, curvature_parts) else 1
-    size = int(np.clip(_BLOCK_DOUBLES // per_point, 16 if per_point > 2**14 else 128, 4096))
+    size = _block_size(moment, chart)
     result = np.zeros(())
     with np.errstate(all="ignore"):
         for start in range(0, len(points), size):
@@ -34,6 +26,15 @@ def total(moment: Moment, chart: Chart, points: Array, weights: Array | None = N
             w = np.ones(x.shape[1]) if weights is None else weights[start : start + size]
             result = result + moment(Frame(chart, x), w)
     return result
+
+
+def _block_size(moment: Moment, chart: Chart) -> int:
+    (d, features), m = chart.chain.shape, chart.potential.m
+    if moment in (likelihood, score, m_metric) or (moment is g_metric and chart.sums_by_feature):
+        # These have a fixed cost of d² for each block, so a block must not be too short.
+        return int(np.clip(_BLOCK_DOUBLES // (features + m * m), 256, 4096))
+    copies = 1 if moment in (g_metric, gradient_gram) else d
+    return int(np.clip(_BLOCK_DOUBLES // ((features + d * copies) * m * m), 16, 4096))
 
 
 def likelihood(frame: Frame, w: Array) -> Array:

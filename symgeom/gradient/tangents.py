@@ -42,6 +42,7 @@ class Tangents:
             self._weights.append(sp.S.Zero if is_curved else ridge.weight)
             self._curved += [ridge.term(x)] if is_curved else []
         self._table = Table(self._weights, split.params)
+        self._bent = sorted({k for (k, _), s in self._table.slopes.items() if s.free_symbols})
 
     def _params_in(self, expr: sp.Basic) -> list[int]:
         return sorted(self._index[s] for s in expr.free_symbols if s in self._index)
@@ -75,6 +76,11 @@ class Tangents:
         i, j = entries[k - len(x)]
         return self._weights[k] * x[i] * x[j] / (2 if i == j else 1)
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether ψ is plainly affine in the parameters."""
+        return not len(self.second[0])
+
     def first_derivatives(self) -> Derived:
         """Return every ∂ₐψ, in prepared form."""
         return self._first_of([*self._curved, *map(self._weighted, self._table.varying)])
@@ -87,12 +93,18 @@ class Tangents:
     @cached_property
     def second(self) -> tuple[Indices, Runner | None]:
         """The pairs a ≤ b with ∂ₐ∂_bψ ≠ 0, and the kernel of their jets."""
-        bent = sorted({k for (k, _), slope in self._table.slopes.items() if slope.free_symbols})
-        first = self._first_of([*self._curved, *map(self._weighted, bent)])
+        first = self._first_of([*self._curved, *map(self._weighted, self._bent)])
         return self._kernel(self._derive(first.items()))
 
     def chain(self, values: Array) -> sparse.csr_array:
         """Return the matrix from the tangents of the features and of `first` to the parameters'."""
+        return self._chain_at(values) if self._bent else self._constant_chain
+
+    @cached_property
+    def _constant_chain(self) -> sparse.csr_array:
+        return self._chain_at(np.zeros(len(self._index)))
+
+    def _chain_at(self, values: Array) -> sparse.csr_array:
         own = sparse.eye_array(len(values), format="csc")[:, self.first[0].reshape(-1)]
         return sparse.hstack([self._table.jacobian(values).T, own], format="csr")
 
@@ -104,12 +116,16 @@ class Chart:
         self.tangents = tangents
         self.potential: Potential = tangents.evaluator.at(values)
         chain = tangents.chain(values)
-        self.chain = chain if only is None else chain[only]
+        self.chain = chain if only is None or len(only) == len(values) else chain[only]
         self.used = np.unique(self.chain.indices)
-        self.used_chain = self.chain[:, self.used]
         # With many features to a parameter, it is cheaper to add their tangents up first.
-        is_flat = not len(tangents.first[0])
-        self.sums_by_feature = is_flat and len(self.used) <= 2 * self.chain.shape[0]
+        only_features = not len(tangents.first[0])
+        self.sums_by_feature = only_features and len(self.used) <= 2 * self.chain.shape[0]
+
+    @cached_property
+    def used_chain(self) -> sparse.csr_array:
+        """The columns of `chain` that are not zero."""
+        return self.chain[:, self.used]
 
 
 class Frame:

@@ -68,6 +68,11 @@ def test_a_determinant_past_the_range_of_a_double(scale, backend):
     assert dist.logpdf([0, 1 / scale]) == pytest.approx(2 * np.log(scale) - 0.5 - np.log(2 * np.pi))
 
 
+def test_a_quadratic_form_may_stay_a_one_by_one_matrix():
+    v = sp.Matrix([x, y])
+    assert sg.GradientModel(v.T * sp.diag(1, 2) * v, v)().to_normal([1, 1]).tolist() == [2, 4]
+
+
 def test_a_float_keeps_all_its_bits():
     k = 1 / 3 + 2**-50
     assert sg.GradientModel(k * q, [x])().to_normal(1) == k
@@ -97,6 +102,7 @@ def test_empty_nan_and_infinite_rows(backend):
         (lambda: sg.GradientModel(q, [sp.Symbol("x", real=True)]), "named x"),
         (lambda: sg.GradientModel(q, [x], [x]), "x is declared twice"),
         (lambda: sg.GradientModel(q, {x, y}), "no order"),
+        (lambda: sg.GradientModel(sp.I * q, [x]), "real and finite"),
         (lambda: sg.GradientModel(q + abs(x), [x]), "not differentiable"),
         (lambda: sg.GradientModel('__import__("os")', [x]), "position|column|character"),
         (lambda: sg.models.arctan()(), "no value is given for epsilon"),

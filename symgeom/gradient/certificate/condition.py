@@ -139,6 +139,8 @@ def _matrix_parts(region: Region) -> tuple[list[sp.Expr], list[Boolean]]:
     for block in (block for corner in corners for block in blocks(corner)):
         if (scalars := as_scalars(block)) is not None:
             positive += scalars
+        elif block.rows == 2 and block[0, 0] == block[1, 1]:
+            positive += [block[0, 0] + block[0, 1], block[0, 0] - block[0, 1]]
         elif block.rows == 2:
             positive += [block[0, 0], sp.expand(block[0, 0] * block[1, 1] - block[0, 1] ** 2)]
         else:

@@ -45,11 +45,10 @@ def fit_model(
         fence, starts = _starts(objective, start, assume_convex)
         _require_identified(objective, starts)
         points = (p for p in map(objective.at, starts) if p.value < np.inf)
-        is_convex = not len(model.tangents.second[0])
         runs = []
         for point in points:
             runs.append(Scoring(objective, fence, kind, damped, [point]).run())
-            if is_convex or not damped or sum(not run.failure for run in runs) == 2:
+            if model.tangents.is_flat or not damped or sum(not run.failure for run in runs) == 2:
                 break
         if not runs:
             raise InputError(
@@ -141,13 +140,14 @@ def _require_identified(objective: Objective, starts: list[Array]) -> None:
             if not flat.any():
                 return
     cause = (
-        "too few rows, or columns that depend linearly on each other"
+        "There are too few rows, or columns that depend linearly on each other"
         if is_planar
-        else ("parameters that repeat each other, or columns far from 0 for their spread")
+        else "They repeat each other or have no effect, or a column lies far from 0 for its spread"
     )
+    names = _names(np.array(objective.model.params)[flat])
     raise InputError(
-        f"the data cannot tell the parameters {_names(np.array(objective.model.params)[flat])} "
-        f"apart. The cause is {cause}. Remove a parameter, centre the data, or add a penalty."
+        f"the data cannot tell the parameters {names} apart or determine them. {cause}. "
+        "Remove a parameter, centre the data, or add a penalty."
     )
 
 

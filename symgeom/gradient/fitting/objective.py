@@ -73,7 +73,7 @@ class Objective:
     def hessian(self, u: Array, only: Indices) -> Array:
         """Return the observed Hessian. For a g-flat model it is the g-metric (Sei's Theorem 4)."""
         J = self.metric("g", u, only)
-        if not len(self.model.tangents.second[0]):
+        if self.model.tangents.is_flat:
             return J
         return J + self.mean(moments.hessian_excess, u)[np.ix_(only, only)]
 

@@ -22,7 +22,7 @@ def find_starts(objective: Objective, fence: Fence) -> list[Array]:
     is also moved so that its quadratic part matches the normal fit.
     """
     sample = objective.rows.subsample(max(_ROWS, 8 * objective.rows.m))
-    is_flat = not len(objective.model.tangents.second[0])
+    is_flat = objective.model.tangents.is_flat
 
     def best(guesses: Iterator[Array]) -> list[Array]:
         distinct = {u.tobytes(): u for u in map(fence.bounds.clip, guesses) if np.isfinite(u).all()}
@@ -69,10 +69,7 @@ def _matched(objective: Objective, sample: Array, u: Array) -> Array:
             break
         move = np.zeros(len(u))
         move[moving] = np.linalg.lstsq(slopes[:, moving], gap)[0]
-        if (
-            np.allclose(u, u := u + move, rtol=1e-9, atol=0)
-            or not objective.model.tangents.second[0].size
-        ):
+        if np.allclose(u, u := u + move, rtol=1e-9, atol=0) or objective.model.tangents.is_flat:
             break
     return u
 
