@@ -40,7 +40,9 @@ def finish(ax: "Axes", across: object, up: object, title: str = "", legend: bool
     texts = [ax.set_xlabel(plain(across)), ax.set_ylabel(plain(up))]
     texts += [ax.set_title(plain(title), fontsize="medium")] if title else []
     if legend:
-        texts += ax.legend(fontsize="small", framealpha=0.85, edgecolor="none").get_texts()
+        scale = 2 if ax.collections else 1  # the dots of a scatter are too small to tell colours by
+        box = ax.legend(fontsize="small", framealpha=0.85, edgecolor="none", markerscale=scale)
+        texts += box.get_texts()
     for text in texts:
         text.set(usetex=False, parse_math=True)  # whatever the style is, as `plain` assumes these
     ax.spines[["top", "right"]].set_visible(False)

@@ -83,7 +83,7 @@ def decision_boundary(
         ):
             dots = rows[few][labels[few] == name]
             up = dots[:, shown[1]] if len(shown) == 2 else np.full(len(dots), level)
-            style = {"s": 9, "alpha": 0.6, "linewidths": 0, "color": colour}
+            style: dict[str, Any] = {"s": 9, "alpha": 0.6, "linewidths": 0, "color": colour}
             ax.scatter(dots[:, shown[0]], up, label=plain(name), **style)
     up_name = names[shown[1]] if len(shown) == 2 else f"probability of {classifier.classes_[1]}"
     title = "the other columns at their medians" if len(names) > len(shown) else ""

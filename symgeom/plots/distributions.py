@@ -118,14 +118,14 @@ def marginal(
     rows = dist.sample(checked_count(n, "n", _MOST_DRAWS), rng)[:, shown]
     view = np.quantile(rows, [0.0005, 0.9995], axis=0).T
     bins = int(np.clip(2 * n ** (1 / 3), 10, 100)) * 2 // (1 + len(shown))
-    counts, edges = np.histogramdd(rows, bins, view)
+    counts, edges = np.histogramdd(rows, bins, view.tolist())
     heights = counts / (n * np.prod(np.diff(view) / bins))
     ax = axes_or_new(ax)
     if len(shown) == 2:
         _image(ax, heights.T, view)
         return finish(ax, names[shown[0]], names[shown[1]], "marginal density")
     ax.stairs(heights, edges[0], fill=True, color=BLUE, alpha=0.55, label="marginal")
-    x, scale = np.linspace(*view[0], 200), rows.std()
+    x, scale = np.linspace(view[0, 0], view[0, 1], 200), rows.std()
     normal = np.exp(-0.5 * ((x - rows.mean()) / scale) ** 2) / (scale * np.sqrt(2 * np.pi))
     ax.plot(x, normal, "--", color=ORANGE, label="normal")
     return finish(ax, names[shown[0]], "density", legend=True)
@@ -187,10 +187,7 @@ def conditional_scatter(
             raise InputError(f"{kept.sum()} draws have {label}. Move the threshold, or raise n.")
         label += f": r = {np.corrcoef(x[kept], y[kept])[0, 1]:.2f}"
         ax.scatter(x[kept], y[kept], s=7, alpha=0.5, linewidths=0, color=colour, label=label)
-    finish(ax, names[chosen[0]], names[chosen[1]], legend=True)
-    for handle in ax.get_legend().legend_handles:  # type: ignore[union-attr]
-        handle.set(alpha=1, **({"sizes": [25]} if hasattr(handle, "set_sizes") else {}))
-    return ax
+    return finish(ax, names[chosen[0]], names[chosen[1]], legend=True)
 
 
 def transport_grid(

@@ -89,14 +89,14 @@ def generalized_geodesics(
     if not given or np.ndim(t):
         raise InputError("give at least one generator, and one time t.")
     made = [as_generator(h) for h in given]
-    labels = [plain(f"h = {h.h.doit()}") for h in made]
+    labels = [plain(f"h = {h.formula().doit()}") for h in made]
     if np.shape(q) == (3,):
         paths = [generalized_geodesic(q, r, _TIMES, h, support) @ _CORNERS for h in made]
         return _simplex(axes_or_new(ax), paths, labels)
     middles = [generalized_geodesic(q, r, t, h, support) for h in made]
     if np.ndim(q):
         curves = np.array([q, r, *middles], dtype=float)
-        x, names, marker = np.arange(len(q)), ("outcome", "probability"), "o"
+        x, names, marker = np.arange(len(q), dtype=float), ("outcome", "probability"), "o"
     else:
         x, curves, name = _densities([q, r, *middles], support, limits)
         names, marker = (name, "density"), ""
@@ -143,9 +143,14 @@ def _densities(formulas: list[Any], support: Any, limits: Any) -> tuple[Array, A
     if limits is None:
         anchor = next((end for end in (low, high) if np.isfinite(end)), 0.0)
         grid, curves = inside(anchor + 1e-6 * np.sinh(np.linspace(-35, 35, 200_001)))
-        masses = np.cumsum(np.nan_to_num(curves[:2]) * np.gradient(grid), axis=1)
+        ends = np.nan_to_num(curves[:2])
+        masses = np.cumsum(ends * np.gradient(grid), axis=1)
         if (np.abs(masses[:, -1] - 1) > 0.05).any():
             raise InputError("the mass of these densities was not found. Give limits=(low, high).")
-        ends = [grid[np.searchsorted(mass / mass[-1], [0.002, 0.998])] for mass in masses]
-        limits = np.min(ends), np.max(ends)
-    return *inside(np.linspace(*checked_limits(limits, 1)[0], 801)), x.name
+        # The height at the quartiles sets the scale, as the highest may be infinite.
+        quartiles = np.array([np.searchsorted(mass, [0.25, 0.75]) for mass in masses])
+        floor = 0.005 * np.take_along_axis(ends, quartiles, 1).max(axis=1, keepdims=True)
+        visible = grid[(ends > floor).any(axis=0)]
+        limits = visible[0], visible[-1]
+    left, right = checked_limits(limits, 1)[0]
+    return *inside(np.linspace(left, right, 801)), x.name

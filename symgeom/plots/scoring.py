@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import sympy as sp
 from numpy.typing import ArrayLike
 
 from symgeom import kernels
@@ -93,7 +94,8 @@ def step_and_series(
         With values for all its constants.
     kind : {"e", "m", "g"}
     u : array_like of shape (n,), optional
-        By default from 0 to 10 standard errors of one observation. The series is drawn for u > 0.
+        By default from 0 to 10 standard errors of one observation. The series is drawn for u > 0,
+        or for u > 1 if it has logarithms.
     terms : int
     ax : Axes, optional
 
@@ -112,7 +114,7 @@ def step_and_series(
     if len(at) < 2:
         raise InputError("u must hold at least two values, as in np.linspace(0, 20, 50).")
     steps, series = loc.step(kind, at), loc.step_series(kind, terms).evalf(15)
-    far = at[at > 0]
+    far = at[at > int(series.expr.has(sp.log))]  # a power of log u may have a pole at 1
     with np.errstate(all="ignore"):  # near 0 the series need not be real
         approximation = kernels.compile(series.expr, [loc.u])(far[:, np.newaxis])
     ax = axes_or_new(ax)

@@ -57,7 +57,7 @@ def test_densities_are_drawn_where_their_mass_is(ax):
     plots.generalized_geodesics("normpdf(z - 20)", "normpdf(z - 24)", "log(t)", t=0.25, ax=ax)
     z, middle = ax.lines[2].get_data()
     np.testing.assert_allclose(middle, stats.norm(21).pdf(z), rtol=1e-6)
-    assert [z[0], z[-1]] == pytest.approx([17.1, 26.9], abs=0.1)
+    assert [z[0], z[-1]] == pytest.approx([16.7, 27.3], abs=0.1)
 
 
 @pytest.fixture(scope="module")
