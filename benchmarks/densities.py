@@ -132,7 +132,8 @@ def likelihoods(names):
         base = held_out(normal, X)
         gains.append([held_out(method, X) - base for method in METHODS.values()])
         print(f"| {name} | {len(X)} | {X.shape[1]} | {base:.2f} |", cells(gains[-1]), flush=True)
-    print("| mean | | | |", cells(np.mean(gains, axis=0)))
+    for summary in (np.mean, np.median):
+        print(f"| {summary.__name__} | | | |", cells(summary(gains, axis=0)))
 
 
 def cells(gains):

@@ -34,7 +34,7 @@ def declared(table: Table, args: argparse.Namespace) -> Outcome:
     text = unicodedata.normalize("NFC", args.potential)
     names = names_in(text, table.names)
     variables = [name for name in table.names if name in names]
-    alike = {_plain(column): column for column in table.names if column not in variables}
+    alike = {_plain(column): column for column in table.names}
     for name in (name for name in names if name not in variables and _plain(name) in alike):
         raise InputError(
             f"{name!r} is not a column, but {alike[_plain(name)]!r} is. Spell it as the table "
@@ -112,7 +112,7 @@ def automatic(table: Table, args: argparse.Namespace) -> Outcome:
 
 def _choose(table: Table, wanted: list[str] | None) -> tuple[Selection, dict[str, str]]:
     """Return the data, and the reason against each other column."""
-    from symgeom.estimators.density_search import dependent_columns
+    from symgeom.estimators.density_search import MAX_COLUMNS, dependent_columns
 
     if wanted:
         names = [name for text in wanted for name in _split_columns(text, table)]
@@ -122,6 +122,8 @@ def _choose(table: Table, wanted: list[str] | None) -> tuple[Selection, dict[str
     if not names:
         reasons = listed(f"{name} ({reason})" for name, reason in left_out.items())
         raise InputError(f"no column can have a density: {reasons}. Name some with --columns.")
+    if len(names) > 2 * MAX_COLUMNS:  # no need to search, as the fit will refuse it
+        return table.select(names), left_out
     for k, others in dependent_columns(table.select(names).values).items():
         sources = listed(names[j] for j in others)
         left_out[names[k]] = f"a linear function of {sources}" if others else "constant"

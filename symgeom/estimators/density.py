@@ -50,7 +50,7 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
     >>> X = np.random.default_rng(0).lognormal(size=(300, 2))
     >>> density = GradientDensity().fit(X)
     >>> round(density.score(X), 1)
-    -2.7
+    -2.8
     >>> density.sample(5, random_state=0).shape
     (5, 2)
     """
@@ -70,7 +70,7 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
             raise InputError(
                 f"penalty is {self.penalty!r}, but must be 'auto' or a number above 0."
             )
-        vars(self).pop("layers_", None)
+        self.__dict__.pop("layers_", None)
         rows = self._rows(X, reset=True)
         check_table(rows, self.columns)
         penalty = float(self.penalty) if is_weight else None

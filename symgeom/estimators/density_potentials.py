@@ -71,7 +71,8 @@ def _exact(value: float) -> sp.Rational:
 
 
 def _softplus(t: sp.Expr) -> sp.Expr:
-    return sp.log(1 + sp.exp(t, evaluate=False), evaluate=False)
+    """log(1 + eᵗ) − t/2, up to a constant. It is even, so a column's sign cannot change a fit."""
+    return sp.log(sp.cosh(t / 2, evaluate=False), evaluate=False)
 
 
 def _heavy(t: sp.Expr) -> sp.Expr:
@@ -82,7 +83,9 @@ def _heavy(t: sp.Expr) -> sp.Expr:
 def column_design(z: Array) -> Design:
     """Return a potential for one standardised column, with knots at its quantiles."""
     x = sp.Symbol("x", real=True)
-    finest = max(2 * np.median(np.diff(np.unique(z))), 1e-4)  # or rounded values would get spikes
+    # No ridge is narrower than the step between tied values, or each of those would get a spike.
+    gaps = np.diff(np.unique(z))
+    finest = max(2 * np.quantile(gaps, np.clip(1 - len(gaps) / len(z), 0.05, 0.5)), 1e-4)
 
     def ridges(profile: Profile, levels: Array, reach: float, rate: float) -> Iterator[sp.Expr]:
         around = np.clip([levels - reach, levels, levels + reach], 0.01, 0.99)

@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special, stats
 from sklearn.base import clone
 from sklearn.model_selection import KFold
@@ -68,7 +69,7 @@ def strongest(draws: Array, names: Sequence[str], order: int, count: int) -> lis
     return list(map(described, groups[:count]))
 
 
-def folds_for(n: int, m: int) -> list[tuple[Array, Array]]:
+def folds_for(n: int, m: int) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:
     """Return the training and test rows of some of five folds: fewer for a long or wide table."""
     folds = list(KFold(_FOLDS, shuffle=True, random_state=0).split(np.arange(n)))
     return folds[: min(-(-_ENOUGH_HELD_OUT * _FOLDS // n), max(_MOST_COLUMN_FITS // m, 1))]

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg, stats
+from scipy import stats
 
 from symgeom.errors import InputError
 from symgeom.estimators.density_layers import Affine, Chain, Gradients, to_normal
@@ -18,14 +18,16 @@ MAX_COLUMNS = 30
 Route = Callable[[Array], tuple[Chain, float]]
 """Fits layers that whiten the rows, and counts their parameters beyond those of a normal."""
 
-_PENALTIES = (100.0, 20.0, 6.0, 1.5)
+_PENALTIES = (200.0, 80.0, 35.0, 15.0, 7.0, 3.0, 1.5)
 _FEWEST_GROUPS, _MOST_GROUPS = {2: 15, 3: 10}, {2: 28, 3: 20}  # pairs and triples
 _ROWS_FOR_A_GROUP = 20
 _MOST_TURNED = 8  # columns
+_ANGLES, _SWEEPS = 30, 8
+_ANGLE_COST = 7  # parameters, as the best angle of a search flatters more than a smooth estimate
 _TIGHT = 5  # a linear relation is tight if whitening stretches it by more than this
 _ROWS_FOR_CHOICES = 4000
 _CHANCE = 1e-12  # a row is an outlier only if it is less likely than this
-_LEVERAGE = 0.1  # and has this much of the scatter in some direction
+_LEVERAGE = 0.25  # and has this much of the scatter in some direction
 _DEPENDENT = 1e-7
 
 
@@ -158,19 +160,28 @@ def _whitened_first(X: Array) -> tuple[Chain, float]:
     if is_turned:
         first = replace(first, matrix=first.matrix @ _least_normal_axes(first.forward(X)[0]))
     chain, count = _by_column(first.forward(X)[0])
-    return (first, *chain), count + is_turned * m * (m - 1)  # a searched angle flatters twice
+    return (first, *chain), count + is_turned * _ANGLE_COST * m * (m - 1) / 2
 
 
 def _least_normal_axes(Y: Array) -> Array:
     """Return the rotation of whitened rows to axes along which groups of rows lie apart.
 
-    These are FastICA's steps from the eigenvectors of a fourth moment. They are few and fixed in
-    number, so that rounding cannot grow and make the result depend on the units.
+    Each pair of axes in turn takes the angle with the least entropy in its two margins. The angles
+    are on a grid, so that rounding cannot make the result depend on the units.
     """
-    axes = np.linalg.eigh(Y.T * np.linalg.norm(Y, axis=1) @ Y)[1]
-    for _ in range(10):
-        slopes = np.tanh(Y @ axes)
-        axes = linalg.polar(Y.T @ slopes - axes * (1 - slopes**2).sum(axis=0))[0]
+    Y, axes = _some(Y), np.eye(Y.shape[1])
+    angles, gap = np.arange(2 * _ANGLES) * np.pi / (2 * _ANGLES), int(np.sqrt(len(Y)))
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    for _ in range(_SWEEPS):
+        before = axes.copy()
+        for pair in map(list, combinations(range(len(axes)), 2)):
+            margins = np.sort(circle @ (Y @ axes[:, pair]).T)
+            entropies = np.log(margins[:, gap:] - margins[:, :-gap] + 0.02).mean(axis=1)
+            k = (entropies[:_ANGLES] + entropies[_ANGLES:]).round(9).argmin()
+            if k:
+                axes[:, pair] = axes[:, pair] @ circle[[k, k + _ANGLES]].T
+        if (axes == before).all():
+            break
     return axes
 
 
@@ -185,15 +196,16 @@ def _fit_front(X: Array) -> tuple[Route, Chain]:
 
     def merit(route: Route) -> float:
         chain, count = fits[route]
-        return to_normal(chain, some)[1].sum() - _cost(count, some, len(X))
+        few_rows = len(some) / max(len(some) - X.shape[1] - 10, 1)
+        return to_normal(chain, some)[1].sum() - count * few_rows * _optimism(some, len(X))
 
     best = max(routes, key=merit)
     return best, (fits[best] if some is X else best(X))[0]
 
 
-def _cost(count: float, some: Array, n: int) -> float:
-    """Return by how much the log-likelihood of `some` rows flatters a fit to all n rows."""
-    return count * (1 + len(some) / n) / 2 * len(some) / max(len(some) - some.shape[1] - 10, 1)
+def _optimism(some: Array, n: int) -> float:
+    """Return by how much a parameter fitted to `some` rows flatters a fit to all n rows."""
+    return (1 + len(some) / n) / 2
 
 
 def _fit_joint(Y: Array, order: int, penalty: float | None) -> tuple[Gradients, float]:
@@ -201,15 +213,18 @@ def _fit_joint(Y: Array, order: int, penalty: float | None) -> tuple[Gradients, 
     groups = (group for size in range(2, order + 1) for group in _groups(Y, size))
     design, some = joint_design(Y.shape[1], tuple(groups)), _some(Y)
     best, most, start = None, -np.inf, None
-    for weight in _PENALTIES if penalty is None else (penalty,):
+    path = _PENALTIES[1::2] if Y.shape[1] > 6 else _PENALTIES  # each fit of a wide table is slow
+    for weight in path if penalty is None else (penalty,):
         fit, count = design.fit(some, weight, start)
-        if (merit := fit.loglik - _cost(count, some, len(Y))) < most:
+        merit, start = fit.loglik - count * _optimism(some, len(Y)), fit.distribution.values
+        if merit > most:
+            best, most = (fit, weight), merit
+        elif merit < most - 1:
             break
-        best, most, start = (fit, weight), merit, fit.distribution.values
     assert best is not None
     fit, weight = best
     if some is not Y:
-        fit, _ = design.fit(Y, weight, start)
+        fit, _ = design.fit(Y, weight, fit.distribution.values)
     return Gradients((fit.distribution,)), weight
 
 

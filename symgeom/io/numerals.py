@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from symgeom.numeric.blocks import Array
 
@@ -27,6 +28,7 @@ _GROUPED = {
     for mark, other in (".,", ",.")
 }
 _SPELLINGS = str.maketrans("−–\u00a0\u202f\u2009’", "--   '", "\u200b\u200e\u200f\ufeff")
+_SPELLINGS |= {code + 0xFEE0: code for code in range(ord("!"), ord("~"))}  # full-width forms
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,11 @@ class Column:
     """
 
     readings: dict[str, Array]
-    is_gap: Array
+    is_gap: NDArray[np.bool_]
     units: frozenset[str]
 
     @property
-    def is_number(self) -> Array:
+    def is_number(self) -> NDArray[np.bool_]:
         """Which cells are numbers in at least one reading."""
         return ~(np.isnan(self.readings["."]) & np.isnan(self.readings[","]))
 

@@ -9,9 +9,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from symgeom.errors import InputError
 from symgeom.io.cells import Cells, read_cells
@@ -20,8 +21,11 @@ from symgeom.numeric.blocks import Array
 
 FEWEST_VALUES = 10
 
+Indices = NDArray[np.intp]
+
 _SUMMARY = re.compile(r"(grand |sub)?totals?|sum|mean|average|median|summe|gesamt|somme", re.I)
 _LABEL = re.compile(r"|(.*[ _.])?(id|index|idx)|row|no\.?|nr\.?|#|unnamed: \d+|column \d+", re.I)
+_DATE = re.compile(r"(.*[ _.])?(date|datetime|timestamp|datum)([ _.].*)?", re.I)
 _MOST_LISTED = 12
 
 
@@ -34,7 +38,7 @@ class Selection:
 
     columns: tuple[str, ...]
     values: Array
-    rows: Array
+    rows: Indices
     rows_left_out: dict[str, list[int]]
 
 
@@ -57,7 +61,7 @@ class Table:
     names: tuple[str, ...]
     numbers: dict[str, Array]
     unusable: dict[str, str]
-    rows: Array
+    rows: Indices
     skipped: dict[str, list[int]]
     has_header: bool
     _words: dict[str, dict[int, str]]
@@ -140,6 +144,8 @@ def read_table(
     grid = list(zip(*cells.rows, strict=True))
     columns = [read_column(column, cells.separator is None) for column in grid]
     numeric = [k for k, c in enumerate(columns) if 2 * c.is_number.sum() > (~c.is_gap).sum()]
+    if len(cells.rows) < 2:
+        raise InputError(f"{path} is empty, or has one row only. A table needs rows of numbers.")
     if not numeric:
         raise InputError(
             f"{path} has no column of numbers. Give a workbook, or text whose cells are separated "
@@ -155,18 +161,21 @@ def read_table(
         if reason := _why_not_numeric(column, body):
             unusable[name] = reason
             continue
-        evidence = column.evidence(header + 1) or overall
+        two_ways = body[np.abs(column.readings["."][body] - column.readings[","][body]) > 0]
+        # One mistyped cell must not decide how a whole column is read.
+        votes = (column.evidence(header + 1), overall)
+        evidence = next((vote for vote in votes if 20 * abs(vote) > len(two_ways)), 0)
         mark = decimal or ("," if evidence < 0 else ".")
         numbers[name] = column.readings[mark][body]
         unread = body[np.isnan(numbers[name]) & ~column.is_gap[body]]
-        words[name] = {int(i) + 1: as_text(grid[k][i])[:30] for i in unread}
-        two_ways = body[np.abs(column.readings["."][body] - column.readings[","][body]) > 0]
-        for i in () if decimal or evidence else two_ways[:1]:
-            if cells.separator == ";" or "," in grid[k][i]:
-                doubts[name] = (
-                    f"{as_text(grid[k][i])!r} in row {i + 1} of {name!r} may have a decimal mark "
-                    "or a thousands separator. Name the decimal mark: --decimal . or --decimal ,"
-                )
+        words[name] = {int(i) + 1: as_text(grid[k][i])[:30] for i in unread[:_MOST_LISTED]}
+        words[name] |= dict.fromkeys((unread[_MOST_LISTED:] + 1).tolist(), "…")
+        unclear = (i for i in two_ways if cells.separator == ";" or "," in grid[k][i])
+        if not (decimal or evidence) and (i := next(unclear, None)) is not None:
+            doubts[name] = (
+                f"{as_text(grid[k][i])!r} in row {i + 1} of {name!r} may have a decimal mark or a "
+                "thousands separator. Name the decimal mark: --decimal . or --decimal ,"
+            )
     every = tuple(names.values())
     return Table(every, numbers, unusable, body + 1, skipped, header >= 0, words, doubts)
 
@@ -201,21 +210,25 @@ def _find_header(cells: Cells, columns: list[Column], numeric: list[int]) -> int
 
 def _find_body(
     cells: Cells, columns: list[Column], numeric: list[int], header: int
-) -> tuple[Array, dict[str, list[int]]]:
+) -> tuple[Indices, dict[str, list[int]]]:
     filled = ~np.all([column.is_gap for column in columns], axis=0)
     has_number = np.any([columns[k].is_number for k in numeric], axis=0)
     below = np.arange(len(filled)) > header
     written = np.array([any(map(as_text, row)) for row in cells.rows[: max(header, 0)]], bool)
     empty = [i for i in np.flatnonzero(below & ~has_number) if any(map(as_text, cells.rows[i]))]
     body = np.flatnonzero(below & filled & has_number)
-    totals = []
+    totals: list[int] = []
     while len(body) > 3 and _is_summary(cells, [columns[k] for k in numeric], body):
         totals, body = [body[-1], *totals], body[:-1]
-    found = {"above the header": np.flatnonzero(written), "no numbers": empty, "a total": totals}
+    found: dict[str, Any] = {
+        "above the header": np.flatnonzero(written),
+        "no numbers": empty,
+        "a total": totals,
+    }
     return body, {why: [int(i) + 1 for i in rows] for why, rows in found.items() if len(rows)}
 
 
-def _is_summary(cells: Cells, columns: list[Column], body: Array) -> bool:
+def _is_summary(cells: Cells, columns: list[Column], body: Indices) -> bool:
     """Whether the last row is labelled as a total, or holds the sums of the rows above it."""
     for k, cell in enumerate(cells.rows[body[-1]]):
         if _SUMMARY.fullmatch(as_text(cell).rstrip(":")):
@@ -231,7 +244,9 @@ def _is_summary(cells: Cells, columns: list[Column], body: Array) -> bool:
     )
 
 
-def _column_names(cells: Cells, columns: list[Column], header: int, body: Array) -> dict[int, str]:
+def _column_names(
+    cells: Cells, columns: list[Column], header: int, body: Indices
+) -> dict[int, str]:
     """Return a distinct name for each column that has a name or holds something."""
     used = [k for k, column in enumerate(columns) if not column.is_gap[body].all()]
     if header < 0:
@@ -261,7 +276,7 @@ def _name(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
-def _why_not_numeric(column: Column, body: Array) -> str:
+def _why_not_numeric(column: Column, body: Indices) -> str:
     if column.is_gap[body].all():
         return "empty"
     if 2 * column.is_number[body].sum() <= (~column.is_gap[body]).sum():
@@ -289,7 +304,10 @@ def _why_no_density(name: str, column: Array) -> str:
     is_dense = np.ptp(values) == len(values) - 1
     if (_counts(values) and (is_ordered or is_dense)) or np.allclose(steps, steps[0], 1e-9, 0):
         return "row numbers"
-    return "identifiers" if _LABEL.fullmatch(name) and (values % 1 == 0).all() else ""
+    is_whole = (values % 1 == 0).all()
+    if _DATE.fullmatch(name) and values.min() > 1e4 and (is_whole or values.max() < 8e4):
+        return "dates"  # as a spreadsheet's serial numbers, as 20240131, or as Unix time
+    return "identifiers" if _LABEL.fullmatch(name) and is_whole else ""
 
 
 def listed(items: Iterable[object]) -> str:

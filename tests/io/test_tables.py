@@ -130,6 +130,17 @@ def test_every_column_without_a_density_is_named_with_the_reason(read):
     }
 
 
+def test_one_mistyped_comma_does_not_multiply_a_column_by_a_thousand(read):
+    chosen = read("a\tb\n" + "1.234\t1\n" * 30 + "2,5\t1\n").select(["a"])
+    assert set(chosen.values.ravel()) == {1.234}
+    assert chosen.rows_left_out == {"'2,5' in a is not a number": [32]}
+
+
+def test_serial_dates_are_dates(read):
+    content = "visit date\n" + "".join(f"{45000 + k * k}\n" for k in range(20))
+    assert read(content).continuous() == ([], {"visit date": "dates"})
+
+
 def test_a_number_that_reads_two_ways_is_not_guessed(read):
     content = "a;b\n1.234;5\n2.500;6\n"
     with pytest.raises(InputError, match=r"'1\.234' in row 2.*--decimal"):
@@ -146,6 +157,7 @@ def test_a_number_that_reads_two_ways_is_not_guessed(read):
         ("12.5 %", 0.125),
         ("1\u202f200.5", 1200.5),
         ("1E-3", 1e-3),
+        ("１２．５", 12.5),
     ],
 )
 def test_dressed_numbers(cell, value):
@@ -168,8 +180,9 @@ def test_every_double_is_read_exactly_with_either_mark(value):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "no column of numbers"),
-        ("a,b\n", "no column of numbers"),
+        ("", "is empty"),
+        ("a,b\n", "one row only"),
+        ("a b\n1.5 2.5\n", "no column of numbers"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "row 3 has more cells"),
         (text().encode("cp1252"), "--encoding"),
     ],
