@@ -20,7 +20,7 @@ from symgeom.asymptotics.expand import expand
 from symgeom.asymptotics.integrals import between, beyond
 from symgeom.asymptotics.monomials import LOG, ONE, Monomial, Y, exponential, growth
 from symgeom.asymptotics.series import Series, collect
-from symgeom.asymptotics.signs import decided_sign, tidy
+from symgeom.asymptotics.signs import sample, sign, tidy
 from symgeom.errors import InputError
 
 Moment = Callable[[int, sp.Expr], sp.Expr | None]
@@ -88,7 +88,10 @@ class _Sum:
         return total
 
     def add_moments(self, tail: Series, other: Factor, side: int) -> None:
-        """Add Σₙ e^(ku) P⁽ⁿ⁾(u) ∫ other·(side·x)ⁿ e^(side·kx)/n! for each part e^(ky) P(y) of tail."""
+        """Add Σₙ e^(ku) P⁽ⁿ⁾(u) Mₙ/n! for each part e^(ky) P(y) of `tail`.
+
+        Mₙ is the integral of `other` against tⁿ e^(kt), with t = side·x.
+        """
         moment = cache(other.moment)
         self.bounds += [m for m in tail.bounds if m.is_plain]
         for rate in {m.weight(Y) for m, _ in tail.terms if m.is_plain}:
@@ -107,14 +110,15 @@ class _Sum:
         """Add the integral of one tail against another."""
         for m, a in _plain(first):
             for n, b in _plain(second):
-                if gap := tidy(m.weight(Y) - n.weight(Y)):
-                    decided_sign(gap)
-                if gap != 0 or (overlap is beyond and m.weight(Y) != 0):
+                gap = tidy(m.weight(Y) - n.weight(Y))
+                if sign(gap) or (overlap is beyond and (gap != 0 or m.weight(Y) != 0)):
                     continue
-                order = m * n * Y / exponential(Y, m.weight(Y))
+                # Rates that are equal only for some constants are bounded as if they were equal.
+                slower = m if sample(gap) > 0 else n
+                order = m * n * Y / exponential(Y, slower.weight(Y))
                 powers = m.weight(1), n.weight(1)
                 resonant = any(not p.is_number or (p.is_Integer and p < 0) for p in powers)
-                if a is None or b is None or not (_is_power(m) and _is_power(n)):
+                if gap != 0 or a is None or b is None or not (_is_power(m) and _is_power(n)):
                     self.bounds.append(order * LOG if resonant else order)
                     continue
                 for i, part in enumerate((order, order * LOG) if resonant else (order,)):

@@ -22,6 +22,7 @@ from sympy.utilities.iterables import multiset_partitions
 from symgeom.asymptotics.density import slope_of
 from symgeom.asymptotics.expansion import exact
 from symgeom.asymptotics.gaussian import normal_mean
+from symgeom.asymptotics.signs import around_integrals
 from symgeom.errors import InputError
 from symgeom.gradient.certificate.smoothness import require_differentiable
 from symgeom.gradient.model import GradientModel
@@ -105,16 +106,13 @@ def _cumulant(perturbation: "_Perturbation", indices: list[int]) -> list[sp.Expr
         return sp.Add(*(moment(blocks[0], j) * rest for j, rest in rests if rest != 0))
 
     return [
-        _expanded(sp.Add(*(n * coefficient(blocks, k) for blocks, n in counts.items())))
+        around_integrals(
+            sp.expand, sp.Add(*(n * coefficient(blocks, k) for blocks, n in counts.items()))
+        )
         if not perturbation.forbids(indices, k)
         else sp.S.Zero
         for k in range(order + 1)
     ]
-
-
-def _expanded(value: sp.Expr) -> sp.Expr:
-    held = {integral: sp.Dummy() for integral in value.atoms(sp.Integral)}
-    return sp.expand(value.xreplace(held)).xreplace({s: i for i, s in held.items()})
 
 
 class _Perturbation:

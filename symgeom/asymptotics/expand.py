@@ -83,11 +83,13 @@ def _expand(expr: sp.Expr, y: sp.Symbol, depth: int) -> Series:
         z = expr.args[0]
         side = decided_sign(series(z).lead()[1])
         return series(side * sp.log(side * z + sp.sqrt(z**2 + 1)))
+    if isinstance(expr, sp.besselk) and not expr.order.has(y):
+        return _bessel(expr.order, series(expr.argument))
     if isinstance(expr, (*_ANALYTIC, TrigonometricFunction)):
         return _special(expr, series(expr.args[0]))
     raise NoRuleError(
         f"there is no rule for {expr.func.__name__} at infinity. Write the density with exp, log, "
-        "powers, abs, hyperbolic functions, atan, erf or Piecewise."
+        "powers, abs, hyperbolic functions, atan, erf, besselk or Piecewise."
     )
 
 
@@ -112,6 +114,19 @@ def _special(expr: sp.Expr, z: Series) -> Series:
     tail = (z * z).times(-1).exp() * mills((inverse * inverse).times(sp.S.Half)) * inverse
     erfc = z.constant(1 - side) + tail.times(1 / sp.sqrt(sp.pi))
     return erfc if isinstance(expr, sp.erfc) else z.constant(1) - erfc
+
+
+def _bessel(order: sp.Expr, z: Series) -> Series:
+    """Return Hankel's expansion of K, for a large argument."""
+    if growth(z.lead()[0]) <= 0:
+        raise NoRuleError("there is no rule for besselk, except where its argument is large.")
+
+    def coefficient(n: int) -> sp.Expr:
+        factors = ((4 * order**2 - (2 * k - 1) ** 2) / (8 * k) for k in range(1, n + 1))
+        return sp.Mul(*factors)
+
+    scale = (z**-sp.S.Half * z.times(-1).exp()).times(sp.sqrt(sp.pi / 2))
+    return scale * (z**-1).taylor(coefficient)
 
 
 def mills(inverse_square: Series) -> Series:

@@ -13,7 +13,7 @@ from symgeom.asymptotics.integrals import reduce_gammas
 from symgeom.asymptotics.monomials import Monomial
 from symgeom.asymptotics.results import Expansion
 from symgeom.asymptotics.series import Term, TooShallow
-from symgeom.asymptotics.signs import Region, derive, tidy
+from symgeom.asymptotics.signs import Region, around_integrals, derive, tidy
 from symgeom.errors import InputError
 from symgeom.symbolic.timelimit import within
 
@@ -124,28 +124,24 @@ def _finished(derivation: Derivation, target: Target, terms: int, widest: Region
     region = derivation.integrals.region
     series = getattr(derivation, target[0])(*target[1:])
     series.lead()
-    restored = [(m, _neat(derivation.integrals.restore(c), widest)) for m, c in series.terms]
-    kept = series.like(
-        [term for term in series.terms if dict(restored)[term[0]] != 0], series.bounds
-    )
-    kept = kept.truncated(terms)
-    return Derived([(m, dict(restored)[m]) for m, _ in kept.terms], kept.bounds, region, "")
+    neat, restore = partial(_neat, region=widest), derivation.integrals.restore
+    values = {m: around_integrals(neat, restore(c)) for m, c in series.terms}
+    nonzero = [term for term in series.terms if values[term[0]] != 0]
+    kept = series.like(nonzero, series.bounds).truncated(terms)
+    return Derived([(m, values[m]) for m, _ in kept.terms], kept.bounds, region, "")
 
 
 def _neat(value: sp.Expr, region: Region) -> sp.Expr:
-    """Return a short form of a coefficient, with each integral left whole."""
-    held = {integral: sp.Dummy(positive=True) for integral in value.atoms(sp.Integral)}
-    value = reduce_gammas(value.xreplace(held), region)
+    """Return a short form of a coefficient."""
+    value = reduce_gammas(value, region)
     if value.has(sp.Float):
-        value = value.evalf(11)
-    elif (size := sp.count_ops(value)) > _LARGEST_TO_FACTOR:
-        pass
-    elif value.free_symbols:
-        value = sp.powsimp(sp.factor(value))
-    elif size:
-        forms = value, tidy(value), sp.logcombine(tidy(value)), sp.factor(value)
-        value = min(forms, key=lambda form: len(str(form)))
-    return value.xreplace({symbol: integral for integral, symbol in held.items()})
+        return value.evalf(11)
+    if sp.count_ops(value) > _LARGEST_TO_FACTOR:
+        return value
+    if value.free_symbols:
+        return sp.powsimp(sp.factor(value))
+    forms = value, tidy(value), sp.logcombine(tidy(value)), sp.factor(value)
+    return min(forms, key=lambda form: len(str(form)))
 
 
 def exact(expr: sp.Expr) -> sp.Expr:

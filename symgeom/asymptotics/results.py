@@ -75,7 +75,7 @@ class ScoringVerdict:
     ratio : Expr
         The leading term of Δu/u.
     note : str
-        Set if f is not symmetric and a step may overshoot, so that the next one meets the other tail.
+        Set if f is not symmetric and a step may overshoot into the other tail.
     """
 
     cases: dict[str, Boolean]

@@ -84,14 +84,25 @@ def decided_sign(value: sp.Expr) -> int:
 
 def essence(value: sp.Expr) -> sp.Expr:
     """Return an expression with the sign of `value`, without the factors of known sign."""
-    factors = sp.Mul.make_args(sp.factor(value))
-    return sp.Mul(*(sign(f) or (1 / f if f.is_Pow and f.exp == -1 else f) for f in factors))
+
+    def stripped(held: sp.Expr) -> sp.Expr:
+        factors = sp.Mul.make_args(sp.factor(held))
+        return sp.Mul(*(sign(f) or (1 / f if f.is_Pow and f.exp == -1 else f) for f in factors))
+
+    return around_integrals(stripped, value)
+
+
+def around_integrals(rewrite: Callable[[sp.Expr], sp.Expr], value: sp.Expr) -> sp.Expr:
+    """Return ``rewrite(value)``, with each integral left whole."""
+    held = {integral: sp.Dummy(real=True) for integral in value.atoms(sp.Integral)}
+    return rewrite(value.xreplace(held)).xreplace({s: i for i, s in held.items()})
 
 
 def linear_roots(value: sp.Expr) -> list[tuple[sp.Symbol, sp.Expr, int]]:
     """Return (symbol, root, sign of the slope) for each symbol in which `value` is linear."""
     roots = []
-    for symbol in sp.ordered(value.free_symbols):
+    inside = set().union(*(integral.free_symbols for integral in value.atoms(sp.Integral)))
+    for symbol in sp.ordered(value.free_symbols - inside):
         slope = value.diff(symbol)
         if not slope.has(symbol) and (rising := sign(slope)):
             roots.append((symbol, sp.cancel(symbol - value / slope), rising))

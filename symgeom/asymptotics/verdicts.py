@@ -1,7 +1,7 @@
 """Read the verdict on a scoring method from the series of its step.
 
 A step takes u to u·(1 + Δu/u). So |u| grows if Δu/u < −2, shrinks by a fixed factor if Δu/u tends
-to a limit between −2 and 0, and shrinks more slowly than that if it tends to 0, or to −2 from above.
+to a limit between −2 and 0, and shrinks more slowly if it tends to 0, or to −2 from above.
 """
 
 from collections.abc import Callable, Iterator

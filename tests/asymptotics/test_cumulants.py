@@ -51,6 +51,7 @@ def test_a_normal_model_has_the_covariance_of_its_matrix():
     assert sg.cumulant_series(model, "x x y", a, order=2) == 0
 
 
+@pytest.mark.slow
 def test_a_perturbation_that_is_no_ridge_matches_the_density_on_a_grid():
     model = sg.GradientModel("x^2 + x*y + y^2 + x + a*sqrt(1 + x^2 + y^2)", "x y", "a")
     grid = np.stack(np.meshgrid(*[np.arange(-8, 8, 0.08)] * 2), axis=-1).reshape(-1, 2)

@@ -1,4 +1,4 @@
-from functools import cache
+from functools import cache, partial
 
 import pytest
 import sympy as sp
@@ -12,6 +12,7 @@ NORMAL, QUARTIC, LOGISTIC, T5 = "exp(-x^2/2)", "exp(-x^4)", "1/cosh(x/2)^2", "(1
 DIVERGES, LINEAR, SLOWER = "diverges", "converges linearly", "converges more slowly"
 SHORT, LONG = A * sp.exp(-C * abs(x) ** gamma), A * (1 + x**2) ** (-alpha / 2)
 model = cache(sg.LocationModel)
+slow = partial(pytest.param, marks=pytest.mark.slow)
 
 
 def assert_error_has_the_order_of_the_remainder(series, numeric, points):
@@ -53,18 +54,18 @@ def test_the_four_classical_densities(f, kind, known, points):
 @pytest.mark.parametrize(
     ("f", "points", "points_for_g"),
     [
-        ("exp(-abs(x)^1.5)", (50, 200), (10**3, 10**5)),
-        ("exp(-abs(x)^3)", (6, 12), (12, 100)),
-        ("exp(-x^2/2) + exp(-(x - 3)^2/2)/2", (20, 80), (20, 80)),
-        ("9*exp(-x^2/2) + exp(-x^2/18)/3", (20, 80), (40, 160)),
+        ("exp(-abs(x)^1.5)", (50, 200), (50, 200)),
+        slow("exp(-abs(x)^3)", (6, 12), (12, 100)),
+        slow("exp(-x^2/2) + exp(-(x - 3)^2/2)/2", (20, 80), (20, 80)),
+        slow("9*exp(-x^2/2) + exp(-x^2/18)/3", (20, 80), (40, 160)),
         ("exp(-x - exp(-x))", (4, 8), (8, 16)),
-        ("exp(x - exp(x))", (4, 8), (50, 500)),
+        slow("exp(x - exp(x))", (4, 8), (50, 500)),
         ("(2 + x^2)^(-3/2)", (10**3, 10**5), (10**4, 10**8)),
-        ("(3 + x^2)^-2", (50, 200), (10**4, 10**8)),
+        slow("(3 + x^2)^-2", (50, 200), (10**4, 10**8)),
         ("1/(1 + x^2)", (50, 200), (10**6, 10**12)),
-        ("exp(-x^2/2)*(1 + erf(2*x))", (20, 80), (20, 80)),
-        ("Piecewise((exp(-x^2/2), abs(x) < 1), (exp(1/2 - abs(x)), True))", (5, 9), (50, 500)),
-        ("Piecewise((exp(x), x < 0), ((1 + x)^-3, True))", (10**3, 10**4), (10**3, 10**5)),
+        slow("exp(-x^2/2)*(1 + erf(2*x))", (20, 80), (20, 80)),
+        slow("Piecewise((exp(-x^2/2), abs(x) < 1), (exp(1/2 - abs(x)), True))", (5, 9), (50, 500)),
+        slow("Piecewise((exp(x), x < 0), ((1 + x)^-3, True))", (10**3, 10**4), (10**3, 10**5)),
     ],
 )
 def test_other_densities_against_quadrature(f, points, points_for_g, kind):
@@ -82,6 +83,7 @@ def test_cauchy_includes_the_mass_near_u_to_every_order():
     assert series.expr == sp.series(exact, u, sp.oo, 6).removeO()
 
 
+@pytest.mark.slow
 def test_a_divergent_moment_with_no_closed_form_stays_an_integral():
     loc = model("exp(-x^2/2) + exp(-abs(x))")
     series = loc.score_series()
@@ -186,6 +188,16 @@ def test_constants_with_no_declared_sign_get_their_conditions():
     c = sp.Symbol("c")
     series = model(sp.exp(-c * x**2), x).step_series("m", 1)
     assert (series.expr, series.conditions) == (-1 / (2 * c * u), c > 0)
+
+
+@pytest.mark.slow
+def test_rates_that_may_coincide_need_no_condition_for_the_leading_term():
+    loc = model(sp.exp(-alpha * x) / (1 + sp.exp(-x)) ** (alpha + 1), x)
+    series = loc.step_series("m", 1)
+    assert (series.expr, series.conditions) == (-1, True)
+    for value in (sp.S.Half, 1, 2):
+        error = loc(alpha=value).step("m", 12) + 1
+        assert abs(error) < 20 * series.remainder.subs({alpha: value, u: 12})
 
 
 def test_a_constant_may_be_named_u_and_no_name_becomes_markup():

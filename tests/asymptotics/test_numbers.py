@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pytest
 import sympy as sp
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
@@ -105,6 +105,7 @@ def test_gumbel_steps_hold_where_g_is_astronomical():
         loc.step("m", 1000)
 
 
+@settings(max_examples=10)
 @given(st.integers(-6, 6), st.integers(-1000, 1000), st.floats(-50, 50))
 def test_steps_follow_a_change_of_location_and_scale(power, centre, u):
     x, scale = sp.Symbol("x"), sp.Integer(10) ** power

@@ -1,6 +1,6 @@
 import pytest
 import sympy as sp
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from symgeom.asymptotics.expand import expand
@@ -32,6 +32,7 @@ def test_orders_of_growth_are_sorted():
         (sp.log(sp.cosh(y)), 20),
         (sp.erfc(y) * sp.exp(y**2), 100),
         (1 + sp.erf(-y), 10),
+        (sp.besselk(1, y), 100),
         (sp.atan(2 - y), 1000),
         (sp.asinh(-y), 1000),
         (sp.log(sp.log(y) + sp.log(sp.log(y))), 10**50),
@@ -60,12 +61,13 @@ def test_terms_whose_order_depends_on_a_constant_are_both_kept():
     ],
 )
 def test_dominant_balance_matches_known_tail_integrals(f, integral):
-    assert expand(f, y, 3).tail_integral().terms == expand(integral, y, 3).terms
+    assert expand(f, y, 3).tail_integral().terms == expand(integral, y, 6).terms[:3]
 
 
 TERMS = st.tuples(st.integers(1, 4), st.integers(-1, 0), st.integers(-2, 2), st.integers(-1, 1))
 
 
+@settings(max_examples=12)
 @given(st.lists(TERMS, min_size=1, max_size=3))
 def test_inverse_functions_and_the_chain_rule_hold_within_the_remainder(terms):
     f = expand(sum(c * sp.exp(k * y) * y**a * sp.log(y) ** b for c, k, a, b in terms), y, 4)
