@@ -16,12 +16,13 @@ from symgeom.asymptotics.expansion import Expander, Target, exact
 from symgeom.asymptotics.monomials import Y, exceeds
 from symgeom.asymptotics.numerics import Numbers
 from symgeom.asymptotics.quadrature import Array
-from symgeom.asymptotics.results import UNDECIDED, Expansion, Iteration, ScoringVerdict, latex
+from symgeom.asymptotics.results import UNDECIDED, Expansion, Iteration, ScoringVerdict
 from symgeom.asymptotics.signs import sign
 from symgeom.asymptotics.verdicts import cases
 from symgeom.errors import ConvergenceError, InputError
 from symgeom.numeric.blocks import as_floats
 from symgeom.symbolic.declaration import declare_symbols
+from symgeom.symbolic.display import latex
 from symgeom.symbolic.text import as_expression
 
 KINDS = ("e", "m", "g")

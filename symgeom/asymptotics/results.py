@@ -1,10 +1,11 @@
 """What a location model returns: expansions, verdicts and iterations."""
 
-import re
 from dataclasses import dataclass, replace
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
+
+from symgeom.symbolic.display import latex
 
 DIVERGES, LINEAR, SLOWER, UNDECIDED = (
     "diverges",
@@ -131,10 +132,3 @@ class Iteration:
         shown = shown if len(shown) <= 7 else [*shown[:4], "...", *shown[-2:]]
         steps = len(self.path) - 1
         return f"{self.outcome} after {steps} step{'s' * (steps != 1)}: {', '.join(shown)}"
-
-
-def latex(expr: sp.Basic) -> str:
-    """Return LaTeX in which no symbol's name can act as markup."""
-    odd = (s for s in expr.atoms(sp.Symbol) if not s.name.isidentifier())
-    names = {s: r"\text{" + re.sub(r"[\W_]", " ", s.name) + "}" for s in odd}
-    return sp.latex(expr, symbol_names=names)
