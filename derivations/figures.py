@@ -15,7 +15,7 @@ _COLOURS = {"e": "#1f5fa8", "m": "#d9730d", "g": "#2a8a4a"}
 
 def figure_1() -> Figure:
     """Sei's Figure 1: one sample of (x₁, x₂), whole and split by the sign of x₃."""
-    figure = Figure(figsize=(10, 3.6), layout="constrained")
+    figure = Figure(figsize=(10, 3.9), layout="constrained")
     whole, *halves = axes = figure.subplots(1, 3, sharex=True, sharey=True)
     dist, n = ARCTAN(epsilon=0.35), 6000
     x1, x2, _ = dist.sample(n, rng=0).T

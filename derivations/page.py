@@ -21,7 +21,7 @@ from derivations.sei.examples import DENSITIES
 
 Experiment = Mapping[tuple[str, str], list[str]]
 
-_LONGEST_FORMULA = 170
+_LONGEST_FORMULA = 260
 _SIGNS = {"==": "=", "<=": r"\le", ">=": r"\ge", "iff": r"\iff"}
 _ROLES = {"general": "**General:** ", "printed": "**As printed:** ", "overreach": "**Too wide:** "}
 
@@ -58,8 +58,8 @@ the evidence, and the command exits with 1 if the two disagree.
 | evidence | meaning |
 |---|---|
 | proved | the checks marked *General* cover the claim, under its conditions, and each is exact |
-| supported | the checks are of instances or in floating point, even if an instance is itself proved
-| | refuted | the check marked *As printed* fails, and the other checks confirm what holds instead |
+| supported | the checks are of instances or in floating point; an instance may itself be proved |
+| refuted | the check marked *As printed* fails, and the other checks confirm what holds instead |
 | argument | the verdict rests on a citation or on the comment; any checks only illustrate it |
 
 A check marked *Too wide* is meant to fail: it shows why a condition is needed. Notation follows the
@@ -88,7 +88,7 @@ def _heading(module: ModuleType) -> str:
 
 def _table(head: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     """A bar would end its cell, and in these cells it only occurs in mathematics."""
-    lines = [[str(cell).replace("|", r"\vert ") for cell in row] for row in (head, *rows)]
+    lines = [[str(cell).replace("|", r"\vert{}") for cell in row] for row in (head, *rows)]
     lines.insert(1, ["---"] * len(head))
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
@@ -131,7 +131,7 @@ def _stated(check: Check) -> str:
         return "throughout"
     formula = sp.latex(check.stated)
     if len(formula) > _LONGEST_FORMULA:
-        return "a long formula"
+        return "(too long to show)"
     return f"${_SIGNS.get(check.relation, check.relation)} {formula}$"
 
 

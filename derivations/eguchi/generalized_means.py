@@ -97,7 +97,7 @@ def pythagoras() -> Checks:
     p, q, r = sp.symbols("p q r", positive=True)
     gap = p * sp.log(p / r) - p * sp.log(p / q) - q * sp.log(q / r)
     mixture, exponential = mean(q, p, w, "t"), sp.log(mean(q, r, w, LOG))
-    yield general(equal("the integrand of the gap", gap, -mixture.diff(w) * exponential.diff(w)))
+    yield general(equal("minus that product", -mixture.diff(w) * exponential.diff(w), gap))
     inner = (P - Q) @ np.log(Q / R)
     yield close("the gap on three points", sg.means.pythagorean_gap(P, Q, R, LOG), inner, 1e-12)
 

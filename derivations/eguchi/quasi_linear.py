@@ -65,7 +65,7 @@ def logistic_model() -> Checks:
 )
 def quasi_linear_predictor() -> Checks:
     r"""It is the mean (2.1) for $\phi = e^{\tau t}$, if the weights are a distribution. Its
-    negative log-likelihood is not convex, though the note does not say that it is.
+    negative log-likelihood is not convex, nor does the note say that it is.
     """
     yield equal("the mean", predictor(), "log((1 - w)*exp(tau*a) + w*exp(tau*b))/tau", w < 1)
     loss = sp.log(1 + sp.exp(-predictor(1))).subs(w, sp.S.Half)
@@ -121,9 +121,8 @@ def likelihood_ratio() -> Checks:
     order_1 = sg.Generator.exponential(1)
     fitted = sum(weights) * sp.exp(sg.generalized_mean(blocks, order_1, weights).doit())
     yield equal("the ratio, with these weights and the intercept", ratio, fitted, w < 1)
-    yield overreach(
-        equal(r"the ratio, with $\pi^*$", ratio, sp.exp(mean(*blocks, w, order_1)), w < 1)
-    )
+    plain = sp.exp(sg.generalized_mean(blocks, order_1, [1 - w, w]).doit())
+    yield overreach(equal(r"the ratio, with $\pi^*$", ratio, plain, w < 1))
 
 
 @claim("eguchi/optimality", "cited", "The quasi-linear predictor then discriminates best.")

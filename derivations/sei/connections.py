@@ -10,20 +10,20 @@ g = ANY.g
 dual_g = ANY.p0 * g + (ANY.p0 * ANY.G.inv()).div()
 
 
-def J(a: str, b: str) -> Integral:
+def J(a: str, b: str) -> sg.calculus.Integral:
     return ANY.metric("g", a, b)
 
 
-def skewness(a: str, b: str, c: str, model: sg.calculus.Potential = ANY) -> Integral:
+def skewness(a: str, b: str, c: str, model: sg.calculus.Potential = ANY) -> sg.calculus.Integral:
     return model.mean(trace(model.B(a) @ model.B(b) @ model.B(c)))
 
 
-def Gamma(a: str, b: str, c: str, model: sg.calculus.Potential = ANY) -> Integral:
+def Gamma(a: str, b: str, c: str, model: sg.calculus.Potential = ANY) -> sg.calculus.Integral:
     """Return the connection, as printed."""
     return model.mean(model.g.diff(a, b) @ model.g.diff(c) + trace(model.B(a, b) @ model.B(c)))
 
 
-def dual_Gamma(a: str, b: str, c: str) -> Integral:
+def dual_Gamma(a: str, b: str, c: str) -> sg.calculus.Integral:
     """Return the dual connection, as printed."""
     return Gamma(a, b, c) - 2 * skewness(a, b, c)
 

@@ -1,9 +1,13 @@
-"""Scoring from far starts
+r"""Scoring from far starts
 
 Theorems 5 and 6 describe one step, far out. This experiment runs the whole undamped iteration, with
 $S$ and $J$ by quadrature. A cell gives the steps from $u = 10$ and from $u = 50$ until $|u|$ is
 below $10^{-6}$ standard errors of one observation. A run diverges once it is a million times as far
 out as it started.
+
+The table bears out the paper's conclusion, with the condition of `sei/conclusion`. g-scoring is the
+one method that arrives within 200 steps from both starts for every $\gamma \ge 1$ tried. For the
+two heavier tails it diverges from 50, and m-scoring is the quickest from there.
 """
 
 from derivations.sei.examples import location

@@ -26,7 +26,7 @@ def e_step() -> Checks:
     stated = -student_constant() * 6 / (student.metric_series("e").expr * u)
     yield printed(leading("the leading term, Student 5", student.step_series("e", 1), stated))
     J = model.metric_series("e").expr
-    yield leading("the leading term", model.step_series("e", 1), -alpha / (J * u))
+    yield leading("the corrected term", model.step_series("e", 1), -alpha / (J * u))
     yield close(
         r"$u\,\Delta u$ by quadrature at 1000, Student 5", 1000 * student.step("e", 1000), -8, 1e-3
     )
@@ -39,7 +39,7 @@ def m_step() -> Checks:
     student = location("Student 5")
     stated = -u / (student_constant() * 6)
     yield printed(leading("the leading term, Student 5", student.step_series("m", 1), stated))
-    yield leading("the leading term", location("heavy").step_series("m", 1), "-u/alpha")
+    yield leading("the corrected term", location("heavy").step_series("m", 1), "-u/alpha")
     yield close(
         r"$u/\Delta u$ by quadrature at 1000, Student 5", 1000 / student.step("m", 1000), -6, 1e-3
     )

@@ -118,7 +118,7 @@ def third_cumulant() -> Checks:
     series = sg.cumulant_series(ARCTAN, X, epsilon, order=2)
     slope = series.coeff(epsilon)
     yield printed(close("the slope", slope, 0.1237, 5e-5))
-    yield equal("the slope", slope, "4/3*(4*sqrt(pi/6)*exp(1/6)*erfc(1/sqrt(6)) - 1)")
+    yield equal("the corrected slope", slope, "4/3*(4*sqrt(pi/6)*exp(1/6)*erfc(1/sqrt(6)) - 1)")
     yield equal(r"the coefficient of $\epsilon^2$", series.coeff(epsilon, 2), 0)
     quotient = third_moment(0.05) / 0.05
     yield close(r"$\kappa_{123}/\epsilon$ by quadrature, at 0.05", quotient, 1.237, 2e-3)

@@ -111,7 +111,7 @@ def tail_of_g() -> Checks:
     """
     left, right = (location("light").to_normal_series(1, side) for side in (-1, 1))
     yield printed(leading("$g(-u)$", left, "sqrt(2*C)*u^(gamma/2)"))
-    yield leading("$g(-u)$", left, "-sqrt(2*C)*u^(gamma/2)")
+    yield leading("$g(-u)$, corrected", left, "-sqrt(2*C)*u^(gamma/2)")
     yield leading("$g(u)$", right, "sqrt(2*C)*u^(gamma/2)")
 
 

@@ -92,7 +92,8 @@ def fisher_properties() -> Checks:
 )
 def exponential_family() -> Checks:
     r"""Here $D$ is the divergence of the model from any $p_0$. Derivatives pass under the integral
-    sign inside the natural domain.
+    sign inside the natural domain. By the first check the Hessian of $D$ is that of $C$, whatever
+    $p_0$ is. By the second it is $J$ when $p_0 = p$, as the mass of $p$ is constant.
     """
     yield from exponential_hessian()
     a, b = sp.symbols("a b", positive=True)
@@ -114,7 +115,7 @@ def tangent_score() -> Checks:
     """
     score = "diff(log(exp((u - u0)*t - C(u))), u)"
     yield printed(equal("the score", score, "t - C(u)"))
-    yield equal("the score", score, "t - diff(C(u), u)")
+    yield equal("the corrected score", score, "t - diff(C(u), u)")
     family, C = curved_family()
     both = sp.Matrix([C, C.diff(v)]).subs(v, 0)
     yield equal(

@@ -120,15 +120,26 @@ def other_flat_models() -> Checks:
 def ridge_sums() -> Checks:
     r"""No, for $m \ge 2$ and any topology in which limits are pointwise limits. On a triangle, let
     $L(\psi)$ be the sum of $\psi$ at the corners, plus 3 times its value at the centroid, less
-    twice its sum at the midpoints. Popoviciu's inequality, cited here, says $L \ge 0$ for a convex
-    function of one variable. That passes to ridge functions, to their sums and to limits.
+    twice its sum at the midpoints. Popoviciu's inequality says $L \ge 0$ for a convex function of
+    one variable, and that passes to ridge functions, to their sums and to limits. To see it, note
+    that on seven points such a function is affine plus a positive sum of shifts of $|t|$. Up to
+    order and sign, three points lie around the kink in one of five ways, which the first check
+    goes through with $p, q, r \ge 0$.
 
     The triangle $(1, 1)$, $(1, -2)$, $(-2, 1)$ gives $L = -3$ for $\max(x, y, -x - y)$. The weights
     of $L$ add to 12 in size, so no ridge sum comes within $1/4$ at all seven points. A smoothed
     maximum, certified to lie in $\mathcal G_{\rm ALL}$, fails too.
     """
-    line = [sp.Matrix([t]) for t in sp.symbols("a b c", real=True)]
-    yield relation("$L$ for $|t|$, at any three points", popoviciu(abs, *line), ">=", 0)
+    p, q, r = sp.symbols("p q r", nonnegative=True)
+    ways = (
+        (p, q, r),
+        (p + r, q + r, -r),
+        (p, p + q + r, -p - r),
+        (p + r, q + r, -p - q - r),
+        (p, q, -p - q - r),
+    )
+    margins = [popoviciu(abs, *(sp.Matrix([t]) for t in way)) for way in ways]
+    yield equal("$L$ for $|t|$", sp.Matrix([margins]), sp.Matrix([[0, 2 * r, 2 * p, 2 * r, 0]]))
     triangle = [sp.Matrix(point) for point in ((1, 1), (1, -2), (-2, 1))]
     margin = popoviciu(lambda a, b: sp.Max(a, b, -a - b), *triangle)
     yield printed(relation("$L$ for the maximum, were the answer yes", margin, ">=", 0))

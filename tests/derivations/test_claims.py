@@ -76,3 +76,8 @@ def test_conditions_that_differ_at_one_point_are_told_apart():
     assert relation("range", "abs(a) < 1", "iff", "a^2 < 1").run().verdict == "proved"
     assert relation("range", "abs(a) < 1", "iff", "a^2 <= 1").run().verdict == "refuted"
     assert relation("range", "abs(a) < 1", "iff", "a < 1", "a > 0").run()
+
+
+def test_conditions_on_two_symbols_are_refused():
+    with pytest.raises(sg.InputError, match="one symbol"):
+        relation("range", "a < b", "iff", "b > a").run()

@@ -55,11 +55,13 @@ def test_the_main_results_are_proved_for_any_potential_and_dimension(finding, id
 
 
 def test_g_scoring_is_quick_for_light_tails_and_m_scoring_for_heavy_ones(runs):
-    assert max(map(int, runs["quartic", "g"])) < 15
-    assert runs["quartic", "e"] == runs["Student 5", "g"][1:] * 2 == ["diverges"] * 2
-    assert runs["quartic", "m"] == ["over 200"] * 2
-    assert max(map(int, runs["Student 5", "m"])) < 30
-    assert runs["power 3/4", "g"][1] == "diverges"
+    light, heavy = experiment.TAILS[:4], experiment.TAILS[4:]
+    sure = [k for k in "emg" if all(n.isdigit() for name in light for n in runs[name, k])]
+    assert sure == ["g"]
+    for name in heavy:
+        e, m, g = (runs[name, kind][1] for kind in "emg")
+        assert int(m) < int(e)
+        assert g == "diverges"
 
 
 @pytest.mark.slow
