@@ -104,6 +104,7 @@ def test_no_rows_and_far_rows(density):
         density.transform([[1e308, 0]])
 
 
+@pytest.mark.slow
 def test_the_three_way_interaction_of_the_arctan_model_is_found_and_reproduced():
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.normal(size=700), sg.models.arctan()(epsilon=0.35).sample(700, rng)])
