@@ -11,7 +11,6 @@ and its other names are the parameters. Columns and rows that are left out are a
 
 import argparse
 import json
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -54,16 +53,16 @@ def run(args: argparse.Namespace) -> int:
 
     table = read_table(args.table, args.sheet, args.decimal, args.encoding)
     outcome = (_fitting.automatic if args.potential is None else _fitting.declared)(table, args)
+    # Files come first, as a reader such as `head` may end the command while it prints.
+    if args.out:
+        save(outcome.model, args.out)
+    if args.plot:
+        _draw(outcome, args.plot)
     fields, lines = _about_the_table(outcome, table.has_header)
     if args.json:
         print(json.dumps(outcome.fields | fields, indent=2))
     else:
         print(*lines, "", outcome.text, sep="\n")
-    sys.stdout.flush()
-    if args.out:
-        save(outcome.model, args.out)
-    if args.plot:
-        _draw(outcome, args.plot)
     return 0
 
 
