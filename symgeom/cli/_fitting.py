@@ -103,7 +103,8 @@ def automatic(table: Table, args: argparse.Namespace) -> Outcome:
     }
     lines = [
         f"Log-likelihood: {loglik:.2f}, or {loglik / len(rows):.3f} a row",
-        f"Held-out gain over a normal: {gain:.2f} +/- {error:.2f} nats a row, on {len(gains):,} rows",
+        f"Held-out gain over a normal: {gain:.2f} +/- {error:.2f} nats a row, "
+        f"on {len(gains):,} rows",
         *_interaction_lines(pairs, triples, len(rows)),
     ]
     notable = tuple(name for found in triples[:1] + pairs for name in found.columns)
