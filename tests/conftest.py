@@ -1,3 +1,5 @@
+import os
+
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -9,3 +11,6 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+# The test processes already fill the cores, and BLAS threads would only fight with them.
+os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -44,7 +44,7 @@ def _hessian_part(H: Array, W: Array, bends: Array, weights: Array) -> Array:
     i, j = linalg.triangle(len(H))
     twice, packed = np.where(i == j, 1, 2), H[i, j]
     products = (packed * weights) @ packed.T
-    at = linalg.unpack(np.arange(len(i)))
+    at = linalg.positions(len(H))
     rows, columns = i[:, np.newaxis], j[:, np.newaxis]
     crossed = products[at[rows, i], at[columns, j]] + products[at[rows, j], at[columns, i]]
     quadratic = crossed * np.outer(twice, twice) / 2

@@ -28,14 +28,15 @@ def triangle(m: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
 
 
 @cache
-def _positions(m: int) -> NDArray[np.intp]:
+def positions(m: int) -> NDArray[np.intp]:
+    """Return where each entry of the matrix is packed."""
     high, low = np.maximum.outer(range(m), range(m)), np.minimum.outer(range(m), range(m))
     return high * (high + 1) // 2 + low
 
 
 def unpack(packed: Array, axis: int = 0) -> Array:
     """Replace an axis of packed entries by the two axes of the matrix."""
-    return packed.take(_positions(isqrt(2 * packed.shape[axis])), axis=axis)
+    return packed.take(positions(isqrt(2 * packed.shape[axis])), axis=axis)
 
 
 def product(matrix: Array, columns: Array, out: Array) -> Array:

@@ -218,3 +218,13 @@ def test_results_come_in_the_symbols_that_were_given():
     assert model.gradient() == sp.Matrix([2 * a * x])
     assert model.admissible().condition.free_symbols == {a}
     assert sp.simplify(model.score().doit()[0] - (1 / a - 4 * a * x**2)) == 0
+
+
+@pytest.mark.parametrize(("m", "ridges"), [(2, 2), (3, 20)], ids=["fused", "data"])
+def test_threads_do_not_change_a_result(m, ridges, monkeypatch):
+    dist, results = ridge_model(m, ridges, "numba")([0.1, 0.3, 0.7, -0.4]), []
+    for threads in "13":
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        rows = dist.sample(140_001, rng=0)
+        results.append(np.column_stack([rows, dist.logpdf(rows), dist.to_normal(rows)]))
+    np.testing.assert_array_equal(*results)
