@@ -6,6 +6,7 @@ of its docstring is its help. They import nothing heavy at the top, so ``--help`
 
 import argparse
 import importlib
+import io
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -40,6 +41,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     words = sys.argv[1:] if argv is None else argv
     args = build_parser().parse_args([_protect_formula(word) for word in words])
     try:
