@@ -22,8 +22,8 @@ def normal_mixture() -> tuple[sp.Expr, list[sp.Expr], list[sp.Expr]]:
 
     There are two blocks of one variable, and μₖ = μ₀ + Σ bₖ, where bₖ is βₖ in block k.
     """
-    r, beta, mu0 = sp.Symbol("r", real=True), sp.symbols("beta1:3", real=True), sp.Matrix([1, 0])
-    Sigma, point = sp.Matrix([[1, r], [r, 1 + r**2]]), sp.Matrix([x, y])
+    beta, mu0 = sp.symbols("beta1:3", real=True), sp.Matrix([1, 0])
+    Sigma, point = sp.Matrix([[1, 1], [1, 2]]), sp.Matrix([x, y])
 
     def square(v: sp.Matrix) -> sp.Expr:
         return sp.expand(v.dot(Sigma.inv() * v)) / 2

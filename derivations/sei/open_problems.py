@@ -93,22 +93,25 @@ def other_flat_models() -> Checks:
     $x$. That restates the problem and classifies nothing. Three kinds follow from the rules for
     convex functions: shifts of a log-concave density; g-flat models whose reference density is
     log-concave in place of normal; and increasing triangular maps that are affine in $\theta$. The
-    checks give $\partial_\theta^2 (-\log p)$ for one of each.
+    checks give $\partial_\theta^2 (-\log p)$ for one of each, in a form that shows its sign.
     """
     theta, y = sp.Symbol("theta", positive=True), sp.Symbol("y", real=True)
 
     def logistic(z: sp.Expr) -> sp.Expr:
-        return 1 / (2 * sp.cosh(z / 2)) ** 2
+        return sp.exp(z) / (1 + sp.exp(z)) ** 2
 
+    def bend(p: sp.Expr) -> sp.Expr:
+        return -sp.expand_log(sp.log(p)).diff(theta, 2)
+
+    shifted = logistic(x - theta)
+    yield equal("a shifted logistic", bend(shifted), 2 * shifted)
     g = x + theta * x**3
+    stated = 2 * x**6 * logistic(g) + 9 * x**4 / g.diff(x) ** 2
+    what = r"$g = x + \theta x^3$, with a logistic reference"
+    yield equal(what, bend(logistic(g) * g.diff(x)), stated)
     T = sp.Matrix([x, theta * y + sp.sin(x)])
-    densities = {
-        "a shifted logistic": logistic(x - theta),
-        r"$g = x + \theta x^3$, with a logistic reference": logistic(g) * g.diff(x),
-        r"the map $(x, \theta y + \sin x)$": sp.exp(-T.dot(T) / 2) * T.jacobian([x, y]).det(),
-    }
-    for name, p in densities.items():
-        yield relation(name, -sp.expand_log(sp.log(p)).diff(theta, 2), ">=", 0)
+    triangular = sp.exp(-T.dot(T) / 2) * T.jacobian([x, y]).det()
+    yield equal(r"the map $(x, \theta y + \sin x)$", bend(triangular), y**2 + 1 / theta**2)
 
 
 @claim(
