@@ -196,6 +196,8 @@ class GradientDistribution:
     def _mean(self, moment: moments.Moment, under: Any, tolerance: float | None) -> Array:
         if not self.values:
             raise InputError("this model has no parameters, so no score, metric or connection.")
+        if not (tolerance is None or (isinstance(tolerance, float) and 0 < tolerance < 1)):
+            raise InputError(f"tolerance is {tolerance!r}, but must be a number between 0 and 1.")
         total = partial(moments.total, moment, Chart(self.model.tangents, np.array(self.values)))
         under, m = self if under is None else under, self._potential.m
         if not isinstance(under, GradientDistribution):

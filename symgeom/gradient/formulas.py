@@ -70,9 +70,7 @@ class Formulas:
         """Return the integrand of the e-, m- or g-metric without its weight, of shape (d, d)."""
         if kind == "g":
             return self._matrix("g-metric", lambda a, b: self._inner([a], [b]))
-        if kind in ("e", "m"):
-            return self._matrix("metric", lambda a, b: self._scores[a] * self._scores[b])
-        raise InputError(f"there is no metric of kind {kind!r}. Choose 'e', 'm' or 'g'.")
+        return self._matrix("metric", lambda a, b: self._scores[a] * self._scores[b])
 
     def connection(self, dual: bool = False) -> sp.ImmutableDenseNDimArray:
         """Return the integrand of Γ_{ab,c}, or of its dual, indexed [a, b, c]."""

@@ -16,6 +16,7 @@ from symgeom.gradient.distribution import GradientDistribution, check_kind
 from symgeom.gradient.evaluator import Evaluator
 from symgeom.gradient.fitting import Fence, Fit, fit_model
 from symgeom.gradient.formulas import Formulas
+from symgeom.gradient.seams import require_wide_branches
 from symgeom.gradient.split import Split, split_potential
 from symgeom.gradient.tangents import Tangents
 from symgeom.kernels.declared import unfold
@@ -68,6 +69,7 @@ class GradientModel:
         if expr.has(sp.nan, sp.zoo, sp.I):
             raise InputError(f"the potential must be real and finite, but it is {expr}.")
         vars(self).update(psi=expr, variables=xs, params=ps, backend=check_backend(backend))
+        require_wide_branches(expr, xs)
         require_differentiable(self.split)
 
     @cached_property
@@ -186,10 +188,10 @@ class GradientModel:
         if values is None or hasattr(values, "items"):
             items = () if values is None else values.items()
             pairs = [(getattr(key, "name", key), value) for key, value in items]
-        elif np.size(values) == len(names):
-            pairs = list(zip(names, np.ravel(np.array(values, dtype=object)), strict=True))
+        elif len(listed := np.array(values, dtype=object).ravel()) == len(names):
+            pairs = list(zip(names, listed, strict=True))
         else:
-            raise InputError(f"{np.size(values)} values were given, for the parameters {names}.")
+            raise InputError(f"{len(listed)} values were given, for the parameters {names}.")
         pairs += named.items()
         given = dict(pairs)
         if len(given) < len(pairs):
@@ -258,7 +260,7 @@ def _restore(pickled: bytes) -> GradientModel:
 
 def _finite(name: str, value: Any) -> float:
     try:
-        number = float(value)
+        number = math.nan if isinstance(value, complex) else float(value)
     except (TypeError, ValueError, OverflowError):
         number = math.nan
     if not math.isfinite(number):

@@ -18,6 +18,8 @@ _BLOCK_DOUBLES = 2**18
 
 def total(moment: Moment, chart: Chart, points: Array, weights: Array | None = None) -> Array:
     """Return the sum of a moment over points of shape (n, m), by blocks of bounded memory."""
+    if moment is g_metric and _sums_by_feature(chart, points):
+        moment = _g_metric_by_feature
     size = _block_size(moment, chart)
     result = np.zeros(())
     with np.errstate(all="ignore"):
@@ -28,9 +30,21 @@ def total(moment: Moment, chart: Chart, points: Array, weights: Array | None = N
     return result
 
 
+def _sums_by_feature(chart: Chart, points: Array) -> bool:
+    """Whether to sum the metric of the features first, and only then combine them.
+
+    That needs every term to be a feature, and few features to a parameter. It also squares any
+    cancellation between the features, as happens in (x − μ)² when the points lie far from 0.
+    """
+    if len(chart.tangents.first[0]) or len(chart.used) > 2 * chart.chain.shape[0]:
+        return False
+    some = points[:256]
+    return len(some) > 0 and bool((np.abs(some.mean(axis=0)) < 50 * some.std(axis=0)).all())
+
+
 def _block_size(moment: Moment, chart: Chart) -> int:
     (d, features), m = chart.chain.shape, chart.potential.m
-    if moment in (likelihood, score, m_metric) or (moment is g_metric and chart.sums_by_feature):
+    if moment in (likelihood, score, m_metric, _g_metric_by_feature):
         # These have a fixed cost of d² for each block, so a block must not be too short.
         return int(np.clip(_BLOCK_DOUBLES // (features + m * m), 256, 4096))
     copies = 1 if moment in (g_metric, gradient_gram) else d
@@ -68,9 +82,11 @@ def m_metric(frame: Frame, w: Array) -> Array:
 
 def g_metric(frame: Frame, w: Array) -> Array:
     """gₐ·g_b + tr(Bₐ B_b), with Bₐ = G⁻¹Gₐ."""
-    if frame.chart.sums_by_feature:
-        return _with_sizes(frame.metric_sum(w))
     return _gram(frame.whitened(), w)
+
+
+def _g_metric_by_feature(frame: Frame, w: Array) -> Array:
+    return _with_sizes(frame.metric_sum(w))
 
 
 def gradient_gram(frame: Frame, w: Array) -> Array:

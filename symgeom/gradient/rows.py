@@ -13,11 +13,30 @@ _SCAN = 2**16
 
 
 def points_of(x: Any, variables: Sequence[sp.Symbol]) -> tuple[Array, tuple[int, ...]]:
-    """Return `as_points`, taking a DataFrame's columns by name if it has them all."""
-    names = [v.name for v in variables]
-    if hasattr(x, "columns") and set(names) <= set(x.columns):
-        x = x[names]
-    return as_points(x, len(names))
+    """Return points as (n, m), and their leading shape. Labelled data is read by name."""
+    points, shape = as_points(_by_name(x, [v.name for v in variables]), len(variables))
+    if len(shape) > 1 and np.ndim(x) == len(shape):
+        raise InputError(
+            f"the points have shape {shape}, but shape (..., 1) or (n,) is needed for one variable."
+        )
+    return points, shape
+
+
+def _by_name(x: Any, names: list[str]) -> Any:
+    """Order the columns of a DataFrame, or the entries of one of its rows, as the variables."""
+    labels = getattr(x, "columns", getattr(x, "index", None) if len(names) > 1 else None)
+    if labels is None or callable(labels):
+        return x
+    if set(names) <= set(labels):
+        return x[names]
+    folded = [str(label).casefold() for label in labels]
+    for position, name in enumerate(name.casefold() for name in names):
+        if name in folded and folded[position : position + 1] != [name]:
+            raise InputError(
+                f"the labels {list(labels)} match the variables {names} only in part, and not in "
+                "order. Rename the columns, or pass an array."
+            )
+    return x
 
 
 def require_finite(points: Array, variables: Sequence[sp.Symbol], first_row: int = 0) -> None:

@@ -16,6 +16,7 @@ from scipy import sparse
 from symgeom.gradient.evaluator import Evaluator, Potential
 from symgeom.gradient.gram import feature_metric
 from symgeom.gradient.jets import jet, prepared
+from symgeom.gradient.seams import require_smooth_likelihood
 from symgeom.gradient.table import Table
 from symgeom.kernels import Program
 from symgeom.kernels.kernel import Runner, runner_for
@@ -41,6 +42,7 @@ class Tangents:
             is_curved = self._params_in(sp.Tuple(ridge.profile, ridge.offset, *ridge.direction))
             self._weights.append(sp.S.Zero if is_curved else ridge.weight)
             self._curved += [ridge.term(x)] if is_curved else []
+        require_smooth_likelihood(evaluator, self._curved)
         self._table = Table(self._weights, split.params)
         self._bent = sorted({k for (k, _), s in self._table.slopes.items() if s.free_symbols})
 
@@ -118,9 +120,6 @@ class Chart:
         chain = tangents.chain(values)
         self.chain = chain if only is None or len(only) == len(values) else chain[only]
         self.used = np.unique(self.chain.indices)
-        # With many features to a parameter, it is cheaper to add their tangents up first.
-        only_features = not len(tangents.first[0])
-        self.sums_by_feature = only_features and len(self.used) <= 2 * self.chain.shape[0]
 
     @cached_property
     def used_chain(self) -> sparse.csr_array:
@@ -190,7 +189,7 @@ class Frame:
         return self.chart.chain @ np.concatenate([v.sum(axis=1), quadratic, ridges, own])
 
     def metric_sum(self, weights: Array) -> Array:
-        """Return the weighted sum of the integrand of the g-metric, if it `sums_by_feature`."""
+        """Return the weighted sum of the integrand of the g-metric, where no term is curved."""
         chart, size = self.chart, len(self._covector)
         ridges = chart.used[chart.used >= size] - size
         given = chart.potential.directions[ridges], self._profiles[:, ridges], weights

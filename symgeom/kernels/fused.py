@@ -95,6 +95,11 @@ def compile_fused(source: str) -> Callable[[Array, Array, Array], None]:
     return jit(namespace["kernel"])
 
 
+def compile_seconds(operations: int) -> float:
+    """Return a rough cost of compiling. The first kernel also pays for starting numba."""
+    return (0.4 if _namespace.cache_info().currsize else 1.5) + 2e-3 * operations
+
+
 def _array_types() -> tuple[Any, Any]:
     types = require("numba", "fast").types
     return types.Array(types.float64, 2, "A", readonly=True), types.Array(types.float64, 2, "A")

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from symgeom.errors import InputError, require
 from symgeom.kernels.declared import Declared, declare
-from symgeom.kernels.fused import compile_fused, fused_source
+from symgeom.kernels.fused import compile_fused, compile_seconds, fused_source
 from symgeom.kernels.plan import Plan, Program, make_plan
 from symgeom.kernels.printer import NUMPY
 from symgeom.numeric.blocks import Array, as_floats, as_points, for_blocks
@@ -93,7 +93,7 @@ class Runner:
         """Choose the back end for so many coming points, and return whether it is numba."""
         if self._fused is None and self.backend != "numpy":
             size = self.plan.operations.total()
-            is_due = self._numpy_seconds + 1e-9 * size * points > 0.6 + 2e-3 * size
+            is_due = self._numpy_seconds + 1e-9 * size * points > compile_seconds(size)
             if (is_due or self.backend == "numba") and self._fused_source:
                 with _compiling:
                     self._fused = self._fused or compile_fused(self._fused_source)

@@ -106,7 +106,7 @@ def _logistic(pairs: Exponentials) -> tuple[sp.Expr, sp.Expr] | None:
 
 
 def _log(argument: sp.Expr) -> sp.Expr:
-    k, t = _term(argument)
+    k, t = _term(_over_one_denominator(argument))
     logs, others = [stabilize(t)], []
     for factor in sp.Mul.make_args(k):
         base, power = factor.as_base_exp()
@@ -115,6 +115,17 @@ def _log(argument: sp.Expr) -> sp.Expr:
         else:
             others.append(factor)
     return sp.Add(*logs, sp.log(stabilize(sp.Mul(*others))))
+
+
+def _over_one_denominator(expr: sp.Expr) -> sp.Expr:
+    """Write a short sum such as 1 − 1/(1 + eᵗ) or 1 − tanh² t as a ratio, which does not cancel."""
+    if not expr.is_Add or len(expr.args) > 3 or not expr.has(sp.exp, sp.tanh):
+        return expr
+    plain = expr.replace(sp.tanh, lambda t: 1 - 2 / (1 + sp.exp(2 * t)))
+    may_cancel = plain != expr or any(term.could_extract_minus_sign() for term in expr.args)
+    top, bottom = sp.together(plain).as_numer_denom() if may_cancel else (expr, sp.S.One)
+    is_short = bottom.atoms(sp.Add) and bottom.has(sp.exp) and sp.count_ops(top) < 40
+    return sp.expand(top, power_exp=False, power_base=False) / bottom if is_short else expr
 
 
 def _log_of_special(base: sp.Expr, alone: bool) -> sp.Expr | None:

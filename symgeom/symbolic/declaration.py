@@ -30,8 +30,10 @@ def declare_symbols(
         raise InputError(f"{_join(twice)} is declared twice. Give each symbol its own name.")
     expressions = [as_expression(formula, declared) for formula in formulas]
     found = set().union(*(expr.free_symbols for expr in expressions))
-    if unknown := set().union(*(expr.atoms(AppliedUndef, sp.Indexed) for expr in expressions)):
-        raise InputError(f"{_join(unknown)} is undefined. Replace it by a formula or a Symbol.")
+    if unknown := set().union(
+        *(expr.atoms(AppliedUndef, sp.Indexed, sp.MatrixSymbol) for expr in expressions)
+    ):
+        raise InputError(f"{_join(unknown)} is undefined. Replace it by a formula or by Symbols.")
     by_name: dict[str, sp.Symbol] = {}
     for symbol in [*found, *(item for item in declared if not isinstance(item, str))]:
         if by_name.setdefault(symbol.name, symbol) != symbol:

@@ -92,7 +92,7 @@ def _pieces(expr: sp.Expr) -> list[tuple[sp.Expr, sp.Basic]] | None:
 
 def _guard_centres(expr: sp.Expr, variables: Sequence[sp.Symbol], tiny: float) -> sp.Expr:
     """Give the terms that hold a root of one sum of squares a branch for where that sum is 0."""
-    roots = [p for p in expr.atoms(sp.Pow) if p.base.is_Add and not p.exp.is_integer]
+    roots = [p for p in expr.atoms(sp.Pow) if p.base.args and not p.exp.is_integer]
     for square in sp.ordered({p.base for p in roots}):
         if not _has_zero_minimum(square, variables):
             continue
@@ -101,7 +101,8 @@ def _guard_centres(expr: sp.Expr, variables: Sequence[sp.Symbol], tiny: float) -
         others, inside = expr.as_independent(*radial, as_Add=True)
         along = inside.xreplace(radial)
         value, bend = (f.subs(r, 0) for f in (along, derivative(derivative(along, r), r)))
-        if sp.total_degree(square, *variables) > 2 and bend.has(sp.zoo, sp.nan):
+        is_quadratic = square.is_polynomial(*variables) and sp.total_degree(square, *variables) == 2
+        if not is_quadratic and bend.has(sp.zoo, sp.nan):
             bend = sp.S.Zero
         taylor = value + bend * square / 2
         if not taylor.has(sp.zoo, sp.nan, sp.oo, -sp.oo):
@@ -111,8 +112,10 @@ def _guard_centres(expr: sp.Expr, variables: Sequence[sp.Symbol], tiny: float) -
 
 
 def _has_zero_minimum(square: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:
-    if square.is_positive or not square.has(*variables) or not square.is_polynomial(*variables):
+    if square.is_positive or not square.has(*variables) or isinstance(square, sp.Piecewise):
         return False
+    if not square.is_polynomial(*variables):
+        return bool(square.xreplace(dict.fromkeys(variables, sp.S.Zero)).is_zero)
     degree = sp.total_degree(square, *variables)
     if degree < 2 or all(term.has(*variables) for term in square.args):
         return bool(degree >= 2)

@@ -205,6 +205,9 @@ def test_shapes_frames_and_pickles(arctan):
     shuffled = pd.DataFrame(rows, columns=["x1", "x2", "x3"])[["x3", "x1", "x2"]]
     np.testing.assert_allclose(arctan.to_normal(shuffled), arctan.to_normal(rows))
     np.testing.assert_allclose(pickle.loads(pickle.dumps(arctan)).pdf(rows), arctan.pdf(rows))
+    assert arctan.logpdf(shuffled.iloc[0]) == pytest.approx(arctan.logpdf(rows[0]))
+    with pytest.raises(sg.InputError, match="only in part"):
+        arctan.logpdf(shuffled.rename(columns=str.upper))
     line = sg.GradientModel("x^2", "x")()
     assert line.to_normal([1, 2]).tolist() == [2, 4]
     assert line.from_normal([[2], [4]]).tolist() == [[1], [2]]

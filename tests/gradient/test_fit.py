@@ -233,3 +233,37 @@ def test_models_run_in_other_processes():
     assert [again.loglik, values.sum()] == pytest.approx([fit.loglik] * 2)
     with Client(n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address=None):
         assert model.fit(da.from_array(rows, chunks=1000)).params == pytest.approx(fit.params)
+
+
+def test_one_variable_does_not_pool_the_columns_of_a_table():
+    with pytest.raises(sg.InputError, match=r"\(178, 2\)"):
+        sg.models.gaussian(1).fit(FIVE[:, :2])
+
+
+def test_standard_errors_do_not_depend_on_the_origin():
+    model = sg.GradientModel("(x - m)^2/(2*s)", "x", "m s")
+    for offset in (0, 1.7e9):
+        errors = model.fit(FIVE[:, 0] + offset).stderr
+        assert [errors["m"], errors["s"]] == pytest.approx([178**-0.5, 356**-0.5], rel=1e-5)
+
+
+def test_a_fit_leaves_a_stationary_point_that_is_no_maximum():
+    model, rows = sg.GradientModel("x^2/2 + c^2*log(cosh(x))", "x", "c"), FIVE[:, 0] / 3
+    assert model.fit(rows, start=[0]).loglik == pytest.approx(model.fit(rows, start=[1]).loglik)
+    assert not model.fit(rows, start=[0], damped=False).converged
+
+
+def test_a_parameter_that_runs_off_is_at_the_boundary():
+    rows = np.linspace(-2, 2, 200)
+    fit = sg.GradientModel("a*x^2/2 + exp(c)*log(cosh(x))", "x", "a c").fit(rows)
+    assert fit.at_boundary == ("c",)
+    assert fit.loglik == pytest.approx(-100 * np.log(2 * np.pi * np.e * rows.var()), abs=1e-9)
+
+
+def test_a_parameter_may_move_a_seam_only_where_the_hessian_is_continuous():
+    huber = "x^2/4 + Piecewise((x^2/2, abs(x) <= d), (d*abs(x) - d^2/2, True))"
+    for psi in (huber, "x^2/2 + Max(0, x - d)^2"):
+        with pytest.raises(sg.InputError, match="not continuous in d"):
+            sg.GradientModel(psi, "x", "d").fit(FIVE[:, 0])
+    for psi in ("x^2/2 + Max(0, x - d)^3", "x^2/2 + Max(0, d*x)^2"):
+        assert abs(sg.GradientModel(psi, "x", "d")(d=0.5).score(tolerance=1e-4).item()) < 1e-3

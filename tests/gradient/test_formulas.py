@@ -145,11 +145,6 @@ def test_many_parameters_give_a_metric_but_no_connection():
         model.connection()
 
 
-def test_an_unknown_metric_is_refused():
-    with pytest.raises(InputError, match="'e', 'm' or 'g'"):
-        CURVED.metric("fisher")
-
-
 @pytest.mark.parametrize("m", [1, 2, 3])
 def test_the_fisher_metric_of_a_normal_model_is_the_textbook_one(m):
     model = normal(m)

@@ -133,3 +133,28 @@ def test_the_arctan_model_is_refuted_at_one_half():
     at = dict(zip(model.variables + model.params, [*caught.value.witness, 0.5], strict=True))
     G = np.array(sp.hessian(model.psi, model.variables).subs(at), dtype=float)
     assert np.linalg.eigvalsh(G)[0] < 0
+
+
+@pytest.mark.parametrize(
+    ("typed", "same"),
+    [
+        ("-log(1 - 1/(1 + exp(-20*x)))/20", "log(1 + exp(20*x))/20"),
+        ("-log(1 - tanh(x)^2)", "2*log(cosh(x))"),
+        ("-log(1 + tanh(x))", "log(1 + exp(-2*x))"),
+    ],
+)
+def test_other_spellings_of_softplus_are_as_stable(typed, same):
+    points = [-500, -20, -1, 0, 3, 20, 500]
+    a, b = (sg.GradientModel(f"x^2/2 + {t}", "x")(assume_convex=True) for t in (typed, same))
+    np.testing.assert_allclose(a.logpdf(points), b.logpdf(points), rtol=1e-12)
+
+
+@pytest.mark.parametrize("term", ["(abs(x)^3 + abs(y)^3)^(4/3)", "log(cosh(x))^(3/2)"])
+def test_the_centre_of_any_root_is_finite(term):
+    dist = sg.GradientModel(f"x^2/2 + y^2/2 + {term}", "x y")(assume_convex=True)
+    assert dist.logpdf([[0, 0], [1e-13, 0]]) == pytest.approx([-np.log(2 * np.pi)] * 2)
+
+
+def test_a_branch_with_no_width_is_refused():
+    with pytest.raises(sg.InputError, match="no width"):
+        sg.GradientModel(q + sp.Piecewise((0, sp.Eq(x, 0)), (x**2, True)), [x])

@@ -61,8 +61,8 @@ def _message(kind: str, where: str) -> str:
     if kind == UNDEFINED:
         return (
             f"psi is not real and finite at {where}, and a gradient model lives on the whole "
-            "space. Transform a restricted variable, for example to its logarithm, or give the "
-            "missing values with Piecewise."
+            "space. Transform a restricted variable, for example to its logarithm, or cover the "
+            "gap by a Piecewise branch on an interval."
         )
     return (
         f"psi is not differentiable at {where}: it has a {'jump' if kind == JUMP else 'kink'} "

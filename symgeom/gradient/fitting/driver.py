@@ -160,6 +160,7 @@ def _report(run: Scoring, assume_convex: bool) -> Fit:
     objective, last = run.objective, run.path[-1]
     names = [p.name for p in objective.model.params]
     held = run.fence.bounds.room(last.u) <= 0
+    held[run.run_off] = True
     errors = np.full(len(names), np.nan)
     if len(free := np.flatnonzero(~held)):
         hessian = objective.hessian(last.u, free)

@@ -40,7 +40,8 @@ class Fit:
     loglik : float
         The sum over the rows, without the penalty.
     at_boundary : tuple of str
-        The parameters that the edge of the certified values holds back. Empty for an interior fit.
+        The parameters that the edge of the certified values holds back, or that have lost all
+        effect on their way to infinity. Empty for an interior fit.
     history : tuple of Iterate
         The start, and the state after each step.
     message : str

@@ -4,11 +4,13 @@ from collections import deque
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from symgeom.gradient.fitting.fence import Fence
 from symgeom.gradient.fitting.objective import Objective, Point
 from symgeom.gradient.tangents import Indices
 from symgeom.numeric.blocks import Array
+from symgeom.numeric.linalg import unit_diagonal
 from symgeom.numeric.newton import bounded_step, secant_corrected
 
 MOST_STEPS = 500
@@ -17,8 +19,13 @@ MOST_STEPS = 500
 _CONVERGED = 1e-16
 _LIGHTEST_BARRIER = 1e-11
 _BARRIER_CUT = 30
+_NO_EFFECT = 1e-20
 _ROWS_FOR_METRIC = 2000
 _PLAIN_STEPS = 12  # before secant updates come to the aid of a metric that is not the Hessian
+
+
+def _lighter(weight: float) -> float:
+    return max(weight / _BARRIER_CUT, _LIGHTEST_BARRIER)
 
 
 @dataclass
@@ -39,8 +46,12 @@ class Scoring:
     weight: float = 0.0
     failure: str | None = None
     _rows: int = _ROWS_FOR_METRIC
-    _kept: tuple[Array, Indices, Array] | None = None
+    _kept: tuple[Point, Indices, Array] | None = None
     _secants: deque[tuple[Array, Array]] = field(default_factory=lambda: deque(maxlen=12))
+
+    def __post_init__(self) -> None:
+        self.run_off: Indices = np.empty(0, dtype=np.intp)
+        self._largest = np.zeros(len(self.path[0].u))
 
     def run(self) -> "Scoring":
         """Take steps until they vanish, or set `failure`."""
@@ -62,20 +73,20 @@ class Scoring:
                 step, decrement = self._step(point.gradient + self.weight * gradient, hessian)
                 if decrement < self.weight and self.weight > _LIGHTEST_BARRIER:
                     # With the Hessian of the old weight, the step follows the central path.
-                    self.weight, may_go_plain = (
-                        max(self.weight / _BARRIER_CUT, _LIGHTEST_BARRIER),
-                        True,
-                    )
+                    self.weight, may_go_plain = _lighter(self.weight), True
                     step, decrement = self._step(point.gradient + self.weight * gradient, hessian)
                 last_weight = self.weight
             is_last = self.weight <= _LIGHTEST_BARRIER
             if is_last and decrement <= max(_CONVERGED, 1e-3 * self.weight):
-                return self
-            if not self.damped:
+                if not self._leave_saddle():
+                    return self
+            elif not self.damped:
                 if not self._take_whole(step):
                     return self
-            elif not self._search(step, decrement) and is_last:
-                return self._stalled(decrement)
+            elif not self._search(step, decrement):
+                if is_last:
+                    return self._stalled(decrement)
+                self.weight = _lighter(self.weight)
         self.failure = f"{MOST_STEPS} steps did not reach a maximum"
         return self
 
@@ -88,8 +99,18 @@ class Scoring:
         free, step = np.flatnonzero(~bounds.holds_back(u, gradient)), np.zeros(len(u))
         if len(free):
             J = self._metric(free) + (0 if barrier is None else barrier[np.ix_(free, free)])
+            live = ~self._has_run_off(free, J.diagonal(), gradient[free])
+            self.run_off, free, J = free[~live], free[live], J[np.ix_(live, live)]
+        if len(free):
             step[free] = bounded_step(J, gradient[free], bounds.side[free], bounds.room(u)[free])
         return step, float(-gradient @ step)
+
+    def _has_run_off(self, free: Indices, diagonal: Array, gradient: Array) -> NDArray[np.bool_]:
+        """Return the parameters that head for infinity and have lost all effect, as c in exp(c)."""
+        u = self.path[-1].u[free]
+        self._largest[free] = np.maximum(self._largest[free], diagonal)
+        has_faded = diagonal < _NO_EFFECT * np.minimum(self._largest[free], (1 + np.abs(u)) ** -2)
+        return has_faded & (gradient * (u - self.path[0].u[free]) <= 0)
 
     def _metric(self, free: Indices) -> Array:
         """Return J in the free parameters. A damped fit may use fewer rows, or the last one."""
@@ -100,7 +121,7 @@ class Scoring:
         is_rough = size < rows.n
         if not self._is_kept(free, 1e-3 if is_rough or self.weight else 0):
             sample = rows.subsample(size) if is_rough or self.kind == "e" else None
-            self._kept = u, free, self.objective.metric(self.kind, u, free, sample)
+            self._kept = self.path[-1], free, self.objective.metric(self.kind, u, free, sample)
         assert self._kept is not None
         among = np.searchsorted(self._kept[1], free)
         J = self._kept[2][np.ix_(among, among)]
@@ -112,9 +133,10 @@ class Scoring:
     def _is_kept(self, free: Indices, reach: float) -> bool:
         if self._kept is None or not np.isin(free, self._kept[1]).all():
             return False
-        where, among, J = self._kept
-        move = self.path[-1].u - where
-        return not np.delete(move, among).any() and bool(move[among] @ J @ move[among] <= reach)
+        (then, among, J), now = self._kept, self.path[-1]
+        move = now.u - then.u
+        change = max(move[among] @ J @ move[among], abs(now.value - then.value))
+        return not move.any() or (not np.delete(move, among).any() and bool(change < reach))
 
     def _accept(self, point: Point, length: float) -> None:
         last = self.path[-1]
@@ -174,6 +196,30 @@ class Scoring:
             point, length = further, 2 * length
         self._accept(point, length)
         return True
+
+    def _leave_saddle(self) -> bool:
+        """Where the score vanishes but the Hessian is not definite, move off, and return True."""
+        here = self.path[-1]
+        free = np.flatnonzero(~self.fence.bounds.holds_back(here.u, here.gradient))
+        free = np.setdiff1d(free, self.run_off)
+        if self.objective.model.tangents.is_flat or self.weight or not len(free):
+            return False
+        unit, scale = unit_diagonal(np.nan_to_num(self.objective.hessian(here.u, free)))
+        values, vectors = np.linalg.eigh(unit)
+        if values[0] > -1e-6:
+            return False
+        if not self.damped:
+            self.failure = "the score vanishes at a point that is no maximum"
+            return False
+        step = np.zeros(len(here.u))
+        step[free] = vectors[:, 0] / scale
+        for length in np.outer(0.25 ** np.arange(1, 8), [1, -1]).flat:
+            if self.fence.contains(u := self._moved(step, length)):
+                point = self.objective.at(u)
+                if point.value < here.value - 1e-12 * (1 + abs(here.value)):
+                    self._accept(point, 0.0)
+                    return True
+        return False
 
     def _stalled(self, decrement: float) -> "Scoring":
         """No step helps. That is an optimum if little is left to gain, or at the end of a line."""
