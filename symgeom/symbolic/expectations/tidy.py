@@ -255,6 +255,6 @@ def _bessel(kind: type, order: sp.Expr, z: sp.Expr, recurse: _Rewrite) -> sp.Exp
         return recurse(kind(-order, z))
     if 1 < constant <= _LONGEST_SHIFT:
         return recurse(kind(order - 2, z) - sign * 2 * (order - 1) / z * kind(order - 1, z))
-    if -_LONGEST_SHIFT <= constant < 0:
+    if -_LONGEST_SHIFT <= constant <= -1:
         return recurse(kind(order + 2, z) + sign * 2 * (order + 1) / z * kind(order + 1, z))
     return kind(order, z)

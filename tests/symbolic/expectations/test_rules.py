@@ -129,3 +129,16 @@ def test_a_sign_is_never_contradicted_at_a_point_of_the_domain(rows):
     values = [c + u * grid[0] + v * grid[1] for c, u, v in rows]
     inside = np.all(np.array(values[1:]) > 1e-9, axis=0)
     assert sign is None or (np.sign(values[0][inside]) == sign).all()
+
+
+@pytest.mark.parametrize(
+    ("f", "support"),
+    [
+        (cos(x) * normal(sp.sinh(x)) * cosh(x), sp.Reals),
+        (x ** (a - sp.Rational(3, 2)) * exp(-x - 1 / x), sp.Interval(0, oo)),
+    ],
+)
+def test_a_bessel_function_of_fractional_order_is_reduced_without_a_loop(f, support):
+    integrand = sp.lambdify(x, f.subs(VALUES))
+    direct = integrate.quad(integrand, max(float(support.inf), -5), 60, points=[1, 5])[0]
+    assert float(expectation(1, f, x, support).subs(VALUES)) == pytest.approx(direct)
