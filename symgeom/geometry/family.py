@@ -14,6 +14,7 @@ from symgeom.geometry.curvature import Curvature, levi_civita, tensor
 from symgeom.geometry.density import Density
 from symgeom.geometry.distances import TIME_LIMIT, Distances
 from symgeom.geometry.geodesics import Array
+from symgeom.symbolic.display import latex
 from symgeom.symbolic.expectations import support as read
 from symgeom.symbolic.expectations.facts import Facts
 from symgeom.symbolic.expectations.tidy import tidy
@@ -198,15 +199,8 @@ class Family:
         )
 
     def _repr_latex_(self) -> str:
-        symbols = (*self.variables, *self.params, *self.constants)
-        # sympy would pass an odd name through as markup
-        odd = {s: "".join(c if c.isalnum() else " " for c in s.name) for s in symbols}
-        names = {s: rf"\text{{{name}}}" for s, name in odd.items() if not s.name.isidentifier()}
-        x, params = (
-            ", ".join(sp.latex(s, symbol_names=names) for s in group)
-            for group in (self.variables, self.params)
-        )
-        density, domain = (sp.latex(e, symbol_names=names) for e in (self.density, self.domain))
+        x, params = (", ".join(map(latex, group)) for group in (self.variables, self.params))
+        density, domain = latex(self.density), latex(self.domain)
         condition = "" if self.domain == sp.true else rf", \quad {domain}"
         return rf"$p({x} \mid {params}) = {density}{condition}$"
 

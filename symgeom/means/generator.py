@@ -1,6 +1,5 @@
 """The generator h of a Kolmogorov–Nagumo mean h⁻¹(Σ wₖ h(xₖ))."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,6 +15,7 @@ from symgeom.means import curves, inversion
 from symgeom.means.curves import Array, show
 from symgeom.means.roots import Inverse
 from symgeom.numeric.blocks import as_floats
+from symgeom.symbolic.display import latex
 from symgeom.symbolic.text import as_expression
 
 POSITIVE = sp.Interval.open(0, sp.oo)
@@ -220,13 +220,7 @@ class Generator:
     def _repr_latex_(self) -> str:
         if self.h is None:
             return r"$\max_k x_k$" if self.order == sp.oo else r"$\min_k x_k$"
-        odd = {
-            s: re.sub(r"\W", " ", s.name) for s in self.h.free_symbols if not s.name.isidentifier()
-        }
-        names = {s: rf"\text{{{name.replace('_', ' ')}}}" for s, name in odd.items()}
-        t, h, domain = (
-            sp.latex(e, symbol_names=names) for e in (self.t, self.h.doit(), self.domain)
-        )
+        t, h, domain = map(latex, (self.t, self.h.doit(), self.domain))
         return rf"$h({t}) = {h}, \quad {t} \in {domain}$"
 
 

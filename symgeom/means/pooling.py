@@ -11,6 +11,7 @@ from symgeom.errors import InputError
 from symgeom.means.generator import Generator, as_generator
 from symgeom.means.mean import generalized_mean, mean_gradient
 from symgeom.numeric.blocks import as_floats
+from symgeom.symbolic.display import number
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class PooledEffect:
         return self.estimate - margin, self.estimate + margin
 
     def _repr_latex_(self) -> str:
-        return rf"$\hat\theta = {self.estimate:.4g} \pm {self.stderr:.2g}$"
+        return rf"$\hat\theta = {number(self.estimate, 4)} \pm {number(self.stderr, 2)}$"
 
 
 def pool_effects(

@@ -264,4 +264,4 @@ def test_an_odd_name_does_not_become_markup():
     b = sp.Symbol(r"$\href{a}", positive=True)
     latex = Family(b * sp.exp(-b * x), x, b, HALF)._repr_latex_()
     assert r"\href" not in latex
-    assert latex.count("$") == 2
+    assert latex.replace(r"\$", "").count("$") == 2

@@ -11,6 +11,7 @@ from symgeom.gradient.certificate.exact import Substitution
 from symgeom.gradient.certificate.matrices import add_outer, is_definite
 from symgeom.gradient.certificate.pieces import is_finite
 from symgeom.gradient.certificate.region import Region, as_scalars, blocks, limits, vertices
+from symgeom.symbolic.display import latex
 
 
 class PositiveDefinite(Boolean):
@@ -83,7 +84,7 @@ class Admissible:
         if self.condition is sp.true:
             return r"$\text{always admissible}$"
         link = "if and only if" if self.is_exact else "if"
-        return rf"$\text{{admissible {link} }} {sp.latex(self.condition)}$"
+        return rf"$\text{{admissible {link} }} {latex(self.condition)}$"
 
 
 def as_condition(region: Region) -> Boolean:

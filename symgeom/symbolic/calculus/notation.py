@@ -2,8 +2,7 @@
 
 from itertools import count
 
-import sympy as sp
-
+from symgeom.symbolic import display
 from symgeom.symbolic.calculus.graphs import PSI, Graph, Jet
 
 _LETTERS = "ijklnqrstuvw"
@@ -25,7 +24,7 @@ def _name(jet: Jet, degree: int, latex: bool) -> str:
     if stem == PSI.name and degree:
         stem, degree = ("g", 0) if degree == 1 else ("G", degree - 2)
     if latex:
-        stem, *labels = (sp.latex(sp.Symbol(name)) for name in (stem, *jet.subscripts))
+        stem, *labels = map(display.name, (stem, *jet.subscripts))
         return r"\nabla " * degree + (f"{{{stem}}}_{{{' '.join(labels)}}}" if labels else stem)
     short = all(len(label) == 1 for label in jet.subscripts)
     subscript = "".join(jet.subscripts) if short else "{" + ",".join(jet.subscripts) + "}"

@@ -6,6 +6,7 @@ from typing import Any
 import sympy as sp
 
 from symgeom.errors import InputError
+from symgeom.symbolic import display
 from symgeom.symbolic.calculus.fluxes import find_flux
 from symgeom.symbolic.calculus.integrals import Integral
 from symgeom.symbolic.calculus.terms import Term
@@ -49,8 +50,8 @@ class Proof(Verdict):
     def _repr_latex_(self) -> str:
         lines = [super()._repr_latex_()[1:-1]]
         lines += [f"F = {self.flux._latex()}"] if self.flux is not None else []
-        lines += [rf"\text{{assumes {text}}}" for text in self.assumptions]
-        return r"$\begin{array}{l}" + r" \\ ".join(lines) + r"\end{array}$"
+        lines += [display.text(f"assumes {text}") for text in self.assumptions]
+        return display.stacked(lines)
 
 
 def prove(lhs: Any, rhs: Any) -> Proof:

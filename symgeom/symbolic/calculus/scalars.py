@@ -4,11 +4,11 @@ from functools import lru_cache
 from typing import Any
 
 import sympy as sp
-from sympy.printing.latex import LatexPrinter
 from sympy.printing.precedence import PRECEDENCE
 
 from symgeom.symbolic.calculus.graphs import P0, PSI, Graph, normal_form
 from symgeom.symbolic.calculus.notation import write
+from symgeom.symbolic.display import Printer
 
 _SQUARED_GRADIENT = Graph((PSI, PSI), ((0, 1, 0),))
 
@@ -81,7 +81,7 @@ def _with_density(scalar: sp.Expr) -> sp.Expr:
     return sp.Add(*(min(t, expanded(t.xreplace(rule)), key=sp.count_ops) for t in terms))
 
 
-class _Latex(LatexPrinter):
+class _Latex(Printer):
     def _print_Symbol(self, symbol: sp.Symbol, style: str = "plain") -> str:
         if isinstance(symbol, Contraction):
             text = write(symbol.graph, latex=True)

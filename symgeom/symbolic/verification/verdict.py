@@ -5,15 +5,9 @@ from typing import Any, Literal
 
 import sympy as sp
 
-Kind = Literal["proved", "supported", "refuted", "undecided"]
+from symgeom.symbolic.display import latex, text
 
-_ESCAPES = {c: rf"\{c}" for c in "#$%&_{}"} | {
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-}
+Kind = Literal["proved", "supported", "refuted", "undecided"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,11 +42,9 @@ class Verdict:
         return f"{self.verdict}{' at ' * bool(point)}{point}: {self.method}"
 
     def _repr_latex_(self) -> str:
-        point = r",\ ".join(
-            f"{_latex(k)} = {_latex(v)}" for k, v in assignments(self.counterexample)
-        )
+        point = r",\ ".join(f"{latex(k)} = {latex(v)}" for k, v in assignments(self.counterexample))
         place = rf"\text{{ at }} {point}" if point else ""
-        return rf"$\textbf{{{self.verdict}}}{place}\text{{: {_escape(self.method)}}}$"
+        return rf"$\textbf{{{self.verdict}}}{place}{text(f': {self.method}')}$"
 
 
 def assignments(point: dict[Any, Any] | None) -> list[tuple[Any, Any]]:
@@ -61,18 +53,3 @@ def assignments(point: dict[Any, Any] | None) -> list[tuple[Any, Any]]:
         (key(*value.variables), value.expr) if isinstance(value, sp.Lambda) else (key, value)
         for key, value in (point or {}).items()
     ]
-
-
-def _escape(text: str) -> str:
-    return "".join(_ESCAPES.get(c, c) for c in text)
-
-
-def _latex(value: Any) -> str:
-    """Print a name or a value. sympy would pass an odd name through as markup."""
-    if isinstance(value, int | float):
-        return sp.latex(value)
-    if isinstance(value, sp.Basic):
-        named = value.atoms(sp.Symbol, sp.MatrixSymbol, sp.core.function.AppliedUndef)
-        if all(part.name.replace("_", "").isalnum() for part in named):
-            return sp.latex(value)
-    return rf"\text{{{_escape(str(value))}}}"

@@ -263,5 +263,5 @@ def test_a_verdict_prints_pickles_and_escapes_names():
     result = verify("`cost $}`", 0)
     assert not result
     assert repr(result).startswith("refuted at cost $} = 2")
-    assert r"\text{cost \$\}} = 2" in result._repr_latex_()
+    assert r"\text{cost }{\$}{\}}}} = 2" in result._repr_latex_()
     assert pickle.loads(pickle.dumps(result)) == result
