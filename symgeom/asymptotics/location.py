@@ -137,7 +137,7 @@ class LocationModel:
     ) -> Iteration:
         """Run u ← u + Δu from `start`, with no damping, for at most `steps` steps.
 
-        It has converged once |u| is below `tolerance` standard errors of one observation, and
+        It has converged once ``|u|`` is below `tolerance` standard errors of one observation, and
         diverged once it is a million times as far out as at the start.
 
         Examples

@@ -33,8 +33,8 @@ class QuasiLinearLogisticRegression(ClassifierMixin, QuasiLinearModel):
         The weight of the penalty against the summed loss; 0 turns it off. The penalty is the mean
         over blocks, on the coefficients of standardised columns.
     penalty : {"l2", "l1", "product"}
-        "product" adds to L2 the sum of |βₖⱼ βₗⱼ| over columns j and pairs of blocks, which drives
-        each column into one block. With a number of blocks, all start with every column.
+        "product" adds to L2 the sum of ``|βₖⱼ βₗⱼ|`` over columns j and pairs of blocks, which
+        drives each column into one block. With a number of blocks, all start with every column.
     product_alpha : float, optional
         The weight of those products; by default `alpha` times the root of the number of rows.
     generator : Generator or formula, optional

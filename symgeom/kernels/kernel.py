@@ -148,7 +148,7 @@ class Kernel:
         self._runner.run(np.empty((len(declared.variables), 0)), np.zeros(len(declared.params)))
 
     def __call__(self, x: ArrayLike, params: ArrayLike = ()) -> Array:
-        """Return the values, of shape (..., *shape), at points `x` of shape (..., m)."""
+        """Return the values, of shape ``(..., *shape)``, at points `x` of shape (..., m)."""
         points, shape = as_points(x, len(self.declared.variables))
         values = as_floats(params, "the parameters").reshape(-1)
         if len(values) != len(self.declared.params):
@@ -190,7 +190,7 @@ def compile(outputs: Any, variables: Any, params: Any = (), backend: str = "auto
     -------
     Kernel
         ``kernel(x, params)`` maps points of shape (..., m) to values of shape
-        (..., *outputs.shape). Where an expression has no real value, the result is NaN.
+        ``(..., *outputs.shape)``. Where an expression has no real value, the result is NaN.
 
     Examples
     --------

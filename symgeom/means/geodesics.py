@@ -44,7 +44,7 @@ def generalized_geodesic(
 
     Returns
     -------
-    ndarray of shape (*t.shape, K), or Expr
+    ndarray of shape ``(*t.shape, K)``, or Expr
         A density holds κ as a Float. Under the logarithm, whose κ has a closed form, vectors and
         `t` may be symbolic, and give a sympy Array.
 
