@@ -3,7 +3,7 @@
 import argparse
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from symgeom.errors import InputError
 
@@ -32,6 +32,17 @@ def add_assumptions(parser: argparse.ArgumentParser) -> None:
 def split_names(lists: Sequence[str] | None) -> list[str]:
     """Return the names in comma-separated lists."""
     return [name.strip() for text in lists or () for name in text.split(",") if name.strip()]
+
+
+def given_values(lists: list[str] | None) -> dict[str, Any]:
+    """Return the values of --at, by name."""
+    from symgeom.symbolic.text import parse
+
+    pairs = [item.partition("=") for item in split_names(lists)]
+    for name, _, value in pairs:
+        if not value:
+            raise InputError(f"--at takes NAME=VALUE with a decimal point, but got {name!r}.")
+    return {name.strip(): parse(value) for name, _, value in pairs}
 
 
 def declared_model(

@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from symgeom.cli._pictures import check_picture
-from symgeom.cli._potential import add_options, declared_model, split_names
+from symgeom.cli._potential import add_options, declared_model, given_values
 from symgeom.errors import InputError, NotConvexError, UncertifiedError
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
     if args.plot is not None:
         check_picture(args.plot)
     model = declared_model(args.potential, args)
-    given = _given_values(args.at)
+    given = given_values(args.at)
     if args.latex:
         from symgeom.cli._paper import derivation
 
@@ -119,16 +119,6 @@ def _print_entries(title: str, letter: str, matrix: Any, rows: Any, columns: Any
 def _clipped(expr: object) -> str:
     text = str(expr)
     return text if len(text) <= _LONGEST_ENTRY else f"{text[:_LONGEST_ENTRY]} ..."
-
-
-def _given_values(lists: list[str] | None) -> dict[str, Any]:
-    from symgeom.symbolic.text import parse
-
-    pairs = [item.partition("=") for item in split_names(lists)]
-    for name, _, value in pairs:
-        if not value:
-            raise InputError(f"--at takes NAME=VALUE with a decimal point, but got {name!r}.")
-    return {name.strip(): parse(value) for name, _, value in pairs}
 
 
 def _distribution(

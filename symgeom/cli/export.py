@@ -11,7 +11,6 @@ import argparse
 from pathlib import Path
 
 from symgeom.cli import _potential
-from symgeom.cli.explore import _given_values
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +42,11 @@ def run(args: argparse.Namespace) -> int:
     from symgeom.io.exported import export
 
     model = _potential.declared_model(args.potential, args)
-    source = model(_given_values(args.at), assume_convex=args.assume_convex) if args.at else model
+    source = (
+        model(_potential.given_values(args.at), assume_convex=args.assume_convex)
+        if args.at
+        else model
+    )
     text = export(source, args.to, name=args.name)
     if args.out is None:
         print(text, end="")

@@ -11,17 +11,16 @@ and its other names are the parameters. Columns and rows that are left out are a
 
 import argparse
 import json
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from symgeom.cli import _potential
 from symgeom.cli._output import check_outputs
-from symgeom.errors import InputError, require
+from symgeom.cli._pictures import check_picture
+from symgeom.errors import InputError
 
 if TYPE_CHECKING:
     from symgeom.cli._fitting import Outcome
 
-_PICTURES = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp")
 _NEED_POTENTIAL = ("method", "positive", "nonnegative", "assume_convex")
 
 
@@ -75,9 +74,7 @@ def _check(args: argparse.Namespace) -> None:
     elif args.columns:
         raise InputError("a potential names its own columns. Leave out --columns.")
     if args.plot:
-        if Path(args.plot).suffix.lower() not in _PICTURES:
-            raise InputError(f"the name of the plot must end in one of {', '.join(_PICTURES)}.")
-        require("matplotlib", "app")
+        check_picture(args.plot)
 
 
 def _about_the_table(outcome: "Outcome", has_header: bool) -> tuple[dict[str, Any], list[str]]:

@@ -109,7 +109,9 @@ class Scoring:
         """Return the parameters that head for infinity and have lost all effect, as c in exp(c)."""
         u = self.path[-1].u[free]
         self._largest[free] = np.maximum(self._largest[free], diagonal)
-        has_faded = diagonal < _NO_EFFECT * np.minimum(self._largest[free], (1 + np.abs(u)) ** -2)
+        has_faded: NDArray[np.bool_] = diagonal < _NO_EFFECT * np.minimum(
+            self._largest[free], (1 + np.abs(u)) ** -2
+        )
         return has_faded & (gradient * (u - self.path[0].u[free]) <= 0)
 
     def _metric(self, free: Indices) -> Array:
