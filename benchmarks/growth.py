@@ -34,7 +34,7 @@ def rows() -> None:
 
 def first_value(m: int, terms: int) -> float:
     """Return the seconds from declaring a new potential to its first logpdf value."""
-    rng, x = np.random.default_rng(terms), sp.Matrix(sp.symbols(f"x:{m}", real=True))
+    rng, x = np.random.default_rng([m, terms]), sp.Matrix(sp.symbols(f"x:{m}", real=True))
     forms = sp.Matrix(rng.normal(size=(terms, m))) * x + sp.Matrix(rng.normal(size=terms))
     c = sp.symbols(f"c:{terms}", real=True)
     ridges = (k * sp.log(1 + sp.exp(t)) for k, t in zip(c, forms, strict=True))
@@ -44,7 +44,7 @@ def first_value(m: int, terms: int) -> float:
 
 def terms() -> None:
     print("seconds from declaration to the first logpdf value; the first line includes imports")
-    for m, count in [(10, 50), (30, 51), (30, 500), (30, 5000)]:
+    for m, count in [(10, 50), (30, 50), (30, 500), (3, 500), (3, 5000)]:
         print(f"  m = {m}, {count:>4} ridge terms{first_value(m, count):8.2f}")
 
 

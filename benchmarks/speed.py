@@ -15,10 +15,12 @@ import numpy as np
 import peers
 import sympy as sp
 from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
 from timing import compare, medians, seconds, warm
 
 import symgeom as sg
 from symgeom.numeric.blocks import for_blocks
+from symgeom.numeric.linalg import product
 
 POINTS = 1_000_000
 
@@ -42,7 +44,7 @@ def floor(
         for name, count in calls.items():
             getattr(np, name)(values[:count])
         for matrix in matrices:
-            matrix @ values[: matrix.shape[1]]
+            product(matrix, values[: matrix.shape[1]], np.empty((len(matrix), block)))
 
     return lambda: for_blocks(work, n, block, parallel=True)
 
@@ -113,28 +115,34 @@ def fit() -> None:
     start = np.array(list(found.history[0].params.values()))
     bounds = [(None, None)] * (len(u) - len(W)) + [(0, None)] * len(W)
 
-    def lbfgs(unrolled: bool) -> Callable[[], None]:
+    def loss_of(unrolled: bool) -> Callable[[Any], tuple[float, Any]]:
         logpdf = peers.ridge_logpdf(W, offsets, unrolled)
         compiled = jax.jit(jax.value_and_grad(lambda v, rows: -logpdf(rows, v).mean()))
-        compiled(start, held)
 
         def loss(v: Any) -> tuple[float, Any]:
             value, slope = compiled(v, held)
             return (float(value), np.asarray(slope)) if np.isfinite(value) else (1e3, 0 * v)
 
-        def stop(intermediate_result: Any) -> None:
-            if intermediate_result.fun <= target:
-                raise StopIteration
+        loss(start)
+        return loss
 
-        def job() -> None:
-            options = {"maxcor": 50, "ftol": 0, "gtol": 0, "maxiter": 10**4}
+    loss = min(
+        map(loss_of, (False, True)), key=lambda f: seconds(lambda: [f(start) for _ in "123"])
+    )
+
+    def stop(intermediate_result: Any) -> None:
+        if intermediate_result.fun <= target:
+            raise StopIteration
+
+    def lbfgs() -> None:
+        options = {"maxcor": 50, "ftol": 0, "gtol": 0, "maxiter": 2000}
+        with threadpool_limits(1):  # idle BLAS threads would spin against JAX's
             result = minimize(loss, start, jac=True, bounds=bounds, callback=stop, options=options)
-            assert target - 2e-8 <= result.fun <= target, (result.fun, target)
+        print(f"\nL-BFGS-B took {result.nfev} evaluations", end="")
+        assert target - 2e-8 <= result.fun <= target, (result.fun, target)
 
-        return job
-
-    jobs = {"JAX, L-BFGS-B, LAPACK": lbfgs(False), "JAX, L-BFGS-B, unrolled": lbfgs(True)}
-    times = medians({"symgeom": lambda: model.fit(x), **jobs}, rounds=3)
+    times = medians({"symgeom": lambda: model.fit(x)}, rounds=5)
+    times["JAX by hand, L-BFGS-B (one run)"] = seconds(lbfgs)
     print(f"\nridge: fit of {len(u)} parameters, {len(found.at_boundary)} ending at 0")
     print(f"  first call {first:.2f} s; {len(found.history) - 1} steps")
     for name, taken in times.items():

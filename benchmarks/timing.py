@@ -9,7 +9,7 @@ import numpy as np
 
 Job = Callable[[], Any]
 
-_SETTLE_SECONDS = 0.02  # lets the spinning threads of the last job go to sleep
+_SETTLE_SECONDS = 0.1  # lets the spinning threads of the last job go to sleep
 
 
 def seconds(job: Job) -> float:

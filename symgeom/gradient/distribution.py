@@ -83,11 +83,7 @@ class GradientDistribution:
     def logpdf(self, x: ArrayLike) -> Array:
         """Return log p, with shape (...). Only a point that holds NaN gives NaN."""
         points, shape = points_of(x, self.model.variables)
-        out = self._potential.log_density(points)
-        if np.isnan(out.min(initial=0)):
-            failed = np.flatnonzero(np.isnan(out))
-            out[failed] = self._where_undefined(points[failed])
-        return out.reshape(shape)[()]
+        return self._potential.log_density(points, self._where_undefined).reshape(shape)[()]
 
     def _where_undefined(self, points: Array) -> Array:
         """Return log p where the kernel gave NaN: NaN for NaN, and −∞ where g has overflowed."""

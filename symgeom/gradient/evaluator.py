@@ -6,7 +6,7 @@ products surround one small kernel for each distinct profile.
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -18,13 +18,12 @@ from symgeom.gradient.split import Ridge, Split, T
 from symgeom.gradient.table import Table
 from symgeom.kernels import Program
 from symgeom.kernels.functions import Select
-from symgeom.kernels.kernel import THREAD_BLOCK, Runner, runner_for
+from symgeom.kernels.kernel import Runner, runner_for
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, for_blocks
 
 _LARGEST_UNROLLED = 8  # variables; past this, the factors of G come from array operations
 _MOST_FUSED_RIDGES = 16
-_MOVES_IN_KERNEL = 12
 _HUGE = 1e300  # stands in for an overflowed f′ or f″, as a matrix product would form 0·∞
 
 
@@ -80,7 +79,9 @@ class Evaluator:
     def gradient(self) -> Runner:
         """The kernel from x to g, for a small potential."""
         program = Program(self.split.variables, self.split.params)
-        return runner_for(program, potential_jet(program, self.split)[: self.m], self.backend)
+        return runner_for(
+            program, potential_jet(program, self.split)[: self.m], self.backend, "points"
+        )
 
     @cached_property
     def log_density(self) -> Runner:
@@ -92,7 +93,8 @@ class Evaluator:
         else:
             program = Program(jet := _symbols(m + len(linalg.pairs(m))))
         log_det = pointwise.Factors(program, jet[m:], m).log_determinant(quick=True)
-        return runner_for(program, [pointwise.log_density(program, jet[:m], log_det)], self.backend)
+        value = pointwise.log_density(program, jet[:m], log_det)
+        return runner_for(program, [value], self.backend, "points" if self.is_small else "rows")
 
     @cached_property
     def newton(self) -> Runner:
@@ -108,7 +110,9 @@ class Evaluator:
         else:
             jet = potential_jet(program, self.split) if self.is_small else given
             after = pointwise.newton_move(program, now, jet, y, tolerance)
-        return runner_for(program, after.flat(), self.backend, _MOVES_IN_KERNEL * self.is_small)
+        return runner_for(
+            program, after.flat(), self.backend, "iteration" if self.is_small else "rows"
+        )
 
     @property
     def newton_width(self) -> int:
@@ -155,7 +159,7 @@ class Potential:
             affine = constant[:m], linalg.unpack(constant[m:])
             self._to_gradient = np.column_stack([*affine, self.directions.T * weights])
             self._to_hessian = np.column_stack([self.squares.T * weights, constant[m:]])
-        self.block = 64 * int(np.clip(2**10 // (len(weights) + m * m // 4 + 1), 1, 64))
+        self.block = 64 * int(np.clip(2**11 // (len(weights) + m * m // 4 + 1), 1, 64))
 
     def prepare(self, points: int) -> bool:
         """Choose the back ends of `jet` for so many points, and return whether all are numba."""
@@ -202,26 +206,28 @@ class Potential:
         for_blocks(work, len(points), self.block, self.prepare(len(points)))
         return out
 
-    def log_density(self, points: Array) -> Array:
-        """Return log p, for points of shape (n, m)."""
+    def log_density(self, points: Array, undefined: Callable[[Array], Array]) -> Array:
+        """Return log p for points of shape (n, m), and `undefined(points)` where that is NaN."""
         m, n, out = self.m, len(points), np.empty((1, len(points)))
         runner = self.evaluator.log_density if m <= _LARGEST_UNROLLED else None
 
         def work(block: slice) -> None:
+            x, values = points[block], out[0, block]
             if runner is None:
-                out[:, block] = self._log_density_by_arrays(points[block])
-                return
-            if self.evaluator.is_small:
-                runner.run(points[block].T, self.values, out[:, block])
+                values[:] = self._log_density_by_arrays(x)
+            elif self.evaluator.is_small:
+                runner.run(x.T, self.values, out[:, block])
             else:
-                runner.run(self.jet(points[block].T), self.values[:0], out[:, block])
-            if np.isnan(out[0, block].min()):  # the unrolled log det G may be out of range
-                failed = block.start + np.flatnonzero(np.isnan(out[0, block]))
-                for part in np.array_split(failed, 1 + len(failed) // self.block):
-                    out[:, part] = self._log_density_by_arrays(points[part])
+                runner.run(self.jet(x.T), self.values[:0], out[:, block])
+            if np.isnan(values.min()):  # the unrolled log det G may only have been out of range
+                for repair in (self._log_density_by_arrays, undefined):
+                    failed = np.flatnonzero(np.isnan(values))
+                    for start in range(0, len(failed), self.block):
+                        part = failed[start : start + self.block]
+                        values[part] = repair(x[part])
 
         if runner and self.evaluator.is_small:
-            for_blocks(work, n, THREAD_BLOCK, runner.prepare(n))
+            runner.spread(work, n)
         else:
             is_fused = self.prepare(n)
             if runner and is_fused:  # on NumPy, its many small calls would hold up the threads
@@ -232,7 +238,7 @@ class Potential:
     def _log_density_by_arrays(self, points: Array) -> Array:
         m, jet = self.m, self.jet(points.T)
         jet[m] = linalg.log_determinant(linalg.cholesky(linalg.unpack(jet[m:])))
-        return _density_runner(m, self.evaluator.backend).run(jet[: m + 1], self.values[:0])
+        return _density_runner(m, self.evaluator.backend).run(jet[: m + 1], self.values[:0])[0]
 
     def advance(self, state: Array, tolerance: float) -> None:
         """Move each column of `state`, the inputs of `Evaluator.newton`, one step on."""

@@ -46,7 +46,15 @@ class Factors:
         if not quick or len(self.D) == 1:
             return sp.Add(*map(sp.log, self.D))
         product, least = self.let(sp.Mul(*self.D)), 10.0 ** (-300 // len(self.D))
-        in_range = [sp.Lt(product, sp.oo, evaluate=False), *(pivot > least for pivot in self.D)]
+        pivots = self.D
+        if len(pivots) <= 3:  # eliminate by cross-multiplying, and so wait for no division
+            S, pivots = self.G, []
+            for k in range(len(self.D)):
+                pivots.append(S[k, k])
+                below = ((i, j) for i, j in S if j > k)
+                S = {(i, j): self.let(S[k, k] * S[i, j] - S[i, k] * S[j, k]) for i, j in below}
+            product = self.let(pivots[-1] / pivots[0] ** (len(pivots) - 2))
+        in_range = [product < 1e200, *(pivot > least for pivot in pivots)]
         return sp.log(Select(sp.And(*in_range), product, sp.nan))
 
     def solve(self, b: Vector) -> list[sp.Expr]:

@@ -164,7 +164,7 @@ class _Reader:
         powers = sp.Mul.make_args(factors)
         if not (k == 1 or (k.is_Float and k > 0)) or any(p.func is not sp.exp for p in powers):
             return None
-        return self.polynomial(sp.Add(sp.log(k), *(p.args[0] for p in powers)), 1)
+        return self.polynomial(sp.Add(sp.log(k), *(p.args[0] for p in powers), evaluate=False), 1)
 
 
 def _along_first(form: Polynomial, forms: list[Polynomial]) -> sp.Expr:

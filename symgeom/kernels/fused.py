@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from symgeom.errors import require
 from symgeom.kernels.plan import Plan
 from symgeom.kernels.printer import PYTHON_LOGIC, Dialect, calls
 from symgeom.numeric.blocks import Array
-
-TILE = 64
 
 NUMBA = Dialect(
     "numba",
@@ -34,65 +32,95 @@ NUMBA = Dialect(
     },
 )
 
-# Inputs and outputs pass through one buffer, at offsets that are constants. So the compiler can
-# see that they do not overlap, whatever the layout of the caller's arrays, and `out` may be `rows`.
-_HEAD = """\
-def kernel(rows, params, out):
-    vector.prefer_wide()
-{params}
-    tile = np.zeros({size})
-    for start in range(0, rows.shape[1], {tile}):
-        load(rows, start, tile)
+Loop = Literal["rows", "points", "iteration"]
+"""How a plan meets its arrays.
+
+With ``"rows"`` they may have any layout, and may overlap. ``"points"`` is quicker when each point's
+values lie side by side. An ``"iteration"`` is one move whose outputs are its first inputs, and whose
+last output is positive once it has finished; a run makes one move or several.
 """
-_ONCE = """\
+
+_WIDEST_POINT = 8  # the longest stride that LLVM loads by shuffles
+_LARGEST_INTERLEAVED = 200  # operations
+_MOVES = 12
+_ITERATION_TILE = 64  # short, as it waits for its slowest point; other tiles fill about 16 kB
+
+_POINTS = """\
+def kernel(x, params, out):
+    hints.prefer_wide()
+{params}
+    for i in range(len(out) // {outputs}):
+{body}
+"""
+# Inputs and outputs pass through one tile, at offsets that are constants. So the compiler can see
+# that they do not overlap, whatever the caller's arrays are.
+_TILES = """\
+def kernel(rows, params, out):
+    hints.prefer_wide()
+{params}
+    tile = np.zeros(({inputs} + {outputs})*{tile})
+    for start in range(0, rows.shape[1], {tile}):
+        load(rows, start, tile, {tile})
+"""
+_ROWS = """\
         for i in range({tile}):
 {body}
-        store(tile, {first_output}, out, start)
+        store(tile, {inputs}*{tile}, out, start, {tile})
 """
-_REPEATED = """\
-        for _ in range({repeats}):
-            finished = 0
+_ITERATION = """\
+        for _ in range({moves}):
             for i in range({tile}):
 {body}
-                finished += tile[{last_output} + i] > 0.0
+            finished = 0
+            for i in range({tile}):
+                finished += tile[({outputs} - 1)*{tile} + i] > 0.0
             if finished == {tile}:
                 break
-        store(tile, 0, out, start)
+        store(tile, 0, out, start, {tile})
 """
 
 
-def fused_source(plan: Plan, repeats: int = 0) -> str:
-    """Return the source of the loop; `InputError` if numba lacks one of its functions.
-
-    With `repeats`, the outputs replace the first inputs, and the plan runs up to so many times on
-    each tile, until its last output is positive at every point.
-    """
-    first = 0 if repeats else len(plan.variables)
-    body = [f"{x} = tile[{k * TILE} + i]" for k, x in enumerate(plan.variables)]
-    body += [f"{name} = {NUMBA.doprint(value)}" for name, value in plan.steps]
-    body += [
-        f"tile[{k * TILE} + i] = {NUMBA.doprint(y)}" for k, y in enumerate(plan.outputs, first)
-    ]
-    return (_HEAD + (_REPEATED if repeats else _ONCE)).format(
+def fused_source(plan: Plan, loop: Loop) -> str:
+    """Return the source of the loop; `InputError` if numba lacks one of its functions."""
+    inputs, outputs = len(plan.variables), len(plan.outputs)
+    tile = _ITERATION_TILE if loop == "iteration" else 64 * max(1, 32 // (inputs + outputs))
+    if loop == "points" and max(inputs, outputs) <= _WIDEST_POINT:
+        template, indent = _POINTS, 8
+        reads = [f"x[{inputs}*i + {k}]" for k in range(inputs)]
+        writes = [f"out[{outputs}*i + {k}]" for k in range(outputs)]
+    else:
+        tail, indent, first = (_ITERATION, 16, 0) if loop == "iteration" else (_ROWS, 12, inputs)
+        places = [f"tile[{k * tile} + i]" for k in range(inputs + outputs)]
+        template, reads, writes = _TILES + tail, places[:inputs], places[first : first + outputs]
+    body = [f"{x} = {read}" for x, read in zip(plan.variables, reads, strict=True)]
+    assignments = [*plan.steps, *zip(writes, plan.outputs, strict=True)]
+    body += [f"{name} = {NUMBA.doprint(value)}" for name, value in assignments]
+    body += ["hints.interleave()"] * (plan.operations.total() <= _LARGEST_INTERLEAVED)
+    return template.format(
         params="\n".join(f"    {p} = params[{k}]" for k, p in enumerate(plan.params)),
-        size=(len(plan.variables) + len(plan.outputs)) * TILE,
-        tile=TILE,
-        repeats=repeats,
-        body="\n".join(" " * (16 if repeats else 12) + line for line in body),
-        first_output=first * TILE,
-        last_output=(len(plan.outputs) - 1) * TILE,
+        body="\n".join(" " * indent + line for line in body),
+        inputs=inputs,
+        outputs=outputs,
+        tile=tile,
+        moves=_MOVES,
     )
 
 
 def compile_fused(source: str) -> Callable[[Array, Array, Array], None]:
-    """Compile the source that `fused_source` printed."""
+    """Compile what `fused_source` printed, as a function of rows, parameters and output rows."""
     numba = require("numba", "fast")
     namespace = dict(_namespace())
     exec(source, namespace)  # printed from a plan, which holds no text of the user's
-    read, write = _array_types()
-    vector = numba.types.Array(numba.float64, 1, "A", readonly=True)
-    jit = numba.njit(numba.void(read, vector, write), nogil=True, error_model="numpy")
-    return jit(namespace["kernel"])
+    is_flat = source.startswith("def kernel(x,")
+    array = partial(numba.types.Array, numba.float64)
+    shape = (1, "C") if is_flat else (2, "A")
+    signature = numba.void(
+        array(*shape, readonly=True), array(1, "A", readonly=True), array(*shape)
+    )
+    kernel = numba.njit(signature, nogil=True, error_model="numpy")(namespace["kernel"])
+    if not is_flat:
+        return kernel
+    return lambda rows, params, out: kernel(rows.T.ravel(), params, out.T.reshape(-1, copy=False))
 
 
 def compile_seconds(operations: int) -> float:
@@ -100,27 +128,29 @@ def compile_seconds(operations: int) -> float:
     return (0.4 if _namespace.cache_info().currsize else 1.5) + 2e-3 * operations
 
 
-def _array_types() -> tuple[Any, Any]:
-    types = require("numba", "fast").types
-    return types.Array(types.float64, 2, "A", readonly=True), types.Array(types.float64, 2, "A")
-
-
 @cache
 def _namespace() -> dict[str, Any]:
-    from symgeom.kernels import vectormath
+    from symgeom.kernels import hints, vectormath
 
     jit = require("numba", "fast").njit
-    return {"np": np, "math": math, "vector": vectormath, "load": jit(_load), "store": jit(_store)}
+    return {
+        "np": np,
+        "math": math,
+        "vector": vectormath,
+        "hints": hints,
+        "load": jit(_load),
+        "store": jit(_store),
+    }
 
 
 # Unsigned indices spare the test for a negative one, which would stop these from vectorising.
-def _load(rows: Array, start: int, tile: Array) -> None:
+def _load(rows: Array, start: int, tile: Array, size: int) -> None:
     for k in range(rows.shape[0]):
-        for i in range(min(TILE, rows.shape[1] - start)):
-            tile[np.uint64(k * TILE + i)] = rows[k, np.uint64(start + i)]
+        for i in range(min(size, rows.shape[1] - start)):
+            tile[np.uint64(k * size + i)] = rows[k, np.uint64(start + i)]
 
 
-def _store(tile: Array, offset: int, out: Array, start: int) -> None:
+def _store(tile: Array, offset: int, out: Array, start: int, size: int) -> None:
     for k in range(out.shape[0]):
-        for i in range(min(TILE, out.shape[1] - start)):
-            out[k, np.uint64(start + i)] = tile[np.uint64(offset + k * TILE + i)]
+        for i in range(min(size, out.shape[1] - start)):
+            out[k, np.uint64(start + i)] = tile[np.uint64(offset + k * size + i)]

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from symgeom.errors import InputError, require
 from symgeom.kernels.declared import Declared, declare
-from symgeom.kernels.fused import compile_fused, compile_seconds, fused_source
+from symgeom.kernels.fused import Loop, compile_fused, compile_seconds, fused_source
 from symgeom.kernels.plan import Plan, Program, make_plan
 from symgeom.kernels.printer import NUMPY
 from symgeom.numeric.blocks import Array, as_floats, as_points, for_blocks
@@ -22,7 +22,7 @@ from symgeom.numeric.blocks import Array, as_floats, as_points, for_blocks
 BACKENDS = ("auto", "numpy", "numba")
 
 _TEMPORARY_DOUBLES = 2**20
-THREAD_BLOCK = 2**16
+_THREAD_BLOCK = 2**16
 _LARGEST_FUSED = 5000  # operations; compiling grows faster than linearly past this
 _compiling = threading.Lock()
 
@@ -41,16 +41,13 @@ class Runner:
 
     With ``backend="auto"`` it starts on NumPy. numba takes over, if it is installed, once the time
     that NumPy has spent or is about to spend would have paid for compiling.
-
-    `repeats` marks a plan as one move of an iteration, whose outputs are its first inputs and whose
-    last output says that it has finished. A run then makes at least one move and at most so many.
     """
 
-    def __init__(self, plan: Plan, backend: str, repeats: int = 0) -> None:
-        self.plan, self.backend, self.repeats = plan, backend, repeats
+    def __init__(self, plan: Plan, backend: str, loop: Loop) -> None:
+        self.plan, self.backend, self.loop = plan, backend, loop
         self._fused: Callable[[Array, Array, Array], None] | None = None
         self._numpy_seconds = 0.0
-        self._numpy_block = min(8192, max(512, _TEMPORARY_DOUBLES // (1 + len(plan.steps))))
+        self._numpy_block = min(2**14, max(512, _TEMPORARY_DOUBLES // (1 + len(plan.steps))))
 
     @cached_property
     def _blocked(self) -> Callable[..., list[Any]]:
@@ -62,7 +59,7 @@ class Runner:
             list(plan.outputs),
             modules=[modules],
             printer=NUMPY,
-            cse=lambda outputs: (plan.steps, outputs),
+            cse=lambda outputs: (_with_deletions(plan), outputs),
             use_imps=False,
             docstring_limit=0,
         )
@@ -70,12 +67,12 @@ class Runner:
     @cached_property
     def _fused_source(self) -> str | None:
         if self.backend == "numba":
-            return fused_source(self.plan, self.repeats)
+            return fused_source(self.plan, self.loop)
         if self.plan.operations.total() > _LARGEST_FUSED or not importlib.util.find_spec("numba"):
             return None
         try:
             require("numba", "fast")
-            return fused_source(self.plan, self.repeats)
+            return fused_source(self.plan, self.loop)
         except (ImportError, InputError):
             return None
 
@@ -100,7 +97,7 @@ class Runner:
         return self.is_fused
 
     def run(self, rows: Array, params: Array, out: Array | None = None) -> Array:
-        """Return the outputs, shape (outputs, n), on this thread. `out` may overlap `rows`."""
+        """Return the outputs, shape (outputs, n), on this thread."""
         n = rows.shape[1]
         result = np.empty((len(self.plan.outputs), n)) if out is None else out
         if self.prepare(n) and self._fused:
@@ -118,25 +115,36 @@ class Runner:
 
     def map(self, points: Array, params: Array) -> Array:
         """Return the outputs, shape (n, outputs), for points of shape (n, variables)."""
-        n = len(points)
-        out = np.empty((n, len(self.plan.outputs)))
-        for_blocks(
-            lambda block: self.run(points[block].T, params, out[block].T),
-            n,
-            THREAD_BLOCK,
-            parallel=self.prepare(n),
-        )
+        out = np.empty((len(points), len(self.plan.outputs)))
+        self.spread(lambda block: self.run(points[block].T, params, out[block].T), len(points))
         return out
+
+    def spread(self, work: Callable[[slice], Any], n: int) -> None:
+        """Call `work`, which runs this plan, on blocks of n points and on the threads that help."""
+        # NumPy takes the interpreter lock between calls, so it needs long blocks and few threads.
+        most = None if self.prepare(n) else 2 if self._numpy_block >= 2**13 else 1
+        for_blocks(work, n, _THREAD_BLOCK, parallel=True, most=most)
+
+
+def _with_deletions(plan: Plan) -> list[tuple[sp.Symbol, sp.Basic | None]]:
+    """Delete each temporary after its last use, so that the next one gets memory still in cache."""
+    needed = {*plan.variables, *plan.params}.union(*(y.free_symbols for y in plan.outputs))
+    backwards: list[tuple[sp.Symbol, sp.Basic | None]] = []
+    for name, value in reversed(plan.steps):
+        backwards += [(last, None) for last in sorted(value.free_symbols - needed, key=str)]
+        backwards.append((name, value))
+        needed |= value.free_symbols
+    return backwards[::-1]
 
 
 _shared_runner = lru_cache(maxsize=256)(Runner)
 
 
 def runner_for(
-    program: Program, outputs: Sequence[sp.Expr], backend: str, repeats: int = 0
+    program: Program, outputs: Sequence[sp.Expr], backend: str, loop: Loop = "rows"
 ) -> Runner:
     """Return a runner for stable `outputs`. Equal plans share one, and so are compiled once."""
-    return _shared_runner(make_plan(program, outputs), backend, repeats)
+    return _shared_runner(make_plan(program, outputs), backend, loop)
 
 
 class Kernel:
@@ -144,8 +152,8 @@ class Kernel:
 
     def __init__(self, declared: Declared, backend: str = "auto") -> None:
         self.declared = declared
-        self._runner = runner_for(*declared.program(), check_backend(backend))
-        self._runner.run(np.empty((len(declared.variables), 0)), np.zeros(len(declared.params)))
+        self._runner = runner_for(*declared.program(), check_backend(backend), "points")
+        _ = self.source  # so that a function that the back end lacks is refused now
 
     def __call__(self, x: ArrayLike, params: ArrayLike = ()) -> Array:
         """Return the values, of shape ``(..., *shape)``, at points `x` of shape (..., m)."""

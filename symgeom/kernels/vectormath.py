@@ -23,18 +23,6 @@ _E = tuple(1 / math.factorial(k) for k in range(14))
 
 
 @_intrinsic
-def prefer_wide(context: Any) -> Any:
-    """Let the calling function use 512-bit vectors where the processor has them."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        # llvmlite's own `add` takes only the attributes that have no value.
-        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
-        return context.get_dummy_value()
-
-    return types.void(), emit
-
-
-@_intrinsic
 def _fma(context: Any, a: Any, b: Any, c: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         double = args[0].type

@@ -51,8 +51,10 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def for_blocks(work: Callable[[slice], Any], n: int, size: int, parallel: bool = False) -> None:
-    """Call `work` on slices of at most `size` rows that cover range(n)."""
+def for_blocks(
+    work: Callable[[slice], Any], n: int, size: int, parallel: bool = False, most: int | None = None
+) -> None:
+    """Call `work` on slices of up to `size` rows that cover range(n), on `most` threads at most."""
     starts = iter(range(0, n, size))
 
     def drain() -> None:
@@ -60,7 +62,7 @@ def for_blocks(work: Callable[[slice], Any], n: int, size: int, parallel: bool =
             for start in starts:
                 work(slice(start, min(start + size, n)))
 
-    helpers = min(thread_count(), -(-n // size)) - 1 if parallel else 0
+    helpers = min(thread_count(), most or n, -(-n // size)) - 1 if parallel else 0
     if helpers <= 0:
         return drain()
     with ThreadPoolExecutor(helpers) as pool:  # a pool that outlived the call would break on fork

@@ -102,7 +102,8 @@ def _exp(t: sp.Expr) -> sp.Expr:
         count, rest = term.as_coeff_Mul()
         for logarithm in rest.atoms(sp.log) if abs(count) > 2 else ():
             power(logarithm.args[0], count)
-    return sp.exp(t)
+    # sympy takes a millisecond for each term of a long sum to find that it stays as it is.
+    return sp.exp(t, evaluate=not t.is_Add or len(t.args) < 5 or t.has(sp.log) or t.is_number)
 
 
 def _log(t: sp.Expr, *base: sp.Expr) -> sp.Expr:

@@ -135,9 +135,9 @@ def test_a_repeated_call_is_computed_once():
 def test_numba_takes_over_when_it_pays_and_gives_the_same_values():
     kernel, points = sg.compile(sp.log(1 + sp.exp(3 * x)) * x, [x]), np.linspace(-9, 9, 200_001)
     before = kernel(points)
-    assert "tile" not in kernel.source
+    assert "hints" not in kernel.source
     kernel._runner.prepare(10**9)
-    assert "tile" in kernel.source
+    assert "hints" in kernel.source
     np.testing.assert_allclose(kernel(points), before, rtol=1e-14)
 
 

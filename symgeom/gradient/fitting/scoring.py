@@ -137,8 +137,8 @@ class Scoring:
             return False
         (then, among, J), now = self._kept, self.path[-1]
         move = now.u - then.u
-        change = max(move[among] @ J @ move[among], abs(now.value - then.value))
-        return not move.any() or (not np.delete(move, among).any() and bool(change < reach))
+        change = max(float(move[among] @ J @ move[among]), abs(now.value - then.value))
+        return not move.any() or (not np.delete(move, among).any() and change < reach)
 
     def _accept(self, point: Point, length: float) -> None:
         last = self.path[-1]
