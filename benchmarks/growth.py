@@ -20,11 +20,13 @@ def rows() -> None:
         "logpdf": lambda n: dist.logpdf(x[:n]),
         "sample": lambda n: dist.sample(n, rng=0),
         "fit": lambda n: model.fit(x[:n]),
+        "np.ones": lambda n: np.ones(n),  # what it costs just to get fresh memory for a result
     }
     print("arctan model: seconds at 1e6 and 1e7 rows, and memory at 1e7 beyond input and output")
     for name, job in jobs.items():
         warm(partial(job, 10**6))
-        few, many = medians({str(n): partial(job, n) for n in (10**6, 10**7)}, rounds=3).values()
+        sizes = {str(n): partial(job, n) for n in (10**6, 10**7)}
+        few, many = medians(sizes, rounds=1 if name == "fit" else 5).values()
         tracemalloc.start()
         result = job(10**7)
         extra = tracemalloc.get_traced_memory()[1] - getattr(result, "nbytes", 0)
@@ -56,6 +58,5 @@ def command() -> None:
 
 
 if __name__ == "__main__":
-    terms()
-    rows()
-    command()
+    for part in sys.argv[1:] or ("terms", "rows", "command"):
+        {"terms": terms, "rows": rows, "command": command}[part]()

@@ -115,7 +115,7 @@ def radial_jet(*x: Any) -> Any:
 
 
 def ridge_logpdf(W: Any, offsets: Any, unrolled: bool) -> Function:
-    """Return log p(x, u) for a quadratic plus softplus ridges, by LAPACK or an unrolled Cholesky."""
+    """Return log p(x, u) of a quadratic plus softplus ridges, by LAPACK or unrolled Cholesky."""
     m, upper = W.shape[1], np.triu_indices(W.shape[1])
     squares = np.einsum("ki,kj->ijk", W, W).reshape(m * m, -1)
 

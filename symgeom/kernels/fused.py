@@ -36,8 +36,8 @@ Loop = Literal["rows", "points", "iteration"]
 """How a plan meets its arrays.
 
 With ``"rows"`` they may have any layout, and may overlap. ``"points"`` is quicker when each point's
-values lie side by side. An ``"iteration"`` is one move whose outputs are its first inputs, and whose
-last output is positive once it has finished; a run makes one move or several.
+values lie side by side. An ``"iteration"`` is one move whose outputs are its first inputs, and
+whose last output is positive once it has finished; a run makes one move or several.
 """
 
 _WIDEST_POINT = 8  # the longest stride that LLVM loads by shuffles
