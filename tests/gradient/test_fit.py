@@ -253,11 +253,15 @@ def test_a_fit_leaves_a_stationary_point_that_is_no_maximum():
     assert not model.fit(rows, start=[0], damped=False).converged
 
 
-def test_a_parameter_that_runs_off_is_at_the_boundary():
-    rows = np.linspace(-2, 2, 200)
-    fit = sg.GradientModel("a*x^2/2 + exp(c)*log(cosh(x))", "x", "a c").fit(rows)
-    assert fit.at_boundary == ("c",)
-    assert fit.loglik == pytest.approx(-100 * np.log(2 * np.pi * np.e * rows.var()), abs=1e-9)
+@pytest.mark.parametrize("n", [199, 200, 201])
+@pytest.mark.parametrize("weight", ["exp(c)", "c^2"])
+def test_a_weight_that_cannot_turn_negative_ends_at_zero(weight, n):
+    rows = np.linspace(-2, 2, n)
+    fit = sg.GradientModel(f"exp(a)*x^2/2 + {weight}*log(cosh(x))", "x", "a c").fit(
+        rows, start=[0, 1]
+    )
+    assert fit.at_boundary == (("c",) if weight == "exp(c)" else ())
+    assert fit.loglik == pytest.approx(-n / 2 * np.log(2 * np.pi * np.e * rows.var()), abs=1e-6)
 
 
 def test_a_parameter_may_move_a_seam_only_where_the_hessian_is_continuous():

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from symgeom.errors import ConvergenceError
 from symgeom.gradient.fitting.fence import Fence
 from symgeom.gradient.fitting.objective import Objective, Point
 from symgeom.gradient.tangents import Indices
@@ -19,7 +20,7 @@ MOST_STEPS = 500
 _CONVERGED = 1e-16
 _LIGHTEST_BARRIER = 1e-11
 _BARRIER_CUT = 30
-_NO_EFFECT = 1e-20
+_NO_EFFECT = 1e-16
 _ROWS_FOR_METRIC = 2000
 _PLAIN_STEPS = 12  # before secant updates come to the aid of a metric that is not the Hessian
 
@@ -45,6 +46,7 @@ class Scoring:
     lengths: list[float] = field(default_factory=lambda: [0.0])
     weight: float = 0.0
     failure: str | None = None
+    _uses_hessian: bool = False
     _rows: int = _ROWS_FOR_METRIC
     _kept: tuple[Point, Indices, Array] | None = None
     _secants: deque[tuple[Array, Array]] = field(default_factory=lambda: deque(maxlen=12))
@@ -55,6 +57,13 @@ class Scoring:
 
     def run(self) -> "Scoring":
         """Take steps until they vanish, or set `failure`."""
+        try:
+            return self._iterate()
+        except ConvergenceError as error:
+            self.failure = str(error).rstrip(".")
+            return self
+
+    def _iterate(self) -> "Scoring":
         last_weight, may_go_plain = np.inf, True
         for _ in range(MOST_STEPS):
             point = self.path[-1]
@@ -84,9 +93,12 @@ class Scoring:
                 if not self._take_whole(step):
                     return self
             elif not self._search(step, decrement):
-                if is_last:
+                if not is_last:
+                    self.weight = _lighter(self.weight)
+                elif self._uses_hessian or self.objective.model.tangents.is_flat:
                     return self._stalled(decrement)
-                self.weight = _lighter(self.weight)
+                else:  # a metric can vanish at the optimum, as that of c does where c² = 0
+                    self._uses_hessian = True
         self.failure = f"{MOST_STEPS} steps did not reach a maximum"
         return self
 
@@ -98,9 +110,14 @@ class Scoring:
         u, bounds = self.path[-1].u, self.fence.bounds
         free, step = np.flatnonzero(~bounds.holds_back(u, gradient)), np.zeros(len(u))
         if len(free):
-            J = self._metric(free) + (0 if barrier is None else barrier[np.ix_(free, free)])
+            J = self._metric(free)
             live = ~self._has_run_off(free, J.diagonal(), gradient[free])
-            self.run_off, free, J = free[~live], free[live], J[np.ix_(live, live)]
+            self.run_off, free, J = (
+                free[~live],
+                free[live],
+                self._corrected(J, free)[np.ix_(live, live)],
+            )
+            J += 0 if barrier is None else barrier[np.ix_(free, free)]
         if len(free):
             step[free] = bounded_step(J, gradient[free], bounds.side[free], bounds.room(u)[free])
         return step, float(-gradient @ step)
@@ -114,20 +131,30 @@ class Scoring:
         )
         return has_faded & (gradient * (u - self.path[0].u[free]) <= 0)
 
+    def _sample_size(self, free: Indices) -> int | None:
+        """Return how many rows the metric is taken from, or None for all."""
+        size = max(self._rows, 8 * len(free))
+        return size if size < self.objective.rows.n else None
+
     def _metric(self, free: Indices) -> Array:
         """Return J in the free parameters. A damped fit may use fewer rows, or the last one."""
         u, rows = self.path[-1].u, self.objective.rows
         if not self.damped:
             return self.objective.metric(self.kind, u, free)
-        size = max(self._rows, 8 * len(free))
-        is_rough = size < rows.n
-        if not self._is_kept(free, 1e-3 if is_rough or self.weight else 0):
-            sample = rows.subsample(size) if is_rough or self.kind == "e" else None
+        if self._uses_hessian:
+            return self.objective.hessian(u, free)
+        size = self._sample_size(free)
+        if not self._is_kept(free, 1e-3 if size or self.weight else 0):
+            sample = rows.subsample(size or rows.n) if size or self.kind == "e" else None
             self._kept = self.path[-1], free, self.objective.metric(self.kind, u, free, sample)
         assert self._kept is not None
         among = np.searchsorted(self._kept[1], free)
-        J = self._kept[2][np.ix_(among, among)]
-        if not is_rough and len(self.path) <= _PLAIN_STEPS:
+        return self._kept[2][np.ix_(among, among)]
+
+    def _corrected(self, J: Array, free: Indices) -> Array:
+        """Return J after secant updates, if it is from few rows or has been slow to converge."""
+        needs_aid = self._sample_size(free) or len(self.path) > _PLAIN_STEPS
+        if not (self.damped and needs_aid) or self._uses_hessian:
             return J
         within = ((s[free], y[free]) for s, y in self._secants if not np.delete(s, free).any())
         return secant_corrected(J, within)

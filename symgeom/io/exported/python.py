@@ -28,7 +28,7 @@ def _checked(x, params, width, shape):
     if params.ndim > 1 or math.prod(params.shape) != {count}:
         raise ValueError(f"params has shape {{tuple(params.shape)}}, but ({count},) is needed.")
     given = full = tuple(x.shape)
-    if given == (0,) or (width == 1 and (x.ndim < 2 or given[-1] != 1)):
+    if given == (0,) or (width == 1 and x.ndim < 2):
         full += (width,)
     if full[-1:] != (width,):
         raise ValueError(f"the points have shape {{given}}, but (..., {{width}}) is needed.")

@@ -162,7 +162,7 @@ def test_a_distribution_brings_its_values_as_defaults(load):
 @pytest.mark.parametrize("target", ["numpy", JAX, TORCH])
 def test_shapes_follow_the_library_and_are_checked(load):
     for dist, shapes in (
-        (hard_model("cosh")([1]), [(), (0,), (1,), (4,), (4, 1), (2, 3)]),
+        (hard_model("cosh")([1]), [(), (0,), (1,), (4,), (4, 1), (2, 3, 1)]),
         (hard_model("norm")([1]), [(0,), (2,), (0, 2), (3, 4, 2)]),
     ):
         module = load(dist.model)
