@@ -7,6 +7,7 @@ that is stable too. A `Primitive` is printed as one call; a `Composite` is first
 
 import sympy as sp
 
+_LARGEST_EXPONENT = 709
 _ASYMPTOTIC_FROM = 25  # erfc underflows just past 26, and eight terms of its series suffice here
 
 
@@ -138,6 +139,35 @@ class Select(Primitive):
 
     def _eval_is_commutative(self) -> bool:
         return True
+
+
+class Peak(Composite):
+    """The `Shift` of k₁ exp t₁ + k₂ exp t₂ + …, from k₁, t₁, k₂, t₂, …. It skips any k that is 0."""
+
+    def lowered(self) -> sp.Expr:
+        pairs = zip(self.args[::2], self.args[1::2], strict=True)
+        tops = [Select(sp.Eq(k, 0, evaluate=False), -sp.oo, t) if k.is_zero is None else t for k, t in pairs]
+        c = Shift(*tops)
+        may_vanish = all(isinstance(top, Select) for top in tops)
+        return Select(sp.Gt(c, -sp.oo, evaluate=False), c, 0) if may_vanish else c
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return sp.S.Zero
+
+
+class Scaled(Composite):
+    """k·eᵗ, for a t that is positive only where k is 0. It is 0 there, even if eᵗ overflows."""
+
+    def plain(self) -> sp.Expr:
+        return self.args[0] * sp.exp(self.args[1])
+
+    def lowered(self) -> sp.Expr:
+        k, t = self.args
+        overflows = sp.Gt(t, _LARGEST_EXPONENT, evaluate=False)
+        return k * Exp(Select(overflows, _LARGEST_EXPONENT, t))
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return Exp(self.args[1]) if argindex == 1 else self
 
 
 def _decay(t: sp.Expr) -> sp.Expr:

@@ -12,6 +12,8 @@ from symgeom.kernels.functions import (
     Log1p,
     LogCosh,
     LogTail,
+    Peak,
+    Scaled,
     Shift,
     Sigmoid,
     Softplus,
@@ -93,8 +95,12 @@ def _shifted(pairs: Exponentials) -> tuple[sp.Expr, sp.Expr]:
     """Return (c, s) with Σ k·exp(t) = exp(c)·s and no positive exponent in s."""
     pairs = [_gathered(k, t) for k, t in pairs]
     c = Shift(*dict.fromkeys(t for _, t in pairs))
-    exp = Expm1 if sp.Add(*(k for k, _ in pairs)).is_zero else Exp
-    return c, sp.Add(*(k * exp(Gap(t, c)) for k, t in pairs))
+    if sp.Add(*(k for k, _ in pairs)).is_zero:
+        return c, sp.Add(*(k * Expm1(Gap(t, c)) for k, t in pairs))
+    if any(k.is_zero is None for k, _ in pairs):
+        c = Peak(*(value for pair in pairs for value in pair))
+    terms = (Scaled(k, Gap(t, c)) if k.is_zero is None else k * Exp(Gap(t, c)) for k, t in pairs)
+    return c, sp.Add(*terms)
 
 
 def _logistic(pairs: Exponentials) -> tuple[sp.Expr, sp.Expr] | None:

@@ -6,6 +6,7 @@ import pytest
 import sympy as sp
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import norm
 
 import symgeom as sg
 from symgeom.kernels import compile_precise, stabilize
@@ -60,6 +61,20 @@ def test_second_derivatives_of_stable_forms_keep_their_tails(expr):
     kernel = sg.compile(derivative(derivative(stabilize(expr), x), x), [x])
     points = [-30.0, -9.0, 0.0, 2.0, 30.0, 60.0]
     np.testing.assert_allclose(kernel(points), precise(expr.diff(x, 2), points), rtol=1e-10)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "numba"])
+def test_a_term_of_weight_zero_drops_out_of_a_sum_of_exponentials(backend):
+    points = np.array([-800, -310, 0.3, 310, 800])
+    mixed = sg.GradientModel("x^2/2 + log(w*exp(x) + (1 - w)*exp(-x))", "x", "w", backend=backend)
+    dist = mixed(w=1)
+    np.testing.assert_allclose(dist.logpdf(points), norm.logpdf(points + 1), rtol=1e-14)
+    exact = mixed.score()[0].doit().subs(mixed.params[0], 1).subs(mixed.variables[0], -20)
+    assert dist.score(under=[[-20.0]]) == pytest.approx([float(exact)], rel=1e-12)
+
+    root = sg.compile("sqrt(a*exp(x) + b*exp(-x))", "x", "a b", backend=backend)
+    np.testing.assert_allclose(root(points, [0, 4]), 2 * np.exp(-points / 2), rtol=1e-14)
+    np.testing.assert_array_equal(root(points, [0, 0]), 0)
 
 
 def test_a_compiled_log_density_equals_the_distributions():
