@@ -1,8 +1,8 @@
 """Read the cells of a text table or a workbook, as they stand in the file."""
 
+import csv
 import re
 import sys
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ _ONE_NUMBER = re.compile(r"\W*\d+(?:[.,' \u00a0\u202f]\d{3})*(?:[.,]\d*)?(?:[eE]
 
 @dataclass(frozen=True)
 class Cells:
-    """Rows of one length, blank ones included. An empty cell is None or empty text.
+    """Rows of one length, blank ones included. An empty cell is empty text, a missing one None.
 
     `separator` is None for a workbook, whose cells may also hold numbers and dates.
     """
@@ -45,7 +45,15 @@ def read_cells(path: Path, sheet: str | None, encoding: str | None) -> Cells:
             f"{path} is not {encoding or 'UTF-8'} text ({error}). Save it as UTF-8, or name its "
             "encoding, as in --encoding cp1252 or --encoding utf-16."
         ) from None
-    return _split(text.rstrip("\n\x1a").split("\n"), path)
+    lines = text.rstrip("\n").split("\n")
+    try:
+        separator = _find_separator([line for line in lines if line.strip()][:_LINES_TO_JUDGE])
+        rows = _split(lines, separator)
+    except (csv.Error, InputError) as error:
+        raise InputError(f"{path} is not a readable table: {error}") from None
+    if (width := max(map(len, rows))) > MAX_COLUMNS:
+        raise InputError(f"{path} is past the limit of {MAX_COLUMNS:,} columns.")
+    return Cells([(*row, *[None] * (width - len(row))) for row in rows], separator)
 
 
 def _read_sheet(path: Path, sheet: str | None) -> list[Row]:
@@ -60,7 +68,10 @@ def _read_sheet(path: Path, sheet: str | None) -> list[Row]:
             for name in (book.sheet_names if sheet is None else [sheet])
         }
     except calamine.CalamineError as error:
-        raise InputError(f"{path} is not a readable workbook ({error}). Save it again.") from None
+        raise InputError(
+            f"{path} is not a readable workbook ({error}). Save it again, or end its name in .csv "
+            "if it is text."
+        ) from None
     tables = [name for name, rows in sheets.items() if sum(map(_has_digits, rows)) > 2]
     if len(tables) > 1:
         raise InputError(f"{path} has numbers on the sheets {tables}. Choose one with --sheet.")
@@ -71,53 +82,50 @@ def _has_digits(row: list[Any]) -> bool:
     return any(_ONE_NUMBER.fullmatch(str(cell)) for cell in row)
 
 
-def _split(lines: list[str], path: Path) -> Cells:
-    """Cut the lines at the separator that leaves the most digits in cells of one number.
+def _split(lines: list[str], separator: str) -> list[list[str]]:
+    if separator == " ":  # a header is often a comment there, as numpy.savetxt writes it
+        lines = [re.sub(r'^# *(?=[^\W\d]|")', "", line.strip()) for line in lines]
+    # A quote that is never closed would take the rows below it into one cell.
+    strict = any(line.count('"') % 2 for line in lines)
+    whole = (f"{line}\n" for line in lines)
+    rows: list[list[str]] = []
+    try:
+        for row in csv.reader(whole, delimiter=separator, skipinitialspace=True, strict=strict):
+            rows.append(row)
+    except csv.Error as error:
+        raise InputError(
+            f"a quote in row {len(rows) + 1} does not close at the end of a cell ({error}). "
+            "Close it, or remove it."
+        ) from None
+    return rows
 
-    DuckDB's own choice is the separator with the most even rows. One short row then makes it skip
-    the rows above, or read the whole file as one column, with no error.
+
+def _find_separator(lines: list[str]) -> str:
+    """Return the separator that leaves the most digits in cells of one number.
+
+    `csv.Sniffer` looks for even rows instead, and so takes decimal commas for separators.
     """
-    duckdb = require("duckdb", "app")
-    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=offline) as database:
-        copy = Path(folder, "table.csv")  # DuckDB would read the user's path as a glob or a URL
 
-        def read(some: list[str], separator: str) -> list[Row]:
-            width = 2 + max(line.count(separator) for line in some)
-            if width > MAX_COLUMNS:
-                raise InputError(f"{path} is past the limit of {MAX_COLUMNS:,} columns.")
-            # DuckDB drops empty lines, which would shift the numbers of the rows.
-            copy.write_text("".join(f"{line or separator}\n" for line in some), encoding="utf-8")
-            return database.read_csv(
-                str(copy),
-                auto_detect=False,
-                header=False,
-                sep=separator,
-                quotechar='"',
-                escapechar='"',
-                columns={f"c{k}": "VARCHAR" for k in range(width)},
-                null_padding=True,
-                strict_mode=False,
-                parallel=False,
-            ).fetchall()
+    def merit(separator: str) -> int:
+        cells = (cell for row in csv.reader(lines, delimiter=separator) for cell in row)
+        return sum(map(str.isdigit, "".join(filter(_ONE_NUMBER.fullmatch, cells))))
 
-        def merit(separator: str) -> int:
-            cells = (cell for row in read(head, separator) for cell in row if cell)
-            return sum(map(str.isdigit, "".join(filter(_ONE_NUMBER.fullmatch, cells))))
-
-        head = [line for line in lines if line.strip()][:_LINES_TO_JUDGE] or [""]
-        try:
-            choices = _possible_separators(head)
-            separator = max(choices, key=merit) if len(choices) > 1 else choices[0]
-            return Cells(read(lines, separator), separator)
-        except duckdb.Error as error:
-            cause = " ".join(str(error).split("Possible")[0].split())[:300]
-            raise InputError(f"{path} is not a readable table: {cause}") from None
-
-
-def _possible_separators(lines: list[str]) -> list[str]:
-    """Return the separators that a good part of the lines hold, or else one that splits little."""
     found = [s for s in _SEPARATORS if 3 * sum(s in line for line in lines) > len(lines)]
-    with_comma = (line for line in lines if "," in line)
-    is_one_column = "," not in lines[0] and all(map(_ONE_NUMBER.fullmatch, with_comma))
-    return found if found and not (found == [","] and is_one_column) else ["\t"]
+    words = [line.split() for line in lines]
+    with_comma = [word for row in words for word in row if "," in word]
+    are_marks = all(_ONE_NUMBER.fullmatch(w) and w.strip(",") == w for w in with_comma)
+    if found and not (found == [","] and are_marks):
+        return max(found, key=merit)
+    several = [line for line in lines if not _ONE_NUMBER.fullmatch(line)]
+    if sum(_has_digits(line.split()) for line in several) > min(2, len(lines) // 2):
+        return " "
+    if found and "," in lines[0]:
+        return ","
+    if len(set(map(len, words))) == 1 and all(
+        re.search(r"\d \d", line) for line in lines[1:] or [""]
+    ):
+        raise InputError(
+            f"{lines[-1]!r} may be one number or several. Put commas between the columns, or take "
+            "the spaces out of the numbers."
+        )
+    return "\t"  # one column

@@ -2,9 +2,12 @@
 
 import math
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +20,8 @@ _GAP = re.compile(
 _PLAIN = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _DRESSED = re.compile(
     r"'?(?P<open>\()?(?P<sign>[-+]?)(?P<before>[$€£¥₹]?) ?(?P<inner>[-+]?)"
-    r"(?P<digits>[0-9.,][0-9.,' ]*?)(?P<power>(?:[eE][-+]?[0-9]+)?) ?(?P<after>[$€£¥₹%]?)"
+    r"(?P<digits>[0-9.,][0-9.,' ]*?)(?P<power>(?:[eE][-+]?[0-9]+)?) ?"
+    r"(?:(?P<after>[$€£¥₹])|(?P<unit>%|(?:°|[^\W\d_])(?:[^\W\d_]|/){0,7}))?"
     r"(?(open)\)|(?P<last>-?))"
 )
 _GROUPED = {
@@ -27,6 +31,14 @@ _GROUPED = {
     )
     for mark, other in (".,", ",.")
 }
+_CODES = [
+    -99,
+    -99.9,
+    -99.99,
+    -999.9,
+    -999.99,
+    *(s * (10**k - 1) for s in (-1, 1) for k in range(3, 9)),
+]
 _SPELLINGS = str.maketrans("−–\u00a0\u202f\u2009’", "--   '", "\u200b\u200e\u200f\ufeff")
 _SPELLINGS |= {code + 0xFEE0: code for code in range(ord("!"), ord("~"))}  # full-width forms
 
@@ -40,12 +52,22 @@ class Column:
 
     readings: dict[str, Array]
     is_gap: NDArray[np.bool_]
-    units: frozenset[str]
+    currencies: frozenset[str]
 
     @property
     def is_number(self) -> NDArray[np.bool_]:
         """Which cells are numbers in at least one reading."""
         return ~(np.isnan(self.readings["."]) & np.isnan(self.readings[","]))
+
+    @property
+    def is_text(self) -> NDArray[np.bool_]:
+        """Which cells hold something else than a number."""
+        return ~self.is_number & ~self.is_gap
+
+    @property
+    def reads_two_ways(self) -> NDArray[np.bool_]:
+        """Which cells are different numbers in the two readings, as 1,234 is."""
+        return np.abs(self.readings["."] - self.readings[","]) > 0
 
     def evidence(self, first: int) -> int:
         """Count the cells from row `first` on that need a point, less those that need a comma."""
@@ -58,38 +80,64 @@ def as_text(cell: Any) -> str:
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
     words = " ".join(("" if cell is None else str(cell)).split())
-    return "".join(filter(str.isprintable, words))
+    return unicodedata.normalize("NFC", "".join(filter(str.isprintable, words)))
 
 
 def read_column(cells: Sequence[Any], is_typed: bool) -> Column:
-    """Return the readings of the cells. Those of a workbook are typed, and may be numbers."""
+    """Return the readings of the cells. Those of a workbook are typed, and may be numbers.
+
+    A unit such as % or kg counts if nine in ten of the numbers have it. A cell with another unit
+    than the column's, or with none where the column has one, is not a number unless it is 0.
+    """
     rows = [
-        (cell, cell, False, "") if is_typed and type(cell) in (int, float) else _read(cell)
+        _Cell(cell, cell) if is_typed and type(cell) in (int, float) else _read(cell)
         for cell in cells
     ]
-    point, comma, gaps, units = zip(*rows, strict=True)
-    readings = {mark: np.array(values, float) for mark, values in ((".", point), (",", comma))}
-    for values in readings.values():
-        values[np.isinf(values)] = np.nan
-    return Column(readings, np.array(gaps), frozenset(units) - {""})
+    point, comma, gaps, currencies, units = zip(*rows, strict=True)
+    values = np.array([point, comma], float)
+    counts = Counter(compress(units, ~np.isnan(values).all(axis=0)))
+    usual = next((unit for unit, n in counts.items() if 10 * n >= 9 * counts.total()), "")
+    values[np.isinf(values) | ((np.array(units) != usual) & (values != 0))] = np.nan
+    return Column({".": values[0], ",": values[1]}, np.array(gaps), frozenset(currencies) - {""})
 
 
-def _read(cell: Any) -> tuple[float, float, bool, str]:
+def without_codes(values: Array) -> Array:
+    """Return the values with NaN for a code such as -999 or 9999, which stands for a gap."""
+    for code in np.unique(values[np.isin(values, _CODES)]):
+        rest = values[~np.isnan(values) & ~np.isin(values, _CODES)]
+        if len(np.unique(rest)) > 2:
+            distance = max(rest.min() - code, code - rest.max())
+            if code < 0 <= rest.min() or distance > 5 * np.ptp(rest):
+                values = np.where(values == code, np.nan, values)
+    return values
+
+
+class _Cell(NamedTuple):
+    point: float = math.nan
+    comma: float = math.nan
+    is_gap: bool = False
+    currency: str = ""
+    unit: str = ""
+
+
+def _read(cell: Any) -> _Cell:
     text = "" if cell is None else str(cell)
     if len(text) < 100 and _PLAIN.fullmatch(text) and text[-4:-3] != ".":  # most cells
-        return float(text), math.nan if "." in text else float(text), False, ""
+        return _Cell(float(text), math.nan if "." in text else float(text))
     text = text.translate(_SPELLINGS).strip()
-    if len(text) >= 100 or not (found := _DRESSED.fullmatch(text)):
-        return math.nan, math.nan, bool(_GAP.fullmatch(text)), ""
-    signs = "".join(found[part] or "" for part in ("open", "sign", "inner", "last"))
-    if len(signs) > 1 or not re.search("[0-9]", found["digits"]):
-        return math.nan, math.nan, bool(_GAP.fullmatch(text)), ""
-    factor = (-1 if signs in ("(", "-") else 1) / (100 if found["after"] == "%" else 1)
+    found = _DRESSED.fullmatch(text) if len(text) < 100 else None
+    if not found or not re.search("[0-9]", found["digits"]):
+        return _Cell(is_gap=bool(_GAP.fullmatch(text)))
+    part = found.groupdict("")
+    signs = part["open"] + part["sign"] + part["inner"] + part["last"]
+    if len(signs) > 1:
+        return _Cell()
+    factor = (-1 if signs in ("(", "-") else 1) / (100 if part["unit"] == "%" else 1)
     point, comma = (
         factor
-        * float(re.sub(f"[^0-9{mark}]", "", found["digits"]).replace(mark, ".") + found["power"])
-        if pattern.fullmatch(found["digits"])
+        * float(re.sub(f"[^0-9{mark}]", "", part["digits"]).replace(mark, ".") + part["power"])
+        if pattern.fullmatch(part["digits"])
         else math.nan
         for mark, pattern in _GROUPED.items()
     )
-    return point, comma, False, found["before"] + found["after"]
+    return _Cell(point, comma, False, part["before"] + part["after"], part["unit"])

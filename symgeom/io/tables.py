@@ -1,31 +1,30 @@
-"""Tables as people save them: find the header and the numbers, and name all that is left out."""
+"""Tables as people save them: read the numbers, and name all that is left out."""
 
 import csv
 import os
 import re
-import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from symgeom.errors import InputError
 from symgeom.io.cells import Cells, read_cells
-from symgeom.io.numerals import Column, as_text, read_column
+from symgeom.io.numerals import Column, as_text, read_column, without_codes
+from symgeom.io.outline import Indices, find_body, find_header, find_names, is_counting
 from symgeom.numeric.blocks import Array
 
 FEWEST_VALUES = 10
 
-Indices = NDArray[np.intp]
-
-_SUMMARY = re.compile(r"(grand |sub)?totals?|sum|mean|average|median|summe|gesamt|somme", re.I)
-_LABEL = re.compile(r"|(.*[ _.])?(id|index|idx)|row|no\.?|nr\.?|#|unnamed: \d+|column \d+", re.I)
-_DATE = re.compile(r"(.*[ _.])?(date|datetime|timestamp|datum)([ _.].*)?", re.I)
+_LABEL = re.compile(
+    r"(.*[ _.])?(id|index|idx|zip|(zip|post|postal)?code)|.*(?-i:[a-z]I[Dd])|row|no\.?|nr\.?|#"
+    r"|unnamed: \d+|column \d+",
+    re.I,
+)
+_DATE = re.compile(r"(.*[ _.])?(date|datetime|timestamp|datum)([ _.].*)?|day", re.I)
 _MOST_LISTED = 12
 
 
@@ -69,7 +68,7 @@ class Table:
 
     def find(self, name: str) -> str:
         """Return the column of this name, whatever its letter case if only one fits."""
-        name = _name(name)
+        name = as_text(name)
         alike = [n for n in self.names if n.casefold() == name.casefold()]
         if name not in alike and len(alike) != 1:
             raise InputError(f"the table has no column {name!r}. It has {listed(self.names)}.")
@@ -90,7 +89,7 @@ class Table:
         for name in columns:
             if name in self.unusable:
                 raise InputError(f"the column {name!r} is not numeric: {self.unusable[name]}.")
-            if name in self._doubts:
+            if self._doubts.get(name):
                 raise InputError(self._doubts[name])
             if columns.count(name) > 1:
                 raise InputError(f"the column {name!r} is named twice. Name it once.")
@@ -98,8 +97,11 @@ class Table:
         gaps, left_out = np.isnan(values), dict(self.skipped)
         for i in np.flatnonzero(incomplete := gaps.any(axis=1)):
             name, row = columns[gaps[i].argmax()], int(self.rows[i])
-            word = self._words[name].get(row)
-            reason = f"{word!r} in {name} is not a number" if word else f"a gap in {name}"
+            reason = f"a gap in {name}"
+            if word := self._words[name].get(row):
+                reason = f"{word!r} is not like the numbers in {name}"
+                if reason not in left_out and len(left_out) >= _MOST_LISTED:
+                    reason = f"other text in {name}"
             left_out.setdefault(reason, []).append(row)
         if incomplete.all():
             raise InputError(
@@ -117,7 +119,7 @@ def read_table(
     decimal: str | None = None,
     encoding: str | None = None,
 ) -> Table:
-    """Read a CSV or TSV file or a workbook.
+    """Read a text table or a workbook.
 
     Parameters
     ----------
@@ -141,153 +143,63 @@ def read_table(
     if decimal not in (None, ".", ","):
         raise InputError(f"the decimal mark is {decimal!r}, but must be '.' or ','.")
     cells = read_cells(Path(path), sheet, encoding)
-    grid = list(zip(*cells.rows, strict=True))
-    columns = [read_column(column, cells.separator is None) for column in grid]
-    numeric = [k for k, c in enumerate(columns) if 2 * c.is_number.sum() > (~c.is_gap).sum()]
     if len(cells.rows) < 2:
         raise InputError(f"{path} is empty, or has one row only. A table needs rows of numbers.")
+    columns = [read_column(c, cells.separator is None) for c in zip(*cells.rows, strict=True)]
+    numeric = [k for k, c in enumerate(columns) if c.is_number.sum() > c.is_text.sum()]
     if not numeric:
         raise InputError(
             f"{path} has no column of numbers. Give a workbook, or text whose cells are separated "
-            "by commas, semicolons, tabs or bars."
+            "by commas, semicolons, tabs, bars or spaces."
         )
-    header = _find_header(cells, columns, numeric)
-    body, skipped = _find_body(cells, columns, numeric, header)
-    names = _column_names(cells, columns, header, body)
-    numbers, unusable, words, doubts = {}, {}, {}, {}
+    header = find_header(cells, columns, numeric)
     overall = sum(columns[k].evidence(header + 1) for k in numeric)
+    marks = [decimal or _decimal_mark(column, header + 1, overall) for column in columns]
+    values = np.column_stack([c.readings[m or "."] for c, m in zip(columns, marks, strict=True)])
+    has_number = np.any([columns[k].is_number for k in numeric], axis=0)
+    body, skipped = find_body(cells, values[:, numeric], numeric, header, has_number)
+    names = find_names(cells, columns, header, body)
+    numbers, unusable, words, doubts = {}, {}, {}, {}
     for k, name in names.items():
-        column = columns[k]
-        if reason := _why_not_numeric(column, body):
+        if reason := _why_not_numeric(columns[k], body):
             unusable[name] = reason
             continue
-        two_ways = body[np.abs(column.readings["."][body] - column.readings[","][body]) > 0]
-        # One mistyped cell must not decide how a whole column is read.
-        votes = (column.evidence(header + 1), overall)
-        evidence = next((vote for vote in votes if 20 * abs(vote) > len(two_ways)), 0)
-        mark = decimal or ("," if evidence < 0 else ".")
-        numbers[name] = column.readings[mark][body]
-        unread = body[np.isnan(numbers[name]) & ~column.is_gap[body]]
-        words[name] = {int(i) + 1: as_text(grid[k][i])[:30] for i in unread[:_MOST_LISTED]}
-        words[name] |= dict.fromkeys((unread[_MOST_LISTED:] + 1).tolist(), "…")
-        unclear = (i for i in two_ways if cells.separator == ";" or "," in grid[k][i])
-        if not (decimal or evidence) and (i := next(unclear, None)) is not None:
-            doubts[name] = (
-                f"{as_text(grid[k][i])!r} in row {i + 1} of {name!r} may have a decimal mark or a "
-                "thousands separator. Name the decimal mark: --decimal . or --decimal ,"
-            )
+        numbers[name] = without_codes(values[body, k])
+        unread = body[np.isnan(numbers[name]) & ~columns[k].is_gap[body]]
+        words[name] = {int(i) + 1: as_text(cells.rows[i][k])[:30] for i in unread}
+        if not marks[k]:
+            doubts[name] = _doubt(cells, k, columns[k], body, name)
     every = tuple(names.values())
     return Table(every, numbers, unusable, body + 1, skipped, header >= 0, words, doubts)
 
 
-def _find_header(cells: Cells, columns: list[Column], numeric: list[int]) -> int:
-    """Return the index of the header, or −1: the fullest row of text above the first numbers."""
-    is_number = np.array([columns[k].is_number for k in numeric])
-    is_text = ~is_number & ~np.array([columns[k].is_gap for k in numeric])
-    counts = is_number.sum(axis=0)
-    usual = np.median(counts[counts > 0])
-    first = int(np.argmax((2 * counts > usual) & (counts > is_text.sum(axis=0))))
-    steps = np.diff([columns[k].readings["."][first : first + 50] for k in numeric], axis=0)
-    if len(steps) and steps.shape[1] > 9:
-        is_run = (steps == steps[0]).all(axis=0) & (steps[0] >= 1) & (steps[0] % 1 == 0)
-        if is_run[0] and is_run.sum() == 1 and not is_text[:, :first].all(axis=0).any():
-            return first  # years, or the 0, 1, 2 of an unnamed DataFrame
-
-    used = [k for k, column in enumerate(columns) if not column.is_gap[first:].all()]
-    blank = np.flatnonzero(np.all([column.is_gap[:first] for column in columns], axis=0))
-
-    def merit(i: int) -> tuple[int, ...]:
-        names = [as_text(cell) for cell in cells.rows[i]]
-        is_units = all(re.fullmatch(r"[(\[].*[)\]]|", names[k]) for k in numeric)
-        count = 0 if is_units else len({names[k] for k in used} - {""})
-        spare = sum(map(bool, names[used[-1] + 1 :]))
-        # Of two full rows, the upper holds the names. Two cells may be a title with a comma.
-        return count, -spare, -(blank > i).sum(), -i if count > 2 else i
-
-    above = [i for i in range(first) if 2 * is_text[:, i].sum() >= len(numeric)]
-    return max(above, key=merit, default=-1)
+def _decimal_mark(column: Column, first: int, overall: int) -> str | None:
+    """Return the mark that the column needs from row `first` on, or else that the table needs."""
+    # One mistyped cell must not decide how a whole column is read.
+    needed = column.reads_two_ways[first:].sum() / 20
+    votes = (column.evidence(first), overall)
+    return next(("." if vote > 0 else "," for vote in votes if abs(vote) > needed), None)
 
 
-def _find_body(
-    cells: Cells, columns: list[Column], numeric: list[int], header: int
-) -> tuple[Indices, dict[str, list[int]]]:
-    filled = ~np.all([column.is_gap for column in columns], axis=0)
-    has_number = np.any([columns[k].is_number for k in numeric], axis=0)
-    below = np.arange(len(filled)) > header
-    written = np.array([any(map(as_text, row)) for row in cells.rows[: max(header, 0)]], bool)
-    empty = [i for i in np.flatnonzero(below & ~has_number) if any(map(as_text, cells.rows[i]))]
-    body = np.flatnonzero(below & filled & has_number)
-    totals: list[int] = []
-    while len(body) > 3 and _is_summary(cells, [columns[k] for k in numeric], body):
-        totals, body = [body[-1], *totals], body[:-1]
-    found: dict[str, Any] = {
-        "above the header": np.flatnonzero(written),
-        "no numbers": empty,
-        "a total": totals,
-    }
-    return body, {why: [int(i) + 1 for i in rows] for why, rows in found.items() if len(rows)}
-
-
-def _is_summary(cells: Cells, columns: list[Column], body: Indices) -> bool:
-    """Whether the last row is labelled as a total, or holds the sums of the rows above it."""
-    for k, cell in enumerate(cells.rows[body[-1]]):
-        if _SUMMARY.fullmatch(as_text(cell).rstrip(":")):
-            return all(cells.rows[i][k] != cell for i in body[-50:-1])
-    filled = [column for column in columns if column.is_number[body[-1]]]
-    return len(body) > 10 and all(
-        any(
-            abs(values[body[-1]] - np.nansum(values[body[:-1]])) < 1e-6 * abs(values[body[-1]])
-            and abs(values[body[-1]]) > 2 * np.nan_to_num(np.abs(values[body[:-1]])).max()
-            for values in column.readings.values()
-        )
-        for column in filled
-    )
-
-
-def _column_names(
-    cells: Cells, columns: list[Column], header: int, body: Indices
-) -> dict[int, str]:
-    """Return a distinct name for each column that has a name or holds something."""
-    used = [k for k, column in enumerate(columns) if not column.is_gap[body].all()]
-    if header < 0:
-        return {k: f"x{place}" for place, k in enumerate(used, 1)}
-    given = [_name(as_text(cell)) for cell in cells.rows[header]]
-    end = max(k for k, name in enumerate(given) if name) + 1
-    beyond = [k for k in used if k >= end and columns[k].is_number[body].any()]
-    if beyond and cells.separator:
-        labels = [cells.rows[i][0] for i in body]
-        is_index = not columns[0].is_number[body].any() or _counts(columns[0].readings["."][body])
-        if beyond == [end] and given[0] and is_index and len(set(labels)) == len(labels):
-            given = ["", *given[:-1]]  # R writes no header above its row names
-        else:
-            row = body[columns[beyond[0]].is_number[body].argmax()] + 1
-            raise InputError(
-                f"row {row} has more cells than the {end} of the header in row {header + 1}. Name "
-                f"every column, and put quotes around a cell that holds {cells.separator!r}."
+def _doubt(cells: Cells, k: int, column: Column, body: Indices, name: str) -> str:
+    """Return why a column with no known decimal mark cannot be read, if it cannot."""
+    has_hundreds = (np.abs(column.readings["."][body[~column.reads_two_ways[body]]]) >= 100).any()
+    for i in body[column.reads_two_ways[body]]:
+        if cells.separator == ";" or has_hundreds or "," in cells.rows[i][k]:
+            return (
+                f"{as_text(cells.rows[i][k])!r} in row {i + 1} of {name!r} may have a decimal mark "
+                "or a thousands separator. Name the decimal mark: --decimal . or --decimal ,"
             )
-    names = {k: name or f"column {k + 1}" for k, name in enumerate(given) if name or k in used}
-    counts = Counter(names.values())
-    return {
-        k: f"{name} (column {k + 1})" if counts[name] > 1 else name for k, name in names.items()
-    }
-
-
-def _name(text: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(text.split()))
+    return ""
 
 
 def _why_not_numeric(column: Column, body: Indices) -> str:
     if column.is_gap[body].all():
         return "empty"
-    if 2 * column.is_number[body].sum() <= (~column.is_gap[body]).sum():
+    if column.is_number[body].sum() <= column.is_text[body].sum():
         return "text or dates"
-    return f"mixed units, {listed(sorted(column.units))}" if len(column.units) > 1 else ""
-
-
-def _counts(values: Array) -> bool:
-    """Whether the values are whole numbers that mostly rise, or mostly fall, by one."""
-    steps = np.diff(np.sort(values))
-    return bool((values % 1 == 0).all() and steps.all() and 2 * (steps == 1).sum() > len(steps))
+    signs = sorted(column.currencies)
+    return f"mixed currencies, {listed(signs)}" if len(signs) > 1 else ""
 
 
 def _why_no_density(name: str, column: Array) -> str:
@@ -302,11 +214,13 @@ def _why_no_density(name: str, column: Array) -> str:
     steps = np.diff(values)
     is_ordered = (steps > 0).all() or (steps < 0).all()
     is_dense = np.ptp(values) == len(values) - 1
-    if (_counts(values) and (is_ordered or is_dense)) or np.allclose(steps, steps[0], 1e-9, 0):
+    if (is_counting(values) and (is_ordered or is_dense)) or np.allclose(steps, steps[0], 1e-9, 0):
         return "row numbers"
     is_whole = (values % 1 == 0).all()
     if _DATE.fullmatch(name) and values.min() > 1e4 and (is_whole or values.max() < 8e4):
         return "dates"  # as a spreadsheet's serial numbers, as 20240131, or as Unix time
+    if name.casefold() == "year" and is_whole:
+        return "dates"
     return "identifiers" if _LABEL.fullmatch(name) and is_whole else ""
 
 

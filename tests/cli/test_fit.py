@@ -8,7 +8,7 @@ from scipy import stats
 import symgeom as sg
 from symgeom.cli import main
 
-for module in ("duckdb", "sklearn", "tqdm", "matplotlib"):
+for module in ("sklearn", "tqdm", "matplotlib"):
     pytest.importorskip(module)
 
 GIRTH, MASS = np.random.default_rng(0).lognormal([[2], [0]], 0.5, (2, 60)).round(4)

@@ -1,6 +1,7 @@
 import csv
 import datetime
 import io
+import re
 
 import numpy as np
 import pytest
@@ -10,8 +11,6 @@ from hypothesis import strategies as st
 from symgeom.errors import InputError
 from symgeom.io.numerals import read_column
 from symgeom.io.tables import as_ranges, read_table, write_csv
-
-pytest.importorskip("duckdb")
 
 NAMES = ("höhe über NN", "mass")
 VALUES = np.random.default_rng(0).normal(0, 900, (20, 2)).round(2)
@@ -43,6 +42,11 @@ FORMS = {
     "tabs": text("\t"),
     "tabs and decimal commas": text("\t", ","),
     "bars": text("|"),
+    "spaces between cells": text(" "),
+    "spaces and decimal commas": text(" ", ","),
+    "aligned, under comments": "# Second survey\n# " + text(" ").replace("\n", " \n   "),
+    "units in the cells": re.sub(r"(?<=\d),", " m,", text()),
+    "repeated header": text().replace("\n", f"\n\n{','.join(NAMES)}\n", 3),
     "thousands": text(spec=",.2f"),
     "German thousands": text(";", ",", ",.2f"),
     "byte-order mark": "\ufeff" + text(),
@@ -88,6 +92,51 @@ def test_names_stand_above_their_units(read):
 
 def test_years_can_be_the_names(read):
     assert read(text(names=[1990, 2000])).select(["1990", "2000"]).values.shape == (20, 2)
+    rows = "".join(f"{k},{a},{b},{a * b}\n" for k, (a, b) in enumerate(VALUES))
+    assert read(",1990,2000,2005\n" + rows).continuous()[0] == ["1990", "2000", "2005"]
+
+
+def test_a_word_in_the_first_row_of_data_does_not_make_it_the_header(read):
+    assert read(text().replace("\n", "\n<0.5,3\n", 1)).names == NAMES
+
+
+def labelled(*blocks):
+    rows = [(label, row) for label, rows in blocks for row in np.atleast_2d(rows)]
+    return "site,a,b\n" + "".join(f"{label},{a:.2f},{b:.2f}\n" for label, (a, b) in rows)
+
+
+SIZES = np.abs(VALUES)
+NORTH, SOUTH, SUM = SIZES[:8], SIZES[8:], SIZES.sum(axis=0)
+SUMMARIES = {
+    "total on top": [("Total", SUM), ("x", SIZES)],
+    "unlabelled total on top": [("World", SUM), ("x", SIZES)],
+    "total with a remark": [("x", SIZES), ("Total (all sites)", SUM.round())],
+    "statistics": [("x", SIZES), ("count", [20, 20]), ("mean", SUM / 20), ("max", SIZES.max(0))],
+    "subtotals": [
+        *(("North", NORTH), ("North Total", NORTH.sum(axis=0))),
+        *(("South", SOUTH), ("South Total", SOUTH.sum(axis=0))),
+        ("Grand Total", SUM),
+    ],
+    "a firm called Total": [("x", NORTH), ("Total", SOUTH[0]), ("y", SOUTH[1:])],
+    "a person called Max": [("x", SIZES[:-1]), ("Max", SIZES[-1])],
+}
+
+
+@pytest.mark.parametrize("form", SUMMARIES)
+def test_rows_that_sum_up_the_others_are_not_data(read, form):
+    assert read(labelled(*SUMMARIES[form])).select("ab").values.tolist() == SIZES.tolist()
+
+
+@pytest.mark.parametrize(
+    ("unit", "cell"), [("", "-999"), ("", "99999"), ("", "12%"), ("%", "12"), (" kg", "900 g")]
+)
+def test_a_code_for_a_gap_or_a_cell_in_another_unit_is_not_read(read, unit, cell):
+    chosen = read("a\tb\n" + "".join(f"{v}{unit}\t1\n" for v in SIZES[:, 0]) + f"{cell}\t1")
+    assert chosen.select("a").rows_left_out == {f"{cell!r} is not like the numbers in a": [22]}
+
+
+def test_a_price_of_999_is_a_price(read):
+    assert read("a\n250\n999\n499\n120\n").select("a").values.max() == 999
 
 
 def test_one_column_with_decimal_commas_is_one_column(read):
@@ -104,9 +153,9 @@ def test_every_row_that_is_left_out_is_named_as_in_a_spreadsheet(read):
         "above the header": [1],
         "a gap in a": [6],
         "a gap in b": [7],
-        "'<0.5' in a is not a number": [8],
+        "'<0.5' is not like the numbers in a": [8],
         "no numbers": [9],
-        "a total": [12],
+        "a total or summary": [12],
     }
 
 
@@ -133,7 +182,7 @@ def test_every_column_without_a_density_is_named_with_the_reason(read):
 def test_one_mistyped_comma_does_not_multiply_a_column_by_a_thousand(read):
     chosen = read("a\tb\n" + "1.234\t1\n" * 30 + "2,5\t1\n").select(["a"])
     assert set(chosen.values.ravel()) == {1.234}
-    assert chosen.rows_left_out == {"'2,5' in a is not a number": [32]}
+    assert chosen.rows_left_out == {"'2,5' is not like the numbers in a": [32]}
 
 
 def test_serial_dates_are_dates(read):
@@ -146,6 +195,8 @@ def test_a_number_that_reads_two_ways_is_not_guessed(read):
     with pytest.raises(InputError, match=r"'1\.234' in row 2.*--decimal"):
         read(content).select(["a"])
     assert read(content, decimal=",").select(["a"]).values.ravel().tolist() == [1234, 2500]
+    with pytest.raises(InputError, match="--decimal"):
+        read("a\tb\n1.234\t5\n950\t6\n").select(["a"])
     assert read(content.replace(";5", ";5.5")).select(["a"]).values[0] == 1.234
 
 
@@ -182,7 +233,13 @@ def test_every_double_is_read_exactly_with_either_mark(value):
     [
         ("", "is empty"),
         ("a,b\n", "one row only"),
-        ("a b\n1.5 2.5\n", "no column of numbers"),
+        ("a:b\n1.5:2.5\n", "no column of numbers"),
+        ("a b c\n1.5 2 3\n4.5   6\n7.5 8 9\n", "row 3 has 2 cells between spaces"),
+        ("a b mass\n1.5 2\n4.5 6\n7.5 8\n", "row 1 has 3 cells between spaces"),
+        ("high low\n130 100\n145 110\n", "one number or several"),
+        ('a,b\n1,x\n2,"big\n3,y\n4,z\n', "quote in row 3"),
+        (text() + "\n" + text(names="xy"), "row 23 is the header of a second table"),
+        (text() + text(names=NAMES[::-1]), "row 22 is the header of a second table"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "row 3 has more cells"),
         (text().encode("cp1252"), "--encoding"),
     ],
