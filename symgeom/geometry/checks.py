@@ -62,6 +62,20 @@ class Candidate:
                     return point
         return None
 
+    def jump(self, expr: sp.Expr, facts: Facts) -> str | None:
+        """Return the equation of a jump of `expr` that moves with the parameters, if any."""
+        for _, switch in self._moving_kinks(expr):
+            values = self._samples(facts)[0]
+            for x in self.variables:
+                at = values | {y: sp.Float(3 / 7, 60) for y in self.variables if y != x}
+                for root in landmarks(sp.sign(switch.xreplace(at)), x):
+                    above, below = (
+                        expr.xreplace(at | {x: root + side * _NEAR}).evalf(50) for side in (1, -1)
+                    )
+                    if (above - below).is_real and abs(above - below) > 1e-6:
+                        return f"{self.real.outward(switch)} = 0"
+        return None
+
     def show(self, values: Values) -> str:
         return ", ".join(f"{s.name} = {float(v):g}" for s, v in values.items())
 
@@ -72,24 +86,15 @@ class Candidate:
 
     def _check_switches(self, facts: Facts) -> None:
         """Refuse a support, or a jump, that moves inside a Piecewise or a step function."""
-        for node, switch in kinks(self.formula):
-            if not (switch.has(*self.params) and switch.has(*self.variables)):
-                continue
-            place = f"{self.real.outward(switch)} = 0"
+        for node, switch in self._moving_kinks(self.formula):
             if any(self.formula.xreplace({node: branch(node, sign)}) == 0 for sign in (1, -1)):
+                place = f"{self.real.outward(switch)} = 0"
                 raise _moving(f"the support moves with the parameters: it ends where {place}")
-            values = self._samples(facts)[0]
-            for x in self.variables:
-                at = values | {y: sp.Float(3 / 7, 60) for y in self.variables if y != x}
-                for root in landmarks(sp.sign(switch.xreplace(at)), x):
-                    above, below = (
-                        self.formula.xreplace(at | {x: root + side * _NEAR}).evalf(50)
-                        for side in (1, -1)
-                    )
-                    if (above - below).is_real and abs(above - below) > 1e-6:
-                        raise _moving(
-                            f"the density has a jump that moves with the parameters, at {place}"
-                        )
+        if jump := self.jump(self.formula, facts):
+            raise _moving(f"the density has a jump that moves with the parameters, at {jump}")
+
+    def _moving_kinks(self, expr: sp.Expr) -> list[tuple[sp.Basic, sp.Expr]]:
+        return [(n, s) for n, s in kinks(expr) if s.has(*self.params) and s.has(*self.variables)]
 
     def _evidently_positive(self) -> Iterator[sp.Expr]:
         """Yield what the formula plainly needs to be positive, such as p and 1 - p in p**k."""

@@ -5,7 +5,7 @@ Indices: Γ[i, j, k] = g(∇_i ∂_j, ∂_k) and R[i, j, k, l] = g(R(∂_i, ∂_
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import sympy as sp
@@ -14,6 +14,7 @@ from symgeom.errors import InputError
 from symgeom.geometry.density import invert
 from symgeom.symbolic.expectations.facts import Facts
 from symgeom.symbolic.expectations.tidy import AtomField
+from symgeom.symbolic.expectations.unevaluated import NumericFormula
 
 MOST_PARAMS_WITH_INTEGRALS = 3
 
@@ -24,39 +25,24 @@ def tensor(size: int, rank: int, entry: Callable[..., sp.Expr]) -> sp.ImmutableD
     return sp.ImmutableDenseNDimArray([entry(*index) for index in indices], (size,) * rank)
 
 
-@lru_cache(maxsize=1024)
-def derivative(expr: sp.Expr, param: sp.Symbol) -> sp.Expr:
-    """Differentiate term by term, as each integral stands in many entries."""
-    if expr.is_Add:
-        return sp.Add(*(derivative(term, param) for term in expr.args))
-    number, rest = expr.as_coeff_Mul()
-    return expr.diff(param) if number == 1 else number * derivative(rest, param)
-
-
-def levi_civita(metric: sp.Matrix, params: Sequence[sp.Symbol], i: int, j: int, k: int) -> sp.Expr:
-    """Return the Christoffel symbol of the first kind."""
-    slopes = [derivative(metric[a, b], params[c]) for a, b, c in ((j, k, i), (i, k, j), (i, j, k))]
-    return (slopes[0] + slopes[1] - slopes[2]) / 2
-
-
 class Curvature:
-    """The curvature of a torsion-free connection, given with its dual as Γ[i, j, k]."""
+    """The curvature of a torsion-free connection, given with its dual as Γ[i, j, k].
+
+    ``curl(i, j, k, n)`` is ∂_i Γ[j, k, n] - ∂_j Γ[i, k, n].
+    """
 
     def __init__(
         self,
         metric: sp.Matrix,
         connection: Any,
         dual: Any,
-        params: Sequence[sp.Symbol],
+        curl: Callable[[int, int, int, int], sp.Expr],
         facts: Facts,
     ) -> None:
-        d = self._size = len(params)
+        d = self._size = metric.rows
         triples = list(itertools.product(range(d), repeat=3))
         quadruples = [(i, j, k, n) for i, j, k in triples for n in range(d) if i < j]
-        curls = [
-            derivative(connection[j, k, n], params[i]) - derivative(connection[i, k, n], params[j])
-            for i, j, k, n in quadruples
-        ]
+        curls = [curl(*index) for index in quadruples]
         exprs = [*metric, *(connection[t] for t in triples), *(dual[t] for t in triples), *curls]
         is_closed = not any(expr.has(sp.Integral, sp.Sum) for expr in exprs)
         self._numbers = _Fractions(exprs, d, facts) if is_closed else _Formulas(exprs, d)
@@ -135,4 +121,4 @@ class _Formulas:
         return sp.Add(*(a * b for a, b in pairs))
 
     def to_expr(self, element: sp.Expr) -> sp.Expr:
-        return element
+        return NumericFormula(element) if element.args else element

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
@@ -28,6 +28,7 @@ class Density:
     cells: Sequence[Cell]
     facts: Facts
     _moments: dict[sp.Expr, sp.Expr | None] = field(default_factory=dict)
+    _products: dict[tuple[tuple[int, ...], ...], sp.Expr] = field(default_factory=dict)
 
     @property
     def variables(self) -> tuple[sp.Symbol, ...]:
@@ -40,18 +41,21 @@ class Density:
 
     def mean(self, expr: sp.Expr) -> sp.Expr:
         """Return the mean in closed form, or else as an integral or sum."""
-        closed = self.exact_mean(expr)
-        return unevaluated(expr * self.formula, self.cells) if closed is None else closed
+        return self._or_unevaluated(self.exact_mean(expr), expr)
 
-    def score_moment(self, *indices: int) -> sp.Expr:
-        """Return the mean of a product of scores."""
-        product = sp.Mul(*(self.scores[a] for a in indices))
-        closed = self.exact_mean(product)
-        if closed is None and len(indices) == 2 and all(span.discrete for span in self.cells[0]):
-            # Equal to -E[∂∂ log p], which often has fewer special functions. For a continuous
-            # variable a kink would break that.
-            closed = self.exact_mean(-self.scores[indices[0]].diff(self.params[indices[1]]))
-        return unevaluated(product * self.formula, self.cells) if closed is None else closed
+    def moment(self, *factors: tuple[int, ...]) -> sp.Expr:
+        """Return the mean of a product of derivatives of log p: (a,) is ∂ₐ, (a, b) is ∂ₐ∂_b."""
+        key = tuple(sorted(tuple(sorted(factor)) for factor in factors))
+        if key not in self._products:
+            product = sp.Mul(*map(self._log_derivative, key))
+            closed = self.exact_mean(product)
+            is_discrete = all(span.discrete for span in self.cells[0])
+            if closed is None and is_discrete and list(map(len, key)) == [1, 1]:
+                # Equal to -E[∂∂ log p], which often has fewer special functions. For a continuous
+                # variable a kink would break that.
+                closed = self.exact_mean(-self._log_derivative(key[0] + key[1]))
+            self._products[key] = self._or_unevaluated(closed, product)
+        return self._products[key]
 
     def exact_mean(self, expr: sp.Expr) -> sp.Expr | None:
         """Return the mean in closed form, or None."""
@@ -63,6 +67,12 @@ class Density:
             return self._integral(expr)
         terms = zip(features.values(), moments, strict=True)
         return tidy(sp.Add(*(coefficient * moment for coefficient, moment in terms)), self.facts)
+
+    def _or_unevaluated(self, closed: sp.Expr | None, expr: sp.Expr) -> sp.Expr:
+        return unevaluated(expr * self.formula, self.cells) if closed is None else closed
+
+    def _log_derivative(self, indices: tuple[int, ...]) -> sp.Expr:
+        return reduce(_derivative, (self.params[b] for b in indices[1:]), self.scores[indices[0]])
 
     @cached_property
     def _mass(self) -> sp.Expr:
@@ -176,5 +186,6 @@ def log_derivative(f: sp.Expr, param: sp.Symbol) -> sp.Expr:
 
 
 def _derivative(f: sp.Expr, param: sp.Symbol) -> sp.Expr:
+    """Differentiate away from the steps of f."""
     steps = {node: sp.Dummy(real=True) for node in f.atoms(sp.sign, sp.Heaviside)}
     return f.xreplace(steps).diff(param).xreplace({v: node for node, v in steps.items()})

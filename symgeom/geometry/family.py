@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import sympy as sp
@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 
 from symgeom.errors import InputError
 from symgeom.geometry.checks import Candidate
-from symgeom.geometry.curvature import Curvature, levi_civita, tensor
+from symgeom.geometry.connections import Connections
+from symgeom.geometry.curvature import Curvature
 from symgeom.geometry.density import Density
 from symgeom.geometry.distances import TIME_LIMIT, Distances
 from symgeom.geometry.geodesics import Array
 from symgeom.symbolic.display import latex
 from symgeom.symbolic.expectations import support as read
 from symgeom.symbolic.expectations.facts import Facts
-from symgeom.symbolic.expectations.tidy import tidy
 from symgeom.symbolic.timelimit import within
 
 T = TypeVar("T")
@@ -95,7 +95,6 @@ class Family:
             support=tuple(sets),
             constants=constants,
             _cells=cells,
-            _results={},
         )
         candidate = self._candidate(given)
         needed = within(TIME_LIMIT, candidate.conditions, "checking the density")
@@ -120,11 +119,11 @@ class Family:
 
     def metric(self) -> sp.ImmutableMatrix:
         """Return the Fisher metric, g[a, b] = E[∂ₐ log p ∂_b log p], of shape (d, d)."""
-        return self._derive("the metric", lambda: self._metric)
+        return self._derive("the metric", lambda: self._connections.metric)
 
     def skewness(self) -> sp.ImmutableDenseNDimArray:
         """Return the Amari–Chentsov tensor, E[∂ₐ log p ∂_b log p ∂_c log p], of shape (d, d, d)."""
-        return self._derive("the skewness tensor", lambda: self._skewness)
+        return self._derive("the skewness tensor", lambda: self._connections.skewness)
 
     def connection(self, alpha: Any = 0) -> sp.ImmutableDenseNDimArray:
         """Return the α-connection, with ``[a, b, c]`` for Γ_{ab,c}, of shape (d, d, d).
@@ -138,7 +137,7 @@ class Family:
         [[[(alpha - 1)/b**3]]]
         """
         value = self._alpha(alpha)
-        return self._derive("the connection", lambda: self._connection(value))
+        return self._derive("the connection", lambda: self._connections.connection(value))
 
     def riemann(self, alpha: Any = 0) -> sp.ImmutableDenseNDimArray:
         """Return the curvature of the α-connection, of shape (d, d, d, d).
@@ -239,42 +238,16 @@ class Family:
         return Density(checked.formula, checked.params, checked.cells, Facts(checked.domain))
 
     @cached_property
-    def _metric(self) -> sp.ImmutableMatrix:
-        return sp.ImmutableMatrix(self._score_moments(2).tolist())
-
-    @cached_property
-    def _skewness(self) -> sp.ImmutableDenseNDimArray:
-        return self._score_moments(3)
+    def _connections(self) -> Connections:
+        return Connections(self._density, partial(self._checked.jump, facts=self._density.facts))
 
     @cached_property
     def _distances(self) -> Distances:
-        self.metric()
-        return Distances(self._checked, self._density, self._metric)
-
-    def _score_moments(self, rank: int) -> sp.ImmutableDenseNDimArray:
-        moment = cache(self._density.score_moment)
-        return tensor(len(self.params), rank, lambda *index: moment(*sorted(index)))
-
-    def _connection(self, alpha: sp.Expr) -> sp.ImmutableDenseNDimArray:
-        @cache
-        def entry(i: int, j: int, k: int) -> sp.Expr:
-            skew = alpha / 2 * self._skewness[i, j, k] if alpha else 0
-            value = levi_civita(self._metric, params, i, j, k) - skew
-            return value if value.has(sp.Integral, sp.Sum) else tidy(value, self._density.facts)
-
-        params = self._density.params
-        return tensor(len(params), 3, lambda i, j, k: entry(min(i, j), max(i, j), k))
+        self.metric()  # under the time limit
+        return Distances(self._checked, self._density, self._connections.metric)
 
     def _curvature(self, alpha: Any) -> Curvature:
-        value, results = self._alpha(alpha), self.__dict__["_results"]
-        if value not in results:
-            connection = self._connection(value)
-            dual = self._connection(-value) if value else connection
-            density = self._density
-            results[value] = Curvature(
-                self._metric, connection, dual, density.params, density.facts
-            )
-        return results[value]
+        return self._connections.curvature(self._alpha(alpha))
 
     def _alpha(self, alpha: Any) -> sp.Expr:
         known = read.symbols_by_name(*self.variables, *self.params)

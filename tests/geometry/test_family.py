@@ -192,15 +192,33 @@ def test_a_mixture_falls_back_to_integrals_that_evaluate():
     assert f.expectation("x") == -m * (w - 1)
 
 
-@pytest.mark.slow
-def test_curvature_from_integrals_agrees_with_the_closed_form():
+@pytest.mark.parametrize("alpha", [0.5, pytest.param(0, marks=pytest.mark.slow)])
+def test_curvature_from_integrals_agrees_with_the_closed_form(alpha):
     density = "a*b*x^(a-1)*(1-x^a)^(b-1)"
-    closed, integrals = (Family(density, "x", "a b", UNIT, domain) for domain in ("b > 2", True))
+    closed, integrals = (Family(density, "x", "a b", UNIT, domain) for domain in ("b > 4", True))
     assert integrals.metric().has(sp.Integral)
     assert not closed.metric().has(sp.Integral)
     values = dict(zip(closed.params, (2, 5), strict=True))
-    expected = float(closed.scalar_curvature().subs(values))
-    assert float(integrals.scalar_curvature().subs(values)) == pytest.approx(expected, rel=1e-8)
+    expected, found = (f.scalar_curvature(alpha).subs(values) for f in (closed, integrals))
+    assert float(found) == pytest.approx(float(expected), rel=1e-8)
+
+
+def test_a_connection_from_integrals_is_refused_where_the_score_jumps():
+    halves = "Piecewise((exp(3*(x-m)), x < m), (exp(m-x), True))*3/4"
+    f = Family(f"{halves}/2 + normpdf(x)/2", "x", "m", LINE)
+    with pytest.raises(InputError, match="score has a jump"):
+        f.connection()
+
+
+def test_a_connection_from_integrals_allows_a_kink_in_the_score():
+    f = Family(
+        "Piecewise((normpdf(x-m), x < m), (normpdf((x-m)/3), True))/4 + normpdf(x)/2",
+        "x",
+        "m",
+        LINE,
+    )
+    below, above = (numbers(f.metric(), f, [1 + h]).item() for h in (-1e-4, 1e-4))
+    assert numbers(f.connection(), f, [1]).item() == pytest.approx((above - below) / 4e-4)
 
 
 @pytest.mark.parametrize(

@@ -178,7 +178,8 @@ class RealSymbols:
         def translate(node: Any) -> Any:
             if isinstance(node, (sp.ImmutableMatrix, sp.NDimArray)):
                 return node.applyfunc(translate)
-            if (node.is_Add or node.is_Mul or node.is_Pow) and node.has(sp.Integral, sp.Sum):
+            arithmetic = (sp.Add, sp.Mul, sp.Pow, sp.UnevaluatedExpr)
+            if isinstance(node, arithmetic) and node.has(sp.Integral, sp.Sum):
                 return node.func(*map(translate, node.args))
             return node.xreplace(self._outward)
 

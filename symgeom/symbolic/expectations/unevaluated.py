@@ -54,6 +54,28 @@ class NumericSum(_Checked, sp.Sum):
     """A sum whose numerical value is within the tolerance, or raises `ConvergenceError`."""
 
 
+class NumericFormula(sp.UnevaluatedExpr):
+    """Arithmetic on unevaluated integrals and sums, which evaluates each of them once.
+
+    sympy would visit each occurrence, and ask for more digits at each level of the formula.
+    """
+
+    is_commutative = True
+
+    def _eval_evalf(self, prec: int) -> sp.Expr | None:
+        @cache
+        def number(node: sp.Expr) -> sp.Expr:
+            if node.is_Add or node.is_Mul or node.is_Pow:
+                return node.func(*map(number, node.args))
+            return node if node.is_Rational else node._evalf(prec + 20)
+
+        value = number(self.args[0])
+        return value._evalf(prec) if value.is_number else None
+
+    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
+        return self.func(self.args[0].diff(symbol))
+
+
 def unevaluated(integrand: sp.Expr, cells: Sequence[Cell]) -> sp.Expr:
     """Return the integral or sum over the cells."""
 
