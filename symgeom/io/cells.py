@@ -119,13 +119,12 @@ def _find_separator(lines: list[str]) -> str:
     several = [line for line in lines if not _ONE_NUMBER.fullmatch(line)]
     if sum(_has_digits(line.split()) for line in several) > min(2, len(lines) // 2):
         return " "
-    if found and "," in lines[0]:
+    if found and "," in lines[0] and several:
         return ","
-    if len(set(map(len, words))) == 1 and all(
-        re.search(r"\d \d", line) for line in lines[1:] or [""]
-    ):
+    is_even = len(set(map(len, words))) == 1 and len(lines) > 1
+    if (found and "," in lines[0]) or (is_even and all(re.search(r"\d \d", s) for s in lines[1:])):
         raise InputError(
-            f"{lines[-1]!r} may be one number or several. Put commas between the columns, or take "
-            "the spaces out of the numbers."
+            f"{lines[-1]!r} may be one number or several. For one, start with a header of one "
+            "word. For several, give a header, and separate all cells by commas."
         )
     return "\t"  # one column

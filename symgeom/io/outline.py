@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from symgeom.numeric.blocks import Array
 
 Indices = NDArray[np.intp]
 
-_TOTAL = re.compile(r".*\b((sub)?totals?|sum|summe|gesamt|somme)\b.*|all|overall", re.I)
+_TOTAL = re.compile(r"\b((sub)?totals?|sum|summe|gesamt|somme)\b|^(over)?all$", re.I)
 _SUMMARY = re.compile(
     r"((grand |sub)?totals?|sum|mean|average|median|summe|gesamt|somme|all)( \(.*\))?", re.I
 )
@@ -53,7 +54,7 @@ def _has_numbers_as_names(top: Array) -> bool:
         return False
     steps = np.diff(top, axis=0)
     are_years = ((top > 1700) & (top < 2200)).all(axis=0) & steps.all(axis=0)
-    is_run = (steps == steps[0]).all(axis=0) & (steps[0] > 0)
+    is_run = (steps == steps[0]).all(axis=0) & (steps[0] > 0 if len(steps) > 1 else steps[0] == 1)
     are_names = (are_years | is_run) & (top % 1 == 0).all(axis=0)
     return bool(are_names[0] and are_names.sum() == 1)
 
@@ -96,27 +97,38 @@ def _totals(rows: list[Row], values: Array) -> NDArray[np.bool_]:
     """Return which rows sum up the others, by their labels and by their numbers."""
     if len(rows) < 4:
         return np.zeros(len(rows), bool)
-    texts = {cell for row in rows for cell in row if isinstance(cell, str) and len(cell) < 100}
-    labels = {text for text in texts if not text[-1:].isdigit() and _TOTAL.fullmatch(text.strip())}
-    is_labelled = np.array([not labels.isdisjoint(row) for row in rows])
-    is_total = np.arange(len(rows)) >= _start_of_summary(rows)
+    texts = {cell for cell in chain(*rows) if isinstance(cell, str) and not cell[-1:].isdigit()}
+    words = set(filter(_TOTAL.search, texts))
+    labels = np.array([min(words.intersection(row), default="") for row in rows], object)
+    is_total, is_labelled = np.arange(len(rows)) >= _start_of_summary(rows), labels != ""
     parts = np.where((is_total | is_labelled)[:, None], 0, np.nan_to_num(values))
     with np.errstate(over="ignore", invalid="ignore"):
-        sums = np.cumsum(parts, axis=0)
-        # A label needs the sum of its own group of rows or of all, as a firm may be called Total.
-        groups = np.diff(sums[is_labelled], axis=0, prepend=0, append=sums[-1:])
-        given = values[is_labelled]
-        for expected in (groups[:-1], groups[1:], sums[-1]):
-            agree = (np.abs(given - expected) < 1e-2 * np.abs(given)).sum(axis=1)
-            is_total[is_labelled] |= (agree > 0) & (2 * agree >= (np.abs(given) > 0).sum(axis=1))
-        # With no label, a cell must be the very sum of many above or below it, and dwarf them.
-        for side in (slice(None), slice(None, None, -1)):
-            some = parts[side]
-            is_sum = np.abs(np.cumsum(some, axis=0) - 2 * some) < 1e-6 * np.abs(some)
-            is_sum &= np.cumsum(some != 0, axis=0) > 10
-            is_sum &= np.abs(some) > 2 * np.sort(np.abs(some), axis=0)[-2]
-            is_total[side] |= is_sum.any(axis=1)
-    return is_total
+        # A firm may be called Total, so most of a label's rows must add up.
+        _, kinds = np.unique(labels[is_labelled], return_inverse=True)
+        votes = np.bincount(kinds, _add_up(values, parts, np.flatnonzero(is_labelled)))
+        is_total[is_labelled] |= (2 * votes > np.bincount(kinds))[kinds]
+        return is_total | _are_plain_sums(parts) | _are_plain_sums(parts[::-1])[::-1]
+
+
+def _add_up(values: Array, parts: Array, at: Indices) -> NDArray[np.bool_]:
+    """Whether half the numbers of each row `at` sum the group of `parts` above, below, or all."""
+    sums, given = np.cumsum(parts, axis=0), np.where(values[at] == 0, np.nan, values[at])
+    groups = np.diff(sums[at], axis=0, prepend=0, append=sums[-1:])
+    is_rounded = np.diff(at, prepend=-1, append=len(parts))[:, None] > 2  # a sum of two or more
+    slack = np.where(is_rounded, 1e-2, 1e-12)
+    found = np.zeros(len(at), bool)
+    for total, near in ((groups[:-1], slack[:-1]), (groups[1:], slack[1:]), (sums[-1], 1e-2)):
+        agree = (np.abs(given - total) < near * np.abs(given)).sum(axis=1)
+        found |= 2 * agree >= np.isfinite(given).sum(axis=1).clip(1)
+    return found
+
+
+def _are_plain_sums(values: Array) -> NDArray[np.bool_]:
+    """Whether a row has a cell that is the very sum of many above it, and dwarfs all others."""
+    sizes = np.abs(values)
+    is_sum = np.abs(np.cumsum(values, axis=0) - 2 * values) < 1e-6 * sizes
+    is_sum &= (np.cumsum(sizes > 0, axis=0) > 10) & (sizes > 2 * np.sort(sizes, axis=0)[-2])
+    return is_sum.any(axis=1)
 
 
 def _start_of_summary(rows: list[Row]) -> int:

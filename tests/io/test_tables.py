@@ -135,6 +135,11 @@ def test_a_code_for_a_gap_or_a_cell_in_another_unit_is_not_read(read, unit, cell
     assert chosen.select("a").rows_left_out == {f"{cell!r} is not like the numbers in a": [22]}
 
 
+def test_a_label_is_a_total_only_if_most_of_its_rows_add_up(read):
+    blocks = [("x", [2, 3]), ("Total Corn", [2, 3]), ("x", NORTH), ("Total Corn", SOUTH)]
+    assert not read(labelled(*blocks)).skipped
+
+
 def test_a_price_of_999_is_a_price(read):
     assert read("a\n250\n999\n499\n120\n").select("a").values.max() == 999
 
@@ -237,6 +242,7 @@ def test_every_double_is_read_exactly_with_either_mark(value):
         ("a b c\n1.5 2 3\n4.5   6\n7.5 8 9\n", "row 3 has 2 cells between spaces"),
         ("a b mass\n1.5 2\n4.5 6\n7.5 8\n", "row 1 has 3 cells between spaces"),
         ("high low\n130 100\n145 110\n", "one number or several"),
+        ("4,2\n25,5\n11,4\n", "one number or several"),
         ('a,b\n1,x\n2,"big\n3,y\n4,z\n', "quote in row 3"),
         (text() + "\n" + text(names="xy"), "row 23 is the header of a second table"),
         (text() + text(names=NAMES[::-1]), "row 22 is the header of a second table"),
