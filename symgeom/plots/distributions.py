@@ -85,7 +85,7 @@ def density(
     ax = axes_or_new(ax)
     if len(shown) == 1:
         ax.plot(lines[0], values, label=plain(values_of(dist)))
-        return finish(ax, names[shown[0]], "density", title)
+        return finish(ax, names[shown[0]], "density", title, bool(dist.params and ax.lines[1:]))
     for earlier in [image for image in ax.images if image.get_gid() == _IMAGE]:
         earlier.remove()
     edges = view + np.diff(view) / (size - 1) * [-0.5, 0.5]

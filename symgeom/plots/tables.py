@@ -2,27 +2,30 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from symgeom.errors import InputError, require
-from symgeom.numeric.blocks import as_floats
+from symgeom.numeric.blocks import Array, as_floats
+from symgeom.plots.axes import BLUE, ORANGE
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 MOST_COLUMNS = 6
 
 _MOST_POINTS = 2000
-_DATA, _MODEL = "#1f5fa8", "#d9730d"
+_HEAVY = 6  # the range of the middle 96% over that of the middle half; a normal has 3
 
 
 def data_beside_samples(data: ArrayLike, samples: ArrayLike, names: Sequence[str]) -> "Figure":
     """Draw each pair of columns twice, on the same axes: the data below, the samples above.
 
-    The diagonal has both histograms. The axes leave out far outliers.
+    The diagonal has both histograms. The axes leave out far outliers, and are logarithmic away
+    from 0 for a column with heavy tails.
 
     Parameters
     ----------
@@ -44,7 +47,7 @@ def data_beside_samples(data: ArrayLike, samples: ArrayLike, names: Sequence[str
     side = max(1.9 * m + 0.6, 5)
     figure = require("matplotlib.figure", "app").Figure((side, side), layout="constrained")
     axes = figure.subplots(m, m, squeeze=False)
-    limits = [_limits(column) for column in data.T]
+    views = [_view(column) for column in data.T]
     count = min(len(data), len(samples), _MOST_POINTS)
     few = [np.random.default_rng(0).permutation(rows)[:count] for rows in (data, samples)]
     dots = {"s": np.clip(2500 / count, 2, 12), "alpha": 0.55, "linewidths": 0}
@@ -53,19 +56,17 @@ def data_beside_samples(data: ArrayLike, samples: ArrayLike, names: Sequence[str
         # A panel and its mirror image show the same two axes, so that their shapes compare.
         across, up = min(i, j), max(i, j)
         if i == j:
-            bins = np.linspace(*limits[i], int(np.clip(np.sqrt(len(data)) * 1.5, 10, 50)))
-            ax.hist(data[:, i], bins, density=True, color=_DATA, alpha=0.45, label="data")
-            ax.hist(samples[:, i], bins, density=True, color=_MODEL, histtype="step", label="model")
+            bins = views[i][0]
+            shares = [np.histogram(rows[:, i], bins)[0] / len(rows) for rows in (data, samples)]
+            ax.stairs(shares[0], bins, fill=True, color=BLUE, alpha=0.45, label="data")
+            ax.stairs(shares[1], bins, color=ORANGE, label="model")
             ax.set_yticks([])
         else:
-            rows, colour = (few[0], _DATA) if i > j else (few[1], _MODEL)
+            rows, colour = (few[0], BLUE) if i > j else (few[1], ORANGE)
             ax.scatter(rows[:, across], rows[:, up], color=colour, **dots)
-            ax.set_ylim(limits[up])
-            ax.set_ylabel(_wrapped(names[up]), fontsize=8, parse_math=False)
-        ax.set_xlim(limits[across])
-        ax.set_xlabel(_wrapped(names[across]), fontsize=8, parse_math=False)
+            _set_axis(ax, "y", names[up], *views[up])
+        _set_axis(ax, "x", names[across], *views[across])
         ax.tick_params(labelsize=7)
-        ax.locator_params(nbins=4)
         ax.spines[["top", "right"]].set_visible(False)
     figure.legend(
         *axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False
@@ -73,12 +74,30 @@ def data_beside_samples(data: ArrayLike, samples: ArrayLike, names: Sequence[str
     return figure
 
 
-def _limits(column: Any) -> tuple[float, float]:
-    low, high = np.quantile(column, [0.02, 0.98])
+def _view(column: Array) -> tuple[Array, float]:
+    """Return the edges of a column's bins, and how far from 0 its axis is linear, or 0 if all."""
+    low, first, third, high = np.quantile(column, [0.02, 0.25, 0.75, 0.98])
+    is_heavy = high - low > _HEAVY * (third - first) > 0
+    width = float(np.median(np.abs(column[column != 0]))) if is_heavy else 0.0
+    if is_heavy:
+        column, low, high = (np.arcsinh(part / width) for part in (column, low, high))
     reach = high - low or 1.0
     near = column[(column >= low - reach) & (column <= high + reach)]
-    return near.min() - 0.1 * reach, near.max() + 0.1 * reach
+    count = int(np.clip(np.sqrt(len(column)) * 1.5, 10, 50))
+    edges = np.linspace(near.min() - 0.1 * reach, near.max() + 0.1 * reach, count)
+    return width * np.sinh(edges) if is_heavy else edges, width
 
 
-def _wrapped(name: str) -> str:
-    return textwrap.fill(name, 26, max_lines=2, placeholder="…")
+def _set_axis(ax: "Axes", letter: Literal["x", "y"], name: str, edges: Array, width: float) -> None:
+    if width:
+        # The scale's own ticks crowd around 0.
+        first, last = np.log10([1.5 * width, np.abs(edges).max()])
+        decades = 10 ** np.arange(np.ceil(first), last, 1 + (last - first) // 3)
+        getattr(ax, f"set_{letter}scale")("asinh", linear_width=width)
+        ax.set(**{f"{letter}ticks": [*-decades, 0, *decades]})
+        ax.minorticks_off()
+    else:
+        ax.locator_params(letter, nbins=4)
+    label = textwrap.fill(name, 26, max_lines=2, placeholder="…")
+    getattr(ax, f"set_{letter}label")(label, fontsize=8, parse_math=False)
+    ax.set(**{f"{letter}lim": edges[[0, -1]]})
