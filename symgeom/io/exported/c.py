@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from symgeom.io.exported.layout import Inverse, Routine, Rows, Text, Unit, used_helpers, wrapped
+from symgeom.io.exported.layout import Routine, Rows, Text, Unit, used_helpers, wrapped
 from symgeom.kernels.targets import C99, C99_HELPERS
 
 _KEYWORDS = """
@@ -39,7 +39,7 @@ static int sg_solve(const double *y, const double *params, double *x)
         state[{size} + i] = y[i];
     }}
     for (int move = 0; move < {most}; ++move) {{
-        state[{last}] = move < {strict} ? {tolerance} : {loose};
+        state[{inputs} - 1] = move < {strict} ? {tolerance} : {loose};
         sg_move(state, params, state);
         if (state[{done}] > 0) {{
             for (int i = 0; i < {m}; ++i) x[i] = state[i];
@@ -70,7 +70,7 @@ def source(unit: Unit, header: Sequence[str]) -> str:
     """Return the text of the file."""
     functions = [_function(routine, unit) for routine in unit.routines]
     if unit.inverse:
-        functions += [_function(unit.inverse.move, unit), _inverse(unit.inverse)]
+        functions += [_function(unit.inverse.move, unit), _INVERSE.format(**unit.inverse.settings)]
     body, usage = "\n\n".join(functions), list(_USAGE)
     data = [table for rows in unit.tables for table in _tables(rows, body)]
     if unit.defaults and "sg_defaults" in body:
@@ -161,8 +161,3 @@ def _function(routine: Routine, unit: Unit) -> str:
     place = f", in out{''.join(f'[{n}]' for n in routine.shape)}" if routine.shape else ""
     signature = f"{start}({', '.join(arguments.values())})"
     return "\n".join([f"/* {routine.summary}{place}. */", signature, "{", *opening, *lines, "}"])
-
-
-def _inverse(inverse: Inverse) -> str:
-    inputs = len(inverse.move.variables)
-    return _INVERSE.format(inputs=inputs, last=inputs - 1, **inverse.settings)

@@ -135,6 +135,7 @@ class Inverse:
             "name": self.name,
             "m": self.width,
             "size": self.move.size,
+            "inputs": len(self.move.variables),
             "done": self.done,
             "tolerance": inversion.TOLERANCE,
             "loose": inversion.LOOSE_TOLERANCE,

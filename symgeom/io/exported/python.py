@@ -87,8 +87,7 @@ def source(unit: Unit, header: Sequence[str], library: Library) -> str:
     routines = list(unit.routines)
     if inverse := unit.inverse:
         routines.append(inverse.move)
-        inputs = len(inverse.move.variables)
-        parts.append(_INVERSE.format(default=default, inputs=inputs, **inverse.settings))
+        parts.append(_INVERSE.format(default=default, **inverse.settings))
     parts += [_formula(routine, unit.param_count, library) for routine in routines]
     loops = {_sum_name(r, rows): (rows, block) for r in routines for rows, block in r.sums}
     parts += [_sum(name, *loop, library) for name, loop in loops.items()]
