@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from symgeom import __version__
 from symgeom.errors import SymgeomError
 
-EXIT_ERROR = 2
+EXIT_ERROR, EXIT_INTERRUPTED = 2, 130
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -49,9 +49,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         return int(args.run(args))
     except BrokenPipeError:
         return 0
-    except (SymgeomError, OSError) as error:
-        print(f"symgeom: {error}", file=sys.stderr)
-        return EXIT_ERROR
+    except KeyboardInterrupt:
+        return EXIT_INTERRUPTED
+    except SymgeomError as error:
+        cause = str(error)
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+    except MemoryError:
+        cause = "there is not enough memory. Use fewer rows."
+    print(f"symgeom: {cause}", file=sys.stderr)
+    return EXIT_ERROR
 
 
 def _protect_formula(word: str) -> str:

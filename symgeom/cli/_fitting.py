@@ -3,7 +3,7 @@
 import argparse
 import csv
 import unicodedata
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -65,16 +65,15 @@ def _plain(name: str) -> str:
 def automatic(table: Table, args: argparse.Namespace) -> Outcome:
     """Fit a `GradientDensity`, and judge it on held-out rows."""
     from symgeom.estimators.density import GradientDensity
-    from symgeom.estimators.density_report import folds_for, held_out_gains
+    from symgeom.estimators.density_report import held_out_folds, held_out_gains
     from symgeom.estimators.density_search import check_table
 
     selection, left_out = _choose(table, args.columns)
-    rows, (n, m) = selection.values, selection.values.shape
+    rows = selection.values
     check_table(rows, selection.columns)
-    check_table(rows[folds_for(n, m)[0][0]] if n >= 5 else rows, selection.columns, held_out=True)
     density = GradientDensity(penalty="auto" if args.penalty is None else args.penalty)
     bar = require("tqdm", "app").tqdm(
-        total=1 + len(folds_for(n, m)), unit="fit", disable=None, leave=False
+        total=1 + len(held_out_folds(rows)), unit="fit", disable=None, leave=False
     )
 
     def progress(stage: str) -> None:
@@ -87,12 +86,16 @@ def automatic(table: Table, args: argparse.Namespace) -> Outcome:
         gains = held_out_gains(density, rows, progress)
     if len(density.outliers_):
         far = {"far from all the other rows": selection.rows[density.outliers_].tolist()}
-        selection = replace(selection, values=rows, rows_left_out=selection.rows_left_out | far)
+        kept = np.delete(selection.rows, density.outliers_)
+        selection = Selection(selection.columns, rows, kept, selection.rows_left_out | far)
     loglik = float(density.score_samples(rows).sum())
     density.feature_names_in_ = np.array(selection.columns, dtype=object)
     every = density.interactions()
     pairs, triples = ([found for found in every if len(found.columns) == k] for k in (2, 3))
-    gain, error = float(gains.mean()), float(gains.std(ddof=1) / np.sqrt(len(gains)))
+    gain, error, verdict = None, None, "unknown, as too few rows are left to fit without a fifth"
+    if len(gains) > 1:
+        gain, error = float(gains.mean()), float(gains.std(ddof=1) / np.sqrt(len(gains)))
+        verdict = f"{gain:.2f} +/- {error:.2f} nats a row, on {len(gains):,} rows"
     fields = {
         "loglik": loglik,
         "held_out_gain": gain,
@@ -103,8 +106,7 @@ def automatic(table: Table, args: argparse.Namespace) -> Outcome:
     }
     lines = [
         f"Log-likelihood: {loglik:.2f}, or {loglik / len(rows):.3f} a row",
-        f"Held-out gain over a normal: {gain:.2f} +/- {error:.2f} nats a row, "
-        f"on {len(gains):,} rows",
+        f"Held-out gain over a normal: {verdict}",
         *_interaction_lines(pairs, triples, len(rows)),
     ]
     notable = tuple(name for found in triples[:1] + pairs for name in found.columns)

@@ -11,22 +11,31 @@ if TYPE_CHECKING:
     from symgeom.gradient.model import GradientModel
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
-    """Add --vars, --positive and --nonnegative."""
+def add_options(parser: argparse.ArgumentParser, values_help: str) -> None:
+    """Add --vars, --at and the assumptions."""
     parser.add_argument(
         "--vars",
         metavar="NAMES",
         help="the variables, in order (default: those of x, y, z, x1, x2, ... that appear)",
     )
+    parser.add_argument("--at", metavar="NAME=VALUE", action="append", help=values_help)
     add_assumptions(parser)
 
 
 def add_assumptions(parser: argparse.ArgumentParser) -> None:
-    """Add --positive and --nonnegative."""
+    """Add --positive, --nonnegative and --assume-convex."""
     for sign in ("positive", "nonnegative"):
         parser.add_argument(
             f"--{sign}", metavar="NAMES", action="append", help=f"parameters that are {sign}"
         )
+    add_assume_convex(parser)
+
+
+def add_assume_convex(parser: argparse.ArgumentParser) -> None:
+    """Add --assume-convex."""
+    parser.add_argument(
+        "--assume-convex", action="store_true", help="allow values neither proved nor refuted"
+    )
 
 
 def split_names(lists: Sequence[str] | None) -> list[str]:
@@ -38,11 +47,14 @@ def given_values(lists: list[str] | None) -> dict[str, Any]:
     """Return the values of --at, by name."""
     from symgeom.symbolic.text import parse
 
-    pairs = [item.partition("=") for item in split_names(lists)]
-    for name, _, value in pairs:
+    values = {}
+    for name, _, value in (map(str.strip, item.partition("=")) for item in split_names(lists)):
         if not value:
             raise InputError(f"--at takes NAME=VALUE with a decimal point, but got {name!r}.")
-    return {name.strip(): parse(value) for name, _, value in pairs}
+        if name in values:
+            raise InputError(f"--at names {name} twice. Give it one value.")
+        values[name] = parse(value)
+    return values
 
 
 def declared_model(
@@ -55,6 +67,8 @@ def declared_model(
     from symgeom.symbolic.text import names_in
 
     if text is None:
+        if args.vars or args.positive or args.nonnegative:
+            raise InputError("--vars, --positive and --nonnegative apply only with a potential.")
         return sg.models.arctan()
     signs = {n: sign for sign in ("nonnegative", "positive") for n in split_names(vars(args)[sign])}
     if variables is None and args.vars:

@@ -11,7 +11,7 @@ import argparse
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from symgeom.cli._pictures import check_picture
+from symgeom.cli._output import check_outputs
 from symgeom.cli._potential import add_options, declared_model, given_values
 from symgeom.errors import InputError, NotConvexError, UncertifiedError
 
@@ -26,18 +26,9 @@ _MOST_ENTRIES, _LONGEST_ENTRY = 12, 400
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the arguments."""
     parser.add_argument("potential", nargs="?", help="a formula (default: the arctan model)")
-    add_options(parser)
-    parser.add_argument(
-        "--at",
-        metavar="NAME=VALUE",
-        action="append",
-        help="values of the parameters, as in a=0.2,b=1 (default: round certified ones)",
-    )
+    add_options(parser, "values of the parameters, as in a=0.2,b=1 (default: round certified ones)")
     parser.add_argument("-n", type=int, default=5000, help="rows to draw (default: %(default)s)")
     parser.add_argument("--seed", type=int, default=0, help="of the sample (default: %(default)s)")
-    parser.add_argument(
-        "--assume-convex", action="store_true", help="allow values that are not proved or refuted"
-    )
     parser.add_argument("--latex", action="store_true", help="print only the derivation, as LaTeX")
     parser.add_argument("--plot", metavar="FILE", help="draw the model, as PNG, PDF or SVG")
 
@@ -46,8 +37,7 @@ def run(args: argparse.Namespace) -> int:
     """Print the derivation, the certificate, a sample and its fit."""
     if args.n < 2:
         raise InputError(f"-n is {args.n}, but at least 2 rows are needed.")
-    if args.plot is not None:
-        check_picture(args.plot)
+    check_outputs(plot=args.plot)
     model = declared_model(args.potential, args)
     given = given_values(args.at)
     if args.latex:

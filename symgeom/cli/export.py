@@ -8,9 +8,9 @@ gives the order of the variables and of the parameters.
 """
 
 import argparse
-from pathlib import Path
 
 from symgeom.cli import _potential
+from symgeom.cli._output import check_outputs, writing
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,33 +23,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
         choices=("c", "numpy", "jax", "torch"),
         help="the target",
     )
-    _potential.add_options(parser)
-    parser.add_argument(
-        "--at",
-        metavar="NAME=VALUE",
-        action="append",
-        help="values to certify and write in as the defaults, as in a=0.2,b=1",
-    )
-    parser.add_argument(
-        "--assume-convex", action="store_true", help="allow values that are not proved or refuted"
-    )
+    _potential.add_options(parser, "values to certify and write in as defaults, as in a=0.2,b=1")
     parser.add_argument("--name", help="a prefix for the functions, as in NAME_logpdf")
-    parser.add_argument("-o", "--out", metavar="FILE", help="where to write (default: the screen)")
+    parser.add_argument("-o", "--out", metavar="FILE", default="-", help="default: standard output")
 
 
 def run(args: argparse.Namespace) -> int:
     """Print the source, or write it to a file."""
     from symgeom.io.exported import export
 
+    check_outputs(out=args.out)
     model = _potential.declared_model(args.potential, args)
-    source = (
-        model(_potential.given_values(args.at), assume_convex=args.assume_convex)
-        if args.at
-        else model
-    )
+    values = _potential.given_values(args.at)
+    source = model(values, assume_convex=args.assume_convex) if values else model
     text = export(source, args.to, name=args.name)
-    if args.out is None:
-        print(text, end="")
-    else:
-        Path(args.out).write_text(text, encoding="ascii")
+    with writing(args.out) as file:
+        file.write(text)
     return 0

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any
 
 from symgeom.cli import _potential
 from symgeom.cli._output import check_outputs
-from symgeom.cli._pictures import check_picture
 from symgeom.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,7 +26,7 @@ _NEED_POTENTIAL = ("method", "positive", "nonnegative", "assume_convex")
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the arguments of the command."""
     add = parser.add_argument
-    add("table", metavar="TABLE", help="a CSV or TSV file, a workbook, or - for standard input")
+    add("table", metavar="TABLE", help="a text table, a workbook, or - for standard input")
     add("--columns", metavar="NAMES", action="append", help="default: all that can have a density")
     add("--penalty", type=float, help="the L2 weight (default: chosen; 0 with --potential)")
     add("-o", "--out", metavar="FILE", help="save the model as JSON")
@@ -39,7 +38,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--potential", metavar="TEXT", help="a convex formula in the columns and in parameters")
     add("--method", choices=["g", "m", "e"], help="the metric of the scoring steps (default: g)")
     _potential.add_assumptions(parser)
-    add("--assume-convex", action="store_true", help="allow values neither proved nor refuted")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -68,13 +66,13 @@ def run(args: argparse.Namespace) -> int:
 def _check(args: argparse.Namespace) -> None:
     """Refuse at once what would otherwise fail after the fit."""
     check_outputs(args.table, args.out, args.plot)
+    if args.out == "-":
+        raise InputError("standard output takes the report. Give --out the name of a file.")
     if args.potential is None:
         for option in filter(vars(args).get, _NEED_POTENTIAL):
             raise InputError(f"--{option.replace('_', '-')} applies only with --potential.")
     elif args.columns:
         raise InputError("a potential names its own columns. Leave out --columns.")
-    if args.plot:
-        check_picture(args.plot)
 
 
 def _about_the_table(outcome: "Outcome", has_header: bool) -> tuple[dict[str, Any], list[str]]:

@@ -4,10 +4,9 @@ symgeom sample model.json -n 1000 --seed 0 > draws.csv
 """
 
 import argparse
-import sys
-from contextlib import nullcontext
 
-from symgeom.cli._output import check_outputs
+from symgeom.cli._output import check_outputs, writing
+from symgeom.cli._potential import add_assume_convex
 from symgeom.errors import InputError
 
 _BLOCK = 100_000
@@ -18,12 +17,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file from fit --out or sg.save")
     parser.add_argument("-n", type=int, default=1000, help="the number of rows (default: 1000)")
     parser.add_argument("--seed", type=int, help="makes the draws repeatable")
-    parser.add_argument("-o", "--out", metavar="FILE", help="default: standard output")
-    parser.add_argument(
-        "--assume-convex",
-        action="store_true",
-        help="accept a potential that is neither proved nor refuted",
-    )
+    parser.add_argument("-o", "--out", metavar="FILE", default="-", help="default: standard output")
+    add_assume_convex(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -36,7 +31,6 @@ def run(args: argparse.Namespace) -> int:
     import numpy as np
 
     from symgeom.gradient.distribution import GradientDistribution
-    from symgeom.io.files import replacing
     from symgeom.io.saved import load
     from symgeom.io.tables import write_csv
 
@@ -46,6 +40,6 @@ def run(args: argparse.Namespace) -> int:
     else:
         names = model.columns
     blocks = (model.sample(min(_BLOCK, args.n - done), rng) for done in range(0, args.n, _BLOCK))
-    with replacing(args.out) if args.out else nullcontext(sys.stdout) as file:
+    with writing(args.out) as file:
         write_csv(file, names, blocks)
     return 0

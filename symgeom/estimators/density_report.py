@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, islice
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 from symgeom.estimators.density_layers import to_normal
-from symgeom.estimators.density_search import whitening
+from symgeom.estimators.density_search import dependent_columns, whitening
 from symgeom.numeric.blocks import Array
 
 _FOLDS = 5
@@ -69,16 +69,22 @@ def strongest(draws: Array, names: Sequence[str], order: int, count: int) -> lis
     return list(map(described, groups[:count]))
 
 
-def folds_for(n: int, m: int) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:
-    """Return the training and test rows of some of five folds: fewer for a long or wide table."""
-    folds = list(KFold(_FOLDS, shuffle=True, random_state=0).split(np.arange(n)))
-    return folds[: min(-(-_ENOUGH_HELD_OUT * _FOLDS // n), max(_MOST_COLUMN_FITS // m, 1))]
+def held_out_folds(rows: Array) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:
+    """Return the training and test rows of some of five folds: fewer for a long or wide table.
+
+    A fold is left out if its training rows are too few, or too alike, to have a density.
+    """
+    n, m = rows.shape
+    count = min(-(-_ENOUGH_HELD_OUT * _FOLDS // n), max(_MOST_COLUMN_FITS // m, 1))
+    folds = KFold(min(_FOLDS, n), shuffle=True, random_state=0).split(rows)
+    usable = (f for f in folds if len(f[0]) >= 2 * m + 2 and not dependent_columns(rows[f[0]]))
+    return list(islice(usable, count))
 
 
 def held_out_gains(density: Any, rows: Array, progress: Callable[[str], object]) -> Array:
     """Return log p less the normal's for each held-out row, with both fitted to the other rows."""
-    gains = []
-    for train, test in folds_for(*rows.shape):
+    gains = [np.empty(0)]
+    for train, test in held_out_folds(rows):
         fitted = clone(density).fit(rows[train], progress=progress)
         normal = to_normal((whitening(rows[train]),), rows[test])[1]
         gains.append(fitted.score_samples(rows[test]) - normal)

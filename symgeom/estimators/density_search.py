@@ -56,25 +56,24 @@ def search(X: Array, order: int, penalty: float | None, tell: Callable[[str], ob
     return Found((*front, joint), penalty, outliers)
 
 
-def check_table(X: Array, names: Sequence[str], held_out: bool = False) -> None:
+def check_table(X: Array, names: Sequence[str]) -> None:
     """Refuse a table that is too wide or too short, or that has no density."""
     n, m = X.shape
     if m > MAX_COLUMNS:
         raise InputError(
             f"the table has {m} columns, and the limit is {MAX_COLUMNS}. Choose fewer columns."
         )
-    when = " once a fifth of the rows is held out" * held_out
     if n < 2 * m + 2:
         raise InputError(
             f"{m} column{'s need' if m > 1 else ' needs'} at least {2 * m + 2} rows, but there "
-            f"{'are' if n != 1 else 'is'} only {n} sample{'s' * (n != 1)}{when}. "
+            f"{'are' if n != 1 else 'is'} only {n} sample{'s' * (n != 1)}. "
             "Bring more rows, or choose fewer columns."
         )
     for k, others in dependent_columns(X).items():
         sources = ", ".join(names[j] for j in others)
         cause = f"a linear function of {sources}" if others else "constant"
         raise InputError(
-            f"the column {names[k]} is {cause}{when}, so the table has no density. Leave it out."
+            f"the column {names[k]} is {cause}, so the table has no density. Leave it out."
         )
 
 

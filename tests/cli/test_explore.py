@@ -77,6 +77,8 @@ def test_plot_draws_the_panels_that_suit_the_model(words, panels, tmp_path):
         (["--at", "epsilon=0.5"], "eigenvalue"),
         (["--at", "eps=0.1"], "eps is not a parameter"),
         (["--at", "epsilon=0,1"], "decimal point"),
+        (["--at", "epsilon=0.1,epsilon=0.2"], "epsilon twice"),
+        (["--positive", "epsilon"], "only with a potential"),
         (["t^2"], "--vars"),
         (["a*x^2", "--positive", "b"], "b is given a sign"),
         (["sqrt(1 + x^2)"], "not onto"),

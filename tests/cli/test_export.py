@@ -10,7 +10,7 @@ PSI = "x^2/2 + c*log(cosh(x))"
 
 @pytest.mark.parametrize("target", ["c", "numpy", "jax", "torch"])
 def test_the_command_prints_what_export_returns(target, capsys):
-    assert main(["export", PSI, "--to", target.upper()]) == 0
+    assert main(["export", PSI, "--to", target.upper(), "--out", "-"]) == 0
     assert capsys.readouterr().out == sg.export(sg.GradientModel(PSI, "x", "c"), target)
 
 

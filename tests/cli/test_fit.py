@@ -105,6 +105,12 @@ def test_bad_requests_are_refused_with_the_cause(run, words, cause):
     assert cause in said
 
 
+def test_a_table_with_no_rows_to_spare_is_fitted_with_no_held_out_gain(run, tmp_path):
+    (tmp_path / "few.csv").write_text("a\n1.5\n2.5\n4\n8\n")
+    result = json.loads(run("fit", "few.csv", "--columns", "a", "--json"))
+    assert (result["n_rows"], result["held_out_gain"]) == (4, None)
+
+
 def test_a_wide_table_is_refused_with_the_limit(run, tmp_path):
     np.savetxt(tmp_path / "w.csv", np.random.default_rng(0).random((100, 40)), delimiter=",")
     assert "40 columns, and the limit is 30" in run("fit", "w.csv")
@@ -112,4 +118,5 @@ def test_a_wide_table_is_refused_with_the_limit(run, tmp_path):
 
 def test_sample_refuses_a_negative_count_and_a_table(run):
     assert "0 or more" in run("sample", "m.json", "-n", "-1")
+    assert "symgeom: none.json: " in run("sample", "none.json")
     assert "not JSON" in run("sample", "t.csv")

@@ -14,7 +14,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from symgeom.estimators import GradientDensity
-from symgeom.estimators.density_report import folds_for, held_out_gains
+from symgeom.estimators.density_report import held_out_folds, held_out_gains
 from symgeom.estimators.density_search import dependent_columns
 
 
@@ -159,7 +159,7 @@ def test_one_huge_row_does_not_make_the_columns_look_dependent():
 
 @pytest.mark.slow
 def test_the_held_out_gain_is_what_cross_validation_gives():
-    folds = folds_for(*TRAIN.shape)
+    folds = held_out_folds(TRAIN)
     normal = np.mean([normal_score(TRAIN[a], TRAIN[b]) for a, b in folds])
     expected = cross_val_score(GradientDensity(), TRAIN, cv=folds).mean() - normal
     assert held_out_gains(GradientDensity(), TRAIN, len).mean() == pytest.approx(expected)
