@@ -76,7 +76,7 @@ def _check(args: argparse.Namespace) -> None:
 
 
 def _about_the_table(outcome: "Outcome", has_header: bool) -> tuple[dict[str, Any], list[str]]:
-    from symgeom.io.tables import as_ranges, listed
+    from symgeom.io.tables import as_ranges
 
     used, by_reason = outcome.selection, dict[str, list[str]]()
     for name, reason in outcome.columns_left_out.items():
@@ -85,9 +85,7 @@ def _about_the_table(outcome: "Outcome", has_header: bool) -> tuple[dict[str, An
     left_out += [f"{as_ranges(rows)}: {reason}" for reason, rows in used.rows_left_out.items()]
     lines = [f"Rows:      {len(used.values):,}", f"Columns:   {', '.join(used.columns)}"]
     if not has_header:
-        lines += [
-            f"           The table has no header, so {listed(used.columns)} count its columns."
-        ]
+        lines.append("           The table has no header, so its columns are called x1, x2, ...")
     lines += [f"{'Left out:' * (k == 0):11}{line}" for k, line in enumerate(left_out)]
     return {
         "columns": list(used.columns),

@@ -155,5 +155,7 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
 def _as_input_error() -> Iterator[None]:
     try:
         yield
+    except np.exceptions.DTypePromotionError:
+        raise InputError("X has a column that is not numeric, such as dates. Drop it.") from None
     except ValueError as error:
         raise InputError(str(error)) from None

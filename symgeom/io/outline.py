@@ -67,7 +67,7 @@ def find_body(
     `values` holds the `numeric` columns of all rows.
     """
     body = np.flatnonzero(has_number[header + 1 :]) + header + 1
-    written = [i for i in np.flatnonzero(~has_number) if any(map(as_text, cells.rows[i]))]
+    written = [int(i) for i in np.flatnonzero(~has_number) if any(map(as_text, cells.rows[i]))]
     for i in written:
         if len(body) and body[0] < i < body[-1]:
             _refuse_second_header(cells, numeric, header, i, is_set_apart=not has_number[i - 1])
@@ -124,16 +124,17 @@ def _add_up(values: Array, parts: Array, at: Indices) -> NDArray[np.bool_]:
 
 
 def _are_plain_sums(values: Array) -> NDArray[np.bool_]:
-    """Whether a row has a cell that is the very sum of many above it, and dwarfs all others."""
+    """Whether a row near the end has a cell that is the very sum of many above, and dwarfs them."""
     sizes = np.abs(values)
     is_sum = np.abs(np.cumsum(values, axis=0) - 2 * values) < 1e-6 * sizes
     is_sum &= (np.cumsum(sizes > 0, axis=0) > 10) & (sizes > 2 * np.sort(sizes, axis=0)[-2])
-    return is_sum.any(axis=1)
+    is_sum[:-5] = False
+    return np.asarray(is_sum.any(axis=1))
 
 
 def _start_of_summary(rows: list[Row]) -> int:
     """Return where closing rows such as Total, or mean, std and max, start."""
-    start, labels = len(rows), []
+    start, labels = len(rows), list[str]()
     while start > 3 and (label := _summary_label(rows[max(start - 50, 0) : start])):
         start, labels = start - 1, [*labels, label]
     return start if any(map(_SUMMARY.fullmatch, labels)) else len(rows)

@@ -158,6 +158,12 @@ def test_one_huge_row_does_not_make_the_columns_look_dependent():
 
 
 @pytest.mark.slow
+def test_a_column_of_dates_is_refused_with_the_cause():
+    pd = pytest.importorskip("pandas")
+    with pytest.raises(sg.InputError, match="such as dates"):
+        GradientDensity().fit(pd.DataFrame({"a": 1.5, "t": pd.date_range("2020", periods=9)}))
+
+
 def test_the_held_out_gain_is_what_cross_validation_gives():
     folds = held_out_folds(TRAIN)
     normal = np.mean([normal_score(TRAIN[a], TRAIN[b]) for a, b in folds])
