@@ -40,8 +40,10 @@ class Candidate:
         """Check the family, and return what else must be positive for it to exist."""
         self._check_ends()
         facts = Facts(self.domain)
+        facts.may_assume = True
         for expr in self._evidently_positive():
             facts.add(expr)
+        facts.may_assume = False
         self._check_switches(facts)
         mass = by_rules(self.formula, self.cells, facts)
         if mass is None or mass.has(sp.Abs):
@@ -101,15 +103,12 @@ class Candidate:
         f = self.formula
         found = [node.args[0] for node in f.atoms(sp.log)]
         found += [node.base for node in f.atoms(sp.Pow) if not node.exp.is_Integer]
-        constant, rest = f.as_independent(*self.variables, as_Add=False)
-        if rest.is_nonnegative:
-            found.append(
-                sp.Mul(*(c for c in sp.Mul.make_args(constant) if c.is_rational_function()))
-            )
-            if not all(
-                c.is_rational_function() or c.is_nonnegative for c in sp.Mul.make_args(constant)
-            ):
-                found.pop()
+        shapes = [a for node in f.atoms(sp.gamma, sp.beta) for a in node.args]
+        found += [a for a in shapes if a.is_Symbol]
+        signs = Facts(self.domain)
+        unsigned = [c for c in sp.Mul.make_args(f) if not (c.is_nonnegative or signs.sign(c) == 1)]
+        if all(c.is_rational_function() for c in unsigned):
+            found.append(sp.Mul(*unsigned))
         if all(s.discrete and (s.hi - s.lo).is_Integer for cell in self.cells for s in cell):
             points = (point for cell in self.cells for point in _points(cell, {}))
             found += [f.xreplace(point) for point in itertools.islice(points, 50)]
@@ -149,23 +148,29 @@ class Candidate:
 
     def _check_mass(self, closed: sp.Expr | None, samples: list[Values]) -> None:
         mass = unevaluated(self.formula, self.cells) if closed is None else closed
-        failures = []
+        numbers, failures = [], []
         if closed is None and len(self.variables) > 1:
             samples = samples[:1]
         for values in samples:
             try:
-                number = mass.xreplace(values).evalf(15)
+                numbers.append((self.show(values), mass.xreplace(values).evalf(15)))
             except ConvergenceError as failure:
                 failures.append(f"at {self.show(values)}, {str(failure).replace(' _', ' ')}")
-                continue
-            if not number.is_real or abs(number - 1) > _MASS_TOLERANCE:
-                found = f"{number.evalf(10)} at {self.show(values)}" if closed is None else closed
-                names = ", ".join(s.name for s in self.constants)
-                raise InputError(
-                    f"the density has mass {found if closed is None else self.real.outward(found)} "
-                    "on its support, not 1. Divide it by its mass, or check the support and the "
-                    "domain." + (f" Neither variable nor parameter: {names}." if names else "")
-                )
+        right = [place for place, n in numbers if n.is_real and abs(n - 1) <= _MASS_TOLERANCE]
+        for place, number in (pair for pair in numbers if pair[0] not in right):
+            found = (
+                f"{number.evalf(10)} at {place}" if closed is None else self.real.outward(closed)
+            )
+            remedy = (
+                f"It is 1 at {right[0]}, so give domain= for the values that you mean."
+                if right
+                else "Divide it by its mass, or check the support and the domain."
+            )
+            names = ", ".join(s.name for s in self.constants)
+            raise InputError(
+                f"the density has mass {found} on its support, not 1. {remedy}"
+                + f" Neither variable nor parameter: {names}." * bool(names)
+            )
         if len(failures) == len(samples):
             raise InputError(
                 f"the mass of the density is not finite, or not computable: {failures[0]}"

@@ -2,13 +2,19 @@
 
 from collections.abc import Callable
 from functools import cache, cached_property
+from typing import Any
 
 import sympy as sp
 
 from symgeom.errors import InputError
-from symgeom.geometry.curvature import Curvature, tensor
+from symgeom.geometry.curvature import MOST_PARAMS_UNCANCELLED, Curvature, tensor
 from symgeom.geometry.density import Density
+from symgeom.symbolic.expectations.facts import Facts
 from symgeom.symbolic.expectations.tidy import tidy
+from symgeom.symbolic.timelimit import attempt
+
+#: A curvature that has not cancelled after this many seconds would be too long to read anyway.
+_CANCEL_SECONDS = 5
 
 
 class Connections:
@@ -51,7 +57,8 @@ class Connections:
             self._refuse_jumps()
         return tensor(self._size, 3, lambda i, j, k: entry(min(i, j), max(i, j), k))
 
-    def _curvature(self, alpha: sp.Expr) -> Curvature:
+    def _curvature(self, alpha: sp.Expr, part: Callable[[Curvature], Any]) -> Any:
+        """Return one part of the curvature, such as `Curvature.ricci`."""
         gamma, u, moment = self.connection(alpha), self._params, self._density.moment
         is_closed = all(map(_is_closed, sp.flatten(gamma)))
 
@@ -65,12 +72,20 @@ class Connections:
                 + (1 - alpha) / 2 * moment((i, n), (j,), (k,))
             )
 
+        @cache
         def curl(i: int, j: int, k: int, n: int) -> sp.Expr:
             return slope(i, j, k, n) - slope(j, i, k, n)
 
-        if not is_closed:
+        def derive(facts: Facts | None) -> Any:
+            return part(Curvature(self.metric, gamma, self.connection(-alpha), curl, facts))
+
+        if not (is_closed and _is_closed(self.metric)):
             self._refuse_jumps()
-        return Curvature(self.metric, gamma, self.connection(-alpha), curl, self._density.facts)
+            return derive(None)
+        if self._size > MOST_PARAMS_UNCANCELLED:
+            return derive(self._density.facts)
+        cancelled = attempt(_CANCEL_SECONDS, lambda: derive(self._density.facts))
+        return derive(None) if cancelled is None else cancelled
 
     def _refuse_jumps(self) -> None:
         if place := next(filter(None, map(self._jump, self._density.scores)), None):

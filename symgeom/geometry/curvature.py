@@ -16,7 +16,7 @@ from symgeom.symbolic.expectations.facts import Facts
 from symgeom.symbolic.expectations.tidy import AtomField
 from symgeom.symbolic.expectations.unevaluated import NumericFormula
 
-MOST_PARAMS_WITH_INTEGRALS = 3
+MOST_PARAMS_UNCANCELLED = 3
 
 
 def tensor(size: int, rank: int, entry: Callable[..., sp.Expr]) -> sp.ImmutableDenseNDimArray:
@@ -28,7 +28,7 @@ def tensor(size: int, rank: int, entry: Callable[..., sp.Expr]) -> sp.ImmutableD
 class Curvature:
     """The curvature of a torsion-free connection, given with its dual as Γ[i, j, k].
 
-    ``curl(i, j, k, n)`` is ∂_i Γ[j, k, n] - ∂_j Γ[i, k, n].
+    ``curl(i, j, k, n)`` is ∂_i Γ[j, k, n] - ∂_j Γ[i, k, n]. Closed forms cancel, given `facts`.
     """
 
     def __init__(
@@ -37,15 +37,14 @@ class Curvature:
         connection: Any,
         dual: Any,
         curl: Callable[[int, int, int, int], sp.Expr],
-        facts: Facts,
+        facts: Facts | None,
     ) -> None:
         d = self._size = metric.rows
         triples = list(itertools.product(range(d), repeat=3))
         quadruples = [(i, j, k, n) for i, j, k in triples for n in range(d) if i < j]
         curls = [curl(*index) for index in quadruples]
         exprs = [*metric, *(connection[t] for t in triples), *(dual[t] for t in triples), *curls]
-        is_closed = not any(expr.has(sp.Integral, sp.Sum) for expr in exprs)
-        self._numbers = _Fractions(exprs, d, facts) if is_closed else _Formulas(exprs, d)
+        self._numbers = _Formulas(exprs, d) if facts is None else _Fractions(exprs, d, facts)
         elements = iter(self._numbers.elements[d * d :])
         lower, self._dual, self._curl = (
             {index: next(elements) for index in indices}
@@ -104,12 +103,12 @@ class _Fractions(AtomField):
 
 
 class _Formulas:
-    """Arithmetic that expands nothing, as unevaluated integrals would not cancel anyway."""
+    """Arithmetic that expands nothing, for unevaluated integrals and for long closed forms."""
 
     def __init__(self, exprs: Sequence[sp.Expr], size: int) -> None:
-        if size > MOST_PARAMS_WITH_INTEGRALS:
+        if size > MOST_PARAMS_UNCANCELLED:
             raise InputError(
-                f"curvature with unevaluated integrals is limited to {MOST_PARAMS_WITH_INTEGRALS} "
+                f"curvature with unevaluated integrals is limited to {MOST_PARAMS_UNCANCELLED} "
                 f"parameters, and this family has {size}. Give some of them values."
             )
         self.elements = exprs
@@ -121,4 +120,4 @@ class _Formulas:
         return sp.Add(*(a * b for a, b in pairs))
 
     def to_expr(self, element: sp.Expr) -> sp.Expr:
-        return NumericFormula(element) if element.args else element
+        return NumericFormula(element) if element.has(sp.Integral, sp.Sum) else element

@@ -144,15 +144,15 @@ class Family:
 
         ``[a, b, c, e]`` is g(R(∂ₐ, ∂_b)∂_c, ∂_e), so ``[0, 1, 1, 0]`` is positive on a sphere.
         """
-        return self._derive("the curvature", lambda: self._curvature(alpha).riemann())
+        return self._curvature(alpha, Curvature.riemann)
 
     def ricci(self, alpha: Any = 0) -> sp.ImmutableMatrix:
         """Return the Ricci tensor, the trace of `riemann` over its first and last index."""
-        return self._derive("the curvature", lambda: self._curvature(alpha).ricci())
+        return self._curvature(alpha, Curvature.ricci)
 
     def scalar_curvature(self, alpha: Any = 0) -> sp.Expr:
         """Return the trace of `ricci`. With two parameters it is twice the Gaussian curvature."""
-        return self._derive("the curvature", lambda: self._curvature(alpha).scalar())
+        return self._curvature(alpha, Curvature.scalar)
 
     def distance(self, a: ArrayLike | Mapping, b: ArrayLike | Mapping) -> float:
         """Return the Fisher–Rao distance, the length of `geodesic`, to 1e-8 relative.
@@ -246,8 +246,9 @@ class Family:
         self.metric()  # under the time limit
         return Distances(self._checked, self._density, self._connections.metric)
 
-    def _curvature(self, alpha: Any) -> Curvature:
-        return self._connections.curvature(self._alpha(alpha))
+    def _curvature(self, alpha: Any, part: Callable[[Curvature], T]) -> T:
+        value = self._alpha(alpha)
+        return self._derive("the curvature", lambda: self._connections.curvature(value, part))
 
     def _alpha(self, alpha: Any) -> sp.Expr:
         known = read.symbols_by_name(*self.variables, *self.params)

@@ -6,7 +6,8 @@ import pytest
 import sympy as sp
 from scipy import integrate, stats
 
-from symgeom import Family, InputError
+from symgeom import Family, InputError, parse
+from symgeom.geometry import connections
 
 LINE, HALF, UNIT = sp.Reals, sp.Interval(0, sp.oo), sp.Interval(0, 1)
 x = sp.Symbol("x", real=True)
@@ -130,6 +131,13 @@ def test_curvature_agrees_with_the_formula_for_a_surface(name):
     assert numbers(f.ricci(), f, point) == pytest.approx(brioschi * numbers(f.metric(), f, point))
 
 
+def test_a_curvature_that_is_slow_to_cancel_is_given_uncancelled(monkeypatch):
+    monkeypatch.setattr(connections, "attempt", lambda *_: None)
+    f = Family(FAMILIES["Weibull"][0], "x", "k s", HALF)
+    value = f.scalar_curvature().subs(dict(zip(f.params, (2, 3), strict=True)))
+    assert float(value) == pytest.approx(-12 / np.pi**2)
+
+
 def test_the_bivariate_normal():
     density = "exp(-((x-a)^2/s^2 - 2*r*(x-a)*(y-b)/(s*t) + (y-b)^2/t^2)/(2*(1-r^2)))"
     f = Family(density + "/(2*pi*s*t*sqrt(1-r^2))", "x y", "a b s t r", [LINE, LINE], "r^2 < 1")
@@ -192,7 +200,16 @@ def test_a_mixture_falls_back_to_integrals_that_evaluate():
     assert f.expectation("x") == -m * (w - 1)
 
 
-@pytest.mark.parametrize("alpha", [0.5, pytest.param(0, marks=pytest.mark.slow)])
+def test_the_wrapped_cauchy_has_the_curvature_of_the_cauchy():
+    density = "(1-r^2)/(2*pi*(1 + r^2 - 2*r*cos(x-m)))"
+    f = Family(density, "x", "m r", sp.Interval(-sp.pi, sp.pi))
+    curvature = f.scalar_curvature()
+    assert curvature.has(sp.Integral)
+    assert float(curvature.subs(dict(zip(f.params, (1, 0.5), strict=True)))) == pytest.approx(-4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("alpha", [0, 0.5])
 def test_curvature_from_integrals_agrees_with_the_closed_form(alpha):
     density = "a*b*x^(a-1)*(1-x^a)^(b-1)"
     closed, integrals = (Family(density, "x", "a b", UNIT, domain) for domain in ("b > 4", True))
@@ -228,6 +245,7 @@ def test_a_connection_from_integrals_allows_a_kink_in_the_score():
         (("exp(-(x-m)^2/2)", "x", "m", LINE), r"mass sqrt\(2\)\*sqrt\(pi\)"),
         (("normpdf(x-m)*tanh(x-m)^2", "x", "m", LINE), "mass 0.39429"),
         (("b*exp(-b*x)", "x", "b", LINE), "mass"),
+        (("normpdf(x - m)*(1 + Max(m, 0)*tanh(x)^2)", "x", "m", LINE), "It is 1 at m = -"),
         (("b*exp(-c*x)", "x", "b", HALF), "Neither variable nor parameter: c"),
         (("1/b", "x", "b", sp.Interval(0, sp.Symbol("b"))), "moves with the parameter b"),
         (("Piecewise((exp(m-x), x > m), (0, True))", "x", "m", LINE), "support moves"),
@@ -243,6 +261,22 @@ def test_a_connection_from_integrals_allows_a_kink_in_the_score():
 def test_what_is_no_regular_family_is_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         Family(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("density", "params", "support", "domain"),
+    [
+        ("b*h*exp(h + b*x - h*exp(b*x))", "h b", HALF, "b > 0 & h > 0"),
+        ("2/s*normpdf(x/s)*normcdf(a*x/s)", "s a", LINE, "s > 0"),
+        ("t*(1-t)/s*exp(-x/s*(t - Heaviside(-x)))", "s t", LINE, "s > 0 & t > 0 & t < 1"),
+        ("normcdf(t)^x*(1 - normcdf(t))^(1-x)", "t", sp.Range(2), "True"),
+        ("binomial(2, x)*beta(x+a, 2-x+b)/beta(a, b)", "a b", sp.Range(3), "a > 0 & b > 0"),
+        ("gamma(x+r)/(gamma(r)*x!)*(r/(r+m))^r*(m/(r+m))^x", "m r", sp.Naturals0, "m > 0 & r > 0"),
+    ],
+    ids=["Gompertz", "skew normal", "skew Laplace", "probit", "beta-binomial", "negative binomial"],
+)
+def test_the_domain_is_the_textbook_one(density, params, support, domain):
+    assert Family(density, "x", params, support).domain == parse(domain)
 
 
 def test_a_normalising_constant_may_be_a_float():

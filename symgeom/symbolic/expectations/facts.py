@@ -35,7 +35,8 @@ class Facts:
         """Return a short list of positives that, with what is `known`, implies these facts."""
         fewest = known.copy()
         for positive in sorted(self.positives, key=_complexity):
-            fewest.add(positive)
+            for part in _as_bounds(positive):
+                fewest.add(part)
         return fewest.positives[len(known.positives) :]
 
     def copy(self) -> "Facts":
@@ -54,8 +55,10 @@ class Facts:
         """Take `expr` to be positive."""
         if self.sign(expr) is not None:
             return
-        for base, exponent in (f.as_base_exp() for f in sp.Mul.make_args(_factor(expr))):
-            if self.may_assume and exponent.is_even:
+        factors = [f.as_base_exp() for f in sp.Mul.make_args(_factor(expr))]
+        for base, exponent in sorted(factors, key=lambda f: not f[1].is_negative):
+            # Of two signs that must agree, as in a/b > 0, positive is the one that people mean.
+            if self.may_assume and (exponent.is_even or self._is_open_product(expr)):
                 self._assume_scale(base)
         if self.sign(expr) is not None:
             return
@@ -126,6 +129,11 @@ class Facts:
         if base.is_Symbol and not isinstance(base, Bound):
             self.add(base)
 
+    def _is_open_product(self, expr: sp.Expr) -> bool:
+        """Say whether the sign rests on several factors, in several symbols."""
+        factors = [f for f in sp.Mul.make_args(_factor(expr)) if self.sign(f) is None]
+        return len(factors) > 1 and len(sp.Mul(*factors).free_symbols) > 1
+
     def _find_sign(self, expr: sp.Expr) -> int | None:
         if (sign := _evident_sign(expr)) is not None or expr.is_number:
             return sign
@@ -137,7 +145,7 @@ class Facts:
             return 1
         if isinstance(expr, sp.log) and self.sign(expr.args[0]) == 1:
             return self.sign(expr.args[0] - 1)
-        if (sign := _evident_sign(_factor(expr.xreplace(self.chart)))) is not None:
+        if (sign := _evident_sign(_factor(_by_range(expr).xreplace(self.chart)))) is not None:
             return sign
         for symbol in sp.ordered(s for s in expr.free_symbols if not s.is_positive):
             if expr.is_polynomial(symbol) and (p := sp.Poly(expr, symbol)).degree() == 2:
@@ -212,6 +220,22 @@ def _factor(expr: sp.Expr) -> sp.Expr:
     return sp.factor(expr) if expr.is_Add else expr
 
 
+def _by_range(expr: sp.Expr) -> sp.Expr:
+    """Put in, for each function whose range sympy does not know, any value in that range."""
+    values = {}
+    for node in expr.atoms(sp.erf, sp.erfc, sp.besseli, sp.exp, sp.beta):
+        w = sp.Dummy(positive=True)
+        if isinstance(node, sp.beta):
+            values[node] = node.rewrite(sp.gamma)
+        elif node.is_positive or not all(part.is_real for part in node.args[-1].as_numer_denom()):
+            continue
+        elif isinstance(node, sp.erf | sp.erfc):
+            values[node] = 2 / (1 + w) - int(isinstance(node, sp.erf))
+        elif isinstance(node, sp.exp) or node.order == 0:
+            values[node] = w
+    return expr.xreplace(values)
+
+
 def _evident_sign(expr: sp.Expr) -> int | None:
     if expr.is_extended_positive:
         return 1
@@ -227,6 +251,15 @@ def _positives(clause: sp.Basic) -> list[sp.Expr]:
         if sp.expand(gap).coeff(size).is_negative:
             return [gap.xreplace({size: sign * size.args[0]}) for sign in (1, -1)]
     return [gap]
+
+
+def _as_bounds(positive: sp.Expr) -> list[sp.Expr]:
+    """Return p and 1 - p for p(1 - p), and any other positive as it is."""
+    ends = _interval(positive > 0) if len(positive.free_symbols) == 1 else None
+    if not (ends and all(end.is_Rational for end in ends)):
+        return [positive]
+    (symbol,) = positive.free_symbols
+    return [symbol - ends[0], ends[1] - symbol]
 
 
 def _interval(inequality: sp.Basic) -> tuple[sp.Expr, sp.Expr] | None:

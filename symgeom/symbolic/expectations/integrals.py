@@ -76,6 +76,10 @@ def _routes(f: sp.Expr, lo: sp.Expr, hi: sp.Expr, facts: Facts, depth: int) -> I
             return table("positive", (sp.log(t) - argument.xreplace({x: 0})) / slope, sign)
         return table("unit", lo - sp.log(t) / (sign * slope), -1)
 
+    def growing(argument: sp.Expr) -> sp.Expr:
+        slope = argument.diff(x)
+        return table("positive", lo + sp.log(1 + t) / (facts.definite_sign(slope) * slope))
+
     def reciprocal() -> sp.Expr:
         facts.require(lo)
         return table("unit", lo / t, -1)
@@ -101,7 +105,7 @@ def _routes(f: sp.Expr, lo: sp.Expr, hi: sp.Expr, facts: Facts, depth: int) -> I
     elif hi.is_infinite:
         yield partial(table, "positive", lo + t)
         yield reciprocal
-        yield from (partial(exponential, argument) for argument in exponents[:1])
+        yield from (partial(route, e) for e in exponents[:1] for route in (exponential, growing))
         if depth and any(part.has(x) for part in f.atoms(sp.log)):
             yield partial(substitute, lo + sp.exp(x), -sp.oo, sp.oo)
     else:

@@ -142,10 +142,10 @@ def _piece(
             if (step > 0 if finite else lo == -mp.inf)
             else (lo, offset * width)
         )
-        lost = max(0, mp.mag(end) - mp.mag(offset)) if end else 0
-        if lost > 20:  # or else 1 - x, at a singular end, would have no digits left
+        lost = mp.mag(end or width) - mp.mag(offset)
+        if lost > 20:  # or else 1 - x near 1, or 1 - exp(-x) near 0, would have no digits left
             with mp.extraprec(lost):
-                value, size = f(end + offset, end in ends)
+                value, size = f(end + offset, bool(end) and end in ends)
         else:
             value, size = f(end + offset, False)
         weight *= width

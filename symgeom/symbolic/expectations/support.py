@@ -136,8 +136,8 @@ def _spans(x: sp.Symbol, values: Any) -> list[Span]:
     if isinstance(values, sp.Union) and all(isinstance(v, sp.Interval) for v in values.args):
         return [span for part in values.args for span in _spans(x, part)]
     raise InputError(
-        f"cannot use {values!r} as the support of {x}. Give Reals, an Interval or a union of "
-        "them, Integers, Naturals, Naturals0, a Range or a FiniteSet."
+        f"cannot use {values!r} as the support of {x}. Give a sympy set: Reals, an Interval or a "
+        "union of them, Integers, Naturals, Naturals0, a Range or a FiniteSet."
     )
 
 

@@ -49,17 +49,13 @@ class AtomField:
         found: set[sp.Expr] = set()
         for expr in exprs:
             _collect_atoms(expr, found)
-        # Where sqrt(a) is an atom, a is its square and no atom of its own.
-        roots = {
-            a.base: a
-            for a in found
-            if a.is_Pow and a.exp == sp.S.Half and a.base.is_Atom and a.base in found
-        }
-        self._atoms = sorted(found - set(roots), key=sp.default_sort_key)
+        # Where sqrt(a) is an atom, a is its square and no atom of its own; so too for exp(a/2).
+        roots = _common_roots(found)
+        self._atoms = sorted({root for root, _ in roots.values()}, key=sp.default_sort_key)
         self.has_roots = any(a is sp.I or a.as_base_exp()[1].as_coeff_Mul()[0] != 1 for a in found)
         self.field = FracField([f"a{i}" for i in range(len(self._atoms) or 1)], sp.ZZ)
-        self._generators = dict(zip(self._atoms, self.field.ring.gens, strict=False))
-        self._generators |= {base: self._generators[root] ** 2 for base, root in roots.items()}
+        generators = dict(zip(self._atoms, self.field.ring.gens, strict=False))
+        self._generators = {atom: generators[root] ** n for atom, (root, n) in roots.items()}
         # For r = sqrt(a² + b²) inside a function, r² = a² + b² decides most cancellations.
         self._relations: list[PolyElement] = []
         inside = {arg for atom in found if atom.is_Function for arg in atom.args}
@@ -177,6 +173,22 @@ def _as_integer_power(expr: sp.Expr) -> tuple[sp.Expr, int]:
     n = exponent.as_coeff_Mul(rational=True)[0].p
     root = base ** (exponent / n)
     return (root, n) if exponent.is_Integer or not root.is_Mul else (expr, 1)
+
+
+def _common_roots(atoms: set[sp.Expr]) -> dict[sp.Expr, tuple[sp.Expr, int]]:
+    """Write each atom as a whole power of the finest root that it shares with others."""
+    groups: dict[tuple[sp.Expr, sp.Expr], dict[sp.Expr, sp.Rational]] = defaultdict(dict)
+    for atom in sp.ordered(atoms):
+        base, exponent = atom.as_base_exp()
+        share, rest = exponent.as_coeff_Mul(rational=True)
+        groups[base, rest][atom] = share
+    roots = {}
+    for group in groups.values():
+        finest = min(group, key=lambda atom: abs(group[atom]))
+        for atom, share in group.items():
+            n = share / group[finest]
+            roots[atom] = (finest, int(n)) if n.is_Integer and n > 0 else (atom, 1)
+    return roots
 
 
 def _collect_atoms(expr: sp.Expr, found: set[sp.Expr]) -> None:

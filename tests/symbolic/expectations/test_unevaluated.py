@@ -31,6 +31,7 @@ def test_a_mean_without_a_rule_evaluates_after_substitution():
         ),
         (NumericIntegral(x**99999 * sp.exp(-x - sp.loggamma(1e5)), (x, 0, oo)), 1),
         (NumericIntegral((x * (1 - x)) ** -sp.Rational(9, 10), (x, 0, 1)), sp.beta(0.1, 0.1)),
+        (NumericIntegral((1 - sp.exp(-x)) ** -sp.Rational(9, 10) * sp.exp(-x), (x, 0, oo)), 10),
         (NumericIntegral(x ** -sp.Rational(11, 10), (x, 1, oo)), 10),
         (NumericIntegral(sp.exp(-x - sp.exp(-x)), (x, -oo, oo)), 1),
         (NumericIntegral(abs(sp.sin(x)), (x, 0, 4)), 3 + sp.cos(4)),
@@ -41,7 +42,18 @@ def test_a_mean_without_a_rule_evaluates_after_substitution():
             sp.sqrt(32 * sp.pi),
         ),
     ],
-    ids=["narrow", "far peak", "poles", "slow tail", "Gumbel", "kink", "triangle", "zeta", "gap"],
+    ids=[
+        "narrow",
+        "far peak",
+        "poles",
+        "cancels at 0",
+        "slow tail",
+        "Gumbel",
+        "kink",
+        "triangle",
+        "zeta",
+        "gap",
+    ],
 )
 def test_hard_values_meet_the_tolerance(node, value):
     assert float(node) == pytest.approx(float(value), rel=1e-9)
