@@ -142,11 +142,14 @@ class Select(Primitive):
 
 
 class Peak(Composite):
-    """The `Shift` of k₁ exp t₁ + k₂ exp t₂ + …, from k₁, t₁, k₂, t₂, …. It skips any k that is 0."""
+    """The `Shift` of k₁ exp t₁ + k₂ exp t₂ + …, from k₁, t₁, k₂, t₂, …, skipping any zero k."""
 
     def lowered(self) -> sp.Expr:
         pairs = zip(self.args[::2], self.args[1::2], strict=True)
-        tops = [Select(sp.Eq(k, 0, evaluate=False), -sp.oo, t) if k.is_zero is None else t for k, t in pairs]
+        tops = [
+            Select(sp.Eq(k, 0, evaluate=False), -sp.oo, t) if k.is_zero is None else t
+            for k, t in pairs
+        ]
         c = Shift(*tops)
         may_vanish = all(isinstance(top, Select) for top in tops)
         return Select(sp.Gt(c, -sp.oo, evaluate=False), c, 0) if may_vanish else c

@@ -185,6 +185,33 @@ def test_a_likelihood_with_no_maximum_raises_with_the_attempt():
     assert not caught.value.attempt.converged
 
 
+@pytest.mark.parametrize(
+    ("psi", "params", "truth"),
+    [
+        ("x^2/2 + a*(x*asinh(x) - sqrt(1 + x^2))", "a", [5]),
+        ("a*x^4 + b*cosh(x)", "a b", [-0.02, 1]),
+    ],
+)
+def test_a_provable_maximum_outside_the_admissible_range_is_found(psi, params, truth):
+    model = sg.GradientModel(psi, "x", params)
+    assert not model.admissible().condition.subs(dict(zip(model.params, truth, strict=True)))
+    fit = model.fit(rows := model(truth).sample(3000, rng=1))
+    assert fit.distribution.proof.startswith("proved")
+    assert not fit.at_boundary
+    np.testing.assert_allclose(fit.distribution.score(under=rows), 0, atol=1e-6)
+    assert (
+        abs(np.subtract(fit.distribution.values, truth)) < 4 * np.r_[*fit.stderr.values()]
+    ).all()
+
+
+def test_a_maximum_that_cannot_be_proved_needs_an_assumption():
+    model = sg.GradientModel("(x^2 + y^2)/2 + e*atan(x)*atan(y)", "x y", "e")
+    rows = model(e=0.4, assume_convex=True).sample(3000, rng=0)
+    with pytest.raises(sg.UncertifiedError, match="assume_convex"):
+        model.fit(rows)
+    assert model.fit(rows, assume_convex=True).params["e"] == pytest.approx(0.4, abs=0.06)
+
+
 def test_the_result_prints_pickles_and_serialises():
     fit = ridges(nonnegative=True).fit(FIVE)
     assert f"{fit.params['b_1']:.5g}" in fit.summary()

@@ -94,6 +94,12 @@ class Certificate:
             return False
         return self._proof(exact) is not None
 
+    def refute(self, values: ArrayLike) -> None:
+        """Raise what `check` would for a Hessian that is not definite, but attempt no proof."""
+        numbers = self._read(values)
+        if not self._is_inside(numbers):
+            self._refute_convexity(self._substituted(numbers), numbers)
+
     def check(self, values: ArrayLike, assume_convex: bool = False) -> str:
         """Return how these values, in the order of the parameters, are proved admissible.
 

@@ -1,6 +1,7 @@
 """The stages of a fit: check the data, find a start, score, and report."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,7 +9,8 @@ from numpy.typing import NDArray
 
 from symgeom.errors import ConvergenceError, InputError, SymgeomError, UncertifiedError
 from symgeom.gradient import moments
-from symgeom.gradient.fitting.fence import CheckedFence, Fence
+from symgeom.gradient.distribution import GradientDistribution
+from symgeom.gradient.fitting.fence import Fence, OpenFence
 from symgeom.gradient.fitting.objective import Objective
 from symgeom.gradient.fitting.result import Fit, Iterate
 from symgeom.gradient.fitting.scoring import Scoring
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from symgeom.gradient.model import GradientModel
 
 _ROWS_FOR_CHECKS = 500
+_MOST_TERMS_WIDENED = 6  # with more, a proof at given values comes near its time limit
 
 
 def fit_model(
@@ -36,11 +39,8 @@ def fit_model(
     objective = Objective(model, Rows(X, model.variables), _weights(model, penalty))
     with np.errstate(all="ignore"):
         if not model.params:
-            model(assume_convex=assume_convex)
-            fence: Fence = CheckedFence(model, assume_convex)
-            return _report(
-                Scoring(objective, fence, kind, damped, [objective.at(np.empty(0))]), assume_convex
-            )
+            run = Scoring(objective, OpenFence(model), kind, damped, [objective.at(np.empty(0))])
+            return _report(run, model(assume_convex=assume_convex))
         _require_spread(objective)
         fence, starts = _starts(objective, start, assume_convex)
         _require_identified(objective, starts)
@@ -54,7 +54,8 @@ def fit_model(
             raise InputError(
                 "the likelihood overflows at the start. Rescale the data, or give another start."
             )
-        fit = _report(min(runs, key=_rank), assume_convex)
+        best = min(runs, key=_rank)
+        fit = _widened(best) or _report(best, _certified(best, assume_convex))
     if damped and not fit.converged:
         raise ConvergenceError(
             f"{fit.message}. The likelihood may have no maximum on these rows. Try a penalty, "
@@ -62,6 +63,35 @@ def fit_model(
             fit,
         )
     return fit
+
+
+def _widened(run: Scoring) -> Fit | None:
+    """Go on where a region held the fit back, but values beyond it can still be proved."""
+    model, last = run.objective.model, run.path[-1]
+    is_large = len(model.split.ridges) + len(model.split.rest) > _MOST_TERMS_WIDENED
+    if is_large or run.failure or not run.damped or isinstance(run.fence, OpenFence):
+        return None
+    fence = OpenFence(model)
+    held, signs = (f.bounds.holds_back(last.u, last.gradient) for f in (run.fence, fence))
+    if not run.weight and (held == signs).all():
+        return None
+    wider = Scoring(run.objective, fence, run.kind, True, [*run.path], [*run.lengths])
+    with suppress(SymgeomError):
+        if model.certificate.holds(wider.just_beyond()) and not wider.run().failure:
+            fit = _report(wider, _certified(wider, False))
+            return fit if wider.path[-1].value < last.value else None
+    return None
+
+
+def _certified(run: Scoring, assume_convex: bool) -> GradientDistribution:
+    """Return the distribution at the end of a run. On the very edge, a proof needs some room."""
+    objective, first, last = run.objective, run.path[0], run.path[-1]
+    if run.weight and isinstance(run.fence, OpenFence) and not assume_convex:
+        for share in (0, 1e-7, 1e-5):
+            if objective.model.certificate.holds(u := last.u + share * (first.u - last.u)):
+                run.path[-1] = objective.at(u)
+                break
+    return objective.model(run.path[-1].u, assume_convex=assume_convex)
 
 
 def _rank(run: Scoring) -> tuple[bool, float]:
@@ -96,23 +126,20 @@ def _require_spread(objective: Objective) -> None:
 
 def _starts(objective: Objective, start: Any, assume_convex: bool) -> tuple[Fence, list[Array]]:
     model = objective.model
-    fence = model.fence if model.fence and not assume_convex else CheckedFence(model, assume_convex)
+    fence = model.fence if model.fence and not assume_convex else OpenFence(model)
     if start is not None:
         u = np.array(model(start, assume_convex=assume_convex).values)
         is_inside = (fence.bounds.room(u) >= 0).all() and fence.contains(u)
-        return fence if is_inside else CheckedFence(model, assume_convex), [u]
+        return fence if is_inside else OpenFence(model), [u]
     if starts := find_starts(objective, fence):
         return fence, starts
-    if isinstance(fence, CheckedFence):
+    if isinstance(fence, OpenFence):
         reason = ""
         try:
             model(np.ones(len(model.params)))
         except SymgeomError as error:
             reason = f" For one, {error}"
-        raise UncertifiedError(
-            "no starting values could be certified. Give a start, or pass assume_convex=True if "
-            f"you know the potential to be convex.{reason}"
-        )
+        raise UncertifiedError(f"no starting values could be certified. Give a start.{reason}")
     raise InputError(
         "no certified starting values with a finite likelihood were found. Give a start that meets "
         "model.admissible(), or rescale the data."
@@ -156,7 +183,7 @@ def _names(params: Iterable[Any]) -> str:
     return ", ".join(names[:20]) + f" and {len(names) - 20} more" * (len(names) > 20)
 
 
-def _report(run: Scoring, assume_convex: bool) -> Fit:
+def _report(run: Scoring, distribution: GradientDistribution) -> Fit:
     objective, last = run.objective, run.path[-1]
     names = [p.name for p in objective.model.params]
     held = run.fence.bounds.room(last.u) <= 0
@@ -170,7 +197,7 @@ def _report(run: Scoring, assume_convex: bool) -> Fit:
         errors[~held] = _standard_errors(objective.rows.n * hessian)
     where = " at the boundary of the certified values" if held.any() else ""
     return Fit(
-        distribution=objective.model(last.u, assume_convex=assume_convex),
+        distribution=distribution,
         stderr=dict(zip(names, errors.tolist(), strict=True)),
         loglik=last.loglik,
         converged=run.failure is None,

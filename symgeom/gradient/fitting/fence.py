@@ -1,13 +1,13 @@
 """The certified values as a fit sees them: simple bounds, and a barrier for everything else."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy as sp
 
-from symgeom.errors import InputError, NotConvexError, UncertifiedError
+from symgeom.errors import InputError, NotConvexError, SymgeomError
 from symgeom.gradient.certificate import Region
 from symgeom.gradient.table import Table
 from symgeom.gradient.tangents import Chart, Frame, matrices
@@ -113,20 +113,20 @@ class Fence:
         return tangents
 
 
-class CheckedFence(Fence):
-    """The values that pass the certificate's check, where there is no region to keep to.
+class OpenFence(Fence):
+    """The values that a search does not refute. A proof is slow, so only the estimate gets one.
 
     Each refuted trial leaves a witness x, and −log det G(x) joins the barrier. So the fit can slide
     along a boundary that it knows only from where it has crossed it.
     """
 
-    def __init__(self, model: "GradientModel", assume_convex: bool) -> None:
+    def __init__(self, model: "GradientModel") -> None:
         params = model.split.params
         signed = (p for p in params if p.is_nonnegative)
         signs = ((sp.Gt if p.is_positive else sp.Ge)(p, 0, evaluate=False) for p in signed)
         super().__init__(Region(tuple(signs), None, ()), params)
-        self._model, self._assume_convex = model, assume_convex
-        self._witnesses = np.empty((0, len(model.variables)))
+        self._model, self._witnesses = model, np.empty((0, len(model.variables)))
+        self._objection = lru_cache(maxsize=4)(self._search)
 
     @property
     def size(self) -> int:
@@ -138,29 +138,26 @@ class CheckedFence(Fence):
         G = self._model.evaluator.hessian(self._witnesses, u)
         return linalg.log_determinant(linalg.cholesky(G.transpose(1, 2, 0)))
 
+    def _search(self, values: tuple[float, ...]) -> SymgeomError | None:
+        try:
+            self._model.certificate.refute(values)
+        except (NotConvexError, InputError) as error:
+            return error
+        return None
+
+    def _is_within_known(self, u: Array) -> bool:
+        return super().contains(u) and bool(np.isfinite(self._at_witnesses(u)).all())
+
     def contains(self, u: Array) -> bool:
-        if not (super().contains(u) and np.isfinite(self._at_witnesses(u)).all()):
-            return False
-        with suppress(NotConvexError, InputError):
-            certificate, values = self._model.certificate, tuple(u.tolist())
-            return bool(
-                certificate.check(values, True)
-                if self._assume_convex
-                else certificate.holds(values)
-            )
-        return False
+        return self._is_within_known(u) and self._objection(tuple(u)) is None
 
     def learn(self, u: Array) -> bool:
-        is_new = super().contains(u) and np.isfinite(self._at_witnesses(u)).all()
-        if not is_new or len(self._witnesses) >= _MOST_WITNESSES:
+        if len(self._witnesses) >= _MOST_WITNESSES or not self._is_within_known(u):
             return False
-        try:
-            self._model.certificate.check(tuple(u.tolist()))
-        except (NotConvexError, UncertifiedError, InputError) as error:
-            if (witness := getattr(error, "witness", None)) is not None:
-                self._witnesses = np.vstack([self._witnesses, witness])
-                return True
-        return False
+        witness = getattr(self._objection(tuple(u)), "witness", None)
+        if witness is not None:
+            self._witnesses = np.vstack([self._witnesses, witness])
+        return witness is not None
 
     def barrier(self, u: Array) -> float:
         return float(super().barrier(u) - self._at_witnesses(u).sum())

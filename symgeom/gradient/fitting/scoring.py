@@ -63,6 +63,10 @@ class Scoring:
             self.failure = str(error).rstrip(".")
             return self
 
+    def just_beyond(self) -> Array:
+        """Return values a little along the step that the fence may be holding back."""
+        return self._moved(self._step(self.path[-1].gradient)[0], 0.01)
+
     def _iterate(self) -> "Scoring":
         last_weight, may_go_plain = np.inf, True
         for _ in range(MOST_STEPS):
