@@ -93,7 +93,7 @@ def as_condition(region: Region) -> Boolean:
     strict = {c.lhs: c.func is sp.Gt for c in region.constraints}
     strict = limits(strict | {expr: True for expr in positive if not expr.is_positive})
     relations = []
-    for expr, is_strict in strict.items():
+    for expr, is_strict in _without_implied(strict).items():
         shift, varying = expr.as_independent(*expr.free_symbols, as_Add=True)
         above, below = (sp.Gt, sp.Lt) if is_strict else (sp.Ge, sp.Le)
         is_symmetric = strict.get(shift - varying) == is_strict
@@ -113,6 +113,16 @@ def as_condition(region: Region) -> Boolean:
         else:
             relations.append(above(varying, -shift))
     return sp.And(*relations, *folded)
+
+
+def _without_implied(strict: dict[sp.Expr, bool]) -> dict[sp.Expr, bool]:
+    """Drop what follows from the signs that are asked of single parameters."""
+    signed = {
+        p: sp.Dummy(positive=True) if is_strict else sp.Dummy(nonnegative=True)
+        for p, is_strict in strict.items()
+        if p.is_Symbol
+    }
+    return {e: s for e, s in strict.items() if e in signed or not e.xreplace(signed).is_positive}
 
 
 def _readable(expr: sp.Basic) -> sp.Basic:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import sympy as sp
 
+import symgeom as sg
 from symgeom.errors import InputError
 from symgeom.gradient.certificate import PositiveDefinite
 
@@ -135,3 +136,8 @@ def test_results_pickle(certify):
     certificate = certify("a*x^2 + y^2 + z^2 + b*(x*y + y*z) + Abs(x)^2.3")
     copy = pickle.loads(pickle.dumps(certificate.admissible))
     assert copy == certificate.admissible == pickle.loads(pickle.dumps(certificate)).admissible
+
+
+def test_a_condition_leaves_out_what_its_signs_imply():
+    model = sg.GradientModel("x^2/(2*s) + s*log(cosh(x))", "x", "s")
+    assert model.admissible().condition == (model.params[0] > 0)
