@@ -4,7 +4,43 @@ Names load on first use, so that ``import symgeom`` costs nothing and needs no e
 """
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # the same names as below, for editors and type checkers
+    from symgeom import asymptotics as asymptotics
+    from symgeom import estimators as estimators
+    from symgeom import geometry as geometry
+    from symgeom import means as means
+    from symgeom import plots as plots
+    from symgeom.asymptotics import LocationModel as LocationModel
+    from symgeom.asymptotics import cumulant_series as cumulant_series
+    from symgeom.errors import ConvergenceError as ConvergenceError
+    from symgeom.errors import InputError as InputError
+    from symgeom.errors import MissingExtraError as MissingExtraError
+    from symgeom.errors import NotConvexError as NotConvexError
+    from symgeom.errors import SymgeomError as SymgeomError
+    from symgeom.errors import TimeLimitError as TimeLimitError
+    from symgeom.errors import UncertifiedError as UncertifiedError
+    from symgeom.geometry import Family as Family
+    from symgeom.gradient import models as models
+    from symgeom.gradient.certificate import Admissible as Admissible
+    from symgeom.gradient.distribution import GradientDistribution as GradientDistribution
+    from symgeom.gradient.fitting import Fit as Fit
+    from symgeom.gradient.model import GradientModel as GradientModel
+    from symgeom.io.exported import export as export
+    from symgeom.io.saved import load as load
+    from symgeom.io.saved import save as save
+    from symgeom.kernels import Kernel as Kernel
+    from symgeom.kernels import compile as compile
+    from symgeom.means import Generator as Generator
+    from symgeom.means import generalized_geodesic as generalized_geodesic
+    from symgeom.means import generalized_kl as generalized_kl
+    from symgeom.means import generalized_mean as generalized_mean
+    from symgeom.symbolic import calculus as calculus
+    from symgeom.symbolic.expectations import expectation as expectation
+    from symgeom.symbolic.text import parse as parse
+    from symgeom.symbolic.verification import Verdict as Verdict
+    from symgeom.symbolic.verification import verify as verify
 
 __version__ = "0.1.0"
 

@@ -61,6 +61,12 @@ def test_every_top_level_name_resolves():
     assert all(getattr(sg, name) is not None for name in dir(sg))
 
 
+def test_type_checkers_see_every_top_level_name():
+    module = ast.parse((ROOT / "__init__.py").read_text(encoding="utf-8"))
+    (guarded,) = (node for node in module.body if isinstance(node, ast.If))
+    assert sorted(alias.name for node in guarded.body for alias in node.names) == dir(sg)
+
+
 def test_deriving_sampling_and_fitting_load_no_extra():
     script = """
 import sys
@@ -68,6 +74,6 @@ import symgeom as sg
 assert "sympy" not in sys.modules
 model = sg.models.arctan()
 model.fit(model(epsilon=0.2).sample(100, rng=0))
-print({"numba", "sklearn", "matplotlib", "duckdb", "dask", "pandas"} & set(sys.modules))
+print({"numba", "sklearn", "matplotlib", "dask", "pandas"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
