@@ -11,11 +11,13 @@ def run(name, folder, *more_cells):
     nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
     notebook = nbformat.read(EXAMPLES / f"{name}.ipynb", as_version=4)
     notebook.cells += map(nbformat.v4.new_code_cell, more_cells)
-    nbclient.execute(notebook, cwd=folder, timeout=600)
+    client = nbclient.NotebookClient(notebook, timeout=600)
+    # Acting as the front end of a widget, nbclient writes to the socket on which it awaits the
+    # kernel's reply, and now and then misses that. Without this, a widget's output is its cell's.
+    client.comm_open_handlers = {"jupyter.widget": lambda message: None}
+    client.execute(cwd=folder)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     # An error inside a widget's output does not stop the notebook.
-    for widget in notebook.metadata.get("widgets", {}).values():
-        outputs += [o for w in widget["state"].values() for o in w["state"].get("outputs", ())]
     assert not [o for o in outputs if o["output_type"] == "error" or o.get("name") == "stderr"]
     shown = {}
     for output in outputs:
@@ -53,4 +55,4 @@ np.testing.assert_allclose([sliders["b"].min, sliders["b"].max], [-0.76, 0.76])
 sliders["a"].value = sliders["b"].value = -100
 np.testing.assert_allclose([sliders["a"].value, sliders["b"].value], [-0.49, -0.76])
 """
-    assert len(run("explore", tmp_path, moves)["image/png"]) == 2
+    assert len(run("explore", tmp_path, moves)["image/png"]) == 3
