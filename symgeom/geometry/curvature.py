@@ -120,4 +120,4 @@ class _Formulas:
         return sp.Add(*(a * b for a, b in pairs))
 
     def to_expr(self, element: sp.Expr) -> sp.Expr:
-        return NumericFormula(element) if element.has(sp.Integral, sp.Sum) else element
+        return NumericFormula(element) if element.args else element

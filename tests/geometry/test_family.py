@@ -200,6 +200,11 @@ def test_a_mixture_falls_back_to_integrals_that_evaluate():
     assert f.expectation("x") == -m * (w - 1)
 
 
+def test_a_mixture_may_have_parts_far_apart():
+    f = Family("w*normpdf(x) + (1-w)*normpdf(x - 300)", "x", "w", LINE)
+    assert numbers(f.metric(), f, [0.25]).item() == pytest.approx(16 / 3)
+
+
 def test_the_wrapped_cauchy_has_the_curvature_of_the_cauchy():
     density = "(1-r^2)/(2*pi*(1 + r^2 - 2*r*cos(x-m)))"
     f = Family(density, "x", "m r", sp.Interval(-sp.pi, sp.pi))

@@ -4,7 +4,7 @@
 integrates each, and `tidy` cancels. `facts` decides the signs that convergence needs.
 """
 
-from symgeom.symbolic.expectations.means import expectation, integrate_by_rules
+from symgeom.symbolic.expectations.means import expectation, integrate_by_rules, sum_by_rules
 from symgeom.symbolic.expectations.unevaluated import NumericIntegral, NumericSum
 
-__all__ = ["NumericIntegral", "NumericSum", "expectation", "integrate_by_rules"]
+__all__ = ["NumericIntegral", "NumericSum", "expectation", "integrate_by_rules", "sum_by_rules"]

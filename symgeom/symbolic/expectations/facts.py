@@ -4,6 +4,7 @@ import sympy as sp
 from sympy.core.relational import Relational
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 
+from symgeom.symbolic.expectations import factoring
 from symgeom.symbolic.timelimit import attempt
 
 
@@ -217,7 +218,7 @@ def _factor(expr: sp.Expr) -> sp.Expr:
         return sp.Mul(*map(_factor, expr.args))
     if expr.is_Pow and expr.exp.is_Integer:
         return _factor(expr.base) ** expr.exp
-    return sp.factor(expr) if expr.is_Add else expr
+    return factoring.factor(expr) if expr.is_Add else expr
 
 
 def _by_range(expr: sp.Expr) -> sp.Expr:

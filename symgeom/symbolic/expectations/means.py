@@ -54,6 +54,14 @@ def integrate_by_rules(
     return _closed_form(sp.S.One * integrand, [cell], condition)
 
 
+def sum_by_rules(term: sp.Expr, limits: Sequence[Sequence[Any]], domain: Any) -> sp.Expr | None:
+    """Return a sum in closed form, or None, as `integrate_by_rules` does for an integral."""
+    if not all((hi - lo).is_extended_nonnegative for _, lo, hi in limits):
+        return None
+    cell = tuple(Span(k, lo, hi, discrete=True) for k, lo, hi in reversed(limits))
+    return _closed_form(term, [cell], domain)
+
+
 def expectation(
     expr: Any, density: Any, variables: Any, support: Any, domain: Any = True
 ) -> sp.Expr:

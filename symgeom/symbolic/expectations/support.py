@@ -179,7 +179,7 @@ class RealSymbols:
             if isinstance(node, (sp.ImmutableMatrix, sp.NDimArray)):
                 return node.applyfunc(translate)
             arithmetic = (sp.Add, sp.Mul, sp.Pow, sp.UnevaluatedExpr)
-            if isinstance(node, arithmetic) and node.has(sp.Integral, sp.Sum):
+            if isinstance(node, arithmetic):
                 return node.func(*map(translate, node.args))
             return node.xreplace(self._outward)
 

@@ -55,7 +55,7 @@ class NumericSum(_Checked, sp.Sum):
 
 
 class NumericFormula(sp.UnevaluatedExpr):
-    """Arithmetic on unevaluated integrals and sums, which evaluates each of them once.
+    """A long formula that evaluates each of its repeated parts, such as an integral, once.
 
     sympy would visit each occurrence, and ask for more digits at each level of the formula.
     """
@@ -64,13 +64,16 @@ class NumericFormula(sp.UnevaluatedExpr):
 
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
         @cache
-        def number(node: sp.Expr) -> sp.Expr:
+        def number(node: sp.Expr, bits: int) -> sp.Expr:
             if node.is_Add or node.is_Mul or node.is_Pow:
-                return node.func(*map(number, node.args))
-            return node if node.is_Rational else node._evalf(prec + 20)
+                return node.func(*(number(part, bits) for part in node.args))._evalf(bits)
+            return node if node.is_Rational else node._evalf(bits)
 
-        value = number(self.args[0])
-        return value._evalf(prec) if value.is_number else None
+        if self.free_symbols:
+            return None
+        # Integrals have their tolerance. A closed form gets digits to spare for what cancels.
+        value = number(self.args[0], prec + (20 if self.has(sp.Integral, sp.Sum) else 1000))
+        return value._evalf(prec)
 
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
         return self.func(self.args[0].diff(symbol))

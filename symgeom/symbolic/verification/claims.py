@@ -179,8 +179,8 @@ def _entry(matrix: sp.MatrixSymbol, i: int, j: int) -> sp.Symbol:
 def working_symbols(parts: sp.Tuple, condition: Any) -> dict[sp.Symbol, sp.Symbol]:
     """Map symbols to ones that say what the claim implies of them.
 
-    A symbol is real unless declared complex, an integer if it bounds a sum, and takes a sign
-    from a bound in `condition`.
+    A symbol is real unless declared complex, an integer if it bounds a sum, not negative if a sum
+    counts up to it, and takes a sign from a bound in `condition`.
     """
     counts = {
         symbol
@@ -198,6 +198,10 @@ def working_symbols(parts: sp.Tuple, condition: Any) -> dict[sp.Symbol, sp.Symbo
             known["real"] = True
         if symbol in counts:
             known["integer"] = True
+    for node in parts.atoms(sp.Sum, sp.Product):
+        for _, first, last in node.limits:
+            if first.is_nonnegative and last in facts.keys() - bound:
+                facts[last]["nonnegative"] = True
     for part in sp.And.make_args(condition):
         if isinstance(part, sp.Rel) and part.rel_op not in ("==", "!="):
             is_strict = part.rel_op in ("<", ">")

@@ -4,7 +4,8 @@ from typing import Any
 
 import sympy as sp
 
-from symgeom.symbolic.expectations import integrate_by_rules
+from symgeom.symbolic.expectations import integrate_by_rules, sum_by_rules
+from symgeom.symbolic.expectations.factoring import is_of_vast_degree
 from symgeom.symbolic.verification.claims import CALCULUS, Claim, equation
 from symgeom.symbolic.verification.landmarks import tried
 from symgeom.symbolic.verification.proofs import Clock
@@ -73,13 +74,12 @@ def _outermost(expr: Any) -> list[Any]:
 
 def _closed_form(node: Any, condition: Any, clock: Clock) -> sp.Expr | None:
     form = None
-    if isinstance(node, sp.Integral):
+    if isinstance(node, sp.Integral | sp.Sum):
+        rules = integrate_by_rules if isinstance(node, sp.Integral) else sum_by_rules
         # The rules hold in the interior of a region, so they are told of open bounds only.
         region = sp.And(*(c for c in sp.And.make_args(condition) if isinstance(c, sp.Lt | sp.Gt)))
-        form = tried(
-            clock.left(0.4), lambda: integrate_by_rules(node.function, node.limits, region)
-        )
-    if form is None:
+        form = tried(clock.left(0.4), lambda: rules(node.function, node.limits, region))
+    if form is None and not (isinstance(node, sp.Sum | sp.Product) and is_of_vast_degree(node)):
         form = tried(clock.left(0.7), node.doit)
     if form is None or form.has(sp.nan, sp.zoo, sp.AccumBounds, sp.Order):
         return None

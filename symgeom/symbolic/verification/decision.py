@@ -12,6 +12,9 @@ from symgeom.symbolic.verification.verdict import Verdict, assignments
 
 Restore = Callable[[Point], dict[Any, Any]]
 
+_DIFFER = "the exact and numeric values differ"
+_UNCONFIRMED = "a closed form breaks the claim, but it could not be checked numerically"
+
 
 def decide(claim: Claim, clock: Clock, restore: Restore) -> Verdict:
     """Return the verdict on a claim. `restore` turns a point into the user's own symbols."""
@@ -19,14 +22,12 @@ def decide(claim: Claim, clock: Clock, restore: Restore) -> Verdict:
     original = closed = claim
     if has_calculus:
         claim = flatten(claim, clock.left(0.45))
-    evidence = search(claim, clock.left(0.3))
+    is_identical = all(r.lhs == r.rhs and r.op == "==" for r in claim.relations)
+    evidence = search(claim, clock.left(0.3), enough=3 if is_identical else None)
     if has_calculus and (evidence.counterexample or not evidence.lopsided):
         closed = close(claim, clock.left(0.15 if evidence.counterexample else 0.5))
-        dispute = None if closed == claim else _cross_check(claim, closed, evidence, clock)
-        if dispute is not None:
-            return Verdict(
-                "undecided", _at(restore(dispute), "the exact and numeric values differ")
-            )
+        if closed != claim and (dispute := _cross_check(claim, closed, evidence, clock)):
+            return Verdict("undecided", _at(restore(dispute[0]), dispute[1]))
     if evidence.counterexample:
         point, detail = evidence.counterexample
         return Verdict("refuted", detail, restore(point))
@@ -52,22 +53,26 @@ def _needs_no_check(arguments: list[str], evidence: Evidence) -> bool:
     return set(arguments) <= ELEMENTARY and not evidence.undefined
 
 
-def _cross_check(claim: Claim, closed: Claim, evidence: Evidence, clock: Clock) -> Point | None:
-    """Return a point where closed forms and direct evaluation disagree, if one turns up.
+def _cross_check(
+    claim: Claim, closed: Claim, evidence: Evidence, clock: Clock
+) -> tuple[Point, str] | None:
+    """Return a point where direct evaluation does not bear out the closed forms, and how.
 
     Closed forms can be tried at many more points. One that fails there is added to the evidence,
     provided that direct evaluation agrees with the closed forms at that point.
     """
     if evidence.counterexample:
         point = evidence.counterexample[0]
-        return point if status_at(closed, point, clock.left(0.2)) is Status.HOLDS else None
+        holds = status_at(closed, point, clock.left(0.2)) is Status.HOLDS
+        return (point, _DIFFER) if holds else None
     found = None if closed.parts.has(*CALCULUS) else search(closed, clock.left(0.2)).counterexample
     if found is None:
         return None
     for before, after in zip(claim.parts[:-1], closed.parts[:-1], strict=True):
-        same = equation(before, after)
-        if before != after and status_at(same, found[0], clock.left(0.4)) is not Status.HOLDS:
-            return found[0]
+        if before != after:
+            status = status_at(equation(before, after), found[0], clock.left(0.4))
+            if status is not Status.HOLDS:
+                return found[0], _DIFFER if status is Status.FAILS else _UNCONFIRMED
     evidence.counterexample = found
     return None
 

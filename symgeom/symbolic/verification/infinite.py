@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from fractions import Fraction
-from itertools import count, pairwise
+from itertools import accumulate, count, pairwise
+from math import comb
 from typing import Any
 
 import sympy as sp
 
 from symgeom.symbolic.verification.balls import Ball, Divergent, Imprecise, Scope, Undefined, Value
 from symgeom.symbolic.verification.landmarks import landmarks, switches
+from symgeom.symbolic.verification.waves import as_wave, wave_tail
 
 _MAX_TERMS = 3000
 _MAX_LEVEL = 8
@@ -16,6 +18,7 @@ _MAX_LEVEL = 8
 # the first pass goes to within 1e-39 of each end; a singularity may need up to 1e-470.
 _MIN_REACH, _MAX_REACH = 4.5, 7.0
 _MAX_PIECES = 30
+_PROBES = sorted({int(2 ** (j / 4)) for j in range(20, 57)})  # far terms, to find a second peak
 
 Term = Callable[[Value], Ball]
 
@@ -73,15 +76,10 @@ class Evaluator(Scope):
         jumps = switches(body.atoms(sp.Piecewise, sp.Heaviside, sp.sign, sp.Max, sp.Min))
         if body.has(sp.DiracDelta, sp.floor, sp.ceiling) or sp.Tuple(*jumps).has(sp.sin, sp.cos):
             raise Imprecise  # the nodes could miss a spike altogether
-        exact = {
-            s: sp.Rational(v) if isinstance(v, Fraction) else self._to_sympy(v.mid.real)
-            for s, v in self.values.items()
-            if s.is_Symbol and s != x
-        }
         with ctx.extraprec(1500):  # nodes come very close to the ends
             ends = [self.end(e) for e in (lower, upper)]
             low, high = sorted(end.mid for end in ends)
-            marks = [ctx.mpf(m.p) / m.q for m in landmarks([body.xreplace(exact)], x)]
+            marks = [ctx.mpf(m.p) / m.q for m in self.marks(body, x)]
         if low == high:
             return Ball(ctx.zero, sum(end.radius for end in ends))
         margin = ctx.mpf(10) ** -70
@@ -91,12 +89,24 @@ class Evaluator(Scope):
         if len(cuts) > _MAX_PIECES:
             raise Imprecise
         f = self.term(body, x)
-        pieces = [self.piece(f, a, b) for a, b in pairwise([low, *cuts, high])]
+        pieces = [
+            self.oscillating(body, x, a, b) or self.piece(f, a, b)
+            for a, b in pairwise([low, *cuts, high])
+        ]
         mid, radius = self.ball(self.add(list(pieces)))
         for end in ends:
             if end.radius > margin * abs(end.mid):  # a float
                 radius += 2 * end.radius * abs(f(Ball(end.mid, ctx.zero)).mid)
         return Ball(mid if ends[0].mid < ends[1].mid else -mid, radius)
+
+    def marks(self, body: sp.Expr, x: sp.Symbol) -> list[sp.Rational]:
+        """Return the landmarks of `body` along `x`, at the values of its other symbols."""
+        exact = {
+            s: sp.Rational(v) if isinstance(v, Fraction) else self._to_sympy(v.mid.real)
+            for s, v in self.values.items()
+            if s.is_Symbol and s != x
+        }
+        return landmarks([body.xreplace(exact)], x)
 
     def end(self, bound: sp.Expr) -> Ball:
         if bound in (sp.oo, -sp.oo):
@@ -105,6 +115,25 @@ class Evaluator(Scope):
         if self.is_complex(ball):
             raise Imprecise
         return ball
+
+    def oscillating(self, body: sp.Expr, x: sp.Symbol, a: Any, b: Any) -> Ball | None:
+        """Return the integral if it runs to infinity over a wave that dies away slowly."""
+        ctx = self.ctx
+        if ctx.isfinite(b - a) or not (wave := as_wave(body, x)):
+            return None
+        origin, side = (b, -1) if ctx.isinf(a) else (a, 1)
+
+        def along(part: sp.Expr) -> Callable[[Any], Ball]:
+            f = self.term(part, x)
+            return lambda y: f(Ball(ctx.fadd(origin, side * y, exact=True), ctx.zero))
+
+        far, further = (abs(along(wave[0])(ctx.mpf(10) ** n).mid) for n in (6, 12))
+        frequency, phase = (along(part)(0).mid for part in (side * wave[1].diff(x), wave[1]))
+        if further * 10**60 <= far or not frequency or frequency.imag or phase.imag:
+            return None
+        if further > far / 2:  # the rule would give even the integral of sin(x) a value
+            raise Divergent if further >= far else Imprecise
+        return wave_tail(ctx, along(body), frequency, phase)
 
     def piece(self, f: Term, a: Any, b: Any) -> Ball:
         """Integrate by the double-exponential rule, halving the step until the sum stands still.
@@ -166,9 +195,10 @@ class Evaluator(Scope):
             return self.add([self.series(half, k, start, sp.oo, True) for half, start in halves])
         first = self.whole(lower)
         if upper is sp.oo:
-            if is_sum:
-                return self.infinite_sum(self.term(body, k), first)
-            return self.exp(self.infinite_sum(self.term(sp.log(body), k), first))
+            f = self.term(body if is_sum else sp.log(body), k)
+            marks = [int(m) + 1 for m in self.marks(body, k) if m > first]
+            total = self.infinite_sum(lambda n: f(Fraction(n)), first, marks)
+            return total if is_sum else self.exp(total)
         last = self.whole(upper)
         if last < first - 1:  # conventions differ on a reversed range
             raise Undefined
@@ -183,41 +213,62 @@ class Evaluator(Scope):
             raise Undefined
         return value.numerator
 
-    def infinite_sum(self, f: Term, first: int) -> Value:
-        """Add terms until far probes show that the rest is negligible, or else extrapolate."""
+    def infinite_sum(self, f: Callable[[int], Ball], first: int, marks: list[int]) -> Value:
+        """Add terms from f(first) until far probes show that the rest is nothing, or extrapolate.
+
+        Neither happens before the last peak, nor an extrapolation before the last of `marks`: the
+        early terms say nothing of what follows those.
+        """
         ctx, terms = self.ctx, list[Value]()
-        far, further = (
-            [f(Fraction(abs(first) + n + i)).mid for i in range(4)] for n in (10**6, 10**12)
-        )
+
+        def probe(n: int) -> Any:
+            return abs(f(first + n).mid) + abs(f(first + n + 1).mid)
+
+        far, further = ([f(abs(first) + n + i).mid for i in range(4)] for n in (10**6, 10**12))
         height = max(map(abs, further))
         if height and height >= max(map(abs, far)):
             raise Divergent
         is_fast = height * 10**60 <= max(map(abs, far))
-        for n in (64, 256, 1024, _MAX_TERMS) if is_fast else ():
-            terms += [f(Fraction(first + i)) for i in range(len(terms), n)]
+        is_one_sign = further[0].real * further[1].real > 0
+        if not is_fast and is_one_sign and height * 10**6 * 1.01 >= max(map(abs, far)):
+            raise Divergent
+        sizes = {n: size for n in _PROBES if (size := probe(n))}
+        peak = max((b for a, b in pairwise(sizes) if sizes[b] > sizes[a]), default=0)
+        if not is_fast:
+            return self.extrapolated(f, first, max([first + 2 * peak, *marks]))
+        for n in (n for n in (64, 256, 1024, _MAX_TERMS) if n > peak):
+            terms += [f(first + i) for i in range(len(terms), n)]
             total = self.ball(self.add(terms))
-            probes = [(n << j) + i for j in range(16) for i in (0, 1)]
-            rest = ctx.fsum(p * abs(f(Fraction(first + p)).mid) for p in probes)
+            beyond = [
+                *(n << j for j in range(16)),
+                *(m - 1 - first for m in marks if m > first + n),
+            ]
+            rest = ctx.fsum(p * probe(p) for p in beyond)
             if rest <= max(total.radius, ctx.ldexp(abs(total.mid), -ctx.prec // 2)):
                 return Ball(total.mid, total.radius + rest)
-        if is_fast:
-            raise Imprecise
-        if further[0].real * further[1].real > 0 and height * 10**6 * 1.01 >= max(map(abs, far)):
-            raise Divergent
-        return self.extrapolated(f, first)
+        raise Imprecise
 
-    def extrapolated(self, f: Term, first: int) -> Ball:
-        """Use Levin's transformation from two starting places, which must agree."""
+    def extrapolated(self, f: Callable[[int], Ball], first: int, start: int) -> Ball:
+        """Use Levin's transformation from two places beyond `start`, which must agree."""
         ctx, bits = self.ctx, self.ctx.prec
-        with ctx.extraprec(2 * bits):
-            terms = [f(Fraction(first + i)) for i in range(bits + 20)]
-            sums = [ctx.fsum(t.mid for t in terms[: i + 1]) for i in range(len(terms))]
+        if start - first > _MAX_TERMS:
+            raise Imprecise
+        order = bits // 3
+        with ctx.extraprec(4 * bits):
+            terms = [f(i) for i in range(first, start + 3 * order + 1)]
+            sums = list(accumulate(term.mid for term in terms))
+
+            def levin(n: int) -> Any:
+                """Weigh the partial sums from the n-th, whose term has the index first + n."""
+                weights = [
+                    (-1) ** j * comb(order, j) * (abs(first) + n + j) ** (order - 2) / term.mid
+                    for j, term in enumerate(terms[n : n + order + 1])
+                ]
+                return ctx.fdot(weights, sums[n : n + order + 1]) / ctx.fsum(weights)
+
             try:
-                a, b = (
-                    ctx.levin(variant="u").update_psum(sums[start : start + 2 * bits // 3])[0]
-                    for start in (3, bits // 3)
-                )
-            except (ValueError, ZeroDivisionError):
+                a, b = (levin(start - first + n) for n in (order, 2 * order))
+            except ZeroDivisionError:
                 raise Imprecise from None
         tolerance = ctx.ldexp(max(map(abs, sums)), -bits // 2)
         if abs(a - b) > tolerance:

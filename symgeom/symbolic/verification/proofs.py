@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy as sp
 
+from symgeom.symbolic.expectations.factoring import is_of_vast_degree
 from symgeom.symbolic.verification.cases import cases
 from symgeom.symbolic.verification.claims import CALCULUS, Claim, Relation
 from symgeom.symbolic.verification.landmarks import tried
@@ -102,7 +103,7 @@ def _has_sign(gap: sp.Expr, strict: bool, positives: list[sp.Expr]) -> bool:
 
 
 def _simplifies(gap: sp.Expr) -> bool:
-    return not gap.has(*CALCULUS) and sp.simplify(gap, doit=False) == 0
+    return not (gap.has(*CALCULUS) or is_of_vast_degree(gap)) and sp.simplify(gap, doit=False) == 0
 
 
 def _merges(gap: sp.Expr) -> bool:

@@ -15,7 +15,8 @@ def read(sides: list[Any], assuming: Any, symbols: Iterable[Any]) -> tuple[list[
     """Return the sides and the condition as sympy objects that share their symbols."""
     conditions = list(assuming) if isinstance(assuming, list | tuple) else [assuming]
     given = sp.Tuple(*(p for p in _leaves([*sides, *conditions]) if isinstance(p, sp.Basic)))
-    declared = [symbols] if isinstance(symbols, str | sp.Symbol) else list(symbols)
+    is_one = isinstance(symbols, str) or not isinstance(symbols, Iterable)
+    declared: list[Any] = [symbols] if is_one else list(symbols)
     declared += [s for s in given.free_symbols if type(s) is sp.Symbol]
     declared += {call.func for call in given.atoms(AppliedUndef)}
     parse("0", declared)  # refuses two symbols of one name
@@ -23,7 +24,7 @@ def read(sides: list[Any], assuming: Any, symbols: Iterable[Any]) -> tuple[list[
     def convert(value: Any) -> Any:
         if isinstance(value, str):
             formula = parse(value, declared, exact=True, functions=True)
-            _refuse_euler(formula, declared)
+            _refuse_lookalikes(formula, declared)
             return formula
         if _is_nested(value):
             try:
@@ -75,7 +76,14 @@ def _leaves(value: Any) -> Iterator[Any]:
         yield _immutable(value)
 
 
-def _refuse_euler(formula: Any, declared: list[Any]) -> None:
+def _refuse_lookalikes(formula: Any, declared: list[Any]) -> None:
+    """Refuse names that most readers take for something fixed, and that text leaves free."""
+    for name in {call.name for call in formula.atoms(AppliedUndef)} - set(map(str, declared)):
+        if name in ("Phi", "Φ"):
+            raise InputError(
+                f"{name} would be an arbitrary function here. Write normcdf and normpdf for the "
+                "normal distribution, or F for an arbitrary function."
+            )
     if "e" not in map(str, declared) and any(
         str(p.base) == "e" and not p.exp.is_number for p in formula.atoms(sp.Pow)
     ):

@@ -7,6 +7,8 @@ import sympy as sp
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
+from symgeom.symbolic.expectations.factoring import factor
+
 _SMOOTH = (sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.asinh, sp.erf, sp.erfc)
 _ROUTE = tuple[str, Callable[[], bool]]
 
@@ -40,13 +42,13 @@ def factor_inside(expr: Any) -> Any:
 
     def step(node: Any) -> Any:
         if isinstance(node, sp.Rel):
-            return node.func(sp.factor(node.lhs - node.rhs), 0)
+            return node.func(factor(node.lhs - node.rhs), 0)
         if node.is_Pow and not node.exp.is_Integer:
-            return sp.factor(node.base) ** sp.cancel(node.exp)
+            return factor(node.base) ** sp.cancel(node.exp)
         if isinstance(node, sp.exp):
             return sp.exp(sp.cancel(node.exp))
         if node.is_Function and all(isinstance(arg, sp.Expr) for arg in node.args):
-            return node.func(*map(sp.factor, node.args))
+            return node.func(*map(factor, node.args))
         return node
 
     if not expr.args or isinstance(expr, sp.Derivative | sp.Subs):
@@ -81,15 +83,13 @@ def _logs_cancel(gap: sp.Expr, positives: list[sp.Expr]) -> bool:
     terms = [term.as_coeff_Mul() for term in sp.Add.make_args(sp.expand_mul(gap))]
     logs = [(c, term.args[0]) for c, term in terms if isinstance(term, sp.log)]
     rest = sp.Add(*(c * term for c, term in terms if not isinstance(term, sp.log)))
-    if not logs or not sp.factor(rest).is_real:
+    if not logs or not factor(rest).is_real:
         return False
     scale = sp.ilcm(1, *(c.q for c, _ in logs))
     doubtful = [
         c * scale
         for c, a in logs
-        if not (
-            a.is_positive or sp.factor(a).is_positive or any(_cancels(a - p) for p in positives)
-        )
+        if not (a.is_positive or factor(a).is_positive or any(_cancels(a - p) for p in positives))
     ]
     # The identity itself makes one remaining argument positive, if it enters to the first power.
     if doubtful not in ([], [1], [-1]):
@@ -119,9 +119,9 @@ def _is_smooth(expr: sp.Expr) -> bool:
     if not all(isinstance(arg, sp.Expr) and _is_smooth(arg) for arg in expr.args):
         return False
     if expr.is_Pow and expr.exp.is_Integer:
-        return bool(expr.exp > 0 or expr.base.is_nonzero or sp.factor(expr.base).is_nonzero)
+        return bool(expr.exp > 0 or expr.base.is_nonzero or factor(expr.base).is_nonzero)
     if expr.is_Pow or isinstance(expr, sp.log):
-        return bool(expr.args[0].is_positive or sp.factor(expr.args[0]).is_positive)
+        return bool(expr.args[0].is_positive or factor(expr.args[0]).is_positive)
     return isinstance(expr, (sp.Add, sp.Mul, *_SMOOTH))
 
 
@@ -136,7 +136,7 @@ def is_above_zero(gap: sp.Expr, strict: bool, depth: int = 3) -> bool:
         if power.base.is_Symbol and power.base.is_positive and power.exp.is_Rational:
             gap = gap.xreplace({power.base: power.base**power.exp.q})  # onto, and frees the root
     product = sp.Mul(*gap.as_numer_denom())  # has the sign of the quotient
-    if getattr(sp.factor(product), fact) or getattr(sp.expand(product), fact):
+    if getattr(factor(product), fact) or getattr(sp.expand(product), fact):
         return True
     if not all(symbol.is_real for symbol in gap.free_symbols):
         return False
@@ -144,7 +144,7 @@ def is_above_zero(gap: sp.Expr, strict: bool, depth: int = 3) -> bool:
     if symbols and product.is_polynomial(*symbols):
         poly = sp.Poly(product, *symbols)
         if poly.domain not in (sp.ZZ, sp.QQ):
-            return bool(getattr(sp.factor(product, extension=True), fact))
+            return bool(getattr(factor(product, extension=True), fact))
         return _keeps_sign(poly, strict) if poly.is_univariate else _is_definite(poly, strict)
     return depth > 0 and _rises_from_zero(gap, strict, depth)
 
@@ -176,7 +176,7 @@ def _rises_from_zero(gap: sp.Expr, strict: bool, depth: int) -> bool:
         return False
     closed = sp.Dummy(nonnegative=True)
     for path in (closed, 1 / closed):
-        curve = sp.factor(factor_inside(gap.xreplace({t: path})))
+        curve = factor(factor_inside(gap.xreplace({t: path})))
         if _is_smooth(curve) and curve.xreplace({closed: 0}).is_nonnegative:
             slope = curve.diff(closed).xreplace({closed: t})
             if is_above_zero(slope, strict, depth - 1):

@@ -36,6 +36,10 @@ def check(row):
         "p^2 - q^2; p - q; p + q = 1",
         "Sum(k, (k, 1, n)); n*(n + 1)/2",
         "Sum((-1)^k/(k + 1), (k, 0, oo)); log(2)",
+        "Sum(binomial(n, k), (k, 0, n)); 2^n",
+        "Sum(k*binomial(n, k)*p^k*(1 - p)^(n - k), (k, 0, n)); n*p; 0 < p < 1",
+        "Sum(1/k^2, (k, 1000, oo)); zeta(2, 1000)",
+        "Integral(sin(x)/x, (x, 0, oo)); pi/2",
         "Sum(x^k, (k, 0, oo)); 1/(1 - x); -1 < x < 1",
         "Integral(exp(-10^6*(x - 1000)^2), (x, -oo, oo)); sqrt(pi)/1000",
         "Integral(x*y, (y, 0, x), (x, 0, 1)); 1/8",
@@ -102,6 +106,8 @@ def test_a_counterexample_separates_the_sides_under_sympys_own_arithmetic(lhs, r
         "Integral(exp(-x^2), (x, -oo, oo)); sqrt(pi) + 1e-30",
         "Integral(x*y, (y, 0, x), (x, 0, 1)); 1/4",
         "Sum(k^2, (k, 1, n)); n*(n + 1)*(2*n - 1)/6",
+        "Sum((-1)^k*binomial(n, k), (k, 0, n)); 0",
+        "Integral(cos(3*x + 1)/(1 + x^2), (x, -oo, oo)); pi*exp(-3)",
         "Limit((1 + 1/n)^n, n, oo); 2.718281828",
         "diff(f(g(x)), x); diff(f(x), x)*diff(g(x), x)",
         "sin(x)^2 + exp(-5000 - x^2); 1 - cos(x)^2",
@@ -122,6 +128,7 @@ def test_false_claims_are_refuted(row):
         ("Sum(x^k, (k, 0, oo)); 1/(1 - x)", "left side does not converge"),
         ("Integral(1/x^2, (x, -1, 1)); -2", "left side does not converge"),
         ("Integral(x/(1 + x^2), (x, -oo, oo)); 0", "left side does not converge"),
+        ("Integral(sin(x), (x, 0, oo)); 1", "left side does not converge"),
         ("Sum(k, (k, 1, oo)); -1/12", "left side does not converge"),
         ("Sum((-1)^k, (k, 0, oo)); 1/2", "left side does not converge"),
         ("Limit(abs(x)/x, x, 0); 1", "left side does not converge"),
@@ -144,6 +151,22 @@ def test_a_side_without_a_value_is_neither_proved_nor_refuted(row, cause):
 )
 def test_agreement_without_an_argument_is_only_supported(row):
     assert check(row).verdict == "supported"
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "Sum(min(k, 200)/k^3, (k, 1, oo)); Sum(1/k^2, (k, 1, 200)) + 200*zeta(3, 201)",
+        "Sum(2^-k + exp(-(k - 200)^2), (k, 0, oo)) > 3",
+    ],
+    ids=["kink", "peak"],
+)
+def test_a_sum_is_not_judged_by_its_early_terms(row):
+    assert check(row)
+
+
+def test_identical_sides_need_few_points():
+    assert check("x*log(y); x*log(y)").method == "the sides are identical; checked at 3 points"
 
 
 def test_total_cancellation_is_not_a_counterexample():
@@ -251,6 +274,7 @@ def test_a_hard_claim_gets_an_answer_at_the_time_limit():
         ((x, sp.Symbol("x", positive=True)), "named 'x'"),
         (("a(x + 1)", "a*x + a"), "both as a number and as a function"),
         (("e^x", "exp(x)"), "ordinary name"),
+        (("Phi(x) + Phi(-x)", 1), "Write normcdf"),
         ((sp.exp(x).series(x, 0, 2), 1 + x), "removeO"),
     ],
 )
