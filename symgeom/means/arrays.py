@@ -3,7 +3,9 @@
 Weights have shape (K, n) or (K, 1), and each column of them adds up to 1.
 """
 
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import product
 
 import mpmath
 import numpy as np
@@ -11,13 +13,14 @@ import sympy as sp
 
 from symgeom import kernels
 from symgeom.errors import ConvergenceError
-from symgeom.means.curves import Array, curve, precise, slope
+from symgeom.means.curves import SECONDS, Array, curve, precise, rounding, slope
 from symgeom.means.generator import Generator
-from symgeom.means.inversion import EPS, TINY
+from symgeom.means.inversion import EPS, TINY, solve
 from symgeom.means.roots import root_of
+from symgeom.symbolic.timelimit import attempt
 
 _TOLERANCE = 1e-13
-_MOST_BITS = 2**15
+_BITS = (128, 512, 2048, 8192, 32768)
 
 
 def column_means(x: Array, w: Array, generator: Generator, refine: bool = True) -> Array:
@@ -34,7 +37,9 @@ def column_means(x: Array, w: Array, generator: Generator, refine: bool = True) 
             return edge
         if generator.family == "exponential" or order == 1:
             tau = order if generator.family == "exponential" else 0
-            mean = (w * x).sum(axis=0) if abs(tau) < 1e-290 else edge + _excess(x - edge, w, tau)
+            mean = (w * x).sum(axis=0)
+            if (is_bent := abs(tau) * (high - low) > EPS**2).any():
+                mean = np.where(is_bent, edge + _excess(x - edge, w, tau), mean)
         else:
             mean = _power(x, w, order, edge)
     return np.clip(mean, low, high)
@@ -62,36 +67,71 @@ def _power(x: Array, w: Array, p: float, edge: Array) -> Array:
 def _general(
     x: Array, w: Array, generator: Generator, low: Array, high: Array, refine: bool
 ) -> Array:
-    h, t = generator.formula(), generator.t
-    terms = w * curve(h, t)(x)
-    mean = generator.solve(terms.sum(axis=0), low, high)
-    if refine:
-        # Where h overflows or flattens out, its rounding leaves the mean undetermined.
-        rounding = EPS * np.abs(terms).sum(axis=0) + TINY
-        doubt = rounding / np.abs(curve(slope(h, t), t)(mean))
-        size = np.abs(mean) if generator.domain.inf >= 0 else np.maximum(-low, high)
-        for i in np.flatnonzero(~(doubt <= _TOLERANCE * size) & (low < high)):
-            mean[i] = _precise_mean(x[:, i], np.broadcast_to(w, x.shape)[:, i], generator)
-    return mean
+    t, w = generator.t, np.broadcast_to(w, x.shape)
+    means, doubts, left = low.copy(), np.full(len(low), np.inf), np.flatnonzero(low < high)
+    for h in _forms(generator):
+        values, weights, a, b = x[:, left], w[:, left], low[left], high[left]
+        mean = solve(h, t, generator.domain, (weights * curve(h, t)(values)).sum(axis=0), a, b)
+        # Where h overflows, cancels or flattens out, its rounding leaves the mean undetermined.
+        error = EPS * (weights * rounding(h, t)(values)).sum(axis=0) + TINY
+        doubt = error / np.abs(curve(slope(h, t), t)(mean))
+        means[left] = np.where(doubts[left] < np.fmin(doubt, np.inf), means[left], mean)
+        doubts[left] = np.fmin(doubt, doubts[left])
+        size = np.abs(mean) if generator.domain.inf >= 0 else np.maximum(-a, b)
+        if not len(left := left[~(doubt <= _TOLERANCE * size)]):
+            break
+    for i in left if refine else ():
+        means[i] = _precise_mean(x[:, i], w[:, i], generator)
+    return means
+
+
+def _forms(generator: Generator) -> Iterator[sp.Expr]:
+    """Yield increasing generators of one mean: ±h, and then that less each of its finite limits."""
+    h = generator.formula() * (1 if generator.increasing else -1)
+    yield h
+    for end in (generator.domain.sup, generator.domain.inf):
+        if end.is_infinite and (form := _less_limit(h, generator.t, end)) is not None:
+            yield form
+
+
+@lru_cache(maxsize=128)
+def _less_limit(h: sp.Expr, t: sp.Symbol, end: sp.Expr) -> sp.Expr | None:
+    try:
+        level = attempt(SECONDS, lambda: sp.limit(h.doit(), t, end))
+    except (NotImplementedError, ValueError, TypeError, sp.PoleError):
+        return None
+    if level is None or not (level.is_comparable and level.is_finite):
+        return None
+    return sp.together(h.doit().replace(sp.tanh, lambda z: sp.tanh(z).rewrite(sp.exp)) - level)
 
 
 def _precise_mean(x: Array, w: Array, generator: Generator) -> float:
     """Return one mean, at the first precision that tells it from its neighbours."""
-    f = precise(generator.formula() * (1 if generator.increasing else -1), generator.t)
-    bits = 128
-    while bits <= _MOST_BITS:
+    for bits, h in product(_BITS, _forms(generator)):
+        f = precise(h, generator.t)
+        with mpmath.workprec(2 * bits):
+            closer = [f(value) for value in x]
         with mpmath.workprec(bits):
             values = [f(value) for value in x]
-            target = mpmath.fdot(w, values) / mpmath.fsum(w)
+            noise = (
+                mpmath.fdot(
+                    w,
+                    (
+                        abs(a - b) + mpmath.ldexp(abs(b), -bits)
+                        for a, b in zip(values, closer, strict=True)
+                    ),
+                )
+                * 2**16
+            )
             low, high = mpmath.mpf(x.min()), mpmath.mpf(x.max())
-            root = root_of(f, target, low, high, 55)
+            if not values[x.argmax()] - values[x.argmin()] > noise / _TOLERANCE:
+                continue
+            root = root_of(f, mpmath.fdot(w, values) / mpmath.fsum(w), low, high, 55)
             step = _TOLERANCE * (abs(root) or high - low) / 8
-            change = f(min(root + step, high)) - f(max(root - step, low))
-            if change > mpmath.ldexp(mpmath.fdot(w, map(abs, values)), 16 - bits):
+            if f(min(root + step, high)) - f(max(root - step, low)) > noise:
                 return float(root)
-        bits *= 4
     raise ConvergenceError(
-        f"{generator} is flat to {_MOST_BITS} bits between {x.min():g} and {x.max():g}, so their "
+        f"{generator} is flat to {_BITS[-1]} bits between {x.min():g} and {x.max():g}, so their "
         "mean cannot be found. Rescale the values, or drop the generator's additive constant."
     )
 

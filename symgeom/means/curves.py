@@ -1,7 +1,7 @@
 """Functions of one real variable: their values, domain and direction."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -42,6 +42,19 @@ def curve(expr: sp.Expr, t: sp.Symbol) -> Curve:
 def slope(expr: sp.Expr, t: sp.Symbol) -> sp.Expr:
     """Return the derivative of a continuous function, in a stable form."""
     return sp.diff(kernels.stabilize(expr), t).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+
+
+@lru_cache(maxsize=256)
+def rounding(expr: sp.Expr, t: sp.Symbol) -> Curve:
+    """Return the error of `curve` in units of roundoff, which grows where a sum cancels."""
+    stable, u = kernels.stabilize(expr), sp.Dummy(real=True)
+    size = partial(sp.Abs, evaluate=False)
+    error = size(stable)
+    for node in stable.atoms(sp.Add):
+        if node.has(t):
+            gain = slope(stable.xreplace({node: u}), u).xreplace({u: node})
+            error += size(gain) * sp.Add(*map(size, node.args))
+    return curve(error, t)
 
 
 @lru_cache(maxsize=256)

@@ -11,7 +11,7 @@ import sympy as sp
 
 from symgeom.errors import InputError
 from symgeom.means.distributions import Chart, Densities, Estimate, Vectors, check_lengths
-from symgeom.means.generator import Generator, as_generator
+from symgeom.means.generator import Generator, as_generator, numeric_generator
 from symgeom.means.mean import as_expressions, is_symbolic
 
 Space = Vectors | Densities
@@ -103,9 +103,7 @@ def pythagorean_gap(
 
 def space_of(given: dict[str, Any], generator: Generator, support: Any) -> Space:
     """Return the vectors or the densities, checked."""
-    generator.formula()
-    if generator.params:
-        raise InputError(f"{generator} has free parameters. Give them values with subs.")
+    numeric_generator(generator).formula()
     kinds = {isinstance(v, str | sp.Expr) and not hasattr(v, "shape") for v in given.values()}
     if kinds == {True}:
         return Densities(given, support)

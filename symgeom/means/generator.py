@@ -130,14 +130,22 @@ class Generator:
         return inversion.closed_form(self.formula(), self.t, self.domain)
 
     def subs(self, values: Mapping[Any, Any]) -> "Generator":
-        """Return the generator with parameters, given as symbols or names, replaced by values."""
+        """Return the generator with parameters, given as symbols or names, replaced by values.
+
+        Where a formula such as Box and Cox's ``(t^p - 1)/p`` has only a limit, that is the result.
+        """
         by_name = {symbol.name: symbol for symbol in self.params}
         if unknown := sorted({str(key) for key in values} - set(by_name)):
             raise InputError(f"{self} has no parameter {unknown[0]}; it has {sorted(by_name)}.")
         changes = {by_name[str(key)]: as_expression(value) for key, value in values.items()}
-        if self.order is not None and self._is_standard():
-            return getattr(Generator, str(self.family))(self.order.subs(changes))
-        h = self.formula().subs(changes)
+        order = None if self.order is None else self.order.subs(changes)
+        h = self.formula().subs(changes) if self.params else self.h
+        is_lost = h is None or not h.has(self.t) or h.has(sp.nan, sp.zoo, sp.oo, -sp.oo)
+        is_limit = is_lost and order is not None and (order.is_zero or order.is_infinite)
+        if self._is_standard() or is_limit:
+            return getattr(Generator, str(self.family))(order)
+        if is_lost:
+            raise InputError(f"at {changes}, {self} becomes {h}. Choose other values.")
         return Generator.__new__(Generator)._set(*_analyse(h, self.t, self.domain, False))
 
     def __call__(self, x: Any) -> Any:
@@ -234,6 +242,13 @@ def as_generator(value: Any) -> Generator:
         f"expected a generator, got {value!r}. "
         "Give Generator.exponential(tau), Generator.power(p) or a formula such as 'log(t)'."
     )
+
+
+def numeric_generator(value: Any) -> Generator:
+    """Return `as_generator` of a value, or refuse it if it has free parameters."""
+    if (generator := as_generator(value)).params:
+        raise InputError(f"{generator} has free parameters. Give them values with subs.")
+    return generator
 
 
 def as_interval(value: Any, name: str) -> sp.Interval:

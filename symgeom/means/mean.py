@@ -1,5 +1,6 @@
 """The generalized mean of numbers or of sympy expressions."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import sympy as sp
 from symgeom.errors import InputError
 from symgeom.means.arrays import column_gradients, column_means
 from symgeom.means.curves import Array
-from symgeom.means.generator import Generator, as_generator, scalar_or_array
+from symgeom.means.generator import Generator, as_generator, numeric_generator, scalar_or_array
 from symgeom.means.nodes import ExponentialMean, PowerMean
 from symgeom.numeric.blocks import as_floats
 from symgeom.symbolic.text import as_expression
@@ -72,9 +73,7 @@ def mean_gradient(
     >>> mean_gradient([1, 4], Generator.power(0))
     array([1.  , 0.25])
     """
-    generator = as_generator(generator)
-    if generator.params:
-        raise InputError(f"{generator} has free parameters. Give them values with subs.")
+    generator = numeric_generator(generator)
     x, w, shape = _checked_columns(values, generator, weights, axis)
     gradients = column_gradients(x, w, generator, column_means(x, w, generator), refine=True)
     if not np.isfinite(gradients).all():
@@ -119,15 +118,19 @@ def _checked_columns(
     values: Any, generator: Generator, weights: Any, axis: int | None
 ) -> tuple[Array, Array, tuple[int, ...]]:
     given = None if weights is None else as_floats(weights, "the weights")
-    x, w, shape = _as_columns(generator.check(values), given, axis)
-    return x, normalized_weights(w.astype(float)), shape
+    values = as_floats(values, "the values")
+    x, w, shape = _as_columns(values, given, axis)
+    w = normalized_weights(w.astype(float))
+    if not (generator.contains(x) | (w == 0)).all():
+        generator.check(values if w.all() else x[np.broadcast_to(w > 0, x.shape)])
+    return x, w, shape
 
 
 def _as_columns(x: Any, w: Any, axis: int | None) -> tuple[Any, Any, tuple[int, ...]]:
     """Return values of shape (K, n), weights of shape (K, n) or (K, 1), and the result's shape."""
     if axis is None:
         x, w, axis = x.ravel(), w if w is None or w.shape != x.shape else w.ravel(), 0
-    if not -x.ndim <= axis < x.ndim:
+    if not isinstance(axis, Integral) or not -x.ndim <= axis < x.ndim:
         raise InputError(f"values of shape {x.shape} have no axis {axis} to take a mean along.")
     count = x.shape[axis]
     if count == 0:

@@ -79,16 +79,17 @@ def pool_effects(
             f"study {np.argmin(valid)} has the standard error {spread[~valid][0]:g}. "
             "It must be positive and finite."
         )
-    between = 0.0
+    unit, between = float(spread.min()), 0.0
+    w = (unit / spread) ** 2
     if random_effects and len(y) > 1:
-        w = spread**-2
-        heterogeneity = w @ (y - np.average(y, weights=w)) ** 2
-        between = max(0.0, float((heterogeneity - len(y) + 1) / (w.sum() - w @ w / w.sum())))
-    variance = spread**2 + between
+        heterogeneity = (((y - np.average(y, weights=w)) / spread) ** 2).sum()
+        pairs = 2 * w[1:] @ np.cumsum(w)[:-1]  # (Σw)² − Σw², which cancels if one study dominates
+        between = max(0.0, float((heterogeneity - len(y) + 1) * w.sum() / pairs))
+    variance = (spread / unit) ** 2 + between
     influence = mean_gradient(y, generator, 1 / variance)
     return PooledEffect(
         generalized_mean(y, generator, 1 / variance),
-        float(np.sqrt(influence**2 @ variance)),
-        between,
+        unit * float(np.sqrt(influence**2 @ variance)),
+        unit**2 * between,
         tuple(influence.tolist()),
     )

@@ -7,13 +7,14 @@ import mpmath
 import sympy as sp
 
 from symgeom import kernels
-from symgeom.kernels.functions import Composite, Gap, Select, Shift
+from symgeom.kernels.functions import Composite, Exp, Gap, Select, Shift
 from symgeom.means.curves import precise, slope
-from symgeom.means.inversion import EPS, closed_form
+from symgeom.means.inversion import EPS, TINY, closed_form
 
 _QUARTERINGS = 32
 _WIDEST = 710  # sinh overflows just past this
 _TOLERANCE = 1e-9
+_S = sp.Dummy(real=True)
 
 
 class Inverse(Composite):
@@ -80,11 +81,14 @@ class Inverse(Composite):
         return low if low == high else None
 
     def lowered(self) -> sp.Expr:
-        y, h, direction, low, high, _ = self.args
-        a, b = (sp.sign(e) * _WIDEST if e.is_infinite else sp.asinh(e) for e in (low, high))
+        y, h, direction, low, high, domain = self.args
+        # Positive roots are sought by their logarithm, to keep the digits of small ones.
+        stretch = sp.Lambda(_S, (Exp if domain.inf >= 0 else sp.sinh)(_S))
+        scale = (lambda e: sp.log(Gap(e, -TINY))) if domain.inf >= 0 else sp.asinh
+        a, b = (sp.sign(e) * _WIDEST if e.is_infinite else scale(e) for e in (low, high))
         # The last floor is the largest. Naming earlier ones first keeps the recursion shallow.
-        floors = (_Floor(n, y, h, direction, a, b) for n in range(4, _QUARTERINGS + 1, 4))
-        root = Gap(sp.sinh(Shift(*floors), evaluate=False), 0)
+        floors = (_Floor(n, y, h, stretch, direction, a, b) for n in range(4, _QUARTERINGS + 1, 4))
+        root = Gap(stretch(Shift(*floors)), 0)
         (t,) = h.variables
         change = abs(slope(h.expr, t)).xreplace({t: root})
         is_determined = sp.Le(Gap(EPS * abs(y), _TOLERANCE * (1 + abs(root)) * change), 0)
@@ -110,15 +114,15 @@ class Inverse(Composite):
 
 
 class _Floor(Composite):
-    """The lower end of the bracket of asinh(root) in [a, b], after quartering it n times."""
+    """The lower end of the bracket [a, b] of s in h(stretch(s)) = y, after n quarterings."""
 
     def lowered(self) -> sp.Expr:
-        n, y, h, direction, a, b = self.args
+        n, y, h, stretch, direction, a, b = self.args
         if n == 0:
             return a
         floor, width = _Floor(n - 1, *self.args[1:]), Gap(b, a) / 4**n
         excess = direction * Gap(kernels.stabilize(h.expr), y)
-        steps = (Gap(sp.sinh(floor + k * width, evaluate=False), 0) for k in (1, 2, 3))
+        steps = (Gap(stretch(Gap(floor, -k * width)), 0) for k in (1, 2, 3))
         below = (sp.Lt(excess.xreplace({h.variables[0]: x}), 0, evaluate=False) for x in steps)
         return floor + width * sp.Add(*(Select(condition, 1, 0) for condition in below))
 

@@ -115,3 +115,9 @@ def test_a_name_does_not_become_markup():
     assert latex.replace(r"\$", "").count("$") == 2
     assert r"\input" not in latex
     assert "<b" not in latex
+
+
+def test_box_and_cox_at_zero_is_the_logarithm():
+    assert sg.Generator("(t^p - 1)/p", "t").subs({"p": 0}) == sg.Generator.power(0)
+    with pytest.raises(sg.InputError, match="becomes nan"):
+        sg.Generator("sinh(a*t)/a", "t").subs({"a": 0})

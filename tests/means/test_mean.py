@@ -193,3 +193,36 @@ def test_a_compiled_mean_gives_nan_for_what_doubles_cannot_determine():
 def test_bad_input_is_refused_by_name(arguments, message):
     with pytest.raises(sg.InputError, match=message):
         generalized_mean(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("h", "values", "expected"),
+    [
+        ("1/(1 + exp(-t)) - 1", [70, 71], 70 - np.log((1 + np.exp(-1)) / 2)),
+        ("tanh(t)", [3000, 3001], 3000 - np.log((1 + np.exp(-2)) / 2) / 2),
+        ("sqrt(1 + t) - 1", [1e-14, 3e-14], 2e-14),
+        ("t - sin(t)", [1e-16, 2e-16], 1e-16 * 4.5 ** (1 / 3)),
+        ("log(t + sqrt(1 + t^2))", [-1e7, -4e7], -2e7),
+        (sg.Generator.exponential(1e-200), [0, 1e-200], 5e-201),
+    ],
+)
+def test_a_generator_that_cancels_keeps_the_digits_of_the_mean(h, values, expected):
+    assert sg.generalized_mean(values, h) == pytest.approx(expected, rel=1e-12, abs=0)
+
+
+def test_a_bounded_generator_stays_in_doubles_where_it_levels_off(monkeypatch):
+    monkeypatch.delattr("symgeom.means.arrays._precise_mean")
+    x = np.random.default_rng(0).normal(size=(50, 3)) + np.resize([60, -60], (50, 1))
+    side = np.sign(x[:, 0])
+    expected = -side * np.log(np.exp(-np.abs(x)).mean(axis=1))
+    np.testing.assert_allclose(sg.generalized_mean(x, "sigmoid(t)"), expected, rtol=1e-13)
+
+
+def test_a_missing_value_without_weight_is_left_out():
+    assert sg.generalized_mean([1, np.nan, -1, 4], "log(t)", [1, 0, 0, 1]) == pytest.approx(2)
+
+
+def test_a_compiled_mean_of_small_probabilities_keeps_its_digits():
+    p, q = sp.symbols("p q", real=True)
+    kernel = sg.compile(sg.generalized_mean([p, q], "logit(t)"), [p, q])
+    np.testing.assert_allclose(kernel([[1e-300, 1e-100]]), 1e-200, rtol=1e-11)

@@ -28,3 +28,11 @@ def test_the_standard_error_matches_simulation():
 def test_a_standard_error_of_zero_is_refused():
     with pytest.raises(sg.InputError, match="study 1"):
         pool_effects([1, 2], [1, 0])
+
+
+def test_one_very_precise_study_does_not_break_random_effects():
+    precise, less = (
+        sg.means.pool_effects([0.1, 0.5, 0.9], [s, 0.2, 0.3], random_effects=True)
+        for s in (1e-9, 1e-4)
+    )
+    assert precise.between_variance == pytest.approx(less.between_variance, rel=1e-6)
