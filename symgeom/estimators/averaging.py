@@ -8,8 +8,7 @@ import numpy as np
 from symgeom.errors import InputError
 from symgeom.means import generalized_mean
 from symgeom.means.curves import Array
-
-_EPS = float(np.finfo(float).eps)
+from symgeom.means.inversion import EPS
 
 
 def average_classifiers(
@@ -51,5 +50,5 @@ def average_classifiers(
                 f"{classifiers[0].classes_}. Fit them to the same classes."
             )
     votes = np.array([classifier.predict_proba(X) for classifier in classifiers], dtype=float)
-    pooled = generalized_mean(votes.clip(_EPS, 1 - _EPS), generator, weights, axis=0)
+    pooled = generalized_mean(votes.clip(EPS, 1 - EPS), generator, weights, axis=0)
     return pooled / pooled.sum(axis=1, keepdims=True)

@@ -20,7 +20,7 @@ def is_count(groups: Any) -> bool:
     return groups is None or isinstance(groups, numbers.Number)
 
 
-def found_blocks(Z: Array, count: Any, trend: Array) -> Blocks:
+def found_blocks(Z: Array, weights: Array, count: Any, trend: Array) -> Blocks:
     """Cluster standardised columns by Ward's method, each signed to rise with the outcome.
 
     Columns that mark the same kind of case then correlate positively, however they were coded,
@@ -35,7 +35,7 @@ def found_blocks(Z: Array, count: Any, trend: Array) -> Blocks:
         )
     if count in (1, width):
         return [part.tolist() for part in np.split(np.arange(width), count)]
-    signed = Z * np.where(trend @ Z < 0, -1.0, 1.0)
+    signed = Z * np.where(trend @ Z < 0, -1.0, 1.0) * np.sqrt(weights)[:, None]
     labels = cut_tree(ward(pdist(np.ascontiguousarray(signed.T))), n_clusters=count)[:, 0]
     return [np.flatnonzero(labels == label).tolist() for label in dict.fromkeys(labels)]
 
@@ -58,6 +58,9 @@ def _block(key: Any, columns: Any, width: int, names: Sequence[str]) -> list[int
             f"block {key!r} is {columns!r}, not a list of columns. "
             "Write groups as in [[0, 1], [2, 3]]."
         )
+    columns = list(columns)
+    if len(columns) == width and all(isinstance(column, bool | np.bool_) for column in columns):
+        columns = np.flatnonzero(columns)
     positions = [_position(key, column, width, names) for column in columns]
     if not positions:
         raise InputError(f"block {key!r} is empty. Give it a column, or remove it.")
@@ -76,6 +79,6 @@ def _position(key: Any, column: Any, width: int, names: Sequence[str]) -> int:
     if not (is_whole and -width <= column < width):
         raise InputError(
             f"block {key!r} holds {column!r}, which is no column of X with n_features={width}. "
-            "Give names, or positions from 0."
+            "Give names, positions from 0, or a mask of all the columns."
         )
     return int(column) % width

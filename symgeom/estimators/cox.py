@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.utils.validation import check_consistent_length, validate_data
 
 from symgeom.errors import InputError
-from symgeom.estimators.fitting import Objective, input_errors
+from symgeom.estimators.fitting import input_errors, row_weights
 from symgeom.estimators.likelihoods import EfronLoss
-from symgeom.estimators.quasi_linear import QuasiLinearModel
+from symgeom.estimators.quasi_linear import QuasiLinearModel, Rows
 from symgeom.means import generalized_mean
 from symgeom.means.curves import Array
 from symgeom.numeric.blocks import as_floats
@@ -35,29 +35,32 @@ class QuasiLinearCox(QuasiLinearModel):
            [0., 2.]])
     """
 
-    def fit(self, X: Any, y: Any) -> "QuasiLinearCox":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "QuasiLinearCox":
         """Fit to X of shape (n, n_features) and y of shape (n, 2).
 
         The columns of y are the time, and 1 for an event or 0 for censoring. In a table or a
-        structured array, a boolean column or one named "event" may come first.
+        structured array, a boolean column or one named "event" may come first. `sample_weight`
+        multiplies a row's hazard in each risk set, and its own term.
         """
         outcome = _survival(y)
         with input_errors():
             X = validate_data(self, X, dtype=np.float64)
             check_consistent_length(X, outcome)
-        if not outcome[:, 1].any():
+        weights = row_weights(sample_weight, len(X))
+        rows = Rows(X, outcome, weights, strata=outcome[:, 1])[weights > 0]
+        if not rows.outcome[:, 1].any():
             raise InputError("y holds no event: every row is censored, so there is nothing to fit.")
-        f = self._fit(X, outcome, strata=outcome[:, 1])
+        f = self._fit(rows)
         if self.generator_.family == "exponential":  # the likelihood is blind to a common shift
             origin = generalized_mean(self.intercept_, self.generator_)
             self.intercept_: Array = self.intercept_ - origin
             f = f - origin
-        loss = EfronLoss(outcome)
+        loss = self._loss(rows)
         self.event_times_, self.log_baseline_ = loss.times, loss.log_baseline(f)
         return self
 
-    def _loss(self, outcome: Array) -> Objective:
-        return EfronLoss(outcome)
+    def _loss(self, rows: Rows) -> EfronLoss:
+        return EfronLoss(rows.outcome, rows.weights)
 
     def predict(self, X: Any) -> Array:
         """Return the log relative hazard, shape (n,). For any τ it is 0 at x = 0."""

@@ -8,12 +8,17 @@ from typing import Any
 import numpy as np
 import sympy as sp
 from scipy.optimize import Bounds, OptimizeResult, minimize
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from symgeom import kernels
 from symgeom.errors import ConvergenceError, InputError
 from symgeom.means import Generator
 from symgeom.means.curves import Array
-from symgeom.means.generator import as_generator
+from symgeom.means.generator import numeric_generator
+from symgeom.means.inversion import EPS
+from symgeom.means.mean import normalized_weights
+from symgeom.numeric.blocks import as_floats
 
 Objective = Callable[[Array], tuple[float, Array]]
 """A function that returns its value and its gradient."""
@@ -61,7 +66,10 @@ def descend(
 def check_converged(result: OptimizeResult, remedy: str) -> None:
     """Refuse a result that ran out of steps, or never had a finite value."""
     if result.fun >= _WALL:
-        raise ConvergenceError("the loss overflows at every start. Rescale the formula.", result)
+        raise ConvergenceError(
+            "the loss overflows at every start. Rescale the data, or use a milder generator.",
+            result,
+        )
     if result.status == 1:
         raise ConvergenceError(
             f"the fit was still improving after {result.nit} steps. Raise max_iter, or {remedy}.",
@@ -71,14 +79,11 @@ def check_converged(result: OptimizeResult, remedy: str) -> None:
 
 def chosen_generator(generator: Any, tau: Any) -> Generator:
     """Return the given generator, or else the exponential one."""
-    if generator is None:
-        if not isinstance(tau, numbers.Real) or np.isnan(float(tau)):
-            raise InputError(f"tau is {tau!r}, but must be a real number or ±inf.")
-        return Generator.exponential(float(tau))
-    chosen = as_generator(generator)
-    if chosen.params:
-        raise InputError(f"{chosen} has free parameters. Give them values with subs.")
-    return chosen
+    if generator is not None:
+        return numeric_generator(generator)
+    if not isinstance(tau, numbers.Real) or np.isnan(float(tau)):
+        raise InputError(f"tau is {tau!r}, but must be a real number or ±inf.")
+    return Generator.exponential(float(tau))
 
 
 def check_count(value: Any, name: str) -> int:
@@ -88,19 +93,50 @@ def check_count(value: Any, name: str) -> int:
     return int(value)
 
 
-def check_weight(value: Any, name: str) -> float:
+def check_nonnegative(value: Any, name: str) -> float:
     """Return a setting that must be a finite, non-negative number."""
     if not isinstance(value, numbers.Real) or not 0 <= float(value) < np.inf:
         raise InputError(f"{name} is {value!r}, but must be a finite number that is not negative.")
     return float(value)
 
 
-def standardize(X: Array) -> tuple[Array, Array, Array]:
-    """Return columns of mean 0 and variance 1, with their means and scales. A constant gives 0."""
-    centre, varies = X.mean(axis=0), np.ptp(X, axis=0) > 0
+def random_state_of(seed: Any) -> np.random.RandomState:
+    """Return the source of a `random_state`, which may also be a NumPy `Generator`."""
+    if isinstance(seed, np.random.Generator):
+        return np.random.RandomState(seed.bit_generator)
+    with input_errors():
+        return check_random_state(seed)
+
+
+def row_weights(sample_weight: Any, rows: int) -> Array:
+    """Return a checked weight for each row; by default 1."""
+    if sample_weight is None:
+        return np.ones(rows)
+    weights = as_floats(sample_weight, "sample_weight")
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}, but X has {rows} rows.")
+    normalized_weights(weights)
+    return weights
+
+
+def new_rows(estimator: Any, X: Any) -> Array:
+    """Return the checked rows that a fitted estimator is to predict for."""
+    check_is_fitted(estimator, "n_iter_")
+    with input_errors():
+        return validate_data(estimator, X, dtype=np.float64, reset=False)
+
+
+def standardize(X: Array, weights: Array | None = None) -> tuple[Array, Array, Array]:
+    """Return columns of mean 0 and variance 1, with their means and scales.
+
+    A column that is constant but for rounding, as 0.3 beside 0.1 + 0.2, gives 0.
+    """
+    centre = np.average(X, axis=0, weights=weights)
+    varies = np.ptp(X, axis=0) > 4 * EPS * np.abs(centre)
     Z = (X - centre) * varies
     size = np.where(varies, np.abs(Z).max(axis=0), 1.0)
-    scale = np.where(varies, size * (Z / size).std(axis=0), 1.0)
+    variance = np.average((Z / size) ** 2, axis=0, weights=weights)
+    scale = np.where(varies, size * np.sqrt(variance), 1.0)
     return Z / scale, centre, scale
 
 
@@ -109,6 +145,7 @@ def whitening(Z: Array, ridge: float = 0.0) -> Array:
     triangle = np.linalg.qr(Z, mode="r") / np.sqrt(len(Z))
     _, spread, directions = np.linalg.svd(triangle, full_matrices=False)
     keep = spread > 1e-10 * spread.max(initial=0)
+    directions *= np.copysign(1, directions.sum(axis=1, keepdims=True))  # whatever the row order
     return directions[keep].T / np.sqrt(spread[keep] ** 2 + ridge)
 
 

@@ -1,6 +1,6 @@
 """Negative log-likelihoods, as functions of the predictor's value in each row.
 
-Each term is declared in sympy, which derives its slope. Only the sums over rows are numeric code.
+Each term is declared in sympy, which derives its slope. Only the weighted sums are numeric code.
 """
 
 from functools import cache
@@ -22,29 +22,30 @@ def _bernoulli() -> Kernel:
 class BernoulliLoss:
     """The loss of P(y = 1) = 1/(1 + e⁻ᶠ), for an outcome of zeros and ones."""
 
-    def __init__(self, y: Array) -> None:
-        self._signs = 2.0 * y - 1
+    def __init__(self, y: Array, weights: Array) -> None:
+        self._signs, self._weights = 2.0 * y - 1, weights
 
     def __call__(self, f: Array) -> tuple[float, Array]:
         terms = _bernoulli()(np.column_stack([f, self._signs]))
-        return float(terms[:, 0].sum()), terms[:, 1]
+        return float(self._weights @ terms[:, 0]), self._weights * terms[:, 1]
 
 
 @cache
 def _efron() -> Kernel:
-    """One event's term, from the logs of the summed hazards at risk and of those tied with it."""
-    f, at_risk, tied, gone = sp.symbols("f at_risk tied gone", real=True)
-    term = at_risk + sp.log(1 - gone * sp.exp(tied - at_risk)) - f
-    return with_gradient(term, [f, at_risk, tied], [gone])
+    """The log hazard that one event competes with, from the logs of that at risk and that tied."""
+    at_risk, tied, gone = sp.symbols("at_risk tied gone", real=True)
+    term = at_risk + sp.log(1 - gone * sp.exp(tied - at_risk))
+    return with_gradient(term, [at_risk, tied], [gone])
 
 
 class EfronLoss:
     """Cox's partial likelihood with Efron's ties, for an outcome of columns time and event.
 
-    Sums of hazards are kept as logarithms, so that no late risk set underflows.
+    Sums of hazards are kept as logarithms, so that no late risk set underflows. Events that are
+    tied each count with the mean of their weights.
     """
 
-    def __init__(self, y: Array) -> None:
+    def __init__(self, y: Array, weights: Array) -> None:
         self._order = np.argsort(y[:, 0], kind="stable")
         time = y[self._order, 0]
         self._events = np.flatnonzero(y[self._order, 1])
@@ -54,31 +55,32 @@ class EfronLoss:
         self._gone = (np.arange(len(self._events)) - self._firsts[self._tie]) / counts[self._tie]
         self._risk_starts = np.searchsorted(time, self.times)
         self._times_passed = np.searchsorted(self.times, time, side="right")
+        self._log_weights = np.log(weights[self._order])
+        self._own = weights[self._order][self._events]
+        self._shared = (np.bincount(self._tie, self._own) / counts)[self._tie]
 
-    def _terms(self, f: Array) -> tuple[Array, Array, Array]:
-        at_risk = np.logaddexp.accumulate(f[::-1])[::-1][self._risk_starts]
-        own = f[self._events]
-        tied = np.logaddexp.reduceat(own, self._firsts)
-        points = np.column_stack([own, at_risk[self._tie], tied[self._tie], self._gone])
-        return _efron()(points), at_risk, tied
+    def _terms(self, hazards: Array) -> tuple[Array, Array, Array]:
+        at_risk = np.logaddexp.accumulate(hazards[::-1])[::-1][self._risk_starts]
+        tied = np.logaddexp.reduceat(hazards[self._events], self._firsts)
+        return _efron()(np.c_[at_risk[self._tie], tied[self._tie], self._gone]), at_risk, tied
 
     def __call__(self, f: Array) -> tuple[float, Array]:
         if not len(self._events):
             return 0.0, np.zeros_like(f)
         f = f[self._order]
-        terms, at_risk, tied = self._terms(f)
-        by_risk, by_tied = np.add.reduceat(terms[:, 2:], self._firsts).T
+        hazards = f + self._log_weights
+        terms, at_risk, tied = self._terms(hazards)
+        by_risk, by_tied = np.add.reduceat(self._shared[:, None] * terms[:, 1:], self._firsts).T
         # A row takes its part of the slope of each sum that it is in.
         exposure = np.logaddexp.accumulate(np.log(by_risk) - at_risk)
-        slopes = np.exp(f + np.append(-np.inf, exposure)[self._times_passed])
-        part = np.exp(f[self._events] - tied[self._tie])
-        slopes[self._events] += terms[:, 1] + by_tied[self._tie] * part
+        slopes = np.exp(hazards + np.append(-np.inf, exposure)[self._times_passed])
+        part = np.exp(hazards[self._events] - tied[self._tie])
+        slopes[self._events] += by_tied[self._tie] * part - self._own
         gradient = np.empty_like(slopes)
         gradient[self._order] = slopes
-        return float(terms[:, 0].sum()), gradient
+        return float((self._shared * terms[:, 0] - self._own * f[self._events]).sum()), gradient
 
     def log_baseline(self, f: Array) -> Array:
         """Return the log of Efron's cumulative hazard where f = 0, at each of `times`."""
-        f = f[self._order]
-        steps = -(self._terms(f)[0][:, 0] + f[self._events])
+        steps = np.log(self._shared) - self._terms(f[self._order] + self._log_weights)[0][:, 0]
         return np.logaddexp.accumulate(np.logaddexp.reduceat(steps, self._firsts))

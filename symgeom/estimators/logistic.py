@@ -9,9 +9,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from symgeom.errors import InputError
-from symgeom.estimators.fitting import Objective, input_errors
+from symgeom.estimators.fitting import Objective, input_errors, row_weights
 from symgeom.estimators.likelihoods import BernoulliLoss
-from symgeom.estimators.quasi_linear import QuasiLinearModel
+from symgeom.estimators.quasi_linear import QuasiLinearModel, Rows
 from symgeom.means.curves import Array
 
 
@@ -23,8 +23,8 @@ class QuasiLinearLogisticRegression(ClassifierMixin, QuasiLinearModel):
     Parameters
     ----------
     groups : int, list of lists, or dict of lists, optional
-        The columns of each block, by position or name. Blocks may overlap, and a column in none is
-        not used. A number asks for so many blocks, found by clustering the columns; by default 2.
+        The columns of each block, by position, name or mask. Blocks may overlap, and a column in
+        none is not used. A number, by default 2, asks for blocks found by clustering the columns.
     tau : float, "auto", "cv" or list of float
         0 gives logistic regression, and ±inf the largest or the smallest score. "auto" takes the
         best of 0 and ±1 by Akaike's criterion on the penalised likelihood. Of a list, the value
@@ -46,7 +46,7 @@ class QuasiLinearLogisticRegression(ClassifierMixin, QuasiLinearModel):
     max_iter : int
     tol : float
         The fit ends when the gradient for each row is this small, or the loss stops falling.
-    random_state : int, RandomState or None
+    random_state : int, RandomState, numpy.random.Generator or None
 
     Attributes
     ----------
@@ -74,12 +74,16 @@ class QuasiLinearLogisticRegression(ClassifierMixin, QuasiLinearModel):
     array([[1., 0.]])
     """
 
-    def fit(self, X: Any, y: Any) -> "QuasiLinearLogisticRegression":
-        """Fit to X of shape (n, n_features) and labels y of shape (n,), of two classes."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "QuasiLinearLogisticRegression":
+        """Fit to X of shape (n, n_features) and labels y of shape (n,), of two classes.
+
+        A row with the `sample_weight` k counts as k rows.
+        """
         with input_errors():
             X, y = validate_data(self, X, y, dtype=np.float64)
             check_classification_targets(y)
-        classes, outcome = np.unique(y, return_inverse=True)
+        weights = row_weights(sample_weight, len(X))
+        classes = np.unique(y[weights > 0])
         if len(classes) == 1:
             raise InputError(
                 f"y holds a single class, {classes[0]}, and one class cannot be told from "
@@ -91,12 +95,12 @@ class QuasiLinearLogisticRegression(ClassifierMixin, QuasiLinearModel):
                 "Wrap the model in scikit-learn's OneVsRestClassifier."
             )
         self.classes_ = classes
-        cases = outcome.astype(float)
-        self._fit(X, cases, strata=cases)
+        cases = (y == classes[1]).astype(float)
+        self._fit(Rows(X, cases, weights, strata=cases)[weights > 0])
         return self
 
-    def _loss(self, outcome: Array) -> Objective:
-        return BernoulliLoss(outcome)
+    def _loss(self, rows: Rows) -> Objective:
+        return BernoulliLoss(rows.outcome, rows.weights)
 
     def decision_function(self, X: Any) -> Array:
         """Return the log odds of ``classes_[1]``, shape (n,)."""

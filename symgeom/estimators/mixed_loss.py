@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 import sympy as sp
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from symgeom.errors import InputError
 from symgeom.estimators.fitting import (
     check_converged,
     check_count,
+    check_nonnegative,
     chosen_generator,
     descend,
     input_errors,
+    new_rows,
     standardize,
     whitening,
     with_gradient,
@@ -87,8 +89,8 @@ class MixedLossRegressor(RegressorMixin, BaseEstimator):
         with input_errors():
             X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         y, max_iter = as_floats(y, "y"), check_count(self.max_iter, "max_iter")
-        if self.scale is not None and not 0 < self.scale < np.inf:
-            raise InputError(f"scale is {self.scale}, but must be positive and finite.")
+        if self.scale is not None and not check_nonnegative(self.scale, "scale"):
+            raise InputError("scale is 0, but must be positive.")
         losses = [self.losses] if isinstance(self.losses, str | sp.Expr) else self.losses
         generator = chosen_generator(self.generator, self.tau)
         self.loss_ = generalized_mean([_in_residual(f) for f in losses], generator, self.weights)
@@ -97,14 +99,17 @@ class MixedLossRegressor(RegressorMixin, BaseEstimator):
         design = np.column_stack([np.ones(len(X)), Z @ basis])
         theta = np.append(np.median(y), np.zeros(basis.shape[1]))
 
-        def improve(loss: sp.Expr, scale: float) -> Any:
-            objective = partial(_objective, _kernel(loss), design, (y - design @ theta) / scale)
+        def improve(loss: sp.Expr, scale: float, limit: float = np.inf) -> Any:
+            target = np.clip((y - design @ theta) / scale, -limit, limit)
+            objective = partial(_objective, _kernel(loss), design, target)
             return descend(objective, np.zeros_like(theta), max_iter, 1e-10)
 
-        floor = 1e-12 * (float(np.abs(y).max()) or 1.0)
+        floor = 1e-15 * (_spread(y) or 1.0)
         scale = max(floor, _spread(y - theta[0]))
-        for _ in range(4):  # log cosh tends to the absolute value as its scale shrinks
-            theta = theta + scale / 4 * improve(sp.log(sp.cosh(_R)), scale / 4).x
+        # log cosh tends to the absolute value as its scale shrinks. Of a vast residual it needs
+        # only the sign, and the size would drown the other rows in rounding.
+        for _ in range(4):
+            theta = theta + scale / 4 * improve(sp.log(sp.cosh(_R)), scale / 4, limit=1e8).x
             scale = max(floor, _spread(y - design @ theta))
         self.scale_ = self.scale or scale
         result = improve(self.loss_, self.scale_)
@@ -116,10 +121,7 @@ class MixedLossRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Array:
         """Return the fitted values, shape (n,)."""
-        check_is_fitted(self, "coef_")
-        with input_errors():
-            X = validate_data(self, X, dtype=np.float64, reset=False)
-        return X @ self.coef_ + self.intercept_
+        return new_rows(self, X) @ self.coef_ + self.intercept_
 
 
 def _in_residual(loss: Any) -> sp.Expr:

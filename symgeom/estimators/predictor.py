@@ -48,13 +48,17 @@ class Problem:
     it reaches exactly 0.
     """
 
-    def __init__(self, Z: Array, blocks: Blocks, loss: Objective, penalty: Penalty) -> None:
-        self.Z, self.loss, self.penalty = Z, loss, penalty
+    def __init__(
+        self, Z: Array, weights: Array, blocks: Blocks, loss: Objective, penalty: Penalty
+    ) -> None:
+        self.Z, self.total, self.loss, self.penalty = Z, float(weights.sum()), loss, penalty
         self.count, self.is_split = len(blocks), bool(penalty.l1 or penalty.product)
-        self._weights = np.full((self.count, 1), 1 / self.count)
-        ridge = 4 * penalty.l2 * self.count / len(Z)
+        self._equal = np.full((self.count, 1), 1 / self.count)
+        ridge = 4 * penalty.l2 * self.count / self.total
+        root = np.sqrt(weights / weights.mean())[:, None]
         bases = [
-            sparse.eye_array(len(b)) if self.is_split else whitening(Z[:, b], ridge) for b in blocks
+            sparse.eye_array(len(b)) if self.is_split else whitening(root * Z[:, b], ridge)
+            for b in blocks
         ]
         columns = sparse.eye_array(Z.shape[1], format="csc")
         placed = [columns[:, b] @ basis for b, basis in zip(blocks, bases, strict=True)]
@@ -87,12 +91,12 @@ class Problem:
         return float(terms[:, 0].sum()), terms[:, 1:].T
 
     def objective(self, generator: Generator, theta: Array) -> tuple[float, Array]:
-        """Return the penalised loss for each row, and its gradient."""
+        """Return the penalised loss per unit of weight, and its gradient."""
         intercepts, coef, sizes = self.unpack(theta)
         scores = coef @ self.Z.T + intercepts[:, None]
-        f = column_means(scores, self._weights, generator, refine=False)
+        f = column_means(scores, self._equal, generator, refine=False)
         value, by_f = self.loss(f)
-        by_score = by_f * column_gradients(scores, self._weights, generator, f)
+        by_score = by_f * column_gradients(scores, self._equal, generator, f)
         by_coef = by_score @ self.Z
         p = self.penalty
         cost, by_size = self._penalize(sizes, p.l2, p.l1, p.product)
@@ -102,7 +106,7 @@ class Problem:
             by_score.sum(axis=1) + by_level[:, 0],
             *(self._back @ s.ravel() for s in slopes),
         ]
-        return (value + cost + gap) / len(self.Z), np.concatenate(gradient) / len(self.Z)
+        return (value + cost + gap) / self.total, np.concatenate(gradient) / self.total
 
     def solve(
         self, generator: Generator, starts: list[Array], max_iter: int, tol: float

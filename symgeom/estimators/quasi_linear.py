@@ -11,8 +11,7 @@ import sympy as sp
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import StratifiedKFold, check_cv
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from symgeom.errors import InputError
 from symgeom.estimators.blocks import Blocks, found_blocks, given_blocks, is_count
@@ -20,9 +19,11 @@ from symgeom.estimators.fitting import (
     Objective,
     check_converged,
     check_count,
-    check_weight,
+    check_nonnegative,
     chosen_generator,
     input_errors,
+    new_rows,
+    random_state_of,
     standardize,
 )
 from symgeom.estimators.predictor import Penalty, Problem
@@ -31,6 +32,19 @@ from symgeom.means.curves import Array, show
 
 AUTO_TAUS = (0.0, 1.0, -1.0)
 CV_TAUS = (0.0, 0.25, -0.25, 1.0, -1.0, 4.0, -4.0)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Checked data. Folds keep the proportions of `strata`."""
+
+    X: Array
+    outcome: Array
+    weights: Array
+    strata: Array
+
+    def __getitem__(self, chosen: Any) -> "Rows":
+        return Rows(*(field[chosen] for field in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -79,67 +93,66 @@ class QuasiLinearModel(BaseEstimator):
         self.tol = tol
         self.random_state = random_state
 
-    def _loss(self, outcome: Array) -> Objective:
+    def _loss(self, rows: Rows) -> Objective:
         raise NotImplementedError
 
-    def _fit(self, X: Array, outcome: Array, strata: Array) -> Array:
-        """Fit checked data, and return f in each row. Folds keep the proportions of `strata`."""
-        rng = check_random_state(self.random_state)
+    def _fit(self, rows: Rows) -> Array:
+        """Fit rows of positive weight, and return f in each."""
+        rng = random_state_of(self.random_state)
         self.cv_results_: dict[str, Array] = {}
-        generators = self._generators(X, outcome, strata, rng)
-        best = min((self._solve(X, outcome, g, rng) for g in generators), key=lambda s: s.cost)
+        solutions = (self._solve(rows, generator, rng) for generator in self._generators(rows, rng))
+        best = min(solutions, key=lambda solution: solution.cost)
         self.generator_, self.block_names_, self.groups_ = best.generator, best.names, best.blocks
         self.coef_, self.intercept_, self.n_iter_ = best.coef, best.intercepts, best.steps
         self.tau_ = float(best.generator.order or 0) if self.generator is None else None
-        f = best(X)
-        self.loglik_ = -self._loss(outcome)(f)[0]
-        if not self.alpha and self.loglik_ > -1e-3:
+        f = best(rows.X)
+        self.loglik_ = -self._loss(rows)(f)[0]
+        if not self.alpha and self.loglik_ > -1e-3 * rows.weights.mean():
             message = "the outcome is predicted perfectly, so no maximum exists. Use alpha > 0."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return f
 
-    def _penalty(self, rows: int) -> Penalty:
-        alpha = check_weight(self.alpha, "alpha")
+    def _penalty(self, total: float) -> Penalty:
+        alpha = check_nonnegative(self.alpha, "alpha")
         if self.penalty not in ("l2", "l1", "product"):
             raise InputError(f"penalty is {self.penalty!r}, but must be 'l2', 'l1' or 'product'.")
         if self.penalty != "product" and self.product_alpha is not None:
             raise InputError("product_alpha has no effect unless penalty='product'.")
         if self.penalty == "l1":
             return Penalty(l1=alpha, level=alpha)
-        product = alpha * np.sqrt(rows) if self.penalty == "product" else 0.0
+        product = alpha * np.sqrt(total) if self.penalty == "product" else 0.0
         if self.product_alpha is not None:
-            product = check_weight(self.product_alpha, "product_alpha")
+            product = check_nonnegative(self.product_alpha, "product_alpha")
         return Penalty(l2=alpha, product=product, level=alpha)
 
-    def _blocks(self, Z: Array, loss: Objective, must_overlap: bool) -> tuple[list[Any], Blocks]:
+    def _blocks(self, Z: Array, weights: Array, loss: Objective) -> tuple[list[Any], Blocks]:
         if is_count(self.groups):
-            blocks = found_blocks(Z, self.groups, trend=-loss(np.zeros(len(Z)))[1])
+            blocks = found_blocks(Z, weights, self.groups, trend=-loss(np.zeros(len(Z)))[1])
             return list(range(len(blocks))), blocks
         columns = list(getattr(self, "feature_names_in_", ()))
         names, blocks = given_blocks(self.groups, Z.shape[1], columns)
-        if must_overlap and len(set().union(*blocks)) == sum(map(len, blocks)):
+        if self.penalty == "product" and len(set().union(*blocks)) == sum(map(len, blocks)):
             raise InputError(
                 "the product penalty acts on columns that blocks share, and these share none. "
                 "Give overlapping blocks, or a number of blocks."
             )
         return names, blocks
 
-    def _solve(
-        self, X: Array, outcome: Array, generator: Generator, rng: np.random.RandomState
-    ) -> _Solution:
-        n_init, tol = check_count(self.n_init, "n_init"), check_weight(self.tol, "tol")
+    def _solve(self, rows: Rows, generator: Generator, rng: np.random.RandomState) -> _Solution:
+        n_init, tol = check_count(self.n_init, "n_init"), check_nonnegative(self.tol, "tol")
         max_iter = check_count(self.max_iter, "max_iter")
-        Z, centre, scale = standardize(X)
-        loss, penalty = self._loss(outcome), self._penalty(len(X))
-        names, blocks = self._blocks(Z, loss, must_overlap=self.penalty == "product")
+        weights = rows.weights
+        Z, centre, scale = standardize(rows.X, weights)
+        loss, penalty = self._loss(rows), self._penalty(weights.sum())
+        names, blocks = self._blocks(Z, weights, loss)
         is_linear = len(blocks) == 1 or (generator.family == "exponential" and not generator.order)
         learns_blocks = bool(penalty.product) and is_count(self.groups)
-        every = [list(range(X.shape[1]))] * len(blocks)
-        problem = Problem(Z, every if learns_blocks else blocks, loss, penalty)
+        every = [list(range(Z.shape[1]))] * len(blocks)
+        problem = Problem(Z, weights, every if learns_blocks else blocks, loss, penalty)
         is_convex = is_linear and not penalty.product
         starts = [problem.zero] if is_convex else problem.starts(n_init, rng)
         if learns_blocks:  # the clustering of the columns is then only a first guess
-            guess = Problem(Z, blocks, loss, replace(penalty, product=0.0))
+            guess = Problem(Z, weights, blocks, loss, replace(penalty, product=0.0))
             first = guess.solve(generator, guess.starts(1, rng), max_iter, tol)
             starts.append(problem.pack(guess.unpack(first.x)[1]))
         result = problem.solve(generator, starts, max_iter, tol)
@@ -151,13 +164,11 @@ class QuasiLinearModel(BaseEstimator):
             [np.flatnonzero(row).tolist() for row in coef] if learns_blocks else blocks,
             coef / scale,
             intercepts - coef @ (centre / scale),
-            cost=result.fun * len(X) + (1 if is_linear else len(blocks)),
+            cost=result.fun * problem.total + (1 if is_linear else len(blocks)),
             steps=max(1, result.nit),
         )
 
-    def _generators(
-        self, X: Array, outcome: Array, strata: Array, rng: np.random.RandomState
-    ) -> list[Generator]:
+    def _generators(self, rows: Rows, rng: np.random.RandomState) -> list[Generator]:
         """Return the generators to fit to all the rows."""
         if self.generator is not None:
             generator = chosen_generator(self.generator, None)
@@ -170,16 +181,14 @@ class QuasiLinearModel(BaseEstimator):
         if not isinstance(self.tau, Iterable):
             return [chosen_generator(None, self.tau)]
         if not isinstance(self.tau, str):
-            return [self._cross_validate(list(self.tau), X, outcome, strata, rng)]
+            return [self._cross_validate(list(self.tau), rows, rng)]
         if self.tau == "cv":
-            return [self._cross_validate(list(CV_TAUS), X, outcome, strata, rng)]
+            return [self._cross_validate(list(CV_TAUS), rows, rng)]
         if self.tau == "auto":
             return [Generator.exponential(tau) for tau in AUTO_TAUS]
         raise InputError(f"tau is {self.tau!r}, but must be a number, a list, 'auto' or 'cv'.")
 
-    def _cross_validate(
-        self, taus: list[Any], X: Array, outcome: Array, strata: Array, rng: np.random.RandomState
-    ) -> Generator:
+    def _cross_validate(self, taus: list[Any], rows: Rows, rng: np.random.RandomState) -> Generator:
         """Return the generator of the τ with the best held-out log-likelihood."""
         generators = [chosen_generator(None, tau) for tau in taus]
         if not generators:
@@ -188,24 +197,21 @@ class QuasiLinearModel(BaseEstimator):
             splitter = check_cv(self.cv)
             if isinstance(self.cv, numbers.Integral):
                 splitter = StratifiedKFold(self.cv, shuffle=True, random_state=rng)
-            folds = list(splitter.split(X, strata))
+            folds = list(splitter.split(rows.X, rows.strata))
         logliks = np.zeros(len(generators))
         for train, test in folds:
             # The test rows' gain in likelihood also suits Cox's, which is no sum over rows.
-            rows = np.concatenate([train, test])
-            with_test, without = self._loss(outcome[rows]), self._loss(outcome[train])
+            both = rows[np.concatenate([train, test])]
+            with_test, without = self._loss(both), self._loss(rows[train])
             for i, generator in enumerate(generators):
-                f = self._solve(X[train], outcome[train], generator, rng)(X[rows])
+                f = self._solve(rows[train], generator, rng)(both.X)
                 logliks[i] += without(f[: len(train)])[0] - with_test(f)[0]
         self.cv_results_ = {"tau": np.array(taus, dtype=float), "loglik": logliks}
         return generators[int(logliks.argmax())]
 
     def block_scores(self, X: Any) -> Array:
         """Return each block's linear score bₖ + βₖ·x, shape (n, K)."""
-        check_is_fitted(self, "coef_")
-        with input_errors():
-            X = validate_data(self, X, dtype=np.float64, reset=False)
-        return X @ self.coef_.T + self.intercept_
+        return new_rows(self, X) @ self.coef_.T + self.intercept_
 
     def block_shares(self, X: Any) -> Array:
         """Return each block's share in each prediction, shape (n, K). A row adds up to 1.

@@ -4,6 +4,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
 import symgeom as sg
@@ -66,3 +67,21 @@ def test_scikit_learn_accepts_it():
 def test_bad_input_is_refused_by_name(settings, y, message):
     with pytest.raises(sg.InputError, match=message):
         GeneralizedMeanClustering(**settings).fit(X, y)
+
+
+def test_a_remote_row_does_not_stop_the_other_centres_early():
+    model = GeneralizedMeanClustering(4, random_state=0).fit(np.vstack([X, [999999999] * 4]))
+    assert model.inertia_ == pytest.approx(78.851441426)
+
+
+def test_weights_give_the_weighted_inertia_of_k_means():
+    w = np.arange(150) % 4
+    model = GeneralizedMeanClustering(3, random_state=0).fit(X, sample_weight=w)
+    peer = KMeans(3, n_init=20, random_state=0).fit(X, sample_weight=w)
+    assert model.inertia_ == pytest.approx(peer.inertia_)
+    assert model.score(X, sample_weight=w) == pytest.approx(-peer.inertia_)
+
+
+def test_centres_that_merge_are_reported():
+    with pytest.warns(ConvergenceWarning, match="coincide"):
+        GeneralizedMeanClustering(3, tau=-0.01, n_init=1, random_state=0).fit(X)

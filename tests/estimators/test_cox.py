@@ -70,7 +70,7 @@ def test_tau_can_be_searched_or_cross_validated():
 def test_the_gradient_matches_differences_even_where_hazards_underflow(spread):
     rng = np.random.default_rng(0)
     y = np.column_stack([rng.integers(6, size=30), rng.integers(2, size=30)]).astype(float)
-    loss, f = EfronLoss(y), rng.normal(size=30) - spread * y[:, 0]
+    loss, f = EfronLoss(y, rng.uniform(0.5, 2, 30)), rng.normal(size=30) - spread * y[:, 0]
     np.testing.assert_allclose(loss(f)[1], approx_fprime(f, lambda g: loss(g)[0], 1e-5), atol=1e-4)
 
 
@@ -104,3 +104,20 @@ def test_the_checks_of_scikit_learn_that_need_no_outcome_pass():
 def test_a_bad_outcome_is_refused_by_name(y, message):
     with pytest.raises(sg.InputError, match=message):
         QuasiLinearCox().fit([[0], [1], [2]], y)
+
+
+@pytest.mark.filterwarnings("ignore::lifelines.exceptions.StatisticalWarning")
+def test_weights_match_lifelines_under_ties():
+    w = np.arange(len(ROSSI)) % 3 + 1
+    peer = CoxPHFitter().fit(ROSSI.assign(w=w), "week", "arrest", weights_col="w")
+    model = QuasiLinearCox(1, tau=0, alpha=0).fit(COLUMNS, OUTCOME, sample_weight=w)
+    assert model.loglik_ == pytest.approx(peer.log_likelihood_)
+    np.testing.assert_allclose(model.coef_[0], peer.params_, atol=1e-5)
+
+
+def test_censored_rows_of_weight_two_give_the_curves_of_repeated_rows():
+    X, y = competing_causes(100)
+    w = 2 - y[:, 1].astype(int)
+    weighted = QuasiLinearCox(tau=0).fit(X, y, w).predict_survival(X, [0.1, 1])
+    repeated = QuasiLinearCox(tau=0).fit(X.repeat(w, axis=0), y.repeat(w, axis=0))
+    np.testing.assert_allclose(weighted, repeated.predict_survival(X, [0.1, 1]), atol=1e-7)

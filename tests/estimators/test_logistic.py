@@ -132,7 +132,8 @@ def test_another_generator_replaces_the_exponential():
 @pytest.mark.parametrize("generator", ["exp(-2*t)", "t + sin(t)/2"])
 @pytest.mark.parametrize("penalty", [Penalty(l2=3, level=2), Penalty(l1=3, product=5)])
 def test_the_derived_gradient_matches_differences(generator, penalty):
-    problem = Problem(X[:50], [[0, 1, 2], [1, 3]], BernoulliLoss(y[:50]), penalty)
+    w = np.linspace(0.5, 3, 50)
+    problem = Problem(X[:50], w, [[0, 1, 2], [1, 3]], BernoulliLoss(y[:50], w), penalty)
     objective = partial(problem.objective, sg.Generator(generator))
     theta = np.random.default_rng(0).uniform(0.1, 1, len(problem.zero))
     differences = approx_fprime(theta, lambda at: objective(at)[0])
@@ -199,3 +200,30 @@ def test_without_scikit_learn_the_import_names_the_extra():
     code = "import sys; sys.modules['sklearn'] = None; import symgeom.estimators"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "symgeom[learn]" in result.stderr
+
+
+@pytest.mark.parametrize("settings", [{}, {"penalty": "l1", "tau": 1}, {"tau": [0, 1], "cv": 2}])
+def test_a_weight_counts_as_so_many_rows(settings):
+    w = np.arange(600) % 4
+    weighted = Model(n_init=1, **settings).fit(X[:600], y[:600], sample_weight=w)
+    repeated = Model(n_init=1, **settings).fit(X[:600].repeat(w, axis=0), y[:600].repeat(w))
+    assert weighted.loglik_ == pytest.approx(repeated.loglik_)
+    np.testing.assert_allclose(weighted.coef_, repeated.coef_, atol=1e-5)
+
+
+def test_a_column_that_varies_by_rounding_alone_is_constant():
+    table = np.column_stack([X, np.where(y, 0.3, 0.1 + 0.2)])
+    assert Model(1, tau=0).fit(table, y).coef_[0, 4] == 0
+
+
+def test_blocks_may_be_masks_and_the_seed_a_numpy_generator():
+    mask = np.arange(4) < 2
+    model = Model([mask, ~mask], tau=1, random_state=np.random.default_rng(0))
+    assert model.fit(X, y).groups_ == PAIRS
+
+
+def test_a_bounded_generator_predicts_far_from_the_data():
+    model = Model(PAIRS, generator="tanh(t)", n_init=1).fit(X[:300], y[:300])
+    scores = model.block_scores(100 * X[:20])
+    f = model.decision_function(100 * X[:20])
+    assert ((scores.min(axis=1) <= f) & (f <= scores.max(axis=1))).all()

@@ -53,3 +53,9 @@ def test_classifiers_of_other_classes_are_refused():
     members = [GaussianNB().fit(X, y > 5), GaussianNB().fit(X, np.where(y > 5, "high", "low"))]
     with pytest.raises(sg.InputError, match="classifier 1 has the classes"):
         average_classifiers(members, X)
+
+
+def test_the_size_of_a_gross_error_does_not_matter():
+    first, second = (MixedLossRegressor().fit(X, np.append(v, y[1:])) for v in (1e3, 9.97e36))
+    assert second.scale_ == pytest.approx(first.scale_, rel=1e-3)
+    np.testing.assert_allclose(second.coef_, first.coef_, atol=1e-4)
