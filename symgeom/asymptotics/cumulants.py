@@ -20,9 +20,8 @@ from sympy.polys.ring_series import rs_exp, rs_mul
 from sympy.utilities.iterables import multiset_partitions
 
 from symgeom.asymptotics.density import slope_of
-from symgeom.asymptotics.expansion import exact
 from symgeom.asymptotics.gaussian import normal_mean
-from symgeom.asymptotics.signs import around_integrals
+from symgeom.asymptotics.signs import around_bulk
 from symgeom.errors import InputError
 from symgeom.gradient.certificate.smoothness import require_differentiable
 from symgeom.gradient.model import GradientModel
@@ -73,7 +72,8 @@ def cumulant_series(model: GradientModel, variables: Any, param: Any, order: int
     given = model.params[_position(param, model.params, "parameters")]
     real = {s: s if s.is_real else sp.Dummy(s.name, real=True) for s in model.params}
     real |= {s: sp.Dummy(s.name, real=True) for s in (*model.variables, given)}
-    psi, x = exact(model.psi.doit().xreplace(real)), [real[s] for s in model.variables]
+    psi, x = model.psi.doit().xreplace(real), [real[s] for s in model.variables]
+    psi = psi.xreplace({v: sp.nsimplify(v, rational=True) for v in psi.atoms(sp.Float)})
 
     def work() -> list[sp.Expr]:
         return _cumulant(_Perturbation(psi, x, real[given], int(order)), indices)
@@ -106,7 +106,7 @@ def _cumulant(perturbation: "_Perturbation", indices: list[int]) -> list[sp.Expr
         return sp.Add(*(moment(blocks[0], j) * rest for j, rest in rests if rest != 0))
 
     return [
-        around_integrals(
+        around_bulk(
             sp.expand, sp.Add(*(n * coefficient(blocks, k) for blocks, n in counts.items()))
         )
         if not perturbation.forbids(indices, k)

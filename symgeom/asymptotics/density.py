@@ -20,6 +20,7 @@ FAR = sp.Dummy("y", positive=True)
 """The variable that tends to ∞."""
 
 _SOLVE_SECONDS = 2.0
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,14 @@ class Density:
         return parity(self.f, self.x) == 1
 
     @cached_property
-    def is_symmetric(self) -> bool:
-        """Whether f is evidently even about 0, or about the middle of the points that it names."""
-        marks = landmarks(self.f, self.x) or [sp.S.Zero]
-        shifted = self.f.xreplace({self.x: self.x + sp.Add(*marks) / len(marks)})
-        return self.is_even or parity(shifted, self.x) == 1
+    def centred(self) -> "Density":
+        """f shifted by the middle of the points that it names, if that makes it even; else f."""
+        x, marks = self.x, landmarks(self.f, self.x)
+        if self.is_even or not marks:
+            return self
+        shifted = self.f.xreplace({x: x + sp.Add(*marks) / len(marks)})
+        shifted = shifted.replace(lambda e: e.is_Add and _is_linear(e, x), sp.expand_mul)
+        return moved if (moved := Density(shifted, x)).is_even else self
 
     @cached_property
     def breaks(self) -> tuple[sp.Expr, ...]:
@@ -96,10 +100,13 @@ class Density:
                 )
         for point in self.breaks:
             left, right = (self._limit(point, side) for side in (-1, 1))
-            if tidy(left - right) != 0:
+            # Pieces that were written with floats meet only up to their rounding.
+            jump = tidy(left / right - 1)
+            if jump != 0 and not (jump.is_number and abs(jump.evalf()) < _ROUNDING):
                 raise InputError(
-                    f"the density jumps at {self.x.name} = {point}, so its Fisher information is "
-                    "infinite. Make the pieces meet."
+                    f"the density jumps at {self.x.name} = {point}, by the factor "
+                    f"{(right / left).evalf(12)}, so its Fisher information is infinite. "
+                    "Make the pieces meet."
                 )
 
     def _limit(self, point: sp.Expr, side: int) -> sp.Expr:
@@ -155,12 +162,16 @@ def _logarithm(expr: sp.Expr, x: sp.Symbol) -> sp.Expr:
     return sp.log(-expr if expr.xreplace({x: sp.S.Zero}).is_negative else expr)
 
 
+def _is_linear(expr: sp.Expr, x: sp.Symbol) -> bool:
+    return expr.has(x) and bool(expr.is_polynomial(x)) and not expr.diff(x).has(x)
+
+
 def _is_algebraic(expr: sp.Expr) -> bool:
     return all(isinstance(node, sp.Abs) for node in expr.atoms(sp.Function))
 
 
 def _real_roots(expr: sp.Expr, x: sp.Symbol) -> set[sp.Expr] | None:
-    if expr.is_polynomial(x) and sp.degree(expr, x) == 1:
+    if _is_linear(expr, x):
         return {sp.cancel(x - expr / expr.diff(x))}
     roots = attempt(_SOLVE_SECONDS, lambda: sp.solveset(expr, x, sp.S.Reals))
     return set(roots) if roots is sp.S.EmptySet or isinstance(roots, sp.FiniteSet) else None

@@ -7,13 +7,14 @@ from typing import Any
 
 import sympy as sp
 
+from symgeom.asymptotics.decimals import Decimal, as_floats_again, exact
 from symgeom.asymptotics.density import Density
 from symgeom.asymptotics.derivation import Derivation
 from symgeom.asymptotics.integrals import reduce_gammas
 from symgeom.asymptotics.monomials import Monomial
 from symgeom.asymptotics.results import Expansion
 from symgeom.asymptotics.series import Term, TooShallow
-from symgeom.asymptotics.signs import Region, around_integrals, derive, tidy
+from symgeom.asymptotics.signs import Region, around_bulk, derive, evaluated, tidy
 from symgeom.errors import InputError
 from symgeom.symbolic.timelimit import within
 
@@ -59,7 +60,7 @@ class Expander:
 
     def outward(self, expr: sp.Basic) -> sp.Basic:
         """Return `expr` with the constants as the user gave them."""
-        return expr.xreplace(self._given)
+        return as_floats_again(expr.xreplace(self._given))
 
     def expansion(self, target: Target, terms: int) -> Expansion:
         """Return a series in the user's symbols."""
@@ -88,9 +89,11 @@ class Expander:
     def _deepening(self, target: Target, terms: int, region: Region) -> Derived:
         # One more term makes the remainder sharp, but would ask more of symbolic constants.
         first = terms if self.density.f.free_symbols - {self.density.x} else terms + 1
+        # Only g sees where f is centred.
+        density = self.density if target[0] == "to_normal" else self.density.centred
         best, reason = None, "its terms cancel"
         for depth in (first, first + 2, first + 4):
-            derivation = Derivation(self.density, region, depth, self._g_area)
+            derivation = Derivation(density, region, depth, self._g_area)
             try:
                 found = _finished(derivation, target, terms, self._region)
             except TooShallow:
@@ -125,7 +128,7 @@ def _finished(derivation: Derivation, target: Target, terms: int, widest: Region
     series = getattr(derivation, target[0])(*target[1:])
     series.lead()
     neat, restore = partial(_neat, region=widest), derivation.integrals.restore
-    values = {m: around_integrals(neat, restore(c)) for m, c in series.terms}
+    values = {m: neat(restore(c)) for m, c in series.terms}
     nonzero = [term for term in series.terms if values[term[0]] != 0]
     kept = series.like(nonzero, series.bounds).truncated(terms)
     return Derived([(m, values[m]) for m, _ in kept.terms], kept.bounds, region, "")
@@ -133,6 +136,12 @@ def _finished(derivation: Derivation, target: Target, terms: int, widest: Region
 
 def _neat(value: sp.Expr, region: Region) -> sp.Expr:
     """Return a short form of a coefficient."""
+    if value.has(Decimal) and not value.free_symbols:
+        return evaluated(value, 11)
+    return around_bulk(partial(_shortest, region=region), value)
+
+
+def _shortest(value: sp.Expr, region: Region) -> sp.Expr:
     value = reduce_gammas(value, region)
     if value.has(sp.Float):
         return value.evalf(11)
@@ -140,16 +149,7 @@ def _neat(value: sp.Expr, region: Region) -> sp.Expr:
         return value
     if value.free_symbols:
         return sp.powsimp(sp.factor(value))
-    forms = value, tidy(value), sp.logcombine(tidy(value)), sp.factor(value)
+    forms = [value, tidy(value), sp.factor(value)]
+    if all(abs(n.p) < 100 for n in value.atoms(sp.Rational)):  # n·log 2 would become log 2ⁿ
+        forms.insert(2, sp.logcombine(tidy(value)))
     return min(forms, key=lambda form: len(str(form)))
-
-
-def exact(expr: sp.Expr) -> sp.Expr:
-    """Return `expr` with each float as a fraction that rounds to it, so that zero is exact."""
-
-    def fraction(value: float) -> sp.Rational:
-        decimal = sp.Rational(repr(value))
-        simple = decimal.limit_denominator(10**6)
-        return simple if float(simple) == value else decimal
-
-    return expr.xreplace({v: fraction(float(v)) for v in expr.atoms(sp.Float)})

@@ -5,6 +5,7 @@ from typing import Any
 
 import sympy as sp
 
+from symgeom.asymptotics.decimals import exact
 from symgeom.asymptotics.density import FAR
 from symgeom.asymptotics.expand import expand
 from symgeom.errors import ConvergenceError
@@ -44,7 +45,7 @@ def _folded(w: sp.Expr, x: sp.Symbol) -> sp.Expr:
 @lru_cache(maxsize=256)
 def _value(node: FinitePart) -> sp.Float:
     """Integrate up to R, add the series of the rest, and double R until the sum settles."""
-    w, (x,) = node.function, node.variables
+    w, (x,) = exact(node.function), node.variables
     tails = (expand(w.xreplace({x: side * FAR}), FAR, _DEPTH) for side in (-1, 1))
     rest = sp.Add(*(c * m.at(FAR) for tail in tails for m, c in tail.tail_integral().terms))
     marks = [sp.ceiling(abs(mark)) for mark in landmarks(w, x) if mark.is_real]

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import sympy as sp
 
+from symgeom.asymptotics.decimals import Decimal
 from symgeom.asymptotics.density import FAR, Density, parity
 from symgeom.asymptotics.expand import NoRuleError, expand, one_branch
 from symgeom.asymptotics.finite_parts import unevaluated
@@ -42,7 +43,7 @@ class Integrals:
         value = _closed_form(w, self.density, self.region, converges)
         if value is None:
             value = unevaluated(self.region.leave(w), x, converges)
-        if value.is_number and not value.has(sp.Integral, sp.erf, sp.erfc):
+        if value.is_number and not value.has(sp.Integral, sp.erf, sp.erfc, Decimal):
             return value
         return self.held(value, positive and converges)
 
@@ -149,7 +150,7 @@ def reduce_gammas(value: sp.Expr, region: Region) -> sp.Expr:
                 factor, z = factor / z, z + 1
         return factor * sp.gamma(z)
 
-    return value.replace(sp.gamma, reduced)
+    return value if value.is_number and value.has(Decimal) else value.replace(sp.gamma, reduced)
 
 
 def between(a: sp.Expr, b: sp.Expr) -> tuple[sp.Expr, sp.Expr]:

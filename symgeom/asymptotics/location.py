@@ -11,8 +11,9 @@ import sympy as sp
 from numpy.typing import ArrayLike
 from sympy.logic.boolalg import Boolean
 
+from symgeom.asymptotics.decimals import as_floats_again, exact
 from symgeom.asymptotics.density import Density
-from symgeom.asymptotics.expansion import Expander, Target, exact
+from symgeom.asymptotics.expansion import Expander, Target
 from symgeom.asymptotics.monomials import Y, exceeds
 from symgeom.asymptotics.numerics import Numbers
 from symgeom.asymptotics.quadrature import Array
@@ -93,7 +94,7 @@ class LocationModel:
         for key, given in {**(values or {}), **named}.items():
             if (symbol := by_name.get(getattr(key, "name", key))) is None:
                 raise InputError(f"{key} is not one of the constants, {list(by_name)}.")
-            value = exact(as_expression(given, self.constants))
+            value = as_floats_again(exact(as_expression(given, self.constants)))
             if sp.check_assumptions(value, against=symbol) is False or value.has(sp.nan):
                 raise InputError(f"{symbol} = {given} contradicts the assumptions on {symbol}.")
             chosen[symbol] = value
@@ -102,7 +103,7 @@ class LocationModel:
     @property
     def is_symmetric(self) -> bool:
         """Whether f is evidently symmetric about some point, so that Δu is odd."""
-        return self._density.is_symmetric
+        return self._density.centred.is_even
 
     def mirrored(self) -> "LocationModel":
         """Return the model of f(−x), whose step at u is minus this model's step at −u."""

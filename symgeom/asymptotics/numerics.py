@@ -11,6 +11,7 @@ import numpy as np
 import sympy as sp
 from scipy.special import erfcx, logsumexp, ndtri_exp
 
+from symgeom.asymptotics.decimals import as_floats_again
 from symgeom.asymptotics.density import POSITIVE, Density, slope_of
 from symgeom.asymptotics.quadrature import EDGES, Array, Index, along_rays, distance
 from symgeom.errors import ConvergenceError, InputError
@@ -37,7 +38,8 @@ class Numbers:
         # Only g sees where f is centred, and a cusp or a narrow peak is resolved best at 0.
         x, marks = density.x, landmarks(density.f, density.x)
         centre = min(density.breaks or [m for m in marks if m.is_real] or [sp.S.Zero], key=abs)
-        self._centre, log = float(centre), stabilize(density.log.xreplace({x: x + centre}))
+        self._centre = float(centre)
+        log = stabilize(as_floats_again(density.log.xreplace({x: x + centre})))
         self._log = compile(log, [x], backend="numpy")
         self._slope = compile(slope_of(log, x), [x], backend="numpy")
         breaks = _floats([point - centre for point in density.breaks])
@@ -164,7 +166,8 @@ class Numbers:
 
     def _drop(self, x: Array, height: Array, s: Array) -> Array:
         """Return log f(x + s) − log f(x); where log f is large, as the integral of f′/f."""
-        drop = self.log(x + s) - height
+        # `_turns` has seen that where log f stops being finite, f has died out.
+        drop = np.nan_to_num(self.log(x + s), nan=-np.inf, posinf=-np.inf, neginf=-np.inf) - height
         rows = np.abs(height[:, 0]) > _LARGE_LOG
         if rows.any():
             x, s = x[rows], s[rows]
@@ -203,7 +206,8 @@ class Numbers:
 
     def _not_positive(self, point: float) -> InputError:
         return InputError(
-            f"the density is not positive and finite near {point + self._centre:.3g}. {POSITIVE}"
+            f"the density is not positive and finite near {point + self._centre:.3g}, or its "
+            f"formula is 0/0 there. {POSITIVE}"
         )
 
     def _widths(self, points: Array) -> Array:

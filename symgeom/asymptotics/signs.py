@@ -8,12 +8,13 @@ decide every later comparison, and the conditions are just "each d is positive".
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeVar
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from symgeom.asymptotics.decimals import Decimal, condensed
 from symgeom.errors import InputError
 
 T = TypeVar("T")
@@ -42,14 +43,20 @@ def tidy(value: sp.Expr) -> sp.Expr:
     whole = {s: sp.Dummy() for s in sums if all(isinstance(c, Held) for c in s.free_symbols)}
     value = sp.expand(value.xreplace(whole))
     if len(whole) < len(sums):
-        value = sp.cancel(value)
+        value = around_bulk(sp.cancel, value)
     value = value.xreplace({symbol: s for s, symbol in whole.items()})
-    if value.is_number and value.has(sp.Add) and not value.has(sp.Float):
-        try:
-            value.evalf(5, strict=True, maxn=120)
-        except sp.PrecisionExhausted:  # it cancels to 120 digits
-            return sp.S.Zero
-    return value
+    if whole and value.has(Decimal):
+        value = condensed(value)
+    may_cancel = value.is_number and value.has(sp.Add) and not value.has(sp.Float)
+    return sp.S.Zero if may_cancel and evaluated(value, 5) == 0 else value
+
+
+def evaluated(number: sp.Expr, digits: int) -> sp.Expr:
+    """Return a number as a float; or 0, if it cancels to 120 digits, or to 30 between integrals."""
+    try:
+        return number.evalf(digits, strict=True, maxn=30 if number.has(sp.Integral) else 120)
+    except sp.PrecisionExhausted:
+        return sp.S.Zero
 
 
 @lru_cache(maxsize=1 << 12)
@@ -69,7 +76,7 @@ def sign(value: sp.Expr) -> int | None:
         if not (number := value.evalf()).is_real:
             raise InputError("the density is not a real number on the whole line. Use abs(x).")
         return int(sp.sign(number))
-    for form in (lambda v: v, sp.factor):
+    for form in (lambda v: v, partial(around_bulk, sp.factor)):
         if (shown := form(value)).is_positive or shown.is_negative:
             return 1 if shown.is_positive else -1
     return None
@@ -89,13 +96,24 @@ def essence(value: sp.Expr) -> sp.Expr:
         factors = sp.Mul.make_args(sp.factor(held))
         return sp.Mul(*(sign(f) or (1 / f if f.is_Pow and f.exp == -1 else f) for f in factors))
 
-    return around_integrals(stripped, value)
+    return around_bulk(stripped, value)
 
 
-def around_integrals(rewrite: Callable[[sp.Expr], sp.Expr], value: sp.Expr) -> sp.Expr:
-    """Return ``rewrite(value)``, with each integral left whole."""
+def around_bulk(rewrite: Callable[[sp.Expr], sp.Expr], value: sp.Expr) -> sp.Expr:
+    """Return ``rewrite(value)``, with each integral and each constant of high degree left whole.
+
+    To sympy's polynomials, exp(1809/2000) is the 1809th power of exp(1/2000).
+    """
     held = {integral: sp.Dummy(real=True) for integral in value.atoms(sp.Integral)}
-    return rewrite(value.xreplace(held)).xreplace({s: i for i, s in held.items()})
+    for power in value.atoms(sp.exp, sp.Pow):
+        base, exponent = power.as_base_exp()
+        if (
+            power.is_number
+            and base.is_positive
+            and abs(exponent.as_coeff_Mul(rational=True)[0].p) > 12
+        ):
+            held[power] = sp.Dummy(positive=True)
+    return rewrite(value.xreplace(held)).xreplace({s: part for part, s in held.items()})
 
 
 def linear_roots(value: sp.Expr) -> list[tuple[sp.Symbol, sp.Expr, int]]:

@@ -11,7 +11,7 @@ from sympy.logic.boolalg import Boolean
 
 from symgeom.asymptotics.monomials import ONE, Monomial, Y
 from symgeom.asymptotics.results import DIVERGES, LINEAR, SLOWER, UNDECIDED
-from symgeom.asymptotics.signs import Region, essence, linear_roots, relation, sign
+from symgeom.asymptotics.signs import Region, around_bulk, essence, linear_roots, relation, sign
 
 Case = tuple[str, Boolean]
 Steps = Callable[[int], list[tuple[Monomial, sp.Expr]]]
@@ -42,7 +42,7 @@ def cases(steps: Steps, region: Region, at_value: AtValue) -> dict[str, Boolean]
             yield UNDECIDED, relation(value, 0)
 
     def from_limit(limit: sp.Expr) -> Iterator[Case]:
-        if sp.simplify(limit + 2) != 0:
+        if around_bulk(sp.simplify, limit + 2) != 0:
             return split(limit + 2, {1: LINEAR, -1: DIVERGES})
         if later := steps(2)[1:]:
             return split(later[0][1], {1: SLOWER, -1: DIVERGES})

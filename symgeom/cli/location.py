@@ -7,7 +7,9 @@ Examples:
 """
 
 import argparse
+from contextlib import suppress
 from dataclasses import replace
+from math import isfinite
 from typing import TYPE_CHECKING
 
 from symgeom.cli._potential import split_names
@@ -44,10 +46,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _points(text: str) -> list[float]:
-    try:
-        return [float(word) for word in split_names([text])]
-    except ValueError:
-        raise InputError(f"--u takes numbers with commas between them, not {text!r}.") from None
+    with suppress(ValueError):
+        if all(map(isfinite, points := [float(word) for word in split_names([text])])):
+            return points
+    raise InputError(f"--u takes numbers with commas between them, not {text!r}.")
 
 
 def _model(args: argparse.Namespace) -> "LocationModel":

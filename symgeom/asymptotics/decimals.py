@@ -1,0 +1,85 @@
+"""Make the floats of a density exact, so that zero shows, without making them long fractions.
+
+sympy would factorise a fraction of sixteen digits to take its power, and read its exponential as a
+polynomial of degree 10¹⁶. So such a number is an atom, as π is.
+"""
+
+from collections import defaultdict
+from typing import Any
+
+import sympy as sp
+
+_LARGEST_DENOMINATOR, _LARGEST_RATIO = 1000, 12
+_LONGEST = 12
+_ROUNDING = sp.Rational(1, 2**51)
+
+
+class Decimal(sp.AtomicExpr):
+    """A positive number that has a value and no arithmetic."""
+
+    is_number = is_positive = is_commutative = True
+    value: sp.Rational
+
+    def __new__(cls, value: sp.Rational) -> "Decimal":
+        self = super().__new__(cls)
+        self.value = value
+        return self
+
+    def _hashable_content(self) -> tuple[Any, ...]:
+        return (self.value,)
+
+    def _eval_evalf(self, prec: int) -> sp.Float:
+        return sp.Float(self.value, precision=prec)
+
+    def _sympystr(self, printer: Any) -> str:
+        return sp.sstr(self.evalf(), full_prec=False)
+
+
+def exact(expr: sp.Expr) -> sp.Expr:
+    """Return `expr` with each float as a short fraction, or else a multiple of a `Decimal`."""
+    units: list[Decimal] = []
+
+    def replacement(number: sp.Float) -> sp.Expr:
+        value = sp.Rational(number)
+        if (short := _fraction(value, _LARGEST_DENOMINATOR)) is not None:
+            return short
+        for unit in units:  # rates such as a and 3a must stay in proportion
+            ratio = _fraction(value / unit.value, _LARGEST_RATIO)
+            if ratio is not None and abs(ratio) <= _LARGEST_RATIO:
+                return ratio * unit
+        units.append(Decimal(abs(value)))
+        return sp.sign(value) * units[-1]
+
+    return expr.xreplace({v: replacement(v) for v in sorted(expr.atoms(sp.Float), key=abs)})
+
+
+def as_floats_again(expr: sp.Basic) -> sp.Basic:
+    """Return `expr` with each `Decimal` as a float."""
+    return expr.xreplace({atom: atom.evalf() for atom in expr.atoms(Decimal)})
+
+
+def condensed(total: sp.Expr) -> sp.Expr:
+    """Return a sum with like terms merged, and each long coefficient worked out as a `Decimal`."""
+    values = {atom: atom.value for atom in total.atoms(Decimal)}
+    groups: dict[sp.Expr, sp.Expr] = defaultdict(int)
+    for term in sp.Add.make_args(total):
+        plain, rest = sp.sift(sp.Mul.make_args(term), _is_arithmetic, binary=True)
+        groups[sp.Mul(*rest)] += sp.Mul(*plain)
+    for rest, coefficient in groups.items():
+        if sp.count_ops(coefficient) > _LONGEST:
+            value = coefficient.xreplace(values)
+            is_short = max(abs(value.p), value.q) < 10**9
+            groups[rest] = value if is_short else sp.sign(value) * Decimal(abs(value))
+    return sp.Add(*(c * rest for rest, group in groups.items() for c in sp.Add.make_args(group)))
+
+
+def _is_arithmetic(expr: sp.Expr) -> bool:
+    if expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer):
+        return all(map(_is_arithmetic, expr.args))
+    return bool(expr.is_Rational) or isinstance(expr, Decimal)
+
+
+def _fraction(value: sp.Rational, denominator: int) -> sp.Rational | None:
+    """Return the short fraction that differs from `value` by rounding alone, if there is one."""
+    short = value.limit_denominator(denominator)
+    return short if abs(short - value) <= _ROUNDING * abs(value) and abs(short.p) < 10**9 else None
