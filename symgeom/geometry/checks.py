@@ -66,16 +66,16 @@ class Candidate:
 
     def jump(self, expr: sp.Expr, facts: Facts) -> str | None:
         """Return the equation of a jump of `expr` that moves with the parameters, if any."""
-        for _, switch in self._moving_kinks(expr):
-            values = self._samples(facts)[0]
-            for x in self.variables:
-                at = values | {y: sp.Float(3 / 7, 60) for y in self.variables if y != x}
-                for root in landmarks(sp.sign(switch.xreplace(at)), x):
-                    above, below = (
-                        expr.xreplace(at | {x: root + side * _NEAR}).evalf(50) for side in (1, -1)
-                    )
-                    if (above - below).is_real and abs(above - below) > 1e-6:
-                        return f"{self.real.outward(switch)} = 0"
+        switches = [switch for _, switch in self._moving_kinks(expr)]
+        samples = self._samples(facts) if switches else []
+        for switch, values, x in itertools.product(switches, samples, self.variables):
+            at = values | {y: sp.Float(3 / 7, 60) for y in self.variables if y != x}
+            for root in landmarks(sp.sign(switch.xreplace(at)), x):
+                above, below = (
+                    expr.xreplace(at | {x: root + side * _NEAR}).evalf(50) for side in (1, -1)
+                )
+                if (above - below).is_real and abs(above - below) > 1e-6:
+                    return f"{self.real.outward(switch)} = 0"
         return None
 
     def show(self, values: Values) -> str:
@@ -103,8 +103,7 @@ class Candidate:
         f = self.formula
         found = [node.args[0] for node in f.atoms(sp.log)]
         found += [node.base for node in f.atoms(sp.Pow) if not node.exp.is_Integer]
-        shapes = [a for node in f.atoms(sp.gamma, sp.beta) for a in node.args]
-        found += [a for a in shapes if a.is_Symbol]
+        found += [a for node in f.atoms(sp.gamma, sp.beta) for a in node.args if a.is_Symbol]
         signs = Facts(self.domain)
         unsigned = [c for c in sp.Mul.make_args(f) if not (c.is_nonnegative or signs.sign(c) == 1)]
         if all(c.is_rational_function() for c in unsigned):
@@ -157,7 +156,8 @@ class Candidate:
             except ConvergenceError as failure:
                 failures.append(f"at {self.show(values)}, {str(failure).replace(' _', ' ')}")
         right = [place for place, n in numbers if n.is_real and abs(n - 1) <= _MASS_TOLERANCE]
-        for place, number in (pair for pair in numbers if pair[0] not in right):
+        if wrong := [pair for pair in numbers if pair[0] not in right]:
+            place, number = wrong[0]
             found = (
                 f"{number.evalf(10)} at {place}" if closed is None else self.real.outward(closed)
             )

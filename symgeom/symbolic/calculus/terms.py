@@ -167,6 +167,9 @@ class Term:
         scalar, k = self.as_power("a negative power")
         return self.like([(power_of_hessian(k * int(n)), scalar**n)], 2)
 
+    def __rpow__(self, base: Any) -> "Term":
+        return self.lift(base) ** self
+
     def as_power(self, action: str) -> tuple[sp.Expr, int]:
         """Return c and n of a matrix c Gⁿ."""
         self.require(2, action)

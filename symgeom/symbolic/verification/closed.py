@@ -7,8 +7,7 @@ import sympy as sp
 from symgeom.symbolic.expectations import integrate_by_rules, sum_by_rules
 from symgeom.symbolic.expectations.factoring import is_of_vast_degree
 from symgeom.symbolic.verification.claims import CALCULUS, Claim, equation
-from symgeom.symbolic.verification.landmarks import tried
-from symgeom.symbolic.verification.proofs import Clock
+from symgeom.symbolic.verification.clock import Clock, tried
 from symgeom.symbolic.verification.search import search
 
 

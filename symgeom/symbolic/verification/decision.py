@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from symgeom.symbolic.verification.claims import CALCULUS, Claim, equation
+from symgeom.symbolic.verification.clock import Clock
 from symgeom.symbolic.verification.closed import close, flatten
 from symgeom.symbolic.verification.points import Point
-from symgeom.symbolic.verification.proofs import ELEMENTARY, Clock, prove
+from symgeom.symbolic.verification.proofs import ELEMENTARY, prove
 from symgeom.symbolic.verification.search import Evidence, Status, search, status_at
 from symgeom.symbolic.verification.verdict import Verdict, assignments
 

@@ -17,10 +17,9 @@ from symgeom.symbolic.verification.claims import (
     unfold,
     working_symbols,
 )
+from symgeom.symbolic.verification.clock import Clock, tried
 from symgeom.symbolic.verification.decision import decide
-from symgeom.symbolic.verification.landmarks import tried
 from symgeom.symbolic.verification.points import Point, ordinary_value
-from symgeom.symbolic.verification.proofs import Clock
 from symgeom.symbolic.verification.reading import read
 from symgeom.symbolic.verification.verdict import Verdict
 

@@ -1,28 +1,17 @@
 """Where along one variable a formula changes: branches, poles, peaks and troughs."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import lru_cache, partial
 from itertools import combinations
-from typing import TypeVar
 
 import sympy as sp
 
-from symgeom.symbolic.timelimit import attempt
-
-T = TypeVar("T")
+from symgeom.symbolic.verification.clock import tried
 
 KINKS = (sp.Abs, sp.sign, sp.Heaviside, sp.DiracDelta, sp.Max, sp.Min, sp.Piecewise)
 _MAX_DEGREE = 10
 _MAX_SOURCES = 40
 _DIGITS = 80
-
-
-def tried(seconds: float, function: Callable[[], T]) -> T | None:
-    """Return ``function()``, or None if sympy runs out of time or gives up with an exception."""
-    try:
-        return attempt(seconds, function) if seconds > 0 else None
-    except Exception:  # sympy's algorithms give up with exceptions of every type
-        return None
 
 
 def switches(formulas: Iterable[sp.Basic]) -> list[sp.Expr]:

@@ -10,7 +10,8 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from symgeom.symbolic.verification.claims import Claim
-from symgeom.symbolic.verification.landmarks import landmarks, switches, tried
+from symgeom.symbolic.verification.clock import tried
+from symgeom.symbolic.verification.landmarks import landmarks, switches
 
 Point = dict[Any, Any]
 

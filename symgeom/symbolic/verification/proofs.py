@@ -1,6 +1,5 @@
 """Prove a claim, by the cheapest exact route that works."""
 
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,23 +9,11 @@ import sympy as sp
 from symgeom.symbolic.expectations.factoring import is_of_vast_degree
 from symgeom.symbolic.verification.cases import cases
 from symgeom.symbolic.verification.claims import CALCULUS, Claim, Relation
-from symgeom.symbolic.verification.landmarks import tried
+from symgeom.symbolic.verification.clock import Clock, tried
 from symgeom.symbolic.verification.signs import is_above_zero, routes_to_zero, vanishes
 
 #: Arguments that need no check at points: they use no rule of sympy's beyond arithmetic.
 ELEMENTARY = {"the sides are identical", "rational algebra"}
-
-
-class Clock:
-    """Counts down as the time limit does: waiting for a busy processor is free."""
-
-    def __init__(self, seconds: float) -> None:
-        self.seconds, self.wall, self.work = seconds, time.monotonic(), time.process_time()
-
-    def left(self, share: float = 1.0) -> float:
-        """Return a share of the seconds that remain."""
-        spent = min(time.monotonic() - self.wall, time.process_time() - self.work)
-        return share * (self.seconds - spent)
 
 
 def prove(claim: Claim, seconds: float) -> list[str] | None:

@@ -12,8 +12,8 @@ import sympy as sp
 
 from symgeom.symbolic.verification.balls import TESTS, Ball, Divergent, Imprecise, Undefined, Value
 from symgeom.symbolic.verification.claims import CALCULUS, Claim, Relation
+from symgeom.symbolic.verification.clock import tried
 from symgeom.symbolic.verification.infinite import Evaluator
-from symgeom.symbolic.verification.landmarks import tried
 from symgeom.symbolic.verification.points import Point, concrete_functions, points
 from symgeom.symbolic.vocabulary import digits
 

@@ -149,3 +149,8 @@ def test_terms_print_as_on_paper():
 def test_a_mistake_is_named(mistake, message):
     with pytest.raises(sg.InputError, match=message):
         mistake()
+
+
+def test_a_number_may_be_raised_to_the_dimension():
+    model = Potential()
+    assert (det(2 * model.G) - 2**model.m * det(model.G)).is_zero
