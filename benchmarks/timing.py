@@ -27,7 +27,7 @@ def warm(job: Job, at_least: float = 4.0) -> None:
         job()
 
 
-def medians(jobs: Mapping[str, Job], rounds: int = 9) -> dict[str, float]:
+def medians(jobs: Mapping[str, Job], rounds: int = 21) -> dict[str, float]:
     """Return the median seconds of each job. They take turns, so a slow spell hits them all."""
     times = [[seconds(job) for job in jobs.values()] for _ in range(rounds)]
     return dict(zip(jobs, map(statistics.median, zip(*times, strict=True)), strict=True))

@@ -55,7 +55,8 @@ def potential_jet(program: Program, split: Split) -> list[sp.Expr]:
         total.append(entry)
     for ridge in split.ridges:
         c, w, t = named(ridge.weight), list(map(named, ridge.direction)), named(ridge.argument(x))
-        slope, bend = (program.let(c * f.xreplace({T: t})) for f in profile_jet(ridge.profile))
+        parts = (f.xreplace({T: t}).as_coeff_Mul() for f in profile_jet(ridge.profile))
+        slope, bend = (program.let(program.let(k * c) * f) for k, f in parts)  # k·c is fixed
         added = [slope * w_i for w_i in w] + [bend * w[i] * w[j] for i, j in entries]
         for total, entry in zip(terms, added, strict=True):
             total.append(entry)

@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-_INTERLEAVED = 4
+_INTERLEAVED = 2  # with more, values no longer fit the registers
 
 
 @intrinsic

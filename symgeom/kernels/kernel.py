@@ -17,12 +17,12 @@ from symgeom.kernels.declared import Declared, declare
 from symgeom.kernels.fused import Loop, compile_fused, compile_seconds, fused_source
 from symgeom.kernels.plan import Plan, Program, make_plan
 from symgeom.kernels.printer import NUMPY
-from symgeom.numeric.blocks import Array, as_floats, as_points, for_blocks
+from symgeom.numeric.blocks import Array, as_floats, as_points, for_blocks, thread_count
 
 BACKENDS = ("auto", "numpy", "numba")
 
 _TEMPORARY_DOUBLES = 2**20
-_THREAD_BLOCK = 2**16
+_SHORTEST_BLOCK, _LONGEST_BLOCK = 2**16, 2**19  # for one thread
 _LARGEST_FUSED = 5000  # operations; compiling grows faster than linearly past this
 _compiling = threading.Lock()
 
@@ -121,9 +121,11 @@ class Runner:
 
     def spread(self, work: Callable[[slice], Any], n: int) -> None:
         """Call `work`, which runs this plan, on blocks of n points and on the threads that help."""
-        # NumPy takes the interpreter lock between calls, so it needs long blocks and few threads.
-        most = None if self.prepare(n) else 2 if self._numpy_block >= 2**13 else 1
-        for_blocks(work, n, _THREAD_BLOCK, parallel=True, most=most)
+        if self.prepare(n):  # between blocks the threads wait for each other, so cut few
+            size, most = min(max(-(-n // thread_count()), _SHORTEST_BLOCK), _LONGEST_BLOCK), None
+        else:  # NumPy takes the interpreter lock between its calls, and so can use few threads
+            size, most = _SHORTEST_BLOCK, 2 if self._numpy_block >= 2**13 else 1
+        for_blocks(work, n, size, parallel=True, most=most)
 
 
 def _with_deletions(plan: Plan) -> list[tuple[sp.Symbol, sp.Basic | None]]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -63,13 +64,21 @@ def for_blocks(
                 work(slice(start, min(start + size, n)))
 
     helpers = min(thread_count(), most or n, -(-n // size)) - 1 if parallel else 0
-    if helpers <= 0:
-        return drain()
-    with ThreadPoolExecutor(helpers) as pool:  # a pool that outlived the call would break on fork
-        running = [pool.submit(drain) for _ in range(helpers)]
-        try:
-            drain()
-        finally:
-            list(starts)  # after an error or an interrupt, leave the helpers nothing to do
-        for future in running:
-            future.result()
+    running = [_pool(os.getpid()).submit(drain) for _ in range(helpers)]
+    try:
+        drain()
+    finally:
+        list(starts)  # after an error or an interrupt, leave the helpers nothing to do
+        # One that has not begun may be queued behind the very call that it was meant to help.
+        errors = [future.exception() for future in running if not future.cancel()]
+    for error in filter(None, errors):
+        raise error
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Return threads that outlive a call, as starting one delays a short job.
+
+    A forked child has none of its parent's threads, so each process has its own.
+    """
+    return ThreadPoolExecutor(os.cpu_count(), "symgeom")

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -61,3 +65,27 @@ def test_threads_cover_every_row_once_and_pass_errors_on(monkeypatch):
     assert sorted(seen) == list(range(1000))
     with pytest.raises(ZeroDivisionError):
         for_blocks(lambda block: 1 / (block.start - 70), 1000, 7, parallel=True)
+
+
+def test_threads_may_call_for_more_threads(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "64")
+    seen = []
+    for_blocks(lambda _: for_blocks(seen.append, 100, 1, parallel=True), 100, 1, parallel=True)
+    assert len(seen) == 100 * 100
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_process_has_threads_of_its_own():
+    script = """
+import os, threading
+from symgeom.numeric.blocks import for_blocks
+def meet():
+    both = threading.Barrier(2, timeout=60)
+    for_blocks(lambda _: both.wait(), 2, 1, parallel=True)
+meet()
+if os.fork():
+    raise SystemExit(os.waitstatus_to_exitcode(os.wait()[1]))
+meet()
+"""
+    done = subprocess.run([sys.executable, "-c", script], env=os.environ | {"OMP_NUM_THREADS": "2"})
+    assert done.returncode == 0
