@@ -212,6 +212,15 @@ def test_a_maximum_that_cannot_be_proved_needs_an_assumption():
     assert model.fit(rows, assume_convex=True).params["e"] == pytest.approx(0.4, abs=0.06)
 
 
+def test_a_fit_stops_short_of_a_bound_at_which_growth_is_lost():
+    (x, c), b = sp.symbols("x c", real=True), sp.Symbol("b", nonnegative=True)
+    model = sg.GradientModel(b * x**2 + c * sp.sqrt(1 + x**2), [x], [b, c])
+    y = np.random.default_rng(1).normal(size=60) / 3.2
+    proved, assumed = (model.fit(y / np.sqrt(1 - y**2), assume_convex=a) for a in (False, True))
+    assert proved.at_boundary == assumed.at_boundary == ("b",)
+    assert assumed.params == pytest.approx(proved.params, abs=1e-6)
+
+
 def test_the_result_prints_pickles_and_serialises():
     fit = ridges(nonnegative=True).fit(FIVE)
     assert f"{fit.params['b_1']:.5g}" in fit.summary()

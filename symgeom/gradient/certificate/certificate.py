@@ -95,10 +95,11 @@ class Certificate:
         return self._proof(exact) is not None
 
     def refute(self, values: ArrayLike) -> None:
-        """Raise what `check` would for a Hessian that is not definite, but attempt no proof."""
+        """Raise what `check` would if convexity or growth is refuted, but attempt no proof."""
         numbers = self._read(values)
         if not self._is_inside(numbers):
-            self._refute_convexity(self._substituted(numbers), numbers)
+            self._refute_convexity(exact := self._substituted(numbers), numbers)
+            self._refute_growth(exact, numbers)
 
     def check(self, values: ArrayLike, assume_convex: bool = False) -> str:
         """Return how these values, in the order of the parameters, are proved admissible.
