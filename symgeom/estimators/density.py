@@ -1,8 +1,7 @@
 """A density for a table that comes with no formula."""
 
 import numbers
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from symgeom.errors import InputError
 from symgeom.estimators.density_layers import from_normal, to_normal
 from symgeom.estimators.density_report import Interaction, strongest
 from symgeom.estimators.density_search import check_table, search
+from symgeom.estimators.fitting import input_errors
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.quadrature import sobol_points
 
@@ -101,7 +101,7 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Return the rows whose image under `transform` is `X`."""
         layers = self._layers()
-        with _as_input_error():
+        with input_errors():
             y = check_array(X, dtype=np.float64, ensure_min_samples=0)
         if y.shape[1] != self.n_features_in_:
             raise InputError(f"X has shape {y.shape}, but (n, {self.n_features_in_}) is needed.")
@@ -133,7 +133,7 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
         return self.layers_
 
     def _rows(self, X: ArrayLike, reset: bool = False) -> Array:
-        with _as_input_error():
+        with input_errors():
             rows = validate_data(
                 self,
                 X,
@@ -149,13 +149,3 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
                 "Leave out such rows, or fill them in."
             )
         return rows
-
-
-@contextmanager
-def _as_input_error() -> Iterator[None]:
-    try:
-        yield
-    except np.exceptions.DTypePromotionError:
-        raise InputError("X has a column that is not numeric, such as dates. Drop it.") from None
-    except ValueError as error:
-        raise InputError(str(error)) from None

@@ -154,6 +154,8 @@ def input_errors() -> Iterator[None]:
     """Give scikit-learn's complaints about data the type that symgeom's own have."""
     try:
         yield
+    except np.exceptions.DTypePromotionError:
+        raise InputError("X has a column that is not numeric, such as dates. Drop it.") from None
     except ValueError as error:
         if type(error) is not ValueError:
             raise
