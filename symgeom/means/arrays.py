@@ -113,16 +113,9 @@ def _precise_mean(x: Array, w: Array, generator: Generator) -> float:
             closer = [f(value) for value in x]
         with mpmath.workprec(bits):
             values = [f(value) for value in x]
-            noise = (
-                mpmath.fdot(
-                    w,
-                    (
-                        abs(a - b) + mpmath.ldexp(abs(b), -bits)
-                        for a, b in zip(values, closer, strict=True)
-                    ),
-                )
-                * 2**16
-            )
+            pairs = zip(values, closer, strict=True)
+            errors = [abs(a - b) + mpmath.ldexp(abs(b), -bits) for a, b in pairs]
+            noise = 2**16 * mpmath.fdot(w, errors)
             low, high = mpmath.mpf(x.min()), mpmath.mpf(x.max())
             if not values[x.argmax()] - values[x.argmin()] > noise / _TOLERANCE:
                 continue

@@ -78,8 +78,8 @@ def _widened(run: Scoring) -> Fit | None:
     wider = Scoring(run.objective, fence, run.kind, True, [*run.path], [*run.lengths])
     with suppress(SymgeomError):
         if model.certificate.holds(wider.just_beyond()) and not wider.run().failure:
-            fit = _report(wider, _certified(wider, False))
-            return fit if wider.path[-1].value < last.value else None
+            distribution = _certified(wider, False)
+            return _report(wider, distribution) if wider.path[-1].value < last.value else None
     return None
 
 
