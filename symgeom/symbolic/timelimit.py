@@ -1,14 +1,23 @@
-"""The one time limit, for sympy calls that may never return.
+"""The time limit for sympy calls that may never return.
 
 Signals reach only the main thread, and a child process cannot share sympy's caches. So a watchdog
 thread raises an exception inside the computing thread, which also works in notebooks and workers.
+It cannot end one call into compiled code, such as a huge integer power: bound the size of such
+numbers beforehand, or use `worker.isolated`.
 """
 
 import ctypes
+import sys
 import threading
 import time
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from types import FrameType
+from typing import NamedTuple, TypeVar
+
+import mpmath
+from sympy.core.parameters import global_parameters
 
 from symgeom.errors import TimeLimitError
 
@@ -16,69 +25,121 @@ T = TypeVar("T")
 
 _POLL_SECONDS = 0.05
 
-_Limit = tuple[float, float, float, type[BaseException]]
+
+class _Limit(NamedTuple):
+    deadline: float
+    expired: type[BaseException]
+    frame: FrameType
 
 
-class _State(threading.local):
-    """The limits now running in this thread, outermost first."""
+class _Watch(threading.local):
+    """The limits now running in one thread, outermost first, and that thread's processor time."""
 
     def __init__(self) -> None:
         self.limits: list[_Limit] = []
         self.guard, self.finished = threading.Lock(), threading.Event()
+        self.clock = time.process_time  # where one thread cannot read another's clock
+        if hasattr(time, "pthread_getcpuclockid"):
+            own = time.pthread_getcpuclockid(threading.get_ident())
+            self.clock = partial(time.clock_gettime, own)
 
 
-_state = _State()
+_watch = _Watch()
 
 
-def _watch(
-    thread: int, limits: list[_Limit], guard: threading.Lock, finished: threading.Event
+def _interrupt_when_due(
+    thread: int,
+    clock: Callable[[], float],
+    limits: list[_Limit],
+    guard: threading.Lock,
+    finished: threading.Event,
 ) -> None:
     interrupt = ctypes.pythonapi.PyThreadState_SetAsyncExc
     while not finished.wait(_POLL_SECONDS):
-        for limit in limits[:]:
-            seconds, wall, work, expired = limit
-            if min(time.monotonic() - wall, time.process_time() - work) >= seconds:
-                with guard:
-                    if limit in limits:
-                        interrupt(ctypes.c_ulong(thread), ctypes.py_object(expired))
-                break
+        with guard:
+            due = next((limit for limit in limits[:] if clock() >= limit.deadline), None)
+            if due and not _is_importing(thread, due.frame) and due in limits:
+                interrupt(ctypes.c_ulong(thread), ctypes.py_object(due.expired))
+
+
+def _is_importing(thread: int, outermost: FrameType) -> bool:
+    """sympy imports on demand, and an interrupted import leaves its package half loaded."""
+    frame = sys._current_frames().get(thread)
+    while frame and frame is not outermost:
+        if frame.f_code.co_filename == "<frozen importlib._bootstrap>":
+            return True
+        frame = frame.f_back
+    return False
+
+
+class _Precision:
+    """mpmath's precision is shared by all threads, and sympy raises it while it evaluates.
+
+    Threads that overlap would each put back another's value, so the last to leave puts back what
+    the first one found.
+    """
+
+    def __init__(self) -> None:
+        self.lock, self.users, self.found = threading.Lock(), 0, 0
+
+    @contextmanager
+    def kept(self) -> Iterator[None]:
+        with self.lock:
+            if not self.users:
+                self.found = mpmath.mp.prec
+            self.users += 1
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.users -= 1
+                if not self.users:
+                    mpmath.mp.prec = self.found
+
+
+_precision = _Precision()
 
 
 def within(seconds: float, function: Callable[[], T], task: str = "the computation") -> T:
     """Return ``function()``, or raise `TimeLimitError` once it has run for `seconds`.
 
-    Time that the process spends waiting for a busy processor does not count, so that a result does
-    not depend on the machine's load. Limits nest. One call into compiled code, such as a huge
-    integer power, is not interrupted.
+    Only the processor time of the calling thread counts, so that a result depends neither on the
+    machine's load nor on other threads. Limits nest. mpmath's precision and sympy's `evaluate`
+    flag are left as they were found.
     """
+    if _watch.limits:
+        return _limited(seconds, function, task)
+    # Only the outermost limit starts a watchdog: a starting thread still carries its parent's
+    # identity, so it could take the parent's interrupt and hang it.
+    _watch.__init__()  # type: ignore[misc]  # anew, as a forked process has another clock
+    watched = (threading.get_ident(), _watch.clock, _watch.limits, _watch.guard, _watch.finished)
+    try:
+        threading.Thread(target=_interrupt_when_due, args=watched, daemon=True).start()
+        with _precision.kept():
+            return _limited(seconds, function, task)
+    finally:
+        _watch.finished.set()
 
+
+def _limited(seconds: float, function: Callable[[], T], task: str) -> T:
     class Expired(BaseException):  # not an Exception, which sympy would swallow
         pass
 
-    limit = (seconds, time.monotonic(), time.process_time(), Expired)
-    outer = _state.limits
-    depth = len(outer)
+    limits, depth = _watch.limits, len(_watch.limits)
+    settings = mpmath.mp.prec, global_parameters.evaluate
     try:
         try:
-            if not outer:
-                # Only the outermost limit starts a watchdog: a starting thread still carries its
-                # parent's identity, so it could take the parent's interrupt and hang it.
-                _state.guard, _state.finished = threading.Lock(), threading.Event()
-                watched = (threading.get_ident(), outer, _state.guard, _state.finished)
-                threading.Thread(target=_watch, args=watched, daemon=True).start()
-            outer.append(limit)
+            limits.append(_Limit(_watch.clock() + seconds, Expired, sys._getframe()))
             return function()
         finally:
-            del outer[depth:]
-            with _state.guard:  # after this, no interrupt is still on its way
+            del limits[depth:]
+            with _watch.guard:  # after this, no interrupt is still on its way
                 pass
     except Expired:
+        mpmath.mp.prec, global_parameters.evaluate = settings
         raise TimeLimitError(
             f"{task} did not finish within {seconds:g} s. Try a smaller or simpler formula."
         ) from None
-    finally:
-        if not depth:
-            _state.finished.set()
 
 
 def attempt(seconds: float, function: Callable[[], T]) -> T | None:
