@@ -10,7 +10,7 @@ import numpy as np
 
 from symgeom.cli import _potential
 from symgeom.errors import InputError, require
-from symgeom.io.tables import Selection, Table, listed
+from symgeom.io.tables import Selection, Table, as_ranges, listed
 from symgeom.symbolic.text import names_in
 
 if TYPE_CHECKING:
@@ -82,12 +82,8 @@ def automatic(table: Table, args: argparse.Namespace) -> Outcome:
 
     with bar:
         density.fit(rows, progress=progress)
-        rows = np.delete(rows, density.outliers_, axis=0)
         gains = held_out_gains(density, rows, progress)
-    if len(density.outliers_):
-        far = {"far from all the other rows": selection.rows[density.outliers_].tolist()}
-        kept = np.delete(selection.rows, density.outliers_)
-        selection = Selection(selection.columns, rows, kept, selection.rows_left_out | far)
+    unusual = selection.rows[density.outliers_].tolist()
     loglik = float(density.score_samples(rows).sum())
     density.feature_names_in_ = np.array(selection.columns, dtype=object)
     every = density.interactions()
@@ -101,12 +97,14 @@ def automatic(table: Table, args: argparse.Namespace) -> Outcome:
         "held_out_gain": gain,
         "held_out_gain_stderr": error,
         "held_out_rows": len(gains),
+        "unusual_rows": unusual,
         "penalty": density.penalty_,
         "interactions": [vars(found) for found in every],
     }
     lines = [
         f"Log-likelihood: {loglik:.2f}, or {loglik / len(rows):.3f} a row",
         f"Held-out gain over a normal: {verdict}",
+        *([f"Unusual, and kept: {as_ranges(unusual)}"] if unusual else []),
         *_interaction_lines(pairs, triples, len(rows)),
     ]
     notable = tuple(name for found in triples[:1] + pairs for name in found.columns)

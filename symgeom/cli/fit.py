@@ -13,12 +13,13 @@ import argparse
 import json
 from typing import TYPE_CHECKING, Any
 
-from symgeom.cli import _potential
+from symgeom.cli import _potential, _table
 from symgeom.cli._output import check_outputs
 from symgeom.errors import InputError
 
 if TYPE_CHECKING:
     from symgeom.cli._fitting import Outcome
+    from symgeom.io.tables import Table
 
 _NEED_POTENTIAL = ("method", "positive", "nonnegative", "assume_convex")
 
@@ -26,15 +27,13 @@ _NEED_POTENTIAL = ("method", "positive", "nonnegative", "assume_convex")
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the arguments of the command."""
     add = parser.add_argument
-    add("table", metavar="TABLE", help="a text table, a workbook, or - for standard input")
+    add("table", metavar="TABLE", help="a text table, a workbook, Parquet, or - for standard input")
     add("--columns", metavar="NAMES", action="append", help="default: all that can have a density")
     add("--penalty", type=float, help="the L2 weight (default: chosen; 0 with --potential)")
     add("-o", "--out", metavar="FILE", help="save the model as JSON")
     add("--plot", metavar="FILE", help="draw the data beside samples, as PNG, PDF or SVG")
     add("--json", action="store_true", help="print the results as JSON")
-    add("--sheet", metavar="NAME", help="the sheet of a workbook")
-    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if it is unclear")
-    add("--encoding", metavar="NAME", help="the encoding of a text file (default: UTF-8)")
+    _table.add_options(parser)
     add("--potential", metavar="TEXT", help="a convex formula in the columns and in parameters")
     add("--method", choices=["g", "m", "e"], help="the metric of the scoring steps (default: g)")
     _potential.add_assumptions(parser)
@@ -46,16 +45,15 @@ def run(args: argparse.Namespace) -> int:
 
     from symgeom.cli import _fitting
     from symgeom.io.saved import save
-    from symgeom.io.tables import read_table
 
-    table = read_table(args.table, args.sheet, args.decimal, args.encoding)
+    table = _table.read(args)
     outcome = (_fitting.automatic if args.potential is None else _fitting.declared)(table, args)
     # Files come first, as a reader such as `head` may end the command while it prints.
     if args.out:
         save(outcome.model, args.out)
     if args.plot:
         _draw(outcome, args.plot)
-    fields, lines = _about_the_table(outcome, table.has_header)
+    fields, lines = _about_the_table(outcome, table)
     if args.json:
         print(json.dumps(outcome.fields | fields, indent=2))
     else:
@@ -75,7 +73,7 @@ def _check(args: argparse.Namespace) -> None:
         raise InputError("a potential names its own columns. Leave out --columns.")
 
 
-def _about_the_table(outcome: "Outcome", has_header: bool) -> tuple[dict[str, Any], list[str]]:
+def _about_the_table(outcome: "Outcome", table: "Table") -> tuple[dict[str, Any], list[str]]:
     from symgeom.io.tables import as_ranges
 
     used, by_reason = outcome.selection, dict[str, list[str]]()
@@ -84,13 +82,16 @@ def _about_the_table(outcome: "Outcome", has_header: bool) -> tuple[dict[str, An
     left_out = [f"{', '.join(names)}: {reason}" for reason, names in by_reason.items()]
     left_out += [f"{as_ranges(rows)}: {reason}" for reason, rows in used.rows_left_out.items()]
     lines = [f"Rows:      {len(used.values):,}", f"Columns:   {', '.join(used.columns)}"]
-    if not has_header:
+    if not table.has_header:
         lines.append("           The table has no header, so its columns are called x1, x2, ...")
+    if table.encoding:
+        lines.append(f"Encoding:  {table.encoding}")
     lines += [f"{'Left out:' * (k == 0):11}{line}" for k, line in enumerate(left_out)]
     return {
         "columns": list(used.columns),
         "n_rows": len(used.values),
-        "has_header": has_header,
+        "has_header": table.has_header,
+        "encoding": table.encoding or "UTF-8",
         "columns_left_out": outcome.columns_left_out,
         "rows_left_out": used.rows_left_out,
     }, lines

@@ -1,11 +1,14 @@
-"""Read the cells of a text table or a workbook, as they stand in the file."""
+"""Read the cells of a text table, a workbook or a Parquet file, as they stand in the file."""
 
 import csv
+import io
 import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import charset_normalizer
 
 from symgeom.errors import InputError, require
 
@@ -14,63 +17,105 @@ MAX_COLUMNS = 20_000
 Row = tuple[Any, ...]
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_ENCODINGS = {"utf_8": None, "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 _SEPARATORS = "\t;|,"  # the comma loses a tie, as it also stands inside numbers
 _LINES_TO_JUDGE = 200
 _ONE_NUMBER = re.compile(r"\W*\d+(?:[.,' \u00a0\u202f]\d{3})*(?:[.,]\d*)?(?:[eE][-+]?\d+)?\W*")
+_WITH_UNIT = re.compile(_ONE_NUMBER.pattern + r"[^\d\s]+")
 
 
 @dataclass(frozen=True)
 class Cells:
     """Rows of one length, blank ones included. An empty cell is empty text, a missing one None.
 
-    `separator` is None for a workbook, whose cells may also hold numbers and dates.
+    `separator` is None for a workbook or Parquet, whose cells may also hold numbers and dates.
+    `encoding` is None for UTF-8. `is_headed` says that the first row is known to be the header.
     """
 
     rows: list[Row]
-    separator: str | None
+    separator: str | None = None
+    encoding: str | None = None
+    is_headed: bool = False
 
 
 def read_cells(path: Path, sheet: str | None, encoding: str | None) -> Cells:
     """Return the cells of a file, or of standard input for the path ``-``."""
+    data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     if path.suffix.lower() in _WORKBOOKS:
-        return Cells(_read_sheet(path, sheet), None)
+        return Cells(_read_sheet(path, data, sheet))
     if sheet is not None:
         raise InputError(f"{path} is not a workbook, and so has no sheet {sheet!r}.")
-    source = sys.stdin.fileno() if str(path) == "-" else path
-    try:
-        with open(source, encoding=encoding or "utf-8-sig", closefd=source is path) as file:
-            text = file.read()
-    except (UnicodeError, LookupError) as error:
-        raise InputError(
-            f"{path} is not {encoding or 'UTF-8'} text ({error}). Save it as UTF-8, or name its "
-            "encoding, as in --encoding cp1252 or --encoding utf-16."
-        ) from None
-    lines = text.rstrip("\n").split("\n")
+    if path.suffix.lower() == ".parquet" or data[:4] == data[-4:] == b"PAR1":
+        return Cells(_read_parquet(path, data), is_headed=True)
+    text, encoding = _decode(path, data, encoding)
+    lines = re.split(r"\r\n?|\n", text.removeprefix("\ufeff").rstrip("\r\n"))
+    usual_limit = csv.field_size_limit(min(max(len(text), csv.field_size_limit()), 2**31 - 1))
     try:
         separator = _find_separator([line for line in lines if line.strip()][:_LINES_TO_JUDGE])
         rows = _split(lines, separator)
     except (csv.Error, InputError) as error:
         raise InputError(f"{path} is not a readable table: {error}") from None
+    finally:
+        csv.field_size_limit(usual_limit)
     if (width := max(map(len, rows))) > MAX_COLUMNS:
         raise InputError(f"{path} is past the limit of {MAX_COLUMNS:,} columns.")
-    return Cells([(*row, *[None] * (width - len(row))) for row in rows], separator)
+    return Cells([(*row, *[None] * (width - len(row))) for row in rows], separator, encoding)
 
 
-def _read_sheet(path: Path, sheet: str | None) -> list[Row]:
-    calamine = require("python_calamine", "app")
+def _decode(path: Path, data: bytes, encoding: str | None) -> tuple[str, str | None]:
+    """Return the text, and the name of its encoding unless that is UTF-8."""
+    if encoding:
+        try:
+            return data.decode(encoding), encoding
+        except (UnicodeError, LookupError) as error:
+            raise InputError(f"{path} is not {encoding} text ({error}). Name another.") from None
+    # A sample of one character turns off the guess at the language, which misreads valid UTF-8.
+    match = charset_normalizer.from_bytes(
+        data, steps=1, chunk_size=1, threshold=1e9, cp_isolation=list(_ENCODINGS)
+    ).best()
+    if match is None or "\0" in str(match).rstrip("\0"):
+        raise InputError(
+            f"{path} is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark. Name "
+            "its encoding, as in --encoding utf-16-le, or end the name of a workbook in .xlsx."
+        )
+    return str(match), _ENCODINGS[match.encoding]
+
+
+def _read_parquet(path: Path, data: bytes) -> list[Row]:
+    arrow, parquet = require("pyarrow", "app"), require("pyarrow.parquet", "app")
     try:
-        with path.open("rb") as file:
-            book = calamine.CalamineWorkbook.from_filelike(file)
+        table = parquet.ParquetFile(arrow.BufferReader(data)).read()
+        columns = [
+            (name, *(c.cast("string") if arrow.types.is_temporal(c.type) else c).to_pylist())
+            for name, c in zip(table.column_names, table.columns, strict=True)
+        ]
+    except (arrow.ArrowException, OSError) as error:
+        raise InputError(
+            f"{path} is not a readable Parquet file ({error}). Save it again."
+        ) from None
+    columns.sort(key=lambda column: column[0] != "__index_level_0__")  # pandas puts its index last
+    return list(zip(*columns, strict=True))
+
+
+def _read_sheet(path: Path, data: bytes, sheet: str | None) -> list[Row]:
+    calamine, sheets, name = require("python_calamine", "app"), {}, None
+    try:
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"{path} has no sheet {sheet!r}. Its sheets are {book.sheet_names}.")
-        sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
-            for name in (book.sheet_names if sheet is None else [sheet])
-        }
+        for name in book.sheet_names if sheet is None else [sheet]:
+            sheets[name] = book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
     except calamine.CalamineError as error:
         raise InputError(
             f"{path} is not a readable workbook ({error}). Save it again, or end its name in .csv "
             "if it is text."
+        ) from None
+    except BaseException as error:
+        if type(error).__name__ != "PanicException":  # from Rust, with no class to import
+            raise
+        raise InputError(
+            f"the sheet {name!r} of {path} has a cell that cannot be read ({error}), such as a "
+            "date far outside the calendar. Format it as a number, or save the sheet as CSV."
         ) from None
     tables = [name for name, rows in sheets.items() if sum(map(_has_digits, rows)) > 2]
     if len(tables) > 1:
@@ -117,7 +162,8 @@ def _find_separator(lines: list[str]) -> str:
     if found and not (found == [","] and are_marks):
         return max(found, key=merit)
     several = [line for line in lines if not _ONE_NUMBER.fullmatch(line)]
-    if sum(_has_digits(line.split()) for line in several) > min(2, len(lines) // 2):
+    has_units = several and len(words[0]) == 1 and all(map(_WITH_UNIT.fullmatch, several[1:]))
+    if not has_units and sum(_has_digits(s.split()) for s in several) > min(2, len(lines) // 2):
         return " "
     if found and "," in lines[0] and several:
         return ","

@@ -3,29 +3,44 @@
 import csv
 import os
 import re
-from collections.abc import Iterable, Sequence
+import shlex
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import TextIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from symgeom.errors import InputError
 from symgeom.io.cells import Cells, read_cells
-from symgeom.io.numerals import Column, as_text, read_column, without_codes
+from symgeom.io.numerals import Column, as_text, read_column
 from symgeom.io.outline import Indices, find_body, find_header, find_names, is_counting
+from symgeom.io.totals import find_totals
 from symgeom.numeric.blocks import Array
 
 FEWEST_VALUES = 10
 
-_LABEL = re.compile(
-    r"(.*[ _.])?(id|index|idx|zip|(zip|post|postal)?code)|.*(?-i:[a-z]I[Dd])|row|no\.?|nr\.?|#"
-    r"|unnamed: \d+|column \d+",
+_NO_NAME = re.compile(r"column \d+|unnamed: [\d.]+|\.\.\.\d+|__index_level_0__|rownames", re.I)
+_ROW_COUNT = re.compile(
+    r"(.*[ _.])?id|.*(?-i:[a-z]I[Dd])|(row|line|case|obs)?[ _.]?(no|nr|num|number|#|n°|№)?\.?"
+    r"|index|idx",
     re.I,
 )
-_DATE = re.compile(r"(.*[ _.])?(date|datetime|timestamp|datum)([ _.].*)?|day", re.I)
+_DATE = re.compile(r"(?!.*to.date)(.*[ _.])?(date|datum)", re.I)
+_CODES = [-99.9, -99.99, -999.9, -999.99, *(1 - 10**k for k in range(2, 9))]
 _MOST_LISTED = 12
+
+_TWO_READINGS = (
+    "may have a decimal mark or a thousands separator. Name the decimal mark: --decimal . or "
+    "--decimal ,"
+)
+_NO_NUMBER = (
+    "is not a number like the others there. Correct it, count it as a gap with --missing {cell}, "
+    "or fit other --columns."
+)
+_CODE = "may be a code for a gap. If so, give --missing {cell}, and if it is data, --keep-all."
 
 
 @dataclass(frozen=True)
@@ -55,6 +70,8 @@ class Table:
         The row of the file for each row of the body, counted from 1.
     skipped : dict of str to list of int
         The rows that are neither blank, header nor body, by reason.
+    encoding : str or None
+        The encoding of a text file that is not UTF-8.
     """
 
     names: tuple[str, ...]
@@ -63,7 +80,8 @@ class Table:
     rows: Indices
     skipped: dict[str, list[int]]
     has_header: bool
-    _words: dict[str, dict[int, str]]
+    encoding: str | None
+    _no_density: dict[str, str]
     _doubts: dict[str, str]
 
     def find(self, name: str) -> str:
@@ -76,15 +94,15 @@ class Table:
 
     def continuous(self) -> tuple[list[str], dict[str, str]]:
         """Return the columns that can have a density, and the reason against each of the others."""
-        reasons = {
-            name: self.unusable.get(name) or _why_no_density(name, self.numbers[name])
-            for name in self.names
-        }
-        kept = [name for name, reason in reasons.items() if not reason]
-        return kept, {name: reason for name, reason in reasons.items() if reason}
+        reasons = self.unusable | self._no_density
+        kept = [name for name in self.names if name not in reasons]
+        return kept, {name: reasons[name] for name in self.names if name in reasons}
 
     def select(self, names: Sequence[str]) -> Selection:
-        """Return the rows that have a number in each of these columns."""
+        """Return the rows that have a number in each of these columns.
+
+        Only a gap leaves a row out. A cell that is not plainly a number raises `InputError`.
+        """
         columns = tuple(map(self.find, names))
         for name in columns:
             if name in self.unusable:
@@ -96,13 +114,8 @@ class Table:
         values = np.column_stack([self.numbers[name] for name in columns])
         gaps, left_out = np.isnan(values), dict(self.skipped)
         for i in np.flatnonzero(incomplete := gaps.any(axis=1)):
-            name, row = columns[gaps[i].argmax()], int(self.rows[i])
-            reason = f"a gap in {name}"
-            if word := self._words[name].get(row):
-                reason = f"{word!r} is not like the numbers in {name}"
-                if reason not in left_out and len(left_out) >= _MOST_LISTED:
-                    reason = f"other text in {name}"
-            left_out.setdefault(reason, []).append(row)
+            reason = f"a gap in {columns[gaps[i].argmax()]}"
+            left_out.setdefault(reason, []).append(int(self.rows[i]))
         if incomplete.all():
             raise InputError(
                 f"no row has a number in each of {listed(columns)}. Use fewer columns."
@@ -118,8 +131,15 @@ def read_table(
     sheet: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    *,
+    header: int | None = None,
+    missing: Collection[str | float] = (),
+    skip: Collection[int] = (),
+    keep_all: bool = False,
 ) -> Table:
-    """Read a text table or a workbook.
+    """Read a text table, a workbook or a Parquet file.
+
+    The options settle what a file leaves open, and an error says which one is needed.
 
     Parameters
     ----------
@@ -130,7 +150,15 @@ def read_table(
     decimal : {".", ","}, optional
         The decimal mark. It is needed only if the numbers leave it open.
     encoding : str, optional
-        The encoding of a text file, by default UTF-8.
+        It is needed only for text that is not UTF-8, Windows-1252, or UTF-16 with its mark.
+    header : int, optional
+        The row of the names, counted from 1, or 0 if there is none.
+    missing : collection of str or float
+        Further cells that are gaps, such as ``"ND"`` or ``-999``.
+    skip : collection of int
+        Rows to leave out, counted from 1.
+    keep_all : bool
+        Whether every number is data, even one that looks like a total or a code for a gap.
 
     Examples
     --------
@@ -145,83 +173,115 @@ def read_table(
     cells = read_cells(Path(path), sheet, encoding)
     if len(cells.rows) < 2:
         raise InputError(f"{path} is empty, or has one row only. A table needs rows of numbers.")
-    columns = [read_column(c, cells.separator is None) for c in zip(*cells.rows, strict=True)]
-    numeric = [k for k, c in enumerate(columns) if c.is_number.sum() > c.is_text.sum()]
+    if header is not None and not 0 <= header < len(cells.rows):
+        raise InputError(f"the header must be one of the rows 1 to {len(cells.rows) - 1}, or 0.")
+    gaps = [as_text(word) for word in ([missing] if isinstance(missing, str) else missing)]
+    columns = [read_column(c, cells.separator is None, gaps) for c in zip(*cells.rows, strict=True)]
+    numeric = [k for k, c in enumerate(columns) if c.is_value.sum() > c.is_text[1:].sum()]
     if not numeric:
         raise InputError(
-            f"{path} has no column of numbers. Give a workbook, or text whose cells are separated "
-            "by commas, semicolons, tabs, bars or spaces."
+            f"{path} has no column of numbers. Give a workbook, a Parquet file, or text whose "
+            "cells are separated by commas, semicolons, tabs, bars or spaces."
         )
-    header = find_header(cells, columns, numeric)
-    overall = sum(columns[k].evidence(header + 1) for k in numeric)
-    marks = [decimal or _decimal_mark(column, header + 1, overall) for column in columns]
-    values = np.column_stack([c.readings[m or "."] for c, m in zip(columns, marks, strict=True)])
-    has_number = np.any([columns[k].is_number for k in numeric], axis=0)
-    body, skipped = find_body(cells, values[:, numeric], numeric, header, has_number)
-    names = find_names(cells, columns, header, body)
-    numbers, unusable, words, doubts = {}, {}, {}, {}
+    header = 1 if cells.is_headed else header
+    top = find_header(cells, columns, numeric) if header is None else header - 1
+    body, skipped = find_body(cells, columns, numeric, top, skip)
+    marks, is_open = _decimal_marks(cells, columns, numeric, body, decimal)
+    values = np.column_stack([c.readings[mark] for c, mark in zip(columns, marks, strict=True)])
+    if not keep_all:
+        is_total = find_totals([cells.rows[i] for i in body], values[body][:, numeric], body + 1)
+        body, skipped["a total or summary"] = body[~is_total], body[is_total]
+    names = find_names(cells, columns, top, body)
+    numbers, unusable, no_density, doubts = {}, {}, {}, {}
+    is_leading = True
     for k, name in names.items():
-        if reason := _why_not_numeric(columns[k], body):
-            unusable[name] = reason
+        column = columns[k]
+        if column.is_value[body].sum() <= column.is_text[body].sum():
+            unusable[name] = "empty" if column.is_gap[body].all() else "text or dates"
+            is_leading = False
             continue
-        numbers[name] = without_codes(values[body, k])
-        unread = body[np.isnan(numbers[name]) & ~columns[k].is_gap[body]]
-        words[name] = {int(i) + 1: as_text(cells.rows[i][k])[:30] for i in unread}
-        if not marks[k]:
-            doubts[name] = _doubt(cells, k, columns[k], body, name)
-    every = tuple(names.values())
-    return Table(every, numbers, unusable, body + 1, skipped, header >= 0, words, doubts)
+        own = numbers[name] = values[body, k]
+        unread = body[np.isnan(own) & ~column.is_gap[body]]
+        is_leading = is_leading and _counts_rows(name if top >= 0 else "#", own)
+        words = [as_text(cells.rows[i][k]) for i in unread]
+        reason = "row numbers" if is_leading else "dates" if _holds_dates(name, own) else ""
+        if reason := reason or _why_no_density(own, words):
+            no_density[name] = reason
+        for rows, problem in (
+            (body[column.reads_two_ways[body] & is_open[k]], _TWO_READINGS),
+            (unread, _NO_NUMBER),
+            (body[_is_code(own) & (not keep_all)], _CODE),
+        ):
+            if len(rows) and name not in doubts:
+                cell = as_text(cells.rows[rows[0]][k])[:60]
+                remedy = problem.format(cell=shlex.quote(cell))
+                doubts[name] = f"{cell!r} in row {rows[0] + 1} of {name!r} {remedy}"
+    left_out = {why: (rows + 1).tolist() for why, rows in skipped.items() if len(rows)}
+    every, about = tuple(names.values()), (left_out, top >= 0, cells.encoding)
+    return Table(every, numbers, unusable, body + 1, *about, no_density, doubts)
 
 
-def _decimal_mark(column: Column, first: int, overall: int) -> str | None:
-    """Return the mark that the column needs from row `first` on, or else that the table needs."""
-    # One mistyped cell must not decide how a whole column is read.
-    needed = column.reads_two_ways[first:].sum() / 20
-    votes = (column.evidence(first), overall)
-    return next(("." if vote > 0 else "," for vote in votes if abs(vote) > needed), None)
+def _decimal_marks(
+    cells: Cells, columns: list[Column], numeric: list[int], body: Indices, given: str | None
+) -> tuple[list[str], list[bool]]:
+    """Return each column's decimal mark, and whether it is too unsure for a cell such as 1.234."""
+    overall = sum(columns[k].evidence(body) for k in numeric)
+    thousands = {mark for k in numeric for mark in columns[k].thousands}
+    thousands |= {","} if cells.separator == "," else set()
+    marks, is_open = [], []
+    for k, column in enumerate(columns):
+        vote, twofold = column.evidence(body) or overall, body[column.reads_two_ways[body]]
+        marks.append(given if given and len(twofold) else ".,"[vote < 0])
+        other = ".,"[marks[-1] == "."]
+        is_grouped = any(other in cells.rows[i][k] for i in twofold)
+        if vote:
+            # A thousandfold reading needs proof: 6.096 may be a slip among decimal commas.
+            is_unsure = is_grouped and other not in thousands
+        else:
+            plain = column.readings["."][body[~column.reads_two_ways[body]]]
+            is_unsure = is_grouped or cells.separator == ";" or (np.abs(plain) >= 100).any()
+        is_open.append(is_unsure and not given)
+    return marks, is_open
 
 
-def _doubt(cells: Cells, k: int, column: Column, body: Indices, name: str) -> str:
-    """Return why a column with no known decimal mark cannot be read, if it cannot."""
-    has_hundreds = (np.abs(column.readings["."][body[~column.reads_two_ways[body]]]) >= 100).any()
-    for i in body[column.reads_two_ways[body]]:
-        if cells.separator == ";" or has_hundreds or "," in cells.rows[i][k]:
-            return (
-                f"{as_text(cells.rows[i][k])!r} in row {i + 1} of {name!r} may have a decimal mark "
-                "or a thousands separator. Name the decimal mark: --decimal . or --decimal ,"
-            )
+def _is_code(values: Array) -> NDArray[np.bool_]:
+    """Return which values are like -999, and so far below the rest that they may mark gaps."""
+    is_nines = np.isin(values, _CODES)
+    rest = values[~np.isnan(values) & ~is_nines]
+    if not len(rest):
+        return np.zeros_like(is_nines)
+    return is_nines & (values < (0 if rest.min() >= 0 else rest.min() - 2 * np.ptp(rest)))
+
+
+def _counts_rows(name: str, values: Array) -> bool:
+    """Whether a leading column counts rows, by its values and by its name or the lack of one."""
+    if np.isnan(values).any() or (values % 1).any() or len(np.unique(values)) < len(values):
+        return False
+    is_ordered = bool((np.diff(values) > 0).all())
+    if _NO_NAME.fullmatch(name):  # a filter leaves holes in an index
+        return is_ordered or is_counting(values)
+    is_count = (is_ordered and is_counting(values)) or np.ptp(values) == len(values) - 1
+    return bool(is_count and _ROW_COUNT.fullmatch(name))
+
+
+def _holds_dates(name: str, values: Array) -> bool:
+    """Whether a column is named as dates, and holds them as serial numbers or as 20240131."""
+    is_serial = (values > 1e4) & (values < 8e4)
+    is_spelled = (values > 1.7e7) & (values < 2.2e7) & (values % 1e4 <= 1231) & (values % 100 <= 31)
+    return bool(_DATE.fullmatch(name) and (is_serial | is_spelled | np.isnan(values)).all())
+
+
+def _why_no_density(column: Array, words: list[str]) -> str:
+    """`words` are the cells that are neither numbers nor gaps."""
+    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    filled, distinct = counts.sum() + len(words), len(values) + len(set(words))
+    if 2 * filled < len(column):
+        return f"gaps in {len(column) - filled} of {len(column)} rows"
+    if distinct < FEWEST_VALUES:
+        return f"only {distinct} distinct value{'s' * (distinct > 1)}"
+    if 2 * counts.max(initial=0) > filled:
+        return f"{values[counts.argmax()]:g} in {counts.max()} of {filled} rows"
     return ""
-
-
-def _why_not_numeric(column: Column, body: Indices) -> str:
-    if column.is_gap[body].all():
-        return "empty"
-    if column.is_number[body].sum() <= column.is_text[body].sum():
-        return "text or dates"
-    signs = sorted(column.currencies)
-    return f"mixed currencies, {listed(signs)}" if len(signs) > 1 else ""
-
-
-def _why_no_density(name: str, column: Array) -> str:
-    values = column[~np.isnan(column)]
-    distinct, counts = np.unique(values, return_counts=True)
-    if 2 * len(values) < len(column):
-        return f"gaps in {len(column) - len(values)} of {len(column)} rows"
-    if len(distinct) < FEWEST_VALUES:
-        return f"only {len(distinct)} distinct value{'s' * (len(distinct) > 1)}"
-    if 2 * counts.max() > len(values):
-        return f"{distinct[counts.argmax()]:g} in {counts.max()} of {len(values)} rows"
-    steps = np.diff(values)
-    is_ordered = (steps > 0).all() or (steps < 0).all()
-    is_dense = np.ptp(values) == len(values) - 1
-    if (is_counting(values) and (is_ordered or is_dense)) or np.allclose(steps, steps[0], 1e-9, 0):
-        return "row numbers"
-    is_whole = (values % 1 == 0).all()
-    if _DATE.fullmatch(name) and values.min() > 1e4 and (is_whole or values.max() < 8e4):
-        return "dates"  # as a spreadsheet's serial numbers, as 20240131, or as Unix time
-    if name.casefold() == "year" and is_whole:
-        return "dates"
-    return "identifiers" if _LABEL.fullmatch(name) and is_whole else ""
 
 
 def listed(items: Iterable[object]) -> str:

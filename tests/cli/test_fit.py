@@ -52,12 +52,13 @@ def test_a_table_becomes_a_model_a_picture_and_draws(run, tmp_path):
     assert draws == pytest.approx(density.sample(7, 3), rel=1e-12)
 
 
-def test_the_text_names_a_gross_error_by_its_row(run, tmp_path):
+def test_the_text_keeps_a_wild_value_and_names_its_row(run, tmp_path):
     values = 50 + GIRTH
     values[9] *= 100
     (tmp_path / "u.csv").write_text("a,b\n" + "".join(f"{v},x\n" for v in values))
     text = run("fit", "u.csv", "--columns", "A")
-    assert "row 11: far from all the other rows" in text
+    assert "Unusual, and kept: row 11" in text
+    assert "Rows:      60" in text
     assert "b: not asked for" in text
     assert "Held-out gain over a normal" in text
 
@@ -109,6 +110,25 @@ def test_a_table_with_no_rows_to_spare_is_fitted_with_no_held_out_gain(run, tmp_
     (tmp_path / "few.csv").write_text("a\n1.5\n2.5\n4\n8\n")
     result = json.loads(run("fit", "few.csv", "--columns", "a", "--json"))
     assert (result["n_rows"], result["held_out_gain"]) == (4, None)
+
+
+def test_the_report_names_the_encoding_and_the_options_reach_the_reader(run, tmp_path):
+    rows = "".join(f"{v}\n" for v in [*GIRTH, -999, "ND", 7])
+    (tmp_path / "e.csv").write_text("Höhe\n" + rows, encoding="cp1252")
+    words = ["fit", "e.csv", "--potential", "a*Höhe^2 + b*Höhe", "--skip", "2-3,64"]
+    assert "'ND' in row 63" in run(*words)
+    text = run(*words, "--missing", "-999", "--missing", "nd")
+    assert "Rows:      58\nColumns:   Höhe\nEncoding:  Windows-1252" in text
+
+
+def test_a_date_that_stops_the_workbook_reader_is_explained_with_no_backtrace(tmp_path, capfd):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active["A1"] = -1e15
+    book.active["A1"].number_format = "yyyy-mm-dd"
+    book.save(tmp_path / "d.xlsx")
+    assert main(["fit", str(tmp_path / "d.xlsx")]) == 2
+    (line,) = capfd.readouterr().err.splitlines()
+    assert "date far outside the calendar" in line
 
 
 def test_a_wide_table_is_refused_with_the_limit(run, tmp_path):

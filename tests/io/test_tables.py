@@ -1,5 +1,6 @@
 import csv
 import datetime
+import decimal
 import io
 import re
 
@@ -58,7 +59,9 @@ FORMS = {
     "blank rows": text().replace("\n", "\n\n,\n"),
     "units": text().replace("\n", "\n(m),(kg)\n", 1),
     "footnote": text() + "\nSource: the survey; all rights reserved\n",
-    "unlabelled total": text() + ",".join(map(str, VALUES.sum(axis=0).round(2))),
+    "UTF-16": text("\t").encode("utf-16"),
+    "Windows-1252": text(";", ",").encode("cp1252"),
+    "a long quoted cell": text().replace("\n", ",note\n", 1).rstrip() + f',"{"word " * 28_000}"',
     "spaces": text().replace(",", " , "),
     "typographic minus": text().replace("-", "−"),
     "decomposed accents": text().replace("ö", "o\u0308"),
@@ -96,8 +99,25 @@ def test_years_can_be_the_names(read):
     assert read(",1990,2000,2005\n" + rows).continuous()[0] == ["1990", "2000", "2005"]
 
 
-def test_a_word_in_the_first_row_of_data_does_not_make_it_the_header(read):
-    assert read(text().replace("\n", "\n<0.5,3\n", 1)).names == NAMES
+@pytest.mark.parametrize("names", [NAMES, None])
+@pytest.mark.parametrize("row", ["<0.5,3", "<0.5,<0.1", "100.5k,3.5", "ND,3.5"])
+def test_an_odd_first_row_of_data_is_not_taken_for_the_header(read, names, row):
+    content = text(names=names)
+    content = content.replace("\n", f"\n{row}\n", 1) if names else f"{row}\n{content}"
+    with pytest.raises(InputError, match=f"in row {1 + bool(names)} .*--(missing|header)"):
+        (table := read(content)).select(table.names)
+
+
+def test_the_header_can_be_named(read):
+    content = "10m,20m\n" + text(names=None)
+    assert read(content, header=1).select(["10m", "20m"]).values.tolist() == VALUES.tolist()
+    counts = "1800;1950\n" + "".join(
+        f"{1000 + 97 * k};{1500 + k % 2 * 1000 + k}\n" for k in range(20)
+    )
+    assert len(read(counts.replace("1800", "1500")).rows) == 21
+    with pytest.raises(InputError, match=r"'1800' in row 1 .*--header 0"):
+        read(counts)
+    assert len(read(counts, header=0).rows) == 21
 
 
 def labelled(*blocks):
@@ -109,7 +129,6 @@ SIZES = np.abs(VALUES)
 NORTH, SOUTH, SUM = SIZES[:8], SIZES[8:], SIZES.sum(axis=0)
 SUMMARIES = {
     "total on top": [("Total", SUM), ("x", SIZES)],
-    "unlabelled total on top": [("World", SUM), ("x", SIZES)],
     "total with a remark": [("x", SIZES), ("Total (all sites)", SUM.round())],
     "statistics": [("x", SIZES), ("count", [20, 20]), ("mean", SUM / 20), ("max", SIZES.max(0))],
     "subtotals": [
@@ -119,6 +138,8 @@ SUMMARIES = {
     ],
     "a firm called Total": [("x", NORTH), ("Total", SOUTH[0]), ("y", SOUTH[1:])],
     "a person called Max": [("x", SIZES[:-1]), ("Max", SIZES[-1])],
+    "a rating of Average": [("Good", SIZES[:-1]), ("Average", SIZES[-1])],
+    "a last firm called Total": [("x", SIZES[:-1]), ("Total", SIZES[-1])],
 }
 
 
@@ -128,11 +149,47 @@ def test_rows_that_sum_up_the_others_are_not_data(read, form):
 
 
 @pytest.mark.parametrize(
-    ("unit", "cell"), [("", "-999"), ("", "99999"), ("", "12%"), ("%", "12"), (" kg", "900 g")]
+    ("blocks", "row"),
+    [
+        ([("World", SUM), ("x", SIZES)], 2),
+        ([("x", SIZES), ("", SUM)], 22),
+        ([("x", SIZES), ("Total", 2 * SUM)], 22),
+    ],
 )
-def test_a_code_for_a_gap_or_a_cell_in_another_unit_is_not_read(read, unit, cell):
-    chosen = read("a\tb\n" + "".join(f"{v}{unit}\t1\n" for v in SIZES[:, 0]) + f"{cell}\t1")
-    assert chosen.select("a").rows_left_out == {f"{cell!r} is not like the numbers in a": [22]}
+def test_a_row_with_only_the_label_or_only_the_sum_of_a_total_is_asked_about(read, blocks, row):
+    with pytest.raises(InputError, match=f"--skip {row}, .*--keep-all"):
+        read(labelled(*blocks))
+    assert read(labelled(*blocks), skip=[row]).select("ab").values.tolist() == SIZES.tolist()
+    assert len(read(labelled(*blocks), keep_all=True).select("ab").rows) == 21
+
+
+@pytest.mark.parametrize(
+    ("unit", "cell"),
+    [
+        *(("", cell) for cell in ("-999", "12%", "<0.05", "≥ 200", "ND", "inf", "12*", "2,5")),
+        *(("%", "12"), (" kg", "900 g"), ("k", "1.2M"), ("€", "5$")),
+    ],
+)
+@pytest.mark.parametrize("other", ["", "\t1"])
+def test_a_cell_that_is_not_like_its_column_is_asked_about(read, unit, cell, other):
+    content = "a" + "\tb" * bool(other) + "\n"
+    content += "".join(f"{v}{unit}{other}\n" for v in SIZES[:, 0]) + cell + other
+    assert read(content).continuous()[0] == ["a"]
+    with pytest.raises(InputError, match=f"{re.escape(repr(cell))} in row 22 of 'a'.*--missing"):
+        read(content).select("a")
+    assert read(content, missing=[cell]).select("a").rows.tolist() == list(range(2, 22))
+
+
+def test_a_column_that_is_mostly_censored_or_abbreviated_is_not_taken_for_text(read):
+    for cell in ("<{}", "{}M"):
+        rows = [(cell if k % 3 else "{}k").format(v) for k, v in enumerate(SIZES[:, 0])]
+        with pytest.raises(InputError, match="--missing"):
+            (table := read("a\n" + "\n".join(rows))).select(table.continuous()[0])
+
+
+def test_codes_of_letters_and_digits_are_text(read):
+    rows = "".join(f"{k}{'ABCDEF'[k % 6]},{v}\n" for k, v in enumerate(SIZES[:, 0]))
+    assert read("seat,a\n" + rows).continuous() == (["a"], {"seat": "text or dates"})
 
 
 def test_a_label_is_a_total_only_if_most_of_its_rows_add_up(read):
@@ -140,8 +197,30 @@ def test_a_label_is_a_total_only_if_most_of_its_rows_add_up(read):
     assert not read(labelled(*blocks)).skipped
 
 
-def test_a_price_of_999_is_a_price(read):
-    assert read("a\n250\n999\n499\n120\n").select("a").values.max() == 999
+@pytest.mark.parametrize("price", [999, 99999])
+def test_a_price_of_nines_is_a_price(read, price):
+    assert read(f"a\n5\n{price}\n150\n20\n40\n").select("a").values.max() == price
+
+
+def test_a_code_is_found_by_its_value_or_kept(read):
+    content = "a;b\n1,5;1\n-999,00;2\n2,5;3\n"
+    assert read(content, missing=[-999]).select("a").rows_left_out == {"a gap in a": [3]}
+    assert read(content, keep_all=True).select("a").values.min() == -999
+
+
+@pytest.mark.parametrize("name", ["NO", "body_mass_index", "lines_of_code", "year", "patient id"])
+def test_a_name_alone_leaves_no_column_out(read, name):
+    rows = "".join(f"{int(a)},{b}\n" for a, b in SIZES)
+    assert read(f"{name},b\n{rows}").continuous() == ([name, "b"], {})
+
+
+@pytest.mark.parametrize(
+    ("header", "kept"), [("age,q", ["age", "q"]), (",q", ["q"]), ("No.,q", ["q"]), ("ID,q", ["q"])]
+)
+def test_a_count_is_left_out_only_if_it_leads_and_is_not_named_as_data(read, header, kept):
+    rows = list(enumerate(SIZES[:, 0], 1))
+    assert read(header + "".join(f"\n{k},{v}" for k, v in rows)).continuous()[0] == kept
+    assert read("q,no" + "".join(f"\n{v},{k}" for k, v in rows)).continuous()[0] == ["q", "no"]
 
 
 def test_one_column_with_decimal_commas_is_one_column(read):
@@ -152,13 +231,12 @@ def test_every_row_that_is_left_out_is_named_as_in_a_spreadsheet(read):
     rows = (
         "Title\n\nkind,a,b\np,1,2\n\nq,NA,3\nr,4\ns,<0.5,6\nkind,a,b\nt,7,8\nu,9,1\nTotal,21,20\n"
     )
-    chosen = read(rows).select(["A", "b"])
+    chosen = read(rows, missing=["<0.5"]).select(["A", "b"])
     assert chosen.rows.tolist() == [4, 10, 11]
     assert chosen.rows_left_out == {
         "above the header": [1],
-        "a gap in a": [6],
+        "a gap in a": [6, 8],
         "a gap in b": [7],
-        "'<0.5' is not like the numbers in a": [8],
         "no numbers": [9],
         "a total or summary": [12],
     }
@@ -172,27 +250,37 @@ def test_every_column_without_a_density_is_named_with_the_reason(read):
     kept, left_out = read(
         "\n".join([",name,day,class,v,rare,patient id,none", *lines])
     ).continuous()
-    assert kept == ["v"]
+    assert kept == ["v", "patient id"]
     assert left_out == {
         "column 1": "row numbers",
         "name": "text or dates",
         "day": "text or dates",
         "class": "only 3 distinct values",
         "rare": "gaps in 15 of 20 rows",
-        "patient id": "identifiers",
         "none": "empty",
     }
 
 
-def test_one_mistyped_comma_does_not_multiply_a_column_by_a_thousand(read):
-    chosen = read("a\tb\n" + "1.234\t1\n" * 30 + "2,5\t1\n").select(["a"])
-    assert set(chosen.values.ravel()) == {1.234}
-    assert chosen.rows_left_out == {"'2,5' is not like the numbers in a": [32]}
+@pytest.mark.parametrize(
+    "content",
+    ["a\tb\n" + "1.234\t1\n" * 30 + "2,5\t1\n", "a;b\n1.234;2,5\n7;3,5\n", "a;b\n1.234;1\n7,5;3\n"],
+)
+def test_a_decimal_comma_elsewhere_does_not_multiply_a_cell_by_a_thousand(read, content):
+    with pytest.raises(InputError, match=r"'1\.234' in row 2.*--decimal"):
+        read(content).select(["a"])
 
 
-def test_serial_dates_are_dates(read):
-    content = "visit date\n" + "".join(f"{45000 + k * k}\n" for k in range(20))
-    assert read(content).continuous() == ([], {"visit date": "dates"})
+def test_a_named_mark_leaves_the_columns_that_show_their_own(read):
+    assert read("a;b\n6.096;2,5\n7;3,5\n", decimal=".").select("ab").values[0].tolist() == [
+        6.096,
+        2.5,
+    ]
+
+
+def test_serial_numbers_are_dates_only_under_that_name(read):
+    rows = "".join(f"{45000 + k * k};{45000 + k * k};{20240101 + k}\n" for k in range(20))
+    table = read("visit date;sales to date;Datum\n" + rows)
+    assert table.continuous() == (["sales to date"], {"visit date": "dates", "Datum": "dates"})
 
 
 def test_a_number_that_reads_two_ways_is_not_guessed(read):
@@ -247,7 +335,8 @@ def test_every_double_is_read_exactly_with_either_mark(value):
         (text() + "\n" + text(names="xy"), "row 23 is the header of a second table"),
         (text() + text(names=NAMES[::-1]), "row 22 is the header of a second table"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "row 3 has more cells"),
-        (text().encode("cp1252"), "--encoding"),
+        (text().encode("utf-16-le"), "--encoding"),
+        (b"PAR1 and no more PAR1", "not a readable Parquet file"),
     ],
 )
 def test_bad_files_are_refused_with_the_cause(read, content, cause):
@@ -256,7 +345,29 @@ def test_bad_files_are_refused_with_the_cause(read, content, cause):
 
 
 def test_another_encoding_can_be_named(read):
-    assert read(text().encode("utf-16"), encoding="utf-16").names == NAMES
+    assert read(text().encode("mac-roman"), encoding="mac-roman").names == NAMES
+
+
+@pytest.mark.parametrize("names", [("année", "coût €"), ("Größe", "Länge (µm)"), ("É", "Ærø")])
+@pytest.mark.parametrize(
+    ("codec", "reported"), [("utf-8", None), ("utf-16", "UTF-16"), ("cp1252", "Windows-1252")]
+)
+def test_the_three_encodings_are_told_apart(read, names, codec, reported):
+    table = read(text(names=names).encode(codec))
+    assert (table.names, table.encoding) == (names, reported)
+
+
+def test_parquet(tmp_path):
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame(VALUES, index=np.arange(20) ** 2, columns=["1990", "mass"])
+    frame["when"] = pd.date_range("2024-01-01", periods=20, freq="1ns")
+    frame["tags"] = [[1, 2]] * 20
+    frame["price"] = [decimal.Decimal(k) / 8 if k else None for k in range(20)]
+    frame.to_parquet(tmp_path / "t.pq")
+    table = read_table(tmp_path / "t.pq")
+    chosen = table.select(table.continuous()[0])
+    assert chosen.values.tolist() == np.c_[VALUES, np.arange(20) / 8][1:].tolist()
+    assert chosen.rows_left_out == {"a gap in price": [2]}
 
 
 def test_repeated_names_are_told_apart(read):
