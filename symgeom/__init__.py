@@ -21,11 +21,11 @@ if TYPE_CHECKING:  # the same names as below, for editors and type checkers
     from symgeom.errors import SymgeomError as SymgeomError
     from symgeom.errors import TimeLimitError as TimeLimitError
     from symgeom.errors import UncertifiedError as UncertifiedError
+    from symgeom.fitting.result import Fit as Fit
     from symgeom.geometry import Family as Family
     from symgeom.gradient import models as models
     from symgeom.gradient.certificate import Admissible as Admissible
     from symgeom.gradient.distribution import GradientDistribution as GradientDistribution
-    from symgeom.gradient.fitting import Fit as Fit
     from symgeom.gradient.model import GradientModel as GradientModel
     from symgeom.io.exported import export as export
     from symgeom.io.saved import load as load
@@ -57,7 +57,7 @@ _HOMES = {
     "means": "Generator generalized_geodesic generalized_kl generalized_mean",
     "gradient.model": "GradientModel",
     "gradient.distribution": "GradientDistribution",
-    "gradient.fitting": "Fit",
+    "fitting.result": "Fit",
     "gradient.certificate": "Admissible",
     "asymptotics": "LocationModel cumulant_series",
     "io.saved": "load save",

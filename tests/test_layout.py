@@ -12,6 +12,7 @@ ROWS = [
     ["errors"],
     ["symbolic", "numeric"],
     ["kernels"],
+    ["fitting"],
     ["geometry", "means"],
     ["gradient"],
     ["asymptotics", "estimators"],

@@ -123,8 +123,8 @@ def _distribution(
     guesses += list(np.random.default_rng(0).choice(round_values, (200, len(missing))))
     trials = [model.ordered_values(dict(zip(missing, u, strict=True)) | given) for u in guesses]
     trials = list(dict.fromkeys(trials))
-    if (fence := model.fence) is not None:
-        trials.sort(key=lambda u: not fence.contains(np.array(u)))
+    if (feasible := model.feasible_set) is not None:
+        trials.sort(key=lambda u: not feasible.contains(np.array(u)))
     for assume in dict.fromkeys((False, assume_convex)) if missing else ():
         for values in trials[:20]:
             with suppress(InputError, NotConvexError, UncertifiedError):

@@ -14,7 +14,8 @@ from symgeom.errors import InputError
 from symgeom.gradient.certificate import Admissible, Certificate, require_differentiable
 from symgeom.gradient.distribution import GradientDistribution, check_kind
 from symgeom.gradient.evaluator import Evaluator
-from symgeom.gradient.fitting import Fence, Fit, fit_model
+from symgeom.gradient.feasible import CertifiedSet
+from symgeom.gradient.fitting import Fit, fit_model
 from symgeom.gradient.formulas import Formulas
 from symgeom.gradient.seams import require_wide_branches
 from symgeom.gradient.split import Split, split_potential
@@ -108,9 +109,9 @@ class GradientModel:
         return Certificate(self.split)
 
     @cached_property
-    def fence(self) -> Fence | None:
+    def feasible_set(self) -> CertifiedSet | None:
         region = self.certificate.region
-        return None if region is None else Fence(region, self.split.params)
+        return None if region is None else CertifiedSet(region, self.split.params)
 
     @cached_property
     def _formulas(self) -> Formulas:
@@ -210,7 +211,7 @@ class GradientModel:
         damped: bool = True,
         penalty: Any = 0.0,
         assume_convex: bool = False,
-    ) -> Fit:
+    ) -> Fit[GradientDistribution]:
         """Maximise the likelihood by scoring, within the certified values.
 
         Parameters

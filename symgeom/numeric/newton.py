@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from symgeom.errors import ConvergenceError
 from symgeom.numeric.blocks import Array
-from symgeom.numeric.linalg import unit_diagonal
+
+_solve = partial(linalg.solve_triangular, check_finite=False)
 
 
 @dataclass(frozen=True)
@@ -32,17 +33,17 @@ class Bounds:
         return (self.room(u) <= 0) & (self.side * gradient >= 0)
 
 
-def bounded_step(hessian: Array, gradient: Array, side: Array, room: Array) -> Array:
-    """Return the Δ that minimises gradient·Δ + ½ Δᵀ hessian Δ, subject to side·Δ ≥ −room.
+def bounded_step(root: Array, gradient: Array, side: Array, room: Array) -> Array:
+    """Return the Δ that minimises gradient·Δ + ½ |root Δ|², subject to side·Δ ≥ −room.
 
     With the free coordinates eliminated, this is a non-negative least-squares problem.
     """
     order = np.argsort(side != 0, kind="stable")
-    unit, scale = unit_diagonal(hessian[np.ix_(order, order)])
+    scale = np.linalg.norm(root, axis=0)[order]
     sign, free = np.where(side[order] == 0, 1, side[order]), int((side == 0).sum())
-    R = _upper_factor(unit * np.outer(sign, sign))
-    target = linalg.solve_triangular(R, -gradient[order] * sign / scale, trans="T")
-    step, lowest = linalg.solve_triangular(R, target), -(room[order] * scale)[free:]
+    R = np.linalg.qr(root[:, order] * (sign / scale), mode="r")
+    target = _solve(R, -gradient[order] * sign / scale, trans="T")
+    step, lowest = _solve(R, target), -(room[order] * scale)[free:]
     landed = np.zeros(len(step), dtype=bool)
     if (step[free:] < lowest).any():
         from scipy.optimize import nnls
@@ -50,32 +51,18 @@ def bounded_step(hessian: Array, gradient: Array, side: Array, room: Array) -> A
         corner = R[free:, free:]
         excess = nnls(corner, target[free:] - corner @ lowest, maxiter=50 * len(lowest))[0]
         step[free:], landed[free:] = lowest + excess, excess == 0
-        remaining = target[:free] - R[:free, free:] @ step[free:]
-        step[:free] = linalg.solve_triangular(R[:free, :free], remaining)
+        step[:free] = _solve(R[:free, :free], target[:free] - R[:free, free:] @ step[free:])
     result = np.empty_like(step)
     result[order] = sign * np.where(landed, -room[order], step / scale)
     return result
 
 
-def _upper_factor(unit: Array) -> Array:
-    """Return the Cholesky factor, after adding as little to the diagonal as makes one exist."""
-    for ridge in 10.0 ** np.arange(-14, 3, 2):
-        try:
-            return linalg.cholesky(unit + ridge * np.eye(len(unit)))
-        except (linalg.LinAlgError, ValueError):
-            continue
-    raise ConvergenceError("the metric is not finite. Rescale the data, or give another start.")
-
-
-def secant_corrected(hessian: Array, pairs: Iterable[tuple[Array, Array]]) -> Array:
-    """Return `hessian` after a BFGS update for each move and the change of gradient along it."""
+def secant_corrected(root: Array, pairs: Iterable[tuple[Array, Array]]) -> Array:
+    """Return the R of a Hessian RᵀR after a BFGS update for each move and change of gradient."""
     for move, change in pairs:
-        predicted = hessian @ move
-        expected, seen = move @ predicted, move @ change
-        if 0 < 1e-3 * expected < seen:
-            hessian = (
-                hessian
-                + np.outer(change, change / seen)
-                - np.outer(predicted, predicted / expected)
-            )
-    return hessian
+        image = root @ move
+        expected, seen = image @ image, move @ change
+        if 0 < 1e-3 * expected < seen < np.inf:
+            unit = image / np.sqrt(expected)
+            root = root + np.outer(unit, change / np.sqrt(seen) - unit @ root)
+    return root

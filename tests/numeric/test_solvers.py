@@ -34,7 +34,7 @@ def test_batched_algebra_matches_lapack(rng, m):
 def test_a_bounded_step_meets_the_optimality_conditions(rng, d):
     hessian, gradient, side = definite(rng, d), 3 * rng.normal(size=d), rng.integers(-1, 2, d)
     room = np.where(side == 0, np.inf, rng.choice([0, 0.1, 1], d))
-    step = bounded_step(hessian, gradient, side, room)
+    step = bounded_step(np.linalg.cholesky(hessian).T, gradient, side, room)
     slope, slack = gradient + hessian @ step, side * step + room
     assert (slack >= 0).all()
     np.testing.assert_allclose(slope[slack > 0], 0, atol=1e-9)

@@ -1,40 +1,38 @@
-"""The certified values as a fit sees them: simple bounds, and a barrier for everything else."""
+"""The feasible sets of a gradient model: the certificate's region, and what is not refuted."""
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy as sp
 
 from symgeom.errors import InputError, NotConvexError, SymgeomError
-from symgeom.gradient.certificate import Region
+from symgeom.fitting.feasible import FeasibleSet
+from symgeom.gradient.certificate import Certificate, Region
+from symgeom.gradient.likelihood import hessian_tangents
 from symgeom.gradient.table import Table
-from symgeom.gradient.tangents import Chart, Frame, matrices
+from symgeom.gradient.tangents import Tangents
 from symgeom.numeric import linalg
 from symgeom.numeric.barrier import MatrixInequality
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.newton import Bounds
 
-if TYPE_CHECKING:
-    from symgeom.gradient.model import GradientModel
-
 _MARGIN = 1e-14  # of a matrix with unit diagonal, so that rounding cannot fool the test
 _MOST_WITNESSES = 60
 
 
-class Fence:
-    """A region of the certificate."""
+class CertifiedSet(FeasibleSet):
+    """A region of the certificate: scalar inequalities and one matrix inequality."""
 
     def __init__(self, region: Region, params: Sequence[sp.Symbol]) -> None:
         index = {p: a for a, p in enumerate(params)}
-        self.bounds, scalars = Bounds(np.zeros(len(params)), np.zeros(len(params))), []
+        bounds, scalars = Bounds(np.zeros(len(params)), np.zeros(len(params))), []
         for constraint in region.constraints:
             shift, varying = constraint.lhs.as_coeff_Add()
             side, p = varying.as_coeff_Mul()
             is_simple = constraint.rel_op == ">=" and p in index and abs(side) == 1
-            if is_simple and sp.Rational(float(shift)) == shift and not self.bounds.side[index[p]]:
-                self.bounds.side[index[p]], self.bounds.limit[index[p]] = side, -side * shift
+            if is_simple and sp.Rational(float(shift)) == shift and not bounds.side[index[p]]:
+                bounds.side[index[p]], bounds.limit[index[p]] = side, -side * shift
             else:
                 scalars.append(constraint.lhs)
         self._scalars = Table(scalars, params)
@@ -44,11 +42,7 @@ class Fence:
         self._alternatives = Table([a for options, _ in region.terms for a in options], params)
         counts = [len(options) for options, _ in region.terms]
         self._owners = np.repeat(np.arange(len(counts)), counts)
-
-    @property
-    def size(self) -> int:
-        """The number of logarithms in the barrier. Times its weight, this bounds the loss."""
-        return len(self._scalars.entries) + self._m + len(self._owners)
+        super().__init__(bounds, len(scalars) + self._m + len(self._owners))
 
     def _inequality(self, u: Array) -> MatrixInequality:
         base, directions = (
@@ -58,7 +52,6 @@ class Fence:
         return MatrixInequality(base, directions, self._alternatives(u), self._owners)
 
     def margins(self, u: Array) -> Array:
-        """Return numbers that are all positive just inside, the simple bounds apart."""
         if not self._m:
             return self._scalars(u)
         inequality = self._inequality(u)
@@ -68,21 +61,11 @@ class Fence:
         )
         return np.r_[self._scalars(u), spectrum]
 
-    def contains(self, u: Array) -> bool:
-        """Whether `u`, which is within the simple bounds, is certified."""
-        return bool((self.margins(u) > 0).all())
-
-    def learn(self, u: Array) -> bool:
-        """Add to the barrier what excludes `u`, and return whether there was something to add."""
-        return False
-
     def barrier(self, u: Array) -> float:
-        """Return the barrier at a point inside."""
         matrix_part = self._inequality(u).centre()[0] if self._m else 0.0
         return float(matrix_part - np.log(self._scalars(u)).sum())
 
-    def derivatives(self, u: Array) -> tuple[Array, Array]:
-        """Return the gradient of the barrier and a semidefinite Hessian."""
+    def barrier_derivatives(self, u: Array) -> tuple[Array, Array]:
         h = self._scalars(u)
         scaled = self._scalars.jacobian(u).toarray() / h[:, np.newaxis]
         gradient, hessian = -scaled.sum(axis=0), scaled.T @ scaled
@@ -91,7 +74,7 @@ class Fence:
             inequality = self._inequality(u)
             _, levels = inequality.centre()
             slopes = self._alternatives.jacobian(u).toarray()
-            parts = inequality.derivatives(levels, self._tangents(u, levels), slopes)
+            parts = inequality.derivatives(levels, self._matrix_slopes(u, levels), slopes)
             gradient, hessian = gradient + parts[0], hessian + parts[1]
             R, gaps = inequality.whitener(levels), inequality.alternatives - levels[self._owners]
             bend += self._base.hessian(u, -(R.T @ R).ravel()) + self._alternatives.hessian(
@@ -102,7 +85,7 @@ class Fence:
             hessian += (vectors * np.maximum(values, 0)) @ vectors.T
         return gradient, hessian
 
-    def _tangents(self, u: Array, levels: Array) -> Array:
+    def _matrix_slopes(self, u: Array, levels: Array) -> Array:
         """Return the derivatives of the matrix at fixed levels, with shape (d, m, m)."""
         m, d = self._m, len(u)
         tangents = self._base.jacobian(u).T.toarray().reshape(d, m, m)
@@ -113,34 +96,31 @@ class Fence:
         return tangents
 
 
-class OpenFence(Fence):
+class SearchedSet(CertifiedSet):
     """The values that a search does not refute. A proof is slow, so only the estimate gets one.
 
-    Each refuted trial leaves a witness x, and −log det G(x) joins the barrier. So the fit can slide
-    along a boundary that it knows only from where it has crossed it.
+    This is a cutting-plane method: each refuted trial leaves a witness x, and −log det G(x) joins
+    the barrier. So the fit can follow a boundary that has no formula.
     """
 
-    def __init__(self, model: "GradientModel") -> None:
-        params = model.split.params
+    def __init__(self, certificate: Certificate, tangents: Tangents) -> None:
+        params = certificate.split.params
         signed = (p for p in params if p.is_nonnegative)
         signs = ((sp.Gt if p.is_positive else sp.Ge)(p, 0, evaluate=False) for p in signed)
         super().__init__(Region(tuple(signs), None, ()), params)
-        self._model, self._witnesses = model, np.empty((0, len(model.variables)))
+        self._certificate, self._tangents = certificate, tangents
+        self._witnesses = np.empty((0, len(certificate.split.variables)))
         self._objection = lru_cache(maxsize=4)(self._search)
-
-    @property
-    def size(self) -> int:
-        return super().size + self._witnesses.size
 
     def _at_witnesses(self, u: Array) -> Array:
         if not len(self._witnesses):
             return np.empty(0)
-        G = self._model.evaluator.hessian(self._witnesses, u)
+        G = self._tangents.evaluator.hessian(self._witnesses, u)
         return linalg.log_determinant(linalg.cholesky(G.transpose(1, 2, 0)))
 
     def _search(self, values: tuple[float, ...]) -> SymgeomError | None:
         try:
-            self._model.certificate.refute(values)
+            self._certificate.refute(values)
         except (NotConvexError, InputError) as error:
             return error
         return None
@@ -151,22 +131,22 @@ class OpenFence(Fence):
     def contains(self, u: Array) -> bool:
         return self._is_within_known(u) and self._objection(tuple(u)) is None
 
-    def learn(self, u: Array) -> bool:
+    def cut(self, u: Array) -> bool:
         if len(self._witnesses) >= _MOST_WITNESSES or not self._is_within_known(u):
             return False
         witness = getattr(self._objection(tuple(u)), "witness", None)
         if witness is not None:
             self._witnesses = np.vstack([self._witnesses, witness])
+            self.size += len(witness)
         return witness is not None
 
     def barrier(self, u: Array) -> float:
         return float(super().barrier(u) - self._at_witnesses(u).sum())
 
-    def derivatives(self, u: Array) -> tuple[Array, Array]:
-        gradient, hessian = super().derivatives(u)
+    def barrier_derivatives(self, u: Array) -> tuple[Array, Array]:
+        gradient, hessian = super().barrier_derivatives(u)
         if not len(self._witnesses):
             return gradient, hessian
-        frame = Frame(Chart(self._model.tangents, u), self._witnesses.T)
-        B = np.nan_to_num(matrices(frame.whitened(), frame.m))
+        B = np.nan_to_num(hessian_tangents(self._tangents, u, self._witnesses))
         flat = B.reshape(len(u), -1)
         return gradient - np.einsum("aiin->a", B), hessian + flat @ flat.T

@@ -2,12 +2,28 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, Protocol, TypeVar
 
-from symgeom.gradient.distribution import GradientDistribution
+from symgeom.fitting.inference import standard_errors
+from symgeom.fitting.likelihood import Objective
+from symgeom.fitting.scoring import Run
 from symgeom.symbolic import display
 
 _NORMAL_975 = 1.959963984540054
+
+
+class Estimate(Protocol):
+    """A model with `variables` at given `params`, and the `proof` that they give a density."""
+
+    @property
+    def model(self) -> Any: ...
+    @property
+    def params(self) -> dict[str, float]: ...
+    @property
+    def proof(self) -> str: ...
+
+
+D = TypeVar("D", bound=Estimate)
 
 
 @dataclass(frozen=True)
@@ -27,8 +43,8 @@ class Summary(str):
 
 
 @dataclass(frozen=True, repr=False)
-class Fit:
-    """A maximum-likelihood fit of a gradient model.
+class Fit(Generic[D]):
+    """A maximum-likelihood fit.
 
     Attributes
     ----------
@@ -46,9 +62,11 @@ class Fit:
         The start, and the state after each step.
     message : str
         Why the steps ended.
+    title : str
+        The kind of model, which heads the summary.
     """
 
-    distribution: GradientDistribution
+    distribution: D
     stderr: dict[str, float]
     loglik: float
     converged: bool
@@ -57,6 +75,7 @@ class Fit:
     method: str
     n_rows: int
     message: str
+    title: str
 
     @property
     def params(self) -> dict[str, float]:
@@ -98,7 +117,7 @@ class Fit:
         width = max([9, *map(len, self.params)])
         titles = ("estimate", "std err", "z", "P>|z|", "[0.025", "0.975]")
         header = " " * width + "".join(f"{title:>12}" for title in titles)
-        lines = [f"Gradient model in {names}", "=" * len(header)]
+        lines = [f"{self.title} in {names}", "=" * len(header)]
         lines += [f"{a:<8}{b:>14}      {c:<16}{d:>16}" for a, b, c, d in facts]
         lines += ["=" * len(header), header, "-" * len(header)]
         lines += [f"{name:<{width}}{self._cells(name)}" for name in self.params]
@@ -133,3 +152,28 @@ class Fit:
             lines.append(display.text(f"and {hidden} more in summary()"))
         likelihood = rf"\log L = {display.number(self.loglik, 8)}, \quad n = {self.n_rows}"
         return display.stacked([*lines, likelihood, display.text(f"{self.message}.")])
+
+
+def report(objective: Objective, run: Run, distribution: D, method: str, title: str) -> Fit[D]:
+    """Return the fit that a run ends on."""
+    names = list(distribution.params)
+    errors = dict(zip(names, standard_errors(objective, run).tolist(), strict=True))
+    held = tuple(name for name, error in errors.items() if math.isnan(error))
+    where = " at the boundary of the certified values" if held else ""
+    return Fit(
+        distribution=distribution,
+        stderr=errors,
+        loglik=run.last.loglik,
+        converged=run.converged,
+        at_boundary=held,
+        history=tuple(
+            Iterate(dict(zip(names, p.u.tolist(), strict=True)), p.loglik, p.length)
+            for p in run.path
+        ),
+        method=method,
+        n_rows=objective.likelihood.n_rows,
+        message=run.outcome.value + where
+        if run.converged
+        else f"Not converged: {run.outcome.value}",
+        title=title,
+    )

@@ -1,0 +1,1 @@
+"""Maximum likelihood by scoring, for any `Likelihood` on any `FeasibleSet`."""

@@ -1,0 +1,116 @@
+"""The direction of a step: J⁻¹S in the parameters that are free to move."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from symgeom.fitting.factor import Factor, Mask, factor, semidefinite_root
+from symgeom.fitting.likelihood import Objective, Point
+from symgeom.numeric.blocks import Array
+from symgeom.numeric.newton import Bounds, bounded_step, secant_corrected
+
+_ROWS_FOR_METRIC = 2000
+_PLAIN_STEPS = 12  # before secant updates correct a metric that is not the Hessian
+_NO_EFFECT = 1e-16
+
+
+@dataclass(frozen=True)
+class Step:
+    """A step from `origin`. Its `decrement` SᵀJ⁻¹S is its squared length in the metric."""
+
+    origin: Point
+    vector: Array
+    decrement: float
+    bounds: Bounds
+
+    def to(self, length: float) -> Array:
+        """Return the parameters at a multiple of the step."""
+        return self.bounds.clip(self.origin.u + length * self.vector)
+
+
+class Direction:
+    """Steps within the bounds, for a `metric` that factors J in given parameters at a point.
+
+    Attributes
+    ----------
+    faded : ndarray of bool
+        The parameters that have lost all effect on their way to infinity, as c does in exp(c).
+    """
+
+    def __init__(
+        self, metric: Callable[[Point, Mask], Factor], bounds: Bounds, start: Point
+    ) -> None:
+        self.metric, self._bounds, self._start = metric, bounds, start.u
+        self.faded, self._largest = np.zeros(len(start.u), dtype=bool), np.zeros(len(start.u))
+
+    def free(self, here: Point) -> Mask:
+        """Return the parameters that have neither met a bound nor faded."""
+        return ~(self._bounds.holds_back(here.u, here.gradient) | self.faded)
+
+    def step(self, here: Point, slope: Array | float = 0.0, bend: Array | None = None) -> Step:
+        """Return the step, with the gradient and Hessian of a barrier added if they are given."""
+        u, gradient, vector = here.u, here.gradient + slope, np.zeros(len(here.u))
+        free = ~self._bounds.holds_back(u, gradient)
+        if free.any():
+            J = self.metric(here, free)
+            self._find_faded(u, gradient, free, J.diagonal)
+            root, free = J.root[:, ~self.faded[free]], free & ~self.faded
+        if free.any():
+            if bend is not None:
+                root = np.vstack([root, semidefinite_root(bend[np.ix_(free, free)])])
+            side, room = self._bounds.side[free], self._bounds.room(u)[free]
+            vector[free] = bounded_step(root, gradient[free], side, room)
+        return Step(here, vector, float(-gradient @ vector), self._bounds)
+
+    def _find_faded(self, u: Array, gradient: Array, free: Mask, diagonal: Array) -> None:
+        self._largest[free] = np.maximum(self._largest[free], np.abs(diagonal))
+        level = _NO_EFFECT * np.minimum(self._largest, (1 + np.abs(u)) ** -2)
+        self.faded = free & (gradient * (u - self._start) <= 0)
+        self.faded[free] &= np.abs(diagonal) < level[free]
+
+
+class SampledMetric:
+    """J from some of the rows, reused while the steps are short and corrected by BFGS updates."""
+
+    def __init__(self, objective: Objective) -> None:
+        self._objective, self._rows = objective, _ROWS_FOR_METRIC
+        self._kept: tuple[Point, Mask, Factor] | None = None
+        self._secants: deque[tuple[Array, Array]] = deque(maxlen=12)
+        self._steps, self._has_barrier = 0, False
+
+    def __call__(self, here: Point, free: Mask) -> Factor:
+        size = max(self._rows, 8 * int(free.sum()))
+        is_sampled = size < self._objective.likelihood.n_rows
+        if not self._is_kept(here, free, 1e-3 if is_sampled or self._has_barrier else 0):
+            self._kept = here, free, factor(self._objective.subsample(size).metric, here.u, free)
+        assert self._kept is not None
+        _, among, J = self._kept
+        root = J.root[:, free[among]]
+        if is_sampled or self._steps >= _PLAIN_STEPS:
+            within = ((s[free], y[free]) for s, y in self._secants if not s[~free].any())
+            root = secant_corrected(root, within)
+        return replace(J, root=root, diagonal=J.diagonal[free[among]])
+
+    def _is_kept(self, here: Point, free: Mask, reach: float) -> bool:
+        if self._kept is None or (free & ~self._kept[1]).any():
+            return False
+        then, among, J = self._kept
+        move = here.u - then.u
+        change = max(np.square(J.root @ move[among]).sum(), abs(here.value - then.value))
+        return not move.any() or (not move[~among].any() and change < reach)
+
+    def update(self, before: Point, after: Point, has_barrier: bool) -> None:
+        """Take note of a step."""
+        self._steps, self._has_barrier = self._steps + 1, has_barrier
+        if abs(before.value - after.value) > 0.1:  # too far for one quadratic to describe
+            self._secants.clear()
+        else:
+            self._secants.append((after.u - before.u, after.gradient - before.gradient))
+        if (
+            after.length < 0.2
+            and not has_barrier
+            and self._rows < self._objective.likelihood.n_rows
+        ):
+            self._rows, self._kept = 2 * self._rows, None

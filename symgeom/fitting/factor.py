@@ -1,0 +1,63 @@
+"""Square roots of a metric or a Hessian, which may be indefinite or singular."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lapack
+
+from symgeom.errors import ConvergenceError
+from symgeom.numeric.blocks import Array
+from symgeom.numeric.linalg import unit_diagonal
+
+Mask = NDArray[np.bool_]
+Form = Callable[[Array, Array], Array]
+"""Maps the parameters and a basis B to BᵀMB."""
+
+# These are eigenvalues of a matrix with unit diagonal.
+_WELL_CONDITIONED = 1e-10
+_ROUNDING = 1e-14
+
+
+@dataclass(frozen=True)
+class Factor:
+    """M = Rᵀ diag(`signs`) R, with an invertible `root` R and signs 1, 0 or −1.
+
+    Steps use RᵀR, so they lead downhill whatever the signs are.
+    """
+
+    root: Array
+    signs: Array
+    diagonal: Array
+
+    def moving(self, chosen: Mask) -> Mask:
+        """Return the coordinates that move along the chosen columns of R⁻¹."""
+        directions = np.linalg.inv(self.root / np.linalg.norm(self.root, axis=0))[:, chosen]
+        return (np.abs(directions) > 1e-3 * np.linalg.norm(directions, axis=0)).any(axis=1)
+
+
+def factor(form: Form, u: Array, among: Mask) -> Factor:
+    """Return the factor of a form in some of the parameters."""
+    basis = np.eye(len(u))[:, among]
+    matrix = _finite(form(u, basis))
+    unit, scale = unit_diagonal(matrix)
+    root, failed = lapack.dpotrf(unit)
+    if not failed and lapack.dpocon(root, 1.0)[0] > _WELL_CONDITIONED:
+        return Factor(root * scale, np.ones(len(root)), matrix.diagonal())
+    values, vectors = np.linalg.eigh(unit)
+    root = (vectors * np.sqrt(np.maximum(np.abs(values), _ROUNDING))).T * scale
+    return Factor(root, np.sign(values) * (np.abs(values) > _ROUNDING), matrix.diagonal())
+
+
+def semidefinite_root(matrix: Array) -> Array:
+    """Return R with RᵀR = `matrix`, with as many rows as its rank."""
+    unit, scale = unit_diagonal(_finite(matrix))
+    upper, pivots, rank, _ = lapack.dpstrf(unit)
+    return np.triu(upper)[:rank, np.argsort(pivots)] * scale
+
+
+def _finite(matrix: Array) -> Array:
+    if not np.isfinite(matrix).all():
+        raise ConvergenceError("the metric is not finite")
+    return matrix

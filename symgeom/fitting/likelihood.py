@@ -1,0 +1,82 @@
+"""All that a fit knows of a model, and the objective that it makes of that."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from symgeom.numeric.blocks import Array
+
+
+class Likelihood(Protocol):
+    """A log-likelihood in d parameters. Every value is a mean over the rows.
+
+    A matrix M is asked for in a `basis` B of shape (d, k), as BᵀMB.
+    """
+
+    @property
+    def n_rows(self) -> int:
+        """The number of observations."""
+
+    @property
+    def is_concave(self) -> bool:
+        """Whether it is known to be concave, so that one start is enough."""
+
+    def value_and_score(self, u: Array) -> tuple[float, Array]:
+        """Return log p and its gradient. They may be NaN or infinite."""
+
+    def metric(self, u: Array, basis: Array) -> Array:
+        """Return the symmetric J of the steps J⁻¹S. It need not be definite."""
+
+    def hessian(self, u: Array, basis: Array) -> Array:
+        """Return the Hessian of −log p."""
+
+    def starts(self) -> Iterator[list[Array]]:
+        """Yield batches of guesses. A batch is used only if the earlier ones were all unusable."""
+
+    def subsample(self, size: int) -> "Likelihood":
+        """Return the likelihood of so many rows, the same on every call."""
+
+
+@dataclass(frozen=True)
+class Point:
+    """The objective at `u`, infinite where undefined, and the `length` of the step to there."""
+
+    u: Array
+    value: float
+    gradient: Array
+    loglik: float
+    length: float = 0.0
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What a fit minimises: ½ Σ `penalty` u² less the mean log-likelihood."""
+
+    likelihood: Likelihood
+    penalty: Array
+
+    def at(self, u: Array, length: float = 0.0) -> Point:
+        """Return the value and the gradient."""
+        mean, score = self.likelihood.value_and_score(u)
+        value = self.penalty @ u**2 / 2 - mean if np.isfinite(mean + score.sum()) else np.inf
+        loglik = float(self.likelihood.n_rows * mean)
+        return Point(u, float(value), self.penalty * u - score, loglik, length)
+
+    def metric(self, u: Array, basis: Array) -> Array:
+        """Return the likelihood's metric plus the penalty's Hessian."""
+        return self.likelihood.metric(u, basis) + self._of_penalty(basis)
+
+    def hessian(self, u: Array, basis: Array) -> Array:
+        """Return the objective's Hessian."""
+        return self.likelihood.hessian(u, basis) + self._of_penalty(basis)
+
+    def _of_penalty(self, basis: Array) -> Array | float:
+        return (basis.T * self.penalty) @ basis if self.penalty.any() else 0.0
+
+    def subsample(self, size: int) -> "Objective":
+        """Return an estimate of this objective from at most `size` rows."""
+        if size >= self.likelihood.n_rows:
+            return self
+        return Objective(self.likelihood.subsample(size), self.penalty)

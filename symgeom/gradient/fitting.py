@@ -1,0 +1,181 @@
+"""The stages of a gradient model's fit: check the data, start, score, certify and report."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from symgeom.errors import ConvergenceError, InputError, SymgeomError, UncertifiedError
+from symgeom.fitting.direction import Direction, SampledMetric
+from symgeom.fitting.feasible import FeasibleSet
+from symgeom.fitting.inference import unidentified
+from symgeom.fitting.likelihood import Objective
+from symgeom.fitting.result import Fit, Iterate, report
+from symgeom.fitting.scoring import Run, damped_scoring, plain_scoring
+from symgeom.fitting.starts import find_starts, maximize
+from symgeom.gradient import moments
+from symgeom.gradient.distribution import GradientDistribution
+from symgeom.gradient.feasible import SearchedSet
+from symgeom.gradient.likelihood import GradientLikelihood
+from symgeom.gradient.rows import Rows
+from symgeom.numeric import linalg
+from symgeom.numeric.blocks import Array, as_floats
+
+if TYPE_CHECKING:
+    from symgeom.gradient.model import GradientModel
+
+__all__ = ["Fit", "Iterate", "fit_model"]
+
+_MOST_TERMS_WIDENED = 6  # with more, a proof at given values comes near its time limit
+
+
+def fit_model(
+    model: "GradientModel",
+    X: Any,
+    kind: str,
+    start: Any,
+    damped: bool,
+    penalty: Any,
+    assume_convex: bool,
+) -> Fit[GradientDistribution]:
+    """Do the work of `GradientModel.fit`."""
+    rows, weights = Rows(X, model.variables), _weights(model, penalty)
+    likelihood = GradientLikelihood.for_method(model, rows, kind, damped)
+    objective = Objective(likelihood, weights / rows.n)
+    with np.errstate(all="ignore"):
+        if model.params and not weights.any():
+            _require_spread(model, rows)
+        feasible, starts = _starts(model, objective, start, assume_convex)
+        if not weights.all():
+            _require_identified(likelihood, objective.penalty, starts)
+        points = (p for p in map(objective.at, starts) if p.value < np.inf or not model.params)
+        if (first := next(points, None)) is None:
+            raise InputError(
+                "the likelihood overflows at the start. Rescale the data, or give another start."
+            )
+        if damped and model.params:
+            run = maximize(objective, feasible, chain([first], points))
+        else:
+            run = plain_scoring(objective, feasible, first)
+        wider = _widened(model, objective, run) if damped else None
+        run, distribution = wider or _certified(model, objective, run, assume_convex)
+        fit = report(objective, run, distribution, kind, "Gradient model")
+    if damped and not fit.converged:
+        raise ConvergenceError(
+            f"{fit.message}. The likelihood may have no maximum on these rows. Try a penalty, "
+            "another start, or fewer parameters; `.attempt` holds the last values.",
+            fit,
+        )
+    return fit
+
+
+def _widened(
+    model: "GradientModel", objective: Objective, run: Run
+) -> tuple[Run, GradientDistribution] | None:
+    """Go on where the region held the fit back, but values beyond it can still be proved."""
+    is_large = len(model.split.ridges) + len(model.split.rest) > _MOST_TERMS_WIDENED
+    if is_large or not run.converged or isinstance(run.feasible, SearchedSet):
+        return None
+    searched, last = SearchedSet(model.certificate, model.tangents), run.last
+    held, signs = (f.bounds.holds_back(last.u, last.gradient) for f in (run.feasible, searched))
+    if not run.weight and (held == signs).all():
+        return None
+    with suppress(SymgeomError):
+        step = Direction(SampledMetric(objective), searched.bounds, last).step(last)
+        if model.certificate.holds(step.to(0.01)):
+            wider = damped_scoring(objective, searched, last)
+            if wider.converged and wider.last.value < last.value:
+                whole = replace(wider, path=run.path + wider.path[1:])
+                return _certified(model, objective, whole, False)
+    return None
+
+
+def _certified(
+    model: "GradientModel", objective: Objective, run: Run, assume_convex: bool
+) -> tuple[Run, GradientDistribution]:
+    """Prove the end of a run. A proof needs strict inequalities, so step back from a boundary."""
+    if run.weight and isinstance(run.feasible, SearchedSet) and not assume_convex:
+        for share in (0, 1e-7, 1e-5):
+            if model.certificate.holds(u := run.last.u + share * (run.path[0].u - run.last.u)):
+                run = replace(run, path=[*run.path[:-1], objective.at(u, run.last.length)])
+                break
+    return run, model(run.last.u, assume_convex=assume_convex)
+
+
+def _weights(model: "GradientModel", penalty: Any) -> Array:
+    if hasattr(penalty, "items"):
+        named = {getattr(key, "name", key): weight for key, weight in penalty.items()}
+        penalty = model.ordered_values({p.name: 0.0 for p in model.params} | named)
+    weights, d = as_floats(penalty, "the penalty"), len(model.params)
+    if weights.shape not in ((), (d,)) or not ((weights >= 0) & (weights < np.inf)).all():
+        raise InputError(f"penalty is {penalty!r}. Give one finite weight ≥ 0, or {d} of them.")
+    return np.broadcast_to(weights, d)
+
+
+def _require_spread(model: "GradientModel", rows: Rows) -> None:
+    if rows.n < 2 or rows.n * rows.m < len(model.params):
+        raise InputError(
+            f"{rows.n} row{'s' * (rows.n > 1)} of {rows.m} values is too few rows for "
+            f"the parameters {_names(model.params)}. Bring more rows, or add a penalty."
+        )
+    for column in np.flatnonzero(rows.low == rows.high)[:1]:
+        raise InputError(
+            f"column {column} ({model.variables[column]}) is constant, and so has no density. "
+            "Drop that variable."
+        )
+
+
+def _starts(
+    model: "GradientModel", objective: Objective, start: Any, assume_convex: bool
+) -> tuple[FeasibleSet, list[Array]]:
+    searched = SearchedSet(model.certificate, model.tangents)
+    feasible = searched if assume_convex else model.feasible_set or searched
+    if start is not None or not model.params:
+        u = np.array(model(start, assume_convex=assume_convex).values)
+        is_inside = (feasible.bounds.room(u) >= 0).all() and feasible.contains(u)
+        return feasible if is_inside else searched, [u]
+    if starts := find_starts(objective, feasible):
+        return feasible, starts
+    if feasible is searched:
+        reason = ""
+        try:
+            model(np.ones(len(model.params)))
+        except SymgeomError as error:
+            reason = f" For one, {error}"
+        raise UncertifiedError(f"no starting values could be certified. Give a start.{reason}")
+    raise InputError(
+        "no certified starting values with a finite likelihood were found. Give a start that meets "
+        "model.admissible(), or rescale the data."
+    )
+
+
+def _require_identified(
+    likelihood: GradientLikelihood, penalty: Array, starts: list[Array]
+) -> None:
+    """Refuse parameters in which the likelihood is flat or unbounded, at every start."""
+    sample = likelihood.rows.subsample(max(500, 4 * len(penalty)))
+    centred = sample - sample.mean(axis=0)
+    # On rows that lie in a plane, G can grow without bound where the values of g do not change.
+    is_planar = linalg.null_support(centred.T @ centred).any()
+    moment = moments.gradient_gram if is_planar else moments.g_metric
+    objective = Objective(replace(likelihood, moment=moment, under_model=None), penalty)
+    if not (flat := unidentified(objective, starts)).any():
+        return
+    cause = (
+        "There are too few rows, or columns that depend linearly on each other"
+        if is_planar
+        else "They repeat each other or have no effect, or a column lies far from 0 for its spread"
+    )
+    names = _names(np.array(likelihood.model.params)[flat])
+    raise InputError(
+        f"the data cannot tell the parameters {names} apart or determine them. {cause}. "
+        "Remove a parameter, centre the data, or add a penalty."
+    )
+
+
+def _names(params: Iterable[Any]) -> str:
+    names = list(map(str, params))
+    return ", ".join(names[:20]) + f" and {len(names) - 20} more" * (len(names) > 20)
