@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import sympy as sp
 from mpmath.ctx_iv import MPIntervalContext
 from mpmath.ctx_mp import MPContext
-from mpmath.libmp import to_rational
+from mpmath.libmp import to_float, to_rational
 
 Interval = Any
 """An mpmath interval; its ends are ``.a`` and ``.b``."""
@@ -105,6 +105,20 @@ def rational(end: Interval) -> sp.Expr:
     if abs(end) * 2**4096 < 1:
         return sp.S.Zero if end >= 0 else -(sp.S.Half**4096)
     return sp.Rational(*to_rational(end._mpi_[0]))
+
+
+def as_float(number: sp.Expr) -> float:
+    """Return 0 or a float of moderate size, within a relative 2⁻⁵², or raise `Unproved`."""
+    if number == 0:
+        return 0.0
+    if number.is_Rational and abs(number.p.bit_length() - number.q.bit_length()) < 300:
+        return number.p / number.q
+    value = enclose(number)
+    if not (abs(value).a > 2.0**-300 and abs(value).b < 2.0**300):
+        raise Unproved
+    if not value.delta < (abs(value) / 2**60).a:
+        raise Unproved
+    return to_float(value._mpi_[0], rnd="n")
 
 
 def span(start: sp.Expr, stop: sp.Expr) -> Interval:

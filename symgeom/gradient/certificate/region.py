@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, pairwise, product
 from typing import Any
 
@@ -21,6 +21,7 @@ from symgeom.gradient.certificate.matrices import (
     spans_positively,
 )
 from symgeom.gradient.certificate.needs import Needs
+from symgeom.gradient.certificate.parallel import Inconclusive, by_direction, sum_bounds
 from symgeom.gradient.split import Split
 
 Term = tuple[tuple[sp.Expr, ...], Vector]
@@ -55,6 +56,9 @@ def find_region(split: Split, domain: Needs, given: Iterable[Bound] = ()) -> Reg
     """Return a region within `domain`, for an exact split plus terms with `given` bounds."""
     with suppress(Unproved):
         return _find(split, domain, tuple(given), merge=False)
+    if not split.params:
+        with suppress(Unproved if len(split.rest) > 1 else Inconclusive):  # the rest may merge too
+            return _find_by_direction(split, domain, tuple(given))
     return _find(split, domain, tuple(given), merge=True)
 
 
@@ -150,6 +154,16 @@ def _find(split: Split, domain: Needs, given: tuple[Bound, ...], merge: bool) ->
         for expr in found or ():
             needs.positive(expr)
     return _region(limits(needs.strict), None, ())
+
+
+def _find_by_direction(split: Split, domain: Needs, given: tuple[Bound, ...]) -> Region:
+    groups = by_direction(split.ridges)
+    others = replace(split, ridges=tuple(group[0] for group in groups if len(group) == 1))
+    if len(others.ridges) == len(groups):
+        raise Unproved
+    base, _ = _lower_matrix(others, [*given, *term_bounds(others, domain.copy(), merge=False)])
+    sums = sum_bounds(base, [group for group in groups if len(group) > 1])
+    return _find(others, domain, (*given, *sums), merge=False)
 
 
 def _lower_matrix(split: Split, bounds: list[Bound]) -> tuple[sp.ImmutableMatrix, tuple[Term, ...]]:

@@ -2,17 +2,71 @@
 
 import heapq
 from contextlib import suppress
+from functools import lru_cache
 from itertools import count
+from typing import NamedTuple
 
 import sympy as sp
 
-from symgeom.gradient.certificate.interval import LINE, Interval, Unproved, enclose, iv, meet, span
+from symgeom.gradient.certificate.interval import (
+    HALF_LINE,
+    LINE,
+    Interval,
+    Unproved,
+    enclose,
+    encloser,
+    iv,
+    meet,
+    span,
+)
 from symgeom.gradient.certificate.tails import enclose_tail
 from symgeom.gradient.split import T
 from symgeom.symbolic.derivatives import derivative
 
 _SPLITS = 400
 _TOLERANCE = 1e-9
+
+
+class Estimate(NamedTuple):
+    """Enclosures of a function and of its slope on a box, and of its value at the centre."""
+
+    values: Interval
+    slopes: Interval
+    centre: Interval
+
+
+def estimate(h: sp.Expr, box: Interval) -> Estimate:
+    """Enclose an analytic h directly, by its leading term, and by the mean value theorem."""
+    values = slopes = centre = LINE
+    on_box = encloser({T: box})
+    with suppress(Unproved):
+        values = on_box(h)
+    with suppress(Unproved):
+        if abs(box).a >= 4 and box.delta > 2:
+            values = meet(values, _on_tail(h, box.a if box.a > 0 else box.b))
+    with suppress(Unproved):
+        if box.delta < iv.inf:
+            centre, slopes = enclose(h, {T: box.mid}), on_box(_slope(h))
+            values = meet(values, centre + slopes * (box - box.mid))
+    return Estimate(values, slopes, centre)
+
+
+@lru_cache(maxsize=1024)
+def _slope(h: sp.Expr) -> sp.Expr:
+    return derivative(h, T)
+
+
+def _on_tail(h: sp.Expr, end: Interval) -> Interval:
+    """Enclose h beyond `end`, on the side away from 0."""
+    edge = 2 ** min(int(abs(end)).bit_length() - 1, 64)
+    return _beyond(h, edge if end > 0 else -edge)
+
+
+@lru_cache(maxsize=4096)
+def _beyond(h: sp.Expr, edge: int) -> Interval:
+    with suppress(Unproved):
+        return enclose_tail(h if edge > 0 else h.xreplace({T: -T}), iv.mpf(abs(edge)))
+    return LINE
 
 
 def lower_bound(h: sp.Expr, start: sp.Expr, stop: sp.Expr, enough: float | None = None) -> Interval:
@@ -22,25 +76,16 @@ def lower_bound(h: sp.Expr, start: sp.Expr, stop: sp.Expr, enough: float | None 
     """
     if start == -sp.oo and stop == sp.oo and (period := _period(h)) is not None:
         start, stop = sp.S.Zero, period
-    slope, mirrored, order = derivative(h, T), h.xreplace({T: -T}), count()
-    least = iv.inf
+    least, order = iv.inf, count()
 
     def entry(box: Interval) -> tuple[Interval, int, Interval]:
         nonlocal least
-        values = LINE
-        with suppress(Unproved):
-            values = enclose(h, {T: box})
-        with suppress(Unproved):
-            if box.b == iv.inf and box.a > 2:
-                values = meet(values, enclose_tail(h, box.a))
-            elif box.a == -iv.inf and box.b < -2:
-                values = meet(values, enclose_tail(mirrored, -box.b))
-            elif box.delta < iv.inf:
-                slopes = enclose(slope, {T: box})
-                anchor = box.a if slopes.a >= 0 else box.b if slopes.b <= 0 else box.mid
-                value = enclose(h, {T: anchor})
-                least = min(least, value.b)
-                values = meet(values, value + slopes * (box - anchor))
+        values, slopes, centre = estimate(h, box)
+        least = min(least, centre.b)
+        if 0 not in slopes:
+            with suppress(Unproved):
+                end = enclose(h, {T: box.a if slopes.a > 0 else box.b})
+                least, values = min(least, end.b), meet(values, end + HALF_LINE)
         return values.a, next(order), box
 
     heap = [entry(span(start, stop))]
