@@ -6,6 +6,16 @@ outputs, `make_plan` shares subexpressions, and a `Kernel` runs the plan on NumP
 
 from symgeom.kernels.kernel import Kernel, compile, compile_precise
 from symgeom.kernels.plan import Plan, Program, make_plan
+from symgeom.kernels.precise import Precise
 from symgeom.kernels.stable import stabilize
 
-__all__ = ["Kernel", "Plan", "Program", "compile", "compile_precise", "make_plan", "stabilize"]
+__all__ = [
+    "Kernel",
+    "Plan",
+    "Precise",
+    "Program",
+    "compile",
+    "compile_precise",
+    "make_plan",
+    "stabilize",
+]

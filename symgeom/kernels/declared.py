@@ -7,10 +7,10 @@ import numpy as np
 import sympy as sp
 
 from symgeom.errors import InputError
-from symgeom.kernels.functions import Primitive
 from symgeom.kernels.plan import Program
 from symgeom.kernels.stable import stabilize
 from symgeom.symbolic.declaration import Symbols, declare_symbols
+from symgeom.symbolic.functions.nodes import Primitive
 from symgeom.symbolic.timelimit import within
 
 _UNFOLD_SECONDS = 30

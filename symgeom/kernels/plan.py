@@ -8,7 +8,16 @@ from functools import cache, cached_property
 import sympy as sp
 from sympy.logic.boolalg import ITE, Boolean
 
-from symgeom.kernels.functions import Composite, Exp, Fold, Gap, Reciprocal, Select, Shift, Sqrt
+from symgeom.symbolic.functions.nodes import (
+    Composite,
+    Exp,
+    Fold,
+    Gap,
+    Reciprocal,
+    Select,
+    Shift,
+    Sqrt,
+)
 
 Step = tuple[sp.Symbol, sp.Basic]
 

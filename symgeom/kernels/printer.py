@@ -8,7 +8,7 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from symgeom.errors import InputError
-from symgeom.kernels.functions import Gap, Reciprocal
+from symgeom.symbolic.functions.nodes import Gap, Reciprocal
 
 _SUM, _PRODUCT, _ATOM = range(3)
 

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import sympy as sp
 
-from symgeom.kernels.functions import (
+from symgeom.symbolic.functions.nodes import (
     Erfc,
     Exp,
     Expm1,

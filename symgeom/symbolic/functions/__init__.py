@@ -1,0 +1,21 @@
+"""One record for each function. Text, derivatives, kernels and exports all read from it.
+
+To add a function, write its `Function` in the list of its family.
+"""
+
+from symgeom.symbolic.functions.elementary import BRANCHING, CIRCULAR, EXPONENTIAL, HYPERBOLIC
+from symgeom.symbolic.functions.gamma import GAMMA
+from symgeom.symbolic.functions.normal import NORMAL
+from symgeom.symbolic.functions.record import Function
+from symgeom.symbolic.functions.special import SPECIAL
+
+__all__ = ["ELEMENTARY", "RECORDS", "Function"]
+
+
+def _by_class(*records: Function) -> dict[type, Function]:
+    return {node: record for record in records for node in (record.node, record.inert) if node}
+
+
+#: The records, by the class of a node.
+ELEMENTARY = _by_class(*EXPONENTIAL, *CIRCULAR, *HYPERBOLIC, *BRANCHING)
+RECORDS = ELEMENTARY | _by_class(*NORMAL, *GAMMA, *SPECIAL)

@@ -1,0 +1,226 @@
+"""The records of the gamma function and its relatives."""
+
+from functools import partial
+from typing import Any
+
+import sympy as sp
+
+from symgeom.symbolic.functions.nodes import (
+    Fold,
+    GammaSign,
+    Gap,
+    Log1p,
+    LogAbsGamma,
+    LogRising,
+    LowerShare,
+    Select,
+    UpperShare,
+    alternating,
+    below,
+    equal,
+    is_whole,
+)
+from symgeom.symbolic.functions.record import Function, scipy, standard
+
+LogForm = tuple[sp.Expr, sp.Expr]
+
+_C_POLYGAMMA = """\
+/* Derivative n + 1 of log gamma: the recurrence up to a large t, then the asymptotic series. */
+static double sg_polygamma(double n, double t)
+{
+    static const double bernoulli[] = {
+        1.0/6, -1.0/30, 1.0/42, -1.0/30, 5.0/66, -691.0/2730, 7.0/6, -3617.0/510
+    };
+    if (!(t > -1e6) || !(n >= 0 && n <= 50) || n != floor(n)) return NAN;
+    double sum = 0;
+    for (; t < 15 + 2*n; t += 1) sum += pow(t, -n - 1);
+    sum += (n == 0 ? -log(t) : pow(t, -n)/n) + pow(t, -n - 1)/2;
+    double term = (n + 1)/2*pow(t, -n - 2);
+    for (int k = 1; k <= 8; ++k) {
+        sum += bernoulli[k - 1]*term;
+        term *= (2*k + n)*(2*k + n + 1)/((2*k + 1)*(2*k + 2)*t*t);
+    }
+    return (fmod(n, 2) == 0 ? -sum : sum)*tgamma(n + 1);
+}"""
+_TORCH_POLYGAMMA = '''\
+def _polygamma(n, t):
+    """Through the zeta function, as torch.polygamma(1, t) has only nine digits."""
+    if n == 0:
+        return torch.digamma(t)
+    return (-1.0) ** (n + 1) * math.factorial(n) * torch.special.zeta(n + 1.0, t)'''
+_NUMPY_BINOMIAL = '''\
+def _binomial(n, k):
+    """SciPy's has no value at a negative whole n, so reflect that."""
+    is_pole = (n < 0) & (n == np.floor(n))
+    if not np.any(is_pole):
+        return special.binom(n, k)
+    mirrored = np.where(k < 0, 0.0, np.power(-1.0, k) * special.binom(k - n - 1, k))
+    return np.where(is_pole, mirrored, special.binom(n, k))'''
+_UPPER_GAMMA = '''\
+def _uppergamma(a, t):
+    """The regularised function needs a > 0. Below that, integrate with s = t*exp(u)."""
+    is_regular = a > 0
+    b = {xp}.where(is_regular, a, 1.0)
+    regular = special.gamma(b) * special.gammaincc(b, t)
+    if {is_done}:
+        return regular
+    a, t = {xp}.where(is_regular, 0.0, a), {xp}.where(is_regular, 1.0, t)
+    end = {xp}.minimum({xp}.log(t + 40) - {xp}.log(t), 40 / {xp}.maximum(-a, 1e-9))
+    end = {xp}.where(t > 1e6, 40 / (t - a), end)
+    nodes, weights = np.polynomial.legendre.leggauss(200)
+    u = end[..., None] * (nodes + 1) / 2
+    terms = {xp}.exp(a[..., None] * u - t[..., None] * {xp}.expm1(u))
+    value = {xp}.exp(a * {xp}.log(t) - t) * end / 2 * (terms @ weights)
+    return {xp}.where(is_regular, regular, {xp}.where(t == 0, np.inf, value))'''
+
+
+def _digamma_bound(value: sp.Expr, t: sp.Expr) -> sp.Expr:
+    to_pole = Select(below(0, t), t, Fold(Gap(t, sp.floor(t + sp.S.Half, evaluate=False))))
+    return 1 / to_pole + Log1p(Fold(t)) + 1
+
+
+def _log_abs_gamma(ctx: Any, t: Any) -> Any:
+    return ctx.inf if ctx.isnpint(t) else ctx.loggamma(t).real
+
+
+def _gamma_ratio_scale(value: sp.Expr, *args: sp.Expr) -> sp.Expr:
+    """Return the scale of the error of a function that subtracts logarithms of gammas."""
+    return Fold(value) * sp.Add(8, *map(Fold, args))
+
+
+def _beta_log_form(a: sp.Expr, b: sp.Expr) -> LogForm:
+    small, large = Select(below(a, b), a, b), Select(below(a, b), b, a)
+    sign = GammaSign(a) * GammaSign(b) * GammaSign(a + b)
+    return sign, LogAbsGamma(small) - LogRising(large, small)
+
+
+def _binomial_log_form(top: sp.Expr, k: sp.Expr) -> LogForm:
+    is_mirrored = below(top, 0) & is_whole(k)
+    n = Select(is_mirrored, k - top - 1, top)
+    rest = Gap(n, k)
+    small, large = Select(below(k, rest), k, rest), Select(below(k, rest), rest, k)
+    sign = GammaSign(n + 1) * GammaSign(k + 1) * GammaSign(rest + 1)
+    is_zero = below(small, 0) & is_whole(small)
+    size = LogRising(large + 1, small) - LogAbsGamma(small + 1)
+    return (
+        Select(is_zero, 0, Select(is_mirrored, alternating(k), 1) * sign),
+        Select(is_zero, 0, size),
+    )
+
+
+def _upper_log_form(a: sp.Expr, t: sp.Expr) -> LogForm:
+    is_regular = sp.true if a.is_positive else below(0, a)
+    b = Select(is_regular, a, 1)
+    other = sp.uppergamma(Select(is_regular, 0, a), t, evaluate=False)
+    return Select(is_regular, UpperShare(b, t), other), LogAbsGamma(b)
+
+
+def _binomial(ctx: Any, n: Any, k: Any) -> Any:
+    return ctx.zero if ctx.isnpint(k + 1) else ctx.binomial(n, k)
+
+
+_counting = partial(Function, counts=True, ulps=32)
+_incomplete = partial(_counting, arity=2, scale=_gamma_ratio_scale)
+
+GAMMA = [
+    _counting(
+        sp.gamma,
+        "gamma",
+        log_form=lambda t: (GammaSign(t), LogAbsGamma(t)),
+        spelling=scipy("gamma", numba="math.gamma", c="tgamma"),
+        precise=lambda ctx, t: ctx.inf if ctx.isnpint(t) else ctx.gamma(t),
+        growth=_digamma_bound,
+    ),
+    _counting(
+        sp.loggamma,
+        "loggamma lgamma",
+        rewrite=lambda t: (
+            LogAbsGamma(t) if t.is_positive else Select(below(t, 0), sp.nan, LogAbsGamma(t))
+        ),
+    ),
+    Function(
+        LogAbsGamma,
+        spelling=standard("lgamma") | scipy("gammaln"),
+        precise=_log_abs_gamma,
+        ulps=8,
+        scale=lambda value, t: Fold(value) + Select(equal(t, 1) | equal(t, 2), 0, 4),
+        slope=_digamma_bound,
+    ),
+    Function(GammaSign, ulps=0, steps=True),
+    Function(
+        LogRising,
+        arity=2,
+        ulps=8,
+        scale=lambda value, x, k: Fold(value) + 100 + Select(below(x + k, 0), x**2 + k**2, 0),
+    ),
+    _counting(sp.factorial, "factorial", rewrite=lambda t: sp.gamma(t + 1)),
+    _counting(sp.factorial2, "factorial2"),
+    _counting(sp.digamma, "digamma", rewrite=lambda t: sp.polygamma(0, t)),
+    _counting(sp.trigamma, "trigamma", rewrite=lambda t: sp.polygamma(1, t)),
+    _counting(
+        sp.polygamma,
+        "polygamma",
+        arity=2,
+        domain=lambda n, t: is_whole(n) & ~below(n, 0),
+        lenient=True,
+        spelling={
+            "numpy": "special.polygamma",
+            "c": "sg_polygamma",
+            "jax": "special.polygamma(int({0}), {1})",
+            "torch": "_polygamma(int({0}), {1})",
+        },
+        helpers={"c": _C_POLYGAMMA, "torch": _TORCH_POLYGAMMA},
+        precise=lambda ctx, n, t: ctx.nan if ctx.isnpint(t) else ctx.psi(n, t),
+        scale=lambda value, n, t: Fold(value) + Select(below(t, 0), sp.gamma(n + 2) * 2**n, 0),
+    ),
+    _counting(
+        sp.harmonic,
+        "harmonic",
+        rewrite=lambda n, *order: None if order else sp.polygamma(0, n + 1) + sp.EulerGamma,
+    ),
+    _counting(
+        sp.beta,
+        "beta",
+        arity=2,
+        log_form=_beta_log_form,
+        spelling={"numpy": "special.beta"},
+        precise="beta",
+        scale=_gamma_ratio_scale,
+    ),
+    _counting(
+        sp.binomial,
+        "binomial",
+        arity=2,
+        log_form=_binomial_log_form,
+        spelling={"numpy": "_binomial"},
+        helpers={"numpy": _NUMPY_BINOMIAL},
+        precise=_binomial,
+        scale=_gamma_ratio_scale,
+    ),
+    _incomplete(
+        sp.lowergamma,
+        "lowergamma",
+        log_form=lambda a, t: (LowerShare(a, t), LogAbsGamma(a)),
+        precise=lambda ctx, a, t: ctx.gammainc(a, 0, t),
+    ),
+    _incomplete(
+        sp.uppergamma,
+        "uppergamma",
+        log_form=_upper_log_form,
+        spelling={"numpy": "_uppergamma", "jax": "_uppergamma"},
+        helpers={
+            "numpy": _UPPER_GAMMA.format(xp="np", is_done="np.all(is_regular)"),
+            "jax": _UPPER_GAMMA.format(xp="jnp", is_done="is_regular is True"),
+        },
+        precise="gammainc",
+        scale=lambda value, a, t: (
+            _gamma_ratio_scale(value, a, t) * Select(below(0, a) | below(1e-30, t), 4, sp.oo)
+        ),
+    ),
+    Function(
+        sp.expint,
+        rewrite=lambda n, t: t ** (n - 1) * sp.uppergamma(1 - n, t, evaluate=False),
+    ),
+    _incomplete(LowerShare, spelling=scipy("gammainc")),
+    _incomplete(UpperShare, spelling=scipy("gammaincc")),
+]

@@ -1,0 +1,43 @@
+"""Many-digit values, against values that are known."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+
+import mpmath
+import pytest
+import sympy as sp
+
+import symgeom as sg
+from symgeom.kernels import Precise, Program
+
+x = sp.Symbol("x", real=True)
+
+
+@pytest.mark.parametrize(
+    ("formula", "point", "expected"),
+    [
+        ("(1 - cos(x))/x^2", 1e-9, 0.5),
+        ("(log(1 + exp(-x)) - exp(-x))*exp(2*x)", 500, -0.5),
+        ("sin(x)^2 + cos(x)^2 - 1", 0.3, 0),
+        ("1/(sin(x)^2 + cos(x)^2 - 1)", 0.3, math.nan),
+        ("1/(x^2 - 9)", 3, math.inf),
+        ("floor(log(x)/log(10))", 1000, 3),
+        ("exp(-1/x^2)", 0, 0),
+        ("exp(exp(exp(x)))", 100, math.nan),
+        ("tanh(exp(x))", 1e10, 1),
+        ("sqrt(x)", -1, math.nan),
+        ("erfc(erfcinv(x))", 1e-100, 1e-100),
+    ],
+)
+def test_a_value_settles_or_is_nan(formula, point, expected):
+    (value,) = Precise(Program([x]), [sg.parse(formula)])([point])
+    assert value == pytest.approx(expected, rel=1e-15, abs=0, nan_ok=True)
+
+
+def test_threads_share_no_precision():
+    program = Program([x])
+    precise = Precise(program, [(program.let(sp.sqrt(1 + x)) - 1) / x])
+    with ThreadPoolExecutor(4) as pool:
+        values = list(pool.map(precise, [[10.0**-k] for k in range(20, 300)]))
+    assert values == [[0.5]] * 280
+    assert mpmath.mp.prec == 53
