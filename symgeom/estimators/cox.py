@@ -20,8 +20,9 @@ class QuasiLinearCox(QuasiLinearModel):
     """Cox regression whose log relative hazard is log(mean of exp(τ(bₖ + βₖ·x)))/τ over K blocks.
 
     At τ = 1 the hazard is a sum, as of competing causes with a block each. τ = 0 is Cox's model.
-    The parameters and attributes are those of `QuasiLinearLogisticRegression`, and `loglik_` is the
-    partial log-likelihood with Efron's ties.
+    The parameters and attributes are those of `QuasiLinearLogisticRegression`, but `coef_` has
+    shape (n_features,), `intercept_` is a number, and `loglik_` is the partial log-likelihood with
+    Efron's ties.
 
     Examples
     --------
@@ -30,7 +31,7 @@ class QuasiLinearCox(QuasiLinearModel):
     >>> time = rng.exponential(1 / np.exp(2 * X).sum(axis=1))
     >>> y = np.column_stack([np.minimum(time, 1), time < 1])
     >>> model = QuasiLinearCox([[0], [1]], random_state=0).fit(X, y)
-    >>> model.coef_.round()
+    >>> model.block_coef_.round()
     array([[2., 0.],
            [0., 2.]])
     """
@@ -52,9 +53,9 @@ class QuasiLinearCox(QuasiLinearModel):
             raise InputError("y holds no event: every row is censored, so there is nothing to fit.")
         f = self._fit(rows)
         if self.generator_.family == "exponential":  # the likelihood is blind to a common shift
-            origin = generalized_mean(self.intercept_, self.generator_)
-            self.intercept_: Array = self.intercept_ - origin
-            f = f - origin
+            origin = generalized_mean(self.block_intercept_, self.generator_)
+            self.block_intercept_: Array = self.block_intercept_ - origin
+            self.intercept_, f = self.intercept_ - origin, f - origin
         loss = self._loss(rows)
         self.event_times_, self.log_baseline_ = loss.times, loss.log_baseline(f)
         return self

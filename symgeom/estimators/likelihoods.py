@@ -29,6 +29,10 @@ class BernoulliLoss:
         terms = _bernoulli()(np.column_stack([f, self._signs]))
         return float(self._weights @ terms[:, 0]), self._weights * terms[:, 1]
 
+    def contrasts(self, X: Array) -> Array:
+        """Return rows a for which the loss falls along f + tXd if each a·d ≥ 0 and one is not 0."""
+        return self._signs[:, None] * X
+
 
 @cache
 def _efron() -> Kernel:
@@ -79,6 +83,17 @@ class EfronLoss:
         gradient = np.empty_like(slopes)
         gradient[self._order] = slopes
         return float((self._shared * terms[:, 0] - self._own * f[self._events]).sum()), gradient
+
+    def contrasts(self, X: Array) -> Array:
+        """Return rows a for which the loss falls along f + tXd if each a·d ≥ 0 and one is not 0.
+
+        Each event must be the highest of its risk set. The sets are nested, so it is enough to
+        compare a row with the first event at the last time that it was at risk.
+        """
+        X = X[self._order]
+        firsts, at_risk = X[self._events[self._firsts]], self._times_passed > 0
+        last_seen = firsts[self._times_passed[at_risk] - 1] - X[at_risk]
+        return np.vstack([last_seen, X[self._events] - firsts[self._tie], firsts[:-1] - firsts[1:]])
 
     def log_baseline(self, f: Array) -> Array:
         """Return the log of Efron's cumulative hazard where f = 0, at each of `times`."""

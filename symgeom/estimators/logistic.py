@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from symgeom.errors import InputError
-from symgeom.estimators.fitting import Objective, input_errors, row_weights
+from symgeom.estimators.fitting import input_errors, row_weights
 from symgeom.estimators.likelihoods import BernoulliLoss
 from symgeom.estimators.quasi_linear import QuasiLinearModel, Rows
 from symgeom.means.curves import Array
@@ -30,8 +30,8 @@ class QuasiLinearLogisticRegression(ClassifierMixin, QuasiLinearModel):
         best of 0 and ±1 by Akaike's criterion on the penalised likelihood. Of a list, the value
         with the best cross-validated likelihood is used; "cv" is 0, ±1/4, ±1 and ±4.
     alpha : float
-        The weight of the penalty against the summed loss; 0 turns it off. The penalty is the mean
-        over blocks, on the coefficients of standardised columns.
+        The weight of the penalty against the summed loss; 0 turns it off, and separation is
+        then an error. The penalty is the mean over blocks, on standardised columns.
     penalty : {"l2", "l1", "product"}
         "product" adds to L2 the sum of ``|βₖⱼ βₗⱼ|`` over columns j and pairs of blocks, which
         drives each column into one block. With a number of blocks, all start with every column.
@@ -50,9 +50,14 @@ class QuasiLinearLogisticRegression(ClassifierMixin, QuasiLinearModel):
 
     Attributes
     ----------
-    coef_ : ndarray of shape (K, n_features)
-        In the units of X, and 0 outside a block.
-    intercept_ : ndarray of shape (K,)
+    coef_ : ndarray of shape (1, n_features)
+        The slope of the log odds in each column, averaged over the training rows. At τ = 0 these
+        are the coefficients of logistic regression.
+    intercept_ : ndarray of shape (1,)
+        With it, the linear function of `coef_` has the log odds' mean over those rows.
+    block_coef_ : ndarray of shape (K, n_features)
+        The βₖ, in the units of X, and 0 outside a block.
+    block_intercept_ : ndarray of shape (K,)
     groups_ : list of lists of int
     block_names_ : list
     tau_ : float or None
@@ -97,9 +102,10 @@ class QuasiLinearLogisticRegression(ClassifierMixin, QuasiLinearModel):
         self.classes_ = classes
         cases = (y == classes[1]).astype(float)
         self._fit(Rows(X, cases, weights, strata=cases)[weights > 0])
+        self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
         return self
 
-    def _loss(self, rows: Rows) -> Objective:
+    def _loss(self, rows: Rows) -> BernoulliLoss:
         return BernoulliLoss(rows.outcome, rows.weights)
 
     def decision_function(self, X: Any) -> Array:

@@ -1,7 +1,6 @@
 """What the logistic and the Cox model share: settings, the choice of τ, and the predictor."""
 
 import numbers
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +8,6 @@ from typing import Any
 import numpy as np
 import sympy as sp
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import StratifiedKFold, check_cv
 from sklearn.utils.validation import check_is_fitted
 
@@ -26,7 +24,9 @@ from symgeom.estimators.fitting import (
     random_state_of,
     standardize,
 )
+from symgeom.estimators.likelihoods import BernoulliLoss, EfronLoss
 from symgeom.estimators.predictor import Penalty, Problem
+from symgeom.estimators.separation import MOST_NAMED, separating_columns
 from symgeom.means import Generator, generalized_mean, mean_gradient
 from symgeom.means.curves import Array, show
 
@@ -49,7 +49,11 @@ class Rows:
 
 @dataclass(frozen=True)
 class _Solution:
-    """A fit for one generator. `cost` is the penalised loss, plus 1 for each free intercept."""
+    """A fit for one generator.
+
+    `cost` is the penalised loss, plus 1 for each free intercept. `separating` has the columns whose
+    coefficients have no finite estimate.
+    """
 
     generator: Generator
     names: list[Any]
@@ -58,6 +62,7 @@ class _Solution:
     intercepts: Array
     cost: float
     steps: int
+    separating: list[int]
 
     def __call__(self, X: Array) -> Array:
         return generalized_mean(X @ self.coef.T + self.intercepts, self.generator)
@@ -65,6 +70,9 @@ class _Solution:
 
 class QuasiLinearModel(BaseEstimator):
     """A model of f(x) = h⁻¹(mean of h(bₖ + βₖ·x)). Subclasses supply the likelihood."""
+
+    coef_: Array
+    intercept_: Array
 
     def __init__(
         self,
@@ -93,24 +101,37 @@ class QuasiLinearModel(BaseEstimator):
         self.tol = tol
         self.random_state = random_state
 
-    def _loss(self, rows: Rows) -> Objective:
+    def _loss(self, rows: Rows) -> BernoulliLoss | EfronLoss:
         raise NotImplementedError
 
     def _fit(self, rows: Rows) -> Array:
         """Fit rows of positive weight, and return f in each."""
         rng = random_state_of(self.random_state)
         self.cv_results_: dict[str, Array] = {}
-        solutions = (self._solve(rows, generator, rng) for generator in self._generators(rows, rng))
-        best = min(solutions, key=lambda solution: solution.cost)
+        solutions = [self._solve(rows, generator, rng) for generator in self._generators(rows, rng)]
+        if columns := solutions[0].separating:  # of several, the first is the linear model
+            names = [self._column_names()[j] for j in columns]
+            listed = ", ".join(names[:MOST_NAMED]) + " and more" * (len(names) > MOST_NAMED)
+            raise InputError(
+                f"with alpha=0 there is no estimate for {listed}: the outcome is separated, so the "
+                "likelihood keeps rising as the coefficients grow. Use alpha > 0, or leave out "
+                f"{'that column' if len(names) == 1 else 'some of those columns'}."
+            )
+        best = min((s for s in solutions if not s.separating), key=lambda s: s.cost)
         self.generator_, self.block_names_, self.groups_ = best.generator, best.names, best.blocks
-        self.coef_, self.intercept_, self.n_iter_ = best.coef, best.intercepts, best.steps
+        self.block_coef_, self.block_intercept_ = best.coef, best.intercepts
+        self.n_iter_ = best.steps
         self.tau_ = float(best.generator.order or 0) if self.generator is None else None
-        f = best(rows.X)
+        f, shares = best(rows.X), rows.weights / rows.weights.sum()
         self.loglik_ = -self._loss(rows)(f)[0]
-        if not self.alpha and self.loglik_ > -1e-3 * rows.weights.mean():
-            message = "the outcome is predicted perfectly, so no maximum exists. Use alpha > 0."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        slopes = mean_gradient(rows.X @ best.coef.T + best.intercepts, best.generator)
+        self.coef_ = shares @ slopes @ best.coef
+        self.intercept_ = shares @ (f - rows.X @ self.coef_)
         return f
+
+    def _column_names(self) -> list[str]:
+        default = [f"x{j}" for j in range(self.n_features_in_)]
+        return list(getattr(self, "feature_names_in_", default))
 
     def _penalty(self, total: float) -> Penalty:
         alpha = check_nonnegative(self.alpha, "alpha")
@@ -156,8 +177,19 @@ class QuasiLinearModel(BaseEstimator):
             first = guess.solve(generator, guess.starts(1, rng), max_iter, tol)
             starts.append(problem.pack(guess.unpack(first.x)[1]))
         result = problem.solve(generator, starts, max_iter, tol)
-        check_converged(result, "alpha, since without a penalty there may be no maximum")
         intercepts, coef, _ = problem.unpack(result.x)
+        separating = []
+        if not penalty.level:
+            slopes = np.nan_to_num(mean_gradient(Z @ coef.T + intercepts, generator), posinf=0)
+            # The product penalty holds a coefficient whose column another block uses.
+            is_held = ((coef != 0).sum(axis=0) > (coef != 0)) & bool(penalty.product)
+            free = [
+                [j for j in block if not held[j] and Z[:, j].any()]
+                for block, held in zip(every if learns_blocks else blocks, is_held, strict=True)
+            ]
+            separating = separating_columns(rows.X, free, slopes, loss.contrasts)
+        if not separating:
+            check_converged(result, "alpha, since without a penalty there may be no maximum")
         return _Solution(
             generator,
             names,
@@ -166,6 +198,7 @@ class QuasiLinearModel(BaseEstimator):
             intercepts - coef @ (centre / scale),
             cost=result.fun * problem.total + (1 if is_linear else len(blocks)),
             steps=max(1, result.nit),
+            separating=separating,
         )
 
     def _generators(self, rows: Rows, rng: np.random.RandomState) -> list[Generator]:
@@ -211,7 +244,7 @@ class QuasiLinearModel(BaseEstimator):
 
     def block_scores(self, X: Any) -> Array:
         """Return each block's linear score bₖ + βₖ·x, shape (n, K)."""
-        return new_rows(self, X) @ self.coef_.T + self.intercept_
+        return new_rows(self, X) @ self.block_coef_.T + self.block_intercept_
 
     def block_shares(self, X: Any) -> Array:
         """Return each block's share in each prediction, shape (n, K). A row adds up to 1.
@@ -225,9 +258,10 @@ class QuasiLinearModel(BaseEstimator):
     def expression(self) -> sp.Expr:
         """Return the fitted f in sympy, in real symbols named after the columns, or x0, x1, …."""
         check_is_fitted(self, "coef_")
-        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
-        x = sp.Matrix([sp.Symbol(name, real=True) for name in names])
-        scores = sp.Matrix(self.coef_.tolist()) * x + sp.Matrix(self.intercept_.tolist())
+        x = sp.Matrix([sp.Symbol(name, real=True) for name in self._column_names()])
+        scores = sp.Matrix(self.block_coef_.tolist()) * x + sp.Matrix(
+            self.block_intercept_.tolist()
+        )
         return generalized_mean(list(scores), self.generator_)
 
     def _predictor(self, X: Any) -> Array:

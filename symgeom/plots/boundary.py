@@ -63,8 +63,8 @@ def decision_boundary(
     ):
         raise InputError(f"y must hold one of {classifier.classes_.tolist()} for each row of X.")
     lines = [_line(rows[:, j]) for j in shown]
-    scores = plane(np.median(rows, axis=0), shown, lines) @ classifier.coef_.T
-    scores += classifier.intercept_
+    scores = plane(np.median(rows, axis=0), shown, lines) @ classifier.block_coef_.T
+    scores += classifier.block_intercept_
     log_odds = generalized_mean(scores, classifier.generator_)
 
     ax = axes_or_new(ax)

@@ -38,7 +38,7 @@ def test_the_rossi_table_gives_the_published_fit():
     model = QuasiLinearCox(tau=0, alpha=0).fit(COLUMNS, OUTCOME)
     peer = PHReg(ROSSI.week, COLUMNS, ROSSI.arrest, ties="efron").fit()
     assert model.loglik_ == pytest.approx(-658.7477, abs=5e-5)
-    np.testing.assert_allclose(model.coef_.mean(axis=0), peer.params, atol=1e-6)
+    np.testing.assert_allclose(model.coef_, peer.params, atol=1e-6)
     concordance = concordance_index(ROSSI.week, -model.predict(COLUMNS), ROSSI.arrest)
     assert model.score(COLUMNS, OUTCOME) == pytest.approx(concordance)
 
@@ -56,7 +56,17 @@ def test_competing_causes_are_recovered():
     X, y = competing_causes(4000)
     model = QuasiLinearCox([[0, 1], [2, 3]], random_state=0).fit(X, y)
     assert model.tau_ == 1
-    np.testing.assert_allclose(model.coef_, [[1.5, 0, 0, 0], [0, 0, -1, 0]], atol=0.12)
+    np.testing.assert_allclose(model.block_coef_, [[1.5, 0, 0, 0], [0, 0, -1, 0]], atol=0.12)
+
+
+@pytest.mark.parametrize("settings", [{"tau": 0, "alpha": 0}, {"tau": 1}])
+def test_columns_far_from_the_origin_fit_as_centred_ones_do(settings):
+    X, y = competing_causes(300)
+    far = X + np.array([1e8, 1e8, -1e8, 0])
+    model = QuasiLinearCox([[0, 1], [2, 3]], random_state=0, **settings)
+    coef, curves = model.fit(X, y).coef_, model.predict_survival(X, [0.1, 1])
+    np.testing.assert_allclose(model.fit(far, y).coef_, coef, atol=1e-6)
+    np.testing.assert_allclose(model.predict_survival(far, [0.1, 1]), curves, atol=1e-6)
 
 
 def test_tau_can_be_searched_or_cross_validated():
@@ -110,9 +120,9 @@ def test_a_bad_outcome_is_refused_by_name(y, message):
 def test_weights_match_lifelines_under_ties():
     w = np.arange(len(ROSSI)) % 3 + 1
     peer = CoxPHFitter().fit(ROSSI.assign(w=w), "week", "arrest", weights_col="w")
-    model = QuasiLinearCox(1, tau=0, alpha=0).fit(COLUMNS, OUTCOME, sample_weight=w)
+    model = QuasiLinearCox(2, tau=0, alpha=0).fit(COLUMNS, OUTCOME, sample_weight=w)
     assert model.loglik_ == pytest.approx(peer.log_likelihood_)
-    np.testing.assert_allclose(model.coef_[0], peer.params_, atol=1e-5)
+    np.testing.assert_allclose(model.coef_, peer.params_, atol=1e-5)
 
 
 def test_censored_rows_of_weight_two_give_the_curves_of_repeated_rows():

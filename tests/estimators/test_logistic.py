@@ -9,7 +9,6 @@ import pytest
 from scipy.optimize import approx_fprime
 from scipy.special import softmax
 from sklearn.datasets import load_breast_cancer
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
@@ -62,9 +61,34 @@ def test_at_tau_zero_the_l2_penalty_is_ridge_with_c_of_one_over_alpha_k():
     np.testing.assert_allclose(ours.predict_proba(X), peer.predict_proba(scale(X)), atol=1e-7)
 
 
+@pytest.mark.parametrize("groups", [1, PAIRS, [[0, 1, 2], [1, 2, 3]]])
+def test_at_tau_zero_the_coefficients_are_scikit_learns(groups):
+    peer = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-13).fit(X + 3, y)
+    ours = Model(groups, tau=0, alpha=0).fit(X + 3, y)
+    np.testing.assert_allclose(ours.coef_, peer.coef_, atol=1e-7, strict=True)
+    np.testing.assert_allclose(ours.intercept_, peer.intercept_, atol=1e-6, strict=True)
+
+
+@pytest.mark.parametrize("settings", [{"tau": 1}, {"generator": "t + exp(t)"}])
+def test_a_coefficient_is_the_mean_slope_of_the_log_odds(settings):
+    w = 1 + np.arange(300) % 3
+    model = Model(PAIRS, n_init=1, **settings).fit(X[:300], y[:300], w)
+    f = model.decision_function
+    slopes = [(f(X[:300] + h) - f(X[:300] - h)) / 2e-5 for h in 1e-5 * np.eye(4)]
+    np.testing.assert_allclose(model.coef_[0], np.average(slopes, 1, w), atol=1e-7)
+
+
+@pytest.mark.parametrize("settings", [{"tau": 0, "alpha": 0}, {"tau": 1}])
+def test_columns_far_from_the_origin_fit_as_centred_ones_do(settings):
+    far = X * [60, 1, 1, 1] + [1.7e9, 1e8, -1e8, 0]
+    first, second = (Model(PAIRS, **settings).fit(rows, y) for rows in (X, far))
+    np.testing.assert_allclose(second.coef_ * [60, 1, 1, 1], first.coef_, atol=1e-6)
+    np.testing.assert_allclose(second.predict_proba(far), first.predict_proba(X), atol=1e-6)
+
+
 def test_the_l1_fit_meets_the_lasso_conditions():
     model = Model(PAIRS, tau=0, alpha=40, penalty="l1").fit(X, y)
-    score, coef = (y - model.predict_proba(X)[:, 1]) @ scale(X), model.coef_.mean(axis=0)
+    score, coef = (y - model.predict_proba(X)[:, 1]) @ scale(X), model.coef_[0]
     assert list(coef != 0) == [True, False, True, False]
     np.testing.assert_allclose(score[[0, 2]], 40, rtol=1e-6)
     assert (np.abs(score[[1, 3]]) < 40).all()
@@ -112,9 +136,12 @@ def test_the_product_penalty_gives_each_signal_to_one_block():
     dense = Model([range(4)] * 2, tau=1).fit(X, y)
     sparse = Model([range(4)] * 2, tau=1, penalty="product").fit(X, y)
     learned = Model(2, tau=1, penalty="product").fit(X, y)
-    assert dense.coef_.all()
+    assert dense.block_coef_.all()
     for model in (sparse, learned):
-        assert sorted((model.coef_[:, [0, 2]] != 0).tolist()) == [[False, True], [True, False]]
+        assert sorted((model.block_coef_[:, [0, 2]] != 0).tolist()) == [
+            [False, True],
+            [True, False],
+        ]
 
 
 def test_cross_validation_prefers_the_true_shape():
@@ -161,9 +188,7 @@ def test_scikit_learn_accepts_it():
     check_estimator(QuasiLinearLogisticRegression(tau=1.0, n_init=1), on_skip=None)
 
 
-def test_fits_without_a_maximum_say_so():
-    with pytest.warns(ConvergenceWarning, match="perfectly"):
-        Model(1, tau=0, alpha=0).fit([[0], [1], [2], [3]], [0, 0, 1, 1])
+def test_a_fit_that_runs_out_of_steps_says_so():
     with pytest.raises(sg.ConvergenceError, match="max_iter"):
         Model(PAIRS, tau=1, max_iter=1).fit(X, y)
 

@@ -1,0 +1,88 @@
+"""Whether an unpenalised likelihood has a maximum, by linear programming.
+
+A likelihood rises without end along a direction d if none of its contrasts a·d is negative and one
+is positive (Albert and Anderson, 1984). For a predictor that is not linear, its derivatives at the
+fit stand in for the columns: by Stiemke's lemma they have no such direction at a stationary point.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linprog
+
+from symgeom.numeric.blocks import Array
+
+MOST_NAMED = 20
+
+_TOLERANCE = 1e-9  # of a contrast, against their mean
+_ROWS_FOR_A_ROUND = 200
+
+
+def separating_columns(
+    X: Array, blocks: Sequence[Sequence[int]], slopes: Array, contrasts: Callable[[Array], Array]
+) -> list[int]:
+    """Return the columns of X whose coefficients have no finite estimate, or none.
+
+    `slopes` has the derivative of the predictor in each block's score, with shape (n, K).
+    """
+    derivatives, columns = _derivatives(X, blocks, slopes)
+    A = contrasts(derivatives)
+    A /= np.maximum(np.abs(A).max(axis=1, keepdims=True, initial=0), 1)
+
+    def needed(allowed: set[int]) -> set[int] | None:
+        kept = np.isin(columns, [-1, *allowed])
+        direction = _rising_direction(A[:, kept], columns[kept] >= 0)
+        return None if direction is None else allowed & set(columns[kept][direction != 0].tolist())
+
+    every: set[int] = set().union(*blocks)
+    named: set[int] = set()
+    while len(named) < MOST_NAMED and (found := needed(every - named)) is not None:
+        for column in sorted(found) if len(found) <= MOST_NAMED else ():
+            if column in found and (fewer := needed(found - {column})) is not None:
+                found = fewer
+        if not found:  # the blocks' intercepts alone run off, so no column stands out
+            return sorted(named or every)
+        named |= found
+    return sorted(named)
+
+
+def _derivatives(
+    X: Array, blocks: Sequence[Sequence[int]], slopes: Array
+) -> tuple[Array, NDArray[np.intp]]:
+    """Return the scaled derivative in each coefficient, and its column, or −1 for an intercept."""
+    # Medians set the scale, or one wild value would put the rest of its column under the tolerance.
+    Z = np.column_stack([X - np.quantile(X, 0.5, axis=0, method="lower"), np.ones(len(X))])
+    Z /= [np.median(np.abs(z[z != 0])) if z.any() else 1 for z in Z.T]
+    owners, columns = np.array([(k, j) for k, b in enumerate(blocks) for j in (-1, *b)]).T
+    Z, slopes = Z[:, columns], slopes[:, owners]
+    largest = (slopes * (Z != 0)).max(axis=0)
+    return Z * slopes / np.where(largest > 0, largest, 1), columns
+
+
+def _rising_direction(A: Array, costs: NDArray[np.bool_]) -> Array | None:
+    """Return the d of least Σ costs·|d| for which Ad is not negative and has a mean of 1, if any.
+
+    Only the rows that a solution breaks enter the program, so its size does not grow with theirs.
+    """
+    if not A.any():
+        return None
+    active = A[:: -(-len(A) // _ROWS_FOR_A_ROUND)]
+    while True:
+        rows = np.vstack([active, A.mean(axis=0)])
+        result = linprog(
+            np.tile(costs, 2),
+            np.hstack([-rows, rows]),
+            np.append(np.zeros(len(active)), -1),
+            options={"primal_feasibility_tolerance": _TOLERANCE / 10},
+        )
+        if not result.success:
+            return None
+        direction = np.subtract(*np.split(result.x, 2))
+        margins = A @ direction
+        # The solver may break a row that it was given by rounding, and that row must not come back.
+        floor = min(-_TOLERANCE, 2 * (active @ direction).min())
+        worst = np.argsort(margins)[: min((margins < floor).sum(), _ROWS_FOR_A_ROUND)]
+        if not len(worst):
+            return direction
+        active = np.vstack([active, A[worst]])
