@@ -7,7 +7,8 @@ precision rises until that is small. Infinities and NaN behave as they do in dou
 import math
 import operator
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache, cached_property, lru_cache, partial, reduce
 from typing import Any, NamedTuple
 
@@ -73,7 +74,7 @@ class Precise:
         """
         found: dict[int, float] = {}
         refine = partial(self._refine, inputs, set(wanted), ties, found)
-        with _lock:
+        with precision(PRECISIONS[0]):
             refine() if self._is_elementary else attempt(SECONDS, refine)
         return found
 
@@ -113,6 +114,20 @@ class Ball(NamedTuple):
 
     mid: Any
     radius: Any
+
+
+@contextmanager
+def precision(bits: int) -> Iterator[Any]:
+    """Yield the private mpmath context, set to `bits`, for the use of this thread alone."""
+    with _lock, _context().workprec(bits):
+        yield _context()
+
+
+def enclose(expr: sp.Expr, values: Mapping[sp.Symbol, Any], ctx: Any) -> Ball:
+    """Return `expr` at exact values, in a context from `precision`."""
+    point = _Point(ctx, ties=True)
+    point.known |= {symbol: Ball(value, ctx.zero) for symbol, value in values.items()}
+    return point.value(expr)
 
 
 class _Point:

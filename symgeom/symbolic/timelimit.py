@@ -97,7 +97,8 @@ class _Precision:
                     mpmath.mp.prec = self.found
 
 
-_precision = _Precision()
+precision_kept = _Precision().kept
+"""A context manager and decorator that leaves mpmath's precision as it was, in any thread."""
 
 
 def within(seconds: float, function: Callable[[], T], task: str = "the computation") -> T:
@@ -115,7 +116,7 @@ def within(seconds: float, function: Callable[[], T], task: str = "the computati
     watched = (threading.get_ident(), _watch.clock, _watch.limits, _watch.guard, _watch.finished)
     try:
         threading.Thread(target=_interrupt_when_due, args=watched, daemon=True).start()
-        with _precision.kept():
+        with precision_kept():
             return _limited(seconds, function, task)
     finally:
         _watch.finished.set()
