@@ -1,11 +1,22 @@
 """What is known about the signs of real symbols, beyond sympy's own assumptions."""
 
+from functools import cached_property, lru_cache
+
 import sympy as sp
 from sympy.core.relational import Relational
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 
 from symgeom.symbolic.expectations import factoring
 from symgeom.symbolic.timelimit import attempt
+
+_REAL_IF_POSITIVE = (
+    *(sp.log, sp.loggamma, sp.besseli, sp.besselj, sp.besselk, sp.bessely),
+    *(sp.uppergamma, sp.lowergamma, sp.expint),
+)
+_REAL_IF_REAL = (
+    *(sp.Add, sp.Mul, sp.Pow, sp.exp, sp.sin, sp.cos, sp.tan, sp.atan, HyperbolicFunction),
+    *(sp.erf, sp.erfc, sp.gamma, sp.polygamma, sp.beta, sp.factorial, sp.binomial, sp.zeta),
+)
 
 
 class NoRule(Exception):
@@ -20,16 +31,26 @@ class Facts:
     substitution covers at least the region where the facts hold, so a sign is never wrong.
 
     With `may_assume`, a sign that a rule needs and that is open becomes a new fact.
+
+    Attributes
+    ----------
+    divisors : list
+        What the rules have taken to be nonzero. Each owes a special case.
+    edges : list
+        The gaps of the bounds that are not strict. Signs hold where these are not 0.
     """
 
     def __init__(self, condition: sp.Basic = sp.true, may_assume: bool = False) -> None:
         self.may_assume = may_assume
+        self.condition = condition
         self.positives: list[sp.Expr] = []
+        self.divisors: list[sp.Expr] = []
         self.chart: dict[sp.Symbol, sp.Expr] = {}
         self.memo: dict[sp.Expr, sp.Expr] = {}
         self._signs: dict[sp.Expr, int | None] = {}
-        given = [p for clause in sp.And.make_args(condition) for p in _positives(clause)]
-        for positive in sorted(given, key=_complexity):
+        given = [(p, clause) for clause in sp.And.make_args(condition) for p in _positives(clause)]
+        self.edges = [p for p, clause in given if isinstance(clause, sp.Le | sp.Ge)]
+        for positive in sorted((p for p, _ in given), key=_complexity):
             self.add(positive)
 
     def conditions(self, known: "Facts") -> list[sp.Expr]:
@@ -43,10 +64,12 @@ class Facts:
     def copy(self) -> "Facts":
         other = Facts(may_assume=self.may_assume)
         other.positives, other.chart = list(self.positives), dict(self.chart)
+        other.divisors = list(self.divisors)
         return other
 
     def restore(self, earlier: "Facts") -> None:
         """Forget what was assumed since `earlier` was copied."""
+        self.divisors = earlier.divisors
         if self.positives != earlier.positives:
             self.positives, self.chart = earlier.positives, earlier.chart
             self._signs.clear()
@@ -76,6 +99,46 @@ class Facts:
             self.add(expr)
         elif sign != 1:
             raise NoRule
+
+    def divide_by(self, expr: sp.Expr) -> None:
+        """Take `expr` to be nonzero, at the price of a special case."""
+        parts = [part for part in sp.expand(expr).as_independent(sp.I, as_Add=True) if part != 0]
+        parts = [sp.expand(part / sp.I) if part.has(sp.I) else part for part in parts]
+        if not all(map(self.is_real, parts)):
+            raise NoRule
+        if not parts or any(part.is_number and is_misjudged(part) for part in parts):
+            raise NoRule
+        if all(map(self.open_factors, parts)):
+            self.divisors.append(parts[0])
+
+    def open_factors(self, expr: sp.Expr) -> list[sp.Expr]:
+        """Return the factors through which `expr` may be 0 in the domain or on its edge."""
+        signs = self._strict if self.edges else self
+        factors = []
+        for factor in sp.Mul.make_args(_factor(expr)):
+            base, exponent = factor.as_base_exp()
+            if exponent.is_negative or signs.sign(base) or (base.is_number and base != 0):
+                continue
+            if isinstance(base, sp.Abs):
+                factors += self.open_factors(base.args[0])
+            elif not (base.is_nonzero or isinstance(base, sp.gamma)):
+                factors.append(-base if base.could_extract_minus_sign() else base)
+        return factors
+
+    @cached_property
+    def _strict(self) -> "Facts":
+        clauses = sp.And.make_args(self.condition)
+        return Facts(sp.And(*(c for c in clauses if isinstance(c, sp.Lt | sp.Gt))))
+
+    def is_real(self, expr: sp.Expr) -> bool:
+        """Say whether `expr` is real wherever it is finite."""
+        if expr.is_extended_real or expr.is_Symbol:
+            return True
+        if expr.is_Pow and not expr.exp.is_integer:
+            return self.is_real(expr.exp) and self.sign(expr.base) == 1
+        if isinstance(expr, _REAL_IF_POSITIVE):
+            return all(map(self.is_real, expr.args)) and self.sign(expr.args[-1]) == 1
+        return isinstance(expr, _REAL_IF_REAL) and all(map(self.is_real, expr.args))
 
     def definite_sign(self, expr: sp.Expr) -> int:
         """Return the sign, 1 or -1, of an expression that a rule needs to be nonzero."""
@@ -114,7 +177,7 @@ class Facts:
             if self.may_assume and exponent.is_even:
                 self._assume_scale(base)
             sign = self.sign(base)
-            if sign == 1 and not exponent.has(sp.I):
+            if sign == 1 and self.is_real(exponent):
                 factors.append((base, exponent))
             elif sign == -1 and exponent.is_Integer:
                 factors.append((-base, exponent))
@@ -142,7 +205,7 @@ class Facts:
             signs = [self.sign(factor) for factor in expr.args]
             if None not in signs:
                 return int(sp.prod(signs))
-        if expr.is_Pow and not expr.exp.has(sp.I) and self.sign(expr.base) == 1:
+        if expr.is_Pow and self.sign(expr.base) == 1 and self.is_real(expr.exp):
             return 1
         if isinstance(expr, sp.log) and self.sign(expr.args[0]) == 1:
             return self.sign(expr.args[0] - 1)
@@ -151,7 +214,7 @@ class Facts:
         for symbol in sp.ordered(s for s in expr.free_symbols if not s.is_positive):
             if expr.is_polynomial(symbol) and (p := sp.Poly(expr, symbol)).degree() == 2:
                 a, b, c = p.all_coeffs()  # a quadratic without real roots has one sign
-                if self.sign(a) and self.sign(_factor(4 * a * c - b**2)) == 1:
+                if self.sign(a) and self.sign(_factor(4 * a * c - b**2)) == 1 and self.is_real(b):
                     return self.sign(a)
                 break
         for positive in self.positives:
@@ -243,13 +306,27 @@ def _evident_sign(expr: sp.Expr) -> int | None:
     return -1 if expr.is_extended_negative else 0 if expr.is_zero else None
 
 
+@lru_cache(maxsize=1024)
+def is_misjudged(constant: sp.Expr) -> bool:
+    """Say whether a constant is too near 0 for sympy, which reads its sign from two digits."""
+    rough, fine = (constant.evalf(digits, maxn=1000) for digits in (15, 40))
+    if not (rough.is_Number and fine.is_Number and fine.is_finite):
+        return False
+    if fine == 0 or abs(rough - fine) > abs(fine) / 10**6 or fine._prec == 1:
+        return True
+    believed = constant.is_extended_positive, constant.is_extended_negative
+    return believed[0] == bool(fine < 0) or believed[1] == bool(fine > 0)
+
+
 def _positives(clause: sp.Basic) -> list[sp.Expr]:
     """Return expressions that are positive in the interior of the region where `clause` holds."""
     if not isinstance(clause, Relational) or clause.rel_op in ("==", "!="):
         return []
     gap = clause.gts - clause.lts
     for size in gap.atoms(sp.Abs):
-        if sp.expand(gap).coeff(size).is_negative:
+        length = sp.Dummy(real=True)
+        slope = gap.xreplace({size: length}).diff(length)
+        if slope.is_negative and size.args[0].is_real:
             return [gap.xreplace({size: sign * size.args[0]}) for sign in (1, -1)]
     return [gap]
 

@@ -20,6 +20,8 @@ _MOST_SUBSTITUTIONS = 2
 
 def integral(f: sp.Expr, x: sp.Symbol, lo: sp.Expr, hi: sp.Expr, facts: Facts) -> sp.Expr:
     """Return the integral of f over lo < x < hi, or raise `NoRule`."""
+    if not all(_is_limit(end, facts) for end in (lo, hi)):
+        raise NoRule
     if lo == hi:
         return sp.S.Zero
     if facts.sign(hi - lo) == -1:
@@ -33,6 +35,10 @@ def integral(f: sp.Expr, x: sp.Symbol, lo: sp.Expr, hi: sp.Expr, facts: Facts) -
         lambda e: e.rewrite(e.func, sp.Piecewise),
     )
     return _integral(f.xreplace({x: _REAL}), lo, hi, facts, _MOST_SUBSTITUTIONS)
+
+
+def _is_limit(end: sp.Expr, facts: Facts) -> bool:
+    return end in (sp.oo, -sp.oo) or (not end.has(sp.oo, -sp.oo) and facts.is_real(end))
 
 
 def first_that_applies(routes: Iterator[Route], facts: Facts) -> sp.Expr:
@@ -84,6 +90,10 @@ def _routes(f: sp.Expr, lo: sp.Expr, hi: sp.Expr, facts: Facts, depth: int) -> I
         facts.require(lo)
         return table("unit", lo / t, -1)
 
+    def logarithmic() -> sp.Expr:
+        value = substitute(sp.exp(x), sp.log(lo), sp.log(hi))
+        return value.replace(lambda e: isinstance(e, sp.exp), lambda e: e.rewrite(sp.exp, sp.Pow))
+
     def fold(centre: sp.Expr) -> sp.Expr:
         # Each half must converge on its own: the Cauchy distribution has no mean.
         return table("positive", centre + t) + table("positive", centre - t, -1)
@@ -115,6 +125,8 @@ def _routes(f: sp.Expr, lo: sp.Expr, hi: sp.Expr, facts: Facts, depth: int) -> I
         yield partial(_periodic, f, hi - lo, facts)
         if depth and any(part.has(x) for part in f.atoms(sp.log)):
             yield partial(substitute, lo + (hi - lo) * sp.exp(x), -sp.oo, sp.S.Zero)
+        if depth and facts.sign(lo) == facts.sign(hi) == 1:
+            yield logarithmic
     for factor in sp.Mul.make_args(f):
         if factor.is_Add and not factor.is_rational_function(x):  # a mixture
             yield lambda s=factor: sp.Add(  # type: ignore[misc]
@@ -161,6 +173,8 @@ def branch(node: sp.Basic, sign: int) -> sp.Basic:
 def _split(
     f: sp.Expr, node: sp.Basic, switch: sp.Expr, lo: sp.Expr, hi: sp.Expr, facts: Facts, depth: int
 ) -> sp.Expr:
+    if not facts.is_real(switch):
+        raise NoRule
     facts.require(hi - lo)
     slope = switch.diff(_REAL)
     sign, root = facts.definite_sign(slope), tidy(-switch.xreplace({_REAL: 0}) / slope, facts)

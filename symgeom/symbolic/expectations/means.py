@@ -1,22 +1,26 @@
 """Integrals and expectations over several variables: by the rules, or left for quadrature."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import sympy as sp
 
 from symgeom.errors import InputError
 from symgeom.symbolic.expectations import support as read
-from symgeom.symbolic.expectations.facts import Bound, Facts, NoRule
-from symgeom.symbolic.expectations.integrals import integral
+from symgeom.symbolic.expectations.cases import Problem, open_divisors, with_cases
+from symgeom.symbolic.expectations.facts import Bound, Facts, NoRule, is_misjudged
+from symgeom.symbolic.expectations.integrals import first_that_applies, integral
 from symgeom.symbolic.expectations.sums import summation
-from symgeom.symbolic.expectations.support import Cell, RealSymbols, Span
+from symgeom.symbolic.expectations.support import Cell, RealSymbols, Span, substituted
 from symgeom.symbolic.expectations.tidy import tidy
 from symgeom.symbolic.expectations.unevaluated import unevaluated
 from symgeom.symbolic.timelimit import attempt
 
 #: The rules give up on one integral after this many seconds.
 RULE_SECONDS = 10
+
+_BINDERS = (sp.Integral, sp.Sum, sp.Product, sp.Limit, sp.Subs, sp.Derivative)
 
 
 def integrate_by_rules(
@@ -25,7 +29,8 @@ def integrate_by_rules(
     """Return a definite integral in closed form, or None if no rule applies.
 
     A value comes back only where convergence follows from the symbols' assumptions and `domain`.
-    Symbols are taken to be real.
+    Symbols are taken to be real. Values of them at which the form differs get cases of their own
+    in a ``Piecewise``; a case that no rule covers holds its integral.
 
     Parameters
     ----------
@@ -33,7 +38,7 @@ def integrate_by_rules(
     limits : sequence of (x, lo, hi)
         Innermost first, as for `sympy.Integral`.
     domain : condition, optional
-        Inequalities on the other symbols. The result holds in the interior of this region.
+        Inequalities on the other symbols.
 
     Examples
     --------
@@ -42,24 +47,20 @@ def integrate_by_rules(
     a**(-2)
     >>> integrate_by_rules(x * sp.exp(-a * x), [(x, 0, sp.oo)]) is None
     True
+    >>> integrate_by_rules(x**a, [(x, 1, 2)])
+    Piecewise((log(2), Eq(a, -1)), ((2*2**a - 1)/(a + 1), True))
     """
     if any(len(limit) != 3 for limit in limits):
         return None
     known = read.symbols_by_name(integrand) if isinstance(domain, str) else {}
-    cell = tuple(
-        Span(x, read.read_formula(lo, known, "a limit"), read.read_formula(hi, known, "a limit"))
-        for x, lo, hi in reversed(limits)
-    )
+    limits = [(x, *(read.read_formula(e, known, "a limit") for e in ends)) for x, *ends in limits]
     condition = read.read_condition(domain, known)
-    return _closed_form(sp.S.One * integrand, [cell], condition)
+    return _over_limits(sp.S.One * integrand, limits, condition, discrete=False)
 
 
 def sum_by_rules(term: sp.Expr, limits: Sequence[Sequence[Any]], domain: Any) -> sp.Expr | None:
     """Return a sum in closed form, or None, as `integrate_by_rules` does for an integral."""
-    if not all((hi - lo).is_extended_nonnegative for _, lo, hi in limits):
-        return None
-    cell = tuple(Span(k, lo, hi, discrete=True) for k, lo, hi in reversed(limits))
-    return _closed_form(term, [cell], domain)
+    return _over_limits(term, limits, sp.S(domain), discrete=True)
 
 
 def expectation(
@@ -67,7 +68,8 @@ def expectation(
 ) -> sp.Expr:
     """Return the integral, or sum, of `expr` times `density` over the support.
 
-    Where no rule applies, the result is an unevaluated ``Integral`` or ``Sum``. Once its symbols
+    A closed form is a ``Piecewise`` if it differs at special values of the other symbols. Where no
+    rule applies, the result is an unevaluated ``Integral`` or ``Sum``. Once its symbols
     have values, ``float``, ``evalf`` and ``sympy.N`` give it to 1e-10 of the mean of ``abs(expr)``
     (1e-8 in several variables), or raise `ConvergenceError`.
 
@@ -92,8 +94,10 @@ def expectation(
     names, sets = read.as_list(variables), read.as_list(support)
     known = read.symbols_by_name(expr, density, domain, *names, *sets)
     cells = read.read_support(read.declare(names, known), sets)
-    weight = read.read_formula(density, known, "the density")
-    integrand = read.read_formula(expr, known, "the expression") * weight
+    plain = read.without_assumptions(cells, known)
+    cells = [tuple(Span(*sp.Tuple(*s[:3]).xreplace(plain), s.discrete) for s in c) for c in cells]
+    weight = read.read_formula(density, known, "the density").xreplace(plain)
+    integrand = read.read_formula(expr, known, "the expression").xreplace(plain) * weight
     condition = read.read_condition(domain, known)
     if condition == sp.false:
         raise InputError("the domain is empty. Check it against the symbols' assumptions.")
@@ -101,29 +105,81 @@ def expectation(
     return unevaluated(integrand, cells) if closed is None else closed
 
 
+def _over_limits(
+    f: sp.Expr, limits: Sequence[Sequence[Any]], domain: sp.Basic, discrete: bool
+) -> sp.Expr | None:
+    """Give each variable a symbol of its own, since a name may also be free, or bound twice."""
+    cell: Cell = ()
+    for old, lo, hi in limits:
+        x = sp.Dummy(old.name, real=True, integer=discrete or None)
+        f = f.subs(old, x)
+        cell = (Span(x, lo, hi, discrete), *substituted(cell, old, x))
+    if discrete and not _runs_forward(cell):
+        return None
+    return _closed_form(f, [cell], domain)
+
+
+def _runs_forward(cell: Cell) -> bool:
+    """Say whether no sum has reversed limits, which sympy reads as a negative sum."""
+    if not cell:
+        return True
+    x, lo, hi, _ = cell[0]
+    step = sp.Dummy(integer=True, nonnegative=True)
+    ways = [value for value in (lo + step, hi - step) if value.is_finite] or [x]
+    is_forward = (hi - lo + 1).is_extended_nonnegative
+    return bool(is_forward) and any(_runs_forward(substituted(cell[1:], x, v)) for v in ways)
+
+
 def _closed_form(integrand: sp.Expr, cells: Sequence[Cell], domain: sp.Basic) -> sp.Expr | None:
     ends = [part for cell in cells for span in cell for part in span[:3]]
     real = RealSymbols(sp.Tuple(integrand, domain, *ends).free_symbols)
-    value = by_rules(
-        real.inward(integrand), list(map(real.cell, cells)), Facts(real.inward(domain))
-    )
+    facts = Facts(real.inward(domain))
+    value = by_rules(real.inward(integrand), list(map(real.cell, cells)), facts, every_case=True)
     return None if value is None else real.outward(value)
 
 
-def by_rules(integrand: sp.Expr, cells: Sequence[Cell], facts: Facts) -> sp.Expr | None:
-    """Return the total over the cells, in real symbols, or None. Only success adds to `facts`."""
+def by_rules(
+    integrand: sp.Expr, cells: Sequence[Cell], facts: Facts, every_case: bool = False
+) -> sp.Expr | None:
+    """Return the total over the cells, in real symbols, or None. Only success adds to `facts`.
+
+    Special values of integer symbols get cases of their own. With `every_case`, so do those of
+    real symbols, where the plain form is right only as a limit.
+    """
+
+    def derive() -> sp.Expr | None:
+        problem = Problem(integrand, cells, facts)
+        value = _generic(problem)
+        return None if value is None else with_cases(value, problem, _generic, every_case)
+
     before = facts.copy()
-    try:
-        value = attempt(
-            RULE_SECONDS,
-            lambda: tidy(sp.Add(*(_iterated(integrand, cell, facts) for cell in cells)), facts),
-        )
-    except (NoRule, ZeroDivisionError):
-        value = None
-    if value is None or value.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+    if (value := attempt(RULE_SECONDS, derive)) is None:
         facts.restore(before)
-        return None
+    facts.divisors = before.divisors
     return value
+
+
+def _generic(problem: Problem) -> sp.Expr | None:
+    """Return the total where no divisor is 0, or None."""
+    integrand, cells, facts = problem
+    if not _is_readable(integrand, cells, facts.condition):
+        return None
+    try:
+        value = tidy(sp.Add(*(_iterated(integrand, cell, facts) for cell in cells)), facts)
+    except (NoRule, ZeroDivisionError):
+        return None
+    return None if value.has(sp.nan, sp.zoo, sp.oo, -sp.oo) else value
+
+
+def _is_readable(integrand: sp.Expr, cells: Sequence[Cell], domain: sp.Basic) -> bool:
+    """Say whether values may be put for the variables, and the signs of constants trusted."""
+    spans = [span for cell in cells for span in cell]
+    variables = {span.x for span in spans}
+    if any(node.has(*variables) for node in integrand.atoms(*_BINDERS)):
+        return False
+    whole = sp.Tuple(integrand, domain, *(end for span in spans for end in span[1:3]))
+    constants = (c for c in whole.atoms(sp.Add, sp.Function) if c.is_number)
+    return not any(is_misjudged(c) for c in constants if not c.has(*_BINDERS))
 
 
 def _iterated(f: sp.Expr, cell: Cell, facts: Facts) -> sp.Expr:
@@ -136,26 +192,52 @@ def _iterated(f: sp.Expr, cell: Cell, facts: Facts) -> sp.Expr:
         x = Bound(old.name, real=True, positive=(lo.is_nonnegative and hi.is_nonnegative) or None)
     f = f.xreplace({old: x})
     if inner:
-        inner = _at(inner, old, x)
-        if discrete and (hi - lo).is_Integer and any(s.hi.has(x) or s.lo.has(x) for s in inner):
-            points = [lo + i for i in range(hi - lo + 1)]
-            return sp.Add(*(_iterated(f.xreplace({x: p}), _at(inner, x, p), facts) for p in points))
-        scoped = facts.copy()
-        if not discrete and facts.sign(hi - lo) == 1:
-            scoped.add(x - lo)
-            scoped.add(hi - x)
-        f = tidy(_iterated(f, inner, scoped), scoped)
-        for positive in scoped.positives:
-            if not positive.has(Bound):
-                facts.add(positive)
+        inner = substituted(inner, old, x)
+        routes = [partial(_inner_first, f, Span(x, lo, hi, discrete), inner, facts)]
+        if discrete and lo != hi and (hi - lo).is_Integer:
+            pointwise = partial(_point_by_point, f, Span(x, lo, hi, discrete), inner, facts)
+            is_dependent = any(s.hi.has(x) or s.lo.has(x) for s in inner)
+            routes = [pointwise] if is_dependent else [*routes, pointwise]
+        return first_that_applies(iter(routes), facts)
+    return _single(f, Span(x, lo, hi, discrete), facts)
+
+
+def _single(f: sp.Expr, span: Span, facts: Facts) -> sp.Expr:
+    x, lo, hi, discrete = span
     if discrete:
         return f if lo == hi else summation(f, x, lo, hi, facts)
     return _real(integral(f, x, lo, hi, facts), f, facts)
 
 
-def _at(cell: Cell, x: sp.Symbol, value: sp.Expr) -> Cell:
-    at = {x: value}
-    return tuple(s._replace(lo=s.lo.xreplace(at), hi=s.hi.xreplace(at)) for s in cell)
+def _point_by_point(f: sp.Expr, span: Span, inner: Cell, facts: Facts) -> sp.Expr:
+    x, lo, hi, _ = span
+    points = (lo + i for i in range(hi - lo + 1))
+    return sp.Add(*(_iterated(f.xreplace({x: p}), substituted(inner, x, p), facts) for p in points))
+
+
+def _inner_first(f: sp.Expr, span: Span, inner: Cell, facts: Facts) -> sp.Expr:
+    x, lo, hi, discrete = span
+    if discrete and lo == hi:
+        return _iterated(f, inner, facts)
+    scoped = facts.copy()
+    scoped.divisors = []
+    if discrete or facts.sign(hi - lo) == 1:
+        scoped.add(x - lo + int(discrete))
+        scoped.add(hi - x + int(discrete))
+    total = tidy(_iterated(f, inner, scoped), scoped)
+    for positive in scoped.positives:
+        if not positive.has(Bound):
+            facts.add(positive)
+    for divisor in open_divisors(total, f, scoped):
+        if not divisor.has(x):
+            facts.divisors.append(divisor)
+        elif discrete or not divisor.is_polynomial(x):
+            raise NoRule
+        else:  # single zeros do not change an integral, so it must only not vanish throughout
+            coefficients = sp.Poly(divisor, x).coeffs()
+            if not any(map(facts.sign, coefficients)):
+                facts.divide_by(coefficients[0])
+    return _single(total, span, facts)
 
 
 def _real(value: sp.Expr, integrand: sp.Expr, facts: Facts) -> sp.Expr:

@@ -5,18 +5,32 @@ of that for an inner integral, and errors are measured against its total.
 """
 
 import itertools
+import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
 import mpmath
-from mpmath import mp, mpf
 
 #: (point, whether it is too near an end for doubles) -> (value, size)
 Integrand = Callable[[Any, bool], tuple[Any, Any]]
 
 _LEVELS, _MOST_SPLITS, _MOST_TERMS = 7, 40, 2**17
 _STEPS, _LEAST_REACH, _MOST_REACH = 2**_LEVELS, 6, 16  # a reach counts half units of t
+
+
+class _Context(threading.local):
+    """Each thread's own mpmath context: the precision of the global one is shared."""
+
+    def __init__(self) -> None:
+        self.own = mpmath.mp.clone()
+        self.own._mp, self.own._fp = self.own, mpmath.fp  # zeta looks for these
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.own, name)
+
+
+mp = _Context()
 
 
 class Failure(Exception):
@@ -51,8 +65,8 @@ def integral(
         value, size = integral(f, hi, lo, marks, accuracy) if lo > hi else (0, 0)
         return -value, size
     cuts = [lo, *_distinct([p for p in marks if lo < p < hi]), hi]
-    if all(map(mpmath.isinf, cuts)):
-        cuts.insert(1, mpf(0))
+    if all(map(mp.isinf, cuts)):
+        cuts.insert(1, mp.mpf(0))
     peaks = [p for a, b in itertools.pairwise(cuts) for p in _peaks(f, a, b)]
     pieces = [
         _piece(f, a, b, (lo, hi), accuracy) for a, b in itertools.pairwise(sorted(cuts + peaks))
@@ -65,7 +79,7 @@ def integral(
         a, b = pieces.pop()[3:]
         cut = a + 1 + abs(a) if b == mp.inf else b - 1 - abs(b) if a == -mp.inf else (a + b) / 2
         pieces += [_piece(f, *ends, (lo, hi), accuracy) for ends in ((a, cut), (cut, b))]
-    raise Failure(f"the error is still {mpmath.nstr(error / size, 2)}")
+    raise Failure(f"the error is still {mp.nstr(error / size, 2)}")
 
 
 def _distinct(points: list[Any]) -> list[Any]:
@@ -82,10 +96,10 @@ def _peaks(f: Integrand, lo: Any, hi: Any, whole: bool = False) -> list[Any]:
         except Undefined:
             return 0
 
-    if mpmath.isfinite(hi - lo) and not whole:
-        grid = [lo + (hi - lo) / (1 + mpf(4) ** -j) for j in range(-12, 13)]
+    if mp.isfinite(hi - lo) and not whole:
+        grid = [lo + (hi - lo) / (1 + mp.mpf(4) ** -j) for j in range(-12, 13)]
     else:
-        offsets = [mpf(4) ** j for j in range(0 if whole else -12, 16)]
+        offsets = [mp.mpf(4) ** j for j in range(0 if whole else -12, 16)]
         grid = (
             [lo + d for d in offsets if lo + d < hi]
             if lo > -mp.inf
@@ -114,7 +128,7 @@ def _peaks(f: Integrand, lo: Any, hi: Any, whole: bool = False) -> list[Any]:
 @cache
 def _node(step: int, finite: bool, prec: int) -> tuple[Any, Any]:
     """Return the distance from the nearer end, and the weight, at t = step/_STEPS."""
-    t = mpf(step) / _STEPS
+    t = mp.mpf(step) / _STEPS
     if not finite:
         offset = mp.exp(mp.pi / 2 * mp.sinh(t))
         return offset, offset * mp.pi / 2 * mp.cosh(t)
@@ -131,12 +145,12 @@ def _piece(
     scales: tuple[Any, ...] = (1,),
 ) -> _Piece:
     """Apply the tanh-sinh or exp-sinh rule, halving its step until two results agree."""
-    finite = mpmath.isfinite(hi - lo)
+    finite = mp.isfinite(hi - lo)
     width = hi - lo if finite else scales[-1]
 
     @cache
     def term(step: int) -> tuple[Any, Any]:
-        offset, weight = _node(step, finite, mp.prec)
+        offset, weight = map(mp.convert, _node(step, finite, mp.prec))
         end, offset = (
             (hi, -offset * width)
             if (step > 0 if finite else lo == -mp.inf)
@@ -166,9 +180,8 @@ def _piece(
     steps = range(reach[0], reach[1] + 1, half)
     heaviest = max(steps, key=lambda s: (term(s)[1], -abs(s)))
     if not finite and abs(heaviest) > 2 * _STEPS and len(scales) < 4:  # nodes are sparse out there
-        return _piece(
-            f, lo, hi, ends, accuracy, (*scales, width * _node(heaviest, False, mp.prec)[0])
-        )
+        offset = mp.convert(_node(heaviest, False, mp.prec)[0])
+        return _piece(f, lo, hi, ends, accuracy, (*scales, width * offset))
     live = [s for s in steps if term(s)[1] > largest * accuracy.aim / 1e6] or [0]
     first, last = max(live[0] - half, reach[0]), min(live[-1] + half, reach[1])
     # Each level doubles the digits, so beyond the tolerance two levels need not agree in full.
@@ -193,7 +206,7 @@ def series(f: Integrand, lo: Any, hi: Any, marks: list[Any], accuracy: Accuracy)
         terms = [f(lo + i, False) for i in range(int(hi - lo + 1))]
         return mp.fsum(t[0] for t in terms), mp.fsum(t[1] for t in terms)
     furthest = max([lo, *marks, *_peaks(f, lo, hi, whole=True)])
-    value, size, count, blocks, partial = mpf(0), mpf(0), 0, [], []
+    value, size, count, blocks, partial = mp.mpf(0), mp.mpf(0), 0, [], []
     while count < _MOST_TERMS:
         stop = int(min(max(2 * count, 16), hi - lo + 1))
         terms = [f(lo + i, False) for i in range(count, stop)]

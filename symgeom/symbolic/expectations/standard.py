@@ -62,9 +62,13 @@ def over_interval(monomial: Monomial, lo: sp.Expr, hi: sp.Expr, facts: Facts) ->
     for end, side in ((lo, -1), (hi, 1)):
         if end.is_infinite:
             facts.require(-side * _real_part(slope))
-        elif slope == 0:
+    for end, side in ((lo, -1), (hi, 1)):
+        if end.is_infinite:
+            continue
+        if slope == 0:
             value += side * end ** (k + 1) / (k + 1)
         else:
+            facts.divide_by(slope)
             value += side * (sp.exp(_b * end) / _b).diff(_b, k).xreplace({_b: slope})
     return value
 
@@ -158,6 +162,8 @@ def _incomplete_gamma(parts: _Parts, facts: Facts) -> sp.Expr:
         root, n = 1 / binomial.scale, -int(exponent)
         if n < 0:
             raise NoRule
+        for other in parts.binomials.keys() - {binomial}:
+            facts.divide_by(other.scale - binomial.scale)
         regular = rational * (1 + binomial.scale * t) ** n * root**n
         for j in range(n):
             residue = regular.diff(t, n - 1 - j).xreplace({t: -root}) / sp.factorial(n - 1 - j)

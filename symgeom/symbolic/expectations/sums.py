@@ -6,7 +6,7 @@ from functools import partial
 
 import sympy as sp
 
-from symgeom.symbolic.expectations.facts import Facts, NoRule
+from symgeom.symbolic.expectations.facts import Bound, Facts, NoRule
 from symgeom.symbolic.expectations.integrals import Route, first_that_applies
 from symgeom.symbolic.expectations.terms import Expander, X
 from symgeom.symbolic.expectations.tidy import tidy
@@ -18,6 +18,10 @@ def summation(f: sp.Expr, k: sp.Symbol, lo: sp.Expr, hi: sp.Expr, facts: Facts) 
     """Return the sum of f over the integers lo <= k <= hi, or raise `NoRule`."""
     if f == 0:
         return f
+    if not all(end.is_integer or end in (sp.oo, -sp.oo) for end in (lo, hi)):
+        raise NoRule
+    if lo == sp.oo or hi == -sp.oo:
+        raise NoRule
     return first_that_applies(_routes(f, k, lo, hi, facts), facts)
 
 
@@ -28,11 +32,12 @@ def _routes(f: sp.Expr, k: sp.Symbol, lo: sp.Expr, hi: sp.Expr, facts: Facts) ->
         return sp.Add(*(f.xreplace({k: lo + i}) for i in range(count)))
 
     def past_the_first() -> sp.Expr:
+        facts.require(count)
         rest = f.xreplace({special: sp.false})
         return f.xreplace({k: lo}) + summation(rest, k, lo + 1, hi, facts)
 
     def by_sides() -> sp.Expr:
-        n = type(k)("n", integer=True, positive=True)
+        n = Bound("n", integer=True, positive=True)
         sides = (summation(f.xreplace({k: s * n}), n, sp.S.One, sp.oo, facts) for s in (1, -1))
         return f.xreplace({k: sp.S.Zero}) + sp.Add(*sides)
 
@@ -47,7 +52,8 @@ def _routes(f: sp.Expr, k: sp.Symbol, lo: sp.Expr, hi: sp.Expr, facts: Facts) ->
         yield one_by_one
     if f.has(special := sp.Eq(k, lo)):
         yield past_the_first
-    yield lambda: _series(f.xreplace({k: k + lo}), k, hi - lo, facts)
+    j = Bound("j", integer=True, nonnegative=True)
+    yield lambda: _series(f.xreplace({k: j + lo}), j, hi - lo, facts)
     if hi.is_infinite and lo.is_positive:
         yield partial(_zeta, f, k, lo, facts)
     if count.is_Integer and count <= _MOST_TERMS:
@@ -67,16 +73,25 @@ def _series(f: sp.Expr, k: sp.Symbol, last: sp.Expr, facts: Facts) -> sp.Expr:
     z, upper, lower = _ratio(weight, k, facts)
     for b in lower:
         facts.require(b)
-    if not last.is_infinite:
-        if -last not in upper:
+    is_cut_short = not last.is_infinite and -last not in upper
+    if is_cut_short:
+        if (upper, lower) != ([1], []):
             raise NoRule
+        facts.require(last + 2)
+        if z == 1:
+            return weight.xreplace({k: sp.S.Zero}) * _power_sums(polynomial, k, last)
+        facts.divide_by(1 - z)
+    elif not last.is_infinite:
+        facts.require(last + 1)
     elif len(upper) > len(lower) and not any(a.is_integer and a.is_nonpositive for a in upper):
         if len(upper) > len(lower) + 1:
             raise NoRule
         facts.require(1 - z)
         facts.require(1 + z)
     w = sp.Dummy("w")
-    if len(upper) == 1 and not lower:
+    if is_cut_short:
+        series = (1 - w ** (last + 1)) / (1 - w)
+    elif len(upper) == 1 and not lower:
         series = (1 - w) ** -upper[0]
     else:
         series = sp.hyperexpand(sp.hyper(upper, lower, w))
@@ -87,6 +102,16 @@ def _series(f: sp.Expr, k: sp.Symbol, last: sp.Expr, facts: Facts) -> sp.Expr:
         total += coefficient * series.xreplace({w: z})
         series = w * series.diff(w)
     return weight.xreplace({k: sp.S.Zero}) * total
+
+
+def _power_sums(polynomial: sp.Expr, k: sp.Symbol, last: sp.Expr) -> sp.Expr:
+    """Sum a polynomial from 0 to `last`, by Faulhaber's formula."""
+    return sp.Add(
+        *(
+            c * (sp.bernoulli(n + 1, k).xreplace({k: last + 1}) - sp.bernoulli(n + 1, 0)) / (n + 1)
+            for (n,), c in sp.Poly(polynomial, k).terms()
+        )
+    )
 
 
 def _ratio(
@@ -100,6 +125,7 @@ def _ratio(
         if not factor.has(k):
             z *= factor
         elif n.is_Integer and base.is_polynomial(k) and not (slope := base.diff(k)).has(k):
+            facts.divide_by(slope)
             z *= slope**n
             shifts[sp.expand(base / slope - k)] += int(n)
         else:

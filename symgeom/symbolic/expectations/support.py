@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import sympy as sp
+from sympy.core.assumptions import check_assumptions
 from sympy.core.function import AppliedUndef
 from sympy.logic.boolalg import Boolean
 
@@ -26,6 +27,11 @@ class Span(NamedTuple):
 
 #: One span for each variable, outermost first. A support is a disjoint union of cells.
 Cell = tuple[Span, ...]
+
+
+def substituted(cell: Cell, symbol: sp.Symbol, value: sp.Expr) -> Cell:
+    """Return a cell with a value for a symbol in its limits."""
+    return tuple(s._replace(lo=s.lo.subs(symbol, value), hi=s.hi.subs(symbol, value)) for s in cell)
 
 
 def as_list(items: Any) -> list[Any]:
@@ -65,6 +71,25 @@ def declare(items: Sequence[Any], known: dict[str, sp.Symbol]) -> tuple[sp.Symbo
         known.setdefault(item, sp.Symbol(item, real=True)) if isinstance(item, str) else item
         for item in items
     )
+
+
+def without_assumptions(
+    cells: Sequence[Cell], known: dict[str, sp.Symbol]
+) -> dict[sp.Symbol, sp.Symbol]:
+    """Return a real symbol for each variable that assumes too much, and make text use it."""
+    plain = {x: type(x)(x.name, real=True) for x, *_ in cells[0] if _assumes_too_much(x, cells)}
+    known.update({name: plain[symbol] for name, symbol in known.items() if symbol in plain})
+    return plain
+
+
+def _assumes_too_much(x: sp.Symbol, cells: Sequence[Cell]) -> bool:
+    """Say whether a variable has assumptions that fail somewhere on its support."""
+    for _, lo, hi, discrete in (span for cell in cells for span in cell if span.x == x):
+        step = sp.Dummy(integer=True, nonnegative=True) if discrete else sp.Dummy(positive=True)
+        point = lo + step if lo.is_finite else sp.Dummy(real=True, integer=discrete or None)
+        if not check_assumptions(lo if lo == hi else point, x):
+            return True
+    return False
 
 
 def read_formula(value: Any, known: dict[str, sp.Symbol], role: str) -> sp.Expr:
@@ -141,8 +166,10 @@ def _spans(x: sp.Symbol, values: Any) -> list[Span]:
     )
 
 
-def _fraction(value: float) -> sp.Rational:
-    decimal = sp.Rational(repr(value))
+def _fraction(value: sp.Float) -> sp.Rational:
+    if value._prec > 53 or not 1e-300 < abs(value) < 1e300:
+        return sp.Rational(str(value))
+    decimal = sp.Rational(repr(float(value)))
     simple = decimal.limit_denominator(10**4)
     return simple if abs(simple - decimal) <= abs(decimal) / 10**15 else decimal
 
@@ -164,7 +191,7 @@ class RealSymbols:
 
     def inward(self, expr: Any) -> Any:
         """Return `expr` in real symbols, with each float read as the fraction it stands for."""
-        exact = {f: _fraction(float(f)) for f in expr.atoms(sp.Float)}
+        exact = {f: _fraction(f) for f in expr.atoms(sp.Float)}
         return expr.xreplace(self._inward | exact)
 
     def cell(self, cell: Cell) -> Cell:

@@ -174,7 +174,7 @@ class Expander:
         raise NoRule
 
     def _is_positive(self, atom: Atom, exponent: sp.Expr) -> bool:
-        if exponent.has(sp.I) or isinstance(atom, Log):
+        if isinstance(atom, Log) or not self.facts.is_real(exponent):
             return False
         if isinstance(atom, Exp):
             return True

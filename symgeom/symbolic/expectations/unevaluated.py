@@ -12,6 +12,8 @@ from sympy.core.relational import Relational
 
 from symgeom.errors import ConvergenceError
 from symgeom.symbolic.expectations import quadrature
+from symgeom.symbolic.expectations.partials import NumericDerivative, numeric_derivatives
+from symgeom.symbolic.expectations.quadrature import mp
 from symgeom.symbolic.expectations.support import Cell, Span
 
 #: The error of a value, relative to the integral of the absolute value of its integrand.
@@ -28,12 +30,14 @@ class _Checked:
         if self.free_symbols:
             return None
         bits = next((b for b in _BITS if prec <= 1.3 * b), _BITS[-1])  # few tiers, for the cache
-        return sp.Float(_value(self, bits), precision=prec)
+        return sp.Expr._from_mpmath(mp.convert(_value(self, bits)), prec)
 
-    def _eval_derivative(self: Any, symbol: sp.Symbol) -> sp.Expr:
+    def _eval_derivative(self: Any, symbol: sp.Symbol) -> sp.Expr | None:
+        if isinstance(self, sp.Integral) and _moving_steps(self, symbol):
+            return _derivative_with_jumps(self, symbol)
         if sp.Tuple(*self.limits).has(symbol):
             return super()._eval_derivative(symbol)  # type: ignore[misc]
-        slope = self.function.diff(symbol)
+        slope = numeric_derivatives(self.function.diff(symbol))
         return slope if slope == 0 else self.func(slope, *self.limits)
 
     def _eval_is_zero(self) -> None:
@@ -72,11 +76,47 @@ class NumericFormula(sp.UnevaluatedExpr):
         if self.free_symbols:
             return None
         # Integrals have their tolerance. A closed form gets digits to spare for what cancels.
-        value = number(self.args[0], prec + (20 if self.has(sp.Integral, sp.Sum) else 1000))
+        value = number(
+            numeric_derivatives(self.args[0]),
+            prec + (20 if self.has(sp.Integral, sp.Sum) else 1000),
+        )
         return value._evalf(prec)
 
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
-        return self.func(self.args[0].diff(symbol))
+        return self.func(numeric_derivatives(self.args[0].diff(symbol)))
+
+
+def _moving_steps(node: sp.Integral, symbol: sp.Symbol) -> dict[sp.Basic, sp.Expr]:
+    """Return each step of the integrand that moves with `symbol`, and what changes sign there."""
+    steps = node.function.atoms(Relational, sp.sign, sp.Heaviside, sp.floor, sp.ceiling)
+    return {
+        step: step.lhs - step.rhs if isinstance(step, Relational) else step.args[0]
+        for step in sp.ordered(steps)
+        if step.has(symbol) and step.has(*node.variables)
+    }
+
+
+def _derivative_with_jumps(node: sp.Integral, symbol: sp.Symbol) -> sp.Expr | None:
+    """Apply Leibniz's rule on both sides of one moving step, or leave the derivative open."""
+    steps, (x, lo, hi) = _moving_steps(node, symbol), node.limits[0]
+    slopes = {step: switch.diff(x) for step, switch in steps.items()}
+    roots = {sp.cancel(x - steps[step] / slope) for step, slope in slopes.items()}
+    if node.limits[1:] or len(roots) > 1 or node.function.has(sp.floor, sp.ceiling):
+        return None
+    if any(s.has(x) or not (s.is_positive or s.is_negative) for s in slopes.values()):
+        return None
+    (root,) = roots
+    if not all(gap.has(sp.oo) or gap.is_positive for gap in (root - lo, hi - root)):
+        return None
+
+    def beside(side: int) -> sp.Expr:
+        signs = {step: side * sp.sign(slope) for step, slope in slopes.items()}
+        return node.function.xreplace(
+            {s: s.func(n, 0) if isinstance(s, Relational) else s.func(n) for s, n in signs.items()}
+        )
+
+    halves = node.func(beside(-1), (x, lo, root)) + node.func(beside(1), (x, root, hi))
+    return halves.diff(symbol)
 
 
 def unevaluated(integrand: sp.Expr, cells: Sequence[Cell]) -> sp.Expr:
@@ -87,6 +127,7 @@ def unevaluated(integrand: sp.Expr, cells: Sequence[Cell]) -> sp.Expr:
             return f.xreplace({span.x: span.lo})
         return (NumericSum if span.discrete else NumericIntegral)(f, span[:3])
 
+    integrand = numeric_derivatives(integrand)
     return sp.Add(*(reduce(wrap, reversed(cell), integrand) for cell in cells))
 
 
@@ -123,9 +164,10 @@ def landmarks(f: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
 @lru_cache(maxsize=256)
 def _value(node: sp.Expr, bits: int) -> Any:
     f, cell = unwrap(node)
+    f = numeric_derivatives(f)
     several = len(cell) > 1
     try:
-        with mpmath.workprec(64 if several else bits + 30):
+        with mp.workprec(64 if several else bits + 30):
             if several and (value := _nested(f, cell, True)([], False))[1]:
                 return value[0]
             return _nested(f, cell, False)([], False)[0]
@@ -146,9 +188,9 @@ def _nested(f: sp.Expr, cell: Cell, in_doubles: bool, level: int = 0) -> Callabl
     x, lo, hi, discrete = cell[level]
     inner = _nested(f, cell, in_doubles, level + 1)
     marks = [p for p in landmarks(f, x) if p.free_symbols <= set(outer)]
-    ends_and_marks = [_compile(e, outer, mpmath.mp) for e in (lo, hi, *marks)]
+    ends_and_marks = [_compile(e, outer, mp) for e in (lo, hi, *marks)]
     if len(cell) == 1:
-        aim, tolerance = min(2.0 ** (40 - mpmath.mp.prec), TOLERANCE), TOLERANCE
+        aim, tolerance = min(2.0 ** (40 - mp.prec), TOLERANCE), TOLERANCE
     else:
         aim = tolerance = TOLERANCE_IN_SEVERAL_VARIABLES / 2
     total = quadrature.series if discrete else quadrature.integral
@@ -168,14 +210,14 @@ def _nested(f: sp.Expr, cell: Cell, in_doubles: bool, level: int = 0) -> Callabl
 
 
 def _integrand(f: sp.Expr, variables: list[sp.Symbol], in_doubles: bool) -> Callable[..., Any]:
-    exact = _compile(f, variables, mpmath.mp)
+    exact = _compile(f, variables, mp)
     rough = _compile(f, variables, mpmath.fp) if in_doubles else None
 
     def at(point: list[Any], precise: bool) -> tuple[Any, Any]:
         value = _finite(rough, [float(p) for p in point]) if rough and not precise else None
         if value is None and (value := _finite(exact, point)) is None:
             raise quadrature.Undefined(
-                f"it is not a finite real number at {', '.join(mpmath.nstr(p, 6) for p in point)}"
+                f"it is not a finite real number at {', '.join(mp.nstr(p, 6) for p in point)}"
             )
         return value, abs(value)
 
@@ -190,9 +232,7 @@ def _finite(function: _Function, point: Sequence[Any]) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return (
-        value
-        if value.imag == 0 and mpmath.isfinite(value) and not isinstance(value, complex)
-        else None
+        value if value.imag == 0 and mp.isfinite(value) and not isinstance(value, complex) else None
     )
 
 
@@ -211,7 +251,7 @@ _OPERATIONS: dict[type, Callable[..., Any]] = {
     sp.Ne: operator.ne,
     sp.And: lambda *conditions: all(conditions),
     sp.Or: lambda *conditions: any(conditions),
-    sp.polygamma: lambda n, z: mpmath.psi(int(n), z),
+    sp.polygamma: lambda n, z: mp.psi(int(n), z),
 }
 _SAME_IN_MPMATH = (
     "log sin cos tan tanh asin acos atan asinh atanh erf erfc gamma loggamma factorial "
@@ -243,18 +283,20 @@ def _node(
         raise quadrature.Failure("a Dirac delta has no numerical value")
     if expr.is_Add and (tail := _normal_tail(expr)) is not None:
         return compiled(tail)
-    name = type(expr).__name__
-    if expr.func in _OPERATIONS:
+    name, arguments = type(expr).__name__, expr.args
+    if isinstance(expr, NumericDerivative):
+        function, arguments = expr.function(), expr.point
+    elif expr.func in _OPERATIONS:
         function = _OPERATIONS[expr.func]
     elif name in ("exp", "cosh", "sinh"):
         function = _bounded(getattr(context, name))
     elif name in _SAME_IN_MPMATH.split():
         function = getattr(context, name)
     elif isinstance(expr, sp.Function):
-        function = lambda *values: _constant(expr.func(*map(sp.Float, values)), context)  # noqa: E731
+        function = lambda *values: _constant(expr.func(*map(_as_float, values)), context)  # noqa: E731
     else:
         raise quadrature.Failure(f"{name} has no numerical value inside it")
-    parts = [compiled(argument) for argument in expr.args]
+    parts = [compiled(argument) for argument in arguments]
     latest: list[Any] = [None, None]  # a repeated subexpression is computed once for each point
 
     def evaluate(point: Sequence[Any]) -> Any:
@@ -263,6 +305,10 @@ def _node(
         return latest[1]
 
     return evaluate
+
+
+def _as_float(value: Any) -> sp.Expr:
+    return sp.Expr._from_mpmath(mp.convert(value), mp.prec)
 
 
 def _normal_tail(expr: sp.Expr) -> sp.Expr | None:
@@ -283,10 +329,10 @@ def _constant(expr: sp.Basic, context: Any) -> Any:
         return bool(expr)
     if expr.is_infinite:
         return context.convert(float(expr)) if expr.is_extended_real else context.nan
-    value = expr.evalf(mpmath.mp.dps + 40)
+    value = expr.evalf(mp.dps + 40)
     if not value.is_Number:
         return context.nan
-    return float(value) if context is mpmath.fp else mpmath.mp.make_mpf(sp.Float(value)._mpf_)
+    return float(value) if context is mpmath.fp else mp.make_mpf(sp.Float(value)._mpf_)
 
 
 def _bounded(function: Callable[[Any], Any]) -> Callable[[Any], Any]:

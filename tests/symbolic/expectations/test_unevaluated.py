@@ -1,12 +1,14 @@
 import math
 import pickle
 
+import mpmath
 import pytest
 import sympy as sp
 from scipy import stats
 
 from symgeom import ConvergenceError, InputError, expectation
 from symgeom.symbolic.expectations import NumericIntegral, NumericSum
+from symgeom.symbolic.expectations.partials import numeric_derivatives
 
 x, y, m, s = sp.symbols("x y m s", real=True)
 oo = sp.oo
@@ -98,3 +100,37 @@ def test_more_digits_are_given_on_request():
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         expectation(*arguments)
+
+
+def test_a_derivative_without_a_closed_form_has_a_value():
+    slope = numeric_derivatives(sp.zeta(2 * s).diff(s))
+    assert float(slope.xreplace({s: 0})) == pytest.approx(-math.log(2 * math.pi))
+    direct = math.fsum(4 * math.log(k) ** 2 / k**8 for k in range(1, 1000))
+    assert float(slope.diff(s).subs(s, 4)) == pytest.approx(direct, rel=1e-12)
+    assert pickle.loads(pickle.dumps(slope)) == slope
+    assert str(numeric_derivatives(sp.zeta(s).diff(s))) == "Derivative(zeta(s), s)"
+
+
+def test_a_derivative_in_the_order_of_a_bessel_function_is_summed():
+    total = NumericSum(sp.besselk(m, x), (x, 1, 3)).diff(m).xreplace({m: sp.S.One})
+    assert float(total) == pytest.approx(sum(float(sp.besselk(0, z)) / z for z in (1, 2, 3)))
+
+
+def test_a_moving_jump_adds_to_the_derivative():
+    cdf = NumericIntegral(sp.Piecewise((m * sp.exp(-(x**2)), x < m), (0, True)), (x, -oo, oo))
+    expected = math.sqrt(math.pi) * (1 + math.erf(1)) / 2 + math.exp(-1)
+    assert float(cdf.diff(m).subs(m, 1)) == pytest.approx(expected)
+
+
+def test_the_global_precision_is_not_touched():
+    seen = set()
+
+    class Probe(sp.Function):
+        @classmethod
+        def eval(cls, argument):
+            if argument.is_Number:
+                seen.add(mpmath.mp.prec)
+                return sp.S.One
+
+    assert float(NumericIntegral(Probe(x), (x, 0, 1))) == pytest.approx(1)
+    assert seen == {mpmath.mp.prec}
