@@ -9,6 +9,9 @@ from sympy.core.symbol import Str
 
 from symgeom.symbolic.expectations.quadrature import mp
 
+_SAME_IN_MPMATH = ("zeta", "besseli", "besselj", "besselk", "bessely", "polylog", "expint")
+_SPARE_BITS = 0, 100, 400, 1200
+
 
 class NumericDerivative(sp.Expr):
     """A partial derivative of a function of sympy's, at a point.
@@ -27,7 +30,21 @@ class NumericDerivative(sp.Expr):
         """Return the derivative as a function of numbers."""
         name, orders = self.args[0].name, tuple(map(int, self.args[1]))
         f = getattr(mp, name) if name in _SAME_IN_MPMATH else _through_sympy(getattr(sp, name))
-        return lambda *point: mp.diff(f, point, orders)
+
+        def value(*point: Any) -> Any:
+            # A difference loses the bits by which f exceeds its slope, and needs a step that is
+            # small for the point.
+            least = max(
+                (abs(mp.mag(p)) for p, n in zip(point, orders, strict=True) if p and n), default=0
+            )
+            for spare in _SPARE_BITS:
+                with mp.extraprec(min(least, _SPARE_BITS[-1]) + spare):
+                    slope = mp.diff(f, point, orders)
+                if abs(slope) >= mp.ldexp(abs(f(*point)), -spare - 10):
+                    break
+            return +slope
+
+        return value
 
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
         name, orders = self.args[:2]
@@ -59,9 +76,6 @@ class NumericDerivative(sp.Expr):
 
     def _pretty(self, printer: Any) -> Any:
         return printer._print(self.as_derivative())
-
-
-_SAME_IN_MPMATH = ("zeta", "besseli", "besselj", "besselk", "bessely", "polylog", "expint")
 
 
 def _through_sympy(function: type) -> Callable[..., Any]:

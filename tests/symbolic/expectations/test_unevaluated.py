@@ -107,6 +107,7 @@ def test_a_derivative_without_a_closed_form_has_a_value():
     assert float(slope.xreplace({s: 0})) == pytest.approx(-math.log(2 * math.pi))
     direct = math.fsum(4 * math.log(k) ** 2 / k**8 for k in range(1, 1000))
     assert float(slope.diff(s).subs(s, 4)) == pytest.approx(direct, rel=1e-12)
+    assert float(slope.subs(s, 100)) == pytest.approx(-2 * math.log(2) / 2**200, rel=1e-12, abs=0)
     assert pickle.loads(pickle.dumps(slope)) == slope
     assert str(numeric_derivatives(sp.zeta(s).diff(s))) == "Derivative(zeta(s), s)"
 
