@@ -68,7 +68,7 @@ def small(name: str, declare: Callable[[str], Any], values: list[float]) -> None
             "sympy.lambdify, cse": peers.lambdified(explicit, variables, x),
             "symengine, LLVM": peers.symengined(explicit, variables, x),
         },
-        floor(model.evaluator.log_density.plan.operations, POINTS),
+        floor(model.lowering.density_kernel.plan.operations, POINTS),
     )
     compare(
         f"{name}: from_normal, {POINTS:,} points",

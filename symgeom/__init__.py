@@ -27,6 +27,7 @@ if TYPE_CHECKING:  # the same names as below, for editors and type checkers
     from symgeom.gradient.certificate import Admissible as Admissible
     from symgeom.gradient.distribution import GradientDistribution as GradientDistribution
     from symgeom.gradient.model import GradientModel as GradientModel
+    from symgeom.gradient.reference import Reference as Reference
     from symgeom.io.exported import export as export
     from symgeom.io.saved import load as load
     from symgeom.io.saved import save as save
@@ -57,6 +58,7 @@ _HOMES = {
     "means": "Generator generalized_geodesic generalized_kl generalized_mean",
     "gradient.model": "GradientModel",
     "gradient.distribution": "GradientDistribution",
+    "gradient.reference": "Reference",
     "fitting.result": "Fit",
     "gradient.certificate": "Admissible",
     "asymptotics": "LocationModel cumulant_series",

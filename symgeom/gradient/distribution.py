@@ -1,27 +1,26 @@
-"""The distribution p[g] = φ(g) det G of a potential whose values are certified."""
+"""The distribution p[g] = q(g) det G of a potential whose values are certified."""
 
-import operator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from symgeom.errors import ConvergenceError, InputError, NotConvexError
-from symgeom.gradient import moments
-from symgeom.gradient.evaluator import Potential
-from symgeom.gradient.inversion import invert
+from symgeom.gradient import integrands
+from symgeom.gradient.base import ModelBase
+from symgeom.gradient.reference import normal_draws
 from symgeom.gradient.rows import points_of, require_finite
-from symgeom.gradient.tangents import Chart
-from symgeom.numeric import linalg, quadrature
+from symgeom.gradient.tangents import TangentsAt
+from symgeom.gradient.transport import Transport
+from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array
 from symgeom.symbolic import display
 
-if TYPE_CHECKING:
-    from symgeom.gradient.model import GradientModel
+Model = TypeVar("Model", bound=ModelBase)
 
-METRICS = {"e": moments.m_metric, "m": moments.m_metric, "g": moments.g_metric}
+METRICS = {"e": integrands.m_metric, "m": integrands.m_metric, "g": integrands.g_metric}
 
 _MOST_CURVATURE_PARAMS = 30
 
@@ -33,8 +32,8 @@ def check_kind(kind: str) -> str:
     return kind
 
 
-@dataclass(frozen=True, repr=False)
-class GradientDistribution:
+@dataclass(frozen=True, init=False, repr=False)
+class GradientDistribution(Generic[Model]):
     """A gradient model at certified values. Calling a `GradientModel` makes one.
 
     Points have shape (..., m). For m = 1 a flat vector is n points, and a DataFrame that has a
@@ -62,9 +61,14 @@ class GradientDistribution:
     np.float64(-2.756816)
     """
 
-    model: "GradientModel"
+    model: Model
     values: tuple[float, ...]
     proof: str
+
+    def __init__(self, model: Model, values: Any, assume_convex: bool = False) -> None:
+        ordered = model.ordered_values(values)
+        proof = model.certificate.check(ordered, assume_convex)
+        vars(self).update(model=model, values=ordered, proof=proof)
 
     @property
     def params(self) -> dict[str, float]:
@@ -72,23 +76,18 @@ class GradientDistribution:
         return {p.name: value for p, value in zip(self.model.params, self.values, strict=True)}
 
     @cached_property
-    def _potential(self) -> Potential:
-        return self.model.evaluator.at(self.values)
-
-    @cached_property
-    def _minimiser(self) -> Array:
-        origin = np.zeros((1, self._potential.m))
-        return invert(self._potential, origin, origin[0])[0]
+    def _transport(self) -> Transport:
+        return self.model.density_at(self.values)
 
     def logpdf(self, x: ArrayLike) -> Array:
         """Return log p, with shape (...). Only a point that holds NaN gives NaN."""
         points, shape = points_of(x, self.model.variables)
-        return self._potential.log_density(points, self._where_undefined).reshape(shape)[()]
+        return self._transport.logpdf(points, self._where_undefined).reshape(shape)[()]
 
     def _where_undefined(self, points: Array) -> Array:
         """Return log p where the kernel gave NaN: NaN for NaN, and −∞ where g has overflowed."""
         regular = np.asarray(np.isfinite(points).all(axis=1))
-        regular[regular] = np.isfinite(self._potential.gradient(points[regular])).all(axis=1)
+        regular[regular] = np.isfinite(self._transport.to_reference(points[regular])).all(axis=1)
         if not regular.any():
             return np.where(np.isnan(points).any(axis=1), np.nan, -np.inf)
         witness = points[regular][0]
@@ -108,36 +107,44 @@ class GradientDistribution:
         """Return p, with shape (...)."""
         return np.exp(self.logpdf(x))
 
+    def to_reference(self, x: ArrayLike) -> Array:
+        """Return g(x), in the shape of `x`. Under this distribution it has the density q."""
+        return _shaped_like(x, self._gradient(x))
+
     def to_normal(self, x: ArrayLike) -> Array:
-        """Return g(x), in the shape of `x`. It is standard normal under this distribution."""
+        """Return g(x), mapped on from q to the standard normal, in the shape of `x`."""
+        return _shaped_like(x, self.model.law.to_normal(self._gradient(x)))
+
+    def _gradient(self, x: ArrayLike) -> Array:
         points, _ = points_of(x, self.model.variables)
-        y = self._potential.gradient(points)
+        y = self._transport.to_reference(points)
         if np.isnan(y.min(initial=0)):
             lost = np.isnan(y).any(axis=1) & ~np.isnan(points).any(axis=1)
             if lost.any():
                 raise InputError(f"g overflows at {points[lost][0].tolist()}. Rescale that point.")
-        return _shaped_like(x, y)
+        return y
+
+    def from_reference(self, y: ArrayLike) -> Array:
+        """Return the x with g(x) = y, in the shape of `y`, which must be finite."""
+        return _shaped_like(y, self._transport.from_reference(self._finite_points(y)))
 
     def from_normal(self, y: ArrayLike) -> Array:
-        """Return the x with g(x) = y, in the shape of `y`, which must be finite."""
-        points, _ = points_of(y, self.model.variables)
+        """Undo `to_normal`, for a finite `y`."""
+        return _shaped_like(y, self._transport.from_normal(self._finite_points(y)))
+
+    def _finite_points(self, given: ArrayLike) -> Array:
+        points, _ = points_of(given, self.model.variables)
         require_finite(points, self.model.variables)
-        return _shaped_like(y, invert(self._potential, points, self._minimiser))
+        return points
 
     def sample(self, n: int = 1, rng: int | np.random.Generator | None = None) -> Array:
-        """Return n exact draws, shape (n, m), as the x with g(x) = Y for a standard normal Y."""
-        try:
-            y = np.random.default_rng(rng).standard_normal((operator.index(n), self._potential.m))
-        except (TypeError, ValueError):
-            raise InputError(
-                f"n is {n!r} and rng is {rng!r}. Give a whole number n ≥ 0, and as rng a seed ≥ 0 "
-                "or a NumPy Generator."
-            ) from None
-        return invert(self._potential, y, self._minimiser, out=y)
+        """Return n exact draws, shape (n, m), as the x with g(x) = Y for draws Y from q."""
+        y = self.model.law.from_normal(normal_draws(n, len(self.model.variables), rng))
+        return self._transport.from_reference(y, out=y)
 
     def score(self, under: Any = None, tolerance: float | None = None) -> Array:
         """Return S = E₀[∂ₐ log p], with shape (d,)."""
-        return self._mean(moments.score, under, tolerance)
+        return self._mean(integrands.score, under, tolerance)
 
     def metric(self, kind: str, under: Any = None, tolerance: float | None = None) -> Array:
         """Return the e-, m- or g-metric J, with shape (d, d). The e-metric ignores `under`."""
@@ -147,7 +154,9 @@ class GradientDistribution:
         self, dual: bool = False, under: Any = None, tolerance: float | None = None
     ) -> Array:
         """Return Γ_{ab,c}, or its dual for the g-metric, indexed [a, b, c]."""
-        return self._mean(moments.dual_connection if dual else moments.connection, under, tolerance)
+        return self._mean(
+            integrands.dual_connection if dual else integrands.connection, under, tolerance
+        )
 
     def step(self, kind: str, under: Any = None, tolerance: float | None = None) -> Array:
         """Return the scoring step Δu = J⁻¹S, with shape (d,)."""
@@ -167,9 +176,10 @@ class GradientDistribution:
             )
         inverse = self._inverse(self.metric("g", under, tolerance), "g")
         Gamma = sum(self.connection(dual, under, tolerance) for dual in (False, True)) / 2
-        bent, ambient = self._mean(moments.curvature_parts, under, tolerance)
-        normal = bent - np.einsum("abe,ef,cdf->abcd", Gamma, inverse, Gamma, optimize=True)
-        return ambient + np.einsum("adbc->abcd", normal) - np.einsum("acbd->abcd", normal)
+        term = self._mean(integrands.gauss_term, under, tolerance)
+        gauss = (term + term.transpose(2, 3, 0, 1)) / 2
+        gauss -= np.einsum("abe,ef,cdf->abcd", Gamma, inverse, Gamma, optimize=True)
+        return np.einsum("adbc->abcd", gauss) - np.einsum("acbd->abcd", gauss)
 
     def scalar_curvature(self, under: Any = None, tolerance: float | None = None) -> float:
         """Return the full contraction of `curvature`."""
@@ -179,7 +189,9 @@ class GradientDistribution:
     def _inverse(self, metric: Array, kind: str) -> Array:
         if flat := [
             name
-            for name, is_flat in zip(self.params, linalg.null_support(metric), strict=True)
+            for name, is_flat in zip(
+                self.params, linalg.null_support(metric, definite=False), strict=True
+            )
             if is_flat
         ]:
             raise InputError(
@@ -189,39 +201,39 @@ class GradientDistribution:
         unit, scale = linalg.unit_diagonal(metric)
         return np.linalg.inv(unit) / np.outer(scale, scale)
 
-    def _mean(self, moment: moments.Moment, under: Any, tolerance: float | None) -> Array:
+    def _mean(self, integrand: integrands.Integrand, under: Any, tolerance: float | None) -> Array:
         if not self.values:
             raise InputError("this model has no parameters, so no score, metric or connection.")
         if not (tolerance is None or (isinstance(tolerance, float) and 0 < tolerance < 1)):
             raise InputError(f"tolerance is {tolerance!r}, but must be a number between 0 and 1.")
-        total = partial(moments.total, moment, Chart(self.model.tangents, np.array(self.values)))
-        under, m = self if under is None else under, self._potential.m
+        at, law = TangentsAt(self.model.tangents, np.array(self.values)), self.model.law
+        total, under = partial(integrands.total, integrand, at), self if under is None else under
         if not isinstance(under, GradientDistribution):
-            points, _ = points_of(under, self.model.variables)
-            require_finite(points, self.model.variables)
-            if not len(points):
+            if not len(points := self._finite_points(under)):
                 raise InputError("`under` has no rows. Pass at least one point.")
             mean = total(points)[0] / len(points)
-        elif len(under.model.variables) != m:
-            raise InputError(f"`under` has {len(under.model.variables)} variables, not {m}.")
-        elif m > 3:
-            mean = quadrature.sobol_mean(total, under.from_normal, m, tolerance or 1e-3)
+        elif len(under.model.variables) != law.width:
+            raise InputError(
+                f"`under` has {len(under.model.variables)} variables, not {law.width}."
+            )
         else:
-            maps = under.from_normal, under.logpdf
-            mean = quadrature.trapezoid_mean(total, *maps, m, tolerance or 1e-7)
+            breakpoints = np.reshape(law.factors[0].breakpoints if law.width == 1 else [], (-1, 1))
+            kinks = self._transport.from_reference(breakpoints) if len(breakpoints) else None
+            mean = under._transport.mean(total, tolerance, kinks)
         if not np.isfinite(mean).all():
             raise ConvergenceError("the mean overflows: p₀ has mass too far into the tails of p.")
         return mean
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return GradientDistribution, (self.model, self.values, self.proof)
+    def __getstate__(self) -> dict[str, Any]:
+        return {"model": self.model, "values": self.values, "proof": self.proof}
 
     def __repr__(self) -> str:
         return f"GradientDistribution({self.model!r}, {self.params})"
 
     def _repr_latex_(self) -> str:
         values = [f"{display.name(p)} = {display.number(v)}" for p, v in self.params.items()]
-        lines = [r"p = \varphi(\nabla\psi) \det \nabla\nabla\psi", self.model._repr_latex_()[1:-1]]
+        q = r"\varphi" if self.model.law.is_normal else "q"
+        lines = [rf"p = {q}(\nabla\psi) \det \nabla\nabla\psi", self.model._repr_latex_()[1:-1]]
         return display.stacked(filter(None, [*lines, display.listed(values)]))
 
 

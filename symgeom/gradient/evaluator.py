@@ -1,19 +1,17 @@
-"""Numbers for g and G, and for what is computed from them at each point.
+"""Numbers for g and G.
 
-A small potential is one fused kernel. With many ridge terms, their directions are data: matrix
-products surround one small kernel for each distinct profile.
+The directions of the ridge terms are data: matrix products surround one small kernel for each
+distinct profile.
 """
 
-import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
 import sympy as sp
 
-from symgeom.gradient import pointwise
-from symgeom.gradient.jets import potential_jet, profile_jet, rest_jet
+from symgeom.gradient.jets import profile_jet, rest_jet
 from symgeom.gradient.split import Ridge, Split, T
 from symgeom.gradient.table import Table
 from symgeom.kernels import Program
@@ -22,8 +20,6 @@ from symgeom.kernels.kernel import Runner, runner_for
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, for_blocks
 
-_LARGEST_UNROLLED = 8  # variables; past this, the factors of G come from array operations
-_MOST_FUSED_RIDGES = 16
 _HUGE = 1e300  # stands in for an overflowed f′ or f″, as a matrix product would form 0·∞
 
 
@@ -32,15 +28,14 @@ class Evaluator:
 
     def __init__(self, split: Split, backend: str = "auto") -> None:
         self.split, self.backend, self.m = split, backend, len(split.variables)
-        self.is_small = self.m <= _LARGEST_UNROLLED and len(split.ridges) <= _MOST_FUSED_RIDGES
         self._groups: dict[sp.Expr, list[Ridge]] = defaultdict(list)
         for ridge in split.ridges:
             self._groups[ridge.profile].append(ridge)
         self.ridges = [ridge for group in self._groups.values() for ridge in group]
 
-    def at(self, values: Sequence[float] | Array) -> "Potential":
+    def at(self, values: Sequence[float] | Array) -> "PotentialAt":
         """Return the potential with these values of the parameters."""
-        return Potential(self, np.array(values, dtype=np.float64))
+        return PotentialAt(self, np.array(values, dtype=np.float64))
 
     def hessian(self, x: Array, values: Sequence[float] | Array) -> Array:
         """Return G, of shape (n, m, m), at points of shape (n, m)."""
@@ -75,63 +70,6 @@ class Evaluator:
         program = Program(self.split.variables, self.split.params)
         return runner_for(program, rest_jet(self.split), self.backend) if self.split.rest else None
 
-    @cached_property
-    def gradient(self) -> Runner:
-        """The kernel from x to g, for a small potential."""
-        program = Program(self.split.variables, self.split.params)
-        return runner_for(
-            program, potential_jet(program, self.split)[: self.m], self.backend, "points"
-        )
-
-    @cached_property
-    def log_density(self) -> Runner:
-        """The kernel of log p with G factored inside it: from x if small, else from the jet."""
-        m = self.m
-        if self.is_small:
-            program = Program(self.split.variables, self.split.params)
-            jet = potential_jet(program, self.split)
-        else:
-            program = Program(jet := _symbols(m + len(linalg.pairs(m))))
-        log_det = pointwise.Factors(program, jet[m:], m).log_determinant(quick=True)
-        value = pointwise.log_density(program, jet[:m], log_det)
-        return runner_for(program, [value], self.backend, "points" if self.is_small else "rows")
-
-    @cached_property
-    def newton(self) -> Runner:
-        """The kernel of the next `Search`, from the state, y, and what `Potential.advance` adds."""
-        m, tolerance = self.m, sp.Dummy()
-        now, y = pointwise.Search.at(self.split.variables), _symbols(m)
-        given = _symbols(self.newton_width - 4 * m - 5)
-        params = self.split.params if self.is_small else ()
-        program = Program([*now.flat(), *y, *given], [tolerance, *params])
-        if m > _LARGEST_UNROLLED:
-            limits = pointwise.residual_limits(program, given[2 * m :], y, tolerance)
-            after = pointwise.advance(program, now, given[:m], given[m : 2 * m], limits)
-        else:
-            jet = potential_jet(program, self.split) if self.is_small else given
-            after = pointwise.newton_move(program, now, jet, y, tolerance)
-        return runner_for(
-            program, after.flat(), self.backend, "iteration" if self.is_small else "rows"
-        )
-
-    @property
-    def newton_width(self) -> int:
-        """The number of inputs of `newton`."""
-        m = self.m
-        given = 0 if self.is_small else 3 * m if m > _LARGEST_UNROLLED else m + len(linalg.pairs(m))
-        return 4 * m + 5 + given
-
-
-def _symbols(count: int) -> list[sp.Symbol]:
-    return [sp.Dummy() for _ in range(count)]
-
-
-@lru_cache(maxsize=64)
-def _density_runner(m: int, backend: str) -> Runner:
-    """Return the kernel of log p from g and log det G."""
-    program = Program(given := _symbols(m + 1))
-    return runner_for(program, [pointwise.log_density(program, given[:m], given[m])], backend)
-
 
 @lru_cache(maxsize=1024)
 def _profile_runner(profile: sp.Expr, params: tuple[sp.Symbol, ...], backend: str) -> Runner:
@@ -143,7 +81,7 @@ def _profile_runner(profile: sp.Expr, params: tuple[sp.Symbol, ...], backend: st
     return runner_for(program, bounded, backend)
 
 
-class Potential:
+class PotentialAt:
     """A potential at given values. `x` and jets hold a column for each point."""
 
     def __init__(self, evaluator: Evaluator, values: Array) -> None:
@@ -196,8 +134,6 @@ class Potential:
 
     def gradient(self, points: Array) -> Array:
         """Return g, for points of shape (n, m)."""
-        if self.evaluator.is_small:
-            return self.evaluator.gradient.map(points, self.values)
         out = np.empty(points.shape)
 
         def work(block: slice) -> None:
@@ -205,51 +141,3 @@ class Potential:
 
         for_blocks(work, len(points), self.block, self.prepare(len(points)))
         return out
-
-    def log_density(self, points: Array, undefined: Callable[[Array], Array]) -> Array:
-        """Return log p for points of shape (n, m), and `undefined(points)` where that is NaN."""
-        m, n, out = self.m, len(points), np.empty((1, len(points)))
-        runner = self.evaluator.log_density if m <= _LARGEST_UNROLLED else None
-
-        def work(block: slice) -> None:
-            x, values = points[block], out[0, block]
-            if runner is None:
-                values[:] = self._log_density_by_arrays(x)
-            elif self.evaluator.is_small:
-                runner.run(x.T, self.values, out[:, block])
-            else:
-                runner.run(self.jet(x.T), self.values[:0], out[:, block])
-            if np.isnan(values.min()):  # the unrolled log det G may only have been out of range
-                for repair in (self._log_density_by_arrays, undefined):
-                    failed = np.flatnonzero(np.isnan(values))
-                    for start in range(0, len(failed), self.block):
-                        part = failed[start : start + self.block]
-                        values[part] = repair(x[part])
-
-        if runner and self.evaluator.is_small:
-            runner.spread(work, n)
-        else:
-            is_fused = self.prepare(n)
-            if runner and is_fused:  # on NumPy, its many small calls would hold up the threads
-                runner.prepare(math.inf)
-            for_blocks(work, n, self.block, is_fused)
-        return out[0]
-
-    def _log_density_by_arrays(self, points: Array) -> Array:
-        m, jet = self.m, self.jet(points.T)
-        jet[m] = linalg.log_determinant(linalg.cholesky(linalg.unpack(jet[m:])))
-        return _density_runner(m, self.evaluator.backend).run(jet[: m + 1], self.values[:0])[0]
-
-    def advance(self, state: Array, tolerance: float) -> None:
-        """Move each column of `state`, the inputs of `Evaluator.newton`, one step on."""
-        m, evaluator = self.m, self.evaluator
-        x, y, given = state[:m], state[3 * m + 5 : 4 * m + 5], state[4 * m + 5 :]
-        if m > _LARGEST_UNROLLED:
-            jet = self.jet(x)
-            G, given[:m] = linalg.unpack(jet[m:]), jet[:m] - y
-            given[m : 2 * m] = linalg.solve(linalg.cholesky(G), given[:m])
-            given[2 * m :] = np.einsum("ijn,jn->in", np.abs(G), np.abs(x))
-        elif not evaluator.is_small:
-            given[:] = self.jet(x)
-        params = np.array([tolerance, *(self.values if evaluator.is_small else ())])
-        evaluator.newton.run(state, params, state[: 3 * m + 5])

@@ -8,10 +8,10 @@ import sympy as sp
 
 from symgeom.errors import InputError, NotConvexError, SymgeomError
 from symgeom.fitting.feasible import FeasibleSet
+from symgeom.gradient.batch import Batch
 from symgeom.gradient.certificate import Certificate, Region
-from symgeom.gradient.likelihood import hessian_tangents
 from symgeom.gradient.table import Table
-from symgeom.gradient.tangents import Tangents
+from symgeom.gradient.tangents import Tangents, TangentsAt
 from symgeom.numeric import linalg
 from symgeom.numeric.barrier import MatrixInequality
 from symgeom.numeric.blocks import Array
@@ -147,6 +147,8 @@ class SearchedSet(CertifiedSet):
         gradient, hessian = super().barrier_derivatives(u)
         if not len(self._witnesses):
             return gradient, hessian
-        B = np.nan_to_num(hessian_tangents(self._tangents, u, self._witnesses))
+        B = np.nan_to_num(
+            Batch(TangentsAt(self._tangents, u), self._witnesses.T).hessian_tangents()
+        )
         flat = B.reshape(len(u), -1)
         return gradient - np.einsum("aiin->a", B), hessian + flat @ flat.T

@@ -1,57 +1,99 @@
 """The Fisher metric of a gradient model, in closed form as far as rules reach.
 
-Variables that G does not couple are independent, so each block of G adds its own metric. Within a
-block the rules use that y = g(x) is standard normal.
+Variables that neither G nor the reference couples are independent, so each block of them adds its
+own metric. Within a block the rules use that y = g(x) has the density q.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
+from typing import Any
 
+import numpy as np
 import sympy as sp
 from sympy.solvers.solveset import invert_real
 
-from symgeom.gradient.formulas import depends
-from symgeom.gradient.integrals import ModelIntegral
+from symgeom import kernels
+from symgeom.errors import ConvergenceError
+from symgeom.gradient.base import ModelBase
+from symgeom.gradient.formulas import Formulas, depends
+from symgeom.gradient.laws import Product
+from symgeom.numeric.blocks import Array
 from symgeom.symbolic.derivatives import derivative
 from symgeom.symbolic.expectations import NumericIntegral, integrate_by_rules
-from symgeom.symbolic.fields import Field, Point
+from symgeom.symbolic.fields import Field, Point, ReferenceField
 from symgeom.symbolic.nodes import Density, Dot, Trace
 from symgeom.symbolic.timelimit import attempt
 
-Entry = Callable[[int, int], sp.Expr]
 Symbols = Sequence[sp.Symbol]
 
 _SMALL = 200  # operations in an expression that is worth simplifying
 _STEP_SECONDS = 2
+_TOLERANCE = 1e-8  # of an integral, relative to that of the absolute value of its integrand
+_MOST_VARIABLES = 3
 
 
-def fisher_entries(
-    psi: sp.Expr, g: sp.MatrixBase, G: sp.MatrixBase, variables: Symbols, params: Symbols
-) -> Entry:
-    """Return the function that gives the entry J_ab from the numbers of two parameters."""
+def fisher_metric(formulas: Formulas) -> sp.ImmutableMatrix:
+    """Return the Fisher metric, of shape (d, d): in closed form, or else as integrals."""
+    g, G, variables, law = formulas.gradient(), formulas.hessian(), formulas.variables, formulas.law
+    law.require_derivatives(1)
+    is_separable = law.is_normal or len(law.factors) == law.width
     blocks = []
-    for rows in map(sorted, G.connected_components()):
+    for rows in map(sorted, G.connected_components() if is_separable else [range(law.width)]):
         x = [variables[i] for i in rows]
-        own = psi.xreplace({other: sp.S.Zero for other in variables if other not in x})
-        part = own.as_independent(*x, as_Add=True)[1]
-        blocks.append(_Block(part, g.extract(rows, [0]), G.extract(rows, rows), x, params))
-    return lambda a, b: sp.Add(*(block.entry(a, b) for block in blocks))
+        own = formulas.psi.xreplace({other: sp.S.Zero for other in variables if other not in x})
+        parts = own.as_independent(*x, as_Add=True)[1], g.extract(rows, [0]), G.extract(rows, rows)
+        blocks.append(_Block(*parts, x, formulas.params, law.marginal(rows)))
+    return formulas.matrix("Fisher metric", lambda a, b: sp.Add(*(k.entry(a, b) for k in blocks)))
+
+
+class ModelIntegral(NumericIntegral):
+    """An integral with a `Density` as its weight, which evaluates on that distribution's grid."""
+
+    def _eval_evalf(self, prec: int) -> sp.Expr | None:
+        return None if self.free_symbols else sp.Float(_value(self), precision=prec)
+
+    def doit(self, **hints: Any) -> sp.Expr:
+        return NumericIntegral(self.function.doit(), *self.limits)
+
+
+@lru_cache(maxsize=256)
+def _value(integral: ModelIntegral) -> float:
+    x, (density,) = integral.variables, integral.function.atoms(Density)
+    if len(x) > _MOST_VARIABLES:
+        raise ConvergenceError(
+            f"an integral over {len(x)} variables cannot reach {_TOLERANCE:g} by quadrature. For "
+            "the Fisher metric to 1e-3, give the model values and call metric('e')."
+        )
+    model = ModelBase(density.matrices["psi"][0], tuple(x), (), "auto", density.args[1].law)
+    model.certificate.check((), assume_convex=True)
+    kernel = kernels.compile(integral.function.xreplace({density: sp.S.One}), x, backend="numpy")
+
+    def total(points: Array, weights: Array) -> Array:
+        values = kernel(points)
+        return np.array([values @ weights, np.abs(values) @ weights])
+
+    return float(model.density_at(()).mean(total, _TOLERANCE))
 
 
 class _Block:
     """Variables that G couples, with their part of ψ, g and G."""
 
     def __init__(
-        self, psi: sp.Expr, g: sp.MatrixBase, G: sp.MatrixBase, x: Symbols, params: Symbols
+        self,
+        psi: sp.Expr,
+        g: sp.MatrixBase,
+        G: sp.MatrixBase,
+        x: Symbols,
+        params: Symbols,
+        law: Product,
     ) -> None:
-        self.g, self.G, self.x, self.params = g, G, x, params
+        self.g, self.G, self.x, self.params, self.law = g, G, x, params, law
         self.point = Point(*x, *params)
         self.gradient, self.hessian = self._field("g", g), self._field("G", G)
-        self.density = Density(
-            self.point, self._field("psi", sp.Matrix([psi])), self.gradient, self.hessian
-        )
-        self.is_normal = not G.has(*x)
+        fields = self._field("psi", sp.Matrix([psi])), self.gradient, self.hessian
+        self.density = Density(self.point, ReferenceField(law), *fields)
+        self.is_normal = law.is_normal and not G.has(*x)
         self.is_small = sum(map(sp.count_ops, G)) <= _SMALL
         self.offset = self._field("g0", g.xreplace(dict.fromkeys(x, sp.S.Zero)))
         self._affine_motion, self._score = cache(self._find_affine_motion), cache(self._find_score)
@@ -68,7 +110,8 @@ class _Block:
         if self.is_normal:
             folded = self._normal(j, k)
             return _tidy(folded.doit(), sp.factor) if len(self.x) <= 2 else folded
-        if (one := self._affine_motion(a)) and (other := self._affine_motion(b)):
+        one = self._affine_motion(a) if self.law.is_normal else None
+        if one and (other := self._affine_motion(b)):
             return one[0].dot(other[0]) + 2 * len(self.x) * one[1] * other[1]
         if len(self.x) > 1:
             integrand = self.density * self.density.score(j) * self.density.score(k)
@@ -117,7 +160,8 @@ class _Block:
         for position in _positions(g, x, t):
             h = _tidy(g.xreplace({x: position}), sp.simplify)
             if not h.has(*self.params):
-                return t, position, sp.exp(-(h**2) / 2) * abs(derivative(h, t)) / sp.sqrt(2 * sp.pi)
+                q = sp.Mul(*map(sp.exp, sp.Add.make_args(self.law.log_density([h]).doit())))
+                return t, position, q * abs(derivative(h, t))
         return None
 
     def _find_integral(self, integrand: sp.Expr, x: sp.Symbol) -> sp.Expr:

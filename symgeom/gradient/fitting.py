@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from symgeom.fitting.likelihood import Objective
 from symgeom.fitting.result import Fit, Iterate, report
 from symgeom.fitting.scoring import Run, damped_scoring, plain_scoring
 from symgeom.fitting.starts import find_starts, maximize
-from symgeom.gradient import moments
+from symgeom.gradient import integrands
+from symgeom.gradient.base import ModelBase
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.feasible import SearchedSet
 from symgeom.gradient.likelihood import GradientLikelihood
@@ -24,16 +25,13 @@ from symgeom.gradient.rows import Rows
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, as_floats
 
-if TYPE_CHECKING:
-    from symgeom.gradient.model import GradientModel
-
 __all__ = ["Fit", "Iterate", "fit_model"]
 
 _MOST_TERMS_WIDENED = 6  # with more, a proof at given values comes near its time limit
 
 
 def fit_model(
-    model: "GradientModel",
+    model: ModelBase,
     X: Any,
     kind: str,
     start: Any,
@@ -73,7 +71,7 @@ def fit_model(
 
 
 def _widened(
-    model: "GradientModel", objective: Objective, run: Run
+    model: ModelBase, objective: Objective, run: Run
 ) -> tuple[Run, GradientDistribution] | None:
     """Go on where the region held the fit back, but values beyond it can still be proved."""
     is_large = len(model.split.ridges) + len(model.split.rest) > _MOST_TERMS_WIDENED
@@ -94,7 +92,7 @@ def _widened(
 
 
 def _certified(
-    model: "GradientModel", objective: Objective, run: Run, assume_convex: bool
+    model: ModelBase, objective: Objective, run: Run, assume_convex: bool
 ) -> tuple[Run, GradientDistribution]:
     """Prove the end of a run. A proof needs strict inequalities, so step back from a boundary."""
     if run.weight and isinstance(run.feasible, SearchedSet) and not assume_convex:
@@ -102,10 +100,10 @@ def _certified(
             if model.certificate.holds(u := run.last.u + share * (run.path[0].u - run.last.u)):
                 run = replace(run, path=[*run.path[:-1], objective.at(u, run.last.length)])
                 break
-    return run, model(run.last.u, assume_convex=assume_convex)
+    return run, GradientDistribution(model, run.last.u, assume_convex=assume_convex)
 
 
-def _weights(model: "GradientModel", penalty: Any) -> Array:
+def _weights(model: ModelBase, penalty: Any) -> Array:
     if hasattr(penalty, "items"):
         named = {getattr(key, "name", key): weight for key, weight in penalty.items()}
         penalty = model.ordered_values({p.name: 0.0 for p in model.params} | named)
@@ -115,7 +113,7 @@ def _weights(model: "GradientModel", penalty: Any) -> Array:
     return np.broadcast_to(weights, d)
 
 
-def _require_spread(model: "GradientModel", rows: Rows) -> None:
+def _require_spread(model: ModelBase, rows: Rows) -> None:
     if rows.n < 2 or rows.n * rows.m < len(model.params):
         raise InputError(
             f"{rows.n} row{'s' * (rows.n > 1)} of {rows.m} values is too few rows for "
@@ -129,12 +127,12 @@ def _require_spread(model: "GradientModel", rows: Rows) -> None:
 
 
 def _starts(
-    model: "GradientModel", objective: Objective, start: Any, assume_convex: bool
+    model: ModelBase, objective: Objective, start: Any, assume_convex: bool
 ) -> tuple[FeasibleSet, list[Array]]:
     searched = SearchedSet(model.certificate, model.tangents)
     feasible = searched if assume_convex else model.feasible_set or searched
     if start is not None or not model.params:
-        u = np.array(model(start, assume_convex=assume_convex).values)
+        u = np.array(GradientDistribution(model, start, assume_convex=assume_convex).values)
         is_inside = (feasible.bounds.room(u) >= 0).all() and feasible.contains(u)
         return feasible if is_inside else searched, [u]
     if starts := find_starts(objective, feasible):
@@ -142,7 +140,7 @@ def _starts(
     if feasible is searched:
         reason = ""
         try:
-            model(np.ones(len(model.params)))
+            GradientDistribution(model, np.ones(len(model.params)))
         except SymgeomError as error:
             reason = f" For one, {error}"
         raise UncertifiedError(f"no starting values could be certified. Give a start.{reason}")
@@ -160,8 +158,8 @@ def _require_identified(
     centred = sample - sample.mean(axis=0)
     # On rows that lie in a plane, G can grow without bound where the values of g do not change.
     is_planar = linalg.null_support(centred.T @ centred).any()
-    moment = moments.gradient_gram if is_planar else moments.g_metric
-    objective = Objective(replace(likelihood, moment=moment, under_model=None), penalty)
+    integrand = integrands.gradient_gram if is_planar else integrands.g_metric
+    objective = Objective(replace(likelihood, integrand=integrand, under_model=None), penalty)
     if not (flat := unidentified(objective, starts)).any():
         return
     cause = (

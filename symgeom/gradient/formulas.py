@@ -1,6 +1,8 @@
 """The formulas of a gradient model, as sympy objects.
 
 g and G are explicit. Everything else is folded: it names g and G, and `doit()` writes it out.
+The score, the g-metric and the connections are the first three derivatives of log p in (g, G),
+taken along the tangents (gₐ, Gₐ) and (g_ab, G_ab).
 """
 
 from collections.abc import Callable, Sequence
@@ -10,10 +12,11 @@ from itertools import product
 import sympy as sp
 
 from symgeom.errors import InputError
+from symgeom.gradient.laws import Normal, Product
 from symgeom.gradient.split import Split, T
 from symgeom.symbolic.derivatives import branchwise, derivative
-from symgeom.symbolic.fields import Field, Point
-from symgeom.symbolic.nodes import Density, Dot, Folded, Trace
+from symgeom.symbolic.fields import Field, Point, ReferenceField
+from symgeom.symbolic.nodes import Density, Dot, LogDet, varied
 from symgeom.symbolic.timelimit import attempt
 
 MAX_ENTRIES = 40_000
@@ -31,6 +34,8 @@ class Formulas:
         The potential, in real symbols.
     split : Split
         Its terms, with its m variables and d parameters.
+    law : Product, optional
+        The reference, by default the standard normal.
 
     Examples
     --------
@@ -44,11 +49,13 @@ class Formulas:
     -4*x**3*(4*a*x**3 + x) + 12*x**2/(12*a*x**2 + 1)
     """
 
-    def __init__(self, psi: sp.Expr, split: Split) -> None:
+    def __init__(self, psi: sp.Expr, split: Split, law: Product | None = None) -> None:
         self.psi, self.split = psi, split
+        self.law = law or Product((Normal(len(split.variables)),))
         self.variables, self.params = split.variables, split.params
         self._point = Point(*self.variables, *self.params)
         self._tensors: dict[str, sp.Basic] = {}
+        self._along = cache(self._derive_along)
 
     def gradient(self) -> sp.ImmutableMatrix:
         """Return g = ∇ψ, of shape (m, 1)."""
@@ -59,25 +66,25 @@ class Formulas:
         return self._hessian
 
     def log_density(self) -> sp.Expr:
-        """Return log p = log φ(g) + log det G."""
-        return self._density.logarithm()
+        """Return log p = log q(g) + log det G."""
+        return self._along()
 
     def score(self) -> sp.ImmutableMatrix:
         """Return ∂ₐ log p, of shape (d, 1)."""
-        return sp.ImmutableMatrix(len(self.params), 1, self._scores)
+        return sp.ImmutableMatrix(len(self.params), 1, lambda a, _: self._along((int(a),)))
 
     def metric(self, kind: str) -> sp.ImmutableMatrix:
         """Return the integrand of the e-, m- or g-metric without its weight, of shape (d, d)."""
         if kind == "g":
-            return self._matrix("g-metric", lambda a, b: self._inner([a], [b]))
-        return self._matrix("metric", lambda a, b: self._scores[a] * self._scores[b])
+            return self.matrix("g-metric", lambda a, b: -self._along((a,), (b,)))
+        return self.matrix("metric", lambda a, b: self._along((a,)) * self._along((b,)))
 
     def connection(self, dual: bool = False) -> sp.ImmutableDenseNDimArray:
         """Return the integrand of Γ_{ab,c}, or of its dual, indexed [a, b, c]."""
 
         def entry(a: int, b: int, c: int) -> sp.Expr:
-            gamma = self._inner([a, b], [c])
-            return gamma - 2 * self._trace([a], [b], [c]) if dual else gamma
+            gamma = -self._along((a, b), (c,))
+            return gamma - self._along((a,), (b,), (c,)) if dual else gamma
 
         name = "dual connection" if dual else "connection"
         if name not in self._tensors:
@@ -86,8 +93,9 @@ class Formulas:
         return self._tensors[name]
 
     def dual_gradient(self, p0: sp.Expr) -> sp.ImmutableMatrix:
-        """Return g̃ = p₀ g + Σⱼ ∂ⱼ(p₀ G⁻¹)ⱼ for a density p₀, of shape (m, 1)."""
-        identity = sp.eye(len(self.variables))
+        """Return g̃ = p₀ ∇V + Σⱼ ∂ⱼ(p₀ G⁻¹)ⱼ for a density p₀, of shape (m, 1)."""
+        self.law.require_derivatives(1)
+        log_p, identity = self._along(), sp.eye(len(self.variables))
         units = [self._field(f"e{i + 1}", identity[:, i]) for i in range(identity.rows)]
         p0 = branchwise(p0, self.variables)
         slopes = [derivative(p0, x) for x in self.variables]
@@ -96,16 +104,11 @@ class Formulas:
             column = [Dot(self._point, unit, self._G.inverse, units[i]) for unit in units]
             divergence = sp.Add(*(entry.partial(j) for j, entry in enumerate(column)))
             drift = sp.Add(*(slope * entry for slope, entry in zip(slopes, column, strict=True)))
-            return p0 * (Dot(self._point, units[i], self._g) + divergence) + drift
+            by_g = varied(log_p, lambda field: units[i] if field == self._g else None)
+            by_log_det = log_p.coeff(LogDet(self._point, self._G))
+            return p0 * (by_log_det * divergence - by_g) + by_log_det * drift
 
         return sp.ImmutableMatrix([component(i) for i in range(identity.rows)])
-
-    def fisher(self) -> sp.ImmutableMatrix:
-        """Return the Fisher metric, of shape (d, d): in closed form, or else as integrals."""
-        from symgeom.gradient.fisher import fisher_entries  # numeric work never needs its rules
-
-        entry = fisher_entries(self.psi, self._gradient, self._hessian, self.variables, self.params)
-        return self._matrix("Fisher metric", entry)
 
     @cached_property
     def is_g_flat(self) -> bool:
@@ -163,35 +166,21 @@ class Formulas:
     def _G(self) -> Field:
         return self._field("G", self._hessian)
 
-    @cached_property
-    def _density(self) -> Density:
-        return Density(self._point, self._field("psi", sp.Matrix([self.psi])), self._g, self._G)
-
-    @cached_property
-    def _scores(self) -> list[sp.Expr]:
-        return [self._density.score(k) for k in range(len(self.variables), len(self._point))]
+    def _derive_along(self, *tangents: tuple[int, ...]) -> sp.Expr:
+        """Differentiate log p in (g, G) along tangents, each given by its parameters' numbers."""
+        self.law.require_derivatives(len(tangents))
+        if not tangents:
+            fields = self._field("psi", sp.Matrix([self.psi])), self._g, self._G
+            return Density(self._point, ReferenceField(self.law), *fields).logarithm()
+        moves = {field.name: self._tangent(field, tangents[-1]) for field in (self._g, self._G)}
+        lower = self._along(*tangents[:-1])
+        return varied(lower, lambda field: None if field.subscripts else moves[field.name])
 
     def _tangent(self, field: Field | None, params: Sequence[int]) -> Field | None:
         """Differentiate by the parameters with these numbers; None stands for zero."""
         for a in params:
             field = None if field is None else field.partial(len(self.variables) + a)
         return field
-
-    def _node(self, kind: type[Folded], *fields: Field | None) -> sp.Expr:
-        return sp.S.Zero if any(f is None for f in fields) else kind(self._point, *fields)
-
-    def _trace(self, *subscripts: Sequence[int]) -> sp.Expr:
-        """Return tr(B_s B_t …) with B_s = G⁻¹ ∂_s G."""
-        inverse = self._G.inverse
-        return self._node(
-            Trace, *(f for s in subscripts for f in (inverse, self._tangent(self._G, s)))
-        )
-
-    def _inner(self, s: Sequence[int], t: Sequence[int]) -> sp.Expr:
-        """Return g_s·g_t + tr(B_s B_t)."""
-        return self._node(Dot, self._tangent(self._g, s), self._tangent(self._g, t)) + self._trace(
-            s, t
-        )
 
     def _entries(self, name: str, rank: int, entry: Callable[..., sp.Expr]) -> list[sp.Expr]:
         """List the entries of a tensor that is symmetric in its first two indices."""
@@ -205,7 +194,8 @@ class Formulas:
         known = cache(entry)
         return [known(min(a, b), max(a, b), *c) for a, b, *c in product(range(d), repeat=rank)]
 
-    def _matrix(self, name: str, entry: Callable[[int, int], sp.Expr]) -> sp.ImmutableMatrix:
+    def matrix(self, name: str, entry: Callable[[int, int], sp.Expr]) -> sp.ImmutableMatrix:
+        """Return the symmetric d × d matrix of these entries, which is kept under its name."""
         if name not in self._tensors:
             d = len(self.params)
             self._tensors[name] = sp.ImmutableMatrix(d, d, self._entries(name, 2, entry))

@@ -11,8 +11,10 @@ from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array
 
 
-def feature_metric(x: Array, H: Array, W: Array, profiles: Array, weights: Array) -> Array:
-    """Return Σ weights·(gₐ·g_b + tr(H Gₐ H G_b)) over the points.
+def feature_metric(
+    x: Array, H: Array, W: Array, profiles: Array, weights: Array, V2: Array, kappa: float
+) -> Array:
+    """Return Σ weights·(gₐᵀV″g_b + κ tr(H Gₐ H G_b)) over the points.
 
     Parameters
     ----------
@@ -21,20 +23,26 @@ def feature_metric(x: Array, H: Array, W: Array, profiles: Array, weights: Array
     W : (K, m), the directions of the ridges
     profiles : (2, K, n), their f′ and f″
     weights : (n,)
+    V2 : (1, 1), (m, n) or (m, m, n), for a multiple of the identity, a diagonal or a matrix
+    kappa : the derivative of log p in log det G
     """
-    metric = _gradient_part(x, W, profiles[0], weights)
-    metric[len(x) :, len(x) :] += _hessian_part(H, W, profiles[1], weights)
+    metric = _gradient_part(x, W, profiles[0], weights, V2)
+    metric[len(x) :, len(x) :] += _hessian_part(H, W, profiles[1], kappa * weights)
     return metric
 
 
-def _gradient_part(x: Array, W: Array, slopes: Array, weights: Array) -> Array:
+def _gradient_part(x: Array, W: Array, slopes: Array, weights: Array, V2: Array) -> Array:
     """Each gₐ is Σ over two parts of a fixed vector times one of the numbers 1, xᵢ or f′."""
     m, (i, j), eye = len(x), linalg.triangle(len(x)), np.eye(len(x))
     numbers = np.vstack([np.ones_like(weights), x, slopes])
-    moments = (numbers * weights) @ numbers.T
     vectors = np.vstack([eye, eye[i], W, eye[j] * (i != j)[:, np.newaxis]])
     which = np.r_[np.zeros(m, dtype=np.intp), 1 + j, 1 + m + np.arange(len(W)), 1 + i]
-    parts, size = (vectors @ vectors.T) * moments[np.ix_(which, which)], len(which) - len(i)
+    parts, size = np.zeros((len(which),) * 2), len(which) - len(i)
+    for index in np.ndindex(V2.shape[:-1]):
+        left, right = vectors[:, index[0]], vectors[:, index[-1]]
+        pairing = vectors @ vectors.T if len(V2) == 1 else np.outer(left, right)
+        moments = (numbers * (weights * V2[index])) @ numbers.T
+        parts += pairing * moments[np.ix_(which, which)]
     parts[m : m + len(i)] += parts[size:]
     parts[:, m : m + len(i)] += parts[:, size:]
     return parts[:size, :size]

@@ -3,20 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
-from symgeom.gradient import moments
-from symgeom.gradient.distribution import METRICS, GradientDistribution
+from symgeom.gradient import integrands
+from symgeom.gradient.base import ModelBase
+from symgeom.gradient.distribution import METRICS
 from symgeom.gradient.rows import Rows
 from symgeom.gradient.starts import guesses
-from symgeom.gradient.tangents import Chart, Frame, Indices, Tangents, matrices
+from symgeom.gradient.tangents import Indices, TangentsAt
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.quadrature import sobol_points
-
-if TYPE_CHECKING:
-    from symgeom.gradient.model import GradientModel
 
 _ROWS_FOR_STARTS = 256
 _SOBOL_POINTS = 2048
@@ -24,20 +22,20 @@ _SOBOL_POINTS = 2048
 
 @dataclass(frozen=True)
 class GradientLikelihood:
-    """The likelihood of `rows`, whose metric is the mean of a `moment`.
+    """The likelihood of `rows`, whose metric is the mean of an `integrand`.
 
     That mean is over the rows, or `under_model` for the e-metric. Any definite metric leads a
     damped fit to the same optimum, so a few Sobol points then stand in for the quadrature.
     """
 
-    model: "GradientModel"
+    model: ModelBase
     rows: Rows
-    moment: moments.Moment
+    integrand: integrands.Integrand
     under_model: Literal["sobol", "quadrature"] | None
 
     @classmethod
     def for_method(
-        cls, model: "GradientModel", rows: Rows, kind: str, damped: bool
+        cls, model: ModelBase, rows: Rows, kind: str, damped: bool
     ) -> "GradientLikelihood":
         """Return the likelihood for e-, m- or g-scoring."""
         if kind == "e":
@@ -50,27 +48,28 @@ class GradientLikelihood:
 
     @property
     def is_concave(self) -> bool:
-        return self.model.tangents.is_flat  # Sei's Theorem 4
+        return self.model.tangents.is_convex
 
     def value_and_score(self, u: Array) -> tuple[float, Array]:
-        means = self._mean(moments.likelihood, u)
+        means = self._mean(integrands.likelihood, u)
         return means[0], means[1:]
 
     def metric(self, u: Array, basis: Array) -> Array:
         if not self.under_model:
-            return self._mean(self.moment, u, basis)
-        dist = GradientDistribution(self.model, tuple(u.tolist()), "within the feasible set")
+            return self._mean(self.integrand, u, basis)
+        dist = self.model.density_at(u)
         if self.under_model == "quadrature":
-            return basis.T @ dist.metric("e", tolerance=1e-3) @ basis
+            at = TangentsAt(self.model.tangents, u, basis)
+            return integrands.mean_under(self.integrand, at, dist, 1e-3)
         count = 2 ** int(np.ceil(np.log2(max(_SOBOL_POINTS, 8 * basis.shape[1]))))
         points = dist.from_normal(next(sobol_points(self.rows.m, count)))
-        return _total(self.moment, self.model, u, basis, points) / count
+        return _total(self.integrand, self.model, u, basis, points) / count
 
     def hessian(self, u: Array, basis: Array) -> Array:
-        J = self._mean(moments.g_metric, u, basis)
+        J = self._mean(integrands.g_metric, u, basis)
         if self.model.tangents.is_flat:
             return J
-        return J + basis.T @ self._mean(moments.hessian_excess, u) @ basis
+        return J + basis.T @ self._mean(integrands.hessian_excess, u) @ basis
 
     def starts(self) -> Iterator[list[Array]]:
         sample = self.rows.subsample(max(_ROWS_FOR_STARTS, 8 * self.rows.m))
@@ -79,17 +78,12 @@ class GradientLikelihood:
     def subsample(self, size: int) -> "GradientLikelihood":
         return replace(self, rows=Rows(self.rows.subsample(size), self.model.variables))
 
-    def _mean(self, moment: moments.Moment, u: Array, basis: Array | None = None) -> Array:
-        return self.rows.sum(partial(_total, moment, self.model, u, basis)) / self.rows.n
+    def _mean(self, integrand: integrands.Integrand, u: Array, basis: Array | None = None) -> Array:
+        return self.rows.sum(partial(_total, integrand, self.model, u, basis)) / self.rows.n
 
 
 def _total(
-    moment: moments.Moment, model: "GradientModel", u: Array, basis: Array | None, points: Array
+    integrand: integrands.Integrand, model: ModelBase, u: Array, basis: Array | None, points: Array
 ) -> Array:
     only: Indices | None = None if basis is None else basis.argmax(axis=0)
-    return moments.total(moment, Chart(model.tangents, u, only), points)[0]
-
-
-def hessian_tangents(tangents: Tangents, u: Array, points: Array) -> Array:
-    """Return L⁻¹GₐL⁻ᵀ for G = L Lᵀ, with shape (d, m, m, n), at points of shape (n, m)."""
-    return matrices(Frame(Chart(tangents, u), points.T).whitened(), points.shape[1])
+    return integrands.total(integrand, TangentsAt(model.tangents, u, only), points)[0]

@@ -1,37 +1,33 @@
 """`GradientModel`: one declared potential, and everything that is derived from it."""
 
-import math
 import pickle
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
 
-import numpy as np
 import sympy as sp
 
 from symgeom.errors import InputError
-from symgeom.gradient.certificate import Admissible, Certificate, require_differentiable
+from symgeom.gradient.base import ModelBase
+from symgeom.gradient.certificate import Admissible
 from symgeom.gradient.distribution import GradientDistribution, check_kind
-from symgeom.gradient.evaluator import Evaluator
-from symgeom.gradient.feasible import CertifiedSet
 from symgeom.gradient.fitting import Fit, fit_model
-from symgeom.gradient.formulas import Formulas
-from symgeom.gradient.seams import require_wide_branches
-from symgeom.gradient.split import Split, split_potential
-from symgeom.gradient.tangents import Tangents
-from symgeom.kernels.declared import unfold
+from symgeom.gradient.laws import Law, Normal, Product
+from symgeom.gradient.nested import DistributionLaw
+from symgeom.gradient.reference import Reference
 from symgeom.kernels.kernel import check_backend
 from symgeom.symbolic import display
-from symgeom.symbolic.declaration import Symbols, declare_symbols
+from symgeom.symbolic.declaration import declare_symbols
 from symgeom.symbolic.text import as_expression
+
+Factor = Reference | GradientDistribution
 
 _MOST_TERMS_SHOWN = 12
 
 
-@dataclass(frozen=True, init=False, repr=False)
-class GradientModel:
-    """The densities p[g] = φ(g) det G of a convex potential ψ, with g = ∇ψ and G = ∇∇ψ.
+class GradientModel(ModelBase):
+    """The densities p[g] = q(g) det G of a convex potential ψ, with g = ∇ψ and G = ∇∇ψ.
 
     Parameters
     ----------
@@ -41,6 +37,9 @@ class GradientModel:
         parameter whose symbol is ``positive`` or ``nonnegative`` is constrained to be so.
     backend : {"auto", "numpy", "numba"}
         By default numba takes over from NumPy, if it is installed, once that pays.
+    reference : Reference, GradientDistribution, or a list of them, optional
+        The density q, by default the standard normal. One in a single variable serves for every
+        coordinate. Those in a list are independent, and take the coordinates in order.
 
     Notes
     -----
@@ -57,92 +56,52 @@ class GradientModel:
     2.0
     """
 
-    psi: sp.Expr
-    variables: Symbols
-    params: Symbols
-    backend: str
+    reference: Factor | tuple[Factor, ...] | None
 
-    def __init__(self, psi: Any, variables: Any, params: Any = (), backend: str = "auto") -> None:
+    def __init__(
+        self,
+        psi: Any,
+        variables: Any,
+        params: Any = (),
+        backend: str = "auto",
+        reference: Factor | Sequence[Factor] | None = None,
+    ) -> None:
         (expr,), xs, ps = declare_symbols([psi], variables, params)
         expr = expr[0, 0] if getattr(expr, "shape", None) == (1, 1) else expr  # as xᵀA x is
         if not isinstance(expr, sp.Expr) or expr.is_Matrix:
             raise InputError(f"the potential must be one scalar formula, but it is {expr}.")
         if expr.has(sp.nan, sp.zoo, sp.I):
             raise InputError(f"the potential must be real and finite, but it is {expr}.")
-        vars(self).update(psi=expr, variables=xs, params=ps, backend=check_backend(backend))
-        require_wide_branches(expr, xs)
-        require_differentiable(self.split)
-
-    @cached_property
-    def _real(self) -> dict[sp.Symbol, sp.Symbol]:
-        """The symbols that are replaced inside, as they do not assume what the model does."""
-        real = {x: sp.Symbol(x.name, real=True) for x in self.variables}
-        for p in self.params:
-            sign = "positive" if p.is_positive else "nonnegative" if p.is_nonnegative else "real"
-            real[p] = sp.Symbol(p.name, **{sign: True})
-        return {given: inner for given, inner in real.items() if given != inner}
-
-    @cached_property
-    def _real_psi(self) -> sp.Expr:
-        return unfold(self.psi.xreplace(self._real))
-
-    def _in_given_symbols(self, result: Any) -> Any:
-        given = {inner: symbol for symbol, inner in self._real.items()}
-        return result.xreplace(given) if given and result is not None else result
-
-    @cached_property
-    def split(self) -> Split:
-        """ψ as a quadratic, ridge terms and a rest, in real symbols."""
-        inner = ([self._real.get(s, s) for s in group] for group in (self.variables, self.params))
-        return split_potential(self._real_psi, *inner)
-
-    @cached_property
-    def evaluator(self) -> Evaluator:
-        return Evaluator(self.split, self.backend)
-
-    @cached_property
-    def tangents(self) -> Tangents:
-        return Tangents(self.evaluator)
-
-    @cached_property
-    def certificate(self) -> Certificate:
-        return Certificate(self.split)
-
-    @cached_property
-    def feasible_set(self) -> CertifiedSet | None:
-        region = self.certificate.region
-        return None if region is None else CertifiedSet(region, self.split.params)
-
-    @cached_property
-    def _formulas(self) -> Formulas:
-        return Formulas(self._real_psi, self.split)
+        given = tuple(reference) if isinstance(reference, Sequence) else reference
+        vars(self).update(reference=given)
+        super().__init__(expr, xs, ps, check_backend(backend), _law(reference, len(xs)))
 
     def gradient(self) -> sp.ImmutableMatrix:
         """Return g = ∇ψ, an m × 1 matrix."""
-        return self._in_given_symbols(self._formulas.gradient())
+        return self._in_given_symbols(self.formulas.gradient())
 
     def hessian(self) -> sp.ImmutableMatrix:
         """Return G = ∇∇ψ, an m × m matrix."""
-        return self._in_given_symbols(self._formulas.hessian())
+        return self._in_given_symbols(self.formulas.hessian())
 
     def log_density(self) -> sp.Expr:
-        """Return log p[g] = log φ(g) + log det G."""
-        return self._in_given_symbols(self._formulas.log_density())
+        """Return log p[g] = log q(g) + log det G."""
+        return self._in_given_symbols(self.formulas.log_density())
 
     def score(self) -> sp.ImmutableMatrix:
-        """Return ∂ₐ log p = −g·gₐ + tr(G⁻¹Gₐ), a d × 1 matrix."""
-        return self._in_given_symbols(self._formulas.score())
+        """Return ∂ₐ log p = −∇V·gₐ + tr(G⁻¹Gₐ) with V = −log q, a d × 1 matrix."""
+        return self._in_given_symbols(self.formulas.score())
 
     def metric(self, kind: str) -> sp.ImmutableMatrix:
         """Return the d × d integrand of the e-, m- or g-metric, without the weight p₀."""
-        return self._in_given_symbols(self._formulas.metric(check_kind(kind)))
+        return self._in_given_symbols(self.formulas.metric(check_kind(kind)))
 
     def connection(self, dual: bool = False) -> sp.ImmutableDenseNDimArray:
         """Return the integrand of Γ_{ab,c}, or of its dual, indexed [a, b, c]."""
-        return self._in_given_symbols(self._formulas.connection(dual))
+        return self._in_given_symbols(self.formulas.connection(dual))
 
     def dual_gradient(self, p0: Any) -> sp.ImmutableMatrix:
-        """Return g̃ = p₀ g + Σᵢ ∂ᵢ(p₀ G⁻¹)ᵢ, an m × 1 matrix, for a density given as a formula."""
+        """Return g̃ = p₀ ∇V + Σᵢ ∂ᵢ(p₀ G⁻¹)ᵢ, an m × 1 matrix, for a density given as a formula."""
         density = as_expression(p0, self.variables + self.params)
         names = {s.name: s for s in self.variables + self.params}
         if twins := [s for s in density.free_symbols if names.get(s.name, s) != s]:
@@ -150,16 +109,18 @@ class GradientModel:
                 f"p0 holds a symbol {twins[0]} whose assumptions differ from the model's. "
                 "Use model.variables, or give p0 as text."
             )
-        return self._in_given_symbols(self._formulas.dual_gradient(density.xreplace(self._real)))
+        return self._in_given_symbols(self.formulas.dual_gradient(density.xreplace(self._real)))
 
     def fisher(self) -> sp.ImmutableMatrix:
         """Return the d × d Fisher metric, in closed form where a rule finds one."""
-        return self._in_given_symbols(self._formulas.fisher())
+        from symgeom.gradient.fisher import fisher_metric  # numeric work never needs its rules
+
+        return self._in_given_symbols(fisher_metric(self.formulas))
 
     @property
     def is_g_flat(self) -> bool:
-        """Whether g is affine in the parameters, which makes the negative log-likelihood convex."""
-        return self._formulas.is_g_flat
+        """Whether g is affine in the parameters. Then −log p is convex for a log-concave q."""
+        return self.formulas.is_g_flat
 
     def admissible(self) -> Admissible:
         """Return a condition on the parameters that proves ψ strictly convex and superlinear."""
@@ -168,7 +129,7 @@ class GradientModel:
 
     def __call__(
         self, values: Any = None, /, *, assume_convex: bool = False, **named: float
-    ) -> GradientDistribution:
+    ) -> "GradientDistribution[GradientModel]":
         """Return the distribution at these values, once they are certified.
 
         Give the values as keywords, as a mapping from symbols or names, or in declared order.
@@ -180,28 +141,7 @@ class GradientModel:
         UncertifiedError
             If they are neither proved nor refuted, unless `assume_convex`.
         """
-        ordered = self.ordered_values(values, named)
-        return GradientDistribution(self, ordered, self.certificate.check(ordered, assume_convex))
-
-    def ordered_values(self, values: Any, named: Mapping[str, Any] = {}) -> tuple[float, ...]:
-        """Return finite values of all the parameters, in declared order."""
-        names = [p.name for p in self.params]
-        if values is None or hasattr(values, "items"):
-            items = () if values is None else values.items()
-            pairs = [(getattr(key, "name", key), value) for key, value in items]
-        elif len(listed := np.array(values, dtype=object).ravel()) == len(names):
-            pairs = list(zip(names, listed, strict=True))
-        else:
-            raise InputError(f"{len(listed)} values were given, for the parameters {names}.")
-        pairs += named.items()
-        given = dict(pairs)
-        if len(given) < len(pairs):
-            raise InputError("a parameter is given twice. Give each one value.")
-        if unknown := sorted(map(str, given.keys() - set(names))):
-            raise InputError(f"{', '.join(unknown)} is not a parameter. The model has {names}.")
-        if missing := [name for name in names if name not in given]:
-            raise InputError(f"no value is given for {', '.join(missing)}. Give one for each.")
-        return tuple(_finite(name, given[name]) for name in names)
+        return GradientDistribution(self, self.ordered_values(values, named), assume_convex)
 
     def fit(
         self,
@@ -237,7 +177,7 @@ class GradientModel:
 
     @cached_property
     def _pickled(self) -> bytes:
-        return pickle.dumps((self.psi, self.variables, self.params, self.backend))
+        return pickle.dumps((self.psi, self.variables, self.params, self.backend, self.reference))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self._pickled,)
@@ -245,7 +185,10 @@ class GradientModel:
     def __repr__(self) -> str:
         terms = len(sp.Add.make_args(self.psi))
         shown = self.psi if terms <= _MOST_TERMS_SHOWN else f"<{terms} terms>"
-        return f"GradientModel({shown}, variables={self.variables}, params={self.params})"
+        reference = "" if self.reference is None else f", reference={self.reference}"
+        return (
+            f"GradientModel({shown}, variables={self.variables}, params={self.params}{reference})"
+        )
 
     def _repr_latex_(self) -> str:
         x, u = (display.listed(list(map(display.latex, s))) for s in (self.variables, self.params))
@@ -259,11 +202,33 @@ def _restore(pickled: bytes) -> GradientModel:
     return GradientModel(*pickle.loads(pickled))
 
 
-def _finite(name: str, value: Any) -> float:
-    try:
-        number = math.nan if isinstance(value, complex) else float(value)
-    except (TypeError, ValueError, OverflowError):
-        number = math.nan
-    if not math.isfinite(number):
-        raise InputError(f"{name} is {value!r}, but must be a finite real number.")
-    return number
+def _law(reference: Any, m: int) -> Product:
+    """Return the density of all m coordinates of g."""
+    if reference is None:
+        return Product((Normal(m),))
+    is_list = isinstance(reference, list | tuple)
+    factors = tuple(map(_factor, reference if is_list else [reference]))
+    law = Product(factors * m if not is_list and factors[0].width == 1 else factors)
+    if law.width != m:
+        raise InputError(
+            f"the reference has {law.width} variables, and the model {m}. Give one Reference for "
+            "all the variables, a list with one for each, or a distribution in as many."
+        )
+    return law
+
+
+def _factor(given: Any) -> Law:
+    if isinstance(given, GradientDistribution):
+        return DistributionLaw(given)
+    if not isinstance(given, Reference):
+        raise InputError(
+            f"the reference is of type {type(given).__name__}. Give a Reference, as in "
+            'sg.Reference("exp(-abs(y))/2", "y"), a GradientDistribution, or a list of those.'
+        )
+    if (given.support.inf, given.support.sup) != (-sp.oo, sp.oo):
+        raise InputError(
+            f"the reference lives on {given.support}, but an admissible potential is superlinear, "
+            "so g maps onto the whole space and not onto that support. Use a reference on the "
+            "whole line, such as that of the logarithm of a positive variable."
+        )
+    return given

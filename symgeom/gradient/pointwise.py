@@ -1,4 +1,4 @@
-"""What is computed from g and G at one point: the log density, and a move towards g(x) = y.
+"""What is computed from g and G at one point: the factors of G, and a move towards g(x) = y.
 
 Each is written once, as steps of a `Program`. The kernels and the exported source are printed
 from these.
@@ -17,7 +17,6 @@ Vector = Sequence[sp.Expr]
 
 _ENOUGH_DESCENT = 0.3
 _ROUNDING = 2.0**-48
-_DOMINANT = 1e19  # beside such a |g|², log det G is below rounding, and G may have overflowed
 
 
 class Factors:
@@ -83,13 +82,6 @@ def _dot(a: Vector, b: Vector) -> sp.Expr:
     return sp.Add(*(a_i * b_i for a_i, b_i in zip(a, b, strict=True)))
 
 
-def log_density(program: Program, g: Vector, log_determinant: sp.Expr) -> sp.Expr:
-    """Return log p = log φ(g) + log det G."""
-    square = program.let(_dot(g, g))
-    value = log_determinant - square / 2 - len(g) * sp.log(2 * sp.pi) / 2
-    return Select(square > _DOMINANT, -square / 2, value)
-
-
 @dataclass(frozen=True)
 class Search:
     """The state of Newton's method for g(x) = y, in the middle of a line search.
@@ -117,6 +109,16 @@ class Search:
     def flat(self) -> list[sp.Expr]:
         """Return the 3m + 5 numbers of the state."""
         return [*self.x, *self.base, *self.d, self.t, self.low, self.high, self.slope, self.done]
+
+
+class StateLayout:
+    """The rows of an array of searches: `Search.flat`, then y, then what a caller supplies."""
+
+    def __init__(self, m: int) -> None:
+        search = Search.at([sp.Dummy() for _ in range(m)])
+        flat = search.flat()
+        self.x, self.done, self.search = slice(m), flat.index(search.done), slice(len(flat))
+        self.y, self.supplied = slice(len(flat), len(flat) + m), slice(len(flat) + m, None)
 
 
 def advance(

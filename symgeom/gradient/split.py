@@ -115,7 +115,7 @@ class _Reader:
             return {(): expr} if isinstance(expr, sp.Expr) else None
         if expr.is_Symbol:
             return {(self.index[expr],): sp.S.One}
-        squared = expr.is_Pow and expr.exp.is_Number and float(expr.exp) == 2
+        squared = expr.is_Pow and expr.exp.is_Number and (expr.exp - 2).is_zero
         if not (expr.is_Add or expr.is_Mul or squared):
             return None
         result: Polynomial = {} if expr.is_Add else {(): sp.S.One}

@@ -13,9 +13,9 @@ import sympy as sp
 from numpy.typing import NDArray
 from scipy import sparse
 
-from symgeom.gradient.evaluator import Evaluator, Potential
-from symgeom.gradient.gram import feature_metric
+from symgeom.gradient.evaluator import Evaluator, PotentialAt
 from symgeom.gradient.jets import jet, prepared
+from symgeom.gradient.log_density import LogDensity
 from symgeom.gradient.seams import require_smooth_likelihood
 from symgeom.gradient.table import Table
 from symgeom.kernels import Program
@@ -32,8 +32,8 @@ Derived = dict[tuple[int, ...], sp.Expr]
 class Tangents:
     """The kernels for the first and second derivatives of a jet in the parameters."""
 
-    def __init__(self, evaluator: Evaluator) -> None:
-        self.evaluator, split = evaluator, evaluator.split
+    def __init__(self, evaluator: Evaluator, log_density: LogDensity) -> None:
+        self.evaluator, self.log_density, split = evaluator, log_density, evaluator.split
         self._index = {p: a for a, p in enumerate(split.params)}
         x, A = split.variables, split.quadratic.tolist()
         self._weights = [*split.linear, *(A[i][j] for i, j in linalg.pairs(len(x)))]
@@ -83,6 +83,11 @@ class Tangents:
         """Whether ψ is plainly affine in the parameters."""
         return not len(self.second[0])
 
+    @property
+    def is_convex(self) -> bool:
+        """Whether −log p is shown to be convex in the parameters (Sei's Theorem 4)."""
+        return self.is_flat and self.log_density.law.is_log_concave
+
     def first_derivatives(self) -> Derived:
         """Return every ∂ₐψ, in prepared form."""
         return self._first_of([*self._curved, *map(self._weighted, self._table.varying)])
@@ -111,167 +116,26 @@ class Tangents:
         return sparse.hstack([self._table.jacobian(values).T, own], format="csr")
 
 
-class Chart:
-    """The tangents at given values, of all the parameters or `only` of some."""
+class TangentsAt:
+    """The tangents at given values.
 
-    def __init__(self, tangents: Tangents, values: Array, only: Indices | None = None) -> None:
+    They are taken along all the parameters, or `only` along some: by their indices, or as the
+    columns of a matrix of directions.
+    """
+
+    def __init__(
+        self, tangents: Tangents, values: Array, only: Indices | Array | None = None
+    ) -> None:
         self.tangents = tangents
-        self.potential: Potential = tangents.evaluator.at(values)
-        chain = tangents.chain(values)
-        self.chain = chain if only is None or len(only) == len(values) else chain[only]
+        self.potential: PotentialAt = tangents.evaluator.at(values)
+        self.chain, self.is_mixed = tangents.chain(values), only is not None and only.ndim == 2
+        if only is not None and (self.is_mixed or len(only) < len(values)):
+            self.chain = (
+                sparse.csr_array(only.T) @ self.chain if self.is_mixed else self.chain[only]
+            )
         self.used = np.unique(self.chain.indices)
 
     @cached_property
     def used_chain(self) -> sparse.csr_array:
         """The columns of `chain` that are not zero."""
         return self.chain[:, self.used]
-
-
-class Frame:
-    """A block of points, shape (m, n), in a chart.
-
-    A whitened tangent is gₐ above the packed L⁻¹GₐL⁻ᵀ, for G = L Lᵀ, with the entries off the
-    diagonal scaled by √2. The dot product of two of them is the integrand of the g-metric.
-    """
-
-    def __init__(self, chart: Chart, x: Array) -> None:
-        self.chart, self.x, self.m = chart, x, len(x)
-        values, self._profiles = chart.potential.jet_and_profiles(x)
-        self.g, self._factor = values[: self.m], linalg.cholesky(linalg.unpack(values[self.m :]))
-
-    def log_density(self) -> Array:
-        """Return log p."""
-        square = np.einsum("in,in->n", self.g, self.g) + self.m * np.log(2 * np.pi)
-        return linalg.log_determinant(self._factor) - square / 2
-
-    @cached_property
-    def _whitener(self) -> Array:
-        return linalg.invert_lower(self._factor)
-
-    @cached_property
-    def _inverse(self) -> Array:
-        """The packed G⁻¹."""
-        R, out = self._whitener, np.empty((len(linalg.pairs(self.m)), self.x.shape[1]))
-        for i, rows in enumerate(np.split(out, np.cumsum(range(1, self.m)))):
-            np.einsum("kn,kjn->jn", R[i:, i], R[i:, : i + 1], out=rows)
-        return out
-
-    @cached_property
-    def _covector(self) -> Array:
-        """The derivative of log p in the jet: −g above the packed G⁻¹, doubled off the diagonal."""
-        i, j = linalg.triangle(self.m)
-        return np.concatenate([-self.g, self._inverse * np.where(i == j, 1.0, 2.0)[:, np.newaxis]])
-
-    def _jets(self, runner: Runner | None) -> Array:
-        shape = -1, self.m + len(linalg.pairs(self.m)), self.x.shape[1]
-        jets = runner.run(self.x, self.chart.potential.values) if runner else np.empty(0)
-        return jets.reshape(shape)
-
-    def scores(self) -> Array:
-        """Return ∂ₐ log p = −g·gₐ + tr(G⁻¹Gₐ), with shape (d, n)."""
-        m, x, potential, (i, j) = self.m, self.x, self.chart.potential, linalg.triangle(self.m)
-        v, H = self._covector[:m], self._covector[m:]
-        quadratic = H + v[i] * x[j] + v[j] * x[i] * (i != j)[:, np.newaxis]
-        slopes, bends = self._profiles
-        ridges = slopes * (potential.directions @ v) + bends * (potential.squares @ H)
-        own = self._paired(self.chart.tangents.first[1])
-        return self.chart.chain @ np.concatenate([v, quadratic, ridges, own])
-
-    def score_sum(self) -> Array:
-        """Return the sum of `scores` over the points, by matrix products."""
-        m, potential, (i, j) = self.m, self.chart.potential, linalg.triangle(self.m)
-        v, H, (slopes, bends) = self._covector[:m], self._covector[m:], self._profiles
-        outer = v @ self.x.T
-        quadratic = H.sum(axis=1) + outer[i, j] + outer[j, i] * (i != j)
-        ridges = np.vecdot(slopes @ v.T, potential.directions)
-        ridges += np.vecdot(bends @ H.T, potential.squares)
-        own = self._paired(self.chart.tangents.first[1]).sum(axis=1)
-        return self.chart.chain @ np.concatenate([v.sum(axis=1), quadratic, ridges, own])
-
-    def metric_sum(self, weights: Array) -> Array:
-        """Return the weighted sum of the integrand of the g-metric, where no term is curved."""
-        chart, size = self.chart, len(self._covector)
-        ridges = chart.used[chart.used >= size] - size
-        given = chart.potential.directions[ridges], self._profiles[:, ridges], weights
-        metric = feature_metric(self.x, linalg.unpack(self._inverse), *given)
-        chain = chart.chain[:, np.r_[:size, size + ridges]]
-        return chain @ (chain @ metric).T
-
-    def second_scores(self) -> Array:
-        """Return −g·g_ab + tr(G⁻¹G_ab), for the pairs of `Tangents.second`."""
-        return self._paired(self.chart.tangents.second[1])
-
-    def _paired(self, runner: Runner | None) -> Array:
-        return np.einsum("akn,kn->an", self._jets(runner), self._covector)
-
-    def whitened(self) -> Array:
-        """Return the whitened tangents, with shape (d, jet, n)."""
-        m, n, R = self.m, self.x.shape[1], self._whitener
-        size, directions = m + len(linalg.pairs(m)), self.chart.potential.directions
-        used = self.chart.used
-        Z = np.zeros((len(used), size, n))
-        cuts = np.searchsorted(used, [m, size, size + len(directions)])
-        (linear, quadratic, ridges, own), Zs = np.split(used, cuts), np.split(Z, cuts)
-        Zs[0][np.arange(len(linear)), linear] = 1
-
-        i, j = (index[quadratic - m] for index in linalg.triangle(m))
-        Zs[1][np.arange(len(i)), i], Zs[1][np.arange(len(i)), j] = self.x[j], self.x[i]
-        u, v = R.swapaxes(0, 1)[i], R.swapaxes(0, 1)[j] * np.where(i == j, 0.5, 1)[:, None, None]
-        _outer(u, v, Zs[1][:, m:])
-        Zs[1][:, m:] += _outer(v, u, np.empty_like(Zs[1][:, m:]))
-
-        w, (slopes, bends) = directions[ridges - size], self._profiles[:, ridges - size, np.newaxis]
-        np.multiply(w[:, :, np.newaxis], slopes, out=Zs[2][:, :m])
-        u = np.matmul(w, R).swapaxes(0, 1)
-        _outer(u * bends, u, Zs[2][:, m:])
-
-        if len(own):
-            jets = self._jets(self.chart.tangents.first[1])
-            Zs[3][:] = self._whiten(jets[own - size - len(directions)])
-        return (self.chart.used_chain @ Z.reshape(len(used), size * n)).reshape(-1, size, n)
-
-    def second_whitened(self) -> Array:
-        """Return the whitened second tangents, with shape (d, d, jet, n)."""
-        keys, runner = self.chart.tangents.second
-        Z, (a, b), d = (
-            self._whiten(self._jets(runner)),
-            keys.reshape(-1, 2).T,
-            self.chart.chain.shape[0],
-        )
-        full = np.zeros((d, d, *Z.shape[1:]))
-        full[a, b] = full[b, a] = Z
-        return full
-
-    def products(self, whitened: Array) -> Array:
-        """Return (Bₐ B_b + B_b Bₐ)/2 as whitened vectors, with shape (d, d, jet, n)."""
-        m, B, (i, j) = self.m, matrices(whitened, self.m), linalg.triangle(self.m)
-        product = np.einsum("apkn,bpkn->abpn", B[:, i], B[:, j])
-        out = np.zeros((len(B), *whitened.shape))
-        out[:, :, m:] = (product + product.swapaxes(0, 1)) / 2 * _scales(m)
-        return out
-
-    def _whiten(self, jets: Array) -> Array:
-        m, R, (i, j) = self.m, self._whitener, linalg.triangle(self.m)
-        half = np.einsum("ikn,akln->ailn", R, linalg.unpack(jets[:, m:], axis=1))
-        jets[:, m:] = np.einsum("ailn,jln->aijn", half, R)[:, i, j] * _scales(m)
-        return jets
-
-
-def _scales(m: int) -> Array:
-    i, j = linalg.triangle(m)
-    return np.where(i == j, 1, np.sqrt(2))[:, np.newaxis]
-
-
-def matrices(whitened: Array, m: int) -> Array:
-    """Return the matrices L⁻¹GₐL⁻ᵀ, shape (..., m, m, n), of whitened tangents."""
-    return linalg.unpack(whitened[..., m:, :] / _scales(m), axis=whitened.ndim - 2)
-
-
-def _outer(u: Array, v: Array, out: Array) -> Array:
-    """Write the scaled lower triangle of u vᵀ, for u and v of shape (k, m, n)."""
-    scaled = np.sqrt(2) * u
-    for i in range(u.shape[1]):
-        start = i * (i + 1) // 2
-        np.multiply(scaled[:, i, np.newaxis], v[:, :i], out=out[:, start : start + i])
-        np.multiply(u[:, i], v[:, i], out=out[:, start + i])
-    return out

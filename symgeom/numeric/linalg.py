@@ -98,7 +98,11 @@ def unit_diagonal(matrix: Array) -> tuple[Array, Array]:
     return matrix / np.outer(scale, scale), scale
 
 
-def null_support(matrix: Array) -> NDArray[np.bool_]:
-    """Return which coordinates move along the flat or negative directions of a symmetric matrix."""
+def null_support(matrix: Array, definite: bool = True) -> NDArray[np.bool_]:
+    """Return which coordinates move along the flat directions of a symmetric matrix.
+
+    If it should be `definite`, negative directions count as flat.
+    """
     values, vectors = np.linalg.eigh(unit_diagonal(matrix)[0])
-    return np.linalg.norm(vectors[:, values < 2e-15 * (4 + len(values))], axis=1) > 1e-3
+    is_flat = (values if definite else np.abs(values)) < 2e-15 * (4 + len(values))
+    return np.linalg.norm(vectors[:, is_flat], axis=1) > 1e-3

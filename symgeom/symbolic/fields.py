@@ -129,6 +129,40 @@ class Field(sp.Atom):
         return stem + (f"_{{{names}}}" if names else "") + ("^{-1}" if self.inverted else "")
 
 
+class ReferenceField(sp.Atom):
+    """V = −log q, for a `law` that has a `width`, `is_normal` and `log_density(symbols)`."""
+
+    law: Any
+    symbols: sp.Tuple
+    formula: sp.Expr
+
+    def __new__(cls, law: Any) -> "ReferenceField":
+        self = super().__new__(cls)
+        self.law, self.symbols = law, sp.Tuple(*sp.symbols(f"y1:{law.width + 1}", real=True))
+        self.formula = -law.log_density(self.symbols)
+        return self
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return (self.law,)
+
+    def _hashable_content(self) -> tuple[Any, ...]:
+        return (self.formula,)
+
+    def derivatives(self, order: int) -> dict[tuple[int, ...], sp.Expr]:
+        """Return the derivatives of this order that do not vanish, by their sorted indices."""
+        if not order:
+            return {(): self.formula}
+        return {
+            (*indices, k): _derivative(entry, self.symbols[k])
+            for indices, entry in self.derivatives(order - 1).items()
+            for k in range(max(indices, default=0), len(self.symbols))
+            if self.symbols[k] in _held(entry)
+        }
+
+    def _sympystr(self, printer: Any) -> str:
+        return "V"
+
+
 def _entrywise(function: Any, rows: sp.Tuple) -> sp.Tuple:
     images = {entry: function(entry) for entry in {entry for row in rows for entry in row}}
     return sp.Tuple(*(sp.Tuple(*(images[entry] for entry in row)) for row in rows))

@@ -16,8 +16,9 @@ tr(G^-1 G_a)
 -2.0
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, reduce
+from itertools import permutations
 from typing import Any
 
 import mpmath
@@ -27,12 +28,15 @@ from sympy.printing.pretty.pretty_symbology import pretty_use_unicode
 from sympy.printing.pretty.stringpict import prettyForm
 
 from symgeom.errors import InputError
-from symgeom.symbolic.fields import Field, Point
+from symgeom.symbolic.fields import Field, Point, ReferenceField
+from symgeom.symbolic.log_density import log_density, normal_log_density
 
 MAX_PRODUCTS = 5040
 """The most products that `doit` writes for one determinant: those of a full 7 × 7 matrix."""
 
 Rows = Sequence[Sequence[Any]]
+Change = Callable[[Field], Field | None]
+"""How each field, or the matrix behind an inverse, moves. None stands for zero."""
 
 
 class Folded(sp.Expr):
@@ -49,7 +53,7 @@ class Folded(sp.Expr):
     @property
     def fields(self) -> tuple[Field, ...]:
         """The factors, in order."""
-        return self.args[1:]
+        return tuple(arg for arg in self.args if isinstance(arg, Field))
 
     @property
     def matrices(self) -> dict[str, sp.ImmutableMatrix]:
@@ -71,11 +75,15 @@ class Folded(sp.Expr):
 
     def partial(self, k: int) -> sp.Expr:
         """Return the derivative by the fields' symbol number `k`."""
+        return self.varied(lambda field: field.partial(k))
+
+    def varied(self, change: Change) -> sp.Expr:
+        """Return the derivative along a change of the fields."""
         terms = []
-        for i, field in enumerate(self.fields):
-            if (change := field.partial(k)) is not None:
-                middle = (field, change, field) if field.inverted else (change,)
-                term = self.func(self.point, *self.fields[:i], *middle, *self.fields[i + 1 :])
+        for i, field in enumerate(self.args):
+            if isinstance(field, Field) and (moved := change(field)) is not None:
+                middle = (field, moved, field) if field.inverted else (moved,)
+                term = self.func(*self.args[:i], *middle, *self.args[i + 1 :])
                 terms.append(-term if field.inverted else term)
         return sp.Add(*terms)
 
@@ -189,9 +197,9 @@ class Trace(Folded):
 class LogDet(Folded):
     """``LogDet(point, G)`` is log det G."""
 
-    def partial(self, k: int) -> sp.Expr:
-        change = self.fields[0].partial(k)
-        return sp.S.Zero if change is None else Trace(self.point, self.fields[0].inverse, change)
+    def varied(self, change: Change) -> sp.Expr:
+        moved = change(self.fields[0])
+        return sp.S.Zero if moved is None else Trace(self.point, self.fields[0].inverse, moved)
 
     def doit(self, **hints: Any) -> sp.Expr:
         return sp.log(_determinant(self.fields[0].at(self.point)))
@@ -204,22 +212,57 @@ class LogDet(Folded):
         return (r"\log\det " if style == "latex" else "log det ") + names[0]
 
 
+class Form(Folded):
+    """``Form(point, V, g, u, v)`` is V″(g)[u, v], and so on for any number of directions."""
+
+    def __new__(cls, point: Point, V: ReferenceField, g: Field, *directions: Field) -> "Form":
+        return super().__new__(cls, point, V, g, *sorted(directions, key=lambda u: u.order))
+
+    def varied(self, change: Change) -> sp.Expr:
+        head, (g, *directions) = self.args[:3], self.fields
+        terms = [] if (moved := change(g)) is None else [Form(*self.args, moved)]
+        for i, u in enumerate(directions):
+            if (moved := change(u)) is not None:
+                terms.append(Form(*head, *directions[:i], moved, *directions[i + 1 :]))
+        return sp.Add(*terms)
+
+    def _contracted(self) -> sp.Expr:
+        V, (g, *directions) = self.args[1], ([e for (e,) in f.at(self.point)] for f in self.fields)
+        at, terms = dict(zip(V.symbols, g, strict=True)), []
+        for indices, entry in V.derivatives(len(directions)).items():
+            orders = (zip(directions, order, strict=True) for order in set(permutations(indices)))
+            products = (sp.Mul(*(u[i] for u, i in pairs)) for pairs in orders)
+            terms.append(entry.xreplace(at) * sp.Add(*products))
+        return sp.Add(*terms)
+
+    def doit(self, **hints: Any) -> sp.Expr:
+        return self._contracted().replace(lambda e: isinstance(e, Folded), lambda e: e.doit())
+
+    def _numeric(self) -> Any:
+        return _number(self._contracted(), mpmath.mp.prec)
+
+    def _write(self, names: list[str], style: str) -> str:
+        g, *directions = names
+        primes = "'" * len(directions)
+        return f"V{primes}({g})" + (f"[{', '.join(directions)}]" if directions else "")
+
+
 class Density(Folded):
-    """``Density(point, psi, g, G)`` is p = φ(g) det G, for the 1 × 1 field psi."""
+    """``Density(point, V, psi, g, G)`` is p = q(g) det G, for V = −log q and the 1 × 1 psi."""
 
     def logarithm(self) -> sp.Expr:
-        """Return log p, folded."""
-        _, g, G = self.fields
-        constant = len(g.rows) * sp.log(2 * sp.pi) / 2
-        return LogDet(self.point, G) - Dot(self.point, g, g) / 2 - constant
+        """Return log p, folded. Under the standard normal, V is written out."""
+        point, V, _, g, G = self.args
+        if V.law.is_normal:
+            return log_density(normal_log_density(Dot(point, g, g), len(g.rows)), LogDet(point, G))
+        return log_density(-Form(point, V, g), LogDet(point, G))
 
     def score(self, k: int) -> sp.Expr:
         """Return the derivative of log p by symbol number `k`."""
-        terms = (term.as_coeff_Mul() for term in self.logarithm().args if term.has(Folded))
-        return sp.Add(*(c * node.partial(k) for c, node in terms))
+        return varied(self.logarithm(), lambda field: field.partial(k))
 
-    def partial(self, k: int) -> sp.Expr:
-        return self * self.score(k)
+    def varied(self, change: Change) -> sp.Expr:
+        return self * varied(self.logarithm(), change)
 
     def doit(self, **hints: Any) -> sp.Expr:
         return sp.exp(self.logarithm().doit())
@@ -229,6 +272,12 @@ class Density(Folded):
 
     def _write(self, names: list[str], style: str) -> str:
         return "p"
+
+
+def varied(expr: sp.Expr, change: Change) -> sp.Expr:
+    """Return the derivative of a sum of constants and multiples of nodes along a change."""
+    terms = (term.as_coeff_Mul() for term in sp.Add.make_args(expr))
+    return sp.Add(*(c * node.varied(change) for c, node in terms if isinstance(node, Folded)))
 
 
 def _order(fields: Sequence[Field]) -> list[tuple[Any, ...]]:
@@ -243,15 +292,16 @@ def _product(left: Rows, right: Rows, total: Any) -> Rows:
     ]
 
 
+def _number(entry: sp.Expr, prec: int) -> Any:
+    value = entry.evalf(mpmath.libmp.prec_to_dps(prec))
+    if not value.is_finite:
+        raise TypeError(value)
+    return value._to_mpmath(prec, allow_ints=False)
+
+
 @lru_cache(maxsize=1024)
 def _numbers(field: Field, point: Point, prec: int) -> Rows:
-    def number(entry: sp.Expr) -> Any:
-        value = entry.evalf(mpmath.libmp.prec_to_dps(prec))
-        if not value.is_finite:
-            raise TypeError(value)
-        return value._to_mpmath(prec, allow_ints=False)
-
-    rows = [[number(entry) for entry in row] for row in field.at(point)]
+    rows = [[_number(entry, prec) for entry in row] for row in field.at(point)]
     return mpmath.inverse(mpmath.matrix(rows)).tolist() if field.inverted else rows
 
 

@@ -5,6 +5,7 @@ import pytest
 import sympy as sp
 
 from symgeom.errors import InputError
+from symgeom.gradient.fisher import fisher_metric
 from symgeom.gradient.formulas import Formulas
 from symgeom.gradient.split import split_potential
 
@@ -165,13 +166,13 @@ def test_the_fisher_metric_of_a_normal_model_is_the_textbook_one(m):
         len(steps),
         lambda i, j: means[i].dot(inverse**-2 * means[j]) + (spreads[i] * spreads[j]).trace() / 2,
     )
-    assert model.fisher().xreplace(values).doit() == expected
+    assert fisher_metric(model).xreplace(values).doit() == expected
 
 
 def test_a_multiple_of_any_potential_has_a_closed_form():
     model = formulas(s * (x**2 + sp.cosh(x + y) + y**4 + y**2) + b * x, [x, y], [s, b])
     expected = sp.Matrix([[(b**2 + 4) / s**2, -b / s], [-b / s, 1]])
-    assert (model.fisher() - expected).expand().is_zero_matrix
+    assert (fisher_metric(model) - expected).expand().is_zero_matrix
 
 
 @pytest.mark.parametrize(
@@ -187,21 +188,21 @@ def test_the_fisher_metric_is_the_mean_of_the_g_metric(psi):
     integrand = (sp.exp(model.log_density()) * model.metric("g")).doit().subs(values)
     grid = np.linspace(-9, 9, 901)
     expected = [np.sum(sp.lambdify(x, entry)(grid)) * 0.02 for entry in integrand]
-    found = [float(entry) for entry in model.fisher().subs(values)]
+    found = [float(entry) for entry in fisher_metric(model).subs(values)]
     assert found == pytest.approx(expected, rel=1e-8, abs=1e-10)
 
 
 @pytest.mark.parametrize("shape", [sp.cosh(y), y**4 / 4 + y**2 / 2])
 def test_location_and_scale_come_out_of_the_integrals(shape):
-    metric = formulas(s * shape.subs(y, (x - a) / s), [x], [a, s]).fisher()
+    metric = fisher_metric(formulas(s * shape.subs(y, (x - a) / s), [x], [a, s]))
     assert not (metric * s**2).expand().free_symbols
 
 
 def test_a_fisher_integral_in_two_variables_evaluates_and_differentiates():
     # Turning the plane by 45 degrees separates the variables and keeps the metric.
     bend = x**2 / 2 + y**2 / 2
-    coupled = formulas(bend + s * (x + y) ** 4 / 4 + b * z**2, [x, y, z], [s, b]).fisher()
-    turned = formulas(bend + s * x**4 + b * z**2, [x, y, z], [s, b]).fisher()
+    coupled = fisher_metric(formulas(bend + s * (x + y) ** 4 / 4 + b * z**2, [x, y, z], [s, b]))
+    turned = fisher_metric(formulas(bend + s * x**4 + b * z**2, [x, y, z], [s, b]))
     assert coupled[:, 1] == sp.Matrix([0, 2 / b**2])
     assert pickle.loads(pickle.dumps(coupled)) == coupled
     for order in (0, 1):

@@ -33,6 +33,7 @@ def export(
     ----------
     source : GradientModel, GradientDistribution, Kernel, or anything that `compile` takes
         A model gives ``logpdf``, ``to_normal`` and ``score``, and for C and NumPy ``from_normal``.
+        Under another reference the two maps are ``to_reference`` and ``from_reference``.
         A distribution gives the same, with its values as the default parameters. The others give
         one function.
     target : {"c", "numpy", "jax", "torch"}
@@ -100,11 +101,11 @@ def _of_model(
     source: GradientModel | GradientDistribution, prefix: str, guarded: bool, language: str
 ) -> tuple[Unit, list[str]]:
     model, dist = (source, None) if isinstance(source, GradientModel) else (source.model, source)
-    made = ModelRoutines(model.split, prefix, guarded)
+    made = ModelRoutines(model.split, model.lowering.declared, prefix, guarded)
     if dist is None and not model.params:
         dist = model(assume_convex=True)  # raises if there is no density to export
     unit = Unit(
-        [made.logpdf(), made.to_normal(), made.score()],
+        [made.logpdf(), made.to_normal(), *([made.score()] if model.law.smoothness else [])],
         len(model.params),
         dist.values if dist else None,
         [group.rows for group in made.groups],

@@ -12,6 +12,7 @@ from symgeom import __version__
 from symgeom.gradient.model import GradientModel
 from symgeom.io.exported.layout import WIDTH, Unit
 from symgeom.kernels.declared import Declared
+from symgeom.symbolic.fields import ReferenceField
 
 _MOST_TERMS, _MOST_ENTRIES, _MOST_CHARACTERS = 200, 100, 20_000
 
@@ -19,11 +20,13 @@ _MOST_TERMS, _MOST_ENTRIES, _MOST_CHARACTERS = 200, 100, 20_000
 def model_header(model: GradientModel, proof: str | None, unit: Unit, language: str) -> list[str]:
     """Return the lines that give ψ, the order of the arguments, the condition and the cost."""
     subject = "at the default values" if model.params else "as it stands"
+    q = "phi" if model.law.is_normal else "q"
     return _lines(
         f"A gradient model for {language}, written by symgeom {__version__}.",
-        "The density is phi(g) det G, with the gradient g and the Hessian G of",
+        f"The density is {q}(g) det G, with the gradient g and the Hessian G of",
         "",
         f"psi = {_formula(model.psi)}",
+        *([] if q == "phi" else [f"log q(y) = {_formula(-ReferenceField(model.law).formula)}"]),
         "",
         *_arguments(model.variables, model.params, unit.defaults),
         *([f"Admissible {subject} ({proof})."] if proof else []),

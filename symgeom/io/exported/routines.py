@@ -9,6 +9,7 @@ from symgeom.errors import InputError
 from symgeom.gradient import pointwise
 from symgeom.gradient.evaluator import Evaluator
 from symgeom.gradient.jets import jet, potential_jet
+from symgeom.gradient.log_density import LogDensity
 from symgeom.gradient.pointwise import Factors, Search, Vector
 from symgeom.gradient.split import Split
 from symgeom.gradient.tangents import Tangents
@@ -33,7 +34,8 @@ def expression_routine(declared: Declared, name: str, guarded: bool) -> Routine:
 class ModelRoutines:
     """The routines of one potential. With `guarded`, they are safe to differentiate."""
 
-    def __init__(self, split: Split, prefix: str, guarded: bool) -> None:
+    def __init__(self, split: Split, declared: LogDensity, prefix: str, guarded: bool) -> None:
+        self.declared, self._image = declared, "normal" if declared.law.is_normal else "reference"
         self.prefix, self.guarded, self.m = prefix, guarded, len(split.variables)
         self._plan = partial(guarded_plan, cusps=True) if guarded else make_plan
         if self.m > MOST_VARIABLES:
@@ -56,12 +58,12 @@ class ModelRoutines:
         g, G = values[: self.m], values[self.m :]
         square = program.let(_dot(g, g))
         if self.guarded:  # where log det G is left out, a singular G must not reach the gradient
-            is_left_out = pointwise.log_density(program, g, sp.S.Zero).args[0]
+            is_left_out = self.declared.steps(program, g, sp.S.Zero).args[0]
             G = [
                 program.let(Select(is_left_out, int(i == j), entry))
                 for (i, j), entry in zip(pairs(self.m), G, strict=True)
             ]
-        value = pointwise.log_density(program, g, Factors(program, G, self.m).log_determinant())
+        value = self.declared.steps(program, g, Factors(program, G, self.m).log_determinant())
         given = [*self.split.variables, *self.split.params]
         # NaN in g from arguments that hold none is what remains of an overflow.
         value = Select(
@@ -75,8 +77,8 @@ class ModelRoutines:
         """Return the routine of g."""
         program, totals, values = self._start(self.split.variables)
         return Routine(
-            f"{self.prefix}to_normal",
-            "The gradient g of psi, which is standard normal under the model",
+            f"{self.prefix}to_{self._image}",
+            f"The gradient g of psi, which has the {self._image} distribution under the model",
             self.x,
             self._block(program, self.x + totals, values[: self.m]),
             (self.m,),
@@ -86,20 +88,21 @@ class ModelRoutines:
         )
 
     def score(self) -> Routine:
-        """Return the routine of ∂ₐ log p, which pairs the jet of ∂ₐψ with −g and G⁻¹."""
+        """Return the routine of ∂ₐ log p, which pairs the jet of ∂ₐψ with the slopes of log p."""
         m, (program, totals, values) = self.m, self._start(self.split.variables)
         factors = Factors(program, values[m:], m)
         inverse = [factors.solve(list(column)) for column in sp.eye(m).tolist()]
-        covector = [-g_i for g_i in values[:m]]
-        covector += [program.let((1 if i == j else 2) * inverse[j][i]) for i, j in pairs(m)]
+        covector = list(self.declared.derivatives(program, values[:m], 1).values())
+        kappa = self.declared.determinant_weight
+        covector += [program.let(kappa * (1 + (i != j)) * inverse[j][i]) for i, j in pairs(m)]
         weights = [sp.Dummy() for _ in covector]
         carried = [f"by_{entry}" for entry in self.entries]
         spreads = [
-            self._loop(group, _scores(group.split, weights), weights, carried)
+            self._loop(group, self._scores(group.split, weights), weights, carried)
             for group in self.groups
             if group.split.params
         ]
-        outputs = _scores(self.split, covector) + (covector if spreads else [])
+        outputs = self._scores(self.split, covector) + (covector if spreads else [])
         sums = self._sums() if self.split.params else []
         return Routine(
             f"{self.prefix}score",
@@ -118,12 +121,20 @@ class ModelRoutines:
         m, now, tolerance = self.m, Search.at(self.split.variables), sp.Dummy()
         y, state = [sp.Dummy() for _ in range(m)], now.flat()
         program, totals, values = self._start([*state, *y, tolerance])
-        after = pointwise.newton_move(program, now, values, y, tolerance)
+        unit = sp.Rational(self.declared.law.unit)
+        after = pointwise.newton_move(program, now, values, y, unit * tolerance)
         names = self.x + [_field_name(now, s) for s in state[m:]] + numbered("y", m) + ["tolerance"]
         block = self._block(program, names + totals, after.flat())
         summary = "One move of Newton's method with a line search, towards g(x) = y"
         move = Routine("_move", summary, names, block, (len(state),), self._sums(), totals)
-        return Inverse(f"{self.prefix}from_normal", move, m, state.index(now.done))
+        return Inverse(f"{self.prefix}from_{self._image}", move, m, state.index(now.done))
+
+    def _scores(self, split: Split, covector: Vector) -> list[sp.Expr]:
+        derived = Tangents(Evaluator(split), self.declared).first_derivatives()
+        return [
+            _dot(covector, jet(derived[a,], split.variables)) if (a,) in derived else sp.S.Zero
+            for a in range(len(split.params))
+        ]
 
     def _start(self, inputs: Vector) -> tuple[Program, list[str], list[sp.Expr]]:
         """Return a program, the names of the groups' totals that it also takes, and the jet."""
@@ -158,14 +169,6 @@ class ModelRoutines:
         program = Program(inputs, group.split.params, steps.definitions if steps else [])
         plan, rows = self._plan(program, outputs), group.rows
         return rows, Block(plan, [*self.x, *names, *rows.number_names, *rows.param_names])
-
-
-def _scores(split: Split, covector: Vector) -> list[sp.Expr]:
-    derived = Tangents(Evaluator(split)).first_derivatives()
-    return [
-        _dot(covector, jet(derived[a,], split.variables)) if (a,) in derived else sp.S.Zero
-        for a in range(len(split.params))
-    ]
 
 
 def _dot(a: Vector, b: Vector) -> sp.Expr:

@@ -10,7 +10,8 @@ import sympy as sp
 from numpy.testing import assert_allclose
 
 import symgeom as sg
-from symgeom.gradient.tangents import Chart, Frame
+from symgeom.gradient.batch import Batch
+from symgeom.gradient.tangents import TangentsAt
 
 JAX, TORCH = (pytest.param(name, marks=pytest.mark.slow) for name in ("jax", "torch"))
 with_inverse = pytest.mark.parametrize("target", ["c", "numpy"])
@@ -85,7 +86,7 @@ def case(name):
 def library_scores(model, values, points):
     with np.errstate(all="ignore"):
         points = np.array(points, dtype=float)
-        return Frame(Chart(model.tangents, np.array(values, dtype=float)), points.T).scores().T
+        return Batch(TangentsAt(model.tangents, np.array(values, dtype=float)), points.T).scores().T
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -1,0 +1,123 @@
+"""A declared potential and reference, with the parts that are derived from them on first use."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symgeom.errors import InputError
+from symgeom.gradient.certificate import Certificate, require_differentiable
+from symgeom.gradient.evaluator import Evaluator
+from symgeom.gradient.feasible import CertifiedSet
+from symgeom.gradient.formulas import Formulas
+from symgeom.gradient.laws import Product
+from symgeom.gradient.log_density import LogDensity
+from symgeom.gradient.lowering import ByArrays, lowering_for
+from symgeom.gradient.seams import require_wide_branches
+from symgeom.gradient.split import Split, split_potential
+from symgeom.gradient.tangents import Tangents
+from symgeom.gradient.transport import Transport
+from symgeom.kernels.declared import unfold
+from symgeom.numeric.blocks import Array
+from symgeom.symbolic.declaration import Symbols
+
+
+@dataclass(frozen=True, repr=False)
+class ModelBase:
+    """The part of `GradientModel` that its distributions, its fit and its exports work with."""
+
+    psi: sp.Expr
+    variables: Symbols
+    params: Symbols
+    backend: str
+    law: Product
+
+    def __post_init__(self) -> None:
+        require_wide_branches(self.psi, self.variables)
+        require_differentiable(self.split)
+
+    @cached_property
+    def _real(self) -> dict[sp.Symbol, sp.Symbol]:
+        """The symbols that are replaced inside, as they do not assume what the model does."""
+        real = {x: sp.Symbol(x.name, real=True) for x in self.variables}
+        for p in self.params:
+            sign = "positive" if p.is_positive else "nonnegative" if p.is_nonnegative else "real"
+            real[p] = sp.Symbol(p.name, **{sign: True})
+        return {given: inner for given, inner in real.items() if given != inner}
+
+    @cached_property
+    def _real_psi(self) -> sp.Expr:
+        return unfold(self.psi.xreplace(self._real))
+
+    def _in_given_symbols(self, result: Any) -> Any:
+        given = {inner: symbol for symbol, inner in self._real.items()}
+        return result.xreplace(given) if given and result is not None else result
+
+    @cached_property
+    def split(self) -> Split:
+        """ψ as a quadratic, ridge terms and a rest, in real symbols."""
+        inner = ([self._real.get(s, s) for s in group] for group in (self.variables, self.params))
+        return split_potential(self._real_psi, *inner)
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.split, self.backend)
+
+    @cached_property
+    def tangents(self) -> Tangents:
+        return Tangents(self.evaluator, self.lowering.declared)
+
+    @cached_property
+    def lowering(self) -> ByArrays:
+        return lowering_for(self.evaluator, LogDensity(self.law))
+
+    def density_at(self, values: Sequence[float] | Array) -> Transport:
+        """Return the density at values in declared order, without certifying them."""
+        return Transport(self.lowering, values)
+
+    @cached_property
+    def certificate(self) -> Certificate:
+        return Certificate(self.split)
+
+    @cached_property
+    def feasible_set(self) -> CertifiedSet | None:
+        region = self.certificate.region
+        return None if region is None else CertifiedSet(region, self.split.params)
+
+    @cached_property
+    def formulas(self) -> Formulas:
+        return Formulas(self._real_psi, self.split, self.law)
+
+    def ordered_values(self, values: Any, named: Mapping[str, Any] = {}) -> tuple[float, ...]:
+        """Return finite values of all the parameters, in declared order."""
+        names = [p.name for p in self.params]
+        if values is None or hasattr(values, "items"):
+            items = () if values is None else values.items()
+            pairs = [(getattr(key, "name", key), value) for key, value in items]
+        elif len(listed := np.array(values, dtype=object).ravel()) == len(names):
+            pairs = list(zip(names, listed, strict=True))
+        else:
+            raise InputError(f"{len(listed)} values were given, for the parameters {names}.")
+        pairs += named.items()
+        given = dict(pairs)
+        if len(given) < len(pairs):
+            raise InputError("a parameter is given twice. Give each one value.")
+        if unknown := sorted(map(str, given.keys() - set(names))):
+            raise InputError(f"{', '.join(unknown)} is not a parameter. The model has {names}.")
+        if missing := [name for name in names if name not in given]:
+            raise InputError(f"no value is given for {', '.join(missing)}. Give one for each.")
+        return tuple(_finite(name, given[name]) for name in names)
+
+
+def _finite(name: str, value: Any) -> float:
+    try:
+        number = math.nan if isinstance(value, complex) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise InputError(f"{name} is {value!r}, but must be a finite real number.")
+    return number

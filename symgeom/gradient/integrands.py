@@ -1,0 +1,154 @@
+"""Weighted sums over points of the integrands of the score, the metrics and the connections.
+
+Each function takes a batch and the weights of its points. It returns the sum stacked on the sum of
+a bound on the integrand's size, as `symgeom.numeric.quadrature` asks.
+
+Each is a derivative of −log p in (g, G), applied to tangents. Below, V = −log q and Bₐ = G⁻¹Gₐ.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from symgeom.gradient.batch import Batch
+from symgeom.gradient.tangents import TangentsAt
+from symgeom.gradient.transport import Transport
+from symgeom.numeric.blocks import Array
+
+Integrand = Callable[[Batch, Array], Array]
+
+_BLOCK_DOUBLES = 2**18
+
+
+def total(
+    integrand: Integrand, at: TangentsAt, points: Array, weights: Array | None = None
+) -> Array:
+    """Return the sum of an integrand over points of shape (n, m), by blocks of bounded memory."""
+    if integrand is g_metric and _sums_by_feature(at, points):
+        integrand = _g_metric_by_feature
+    size = _block_size(integrand, at)
+    result = np.zeros(())
+    with np.errstate(all="ignore"):
+        for start in range(0, len(points), size):
+            x = np.ascontiguousarray(points[start : start + size].T)
+            w = np.ones(x.shape[1]) if weights is None else weights[start : start + size]
+            result = result + integrand(Batch(at, x), w)
+    return result
+
+
+def mean_under(
+    integrand: Integrand, at: TangentsAt, under: Transport, tolerance: float | None = None
+) -> Array:
+    """Return the mean of an integrand under a distribution."""
+    return under.mean(partial(total, integrand, at), tolerance)
+
+
+def _sums_by_feature(at: TangentsAt, points: Array) -> bool:
+    """Whether to sum the metric of the features first, and only then combine them.
+
+    That needs every term to be a feature, and few features to a parameter. It also squares any
+    cancellation between the features, as happens in (x − μ)² when the points lie far from 0.
+    """
+    if at.is_mixed or len(at.tangents.first[0]) or len(at.used) > 2 * at.chain.shape[0]:
+        return False
+    some = points[:256]
+    return len(some) > 0 and bool((np.abs(some.mean(axis=0)) < 50 * some.std(axis=0)).all())
+
+
+def _block_size(integrand: Integrand, at: TangentsAt) -> int:
+    (d, features), m = at.chain.shape, at.potential.m
+    if integrand in (likelihood, score, m_metric, _g_metric_by_feature):
+        # These have a fixed cost of d² for each block, so a block must not be too short.
+        return int(np.clip(_BLOCK_DOUBLES // (features + m * m), 256, 4096))
+    copies = 1 if integrand in (g_metric, gradient_gram) else d
+    return int(np.clip(_BLOCK_DOUBLES // ((features + d * copies) * m * m), 16, 4096))
+
+
+def likelihood(batch: Batch, w: Array) -> Array:
+    """log p followed by the score, for rows of weight 1, and so with no sizes."""
+    return np.r_[batch.log_density().sum(), batch.score_sum()][np.newaxis]
+
+
+def score(batch: Batch, w: Array) -> Array:
+    """∂ₐ log p."""
+    values = batch.scores()
+    return np.stack([values @ w, np.abs(values) @ w])
+
+
+def _with_sizes(gram: Array, squares: Array | None = None) -> Array:
+    """Cauchy–Schwarz bounds the entries of a Gram matrix, given the squares of the lengths."""
+    lengths = np.sqrt(np.abs(gram.diagonal()) if squares is None else squares)
+    return np.stack([gram, np.outer(lengths, lengths)])
+
+
+def _gram(vectors: Array, w: Array, lower: Callable[[Array], Array] = lambda v: v) -> Array:
+    """Return Σ w lower(vₐ)·v_b for vectors of shape (d, k, n)."""
+    if (w != 1).any():
+        vectors = vectors * np.sqrt(w)
+    flat = vectors.reshape(len(vectors), -1)
+    if (lowered := lower(vectors)) is vectors:
+        return _with_sizes(flat @ flat.T)
+    gram = (lowered := lowered.reshape(flat.shape)) @ flat.T
+    return _with_sizes((gram + gram.T) / 2, np.abs(lowered * flat).sum(axis=1))
+
+
+def m_metric(batch: Batch, w: Array) -> Array:
+    """∂ₐ log p ∂_b log p."""
+    return _gram(batch.scores()[:, np.newaxis], w)
+
+
+def g_metric(batch: Batch, w: Array) -> Array:
+    """gₐᵀV″g_b + tr(Bₐ B_b)."""
+    return _gram(batch.whitened(), w, batch.lowered)
+
+
+def _g_metric_by_feature(batch: Batch, w: Array) -> Array:
+    return _with_sizes(batch.metric_sum(w))
+
+
+def gradient_gram(batch: Batch, w: Array) -> Array:
+    """gₐ·g_b alone."""
+    return _gram(batch.whitened()[:, : batch.m], w)
+
+
+def hessian_excess(batch: Batch, w: Array) -> Array:
+    """∇V·g_ab − tr B_ab: the Hessian of −log p less the g-metric."""
+    (a, b), d = batch.at.tangents.second[0].reshape(-1, 2).T, batch.at.chain.shape[0]
+    values, out = batch.second_scores(), np.zeros((2, d, d))
+    out[:, a, b] = out[:, b, a] = -values @ w, np.abs(values) @ w
+    return out
+
+
+def _paired(left: Array, right: Array, w: Array, m: int) -> Array:
+    """Return Σ w left·right, for whitened vectors with any leading axes."""
+
+    def lengths(vectors: Array) -> Array:
+        parts = vectors[..., :m, :], vectors[..., m:, :]  # g and G have different units
+        return np.sqrt(np.stack([np.einsum("...kn,...kn->...n", v, v) for v in parts], axis=-2))
+
+    pairs = (left, right), (lengths(left), lengths(right))
+    return np.stack([np.tensordot(a, b * w, axes=([-2, -1], [-2, -1])) for a, b in pairs])
+
+
+def connection(batch: Batch, w: Array) -> Array:
+    """Γ_{ab,c} = g_abᵀV″g_c + tr(B_ab B_c)."""
+    return _paired(batch.second_whitened(), batch.lowered(batch.whitened()), w, batch.m)
+
+
+def dual_connection(batch: Batch, w: Array) -> Array:
+    """Γ̃_{ab,c} = Γ_{ab,c} + V‴[gₐ, g_b, g_c] − 2 tr(Bₐ B_b B_c)."""
+    first = batch.whitened()
+    return _dual_paired(batch, first, batch.second_whitened(), first, w)
+
+
+def gauss_term(batch: Batch, w: Array) -> Array:
+    """Γ̃_{ab,·} applied to the second tangent (g_cd, G_cd), which the curvature needs."""
+    second = batch.second_whitened()
+    return _dual_paired(batch, batch.whitened(), second, second, w)
+
+
+def _dual_paired(batch: Batch, first: Array, second: Array, other: Array, w: Array) -> Array:
+    """Pair the two terms of Γ̃ separately, so that their sizes add even where they cancel."""
+    terms = batch.lowered(second), batch.third_derivative(first)
+    return np.add(*(_paired(term, other, w, batch.m) for term in terms))

@@ -1,0 +1,169 @@
+"""What a gradient model needs of its reference, and the two references that are not typed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import sympy as sp
+
+from symgeom.errors import InputError
+from symgeom.kernels import Program
+from symgeom.numeric.blocks import Array
+from symgeom.symbolic.log_density import normal_log_density
+
+Vector = Sequence[sp.Expr]
+
+SMOOTH = 3
+"""The most derivatives of log q that any result needs."""
+
+
+class Law(Protocol):
+    """A density q in `width` variables. Arrays hold a row for each point."""
+
+    @property
+    def width(self) -> int:
+        """The number of variables."""
+
+    @property
+    def smoothness(self) -> int:
+        """How many derivatives of log q are functions, with no Dirac delta, up to `SMOOTH`."""
+
+    @property
+    def is_log_concave(self) -> bool:
+        """Whether log q is proved concave."""
+
+    @property
+    def breakpoints(self) -> Sequence[float]:
+        """The values of a coordinate at which q is known not to be smooth."""
+
+    def log_density(self, y: Vector) -> sp.Expr:
+        """Return log q(y) for symbolic results."""
+
+    def log_density_steps(self, program: Program, y: Vector) -> sp.Expr:
+        """Return log q(y) in stable form, as a value of `program`."""
+
+    def to_normal(self, y: Array, /) -> Array:
+        """Map points of q to standard normal ones."""
+
+    def from_normal(self, z: Array, /) -> Array:
+        """Undo `to_normal`."""
+
+
+@dataclass(frozen=True)
+class Normal:
+    """The standard normal."""
+
+    width: int
+    smoothness = SMOOTH
+    is_log_concave = True
+    breakpoints = ()
+
+    def log_density(self, y: Vector) -> sp.Expr:
+        return normal_log_density(sp.Add(*(y_i**2 for y_i in y)), self.width)
+
+    def log_density_steps(self, program: Program, y: Vector) -> sp.Expr:
+        return normal_log_density(program.let(sp.Add(*(y_i**2 for y_i in y))), self.width)
+
+    def to_normal(self, y: Array) -> Array:
+        return y
+
+    def from_normal(self, z: Array) -> Array:
+        return z
+
+
+@dataclass(frozen=True)
+class Product:
+    """Independent `factors`, each on the next few coordinates: the reference of a whole model."""
+
+    factors: tuple[Law, ...]
+
+    def _parts(self) -> Iterator[tuple[Law, slice]]:
+        start = 0
+        for factor in self.factors:
+            yield factor, slice(start, start := start + factor.width)
+
+    @property
+    def width(self) -> int:
+        return sum(factor.width for factor in self.factors)
+
+    @property
+    def is_normal(self) -> bool:
+        return all(isinstance(factor, Normal) for factor in self.factors)
+
+    @property
+    def is_log_concave(self) -> bool:
+        return all(factor.is_log_concave for factor in self.factors)
+
+    @property
+    def smoothness(self) -> int:
+        return min(factor.smoothness for factor in self.factors)
+
+    @property
+    def normal_breakpoints(self) -> list[Array]:
+        """For each coordinate, the normal scores at which q is not smooth."""
+        return [
+            f.to_normal(np.reshape(f.breakpoints, (-1, 1))).ravel()
+            if f.breakpoints
+            else np.empty(0)
+            for f in self.factors
+            for _ in range(f.width)
+        ]
+
+    def marginal(self, coordinates: Sequence[int]) -> "Product":
+        """Return the law of some coordinates, which split no factor but a normal one."""
+        if self.is_normal:
+            return Product((Normal(len(coordinates)),))
+        return Product(tuple(f for f, part in self._parts() if part.start in coordinates))
+
+    def spread(self, z: float) -> Array:
+        """Return half the distance between the images of z and −z, in each coordinate."""
+        high, low = self.from_normal(np.outer([z, -z], np.ones(self.width)))
+        return np.abs(high - low) / 2
+
+    @cached_property
+    def unit(self) -> float:
+        """The scale of q, if that is under 1. Errors in g are measured in it."""
+        return float(self.spread(1).min(initial=1))
+
+    def require_derivatives(self, order: int) -> None:
+        """Refuse a result that needs more derivatives of log q than there are."""
+        if self.smoothness < order:
+            fault, lost, remedy = _FAULTS[self.smoothness]
+            points = sorted({point for factor in self.factors for point in factor.breakpoints})
+            where = f" (its breakpoints are {', '.join(f'{p:g}' for p in points)})" * bool(points)
+            raise InputError(f"{fault}{where}, so the model has no {lost}. {remedy}.")
+
+    def log_density(self, y: Vector) -> sp.Expr:
+        return sp.Add(*(factor.log_density(y[part]) for factor, part in self._parts()))
+
+    def log_density_steps(self, program: Program, y: Vector) -> sp.Expr:
+        return sp.Add(*(f.log_density_steps(program, y[part]) for f, part in self._parts()))
+
+    def to_normal(self, y: Array) -> Array:
+        parts = [factor.to_normal(y[:, part]) for factor, part in self._parts()]
+        return np.hstack(parts) if len(parts) > 1 else parts[0]
+
+    def from_normal(self, z: Array) -> Array:
+        parts = [factor.from_normal(z[:, part]) for factor, part in self._parts()]
+        return np.hstack(parts) if len(parts) > 1 else parts[0]
+
+
+_FAULTS = [
+    (
+        "the reference density has a jump, a zero or a pole",
+        "score, metric or connection",
+        "Use a reference that is positive and continuous",
+    ),
+    (
+        "the reference density has a kink, where (log q)'' is no function",
+        "g-metric, connection or curvature",
+        "Use the e- or the m-metric, or a smooth reference such as the logistic",
+    ),
+    (
+        "the second derivative of the reference's log density jumps",
+        "dual connection or curvature",
+        "Use a smoother reference",
+    ),
+]

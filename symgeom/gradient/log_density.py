@@ -1,0 +1,126 @@
+"""The declared log p as steps of a program, and its derivatives in g and in log det G.
+
+With V = −log q, the derivatives in g are those of −V. They are taken from the declaration, so that
+nothing else in the package knows what the reference is.
+"""
+
+from collections import defaultdict
+from functools import cache, cached_property
+from itertools import permutations
+
+import numpy as np
+import sympy as sp
+
+from symgeom.gradient.laws import Product, Vector
+from symgeom.kernels import Program
+from symgeom.kernels.functions import Select
+from symgeom.kernels.kernel import Runner, runner_for
+from symgeom.numeric.blocks import Array
+from symgeom.symbolic.derivatives import derivative
+from symgeom.symbolic.log_density import log_density
+
+Derivatives = dict[tuple[int, ...], sp.Expr]
+"""The derivatives of one order that do not vanish, by their sorted indices."""
+
+_DOMINANT = 5e18  # beside such a log q, log det G is below rounding, and G may have overflowed
+
+
+class LogDensity:
+    """log p as a function of g and log det G, under one reference."""
+
+    def __init__(self, law: Product) -> None:
+        self.law, self.m = law, law.width
+        self._kernel = cache(self._derive_kernel)
+
+    def steps(self, program: Program, g: Vector, log_determinant: sp.Expr) -> sp.Expr:
+        """Return log p as a value of `program`."""
+        log_q = program.let(self.law.log_density_steps(program, g))
+        without = log_density(log_q, sp.S.Zero)
+        return Select(log_q < -_DOMINANT, without, log_density(log_q, log_determinant))
+
+    def derivatives(self, program: Program, g: Vector, order: int) -> Derivatives:
+        """Return the derivatives of log p in g, as values of `program`."""
+        self.law.require_derivatives(order)
+        y = [sp.Dummy(real=True) for _ in g]
+        program.definitions += zip(y, g, strict=True)
+        gradient = _ForwardMode(program, y).gradient
+        found: Derivatives = {(): log_density(self.law.log_density_steps(program, y), sp.S.Zero)}
+        for _ in range(order):
+            found = {
+                (*indices, k): slope
+                for indices, entry in found.items()
+                for k, slope in gradient(entry).items()
+                if k >= max(indices, default=0)
+            }
+        return found
+
+    @cached_property
+    def determinant_weight(self) -> sp.Expr:
+        """The derivative of log p in log det G."""
+        log_q, log_determinant = sp.Dummy(), sp.Dummy()
+        return derivative(log_density(log_q, log_determinant), log_determinant)
+
+    @cached_property
+    def _value_kernel(self) -> Runner:
+        program = Program(given := [sp.Dummy(real=True) for _ in range(self.m + 1)])
+        return runner_for(program, [self.steps(program, given[:-1], given[-1])], "numpy")
+
+    def __call__(self, g: Array, log_determinant: Array) -> Array:
+        """Return log p, for g of shape (m, n)."""
+        return self._value_kernel.run(np.vstack([g, log_determinant]), np.empty(0))[0]
+
+    def _derive_kernel(self, order: int) -> tuple[Derivatives, Runner]:
+        program = Program(g := [sp.Dummy(real=True) for _ in range(self.m)])
+        found = self.derivatives(program, g, order)
+        if all(len(set(indices)) == 1 for indices in found):
+            found = {(i,) * order: found.get((i,) * order, sp.S.Zero) for i in range(self.m)}
+        return found, runner_for(program, list(found.values()), "numpy")
+
+    def tensor(self, order: int, g: Array) -> Array:
+        """Return the derivatives in g, with shape (m, …, m, n) for g of shape (m, n).
+
+        Where the coordinates are independent, only the diagonal is returned, with shape (m, n). If
+        that is one constant, as the normal's second and third derivatives are, the shape is (1, 1).
+        """
+        found, runner = self._kernel(order)
+        first, *others = set(found.values())
+        if first.is_Number and not others and len(found) == self.m:
+            return np.full((1, 1), float(first))
+        values = runner.run(g, np.empty(0))
+        if all(len(set(indices)) == 1 for indices in found):
+            return values
+        full = np.zeros((self.m,) * order + g.shape[1:])
+        for indices, row in zip(found, values, strict=True):
+            for permuted in set(permutations(indices)):
+                full[permuted] = row
+        return full
+
+
+class _ForwardMode:
+    """Differentiates the values of a program in some of its symbols, by adding steps to it."""
+
+    def __init__(self, program: Program, inputs: Vector) -> None:
+        self._program = program
+        self._known = {y: {k: sp.S.One} for k, y in enumerate(inputs)}
+        self._read = len(program.definitions)
+        self._values: dict[sp.Symbol, sp.Basic] = {}
+
+    def gradient(self, expr: sp.Expr) -> dict[int, sp.Expr]:
+        """Return the derivatives of `expr` that do not plainly vanish, by the input's position."""
+        if expr not in self._known:
+            self._values.update(self._program.definitions[self._read :])
+            self._read = len(self._program.definitions)
+            terms = defaultdict(list)
+            for term in sp.Add.make_args(self._values.get(expr, expr)):
+                for symbol in sp.ordered(term.free_symbols):
+                    is_traced = symbol in self._known or symbol in self._values
+                    if is_traced and (inner := self.gradient(symbol)):
+                        outer = self._named(derivative(term, symbol))
+                        for k, slope in inner.items():
+                            terms[k].append(outer * slope)
+            sums = {k: self._named(sp.Add(*terms[k])) for k in sorted(terms)}
+            self._known[expr] = {k: slope for k, slope in sums.items() if slope != 0}
+        return self._known[expr]
+
+    def _named(self, expr: sp.Expr) -> sp.Expr:
+        return expr if expr.as_coeff_Mul()[1].is_Atom else self._program.let(expr)

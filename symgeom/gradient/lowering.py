@@ -1,0 +1,184 @@
+"""Three ways to run g, log p and Newton's method, from the most general to the most fused.
+
+They lower the same formulas, and `lowering_for` picks one by the size of the potential.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+
+from symgeom.gradient.evaluator import Evaluator, PotentialAt
+from symgeom.gradient.jets import potential_jet
+from symgeom.gradient.log_density import LogDensity
+from symgeom.gradient.pointwise import (
+    Factors,
+    Search,
+    StateLayout,
+    Vector,
+    advance,
+    newton_move,
+    residual_limits,
+)
+from symgeom.kernels import Program
+from symgeom.kernels.fused import Loop
+from symgeom.kernels.kernel import Runner, runner_for
+from symgeom.numeric import linalg
+from symgeom.numeric.blocks import Array, for_blocks
+
+Work = Callable[[slice], None]
+
+_LARGEST_UNROLLED = 8  # variables
+_MOST_FUSED_RIDGES = 16
+_FUSED_NEWTON_BLOCK = 8192
+_USUAL_MOVES = 6
+_NO_PARAMS = np.empty(0)
+
+
+def lowering_for(evaluator: Evaluator, log_density: LogDensity) -> "ByArrays":
+    """Return the quickest way to run this potential."""
+    if evaluator.m > _LARGEST_UNROLLED:
+        return ByArrays(evaluator, log_density)
+    is_small = len(evaluator.ridges) <= _MOST_FUSED_RIDGES
+    return (Fused if is_small else Unrolled)(evaluator, log_density)
+
+
+class ByArrays:
+    """Matrix products give g and G, and array operations factor G. `x` has shape (m, n)."""
+
+    loop: Loop = "rows"
+
+    def __init__(self, evaluator: Evaluator, log_density: LogDensity) -> None:
+        self.evaluator, self.declared, self.m = evaluator, log_density, evaluator.m
+        self.layout = StateLayout(self.m)
+
+    def gradient(self, potential: PotentialAt, points: Array) -> Array:
+        """Return g, for points of shape (n, m)."""
+        return potential.gradient(points)
+
+    def log_density(self, potential: PotentialAt, x: Array, out: Array) -> None:
+        """Write log p to `out`, of shape (1, n)."""
+        jet = potential.jet(x)
+        factor = linalg.cholesky(linalg.unpack(jet[self.m :]))
+        out[0] = self.declared(jet[: self.m], linalg.log_determinant(factor))
+
+    def for_density_blocks(self, potential: PotentialAt, work: Work, n: int) -> None:
+        """Call `work`, which calls `log_density`, on blocks of n points."""
+        for_blocks(work, n, potential.block, potential.prepare(n))
+
+    @property
+    def state_rows(self) -> int:
+        """The rows of the array that `advance` works on."""
+        return len(self._newton.plan.variables)
+
+    def advance(self, potential: PotentialAt, state: Array, tolerance: float) -> None:
+        """Move the search in each column of `state` one step on."""
+        params = [tolerance, *self._supply(potential, state)]
+        self._newton.run(state, np.array(params), state[self.layout.search])
+
+    def for_newton_blocks(self, potential: PotentialAt, work: Work, n: int) -> None:
+        """Call `work`, which calls `advance`, on blocks of n points."""
+        is_fused = [part.prepare(_USUAL_MOVES * n) for part in (self._newton, potential)]
+        for_blocks(work, n, potential.block, all(is_fused))
+
+    @cached_property
+    def _newton(self) -> Runner:
+        now, y, tolerance = Search.at(self.evaluator.split.variables), _fresh(self.m), sp.Dummy()
+        program = Program([*now.flat(), *y], [tolerance])
+        after = self._move(program, now, y, tolerance)
+        return runner_for(program, after.flat(), self.evaluator.backend, self.loop)
+
+    def _move(self, program: Program, now: Search, y: Vector, tolerance: sp.Expr) -> Search:
+        """Return the next state. The inputs that this adds to `program` come from `_supply`."""
+        residual, newton, magnitudes = (_more_inputs(program, self.m) for _ in range(3))
+        limits = residual_limits(program, magnitudes, y, tolerance)
+        return advance(program, now, residual, newton, limits)
+
+    def _supply(self, potential: PotentialAt, state: Array) -> Array:
+        """Fill in the supplied rows of `state`, and return the parameters that `_move` added."""
+        residual, newton, magnitudes = np.split(state[self.layout.supplied], 3)
+        jet = potential.jet(x := state[self.layout.x])
+        G, residual[:] = linalg.unpack(jet[self.m :]), jet[: self.m] - state[self.layout.y]
+        newton[:] = linalg.solve(linalg.cholesky(G), residual)
+        magnitudes[:] = np.einsum("ijn,jn->in", np.abs(G), np.abs(x))
+        return _NO_PARAMS
+
+
+class Unrolled(ByArrays):
+    """Matrix products give g and G, and one kernel factors G and does the rest."""
+
+    @cached_property
+    def density_kernel(self) -> Runner:
+        """The kernel of log p. It is also NaN where the product of the pivots is out of range."""
+        program = Program([])
+        return runner_for(program, [self._log_density(program)], self.evaluator.backend)
+
+    def _log_density(self, program: Program) -> sp.Expr:
+        jet = self._jet(program)
+        log_determinant = Factors(program, jet[self.m :], self.m).log_determinant(quick=True)
+        return self.declared.steps(program, jet[: self.m], log_determinant)
+
+    def log_density(self, potential: PotentialAt, x: Array, out: Array) -> None:
+        self.density_kernel.run(potential.jet(x), _NO_PARAMS, out)
+
+    def for_density_blocks(self, potential: PotentialAt, work: Work, n: int) -> None:
+        if is_fused := potential.prepare(n):
+            self.density_kernel.prepare(math.inf)  # NumPy's many small calls would stall threads
+        for_blocks(work, n, potential.block, is_fused)
+
+    def _jet(self, program: Program) -> Vector:
+        return _more_inputs(program, self.m + len(linalg.pairs(self.m)))
+
+    def _move(self, program: Program, now: Search, y: Vector, tolerance: sp.Expr) -> Search:
+        return newton_move(program, now, self._jet(program), y, tolerance)
+
+    def _supply(self, potential: PotentialAt, state: Array) -> Array:
+        state[self.layout.supplied] = potential.jet(state[self.layout.x])
+        return _NO_PARAMS
+
+
+class Fused(Unrolled):
+    """One kernel does everything, from x on."""
+
+    loop: Loop = "iteration"
+
+    @cached_property
+    def _gradient_kernel(self) -> Runner:
+        program = Program(self.evaluator.split.variables)
+        return runner_for(program, self._jet(program)[: self.m], self.evaluator.backend, "points")
+
+    def gradient(self, potential: PotentialAt, points: Array) -> Array:
+        return self._gradient_kernel.map(points, potential.values)
+
+    @cached_property
+    def density_kernel(self) -> Runner:
+        program = Program(self.evaluator.split.variables)
+        return runner_for(program, [self._log_density(program)], self.evaluator.backend, "points")
+
+    def log_density(self, potential: PotentialAt, x: Array, out: Array) -> None:
+        self.density_kernel.run(x, potential.values, out)
+
+    def for_density_blocks(self, potential: PotentialAt, work: Work, n: int) -> None:
+        self.density_kernel.spread(work, n)
+
+    def for_newton_blocks(self, potential: PotentialAt, work: Work, n: int) -> None:
+        for_blocks(work, n, _FUSED_NEWTON_BLOCK, self._newton.prepare(_USUAL_MOVES * n))
+
+    def _jet(self, program: Program) -> Vector:
+        program.params = [*program.params, *self.evaluator.split.params]
+        return potential_jet(program, self.evaluator.split)
+
+    def _supply(self, potential: PotentialAt, state: Array) -> Array:
+        return potential.values
+
+
+def _fresh(count: int) -> list[sp.Symbol]:
+    return [sp.Dummy() for _ in range(count)]
+
+
+def _more_inputs(program: Program, count: int) -> list[sp.Symbol]:
+    added = _fresh(count)
+    program.variables = [*program.variables, *added]
+    return added

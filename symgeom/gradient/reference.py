@@ -1,0 +1,262 @@
+"""`Reference`: a typed density q, which takes the place of the standard normal."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike
+from scipy import special
+
+from symgeom.errors import InputError
+from symgeom.gradient.certificate.profiles import floor
+from symgeom.gradient.jets import prepared
+from symgeom.gradient.laws import SMOOTH, Vector
+from symgeom.gradient.split import T
+from symgeom.kernels import Kernel, Program, compile
+from symgeom.kernels.declared import unfold
+from symgeom.kernels.kernel import runner_for
+from symgeom.numeric.blocks import Array, as_floats
+from symgeom.numeric.quantiles import Quantiles
+from symgeom.symbolic import display
+from symgeom.symbolic.declaration import declare_symbols
+from symgeom.symbolic.derivatives import branchwise, derivative
+from symgeom.symbolic.expectations.unevaluated import landmarks
+from symgeom.symbolic.timelimit import attempt
+
+_MASS_TOLERANCE = 1e-7  # doubles come no nearer than this to the mass beside a pole such as 1/√t
+_SOLVE_SECONDS = 3
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Reference:
+    """A density on an interval, to use for each coordinate of g in a `GradientModel`.
+
+    The methods act on each entry of an array. Probabilities and quantiles keep their relative
+    accuracy in both tails.
+
+    Parameters
+    ----------
+    density : sympy expression or text
+        Its mass must be 1, to 1e-7.
+    variable : symbol or name
+    support : sympy.Interval
+
+    Examples
+    --------
+    >>> import symgeom as sg
+    >>> logistic = sg.Reference("exp(-y)/(1 + exp(-y))^2", "y")
+    >>> logistic.ppf([1e-300, 0.75]).round(6)
+    array([-690.775528,    1.098612])
+    >>> sg.GradientModel("x^2/2 + c*log(cosh(x))", "x", "c", reference=logistic).score()[0]
+    -V'(g)[g_c] + tr(G^-1 G_c)
+    """
+
+    density: sp.Expr
+    variable: sp.Symbol
+    support: sp.Interval
+
+    width = 1
+
+    def __init__(self, density: Any, variable: Any, support: sp.Interval = sp.S.Reals) -> None:
+        (expr,), variables, _ = declare_symbols([density], variable, ())
+        if len(variables) > 1:
+            raise InputError(
+                f"a Reference has one variable, not {len(variables)}. Give the model a list of "
+                "references, or a distribution in several variables."
+            )
+        if not isinstance(expr, sp.Expr) or expr.is_Matrix or expr.has(sp.nan, sp.zoo, sp.I):
+            raise InputError(f"the density must be one real formula, but it is {expr}.")
+        if not isinstance(support, sp.Interval) or support.free_symbols:
+            raise InputError(
+                f"the support is {support!r}, but must be a sympy Interval with numbers as its "
+                "ends, such as Interval(0, oo)."
+            )
+        vars(self).update(density=expr, variable=variables[0], support=support)
+        if not abs((mass := self._quantiles.mass) - 1) <= _MASS_TOLERANCE:
+            remedy = "Divide it by that" if 0 < mass < 1e100 else "Check the formula and support"
+            raise InputError(f"the density has mass {mass:.10g} on {support}, not 1. {remedy}.")
+
+    @cached_property
+    def _formula(self) -> sp.Expr:
+        return unfold(self.density.xreplace({self.variable: T}))
+
+    @cached_property
+    def _logarithm(self) -> sp.Expr:
+        return _logarithm(self._formula, self.support)
+
+    @cached_property
+    def _stable(self) -> sp.Expr:
+        return prepared(self._logarithm, [T])
+
+    @cached_property
+    def _exact_breakpoints(self) -> list[sp.Expr]:
+        return [p for p in _breakpoints(self._logarithm) if self.support.inf < p < self.support.sup]
+
+    @property
+    def breakpoints(self) -> list[float]:
+        """The points inside the support at which the formula of log q is not analytic."""
+        return list(map(float, self._exact_breakpoints))
+
+    @cached_property
+    def smoothness(self) -> int:
+        """How many derivatives of log q are functions, with no Dirac delta, up to three."""
+        return smoothness(self._logarithm, self._exact_breakpoints)
+
+    @cached_property
+    def is_log_concave(self) -> bool:
+        """Whether log q is proved concave, by a bound on its second derivative."""
+        V = -self._logarithm.as_independent(T, as_Add=True)[1]
+        V = V.xreplace({number: sp.Rational(number) for number in V.atoms(sp.Float)})
+        return bool(attempt(_SOLVE_SECONDS, lambda: floor(V).value >= 0))
+
+    def log_density(self, y: Vector) -> sp.Expr:
+        """Return log q as a sympy expression, at a point `y` of one entry."""
+        return branchwise(self._logarithm, [T]).xreplace({T: y[0]})
+
+    def log_density_steps(self, program: Program, y: Vector) -> sp.Expr:
+        """Return log q in the stable form that kernels take."""
+        return program.let(self._stable.xreplace({T: y[0]}))
+
+    @cached_property
+    def _quantiles(self) -> Quantiles:
+        runner = runner_for(Program([T]), [self._stable], "numpy")
+
+        def raw(y: Array) -> Array:
+            return runner.run(y[np.newaxis], np.empty(0))[0]
+
+        anchors = [float(p) for p in landmarks(self._formula, T) if p.is_real] + self.breakpoints
+        ends = float(self.support.inf), float(self.support.sup)
+        table = Quantiles(lambda y: np.fmax(raw(y), -np.inf), *ends, anchors)
+        middles = table.edges[:-1] / 2 + table.edges[1:] / 2
+        self._require_positive(middles[~np.isfinite(raw(middles))], anchors)
+        return table
+
+    def _require_positive(self, doubtful: Array, anchors: list[float]) -> None:
+        """Tell a density that is not positive from a logarithm that has only overflowed."""
+        distance = np.abs(np.subtract.outer(doubtful, [0, *anchors])).min(axis=1)
+        nearest = doubtful[np.argsort(np.abs(np.log(distance + 1e-300)))[:4]]
+        for y in nearest[np.abs(nearest) < 1e6]:
+            value = self._formula.xreplace({T: sp.Rational(y)}).evalf(maxn=1000)
+            if not value.is_positive and y not in (*anchors, *self.support.boundary):
+                raise InputError(
+                    f"the density is {value.evalf(3)} at {self.variable} = {y:g}, but must be "
+                    "positive on its support. Give the interval where it is, as `support`."
+                )
+
+    @cached_property
+    def _kernel(self) -> Kernel:
+        return compile(self._logarithm, [T], backend="numpy")
+
+    def logpdf(self, y: ArrayLike) -> Array:
+        """Return log q, which is −∞ outside the support."""
+
+        def values(t: Array) -> Array:
+            is_outside = (t < float(self.support.inf)) | (t > float(self.support.sup)) | np.isinf(t)
+            return np.where(is_outside, -np.inf, self._kernel(np.where(is_outside, np.nan, t)))
+
+        return _entrywise(values, y)
+
+    def pdf(self, y: ArrayLike) -> Array:
+        """Return q."""
+        return np.exp(self.logpdf(y))
+
+    def to_normal(self, y: ArrayLike) -> Array:
+        """Return the standard normal quantile of the probability below `y`."""
+        return _entrywise(self._quantiles.to_normal, y)
+
+    def from_normal(self, z: ArrayLike) -> Array:
+        """Undo `to_normal`."""
+        ends = float(self.support.inf), float(self.support.sup)
+        return np.clip(_entrywise(self._quantiles.from_normal, z), *ends)
+
+    def cdf(self, y: ArrayLike) -> Array:
+        """Return the probability below `y`."""
+        return special.ndtr(self.to_normal(y))
+
+    def ppf(self, p: ArrayLike) -> Array:
+        """Return the quantiles at the probabilities `p`."""
+        levels = as_floats(p, "the probabilities")
+        if ((levels < 0) | (levels > 1)).any():
+            raise InputError("a probability lies outside [0, 1]. Give fractions, not percentages.")
+        return self.from_normal(special.ndtri(levels))
+
+    def sample(self, n: int = 1, rng: int | np.random.Generator | None = None) -> Array:
+        """Return n exact draws, shape (n,), by inverting the distribution function."""
+        return self.from_normal(normal_draws(n, 1, rng)[:, 0])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reference, (self.density, self.variable, self.support)
+
+    def __repr__(self) -> str:
+        support = "" if self.support == sp.S.Reals else f", {self.support}"
+        return f"Reference({self.density}, {self.variable}{support})"
+
+    def _repr_latex_(self) -> str:
+        y = display.latex(self.variable)
+        return rf"$\displaystyle q({y}) = {display.abridged(self.density)}$"
+
+
+def normal_draws(n: int, m: int, rng: int | np.random.Generator | None) -> Array:
+    """Return standard normal draws of shape (n, m), for a user's n and rng."""
+    try:
+        return np.random.default_rng(rng).standard_normal((operator.index(n), m))
+    except (TypeError, ValueError):
+        raise InputError(
+            f"n is {n!r} and rng is {rng!r}. Give a whole number n ≥ 0, and as rng a seed ≥ 0 "
+            "or a NumPy Generator."
+        ) from None
+
+
+def _entrywise(f: Callable[[Array], Array], given: ArrayLike) -> Array:
+    values = as_floats(given, "the points")
+    return f(values.ravel()).reshape(values.shape)[()]
+
+
+def _logarithm(density: sp.Expr, support: sp.Interval) -> sp.Expr:
+    """Return log q as a sum over the positive factors of q, so that a tail cannot underflow."""
+    t = sp.Dummy(positive=True) if support.inf >= 0 else T
+    plain = density.replace(sp.sech, lambda u: 1 / sp.cosh(u)).xreplace({T: t})
+    folded = sp.piecewise_fold(plain)
+    pieces = folded.args if folded.is_Piecewise else [(folded, True)]
+    logs = [(sp.expand_log(sp.log(q)) if q != 0 else -sp.oo, when) for q, when in pieces]
+    return sp.Piecewise(*logs).xreplace({t: T})
+
+
+def _breakpoints(f: sp.Expr) -> list[sp.Expr]:
+    """Return the points where f(T) changes its branch, or a root or a logarithm meets 0."""
+    f = branchwise(f, [T])
+    switches = {relation.lhs - relation.rhs for relation in f.atoms(sp.Rel)}
+    bases = {
+        power.base for power in f.atoms(sp.Pow) if not (power.exp.is_Integer and power.exp > 0)
+    }
+    points: set[sp.Expr] = set()
+    for part in switches | bases | {logarithm.args[0] for logarithm in f.atoms(sp.log)}:
+        if part.has(T) and not part.is_positive:
+            roots = attempt(_SOLVE_SECONDS, lambda e=part: sp.solveset(e, T, sp.S.Reals))
+            if roots is sp.S.EmptySet or isinstance(roots, sp.FiniteSet):
+                points |= set(roots)
+            elif part in switches:
+                raise InputError(
+                    "the points at which the density changes its formula cannot be listed. Write "
+                    "it as a Piecewise with explicit bounds."
+                )
+    return sorted(points, key=float)
+
+
+def smoothness(f: sp.Expr, points: list[sp.Expr] | None = None) -> int:
+    """Return how many derivatives of f(T) hold no Dirac delta and no pole, up to `SMOOTH`."""
+    points, f = _breakpoints(f) if points is None else points, branchwise(f, [T])
+    offsets = [side * sp.Rational(1, 10**k) for side in (-1, 1) for k in (100, 200)]
+    for order in range(SMOOTH):
+        for point in points:
+            exact = sp.Rational(point) if point.is_Float else point
+            near = [f.xreplace({T: sp.Float((exact + h).evalf(700), 700)}).evalf() for h in offsets]
+            is_finite = all(value.is_real for value in near)
+            if not is_finite or max(near) - min(near) > 1e-9 * (1 + abs(near[0])):
+                return order
+        f = derivative(f, T)
+    return SMOOTH
