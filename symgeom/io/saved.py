@@ -120,6 +120,8 @@ def _blaming(path: str | os.PathLike[str]) -> Iterator[None]:
 
 def _distribution_to_json(dist: GradientDistribution) -> dict[str, Any]:
     model = dist.model
+    if not model.law.is_normal:
+        raise InputError("a saved file cannot hold a reference. Pickle the distribution instead.")
     return {
         "variables": list(map(trees.symbol_to_json, model.variables)),
         "params": list(map(trees.symbol_to_json, model.params)),
