@@ -83,6 +83,8 @@ def _singular(value: sp.Expr, integrand: sp.Expr, facts: Facts) -> Iterable[sp.E
     with_poles = sp.log, sp.gamma, sp.lowergamma
     for node in value.atoms(*with_poles) - integrand.atoms(*with_poles):
         yield node.args[0]
+        if not isinstance(node, sp.log):  # Γ(z + 2) has become z (z + 1) Γ(z)
+            yield from (step for step in value.atoms(sp.Add) if (step - node.args[0]).is_Integer)
 
 
 def _roots(divisor: sp.Expr, facts: Facts) -> list[tuple[sp.Symbol, sp.Expr]] | None:

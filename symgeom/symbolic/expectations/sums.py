@@ -36,6 +36,10 @@ def _routes(f: sp.Expr, k: sp.Symbol, lo: sp.Expr, hi: sp.Expr, facts: Facts) ->
         rest = f.xreplace({special: sp.false})
         return f.xreplace({k: lo}) + summation(rest, k, lo + 1, hi, facts)
 
+    def only_at(end: sp.Expr) -> sp.Expr:
+        facts.require(count)
+        return f.xreplace({k: end})
+
     def by_sides() -> sp.Expr:
         n = Bound("n", integer=True, positive=True)
         sides = (summation(f.xreplace({k: s * n}), n, sp.S.One, sp.oo, facts) for s in (1, -1))
@@ -50,6 +54,9 @@ def _routes(f: sp.Expr, k: sp.Symbol, lo: sp.Expr, hi: sp.Expr, facts: Facts) ->
         return
     if count.is_Integer and count <= _FEW_TERMS:
         yield one_by_one
+    for end, distance in ((lo, k - lo), (hi, hi - k)):  # as in p**k at p = 0
+        if end.is_finite and 0**distance in sp.Mul.make_args(f):
+            yield partial(only_at, end)
     if f.has(special := sp.Eq(k, lo)):
         yield past_the_first
     j = Bound("j", integer=True, nonnegative=True)

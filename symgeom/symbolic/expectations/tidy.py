@@ -261,8 +261,8 @@ def _bessel(kind: type, order: sp.Expr, z: sp.Expr, recurse: _Rewrite) -> sp.Exp
     sign = 1 if kind is sp.besseli else -1
     if abs(order) == sp.S.Half:
         if kind is sp.besselk:
-            return recurse(sp.sqrt(sp.pi / (2 * z)) * sp.exp(-z))
-        return recurse(sp.sqrt(2 / (sp.pi * z)) * (sp.sinh(z) if order > 0 else sp.cosh(z)))
+            return recurse(sp.sqrt(sp.pi / 2) / sp.sqrt(z) * sp.exp(-z))
+        return recurse(sp.sqrt(2 / sp.pi) / sp.sqrt(z) * (sp.sinh(z) if order > 0 else sp.cosh(z)))
     if order.is_Rational and kind is sp.besselk and order < 0:
         return recurse(kind(-order, z))
     if 1 < constant <= _LONGEST_SHIFT:

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache, reduce
+from functools import cache, lru_cache, partial, reduce
 from typing import Any
 
 import mpmath
@@ -251,7 +251,6 @@ _OPERATIONS: dict[type, Callable[..., Any]] = {
     sp.Ne: operator.ne,
     sp.And: lambda *conditions: all(conditions),
     sp.Or: lambda *conditions: any(conditions),
-    sp.polygamma: lambda n, z: mp.psi(int(n), z),
 }
 _SAME_IN_MPMATH = (
     "log sin cos tan tanh asin acos atan asinh atanh erf erfc gamma loggamma factorial "
@@ -286,6 +285,8 @@ def _node(
     name, arguments = type(expr).__name__, expr.args
     if isinstance(expr, NumericDerivative):
         function, arguments = expr.function(), expr.point
+    elif isinstance(expr, sp.polygamma) and expr.args[0].is_Integer and expr.args[0] >= 0:
+        function, arguments = partial(mp.psi, int(expr.args[0])), expr.args[1:]
     elif expr.func in _OPERATIONS:
         function = _OPERATIONS[expr.func]
     elif name in ("exp", "cosh", "sinh"):
@@ -329,7 +330,7 @@ def _constant(expr: sp.Basic, context: Any) -> Any:
         return bool(expr)
     if expr.is_infinite:
         return context.convert(float(expr)) if expr.is_extended_real else context.nan
-    value = expr.evalf(mp.dps + 40)
+    value = expr.evalf(mp.dps + 40, maxn=1000)
     if not value.is_Number:
         return context.nan
     return float(value) if context is mpmath.fp else mp.make_mpf(sp.Float(value)._mpf_)

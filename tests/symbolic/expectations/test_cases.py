@@ -5,6 +5,7 @@ from sympy import cos, exp, log, oo, pi, sin
 from symgeom import expectation
 from symgeom.symbolic.expectations import NumericIntegral, integrate_by_rules, sum_by_rules
 from symgeom.symbolic.expectations.facts import Facts
+from symgeom.symbolic.expectations.tidy import tidy
 
 x, y, a, b = sp.symbols("x y a b", real=True)
 p, q = sp.symbols("p q", positive=True)
@@ -21,6 +22,7 @@ CIRCLE = sp.Interval(0, 2 * pi)
         (x * exp(a * x), [(x, 0, 2)], [{a: 0}, {a: 1}]),
         (exp(a * x) * cos(b * x), [(x, 0, 1)], [{a: 0, b: 0}, {a: 0, b: 1}, {a: 1, b: 0}]),
         (x**a * log(x), [(x, 1, 3)], [{a: -1}, {a: 2}]),
+        (sp.gamma(a + 2) * x, [(x, 0, 1)], [{a: -1}, {a: 0}]),
         (p**x, [(x, 0, 2)], [{p: 1}, {p: 3}]),
         (exp((a * b - 1) * x), [(x, 0, 2)], [{a: 2, b: sp.S.Half}, {a: 0, b: 0}]),
         (exp(sin(a) * x), [(x, 0, 2)], [{a: pi}, {a: 1}]),
@@ -73,6 +75,8 @@ def test_the_edge_of_a_domain_belongs_to_it():
 def test_a_case_that_changes_nothing_is_left_out():
     assert integrate_by_rules(a * exp(a * x), [(x, 0, 1)]) == exp(a) - 1
     assert integrate_by_rules(exp(x / a) / a, [(x, 0, 1)]) == exp(1 / a) - 1
+    binomial = sp.binomial(n, k) * a**k * (1 - a) ** (n - k)
+    assert expectation(k, binomial, k, sp.Range(n + 1), "0 <= a <= 1") == n * a
 
 
 def test_a_special_value_of_an_outer_sum_is_counted():
@@ -111,6 +115,12 @@ def test_a_sign_that_is_not_known_is_not_used(f, lo, hi):
 
 def test_a_bound_on_a_size_is_split_only_where_it_is_linear():
     assert Facts(x**2 * abs(x) ** 3 - abs(x) > 0).sign(x) is None
+
+
+@pytest.mark.parametrize("kind", [sp.besseli, sp.besselk])
+def test_a_bessel_function_of_half_order_keeps_its_branch(kind):
+    f = kind(sp.Rational(3, 2), a)
+    assert complex(tidy(f, Facts()).subs(a, -2)) == pytest.approx(complex(f.subs(a, -2)))
 
 
 def test_a_float_keeps_its_size():

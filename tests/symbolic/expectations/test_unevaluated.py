@@ -81,6 +81,11 @@ def test_a_normal_tail_does_not_cancel():
     assert float(NumericIntegral(-sp.log(cdf) * cdf.diff(x), (x, -oo, oo))) == pytest.approx(1)
 
 
+def test_a_polygamma_function_keeps_a_fractional_order():
+    f = sp.polygamma(sp.S.Half, x)
+    assert float(NumericSum(f, (x, 2, 3))) == pytest.approx(float(f.subs(x, 2) + f.subs(x, 3)))
+
+
 def test_more_digits_are_given_on_request():
     value = sp.N(NumericIntegral(sp.exp(-(x**2)), (x, -oo, oo)), 40)
     assert abs(value - sp.sqrt(sp.pi)) < 1e-38
