@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 
 from symgeom.errors import InputError
-from symgeom.gradient.certificate import Certificate, require_differentiable
+from symgeom.gradient.certificate import Certificate, fill_removable, require_differentiable
 from symgeom.gradient.evaluator import Evaluator
 from symgeom.gradient.feasible import CertifiedSet
 from symgeom.gradient.formulas import Formulas
@@ -65,7 +65,7 @@ class ModelBase:
 
     @cached_property
     def evaluator(self) -> Evaluator:
-        return Evaluator(self.split, self.backend)
+        return Evaluator(fill_removable(self.split), self.backend)
 
     @cached_property
     def tangents(self) -> Tangents:
@@ -81,7 +81,7 @@ class ModelBase:
 
     @cached_property
     def certificate(self) -> Certificate:
-        return Certificate(self.split)
+        return Certificate(self.split, self._real_psi)
 
     @cached_property
     def feasible_set(self) -> CertifiedSet | None:

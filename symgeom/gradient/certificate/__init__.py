@@ -3,6 +3,14 @@
 from symgeom.gradient.certificate.certificate import Certificate
 from symgeom.gradient.certificate.condition import Admissible, PositiveDefinite
 from symgeom.gradient.certificate.region import Region
+from symgeom.gradient.certificate.removable import fill_removable
 from symgeom.gradient.certificate.smoothness import require_differentiable
 
-__all__ = ["Admissible", "Certificate", "PositiveDefinite", "Region", "require_differentiable"]
+__all__ = [
+    "Admissible",
+    "Certificate",
+    "PositiveDefinite",
+    "Region",
+    "fill_removable",
+    "require_differentiable",
+]

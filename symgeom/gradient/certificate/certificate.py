@@ -1,9 +1,9 @@
 """The certificate of a potential: prove, else refute, else say that neither worked."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -11,13 +11,18 @@ from numpy.typing import ArrayLike
 
 from symgeom.errors import InputError, NotConvexError, UncertifiedError
 from symgeom.gradient.certificate.condition import Admissible, as_condition
-from symgeom.gradient.certificate.exact import Substitution, exact_split, locate
+from symgeom.gradient.certificate.exact import (
+    Substitution,
+    exact_split,
+    is_finite,
+    locate,
+    with_exact_quadratic,
+)
 from symgeom.gradient.certificate.interval import Unproved
 from symgeom.gradient.certificate.matrices import Array
 from symgeom.gradient.certificate.membership import Membership
 from symgeom.gradient.certificate.necessity import why_necessary
 from symgeom.gradient.certificate.needs import Needs
-from symgeom.gradient.certificate.pieces import is_finite
 from symgeom.gradient.certificate.polynomials import doubtful_points, without_polynomials
 from symgeom.gradient.certificate.refutation import (
     Hessian,
@@ -27,14 +32,12 @@ from symgeom.gradient.certificate.refutation import (
     witness_among,
 )
 from symgeom.gradient.certificate.region import Region, find_region
+from symgeom.gradient.certificate.removable import fill_removable
+from symgeom.gradient.certificate.sizes import tried
 from symgeom.gradient.certificate.smoothness import require_differentiable
 from symgeom.gradient.evaluator import Evaluator
 from symgeom.gradient.split import Split
-from symgeom.symbolic.timelimit import attempt
 
-R = TypeVar("R")
-
-_PROOF_SECONDS, _SEARCH_SECONDS = 10, 4
 _MANY_RIDGES = 16  # past this, a search for a witness is quicker than a proof that fails
 
 
@@ -45,6 +48,8 @@ class Certificate:
     ----------
     split : Split
         The potential. Nothing is derived until it is asked for.
+    psi : Expr, optional
+        The formula that was split, from which the quadratic is taken without rounding.
 
     Examples
     --------
@@ -57,11 +62,11 @@ class Certificate:
     (True, False)
     """
 
-    def __init__(self, split: Split) -> None:
-        self.split = split
+    def __init__(self, split: Split, psi: sp.Expr | None = None) -> None:
+        self.split, self._psi = split, psi
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Certificate, (self.split,)
+        return Certificate, (self.split, self._psi)
 
     @cached_property
     def region(self) -> Region | None:
@@ -77,7 +82,9 @@ class Certificate:
         condition, proof = as_condition(self._general[0]), self._general[1]
         if condition is sp.true:
             return Admissible(condition, True, proof)
-        why = _try(self._why_necessary)
+        why = tried(self._why_necessary)
+        if why and not self._has_floats:
+            condition = as_condition(self._general[0], rounded=False)
         necessity = f"; necessary because {why}" if why else ""
         return Admissible(condition, why is not None, proof + necessity)
 
@@ -137,12 +144,22 @@ class Certificate:
         )
 
     @cached_property
+    def _unrounded(self) -> Split:
+        return self.split if self._psi is None else with_exact_quadratic(self.split, self._psi)
+
+    @cached_property
     def _exact(self) -> Split:
-        return exact_split(self.split)
+        return exact_split(self._unrounded)
+
+    @property
+    def _has_floats(self) -> bool:
+        s = self.split
+        fields = (e for r in s.ridges for e in (r.weight, r.profile, r.offset, *r.direction))
+        return bool(sp.Tuple(s.quadratic, *fields, *s.rest).has(sp.Float))
 
     @cached_property
     def _general(self) -> tuple[Region, str] | None:
-        return _try(lambda: _prove(self._exact, self._domain()), _PROOF_SECONDS)
+        return tried(lambda: _prove(self._exact, self._domain()))
 
     @cached_property
     def _membership(self) -> Membership | None:
@@ -150,7 +167,7 @@ class Certificate:
 
     @cached_property
     def _evaluator(self) -> Evaluator:
-        return Evaluator(self.split, "numpy")
+        return Evaluator(fill_removable(self.split), "numpy")
 
     @cached_property
     def _signs(self) -> list[tuple[int, bool]]:
@@ -202,12 +219,12 @@ class Certificate:
                         f"{self._naming(numbers)}psi is undefined, because {part} is not a real "
                         "number. Choose other values."
                     )
-        return exact_split(self.split, values)
+        return exact_split(self._unrounded, values)
 
     def _proof(self, exact: Split) -> str | None:
         if not self.split.params and self.region is None:  # the same proof has already failed
             return None
-        return _try(lambda: _prove(exact, Needs())[1], _PROOF_SECONDS)
+        return tried(lambda: _prove(exact, Needs())[1])
 
     def _hessian(self, numbers: Sequence[float] | Array) -> Hessian:
         return lambda x: self._evaluator.hessian(x, np.asarray(numbers, dtype=float))
@@ -215,9 +232,9 @@ class Certificate:
     def _refute_convexity(self, exact: Split, numbers: Array) -> None:
         hessian = self._hessian(numbers)
         found = (
-            _try(lambda: witness_among(exact, hessian, special_points(exact)))
-            or _try(lambda: search_witness(exact, hessian))
-            or _try(lambda: witness_among(exact, hessian, doubtful_points(exact)))
+            tried(lambda: witness_among(exact, hessian, special_points(exact)))
+            or tried(lambda: search_witness(exact, hessian))
+            or tried(lambda: witness_among(exact, hessian, doubtful_points(exact)))
         )
         if found:
             point = np.array(found.point, dtype=float)
@@ -229,7 +246,7 @@ class Certificate:
             )
 
     def _refute_growth(self, exact: Split, numbers: Array) -> None:
-        if direction := _try(lambda: slow_direction(exact)):
+        if direction := tried(lambda: slow_direction(exact)):
             raise NotConvexError(
                 f"{self._naming(numbers)}psi grows at most linearly in the direction "
                 f"{locate(exact.variables, direction)}, so g is not onto and there is no density. "
@@ -238,7 +255,7 @@ class Certificate:
 
     def _why_necessary(self) -> str | None:
         def is_refuted(value: sp.Expr) -> bool:
-            exact = exact_split(self.split, {self.split.params[0]: value})
+            exact = exact_split(self._unrounded, {self.split.params[0]: value})
             return bool(
                 witness_among(exact, self._hessian([float(value)]), special_points(exact))
                 or slow_direction(exact)
@@ -272,10 +289,3 @@ def _prove(exact: Split, domain: Needs) -> tuple[Region, str]:
         return find_region(exact, domain), "proved by lower bounds on the Hessians of the terms"
     others, bounds = without_polynomials(exact)
     return find_region(others, domain, bounds), "proved by isolating the real roots of det G"
-
-
-def _try(method: Callable[[], R | None], seconds: float = _SEARCH_SECONDS) -> R | None:
-    """Return the result of a method, or None if it does not apply or runs out of time."""
-    with suppress(Unproved):
-        return attempt(seconds, method)
-    return None

@@ -10,8 +10,17 @@ from typing import TypeVar
 import sympy as sp
 
 from symgeom.gradient.certificate.exact import Vector
-from symgeom.gradient.certificate.interval import HALF_LINE, LINE, Unproved, enclose, exp, rational
+from symgeom.gradient.certificate.interval import (
+    HALF_LINE,
+    LINE,
+    Unproved,
+    enclose,
+    exp,
+    iv,
+    rational,
+)
 from symgeom.gradient.certificate.needs import Needs, known_sign
+from symgeom.gradient.certificate.pieces import limit, smooth_pieces
 from symgeom.gradient.certificate.profiles import floor, is_steep
 from symgeom.gradient.certificate.radial import (
     as_radial,
@@ -124,9 +133,8 @@ class Rules:
             raise Unproved
         if not self.needs.nonnegative(weight):
             return Convex()
-        sides = [
-            enclose(profile.xreplace({T: t}) - profile.xreplace({T: 0})).a > 0 for t in (99, -99)
-        ]
+        middle = limit(smooth_pieces(profile, sp.S.Zero)[0].formula, sp.S.Zero, 1)
+        sides = [enclose(profile - middle, {T: iv.mpf(t)}).a > 0 for t in (99, -99)]
         return Convex(
             directions if bound.is_strict or bound.value > 0 else (),
             steep_sides(profile, directions),

@@ -1,15 +1,15 @@
 """The region as a condition that a person can read, and that decides under substitution."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symgeom.gradient.certificate.exact import Substitution
+from symgeom.gradient.certificate.exact import Substitution, is_finite
 from symgeom.gradient.certificate.matrices import add_outer, is_definite
-from symgeom.gradient.certificate.pieces import is_finite
 from symgeom.gradient.certificate.region import Region, as_scalars, blocks, limits, vertices
 from symgeom.symbolic.display import latex
 
@@ -87,9 +87,13 @@ class Admissible:
         return rf"$\text{{admissible {link} }} {latex(self.condition)}$"
 
 
-def as_condition(region: Region) -> Boolean:
-    """Return the region as a Boolean, with scalar inequalities where its structure allows."""
-    positive, folded = _matrix_parts(region)
+def as_condition(region: Region, rounded: bool = True) -> Boolean:
+    """Return the region as a Boolean, with scalar inequalities where its structure allows.
+
+    Long fractions are shown as floats if it may be `rounded`.
+    """
+    readable = _readable if rounded else lambda expr: expr
+    positive, folded = _matrix_parts(region, readable)
     strict = {c.lhs: c.func is sp.Gt for c in region.constraints}
     strict = limits(strict | {expr: True for expr in positive if not expr.is_positive})
     relations = []
@@ -97,8 +101,8 @@ def as_condition(region: Region) -> Boolean:
         shift, varying = expr.as_independent(*expr.free_symbols, as_Add=True)
         above, below = (sp.Gt, sp.Lt) if is_strict else (sp.Ge, sp.Le)
         is_symmetric = strict.get(shift - varying) == is_strict
-        varying = _readable(varying)
-        if _is_long(shift):  # rounded so that the condition stays sufficient
+        varying = readable(varying)
+        if rounded and _is_long(shift):  # downward, so that the condition stays sufficient
             shift = sp.Float(
                 math.nextafter(shift, -math.inf)
                 if sp.Rational(float(shift)) > shift
@@ -134,7 +138,9 @@ def _is_long(number: sp.Expr) -> bool:
     return bool(number.is_Rational and number.q > 10**6 and 1e-300 < abs(number) < 1e300)
 
 
-def _matrix_parts(region: Region) -> tuple[list[sp.Expr], list[Boolean]]:
+def _matrix_parts(
+    region: Region, readable: Callable[[sp.Basic], sp.Basic]
+) -> tuple[list[sp.Expr], list[Boolean]]:
     """Return the matrix inequality as expressions that must be positive, and folded statements."""
     if region.base is None:
         return [], []
@@ -144,7 +150,7 @@ def _matrix_parts(region: Region) -> tuple[list[sp.Expr], list[Boolean]]:
         if any(sum(entry != 0 for entry in w) > 1 for _, w in terms):
             weights, directions = zip(*terms, strict=True)
             parts = base, sp.Tuple(*weights), sp.ImmutableMatrix(directions)
-            return [], [PositiveDefinite(*map(_readable, parts))]
+            return [], [PositiveDefinite(*map(readable, parts))]
         corners = [add_outer(base, terms)]
     positive, folded = [], []
     for block in (block for corner in corners for block in blocks(corner)):
@@ -155,7 +161,7 @@ def _matrix_parts(region: Region) -> tuple[list[sp.Expr], list[Boolean]]:
         elif block.rows == 2:
             positive += [block[0, 0], sp.expand(block[0, 0] * block[1, 1] - block[0, 1] ** 2)]
         else:
-            folded.append(PositiveDefinite(_readable(block)))
+            folded.append(PositiveDefinite(readable(block)))
     return positive, folded
 
 

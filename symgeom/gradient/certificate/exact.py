@@ -1,19 +1,23 @@
 """Exact arithmetic on a split: floats and parameter values become the rationals they stand for."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
 import sympy as sp
 
-from symgeom.gradient.certificate.interval import Exponent, Unproved
+from symgeom.gradient.certificate.interval import Unproved, enclose, iv, sign
+from symgeom.gradient.certificate.sizes import is_tame, is_wild, plain, rebuilt
 from symgeom.gradient.split import Ridge, Split, T, split_potential
-from symgeom.symbolic.timelimit import attempt
 
 Vector = tuple[sp.Expr, ...]
 
-_LARGEST_DEGREE = 32
-_FACTOR_SECONDS = 0.5
+_NOT_FINITE = (sp.nan, sp.zoo, sp.oo, -sp.oo, sp.AccumBounds)
+
+
+class RoundedPiecewise(sp.Piecewise):
+    """A `Piecewise` that was typed with floats, so that its pieces meet only to their rounding."""
 
 
 class Substitution:
@@ -24,14 +28,23 @@ class Substitution:
 
     def __call__(self, expr: sp.Basic) -> sp.Expr:
         if expr not in self._known:
-            args = [self(arg) for arg in expr.args]
-            if expr.is_Pow and args[1].is_Rational and args[1].q > _LARGEST_DEGREE:
-                args[1] = Exponent(args[1])
+            args = tuple(map(self, expr.args))
             if expr.is_Float:
                 self._known[expr] = sp.Rational(expr)
+            elif expr.is_Piecewise and expr.has(sp.Float):
+                self._known[expr] = RoundedPiecewise(*args)
             else:
-                self._known[expr] = expr if tuple(args) == expr.args else expr.func(*args)
+                is_kept = args == expr.args and not expr.is_Pow
+                self._known[expr] = expr if is_kept else rebuilt(expr, args)
         return self._known[expr]
+
+
+def with_exact_quadratic(split: Split, psi: sp.Expr) -> Split:
+    """Undo the rounding in the quadratic of a split, which can make (0.1x + 0.3y)² definite."""
+    if not split.quadratic.has(sp.Float):
+        return split
+    exact = split_potential(Substitution()(psi), split.variables, split.params)
+    return replace(split, quadratic=plain(exact.quadratic))
 
 
 def exact_split(split: Split, values: Mapping[sp.Symbol, sp.Expr] | None = None) -> Split:
@@ -59,22 +72,51 @@ def exact_split(split: Split, values: Mapping[sp.Symbol, sp.Expr] | None = None)
 def along(split: Split, point: Sequence[sp.Expr], direction: Sequence[sp.Expr]) -> sp.Expr:
     """Return the ridges and the rest on the line point + T·direction."""
     line = {x: p + T * d for x, p, d in zip(split.variables, point, direction, strict=True)}
-    terms = [term.xreplace(line) for term in split.rest]
+    terms = list(map(Substitution(line), split.rest))
     for r in split.ridges:
         argument = dot(r.direction, direction) * T + dot(r.direction, point) + r.offset
-        terms.append(r.weight * r.profile.xreplace({T: argument}))
+        terms.append(r.weight * Substitution({T: argument})(r.profile))
     return sp.Add(*terms)
 
 
 def value_at(f: sp.Expr, t: sp.Expr) -> sp.Expr:
-    """Return f at T = t. Sums are expanded on the way, so that a zero made of surds shows."""
+    """Return f at T = t, or NaN if a part of it is infinite.
+
+    Sums are expanded on the way, so that a zero made of surds shows.
+    """
     if not f.has(T) or f == T:
         return t if f == T else f
     try:
-        value = f.func(*(value_at(arg, t) for arg in f.args))
+        if f.is_Piecewise:
+            return next((value_at(value, t) for value, when in f.args if holds_at(when, t)), sp.nan)
+        args = [value_at(arg, t) for arg in f.args]
+        value = sp.nan if sp.Tuple(*args).has(*_NOT_FINITE) else rebuilt(f, args)
     except (TypeError, ValueError):  # sympy could not compare two numbers
         raise Unproved from None
-    return sp.expand(value) if f.is_Add and not t.is_Rational else value
+    return sp.expand(value) if f.is_Add and not t.is_Rational and is_tame(value) else value
+
+
+def holds_at(condition: sp.Basic, t: sp.Expr) -> bool:
+    """Return whether a condition on T holds at t."""
+    truths = {r: r.func(sign(value_at(r.lhs - r.rhs, t)), 0) for r in condition.atoms(sp.Rel)}
+    if (truth := condition.xreplace(truths)) not in (sp.true, sp.false):
+        raise Unproved
+    return bool(truth)
+
+
+def is_finite(value: sp.Expr) -> bool:
+    """Return False for a constant that is shown not to be a real number."""
+    if value.has(*_NOT_FINITE):
+        return False
+    with suppress(Unproved):
+        if abs(enclose(value)).b < iv.inf:
+            return True
+    if value.is_real is not None:
+        return bool(value.is_real)
+    try:
+        return bool(value.evalf(strict=True).is_real)
+    except sp.PrecisionExhausted:
+        return True
 
 
 def dot(first: Iterable[sp.Expr], second: Iterable[sp.Expr]) -> sp.Expr:
@@ -88,22 +130,10 @@ def factored(expr: sp.Expr) -> sp.Expr:
     if sp.count_ops(expr) > 150:
         return expr
     expr = expr.rewrite([sp.cosh, sp.sinh, sp.tanh, sp.sech], sp.exp)
-    hidden = {
-        e: sp.Dummy(positive=e.is_positive) for e in expr.atoms(sp.exp, sp.Pow) if _is_wild(e)
-    }
-    result = attempt(_FACTOR_SECONDS, lambda: sp.factor(expr.xreplace(hidden)))
-    return expr if result is None else result.xreplace({dummy: e for e, dummy in hidden.items()})
-
-
-def is_tame(expr: sp.Expr) -> bool:
-    """Return whether `expr` has low degree in its powers and exponentials."""
-    return not any(map(_is_wild, expr.atoms(sp.exp, sp.Pow)))
-
-
-def _is_wild(power: sp.Expr) -> bool:
-    """sympy reads exp(nt/k) as a polynomial of degree n, and would store all its coefficients."""
-    numbers = power.exp.atoms(sp.Number)
-    return any(not n.is_Rational or max(abs(n.p), n.q) > _LARGEST_DEGREE for n in numbers)
+    hidden = {e: sp.Dummy(positive=e.is_positive) for e in expr.atoms(sp.exp, sp.Pow) if is_wild(e)}
+    if not is_tame(shown := expr.xreplace(hidden)):
+        return expr
+    return sp.factor(shown).xreplace({dummy: e for e, dummy in hidden.items()})
 
 
 def centres(split: Split) -> list[Vector]:

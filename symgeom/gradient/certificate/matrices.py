@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from itertools import combinations_with_replacement
 
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from sympy.polys.matrices import DomainMatrix
 
 from symgeom.gradient.certificate.exact import Vector
-from symgeom.gradient.certificate.interval import enclose
+from symgeom.gradient.certificate.interval import Unproved, as_float, enclose
 
 Array = NDArray[np.float64]
 
@@ -93,15 +94,16 @@ def common_kernel(rows: Iterable[Sequence[sp.Expr]], m: int) -> tuple[Vector, ..
                 size, atom = term.as_coeff_Mul(rational=True)
                 parts[i, atom][j] += size
     stack = list(dict.fromkeys(map(tuple, parts.values()))) or [(sp.S.Zero,) * m]
-    numbers = (
-        np.array([[e.p / e.q if abs(e) < 1e300 else 0 for e in row] for row in stack])
-        if len(stack) > 3
-        else None
-    )
-    if numbers is not None and np.linalg.matrix_rank(numbers) == m:
-        return ()
+    with suppress(Unproved):
+        if len(stack) > 3 and spans(np.array([_unit(row) for row in stack])):
+            return ()
     kernel = DomainMatrix.from_Matrix(sp.Matrix(stack)).to_field().nullspace(divide_last=True)
     return tuple(map(tuple, kernel.to_Matrix().tolist()))
+
+
+def _unit(row: Vector) -> Array:
+    numbers = np.array(list(map(as_float, row)))
+    return np.asarray(numbers / (np.linalg.norm(numbers) or 1))
 
 
 def projected(directions: Iterable[Vector], kernel: Sequence[Vector]) -> Array:

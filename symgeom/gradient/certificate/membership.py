@@ -1,11 +1,12 @@
 """Test values against a region in floats, with bounds on the rounding, and without sympy."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import sympy as sp
 
-from symgeom.gradient.certificate.interval import Unproved, encloser, iv
+from symgeom.gradient.certificate.interval import Unproved, as_float, encloser, iv
 from symgeom.gradient.certificate.matrices import EPSILON, Array, is_clearly_definite
 from symgeom.gradient.certificate.region import Region
 
@@ -85,10 +86,6 @@ class _Table:
 def _numerical_factor(term: sp.Expr) -> tuple[float, sp.Expr]:
     """Split off a factor that a float holds to full precision."""
     numbers, others = sp.sift(sp.Mul.make_args(term), lambda f: f.is_number, binary=True)
-    number = sp.Mul(*numbers)
-    if not all(
-        f.is_Rational or (f.is_Pow and f.base.is_Rational) or f.is_NumberSymbol for f in numbers
-    ):
-        return 1.0, term
-    size = float(number if number.is_Rational else number.evalf(30))
-    return (size, sp.Mul(*others)) if 1e-100 < abs(size) < 1e100 else (1.0, term)
+    with suppress(Unproved):
+        return as_float(sp.Mul(*numbers)), sp.Mul(*others)
+    return 1.0, term

@@ -68,7 +68,7 @@ def _ends(split: Split, region: Region) -> list[sp.Expr] | None:
     if any(sp.Tuple(r.profile, r.offset, *r.direction).has(p) for r in split.ridges):
         return None
     scaled = [*split.quadratic, *(r.weight for r in split.ridges), *split.rest]
-    if any(expr.diff(p).has(p) for expr in scaled):
+    if any(not expr.is_polynomial(p) or expr.diff(p).has(p) for expr in scaled):
         return None
     ends = []
     for constraint in region.constraints:

@@ -23,6 +23,7 @@ from symgeom.gradient.certificate.interval import (
     Unproved,
     as_float,
     enclose,
+    hull,
     iv,
     span,
 )
@@ -210,8 +211,8 @@ def _cell(profile: sp.Expr, start: float, stop: float) -> _Cell:
         ends = span(piece.start, piece.stop)
         if ends.a <= cell.b and cell.a <= ends.b:
             part = iv.mpf([max(cell.a, ends.a), min(cell.b, ends.b)])
-            found.append(estimate(derived(piece.formula, 2), part))
-    low, high = _outward(iv.mpf([min(e.values.a for e in found), max(e.values.b for e in found)]))
+            found.append(estimate(derived(piece.formula, 2), part, piece[:2]))
+    low, high = _outward(hull(*(e.values for e in found)))
     if len(found) > 1 or found[0].slopes == LINE:
         return _Cell(low, high)
     bottom, top = _outward(found[0].centre)

@@ -8,27 +8,34 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symgeom.gradient.certificate.exact import factored, is_tame, value_at
+from symgeom.gradient.certificate.exact import (
+    RoundedPiecewise,
+    factored,
+    holds_at,
+    is_finite,
+    value_at,
+)
 from symgeom.gradient.certificate.interval import (
     Interval,
     Unproved,
     enclose,
     iv,
-    plain,
     rational,
     sign,
     span,
 )
+from symgeom.gradient.certificate.sizes import is_tame, plain
 from symgeom.gradient.certificate.subdivision import lower_bound
-from symgeom.gradient.certificate.tails import enclose_tail, limit_at_infinity
+from symgeom.gradient.certificate.tails import exact_limit
+from symgeom.gradient.certificate.taylor import near
 from symgeom.gradient.split import T
 
 _ODD = (sp.sinh, sp.tanh, sp.asinh, sp.atan, sp.erf)
 _ANALYTIC = (sp.Add, sp.Mul, sp.exp, sp.sin, sp.cos, sp.cosh, sp.sech, sp.erfc, *_ODD)
 _SWITCHES = (sp.Abs, sp.sign, sp.Heaviside, sp.Max, sp.Min, sp.Piecewise, sp.floor, sp.ceiling)
 
-_ROUNDING = 1e-13
-"""Pieces typed with floats, as in Huber's function, meet only to this relative error."""
+_ROUNDING = 1 + iv.mpf([-1, 1]) / 2**44
+"""How far a float in a `Piecewise`, as in Huber's function, may be from the number meant."""
 
 UNDEFINED, JUMP, KINK = "undefined", "jump", "kink"
 
@@ -72,18 +79,22 @@ def hazards(expr: sp.Basic, box: Mapping[sp.Basic, Interval]) -> Iterator[sp.Bas
 
 @lru_cache(maxsize=1024)
 def smooth_pieces(f: sp.Expr, start: sp.Expr = -sp.oo, stop: sp.Expr = sp.oo) -> tuple[Piece, ...]:
-    """Return the pieces of an f that is proved C¹ on (start, stop); else raise `Unproved`."""
-    pieces = tuple(_cut(f, start, stop))
+    """Return the pieces of an f that is proved C¹ on (start, stop); else raise `Unproved`.
+
+    Where the formula is 0/0, f is taken to be its limit.
+    """
+    pieces = tuple(cut(f, start, stop))
+    is_rounded = f.has(RoundedPiecewise)
     for left, right in pairwise(pieces):
-        place = left.stop
-        value = value_at(f, place)
-        if not is_finite(value):
-            raise Fault(UNDEFINED, place)
-        sides = (left.formula, -1), (right.formula, 1)
-        if not _agree([value, *(limit(g, place, side) for g, side in sides)], sides, place):
+        place, before, after = left.stop, left.formula, right.formula
+        if not is_finite(value := value_at(f, place)):
+            if not _has_limit(before, after, place):
+                raise Fault(UNDEFINED, place)
+        elif not _meet(before, after, place, is_rounded) or not (
+            _meet(before, value, place, is_rounded) or _meet(value, after, place, is_rounded)
+        ):
             raise Fault(JUMP, place)
-        sides = (left.formula.diff(T), -1), (right.formula.diff(T), 1)
-        if not _agree([limit(g, place, side) for g, side in sides], sides, place):
+        if not _meet(before.diff(T), after.diff(T), place, is_rounded):
             raise Fault(KINK, place)
     return pieces
 
@@ -92,19 +103,14 @@ def limit(expr: sp.Expr, place: sp.Expr, side: int) -> sp.Expr:
     """Return the limit of a piece's formula at one of its ends, from the left if `side` is −1."""
     if not expr.has(T):
         return expr
-    if place.is_finite and is_finite(value := value_at(expr, place)):
+    if place.is_infinite:
+        return exact_limit(expr.xreplace({T: -side * T}))
+    if is_finite(value := value_at(expr, place)):
         return value
-    outward = expr.xreplace({T: place + side / T if place.is_finite else -side * T})
-    if (value := limit_at_infinity(outward)) is not None:
-        return value
-    if is_tame(outward) and sp.count_ops(outward) < 60:
-        with suppress(NotImplementedError, ValueError, sp.PoleError):
-            value = sp.limit(outward, T, sp.oo)  # believed only if the intervals allow it
-            is_number = value in (sp.oo, -sp.oo) or is_finite(value)
-            far = enclose_tail(outward, iv.mpf(2**30))
-            if is_number and far.a <= enclose(value).b and enclose(value).a <= far.b:
-                return value
-    raise Unproved
+    if model := near(expr, place):
+        lead = sign(model.coefficients[0]) * side ** (model.order % 2)
+        return lead * sp.oo if model.order < 0 else model.coefficient(0)
+    return exact_limit(expr.xreplace({T: place + side / T}))
 
 
 def zeros(expr: sp.Expr, start: sp.Expr, stop: sp.Expr) -> list[sp.Expr]:
@@ -130,6 +136,8 @@ def _zeros(expr: sp.Expr, start: sp.Expr, stop: sp.Expr) -> set[sp.Expr]:
             steps = range(int(turns.a) - 1, int(turns.b) + 2)
             return {(k * sp.pi / 2 - expr.args[0].xreplace({T: 0})) / rate for k in steps}
         raise Unproved
+    if expr.is_polynomial(T) and not (slope := expr.diff(T)).has(T):
+        return {-value_at(expr, sp.S.Zero) / slope} if sign(slope) else set()
     if is_tame(expr) and expr.is_polynomial(T):
         return set(_real_roots(expr))
     rates = [e.exp / T for e in expr.atoms(sp.exp) if e.has(T)]
@@ -141,10 +149,20 @@ def _zeros(expr: sp.Expr, start: sp.Expr, stop: sp.Expr) -> set[sp.Expr]:
             return {sp.log(root) / rate for root in roots if sign(root) > 0}
     if (product := factored(expr)).is_Mul and not product.has(expr, -expr):
         return _zeros(product, start, stop)
-    side = sign(expr.xreplace({T: _inside(start, stop)}))
-    if side and lower_bound(side * expr, start, stop, enough=0).a > 0:
+    side = sign(value_at(expr, _inside(start, stop)))
+    start, stop = _past_zero(expr, start, 1), _past_zero(expr, stop, -1)
+    if sign(stop - start) < 0 or (side and lower_bound(side * expr, start, stop, enough=0).a > 0):
         return set()
     raise Unproved
+
+
+def _past_zero(expr: sp.Expr, end: sp.Expr, side: int) -> sp.Expr:
+    """Move an end at which `expr` vanishes inward, over a stretch that has no other zero."""
+    if end.is_finite and value_at(expr, end) in (0, sp.nan) and (model := near(expr, end)):
+        for halvings in range(16):
+            if 0 not in model.horner(reach := model.reach / 2**halvings)[0]:
+                return end + side * rational(reach.b)
+    return end
 
 
 def _real_roots(expr: sp.Expr) -> list[sp.Expr]:
@@ -162,20 +180,20 @@ def _real_roots(expr: sp.Expr) -> list[sp.Expr]:
     raise Unproved
 
 
-def _cut(f: sp.Expr, start: sp.Expr, stop: sp.Expr) -> Iterator[Piece]:
-    """Resolve the innermost hazard, and go on with the pieces that this leaves."""
+def cut(f: sp.Expr, start: sp.Expr, stop: sp.Expr) -> Iterator[Piece]:
+    """Yield the analytic pieces of f, by resolving the innermost hazard again and again."""
     for node in hazards(f, {T: span(start, stop)}):
         cuts: list[sp.Expr] = []
         for gap in _gaps(node):
             if cuts := zeros(gap, start, stop):
                 for a, b in pairwise([start, *cuts, stop]):
-                    yield from _cut(f, a, b)
+                    yield from cut(f, a, b)
                 return
         point = _inside(start, stop)
-        if node.func in _SWITCHES:
-            yield from _cut(f.xreplace({node: _branch(node, point)}), start, stop)
+        if isinstance(node, _SWITCHES):
+            yield from cut(f.xreplace({node: _branch(node, point)}), start, stop)
             return
-        base = sign(node.args[0].xreplace({T: point}))
+        base = sign(value_at(node.args[0], point))
         if base == 0 or (base < 0 and not (node.is_Pow and node.exp.is_Integer)):
             if is_finite(value_at(f, point)):
                 raise Unproved
@@ -200,15 +218,15 @@ def _gaps(node: sp.Basic) -> list[sp.Expr]:
 
 def _branch(node: sp.Basic, point: sp.Expr) -> sp.Expr:
     """Return the formula that a switch follows around the point."""
-    at = {T: point}
     if node.is_Piecewise:
-        return next((v for v, condition in node.args if condition.xreplace(at)), sp.nan)
+        return next((value for value, when in node.args if holds_at(when, point)), sp.nan)
     if node.func in (sp.Max, sp.Min):
-        order = cmp_to_key(_compare)
-        return (max if node.func is sp.Max else min)(node.args, key=lambda e: order(e.xreplace(at)))
-    if node.func is sp.Abs:
-        return sign(node.args[0].xreplace(at)) * node.args[0]
-    return node.xreplace(at)
+        order, best = cmp_to_key(_compare), max if node.func is sp.Max else min
+        return best(node.args, key=lambda e: order(value_at(e, point)))
+    value = value_at(node.args[0], point)
+    if node.func in (sp.floor, sp.ceiling):
+        return node.func(value)
+    return sign(value) * node.args[0] if node.func is sp.Abs else node.func(sign(value))
 
 
 def _compare(first: sp.Expr, second: sp.Expr) -> int:
@@ -216,33 +234,31 @@ def _compare(first: sp.Expr, second: sp.Expr) -> int:
 
 
 def _inside(start: sp.Expr, stop: sp.Expr) -> sp.Expr:
-    if start.is_finite and stop.is_finite:
-        return rational(span(start, stop).mid)
-    return (
-        sp.floor(start) + 2
-        if start.is_finite
-        else sp.ceiling(stop) - 2
-        if stop.is_finite
-        else sp.S.One
-    )
+    if start.is_infinite and stop.is_infinite:
+        return sp.S.One
+    if start.is_infinite or stop.is_infinite:
+        return sp.floor(start) + 2 if start.is_finite else sp.ceiling(stop) - 2
+    middle = rational(span(start, stop).mid)
+    return middle if sign(middle - start) > 0 < sign(stop - middle) else (start + stop) / 2
 
 
-def is_finite(value: sp.Expr) -> bool:
-    """Return False for a constant that is shown not to be a real number."""
-    if value.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.AccumBounds, sp.Limit):
+def _has_limit(before: sp.Expr, after: sp.Expr, place: sp.Expr) -> bool:
+    with suppress(Unproved):
+        return _meet(before, after, place, is_rounded=False)
+    return False
+
+
+def _meet(before: sp.Expr, after: sp.Expr, place: sp.Expr, is_rounded: bool) -> bool:
+    """Return whether two formulas have one finite limit, from the left and from the right."""
+    first, second = limit(before, place, -1), limit(after, place, 1)
+    if not (is_finite(first) and is_finite(second)):
         return False
-    if value.is_real is not None:
-        return bool(value.is_real)
-    try:
-        return bool(value.evalf(strict=True).is_real)
-    except sp.PrecisionExhausted:
-        return True
-
-
-def _agree(values: list[sp.Expr], sides: tuple[tuple[sp.Expr, int], ...], place: sp.Expr) -> bool:
-    """Return whether limits are finite and equal, up to the rounding of the terms behind them."""
-    if not all(map(is_finite, values)):
-        return False
-    terms = (term.xreplace({T: place}) for g, _ in sides for term in sp.Add.make_args(g))
-    size = max(abs(enclose(v)).b for v in (*values, *filter(is_finite, terms)))
-    return all(abs(enclose(v - values[0])).a <= _ROUNDING * size for v in values[1:])
+    if is_rounded:
+        box = {T: enclose(place) * _ROUNDING}
+        with suppress(Unproved):
+            gap = sum(enclose(term, box) * _ROUNDING for term in sp.Add.make_args(before - after))
+            if gap.delta == iv.inf:
+                gap = enclose(first) * _ROUNDING - enclose(second)
+            if 0 in gap:
+                return True
+    return sign(first - second) == 0

@@ -10,11 +10,15 @@ from sympy.utilities.iterables import connected_components
 
 from symgeom.gradient.certificate.bounds import Bound
 from symgeom.gradient.certificate.composition import Convex, both_ways
-from symgeom.gradient.certificate.exact import Vector, is_tame
+from symgeom.gradient.certificate.exact import Vector
 from symgeom.gradient.certificate.interval import Unproved
+from symgeom.gradient.certificate.sizes import is_tame
 from symgeom.gradient.split import Split, T
 
 Pair = tuple[int, int]
+
+_MOST_WORK = 7 * 10**8
+"""The resultant's cost grows about as the fifth power of the degree, times the length in bits."""
 
 
 def without_polynomials(split: Split) -> tuple[Split, list[Bound]]:
@@ -110,6 +114,9 @@ def _negative_point(p: sp.Poly) -> Vector | None:
     x, y = p.gens
     if p.is_zero:
         return None
+    whole = p.clear_denoms(convert=True)[1]
+    if p.total_degree() ** 5 * int(whole.max_norm()).bit_length() > _MOST_WORK:
+        raise Unproved
     simple = p.sqf_part().clear_denoms(convert=True)[1].reorder(y, x)
     events = simple.resultant(simple.diff(y)) if simple.degree(y) > 0 else simple
     for a in _between_roots(sp.Poly(events.as_expr(), x)):

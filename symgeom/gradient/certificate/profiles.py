@@ -6,16 +6,14 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symgeom.gradient.certificate.exact import factored
+from symgeom.gradient.certificate.exact import factored, value_at
 from symgeom.gradient.certificate.interval import LINE, Unproved, enclose, rational, sign
 from symgeom.gradient.certificate.pieces import Piece, hazards, limit, smooth_pieces, zeros
+from symgeom.gradient.certificate.sizes import is_tame
 from symgeom.gradient.certificate.subdivision import lower_bound
 from symgeom.gradient.certificate.tails import limit_at_infinity
 from symgeom.gradient.split import T
 from symgeom.symbolic.derivatives import derivative
-from symgeom.symbolic.timelimit import attempt
-
-_EXACT_SECONDS = 1.5
 
 
 class Floor(NamedTuple):
@@ -53,21 +51,28 @@ def is_steep(f: sp.Expr, start: sp.Expr = -sp.oo) -> bool:
 
 @lru_cache(maxsize=1024)
 def derived(f: sp.Expr, order: int, tidy: bool = True) -> sp.Expr:
-    """Return a derivative with respect to T, in factors if it is to be tidy."""
-    terms = list(sp.Add.make_args(f))
+    """Return a derivative with respect to T, with each term in factors if it is to be tidy."""
+    terms = [part for term in sp.Add.make_args(f) for part in _split_logarithm(term)]
     for _ in range(order):
         terms = [derivative(term, T) for term in terms]
     if not tidy:
         return sp.Add(*terms)
     total = sp.Add(*map(factored, terms))
-    return factored(total) if 1 < len(terms) <= 6 else total
+    return min(factored(total), total, key=sp.count_ops) if 1 < len(terms) <= 6 else total
+
+
+def _split_logarithm(term: sp.Expr) -> list[sp.Expr]:
+    """Return terms with the same derivative, which does not depend on the signs of the factors."""
+    size, body = term.as_independent(T, as_Add=False)
+    if body.func is not sp.log:
+        return [term]
+    return [size * sp.log(factor) for factor in sp.Mul.make_args(body.args[0]) if factor.has(T)]
 
 
 def _on_piece(piece: Piece, order: int) -> Floor:
     tidy, raw = (piece._replace(formula=derived(piece.formula, order, t)) for t in (True, False))
     with suppress(Unproved):
-        if found := attempt(_EXACT_SECONDS, lambda: _by_critical_points(tidy)):
-            return found
+        return _by_critical_points(tidy)
     found = _by_subdivision(tidy)
     return found if found.is_sharp or found.value.is_finite else _by_subdivision(raw)
 
@@ -80,8 +85,10 @@ def _by_critical_points(piece: Piece) -> Floor:
         )
     if sp.count_ops(h) > 60:
         raise Unproved
-    places = zeros(factored(derivative(h, T)), start, stop)
-    floors = [Floor(_tidy(h.xreplace({T: t})), False, True, (t,)) for t in places]
+    if (slope := factored(derivative(h, T))) == 0:  # a constant in disguise
+        raise Unproved
+    places = zeros(slope, start, stop)
+    floors = [Floor(_tidy(value_at(h, t)), False, True, (t,)) for t in places]
     for end, side in (start, 1), (stop, -1):
         reached = (end,) if end.is_finite else ()
         floors.append(Floor(limit(h, end, side), not reached, True, reached))
@@ -92,6 +99,8 @@ def _by_critical_points(piece: Piece) -> Floor:
 
 
 def _tidy(number: sp.Expr) -> sp.Expr:
+    if not is_tame(number):
+        return number
     is_surd = not (number.is_Rational or number.has(sp.Function, sp.CRootOf))
     return sp.expand(sp.radsimp(number) if is_surd else number)
 
@@ -127,7 +136,7 @@ def _by_subdivision(piece: Piece) -> Floor:
     if value <= 0 and shape.is_nonnegative:
         value = sp.S.Zero
     guesses = (k * sp.pi / 2 for k in (0, 1, -1, 2))
-    places = tuple(t for t in guesses if start < t < stop and shape.xreplace({T: t}) == value)
+    places = tuple(t for t in guesses if start < t < stop and value_at(shape, t) == value)
     return Floor(size * value, value == 0 and bool(shape.is_positive), bool(places), places)
 
 

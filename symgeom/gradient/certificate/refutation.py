@@ -14,7 +14,7 @@ import numpy as np
 import sympy as sp
 
 from symgeom.gradient.certificate.composition import both_ways, steep_sides
-from symgeom.gradient.certificate.exact import Vector, along, centres, dot
+from symgeom.gradient.certificate.exact import Vector, along, centres, dot, value_at
 from symgeom.gradient.certificate.interval import Unproved, enclose, iv, sign
 from symgeom.gradient.certificate.matrices import Array, common_kernel, projected
 from symgeom.gradient.certificate.pieces import limit, smooth_pieces
@@ -174,9 +174,7 @@ def _curvature_sign(split: Split, x: Vector, v: Vector) -> int:
     total = sum((enclose(c) * enclose(h, {T: enclose(t)}) for c, h, t in terms), iv.zero)
     if 0 not in total:
         return 1 if total.a > 0 else -1
-    if any(abs(t) > 10**4 for _, _, t in terms):
-        raise Unproved
-    return sign(sp.Add(*(c * h.xreplace({T: t}) for c, h, t in terms)))
+    return sign(sp.Add(*(c * value_at(h, t) for c, h, t in terms)))
 
 
 def _curvature(f: sp.Expr, t: sp.Expr, reach: sp.Expr = sp.oo) -> tuple[sp.Expr, sp.Expr]:

@@ -11,7 +11,7 @@ import sympy as sp
 
 from symgeom.gradient.certificate.bounds import Bound, term_bounds
 from symgeom.gradient.certificate.exact import Vector
-from symgeom.gradient.certificate.interval import Exponent, Unproved, plain, sign
+from symgeom.gradient.certificate.interval import Unproved, sign
 from symgeom.gradient.certificate.matrices import (
     add_outer,
     common_kernel,
@@ -22,6 +22,7 @@ from symgeom.gradient.certificate.matrices import (
 )
 from symgeom.gradient.certificate.needs import Needs
 from symgeom.gradient.certificate.parallel import Inconclusive, by_direction, sum_bounds
+from symgeom.gradient.certificate.sizes import Opaque, plain
 from symgeom.gradient.split import Split
 
 Term = tuple[tuple[sp.Expr, ...], Vector]
@@ -191,6 +192,6 @@ def _region(
     strict: dict[sp.Expr, bool], base: sp.ImmutableMatrix | None, terms: tuple[Term, ...]
 ) -> Region:
     constraints = ((sp.Gt if s else sp.Ge)(plain(e), 0, evaluate=False) for e, s in strict.items())
-    if sp.Tuple(*{e for term in terms for part in term for e in part}).has(Exponent):
+    if sp.Tuple(*{e for term in terms for part in term for e in part}).has(Opaque):
         terms = tuple((tuple(map(plain, a)), tuple(map(plain, w))) for a, w in terms)
     return Region(tuple(constraints), None if base is None else plain(base), terms)

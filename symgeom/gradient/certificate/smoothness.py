@@ -15,6 +15,7 @@ from symgeom.gradient.certificate.exact import (
     centres,
     dot,
     exact_split,
+    is_finite,
     locate,
     value_at,
 )
@@ -24,14 +25,12 @@ from symgeom.gradient.certificate.pieces import (
     UNDEFINED,
     Fault,
     hazards,
-    is_finite,
     smooth_pieces,
 )
 from symgeom.gradient.certificate.radial import merge_ridges
+from symgeom.gradient.certificate.sizes import tried
+from symgeom.gradient.certificate.taylor import near
 from symgeom.gradient.split import Split, T
-from symgeom.symbolic.timelimit import attempt
-
-_SECONDS = 3
 
 
 def require_differentiable(split: Split) -> None:
@@ -50,7 +49,7 @@ def require_differentiable(split: Split) -> None:
     trial = {p: 1 + sp.Rational(1, 2 + 3 * i) for i, p in enumerate(split.params)}
     m = len(split.variables)
     suspects = replace(split, quadratic=sp.ImmutableMatrix.zeros(m), ridges=ridges, rest=rest)
-    if found := attempt(_SECONDS, lambda: _find_fault(exact_split(suspects, trial))):
+    if found := tried(lambda: _find_fault(exact_split(suspects, trial))):
         moved = sp.Tuple(*(r.argument(split.variables) for r in ridges)).free_symbols
         example = ", ".join(f"{p} = {value}" for p, value in trial.items() if p in moved)
         where = locate(split.variables, found[1]) + (f" (if {example})" if example else "")
@@ -75,10 +74,9 @@ def _message(kind: str, where: str) -> str:
 def _is_smooth(profile: sp.Expr) -> bool:
     if not any(hazards(profile, {T: LINE})):
         return True
-    with suppress(Unproved):
-        exact = Substitution()(profile)
-        return profile.free_symbols == {T} and bool(attempt(_SECONDS, lambda: smooth_pieces(exact)))
-    return False
+    return profile.free_symbols == {T} and bool(
+        tried(lambda: smooth_pieces(Substitution()(profile)))
+    )
 
 
 def _find_fault(split: Split) -> tuple[str, Sequence[sp.Expr]] | None:
@@ -114,6 +112,11 @@ def _fault(f: sp.Expr) -> Fault | None:
             continue
     for place in (sp.Rational(n, 2) for n in (0, 2, -2, 4, -4, 1, 200, -200)):
         with suppress(Unproved):
-            if not is_finite(value_at(f, place)):
+            if not is_finite(value_at(f, place)) and not _is_removable(f, place):
                 return Fault(UNDEFINED, place)
     return None
+
+
+def _is_removable(f: sp.Expr, place: sp.Expr) -> bool:
+    model = near(f, place)
+    return model is not None and model.order >= 0

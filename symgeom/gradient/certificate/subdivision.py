@@ -1,6 +1,7 @@
 """A rigorous lower bound on a function of one variable, by interval branch and bound."""
 
 import heapq
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from itertools import count
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
+from symgeom.gradient.certificate.exact import is_finite, value_at
 from symgeom.gradient.certificate.interval import (
     HALF_LINE,
     LINE,
@@ -20,10 +22,12 @@ from symgeom.gradient.certificate.interval import (
     span,
 )
 from symgeom.gradient.certificate.tails import enclose_tail
+from symgeom.gradient.certificate.taylor import near
 from symgeom.gradient.split import T
 from symgeom.symbolic.derivatives import derivative
 
-_SPLITS = 400
+_SPLITS, _WORK = 400, 20_000
+"""The most boxes to cut, and the most boxes times operations."""
 _TOLERANCE = 1e-9
 
 
@@ -35,20 +39,36 @@ class Estimate(NamedTuple):
     centre: Interval
 
 
-def estimate(h: sp.Expr, box: Interval) -> Estimate:
-    """Enclose an analytic h directly, by its leading term, and by the mean value theorem."""
-    values = slopes = centre = LINE
+def estimate(h: sp.Expr, box: Interval, ends: tuple[sp.Expr, sp.Expr]) -> Estimate:
+    """Enclose an h that is analytic between the `ends`, on a box within them.
+
+    The enclosures are direct, by the leading term far out, by a Taylor model near an end at which
+    h is 0/0, and by the mean value theorem.
+    """
+    poles = _singular(h, ends)
+
+    def on(f: sp.Expr, part: Interval, direct: Callable[[sp.Expr], Interval]) -> Interval:
+        found = LINE
+        with suppress(Unproved):
+            found = direct(f)
+        for place in poles:
+            if (model := near(f, place)) and (step := part - enclose(place)) in model.reach:
+                found = meet(found, model.on(step))
+        return found
+
     on_box = encloser({T: box})
-    with suppress(Unproved):
-        values = on_box(h)
-    with suppress(Unproved):
-        if abs(box).a >= 4 and box.delta > 2:
-            values = meet(values, _on_tail(h, box.a if box.a > 0 else box.b))
-    with suppress(Unproved):
-        if box.delta < iv.inf:
-            centre, slopes = enclose(h, {T: box.mid}), on_box(_slope(h))
-            values = meet(values, centre + slopes * (box - box.mid))
-    return Estimate(values, slopes, centre)
+    values = on(h, box, on_box)
+    if abs(box).a >= 4 and box.delta > 2:
+        values = meet(values, _on_tail(h, box.a if box.a > 0 else box.b))
+    if box.delta == iv.inf:
+        return Estimate(values, LINE, LINE)
+    centre, slopes = on(h, box.mid, encloser({T: box.mid})), on(_slope(h), box, on_box)
+    return Estimate(meet(values, centre + slopes * (box - box.mid)), slopes, centre)
+
+
+@lru_cache(maxsize=1024)
+def _singular(h: sp.Expr, ends: tuple[sp.Expr, sp.Expr]) -> list[sp.Expr]:
+    return [end for end in ends if end.is_finite and not is_finite(value_at(h, end))]
 
 
 @lru_cache(maxsize=1024)
@@ -58,7 +78,7 @@ def _slope(h: sp.Expr) -> sp.Expr:
 
 def _on_tail(h: sp.Expr, end: Interval) -> Interval:
     """Enclose h beyond `end`, on the side away from 0."""
-    edge = 2 ** min(int(abs(end)).bit_length() - 1, 64)
+    edge = 2 ** (int(min(abs(end), iv.mpf(2**64))).bit_length() - 1)
     return _beyond(h, edge if end > 0 else -edge)
 
 
@@ -80,7 +100,7 @@ def lower_bound(h: sp.Expr, start: sp.Expr, stop: sp.Expr, enough: float | None 
 
     def entry(box: Interval) -> tuple[Interval, int, Interval]:
         nonlocal least
-        values, slopes, centre = estimate(h, box)
+        values, slopes, centre = estimate(h, box, (start, stop))
         least = min(least, centre.b)
         if 0 not in slopes:
             with suppress(Unproved):
@@ -89,7 +109,8 @@ def lower_bound(h: sp.Expr, start: sp.Expr, stop: sp.Expr, enough: float | None 
         return values.a, next(order), box
 
     heap = [entry(span(start, stop))]
-    for _ in range(_SPLITS):
+    splits = min(_SPLITS, _WORK // (1 + sp.count_ops(h)))
+    for _ in range(splits if enough is None else splits // 4):
         low, _, box = heap[0]
         if enough is not None and (low > enough or least <= enough):
             break
@@ -108,10 +129,10 @@ def _middle(box: Interval) -> Interval | None:
         return box.mid if box.delta > 2.0**-60 * abs(box).b else None
     if box.a < 0 < box.b:
         return iv.zero
-    near = abs(box).a
-    if near > 2**40:
+    edge = abs(box).a
+    if edge > 2**40:
         return None
-    return (4 * max(near, iv.one)).a * (1 if box.b > 0 else -1)
+    return (4 * max(edge, iv.one)).a * (1 if box.b > 0 else -1)
 
 
 def _period(h: sp.Expr) -> sp.Expr | None:
@@ -120,6 +141,6 @@ def _period(h: sp.Expr) -> sp.Expr | None:
         return None
     multiple = sp.ilcm(1, *((rate / rates[0]).q for rate in rates))
     waves = {wave: sp.Dummy() for wave in h.atoms(sp.sin, sp.cos)}
-    if multiple > 16 or rates[0].has(T) or h.xreplace(waves).has(T):
+    if multiple > 16 or any(rate.has(T) for rate in rates) or h.xreplace(waves).has(T):
         return None
     return 2 * sp.pi * multiple / abs(rates[0])

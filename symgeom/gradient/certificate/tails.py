@@ -12,7 +12,9 @@ from typing import NamedTuple
 import sympy as sp
 
 from symgeom.gradient.certificate import interval
+from symgeom.gradient.certificate.exact import is_finite
 from symgeom.gradient.certificate.interval import HALF_LINE, Interval, Unproved, enclose, iv, sign
+from symgeom.gradient.certificate.sizes import is_tame, rebuilt
 from symgeom.gradient.split import T
 
 Scale = dict[int, sp.Expr]
@@ -46,6 +48,20 @@ def limit_at_infinity(expr: sp.Expr) -> sp.Expr | None:
     return None
 
 
+def exact_limit(expr: sp.Expr) -> sp.Expr:
+    """Return the limit as T → ∞, which may be infinite, or raise `Unproved`."""
+    if not expr.has(T):
+        return expr
+    if (value := limit_at_infinity(expr)) is not None:
+        return value
+    for start in _STARTS:
+        with suppress(Unproved):
+            reader = _Reader(iv.mpf(start))
+            if _trend(reader.read(expr).scale) == 0:
+                return reader.leading(expr)
+    raise Unproved
+
+
 def is_bounded_above(expr: sp.Expr) -> bool:
     """Return whether `expr` is shown to stay below a constant as T → ∞."""
     for start in _STARTS:
@@ -63,7 +79,7 @@ def _trend(scale: Scale) -> int:
 
 def _shifted(scale: Scale, other: Scale, multiple: sp.Expr | int) -> Scale:
     sums = {k: scale.get(k, 0) + multiple * other.get(k, sp.S.Zero) for k in scale | other}
-    return {k: c for k, c in sums.items() if not c.is_zero}
+    return {k: c for k, c in sums.items() if sign(c)}
 
 
 def _product(tails: Iterable[_Tail]) -> _Tail:
@@ -90,8 +106,8 @@ class _Reader:
     def values(self, tail: _Tail) -> Interval:
         """Return the range of a tail, which needs its scale to be monotone."""
         trend, t = _trend(tail.scale), self.start
-        log = iv.ln(t)
-        basis = {_LOG: log, _LOG_LOG: iv.ln(log), _ONE: iv.one}
+        log = interval.log(t)
+        basis = {_LOG: log, _LOG_LOG: interval.log(log), _ONE: iv.one}
         slopes = {_LOG: iv.one, _LOG_LOG: 1 / log, _ONE: iv.zero}  # t times the derivative
         first, slope = iv.zero, iv.zero
         for k, c in tail.scale.items():
@@ -102,6 +118,31 @@ class _Reader:
             raise Unproved
         spread = {1: 1 + HALF_LINE, 0: iv.one, -1: iv.mpf([0, 1])}[trend]
         return tail.factor * interval.exp(first) * spread
+
+    def leading(self, expr: sp.Expr) -> sp.Expr:
+        """Return the limit of `expr` divided by the varying part of its scale."""
+        factor, scale = self.read(expr)
+        if not expr.has(T) or expr == T:
+            return sp.S.One if expr == T else expr
+        if expr.is_Add:
+            tails = {term: self.read(term) for term in expr.args}
+            top = [e for e, tail in tails.items() if not _trend(_shifted(tail.scale, scale, -1))]
+            value = sp.Add(*map(self.leading, top)) if factor.delta < iv.inf else sp.nan
+        elif expr.is_Mul:
+            value = sp.Mul(*map(self.leading, expr.args))
+        elif expr.is_Pow and not expr.exp.has(T):
+            value = rebuilt(expr, [self.leading(expr.base), expr.exp])
+        elif expr.func is sp.exp and _is_polynomial(expr.exp):
+            value = sp.exp(scale.get(_ONE, 0))
+        elif expr.func in (sp.cosh, sp.sinh, sp.sech) and _trend(scale):
+            value = self.leading(expr.rewrite(sp.exp, deep=False))
+        elif expr.is_Pow or _trend(scale):
+            raise Unproved
+        else:  # each function that has an enclosure is continuous
+            value = rebuilt(expr, list(map(exact_limit, expr.args)))
+        if not is_finite(value):
+            raise Unproved
+        return value
 
     def _read(self, expr: sp.Expr) -> _Tail:
         if expr.is_Add:
@@ -152,7 +193,7 @@ class _Reader:
         other = self.read(sp.Add(*others))
         values = self.values(other)
         if _trend(other.scale) > 0 and 0 not in other.factor:  # eᵘ ≥ (u/8)⁸ for u ≥ 0
-            n = 8 if values.a > 0 else -8
+            n = 8 if other.factor.a > 0 else -8
             slack = (8.0**-8 + HALF_LINE) ** (n // 8)
             return _Tail(other.factor**n * slack, _shifted(scale, other.scale, n))
         return _Tail(interval.exp(values), scale)
@@ -165,7 +206,8 @@ class _Reader:
         terms = [_Tail(interval.log(factor), {})]
         for k, c in scale.items():
             if k == _LOG_LOG:
-                terms.append(_Tail(enclose(c) * (iv.ln(iv.ln(self.start)) + HALF_LINE), {}))
+                least = interval.log(interval.log(self.start))
+                terms.append(_Tail(enclose(c) * (least + HALF_LINE), {}))
             else:
                 size = {_LOG: sp.Integer(k)} if k > 0 else {_LOG_LOG: sp.S.One} if k == _LOG else {}
                 terms.append(_Tail(enclose(c), size))
@@ -173,4 +215,4 @@ class _Reader:
 
 
 def _is_polynomial(expr: sp.Expr) -> bool:
-    return bool(expr.is_polynomial(T))
+    return bool(expr.is_polynomial(T)) and (not expr.has(T) or is_tame(expr.as_independent(T)[1]))

@@ -101,7 +101,7 @@ def _of_model(
     source: GradientModel | GradientDistribution, prefix: str, guarded: bool, language: str
 ) -> tuple[Unit, list[str]]:
     model, dist = (source, None) if isinstance(source, GradientModel) else (source.model, source)
-    made = ModelRoutines(model.split, model.lowering.declared, prefix, guarded)
+    made = ModelRoutines(model.evaluator.split, model.lowering.declared, prefix, guarded)
     if dist is None and not model.params:
         dist = model(assume_convex=True)  # raises if there is no density to export
     unit = Unit(

@@ -1,6 +1,8 @@
 import math
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
+import mpmath
 import numpy as np
 import pytest
 import sympy as sp
@@ -8,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from symgeom.errors import NotConvexError, UncertifiedError
+from symgeom.gradient.model import GradientModel
 from symgeom.symbolic.text import parse
 
 x, y = sp.symbols("x y", real=True)
@@ -40,6 +43,10 @@ QUARTIC = "(x^2 + y^2)/2 + (x^4 + y^4)/4 + c*x^2*y^2"
         "x^2 + y^2 + (x^2 + y^2)^2",
         "x^2 + y^2 + (1 + x^4 + y^4)^(1/4)",
         "x^2 + y^2 + z^2 - log(exp(x) + exp(y) + exp(z))",
+        "2^201*(exp(2^-100) - 1 - 2^-100)*x^2",
+        "x^2 + x^1000000000",
+        "x^2 + (x - sin(x))/x^3",
+        "x^2 + exp(-1/x^2)/9",
         "cosh(x - 1000)",
         "exp(x) + exp(-x)",
         "exp(x) + exp(y) + exp(-x - y)",
@@ -99,6 +106,7 @@ def test_a_witness_has_an_indefinite_or_singular_hessian(certify, psi, values):
         "log(1 + exp(x))",
         "sqrt(1 + x^2)",
         "exp(x) - x",
+        "(x + y)^2 + softplus(x) + softplus(-y)",
         "x*atan(x)",
         "x^2 + log(cosh(y))",
         "exp(x) + exp(y) + exp(-x)",
@@ -110,6 +118,42 @@ def test_slow_growth_is_refuted_without_a_witness(certify, psi):
     with pytest.raises(NotConvexError, match="g is not onto") as caught:
         certify(psi).check([], assume_convex=True)
     assert caught.value.witness is None
+
+
+@pytest.mark.parametrize(
+    ("psi", "values"),
+    [
+        ("x^2 + 2^a*x^4", [-1e15]),
+        ("x^2 + exp(a*log(3))*x^4", [-1e12]),
+        ("x^2 + Abs(a*x - 1)^b", [3.1, 1e9]),
+    ],
+)
+def test_huge_exact_powers_are_never_formed(certify, psi, values):
+    assert certify(psi).holds(values)
+
+
+@pytest.mark.parametrize("psi", ["(0.1*x + 0.3*y)^2", "(0.7*x + 0.3*y)^2", "(0.1*x + 0.7*y)^2"])
+def test_rounding_does_not_make_a_square_definite(psi):
+    with pytest.raises(NotConvexError):
+        GradientModel(psi, "x y")()
+
+
+def test_an_exact_range_of_exact_input_is_not_rounded(certify):
+    found = certify("x^2/2 + a*sin(x)*70000001/10^7").admissible
+    assert found.is_exact
+    assert found.condition.rhs == sp.Rational(10**7, 70000001)
+
+
+def test_threads_agree_and_leave_mpmath_as_it_was(certify):
+    def holds(k):
+        return certify(f"x^2/2 + a*cosh({k})*erf(x + {k})").holds(
+            [(0.9 + 0.3 * (k % 2)) / math.cosh(k)]
+        )
+
+    before = mpmath.mp.prec, mpmath.iv.prec
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(holds, range(8))) == [True, False] * 4
+    assert (mpmath.mp.prec, mpmath.iv.prec) == before
 
 
 def test_the_quartic_is_convex_up_to_three_halves(certify):

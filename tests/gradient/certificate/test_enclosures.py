@@ -2,10 +2,11 @@ import pytest
 import sympy as sp
 from hypothesis import given
 from hypothesis import strategies as st
+from mpmath.ctx_mp import MPContext
 
-from symgeom.gradient.certificate.interval import Unproved, enclose, iv
+from symgeom.gradient.certificate.interval import Unproved, enclose, iv, sign
 from symgeom.gradient.certificate.profiles import floor
-from symgeom.gradient.certificate.tails import enclose_tail, limit_at_infinity
+from symgeom.gradient.certificate.tails import enclose_tail, exact_limit, limit_at_infinity
 from symgeom.gradient.split import T
 
 OUTER = [
@@ -58,6 +59,41 @@ def test_an_enclosure_holds_the_values_on_a_box_and_on_a_tail(f, start, fraction
 )
 def test_limits_are_given_only_when_zero_or_infinite(f, expected):
     assert limit_at_infinity(f) == expected
+
+
+@pytest.mark.parametrize(
+    ("f", "expected"),
+    [
+        (sp.sqrt(T**2 + 1) / (3 * T), sp.Rational(1, 3)),
+        (sp.cosh(T + 1) / sp.sinh(T), sp.E),
+        (sp.atan(T) + sp.tanh(-T) * sp.exp(1 / T), sp.pi / 2 - 1),
+        (1 + sp.S.Half**200 / (1 + sp.exp(-T)), 1 + sp.S.Half**200),
+    ],
+)
+def test_finite_limits_are_exact(f, expected):
+    assert exact_limit(f) == expected
+
+
+@pytest.mark.parametrize(
+    "name", ["exp", "log", "sinh", "cosh", "tanh", "asinh", "atan", "asin", "erf", "erfc", "sin"]
+)
+def test_an_enclosure_holds_a_value_that_lies_beside_a_float(name):
+    precise = MPContext()
+    precise.prec = 2000
+    for k in (40, 64, 100, 127, 300):
+        for t in precise.ldexp(1, -k), 1 - precise.ldexp(1, -min(k, 127)):
+            box = enclose(getattr(sp, name)(T), {T: iv.make_mpf((t._mpf_, t._mpf_))})
+            low, high = map(precise.make_mpf, box._mpi_)
+            assert low < getattr(precise, name)(t) < high
+
+
+def test_a_tiny_constant_has_its_sign_and_a_true_zero_has_none():
+    tiny = sp.S.Half**100
+    assert sign(2**201 * (sp.exp(tiny) - 1 - tiny)) == 1
+    assert sign(sp.log(sp.cos(tiny**5))) == -1
+    assert sign(sp.log(6) - sp.log(2) - sp.log(3)) == 0
+    with pytest.raises(Unproved):
+        sign(sp.cos(sp.exp(-(10**6))) - 1)
 
 
 @pytest.mark.parametrize(

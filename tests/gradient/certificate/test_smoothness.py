@@ -16,6 +16,10 @@ from symgeom.gradient.certificate import require_differentiable
         ("x^2 + floor(x)", "x = "),
         ("x^2 + Abs(sin(x))", "x = "),
         ("Piecewise((x^2, x < 1), (x, True))", "x = 1"),
+        ("Piecewise((cosh(x), x < 33), (cosh(x) - 5*(x - 33), True))", "x = 33"),
+        ("Piecewise((cosh(x), x < 33.1), (cosh(x) - 5.5*(x - 33.1), True))", "x = 33.1"),
+        ("Piecewise((x^2, x < 1), (x^2 - (x - 1)/10^30, True))", "x = 1"),
+        ("x^2 + sin(x)/Abs(x)*x", "x = 0"),
         ("sqrt(x^2 + y^2)", "(x, y) = (0, 0)"),
         ("sqrt((x - 1)^2 + (y - 2)^2)", "(x, y) = (1, 2)"),
         ("Max(x, y)", "(x, y) = (0, 0)"),
@@ -30,7 +34,18 @@ def test_a_kink_or_jump_is_refused_with_its_place(split, psi, where):
 
 @pytest.mark.parametrize(
     "psi",
-    ["log(x)", "1/x", "x^(5/2)", "x*log(x)", "tan(x)", "asin(x)", "log(x^2 + y^2)", "1/(x*y - 5)"],
+    [
+        "sin(x)/x^2",
+        "atan(1/x)",
+        "log(x)",
+        "1/x",
+        "x^(5/2)",
+        "x*log(x)",
+        "tan(x)",
+        "asin(x)",
+        "log(x^2 + y^2)",
+        "1/(x*y - 5)",
+    ],
 )
 def test_a_potential_must_be_real_on_the_whole_space(split, psi):
     with pytest.raises(InputError, match="not real and finite"):
