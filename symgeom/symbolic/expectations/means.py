@@ -95,7 +95,7 @@ def expectation(
     known = read.symbols_by_name(expr, density, domain, *names, *sets)
     cells = read.read_support(read.declare(names, known), sets)
     plain = read.without_assumptions(cells, known)
-    cells = [tuple(Span(*sp.Tuple(*s[:3]).xreplace(plain), s.discrete) for s in c) for c in cells]
+    cells = [read.renamed(cell, plain) for cell in cells]
     weight = read.read_formula(density, known, "the density").xreplace(plain)
     integrand = read.read_formula(expr, known, "the expression").xreplace(plain) * weight
     condition = read.read_condition(domain, known)

@@ -34,6 +34,14 @@ def substituted(cell: Cell, symbol: sp.Symbol, value: sp.Expr) -> Cell:
     return tuple(s._replace(lo=s.lo.subs(symbol, value), hi=s.hi.subs(symbol, value)) for s in cell)
 
 
+def renamed(cell: Cell, symbols: dict[sp.Symbol, sp.Symbol]) -> Cell:
+    """Return a cell with other symbols for its variables."""
+    return tuple(
+        Span(x.xreplace(symbols), lo.xreplace(symbols), hi.xreplace(symbols), discrete)
+        for x, lo, hi, discrete in cell
+    )
+
+
 def as_list(items: Any) -> list[Any]:
     """Return one item, several, or names separated by commas, as a list."""
     if isinstance(items, str):
