@@ -1,0 +1,9 @@
+"""Seeded claims for `symgeom.verify`, each true by construction and with a twin that is false.
+
+The claims are put together as text, from laws of analysis and a chain rule of their own, so their
+truth rests neither on symgeom nor on sympy.
+"""
+
+from .pairs import KINDS, Claim, pair
+
+__all__ = ["KINDS", "Claim", "pair"]
