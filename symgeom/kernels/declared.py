@@ -1,6 +1,7 @@
 """A user's own expressions, checked and made ready for a plan."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,10 @@ import sympy as sp
 
 from symgeom.errors import InputError
 from symgeom.kernels.plan import Program
+from symgeom.kernels.ranges import in_range
 from symgeom.kernels.stable import stabilize
 from symgeom.symbolic.declaration import Symbols, declare_symbols
+from symgeom.symbolic.functions import rewritten
 from symgeom.symbolic.functions.nodes import Primitive
 from symgeom.symbolic.timelimit import within
 
@@ -26,12 +29,24 @@ class Declared:
     variables: Symbols
     params: Symbols
 
-    def program(self) -> tuple[Program, list[sp.Expr]]:
-        """Return the inputs and the stable outputs."""
+    @cached_property
+    def plain(self) -> tuple[Program, list[sp.Expr]]:
+        """The inputs, and the outputs as they were written."""
         real = {s: s if s.is_real else sp.Dummy(real=True) for s in self.variables + self.params}
         program = Program([real[x] for x in self.variables], [real[p] for p in self.params])
         changed = {given: inner for given, inner in real.items() if given != inner}
-        return program, [stabilize(unfold(entry.xreplace(changed))) for entry in self.entries]
+        return program, [unfold(entry.xreplace(changed)) for entry in self.entries]
+
+    @cached_property
+    def stable(self) -> tuple[Program, list[sp.Expr]]:
+        """The inputs, and the stable outputs that cost no more than those written."""
+        program, outputs = self.plain
+        return program, [stabilize(_basic(output)) for output in outputs]
+
+    def program(self) -> tuple[Program, list[sp.Expr]]:
+        """Return the inputs, and the outputs that keep most digits in doubles alone."""
+        program, outputs = self.stable
+        return program, in_range(outputs)
 
 
 def declare(outputs: Any, variables: Any, params: Any = ()) -> Declared:
@@ -60,3 +75,12 @@ def unfold(expr: sp.Expr) -> sp.Expr:
         return plain
 
     return visit(expr)
+
+
+def _basic(expr: sp.Basic) -> sp.Basic:
+    """Write functions such as k! and sech in those that have stable forms."""
+    if not expr.args or isinstance(expr, Primitive):
+        return expr
+    args = tuple(map(_basic, expr.args))
+    node = expr if args == expr.args else expr.func(*args)
+    return node if node.is_number or (other := rewritten(node)) is None else other

@@ -2,35 +2,15 @@
 
 import math
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, Literal
 
 import numpy as np
 
 from symgeom.errors import require
-from symgeom.kernels.plan import Plan
-from symgeom.kernels.printer import PYTHON_LOGIC, Dialect, calls
+from symgeom.kernels.plan import Plan, expressible
+from symgeom.kernels.printer import NUMBA
 from symgeom.numeric.blocks import Array
-
-NUMBA = Dialect(
-    "numba",
-    PYTHON_LOGIC
-    | calls("vector.", "exp expm1 log log1p sinh cosh tanh")
-    | calls("math.", "sqrt sin cos tan asin acos atan asinh acosh atanh erf erfc gamma")
-    | calls("np.", "abs Fold=abs sign floor Ceiling=ceil")
-    | {
-        "inf": "math.inf",
-        "nan": "math.nan",
-        "not": "(not {0})",
-        "select": "({1} if {0} else {2})",
-        "pow": "math.pow({0}, {1})",
-        "shift": "({0} if {0} > {1} else {1})",
-        "max": "np.maximum({0}, {1})",
-        "min": "np.minimum({0}, {1})",
-        "atan2": "math.atan2({0}, {1})",
-        "loggamma": "math.lgamma({0})",
-    },
-)
 
 Loop = Literal["rows", "points", "iteration"]
 """How a plan meets its arrays.
@@ -82,6 +62,7 @@ _ITERATION = """\
 
 def fused_source(plan: Plan, loop: Loop) -> str:
     """Return the source of the loop; `InputError` if numba lacks one of its functions."""
+    plan = expressible(plan, NUMBA.target)
     inputs, outputs = len(plan.variables), len(plan.outputs)
     tile = _ITERATION_TILE if loop == "iteration" else 64 * max(1, 32 // (inputs + outputs))
     if loop == "points" and max(inputs, outputs) <= _WIDEST_POINT:
@@ -106,6 +87,7 @@ def fused_source(plan: Plan, loop: Loop) -> str:
     )
 
 
+@lru_cache(maxsize=256)
 def compile_fused(source: str) -> Callable[[Array, Array, Array], None]:
     """Compile what `fused_source` printed, as a function of rows, parameters and output rows."""
     numba = require("numba", "fast")

@@ -1,160 +1,32 @@
-"""Kernels: a plan, and the back end that runs it."""
+"""Compiled expressions, as users call them."""
 
-import importlib.util
-import inspect
-import threading
-import time
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
-from symgeom.errors import InputError, require
+from symgeom.errors import InputError
 from symgeom.kernels.declared import Declared, declare
-from symgeom.kernels.fused import Loop, compile_fused, compile_seconds, fused_source
-from symgeom.kernels.plan import Plan, Program, make_plan
-from symgeom.kernels.printer import NUMPY
-from symgeom.numeric.blocks import Array, as_floats, as_points, for_blocks, thread_count
+from symgeom.kernels.guard import GuardedRunner
+from symgeom.kernels.runner import Runner, check_backend, runner_for
+from symgeom.numeric.blocks import Array, as_floats, as_points
 
-BACKENDS = ("auto", "numpy", "numba")
+__all__ = ["Kernel", "Runner", "check_backend", "compile", "compile_precise", "runner_for"]
 
-_TEMPORARY_DOUBLES = 2**20
-_SHORTEST_BLOCK, _LONGEST_BLOCK = 2**16, 2**19  # for one thread
-_LARGEST_FUSED = 5000  # operations; compiling grows faster than linearly past this
-_compiling = threading.Lock()
-
-
-def check_backend(backend: str) -> str:
-    """Return `backend`, if it names one that can run here."""
-    if backend not in BACKENDS:
-        raise InputError(f"backend is {backend!r}, but must be one of {', '.join(BACKENDS)}.")
-    if backend == "numba":
-        require("numba", "fast")
-    return backend
-
-
-class Runner:
-    """Runs one plan on arrays that hold a row for each variable and a column for each point.
-
-    With ``backend="auto"`` it starts on NumPy. numba takes over, if it is installed, once the time
-    that NumPy has spent or is about to spend would have paid for compiling.
-    """
-
-    def __init__(self, plan: Plan, backend: str, loop: Loop) -> None:
-        self.plan, self.backend, self.loop = plan, backend, loop
-        self._fused: Callable[[Array, Array, Array], None] | None = None
-        self._numpy_seconds = 0.0
-        self._numpy_block = min(2**14, max(512, _TEMPORARY_DOUBLES // (1 + len(plan.steps))))
-
-    @cached_property
-    def _blocked(self) -> Callable[..., list[Any]]:
-        plan, modules = self.plan, {"np": np}
-        if any(name not in ("arithmetic", "exp", "log") for name in plan.operations):
-            modules["special"] = importlib.import_module("scipy.special")
-        return sp.lambdify(
-            [*plan.variables, *plan.params],
-            list(plan.outputs),
-            modules=[modules],
-            printer=NUMPY,
-            cse=lambda outputs: (_with_deletions(plan), outputs),
-            use_imps=False,
-            docstring_limit=0,
-        )
-
-    @cached_property
-    def _fused_source(self) -> str | None:
-        if self.backend == "numba":
-            return fused_source(self.plan, self.loop)
-        if self.plan.operations.total() > _LARGEST_FUSED or not importlib.util.find_spec("numba"):
-            return None
-        try:
-            require("numba", "fast")
-            return fused_source(self.plan, self.loop)
-        except (ImportError, InputError):
-            return None
-
-    @property
-    def is_fused(self) -> bool:
-        """Whether numba has taken over."""
-        return self._fused is not None
-
-    @property
-    def source(self) -> str:
-        """The source that runs now."""
-        return (self.prepare(0) and self._fused_source) or inspect.getsource(self._blocked)
-
-    def prepare(self, points: float) -> bool:
-        """Choose the back end for so many coming points, and return whether it is numba."""
-        if self._fused is None and self.backend != "numpy":
-            size = self.plan.operations.total()
-            is_due = self._numpy_seconds + 1e-9 * size * points > compile_seconds(size)
-            if (is_due or self.backend == "numba") and self._fused_source:
-                with _compiling:
-                    self._fused = self._fused or compile_fused(self._fused_source)
-        return self.is_fused
-
-    def run(self, rows: Array, params: Array, out: Array | None = None) -> Array:
-        """Return the outputs, shape (outputs, n), on this thread."""
-        n = rows.shape[1]
-        result = np.empty((len(self.plan.outputs), n)) if out is None else out
-        if self.prepare(n) and self._fused:
-            self._fused(rows, params, result)
-            return result
-        function, started = self._blocked, time.thread_time()
-
-        def work(block: slice) -> None:
-            for k, values in enumerate(function(*rows[:, block].copy(), *params)):
-                result[k, block] = values
-
-        for_blocks(work, n, self._numpy_block)
-        self._numpy_seconds += time.thread_time() - started
-        return result
-
-    def map(self, points: Array, params: Array) -> Array:
-        """Return the outputs, shape (n, outputs), for points of shape (n, variables)."""
-        out = np.empty((len(points), len(self.plan.outputs)))
-        self.spread(lambda block: self.run(points[block].T, params, out[block].T), len(points))
-        return out
-
-    def spread(self, work: Callable[[slice], Any], n: int) -> None:
-        """Call `work`, which runs this plan, on blocks of n points and on the threads that help."""
-        if self.prepare(n):  # between blocks the threads wait for each other, so cut few
-            size, most = min(max(-(-n // thread_count()), _SHORTEST_BLOCK), _LONGEST_BLOCK), None
-        else:  # NumPy takes the interpreter lock between its calls, and so can use few threads
-            size, most = _SHORTEST_BLOCK, 2 if self._numpy_block >= 2**13 else 1
-        for_blocks(work, n, size, parallel=True, most=most)
-
-
-def _with_deletions(plan: Plan) -> list[tuple[sp.Symbol, sp.Basic | None]]:
-    """Delete each temporary after its last use, so that the next one gets memory still in cache."""
-    needed = {*plan.variables, *plan.params}.union(*(y.free_symbols for y in plan.outputs))
-    backwards: list[tuple[sp.Symbol, sp.Basic | None]] = []
-    for name, value in reversed(plan.steps):
-        backwards += [(last, None) for last in sorted(value.free_symbols - needed, key=str)]
-        backwards.append((name, value))
-        needed |= value.free_symbols
-    return backwards[::-1]
-
-
-_shared_runner = lru_cache(maxsize=256)(Runner)
-
-
-def runner_for(
-    program: Program, outputs: Sequence[sp.Expr], backend: str, loop: Loop = "rows"
-) -> Runner:
-    """Return a runner for stable `outputs`. Equal plans share one, and so are compiled once."""
-    return _shared_runner(make_plan(program, outputs), backend, loop)
+_guarded_runner = lru_cache(maxsize=256)(GuardedRunner)
 
 
 class Kernel:
     """A compiled expression: ``kernel(x, params)``. `compile` makes one."""
 
-    def __init__(self, declared: Declared, backend: str = "auto") -> None:
-        self.declared = declared
-        self._runner = runner_for(*declared.program(), check_backend(backend), "points")
+    def __init__(self, declared: Declared, backend: str = "auto", guard: bool = True) -> None:
+        self.declared, self.guard = declared, guard
+        if guard:
+            self._runner: Runner = _guarded_runner(declared, check_backend(backend))
+        else:
+            self._runner = runner_for(*declared.stable, check_backend(backend), "points")
         _ = self.source  # so that a function that the back end lacks is refused now
 
     def __call__(self, x: ArrayLike, params: ArrayLike = ()) -> Array:
@@ -179,15 +51,17 @@ class Kernel:
         return dict(self._runner.plan.operations)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Kernel, (self.declared, self._runner.backend)
+        return Kernel, (self.declared, self._runner.backend, self.guard)
 
     def __repr__(self) -> str:
         given = self.declared
         return f"Kernel(variables={given.variables}, params={given.params}, shape={given.shape})"
 
 
-def compile(outputs: Any, variables: Any, params: Any = (), backend: str = "auto") -> Kernel:
-    """Compile expressions into a stable numeric function.
+def compile(
+    outputs: Any, variables: Any, params: Any = (), backend: str = "auto", *, guard: bool = True
+) -> Kernel:
+    """Compile expressions into a numeric function that is right to 1e-9 relative.
 
     Parameters
     ----------
@@ -195,6 +69,10 @@ def compile(outputs: Any, variables: Any, params: Any = (), backend: str = "auto
     variables, params : symbols or names
         The m values that change from point to point, and those that do not. All are real.
     backend : {"auto", "numpy", "numba"}
+    guard : bool
+        Bound the error at each point, and recompute with more digits where it may pass 1e-9 of the
+        value. Without the guard, a formula that cancels or leaves the range of doubles loses digits
+        in silence.
 
     Returns
     -------
@@ -208,8 +86,10 @@ def compile(outputs: Any, variables: Any, params: Any = (), backend: str = "auto
     >>> kernel = sg.compile("log(1 + exp(a*x))", "x", "a")
     >>> kernel([-40, 400], [2])
     array([1.80485139e-35, 8.00000000e+02])
+    >>> sg.compile("(1 - cos(x))/x^2", "x")(1e-9)
+    np.float64(0.5)
     """
-    return Kernel(declare(outputs, variables, params), backend)
+    return Kernel(declare(outputs, variables, params), backend, guard)
 
 
 def compile_precise(expr: Any, symbols: Sequence[sp.Symbol]) -> Callable[..., Any]:

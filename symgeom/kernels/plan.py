@@ -1,19 +1,22 @@
 """From named expressions to a plan: straight-line steps in which nothing is computed twice."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
 import sympy as sp
 from sympy.logic.boolalg import ITE, Boolean
 
+from symgeom.errors import InputError
+from symgeom.symbolic.functions import RECORDS, rewritten
 from symgeom.symbolic.functions.nodes import (
     Composite,
     Exp,
     Fold,
     Gap,
     Reciprocal,
+    Scaled,
     Select,
     Shift,
     Sqrt,
@@ -24,24 +27,7 @@ Step = tuple[sp.Symbol, sp.Basic]
 _WIDEST = 8  # operands of one sum or product; Python's compiler fails at a few thousand
 _DEEPEST = 4
 _LARGEST_PRODUCT_POWER = 64
-_ARITHMETIC = (Fold, Gap, Reciprocal, Select, Shift, Sqrt, sp.Abs, sp.sign)
-_REWRITTEN_AS: dict[type, Callable[..., sp.Basic]] = {
-    sp.sec: lambda t: 1 / sp.cos(t),
-    sp.csc: lambda t: 1 / sp.sin(t),
-    sp.cot: lambda t: 1 / sp.tan(t),
-    sp.sech: lambda t: 1 / sp.cosh(t),
-    sp.csch: lambda t: 1 / sp.sinh(t),
-    sp.coth: lambda t: 1 / sp.tanh(t),
-    sp.acot: lambda t: sp.atan(1 / t),
-    sp.factorial: lambda t: sp.gamma(t + 1),
-    sp.exp: Exp,
-    sp.re: lambda t: t,
-    sp.im: lambda t: sp.S.Zero,
-    sp.conjugate: lambda t: t,
-    sp.UnevaluatedExpr: lambda t: Gap(t, 0),
-    sp.Heaviside: lambda t, mid: Select(t > 0, 1, Select(t < 0, 0, mid + t)),
-    ITE: lambda a, b, c: (a & b) | (~a & c),
-}
+_ARITHMETIC = (Fold, Gap, Reciprocal, Scaled, Select, Shift, Sqrt, sp.Abs, sp.sign)
 
 
 @dataclass
@@ -88,20 +74,38 @@ class Plan:
         return counts
 
 
-def make_plan(program: Program, outputs: Iterable[sp.Expr], guarded: bool = False) -> Plan:
+def make_plan(
+    program: Program,
+    outputs: Iterable[sp.Expr],
+    guarded: bool = False,
+    lacking: Container[type] = (),
+) -> Plan:
     """Lower `outputs` to primitives, drop what they do not need, and share what repeats.
 
     Every branch of a `Piecewise` is computed at every point, and one is selected. With `guarded`,
     a branch shares nothing with the rest and sees its inputs only where it applies, so that no NaN
-    from outside its condition reaches a gradient taken by automatic differentiation.
+    from outside its condition reaches a gradient taken by automatic differentiation. The
+    `lacking` functions are computed from their log forms.
     """
     variables = tuple(sp.Symbol(f"x{i}") for i in range(len(program.variables)))
     params = tuple(sp.Symbol(f"p{i}") for i in range(len(program.params)))
     names = dict(zip((*program.variables, *program.params), variables + params, strict=True))
-    graph = _Graph(names, guarded)
+    graph = _Graph(names, guarded, lacking)
     for symbol, value in program.definitions:
         graph.nodes[symbol] = graph.add(value)
     return Plan(variables, params, *graph.schedule([graph.add(sp.S(o)) for o in outputs]))
+
+
+def expressible(plan: Plan, target: str) -> Plan:
+    """Return a plan in which log forms stand for the functions that a target cannot spell."""
+    lacking = {
+        node
+        for node, record in RECORDS.items()
+        if record.log_form and target not in record.spelling
+        if node.__name__.lower() in plan.operations
+    }
+    program = Program(plan.variables, plan.params, list(plan.steps))
+    return make_plan(program, plan.outputs, lacking=lacking) if lacking else plan
 
 
 def _is_call(node: sp.Basic) -> bool:
@@ -110,7 +114,7 @@ def _is_call(node: sp.Basic) -> bool:
     return isinstance(node, sp.Function) and not isinstance(node, _ARITHMETIC)
 
 
-def _bare(func: type, args: Iterable[sp.Basic]) -> sp.Basic:
+def bare(func: type, args: Iterable[sp.Basic]) -> sp.Basic:
     """Build a node exactly as given. sympy's constructors would reorder and merge, and are slow."""
     node = sp.Basic.__new__(func, *args)
     if func in (sp.Add, sp.Mul, sp.Pow):
@@ -121,10 +125,12 @@ def _bare(func: type, args: Iterable[sp.Basic]) -> sp.Basic:
 class _Graph:
     """Operations on atoms and on earlier operations, which are referred to by their position."""
 
-    def __init__(self, names: dict[sp.Symbol, sp.Symbol], guarded: bool) -> None:
+    def __init__(
+        self, names: dict[sp.Symbol, sp.Symbol], guarded: bool, lacking: Container[type]
+    ) -> None:
         self.nodes: dict[sp.Basic, int | sp.Basic] = dict(names)
         self.positions: dict[tuple[type, tuple[int | sp.Basic, ...]], int] = {}
-        self.guarded = guarded
+        self.guarded, self.lacking = guarded, lacking
 
     def operation(self, func: type, *operands: int | sp.Basic) -> int:
         # Positions are negative, and so never equal to a sympy Integer of the same hash.
@@ -139,26 +145,44 @@ class _Graph:
         return self.nodes[expr]
 
     def _lower(self, expr: sp.Basic) -> int | sp.Basic:
-        if not expr.args or (not isinstance(expr, Boolean) and _is_constant(expr)):
+        if not expr.args or (not isinstance(expr, Boolean) and is_constant(expr)):
             return expr
         if isinstance(expr, Composite):
             return self.add(expr.lowered())
-        if expr.func in _REWRITTEN_AS:
-            return self.add(_REWRITTEN_AS[expr.func](*expr.args))
+        if (other := rewritten(expr)) is not None:
+            return self.add(other)
+        if isinstance(expr, ITE):
+            a, b, c = expr.args
+            return self.add((a & b) | (~a & c))
         if isinstance(expr, sp.Piecewise):
             return self.add(self._selection(expr))
         if expr.is_Pow:
             return self._power(*expr.args)
         if expr.is_Mul and expr.args[0].is_Number and len(expr.args) > 2:
-            return self.operation(sp.Mul, expr.args[0], self.add(_bare(sp.Mul, expr.args[1:])))
+            return self.operation(sp.Mul, expr.args[0], self.add(bare(sp.Mul, expr.args[1:])))
+        if not isinstance(expr, sp.Add | sp.Mul | sp.Max | sp.Min | Shift):
+            return self._call(expr)
         operands = [self.add(arg) for arg in expr.args]
         width = _WIDEST if expr.is_Add or expr.is_Mul else 2
-        if not isinstance(expr, sp.Add | sp.Mul | sp.Max | sp.Min | Shift):
-            return self.operation(expr.func, *operands)
         while len(operands) > 1:
             groups = [operands[i : i + width] for i in range(0, len(operands), width)]
             operands = [self.operation(expr.func, *g) if len(g) > 1 else g[0] for g in groups]
         return operands[0]
+
+    def _call(self, expr: sp.Basic) -> int | sp.Basic:
+        if (record := RECORDS.get(expr.func)) is None:
+            return self.operation(expr.func, *map(self.add, expr.args))
+        args = record.arguments(expr)
+        if record.log_form and expr.func in self.lacking:
+            return self.add(Scaled(*record.log_form(*args)))
+        domain = record.domain(*args) if record.domain and record.lenient else sp.true
+        if domain is sp.false:
+            raise InputError(
+                f"{type(expr).__name__} cannot be computed with the constant arguments "
+                f"{[a for a in args if a.is_number]}. Check its order or branch."
+            )
+        call = self.operation(Exp if expr.func is sp.exp else expr.func, *map(self.add, args))
+        return call if domain is sp.true else self.operation(Select, self.add(domain), call, sp.nan)
 
     def _power(self, base: sp.Expr, power: sp.Expr) -> int | sp.Basic:
         """Turn whole and half powers into products, of one shared root and one shared inverse."""
@@ -186,7 +210,7 @@ class _Graph:
         (value, condition), *others = piecewise.args
         if condition is sp.true:
             return value
-        otherwise = _bare(sp.Piecewise, others) if others else sp.nan
+        otherwise = bare(sp.Piecewise, others) if others else sp.nan
         return Select(
             condition, branch(value, condition, True), branch(otherwise, condition, False)
         )
@@ -207,7 +231,7 @@ class _Graph:
         for i, (func, operands) in enumerate(operations):
             if uses[~i]:
                 parts = [built[o] if isinstance(o, int) else (o, 0) for o in operands]
-                node = _bare(func, (part for part, _ in parts))
+                node = bare(func, (part for part, _ in parts))
                 built[~i] = node, 1 + max(depth for _, depth in parts)
                 is_step = uses[~i] > 1 or built[~i][1] >= _DEEPEST or _is_call(node)
                 if is_step and not isinstance(node, Boolean):
@@ -216,13 +240,14 @@ class _Graph:
         return tuple(steps), tuple(built[o][0] if isinstance(o, int) else o for o in outputs)
 
 
-def _is_constant(expr: sp.Basic) -> bool:
-    return all(map(_is_constant, expr.args)) if expr.args else bool(expr.is_number)
+def is_constant(expr: sp.Basic) -> bool:
+    """Say whether an expression is made of numbers alone."""
+    return all(map(is_constant, expr.args)) if expr.args else bool(expr.is_number)
 
 
 def _renamed(expr: sp.Basic, names: dict[sp.Symbol, sp.Symbol]) -> sp.Basic:
     @cache
     def visit(e: sp.Basic) -> sp.Basic:
-        return _bare(e.func, map(visit, e.args)) if e.args else names.get(e, e)
+        return bare(e.func, map(visit, e.args)) if e.args else names.get(e, e)
 
     return visit(expr)

@@ -18,7 +18,7 @@ from sympy.core.relational import Relational
 
 from symgeom.errors import InputError
 from symgeom.kernels.plan import Program
-from symgeom.symbolic.functions import ELEMENTARY, RECORDS, Function
+from symgeom.symbolic.functions import ELEMENTARY, RECORDS, Function, rewritten
 from symgeom.symbolic.functions.nodes import Composite, Exp, Gap, Primitive, Select, Shift
 from symgeom.symbolic.timelimit import attempt
 
@@ -103,6 +103,18 @@ class Precise:
                 return
 
 
+@lru_cache(maxsize=4096, typed=True)
+def as_double(constant: sp.Expr) -> float:
+    """Return the double nearest to a real constant."""
+    try:
+        if not constant.args:
+            return float(constant)
+        (value,) = Precise(Program(()), [constant])(())
+        return value if value == value else float(constant.doit().evalf(30))
+    except TypeError:
+        raise InputError(f"{constant} is not a real number. Kernels compute with reals.") from None
+
+
 @cache
 def _context() -> Any:
     """Return a context of our own, so that the precision of `mpmath.mp` never changes."""
@@ -171,6 +183,8 @@ class _Point:
         if isinstance(node, sp.exp | Exp | sp.log):
             return (self._log if isinstance(node, sp.log) else self._exp)(*balls)
         if record is None or not has_value:
+            if node.is_number and (constant := node._evalf(self.ctx.prec)).is_Float:
+                return self._rounded(self._number(constant).mid)
             raise InputError(f"{type(node).__name__} has no numeric value. Write it another way.")
         if record.lenient and record.domain and self._holds(record.domain(*args)) is False:
             return self.undefined
@@ -330,9 +344,9 @@ class _Point:
 @lru_cache(maxsize=4096)
 def _unfolded(node: sp.Basic) -> sp.Basic | None:
     """Return a node in other functions, if it has no many-digit value of its own."""
-    record = RECORDS.get(node.func)
-    if record and record.rewrite and (other := record.rewrite(*node.args)) is not None:
+    if (other := rewritten(node)) is not None:
         return other
+    record = RECORDS.get(node.func)
     if (
         not isinstance(node, Primitive)
         or isinstance(node, Gap | Shift)

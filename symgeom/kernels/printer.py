@@ -1,6 +1,7 @@
 """Print the steps of a plan as source, in the dialect of a back end."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,27 +9,30 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from symgeom.errors import InputError
+from symgeom.kernels.precise import as_double
+from symgeom.symbolic.functions import RECORDS
 from symgeom.symbolic.functions.nodes import Gap, Reciprocal
 
 _SUM, _PRODUCT, _ATOM = range(3)
-
-
-def calls(prefix: str, names: str) -> dict[str, str]:
-    """Return templates for functions of one argument. ``Node=name`` gives a node another name."""
-    pairs = (word.partition("=") for word in names.split())
-    return {node.lower(): f"{prefix}{name or node}({{0}})" for node, _, name in pairs}
 
 
 @dataclass(frozen=True)
 class Dialect:
     """The spelling of a language.
 
-    `templates` are format strings by the lower-case name of a node, with ``"inf"`` and ``"nan"``
-    for those two numbers. Each must give text that needs no brackets around it.
+    Functions are spelt as their records say for the `target`. `templates` are format strings for
+    the logical nodes, by lower-case name, and for ``"inf"`` and ``"nan"``.
     """
 
     name: str
+    target: str
     templates: Mapping[str, str]
+
+    @property
+    def helpers(self) -> dict[str, str]:
+        """The source of the functions that the target lacks and that spellings call, by name."""
+        texts = (f.helpers[self.target] for f in RECORDS.values() if self.target in f.helpers)
+        return {re.findall(r"(?:def|static double) (\w+)", text)[0]: text for text in texts}
 
     def doprint(self, expr: sp.Basic) -> str:
         """Return the source of one expression of a plan."""
@@ -63,20 +67,19 @@ class Dialect:
         if isinstance(expr, Relational):
             return f"({args[0]} {expr.rel_op} {args[1]})", _ATOM
         name = type(expr).__name__.lower()
-        if name not in self.templates:
+        record = RECORDS.get(expr.func)
+        template = record.template(self.target) if record else self.templates.get(name)
+        if template is None:
             raise InputError(
                 f"{type(expr).__name__} has no counterpart in {self.name}. "
                 "Rewrite the formula without it."
             )
         if name in ("and", "or"):
-            return f"({self.templates[name].join(args)})", _ATOM
-        return self.templates[name].format(*args), _ATOM
+            return f"({template.join(args)})", _ATOM
+        return template.format(*args), _ATOM
 
     def _number(self, expr: sp.Expr) -> str:
-        try:
-            value = float(expr.doit().evalf(30)) if expr.args else float(expr)
-        except TypeError:
-            raise InputError(f"{expr} is not a real number. Kernels compute with reals.") from None
+        value = as_double(expr)
         if math.isfinite(value):
             return repr(value)
         return "-" * (value < 0) + self.templates[repr(abs(value))]
@@ -86,33 +89,18 @@ def _is_negative(text: str) -> bool:
     return text.startswith("-")
 
 
-PYTHON_LOGIC = {"and": " & ", "or": " | ", "booleantrue": "True", "booleanfalse": "False"}
+def _python(module: str, negation: str) -> dict[str, str]:
+    logic = {"and": " & ", "or": " | ", "booleantrue": "True", "booleanfalse": "False"}
+    return logic | {"not": negation, "inf": f"{module}.inf", "nan": f"{module}.nan"}
 
-NUMPY = Dialect(
-    "NumPy",
-    PYTHON_LOGIC
-    | calls("np.", "exp expm1 log log1p sqrt abs Fold=abs sign floor Ceiling=ceil Not=logical_not")
-    | calls("np.", "sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh")
-    | calls("special.", "erf erfc erfi erfinv erfcinv gamma Loggamma=gammaln Ei=expi")
-    | {
-        "inf": "np.inf",
-        "nan": "np.nan",
-        "select": "np.where({0}, {1}, {2})",
-        "pow": "np.power({0}, {1})",
-        "max": "np.maximum({0}, {1})",
-        "shift": "np.maximum({0}, {1})",
-        "min": "np.minimum({0}, {1})",
-        "mod": "np.mod({0}, {1})",
-        "atan2": "np.atan2({0}, {1})",
-        "beta": "special.beta({0}, {1})",
-        "binomial": "special.binom({0}, {1})",
-        "polygamma": "special.polygamma(int({0}), {1})",
-        "besseli": "special.iv({0}, {1})",
-        "besselj": "special.jv({0}, {1})",
-        "besselk": "special.kv({0}, {1})",
-        "bessely": "special.yv({0}, {1})",
-        "lowergamma": "(special.gamma({0})*special.gammainc({0}, {1}))",
-        "uppergamma": "(special.gamma({0})*special.gammaincc({0}, {1}))",
-        "lambertw": "np.where({0} >= -np.exp(-1), special.lambertw({0}).real, np.nan)",
-    },
+
+NUMPY = Dialect("NumPy", "numpy", _python("np", "np.logical_not({0})"))
+NUMBA = Dialect("numba", "numba", _python("math", "(not {0})"))
+JAX = Dialect("JAX", "jax", _python("jnp", "({0} ^ True)"))
+TORCH = Dialect("PyTorch", "torch", _python("torch", "({0} ^ True)"))
+C99 = Dialect(
+    "C99",
+    "c",
+    {"and": " && ", "or": " || ", "booleantrue": "1", "booleanfalse": "0"}
+    | {"not": "(!{0})", "inf": "INFINITY", "nan": "NAN"},
 )

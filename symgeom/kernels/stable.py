@@ -4,12 +4,15 @@ from functools import lru_cache
 
 import sympy as sp
 
+from symgeom.symbolic.functions import rewritten
 from symgeom.symbolic.functions.nodes import (
     Erfc,
     Exp,
     Expm1,
+    GammaSign,
     Gap,
     Log1p,
+    LogAbsGamma,
     LogCosh,
     LogTail,
     Peak,
@@ -41,7 +44,7 @@ def stabilize(expr: sp.Basic) -> sp.Basic:
     if not expr.args:
         return expr
     if expr.func is sp.log:
-        return _log(expr.args[0])
+        return _log(expr.args[0]) if len(expr.args) == 1 else stabilize(rewritten(expr))
     if expr.is_Add:
         return _sum(expr)
     if expr.is_Mul or expr.is_Pow or expr.func is sp.exp:
@@ -78,7 +81,10 @@ def _term(term: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
 
 
 def _exponentials(expr: sp.Expr) -> Exponentials | None:
-    """Return `expr` as a sum of several terms, if any of them is exponential."""
+    """Return `expr` as a sum of several terms, if any of them is exponential.
+
+    Weights of one exponential are added first, so that 1 − a is exactly 0 at a = 1.
+    """
     pairs = []
     for k, t in map(_term, sp.Add.make_args(expr)):
         hyperbolic = [f for f in sp.Mul.make_args(k) if f.func in (sp.cosh, sp.sinh)]
@@ -88,7 +94,10 @@ def _exponentials(expr: sp.Expr) -> Exponentials | None:
             pairs += [(half, t + f.args[0]), (sign * half, t - f.args[0])]
         else:
             pairs.append((k, t))
-    return pairs if len(pairs) > 1 and any(t != 0 for _, t in pairs) else None
+    if len(pairs) == 1 or all(t == 0 for _, t in pairs):
+        return None
+    groups = sp.sift(pairs, lambda pair: pair[1])
+    return [(sp.Add(*(k for k, _ in group)), t) for t, group in groups.items()]
 
 
 def _shifted(pairs: Exponentials) -> tuple[sp.Expr, sp.Expr]:
@@ -120,7 +129,8 @@ def _log(argument: sp.Expr) -> sp.Expr:
             logs.append(stabilize(power) * log)
         else:
             others.append(factor)
-    return sp.Add(*logs, sp.log(stabilize(sp.Mul(*others))))
+    k, t = _gathered(sp.Mul(*others), sp.S.Zero)
+    return sp.Add(*logs, t, sp.log(k))
 
 
 def _over_one_denominator(expr: sp.Expr) -> sp.Expr:
@@ -141,7 +151,8 @@ def _log_of_special(base: sp.Expr, alone: bool) -> sp.Expr | None:
     if base.func is sp.cosh:
         return LogCosh(stabilize(base.args[0]))
     if base.func is sp.gamma and (alone or base.is_positive):
-        return sp.loggamma(stabilize(base.args[0]))
+        t = stabilize(base.args[0])
+        return LogAbsGamma(t) + sp.log(GammaSign(t))
     if (pairs := _exponentials(base)) and (alone or all(k.is_positive for k, _ in pairs)):
         if logistic := _logistic(pairs):
             return sp.log(logistic[0]) + Softplus(logistic[1])
@@ -169,7 +180,13 @@ def _sum(expr: sp.Add) -> sp.Expr:
                 sp.tanh: {1: 2 * Sigmoid(2 * t), -1: -2 * Sigmoid(-2 * t)},
             }[f.func]
             for offset, total in sums.items():
-                if term in terms and offset * k in terms:
+                if term not in terms or offset * k not in terms:
+                    continue
+                number = next((other for other in terms if other.is_Number), 0)
+                if number and not k.is_number:  # 1 − a + a·eᵗ: the weight 1 − a may be exactly 0
+                    del terms[number], terms[offset * k]
+                    merged.append(Gap(stabilize(number + offset * k), 0))
+                else:
                     del terms[term], terms[offset * k]
                     merged.append(stabilize(k) * total)
     return sp.Add(*merged, *map(stabilize, terms))
@@ -179,8 +196,12 @@ def _gathered(k: sp.Expr, t: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """Return k·exp(t) as a stable pair, with the growth of the factors of k moved into t."""
     exponents, factors = [stabilize(t)], []
     for base, power in (factor.as_base_exp() for factor in sp.Mul.make_args(k)):
-        pairs = _exponentials(base)
-        c, s = _shifted(pairs) if pairs else (sp.S.Zero, stabilize(base))
+        inner, outer = (base.args[0], sp.Abs) if base.func is sp.Abs else (base, sp.S)
+        if pairs := _exponentials(inner):
+            c, s = _shifted(pairs)
+            s = outer(s)
+        else:
+            c, s = sp.S.Zero, stabilize(base)
         exponents.append(stabilize(power) * c)
         factors.append(s ** stabilize(power))
     return sp.Mul(*factors), sp.Add(*exponents)
@@ -199,4 +220,6 @@ def _product(expr: sp.Expr) -> sp.Expr:
         if power.is_negative and (logistic := _logistic(_exponentials(base) or [])):
             return factor * (Sigmoid(-logistic[1]) / logistic[0]) ** -power
     k, t = _gathered(k, t)
+    if t.has(Peak):  # the peak skips a term of weight 0, so eᵗ may overflow beside that weight
+        return Scaled(k, t)
     return k * Exp(t) if t != 0 else k

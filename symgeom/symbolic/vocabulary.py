@@ -14,6 +14,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symgeom.errors import InputError
+from symgeom.symbolic.functions import RECORDS, Function
 
 MAX_DIGITS = 4000
 MAX_COUNT = 1000
@@ -165,28 +166,18 @@ def _over_ranges(operator: Callable[..., Any]) -> Callable[..., Any]:
     return _entrywise(build)
 
 
-_PLAIN = (
-    "sin cos tan cot sec csc asin acos atan acot atan2 sinh cosh tanh coth sech csch asinh acosh "
-    "atanh Abs sign floor ceiling Max Min Heaviside erf erfc erfi erfinv erfcinv besseli "
-    "besselj besselk bessely LambertW Ei Si Ci"
-)
-_COUNTING = (
-    "gamma loggamma digamma trigamma polygamma uppergamma lowergamma beta factorial factorial2 "
-    "binomial harmonic zeta polylog"
-)
+def _builder(record: Function) -> Callable[..., Any]:
+    build = record.build or record.node
+    return _counting(build) if record.counts else build
 
-#: Functions of scalars, by lower-case name.
+
+#: Functions of scalars, by lower-case name: those that have a record, and then abbreviations.
 SCALAR_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name.lower(): getattr(sp, name) for name in _PLAIN.split()},
-    **{name: _counting(getattr(sp, name)) for name in _COUNTING.split()},
-    **{f"arc{name}": getattr(sp, f"a{name}") for name in ("sin", "cos", "tan", "cot", "tan2")},
-    **{f"arc{name}": getattr(sp, f"a{name}") for name in ("sinh", "cosh", "tanh")},
+    **{name: _builder(f) for f in RECORDS.values() for name in f.names.lower().split()},
     "exp": _exp,
     "pow": power,
     "log": _log,
     "ln": _log,
-    "ceil": sp.ceiling,
-    "lgamma": _counting(sp.loggamma),
     "sqrt": lambda t: sp.sqrt(t),
     "cbrt": lambda t: sp.sign(t) * sp.cbrt(sp.Abs(t)),
     "log2": lambda t: sp.log(t, 2),

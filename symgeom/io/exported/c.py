@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from symgeom.io.exported.layout import Routine, Rows, Text, Unit, used_helpers, wrapped
-from symgeom.kernels.targets import C99, C99_HELPERS
+from symgeom.kernels.printer import C99
 
 _KEYWORDS = """
     alignas alignof asm auto bool break case char const constexpr continue default do double else
@@ -77,7 +77,7 @@ def source(unit: Unit, header: Sequence[str]) -> str:
         data.append(_array("double sg_defaults[]", map(_number, unit.defaults)))
         usage.append("Pass NULL as params for the default values.")
     comment = "\n".join(["/*", *(f" * {line}".rstrip() for line in [*header, *usage]), " */"])
-    parts = [comment, "#include <math.h>", *data, *used_helpers(C99_HELPERS, body), body]
+    parts = [comment, "#include <math.h>", *data, *used_helpers(C99.helpers, body), body]
     return "\n\n".join(parts) + "\n"
 
 

@@ -10,6 +10,7 @@ import sympy as sp
 
 from symgeom.gradient import inversion
 from symgeom.kernels import Plan
+from symgeom.kernels.plan import expressible
 from symgeom.kernels.printer import Dialect
 
 WIDTH = 100
@@ -40,7 +41,7 @@ class Block:
 
     def text(self, dialect: Dialect, stem: str = "t") -> Text:
         """Print the plan, with steps that are named after `stem`."""
-        plan, reads = self.plan, set()
+        plan, reads = expressible(self.plan, dialect.target), set()
         symbols = [*plan.variables, *plan.params, *(symbol for symbol, _ in plan.steps)]
         steps = numbered(stem, len(plan.steps))
         names = dict(zip((s.name for s in symbols), [*self.inputs, *steps], strict=True))

@@ -7,8 +7,7 @@ Each library defines ``_real``, which converts to float64, and ``_run``, which c
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from symgeom.kernels import targets
-from symgeom.kernels.printer import NUMPY, Dialect
+from symgeom.kernels.printer import JAX, NUMPY, TORCH, Dialect
 
 
 @dataclass(frozen=True)
@@ -51,12 +50,14 @@ def _run(formula, x, params, width, shape):
     """Compute in float64, or refuse arguments that JAX has rounded to float32 on the way here."""
     if not jax.config.jax_enable_x64:
         is_traced = isinstance(jnp.zeros(()) + 1, jax.core.Tracer)
-        if is_traced or any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves((x, params))):
+        leaves = jax.tree_util.tree_leaves((x, params))
+        if is_traced or any(isinstance(leaf, jax.Array) for leaf in leaves):
             raise RuntimeError(
                 "JAX is set to float32, and this code needs float64. Call "
                 'jax.config.update("jax_enable_x64", True) before you make any array.'
             )
-        with jax.enable_x64(True):
+        # Before JAX 0.8, the switch is in jax.experimental.
+        with (getattr(jax, "enable_x64", None) or jax.experimental.enable_x64)(True):
             return _run(formula, x, params, width, shape)
     points, params, shape = _checked(x, params, width, shape)
     return formula(points, params).reshape(shape)'''
@@ -103,26 +104,26 @@ LIBRARIES = {
         "Results are float64 arrays.",
     ),
     "jax": Library(
-        targets.JAX,
+        JAX,
         "jnp",
         {
-            "jax": "import jax",
+            "jax": "import jax\nimport jax.experimental",
             "jnp": "import jax.numpy as jnp",
             "np": "import numpy as np",
             "special": "from jax.scipy import special",
         },
         "np.array([\n{rows}\n], dtype=np.{dtype})",
         _JAX_RUNTIME,
-        {"_spread": _JAX_SPREAD, **targets.JAX_HELPERS},
+        {"_spread": _JAX_SPREAD},
         'For jit, vmap and grad, first call jax.config.update("jax_enable_x64", True).',
     ),
     "torch": Library(
-        targets.TORCH,
+        TORCH,
         "torch",
         {"torch": "import torch"},
         "torch.tensor([\n{rows}\n], dtype=torch.{dtype})",
         _TORCH_RUNTIME,
-        {"_spread": _TORCH_SPREAD, **targets.TORCH_HELPERS},
+        {"_spread": _TORCH_SPREAD},
         "Results are float64 tensors on the device of x.",
     ),
 }

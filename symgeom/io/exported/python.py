@@ -94,6 +94,7 @@ def source(unit: Unit, header: Sequence[str], library: Library) -> str:
     parts += [_spread(r, *loop, library) for r in routines for loop in r.spreads]
     parts += [library.runtime, _SHARED.format(count=unit.param_count, xp=library.module)]
     helpers = {"_terms": _TERMS.format(xp=library.module), **library.helpers}
+    helpers |= library.dialect.helpers
     body = "\n\n\n".join([*parts, *used_helpers(helpers, "".join(parts))])
 
     data = [f"__all__ = {[part.name for part in (*unit.routines, inverse) if part]}"]

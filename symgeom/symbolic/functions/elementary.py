@@ -1,6 +1,7 @@
 """The records of the elementary functions, and of the nodes that stable forms are made of."""
 
 from functools import partial
+from typing import Any
 
 import sympy as sp
 
@@ -12,6 +13,8 @@ from symgeom.symbolic.functions.nodes import (
     Gap,
     Log1p,
     LogCosh,
+    Peak,
+    Scaled,
     Select,
     Shift,
     Sigmoid,
@@ -56,10 +59,10 @@ def _vectorised(name: str) -> dict[str, str]:
     return standard(name, numba=f"vector.{name}")
 
 
-def _inverse(node: type, **facts: object) -> Function:
+def _inverse(node: type, **facts: Any) -> Function:
     name = node.__name__
     known = {"spelling": standard(name), "precise": name} | facts
-    return Function(node, f"{name} arc{name[1:]}", **known)  # type: ignore[arg-type]
+    return Function(node, f"{name} arc{name[1:]}", **known)
 
 
 def _reciprocal(node: type, of: type) -> Function:
@@ -104,10 +107,10 @@ EXPONENTIAL = [
     Function(Log1p, domain=lambda t: ~below(t, -1), spelling=_vectorised("log1p"), precise="log1p"),
     Function(Sqrt, spelling=standard("sqrt")),
     Function(sp.Pow, arity=2, spelling=standard("pow", numpy="np.power", jax="jnp.power")),
-    _smooth(
+    Function(
         Softplus,
         limits=lambda t: [(below(0, t), t, Softplus(-t)), (True, 0, Softplus(t))],
-        growth=lambda value, t: 1,
+        slope=lambda value, t: sp.Min(value, 1, evaluate=False),
         ulps=8,
         nonnegative=True,
     ),
@@ -119,6 +122,13 @@ EXPONENTIAL = [
         ulps=8,
         nonnegative=True,
     ),
+    Function(
+        Scaled,
+        arity=2,
+        log_form=lambda k, t: (k, t),
+        limits=lambda k, t: [(_is_small(t), k, k * Expm1(t)), (True, 0, Scaled(k, t))],
+    ),
+    Function(Peak),
     Function(Bell, growth=lambda value, t: 1, ulps=16, nonnegative=True),
     _smooth(
         LogCosh,
@@ -272,7 +282,9 @@ BRANCHING = [
     Function(
         sp.Heaviside,
         "heaviside",
-        rewrite=lambda t, mid: Select(below(0, t), 1, Select(below(t, 0), 0, mid + t)),
+        rewrite=lambda t, mid: sp.Piecewise(
+            (1, below(0, t)), (0, below(t, 0)), (mid + t, True), evaluate=False
+        ),
     ),
     Function(sp.Piecewise),
     Function(Gap, arity=2),

@@ -6,6 +6,7 @@ from typing import Any
 import sympy as sp
 
 from symgeom.symbolic.functions.nodes import (
+    Exp,
     Fold,
     GammaSign,
     Gap,
@@ -115,12 +116,18 @@ def _upper_log_form(a: sp.Expr, t: sp.Expr) -> LogForm:
     return Select(is_regular, UpperShare(b, t), other), LogAbsGamma(b)
 
 
+def _upper_scale(value: sp.Expr, a: sp.Expr, t: sp.Expr) -> sp.Expr:
+    """The share may underflow before Γ(a) multiplies it, and the quadrature fails for a tiny t."""
+    lost = Select(below(0, a), Exp(LogAbsGamma(a) - 675), Select(below(1e-30, t), 0, sp.oo))
+    return 4 * _gamma_ratio_scale(value, a, t) + lost
+
+
 def _binomial(ctx: Any, n: Any, k: Any) -> Any:
     return ctx.zero if ctx.isnpint(k + 1) else ctx.binomial(n, k)
 
 
 _counting = partial(Function, counts=True, ulps=32)
-_incomplete = partial(_counting, arity=2, scale=_gamma_ratio_scale)
+_incomplete = partial(_counting, arity=2, scale=_gamma_ratio_scale, underflow=1e-308)
 
 GAMMA = [
     _counting(
@@ -134,9 +141,7 @@ GAMMA = [
     _counting(
         sp.loggamma,
         "loggamma lgamma",
-        rewrite=lambda t: (
-            LogAbsGamma(t) if t.is_positive else Select(below(t, 0), sp.nan, LogAbsGamma(t))
-        ),
+        rewrite=lambda t: LogAbsGamma(t) + (0 if t.is_positive else Select(below(t, 0), sp.nan, 0)),
     ),
     Function(
         LogAbsGamma,
@@ -213,9 +218,7 @@ GAMMA = [
             "jax": _UPPER_GAMMA.format(xp="jnp", is_done="is_regular is True"),
         },
         precise="gammainc",
-        scale=lambda value, a, t: (
-            _gamma_ratio_scale(value, a, t) * Select(below(0, a) | below(1e-30, t), 4, sp.oo)
-        ),
+        scale=_upper_scale,
     ),
     Function(
         sp.expint,

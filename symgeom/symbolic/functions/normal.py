@@ -57,11 +57,12 @@ NORMAL = [
         spelling=standard("erfc") | scipy("erfc"),
         precise="erfc",
         ulps=16,
+        underflow=2e-310,
         scale=_square_scale,
         growth=lambda value, t: Select(below(t, -7), 0, 2 + 2 * Fold(t)),
         nonnegative=True,
     ),
-    Function(LogTail, ulps=32, scale=_square_scale, growth=lambda value, t: 2 + 2 * Fold(t)),
+    Function(LogTail, ulps=32, scale=_square_scale, growth=lambda value, t: Select(below(0, t), 3 / (1 + t), 2 - 2 * t)),
     Function(
         Hazard,
         ulps=32,

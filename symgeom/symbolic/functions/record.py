@@ -50,6 +50,8 @@ class Function:
     ulps, scale
         Each target's error is at most ``ulps * scale(value, *args)`` times 2⁻⁵³. The default scale
         is the size of the value.
+    underflow : float
+        A size below which a target may return 0 early.
     slope, growth, condition
         Bounds on |f′|, on |f′/f| and on |t f′/f| in the last argument t. The first two are formulas
         of the value and the arguments. Without them, an error bound costs two more evaluations.
@@ -77,6 +79,7 @@ class Function:
     precise: str | Formula | None = None
     ulps: float = 4
     scale: Formula | None = None
+    underflow: float = 0.0
     slope: Formula | None = None
     growth: Formula | None = None
     condition: float | None = None

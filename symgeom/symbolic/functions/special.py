@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import sympy as sp
 
@@ -27,10 +28,10 @@ def _bessel_scale(has_roots: Callable[..., sp.Basic]) -> Callable[..., sp.Expr]:
     return scale
 
 
-def _bessel(node: type, name: str, **facts: object) -> Function:
-    text = {"names": node.__name__, "precise": node.__name__} if hasattr(sp, node.__name__) else {}
-    spelling = {"numpy": f"special.{name}"}
-    return Function(node, arity=2, spelling=spelling, ulps=512, **text, **facts)  # type: ignore[arg-type]
+def _bessel(node: type, name: str, **facts: Any) -> Function:
+    if hasattr(sp, node.__name__):
+        facts |= {"names": node.__name__, "precise": node.__name__, "underflow": 1e-290}
+    return Function(node, arity=2, spelling={"numpy": f"special.{name}"}, ulps=512, **facts)
 
 
 def _is_reflected(order: sp.Expr, t: sp.Expr) -> sp.Basic:
@@ -44,7 +45,10 @@ def _has_real_branch(t: sp.Expr, branch: sp.Expr) -> sp.Basic:
 _first_kind = partial(_bessel, domain=lambda order, t: ~below(t, 0) | is_whole(order))
 _second_kind = partial(_bessel, domain=lambda order, t: ~below(t, 0))
 _OSCILLATING = _bessel_scale(lambda order, t: below(order, Fold(t)) | _is_reflected(order, t))
-_I = {"scale": _bessel_scale(_is_reflected)}
+_I = {
+    "scale": _bessel_scale(_is_reflected),
+    "growth": lambda value, order, t: 1 if order.is_zero else 1 + Fold(order) / Fold(t),
+}
 _K = {
     "scale": _bessel_scale(lambda order, t: sp.false),
     "growth": lambda value, order, t: 1 + (1 + Fold(order)) / t,
@@ -57,7 +61,7 @@ SPECIAL = [
         sp.besseli, "iv", log_form=lambda order, t: (ScaledBesselI(order, t), Fold(t)), **_I
     ),
     _second_kind(sp.besselk, "kv", log_form=lambda order, t: (ScaledBesselK(order, t), -t), **_K),
-    _first_kind(ScaledBesselI, "ive", **_I),
+    _first_kind(ScaledBesselI, "ive", underflow=1e-290, **_I),
     _second_kind(ScaledBesselK, "kve", **_K),
     Function(
         sp.LambertW,
