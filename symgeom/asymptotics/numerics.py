@@ -40,8 +40,8 @@ class Numbers:
         centre = min(density.breaks or [m for m in marks if m.is_real] or [sp.S.Zero], key=abs)
         self._centre = float(centre)
         log = stabilize(as_floats_again(density.log.xreplace({x: x + centre})))
-        self._log = compile(log, [x], backend="numpy")
-        self._slope = compile(slope_of(log, x), [x], backend="numpy")
+        self._log = compile(log, [x], backend="numpy", guard=False)
+        self._slope = compile(slope_of(log, x), [x], backend="numpy", guard=False)
         breaks = _floats([point - centre for point in density.breaks])
         self.points = np.union1d(breaks, self._turns(_floats([m - centre for m in marks]), breaks))
         if not len(self.points):

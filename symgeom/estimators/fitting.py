@@ -32,7 +32,9 @@ def with_gradient(
     """Compile `expr` and its derivatives by `variables`; each point ends with the `constants`."""
     stable = kernels.stabilize(expr)
     slopes = (stable.diff(v).replace(sp.DiracDelta, lambda *_: sp.S.Zero) for v in variables)
-    return kernels.compile([stable, *slopes], [*variables, *constants], backend="numpy")
+    return kernels.compile(
+        [stable, *slopes], [*variables, *constants], backend="numpy", guard=False
+    )
 
 
 def descend(

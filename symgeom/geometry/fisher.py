@@ -21,7 +21,7 @@ _MOST_NODES, _BLOCK = 2**20, 2**17
 
 def compiled(outputs: object, symbols: Sequence[sp.Symbol]) -> Callable[[Array], Array]:
     """Return a function of an array of shape (..., len(symbols))."""
-    kernel = kernels.compile(outputs, symbols, backend="numpy")
+    kernel = kernels.compile(outputs, symbols, backend="numpy", guard=False)
 
     def evaluate(points: Array) -> Array:
         with np.errstate(all="ignore"):

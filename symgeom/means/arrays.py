@@ -168,4 +168,4 @@ def _sensitivity(source: str | sp.Expr, t: sp.Symbol) -> kernels.Kernel:
         ratio = sp.simplify(derivative.subs(t, moved) / derivative.subs(t, scale)).subs(u, contrast)
     else:
         ratio = slope(source, t).xreplace({t: x}) / slope(source, t).xreplace({t: m})
-    return kernels.compile(ratio, [x, m], [order], backend="numpy")
+    return kernels.compile(ratio, [x, m], [order], backend="numpy", guard=False)

@@ -28,7 +28,7 @@ _ENDS_AT_ZERO = (sp.log, sp.sign, sp.Abs, sp.Heaviside, sp.gamma, sp.loggamma, s
 @lru_cache(maxsize=256)
 def curve(expr: sp.Expr, t: sp.Symbol) -> Curve:
     """Compile an expression to an elementwise function that is NaN where it is not real."""
-    kernel = kernels.compile(expr, [t], backend="numpy")
+    kernel = kernels.compile(expr, [t], backend="numpy", guard=False)
 
     def values(x: ArrayLike) -> Array:
         points = np.asarray(x, dtype=float)

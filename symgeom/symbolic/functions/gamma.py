@@ -10,7 +10,6 @@ from symgeom.symbolic.functions.nodes import (
     Fold,
     GammaSign,
     Gap,
-    Log1p,
     LogAbsGamma,
     LogRising,
     LowerShare,
@@ -18,7 +17,6 @@ from symgeom.symbolic.functions.nodes import (
     UpperShare,
     alternating,
     below,
-    equal,
     is_whole,
 )
 from symgeom.symbolic.functions.record import Function, scipy, standard
@@ -76,8 +74,8 @@ def _uppergamma(a, t):
 
 
 def _digamma_bound(value: sp.Expr, t: sp.Expr) -> sp.Expr:
-    to_pole = Select(below(0, t), t, Fold(Gap(t, sp.floor(t + sp.S.Half, evaluate=False))))
-    return 1 / to_pole + Log1p(Fold(t)) + 1
+    to_pole = sp.Max(t, Fold(Gap(t, sp.floor(t + sp.S.Half, evaluate=False))), evaluate=False)
+    return 1 / to_pole + sp.log(3 + Fold(t), evaluate=False)
 
 
 def _log_abs_gamma(ctx: Any, t: Any) -> Any:
@@ -148,7 +146,7 @@ GAMMA = [
         spelling=standard("lgamma") | scipy("gammaln"),
         precise=_log_abs_gamma,
         ulps=8,
-        scale=lambda value, t: Fold(value) + Select(equal(t, 1) | equal(t, 2), 0, 4),
+        scale=lambda value, t: Fold(value) + 2,
         slope=_digamma_bound,
     ),
     Function(GammaSign, ulps=0, steps=True),

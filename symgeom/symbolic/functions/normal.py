@@ -62,7 +62,12 @@ NORMAL = [
         growth=lambda value, t: Select(below(t, -7), 0, 2 + 2 * Fold(t)),
         nonnegative=True,
     ),
-    Function(LogTail, ulps=32, scale=_square_scale, growth=lambda value, t: Select(below(0, t), 3 / (1 + t), 2 - 2 * t)),
+    Function(
+        LogTail,
+        ulps=32,
+        scale=_square_scale,
+        growth=lambda value, t: Select(below(0, t), 3 / (1 + t), 2 - 2 * t),
+    ),
     Function(
         Hazard,
         ulps=32,

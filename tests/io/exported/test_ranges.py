@@ -72,7 +72,9 @@ def check(cases, function_of):
     assert values == pytest.approx(expected, rel=1e-10, abs=0, nan_ok=True)
 
 
-@pytest.mark.parametrize("case", EVERYWHERE + WITH_SCIPY + INCOMPLETE, ids=lambda case: str(case[0]))
+@pytest.mark.parametrize(
+    "case", EVERYWHERE + WITH_SCIPY + INCOMPLETE, ids=lambda case: str(case[0])
+)
 def test_a_kernel_keeps_them(case):
     check([case], lambda exprs: sg.compile(exprs, "x y z", backend="numpy"))
 
