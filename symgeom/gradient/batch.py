@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from symgeom.gradient.gram import feature_metric
+from symgeom.gradient.log_density import DOMINANT, LIFT
 from symgeom.gradient.tangents import TangentsAt
 from symgeom.kernels.kernel import Runner
 from symgeom.numeric import linalg
@@ -21,9 +22,15 @@ class Batch:
     def __init__(self, at: TangentsAt, x: Array) -> None:
         self.at, self.x, self.m = at, x, len(x)
         values, self._profiles = at.potential.jet_and_profiles(x)
-        self.g, self._factor = values[: self.m], linalg.cholesky(linalg.unpack(values[self.m :]))
         self._declared = at.tangents.log_density
         self._kappa = float(self._declared.determinant_weight)
+        self.g, G = values[: self.m], linalg.unpack(values[self.m :])
+        self._factor = linalg.cholesky(G)
+        if not self._factor[-1, -1].min(initial=1) > 0:  # beside a huge g, that may be rounding
+            np.einsum("iin->in", G)[:, self._declared(self.g, np.zeros(x.shape[1])) < DOMINANT] *= (
+                LIFT
+            )
+            self._factor = linalg.cholesky(G)
 
     def log_density(self) -> Array:
         """Return log p."""

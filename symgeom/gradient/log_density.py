@@ -22,7 +22,11 @@ from symgeom.symbolic.log_density import log_density
 Derivatives = dict[tuple[int, ...], sp.Expr]
 """The derivatives of one order that do not vanish, by their sorted indices."""
 
-_DOMINANT = 5e18  # beside such a log q, log det G is below rounding, and G may have overflowed
+DOMINANT = -5e18
+"""Beside a log q below this, log det G is lost in rounding, and G may have overflowed."""
+
+LIFT = 1 + 2.0**-48
+"""A factor on the diagonal of G that outweighs the rounding of its pivots."""
 
 
 class LogDensity:
@@ -34,9 +38,13 @@ class LogDensity:
 
     def steps(self, program: Program, g: Vector, log_determinant: sp.Expr) -> sp.Expr:
         """Return log p as a value of `program`."""
-        log_q = program.let(self.law.log_density_steps(program, g))
-        without = log_density(log_q, sp.S.Zero)
-        return Select(log_q < -_DOMINANT, without, log_density(log_q, log_determinant))
+        log_q = self.law.log_density_steps(program, g)
+        kept = log_density(log_q, log_determinant)
+        return Select(self.dominates(program, g), log_density(log_q, sp.S.Zero), kept)
+
+    def dominates(self, program: Program, g: Vector) -> sp.Basic:
+        """Return the condition that log q is `DOMINANT`."""
+        return program.let(self.law.log_density_steps(program, g)) < DOMINANT
 
     def derivatives(self, program: Program, g: Vector, order: int) -> Derivatives:
         """Return the derivatives of log p in g, as values of `program`."""

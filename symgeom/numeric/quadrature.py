@@ -5,8 +5,7 @@ its values, stacked on the weighted sum of their sizes, which sets the scale of 
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from itertools import pairwise, product
 from math import prod
 
@@ -19,6 +18,7 @@ Integrand = Callable[[Array, Array], Array]
 Map = Callable[[Array], Array]
 
 _RADII = 8, 12, 18, 27, 36  # in the normal's scale; the mass beyond 8 is below 1e-13 for m ≤ 3
+_RIM = 1e3  # the outermost nodes have weights within this factor of the least
 _STRETCH = 3.0
 _MOST_NODES = {1: 2**22, 2: 2**25, 3: 2**26}
 _REPLICATES, _MOST_DRAWS = 8, 2**19
@@ -29,74 +29,53 @@ def trapezoid_mean(f: Integrand, from_normal: Map, logpdf: Map, m: int, toleranc
     """Return the mean by the trapezoid rule in x, refined until two grids agree.
 
     The rule converges geometrically for smooth integrands. The grid follows the axes of the
-    distribution, widens in the tails, and reaches as far as the integrand matters.
+    distribution and widens in the tails, by x = centre + axes·sinh(u). It grows until its
+    outermost nodes add nothing.
     """
-    grid = _Grid(f, from_normal, logpdf, m, tolerance)
-    radius, step, last, error = grid.reach(), 0.1, None, np.inf
-    while prod(map(len, grid.ticks(radius, step))) <= _MOST_NODES[m]:
-        total, mass = grid.total(radius, step)
-        if last is not None:
-            error = max(_relative(total[0] - last, total[1]), abs(mass - 1))
-            if error <= tolerance:
-                return total[0]
-        step, last = step / (1.3 if m == 3 else 2), total[0]
-    raise _missed(error, tolerance)
+    centre = from_normal(np.zeros((1, m)))[0]
+    axes = _STRETCH * (from_normal(np.eye(m)) - from_normal(-np.eye(m))) / 2
+    directions = np.random.default_rng(0).normal(size=(8**m, m))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
 
-
-class _Grid:
-    """The nodes x = centre + sinh(u)·axes, for u on a lattice."""
-
-    def __init__(
-        self, f: Integrand, from_normal: Map, logpdf: Map, m: int, tolerance: float
-    ) -> None:
-        self.f, self.logpdf, self.m, self.tolerance = f, logpdf, m, tolerance
-        self.centre = from_normal(np.zeros((1, m)))[0]
-        self.axes = _STRETCH * (from_normal(np.eye(m)) - from_normal(-np.eye(m))) / 2
-        directions = np.random.default_rng(0).normal(size=(8**m, m))
-        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-        self._sphere = cache(lambda radius: from_normal(radius * directions))
-
-    def ticks(self, radius: float, step: float) -> list[Array]:
-        """Return the values of u on each axis, over a box that holds the image of a ball."""
-        u = np.arcsinh(np.linalg.solve(self.axes.T, (self._sphere(radius) - self.centre).T)) / step
-        return [step * np.arange(np.floor(row.min()), np.ceil(row.max()) + 1) for row in u]
-
-    def total(self, radius: float, step: float) -> tuple[Array, float]:
-        """Return the sum of the integrand, and of the weights, over the nodes within a radius."""
-        ticks, cell = self.ticks(radius, step), step**self.m
-        counts, volume = list(map(len, ticks)), cell * abs(np.linalg.det(self.axes))
-        least = 1e-9 * self.tolerance * cell * np.exp((_RADII[0] ** 2 - radius**2) / 2)
-        total, mass = self.f(self.centre[np.newaxis], np.zeros(1)), 0.0
+    def sums(low: Array, step: float, counts: list[int], least: float) -> tuple[Array, float]:
+        """Return the sums over the inner nodes and over the outermost ones, and the mass."""
+        volume, mass = step**m * abs(np.linalg.det(axes)), 0.0
+        totals = np.array([f(centre[np.newaxis], np.zeros(1))] * 2)
         for start in range(0, prod(counts), _CHUNK):
             index = np.unravel_index(np.arange(start, min(start + _CHUNK, prod(counts))), counts)
-            u = np.column_stack([values[i] for values, i in zip(ticks, index, strict=True)])
-            x = self.centre + np.sinh(u) @ self.axes
-            weights = np.exp(self.logpdf(x)) * np.cosh(u).prod(axis=1) * volume
-            matters = weights > least
-            total, mass = (
-                total + self.f(x[matters], weights[matters]),
-                mass + weights[matters].sum(),
-            )
-        return total, mass
+            u = low + step * np.transpose(index)
+            x = centre + np.sinh(u) @ axes
+            weights = np.exp(logpdf(x)) * np.cosh(u).prod(axis=1) * volume
+            is_inner, is_kept = weights > _RIM * least, weights > least
+            for total, chosen in zip(totals, (is_inner, is_kept & ~is_inner), strict=True):
+                total += f(x[chosen], weights[chosen])
+            mass += weights[is_kept].sum()
+        return totals, mass
 
-    def reach(self) -> float:
-        """Return the radius beyond which a coarse grid finds nothing that matters."""
-        step, sizes, needed = 0.1 if self.m < 3 else 0.2, [], 0
-        with suppress(ConvergenceError), np.errstate(all="ignore"):
-            for radius in _RADII:
-                if not np.isfinite(size := self.total(radius, step)[0][1]).all():
-                    break
-                if sizes and _relative(size - sizes[-1], size) > self.tolerance / 100:
-                    needed = len(sizes)
-                sizes.append(size)
-                if len(sizes) > needed + 2:
-                    break
-        if 0 < needed == len(sizes) - 1:
-            raise ConvergenceError(
-                "the integrand still matters as far out as doubles reach, so it may have no mean. "
-                "Pass a sample as `under`."
-            )
-        return _RADII[needed]
+    for radius in _RADII:
+        u = np.arcsinh(np.linalg.solve(axes.T, (from_normal(radius * directions) - centre).T))
+        cut = 1e-9 * tolerance * np.exp((_RADII[0] ** 2 - radius**2) / 2)
+        step, last, error = 0.1, None, np.inf
+        while (
+            prod(counts := [int(span / step) + 2 for span in np.ptp(u, axis=1)]) <= _MOST_NODES[m]
+        ):
+            (inner, rim), mass = sums(u.min(axis=1), step, counts, cut * step**m)
+            total, size = inner + rim
+            if not _relative(rim[1], size) <= tolerance:
+                break
+            if last is not None:
+                error = max(_relative(total - last, size), abs(mass - 1))
+                if error <= tolerance:
+                    return total
+            step, last = step / (1.3 if m == 3 else 2), total
+        else:
+            raise _missed(error, tolerance)
+        if not np.isfinite(size).all():
+            break
+    raise ConvergenceError(
+        "the integrand overflows, or still matters as far out as doubles reach, so it may have no "
+        "mean. Pass a sample as `under`."
+    )
 
 
 def transported_mean(f: Integrand, from_normal: Map, cuts: list[Array], tolerance: float) -> Array:
@@ -159,7 +138,8 @@ def sobol_mean(f: Integrand, from_normal: Map, m: int, tolerance: float) -> Arra
 
 
 def _relative(difference: Array, size: Array) -> float:
-    return float(np.max(np.abs(difference) / np.maximum(size, 1e-300), initial=0))
+    with np.errstate(invalid="ignore"):
+        return float(np.max(np.abs(difference) / np.maximum(size, 1e-300), initial=0))
 
 
 def _missed(error: float, tolerance: float) -> ConvergenceError:

@@ -9,7 +9,7 @@ from symgeom.errors import InputError
 from symgeom.gradient import pointwise
 from symgeom.gradient.evaluator import Evaluator
 from symgeom.gradient.jets import jet, potential_jet
-from symgeom.gradient.log_density import LogDensity
+from symgeom.gradient.log_density import LIFT, LogDensity
 from symgeom.gradient.pointwise import Factors, Search, Vector
 from symgeom.gradient.split import Split
 from symgeom.gradient.tangents import Tangents
@@ -58,7 +58,7 @@ class ModelRoutines:
         g, G = values[: self.m], values[self.m :]
         square = program.let(_dot(g, g))
         if self.guarded:  # where log det G is left out, a singular G must not reach the gradient
-            is_left_out = self.declared.steps(program, g, sp.S.Zero).args[0]
+            is_left_out = self.declared.dominates(program, g)
             G = [
                 program.let(Select(is_left_out, int(i == j), entry))
                 for (i, j), entry in zip(pairs(self.m), G, strict=True)
@@ -90,7 +90,13 @@ class ModelRoutines:
     def score(self) -> Routine:
         """Return the routine of ∂ₐ log p, which pairs the jet of ∂ₐψ with the slopes of log p."""
         m, (program, totals, values) = self.m, self._start(self.split.variables)
-        factors = Factors(program, values[m:], m)
+        # Beside a huge g, G may be singular only by rounding.
+        lift = program.let(Select(self.declared.dominates(program, values[:m]), LIFT, 1))
+        G = [
+            entry * lift if i == j else entry
+            for (i, j), entry in zip(pairs(m), values[m:], strict=True)
+        ]
+        factors = Factors(program, G, m)
         inverse = [factors.solve(list(column)) for column in sp.eye(m).tolist()]
         covector = list(self.declared.derivatives(program, values[:m], 1).values())
         kappa = self.declared.determinant_weight
