@@ -64,7 +64,7 @@ def parse(
     >>> parse("petal width^2 - 0.1", ["petal width"], exact=True)
     petal width**2 - 1/10
     """
-    parser = _Parser(text, _by_name(symbols), exact, functions)
+    parser = Parser(text, symbols, exact, functions)
     try:
         return within(MAX_SECONDS, parser.formula)
     except TimeLimitError:
@@ -134,10 +134,13 @@ def _by_name(symbols: Declared) -> dict[str, Any]:
     return {n: sp.Symbol(n, real=True) for n in given if isinstance(n, str)} | declared
 
 
-class _Parser:
-    def __init__(self, text: str, declared: dict[str, Any], exact: bool, functions: bool) -> None:
-        self.text, self.declared, self.exact, self.functions = text, declared, exact, functions
-        self.tokens = tokenize(text, declared)
+class Parser:
+    """Reads one formula. Every operation on formulas goes through `build`."""
+
+    def __init__(self, text: str, symbols: Declared, exact: bool, functions: bool) -> None:
+        self.declared = _by_name(symbols)
+        self.text, self.exact, self.functions = text, exact, functions
+        self.tokens = tokenize(text, self.declared)
         self.index = self.depth = 0
         self.unambiguous: set[str] = set()
 
@@ -217,7 +220,7 @@ class _Parser:
             links = zip(signs, pairwise(values), strict=True)
             return sp.And(*(sp.Rel(*pair, sign.kind, evaluate=False) for sign, pair in links))
         if level == _SUM:
-            terms = [first, *(-value if sign.kind == "-" else value for sign, value in rest)]
+            terms = [first, *(self.signed(sign, value) for sign, value in rest)]
             if any(map(is_matrix, terms)):
                 return self.build(signs[0], sum, terms[1:], first)
             return self.build(signs[0], sp.Add, *terms)
@@ -226,12 +229,14 @@ class _Parser:
             first = self.build(sign, step, first, value)
         return first
 
+    def signed(self, sign: Token, value: Any) -> Any:
+        return self.build(sign, operator.neg, value) if sign.kind == "-" else value
+
     def operand(self) -> Any:
         """Read an atom with its signs and powers: -x^2 is -(x^2), and 2^3^2 is 2^9."""
         if self.next.kind in ("+", "-"):
             sign = self.take()
-            value = self.quantity(self.expression(_POWER), sign)
-            return -value if sign.kind == "-" else value
+            return self.signed(sign, self.quantity(self.expression(_POWER), sign))
         if self.next.kind == "~":
             return self.build(self.take(), vocabulary.call, "not", [self.expression(_COMPARE)])
         value = self.atom()
@@ -314,7 +319,7 @@ class _Parser:
     def is_formula_in_other_names(self, name: str) -> bool:
         others = {n: symbol for n, symbol in self.declared.items() if n != name}
         try:
-            used = _Parser(name, others, False, False).formula().free_symbols
+            used = Parser(name, others.values(), False, False).formula().free_symbols
         except InputError:
             return False
         return bool(used) and used <= set(others.values())

@@ -211,26 +211,16 @@ class Arithmetic:
 
 
 class Scope(Arithmetic):
-    """The values of formulas at one point.
+    """The values of formulas at one point."""
 
-    With `off_kinks`, a point on the border between two branches has no value: sympy gives a
-    derivative a value there although it has none.
-    """
-
-    def __init__(self, ctx: Any, values: dict[Any, Value], off_kinks: bool = False) -> None:
+    def __init__(self, ctx: Any, values: dict[Any, Value]) -> None:
         super().__init__(ctx)
-        self.values, self.off_kinks = dict(values), off_kinks
+        self.values = dict(values)
 
     def value(self, node: Any) -> Value:
         if node not in self.values:
             self.values[node] = self.compute(node)
         return self.values[node]
-
-    def side(self, value: Value) -> int:
-        sign = self.sign(value)
-        if self.off_kinks and not sign:
-            raise Undefined
-        return sign
 
     def holds(self, condition: Any) -> bool:
         if condition in (sp.true, sp.false):
@@ -238,11 +228,13 @@ class Scope(Arithmetic):
         if isinstance(condition, sp.And | sp.Or):
             return (all if isinstance(condition, sp.And) else any)(map(self.holds, condition.args))
         if isinstance(condition, sp.Rel):
+            if condition.has(sp.nan, sp.zoo):
+                raise Undefined
             gap = condition.lhs - condition.rhs
             sign = int(sp.sign(gap)) if gap in (sp.oo, -sp.oo) else None
             if sign is None and gap.has(sp.oo, -sp.oo):
                 sign = -1 if sp.oo in (condition.rhs, -condition.lhs) else 1
-            return bool(TESTS[condition.rel_op](sign or self.side(self.value(gap)), 0))
+            return bool(TESTS[condition.rel_op](sign or self.sign(self.value(gap)), 0))
         plain = condition.to_nnf() if hasattr(condition, "to_nnf") else condition
         if plain == condition:
             raise Imprecise
@@ -286,9 +278,9 @@ class Scope(Arithmetic):
         if function in (sp.Max, sp.Min):
             return self.extreme(max if function is sp.Max else min, args)
         if function is sp.sign:
-            return Fraction(self.side(first))
+            return Fraction(self.sign(first))
         if function is sp.Heaviside:
-            return [Fraction(0), args[1], Fraction(1)][self.side(first) + 1]
+            return [Fraction(0), args[1], Fraction(1)][self.sign(first) + 1]
         if function is sp.DiracDelta:
             if not self.sign(first):
                 raise Undefined
@@ -323,7 +315,7 @@ class Scope(Arithmetic):
             nearest = int(self.ctx.nint(value.mid.real))
         else:
             return Ball(value.mid, value.radius + 1)
-        side = self.side(self.subtract(value, Fraction(nearest)))
+        side = self.sign(self.subtract(value, Fraction(nearest)))
         return Fraction(nearest - (side < 0) if down else nearest + (side > 0))
 
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import sympy as sp
 
-from symgeom.symbolic.verification.landmarks import switches
+from symgeom.symbolic.expectations.factoring import factor
+from symgeom.symbolic.verification.breakpoints import switches
 from symgeom.symbolic.verification.signs import factor_inside
 
 _MAX_CASES = 130
@@ -37,6 +38,43 @@ def cases(gaps: list[sp.Expr], condition: Any, pivot: int | None) -> list[list[s
         change = dict(zip(symbols, choice, strict=True))
         if factor_inside(parts[0].subs(change)) is not sp.false:
             found.append([factor_inside(gap.subs(change)) for gap in parts[1:]])
+    return found
+
+
+def split_at_equation(gaps: list[sp.Expr], condition: Any) -> list[tuple[list[sp.Expr], Any]]:
+    """Return gaps and conditions off the solutions of one equation in a branch, and on them."""
+    parts = sp.Tuple(*gaps)
+    for test in sp.ordered(parts.atoms(sp.Eq, sp.Ne)):
+        if test.free_symbols <= parts.free_symbols and (found := solutions(test.lhs - test.rhs)):
+            generic = parts.xreplace({test: sp.S(isinstance(test, sp.Ne))})
+            split = [(list(generic), condition)]
+            for x, root in found:
+                rest = parts.xreplace({test: sp.S(isinstance(test, sp.Eq))})
+                split.append((list(rest.subs(x, root)), condition.subs(x, root)))
+            return [(case, where) for case, where in split if where is not sp.false]
+    return []
+
+
+def solutions(expr: sp.Expr) -> list[tuple[sp.Symbol, sp.Expr]] | None:
+    """Return substitutions that together cover the zeros of `expr`; None if they are not found."""
+    found = []
+    for part in sp.Mul.make_args(factor(expr.as_numer_denom()[0])):
+        base = part.base if part.is_Pow and part.exp.is_positive else part
+        base = base.args[0] if isinstance(base, sp.Abs) else base
+        if base.is_zero is False:
+            continue
+        symbols = [s for s in sp.ordered(base.free_symbols) if base.is_polynomial(s)]
+        if linear := [s for s in symbols if sp.degree(base, s) == 1 and base.diff(s).is_nonzero]:
+            x = linear[0]
+            roots = [sp.expand(-base.subs(x, 0) / base.diff(x))]
+        elif len(base.free_symbols) == len(symbols) == 1:
+            x = symbols[0]
+            roots = sp.roots(base, x, multiple=True, cubics=False, quartics=False)
+            if len(roots) < sp.degree(base, x):
+                return None
+        else:
+            return None
+        found += [(x, root) for root in roots if sp.Eq(x, root) is not sp.false]
     return found
 
 

@@ -1,19 +1,18 @@
-"""Turn what the user gave into scalar relations between plain sympy expressions."""
+"""Turn what the user gave into scalar relations, both as typed and as the prover takes them."""
 
+import dataclasses
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
-from sympy.matrices.expressions.matexpr import MatrixElement
 
 from symgeom.errors import InputError
-from symgeom.symbolic.verification.landmarks import KINKS
-from symgeom.symbolic.vocabulary import determinant, inverse, is_condition
-
-CALCULUS = (sp.Integral, sp.Sum, sp.Product, sp.Limit)
+from symgeom.symbolic.verification.matrices import ARRAYS
+from symgeom.symbolic.verification.rewriting import evaluated
+from symgeom.symbolic.verification.typed import bind, counts, held, rebuild, replace
+from symgeom.symbolic.vocabulary import is_condition
 
 
 class Relation(NamedTuple):
@@ -25,17 +24,24 @@ class Relation(NamedTuple):
     place: str = ""
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Claim:
-    """Wherever `condition` holds, some relation of each clause holds."""
+    """Wherever `condition` holds, some relation of each clause holds.
+
+    With `is_typed`, the sides are unevaluated trees.
+    """
 
     clauses: tuple[tuple[Relation, ...], ...]
     condition: Any = sp.true
-    off_kinks: bool = False
+    is_typed: bool = False
 
     @property
     def relations(self) -> list[Relation]:
         return [relation for clause in self.clauses for relation in clause]
+
+    @property
+    def is_equation(self) -> bool:
+        return all(relation.op == "==" for relation in self.relations)
 
     @property
     def parts(self) -> sp.Tuple:
@@ -46,17 +52,37 @@ class Claim:
     def symbols(self) -> list[sp.Symbol]:
         return sorted(self.parts.free_symbols, key=sp.default_sort_key)
 
-    def map(self, change: Callable[[Any], Any]) -> "Claim":
-        """Apply `change` to every side and to the condition."""
+    def with_parts(self, parts: Any) -> "Claim":
+        """Return the claim with these in the place of `parts`."""
+        new = iter(parts)
         clauses = tuple(
-            tuple(r._replace(lhs=change(r.lhs), rhs=change(r.rhs)) for r in clause)
+            tuple(r._replace(lhs=next(new), rhs=next(new)) for r in clause)
             for clause in self.clauses
         )
-        return replace(self, clauses=clauses, condition=change(self.condition))
+        return dataclasses.replace(self, clauses=clauses, condition=next(new))
+
+    def map(self, change: Callable[[Any], Any]) -> "Claim":
+        """Apply `change` to every side and to the condition."""
+        return self.with_parts(map(change, self.parts))
+
+    def evaluated(self) -> "Claim":
+        """Return a typed claim in the prover's form."""
+        return dataclasses.replace(self.with_parts(evaluated(self.parts)), is_typed=False)
 
     def substitute(self, functions: dict[Any, sp.Lambda]) -> "Claim":
         """Put in a concrete function for each arbitrary one."""
-        return self.map(lambda part: unfold(part, functions)) if functions else self
+
+        def step(node: Any, args: list[Any]) -> Any:
+            if (trial := functions.get(node.func)) is None:
+                return None
+            return replace(trial.expr, dict(zip(trial.variables, args, strict=True)))
+
+        if not functions:
+            return self
+        *sides, condition = parts = rebuild(bind(self.parts), step)
+        return self.with_parts(
+            [*sides, evaluated(condition)] if self.is_typed else evaluated(parts)
+        )
 
 
 def equation(lhs: Any, rhs: Any, condition: Any = sp.true) -> Claim:
@@ -64,17 +90,7 @@ def equation(lhs: Any, rhs: Any, condition: Any = sp.true) -> Claim:
     return Claim(((Relation(lhs, rhs),),), condition)
 
 
-def state(relations: list[list[Relation]], condition: Any) -> Claim:
-    """Return the claim made by clauses of relations between scalars, matrices or arrays."""
-    clauses: list[tuple[Relation, ...]] = []
-    for clause in relations:
-        clauses += product(*(list(_entries(relation)) for relation in clause))
-    derivatives = [d for c in relations for r in c for s in r[:2] for d in s.atoms(sp.Derivative)]
-    off_kinks = any(d.has(*KINKS, sp.floor, sp.ceiling) for d in derivatives)
-    return Claim(tuple(clauses), unfold(condition), off_kinks)
-
-
-def clauses_of(statement: Any) -> list[list[Relation]]:
+def clauses_of(statement: Any) -> tuple[tuple[Relation, ...], ...]:
     """Return a logical statement as a conjunction of disjunctions."""
     if not is_condition(statement):
         raise InputError(
@@ -82,15 +98,20 @@ def clauses_of(statement: Any) -> list[list[Relation]]:
             "or a relation such as a <= b or Eq(a, b)."
         )
     if isinstance(statement, sp.Rel):
-        return [[Relation(statement.lhs, statement.rhs, statement.rel_op)]]
+        return ((Relation(statement.lhs, statement.rhs, statement.rel_op),),)
     if isinstance(statement, sp.And):
-        return [clause for part in statement.args for clause in clauses_of(part)]
+        return tuple(clause for part in statement.args for clause in clauses_of(part))
     if isinstance(statement, sp.Or):
-        choices = product(*map(clauses_of, statement.args))
-        return [[relation for clause in choice for relation in clause] for choice in choices]
+        return tuple(sum(choice, ()) for choice in product(*map(clauses_of, statement.args)))
     if not hasattr(statement, "to_nnf") or statement.to_nnf(False) == statement:
         raise InputError(f"cannot check {statement}. State it with =, !=, <, <=, And and Or.")
     return clauses_of(statement.to_nnf(False))
+
+
+def by_entries(claim: Claim) -> Claim:
+    """Return a claim about explicit matrices or arrays as one about their entries."""
+    clauses = (c for clause in claim.clauses for c in product(*(_entries(r) for r in clause)))
+    return dataclasses.replace(claim, clauses=tuple(clauses))
 
 
 def _entries(relation: Relation) -> Iterator[Relation]:
@@ -116,104 +137,65 @@ def _entries(relation: Relation) -> Iterator[Relation]:
 
 
 def _flatten(side: Any) -> tuple[list[Any], tuple[int, ...]]:
-    side = unfold(side)
-    if isinstance(side, sp.MatrixBase | sp.NDimArray):
+    if isinstance(side, ARRAYS):
         return list(sp.flatten(side.tolist())), tuple(map(int, side.shape))
     return [side], ()
 
 
-def unfold(node: Any, functions: dict[Any, sp.Lambda] | None = None) -> Any:
-    """Carry out derivatives, matrix algebra and folded nodes; keep integrals, sums and limits."""
-    done: dict[Any, Any] = {}
+def without_antiderivatives(claim: Claim) -> Claim:
+    """An integral without limits is known only up to a constant, so compare derivatives."""
+    nodes = [node for node in claim.parts.atoms(sp.Integral) if len(node.limits[0]) < 3]
+    if not nodes:
+        return claim
+    x, marks = nodes[0].limits[0][0], {node: sp.Dummy(real=True) for node in nodes}
+    refusal = InputError("this integral needs limits. Write it as Integral(f, (x, a, b)).")
+    is_nested = any(node.function.has(*nodes) for node in nodes)
+    if is_nested or not claim.is_equation or claim.condition.has(*nodes):
+        raise refusal
 
-    def visit(part: Any) -> Any:
-        if isinstance(part, sp.MatrixBase | sp.NDimArray):
-            return part.applyfunc(visit).as_immutable()
-        if not isinstance(part, sp.Basic):
-            return part
-        if part not in done:
-            done[part] = open_up(part)
-        return done[part]
+    def derived(side: Any) -> Any:
+        linear = evaluated(replace(side, marks))
+        rest = replace(side, dict.fromkeys(nodes, sp.S.Zero))
+        terms = [held(sp.Derivative, rest, sp.Tuple(x, 1))]
+        for node in filter(side.has, nodes):
+            weight = linear.diff(marks[node])
+            if node.limits[0] != (x,) or not weight or weight.has(x, *marks.values()):
+                raise refusal
+            terms.append(held(sp.Mul, weight, node.function))
+        return bind(held(sp.Add, *terms))
 
-    def open_up(part: Any) -> Any:
-        if not isinstance(part, AppliedUndef) and type(part).__module__.split(".")[0] != "sympy":
-            opened = part.doit()
-            if opened != part:
-                return visit(opened)
-        if isinstance(part, sp.MatrixSymbol):
-            return sp.ImmutableMatrix(*part.shape, lambda i, j: _entry(part, i, j))
-        if isinstance(part, MatrixElement):
-            return visit(part.parent)[part.i, part.j]
-        if isinstance(part, sp.Indexed):
-            function = sp.Function(part.base.name, **{"real": True, **part.base.assumptions0})
-            return function(*part.indices)
-        if isinstance(part, sp.Identity | sp.ZeroMatrix | sp.OneMatrix):
-            return part.as_explicit()
-        if functions and isinstance(part, sp.Derivative):
-            for inner in (v for v in part.variables if not v.is_Symbol):  # as in df(g(x))/dg(x)
-                t = sp.Dummy(real=True)
-                return visit(part.xreplace({inner: t})).xreplace({t: visit(inner)})
-        args = [visit(arg) for arg in part.args]
-        if functions and part.func in functions:
-            return functions[part.func](*args)
-        if isinstance(part, sp.Derivative):
-            return sp.diff(*args)
-        if isinstance(part, sp.Subs):
-            return sp.Subs(*args).doit(deep=False)
-        if isinstance(part, sp.Determinant):
-            return determinant(args[0])
-        if isinstance(part, sp.MatPow) and args[1].is_Integer and args[1] < 0:
-            return inverse(args[0]) ** -args[1]
-        if isinstance(part, sp.MatrixExpr | sp.Trace):
-            result = part.func(*args).doit(deep=False)
-            return result.as_explicit() if isinstance(result, sp.MatrixExpr) else result
-        return part if tuple(args) == part.args else part.func(*args)
-
-    return visit(node)
+    return claim.with_parts([*map(derived, claim.parts[:-1]), claim.condition])
 
 
-def _entry(matrix: sp.MatrixSymbol, i: int, j: int) -> sp.Symbol:
-    return sp.Symbol(f"{matrix.name}[{i}, {j}]", real=True)
+def working_symbols(claim: Claim) -> dict[sp.Symbol, sp.Symbol]:
+    """Map free symbols to ones that say what the claim implies of them.
 
-
-def working_symbols(parts: sp.Tuple, condition: Any) -> dict[sp.Symbol, sp.Symbol]:
-    """Map symbols to ones that say what the claim implies of them.
-
-    A symbol is real unless declared complex, an integer if it bounds a sum, not negative if a sum
-    counts up to it, and takes a sign from a bound in `condition`.
+    A symbol is real unless declared complex, an integer if it bounds a sum or is an index, not
+    negative if a sum counts up to it, and takes a sign from a bound in the condition.
     """
-    counts = {
-        symbol
-        for node in parts.atoms(sp.Sum, sp.Product)
-        for bounds in node.limits
-        for bound in bounds[1:]
-        for symbol in bound.free_symbols
-        if (bound - symbol).is_integer
-    }
-    bound = {v for node in parts.atoms(sp.Integral, sp.Sum, sp.Product) for v in node.variables}
-    bound |= {node.args[1] for node in parts.atoms(sp.Limit)}
-    facts: dict[Any, dict[str, bool]] = {s: {} for s in parts.atoms(sp.Symbol) if s.is_commutative}
+    parts = claim.parts
+    facts: dict[Any, dict[str, bool]] = {s: {} for s in parts.free_symbols}
     for symbol, known in facts.items():
         if symbol.is_complex is None:
             known["real"] = True
-        if symbol in counts:
-            known["integer"] = True
+    for symbol in counts(parts) & facts.keys():
+        facts[symbol]["integer"] = True
     for node in parts.atoms(sp.Sum, sp.Product):
         for _, first, last in node.limits:
-            if first.is_nonnegative and last in facts.keys() - bound:
+            if first.is_nonnegative and last in facts:
                 facts[last]["nonnegative"] = True
-    for part in sp.And.make_args(condition):
+    for part in sp.And.make_args(claim.condition):
+        if isinstance(part, sp.Contains) and part.args[0] in facts and part.args[1] == sp.Integers:
+            facts[part.args[0]]["integer"] = True
         if isinstance(part, sp.Rel) and part.rel_op not in ("==", "!="):
             is_strict = part.rel_op in ("<", ">")
-            if part.gts in facts and part.gts not in bound and part.lts.is_nonnegative:
+            if part.gts in facts and part.lts.is_nonnegative:
                 facts[part.gts]["positive" if is_strict else "nonnegative"] = True
-            if part.lts in facts and part.lts not in bound and part.gts.is_nonpositive:
+            if part.lts in facts and part.gts.is_nonpositive:
                 facts[part.lts]["negative" if is_strict else "nonpositive"] = True
-    labels = {node.args[3] for node in parts.atoms(sp.Limit)}
-    labels |= {base.label for base in parts.atoms(sp.IndexedBase)}
     changes = {}
     for symbol, known in facts.items():
-        if known and symbol not in labels and not symbol.assumptions0.items() >= known.items():
+        if not symbol.assumptions0.items() >= known.items():
             try:
                 changes[symbol] = sp.Dummy(symbol.name, **(symbol.assumptions0 | known))
             except ValueError:
@@ -221,3 +203,13 @@ def working_symbols(parts: sp.Tuple, condition: Any) -> dict[sp.Symbol, sp.Symbo
                     f"the assumptions on {symbol} contradict each other. Drop one of them."
                 ) from None
     return changes
+
+
+def hypotheses(condition: Any) -> tuple[list[Any], Any]:
+    """Split off the conditions on an arbitrary function at a variable argument."""
+    found, rest = sp.sift(
+        sp.And.make_args(condition),
+        lambda part: any(f.free_symbols & part.free_symbols for f in part.atoms(AppliedUndef)),
+        binary=True,
+    )
+    return found, sp.And(*rest)

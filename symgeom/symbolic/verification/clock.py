@@ -13,11 +13,11 @@ class Clock:
     """Counts down as the time limit does: waiting for a busy processor is free."""
 
     def __init__(self, seconds: float) -> None:
-        self.seconds, self.wall, self.work = seconds, time.monotonic(), time.process_time()
+        self.seconds, self.wall, self.work = seconds, time.monotonic(), time.thread_time()
 
     def left(self, share: float = 1.0) -> float:
         """Return a share of the seconds that remain."""
-        spent = min(time.monotonic() - self.wall, time.process_time() - self.work)
+        spent = min(time.monotonic() - self.wall, time.thread_time() - self.work)
         return share * (self.seconds - spent)
 
 

@@ -1,14 +1,22 @@
 """Closed forms of integrals, sums and limits. None is trusted before it is checked at points."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import sympy as sp
+from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from symgeom.symbolic.expectations import integrate_by_rules, sum_by_rules
 from symgeom.symbolic.expectations.factoring import is_of_vast_degree
-from symgeom.symbolic.verification.claims import CALCULUS, Claim, equation
+from symgeom.symbolic.expectations.facts import Facts
+from symgeom.symbolic.verification.cases import solutions
+from symgeom.symbolic.verification.claims import Claim, equation
 from symgeom.symbolic.verification.clock import Clock, tried
+from symgeom.symbolic.verification.rewriting import derivative, free_variable
 from symgeom.symbolic.verification.search import search
+from symgeom.symbolic.verification.signs import is_smooth
+from symgeom.symbolic.verification.typed import CALCULUS, Slope, replace
 
 
 def close(claim: Claim, seconds: float) -> Claim:
@@ -19,11 +27,11 @@ def close(claim: Claim, seconds: float) -> Claim:
         for node in _outermost(claim.parts)
         if (form := _closed_form(node, claim.condition, clock)) is not None
     }
-    return claim.map(lambda part: part.xreplace(forms))
+    return tried(clock.seconds, lambda: claim.map(lambda part: part.xreplace(forms))) or claim
 
 
 def flatten(claim: Claim, seconds: float) -> Claim:
-    """Replace inner integrals, sums and limits by checked closed forms.
+    """Replace integrals, sums and limits inside others, or under a derivative, by closed forms.
 
     Nested quadrature at high precision is too slow, so each level is checked on its own.
     """
@@ -43,11 +51,13 @@ def flatten(claim: Claim, seconds: float) -> Claim:
         return expr.xreplace(forms)
 
     def inside(node: Any, condition: Any) -> Any:
+        if isinstance(node, Slope):
+            return _under_derivative(node, condition, partial(reduce, is_inner=True))
         if isinstance(node, sp.Limit):
             return node.func(reduce(node.args[0], condition, True), *node.args[1:])
         *inner, (x, *bounds) = node.limits
         body = node.func(node.function, *inner) if inner else node.function
-        if not body.has(*CALCULUS) or len(bounds) != 2:
+        if not body.has(*CALCULUS):
             return node
         low, high = bounds
         if isinstance(node, sp.Integral):
@@ -66,18 +76,92 @@ def flatten(claim: Claim, seconds: float) -> Claim:
 
 
 def _outermost(expr: Any) -> list[Any]:
-    if isinstance(expr, CALCULUS):
+    if isinstance(expr, CALCULUS) or (isinstance(expr, Slope) and expr.has(*CALCULUS)):
         return [expr]
     return list(dict.fromkeys(node for arg in expr.args for node in _outermost(arg)))
 
 
 def _closed_form(node: Any, condition: Any, clock: Clock) -> sp.Expr | None:
+    if isinstance(node, Slope):  # `flatten` has tried it
+        return None
+    return tried(clock.left(), partial(_with_special_values, node, condition, clock, 2))
+
+
+def _with_special_values(node: Any, condition: Any, clock: Clock, depth: int) -> sp.Expr | None:
+    """Return a closed form, with a branch for each special value at which it has no value."""
+    # sin(2πn)/(n − 9) must show its denominator before a whole n makes it 0.
+    relaxed = {n: _as_real(n) for n in _whole_frequencies(node)}
+    form = _generic_form(node.xreplace(relaxed), condition.xreplace(relaxed), clock)
+    if form is None:
+        return None
+    back = {real: n for n, real in relaxed.items()}
+    branches = []
+    for x, root in tried(clock.left(0.3), partial(_poles, form)) or []:
+        special = {back.get(x, x): root.xreplace(back)}
+        test, where = sp.Eq(*next(iter(special.items()))), condition.subs(special)
+        if sp.false not in (test, where) and _is_singular(form, x, root):
+            there = node.subs(special)
+            is_open = depth and isinstance(there, CALCULUS)
+            value = _with_special_values(there, where, clock, depth - 1) if is_open else None
+            branches.append((there if value is None else value, test))
+    return sp.Piecewise(*branches, (form.xreplace(back), True))
+
+
+def _under_derivative(slope: Slope, condition: Any, change: Callable[[Any, Any], Any]) -> sp.Expr:
+    """Differentiate what `change` makes of the body, given a region all around the point."""
+    body, bound, order, point = slope.args
+    x, region = free_variable(slope), _interior(condition)
+    body = replace(body, {bound: x})
+    # A generating function converges near a point at which its terms fall exponentially.
+    for node in body.atoms(sp.Integral, sp.Sum) if x != point else ():
+        k = node.variables[-1]
+        exponent = sp.expand(sp.expand_log(sp.log(node.function), force=True))
+        for rate in (exponent.coeff(k), exponent.coeff(k**2)):
+            is_usable = (
+                rate.has(x) and not rate.has(*node.variables) and is_smooth(rate.diff(x), [x])
+            )
+            if is_usable and (sign := Facts(region).sign(rate.subs(x, point))):
+                region &= sign * rate > 0
+    changed = change(body, region)
+    return slope if changed == body else derivative(changed, x, bound, order, point)
+
+
+def _whole_frequencies(node: Any) -> set[sp.Symbol]:
+    if isinstance(node, sp.Limit):
+        return set()
+    waves = [*node.atoms(TrigonometricFunction), *(e for e in node.atoms(sp.exp) if e.has(sp.I))]
+    found = {s for wave in waves if wave.has(*node.variables) for s in wave.free_symbols}
+    counted = set() if isinstance(node, sp.Integral) else sp.Tuple(*node.limits).free_symbols
+    return {s for s in (found & node.free_symbols) - counted if s.is_integer}
+
+
+def _as_real(n: sp.Symbol) -> sp.Dummy:
+    signs = ("real", "positive", "negative", "nonnegative", "nonpositive")
+    return sp.Dummy(n.name, **{sign: True for sign in signs if getattr(n, f"is_{sign}")})
+
+
+def _poles(form: sp.Expr) -> list[tuple[sp.Symbol, sp.Expr]]:
+    bases = {p.base for p in form.atoms(sp.Pow) if p.exp.is_negative and p.base.free_symbols}
+    bases = {base for base in bases if base.free_symbols <= form.free_symbols}
+    return list(dict.fromkeys(pole for b in sp.ordered(bases) for pole in solutions(b) or []))
+
+
+def _is_singular(form: sp.Expr, x: sp.Symbol, root: sp.Expr) -> bool:
+    try:
+        return form.subs(x, root).has(sp.nan, sp.zoo)
+    except TypeError:  # a comparison with NaN
+        return True
+
+
+def _interior(condition: Any) -> Any:
+    return sp.And(*(c for c in sp.And.make_args(condition) if isinstance(c, sp.Lt | sp.Gt)))
+
+
+def _generic_form(node: Any, condition: Any, clock: Clock) -> sp.Expr | None:
     form = None
-    if isinstance(node, sp.Integral | sp.Sum):
+    if isinstance(node, sp.Integral | sp.Sum) and not node.has(Slope):
         rules = integrate_by_rules if isinstance(node, sp.Integral) else sum_by_rules
-        # The rules hold in the interior of a region, so they are told of open bounds only.
-        region = sp.And(*(c for c in sp.And.make_args(condition) if isinstance(c, sp.Lt | sp.Gt)))
-        form = tried(clock.left(0.4), lambda: rules(node.function, node.limits, region))
+        form = tried(clock.left(0.4), lambda: rules(node.function, node.limits, condition))
     if form is None and not (isinstance(node, sp.Sum | sp.Product) and is_of_vast_degree(node)):
         form = tried(clock.left(0.7), node.doit)
     if form is None or form.has(sp.nan, sp.zoo, sp.AccumBounds, sp.Order):

@@ -1,90 +1,158 @@
-"""Weigh the evidence at points against the exact routes."""
+"""Weigh the evidence at points against the exact routes, and both against the claim as typed."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from symgeom.symbolic.verification.claims import CALCULUS, Claim, equation
-from symgeom.symbolic.verification.clock import Clock
+import sympy as sp
+
+from symgeom.symbolic.verification.claims import Claim, equation, hypotheses
+from symgeom.symbolic.verification.clock import Clock, tried
 from symgeom.symbolic.verification.closed import close, flatten
+from symgeom.symbolic.verification.judge import Finding, Status
+from symgeom.symbolic.verification.minima import minima
 from symgeom.symbolic.verification.points import Point
 from symgeom.symbolic.verification.proofs import ELEMENTARY, prove
-from symgeom.symbolic.verification.search import Evidence, Status, search, status_at
+from symgeom.symbolic.verification.search import DIFFER, Evidence, around, finding_at, search
+from symgeom.symbolic.verification.typed import CALCULUS, Slope
 from symgeom.symbolic.verification.verdict import Verdict, assignments
 
 Restore = Callable[[Point], dict[Any, Any]]
 
-_DIFFER = "the exact and numeric values differ"
+_CLOSED_FORM_DIFFERS = "the exact and numeric values differ"
 _UNCONFIRMED = "a closed form breaks the claim, but it could not be checked numerically"
+_NO_VALUE = "too few points were found where the claim applies and has a value"
+_TYPED_POINTS = (12, 3, 1)  # by how many of derivatives and other calculus the claim holds
 
 
-def decide(claim: Claim, clock: Clock, restore: Restore) -> Verdict:
+def decide(typed: Claim, clock: Clock, restore: Restore) -> Verdict:
     """Return the verdict on a claim. `restore` turns a point into the user's own symbols."""
+    claim = original = closed = typed.evaluated()
     has_calculus = claim.parts.has(*CALCULUS)
-    original = closed = claim
     if has_calculus:
-        claim = flatten(claim, clock.left(0.45))
+        claim = tried(clock.left(0.5), partial(flatten, claim, clock.left(0.45))) or claim
     is_identical = all(r.lhs == r.rhs and r.op == "==" for r in claim.relations)
-    evidence = search(claim, clock.left(0.3), enough=3 if is_identical else None)
+    # Nested quadrature is too slow, and `flatten` has checked it level by level.
+    referee = typed if claim == original or original.parts.has(Slope) else None
+    evidence = search(claim, clock.left(0.3), 3 if is_identical else None, referee)
     if has_calculus and (evidence.counterexample or not evidence.lopsided):
         closed = close(claim, clock.left(0.15 if evidence.counterexample else 0.5))
-        if closed != claim and (dispute := _cross_check(claim, closed, evidence, clock)):
-            return Verdict("undecided", _at(restore(dispute[0]), dispute[1]))
-    if evidence.counterexample:
-        point, detail = evidence.counterexample
-        return Verdict("refuted", detail, restore(point))
-    if evidence.lopsided:
-        point, detail = evidence.lopsided
-        return Verdict(
-            "undecided",
-            _at(restore(point), detail)
-            + ". No counterexample was found where both sides exist: if the claim is meant for "
-            "a smaller region, such as positive values, assume that" * bool(point),
-        )
+        if closed != claim:
+            _check_closed_forms(typed, claim, closed, evidence, clock)
+    if claim.parts.has(*CALCULUS, Slope) and not _objection(evidence, restore):
+        special = around(sp.Tuple(*claim.parts, *closed.parts))
+        _add(evidence, search(claim, clock.left(0.3), None, referee, special))
+    if typed.parts != claim.parts and not _objection(evidence, restore):
+        seconds = min(clock.left(0.3), 3 if referee else 0.3)
+        if not _check_as_typed(typed, original, evidence, seconds):
+            return Verdict("undecided", f"as typed, {_NO_VALUE}")
+    if verdict := _objection(evidence, restore):
+        return verdict[0]
     arguments = None if evidence.not_real else prove(closed, clock.left(0.6))
-    if arguments and (
-        evidence.agreed or (closed == original and _needs_no_check(arguments, evidence))
-    ):
+    if arguments and (evidence.agreed or _needs_no_check(original, closed, arguments, evidence)):
         steps = ["closed forms"] * (closed != original) + arguments
         check = f"; checked at {_count(evidence.agreed)}" * bool(evidence.agreed)
         return Verdict("proved", ", then ".join(steps) + check)
-    return _from_points_alone(claim, evidence, bool(arguments))
+    if not claim.is_equation:
+        _add(evidence, search(claim, min(clock.left(0.5), 5), None, referee, minima))
+    return (_objection(evidence, restore) or [_from_points(claim, evidence, bool(arguments))])[0]
 
 
-def _needs_no_check(arguments: list[str], evidence: Evidence) -> bool:
-    return set(arguments) <= ELEMENTARY and not evidence.undefined
+def _add(evidence: Evidence, more: Evidence) -> None:
+    """Take over what speaks against the claim."""
+    evidence.counterexample = evidence.counterexample or more.counterexample
+    evidence.lopsided = evidence.lopsided or more.lopsided
+    evidence.doubt = evidence.doubt or more.doubt
+    evidence.not_real += more.not_real
 
 
-def _cross_check(
-    claim: Claim, closed: Claim, evidence: Evidence, clock: Clock
-) -> tuple[Point, str] | None:
-    """Return a point where direct evaluation does not bear out the closed forms, and how.
+def _objection(evidence: Evidence, restore: Restore) -> list[Verdict]:
+    """Return the verdict that some point forces, if there is one."""
+    if evidence.doubt:
+        return [Verdict("undecided", _at(restore(evidence.doubt[0]), evidence.doubt[1]))]
+    if evidence.counterexample:
+        point, detail = evidence.counterexample
+        return [Verdict("refuted", detail, restore(point))]
+    if evidence.lopsided:
+        point, detail = evidence.lopsided
+        advice = (
+            ". No counterexample was found where both sides exist: if the claim is meant for "
+            "a smaller region, such as positive values, assume that"
+        )
+        return [Verdict("undecided", _at(restore(point), detail) + advice * bool(point))]
+    return []
 
-    Closed forms can be tried at many more points. One that fails there is added to the evidence,
+
+def _check_as_typed(typed: Claim, rewritten: Claim, evidence: Evidence, seconds: float) -> bool:
+    """Evaluate the claim as typed, and say whether it can be taken to have a value."""
+    clock = Clock(seconds)
+    enough = _TYPED_POINTS[typed.parts.has(*CALCULUS) + typed.parts.has(Slope)]
+    usual = search(typed, clock.left(0.6), enough)
+    for found in (usual, search(typed, clock.left(), None, None, around(typed.parts))):
+        evidence.lopsided = evidence.lopsided or found.lopsided
+        if found.counterexample:
+            evidence.doubt = (found.counterexample[0], DIFFER)
+    # What sympy has cancelled may diverge, and no other route would look at it.
+    has_lost = _count_improper(typed) > _count_improper(rewritten)
+    has_value = usual.agreed or not (usual.undefined or has_lost)
+    return bool(has_value or evidence.lopsided or evidence.doubt)
+
+
+def _count_improper(claim: Claim) -> int:
+    return sum(
+        1 if isinstance(node, sp.Limit) else len(node.limits)
+        for node in claim.parts.atoms(*CALCULUS)
+        if isinstance(node, sp.Integral | sp.Limit) or node.has(sp.oo, -sp.oo)
+    )
+
+
+def _needs_no_check(claim: Claim, closed: Claim, arguments: list[str], evidence: Evidence) -> bool:
+    has_value = not (evidence.undefined or _count_improper(claim) or claim.parts.has(Slope))
+    return closed == claim and has_value and set(arguments) <= ELEMENTARY
+
+
+def _check_closed_forms(
+    typed: Claim, claim: Claim, closed: Claim, evidence: Evidence, clock: Clock
+) -> None:
+    """Note a point where direct evaluation does not bear out the closed forms.
+
+    Closed forms can be tried at many more points. One that fails there is a counterexample,
     provided that direct evaluation agrees with the closed forms at that point.
     """
     if evidence.counterexample:
         point = evidence.counterexample[0]
-        holds = status_at(closed, point, clock.left(0.2)) is Status.HOLDS
-        return (point, _DIFFER) if holds else None
-    found = None if closed.parts.has(*CALCULUS) else search(closed, clock.left(0.2)).counterexample
-    if found is None:
-        return None
+        if finding_at(closed, point, clock.left(0.2)).status is Status.HOLDS:
+            evidence.doubt = point, _CLOSED_FORM_DIFFERS
+        return
+    if closed.parts.has(*CALCULUS):
+        return
+    found = search(closed, clock.left(0.2))
+    evidence.is_blurred |= found.is_blurred
+    if found.counterexample is None:
+        return
+    point = found.counterexample[0]
     for before, after in zip(claim.parts[:-1], closed.parts[:-1], strict=True):
+        same = Finding(Status.HOLDS)
         if before != after:
-            status = status_at(equation(before, after), found[0], clock.left(0.4))
-            if status is not Status.HOLDS:
-                return found[0], _DIFFER if status is Status.FAILS else _UNCONFIRMED
-    evidence.counterexample = found
-    return None
+            same = finding_at(equation(before, after), point, clock.left(0.4))
+        if same.status is not Status.HOLDS:
+            is_wrong = same.status is Status.FAILS
+            evidence.doubt = point, _CLOSED_FORM_DIFFERS if is_wrong else _UNCONFIRMED
+            return
+    if finding_at(typed, point, min(clock.left(0.2), 1)).status is not Status.UNDEFINED:
+        evidence.counterexample = found.counterexample
 
 
-def _from_points_alone(claim: Claim, evidence: Evidence, has_proof: bool) -> Verdict:
+def _from_points(claim: Claim, evidence: Evidence, has_proof: bool) -> Verdict:
+    if evidence.is_blurred:
+        return Verdict("undecided", "no exact argument, and a term is too small to be seen")
     if evidence.agreed >= (3 if claim.symbols else 1):
-        is_equation = all(relation.op == "==" for relation in claim.relations)
-        method = f"the sides agree to {evidence.digits} digits" if is_equation else "it holds"
+        method = f"the sides agree to {evidence.digits} digits" if claim.is_equation else "it holds"
         method += f" at {_count(evidence.agreed)}" * (evidence.agreed > 1)
         method += " where both are real" * bool(evidence.not_real)
         method += f" ({evidence.unknown} more could not be computed)" * bool(evidence.unknown)
+        if hypotheses(claim.condition)[0]:
+            method += ", with the assumptions on functions taken to hold everywhere"
         return Verdict("supported", f"{method}; no exact argument was found")
     if has_proof and not evidence.undefined:
         return Verdict(
@@ -92,7 +160,7 @@ def _from_points_alone(claim: Claim, evidence: Evidence, has_proof: bool) -> Ver
         )
     if evidence.unknown:
         return Verdict("undecided", "no exact argument, and the sides could not be computed")
-    return Verdict("undecided", "too few points were found where the claim applies and has a value")
+    return Verdict("undecided", _NO_VALUE)
 
 
 def _at(point: dict[Any, Any], text: str) -> str:

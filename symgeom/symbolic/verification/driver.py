@@ -1,29 +1,25 @@
 """`verify`, as the list of its stages."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import sympy as sp
 
-from symgeom.errors import InputError, TimeLimitError
-from symgeom.symbolic.timelimit import attempt, within
-from symgeom.symbolic.verification.claims import (
-    Claim,
-    Relation,
-    clauses_of,
-    state,
-    unfold,
-    working_symbols,
-)
+from symgeom.errors import InputError, SymgeomError, TimeLimitError
+from symgeom.symbolic.timelimit import within
+from symgeom.symbolic.verification.claims import Claim, Relation, clauses_of
 from symgeom.symbolic.verification.clock import Clock, tried
-from symgeom.symbolic.verification.decision import decide
-from symgeom.symbolic.verification.points import Point, ordinary_value
+from symgeom.symbolic.verification.matrices import as_matrices
+from symgeom.symbolic.verification.names import usual_meanings, with_indices
+from symgeom.symbolic.verification.orders import judge_order
 from symgeom.symbolic.verification.reading import read
+from symgeom.symbolic.verification.sizes import judge_claim
 from symgeom.symbolic.verification.verdict import Verdict
+from symgeom.symbolic.worker import isolated
 
-Clauses = list[list[Relation]]
+_GRACE = 0.7  # seconds in which a worker may still give its own answer
 
 
 def verify(
@@ -64,12 +60,27 @@ def verify(
     """
     if not (isinstance(seconds, int | float) and seconds > 0):
         raise InputError(f"seconds is {seconds!r}. Give a positive number.")
+    names = [symbols] if isinstance(symbols, str) or not isinstance(symbols, Iterable) else symbols
+    try:
+        return isolated(seconds + _GRACE, limited_verify, lhs, rhs, assuming, list(names), seconds)
+    except TimeLimitError:
+        return Verdict("undecided", f"no answer within {seconds:g} s")
+
+
+def limited_verify(
+    lhs: Any, rhs: Any, assuming: Any, symbols: list[Any], seconds: float
+) -> Verdict:
+    """Do the work of `verify` in this process. Only bad input raises."""
     try:
         return within(seconds, lambda: _verify(lhs, rhs, assuming, symbols, Clock(0.95 * seconds)))
     except TimeLimitError:
         return Verdict("undecided", f"no answer within {seconds:g} s")
     except RecursionError:
         return Verdict("undecided", "the formula is nested too deeply for sympy")
+    except SymgeomError:
+        raise
+    except Exception as error:  # sympy gives up with exceptions of every type
+        return Verdict("undecided", f"the formula could not be handled: {error!r}")
 
 
 def _verify(lhs: Any, rhs: Any, assuming: Any, symbols: Any, clock: Clock) -> Verdict:
@@ -78,89 +89,48 @@ def _verify(lhs: Any, rhs: Any, assuming: Any, symbols: Any, clock: Clock) -> Ve
             if assuming is not None or other is None:
                 raise InputError("an identity for any potential takes two sides and no `assuming`.")
             return side._verify_against(other)
-    sides, condition = read([lhs] if rhs is None else [lhs, rhs], assuming, symbols)
+    sides, condition, undeclared = read([lhs] if rhs is None else [lhs, rhs], assuming, symbols)
     if rhs is None and sides[0] is sp.true:
         return Verdict("proved", "sympy reduced the relation to True as it was built")
     if rhs is None and sides[0] is sp.false:
         return Verdict("refuted", "sympy reduced the relation to False as it was built", {})
-    clauses = clauses_of(sides[0]) if rhs is None else [[Relation(*sides)]]
-    parts = sp.Tuple(*(side for clause in clauses for r in clause for side in r[:2]), condition)
-    shapes = sp.Tuple(*(n for m in parts.atoms(sp.MatrixExpr) for n in m.shape))
-    if shapes.free_symbols:
-        return _for_any_size(clauses, condition, list(sp.ordered(shapes.free_symbols)), clock)
-    return _for_fixed_size(clauses, condition, clock)
+    clauses = clauses_of(sides[0]) if rhs is None else ((Relation(*sides),),)
+    claim = _with_arrays(Claim(clauses, condition, is_typed=True))
+    if (verdict := judge_order(claim, undeclared, clock)) is not None:
+        return verdict
+    return _in_both_readings(claim, undeclared, clock)
 
 
-def _for_fixed_size(clauses: Clauses, condition: Any, clock: Clock) -> Verdict:
-    parts = sp.Tuple(*(side for clause in clauses for r in clause for side in r[:2]), condition)
-    changes = working_symbols(parts, condition)
-    condition = condition.xreplace(changes)
-    if condition is sp.false:
-        raise InputError("the assumptions contradict each other. Drop one of them.")
-    claim, note = _without_antiderivatives(state(_replaced(clauses, changes), condition))
-
-    def restore(point: Point) -> dict[Any, Any]:
-        """Also give a value to each symbol that cancelled."""
-        found = {f: value for f, value in point.items() if isinstance(value, sp.Lambda)}
-        labels = {base.label for base in parts.atoms(sp.IndexedBase)}
-        for symbol in sorted(parts.free_symbols - labels, key=str):
-            if isinstance(symbol, sp.MatrixSymbol):
-                found[symbol] = unfold(symbol).applyfunc(lambda e: point.get(e, 1))
-            elif isinstance(symbol, sp.Symbol):
-                working = changes.get(symbol, symbol)
-                found[symbol] = point.get(working, ordinary_value(working))
-        return found
-
-    verdict = decide(claim, clock, restore)
-    return replace(verdict, method=note + verdict.method)
+def _with_arrays(claim: Claim) -> Claim:
+    """Read subscripts as indices, and symbols that do not commute as matrices of any size."""
+    (*sides, condition), signs = with_indices(claim.parts)
+    if any(
+        type(s) is not sp.MatrixSymbol and not s.is_commutative for s in claim.parts.free_symbols
+    ):
+        sides = list(map(partial(as_matrices, size=sp.Symbol("size", integer=True)), sides))
+    return claim.with_parts([*sides, sp.And(condition, *signs)])
 
 
-def _for_any_size(clauses: Clauses, condition: Any, sizes: list[Any], clock: Clock) -> Verdict:
-    """Try small sizes for a counterexample, then the laws of matrix algebra for a proof."""
-    verdicts = []
-    for first, second in ((2, 2), (1, 1), (2, 3), (3, 2))[: 2 + 2 * len(sizes)]:
-        values = {n: sp.Integer((first, second)[i % 2]) for i, n in enumerate(sizes)}
-        share = Clock(clock.left(0.4))
-        sized = partial(
-            _for_fixed_size, _replaced(clauses, values), condition.xreplace(values), share
-        )
-        verdict = attempt(clock.left(0.5), sized)
-        if verdict is None:
-            verdict = Verdict("undecided", "no answer in time, even for small sizes")
-        if verdict.counterexample is not None:
-            named = {str(m): m for c in clauses for r in c for m in sp.Tuple(*r[:2]).free_symbols}
-            point = {named.get(str(k), k): v for k, v in verdict.counterexample.items()}
-            return replace(verdict, counterexample=values | point)
-        verdicts.append(verdict)
-    if not verdicts[0]:
-        return verdicts[0]
-
-    def cancels(relation: Relation) -> bool:
-        gap = (relation.lhs - relation.rhs).doit().expand().doit()
-        return relation.op == "==" and (gap == 0 or isinstance(gap, sp.ZeroMatrix))
-
-    if tried(clock.left(0.8), lambda: all(any(map(cancels, clause)) for clause in clauses)):
-        return Verdict("proved", "the laws of matrix algebra; checked at small sizes")
-    return Verdict("supported", f"it holds at {sum(map(bool, verdicts))} small sizes")
-
-
-def _replaced(clauses: Clauses, changes: dict[Any, Any]) -> Clauses:
-    return [
-        [r._replace(lhs=r.lhs.xreplace(changes), rhs=r.rhs.xreplace(changes)) for r in clause]
-        for clause in clauses
-    ]
-
-
-def _without_antiderivatives(claim: Claim) -> tuple[Claim, str]:
-    """An integral without limits is known only up to a constant, so compare derivatives."""
-    free = [b[0] for node in claim.parts.atoms(sp.Integral) for b in node.limits if len(b) < 3]
-    if not free:
-        return claim, ""
-    x = free[0]
-    derived = replace(
-        claim.map(lambda p: p.diff(x) if isinstance(p, sp.Expr) else p), off_kinks=True
+def _in_both_readings(claim: Claim, undeclared: Collection[str], clock: Clock) -> Verdict:
+    """Refute a claim with a name such as Γ only if it also fails in the name's usual meaning."""
+    verdict = judge_claim(claim, clock)
+    if verdict:
+        return verdict
+    parts, meanings = usual_meanings(claim, undeclared)
+    if not meanings:
+        return verdict
+    usual = tried(
+        clock.left(0.9), lambda: judge_claim(claim.with_parts(parts), Clock(clock.left(0.8)))
     )
-    remaining = any(len(b) < 3 for node in derived.parts.atoms(sp.Integral) for b in node.limits)
-    if remaining or any(relation.op != "==" for relation in claim.relations):
-        raise InputError("this integral needs limits. Write it as Integral(f, (x, a, b)).")
-    return derived, "as to the derivatives of both sides, "
+    names = " and ".join(name for name, _ in meanings)
+    reading = " and ".join(f"{name} is {spelling}" for name, spelling in meanings)
+    if usual is not None and usual.verdict == verdict.verdict == "refuted":
+        return replace(verdict, method=f"{verdict.method}; it also fails if {reading}")
+    if not usual and verdict.verdict == "undecided":
+        return verdict
+    outcome = f"holds ({usual.verdict})" if usual else "may hold"
+    return Verdict(
+        "undecided",
+        f"it {outcome} under the usual meaning, where {reading}, but is {verdict.verdict} for "
+        f"arbitrary {names}. Write {' and '.join(spelling for _, spelling in meanings)}",
+    )

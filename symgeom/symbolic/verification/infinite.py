@@ -1,7 +1,8 @@
-"""Numeric values of integrals, sums, products and limits, independent of sympy's algorithms."""
+"""Numeric values of derivatives, integrals, sums and limits, by none of sympy's algorithms."""
 
 from collections.abc import Callable
 from fractions import Fraction
+from functools import cache
 from itertools import accumulate, count, pairwise
 from math import comb
 from typing import Any
@@ -9,11 +10,13 @@ from typing import Any
 import sympy as sp
 
 from symgeom.symbolic.verification.balls import Ball, Divergent, Imprecise, Scope, Undefined, Value
-from symgeom.symbolic.verification.landmarks import landmarks, switches
-from symgeom.symbolic.verification.waves import as_wave, wave_tail
+from symgeom.symbolic.verification.breakpoints import breakpoints, opened, switches
+from symgeom.symbolic.verification.oscillation import as_wave, wave_tail
+from symgeom.symbolic.verification.typed import CALCULUS, Slope, held
 
 _MAX_TERMS = 3000
 _MAX_LEVEL = 8
+_MAX_ORDER = 40
 # In the double-exponential variable. A narrow peak may sit at an end, beyond a quiet stretch, so
 # the first pass goes to within 1e-39 of each end; a singularity may need up to 1e-470.
 _MIN_REACH, _MAX_REACH = 4.5, 7.0
@@ -24,11 +27,13 @@ Term = Callable[[Value], Ball]
 
 
 class Evaluator(Scope):
-    """A scope that also evaluates integrals, sums, products and limits."""
+    """A scope that also evaluates derivatives, integrals, sums, products and limits."""
 
     def compute(self, node: Any) -> Value:
         if isinstance(node, sp.Limit):
             return self.limit(node)
+        if isinstance(node, Slope):
+            return self.slope(*node.args)
         if not isinstance(node, sp.Integral | sp.Sum | sp.Product):
             return super().compute(node)
         *inner, outer = node.limits
@@ -71,9 +76,44 @@ class Evaluator(Scope):
 
         return evaluate
 
+    def slope(self, body: sp.Expr, x: sp.Symbol, order: sp.Expr, point: sp.Expr) -> Ball:
+        """Differentiate by central differences, to two fifths of the working precision.
+
+        The next difference measures the jump between the slopes on the two sides. If it does not
+        shrink with the step, there is no derivative.
+        """
+        ctx, n = self.ctx, self.whole(order)
+        if not 0 <= n <= _MAX_ORDER:
+            raise Imprecise
+        goal, is_rough = 2 * ctx.prec // 5, body.has(Slope, *CALCULUS)
+        step_bits = goal // 2 + 2 if is_rough else goal
+        if size := abs(self.ball(self.value(point)).mid):
+            step_bits += min(max(0, -ctx.mag(size)), 4 * ctx.prec)
+        share = 0.4 if body.has(Slope) else 0.5 if is_rough else 0.7
+        with ctx.workprec(max(ctx.prec, int((goal + n * step_bits) / share))):
+            centre, unit = self.at(point, sp.Dummy(), Fraction(0)), Fraction(1, 2 << step_bits)
+
+            @cache
+            def f(j: int) -> Value:
+                return self.at(body, x, self.add([centre, j * unit]))
+
+            def difference(m: int, width: int) -> Ball:
+                scale = (2 * width * unit) ** -n
+                weights = {(m - 2 * k) * width: (-1) ** k * comb(m, k) for k in range(m + 1)}
+                terms = [self.multiply([w * scale, f(j)]) for j, w in weights.items()]
+                return self.ball(self.add(terms))
+
+            f(0)
+            small, large = difference(n + 1, 1), difference(n + 1, 2)
+            if abs(small.mid) - small.radius > 0.9 * (abs(large.mid) + large.radius):
+                raise Undefined
+            fine, coarse = difference(n, 2), difference(n, 4)
+            # Where the slope is not smooth, the error falls more slowly than the step's square.
+            return self.rounded(fine.mid, 4 * (abs(fine.mid - coarse.mid) + fine.radius))
+
     def integral(self, body: sp.Expr, x: sp.Symbol, lower: sp.Expr, upper: sp.Expr) -> Value:
         ctx = self.ctx
-        jumps = switches(body.atoms(sp.Piecewise, sp.Heaviside, sp.sign, sp.Max, sp.Min))
+        jumps = switches(opened(body).atoms(sp.Piecewise, sp.Heaviside, sp.sign, sp.Max, sp.Min))
         if body.has(sp.DiracDelta, sp.floor, sp.ceiling) or sp.Tuple(*jumps).has(sp.sin, sp.cos):
             raise Imprecise  # the nodes could miss a spike altogether
         with ctx.extraprec(1500):  # nodes come very close to the ends
@@ -90,7 +130,7 @@ class Evaluator(Scope):
             raise Imprecise
         f = self.term(body, x)
         pieces = [
-            self.oscillating(body, x, a, b) or self.piece(f, a, b)
+            self.oscillating(body, x, a, b) or self.scaled_piece(f, a, b)
             for a, b in pairwise([low, *cuts, high])
         ]
         mid, radius = self.ball(self.add(list(pieces)))
@@ -100,13 +140,13 @@ class Evaluator(Scope):
         return Ball(mid if ends[0].mid < ends[1].mid else -mid, radius)
 
     def marks(self, body: sp.Expr, x: sp.Symbol) -> list[sp.Rational]:
-        """Return the landmarks of `body` along `x`, at the values of its other symbols."""
+        """Return the breakpoints of `body` along `x`, at the values of its other symbols."""
         exact = {
             s: sp.Rational(v) if isinstance(v, Fraction) else self._to_sympy(v.mid.real)
             for s, v in self.values.items()
             if s.is_Symbol and s != x
         }
-        return landmarks([body.xreplace(exact)], x)
+        return breakpoints([opened(body).xreplace(exact)], x)
 
     def end(self, bound: sp.Expr) -> Ball:
         if bound in (sp.oo, -sp.oo):
@@ -135,7 +175,25 @@ class Evaluator(Scope):
             raise Divergent if further >= far else Imprecise
         return wave_tail(ctx, along(body), frequency, phase)
 
-    def piece(self, f: Term, a: Any, b: Any) -> Ball:
+    def scaled_piece(self, f: Term, a: Any, b: Any) -> Ball:
+        """Integrate over a piece. On a half line, try again at the scale where the mass lies."""
+        ctx = self.ctx
+        try:
+            return self.piece(f, a, b, ctx.one)
+        except Imprecise:
+            if ctx.isfinite(b - a):
+                raise
+        origin, side = (b, -1) if ctx.isinf(a) else (a, 1)
+
+        def mass(scale: Any) -> Any:
+            return scale * abs(f(Ball(ctx.fadd(origin, side * scale, exact=True), ctx.zero)).mid)
+
+        scale = max((ctx.ldexp(1, n) for n in range(-160, 161, 4)), key=mass)
+        if not 8 < abs(ctx.mag(scale)) < 150:
+            raise Imprecise
+        return self.piece(f, a, b, scale)
+
+    def piece(self, f: Term, a: Any, b: Any, scale: Any) -> Ball:
         """Integrate by the double-exponential rule, halving the step until the sum stands still.
 
         All tests are relative to the integral of |f|, so the far slope of a peak that the nodes
@@ -147,6 +205,7 @@ class Evaluator(Scope):
         def node(t: Any) -> Ball:
             s, speed = ctx.exp(2 * ctx.sinh(t)), 2 * ctx.cosh(t)
             if ctx.isinf(a) or ctx.isinf(b):
+                s *= scale
                 origin, offset, weight = (b, -s, s) if ctx.isinf(a) else (a, s, s)
             else:
                 width = b - a
@@ -195,7 +254,7 @@ class Evaluator(Scope):
             return self.add([self.series(half, k, start, sp.oo, True) for half, start in halves])
         first = self.whole(lower)
         if upper is sp.oo:
-            f = self.term(body if is_sum else sp.log(body), k)
+            f = self.term(body if is_sum else held(sp.log, body), k)
             marks = [int(m) + 1 for m in self.marks(body, k) if m > first]
             total = self.infinite_sum(lambda n: f(Fraction(n)), first, marks)
             return total if is_sum else self.exp(total)
@@ -209,7 +268,9 @@ class Evaluator(Scope):
 
     def whole(self, bound: sp.Expr) -> int:
         value = self.value(bound)
-        if isinstance(value, Ball) or value.denominator != 1:
+        if isinstance(value, Ball):
+            raise Imprecise
+        if value.denominator != 1:
             raise Undefined
         return value.numerator
 
@@ -226,12 +287,11 @@ class Evaluator(Scope):
 
         far, further = ([f(abs(first) + n + i).mid for i in range(4)] for n in (10**6, 10**12))
         height = max(map(abs, further))
-        if height and height >= max(map(abs, far)):
-            raise Divergent
         is_fast = height * 10**60 <= max(map(abs, far))
-        is_one_sign = further[0].real * further[1].real > 0
-        if not is_fast and is_one_sign and height * 10**6 * 1.01 >= max(map(abs, far)):
-            raise Divergent
+        if _falls_too_slowly(far, further, 10**6):
+            # The terms of exp(10¹³) also rise this far.
+            ends = ([f(abs(first) + n + i).mid for i in range(4)] for n in (10**30, 10**60))
+            raise Divergent if _falls_too_slowly(*ends, ratio=10**30) else Imprecise
         sizes = {n: size for n in _PROBES if (size := probe(n))}
         peak = max((b for a, b in pairwise(sizes) if sizes[b] > sizes[a]), default=0)
         if not is_fast:
@@ -321,3 +381,9 @@ class Evaluator(Scope):
             return Ball(self.ctx.ldexp(scale, bits) * int(sp.sign(point)), self.ctx.zero)
         step = Ball(self.ctx.ldexp(scale, -bits) * sign, self.ctx.zero)
         return self.add([self.at(point, sp.Dummy(), Fraction(0)), step])
+
+
+def _falls_too_slowly(far: list[Any], further: list[Any], ratio: int) -> bool:
+    """Say whether terms `ratio` times as far out are no smaller, or fall like 1/k with one sign."""
+    height, is_one_sign = max(map(abs, further)), further[0].real * further[1].real > 0
+    return bool(height and height * (1.01 * ratio if is_one_sign else 1) >= max(map(abs, far)))

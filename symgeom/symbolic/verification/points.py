@@ -1,4 +1,4 @@
-"""Points and functions chosen to break a claim."""
+"""Points chosen to break a claim."""
 
 import random
 from collections.abc import Iterator
@@ -7,11 +7,11 @@ from itertools import islice, pairwise, product
 from typing import Any
 
 import sympy as sp
-from sympy.core.function import AppliedUndef
 
+from symgeom.symbolic.verification.breakpoints import breakpoints, opened, switches
 from symgeom.symbolic.verification.claims import Claim
 from symgeom.symbolic.verification.clock import tried
-from symgeom.symbolic.verification.landmarks import landmarks, switches
+from symgeom.symbolic.verification.typed import CALCULUS, replace
 
 Point = dict[Any, Any]
 
@@ -41,6 +41,13 @@ def ordinary_value(symbol: sp.Symbol) -> sp.Expr:
 
 def allows(symbol: sp.Symbol, value: sp.Expr) -> bool:
     """Say whether a number meets all the assumptions of a symbol."""
+    if value.is_Rational and not value.is_Integer:  # all fractions of one sign are alike
+        value = sp.Rational(1 if value.p > 0 else -1, 2)
+    return _meets(symbol, value)
+
+
+@lru_cache(maxsize=4096)
+def _meets(symbol: sp.Symbol, value: sp.Expr) -> bool:
     facts = symbol.assumptions0.items()
     return all(getattr(value, f"is_{fact}", None) in (truth, None) for fact, truth in facts)
 
@@ -107,7 +114,7 @@ def _along_axes(claim: Claim, base: Point, mild: bool) -> dict[sp.Symbol, list[s
     """Return values between, on and beside the places where the claim changes, by symbol."""
     axes = {}
     gaps = [sp.Abs(r.lhs - r.rhs, evaluate=False) for r in claim.relations if r.op != "=="]
-    formulas = [*claim.parts, *gaps]
+    formulas = [*opened(claim.parts), *gaps]
     sources = [sp.Abs(s, evaluate=False) for s in switches(formulas)]
     sources += [] if mild else [f for f in formulas if isinstance(f, sp.Expr)]
     constants = sorted(claim.parts.atoms(sp.Rational, sp.Float), key=lambda c: (-abs(c), c))
@@ -136,39 +143,61 @@ def _between(a: sp.Rational, b: sp.Rational) -> sp.Rational:
 
 
 def _marks(formulas: list[sp.Expr], values: Point, x: sp.Symbol) -> list[sp.Rational]:
-    """Return the landmarks along `x`. An outer absolute value stays, as the mark of a switch."""
+    """Return the breakpoints along `x`. An outer absolute value stays, as the mark of a switch."""
     fixed = [
         sp.Abs(f.args[0].xreplace(values), evaluate=False)
         if isinstance(f, sp.Abs)
         else f.xreplace(values)
         for f in formulas
     ]
-    return landmarks(fixed, x)
+    return breakpoints(fixed, x)
 
 
-def concrete_functions(claim: Claim) -> Iterator[Point]:
-    """Yield choices of a smooth function for each arbitrary one; one empty choice if none."""
-    calls = sorted(claim.parts.atoms(AppliedUndef), key=sp.default_sort_key)
-    arities = {call.func: len(call.args) for call in calls}
-    for kind in range(4 if arities else 1):
-        choice = {f: _example(f, n, kind, i) for i, (f, n) in enumerate(arities.items())}
-        if None not in choice.values():
-            yield choice
+def special_points(claim: Claim, guides: sp.Tuple, base: Point) -> Iterator[Point]:
+    """Yield points on and beyond the places where a formula of `guides` may change its nature.
+
+    Each differs from `base` in one symbol.
+    """
+    sources = [sp.Abs(edge, evaluate=False) for edge in _edges(opened(guides))]
+    ties = _ties(claim)
+    for symbol in list(base)[:6] if sources else ():
+        others = {s: v for s, v in base.items() if s != symbol}
+        marks = tried(1, partial(_marks, sources, others, symbol)) or []
+        values = [mark for mark in marks if mark.q < 10**40]
+        if far := max(map(abs, marks), default=0):
+            values += [s * v for v in (_short(far), 2 * sp.ceiling(far)) for s in (1, -1)]
+        for value in dict.fromkeys(values):
+            point = base | {symbol: value}
+            point |= {s: tie.xreplace(point) for s, tie in ties}
+            if all(allows(s, v) for s, v in point.items()):
+                yield point
 
 
-def _example(function: Any, arity: int, kind: int, index: int) -> sp.Lambda | None:
-    ts = sp.symbols("t," if arity == 1 else f"t1:{arity + 1}", real=True)
-    u = sp.Add(*((i + 1) * t for i, t in enumerate(ts)))
-    squares = sp.Add(*((t - i - index - 1) ** 2 for i, t in enumerate(ts)))
-    body = [
-        squares + u**4 + 1,
-        sp.exp(u / (index + 2)) + sp.sin(sp.Mul(*ts) + index) + 2,
-        (u**2 + index + 1) * sp.exp(-squares),
-        u**3 - squares + sp.cos(u) + 2,
-    ][kind]
-    call = function(*ts)
-    if call.is_integer or call.is_real is False:
-        return None
-    if call.is_nonnegative or call.is_nonpositive or call.is_nonzero:
-        return None if kind == 3 else sp.Lambda(ts, -body if call.is_nonpositive else body)
-    return sp.Lambda(ts, body)
+def _short(mark: sp.Rational) -> sp.Rational:
+    return mark if mark.q < 10**40 else _between(mark, mark + _NUDGE)
+
+
+def _edges(tree: sp.Basic) -> list[sp.Expr]:
+    """Return expressions at whose zeros a branch changes, a pole sits or convergence may end."""
+    found = switches([tree])
+    for node in sp.preorder_traversal(tree):
+        if isinstance(node, sp.log) or (node.is_Pow and not (node.exp.is_Integer and node.exp > 0)):
+            found.append(node.args[0])
+        elif isinstance(node, CALCULUS):
+            x, *ends = node.args[1:3] if isinstance(node, sp.Limit) else node.limits[-1]
+            found += _coefficients(node.args[0], x)
+            inner = [edge for edge in _edges(node.args[0]) if edge.has(x)]
+            found += [replace(e, {x: end}) for e in inner for end in ends if end.free_symbols]
+    free = tree.free_symbols
+    return [edge for edge in dict.fromkeys(found) if edge.free_symbols & free]
+
+
+def _coefficients(body: sp.Basic, x: sp.Symbol) -> list[sp.Expr]:
+    """Return the largest parts that are free of `x`. A base that is raised to `x` matters at ±1."""
+    if not body.has(x):
+        return [body] if isinstance(body, sp.Expr) else []
+    if body.is_Pow and not body.base.has(x):
+        return [body.base, body.base - 1, body.base + 1, *_coefficients(body.exp, x)]
+    if body.is_Pow and not body.exp.has(x):
+        return [body.exp + 1, *_coefficients(body.base, x)]
+    return [found for arg in body.args for found in _coefficients(arg, x)]

@@ -7,10 +7,12 @@ from typing import Any
 import sympy as sp
 
 from symgeom.symbolic.expectations.factoring import is_of_vast_degree
-from symgeom.symbolic.verification.cases import cases
-from symgeom.symbolic.verification.claims import CALCULUS, Claim, Relation
+from symgeom.symbolic.verification.cases import cases, split_at_equation
+from symgeom.symbolic.verification.claims import Claim
 from symgeom.symbolic.verification.clock import Clock, tried
+from symgeom.symbolic.verification.rewriting import at_seam
 from symgeom.symbolic.verification.signs import is_above_zero, routes_to_zero, vanishes
+from symgeom.symbolic.verification.typed import CALCULUS, Slope
 
 #: Arguments that need no check at points: they use no rule of sympy's beyond arithmetic.
 ELEMENTARY = {"the sides are identical", "rational algebra"}
@@ -24,7 +26,9 @@ def prove(claim: Claim, seconds: float) -> list[str] | None:
         written = {f: sp.Rational(repr(float(f)) if f._prec == 53 else str(f)) for f in floats}
         claim = claim.map(lambda part: part.xreplace(written))
     for clause in dict.fromkeys(tuple(r._replace(place="") for r in c) for c in claim.clauses):
-        argument = _prove_clause(clause, claim.condition, clock)
+        gaps = [sp.S.Zero if r.lhs == r.rhs else r.lhs - r.rhs for r in clause]
+        ops = [r.op for r in clause]
+        argument = tried(clock.left(), partial(_prove_clause, gaps, ops, claim.condition, clock))
         if argument is None:
             return None
         arguments.append(argument)
@@ -33,9 +37,7 @@ def prove(claim: Claim, seconds: float) -> list[str] | None:
     ]
 
 
-def _prove_clause(clause: tuple[Relation, ...], condition: Any, clock: Clock) -> str | None:
-    ops = [r.op for r in clause]
-    gaps = [sp.S.Zero if r.lhs == r.rhs else r.lhs - r.rhs for r in clause]
+def _prove_clause(gaps: list[sp.Expr], ops: list[str], condition: Any, clock: Clock) -> str | None:
     strict = [c for c in sp.And.make_args(condition) if isinstance(c, sp.Lt | sp.Gt)]
     positives = [c.gts - c.lts for c in strict]
 
@@ -48,13 +50,25 @@ def _prove_clause(clause: tuple[Relation, ...], condition: Any, clock: Clock) ->
 
     if argument := direct(gaps, False):
         return argument
+    if special := tried(clock.left(0.3), partial(split_at_equation, gaps, condition)):
+        settled = [([_settled(gap) for gap in case], where) for case, where in special]
+        claimed = [(case, where) for case, where in settled if not any(map(_is_undefined, case))]
+        if claimed and all(_prove_clause(case, ops, where, clock) for case, where in claimed):
+            return "exact algebra, with special values apart"
     for pivot in (None,) if ops == ["=="] else (0, 1):
         split = tried(clock.left(0.3), partial(cases, gaps, condition, pivot)) or []
         # A case in which a side has no value, such as a pole, is no part of the claim.
+        split = [[_settled(gap) for gap in case] for case in split]
         split = [case for case in split if not any(map(_is_undefined, case))]
         if split not in ([], [gaps]) and all(direct(c, False) or direct(c, True) for c in split):
             return f"exact algebra in {len(split)} cases" if split[1:] else "a change of variables"
     return direct(gaps, True)
+
+
+def _settled(gap: sp.Expr) -> sp.Expr:
+    """Work out the derivatives that a case has put on a seam."""
+    guarded = {slope for node in gap.atoms(sp.Piecewise) for slope in node.atoms(Slope)}
+    return gap.xreplace({slope: at_seam(slope) for slope in gap.atoms(Slope) - guarded})
 
 
 def _is_undefined(gap: sp.Expr) -> bool:
@@ -90,7 +104,10 @@ def _has_sign(gap: sp.Expr, strict: bool, positives: list[sp.Expr]) -> bool:
 
 
 def _simplifies(gap: sp.Expr) -> bool:
-    return not (gap.has(*CALCULUS) or is_of_vast_degree(gap)) and sp.simplify(gap, doit=False) == 0
+    return (
+        not (gap.has(*CALCULUS, Slope) or is_of_vast_degree(gap))
+        and sp.simplify(gap, doit=False) == 0
+    )
 
 
 def _merges(gap: sp.Expr) -> bool:

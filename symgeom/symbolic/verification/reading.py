@@ -8,24 +8,25 @@ from sympy.core.function import AppliedUndef
 
 from symgeom.errors import InputError
 from symgeom.symbolic.text import as_expression, parse
+from symgeom.symbolic.verification.typed import parse_as_typed
 from symgeom.symbolic.vocabulary import is_condition
 
 
-def read(sides: list[Any], assuming: Any, symbols: Iterable[Any]) -> tuple[list[Any], Any]:
-    """Return the sides and the condition as sympy objects that share their symbols."""
+def read(
+    sides: list[Any], assuming: Any, symbols: Iterable[Any]
+) -> tuple[list[Any], Any, set[str]]:
+    """Return the sides and the condition as typed, and the names that only text brought in."""
     conditions = list(assuming) if isinstance(assuming, list | tuple) else [assuming]
     given = sp.Tuple(*(p for p in _leaves([*sides, *conditions]) if isinstance(p, sp.Basic)))
-    is_one = isinstance(symbols, str) or not isinstance(symbols, Iterable)
-    declared: list[Any] = [symbols] if is_one else list(symbols)
+    declared = list(symbols)
     declared += [s for s in given.free_symbols if type(s) is sp.Symbol]
     declared += {call.func for call in given.atoms(AppliedUndef)}
     parse("0", declared)  # refuses two symbols of one name
 
     def convert(value: Any) -> Any:
         if isinstance(value, str):
-            formula = parse(value, declared, exact=True, functions=True)
-            _refuse_lookalikes(formula, declared)
-            return formula
+            _refuse_lookalikes(parse(value, declared, exact=True, functions=True), declared)
+            return parse_as_typed(value, declared)
         if _is_nested(value):
             try:
                 return sp.Array([convert(item) for item in _items(value)])
@@ -50,8 +51,10 @@ def read(sides: list[Any], assuming: Any, symbols: Iterable[Any]) -> tuple[list[
             "a side has an O(...) term. Drop it with .removeO() and compare the polynomials, "
             "or state a coefficient as a Limit."
         )
-    _refuse_double_use(sp.Tuple(*read_sides, *parts))
-    return read_sides, sp.And(*parts)
+    everything = sp.Tuple(*read_sides, *parts)
+    _refuse_double_use(everything)
+    names = {node.name for node in everything.atoms(sp.Symbol, AppliedUndef)}
+    return read_sides, sp.And(*parts), names - set(map(str, declared))
 
 
 def _immutable(value: Any) -> Any:

@@ -1,13 +1,15 @@
 """Exact arguments that an expression is zero, or has one sign."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from symgeom.symbolic.expectations.factoring import factor
+from symgeom.symbolic.verification.typed import Slope
 
 _SMOOTH = (sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.asinh, sp.erf, sp.erfc)
 _ROUTE = tuple[str, Callable[[], bool]]
@@ -51,7 +53,7 @@ def factor_inside(expr: Any) -> Any:
             return node.func(*map(factor, node.args))
         return node
 
-    if not expr.args or isinstance(expr, sp.Derivative | sp.Subs):
+    if not expr.args or isinstance(expr, sp.Derivative | sp.Subs | Slope):
         return expr
     return step(expr.func(*map(factor_inside, expr.args)))
 
@@ -99,7 +101,7 @@ def _logs_cancel(gap: sp.Expr, positives: list[sp.Expr]) -> bool:
 
 def _is_constant_zero(gap: sp.Expr) -> bool:
     symbols = gap.free_symbols
-    if not symbols or not _is_smooth(gap):
+    if not symbols or not is_smooth(gap, symbols):
         return False
     start = {
         s: sp.Integer(-1 if s.is_nonpositive else int(bool(s.is_nonnegative))) for s in symbols
@@ -107,22 +109,24 @@ def _is_constant_zero(gap: sp.Expr) -> bool:
     return vanishes(gap.xreplace(start)) and all(vanishes(gap.diff(s)) for s in symbols)
 
 
-def _is_smooth(expr: sp.Expr) -> bool:
-    """Say whether `expr` is real and analytic on a box that holds all values of its symbols."""
+def is_smooth(expr: sp.Expr, variables: Collection[sp.Symbol]) -> bool:
+    """Say whether `expr` is real and smooth on a box that holds all values of the variables."""
+    if expr.free_symbols.isdisjoint(variables):
+        return bool(expr.is_real)
+    if isinstance(expr, sp.Derivative):
+        return is_smooth(expr.expr, variables)
     if expr.is_Symbol:
         is_signed = expr.is_positive or expr.is_negative
         return bool(
             expr.is_real and expr.is_rational is None and (is_signed or not expr.is_nonzero)
         )
-    if expr.is_number:
-        return bool(expr.is_real)
-    if not all(isinstance(arg, sp.Expr) and _is_smooth(arg) for arg in expr.args):
+    if not all(isinstance(arg, sp.Expr) and is_smooth(arg, variables) for arg in expr.args):
         return False
     if expr.is_Pow and expr.exp.is_Integer:
         return bool(expr.exp > 0 or expr.base.is_nonzero or factor(expr.base).is_nonzero)
     if expr.is_Pow or isinstance(expr, sp.log):
         return bool(expr.args[0].is_positive or factor(expr.args[0]).is_positive)
-    return isinstance(expr, (sp.Add, sp.Mul, *_SMOOTH))
+    return isinstance(expr, (sp.Add, sp.Mul, AppliedUndef, *_SMOOTH))
 
 
 def is_above_zero(gap: sp.Expr, strict: bool, depth: int = 3) -> bool:
@@ -132,14 +136,15 @@ def is_above_zero(gap: sp.Expr, strict: bool, depth: int = 3) -> bool:
         return True
     if gap.is_number:
         return False
-    for power in gap.atoms(sp.Pow):
-        if power.base.is_Symbol and power.base.is_positive and power.exp.is_Rational:
-            gap = gap.xreplace({power.base: power.base**power.exp.q})  # onto, and frees the root
+    if gap.has(sp.I) or not all(symbol.is_real for symbol in gap.free_symbols):
+        return bool(getattr(sp.expand(gap), fact))
+    for x in [s for s in gap.free_symbols if s.is_positive]:
+        roots = [p.exp.q for p in gap.atoms(sp.Pow) if p.base == x and p.exp.is_Rational]
+        if (degree := sp.ilcm(1, 1, *roots)) > 1:  # the root of an integer is no integer
+            gap = gap.xreplace({x: sp.Dummy(positive=True) ** degree})
     product = sp.Mul(*gap.as_numer_denom())  # has the sign of the quotient
     if getattr(factor(product), fact) or getattr(sp.expand(product), fact):
         return True
-    if not all(symbol.is_real for symbol in gap.free_symbols):
-        return False
     symbols = list(sp.ordered(product.free_symbols))
     if symbols and product.is_polynomial(*symbols):
         poly = sp.Poly(product, *symbols)
@@ -174,11 +179,11 @@ def _rises_from_zero(gap: sp.Expr, strict: bool, depth: int) -> bool:
     t, *others = gap.free_symbols
     if others or not t.is_positive:
         return False
-    closed = sp.Dummy(nonnegative=True)
+    closed, inside = sp.Dummy(nonnegative=True), sp.Dummy(positive=True)
     for path in (closed, 1 / closed):
         curve = factor(factor_inside(gap.xreplace({t: path})))
-        if _is_smooth(curve) and curve.xreplace({closed: 0}).is_nonnegative:
-            slope = curve.diff(closed).xreplace({closed: t})
+        if is_smooth(curve, [closed]) and curve.xreplace({closed: 0}).is_nonnegative:
+            slope = curve.diff(closed).xreplace({closed: inside})  # between the integers too
             if is_above_zero(slope, strict, depth - 1):
                 return True
     return False

@@ -8,10 +8,16 @@ import symgeom as sg
 from symgeom import InputError, Verdict, verify
 from symgeom.symbolic.verification import closed, decision
 from symgeom.symbolic.verification.claims import equation
+from symgeom.symbolic.verification.driver import limited_verify
 from symgeom.symbolic.verification.proofs import prove
 
 x, y = sp.symbols("x y", real=True)
 slow = pytest.mark.slow
+
+
+def here(lhs, rhs):
+    """Verify in this process, where a patch takes effect."""
+    return limited_verify(lhs, rhs, None, [], 25)
 
 
 def check(row):
@@ -234,13 +240,13 @@ def test_an_operand_may_decide_for_itself():
 
 def test_a_wrong_closed_form_proves_nothing(monkeypatch):
     monkeypatch.setattr(closed, "integrate_by_rules", lambda *_: sp.Integer(2))
-    assert verify("Integral(exp(-x), (x, 0, oo))", 2).verdict == "undecided"
-    assert verify("Integral(exp(-x), (x, 0, oo))", 1).verdict == "undecided"
+    assert here("Integral(exp(-x), (x, 0, oo))", 2).verdict == "undecided"
+    assert here("Integral(exp(-x), (x, 0, oo))", 1).verdict == "undecided"
 
 
 def test_a_wrong_simplification_proves_nothing(monkeypatch):
     monkeypatch.setattr(decision, "prove", lambda *_: ["sympy's simplify"])
-    assert verify("sqrt(x^2)", "x").verdict == "refuted"
+    assert here("sqrt(x^2)", "x").verdict == "refuted"
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,21 @@ from itertools import combinations
 import sympy as sp
 
 from symgeom.symbolic.verification.clock import tried
+from symgeom.symbolic.verification.typed import Slope, rebuild, replace
 
 KINKS = (sp.Abs, sp.sign, sp.Heaviside, sp.DiracDelta, sp.Max, sp.Min, sp.Piecewise)
 _MAX_DEGREE = 10
 _MAX_SOURCES = 40
 _DIGITS = 80
+
+
+def opened(tree: sp.Basic) -> sp.Basic:
+    """Put each function in the place of its derivative, which has the same breakpoints."""
+
+    def step(node: sp.Basic, args: list[sp.Basic]) -> sp.Basic | None:
+        return replace(args[0], {args[1]: args[3]}) if isinstance(node, Slope) else None
+
+    return rebuild(tree, step) if tree.has(Slope) else tree
 
 
 def switches(formulas: Iterable[sp.Basic]) -> list[sp.Expr]:
@@ -27,7 +37,7 @@ def switches(formulas: Iterable[sp.Basic]) -> list[sp.Expr]:
     return list(dict.fromkeys(found))
 
 
-def landmarks(formulas: list[sp.Basic], x: sp.Symbol) -> list[sp.Rational]:
+def breakpoints(formulas: list[sp.Basic], x: sp.Symbol) -> list[sp.Rational]:
     """Return, in order, the zeros and turning points of the inner parts of formulas in `x` alone.
 
     Irrational ones are rounded to 80 digits. The list is a guide and may be incomplete.

@@ -1,0 +1,101 @@
+"""Find the local minima of the margin by which an inequality holds."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import islice
+from typing import Any
+
+import sympy as sp
+
+from symgeom.symbolic.verification.balls import Imprecise, Undefined
+from symgeom.symbolic.verification.claims import Relation
+from symgeom.symbolic.verification.judge import Judge
+from symgeom.symbolic.verification.points import Point, allows, points
+
+_STARTS, _SAMPLES, _MAX_MOVES, _HALVINGS = 6, 40, 60, 24
+_BITS = 110
+
+Place = tuple[sp.Rational, ...]
+Margin = Callable[[Place], Any]
+
+
+def minima(judge: Judge) -> Iterator[Point]:
+    """Yield the points to which a pattern search descends, from the lowest places of a scan."""
+    claim, symbols = judge.claim, judge.claim.symbols
+    samples = filter(judge.is_claimed, points(claim, mild=True))
+    places = [
+        tuple(point[s] for s in symbols)
+        for point in islice(samples, _SAMPLES // 4 if judge.has_calculus else _SAMPLES)
+        if all(value.is_Rational for value in point.values())
+    ]
+    for clause in claim.clauses if places and symbols else ():
+        if any(relation.op in ("==", "!=") for relation in clause):
+            continue
+        margin = _margin(judge, clause, symbols)
+        starts = sorted(places, key=margin)[: _STARTS // 2]
+        dips = [dip for i in range(len(symbols))[:4] for dip in _dips(margin, places[0], i, judge)]
+        for start in [*sorted(dips, key=margin)[:_STARTS], *starts, *places[: _STARTS // 2]]:
+            lowest = _descend(margin, start, symbols)
+            yield dict(zip(symbols, _readable(margin, lowest), strict=True))
+
+
+def _margin(judge: Judge, clause: tuple[Relation, ...], symbols: list[sp.Symbol]) -> Margin:
+    @cache
+    def margin(place: Place) -> Any:
+        point = dict(zip(symbols, place, strict=True))
+        if not (all(map(allows, symbols, place)) and judge.is_claimed(point)):
+            return math.inf
+        judge.ctx.prec = _BITS
+        scope, found = judge.scope(point), []
+        for lhs, rhs, op, _ in clause:
+            try:
+                mid, radius = scope.ball(scope.subtract(scope.value(lhs), scope.value(rhs)))
+            except (Imprecise, Undefined):
+                return math.inf
+            found.append((mid.real if op[0] == ">" else -mid.real) + 4 * radius)
+        return math.inf if scope.left_reals else max(found)
+
+    return margin
+
+
+def _dips(margin: Margin, base: Place, axis: int, judge: Judge) -> list[Place]:
+    """Return the local minima along one axis, on a geometric grid of both signs."""
+    density = 1 if judge.has_calculus else 12 // min(len(base), 3)
+    sizes = [sp.Rational(f"{10 ** (k / density):.2g}") for k in range(-4 * density, 5 * density)]
+    grid = [*(-size for size in reversed(sizes)), sp.S.Zero, *sizes]
+    line = [(*base[:axis], value, *base[axis + 1 :]) for value in grid]
+    line = [place for place in line if margin(place) < math.inf]
+    triples = zip(line, line[1:], line[2:], strict=False)
+    return [b for a, b, c in triples if margin(b) < min(margin(a), margin(c))]
+
+
+def _descend(margin: Margin, place: Place, symbols: list[sp.Symbol]) -> Place:
+    """Hooke and Jeeves' search: step along each axis, and repeat a move that has paid."""
+    steps = [max(abs(value), sp.Rational(1, 100)) / 4 for value in place]
+
+    def explore(centre: Place) -> Place:
+        for i, step in enumerate(steps):
+            step = sp.ceiling(step) if symbols[i].is_integer else step
+            moves = [(*centre[:i], centre[i] + s, *centre[i + 1 :]) for s in (0, step, -step)]
+            centre = min(moves, key=margin)
+        return centre
+
+    moves = halvings = 0
+    while moves < _MAX_MOVES and halvings < _HALVINGS and margin(place) >= 0:
+        better = explore(place)
+        if better == place:
+            steps, halvings = [step / 2 for step in steps], halvings + 1
+        while margin(better) < margin(place) and moves < _MAX_MOVES:
+            leap = tuple(2 * new - old for new, old in zip(better, place, strict=True))
+            place, better, moves = better, explore(leap), moves + 1
+    return place
+
+
+def _readable(margin: Margin, place: Place) -> Place:
+    """Round a counterexample to the fewest digits at which it still is one."""
+    for digits in range(1, 12) if margin(place) < 0 else ():
+        short = tuple(sp.Rational(f"{float(value):.{digits}g}") for value in place)
+        if margin(short) < 0:
+            return short
+    return place
