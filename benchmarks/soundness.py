@@ -13,6 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import psutil
 from claims import KINDS, Claim, pair
 
 VERDICTS = ("proved", "supported", "refuted", "undecided", "exception")
@@ -24,10 +25,16 @@ def claim_at(seed: int, index: int) -> Claim:
     return pair(seed, index // 2)[index % 2]
 
 
+def processor_seconds() -> float:
+    """Return the time of this process and of `verify`'s workers, whether running or ended."""
+    this = psutil.Process()
+    return sum(sum(process.cpu_times()[:4]) for process in (this, *this.children()))
+
+
 def judge(seed: int, index: int) -> dict:
     """Return the record of one call."""
     claim = claim_at(seed, index)
-    wall, cpu = time.perf_counter(), time.process_time()
+    wall, cpu = time.perf_counter(), processor_seconds()
     try:
         found = claim.check(SECONDS)
         verdict, reason = found.verdict, repr(found)
@@ -41,7 +48,7 @@ def judge(seed: int, index: int) -> dict:
         "claim": str(claim),
         "verdict": verdict,
         "reason": reason,
-        "cpu": time.process_time() - cpu,
+        "cpu": processor_seconds() - cpu,
         "wall": time.perf_counter() - wall,
     }
 
