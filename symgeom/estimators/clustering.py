@@ -22,6 +22,7 @@ from symgeom.estimators.fitting import (
     input_errors,
     new_rows,
     random_state_of,
+    readable,
     row_weights,
     with_gradient,
 )
@@ -96,7 +97,7 @@ class GeneralizedMeanClustering(ClusterMixin, BaseEstimator):
         with the `sample_weight` k counts as k rows.
         """
         with input_errors():
-            X = validate_data(self, X, dtype=np.float64)
+            X = validate_data(self, readable(X), dtype=np.float64)
         count, weights = (
             check_count(self.n_clusters, "n_clusters"),
             row_weights(sample_weight, len(X)),

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_consistent_length, validate_data
 
 from symgeom.errors import InputError
-from symgeom.estimators.fitting import input_errors, row_weights
+from symgeom.estimators.fitting import input_errors, readable, row_weights
 from symgeom.estimators.likelihoods import EfronLoss
 from symgeom.estimators.quasi_linear import QuasiLinearModel, Rows
 from symgeom.means import generalized_mean
@@ -45,7 +45,7 @@ class QuasiLinearCox(QuasiLinearModel):
         """
         outcome = _survival(y)
         with input_errors():
-            X = validate_data(self, X, dtype=np.float64)
+            X = validate_data(self, readable(X), dtype=np.float64)
             check_consistent_length(X, outcome)
         weights = row_weights(sample_weight, len(X))
         rows = Rows(X, outcome, weights, strata=outcome[:, 1])[weights > 0]

@@ -10,10 +10,11 @@ from sklearn.base import BaseEstimator, DensityMixin, OneToOneFeatureMixin, Tran
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from symgeom.errors import InputError
-from symgeom.estimators.density_layers import from_normal, to_normal
-from symgeom.estimators.density_report import Interaction, strongest
+from symgeom.estimators.density_layers import from_normal, layer_from_state, layer_state, to_normal
+from symgeom.estimators.density_report import Interaction, strongest, unusual_rows
 from symgeom.estimators.density_search import check_table, search
-from symgeom.estimators.fitting import input_errors
+from symgeom.estimators.fitting import input_errors, readable
+from symgeom.gradient.distribution import GradientDistribution
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.quadrature import sobol_points
 
@@ -25,6 +26,7 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
 
     An increasing map of each column is followed by the gradient of one convex potential, whose
     ridge terms carry the interactions of two and three columns. Each is fitted by g-scoring.
+    Beyond the range of the data, a last map keeps the draws near it, and a column's sign as it is.
 
     Parameters
     ----------
@@ -38,10 +40,11 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
     ----------
     layers_ : tuple
         The maps from the table to a standard normal, in order. An affine one has `centre`, `scale`
-        and `matrix`. A gradient one has `parts`, which are `GradientDistribution` objects.
+        and `matrix`. A gradient one has `parts`, which are `GradientDistribution` objects. The
+        others shape the tails.
     penalty_ : float
     outliers_ : ndarray of int
-        The rows that were left out of the fit as gross errors, counted from 0.
+        The rows whose log-density is far below the others', counted from 0. They are fitted too.
     n_features_in_, feature_names_in_
         As in scikit-learn. The limit is 30 columns.
 
@@ -74,8 +77,9 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
         rows = self._rows(X, reset=True)
         check_table(rows, self.columns)
         penalty = float(self.penalty) if is_weight else None
-        found = search(rows, int(self.order), penalty, progress or (lambda stage: None))
-        self.layers_, self.penalty_, self.outliers_ = found.layers, found.penalty, found.outliers
+        tell = progress or (lambda stage: None)
+        self.layers_, self.penalty_ = search(rows, int(self.order), penalty, tell)
+        self.outliers_ = unusual_rows(to_normal(self.layers_, rows)[1])
         return self
 
     @property
@@ -102,7 +106,7 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
         """Return the rows whose image under `transform` is `X`."""
         layers = self._layers()
         with input_errors():
-            y = check_array(X, dtype=np.float64, ensure_min_samples=0)
+            y = check_array(readable(X), dtype=np.float64, ensure_min_samples=0)
         if y.shape[1] != self.n_features_in_:
             raise InputError(f"X has shape {y.shape}, but (n, {self.n_features_in_}) is needed.")
         return from_normal(layers, y)
@@ -128,15 +132,46 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
         draws = from_normal(layers, y)
         return [found for k in (2, 3) for found in strongest(draws, self.columns, k, count)]
 
+    def to_state(self, write: Callable[[GradientDistribution], Any]) -> dict[str, Any]:
+        """Return the fit as plain data, with each distribution as `write` gives it."""
+        layers, names = self._layers(), getattr(self, "feature_names_in_", None)
+        return {
+            "n_columns": self.n_features_in_,
+            "columns": None if names is None else list(names),
+            "settings": {k: np.asarray(value).item() for k, value in self.get_params().items()},
+            "penalty": self.penalty_,
+            "outliers": self.outliers_.tolist(),
+            "layers": [layer_state(layer, write) for layer in layers],
+        }
+
+    @classmethod
+    def from_state(cls, state: Any, read: Callable[[Any], GradientDistribution]) -> Self:
+        """Return the density that `to_state` described. `read` undoes its `write`."""
+        m, names = state["n_columns"], state["columns"]
+        if type(m) is not int or m < 1 or not state["layers"]:
+            raise InputError("it has no columns or no layers")
+        self = cls(**state["settings"])
+        self.n_features_in_ = m
+        self.layers_ = tuple(layer_from_state(layer, m, read) for layer in state["layers"])
+        self.penalty_, self.outliers_ = float(state["penalty"]), np.array(state["outliers"], int)
+        if names is not None:
+            if type(names) is not list or [type(name) for name in names] != [str] * m:
+                raise InputError(f"'columns' is not a list of {m} names")
+            self.feature_names_in_ = np.array(names, dtype=object)
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "layers_")
+
     def _layers(self) -> Any:
-        check_is_fitted(self, "layers_")
+        check_is_fitted(self)
         return self.layers_
 
     def _rows(self, X: ArrayLike, reset: bool = False) -> Array:
         with input_errors():
             rows = validate_data(
                 self,
-                X,
+                readable(X),
                 reset=reset,
                 dtype=np.float64,
                 order="C",
@@ -145,7 +180,7 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
             )
         for i, k in np.argwhere(~np.isfinite(rows))[:1]:
             raise InputError(
-                f"row {i} of the column {self.columns[k]} is NaN or infinite, counting from 0. "
+                f"row {i} of the column {self.columns[k]} is missing or infinite, counting from 0. "
                 "Leave out such rows, or fill them in."
             )
         return rows

@@ -1,12 +1,19 @@
 """A density as a chain of invertible maps that ends at the standard normal."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from symgeom.errors import InputError
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.numeric.blocks import Array
+from symgeom.numeric.stored import stored_array
+
+SIDES = np.array([[-1.0], [1.0]])
+"""The factor that makes a column increase outwards, for its lower and its upper tail."""
 
 _FARTHEST = 1e50
 
@@ -37,6 +44,13 @@ class Affine:
         return np.linalg.solve(self.matrix.T, y.T).T * self.scale + self.centre
 
 
+def standardising(X: Array) -> Affine:
+    """Return the map that gives each column the median and the central quantiles of a normal."""
+    low, centre, high = np.quantile(X, [0.16, 0.5, 0.84], axis=0)
+    scale = np.where(high > low, (high - low) / 2, np.abs(X - centre).mean(axis=0))
+    return Affine(centre, np.where(scale > 0, scale, 1.0), np.eye(len(scale)))
+
+
 @dataclass(frozen=True)
 class Gradients:
     """The maps g of certified distributions, each on the next few columns."""
@@ -58,7 +72,56 @@ class Gradients:
         return np.hstack([part.from_normal(block) for part, block in self._paired(y)])
 
 
-Layer = Affine | Gradients
+@dataclass(frozen=True, eq=False)
+class Tails:
+    """A map of each column that is the identity in the middle, and has a continuous slope.
+
+    Each field has shape (2, m), for the lower and the upper tail. Outwards from `start`, the map
+    moves by `rise` over `length`, along a rational quadratic whose
+    slope goes from 1 to `slope`. At a distance e past that it has moved by a further
+    `width` · log(1 + `slope` · e / `width`).
+    """
+
+    start: Array
+    length: Array
+    rise: Array
+    slope: Array
+    width: Array
+
+    def _outside(self, x: Array) -> tuple[tuple[Array, ...], Array, list[Array]]:
+        """Return the cells in a tail, the sign of that tail, and its fields."""
+        side, row, column = np.nonzero([x < self.start[0], x > self.start[1]])
+        fields = self.start, self.length, self.rise, self.slope, self.width
+        return (row, column), SIDES[side, 0], [field[side, column] for field in fields]
+
+    def forward(self, x: Array) -> tuple[Array, Array | float]:
+        """Return the image of the rows, and the log-determinant of the Jacobian."""
+        cells, sign, (start, length, rise, slope, width) = self._outside(x)
+        distance = sign * (x[cells] - start)
+        t, a, b = np.minimum(distance, length) / length, length / rise, slope * length / rise
+        passed, left = t * (t + a * (1 - t)), (1 - t) * (1 - t + b * t)
+        steepness = (b * t**2 + 2 * t * (1 - t) + a * (1 - t) ** 2) / (passed + left) ** 2
+        far = np.log1p(np.maximum(distance - length, 0) / width * slope)
+        y = x.copy()
+        y[cells] = start + sign * (rise * passed / (passed + left) + width * far)
+        return y, np.bincount(cells[0], np.log(steepness / a) - far, len(x))
+
+    def inverse(self, y: Array) -> Array:
+        """Return the rows whose image is `y`."""
+        cells, sign, (start, length, rise, slope, width) = self._outside(y)
+        distance = sign * (y[cells] - start)
+        s = np.minimum(distance, rise) / rise
+        # The odds r of t solve (1 − s)r² + pr = s. Each sign of p has a root that does not cancel.
+        p = length / rise * (1 - s - slope * s)
+        q = np.abs(p) + np.hypot(p, 2 * np.sqrt(s * (1 - s)))
+        t = np.where(p > 0, 2 * s / (2 * s + q), q / (q + 2 * (1 - s)))
+        far = np.expm1(np.maximum(distance - rise, 0) / width)
+        x = y.copy()
+        x[cells] = start + sign * (length * t + width * far / slope)
+        return x
+
+
+Layer = Affine | Gradients | Tails
 Chain = tuple[Layer, ...]
 
 
@@ -83,3 +146,28 @@ def from_normal(chain: Chain, y: Array) -> Array:
     for layer in reversed(chain):
         y = layer.inverse(y)
     return y
+
+
+def layer_state(layer: Layer, write: Callable[[GradientDistribution], Any]) -> dict[str, Any]:
+    """Return a layer as plain data, with each distribution as `write` gives it."""
+    if isinstance(layer, Gradients):
+        return {"gradients": list(map(write, layer.parts))}
+    return {name: array.tolist() for name, array in asdict(layer).items()}
+
+
+def layer_from_state(state: Any, m: int, read: Callable[[Any], GradientDistribution]) -> Layer:
+    """Return the layer of m columns that `layer_state` described, if it is invertible."""
+    if "gradients" in state:
+        parts = tuple(map(read, state["gradients"]))
+        if sum(len(part.model.variables) for part in parts) != m:
+            raise InputError(f"a layer does not have {m} variables")
+        return Gradients(parts)
+    if "start" in state:
+        start, *sizes = (stored_array(state, field.name, 2, m) for field in fields(Tails))
+        if (start[0] > start[1]).any() or np.min(sizes) <= 0:
+            raise InputError("a layer of tails is not invertible")
+        return Tails(start, *sizes)
+    scale, matrix = stored_array(state, "scale", m), stored_array(state, "matrix", m, m)
+    if (scale <= 0).any() or np.linalg.matrix_rank(matrix) < m:
+        raise InputError("an affine layer is not invertible")
+    return Affine(stored_array(state, "centre", m), scale, matrix)

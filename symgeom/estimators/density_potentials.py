@@ -21,6 +21,7 @@ Profile = Callable[[sp.Expr], sp.Expr]
 
 _SHARPNESS = 3.5  # of a ridge in the joint potential, for each standard deviation
 _FLOOR = 0.15  # of the joint Hessian, which bounds the spread of the tails
+_LEAST_RISE = 0.1  # of a column's map over one range; the likelihood alone lets it go flat
 _HEAVY_LEVELS = np.array([0.02, 0.15, 0.35, 0.65, 0.85, 0.98])
 _FREE = 1e-3  # a penalty that only tells apart the terms that repeat each other
 
@@ -99,7 +100,7 @@ def column_design(z: Array) -> Design:
         Term(f, 10) for f in ridges(_softplus, (np.arange(count) + 0.5) / count, 1 / count, 2)
     ]
     terms += [Term(f, 1, start=0.1) for f in ridges(_heavy, _HEAVY_LEVELS, 0.15, 1)]
-    return _design([x], sp.Rational(1, 10**12), terms)
+    return _design([x], _exact(_LEAST_RISE / np.ptp(z)), terms)
 
 
 @lru_cache(maxsize=16)

@@ -1,4 +1,4 @@
-"""What to tell about a fitted density: its gain on held-out rows, and its interactions."""
+"""What to tell about a fitted density: its held-out gain, interactions and unusual rows."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ from symgeom.numeric.blocks import Array
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 400  # rows
 _MOST_COLUMN_FITS = 30
+_FALSE_ALARMS = 0.01  # expected in a table
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,16 @@ class Interaction:
     columns: tuple[str, ...]
     strength: float
     correlations: tuple[float, float] | None = None
+
+
+def unusual_rows(scores: Array) -> NDArray[np.intp]:
+    """Return the rows whose log-density is far below that of the others.
+
+    The lower tail of the scores is taken as exponential through their median and first decile.
+    """
+    decile, median = np.quantile(scores, [0.1, 0.5])
+    scale = max((median - decile) / np.log(5), 1.0)
+    return np.flatnonzero(scores < decile - scale * np.log(0.1 * len(scores) / _FALSE_ALARMS))
 
 
 def normal_scores(rows: Array) -> Array:

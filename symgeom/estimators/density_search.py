@@ -1,16 +1,16 @@
 """The stages that turn a table into a chain of gradient maps."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import stats
 
 from symgeom.errors import InputError
-from symgeom.estimators.density_layers import Affine, Chain, Gradients, to_normal
+from symgeom.estimators.density_layers import Affine, Chain, Gradients, standardising, to_normal
 from symgeom.estimators.density_potentials import Group, column_design, joint_design
+from symgeom.estimators.density_tails import with_tails
 from symgeom.numeric.blocks import Array
 
 MAX_COLUMNS = 30
@@ -26,34 +26,24 @@ _ANGLES, _SWEEPS = 30, 8
 _ANGLE_COST = 7  # parameters, as the best angle of a search flatters more than a smooth estimate
 _TIGHT = 5  # a linear relation is tight if whitening stretches it by more than this
 _ROWS_FOR_CHOICES = 4000
-_CHANCE = 1e-12  # a row is an outlier only if it is less likely than this
-_LEVERAGE = 0.25  # and has this much of the scatter in some direction
+_HUBER_LEVEL = 1e-4  # the share of a normal's rows that Huber's estimate weighs less
+_REWEIGHTINGS, _TIGHTEST = 20, 1e5
+_LEVERAGE = 0.25  # the most scatter that one row may add in a direction, against the others'
+_WILDEST = 1e40
 _DEPENDENT = 1e-7
 
 
-@dataclass(frozen=True)
-class Found:
-    """The layers, the penalty on their ridges, and the rows that they were not fitted to."""
-
-    layers: Chain
-    penalty: float
-    outliers: NDArray[np.intp]
-
-
-def search(X: Array, order: int, penalty: float | None, tell: Callable[[str], object]) -> Found:
-    """Fit the columns' maps without the gross outliers, and then the interactions."""
+def search(
+    X: Array, order: int, penalty: float | None, tell: Callable[[str], object]
+) -> tuple[Chain, float]:
+    """Return the layers, and the penalty on their ridges."""
     tell("columns")
-    suspects = _dominant_rows(X)
-    route, front = _fit_front(np.delete(X, suspects, axis=0))
-    distances = np.square(to_normal(front, X[suspects])[0]).sum(axis=1)
-    outliers = suspects[~(distances < stats.chi2.isf(_CHANCE, X.shape[1]))]
-    X = np.delete(X, outliers, axis=0)
-    if len(outliers) < len(suspects):
-        front = route(X)[0]
+    front = _fit_front(X)
     tell("interactions")
     joint, penalty = _fit_joint(to_normal(front, X)[0], order, penalty)
+    layers = with_tails(X, (*front, joint))
     tell("done")
-    return Found((*front, joint), penalty, outliers)
+    return layers, penalty
 
 
 def check_table(X: Array, names: Sequence[str]) -> None:
@@ -68,6 +58,11 @@ def check_table(X: Array, names: Sequence[str]) -> None:
             f"{m} column{'s need' if m > 1 else ' needs'} at least {2 * m + 2} rows, but there "
             f"{'are' if n != 1 else 'is'} only {n} sample{'s' * (n != 1)}. "
             "Bring more rows, or choose fewer columns."
+        )
+    for i, k in np.argwhere(np.abs(_with_intercept(X)[:, 1:]) > _WILDEST)[:1]:
+        raise InputError(
+            f"row {i} of the column {names[k]}, counting from 0, is {X[i, k]:g}, which is over "
+            f"{_WILDEST:g} times the column's spread. Mend it, or take the column's logarithm."
         )
     for k, others in dependent_columns(X).items():
         sources = ", ".join(names[j] for j in others)
@@ -99,39 +94,30 @@ def dependent_columns(X: Array) -> dict[int, list[int]]:
 
 def _with_intercept(X: Array) -> Array:
     with np.errstate(over="ignore"):
-        standard = _standardising(X)
+        standard = standardising(X)
         Z = np.clip((X - standard.centre) / standard.scale, -1e100, 1e100)
     return np.column_stack([np.ones(len(X)), Z])
 
 
-def _standardising(X: Array) -> Affine:
-    low, centre, high = np.quantile(X, [0.16, 0.5, 0.84], axis=0)
-    scale = np.where(high > low, (high - low) / 2, np.abs(X - centre).mean(axis=0))
-    return Affine(centre, np.where(scale > 0, scale, 1.0), np.eye(len(scale)))
-
-
-def whitening(X: Array) -> Affine:
+def whitening(X: Array, weights: Array | None = None) -> Affine:
     """Return the map to unit covariance that moves the standardised columns least."""
-    centre, unit = X.mean(axis=0), np.ptp(X, axis=0)
-    scale = unit * ((X - centre) / unit).std(axis=0)
-    _, spreads, axes = np.linalg.svd((X - centre) / scale / np.sqrt(len(X)), full_matrices=False)
+    centre = np.average(X, axis=0, weights=weights)
+    Z = (X - centre) * np.sqrt((1 if weights is None else weights[:, np.newaxis]) / len(X))
+    scale = np.hypot.reduce(Z, axis=0)
+    _, spreads, axes = np.linalg.svd(Z / scale, full_matrices=False)
     return Affine(centre, scale, axes.T / np.maximum(spreads, _DEPENDENT / 100) @ axes)
 
 
-def _dominant_rows(X: Array) -> NDArray[np.intp]:
-    """Return the few rows that a normal fitted to the others rejects, and that would distort it."""
-    (n, m), Z = X.shape, _with_intercept(X)
-    found: list[int] = []
-    while len(found) < min(1 + n // 50, 10, n - 2 * m - 2):
-        rest = np.delete(np.arange(n), found)
-        leverages = np.square(np.linalg.qr(Z[rest])[0]).sum(axis=1) - 1 / len(rest)
-        limit = stats.beta.isf(_CHANCE, m / 2, (len(rest) - m - 1) / 2) * (1 - 1 / len(rest))
-        if leverages.max() <= max(limit, _LEVERAGE):
+def _robust_whitening(X: Array) -> Affine:
+    """Whiten with less weight on the rows that would dominate, which Huber's M-estimate finds."""
+    found, limit = standardising(X), stats.chi2.isf(_HUBER_LEVEL, X.shape[1])
+    for _ in range(_REWEIGHTINGS):
+        distances = np.square(found.forward(X)[0]).sum(axis=1)
+        found = whitening(X, limit / np.maximum(distances, limit))
+        if np.linalg.norm(found.matrix, 2) > _TIGHTEST:  # nearly all the rows lie in a plane
             break
-        found.append(rest[leverages.argmax()])
-    while found and dependent_columns(np.delete(X, found, axis=0)):
-        found.pop()
-    return np.sort(np.array(found, dtype=np.intp))
+    distances, limit = np.square(found.forward(X)[0]).sum(axis=1), max(limit, _LEVERAGE * len(X))
+    return whitening(X, limit / np.maximum(distances, limit))
 
 
 def _some(X: Array) -> Array:
@@ -145,7 +131,7 @@ def _plain(X: Array) -> tuple[Chain, float]:
 
 
 def _by_column(X: Array) -> tuple[Chain, float]:
-    standard = _standardising(X)
+    standard = standardising(X)
     fits = [column_design(z).fit(z) for z in standard.forward(X)[0].T]
     chain = standard, Gradients(tuple(fit.distribution for fit, _ in fits))
     added = sum(max(count - 2, 0) for _, count in fits)  # the normal has a mean and a scale too
@@ -154,7 +140,7 @@ def _by_column(X: Array) -> tuple[Chain, float]:
 
 def _whitened_first(X: Array) -> tuple[Chain, float]:
     """A map on each column bends a tight linear relation, so this route removes those first."""
-    first, m = whitening(X), X.shape[1]
+    first, m = _robust_whitening(X), X.shape[1]
     is_turned = m <= _MOST_TURNED
     if is_turned:
         first = replace(first, matrix=first.matrix @ _least_normal_axes(first.forward(X)[0]))
@@ -184,12 +170,15 @@ def _least_normal_axes(Y: Array) -> Array:
     return axes
 
 
-def _fit_front(X: Array) -> tuple[Route, Chain]:
+def _fit_front(X: Array) -> Chain:
     """Return the layers up to whitened columns, by the route that Akaike's criterion prefers."""
     some = _some(X)
-    some = X if some is X or dependent_columns(some) else some
+    if some is not X:  # the choice must allow for the wild values, which a subsample may miss
+        Y = _robust_whitening(X).forward(X)[0]
+        some = np.vstack([some, X[np.unique(np.abs(Y).argmax(axis=0))]])
+        some = X if dependent_columns(some) else some
     routes: list[Route] = [_plain, _by_column]
-    if 1 < X.shape[1] <= _MOST_TURNED or np.linalg.norm(whitening(some).matrix, 2) > _TIGHT:
+    if 1 < X.shape[1] <= _MOST_TURNED or np.linalg.norm(_robust_whitening(some).matrix, 2) > _TIGHT:
         routes.append(_whitened_first)
     fits = {route: route(some) for route in routes}
 
@@ -199,7 +188,7 @@ def _fit_front(X: Array) -> tuple[Route, Chain]:
         return to_normal(chain, some)[1].sum() - count * few_rows * _optimism(some, len(X))
 
     best = max(routes, key=merit)
-    return best, (fits[best] if some is X else best(X))[0]
+    return (fits[best] if some is X else best(X))[0]
 
 
 def _optimism(some: Array, n: int) -> float:

@@ -1,6 +1,7 @@
 """What the estimators share: derived gradients, the optimizer, and checks of their settings."""
 
 import numbers
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -121,11 +122,29 @@ def row_weights(sample_weight: Any, rows: int) -> Array:
     return weights
 
 
+def readable(X: Any) -> Any:
+    """Return a table as scikit-learn can check it: collected if lazy, and with NaN for each gap."""
+    pandas = sys.modules.get("pandas")
+    if hasattr(X, "collect_schema") and hasattr(X, "collect"):
+        return X.collect()
+    if np.ma.isMaskedArray(X):
+        return as_floats(X, "X")
+    if pandas and isinstance(X, pandas.DataFrame):
+        return X.where(X.notna(), np.nan) if any(kind == "O" for kind in X.dtypes) else X
+    if (
+        pandas
+        and isinstance(X, list | tuple | np.ndarray)
+        and (cells := np.asarray(X)).dtype == "O"
+    ):
+        return np.where(pandas.isna(cells), np.nan, cells)
+    return X
+
+
 def new_rows(estimator: Any, X: Any) -> Array:
     """Return the checked rows that a fitted estimator is to predict for."""
     check_is_fitted(estimator, "n_iter_")
     with input_errors():
-        return validate_data(estimator, X, dtype=np.float64, reset=False)
+        return validate_data(estimator, readable(X), dtype=np.float64, reset=False)
 
 
 def standardize(X: Array, weights: Array | None = None) -> tuple[Array, Array, Array]:

@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from symgeom.errors import InputError
-from symgeom.estimators.fitting import input_errors, row_weights
+from symgeom.estimators.fitting import input_errors, readable, row_weights
 from symgeom.estimators.likelihoods import BernoulliLoss
 from symgeom.estimators.quasi_linear import QuasiLinearModel, Rows
 from symgeom.means.curves import Array
@@ -85,7 +85,7 @@ class QuasiLinearLogisticRegression(ClassifierMixin, QuasiLinearModel):
         A row with the `sample_weight` k counts as k rows.
         """
         with input_errors():
-            X, y = validate_data(self, X, y, dtype=np.float64)
+            X, y = validate_data(self, readable(X), y, dtype=np.float64)
             check_classification_targets(y)
         weights = row_weights(sample_weight, len(X))
         classes = np.unique(y[weights > 0])

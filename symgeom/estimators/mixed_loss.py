@@ -18,6 +18,7 @@ from symgeom.estimators.fitting import (
     descend,
     input_errors,
     new_rows,
+    readable,
     standardize,
     whitening,
     with_gradient,
@@ -87,7 +88,7 @@ class MixedLossRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> "MixedLossRegressor":
         """Fit to X of shape (n, n_features) and y of shape (n,)."""
         with input_errors():
-            X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+            X, y = validate_data(self, readable(X), y, dtype=np.float64, y_numeric=True)
         y, max_iter = as_floats(y, "y"), check_count(self.max_iter, "max_iter")
         if self.scale is not None and not check_nonnegative(self.scale, "scale"):
             raise InputError("scale is 0, but must be positive.")

@@ -1,7 +1,7 @@
 """Whether an unpenalised likelihood has a maximum, by linear programming.
 
 A likelihood rises without end along a direction d if none of its contrasts a·d is negative and one
-is positive (Albert and Anderson, 1984). For a predictor that is not linear, its derivatives at the
+is positive. For a predictor that is not linear, its derivatives at the
 fit stand in for the columns: by Stiemke's lemma they have no such direction at a stationary point.
 """
 

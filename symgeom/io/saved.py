@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from symgeom import __version__
 from symgeom.errors import InputError, SymgeomError
 from symgeom.gradient.distribution import GradientDistribution
@@ -16,14 +14,14 @@ from symgeom.gradient.model import GradientModel
 from symgeom.io import trees
 from symgeom.io.files import replacing
 from symgeom.kernels.declared import unfold
-from symgeom.numeric.blocks import Array
+from symgeom.numeric.stored import stored_array
 from symgeom.symbolic.text import MAX_SECONDS
 from symgeom.symbolic.timelimit import within
 
 if TYPE_CHECKING:
     from symgeom.estimators.density import GradientDensity
 
-FORMAT, VERSION = "symgeom", 1
+FORMAT, VERSION = "symgeom", 2
 MAX_BYTES = 64 * 2**20
 
 
@@ -46,8 +44,8 @@ def save(
         model = model.distribution
     if isinstance(model, GradientDistribution):
         body = {"kind": "distribution", **_distribution_to_json(model)}
-    elif hasattr(model, "layers_"):
-        body = {"kind": "density", **_density_to_json(model)}
+    elif hasattr(model, "to_state") and model.__sklearn_is_fitted__():
+        body = {"kind": "density", **model.to_state(_distribution_to_json)}
     else:
         raise InputError(
             f"this {type(model).__name__} cannot be saved. Give a distribution, as in "
@@ -136,61 +134,14 @@ def _distribution_from_json(saved: Any, assume_convex: bool) -> GradientDistribu
     )
     symbols = {symbol.name: symbol for symbol in variables + params}
     psi = within(MAX_SECONDS, lambda: trees.from_tree(saved["potential"], symbols), "reading")
-    values = _numbers(saved, "values", len(params))
+    values = stored_array(saved, "values", len(params))
     return GradientModel(psi, variables, params)(values, assume_convex=assume_convex)
-
-
-def _density_to_json(density: Any) -> dict[str, Any]:
-    names = getattr(density, "feature_names_in_", None)
-    return {
-        "n_columns": density.n_features_in_,
-        "columns": None if names is None else list(names),
-        "settings": {k: np.asarray(value).item() for k, value in density.get_params().items()},
-        "penalty": density.penalty_,
-        "outliers": density.outliers_.tolist(),
-        "layers": [
-            {"gradients": list(map(_distribution_to_json, layer.parts))}
-            if hasattr(layer, "parts")
-            else {key: getattr(layer, key).tolist() for key in ("centre", "scale", "matrix")}
-            for layer in density.layers_
-        ],
-    }
 
 
 def _density_from_json(saved: Any, assume_convex: bool) -> "GradientDensity":
     from symgeom.estimators.density import GradientDensity
-    from symgeom.estimators.density_layers import Affine, Gradients, Layer
 
-    m, names = saved["n_columns"], saved["columns"]
-
-    def read(layer: Any) -> Layer:
-        if "gradients" in layer:
-            parts = tuple(_distribution_from_json(p, assume_convex) for p in layer["gradients"])
-            if sum(len(part.model.variables) for part in parts) != m:
-                raise InputError(f"a layer does not have {m} variables")
-            return Gradients(parts)
-        scale, matrix = _numbers(layer, "scale", m), _numbers(layer, "matrix", m, m)
-        if (scale <= 0).any() or np.linalg.matrix_rank(matrix) < m:
-            raise InputError("an affine layer is not invertible")
-        return Affine(_numbers(layer, "centre", m), scale, matrix)
-
-    if type(m) is not int or m < 1 or not saved["layers"]:
-        raise InputError("it has no columns or no layers")
-    density = GradientDensity(**saved["settings"])
-    density.n_features_in_, density.layers_ = m, tuple(map(read, saved["layers"]))
-    density.penalty_, density.outliers_ = float(saved["penalty"]), np.array(saved["outliers"], int)
-    if names is not None:
-        if type(names) is not list or [type(name) for name in names] != [str] * m:
-            raise InputError(f"'columns' is not a list of {m} names")
-        density.feature_names_in_ = np.array(names, dtype=object)
-    return density
-
-
-def _numbers(saved: Any, key: str, *shape: int) -> Array:
-    array = np.array(saved[key])
-    if array.shape != shape or array.dtype.kind not in "if" or not np.isfinite(array).all():
-        raise InputError(f"{key!r} is not an array of finite numbers with shape {shape}")
-    return array.astype(float)
+    return GradientDensity.from_state(saved, lambda d: _distribution_from_json(d, assume_convex))
 
 
 _READERS: dict[str, Any] = {"distribution": _distribution_from_json, "density": _density_from_json}

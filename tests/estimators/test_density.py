@@ -99,9 +99,31 @@ def test_no_rows_and_far_rows(density):
     assert density.sample(0).shape == (0, 2)
     assert density.score_samples(np.empty((0, 2))).shape == (0,)
     near, far, beyond = density.score_samples([[10, 50], [1e9, 50], [1.7e308, -1.7e308]])
-    assert near > far > beyond == -np.inf
+    assert near > far > beyond
     with pytest.raises(sg.InputError, match="row 0 is so far"):
-        density.transform([[1e308, 0]])
+        GradientDensity().fit(TRAIN[:20, :1] * 1e-30).transform([[1e308]])
+
+
+@pytest.mark.parametrize(
+    ("library", "kind"), [("pyarrow", "table"), ("polars", "DataFrame"), ("polars", "LazyFrame")]
+)
+def test_other_tables_are_read_and_their_gaps_named(library, kind):
+    make, column = getattr(pytest.importorskip(library), kind), TRAIN[:20, 0].tolist()
+    fitted = GradientDensity().fit(make({"a": column}))
+    assert fitted.score(make({"a": column})) == GradientDensity().fit(TRAIN[:20, :1]).score(
+        TRAIN[:20, :1]
+    )
+    with pytest.raises(sg.InputError, match="row 1 of the column a is missing"):
+        fitted.score(make({"a": [1.0, None]}))
+
+
+def test_a_gap_is_named_however_it_is_marked(density):
+    pd = pytest.importorskip("pandas")
+    rows = [[1, 2], [pd.NA, 3]]
+    masked = np.ma.masked_equal([[1, 2], [0, 3]], 0)
+    for X in (rows, np.array(rows), pd.DataFrame(rows), pd.DataFrame(rows, dtype="Int64"), masked):
+        with pytest.raises(sg.InputError, match="row 1 of the column x0 is missing"):
+            density.score(X)
 
 
 @pytest.mark.slow

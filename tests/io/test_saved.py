@@ -80,14 +80,23 @@ def test_the_distribution_file_of_version_1_still_loads():
     assert sg.load(DATA / "distribution-v1.json").logpdf(points) == pytest.approx(expected, 1e-13)
 
 
-def test_the_density_file_of_version_1_still_loads():
+@pytest.mark.parametrize(
+    ("version", "rows", "scores"),
+    [
+        (1, [[1, 2], [3, 1]], [-2.9994247924118778, -3.8830657743059325]),
+        (
+            2,
+            [[1, 2], [0.1, 5.5], [-3, 100]],
+            [-2.442829385682763, -14.758891954645657, -53.96251105377638],
+        ),
+    ],
+)
+def test_a_density_file_of_each_version_scores_as_when_it_was_saved(version, rows, scores):
     pytest.importorskip("sklearn")
-    density = sg.load(DATA / "density-v1.json")
+    density = sg.load(DATA / f"density-v{version}.json")
     assert density.columns == ["größe", "mass in g"]
     del density.feature_names_in_
-    assert density.score_samples([[1, 2], [3, 1]]) == pytest.approx(
-        [-2.9994247924118778, -3.8830657743059325], rel=1e-12
-    )
+    assert density.score_samples(rows) == pytest.approx(scores, rel=1e-12)
 
 
 def test_a_file_cannot_vouch_for_its_own_convexity(edited):
@@ -119,7 +128,7 @@ def nested(depth):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"version": 2}, "version 2, which is newer"),
+        ({"version": 3}, "version 3, which is newer"),
         ({"version": "1"}, "format version is '1'"),
         ({"format": "other"}, "not a saved model"),
         ({"kind": "family"}, "its kind"),
@@ -147,6 +156,14 @@ def test_a_singular_affine_layer_is_refused(edited):
     layer = {"centre": [0, 0], "scale": [1, 1], "matrix": np.ones((2, 2)).tolist()}
     with pytest.raises(sg.InputError, match="not invertible"):
         sg.load(edited("density-v1.json", layers=[layer]))
+
+
+@pytest.mark.parametrize("changes", [{"start": [[1, 1], [0, 2]]}, {"rise": [[1, 1], [0, 1]]}])
+def test_tails_that_do_not_increase_are_refused(edited, changes):
+    pytest.importorskip("sklearn")
+    layer = json.loads((DATA / "density-v2.json").read_text())["layers"][0] | changes
+    with pytest.raises(sg.InputError, match="not invertible"):
+        sg.load(edited("density-v2.json", layers=[layer]))
 
 
 def test_a_model_without_values_is_not_saved(tmp_path):
