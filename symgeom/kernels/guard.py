@@ -122,7 +122,7 @@ class GuardedRunner(Runner):
 
     def _settled(self, point: Sequence[float], wanted: list[int]) -> dict[int, float]:
         written, wide = self._precise
-        found = written.settled(point, wanted, ties=False)
+        found = written.settled(point, wanted, last=False)
         rest = [k for k in wanted if k not in found]
         return found | wide.settled(point, rest) if rest else found
 

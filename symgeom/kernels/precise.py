@@ -23,7 +23,7 @@ from symgeom.symbolic.functions.nodes import Composite, Exp, Gap, Primitive, Sel
 from symgeom.symbolic.timelimit import attempt
 
 PRECISIONS = (128, 384, 1280, 4352)  # bits; the third tells 0 from the smallest double
-SECONDS = 10  # for one point; mpmath sums some series for longer, at extreme arguments
+SECONDS = 3  # for one point; mpmath sums some series for longer, at extreme arguments
 
 _WANTED_BITS = 55
 _LARGEST_ARGUMENT = 4096  # bits before the point; sin would need as many digits of π
@@ -66,14 +66,15 @@ class Precise:
         return [found.get(k, math.nan) for k in range(len(self.outputs))]
 
     def settled(
-        self, inputs: Sequence[float], wanted: Iterable[int], ties: bool = True
+        self, inputs: Sequence[float], wanted: Iterable[int], last: bool = True
     ) -> dict[int, float]:
         """Return those of the `wanted` outputs that settle, by position.
 
-        With `ties`, the two sides of a condition count as equal if no precision parts them.
+        Only the `last` resort uses the highest precision, at which the two sides of a condition
+        count as equal unless they can be told apart.
         """
         found: dict[int, float] = {}
-        refine = partial(self._refine, inputs, set(wanted), ties, found)
+        refine = partial(self._refine, inputs, set(wanted), last, found)
         with precision(PRECISIONS[0]):
             refine() if self._is_elementary else attempt(SECONDS, refine)
         return found
@@ -85,12 +86,12 @@ class Precise:
         return all(f.func in ELEMENTARY for e in exprs for f in e.atoms(sp.Function))
 
     def _refine(
-        self, inputs: Sequence[float], wanted: set[int], ties: bool, found: dict[int, float]
+        self, inputs: Sequence[float], wanted: set[int], last: bool, found: dict[int, float]
     ) -> None:
         ctx, program = _context(), self.program
         enough = max(ctx.mpf(self.absolute), ctx.ldexp(1, -1076))
-        for ctx.prec in PRECISIONS:
-            point = _Point(ctx, ties and ctx.prec == PRECISIONS[-1])
+        for ctx.prec in PRECISIONS if last else PRECISIONS[:-1]:
+            point = _Point(ctx, ctx.prec == PRECISIONS[-1])
             for symbol, value in zip((*program.variables, *program.params), inputs, strict=True):
                 point.known[symbol] = Ball(ctx.mpf(float(value)), ctx.zero)
             for symbol, expr in program.definitions:

@@ -1,7 +1,7 @@
 """Source for C99, NumPy, JAX and PyTorch that runs without symgeom.
 
 The stages: `ridges` turns frequent terms into tables, `routines` makes the plans, `header`
-describes them, and `c` or `python` writes the file.
+describes them, `audit` finds where they lose digits, and `c` or `python` writes the file.
 """
 
 import re
@@ -10,8 +10,9 @@ from typing import Any
 from symgeom.errors import InputError
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.model import GradientModel
-from symgeom.io.exported import c, python
-from symgeom.io.exported.header import expression_header, model_header
+from symgeom.io.exported import c, c_names, python
+from symgeom.io.exported.audit import expression_audit, model_audit
+from symgeom.io.exported.header import comment_lines, expression_header, model_header
 from symgeom.io.exported.layout import Unit
 from symgeom.io.exported.libraries import LIBRARIES
 from symgeom.io.exported.routines import ModelRoutines, expression_routine
@@ -87,11 +88,14 @@ def export(
     if isinstance(source, GradientModel | GradientDistribution):
         prefix = "" if name is None else f"{_checked_name(name, target, '_logpdf')}_"
         unit, header = _of_model(source, prefix, guarded, language)
+        header += ["", *model_audit(unit, target)]
     else:
         name = "kernel" if name is None else _checked_name(name, target)
         declared = source.declared if is_declared else declare(source, variables, params)
         unit = Unit([expression_routine(declared, name, guarded)], len(declared.params))
         header = expression_header(declared, unit, language)
+        header += ["", *expression_audit(declared, unit.routines[0], target)]
+    header = comment_lines(header)
     return (
         c.source(unit, header) if target == "c" else python.source(unit, header, LIBRARIES[target])
     )
@@ -126,6 +130,6 @@ def _checked_name(name: Any, target: str, suffix: str = "") -> str:
         raise InputError(
             f"the name is {name!r}, but must be a letter followed by ASCII letters, digits or _."
         )
-    if (c if target == "c" else python).is_taken(name + suffix):
+    if (c_names if target == "c" else python).is_taken(name + suffix):
         raise InputError(f"the name {name} is taken in {_LANGUAGES[target]}. Choose another.")
     return name

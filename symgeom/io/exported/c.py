@@ -6,22 +6,6 @@ from collections.abc import Iterable, Sequence
 from symgeom.io.exported.layout import Routine, Rows, Text, Unit, used_helpers, wrapped
 from symgeom.kernels.printer import C99
 
-_KEYWORDS = """
-    alignas alignof asm auto bool break case char const constexpr continue default do double else
-    enum extern false float for goto if inline int long main nullptr register restrict return short
-    signed sizeof static static_assert struct switch thread_local true typedef typeof union unsigned
-    void volatile while abs labs INFINITY NAN NULL double_t float_t math_errhandling signgam
-"""
-_MATH = """
-    a?(cos|sin|tan)h? atan2 cbrt ceil copysign drem erfc? exp(2|10|m1)? fabs fdim finite floor fma
-    fmax fmin fmod fpclassify frexp [lt]?gamma hypot i?logb is(finite|inf|nan|normal|unordered)
-    is(greater|less)(equal|greater)? [jy][01n] ldexp l?l?(rint|round) log(10|1p|2)? modf nan
-    nearbyint next(after|toward) pow remainder remquo scalbl?n? signbit significand sqrt trunc
-"""
-_TAKEN = re.compile(
-    rf"{'|'.join(_KEYWORDS.split())}|({'|'.join(_MATH.split())})[fl]?|(sg|FP|M|MATH|HUGE)_.*"
-)
-
 _USAGE = [
     "",
     "Each function takes one point. Link with -lm. Do not compile with -ffast-math, as the code",
@@ -59,11 +43,6 @@ int {name}(const double *y, const double *params, double *out)
     for (int i = 0; i < {m}; ++i) out[i] = failed ? NAN : x[i];
     return failed;
 }}"""
-
-
-def is_taken(name: str) -> bool:
-    """Return whether C, <math.h> or the exported file has its own use for `name`."""
-    return bool(_TAKEN.fullmatch(name))
 
 
 def source(unit: Unit, header: Sequence[str]) -> str:

@@ -21,7 +21,7 @@ def model_header(model: GradientModel, proof: str | None, unit: Unit, language: 
     """Return the lines that give ψ, the order of the arguments, the condition and the cost."""
     subject = "at the default values" if model.params else "as it stands"
     q = "phi" if model.law.is_normal else "q"
-    return _lines(
+    return [
         f"A gradient model for {language}, written by symgeom {__version__}.",
         f"The density is {q}(g) det G, with the gradient g and the Hessian G of",
         "",
@@ -33,7 +33,7 @@ def model_header(model: GradientModel, proof: str | None, unit: Unit, language: 
         *(_condition(model) if model.params else []),
         "",
         *_costs(unit),
-    )
+    ]
 
 
 def _condition(model: GradientModel) -> list[str]:
@@ -58,7 +58,7 @@ def expression_header(declared: Declared, unit: Unit, language: str) -> list[str
     ]
     if len(entries) > len(shown):
         shown.append(f"... and {len(entries) - len(shown)} more entries")
-    return _lines(
+    return [
         f"A formula for {language}, written by symgeom {__version__}.",
         "It is computed in double precision, and is NaN where it has no real value.",
         "",
@@ -66,7 +66,7 @@ def expression_header(declared: Declared, unit: Unit, language: str) -> list[str
         "",
         *_arguments(declared.variables, declared.params, None),
         *_costs(unit),
-    )
+    ]
 
 
 def _arguments(
@@ -112,7 +112,7 @@ def _formula(expr: sp.Basic) -> str:
     return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]} ... (cut short)"
 
 
-def _lines(*paragraphs: str) -> list[str]:
+def comment_lines(paragraphs: Sequence[str]) -> list[str]:
     """Return lines of printable ASCII with no trigraph, which neither open nor close a comment."""
     lines = []
     for paragraph in paragraphs:

@@ -125,7 +125,13 @@ def _binomial(ctx: Any, n: Any, k: Any) -> Any:
 
 
 _counting = partial(Function, counts=True, ulps=32)
-_incomplete = partial(_counting, arity=2, scale=_gamma_ratio_scale, underflow=1e-308)
+_incomplete = partial(
+    _counting,
+    domain=lambda a, t: ~below(t, 0) | is_whole(a),
+    arity=2,
+    scale=_gamma_ratio_scale,
+    underflow=1e-308,
+)
 
 GAMMA = [
     _counting(

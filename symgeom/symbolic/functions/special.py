@@ -30,7 +30,7 @@ def _bessel_scale(has_roots: Callable[..., sp.Basic]) -> Callable[..., sp.Expr]:
 
 def _bessel(node: type, name: str, **facts: Any) -> Function:
     if hasattr(sp, node.__name__):
-        facts |= {"names": node.__name__, "precise": node.__name__, "underflow": 1e-290}
+        facts = {"names": node.__name__, "precise": node.__name__, "underflow": 1e-290} | facts
     return Function(node, arity=2, spelling={"numpy": f"special.{name}"}, ulps=512, **facts)
 
 
@@ -58,7 +58,11 @@ SPECIAL = [
     _first_kind(sp.besselj, "jv", scale=_OSCILLATING),
     _second_kind(sp.bessely, "yv", scale=_OSCILLATING),
     _first_kind(
-        sp.besseli, "iv", log_form=lambda order, t: (ScaledBesselI(order, t), Fold(t)), **_I
+        sp.besseli,
+        "iv",
+        precise=lambda ctx, order, t: ctx.besseli(abs(order) if ctx.isint(order) else order, t),
+        log_form=lambda order, t: (ScaledBesselI(order, t), Fold(t)),
+        **_I,
     ),
     _second_kind(sp.besselk, "kv", log_form=lambda order, t: (ScaledBesselK(order, t), -t), **_K),
     _first_kind(ScaledBesselI, "ive", underflow=1e-290, **_I),

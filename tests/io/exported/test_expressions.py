@@ -51,6 +51,7 @@ def test_a_name_changes_nothing_outside_the_header(name):
     ("target", "name"),
     [
         *itertools.product(["c", "numpy"], ["x; y", "*/", "", "θ", "_run", "f\n", 3]),
+        *(("c", name) for name in ["malloc", "time", "exit", "strtod", "fwscanf", "mtx_lock"]),
         ("c", "double"),
         ("c", "expf"),
         ("c", "y1"),
@@ -101,3 +102,15 @@ def test_automatic_gradients_of_a_mean_equal_its_derivatives(load, gradients, ge
     derived = sg.compile([mean, *(mean.diff(s) for s in (*values, a))], [*values, a])(points)
     assert_allclose(kernel(points), derived[:, 0], rtol=1e-14)
     assert_allclose(gradients(kernel, points, [])[0], derived[:, 1:], 1e-10, 1e-14)
+
+
+def test_the_header_says_where_digits_are_lost():
+    text = sg.export("log(x + 1) - log(x)", "c", variables="x")
+    assert re.search(r"kernel: x\[0\] from (100000|1e\+0[67]) to 1e\+14, ", text)
+    assert "kernel: none found" in sg.export("log(1 + 1/x)", "c", variables="x")
+
+
+def test_a_models_header_says_where_digits_are_lost():
+    cancelling = sg.GradientModel("x^2/2 + 10^18*(exp(x/10^9) - x/10^9)", "x")
+    assert "to_normal: x[0] " in sg.export(cancelling, "numpy")
+    assert "logpdf: none found" in sg.export(sg.GradientModel("x^2/2 + softplus(x)", "x"), "c")
