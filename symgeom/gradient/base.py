@@ -17,6 +17,7 @@ from symgeom.gradient.formulas import Formulas
 from symgeom.gradient.laws import Product
 from symgeom.gradient.log_density import LogDensity
 from symgeom.gradient.lowering import ByArrays, lowering_for
+from symgeom.gradient.recompute import Recomputation
 from symgeom.gradient.seams import require_wide_branches
 from symgeom.gradient.split import Split, split_potential
 from symgeom.gradient.tangents import Tangents
@@ -75,9 +76,13 @@ class ModelBase:
     def lowering(self) -> ByArrays:
         return lowering_for(self.evaluator, LogDensity(self.law))
 
+    @cached_property
+    def _recomputation(self) -> Recomputation:
+        return Recomputation(self._real_psi, self.lowering)
+
     def density_at(self, values: Sequence[float] | Array) -> Transport:
         """Return the density at values in declared order, without certifying them."""
-        return Transport(self.lowering, values)
+        return Transport(self.lowering, self._recomputation, values)
 
     @cached_property
     def certificate(self) -> Certificate:

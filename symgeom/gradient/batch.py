@@ -53,11 +53,15 @@ class Batch:
         """The derivative of log p in g, above that in the packed G."""
         i, j = linalg.triangle(self.m)
         repeats = self._kappa * np.where(i == j, 1.0, 2.0)[:, np.newaxis]
-        return np.concatenate([self._declared.tensor(1, self.g), self._inverse * repeats])
+        return np.concatenate([self._by_g(1), self._inverse * repeats])
+
+    def _by_g(self, order: int) -> Array:
+        self._declared.law.require_derivatives(order)
+        return self._declared.tensor(order, self.g)
 
     @cached_property
     def _V2(self) -> Array:
-        return -self._declared.tensor(2, self.g)
+        return -self._by_g(2)
 
     def _jets(self, runner: Runner | None) -> Array:
         shape = -1, self.m + len(linalg.pairs(self.m)), self.x.shape[1]
@@ -148,7 +152,7 @@ class Batch:
     def third_derivative(self, whitened: Array) -> Array:
         """Apply the third derivative of −log p to each pair of tangents: shape (d, d, jet, n)."""
         m, B, (i, j) = self.m, self._matrices(whitened), linalg.triangle(self.m)
-        g, V3 = whitened[:, :m], -self._declared.tensor(3, self.g)
+        g, V3 = whitened[:, :m], -self._by_g(3)
         product = np.einsum("apkn,bpkn->abpn", B[:, i], B[:, j])
         out = np.empty((len(B), *whitened.shape))
         out[:, :, m:] = -self._kappa * (product + product.swapaxes(0, 1)) * _scales(m)

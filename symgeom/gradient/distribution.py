@@ -80,17 +80,14 @@ class GradientDistribution(Generic[Model]):
         return self.model.density_at(self.values)
 
     def logpdf(self, x: ArrayLike) -> Array:
-        """Return log p, with shape (...). Only a point that holds NaN gives NaN."""
+        """Return log p to 1e-9, absolute or relative, with shape (...). Only NaN gives NaN."""
         points, shape = points_of(x, self.model.variables)
         return self._transport.logpdf(points, self._where_undefined).reshape(shape)[()]
 
-    def _where_undefined(self, points: Array) -> Array:
-        """Return log p where the kernel gave NaN: NaN for NaN, and −∞ where g has overflowed."""
-        regular = np.asarray(np.isfinite(points).all(axis=1))
-        regular[regular] = np.isfinite(self._transport.to_reference(points[regular])).all(axis=1)
-        if not regular.any():
-            return np.where(np.isnan(points).any(axis=1), np.nan, -np.inf)
-        witness = points[regular][0]
+    def _where_undefined(self, witness: Array) -> float:
+        """Return −∞ if g is past the range even of mpmath. Otherwise say what is wrong with G."""
+        if not np.isfinite(self._transport.to_reference(witness[np.newaxis])).all():
+            return -np.inf
         G = self.model.evaluator.hessian(witness[np.newaxis], self.values)[0]
         if np.isfinite(G).all() and (lowest := np.linalg.eigvalsh(G)[0]) < -1e-12 * abs(G).max():
             raise NotConvexError(
@@ -99,8 +96,8 @@ class GradientDistribution(Generic[Model]):
                 witness,
             )
         raise ConvergenceError(
-            f"the Hessian at {witness.tolist()} is singular or infinite in double precision. "
-            "Rescale the variables."
+            f"the Hessian at {witness.tolist()} is singular or infinite, so log p has no value "
+            "there. Change the potential or its values."
         )
 
     def pdf(self, x: ArrayLike) -> Array:

@@ -5,22 +5,25 @@ distinct profile.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
 import sympy as sp
 
-from symgeom.gradient.jets import profile_jet, rest_jet
+from symgeom.gradient.jets import profile_jet, rest_jet, rounding_errors
 from symgeom.gradient.split import Ridge, Split, T
 from symgeom.gradient.table import Table
 from symgeom.kernels import Program
-from symgeom.kernels.functions import Select
+from symgeom.kernels.functions import Fold, Select
 from symgeom.kernels.kernel import Runner, runner_for
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, for_blocks
 
-_HUGE = 1e300  # stands in for an overflowed f′ or f″, as a matrix product would form 0·∞
+ProfileKernel = tuple[slice, Runner, list[int]]
+"""The ridges of one profile, a kernel of their arguments, and the parameters that it takes."""
+
+HUGE = 1e300  # stands in for an overflowed f′ or f″, as a matrix product would form 0·∞
 
 
 class Evaluator:
@@ -35,7 +38,7 @@ class Evaluator:
 
     def at(self, values: Sequence[float] | Array) -> "PotentialAt":
         """Return the potential with these values of the parameters."""
-        return PotentialAt(self, np.array(values, dtype=np.float64))
+        return PotentialAt(self, numbers := np.array(values, np.float64), self.table(numbers))
 
     def hessian(self, x: Array, values: Sequence[float] | Array) -> Array:
         """Return G, of shape (n, m, m), at points of shape (n, m)."""
@@ -50,19 +53,32 @@ class Evaluator:
         entries += [e for r in self.ridges for e in (r.weight, r.offset, *r.direction)]
         return Table(entries, self.split.params)
 
-    @cached_property
-    def profiles(self) -> list[tuple[slice, Runner, list[int]]]:
-        """For each profile: its ridges, the kernel of f′ and f″, and the parameters it takes."""
+    def _by_profile(self, kernel: Callable[..., Runner | None]) -> list[ProfileKernel]:
         found, start = [], 0
         for profile, group in self._groups.items():
             symbols = profile.free_symbols
             used = [a for a, p in enumerate(self.split.params) if p in symbols]
-            runner = _profile_runner(
-                profile, tuple(self.split.params[a] for a in used), self.backend
-            )
-            found.append((slice(start, start + len(group)), runner, used))
+            if runner := kernel(profile, tuple(self.split.params[a] for a in used), self.backend):
+                found.append((slice(start, start + len(group)), runner, used))
             start += len(group)
         return found
+
+    @cached_property
+    def profiles(self) -> list[ProfileKernel]:
+        """The kernels of f′ and f″."""
+        return self._by_profile(_profile_runner)
+
+    @cached_property
+    def profile_errors(self) -> list[ProfileKernel]:
+        """The kernels of the `rounding_errors` of f′ and f″, for the profiles that have any."""
+        return self._by_profile(_error_runner)
+
+    @cached_property
+    def rest_sizes(self) -> Runner:
+        """The kernel of the absolute jet of the rest, plus its `rounding_errors`."""
+        program, jet = Program(self.split.variables, self.split.params), rest_jet(self.split)
+        sizes = map(sp.Add, map(Fold, jet), rounding_errors(program, jet))
+        return runner_for(program, list(sizes), "numpy")
 
     @cached_property
     def rest(self) -> Runner | None:
@@ -75,19 +91,27 @@ class Evaluator:
 def _profile_runner(profile: sp.Expr, params: tuple[sp.Symbol, ...], backend: str) -> Runner:
     program = Program([T], params)
     bounded = [
-        Select(sp.Abs(f, evaluate=False) > _HUGE, Select(f > 0, _HUGE, -_HUGE), f)
+        Select(sp.Abs(f, evaluate=False) > HUGE, Select(f > 0, HUGE, -HUGE), f)
         for f in map(program.let, profile_jet(profile))
     ]
     return runner_for(program, bounded, backend)
 
 
-class PotentialAt:
-    """A potential at given values. `x` and jets hold a column for each point."""
+@lru_cache(maxsize=1024)
+def _error_runner(profile: sp.Expr, params: tuple[sp.Symbol, ...], backend: str) -> Runner | None:
+    errors = rounding_errors(program := Program([T], params), profile_jet(profile))
+    return runner_for(program, errors, backend) if any(errors) else None
 
-    def __init__(self, evaluator: Evaluator, values: Array) -> None:
+
+class PotentialAt:
+    """A potential at given values. `x` and jets hold a column for each point.
+
+    Sums are formed in the precision of `table`, which holds the values of `Evaluator.table`.
+    """
+
+    def __init__(self, evaluator: Evaluator, values: Array, table: Array) -> None:
         self.evaluator, self.values, self.m = evaluator, values, evaluator.m
         m, (rows, columns) = self.m, linalg.triangle(self.m)
-        table = evaluator.table(values)
         constant, ridges = table[: m + len(rows)], table[m + len(rows) :].reshape(-1, m + 2)
         weights, self.directions = ridges[:, 0], ridges[:, 2:].copy()
         self._to_arguments = ridges[:, 1:].copy()
@@ -95,6 +119,7 @@ class PotentialAt:
             self.squares = self.directions[:, rows] * self.directions[:, columns]
             # These act on (1, x, f′) and on (f″, 1), which `_terms` stacks.
             affine = constant[:m], linalg.unpack(constant[m:])
+            self.coefficients = *affine, weights, ridges[:, 1], self.directions  # b, A, c, o, W
             self._to_gradient = np.column_stack([*affine, self.directions.T * weights])
             self._to_hessian = np.column_stack([self.squares.T * weights, constant[m:]])
         self.block = 64 * int(np.clip(2**11 // (len(weights) + m * m // 4 + 1), 1, 64))
@@ -109,23 +134,40 @@ class PotentialAt:
     def _terms(self, x: Array) -> Array:
         """Return 1, x, every ridge's f′, every ridge's f″, and 1 again, stacked."""
         m, n, count = self.m, x.shape[1], len(self.directions)
-        terms = np.empty((m + 2 + 2 * count, n))
+        terms = np.empty((m + 2 + 2 * count, n), self.directions.dtype)
         terms[0], terms[1 : m + 1], terms[-1] = 1, x, 1
         profiles = terms[m + 1 : -1].reshape(2, count, n)
-        t = linalg.product(self._to_arguments, terms[: m + 1], out=profiles[0])
-        for group, runner, used in self.evaluator.profiles:
-            out = profiles[:, group].reshape(2, -1)
-            runner.run(t[group].reshape(1, -1), self.values[used], out)
+        linalg.product(self._to_arguments, terms[: m + 1], out=profiles[0])
+        rounded = profiles.astype(np.float64, copy=False)  # kernels work in doubles
+        self._run(self.evaluator.profiles, rounded[0], rounded)
+        if rounded is not profiles:
+            profiles[:] = rounded
         return terms
+
+    def _run(self, kernels: list[ProfileKernel], t: Array, out: Array) -> Array:
+        for group, runner, used in kernels:
+            runner.run(t[group].reshape(1, -1), self.values[used], out[:, group].reshape(2, -1))
+        return out
+
+    def profile_errors(self, x: Array) -> Array | None:
+        """Return the `rounding_errors` of f′ and f″ of every ridge, or None if there are none."""
+        if not self.evaluator.profile_errors:
+            return None
+        t = (self._to_arguments[:, :1] + self.directions @ x).astype(np.float64)
+        return self._run(self.evaluator.profile_errors, t, np.zeros((2, *t.shape)))
+
+    def rest_sizes(self, x: Array) -> Array:
+        """Return the absolute jet of the rest, plus its `rounding_errors`."""
+        return self.evaluator.rest_sizes.run(x, self.values)
 
     def jet(self, x: Array) -> Array:
         """Return g above the packed G."""
         return self.jet_and_profiles(x)[0]
 
-    def jet_and_profiles(self, x: Array) -> tuple[Array, Array]:
+    def jet_and_profiles(self, x: Array, out: Array | None = None) -> tuple[Array, Array]:
         """Return the jet, and f′ and f″ of every ridge, with shape (2, ridges, n)."""
         (m, n), terms, count = x.shape, self._terms(x), len(self.directions)
-        jet = np.empty((m + len(self._to_hessian), n))
+        jet = np.empty((m + len(self._to_hessian), n), terms.dtype) if out is None else out
         linalg.product(self._to_gradient, terms[: m + 1 + count], out=jet[:m])
         linalg.product(self._to_hessian, terms[m + 1 + count :], out=jet[m:])
         if self.evaluator.rest:

@@ -124,8 +124,8 @@ class Product:
 
     @cached_property
     def unit(self) -> float:
-        """The scale of q, if that is under 1. Errors in g are measured in it."""
-        return float(self.spread(1).min(initial=1))
+        """The least scale of q over the coordinates. Errors in g are measured in it."""
+        return float(self.spread(1).min())
 
     def require_derivatives(self, order: int) -> None:
         """Refuse a result that needs more derivatives of log q than there are."""

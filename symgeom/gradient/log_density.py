@@ -46,13 +46,16 @@ class LogDensity:
         """Return the condition that log q is `DOMINANT`."""
         return program.let(self.law.log_density_steps(program, g)) < DOMINANT
 
+    def plain_steps(self, program: Program, g: Vector, log_determinant: sp.Expr) -> sp.Expr:
+        """Return log p as `steps` does, but with log det G even where it is below rounding."""
+        return log_density(self.law.log_density_steps(program, g), log_determinant)
+
     def derivatives(self, program: Program, g: Vector, order: int) -> Derivatives:
         """Return the derivatives of log p in g, as values of `program`."""
-        self.law.require_derivatives(order)
         y = [sp.Dummy(real=True) for _ in g]
         program.definitions += zip(y, g, strict=True)
         gradient = _ForwardMode(program, y).gradient
-        found: Derivatives = {(): log_density(self.law.log_density_steps(program, y), sp.S.Zero)}
+        found: Derivatives = {(): self.plain_steps(program, y, sp.S.Zero)}
         for _ in range(order):
             found = {
                 (*indices, k): slope

@@ -14,6 +14,7 @@ from symgeom.gradient.evaluator import Evaluator, PotentialAt
 from symgeom.gradient.jets import potential_jet
 from symgeom.gradient.log_density import LogDensity
 from symgeom.gradient.pointwise import (
+    LIMIT,
     Factors,
     Search,
     StateLayout,
@@ -22,7 +23,9 @@ from symgeom.gradient.pointwise import (
     newton_move,
     residual_limits,
 )
+from symgeom.gradient.screen import Magnitudes, Screen
 from symgeom.kernels import Program
+from symgeom.kernels.functions import Select
 from symgeom.kernels.fused import Loop
 from symgeom.kernels.kernel import Runner, runner_for
 from symgeom.numeric import linalg
@@ -54,15 +57,30 @@ class ByArrays:
         self.evaluator, self.declared, self.m = evaluator, log_density, evaluator.m
         self.layout = StateLayout(self.m)
 
+    @cached_property
+    def screen(self) -> Screen:
+        return Screen(self.evaluator)
+
     def gradient(self, potential: PotentialAt, points: Array) -> Array:
         """Return g, for points of shape (n, m)."""
         return potential.gradient(points)
 
-    def log_density(self, potential: PotentialAt, x: Array, out: Array) -> None:
-        """Write log p to `out`, of shape (1, n)."""
-        jet = potential.jet(x)
+    def log_density(self, potential: PotentialAt, scales: Array, x: Array, out: Array) -> None:
+        """Write log p to `out`, of shape (1, n), with NaN where the screen does not pass it."""
+        jet, profiles = potential.jet_and_profiles(x)
         factor = linalg.cholesky(linalg.unpack(jet[self.m :]))
-        out[0] = self.declared(jet[: self.m], linalg.log_determinant(factor))
+        sizes = self.screen.at(potential, scales, x, profiles)
+        growth = (
+            np.max(
+                np.reshape(sizes.diagonal, (self.m, -1)) / np.einsum("iin->in", factor) ** 2, axis=0
+            )
+            ** 2
+        )
+        passes = (
+            np.maximum(growth * sizes.argument, sizes.gradient / self.declared.law.unit) < LIMIT
+        )
+        value = self.declared(jet[: self.m], linalg.log_determinant(factor))
+        out[0] = np.where(passes, value, np.nan)
 
     def for_density_blocks(self, potential: PotentialAt, work: Work, n: int) -> None:
         """Call `work`, which calls `log_density`, on blocks of n points."""
@@ -111,17 +129,30 @@ class Unrolled(ByArrays):
 
     @cached_property
     def density_kernel(self) -> Runner:
-        """The kernel of log p. It is also NaN where the product of the pivots is out of range."""
+        """The kernel of log p and of its screen."""
         program = Program([])
         return runner_for(program, [self._log_density(program)], self.evaluator.backend)
 
     def _log_density(self, program: Program) -> sp.Expr:
-        jet = self._jet(program)
-        log_determinant = Factors(program, jet[self.m :], self.m).log_determinant(quick=True)
-        return self.declared.steps(program, jet[: self.m], log_determinant)
+        jet, sizes = self._jet(program), self._magnitudes(program)
+        factors = Factors(program, jet[self.m :], self.m)
+        determinant, passes = factors.determinant(sizes.diagonal, sizes.argument)
+        passes.append(sizes.gradient < LIMIT * self.declared.law.unit)
+        log_determinant = sp.log(Select(sp.And(*passes), determinant, sp.nan))
+        return self.declared.plain_steps(program, jet[: self.m], log_determinant)
 
-    def log_density(self, potential: PotentialAt, x: Array, out: Array) -> None:
-        self.density_kernel.run(potential.jet(x), _NO_PARAMS, out)
+    def _magnitudes(self, program: Program) -> Magnitudes:
+        argument, gradient, *diagonal = _more_inputs(program, self.m + 2)
+        return Magnitudes(argument, gradient, diagonal)
+
+    def log_density(self, potential: PotentialAt, scales: Array, x: Array, out: Array) -> None:
+        rows = np.empty((len(self.density_kernel.plan.variables), x.shape[1]))
+        jet, sizes = np.split(rows, [-self.m - 2])
+        profiles = potential.jet_and_profiles(x, out=jet)[1]
+        argument, gradient, diagonal = self.screen.at(potential, scales, x, profiles)
+        for row, size in zip(sizes, [argument, gradient, *diagonal], strict=True):
+            row[:] = size
+        self.density_kernel.run(rows, _NO_PARAMS, out)
 
     def for_density_blocks(self, potential: PotentialAt, work: Work, n: int) -> None:
         if is_fused := potential.prepare(n):
@@ -157,8 +188,11 @@ class Fused(Unrolled):
         program = Program(self.evaluator.split.variables)
         return runner_for(program, [self._log_density(program)], self.evaluator.backend, "points")
 
-    def log_density(self, potential: PotentialAt, x: Array, out: Array) -> None:
-        self.density_kernel.run(x, potential.values, out)
+    def _magnitudes(self, program: Program) -> Magnitudes:
+        return self.screen.steps(program)
+
+    def log_density(self, potential: PotentialAt, scales: Array, x: Array, out: Array) -> None:
+        self.density_kernel.run(x, np.concatenate([potential.values, scales]), out)
 
     def for_density_blocks(self, potential: PotentialAt, work: Work, n: int) -> None:
         self.density_kernel.spread(work, n)

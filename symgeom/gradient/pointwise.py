@@ -10,10 +10,13 @@ from dataclasses import dataclass
 import sympy as sp
 
 from symgeom.kernels import Program
-from symgeom.kernels.functions import Select
+from symgeom.kernels.functions import Select, Shift
 from symgeom.numeric.linalg import pairs
 
 Vector = Sequence[sp.Expr]
+
+LIMIT = 2.0**18
+"""The factor by which rounding errors of 32 ulps may grow, and stay under 1e-9."""
 
 _ENOUGH_DESCENT = 0.3
 _ROUNDING = 2.0**-48
@@ -37,24 +40,31 @@ class Factors:
             else:
                 scaled[i, j], self.L[i, j] = entry, self.let(entry / self.D[j])
 
-    def log_determinant(self, quick: bool = False) -> sp.Expr:
-        """Return log det G, which is NaN where G has a negative pivot.
+    def log_determinant(self) -> sp.Expr:
+        """Return log det G, which is NaN where G has a negative pivot."""
+        return sp.Add(*map(sp.log, self.D))
 
-        The `quick` form takes one logarithm, and is also NaN where that could be out of range.
+    def determinant(self, sizes: Vector, spent: sp.Expr) -> tuple[sp.Expr, list[sp.Basic]]:
+        """Return det G, and the conditions under which that can be trusted.
+
+        They are that G is positive definite, that no product left the range of a double, and that
+        errors relative to the `sizes` of the diagonal grew by less than `LIMIT`/`spent`.
         """
-        if not quick or len(self.D) == 1:
-            return sp.Add(*map(sp.log, self.D))
-        product, least = self.let(sp.Mul(*self.D)), 10.0 ** (-300 // len(self.D))
-        pivots = self.D
-        if len(pivots) <= 3:  # eliminate by cross-multiplying, and so wait for no division
+        m = len(self.D)
+        if m <= 3:  # eliminate by cross-multiplying, and so wait for no division
             S, pivots = self.G, []
-            for k in range(len(self.D)):
+            for k in range(m):
                 pivots.append(S[k, k])
                 below = ((i, j) for i, j in S if j > k)
                 S = {(i, j): self.let(S[k, k] * S[i, j] - S[i, k] * S[j, k]) for i, j in below}
-            product = self.let(pivots[-1] / pivots[0] ** (len(pivots) - 2))
-        in_range = [product < 1e200, *(pivot > least for pivot in pivots)]
-        return sp.log(Select(sp.And(*in_range), product, sp.nan))
+            product = self.let(pivots[-1] / pivots[0] ** (m - 2) if m > 1 else pivots[0])
+            is_stable = sp.Mul(*sizes) * spent < LIMIT * product
+        else:
+            pivots, product = self.D, self.let(sp.Mul(*self.D))
+            is_stable = (
+                Shift(*(s / d for s, d in zip(sizes, pivots, strict=True))) ** 2 * spent < LIMIT
+            )
+        return product, [is_stable, product < 1e200, *(p > 10.0 ** (-300 // m) for p in pivots)]
 
     def solve(self, b: Vector) -> list[sp.Expr]:
         """Return G⁻¹b."""

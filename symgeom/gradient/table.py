@@ -10,6 +10,7 @@ from scipy import sparse
 from symgeom.gradient.jets import prepared
 from symgeom.kernels import Program
 from symgeom.kernels.kernel import Runner, runner_for
+from symgeom.kernels.precise import enclose, precision
 from symgeom.numeric.blocks import Array
 from symgeom.symbolic.derivatives import derivative
 
@@ -36,6 +37,14 @@ class Table:
         if self.varying:
             result[self.varying] = self._runner.run(np.empty((0, 1)), values)[:, 0]
         return result
+
+    def extended(self, values: Array) -> Array:
+        """Return the entries with all the digits of `numpy.longdouble`."""
+        with precision(256) as ctx:
+            at = {p: ctx.mpf(value) for p, value in zip(self.params, values.tolist(), strict=True)}
+            known = {entry: enclose(entry, at, ctx).mid for entry in set(self.entries)}
+            parts = {entry: (float(v), float(v - float(v))) for entry, v in known.items()}
+        return np.array([parts[entry] for entry in self.entries], np.longdouble).sum(axis=1)
 
     @cached_property
     def slopes(self) -> dict[tuple[int, int], sp.Expr]:

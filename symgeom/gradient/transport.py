@@ -5,8 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from symgeom.gradient.evaluator import PotentialAt
 from symgeom.gradient.inversion import invert
 from symgeom.gradient.lowering import ByArrays
+from symgeom.gradient.recompute import TOLERANCE, Recomputation
 from symgeom.numeric import quadrature
 from symgeom.numeric.blocks import Array
 
@@ -16,31 +18,49 @@ _HEAVY = 100  # the ratio of the quantiles at 8 and at 1 standard deviations; 8 
 class Transport:
     """The map g from a density p to its reference q, its inverse, and p itself."""
 
-    def __init__(self, lowering: ByArrays, values: Sequence[float] | Array) -> None:
+    def __init__(
+        self, lowering: ByArrays, recomputation: Recomputation, values: Sequence[float] | Array
+    ) -> None:
         self.lowering, self.potential = lowering, lowering.evaluator.at(values)
-        self.law, self.m = lowering.declared.law, lowering.m
+        self.law, self.m, self._recomputation = lowering.declared.law, lowering.m, recomputation
 
-    def logpdf(self, points: Array, undefined: Callable[[Array], Array] | None = None) -> Array:
-        """Return log p. Where doubles do not suffice, it is `undefined(points)` or NaN."""
+    @cached_property
+    def _scales(self) -> Array:
+        return self.lowering.screen.scales(self.potential)
+
+    @cached_property
+    def _extended(self) -> PotentialAt:
+        evaluator, values = self._recomputation.evaluator, self.potential.values
+        return PotentialAt(evaluator, values, evaluator.table.extended(values))
+
+    def logpdf(self, points: Array, undefined: Callable[[Array], float] | None = None) -> Array:
+        """Return log p to 1e-9, or `undefined(point)` at a finite point that has none.
+
+        Without that function no point goes to mpmath, and a result may be less accurate or NaN.
+        """
         lowering, potential, out = self.lowering, self.potential, np.empty((1, len(points)))
 
         def work(block: slice) -> None:
             x, values = points[block], out[0, block]
-            lowering.log_density(potential, x.T, out[:, block])
-            if np.isnan(values.min()):  # an unrolled log det G may only have been out of range
-                for repair in filter(None, (self._by_arrays, undefined)):
-                    failed = np.flatnonzero(np.isnan(values))
-                    for start in range(0, len(failed), potential.block):
-                        part = failed[start : start + potential.block]
-                        values[part] = repair(x[part])
+            lowering.log_density(potential, self._scales, x.T, out[:, block])
+            if not values.min() > -np.inf:
+                failed = np.flatnonzero(~(values > -np.inf))
+                for part in np.split(failed, range(potential.block, len(failed), potential.block)):
+                    values[part] = self._recomputed(x[part], undefined)
 
         lowering.for_density_blocks(potential, work, len(points))
         return out[0]
 
-    def _by_arrays(self, points: Array) -> Array:
-        out = np.empty((1, len(points)))
-        ByArrays.log_density(self.lowering, self.potential, points.T, out)
-        return out[0]
+    def _recomputed(self, points: Array, undefined: Callable[[Array], float] | None) -> Array:
+        values, errors = self._recomputation.extended(self._extended, points.T)
+        is_finite, is_right = (
+            np.isfinite(points).all(axis=1),
+            errors <= TOLERANCE * np.abs(values).clip(1),
+        )
+        for k in np.flatnonzero(is_finite & ~is_right) if undefined else ():
+            value = self._recomputation.precise(points[k], self.potential.values)
+            values[k] = undefined(points[k]) if undefined and np.isnan(value) else value
+        return np.where(is_finite, values, np.where(np.isnan(points).any(axis=1), np.nan, -np.inf))
 
     def to_reference(self, points: Array) -> Array:
         """Return g."""

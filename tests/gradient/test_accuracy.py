@@ -1,7 +1,9 @@
 """Numbers that doubles alone would get wrong. The values are from many-digit arithmetic."""
 
+import mpmath
 import numpy as np
 import pytest
+import sympy as sp
 
 import symgeom as sg
 
@@ -35,3 +37,92 @@ def test_curvature_where_the_tangents_commute():
     found, expected = (one(c=2, b=0.3).curvature() for one in (model, along))
     assert abs(expected[0, 1, 1, 0]) > 1e-3
     np.testing.assert_allclose(found, expected, atol=1e-7)
+
+
+def exact_logpdf(model, values, point):
+    """Differentiate the formula as typed, and evaluate it with 400 digits."""
+    x = model.variables
+    psi = model.psi.xreplace({f: sp.Rational(f) for f in model.psi.atoms(sp.Float)})
+    g = sp.Matrix([psi]).jacobian(x)
+    jet = sp.lambdify([*x, *model.params], [g, g.jacobian(x)], "mpmath")
+    with mpmath.workdps(400):
+        g, G = jet(*map(mpmath.mpf, [*point, *values]))
+        if model.reference is None:
+            log_q = sum(-(y**2) / 2 - mpmath.log(2 * mpmath.pi) / 2 for y in g)
+        else:
+            log_q = sum(-mpmath.log(mpmath.pi * (1 + y**2)) for y in g)
+        return float(log_q + mpmath.log(mpmath.det(G)))
+
+
+def padded(psi, variables, lowering):
+    """Add terms, so that the potential is run by one kernel, by two, or by arrays."""
+    if lowering == "Unrolled":
+        psi += "".join(f" + sqrt({k} + ({variables[0]})^2)/10^30" for k in range(1, 18))
+    if lowering == "ByArrays":
+        psi += "".join(f" + z{k}^2" for k in range(8))
+        variables += "".join(f" z{k}" for k in range(8))
+    return psi, variables
+
+
+HARD = {
+    "g cancels": ("c*(x - 1700000000.1)^2/2", "x", 0.3, [[1.7e9 + 1], [1.7e9 - 2.5]]),
+    "floats multiply": ("0.3*(x - 1700000000.1)^2 + c*x^2", "x", 0, [[1.7e9 + 1]]),
+    "an argument cancels": ("cosh(c*(x - 10^15))", "x", 0.1, [[1e15 + 8]]),
+    "slopes cancel": ("exp(x) - c*x + x^2/1000", "x", 1e12, [[np.log(1e12)]]),
+    "G is nearly singular": ("c*(x + y)^2 + (x - y)^2", "x y", 1e9, [[0.3, -0.3]]),
+    "G is singular in doubles": ("c*(x + y)^2 + (x - y)^2", "x y", 1e25, [[0.3, -0.3]]),
+    "G cancels": ("x^2/2 + c*cos(x)", "x", 1 - 1e-13, [[1e-7], [1]]),
+    "a profile cancels": ("x^2/2 + log(sinh(c*x)/(c*x))", "x", 2, [[1e-6], [-1e-12], [2]]),
+    "the rest cancels": ("x^2 + y^2 + c*(cosh(x*y) - (x*y)^2/2)", "x y", 1e14, [[3e-3, 3e-3]]),
+    "a factor overflows": ("x^2/10^6 + c*exp(x)", "x", 1e-310, [[714.0]]),
+}
+
+
+@pytest.mark.parametrize("lowering", ["Fused", "Unrolled", "ByArrays"])
+@pytest.mark.parametrize(("psi", "variables", "c", "points"), HARD.values(), ids=HARD)
+def test_logpdf_keeps_nine_digits(psi, variables, c, points, lowering):
+    model = sg.GradientModel(*padded(psi, variables, lowering), "c")
+    assert type(model.lowering).__name__ == lowering
+    points = np.pad(points, [(0, 0), (0, len(model.variables) - len(points[0]))])
+    expected = [exact_logpdf(model, [c], point) for point in points]
+    found = model.density_at([c]).logpdf(points, undefined=pytest.fail)
+    assert found == pytest.approx(expected, rel=1e-9, abs=1e-9)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "numba"])
+def test_under_heavy_tails_g_may_overflow_where_log_p_does_not(backend):
+    cauchy = sg.Reference("1/(pi*(1 + y^2))", "y")
+    model = sg.GradientModel(STEEP, "x y", "c", backend, cauchy)
+    points = [[0.5, 1], [9, 9], [20, 20], [200, 100], [400, 400]]
+    expected = [exact_logpdf(model, [1], point) for point in points]
+    assert model(c=1).logpdf(points) == pytest.approx(expected, rel=1e-9)
+
+
+def test_a_removable_point_has_the_value_of_its_neighbours():
+    density = sg.GradientModel("x^2/2 + log(sinh(c*x)/(c*x))", "x", "c").density_at([3])
+    assert density.logpdf(np.zeros((1, 1)), pytest.fail) == pytest.approx(
+        np.log(4) - np.log(2 * np.pi) / 2, rel=1e-12
+    )
+
+
+def test_a_weight_of_one_leaves_no_trace_of_the_other_term():
+    dist = sg.GradientModel("(x - 35)^2/2 + log(1 - c + c*exp(-x))", "x", "c")(c=1)
+    assert dist.logpdf(37) == pytest.approx(-1.41893853320467, rel=1e-12)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(12))
+def test_random_potentials_at_all_scales(seed):
+    rng = np.random.default_rng(seed)
+    shapes = ["exp({})", "log(cosh({}))", "({})^4", "sqrt(1 + ({})^2)", "log(1 + exp({}))"]
+    centre = rng.integers(-(10 ** rng.integers(1, 10)), 10, 2)
+    u, v = f"(x - {centre[0]}/3)", f"(y - {centre[1]}/7)"
+    psi = f"({u}^2 + {v}^2)/2"
+    for shape in rng.choice(shapes, 2):
+        form = f"{u} + {rng.integers(-3, 4)}*{v}"
+        psi += f" + 10^{rng.integers(-3, 12)}*{shape.format(form)}"
+    model = sg.GradientModel(psi, "x y")
+    density = model.density_at([])
+    points = density.from_normal(rng.normal(size=(6, 2)) * 10.0 ** np.arange(6)[:, np.newaxis])
+    expected = [exact_logpdf(model, [], point) for point in points]
+    assert density.logpdf(points, pytest.fail) == pytest.approx(expected, rel=1e-9, abs=1e-9)

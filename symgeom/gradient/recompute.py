@@ -1,0 +1,96 @@
+"""log p at the points that `screen` could not vouch for, in stages of rising precision.
+
+1. The sums and the factors of G in `numpy.longdouble`, with a first-order bound on the error.
+2. The whole formula in mpmath, one point at a time.
+3. At a removable singularity, the value that the points beside it agree on.
+"""
+
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+
+from symgeom.gradient.evaluator import HUGE, Evaluator, PotentialAt
+from symgeom.gradient.jets import ULPS, potential_jet
+from symgeom.gradient.lowering import ByArrays
+from symgeom.gradient.pointwise import Factors
+from symgeom.gradient.split import split_potential
+from symgeom.kernels import Precise, Program
+from symgeom.numeric import linalg
+from symgeom.numeric.blocks import Array
+
+TOLERANCE = 1e-9
+
+_ULP, _LONG_ULP = 2.0**-53, np.finfo(np.longdouble).eps / 2
+_LARGEST_LOG_PIVOT = 1e4
+
+
+class Recomputation:
+    """The slower routes to log p for one potential."""
+
+    def __init__(self, psi: sp.Expr, lowering: ByArrays) -> None:
+        self._psi, self._usual = psi, lowering.evaluator
+        self.declared, self.m = lowering.declared, lowering.m
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        """The potential again, split so that no product of its floats is rounded."""
+        if not (longer := {f: sp.Float(f, 60) for f in self._psi.atoms(sp.Float)}):
+            return self._usual
+        split = self._usual.split
+        return Evaluator(
+            split_potential(self._psi.xreplace(longer), split.variables, split.params), "numpy"
+        )
+
+    def extended(self, potential: PotentialAt, x: Array) -> tuple[Array, Array]:
+        """Return log p and a bound on its error, for x of shape (m, n) and a long `potential`."""
+        m, (b, A, c, o, W) = self.m, potential.coefficients
+        jet, profiles = potential.jet_and_profiles(x)
+        g, L = jet[:m], linalg.cholesky(linalg.unpack(jet[m:]))
+        value = self.declared(g.astype(float), linalg.log_determinant(L).astype(float))
+
+        # The errors of f′ and f″, taking f‴ to be no larger than f″.
+        sizes, t = np.abs(profiles), W @ x + o[:, None]
+        moved = _ULP * np.abs(t) + 4 * _LONG_ULP * (np.abs(W) @ np.abs(x) + np.abs(o)[:, None])
+        own = potential.profile_errors(x)
+        errors = ULPS * _ULP * (sizes if own is None else sizes + own) + sizes[1] * moved
+        slopes, bends = np.abs(c)[:, None] * errors
+        rest = ULPS * _ULP * potential.rest_sizes(x)
+
+        affine = 4 * _LONG_ULP * (np.abs(b)[:, None] + np.abs(A) @ np.abs(x))
+        of_g = affine + np.abs(W.T) @ slopes + rest[:m] + _ULP * np.abs(g)
+        steepness = (np.abs(self.declared.tensor(1, (g + e).astype(float))) for e in (of_g, -of_g))
+        error = (of_g * np.maximum(*steepness)).sum(axis=0)
+
+        # An error in f″ only reweighs its ridge. Other errors meet G⁻¹ at its full size.
+        R = linalg.invert_lower(L)
+        summed = np.abs(A.diagonal())[:, None] + (W.T**2 * np.abs(c)) @ sizes[1]
+        inverse = np.einsum("kin,kin->in", R, R)
+        roots = np.sqrt(inverse)[linalg.triangle(m)[0]] * np.sqrt(inverse)[linalg.triangle(m)[1]]
+        of_G = (bends * np.square(np.einsum("ijn,kj->ikn", R, W)).sum(axis=0)).sum(axis=0)
+        of_G += (4 * _LONG_ULP * summed * inverse).sum(axis=0) + 2 * (rest[m:] * roots).sum(axis=0)
+        error += np.where(of_G < 0.01, of_G, m * _LARGEST_LOG_PIVOT)
+
+        error[(sizes >= HUGE).any(axis=(0, 1)) | np.isinf(value)] = np.nan
+        if self.declared.law.is_normal:  # where g·g is surely past the range of a double
+            error[(np.isinf(g) | (np.abs(g) - of_g > 2e154)).any(axis=0)] = 0
+        return value, error
+
+    @cached_property
+    def _precise(self) -> Precise:
+        split, m = self.evaluator.split, self.m
+        program = Program(split.variables, split.params)
+        jet = potential_jet(program, split)
+        value = self.declared.steps(
+            program, jet[:m], Factors(program, jet[m:], m).log_determinant()
+        )
+        return Precise(program, [value], absolute=1e-15)
+
+    def precise(self, point: Array, values: Array) -> float:
+        """Return log p at one point, or NaN if it has no value."""
+        (value,) = self._precise(point, values)
+        if np.isnan(value):
+            step = np.maximum(np.spacing(np.abs(point)), 1e-40) * np.arange(1, self.m + 1) ** 2
+            (near,), (far,) = (self._precise(point + k * step, values) for k in (1, -4))
+            return near if abs(near - far) < TOLERANCE * max(1, abs(near)) / 2 else np.nan
+        return value

@@ -1,0 +1,121 @@
+"""A cheap test of whether log p can have lost digits, from the sizes of the terms of g and G.
+
+Doubles have seven digits more than log p needs, so crude sizes serve: the largest |f′| and |f″|
+over all ridges stand for every one. Where the sizes of a term stay small at thousands of trial
+points of all scales, as softplus's do, constants stand for them and the test costs almost nothing.
+A point that fails goes on to `recompute`.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+
+from symgeom.gradient.evaluator import HUGE, Evaluator, PotentialAt
+from symgeom.gradient.jets import jet, prepared, profile_jet, rest_jet, rounding_errors
+from symgeom.gradient.pointwise import Vector
+from symgeom.gradient.split import T
+from symgeom.gradient.table import Table
+from symgeom.kernels import Program, stabilize
+from symgeom.kernels.functions import Fold, Shift
+from symgeom.kernels.runner import runner_for
+from symgeom.numeric import linalg
+from symgeom.numeric.blocks import Array
+
+_TRIALS, _LARGEST_CONSTANT = 1024, 100
+
+
+class Magnitudes(NamedTuple):
+    """Bounds on the sums of the absolute values of terms, as arrays or as values of a program."""
+
+    argument: Any
+    """Of any affine form in x, and at least 1."""
+    gradient: Any
+    """Of any entry of g."""
+    diagonal: Sequence[Any]
+    """Of each entry on the diagonal of G."""
+
+
+class Screen:
+    """The magnitudes of one potential. "Sizes" are a pair, for first and second derivatives."""
+
+    def __init__(self, evaluator: Evaluator) -> None:
+        self.split = split = evaluator.split
+        bounds = [_constant_sizes(f, (T,)) for f in {ridge.profile for ridge in split.ridges}]
+        self._ridges = None if None in bounds else np.max([(0, 0), *bounds], axis=0).tolist()
+        terms = [term.as_independent(*split.variables, as_Add=False) for term in split.rest]
+        bounds = [_constant_sizes(shape, split.variables) for _, shape in terms]
+        self._is_rest_constant = None not in bounds
+        self._rest_bounds = np.reshape(bounds if self._is_rest_constant else [], (-1, 2))
+        self._rest_weights = Table([c for c, _ in terms[: len(self._rest_bounds)]], split.params)
+
+    def scales(self, potential: PotentialAt) -> Array:
+        """Return the 4 + 3m numbers that the magnitudes need of the parameters."""
+        b, A, c, o, W = map(np.abs, potential.coefficients)
+        rest = np.abs(self._rest_weights(potential.values)) @ self._rest_bounds
+        first = [max(1, b.max(), o.max(initial=0)), (c @ W).max()]
+        return np.concatenate([first, rest, np.vstack([A, W]).max(axis=0), A.diagonal(), c @ W**2])
+
+    def at(self, potential: PotentialAt, scales: Array, x: Array, profiles: Array) -> Magnitudes:
+        """Return the magnitudes at points of shape (m, n), given f′ and f″ of the ridges there."""
+        ridges, rest = self._ridges, None
+        if ridges is None:
+            errors = potential.profile_errors(x)
+            ridges = (np.abs(profiles) + (0 if errors is None else errors)).max(axis=1)
+            ridges[ridges >= HUGE] = np.nan
+        if not self._is_rest_constant:
+            rest = [part.max(axis=0) for part in np.split(potential.rest_sizes(x), [len(x)])]
+        return _combined(scales, np.abs(x), ridges, rest)
+
+    def steps(self, program: Program) -> Magnitudes:
+        """Return the magnitudes as values of `program`, whose parameters gain the scales."""
+        x, ridges, rest = self.split.variables, self._ridges, None
+        scales = [sp.Dummy() for _ in range(4 + 3 * len(x))]
+        program.params = [*program.params, *scales]
+        if ridges is None:  # formed as `potential_jet` forms them, so that a plan shares them
+            pairs = [
+                _size_steps(program, [f.xreplace({T: t}) for f in profile_jet(ridge.profile)], 1)
+                for ridge in self.split.ridges
+                for t in [program.let(stabilize(ridge.argument(x)))]
+            ]
+            ridges = [_largest(program, sizes) for sizes in zip(*pairs, strict=True)]
+        if not self._is_rest_constant:
+            rest = _size_steps(program, rest_jet(self.split), len(x))
+        return _combined(np.array(scales), np.array(list(map(Fold, x))), ridges, rest)
+
+
+def _combined(scales: Any, x: Any, ridges: Any, rest: Any) -> Magnitudes:
+    """Take |x| and the sizes of the profiles and the rest, all as arrays or all as symbols."""
+    (offset, weight, *constant), (along, quadratic, squares) = scales[:4], scales[4:].reshape(3, -1)
+    rest, argument = rest or constant, offset + along @ x
+    gradient = argument * (1 + weight * ridges[1]) + (weight * ridges[0] + rest[0])
+    diagonal = [a + w * ridges[1] + rest[1] for a, w in zip(quadratic, squares, strict=True)]
+    return Magnitudes(argument, gradient, diagonal)
+
+
+def _size_steps(program: Program, jet: Vector, m: int) -> list[sp.Expr]:
+    """Return the sizes of a jet. The diagonal bounds the other entries, but not their errors."""
+    counts = [1] * m + [int(i == j) for i, j in linalg.pairs(m)]
+    errors = rounding_errors(program, jet)
+    sizes = [k * Fold(value) + e for k, value, e in zip(counts, jet, errors, strict=True)]
+    return [_largest(program, sizes[:m]), _largest(program, sizes[m:])]
+
+
+def _largest(program: Program, values: Vector) -> sp.Expr:
+    first, *others = [value for value in values if value != 0] or [sp.S.Zero]
+    return program.let(Shift(first, *others) if others else first)
+
+
+@lru_cache(maxsize=1024)
+def _constant_sizes(term: sp.Expr, x: tuple[sp.Symbol, ...]) -> tuple[float, float] | None:
+    """Return the largest sizes of a term's jet at the trial points, if those are small."""
+    if not term.free_symbols <= set(x):
+        return None
+    program, rng, shape = Program(x), np.random.default_rng(0), (len(x), _TRIALS)
+    sizes = _size_steps(program, jet(prepared(term, x), x), len(x))
+    spread = rng.normal(size=shape) * 10.0 ** rng.uniform(-15, 15, shape)
+    points = np.hstack([rng.standard_cauchy(shape), spread])
+    first, second = runner_for(program, sizes, "numpy").run(points, np.empty(0)).max(axis=1)
+    return (first, second) if first + second < _LARGEST_CONSTANT else None
