@@ -20,7 +20,7 @@ from symgeom.asymptotics.expand import expand
 from symgeom.asymptotics.integrals import between, beyond
 from symgeom.asymptotics.monomials import LOG, ONE, Monomial, Y, exponential, growth
 from symgeom.asymptotics.series import Series, collect
-from symgeom.asymptotics.signs import sample, sign, tidy
+from symgeom.asymptotics.signs import likely_sign, sign, tidy
 from symgeom.errors import InputError
 
 Moment = Callable[[int, sp.Expr], sp.Expr | None]
@@ -114,7 +114,7 @@ class _Sum:
                 if sign(gap) or (overlap is beyond and (gap != 0 or m.weight(Y) != 0)):
                     continue
                 # Rates that are equal only for some constants are bounded as if they were equal.
-                slower = m if sample(gap) > 0 else n
+                slower = m if likely_sign(gap) > 0 else n
                 order = m * n * Y / exponential(Y, slower.weight(Y))
                 powers = m.weight(1), n.weight(1)
                 resonant = any(not p.is_number or (p.is_Integer and p < 0) for p in powers)

@@ -9,27 +9,17 @@ from typing import Any
 
 import sympy as sp
 
+from symgeom.gradient.certificate.sizes import Opaque
+
 _LARGEST_DENOMINATOR, _LARGEST_RATIO = 1000, 12
 _LONGEST = 12
 _ROUNDING = sp.Rational(1, 2**51)
 
 
-class Decimal(sp.AtomicExpr):
+class Decimal(Opaque):
     """A positive number that has a value and no arithmetic."""
 
-    is_number = is_positive = is_commutative = True
-    value: sp.Rational
-
-    def __new__(cls, value: sp.Rational) -> "Decimal":
-        self = super().__new__(cls)
-        self.value = value
-        return self
-
-    def _hashable_content(self) -> tuple[Any, ...]:
-        return (self.value,)
-
-    def _eval_evalf(self, prec: int) -> sp.Float:
-        return sp.Float(self.value, precision=prec)
+    is_positive = True
 
     def _sympystr(self, printer: Any) -> str:
         return sp.sstr(self.evalf(), full_prec=False)

@@ -1,7 +1,7 @@
 """Read a density on the line, and refuse one that is outside the method."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 
 import sympy as sp
@@ -10,8 +10,10 @@ from sympy.core.relational import Relational
 from symgeom.asymptotics.expand import NoRuleError, expand
 from symgeom.asymptotics.monomials import ONE, Y, is_integrable
 from symgeom.asymptotics.series import NotPositive, Series
-from symgeom.asymptotics.signs import decided_sign, tidy
+from symgeom.asymptotics.signs import Undecided, decided_sign, essence, linear_roots, sign, tidy
 from symgeom.errors import InputError
+from symgeom.gradient.certificate.removable import filled
+from symgeom.gradient.split import T
 from symgeom.symbolic.derivatives import derivative
 from symgeom.symbolic.expectations.unevaluated import landmarks
 from symgeom.symbolic.timelimit import attempt
@@ -34,6 +36,14 @@ class Density:
     def log(self) -> sp.Expr:
         """log f, as a sum over the factors of f."""
         return _logarithm(self.f, self.x)
+
+    @cached_property
+    def real_log(self) -> sp.Expr:
+        """log f for use in floats, where factors may change sign together, as in x/sinh x."""
+        x, log = self.x, _logarithm(self.f, self.x, keeps_ratios=True)
+        terms = sp.Add.make_args(log)
+        singular = sp.Add(*(t for t in terms if any(_is_infinite(t, x, p) for p in self.breaks)))
+        return log - singular + filled(singular.xreplace({x: T})).xreplace({T: x})
 
     @cached_property
     def slope(self) -> sp.Expr:
@@ -75,14 +85,21 @@ class Density:
                         "the density are not known. Write it as a Piecewise with explicit bounds."
                     )
                 points |= roots or set()
+            elif part.has(x) and not part.is_positive:
+                points |= {
+                    p for p in (sp.S.Zero, *landmarks(part, x)) if part.xreplace({x: p}) == 0
+                }
         return tuple(sp.ordered(points))
 
     def tail(self, expr: sp.Expr, side: int, depth: int) -> Series:
         """Return the series of `expr` at x = side·y, as y → ∞."""
         return expand(expr.xreplace({self.x: side * FAR}), FAR, depth)
 
-    def check(self) -> None:
-        """Raise `InputError` unless f is positive, with finite mass and Fisher information."""
+    def check(self, is_rounded: bool) -> None:
+        """Raise `InputError` unless f is positive, with finite mass and Fisher information.
+
+        The pieces of a formula that `is_rounded`, as floats are, need meet only to that rounding.
+        """
         for side in (-1, 1):
             end = f"as {self.x.name} → {'+' if side > 0 else '−'}∞"
             try:
@@ -98,11 +115,12 @@ class Density:
                     f"the density has infinite mass: {end} it is of the order of "
                     f"{m.at(sp.Symbol(f'|{self.x.name}|'))}. Its tails must be integrable."
                 )
+        for power in sp.ordered(self.f.atoms(sp.Pow)):
+            _ask_for_no_roots(power.base, self.x)
         for point in self.breaks:
             left, right = (self._limit(point, side) for side in (-1, 1))
-            # Pieces that were written with floats meet only up to their rounding.
             jump = tidy(left / right - 1)
-            if jump != 0 and not (jump.is_number and abs(jump.evalf()) < _ROUNDING):
+            if jump != 0 and not (is_rounded and jump.is_number and abs(jump.evalf()) < _ROUNDING):
                 raise InputError(
                     f"the density jumps at {self.x.name} = {point}, by the factor "
                     f"{(right / left).evalf(12)}, so its Fisher information is infinite. "
@@ -149,17 +167,36 @@ def _over_one_denominator(expr: sp.Expr) -> sp.Expr:
     return sp.expand(sp.numer(sp.together(expr))) if sp.count_ops(expr) < 60 else expr
 
 
-def _logarithm(expr: sp.Expr, x: sp.Symbol) -> sp.Expr:
-    """Return log |expr|, for an expression that keeps one sign."""
+def _logarithm(expr: sp.Expr, x: sp.Symbol, keeps_ratios: bool = False) -> sp.Expr:
+    """Return log |expr|, for an expression that keeps one sign, up to a multiple of iπ.
+
+    It is real if it `keeps_ratios` whole whose numerator and denominator may change sign.
+    """
+    inner = partial(_logarithm, x=x, keeps_ratios=keeps_ratios)
     if isinstance(expr, sp.Piecewise):
-        return sp.Piecewise(*((_logarithm(value, x), when) for value, when in expr.args))
+        return sp.Piecewise(*((inner(value), when) for value, when in expr.args))
     if expr.is_Mul:
-        return sp.Add(*(_logarithm(factor, x) for factor in expr.args))
+        signed = [e for e in expr.args if e.has(x) and not e.as_base_exp()[0].is_positive]
+        if keeps_ratios and len(signed) > 1 and sp.denom(ratio := sp.Mul(*signed)).has(x):
+            return sp.Add(sp.log(ratio), *(inner(e) for e in expr.args if e not in signed))
+        return sp.Add(*map(inner, expr.args))
     if isinstance(expr, sp.exp):
         return expr.args[0]
     if expr.is_Pow:
-        return expr.exp * _logarithm(expr.base, x)
+        return expr.exp * inner(expr.base)
     return sp.log(-expr if expr.xreplace({x: sp.S.Zero}).is_negative else expr)
+
+
+def _ask_for_no_roots(base: sp.Expr, x: sp.Symbol) -> None:
+    """Make it a condition that a quadratic with symbolic coefficients, as a + x², has no zero."""
+    if base.is_polynomial(x) and sp.degree(base, x) == 2:
+        gap = -sp.discriminant(base, x)
+        if sign(gap) is None and linear_roots(essence(gap)):
+            raise Undecided(gap)
+
+
+def _is_infinite(expr: sp.Expr, x: sp.Symbol, point: sp.Expr) -> bool:
+    return bool(expr.xreplace({x: point}).has(sp.nan, sp.zoo, sp.AccumBounds))
 
 
 def _is_linear(expr: sp.Expr, x: sp.Symbol) -> bool:

@@ -10,7 +10,7 @@ from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from symgeom.asymptotics.monomials import Y, growth
 from symgeom.asymptotics.series import Series, TooShallow
-from symgeom.asymptotics.signs import decided_sign
+from symgeom.asymptotics.signs import decided_sign, likely_sign
 from symgeom.errors import InputError
 
 _ANALYTIC = (sp.atan, sp.erf, sp.erfc, sp.sin, sp.cos)
@@ -53,6 +53,19 @@ def one_branch(expr: sp.Expr, x: sp.Symbol, sign_of: Callable[[sp.Expr], int]) -
         return node.func(*args)
 
     return choose(expr)
+
+
+def with_erfc_tails(expr: sp.Expr, x: sp.Symbol) -> sp.Expr:
+    """Write each erf and erfc by the erfc that is small as x → ∞, so that the constants cancel."""
+    y = sp.Dummy("y", positive=True)
+
+    def by_tail(node: sp.Expr) -> sp.Expr:
+        z = node.args[0]
+        side = likely_sign(expand(z.xreplace({x: y}), y, 1).lead()[1])
+        erf = side * (1 - sp.erfc(side * z, evaluate=False))
+        return erf if node.func is sp.erf else 1 - erf
+
+    return expr.xreplace({e: by_tail(e) for e in expr.atoms(sp.erf, sp.erfc) if e.has(x)})
 
 
 @lru_cache(maxsize=1 << 10)

@@ -53,8 +53,10 @@ class Expander:
         self.density = Density(-shape if factor.is_negative else shape, real[x])
         self.u, self._g_area = u, g_area
         self._derived: dict[tuple[Target, int], Derived] = {}
+        is_rounded = f.has(sp.Float)
         _, self._region = self._narrowing(
-            lambda region: Density(region.enter(self.density.f), self.density.x).check(), Region()
+            lambda region: Density(region.enter(self.density.f), self.density.x).check(is_rounded),
+            Region(),
         )
         self.conditions = self.outward(self._region.conditions)
 

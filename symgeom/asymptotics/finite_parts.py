@@ -7,7 +7,7 @@ import sympy as sp
 
 from symgeom.asymptotics.decimals import exact
 from symgeom.asymptotics.density import FAR
-from symgeom.asymptotics.expand import expand
+from symgeom.asymptotics.expand import expand, with_erfc_tails
 from symgeom.errors import ConvergenceError
 from symgeom.symbolic.expectations import NumericIntegral
 from symgeom.symbolic.expectations.unevaluated import landmarks
@@ -38,8 +38,8 @@ def unevaluated(w: sp.Expr, x: sp.Symbol, converges: bool) -> sp.Expr:
 
 
 def _folded(w: sp.Expr, x: sp.Symbol) -> sp.Expr:
-    """Return w(x) + w(−x). For x > 0, sympy keeps the tail of erf as erfc, with all its digits."""
-    return (w + w.xreplace({x: -x})).replace(sp.erf, lambda z: 1 - sp.erfc(z))
+    """Return w(x) + w(−x), in a form that keeps its digits for x > 0."""
+    return with_erfc_tails(w + w.xreplace({x: -x}), x)
 
 
 @lru_cache(maxsize=256)

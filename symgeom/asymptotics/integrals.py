@@ -4,7 +4,7 @@ The finite part of ∫ w is the constant term in the expansion of the integral o
 R → ∞. Where the integral converges, that is its value.
 """
 
-from functools import lru_cache, partial
+from functools import cmp_to_key, lru_cache, partial
 from itertools import pairwise
 
 import sympy as sp
@@ -15,7 +15,7 @@ from symgeom.asymptotics.expand import NoRuleError, expand, one_branch
 from symgeom.asymptotics.finite_parts import unevaluated
 from symgeom.asymptotics.monomials import is_integrable
 from symgeom.asymptotics.series import NotPositive, TooShallow
-from symgeom.asymptotics.signs import Held, Region, decided_sign, sample, sign, tidy
+from symgeom.asymptotics.signs import Held, Region, decided_sign, likely_sign, sample, sign, tidy
 from symgeom.symbolic.expectations import integrate_by_rules
 from symgeom.symbolic.timelimit import attempt
 
@@ -73,7 +73,7 @@ def _closed_form(w: sp.Expr, density: Density, region: Region, converges: bool) 
 
 def _by_antiderivatives(w: sp.Expr, density: Density, needed: bool) -> sp.Expr | None:
     x, total = density.x, sp.S.Zero
-    points = sorted({sp.S.Zero, *density.breaks}, key=sample)
+    points = sorted({sp.S.Zero, *density.breaks}, key=cmp_to_key(lambda a, b: likely_sign(a - b)))
     for low, high in pairwise([-sp.oo, *points, sp.oo]):
         inside = high - 1 if low.is_infinite else low + 1 if high.is_infinite else (low + high) / 2
         piece = one_branch(w, x, lambda part, at=inside: decided_sign(part.xreplace({x: at})))  # type: ignore[misc]
@@ -124,7 +124,10 @@ def _primitive(w: sp.Expr, x: sp.Symbol, needed: bool) -> sp.Expr | None:
     # These can be discontinuous, or hide a part that was not integrated.
     unsafe = (sp.Integral, sp.Piecewise, sp.RootSum, sp.I, sp.exp_polar, sp.hyper, sp.meijerg)
     poles = (sp.denom(sp.together(node.args[0])).has(x) for node in found.atoms(sp.atan))
-    return None if found.has(*unsafe) or any(poles) else found
+    if found.has(*unsafe) or any(poles):
+        return None
+    error = sample((found.diff(x) / w).xreplace({x: sp.Rational(5, 7)}) - 1)  # sympy can be wrong
+    return found if w == 0 or (error.is_finite and abs(error) < 1e-8) else None
 
 
 def _constant_term(expr: sp.Expr) -> sp.Expr | None:

@@ -6,7 +6,7 @@ from typing import Union
 
 import sympy as sp
 
-from symgeom.asymptotics.signs import Undecided, decided_sign, sample, sign, tidy
+from symgeom.asymptotics.signs import Undecided, decided_sign, likely_sign, sign, tidy
 
 Scale = Union[int, "Monomial"]
 """A function that tends to ∞: the n-fold logarithm of y, given as n, or a monomial."""
@@ -106,7 +106,7 @@ def exponential(large: Monomial, weight: sp.Expr) -> Monomial:
 def _sampled_growth(a: Monomial, b: Monomial) -> int:
     if a == b:
         return 0
-    return 1 if sample((a / b).logarithm[0][1]) > 0 else -1
+    return likely_sign((a / b).logarithm[0][1])
 
 
 largest_first = cmp_to_key(lambda a, b: _sampled_growth(b, a))

@@ -14,8 +14,9 @@ from scipy.special import erfcx, logsumexp, ndtri_exp
 from symgeom.asymptotics.decimals import as_floats_again
 from symgeom.asymptotics.density import POSITIVE, Density, slope_of
 from symgeom.asymptotics.quadrature import EDGES, Array, Index, along_rays, distance
+from symgeom.asymptotics.tails import in_doubles, with_sound_tails
 from symgeom.errors import ConvergenceError, InputError
-from symgeom.kernels import compile, stabilize
+from symgeom.kernels import stabilize
 from symgeom.symbolic.expectations.unevaluated import landmarks
 
 _MEAN_TOLERANCE, _TAIL_TOLERANCE = 1e-11, 1e-12
@@ -39,11 +40,17 @@ class Numbers:
         x, marks = density.x, landmarks(density.f, density.x)
         centre = min(density.breaks or [m for m in marks if m.is_real] or [sp.S.Zero], key=abs)
         self._centre = float(centre)
-        log = stabilize(as_floats_again(density.log.xreplace({x: x + centre})))
-        self._log = compile(log, [x], backend="numpy", guard=False)
-        self._slope = compile(slope_of(log, x), [x], backend="numpy", guard=False)
-        breaks = _floats([point - centre for point in density.breaks])
-        self.points = np.union1d(breaks, self._turns(_floats([m - centre for m in marks]), breaks))
+        breaks, named = (_floats([p - centre for p in ps]) for ps in (density.breaks, marks))
+        reach = np.abs([0, *breaks, *named]).max()
+        log = density.real_log.xreplace({x: x + centre})
+        stable = stabilize(as_floats_again(log))
+        self.log = with_sound_tails(in_doubles(stable, x), log, x, reach)
+        """log f, at a distance from the centre."""
+        self.slope = with_sound_tails(
+            in_doubles(slope_of(stable, x), x), slope_of(log, x), x, reach
+        )
+        """f′/f, at a distance from the centre."""
+        self.points = np.union1d(breaks, self._turns(named, breaks))
         if not len(self.points):
             raise InputError("the density has no peak, so its mass is infinite. Check the formula.")
         for point in self.points[~np.isfinite(self.log(self.points))]:
@@ -58,14 +65,6 @@ class Numbers:
         self.log_total = float(logsumexp(pieces))
         self._below = np.logaddexp.accumulate(np.append(-np.inf, pieces))
         self._above = np.logaddexp.accumulate(np.append(-np.inf, pieces[::-1]))[::-1]
-
-    def log(self, x: Array) -> Array:
-        """Return log f, at a distance `x` from the centre."""
-        return self._log(x[..., None])
-
-    def slope(self, x: Array) -> Array:
-        """Return f′/f, at a distance `x` from the centre."""
-        return self._slope(x[..., None])
 
     def to_normal(self, x: Array) -> tuple[Array, Array]:
         """Return g and g′ at a flat vector of finite points."""
@@ -206,8 +205,7 @@ class Numbers:
 
     def _not_positive(self, point: float) -> InputError:
         return InputError(
-            f"the density is not positive and finite near {point + self._centre:.3g}, or its "
-            f"formula is 0/0 there. {POSITIVE}"
+            f"the density is not positive and finite near {point + self._centre:.3g}. {POSITIVE}"
         )
 
     def _widths(self, points: Array) -> Array:

@@ -7,6 +7,7 @@ decide every later comparison, and the conditions are just "each d is positive".
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import TypeVar
@@ -16,6 +17,8 @@ from sympy.logic.boolalg import Boolean
 
 from symgeom.asymptotics.decimals import Decimal, condensed
 from symgeom.errors import InputError
+from symgeom.gradient.certificate import interval
+from symgeom.gradient.certificate.sizes import Unproved, cancels
 
 T = TypeVar("T")
 
@@ -52,40 +55,71 @@ def tidy(value: sp.Expr) -> sp.Expr:
 
 
 def evaluated(number: sp.Expr, digits: int) -> sp.Expr:
-    """Return a number as a float; or 0, if it cancels to 120 digits, or to 30 between integrals."""
-    try:
-        return number.evalf(digits, strict=True, maxn=30 if number.has(sp.Integral) else 120)
-    except sp.PrecisionExhausted:
+    """Return a number as a float, which is 0 only if algebra shows it to be.
+
+    A number that comes from floats is also 0 if it cancels beyond the digits that are computed.
+    """
+    if (value := _digits(number, digits)) is not None:
+        return value
+    if number.has(Decimal, sp.Float) or cancels(number):
         return sp.S.Zero
+    raise InputError(
+        f"the expansion depends on whether {number} is 0, which neither algebra nor its digits "
+        "show. Simplify the constants of the density."
+    )
+
+
+def _digits(number: sp.Expr, digits: int) -> sp.Expr | None:
+    """Return a number to these digits, by intervals where they apply, unless it cancels."""
+    with suppress(Unproved):
+        box = interval.enclose(number)
+        if box.a == box.b or (box.delta * 10**digits).b < abs(box).a:
+            return sp.Float(box.mid._mpi_[0], digits)
+        return None
+    with suppress(sp.PrecisionExhausted):
+        value = number.evalf(digits, strict=True, maxn=30 if number.has(sp.Integral) else 300)
+        return None if value.is_zero else value
+    return None
 
 
 @lru_cache(maxsize=1 << 12)
-def sample(value: sp.Expr) -> float:
+def sample(value: sp.Expr) -> sp.Expr:
     """Return a constant's value at one generic point, where its symbols are fairly large."""
     point = {
         s: (7 + zlib.crc32(s.name.encode()) / 2**32) * (-1 if s.is_nonpositive else 1)
         for s in value.free_symbols
     }
-    return float(value.xreplace({s: sp.Float(v) for s, v in point.items()}))
+    return value.xreplace({s: sp.Float(v) for s, v in point.items()}).evalf()
 
 
 @lru_cache(maxsize=1 << 12)
 def sign(value: sp.Expr) -> int | None:
     """Return the sign that a constant has for all values of its symbols, if it has one."""
     if value.is_number:
-        if not (number := value.evalf()).is_real:
+        if not (number := value if value.is_Number else evaluated(value, 5)).is_real:
             raise InputError("the density is not a real number on the whole line. Use abs(x).")
         return int(sp.sign(number))
-    for form in (lambda v: v, partial(around_bulk, sp.factor)):
+    for form in (lambda v: v, _with_signed_sums, partial(around_bulk, sp.factor)):
         if (shown := form(value)).is_positive or shown.is_negative:
             return 1 if shown.is_positive else -1
     return None
 
 
+def _with_signed_sums(value: sp.Expr) -> sp.Expr:
+    """Hide each sum of numbers behind its sign, which sympy's few digits may not find."""
+    sums = (s for s in value.atoms(sp.Add) if s.is_number and not s.has(sp.Integral))
+    return value.xreplace({s: sign(s) * sp.Dummy(positive=True) for s in sums if s.is_real})
+
+
+def likely_sign(value: sp.Expr) -> int:
+    """Return the sign of a constant if it has one, and else its sign at the generic point."""
+    return sign(value) or (1 if sample(value) > 0 else -1)
+
+
 def decided_sign(value: sp.Expr) -> int:
     """Return the sign of a constant, or ask for the one that it has when its symbols are large."""
     if (known := sign(value)) is None:
-        raise Undecided(value if sample(value) > 0 else -value)
+        raise Undecided(likely_sign(value) * value)
     return known
 
 

@@ -1,0 +1,123 @@
+"""Evaluate log f or f′/f in doubles, also where the formula cancels in a tail.
+
+In such a tail the series takes over far out. Between the last point at which doubles are right and
+the first at which the series is, Chebyshev panels interpolate values computed to many digits.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+
+import numpy as np
+import sympy as sp
+from numpy.polynomial import chebyshev
+
+from symgeom.asymptotics.decimals import as_floats_again
+from symgeom.asymptotics.density import FAR
+from symgeom.asymptotics.expand import expand, with_erfc_tails
+from symgeom.asymptotics.quadrature import Array
+from symgeom.asymptotics.series import NotPositive
+from symgeom.asymptotics.signs import evaluated
+from symgeom.errors import ConvergenceError, InputError
+from symgeom.gradient.certificate.exact import Substitution
+from symgeom.kernels import compile
+
+Function = Callable[[Array], Array]
+
+_PROBES = np.array([1e9, 1e20, 1e60])
+_TOLERANCE = 1e-14
+_DEPTH, _DEGREE, _MOST_PANELS = 10, 20, 100
+_POWERS = range(-40, 61)
+
+
+def in_doubles(expr: sp.Expr, x: sp.Symbol) -> Function:
+    """Return `expr` as a function of an array of any shape."""
+    kernel = compile(as_floats_again(expr), [x], backend="numpy", guard=False)
+    return lambda points: kernel(points[..., None])
+
+
+def with_sound_tails(function: Function, expr: sp.Expr, x: sp.Symbol, reach: float) -> Function:
+    """Return `function`, which computes `expr`, with each tail replaced that loses its digits.
+
+    The kinks and the named points of `expr` lie within `reach` of 0.
+    """
+    tails = {}
+    for side in -1, 1:
+        with suppress(InputError, NotPositive):  # there is no series
+            outward = expr.xreplace({x: side * FAR})
+            if _cancels(outward, function(side * (1 + reach) * _PROBES), reach):
+                tails[side] = _Tail(outward, lambda y, side=side: function(side * y), reach)  # type: ignore[misc]
+
+    def mended(points: Array) -> Array:
+        values = np.array(function(points))
+        for side, tail in tails.items():
+            far = side * points > tail.edges[0]
+            values[far] = tail(side * points[far])
+        return values
+
+    return mended if tails else function
+
+
+def _series(expr: sp.Expr, depth: int) -> sp.Expr:
+    return sp.Add(*(c * m.at(FAR) for m, c in expand(expr, FAR, depth).terms))
+
+
+def _cancels(expr: sp.Expr, values: Array, reach: float) -> bool:
+    """Return whether values far out differ from a series that has converged there."""
+    first, second = (in_doubles(_series(expr, n), FAR)((1 + reach) * _PROBES) for n in (1, 3))
+    is_settled = abs(first - second) < abs(second) / 4
+    return bool(
+        (is_settled & ~(abs(values - second) <= abs(first - second) + 1e-9 * abs(second))).any()
+    )
+
+
+class _Tail:
+    """A function of `FAR`, beyond the first of the `edges` of its panels."""
+
+    def __init__(self, expr: sp.Expr, plain: Function, reach: float) -> None:
+        self._series, written = in_doubles(_series(expr, _DEPTH), FAR), with_erfc_tails(expr, FAR)
+
+        @cache
+        def precise(y: float) -> float:
+            return float(evaluated(Substitution({FAR: sp.Rational(y)})(written), 17))
+
+        def is_right(function: Function, y: float) -> bool:
+            return bool(
+                abs(function(np.array([y]))[0] - precise(y)) <= _TOLERANCE * abs(precise(y))
+            )
+
+        ladder = [2.0**k for k in _POWERS if 2.0**k > reach]
+        far = (
+            y
+            for y in ladder
+            if y > 2 * reach and all(is_right(self._series, k * y) for k in (1, 3))
+        )
+        if (stop := next(far, None)) is None:
+            raise ConvergenceError("the formula cancels in a tail, where its series is too slow")
+        inward = [y for y in reversed(ladder) if y <= stop]
+        start = next(
+            (y for y in inward if all(is_right(plain, k * y) for k in (1, 0.7))), inward[-1]
+        )
+        self.edges, panels = [start], []
+        pending = [y for y in inward if y > start]
+        while pending:
+            low, high = self.edges[-1], pending[-1]
+            c = chebyshev.chebinterpolate(
+                np.vectorize(lambda t, a=low, b=high: precise((a + b + t * (b - a)) / 2)), _DEGREE
+            )
+            if abs(c[-2:]).max() <= _TOLERANCE * abs(c).max():
+                panels.append(c)
+                self.edges.append(pending.pop())
+            elif len(panels) + len(pending) < _MOST_PANELS:
+                pending.append((low + high) / 2)
+            else:
+                raise ConvergenceError("the formula cancels in a tail that is not smooth")
+        self._coefficients = np.reshape(panels, (-1, _DEGREE + 1))
+
+    def __call__(self, y: Array) -> Array:
+        values, edges = np.array(self._series(y)), np.array(self.edges)
+        inside = y < edges[-1]
+        k = np.searchsorted(edges, y[inside]) - 1
+        t = 2 * (y[inside] - edges[k]) / (edges[k + 1] - edges[k]) - 1
+        values[inside] = chebyshev.chebval(t, self._coefficients[k].T, tensor=False)
+        return values
