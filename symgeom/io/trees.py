@@ -13,6 +13,7 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from symgeom.errors import InputError
 from symgeom.kernels.functions import Primitive
 from symgeom.symbolic import vocabulary
+from symgeom.symbolic.functions import RECORDS
 
 MAX_DEPTH = 200
 MAX_NODES = 1_000_000
@@ -25,18 +26,15 @@ _CONSTANTS = {
         *(-sp.oo, sp.Catalan, sp.GoldenRatio, sp.TribonacciConstant),
     )
 }
-_FUNCTIONS = {
-    name: getattr(sp, name)
-    for name in sp.functions.__all__
-    if name.lower() in vocabulary.SCALAR_FUNCTIONS and isinstance(getattr(sp, name), type)
-}
+_FUNCTIONS = {f.node.__name__: f for f in RECORDS.values() if f.names}
 _OTHERS = (
     *(sp.Add, sp.Mul, sp.Pow, sp.Piecewise, ExprCondPair, sp.And, sp.Or, sp.Not, sp.Xor, sp.ITE),
-    *(sp.Eq, sp.Ne, sp.Lt, sp.Le, sp.Gt, sp.Ge, sp.re, sp.im, sp.sinc),
+    *(sp.Eq, sp.Ne, sp.Lt, sp.Le, sp.Gt, sp.Ge, sp.re, sp.im, sp.sinc, sp.exp, sp.log),
 )
-_HEADS = _FUNCTIONS | {head.__name__: head for head in _OTHERS}
+_HEADS = {head.__name__: head for head in (*(f.node for f in _FUNCTIONS.values()), *_OTHERS)}
 _GUARDED: dict[str, Callable[..., Any]] = {
-    **{name: vocabulary.SCALAR_FUNCTIONS[name.lower()] for name in _FUNCTIONS},
+    **{name: vocabulary.counting(f.node) for name, f in _FUNCTIONS.items() if f.counts},
+    **{name: vocabulary.SCALAR_FUNCTIONS[name] for name in ("exp", "log")},
     "Pow": vocabulary.power,
 }
 

@@ -12,7 +12,7 @@ from symgeom.kernels.plan import Program
 from symgeom.kernels.ranges import in_range
 from symgeom.kernels.stable import stabilize
 from symgeom.symbolic.declaration import Symbols, declare_symbols
-from symgeom.symbolic.functions import rewritten
+from symgeom.symbolic.functions import completed, rewritten
 from symgeom.symbolic.functions.nodes import Primitive
 from symgeom.symbolic.timelimit import within
 
@@ -69,7 +69,7 @@ def unfold(expr: sp.Expr) -> sp.Expr:
         if not is_folded(node):
             args = tuple(map(visit, node.args))
             return node if args == node.args else node.func(*args)
-        plain = within(_UNFOLD_SECONDS, node.doit, f"unfolding {type(node).__name__}")
+        plain = completed(within(_UNFOLD_SECONDS, node.doit, f"unfolding {type(node).__name__}"))
         if plain.has(*_OPERATORS):
             raise InputError(f"{node} has no closed form, and so cannot be compiled. Supply one.")
         return plain

@@ -5,6 +5,8 @@ from functools import cache
 
 import sympy as sp
 
+from symgeom.symbolic.functions import partial_derivative
+
 
 def derivative(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
     """Return the derivative of `expr`, visiting each distinct subexpression once.
@@ -41,7 +43,7 @@ def _partial(expr: sp.Expr, i: int) -> sp.Expr:
     if expr.is_Mul:
         return sp.Mul(*expr.args[:i], *expr.args[i + 1 :])
     if not expr.is_Pow:
-        return expr.fdiff(i + 1)
+        return partial_derivative(expr, i)
     base, power = expr.args
     if i == 0:
         return power * base ** (power - 1)

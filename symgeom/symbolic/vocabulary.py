@@ -112,7 +112,7 @@ def _log(t: sp.Expr, *base: sp.Expr) -> sp.Expr:
     return sp.log(t, *base, evaluate=bool(base) or not t.is_Add or t.is_number)
 
 
-def _counting(function: Callable[..., Any]) -> Callable[..., Any]:
+def counting(function: Callable[..., Any]) -> Callable[..., Any]:
     """Guard a function whose work grows with the size of an exact argument."""
 
     def guarded(*args: Any) -> Any:
@@ -168,7 +168,7 @@ def _over_ranges(operator: Callable[..., Any]) -> Callable[..., Any]:
 
 def _builder(record: Function) -> Callable[..., Any]:
     build = record.build or record.node
-    return _counting(build) if record.counts else build
+    return counting(build) if record.counts else build
 
 
 #: Functions of scalars, by lower-case name: those that have a record, and then abbreviations.
@@ -221,7 +221,7 @@ OTHER_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "limit": _entrywise(_limit),
     "subs": _entrywise(sp.Subs),
     "hessian": sp.hessian,
-    "eye": _counting(sp.eye),
+    "eye": counting(sp.eye),
 }
 
 FUNCTIONS = SCALAR_FUNCTIONS | MATRIX_FUNCTIONS | LOGIC_FUNCTIONS | OTHER_FUNCTIONS

@@ -4,6 +4,7 @@ To add a function, write its `Function` in the list of its family.
 """
 
 import sympy as sp
+from sympy.core.function import ArgumentIndexError
 
 from symgeom.symbolic.functions.elementary import BRANCHING, CIRCULAR, EXPONENTIAL, HYPERBOLIC
 from symgeom.symbolic.functions.gamma import GAMMA
@@ -11,7 +12,7 @@ from symgeom.symbolic.functions.normal import NORMAL
 from symgeom.symbolic.functions.record import Function
 from symgeom.symbolic.functions.special import SPECIAL
 
-__all__ = ["ELEMENTARY", "RECORDS", "Function", "rewritten"]
+__all__ = ["ELEMENTARY", "RECORDS", "Function", "completed", "partial_derivative", "rewritten"]
 
 
 def _by_class(*records: Function) -> dict[type, Function]:
@@ -27,3 +28,37 @@ def rewritten(node: sp.Basic) -> sp.Basic | None:
     """Return a node in the other functions that its record computes it from, if it names any."""
     record = RECORDS.get(node.func)
     return record.rewrite(*node.args) if record and record.rewrite else None
+
+
+def partial_derivative(node: sp.Function, i: int) -> sp.Expr:
+    """Return the derivative of a call in its argument i, from 0. It may stay unevaluated."""
+    record = RECORDS.get(node.func)
+    if record and record.derivative:
+        return record.derivative(*node.args)[i]
+    try:
+        return node.fdiff(i + 1)
+    except ArgumentIndexError:
+        return sp.Function.fdiff(node, i + 1)
+
+
+def completed(expr: sp.Expr) -> sp.Expr:
+    """Carry out the derivatives that sympy has left unevaluated, and that a record gives."""
+
+    def is_known(node: sp.Basic) -> bool:
+        inner = node.expr if isinstance(node, sp.Subs) else node
+        record = RECORDS.get(inner.expr.func) if isinstance(inner, sp.Derivative) else None
+        return bool(record and record.derivative and inner.derivative_count.is_Integer)
+
+    def carried_out(node: sp.Derivative | sp.Subs) -> sp.Expr:
+        if isinstance(node, sp.Subs):
+            return carried_out(node.expr).xreplace(
+                dict(zip(node.variables, node.point, strict=True))
+            )
+        call, (first, *others) = node.expr, node.variables
+        slope = sp.Add(
+            *(partial_derivative(call, i) * a.diff(first) for i, a in enumerate(call.args))
+        )
+        return completed(slope.diff(*others) if others else slope)
+
+    found = [node for node in expr.atoms(sp.Derivative, sp.Subs) if is_known(node)]
+    return expr.xreplace({node: carried_out(node) for node in found}) if found else expr

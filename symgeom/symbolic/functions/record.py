@@ -32,7 +32,7 @@ class Function:
     lenient : bool
         Whether some target gives a number outside the domain, so that a plan must test for it.
     derivative : formula
-        The partial derivatives, each None where sympy's own serves.
+        All the partial derivatives, if sympy lacks them.
     rewrite : formula
         The same value in other functions, to be computed in its place; or None to keep the node.
     log_form : formula

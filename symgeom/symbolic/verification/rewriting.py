@@ -10,6 +10,7 @@ from typing import Any
 import sympy as sp
 
 from symgeom.symbolic import vocabulary
+from symgeom.symbolic.functions import completed
 from symgeom.symbolic.verification.breakpoints import KINKS, switches
 from symgeom.symbolic.verification.clock import tried
 from symgeom.symbolic.verification.signs import is_smooth, vanishes
@@ -63,7 +64,7 @@ def derivative(body: sp.Expr, x: sp.Symbol, bound: sp.Symbol, order: Any, point:
     has_steps = any(node.has(x) for node in body.atoms(sp.floor, sp.ceiling, sp.Mod, sp.frac))
     if has_steps or not order.is_Integer or not all(_commutes(node, x) for node in inner):
         return slope
-    formula = sp.diff(body, x, order).subs(x, point)
+    formula = completed(sp.diff(body, x, order)).subs(x, point)
     if formula.has(sp.nan, sp.zoo) and not formula.has(sp.Piecewise):
         return at_seam(slope)
     seams = [s for s in switches([body]) if x in s.free_symbols]

@@ -57,7 +57,10 @@ def held(head: Any, *args: Any) -> Any:
             node.is_commutative = args[0].is_commutative
         return node
     if head in (sp.Pow, sp.Max, sp.Min) or issubclass(head, sp.Rel | sp.Function):
-        return head(*args, evaluate=False)
+        try:
+            return head(*args, evaluate=False)
+        except TypeError:  # a few of sympy's functions, which never evaluate, take no such option
+            return head(*args)
     return head(*args)
 
 
