@@ -107,6 +107,13 @@ def _binomial_log_form(top: sp.Expr, k: sp.Expr) -> LogForm:
     )
 
 
+def _rising_log_form(start: sp.Expr, k: sp.Expr) -> LogForm:
+    is_mirrored = ~below(0, start) & is_whole(k)  # there both gammas may have poles
+    x = Select(is_mirrored, 1 - start - k, start)
+    sign = Select(is_mirrored, alternating(k), 1) * GammaSign(x) * GammaSign(x + k)
+    return sign, LogRising(x, k)
+
+
 def _upper_log_form(a: sp.Expr, t: sp.Expr) -> LogForm:
     is_regular = sp.true if a.is_positive else below(0, a)
     b = Select(is_regular, a, 1)
@@ -205,6 +212,45 @@ GAMMA = [
         helpers={"numpy": _NUMPY_BINOMIAL},
         precise=_binomial,
         scale=_gamma_ratio_scale,
+    ),
+    _counting(
+        sp.RisingFactorial,
+        "rf risingfactorial",
+        arity=2,
+        derivative=lambda x, k: (
+            sp.rf(x, k) * (sp.digamma(x + k) - sp.digamma(x)),
+            sp.rf(x, k) * sp.digamma(x + k),
+        ),
+        log_form=_rising_log_form,
+        spelling={"numpy": "special.poch"},
+        precise="rf",
+        scale=_gamma_ratio_scale,
+    ),
+    Function(
+        sp.betainc_regularized,
+        "betainc",
+        build=lambda a, b, x: sp.betainc_regularized(a, b, 0, x),
+        arity=4,
+        domain=lambda a, b, start, x: below(0, a) & below(0, b) & ~below(x, 0) & ~below(1, x),
+        lenient=True,
+        rewrite=lambda a, b, start, x: (
+            sp.betainc_regularized(a, b, 0, x) - sp.betainc_regularized(a, b, 0, start)
+            if start != 0
+            else None
+        ),
+        limits=lambda a, b, start, x: [
+            (below(a, (a + b) * x), 1, -sp.betainc_regularized(b, a, 0, 1 - x)),
+            (True, 0, sp.betainc_regularized(a, b, 0, x)),
+        ],
+        spelling=scipy("betainc({0}, {1}, {3})"),
+        precise=lambda ctx, a, b, start, x: (
+            1 - ctx.betainc(b, a, 0, ctx.fsub(1, x, exact=True), regularized=True)
+            if a < (a + b) * x and min(a, b) >= 1
+            else ctx.betainc(a, b, 0, x, regularized=True)
+        ),
+        ulps=32,
+        scale=_gamma_ratio_scale,
+        underflow=1e-290,
     ),
     _incomplete(
         sp.lowergamma,
