@@ -48,7 +48,7 @@ class Barrier:
         slope, bend = self.feasible.barrier_derivatives(here.u)
         bend = self.weight * bend
         step = direction.step(here, self.weight * slope, bend)
-        self._may_lift = step.decrement < self.weight and not self.is_lightest
+        self._may_lift = step.decrement < self.weight + step.resolution and not self.is_lightest
         if self._may_lift:  # with the Hessian of the old weight, the step follows the central path
             self.lighten()
             step = direction.step(here, self.weight * slope, bend)

@@ -18,11 +18,16 @@ _NO_EFFECT = 1e-16
 
 @dataclass(frozen=True)
 class Step:
-    """A step from `origin`. Its `decrement` SᵀJ⁻¹S is its squared length in the metric."""
+    """A step from `origin`.
+
+    Its `decrement` SᵀJ⁻¹S is its squared length in the metric, and its `resolution` is the squared
+    length of a change in the last bit of each parameter.
+    """
 
     origin: Point
     vector: Array
     decrement: float
+    resolution: float
     bounds: Bounds
 
     def to(self, length: float) -> Array:
@@ -33,6 +38,8 @@ class Step:
 class Direction:
     """Steps within the bounds, for a `metric` that factors J in given parameters at a point.
 
+    The `held` parameters do not move.
+
     Attributes
     ----------
     faded : ndarray of bool
@@ -40,29 +47,34 @@ class Direction:
     """
 
     def __init__(
-        self, metric: Callable[[Point, Mask], Factor], bounds: Bounds, start: Point
+        self,
+        metric: Callable[[Point, Mask], Factor],
+        bounds: Bounds,
+        start: Point,
+        held: Mask | bool = False,
     ) -> None:
-        self.metric, self._bounds, self._start = metric, bounds, start.u
+        self.metric, self._bounds, self._start, self._held = metric, bounds, start.u, held
         self.faded, self._largest = np.zeros(len(start.u), dtype=bool), np.zeros(len(start.u))
 
     def free(self, here: Point) -> Mask:
-        """Return the parameters that have neither met a bound nor faded."""
-        return ~(self._bounds.holds_back(here.u, here.gradient) | self.faded)
+        """Return the parameters that are not held, not at a bound, and not faded."""
+        return ~(self._bounds.holds_back(here.u, here.gradient) | self.faded | self._held)
 
     def step(self, here: Point, slope: Array | float = 0.0, bend: Array | None = None) -> Step:
         """Return the step, with the gradient and Hessian of a barrier added if they are given."""
         u, gradient, vector = here.u, here.gradient + slope, np.zeros(len(here.u))
-        free = ~self._bounds.holds_back(u, gradient)
+        free, resolution = ~(self._bounds.holds_back(u, gradient) | self._held), 0.0
         if free.any():
             J = self.metric(here, free)
             self._find_faded(u, gradient, free, J.diagonal)
             root, free = J.root[:, ~self.faded[free]], free & ~self.faded
         if free.any():
+            resolution = float(np.square(root * np.spacing(u[free])).sum())
             if bend is not None:
                 root = np.vstack([root, semidefinite_root(bend[np.ix_(free, free)])])
             side, room = self._bounds.side[free], self._bounds.room(u)[free]
             vector[free] = bounded_step(root, gradient[free], side, room)
-        return Step(here, vector, float(-gradient @ vector), self._bounds)
+        return Step(here, vector, float(-gradient @ vector), resolution, self._bounds)
 
     def _find_faded(self, u: Array, gradient: Array, free: Mask, diagonal: Array) -> None:
         self._largest[free] = np.maximum(self._largest[free], np.abs(diagonal))

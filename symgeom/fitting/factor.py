@@ -18,6 +18,7 @@ Form = Callable[[Array, Array], Array]
 # These are eigenvalues of a matrix with unit diagonal.
 _WELL_CONDITIONED = 1e-10
 _ROUNDING = 1e-14
+_SINGULAR = 1e-11  # times _ROUNDING
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,12 @@ class Factor:
 
 
 def factor(form: Form, u: Array, among: Mask) -> Factor:
-    """Return the factor of a form in some of the parameters."""
+    """Return the factor of a form in some of the parameters.
+
+    A Gram matrix has the squared condition number of its vectors, so data 1e8 spreads from the
+    origin make it singular in doubles. It is then formed again in the basis that the first factor
+    gives, where the large parts cancel before they are squared (as in shifted CholeskyQR2).
+    """
     basis = np.eye(len(u))[:, among]
     matrix = _finite(form(u, basis))
     unit, scale = unit_diagonal(matrix)
@@ -47,7 +53,11 @@ def factor(form: Form, u: Array, among: Mask) -> Factor:
         return Factor(root * scale, np.ones(len(root)), matrix.diagonal())
     values, vectors = np.linalg.eigh(unit)
     root = (vectors * np.sqrt(np.maximum(np.abs(values), _ROUNDING))).T * scale
-    return Factor(root, np.sign(values) * (np.abs(values) > _ROUNDING), matrix.diagonal())
+    if np.abs(values).min() < _WELL_CONDITIONED:
+        values, vectors = np.linalg.eigh(_finite(form(u, basis @ np.linalg.inv(root))))
+        values[np.abs(values) < _SINGULAR] = 0
+        root = (vectors * np.sqrt(np.where(values == 0, 1, np.abs(values)))).T @ root
+    return Factor(root, np.sign(values), matrix.diagonal())
 
 
 def semidefinite_root(matrix: Array) -> Array:

@@ -27,6 +27,10 @@ class FeasibleSet:
         """Return whether `u`, which is within the bounds, is feasible."""
         return bool((self.margins(u) > 0).all())
 
+    def relaxed(self) -> "FeasibleSet":
+        """Return a superset with the same bounds that is cheaper to test, or this set."""
+        return self
+
     def cut(self, u: Array) -> bool:
         """Add to the barrier a condition that excludes `u`, and return whether there was one."""
         return False

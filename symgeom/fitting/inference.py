@@ -1,13 +1,14 @@
 """What the data say of each parameter: whether they determine it, and how well."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from symgeom.errors import ConvergenceError
 from symgeom.fitting.factor import Mask, factor
 from symgeom.fitting.likelihood import Objective
-from symgeom.fitting.scoring import Run
+from symgeom.fitting.scoring import Outcome, Run
 from symgeom.numeric.blocks import Array
 
 _ROWS = 500
@@ -27,8 +28,37 @@ def unidentified(objective: Objective, starts: list[Array]) -> Mask:
     return found
 
 
-def standard_errors(objective: Objective, run: Run) -> Array:
-    """Return them from the Hessian: NaN at the boundary, and infinite where it is not definite."""
+def diagnosed(objective: Objective, run: Run) -> Run:
+    """Return the run with the parameters that have no estimate, and failed if there are any."""
+    suspects, outcome = np.zeros(len(run.last.u), dtype=bool), run.outcome
+    if (degenerate := objective.likelihood.degenerate(run.last.u) & (objective.penalty == 0)).any():
+        suspects, outcome = degenerate, Outcome.DEGENERATE
+    elif not run.converged:
+        late, early = run.last.u, run.path[(len(run.path) - 1) // 2].u
+        drift = np.nan_to_num(np.abs(late - early) / (np.abs(late) + np.abs(early)))
+        suspects = drift > 0.3 * drift.max()
+    elif not objective.likelihood.is_concave or outcome is Outcome.NEARLY:
+        suspects = _undetermined(objective, run)
+        outcome = Outcome.SINGULAR if suspects.any() else outcome
+    return replace(run, outcome=outcome, suspects=tuple(np.flatnonzero(suspects).tolist()))
+
+
+def _undetermined(objective: Objective, run: Run) -> Mask:
+    """Return the parameters in which the metric or the Hessian is singular, at an interior end.
+
+    At the boundary that is no failure: a weight of 0 leaves the rest of its term open.
+    """
+    if np.isnan(errors := standard_errors(objective, run)).any():
+        return np.zeros(len(errors), dtype=bool)
+    J = factor(objective.metric, run.last.u, np.ones(len(errors), dtype=bool))
+    return np.isinf(errors) | (J.moving(J.signs == 0) & (J.diagonal != 0))
+
+
+def standard_errors(objective: Objective, run: Run, jacobian: Array | None = None) -> Array:
+    """Return them from the Hessian: NaN at the boundary, and infinite where it is not definite.
+
+    With a `jacobian`, they are those of new parameters, by the delta method.
+    """
     u = run.last.u
     free = (run.feasible.bounds.room(u) > 0) & ~run.faded
     if run.weight:
@@ -37,8 +67,11 @@ def standard_errors(objective: Objective, run: Run) -> Array:
     if free.any():
         with suppress(ConvergenceError):
             H = factor(objective.hessian, u, free)
-            spread = np.linalg.norm(np.linalg.inv(H.root)[:, H.signs > 0], axis=1)
-            errors[free] = np.where(H.moving(H.signs < 1), np.inf, spread)
+            spread, is_open = np.linalg.inv(H.root)[:, H.signs > 0], H.moving(H.signs < 1)
+            if jacobian is not None:
+                chain = jacobian[np.ix_(free, free)]
+                spread, is_open = chain @ spread, chain[:, is_open].any(axis=1)
+            errors[free] = np.where(is_open, np.inf, np.linalg.norm(spread, axis=1))
     return errors / np.sqrt(objective.likelihood.n_rows)
 
 

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from symgeom.fitting.factor import Mask
 from symgeom.numeric.blocks import Array
 
 
@@ -23,6 +24,10 @@ class Likelihood(Protocol):
     def is_concave(self) -> bool:
         """Whether it is known to be concave, so that one start is enough."""
 
+    @property
+    def nonlinear(self) -> Mask:
+        """The parameters, such as knots, that stay at a guess while the others adapt to it."""
+
     def value_and_score(self, u: Array) -> tuple[float, Array]:
         """Return log p and its gradient. They may be NaN or infinite."""
 
@@ -34,6 +39,12 @@ class Likelihood(Protocol):
 
     def starts(self) -> Iterator[list[Array]]:
         """Yield batches of guesses. A batch is used only if the earlier ones were all unusable."""
+
+    def restarts(self, u: Array, seed: int) -> list[Array]:
+        """Return guesses that each replace one part of the local optimum `u`, or none."""
+
+    def degenerate(self, u: Array) -> Mask:
+        """Return the parameters that act on too few rows for `u` to count as an estimate."""
 
     def subsample(self, size: int) -> "Likelihood":
         """Return the likelihood of so many rows, the same on every call."""

@@ -4,9 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
-from symgeom.fitting.inference import standard_errors
-from symgeom.fitting.likelihood import Objective
 from symgeom.fitting.scoring import Run
+from symgeom.numeric.blocks import Array
 from symgeom.symbolic import display
 
 _NORMAL_975 = 1.959963984540054
@@ -154,10 +153,12 @@ class Fit(Generic[D]):
         return display.stacked([*lines, likelihood, display.text(f"{self.message}.")])
 
 
-def report(objective: Objective, run: Run, distribution: D, method: str, title: str) -> Fit[D]:
+def report(
+    run: Run, distribution: D, stderr: Array, n_rows: int, method: str, title: str
+) -> Fit[D]:
     """Return the fit that a run ends on."""
     names = list(distribution.params)
-    errors = dict(zip(names, standard_errors(objective, run).tolist(), strict=True))
+    errors = dict(zip(names, stderr.tolist(), strict=True))
     held = tuple(name for name, error in errors.items() if math.isnan(error))
     where = " at the boundary of the certified values" if held else ""
     return Fit(
@@ -171,7 +172,7 @@ def report(objective: Objective, run: Run, distribution: D, method: str, title: 
             for p in run.path
         ),
         method=method,
-        n_rows=objective.likelihood.n_rows,
+        n_rows=n_rows,
         message=run.outcome.value + where
         if run.converged
         else f"Not converged: {run.outcome.value}",

@@ -1,7 +1,7 @@
 """The scoring loop u ← u + t·J⁻¹S, damped or plain."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 import numpy as np
@@ -18,14 +18,19 @@ MOST_STEPS = 500
 
 # The decrement SᵀJ⁻¹S is the squared distance to the optimum, in one row's standard errors.
 _CONVERGED = 1e-16
+NEARLY = 1e-4  # in the squared standard errors of the estimate
 
 
 class Outcome(Enum):
     """Why a run ended."""
 
     CONVERGED = "Converged"
+    NEARLY = "Converged to 0.01 standard errors"
+    DEGENERATE = "a term has left the data or collapsed on a few rows"
+    SINGULAR = "the likelihood is flat at the best values"
+    ROUNDING = "the values are too large for their precision, as when rows lie very far from 0"
     STALLED = "no certified step improves the likelihood, though its slope is not zero"
-    STEP_LIMIT = f"{MOST_STEPS} steps did not reach a maximum"
+    STEP_LIMIT = "the steps ran out before they reached a maximum"
     OVERFLOW = "the metric is not finite"
     INFEASIBLE = "a plain step left the certified values"
     DIVERGED = "the plain steps diverged"
@@ -34,13 +39,17 @@ class Outcome(Enum):
 
 @dataclass(frozen=True)
 class Run:
-    """The iterates from one start, how they ended, and the last weight of the barrier."""
+    """The iterates from one start, how they ended, and the last weight of the barrier.
+
+    `suspects` are the indices of the parameters that a failure is due to.
+    """
 
     path: list[Point]
     outcome: Outcome
     feasible: FeasibleSet
     faded: Mask
     weight: float = 0.0
+    suspects: tuple[int, ...] = ()
 
     @property
     def last(self) -> Point:
@@ -50,33 +59,45 @@ class Run:
     @property
     def converged(self) -> bool:
         """Whether the last iterate is a maximum."""
-        return self.outcome is Outcome.CONVERGED
+        return self.outcome in (Outcome.CONVERGED, Outcome.NEARLY)
+
+    def followed_by(self, later: "Run") -> "Run":
+        """Return `later`, which starts where this run ends, with the path of both."""
+        return replace(later, path=self.path + later.path[1:])
 
 
-def damped_scoring(objective: Objective, feasible: FeasibleSet, start: Point) -> Run:
+def damped_scoring(
+    objective: Objective,
+    feasible: FeasibleSet,
+    start: Point,
+    steps: int = MOST_STEPS,
+    held: Mask | bool = False,
+) -> Run:
     """Take steps that stay feasible and lower the objective, until they vanish."""
     path, metric, barrier = [start], SampledMetric(objective), Barrier(feasible)
-    direction = Direction(metric, feasible.bounds, start)
+    direction = Direction(metric, feasible.bounds, start, held)
 
     def advance(here: Point) -> Outcome | None:
         step = barrier.step(here, direction)
-        if barrier.is_lightest and step.decrement <= max(_CONVERGED, 1e-3 * barrier.weight):
+        if barrier.is_lightest and _has_vanished(step, barrier.weight):
             free = direction.free(here)
             if barrier.weight or not (found := off_saddle(objective, feasible, here, free)):
-                return Outcome.CONVERGED
+                return _at_rest(objective, step, barrier.weight)
         elif not (found := line_search(objective, barrier, step)):
             if not barrier.is_lightest:
                 barrier.lighten()
             elif direction.metric is metric:  # it can vanish at an optimum, as where c² = 0
                 direction.metric = lambda point, free: factor(objective.hessian, point.u, free)
+            elif barrier.weight and len(here.u) == 1:  # the only way uphill leaves the set
+                return Outcome.CONVERGED
             else:
-                return _after_stall(step, barrier, objective.likelihood.n_rows)
+                return _at_rest(objective, step, barrier.weight)
         if found and found is not here:
             metric.update(here, found, barrier.weight > 0)
             path.append(found)
         return None
 
-    return Run(path, _iterate(advance, path), feasible, direction.faded, barrier.weight)
+    return Run(path, _iterate(advance, path, steps), feasible, direction.faded, barrier.weight)
 
 
 def plain_scoring(objective: Objective, feasible: FeasibleSet, start: Point) -> Run:
@@ -87,9 +108,9 @@ def plain_scoring(objective: Objective, feasible: FeasibleSet, start: Point) -> 
     )
 
     def advance(here: Point) -> Outcome | None:
-        if (step := direction.step(here)).decrement <= _CONVERGED:
+        if _has_vanished(step := direction.step(here), 0):
             is_saddle = off_saddle(objective, feasible, here, direction.free(here))
-            return Outcome.SADDLE if is_saddle else Outcome.CONVERGED
+            return Outcome.SADDLE if is_saddle else _at_rest(objective, step, 0)
         if not feasible.contains(step.to(1)):
             return Outcome.INFEASIBLE
         if (found := objective.at(step.to(1), 1.0)).value == np.inf:
@@ -97,18 +118,25 @@ def plain_scoring(objective: Objective, feasible: FeasibleSet, start: Point) -> 
         path.append(found)
         return None
 
-    return Run(path, _iterate(advance, path), feasible, direction.faded)
+    return Run(path, _iterate(advance, path, MOST_STEPS), feasible, direction.faded)
 
 
-def _iterate(advance: Callable[[Point], Outcome | None], path: list[Point]) -> Outcome:
+def _iterate(advance: Callable[[Point], Outcome | None], path: list[Point], steps: int) -> Outcome:
     try:
-        outcomes = (advance(path[-1]) for _ in range(MOST_STEPS))
+        outcomes = (advance(path[-1]) for _ in range(steps))
         return next(filter(None, outcomes), Outcome.STEP_LIMIT)
     except ConvergenceError:
         return Outcome.OVERFLOW
 
 
-def _after_stall(step: Step, barrier: Barrier, n_rows: int) -> Outcome:
-    """No step helps. With one parameter against the boundary, there is no other way to go."""
-    is_blocked = barrier.weight > 0 and len(step.vector) == 1
-    return Outcome.CONVERGED if step.decrement * n_rows <= 1e-4 or is_blocked else Outcome.STALLED
+def _has_vanished(step: Step, weight: float) -> bool:
+    return step.decrement <= max(_CONVERGED, 1e-3 * weight, step.resolution)
+
+
+def _at_rest(objective: Objective, step: Step, weight: float) -> Outcome:
+    """Judge a run that can go no further. Rounding or a kink may have stopped it early."""
+    if step.decrement <= max(_CONVERGED, 1e-3 * weight):
+        return Outcome.CONVERGED
+    if step.decrement * objective.likelihood.n_rows <= NEARLY:
+        return Outcome.NEARLY
+    return Outcome.ROUNDING if step.decrement <= step.resolution else Outcome.STALLED

@@ -18,7 +18,7 @@ def line_search(objective: Objective, barrier: Barrier, step: Step) -> Point | N
     """
     here, feasible, length = step.origin, barrier.feasible, 1.0
     merit = barrier.merit(here)
-    noise = 1e-13 * (1 + abs(merit))
+    noise = 1e-13 * (1 + abs(merit)) + np.sqrt(step.resolution)
     while length**2 * step.decrement > _SHORTEST:
         if not feasible.contains(u := step.to(length)):
             if barrier.weight and feasible.cut(u):

@@ -1,33 +1,38 @@
-"""From a likelihood's guesses to the best of several runs."""
+"""Usable starts from a likelihood's guesses."""
 
 from collections.abc import Iterable
-from itertools import islice
+from itertools import dropwhile
 
 import numpy as np
 
 from symgeom.fitting.feasible import FeasibleSet
-from symgeom.fitting.likelihood import Objective, Point
-from symgeom.fitting.scoring import Run, damped_scoring
+from symgeom.fitting.likelihood import Objective
 from symgeom.numeric.blocks import Array
 
 _ROWS = 256
-_MOST_STARTS = 4
 
 
 def find_starts(objective: Objective, feasible: FeasibleSet) -> list[Array]:
-    """Return a few feasible values with a finite likelihood, the best first."""
-    d = len(objective.penalty)
-    sampled = objective.subsample(max(_ROWS, d))
+    """Return the first batch of guesses that has a feasible one, or search for such a value."""
+    for guesses in objective.likelihood.starts():
+        if found := usable(objective, feasible, guesses):
+            return found
+    untied = 0.01 * np.sin(1 + np.arange(len(objective.penalty)))
+    return usable(
+        objective, feasible, (_made_feasible(feasible, v + untied) for v in (0, 0.1, 1, -1))
+    )
 
-    def best(guesses: Iterable[Array]) -> list[Array]:
-        clipped = map(feasible.bounds.clip, guesses)
-        points = map(sampled.at, {u.tobytes(): u for u in clipped if np.isfinite(u).all()}.values())
-        ranked = sorted((p for p in points if p.value < np.inf), key=lambda p: p.value)
-        return list(islice((p.u for p in ranked if feasible.contains(p.u)), _MOST_STARTS))
 
-    untied = (value + 0.01 * np.sin(1 + np.arange(d)) for value in (0, 0.1, 1, -1))
-    found = next(filter(None, map(best, objective.likelihood.starts())), None)
-    return found or best(_made_feasible(feasible, u) for u in untied)
+def usable(objective: Objective, feasible: FeasibleSet, guesses: Iterable[Array]) -> list[Array]:
+    """Return the guesses with a finite likelihood, the best first.
+
+    The first is feasible. The others are tested only against the relaxed set, as few are used.
+    """
+    sampled, relaxed = objective.subsample(max(_ROWS, len(objective.penalty))), feasible.relaxed()
+    distinct = {u.tobytes(): u for u in map(feasible.bounds.clip, guesses) if np.isfinite(u).all()}
+    points = map(sampled.at, filter(relaxed.contains, distinct.values()))
+    ranked = sorted((p for p in points if p.value < np.inf), key=lambda p: p.value)
+    return list(dropwhile(lambda u: not feasible.contains(u), (p.u for p in ranked)))
 
 
 def _made_feasible(feasible: FeasibleSet, u: Array) -> Array:
@@ -43,13 +48,3 @@ def _made_feasible(feasible: FeasibleSet, u: Array) -> Array:
             break
         u = minimize(shortfall, u, (margin,), method="Powell", options={"maxfev": 2000}).x
     return u
-
-
-def maximize(objective: Objective, feasible: FeasibleSet, starts: Iterable[Point]) -> Run:
-    """Return the best run. One is enough for a concave likelihood, and else two must converge."""
-    runs = []
-    for start in starts:
-        runs.append(damped_scoring(objective, feasible, start))
-        if objective.likelihood.is_concave or sum(run.converged for run in runs) == 2:
-            break
-    return min(runs, key=lambda run: (not run.converged, round(run.last.value, 9)))

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,15 @@ import numpy as np
 from symgeom.errors import ConvergenceError, InputError, SymgeomError, UncertifiedError
 from symgeom.fitting.direction import Direction, SampledMetric
 from symgeom.fitting.feasible import FeasibleSet
-from symgeom.fitting.inference import unidentified
+from symgeom.fitting.inference import standard_errors, unidentified
 from symgeom.fitting.likelihood import Objective
+from symgeom.fitting.multistart import first_point, maximize
 from symgeom.fitting.result import Fit, Iterate, report
-from symgeom.fitting.scoring import Run, damped_scoring, plain_scoring
-from symgeom.fitting.starts import find_starts, maximize
+from symgeom.fitting.scoring import NEARLY, Outcome, Run, plain_scoring
+from symgeom.fitting.starts import find_starts
 from symgeom.gradient import integrands
 from symgeom.gradient.base import ModelBase
+from symgeom.gradient.centring import Centring, centring_for
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.feasible import SearchedSet
 from symgeom.gradient.likelihood import GradientLikelihood
@@ -26,8 +27,6 @@ from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, as_floats
 
 __all__ = ["Fit", "Iterate", "fit_model"]
-
-_MOST_TERMS_WIDENED = 6  # with more, a proof at given values comes near its time limit
 
 
 def fit_model(
@@ -41,41 +40,70 @@ def fit_model(
 ) -> Fit[GradientDistribution]:
     """Do the work of `GradientModel.fit`."""
     rows, weights = Rows(X, model.variables), _weights(model, penalty)
-    likelihood = GradientLikelihood.for_method(model, rows, kind, damped)
-    objective = Objective(likelihood, weights / rows.n)
+    if model.params and not weights.any():
+        _require_spread(model, rows)
+    if start is not None or not model.params:
+        start = np.array(GradientDistribution(model, start, assume_convex=assume_convex).values)
     with np.errstate(all="ignore"):
-        if model.params and not weights.any():
-            _require_spread(model, rows)
-        feasible, starts = _starts(model, objective, start, assume_convex)
-        if not weights.all():
-            _require_identified(likelihood, objective.penalty, starts)
-        points = (p for p in map(objective.at, starts) if p.value < np.inf or not model.params)
-        if (first := next(points, None)) is None:
-            raise InputError(
-                "the likelihood overflows at the start. Rescale the data, or give another start."
-            )
-        if damped and model.params:
-            run = maximize(objective, feasible, chain([first], points))
-        else:
-            run = plain_scoring(objective, feasible, first)
-        wider = _widened(model, objective, run) if damped else None
-        run, distribution = wider or _certified(model, objective, run, assume_convex)
-        fit = report(objective, run, distribution, kind, "Gradient model")
+        centring = centring_for(model, rows, weights) if damped else None
+        inner = (centring.model, centring.rows) if centring else (model, rows)
+        likelihood = GradientLikelihood.for_method(*inner, kind, damped)
+        objective = Objective(likelihood, weights / rows.n)
+        start = centring.centred(start) if centring and start is not None else start
+        run, distribution = _estimate(likelihood, objective, start, damped, assume_convex)
+        errors = standard_errors(
+            objective, run, centring.jacobian(run.last.u) if centring else None
+        )
+        if centring:
+            run = _uncentred(centring, objective, run)
+            distribution = GradientDistribution(model, run.last.u, assume_convex=assume_convex)
+    fit = report(run, distribution, errors, rows.n, kind, "Gradient model")
     if damped and not fit.converged:
+        names = _names(model.params[a] for a in run.suspects) or "the parameters"
         raise ConvergenceError(
-            f"{fit.message}. The likelihood may have no maximum on these rows. Try a penalty, "
-            "another start, or fewer parameters; `.attempt` holds the last values.",
+            f"no estimate of {names} was found, and there may be none on these rows: "
+            f"{run.outcome.value}. Fix such a parameter, remove its term, add a penalty, or give "
+            "another start; `.attempt` holds the last values.",
             fit,
         )
     return fit
+
+
+def _estimate(
+    likelihood: GradientLikelihood,
+    objective: Objective,
+    start: Array | None,
+    damped: bool,
+    assume_convex: bool,
+) -> tuple[Run, GradientDistribution]:
+    model = likelihood.model
+    feasible, starts = _starts(model, objective, start, assume_convex)
+    if not objective.penalty.all():
+        _require_identified(likelihood, objective.penalty, starts)
+    if not model.params:
+        run = plain_scoring(objective, feasible, objective.at(starts[0]))
+    elif damped:
+        run = maximize(objective, feasible, starts, explore=start is None)
+    else:
+        run = plain_scoring(objective, feasible, first_point(objective, feasible, starts))
+    wider = _widened(model, objective, run) if damped else None
+    return wider or _certified(model, objective, run, assume_convex)
+
+
+def _uncentred(centring: Centring, objective: Objective, run: Run) -> Run:
+    """Return the run in the original parameters, and failed if doubles cannot hold its end."""
+    path = [replace(point, u=centring.original(point.u)) for point in run.path]
+    J = objective.metric(run.last.u, np.eye(len(run.last.u)))
+    rounding = objective.likelihood.n_rows * np.spacing(path[-1].u) ** 2 @ np.abs(J.diagonal())
+    is_lost = run.converged and rounding > NEARLY
+    return replace(run, path=path, outcome=Outcome.ROUNDING if is_lost else run.outcome)
 
 
 def _widened(
     model: ModelBase, objective: Objective, run: Run
 ) -> tuple[Run, GradientDistribution] | None:
     """Go on where the region held the fit back, but values beyond it can still be proved."""
-    is_large = len(model.split.ridges) + len(model.split.rest) > _MOST_TERMS_WIDENED
-    if is_large or not run.converged or isinstance(run.feasible, SearchedSet):
+    if not run.converged or isinstance(run.feasible, SearchedSet):
         return None
     searched, last = SearchedSet(model.certificate, model.tangents), run.last
     held, signs = (f.bounds.holds_back(last.u, last.gradient) for f in (run.feasible, searched))
@@ -84,10 +112,9 @@ def _widened(
     with suppress(SymgeomError):
         step = Direction(SampledMetric(objective), searched.bounds, last).step(last)
         if model.certificate.holds(step.to(0.01)):
-            wider = damped_scoring(objective, searched, last)
+            wider = maximize(objective, searched, [last.u])
             if wider.converged and wider.last.value < last.value:
-                whole = replace(wider, path=run.path + wider.path[1:])
-                return _certified(model, objective, whole, False)
+                return _certified(model, objective, run.followed_by(wider), False)
     return None
 
 
@@ -127,14 +154,13 @@ def _require_spread(model: ModelBase, rows: Rows) -> None:
 
 
 def _starts(
-    model: ModelBase, objective: Objective, start: Any, assume_convex: bool
+    model: ModelBase, objective: Objective, start: Array | None, assume_convex: bool
 ) -> tuple[FeasibleSet, list[Array]]:
     searched = SearchedSet(model.certificate, model.tangents)
     feasible = searched if assume_convex else model.feasible_set or searched
-    if start is not None or not model.params:
-        u = np.array(GradientDistribution(model, start, assume_convex=assume_convex).values)
-        is_inside = (feasible.bounds.room(u) >= 0).all() and feasible.contains(u)
-        return feasible if is_inside else searched, [u]
+    if start is not None:
+        is_inside = (feasible.bounds.room(start) >= 0).all() and feasible.contains(start)
+        return feasible if is_inside else searched, [start]
     if starts := find_starts(objective, feasible):
         return feasible, starts
     if feasible is searched:
@@ -165,12 +191,12 @@ def _require_identified(
     cause = (
         "There are too few rows, or columns that depend linearly on each other"
         if is_planar
-        else "They repeat each other or have no effect, or a column lies far from 0 for its spread"
+        else "They repeat each other, or have no effect on these rows"
     )
     names = _names(np.array(likelihood.model.params)[flat])
     raise InputError(
         f"the data cannot tell the parameters {names} apart or determine them. {cause}. "
-        "Remove a parameter, centre the data, or add a penalty."
+        "Remove a parameter, or add a penalty."
     )
 
 

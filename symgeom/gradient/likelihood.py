@@ -7,17 +7,21 @@ from typing import Literal
 
 import numpy as np
 
+from symgeom.fitting.factor import Mask
 from symgeom.gradient import integrands
 from symgeom.gradient.base import ModelBase
+from symgeom.gradient.batch import Batch
 from symgeom.gradient.distribution import METRICS
 from symgeom.gradient.rows import Rows
-from symgeom.gradient.starts import guesses
-from symgeom.gradient.tangents import Indices, TangentsAt
+from symgeom.gradient.starts import Guesser, nonlinear_in, terms_of
+from symgeom.gradient.tangents import TangentsAt
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.quadrature import sobol_points
 
 _ROWS_FOR_STARTS = 256
 _SOBOL_POINTS = 2048
+_ROWS_PER_PARAMETER = 4
+_ROWS_COMPARED = 2**16
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,10 @@ class GradientLikelihood:
     def is_concave(self) -> bool:
         return self.model.tangents.is_convex
 
+    @property
+    def nonlinear(self) -> Mask:
+        return nonlinear_in(terms_of(self.model.split), len(self.model.params))
+
     def value_and_score(self, u: Array) -> tuple[float, Array]:
         means = self._mean(integrands.likelihood, u)
         return means[0], means[1:]
@@ -69,11 +77,41 @@ class GradientLikelihood:
         J = self._mean(integrands.g_metric, u, basis)
         if self.model.tangents.is_flat:
             return J
-        return J + basis.T @ self._mean(integrands.hessian_excess, u) @ basis
+        excess = basis.T @ self._mean(integrands.hessian_excess, u) @ basis
+        if not _is_selection(basis):
+            # The problem is ill-conditioned. Where the last bits of u decide the excess, leave it
+            # out: its mean under the model is 0.
+            beside = u + np.spacing(u) * np.random.default_rng(0).integers(-4, 5, len(u))
+            noise = excess - basis.T @ self._mean(integrands.hessian_excess, beside) @ basis
+            if np.abs(noise).max() > 1e-3:
+                return J
+        return J + excess
 
     def starts(self) -> Iterator[list[Array]]:
+        return self._guesser(0).batches()
+
+    def restarts(self, u: Array, seed: int) -> list[Array]:
+        return self._guesser(1 + seed).replacing_one_term(u)
+
+    def _guesser(self, seed: int) -> Guesser:
         sample = self.rows.subsample(max(_ROWS_FOR_STARTS, 8 * self.rows.m))
-        return guesses(self.model.tangents, sample)
+        return Guesser(self.model, sample, seed)
+
+    def degenerate(self, u: Array) -> Mask:
+        """Return the nonlinear parameters of the terms that act on few rows.
+
+        With sᵢ the size of G⁻¹Gₐ at the distinct rows, a parameter acts on (Σs)²/Σs² of them.
+        A term needs a few for each nonlinear parameter, or else a fifth of all rows.
+        """
+        found, nonlinear = np.zeros(len(u), dtype=bool), self.nonlinear
+        if nonlinear.any():
+            basis, rows = np.eye(len(u))[:, nonlinear], np.zeros(len(u))
+            sizes, squares = self.rows.sum(partial(_sizes_at_distinct, self.model, u, basis))
+            rows[nonlinear] = np.nan_to_num(sizes**2 / squares, posinf=0)
+            for term in terms_of(self.model.split):
+                needed = min(_ROWS_PER_PARAMETER * term.nonlinear.sum(), self.rows.n / 5)
+                found |= term.nonlinear & (rows < needed) & term.weight(u).any()
+        return found
 
     def subsample(self, size: int) -> "GradientLikelihood":
         return replace(self, rows=Rows(self.rows.subsample(size), self.model.variables))
@@ -85,5 +123,23 @@ class GradientLikelihood:
 def _total(
     integrand: integrands.Integrand, model: ModelBase, u: Array, basis: Array | None, points: Array
 ) -> Array:
-    only: Indices | None = None if basis is None else basis.argmax(axis=0)
+    only = basis.argmax(axis=0) if basis is not None and _is_selection(basis) else basis
     return integrands.total(integrand, TangentsAt(model.tangents, u, only), points)[0]
+
+
+def _is_selection(basis: Array) -> bool:
+    return bool(np.count_nonzero(basis) == basis.shape[1] == np.count_nonzero(basis == 1))
+
+
+def _sizes_at_distinct(model: ModelBase, u: Array, basis: Array, points: Array) -> Array:
+    """Sum `_hessian_sizes` with tied rows counted once in each block."""
+    blocks = np.split(points, range(_ROWS_COMPARED, len(points), _ROWS_COMPARED))
+    mix = np.random.default_rng(0).normal(size=points.shape[1])
+    distinct = (x[np.unique((x * mix).sum(axis=1), return_index=True)[1]] for x in blocks)
+    return np.sum([_total(_hessian_sizes, model, u, basis, x) for x in distinct], axis=0)
+
+
+def _hessian_sizes(batch: Batch, w: Array) -> Array:
+    """The norm of G⁻¹Gₐ, above its square."""
+    squares = np.square(batch.hessian_tangents()).sum(axis=(1, 2))
+    return np.stack([np.sqrt(squares) @ w, squares @ w])[np.newaxis]

@@ -1,6 +1,7 @@
 """The user's points and rows: arrays, DataFrames, and Dask arrays, which are summed by chunks."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ def require_finite(points: Array, variables: Sequence[sp.Symbol], first_row: int
 
 
 class Rows:
-    """A finite table of n rows and m columns, which is never copied or gathered whole."""
+    """A finite table of n rows and m columns, which is never gathered whole."""
 
     def __init__(self, table: Any, variables: Sequence[sp.Symbol]) -> None:
         self.m, self._is_lazy = (
@@ -86,6 +87,14 @@ class Rows:
     def sum(self, function: Callable[[Array], Array]) -> Array:
         """Return the sum of `function`, which must pickle, over the chunks of rows."""
         return np.sum(self._map(lambda rows, _: function(rows)), axis=0)
+
+    def less(self, centre: Array) -> "Rows":
+        """Return a copy with `centre` taken off each row."""
+        moved = copy(self)
+        moved._table, moved.low, moved.high = (
+            a - centre for a in (self._table, self.low, self.high)
+        )
+        return moved
 
     def subsample(self, size: int) -> Array:
         """Return the same random `size` rows on every call, or all if there are no more."""

@@ -12,15 +12,28 @@ from symgeom.fitting.factor import factor, semidefinite_root
 from symgeom.fitting.feasible import FeasibleSet
 from symgeom.fitting.inference import standard_errors, unidentified
 from symgeom.fitting.likelihood import Objective
+from symgeom.fitting.multistart import maximize
 from symgeom.fitting.scoring import Outcome, damped_scoring, plain_scoring
-from symgeom.fitting.starts import find_starts, maximize
+from symgeom.fitting.starts import find_starts
 from symgeom.numeric.newton import Bounds, secant_corrected
 
 seeds = st.integers(0, 10**6).map(np.random.default_rng)
 
 
+class Plain:
+    """A likelihood with no parts that could be placed anew or could degenerate."""
+
+    nonlinear = np.zeros(1, dtype=bool)
+
+    def restarts(self, u, seed):
+        return []
+
+    def degenerate(self, u):
+        return np.zeros(len(u), dtype=bool)
+
+
 @dataclass
-class Poisson:
+class Poisson(Plain):
     X: np.ndarray
     y: np.ndarray
     is_concave = True
@@ -48,7 +61,7 @@ class Poisson:
 
 
 @dataclass
-class Cauchy:
+class Cauchy(Plain):
     """A location model whose metric is its Hessian, which is negative away from the rows."""
 
     x: np.ndarray
@@ -97,7 +110,7 @@ def counts(n):
 def fitted(likelihood, feasible):
     objective = Objective(likelihood, np.zeros(len(feasible.bounds.side)))
     with np.errstate(all="ignore"):
-        run = maximize(objective, feasible, map(objective.at, find_starts(objective, feasible)))
+        run = maximize(objective, feasible, find_starts(objective, feasible), explore=True)
         return run, standard_errors(objective, run)
 
 
@@ -138,6 +151,23 @@ def test_an_indefinite_metric_still_leads_uphill():
     objective = Objective(Cauchy(x), np.zeros(1))
     run = damped_scoring(objective, FeasibleSet(unbounded(1)), objective.at(np.array([40.0])))
     assert run.last.u[0] == pytest.approx(stats.cauchy.fit(x, fscale=1)[0], abs=1e-3)
+
+
+def test_the_highest_of_several_maxima_is_found():
+    x = np.array([-20.0, -19, 0, 0.5, 1, 30])
+    run, _ = fitted(Cauchy(x), FeasibleSet(unbounded(1)))
+    grid = np.linspace(-30, 40, 70_001)
+    best = grid[np.log1p((x - grid[:, np.newaxis]) ** 2).sum(axis=1).argmin()]
+    assert run.last.u[0] == pytest.approx(best, abs=1e-3)
+
+
+def test_a_column_far_from_the_origin_keeps_its_slope_and_its_error():
+    data, line = counts(500), FeasibleSet(unbounded(3))
+    near, known = fitted(data, line)
+    far, errors = fitted(replace(data, X=data.X + np.array([0, 1e8, 0])), line)
+    assert far.converged
+    np.testing.assert_allclose(far.last.u[1:], near.last.u[1:], rtol=1e-6)
+    np.testing.assert_allclose(errors[1:], known[1:], rtol=1e-6)
 
 
 def test_a_saddle_is_left_or_reported():

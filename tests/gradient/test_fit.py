@@ -51,9 +51,7 @@ def test_ridges_beat_the_normal_and_bounds_agree_with_barriers():
     assert all(
         np.isnan(error) == (name in closed.at_boundary) for name, error in closed.stderr.items()
     )
-    assert free.distribution.model.admissible().condition.subs(
-        dict(zip(free.distribution.model.params, free.distribution.values, strict=True))
-    )
+    assert free.distribution.proof.startswith("proved")
 
 
 def test_the_g_metric_of_a_flat_model_is_the_hessian_of_its_likelihood():
