@@ -15,18 +15,22 @@ from symgeom.numeric.roots import Function
 LEVELS = range(3, 11)
 """The steps of the rule are 2^-level."""
 
+_HALVING_LEVEL, _MOST_HALVINGS, _MOST_INTERVALS = 6, 30, 2000
+_ROUGH = 1e-10  # a smaller relative error may be rounding, which halving cannot mend
 _MOST_PEAKS, _MOST_SCALES = 16, 3
 _LEAST_PROMINENCE = 1e-3
 _SCALES = 2.0 ** np.arange(-330, 331)
 _SECTIONS = np.linspace(0, 1, 33)
 
 
-def rule(low: Array, high: Array, level: int, reach: float = 6) -> tuple[Array, Array]:
+def rule(
+    low: Array, high: Array, level: int, reach: float = 6, scale: float = 1
+) -> tuple[Array, Array]:
     """Return the points (..., n, 2) of each interval, and the weights (2, ..., n) of two rules.
 
-    One end of an interval may be infinite. The second rule has half the points and stops sooner,
-    so the difference covers both kinds of error. With a `reach` of 6 the points come within 1e-275
-    widths of an end, and with 4.5 within 1e-61.
+    One end of an interval may be infinite, and its points then lie around `scale` from the other.
+    The second rule has half the points and stops sooner, so the difference covers both kinds of
+    error. With a `reach` of 6 the points come within 1e-275 widths of an end; with 4.5, 1e-61.
     """
     low, high = (end[..., None] for end in np.broadcast_arrays(low, high))
     steps = np.arange(-int(reach * 2**level), int(reach * 2**level) + 1)
@@ -35,38 +39,57 @@ def rule(low: Array, high: Array, level: int, reach: float = 6) -> tuple[Array, 
     width, share = high - low, 1 / (1 + np.exp(2 * np.abs(u)))
     is_finite = np.isfinite(width)
     is_from_high = np.where(is_finite, t > 0, np.isinf(low))
-    distance = np.where(is_finite, width * share, np.exp(u))
+    distance = np.where(is_finite, width * share, scale * np.exp(u))
     points = np.stack([np.where(is_from_high, high, low), distance * (1 - 2 * is_from_high)], -1)
     weights = distance * du * np.where(is_finite, 2 * (1 - share), 1)
     return points, np.stack([weights, weights * 2 * (steps % 2 == 0) * (np.abs(t) < reach - 0.2)])
 
 
+def typical_width(cuts: Array) -> float:
+    """Return the median distance between finite cuts, or 1 if there is none."""
+    gaps = np.diff(np.unique(cuts[np.isfinite(cuts)]))
+    return float(np.median(gaps)) if len(gaps) else 1.0
+
+
 def integrate(f: Function, cuts: Iterable[float], tolerance: float = 1e-13) -> tuple[float, float]:
     """Return the integral of f from the least cut to the greatest, and an estimate of its error.
 
-    `f` maps points of shape (..., 2) to values. It must be smooth between cuts, of which one is
-    finite. Each interval is refined until its error is within `tolerance` of the integral of |f|.
-    The caller judges the error, which is large if the integral diverges.
+    `f` maps points of shape (..., 2) to values. It should be smooth between cuts, of which one is
+    finite. Each interval is refined until its error is within `tolerance` of the integral of |f|,
+    and one that stays rough is halved. The caller judges the error, which is large if the integral
+    diverges.
     """
     edges = np.unique(list(cuts))
-    values, errors, sizes = np.zeros((3, len(edges) - 1))
-    left = np.arange(len(values))
-    for level in LEVELS[1:]:
-        points, weights = rule(edges[left], edges[left + 1], level)
-        with np.errstate(all="ignore"):
-            terms = f(points) * weights
-            # Towards an end a formula may be 0/0. What is lost there is judged by its neighbours.
-            is_lost = ~np.isfinite(terms[0])
-            is_lost[:, is_lost.shape[1] // 2] = False
-            terms[:, is_lost] = 0
-            magnitudes = np.abs(terms[0])
-            lost = ((magnitudes[:, 1:] + magnitudes[:, :-1]) * np.diff(is_lost)).sum(axis=1)
-            values[left], sizes[left] = terms[0].sum(axis=1), magnitudes.sum(axis=1)
-            errors[left] = np.abs(values[left] - terms[1].sum(axis=1)) + lost * 2**level
-            if not len(left := left[errors[left] > tolerance * sizes.sum()]):
-                break
+    table = np.vstack([edges[:-1], edges[1:], np.zeros((3, len(edges) - 1))])
+    left, scale = np.ones(len(edges) - 1, dtype=bool), typical_width(edges)
     with np.errstate(all="ignore"):
-        return float(values.sum()), float(errors.sum())
+        for level in LEVELS[1:]:
+            table[:, left] = _estimates(f, table[0, left], table[1, left], level, scale)
+            if not (left := table[3] > tolerance * table[4].sum()).any():
+                break
+        for _ in range(_MOST_HALVINGS):
+            low, high, _, errors, sizes = table
+            left = (errors > _ROUGH * sizes.sum() / len(errors)) & np.isfinite(high - low)
+            is_rough = errors.sum() > _ROUGH * sizes.sum()
+            if not (is_rough and left.any()) or len(errors) > _MOST_INTERVALS:
+                break
+            middle = (low[left] + high[left]) / 2
+            halves = np.append(low[left], middle), np.append(middle, high[left])
+            table = np.hstack([table[:, ~left], _estimates(f, *halves, _HALVING_LEVEL, scale)])
+        return float(table[2].sum()), float(table[3].sum())
+
+
+def _estimates(f: Function, low: Array, high: Array, level: int, scale: float) -> Array:
+    """Return five rows: the ends, the integrals of f, their errors, and the integrals of |f|."""
+    points, weights = rule(low, high, level, scale=scale)
+    terms = f(points) * weights
+    # Towards an end a formula may be 0/0. What is lost there is judged by its neighbours.
+    is_lost = ~np.isfinite(terms[0])
+    is_lost[:, is_lost.shape[1] // 2] = False
+    terms[:, is_lost] = 0
+    (fine, coarse), sizes = terms.sum(axis=-1), np.abs(terms[0])
+    lost = ((sizes[:, 1:] + sizes[:, :-1]) * np.diff(is_lost)).sum(axis=1) * 2**level
+    return np.stack([low, high, fine, np.abs(fine - coarse) + lost, sizes.sum(axis=1)])
 
 
 def peak_cuts(log_f: Function, grid: Array) -> set[float]:
