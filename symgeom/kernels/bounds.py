@@ -39,7 +39,7 @@ _SMALLEST_NORMAL = 2.0**-1022
 _LARGEST_DOUBT = 1 / 16
 _LARGEST_PRODUCT_POWER = 64
 _MOST_TERMS = 6
-_TRUSTED_ULPS = 64  # of another package's node, which vouches for its own stable form
+_TRUSTED_ULPS = 64  # of a root that computes itself, relative to its value plus its floor
 _ZERO, _ONE = sp.S.Zero, sp.S.One
 
 Form = dict[sp.Expr, float]
@@ -124,8 +124,11 @@ class Analysis:
             return self.of(expr.lowered())
         record = RECORDS.get(expr.func)
         if record is None and isinstance(expr, Composite):
-            value = self.step(expr.func, *expr.args)
-            return Bounded(value, _TRUSTED_ULPS)
+            if not hasattr(expr, "precise"):
+                return self.of(expr.lowered())
+            inputs, floor = list(map(self.of, expr.inputs)), self._named(expr.error_floor())
+            absolute = _added({floor: _TRUSTED_ULPS}, *map(self._error, inputs))
+            return self._made(self.step(expr.func, *expr.args), inputs, _TRUSTED_ULPS, absolute)
         if record and record.log_form and not (record.spelling or isinstance(expr, Composite)):
             return self.of(Scaled(*record.log_form(*expr.args)))
         args = list(map(self.of, expr.args))

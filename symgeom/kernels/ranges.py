@@ -74,7 +74,7 @@ class _Rewriter:
         if expr.is_Pow:
             return _power(*map(self.value, expr.args))
         if not (expr.is_Mul or expr.func in RECORDS):
-            return expr
+            return expr.in_range() if hasattr(expr, "in_range") else expr
         args = tuple(map(self.value, expr.args))
         return expr if args == expr.args else expr.func(*args)
 

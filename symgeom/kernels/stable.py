@@ -53,7 +53,7 @@ def stabilize(expr: sp.Basic) -> sp.Basic:
 
 
 def _descend(expr: sp.Basic) -> sp.Basic:
-    if isinstance(expr, sp.Sum | sp.Product | sp.Integral | sp.Derivative):
+    if isinstance(expr, sp.Sum | sp.Product | sp.Integral | sp.Derivative | sp.Lambda):
         return expr
     func = {sp.tanh: Tanh, sp.erfc: Erfc}.get(expr.func, expr.func)
     args = tuple(map(stabilize, expr.args))

@@ -3,24 +3,19 @@
 Weights have shape (K, n) or (K, 1), and each column of them adds up to 1.
 """
 
-from collections.abc import Iterator
 from functools import lru_cache
-from itertools import product
 
-import mpmath
 import numpy as np
 import sympy as sp
 
-from symgeom import kernels
 from symgeom.errors import ConvergenceError
-from symgeom.means.curves import SECONDS, Array, curve, precise, rounding, slope
+from symgeom.kernels.precise import precision
+from symgeom.means.curves import Curve, compiled, curve, precise, rounding, slope
 from symgeom.means.generator import Generator
-from symgeom.means.inversion import EPS, TINY, solve
-from symgeom.means.roots import root_of
-from symgeom.symbolic.timelimit import attempt
+from symgeom.means.inversion import EPS, MOST_BITS, TINY, equivalents, precise_mean, solve
+from symgeom.numeric.blocks import Array
 
 _TOLERANCE = 1e-13
-_BITS = (128, 512, 2048, 8192, 32768)
 
 
 def column_means(x: Array, w: Array, generator: Generator, refine: bool = True) -> Array:
@@ -69,11 +64,12 @@ def _general(
 ) -> Array:
     t, w = generator.t, np.broadcast_to(w, x.shape)
     means, doubts, left = low.copy(), np.full(len(low), np.inf), np.flatnonzero(low < high)
-    for h in _forms(generator):
+    increasing = generator.formula() * (1 if generator.increasing else -1)
+    for h in equivalents(increasing, t, generator.domain):
         values, weights, a, b = x[:, left], w[:, left], low[left], high[left]
         mean = solve(h, t, generator.domain, (weights * curve(h, t)(values)).sum(axis=0), a, b)
         # Where h overflows, cancels or flattens out, its rounding leaves the mean undetermined.
-        error = EPS * (weights * rounding(h, t)(values)).sum(axis=0) + TINY
+        error = EPS * (weights * curve(rounding(h, t), t)(values)).sum(axis=0) + TINY
         doubt = error / np.abs(curve(slope(h, t), t)(mean))
         means[left] = np.where(doubts[left] < np.fmin(doubt, np.inf), means[left], mean)
         doubts[left] = np.fmin(doubt, doubts[left])
@@ -81,50 +77,16 @@ def _general(
         if not len(left := left[~(doubt <= _TOLERANCE * size)]):
             break
     for i in left if refine else ():
-        means[i] = _precise_mean(x[:, i], w[:, i], generator)
+        means[i] = _precise_mean(x[:, i], w[:, i], increasing, generator)
     return means
 
 
-def _forms(generator: Generator) -> Iterator[sp.Expr]:
-    """Yield increasing generators of one mean: ±h, and then that less each of its finite limits."""
-    h = generator.formula() * (1 if generator.increasing else -1)
-    yield h
-    for end in (generator.domain.sup, generator.domain.inf):
-        if end.is_infinite and (form := _less_limit(h, generator.t, end)) is not None:
-            yield form
-
-
-@lru_cache(maxsize=128)
-def _less_limit(h: sp.Expr, t: sp.Symbol, end: sp.Expr) -> sp.Expr | None:
-    try:
-        level = attempt(SECONDS, lambda: sp.limit(h.doit(), t, end))
-    except (NotImplementedError, ValueError, TypeError, sp.PoleError):
-        return None
-    if level is None or not (level.is_comparable and level.is_finite):
-        return None
-    return sp.together(h.doit().replace(sp.tanh, lambda z: sp.tanh(z).rewrite(sp.exp)) - level)
-
-
-def _precise_mean(x: Array, w: Array, generator: Generator) -> float:
-    """Return one mean, at the first precision that tells it from its neighbours."""
-    for bits, h in product(_BITS, _forms(generator)):
-        f = precise(h, generator.t)
-        with mpmath.workprec(2 * bits):
-            closer = [f(value) for value in x]
-        with mpmath.workprec(bits):
-            values = [f(value) for value in x]
-            pairs = zip(values, closer, strict=True)
-            errors = [abs(a - b) + mpmath.ldexp(abs(b), -bits) for a, b in pairs]
-            noise = 2**16 * mpmath.fdot(w, errors)
-            low, high = mpmath.mpf(x.min()), mpmath.mpf(x.max())
-            if not values[x.argmax()] - values[x.argmin()] > noise / _TOLERANCE:
-                continue
-            root = root_of(f, mpmath.fdot(w, values) / mpmath.fsum(w), low, high, 55)
-            step = _TOLERANCE * (abs(root) or high - low) / 8
-            if f(min(root + step, high)) - f(max(root - step, low)) > noise:
-                return float(root)
+def _precise_mean(x: Array, w: Array, h: sp.Expr, generator: Generator) -> float:
+    pairs = list(zip(x.tolist(), w.tolist(), strict=True))
+    if not np.isnan(mean := float(precise_mean(h, generator.t, generator.domain, pairs, 55))):
+        return mean
     raise ConvergenceError(
-        f"{generator} is flat to {_BITS[-1]} bits between {x.min():g} and {x.max():g}, so their "
+        f"{generator} is flat to {MOST_BITS} bits between {x.min():g} and {x.max():g}, so their "
         "mean cannot be found. Rescale the values, or drop the generator's additive constant."
     )
 
@@ -140,15 +102,15 @@ def column_gradients(
         attained = w * (x == means)
         return attained / attained.sum(axis=0)
     kernel = _sensitivity(generator.family or generator.h, generator.t)
-    points = np.empty((*x.shape, 2))
-    points[..., 0], points[..., 1] = x, means
+    points = np.stack(np.broadcast_arrays(x, means, float(generator.order or 0)), axis=-1)
     with np.errstate(all="ignore"):
-        ratio = kernel(points, [float(generator.order or 0)])
+        ratio = kernel(points)
         if refine and generator.family is None:
-            f = precise(slope(generator.h, generator.t), generator.t)
+            derivative, t = slope(generator.h, generator.t), generator.t
             for k, i in np.argwhere(~np.isfinite(ratio)):
-                with mpmath.workdps(30):
-                    ratio[k, i] = f(x[k, i]) / (f(means[i]) or mpmath.nan)
+                with precision(128) as ctx:
+                    top, bottom = (precise(derivative, t, at, ctx) for at in (x[k, i], means[i]))
+                    ratio[k, i] = top / (bottom or ctx.nan)
         gradients = np.where(w > 0, w * np.where(x == means, 1.0, ratio), 0.0)
     if generator.family == "exponential":  # they add up to 1, which undoes the rounding of τ·mean
         gradients /= gradients.sum(axis=0)
@@ -156,7 +118,7 @@ def column_gradients(
 
 
 @lru_cache(maxsize=64)
-def _sensitivity(source: str | sp.Expr, t: sp.Symbol) -> kernels.Kernel:
+def _sensitivity(source: str | sp.Expr, t: sp.Symbol) -> Curve:
     """Compile ∂m/∂x per unit of weight, by implicit differentiation of Σ w (h(x) − h(m)) = 0."""
     x, m, order = (sp.Dummy(real=True) for _ in range(3))
     if isinstance(source, str):
@@ -168,4 +130,4 @@ def _sensitivity(source: str | sp.Expr, t: sp.Symbol) -> kernels.Kernel:
         ratio = sp.simplify(derivative.subs(t, moved) / derivative.subs(t, scale)).subs(u, contrast)
     else:
         ratio = slope(source, t).xreplace({t: x}) / slope(source, t).xreplace({t: m})
-    return kernels.compile(ratio, [x, m], [order], backend="numpy", guard=False)
+    return compiled(ratio, x, m, order)

@@ -1,41 +1,45 @@
 """Functions of one real variable: their values, domain and direction."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import Any
 
-import mpmath
 import numpy as np
 import sympy as sp
-from numpy.typing import ArrayLike, NDArray
-from scipy.optimize import brentq
+from numpy.typing import ArrayLike
 
 from symgeom import kernels
 from symgeom.errors import InputError
+from symgeom.kernels.precise import enclose, precision
+from symgeom.numeric.blocks import Array
+from symgeom.numeric.roots import search_grid, sign_changes
 from symgeom.symbolic.timelimit import attempt
 
-Array = NDArray[np.float64]
 Curve = Callable[[ArrayLike], Array]
 
 SECONDS = 3.0
 
-_OFFSETS = np.concatenate([np.geomspace(1e-9, 1e9, 6001), np.linspace(0.01, 100, 10000)])
 _ENDS_AT_ONE = (sp.asin, sp.acos, sp.atanh, sp.acosh, sp.erfinv)
 _ENDS_AT_ZERO = (sp.log, sp.sign, sp.Abs, sp.Heaviside, sp.gamma, sp.loggamma, sp.coth, sp.Ei)
+
+
+def compiled(expr: sp.Expr, *variables: sp.Symbol, guard: bool = False) -> Curve:
+    """Compile an expression for points of shape (..., len(variables))."""
+    kernel = kernels.compile(expr, variables, backend="numpy", guard=guard)
+
+    def values(points: ArrayLike) -> Array:
+        with np.errstate(all="ignore"):
+            return kernel(np.reshape(points, (-1, len(variables)))).reshape(np.shape(points)[:-1])
+
+    return values
 
 
 @lru_cache(maxsize=256)
 def curve(expr: sp.Expr, t: sp.Symbol) -> Curve:
     """Compile an expression to an elementwise function that is NaN where it is not real."""
-    kernel = kernels.compile(expr, [t], backend="numpy", guard=False)
-
-    def values(x: ArrayLike) -> Array:
-        points = np.asarray(x, dtype=float)
-        with np.errstate(all="ignore"):
-            return kernel(points.reshape(-1, 1)).reshape(points.shape)
-
-    return values
+    values = compiled(expr, t)
+    return lambda x: values(np.asarray(x, dtype=float)[..., None])
 
 
 @lru_cache(maxsize=256)
@@ -45,7 +49,7 @@ def slope(expr: sp.Expr, t: sp.Symbol) -> sp.Expr:
 
 
 @lru_cache(maxsize=256)
-def rounding(expr: sp.Expr, t: sp.Symbol) -> Curve:
+def rounding(expr: sp.Expr, t: sp.Symbol) -> sp.Expr:
     """Return the error of `curve` in units of roundoff, which grows where a sum cancels."""
     stable, u = kernels.stabilize(expr), sp.Dummy(real=True)
     size = partial(sp.Abs, evaluate=False)
@@ -54,35 +58,12 @@ def rounding(expr: sp.Expr, t: sp.Symbol) -> Curve:
         if node.has(t):
             gain = slope(stable.xreplace({node: u}), u).xreplace({u: node})
             error += size(gain) * sp.Add(*map(size, node.args))
-    return curve(error, t)
+    return error
 
 
-@lru_cache(maxsize=256)
-def precise(expr: sp.Expr, t: sp.Symbol) -> Callable[[mpmath.mpf], mpmath.mpf]:
-    """Compile an expression for mpmath, with NaN where it is not real."""
-    function = kernels.compile_precise(
-        expr.doit().replace(sp.erfcinv, lambda y: sp.erfinv(1 - y)), [t]
-    )
-
-    def value(x: mpmath.mpf) -> mpmath.mpf:
-        try:
-            result = mpmath.mpmathify(function(mpmath.mpf(x)))
-        except (ZeroDivisionError, ValueError, TypeError, OverflowError):
-            return mpmath.nan
-        return mpmath.nan if result.imag else result.real
-
-    return value
-
-
-def grid(domain: sp.Interval, centres: Iterable[float] = ()) -> Array:
-    """Return sorted points inside an interval, at every scale around its ends, 0 and `centres`."""
-    low, high = float(domain.inf), float(domain.sup)
-    marks, parts = {0.0, low, high, *centres}, [np.zeros(1)]
-    parts += [c + s * _OFFSETS for c in marks if np.isfinite(c) for s in (-1, 1)]
-    if np.isfinite(high - low):
-        parts.append(np.linspace(low, high, 2001))
-    points = np.unique(np.concatenate(parts))
-    return points[(low < points) & (points < high)]
+def precise(expr: sp.Expr, t: sp.Symbol, x: Any, ctx: Any) -> Any:
+    """Return the value at x in an mpmath context, or NaN where it is not real."""
+    return enclose(expr, {t: ctx.mpf(x)}, ctx).mid
 
 
 def samples(domain: sp.Interval) -> list[float]:
@@ -126,7 +107,7 @@ def _edges(expr: sp.Expr) -> Iterator[sp.Expr]:
         elif isinstance(node, sp.floor | sp.ceiling):
             yield sp.sin(sp.pi * node.args[0])
         elif isinstance(node, sp.Max | sp.Min):
-            yield from (a - b for a, b in pairwise(node.args))
+            yield from (a - b for a, b in combinations(node.args, 2))
         elif isinstance(node, sp.Rel):
             yield node.lhs - node.rhs
 
@@ -150,28 +131,19 @@ def _zeros(expr: sp.Expr, t: sp.Symbol) -> list[sp.Expr]:
     """Return all zeros where sympy lists them, and otherwise the sign changes nearest to 0."""
     if (zeros := _exact_zeros(expr, t, sp.S.Reals)) is not None:
         return zeros
-    roots = sign_changes(curve(expr, t), grid(sp.S.Reals))
+    roots = sign_changes(curve(expr, t), search_grid(-np.inf, np.inf))
     return [sp.nsimplify(root, [sp.pi], tolerance=1e-14) for root in roots]
-
-
-def sign_changes(f: Callable[[Any], Array], x: Array) -> list[float]:
-    """Return the sign changes of f among the points x; of many, the sixteen nearest to 0."""
-    with np.errstate(all="ignore"):
-        signs = np.sign(f(x))
-    keep = np.abs(signs) == 1
-    x, signs = x[keep], signs[keep]
-    changes = sorted(np.flatnonzero(np.diff(signs)), key=lambda i: abs(x[i]))[:16]
-    return [brentq(f, x[i], x[i + 1], xtol=1e-30, rtol=1e-15, disp=False) for i in changes]
 
 
 def pieces(h: sp.Expr, t: sp.Symbol, within: sp.Interval) -> list[sp.Interval]:
     """Return the largest intervals on which h is real and has no pole. A jump is refused."""
     cuts = [b for b in breakpoints(h, t) if within.inf < b < within.sup]
-    f = precise(h, t)
     found: list[sp.Interval] = []
     for low, high in pairwise([within.inf, *cuts, within.sup]):
-        with mpmath.workdps(60):
-            if not all(mpmath.isfinite(f(x)) for x in samples(sp.Interval(low, high))):
+        with precision(200) as ctx:
+            if not all(
+                ctx.isfinite(precise(h, t, x, ctx)) for x in samples(sp.Interval(low, high))
+            ):
                 continue
         if found and found[-1].sup == low and _joins(h, t, low):
             low = found.pop().inf
@@ -182,9 +154,8 @@ def pieces(h: sp.Expr, t: sp.Symbol, within: sp.Interval) -> list[sp.Interval]:
 
 def _joins(h: sp.Expr, t: sp.Symbol, point: sp.Expr) -> bool:
     """Say whether h is continuous at a point, as opposed to having a pole."""
-    f = precise(h, t)
-    with mpmath.workdps(150):
-        centre = mpmath.mpf(point.evalf(150))
+    with precision(500) as ctx:
+        f, centre = partial(precise, h, t, ctx=ctx), ctx.mpf(point.evalf(150))
         # A rounded breakpoint is only known to a double's precision.
         steps = (1e-7, 1e-13) if h.has(sp.Float, sp.tan, sp.cot) else (1e-30, 1e-60)
         (far_left, far_right), (left, right) = ([f(centre - d), f(centre + d)] for d in steps)
@@ -208,7 +179,9 @@ def direction(h: sp.Expr, t: sp.Symbol, domain: sp.Interval) -> tuple[bool, str]
     # A narrow feature sits where some a·t + b in the formula vanishes.
     lines = (part.as_poly(t) for part in h.atoms(sp.Add))
     centres = [-line.nth(0) / line.nth(1) for line in lines if line and line.degree() == 1]
-    x = grid(domain, map(float, [*centres, *(stationary or ())]))
+    turns = sorted(map(float, stationary or ()))
+    centres += [*turns, *((a + b) / 2 for a, b in pairwise(turns))]
+    x = search_grid(float(domain.inf), float(domain.sup), map(float, centres))
     rises, falls = (_witness(h, t, x, sign) for sign in (1, -1))
     remedy = "Give a domain on which it is strictly monotone, or declare the symbol positive."
     if rises is not None and falls is not None:
@@ -230,12 +203,11 @@ def _witness(h: sp.Expr, t: sp.Symbol, x: Array, sign: int) -> float | None:
     """Return a point where the slope has this sign at high precision, trying those near 1 first."""
     candidates = x[sign * curve(slope(h, t), t)(x) > 0]
     candidates = candidates[np.argsort(np.abs(candidates - 1))]
-    f = precise(h, t)
-    with mpmath.workdps(120):
-        for point in map(mpmath.mpf, candidates[:: max(1, len(candidates) // 12)]):
-            step = mpmath.mpf(10) ** -30
-            after, before = f(point + step), f(point - step)
-            if sign * (after - before) > abs(after) * mpmath.mpf(10) ** -110:
+    with precision(500) as ctx:
+        for point in [*candidates[:: max(1, len(candidates) // 24)], *candidates[-1:]]:
+            step = ctx.ldexp(abs(point) or 1, -100)
+            after, before = (enclose(h, {t: ctx.mpf(point) + d}, ctx) for d in (step, -step))
+            if sign * (after.mid - before.mid) > after.radius + before.radius:
                 return float(point)
     return None
 
@@ -243,11 +215,10 @@ def _witness(h: sp.Expr, t: sp.Symbol, x: Array, sign: int) -> float | None:
 def _flat_point(h: sp.Expr, t: sp.Symbol, domain: sp.Interval) -> float | None:
     """Return a point inside a stretch between breakpoints on which h is constant."""
     cuts = [b for b in breakpoints(h, t) if domain.inf < b < domain.sup]
-    f = precise(h, t)
-    with mpmath.workdps(400):
+    with precision(1300) as ctx:
         for low, high in pairwise([domain.inf, *cuts, domain.sup]) if cuts else ():
             points = samples(sp.Interval(low, high))
-            if f(points[0]) == f(points[-1]):
+            if precise(h, t, points[0], ctx) == precise(h, t, points[-1], ctx):
                 return points[1]
     return None
 

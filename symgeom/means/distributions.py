@@ -1,29 +1,32 @@
 """Probability vectors and densities on the line, behind one interface: charts and totals."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import sympy as sp
-from scipy.integrate import tanhsinh
-from scipy.optimize import minimize_scalar
 
 from symgeom.errors import ConvergenceError, InputError
-from symgeom.means.curves import SECONDS, Array, breakpoints, curve, grid, show, sign_changes
+from symgeom.kernels.offsets import at_offsets, linear_part
+from symgeom.means.curves import SECONDS, breakpoints, compiled, curve, show
 from symgeom.means.generator import Generator, as_interval
-from symgeom.numeric.blocks import as_floats
-from symgeom.symbolic.text import as_expression
+from symgeom.means.limits import right_limit
+from symgeom.numeric.blocks import Array, as_floats
+from symgeom.numeric.line_integrals import integrate, peak_cuts, rule
+from symgeom.numeric.roots import search_grid, sign_changes
+from symgeom.symbolic.text import as_expression, parse
 from symgeom.symbolic.timelimit import attempt
 
 Chart = Callable[[Any], Array]
-"""A function of the sample points: indices for vectors, and positions for densities."""
+"""A function of the sample points: indices for vectors, and (cut, offset) for densities."""
 
 _MASS_TOLERANCE = 1e-6
-_TOLERANCE = 1e-8
+_TOLERANCE, _NOISE = 1e-8, 1e-10
 _UNDERFLOW = -690.0
-_LOG = sp.Dummy("log_density", real=True)
+_X, _CUT, _OFFSET, _LOG = (sp.Dummy(real=True) for _ in range(4))
 
 
 class Estimate(float):
@@ -56,10 +59,14 @@ class Vectors:
         _check_inside(name, p, generator)
         values = curve(generator.formula(), generator.t)(p)
         if not p.all():
-            values = np.where(p > 0, values, _at_zero(generator))
+            values = np.where(p > 0, values, value_at_zero(generator))
         if (bad := ~np.isfinite(values) & (p > 0)).any():
             raise InputError(f"{generator} overflows at {p[bad][0]:g} in {name}. Use a milder one.")
         return values.__getitem__
+
+    def dominates(self, q: str, p: str) -> bool:
+        """Say whether q is positive wherever p is."""
+        return bool(self.vectors[q][self.vectors[p] > 0].all())
 
     def near(self, peaks: Chart) -> "Vectors":
         """Return these vectors: a sum misses no peak."""
@@ -103,12 +110,12 @@ def _check_inside(name: str, values: Array, generator: Generator) -> None:
 
 
 @lru_cache(maxsize=64)
-def _at_zero(generator: Generator) -> float:
+def value_at_zero(generator: Generator) -> float:
+    """Return h(0), or else its limit."""
     h, t = generator.formula(), generator.t
     if not np.isnan(value := curve(h, t)(0.0)):
         return float(value)
-    limit = attempt(SECONDS, lambda: sp.limit(h.doit(), t, 0, "+"))
-    if limit is None or not limit.is_comparable:
+    if (limit := right_limit(h.doit(), t)) is None:
         raise InputError(f"the limit of {generator} at 0 was not found. Avoid probabilities of 0.")
     return float(limit)
 
@@ -120,7 +127,7 @@ class Densities:
 
     def __init__(self, given: dict[str, Any], support: Any) -> None:
         self.support = as_interval(sp.S.Reals if support is None else support, "support")
-        formulas = {name: as_expression(value) for name, value in given.items()}
+        formulas = {name: _read(value) for name, value in given.items()}
         symbols = sorted(set().union(*(f.free_symbols for f in formulas.values())), key=str)
         if len(names := sorted({str(s) for s in symbols})) > 1:
             raise InputError(
@@ -131,27 +138,35 @@ class Densities:
         self.formulas = {
             name: f.xreplace(dict.fromkeys(symbols, self.variable)) for name, f in formulas.items()
         }
-        self._x = sp.Dummy("x", real=True)
-        self._real = {
-            name: f.xreplace({self.variable: self._x}) for name, f in self.formulas.items()
-        }
-        self._grid = grid(self.support)
-        self._cuts = {float(self.support.inf), float(self.support.sup)}
+        self._real = {name: f.xreplace({self.variable: _X}) for name, f in self.formulas.items()}
+        low, high = float(self.support.inf), float(self.support.sup)
+        kinks = (b for f in self._real.values() for b in breakpoints(f, _X) if b in self.support)
+        self._breakpoints = frozenset({low, high, *map(float, kinks)})
+        self._cuts, self._guard = set(self._breakpoints), False
         for density in self._real.values():
-            self._cuts |= {float(b) for b in breakpoints(density, self._x) if b in self.support}
             # A narrow part of a mixture can hide between the grid's points, but not its logarithm.
             for part in sp.Add.make_args(sp.expand_mul(density, deep=False)):
-                self._cuts |= self._around_peaks(curve(_log(part), self._x))
+                grid = search_grid(low, high, _centres(part))
+                self._cuts |= peak_cuts(_of_positions(self._compiled(_log(part))), grid)
+        self._cuts |= {0.0} if len(self._cuts) == 2 and np.isinf([low, high]).all() else set()
+        nodes = _nodes(self._cuts).sum(axis=-1).ravel()
+        self._grid = np.union1d(search_grid(low, high), nodes[(low < nodes) & (nodes < high)])
         for name in given:
             self._check_mass(name)
 
     def _check_mass(self, name: str) -> None:
-        density = curve(self._real[name], self._x)
+        density = _of_positions(self._compiled(self._real[name]))
         if (negative := density(self._grid) < -1e-12).any():
             x = self._grid[negative][np.argmin(np.abs(np.abs(self._grid[negative]) - 1))]
             raise InputError(f"{name} is negative at {x:.6g}. Give its support, or correct it.")
+
+        def values(x: Array) -> Array:
+            return np.exp(self._log_density(name, x))
+
+        # A formula that cancels, as 1 − x² does beside a pole at 1, needs more digits.
+        self._guard |= not integrate(values, self._cuts)[1] < _NOISE
         try:
-            mass = float(self.total(lambda x: np.exp(self._log_density(name, x))))
+            mass = float(self.total(values))
         except ConvergenceError as error:
             raise InputError(f"the mass of {name} was not found: {error}") from None
         if not abs(mass - 1) <= _MASS_TOLERANCE:
@@ -160,51 +175,57 @@ class Densities:
                 "Normalise it, or give its support."
             )
 
+    def _compiled(self, expr: sp.Expr) -> Chart:
+        return _chart(expr, self._breakpoints, self._guard)
+
     def _log_density(self, name: str, x: Array) -> Array:
         density = self._real[name]
-        logs = curve(_log(density), self._x)(x)
+        logs = self._compiled(_log(density))(x)
         if np.isnan(logs).any():
             with np.errstate(all="ignore"):
-                logs = np.where(np.isnan(logs), np.log(curve(density, self._x)(x)), logs)
+                logs = np.where(np.isnan(logs), np.log(self._compiled(density)(x)), logs)
         return logs
 
     def chart(self, name: str, generator: Generator) -> Chart:
         """Return h of a density, which holds its digits where the density itself underflows."""
         h, tail = curve(generator.formula(), generator.t), _tail(generator)
         with np.errstate(over="ignore"):
-            seen = np.exp(self._log_density(name, self._grid))
+            seen = np.exp(_of_positions(partial(self._log_density, name))(self._grid))
         _check_inside(name, seen[np.isfinite(seen)], generator)
 
         def values(x: Array) -> Array:
             logs = self._log_density(name, x)
-            small = np.where(logs == -np.inf, _at_zero(generator), tail(logs))
+            small = np.where(logs == -np.inf, value_at_zero(generator), tail(logs))
             with np.errstate(over="ignore"):
                 return np.where(logs < _UNDERFLOW, small, h(np.exp(logs)))
 
         return values
 
+    def dominates(self, q: str, p: str) -> bool:
+        """Say whether q is positive wherever p is. A stretch of zeros begins at a breakpoint."""
+        edges = np.array([b for b in self._breakpoints if self.support.inf < b < self.support.sup])
+        steps = np.spacing(np.abs(edges) + 1e-9) * [[-4], [4]]
+        beside = np.stack(np.broadcast_arrays(edges, steps), axis=-1)
+        vanishes = self._log_density(q, beside) == -np.inf
+        return not (vanishes & (self._log_density(p, beside) > -np.inf)).any()
+
     def near(self, peaks: Chart) -> "Densities":
         """Return these densities, with a quadrature that also resolves the maxima of `peaks`."""
         refined = copy(self)
-        refined._cuts = self._cuts | self._around_peaks(peaks)
+        refined._cuts = self._cuts | peak_cuts(_of_positions(peaks), self._grid)
         return refined
 
     def split(self, edge: Chart) -> "Densities":
         """Return these densities, with a quadrature that is cut where `edge` changes sign."""
         refined = copy(self)
-        refined._cuts = self._cuts | set(sign_changes(edge, self._grid))
+        refined._cuts = self._cuts | set(sign_changes(_of_positions(edge), self._grid))
         return refined
 
     def total(self, f: Chart) -> Estimate:
         """Return the integral of f, which must have its mass where the densities do."""
-        cuts = np.array(sorted(self._cuts))
-        with np.errstate(all="ignore"):
-            # The quadrature takes any infinity for a singular end, and would pass over it.
-            probes = f(self._grid[~np.isin(self._grid, cuts)])
-            if (probes == np.inf).sum() > 1:
-                return Estimate(np.inf)
-            result = tanhsinh(f, cuts[:-1], cuts[1:], atol=1e-15, rtol=1e-13, minlevel=4)
-        estimate = Estimate(result.integral.sum(), result.error.sum())
+        estimate = Estimate(*integrate(f, self._cuts))
+        if estimate == np.inf:
+            return Estimate(np.inf)
         if not estimate.error <= _TOLERANCE * max(1.0, abs(estimate)):
             raise ConvergenceError(
                 f"an integral over {show(self.support)} came to {estimate:.6g} ± "
@@ -213,30 +234,34 @@ class Densities:
             )
         return estimate
 
-    def _around_peaks(self, f: Chart) -> set[float]:
-        """Return the highest local maxima of f, and points at every scale on which it falls off."""
-        x, cuts = self._grid, set()
-        with np.errstate(all="ignore"):
-            y = f(x)
-            tops = 1 + np.flatnonzero((y[1:-1] > y[:-2]) & (y[1:-1] >= y[2:]))
-            centres: list[float] = []
-            for i in sorted(tops, key=lambda i: -y[i])[:8]:
-                if all(abs(x[i] - c) > 1e-3 for c in centres):
-                    found = minimize_scalar(
-                        lambda d, i=i: -float(f(np.asarray(x[i] + d))),
-                        bounds=(x[i - 1] - x[i], x[i + 1] - x[i]),
-                        options={"xatol": 1e-12},
-                    )
-                    centres.append(float(x[i] + found.x))
-            centres += [float(x[i]) for i in (0, -1) if y[i] == np.nanmax(y, initial=-np.inf)]
-            steps = np.geomspace(1e-8, 1e12, 21)
-            for centre in centres:
-                ladder = np.concatenate([[centre], centre - steps, centre + steps])
-                heights = f(ladder)
-                drop = heights[0] - heights
-                cuts |= set(ladder[(drop > 0.02) & (drop < 500)])
-                cuts |= set() if centre in (x[0], x[-1]) else {centre}
-        return {float(c) for c in cuts if x[0] < c < x[-1]}
+
+def _read(value: Any) -> sp.Expr:
+    """Keep the decimals of a text exact, since rounding (x - 1.7e9)/0.001 would move a peak."""
+    if isinstance(value, str):
+        with suppress(InputError):  # gamma(2000.0) is too large to be exact
+            return parse(value, exact=True)
+    return as_expression(value)
+
+
+@lru_cache(maxsize=256)
+def _chart(expr: sp.Expr, breaks: frozenset[float], guard: bool) -> Chart:
+    return compiled(at_offsets(expr, _X, _CUT, _OFFSET, breaks), _CUT, _OFFSET, guard=guard)
+
+
+def _of_positions(f: Chart) -> Chart:
+    """Return a chart as a function of plain positions."""
+    return lambda x: f(np.stack([x, np.zeros_like(x)], axis=-1))
+
+
+def _nodes(cuts: set[float]) -> Array:
+    edges = np.array(sorted(cuts))
+    return rule(edges[:-1], edges[1:], level=4, reach=3)[0]
+
+
+def _centres(density: sp.Expr) -> list[float]:
+    """Return the roots of each a·x + b, about which a density may be concentrated."""
+    parts = filter(None, (linear_part(node, _X) for node in density.atoms(sp.Add)))
+    return [float(-b / a) for a, b, _ in parts if (b / a).is_real]
 
 
 @lru_cache(maxsize=64)
@@ -261,5 +286,7 @@ def _tail(generator: Generator) -> Chart:
         return curve(sp.expand_log(expr.subs(t, sp.exp(_LOG))), _LOG)
 
     if not np.isfinite(in_logs(h)(-5000.0)) and generator.family is None:
-        h = attempt(SECONDS, lambda: h.doit().as_leading_term(t, cdir=1)) or h
+        leading = in_logs(attempt(SECONDS, lambda: h.doit().as_leading_term(t, cdir=1)) or h)
+        if np.isclose(leading(_UNDERFLOW), in_logs(h)(_UNDERFLOW), rtol=1e-10, atol=0):
+            return leading
     return in_logs(h)

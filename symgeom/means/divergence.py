@@ -10,13 +10,23 @@ import numpy as np
 import sympy as sp
 
 from symgeom.errors import InputError
-from symgeom.means.distributions import Chart, Densities, Estimate, Vectors, check_lengths
+from symgeom.means.distributions import (
+    Chart,
+    Densities,
+    Estimate,
+    Vectors,
+    check_lengths,
+    value_at_zero,
+)
 from symgeom.means.generator import Generator, as_generator, numeric_generator
+from symgeom.means.limits import right_limit
 from symgeom.means.mean import as_expressions, is_symbolic
+from symgeom.symbolic.timelimit import precision_kept
 
 Space = Vectors | Densities
 
 
+@precision_kept()
 def escort(p: Any, generator: Generator | sp.Expr | str, support: Any = None) -> Any:
     """Return the escort of a distribution: 1/h′(p), normalised. Under ``log(t)`` it is p itself.
 
@@ -42,6 +52,7 @@ def escort(p: Any, generator: Generator | sp.Expr | str, support: Any = None) ->
     return unnormalized_escort(space.formulas["p"], generator) / sp.Float(total)
 
 
+@precision_kept()
 def generalized_kl(
     p: Any, q: Any, generator: Generator | sp.Expr | str, support: Any = None
 ) -> Any:
@@ -75,6 +86,7 @@ def generalized_kl(
     return _divergence(space_of({"p": p, "q": q}, generator, support), "p", "q", generator)
 
 
+@precision_kept()
 def pythagorean_gap(
     p: Any, q: Any, r: Any, generator: Generator | sp.Expr | str, support: Any = None
 ) -> Any:
@@ -169,6 +181,8 @@ def escort_of(space: Space, name: str, generator: Generator) -> tuple[Chart, Est
 def _divergence(space: Space, p: str, q: str, generator: Generator) -> Estimate:
     weight, total = escort_of(space, p, generator)
     first, second = space.chart(p, generator), space.chart(q, generator)
+    if not space.dominates(q, p) and value_at_zero(generator) == -np.inf:
+        return Estimate(np.inf)
 
     def term(x: Any) -> Any:
         w, a = weight(x), first(x)
@@ -193,7 +207,12 @@ def _exact_divergence(p: list[sp.Expr], q: list[sp.Expr], generator: Generator) 
 
 
 def _at(expr: sp.Expr, generator: Generator, x: sp.Expr) -> sp.Expr:
-    if x.is_zero:
-        return sp.limit(expr, generator.t, 0, "+")
-    generator.check_symbolic(x)
-    return expr.subs(generator.t, x)
+    if not x.is_zero:
+        generator.check_symbolic(x)
+        return expr.subs(generator.t, x)
+    if (limit := right_limit(expr, generator.t)) is None:
+        raise InputError(
+            f"the limit of {expr} at {generator.t} = 0 was not found. Avoid probabilities of 0, "
+            "or give the generator's parameters values."
+        )
+    return limit

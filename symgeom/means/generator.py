@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 from symgeom.errors import InputError
 from symgeom.kernels.functions import Expm1
 from symgeom.means import curves, inversion
-from symgeom.means.curves import Array, show
+from symgeom.means.curves import show
 from symgeom.means.roots import Inverse
-from symgeom.numeric.blocks import as_floats
+from symgeom.numeric.blocks import Array, as_floats
 from symgeom.symbolic.display import latex
 from symgeom.symbolic.text import as_expression
+from symgeom.symbolic.timelimit import precision_kept
 
 POSITIVE = sp.Interval.open(0, sp.oo)
 NONNEGATIVE = sp.Interval(0, sp.oo)
@@ -69,6 +70,7 @@ class Generator:
     family: str | None
     order: sp.Expr | None
 
+    @precision_kept()
     def __init__(self, h: Any, t: sp.Symbol | str | None = None, domain: Any = None) -> None:
         formula = as_expression(h, [] if t is None else [t])
         if not isinstance(formula, sp.Expr) or formula.is_Matrix:
@@ -129,6 +131,7 @@ class Generator:
         """The formula of h⁻¹, or None where sympy finds none."""
         return inversion.closed_form(self.formula(), self.t, self.domain)
 
+    @precision_kept()
     def subs(self, values: Mapping[Any, Any]) -> "Generator":
         """Return the generator with parameters, given as symbols or names, replaced by values.
 
@@ -148,6 +151,7 @@ class Generator:
             raise InputError(f"at {changes}, {self} becomes {h}. Choose other values.")
         return Generator.__new__(Generator)._set(*_analyse(h, self.t, self.domain, False))
 
+    @precision_kept()
     def __call__(self, x: Any) -> Any:
         """Return h(x): sympy for a sympy value, floats of the same shape for an array."""
         if isinstance(x, sp.Basic) or self.params:
@@ -156,13 +160,16 @@ class Generator:
             return self.formula().subs(self.t, x)
         return scalar_or_array(curves.curve(self.formula(), self.t)(self.check(x)))
 
+    @precision_kept()
     def inverse(self, y: Any) -> Any:
         """Return h⁻¹(y): sympy for a sympy value, floats of the same shape for an array.
 
         Without a formula, the sympy result is a folded root that differentiates and evaluates.
         """
         if isinstance(y, sp.Basic) or self.params:
-            return self.root(as_expression(y), self.domain.inf, self.domain.sup).plain()
+            h = sp.Lambda(self.t, self.formula())
+            direction = self.direction(*map(sp.Rational, curves.samples(self.domain)[1:3]))
+            return Inverse(as_expression(y), h, direction, self.domain).plain()
         target = as_floats(y, "the values")
         x = self.solve(target, float(self.domain.inf), float(self.domain.sup))
         missed = ~self.contains(x) | (np.abs(x) >= inversion.HUGE)
@@ -178,12 +185,12 @@ class Generator:
         sign = 1 if self.increasing else -1
         return inversion.solve(sign * self.formula(), self.t, self.domain, sign * y, low, high)
 
-    def root(self, y: sp.Expr, low: sp.Expr, high: sp.Expr) -> sp.Expr:
-        """Return, folded, the x with h(x) = y, which is known to lie between `low` and `high`."""
-        h = sp.Lambda(self.t, self.formula())
-        a, b = (sp.Rational(x) for x in curves.samples(self.domain)[1:3])
-        direction = sp.sign(h(b) - h(a)) if self.params else 1 if self.increasing else -1
-        return Inverse(y, h, direction, low, high, self.domain)
+    def direction(self, a: sp.Expr, b: sp.Expr) -> sp.Expr:
+        """Return the sign of h′. With parameters it is read from two points a < b of the domain."""
+        if not self.params:
+            return sp.S(1 if self.increasing else -1)
+        low, high = (self.formula().xreplace({self.t: x}) for x in (a, b))
+        return sp.sign(high - low, evaluate=False)
 
     def formula(self) -> sp.Expr:
         """Return h, or refuse the two limits that have none."""
@@ -313,6 +320,8 @@ def _analyse(h: sp.Expr, t: sp.Symbol, bounds: sp.Interval, whole: bool) -> tupl
     family, order, scale = _family(h, t)
     if h.free_symbols != {t}:
         domain = bounds & POSITIVE if family == "power" else bounds
+        for part in () if whole or family else _fixed_parts(h, t):
+            domain = _preferred(curves.pieces(part, t, domain) or [domain])
         return h, t, domain, None, "assumed", family, order
     if family == "exponential":
         return h, t, bounds, bool(scale > 0), "proved", family, order
@@ -323,10 +332,25 @@ def _analyse(h: sp.Expr, t: sp.Symbol, bounds: sp.Interval, whole: bool) -> tupl
             f"the generator {h} is not real and finite throughout {show(bounds)}, but on {where}. "
             "Give a domain on which it is."
         )
-    domain = next((piece for piece in found if piece.sup > 0), found[-1])
+    domain = _preferred(found)
     if family == "power" and domain.inf >= 0:
         return h, t, domain, bool(scale > 0), "proved", family, order
     return h, t, domain, *curves.direction(h, t, domain), None, None
+
+
+def _preferred(pieces: list[sp.Interval]) -> sp.Interval:
+    return next((piece for piece in pieces if piece.sup > 0), pieces[-1])
+
+
+def _fixed_parts(h: sp.Expr, t: sp.Symbol) -> list[sp.Expr]:
+    """Return the parts of h that restrict t whatever the parameters are, such as log(t)."""
+    if not h.has(t) or isinstance(h, sp.Piecewise):
+        return []
+    if h.free_symbols == {t}:
+        return [] if h.is_polynomial(t) or h.has(sp.sign, sp.Heaviside, sp.floor) else [h]
+    if h.is_Pow and h.base.free_symbols == {t} and not h.exp.is_integer:
+        return [sp.log(h.base)]
+    return [part for arg in h.args for part in _fixed_parts(arg, t)]
 
 
 def _family(h: sp.Expr, t: sp.Symbol) -> tuple[str | None, Any, Any]:

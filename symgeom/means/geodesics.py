@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from scipy.optimize import brentq
 
 from symgeom.errors import ConvergenceError, InputError
 from symgeom.means.curves import curve
@@ -22,9 +21,12 @@ from symgeom.means.divergence import (
 from symgeom.means.generator import Generator, as_generator
 from symgeom.means.inversion import EPS, TINY
 from symgeom.numeric.blocks import as_floats
+from symgeom.numeric.roots import monotone_root
 from symgeom.symbolic.text import as_expression
+from symgeom.symbolic.timelimit import precision_kept
 
 
+@precision_kept()
 def generalized_geodesic(
     q: Any, r: Any, t: Any, generator: Generator | sp.Expr | str, support: Any = None
 ) -> Any:
@@ -70,6 +72,7 @@ def generalized_geodesic(
     return _density((1 - share) * a + share * b - sp.Float(kappa), generator)
 
 
+@precision_kept()
 def geodesic_normalizer(
     q: Any, r: Any, t: Any, generator: Generator | sp.Expr | str, support: Any = None
 ) -> Any:
@@ -95,6 +98,7 @@ def geodesic_normalizer(
     return np.reshape(roots, positions.shape) if positions.ndim else roots[0]
 
 
+@precision_kept()
 def escort_geodesic(
     p: Any, q: Any, t: Any, generator: Generator | sp.Expr | str, support: Any = None
 ) -> Any:
@@ -206,7 +210,8 @@ def _normalizer(space: Space, chord: Chart, generator: Generator) -> Estimate:
         while excess(far) * excess(0.0) > 0 and abs(far) < 1e300:
             near, far = far, far * max(4.0, abs(far) ** 0.25)
         if excess(far) * excess(0.0) <= 0:
-            shift = brentq(excess, near, far, xtol=1e-17, rtol=4 * EPS, maxiter=200, disp=False)
+            bracket = sorted([near, far])
+            shift = float(monotone_root(np.vectorize(excess), 0, *bracket, -1, 2 * EPS))
     doubt = abs(mass(shift) - 1) + mass(shift).error
     if not doubt < 1e-8:
         raise ConvergenceError(

@@ -1,21 +1,30 @@
-"""The inverse of a monotone function: by formula where sympy has one, by bisection elsewhere."""
+"""The inverse of a monotone function: by formula where sympy has one, by a search elsewhere."""
 
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
-import mpmath
 import numpy as np
 import sympy as sp
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from symgeom.errors import InputError
-from symgeom.means.curves import SECONDS, Array, Curve, curve, precise, samples, slope
+from symgeom.kernels import stabilize
+from symgeom.kernels.precise import Ball, enclose, precision
+from symgeom.means.curves import SECONDS, curve, precise, samples, slope
+from symgeom.means.limits import sympy_limit
+from symgeom.numeric.blocks import Array
+from symgeom.numeric.roots import monotone_root
 from symgeom.symbolic.timelimit import attempt
 
 EPS = float(np.finfo(float).eps)
 HUGE = float(np.finfo(float).max)
 TINY = float(np.finfo(float).tiny)
 
+MOST_BITS = 32768
+
 _Y = sp.Dummy("y", real=True)
+_RANGE = 4000  # of the binary exponent of a root that is found in many digits
 
 
 @lru_cache(maxsize=256)
@@ -48,15 +57,40 @@ def closed_form(h: sp.Expr, t: sp.Symbol, domain: sp.Interval) -> sp.Lambda | No
 
 def _undoes(root: sp.Expr, h: sp.Expr, t: sp.Symbol, domain: sp.Interval) -> bool:
     try:
-        forward, back = precise(h, t), precise(root, _Y)
         curve(root, _Y)
     except InputError:
         return False
     points = samples(domain)
     # Two branches may meet far from the middle of the domain.
     points += [x for x in (-11.3, 11.3) if x in domain]
-    with mpmath.workdps(150):
-        return all(abs(back(forward(x)) - x) <= 1e-12 * (1 + abs(x)) for x in points)
+    with precision(500) as ctx:
+        images = ((x, precise(root, _Y, precise(h, t, x, ctx), ctx)) for x in points)
+        return all(abs(image - x) <= 1e-12 * (1 + abs(x)) for x, image in images)
+
+
+def centred(h: sp.Expr, t: sp.Symbol, domain: sp.Interval) -> sp.Expr:
+    """Return h − h(0), which keeps the digits of values near 0, or h if that has no value."""
+    level = h.doit().subs(t, 0) if 0 in domain else sp.nan
+    return h if level.has(sp.nan, sp.zoo, sp.oo, -sp.oo) or level == 0 else h - level
+
+
+def equivalents(h: sp.Expr, t: sp.Symbol, domain: sp.Interval) -> Iterator[sp.Expr]:
+    """Yield generators of one mean: h, `centred`, and h less each finite limit at infinity."""
+    yield h
+    if (form := centred(h, t, domain)) != h:
+        yield form
+    for end in (domain.sup, domain.inf) if h.free_symbols == {t} else ():
+        if end.is_infinite and (form := _less_limit(h, t, end)) is not None:
+            yield form
+
+
+@lru_cache(maxsize=128)
+def _less_limit(h: sp.Expr, t: sp.Symbol, end: sp.Expr) -> sp.Expr | None:
+    # The limit needs no check, since subtracting any constant leaves the mean as it is.
+    level = sympy_limit(h.doit(), t, end)
+    if level is None or not (level.is_comparable and level.is_finite):
+        return None
+    return sp.together(h.doit().replace(sp.tanh, lambda z: sp.tanh(z).rewrite(sp.exp)) - level)
 
 
 def solve(
@@ -74,23 +108,77 @@ def solve(
         is_beyond = ((x == low) & (excess >= 0)) | ((x == high) & (excess <= 0))
         unsolved = ~(is_beyond | (np.isfinite(excess) & (np.abs(excess) <= rounding)))
     if unsolved.any():
-        x[unsolved] = _bisect(f, y[unsolved], low[unsolved], high[unsolved])
+
+        def defined(points: Array) -> Array:  # NaN is overflow, far out
+            values = f(points)
+            return np.where(np.isnan(values), np.where(points < 1, -np.inf, np.inf), values)
+
+        x[unsolved] = monotone_root(defined, y[unsolved], low[unsolved], high[unsolved])
     return x
 
 
-def _bisect(f: Curve, y: Array, low: Array, high: Array) -> Array:
-    """Bisect on the rank of the doubles, which ends within 64 steps at any scale."""
-    a, b = _reflect(low.view(np.int64)), _reflect(high.view(np.int64))
-    while (a + 1 < b).any():
-        middle = (a >> 1) + (b >> 1) + (a & b & 1)
-        x = _reflect(middle).view(float)
-        value = f(x)
-        below = np.where(np.isnan(value), x < 1, value < y)  # NaN is overflow, far out
-        a, b = np.where(below, middle, a), np.where(below, b, middle)
-    left, right = _reflect(a).view(float), _reflect(b).view(float)
-    return np.where(f(left) >= y, left, right)
+def precise_mean(
+    h: sp.Expr,
+    t: sp.Symbol,
+    domain: sp.Interval,
+    pairs: Sequence[tuple[Any, Any]],
+    bits: int,
+    params: Mapping[sp.Symbol, Any] | None = None,
+) -> Any:
+    """Return the mean of exact (value, weight) pairs to `bits` bits, for an increasing h.
+
+    It is NaN if there is none, or if `MOST_BITS` do not determine it.
+    """
+    forms = list(map(stabilize, equivalents(h, t, domain)))
+    values = [x for x, w in pairs if w]
+    for working in (max(128, 2 * bits) * 4**k for k in range(5)):
+        with precision(min(working, max(MOST_BITS, 2 * bits))) as ctx:
+            weights = [ctx.mpf(w) for _, w in pairs if w]
+            if not all(weight > 0 for weight in weights):
+                return ctx.nan
+            total, low, high = ctx.fsum(weights), ctx.mpf(min(values)), ctx.mpf(max(values))
+            for form in forms:
+
+                def f(x: Any, form: sp.Expr = form, ctx: Any = ctx) -> Ball:
+                    return enclose(form, {**(params or {}), t: ctx.mpf(x)}, ctx)
+
+                balls = list(map(f, values))
+                if any(not (ctx.isfinite(mid) or radius) for mid, radius in balls):
+                    return ctx.nan
+                errors = [radius + 4 * ctx.eps * abs(mid) for mid, radius in balls]
+                mid, radius = (
+                    ctx.fdot(weights, v) / total for v in ([b.mid for b in balls], errors)
+                )
+                if not f(high).mid - f(low).mid > ctx.ldexp(radius, bits):
+                    continue
+                root = precise_root(f, Ball(mid, radius), low, high, bits, ctx)
+                if not ctx.isnan(root):
+                    return root
+    return ctx.nan
 
 
-def _reflect(bits: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Map the bits of a double to its rank among the doubles, and back."""
-    return np.where(bits < 0, np.iinfo(np.int64).min - bits, bits)
+def precise_root(
+    f: Callable[[Any], Ball], y: Ball, low: Any, high: Any, bits: int, ctx: Any
+) -> Any:
+    """Return the x with f(x) = y to `bits` bits for an increasing f, or NaN if in doubt."""
+    unit = ctx.ldexp(1, -_RANGE)
+    low, high = max(low, -1 / unit), min(high, 1 / unit)
+
+    def side(x: Any) -> int:
+        mid, radius = f(x)
+        return 0 if not abs(mid - y.mid) > radius + y.radius else 1 if mid > y.mid else -1
+
+    # Below every double, a root counts as 0: no precision gives it a relative error.
+    floor = ctx.ldexp(min(1, max(-low, high)), -1100)
+    a, b = ctx.asinh(low / unit), ctx.asinh(high / unit)
+    while ctx.ldexp(b - a, bits + 3) > 1:
+        x = unit * ctx.sinh(middle := (a + b) / 2)
+        value = f(x).mid
+        if value == y.mid:
+            a = b = middle
+        a, b = (middle, b) if (x < 1 if ctx.isnan(value) else value < y.mid) else (a, middle)
+    root = min(max(unit * ctx.sinh((a + b) / 2), low), high)
+    step = ctx.ldexp(abs(root), -bits) + floor
+    is_above = side(root - step) < 0 if root - step > low else side(low) <= 0
+    is_below = side(root + step) > 0 if root + step < high else side(high) >= 0
+    return ctx.nan if not (is_above and is_below) else root if abs(root) > floor else ctx.zero

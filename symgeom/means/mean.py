@@ -8,15 +8,17 @@ import sympy as sp
 
 from symgeom.errors import InputError
 from symgeom.means.arrays import column_gradients, column_means
-from symgeom.means.curves import Array
 from symgeom.means.generator import Generator, as_generator, numeric_generator, scalar_or_array
 from symgeom.means.nodes import ExponentialMean, PowerMean
-from symgeom.numeric.blocks import as_floats
+from symgeom.means.roots import ImplicitMean
+from symgeom.numeric.blocks import Array, as_floats
 from symgeom.symbolic.text import as_expression
+from symgeom.symbolic.timelimit import precision_kept
 
 _SYMPY = (sp.Basic, sp.MatrixBase, sp.NDimArray)
 
 
+@precision_kept()
 def generalized_mean(
     values: Any, generator: Generator | sp.Expr | str, weights: Any = None, axis: int | None = -1
 ) -> Any:
@@ -61,6 +63,7 @@ def generalized_mean(
     return scalar_or_array(column_means(x, w, generator).reshape(shape))
 
 
+@precision_kept()
 def mean_gradient(
     values: Any, generator: Generator | sp.Expr | str, weights: Any = None, axis: int = -1
 ) -> Array:
@@ -160,8 +163,9 @@ def _symbolic(values: list[Any], weights: list[Any], generator: Generator) -> sp
     weights = weights if (total - 1).is_zero else [w / total for w in weights]
     order = generator.order
     if order is None:
-        target = sp.Add(*(w * generator(x) for x, w in zip(values, weights, strict=True) if w))
-        mean = generator.root(target, sp.Min(*values), sp.Max(*values))
+        h = sp.Lambda(generator.t, generator.formula())
+        direction = generator.direction(*(f(*values, evaluate=False) for f in (sp.Min, sp.Max)))
+        mean = ImplicitMean(h, direction, generator.domain, *values, *weights)
     elif generator.family == "exponential":
         mean = ExponentialMean(order, *values, *weights)
     else:

@@ -11,6 +11,9 @@ import sympy as sp
 from sympy.printing.pretty.stringpict import prettyForm
 
 from symgeom.kernels.functions import Composite, Exp, Expm1, Gap, Log1p, Select
+from symgeom.means.limits import right_limit
+
+_SERIES_TERMS, _SERIES_RADIUS = 5, 1e-3
 
 
 class _Unfolding(Composite):
@@ -39,7 +42,7 @@ class _Mean(_Unfolding):
 
     @classmethod
     def eval(cls, order: sp.Expr, *rest: sp.Expr) -> sp.Expr | None:
-        pairs = [(x, w) for x, w in _pairs(rest) if not w.is_zero]
+        pairs = [(x, w) for x, w in as_pairs(rest) if not w.is_zero]
         values, weights = zip(*pairs, strict=True) if pairs else ((sp.nan,), ())
         if len(set(values)) == 1:
             return values[0]
@@ -59,9 +62,9 @@ class _Mean(_Unfolding):
             return self.func(*(arg._evalf(prec) for arg in self.args))
         # Exact arguments, since sympy would round exp(τx) to the precision of a Float.
         order, *rest = (sp.Rational(a) if a.is_Float else a for a in self.args)
-        total = sp.Add(*(w for _, w in _pairs(rest)))
+        total = sp.Add(*(w for _, w in as_pairs(rest)))
         spare = prec + 64 + max(0, -int(sp.log(abs(order), 2).evalf(3)))
-        pairs = [(x._evalf(spare), (w / total)._evalf(spare)) for x, w in _pairs(rest)]
+        pairs = [(x._evalf(spare), (w / total)._evalf(spare)) for x, w in as_pairs(rest)]
         return self.textbook(order._evalf(spare), pairs)._evalf(prec)
 
     @staticmethod
@@ -70,7 +73,7 @@ class _Mean(_Unfolding):
         raise NotImplementedError
 
     def plain(self) -> sp.Expr:
-        return self.textbook(self.args[0], _pairs(self.args[1:]))
+        return self.textbook(self.args[0], as_pairs(self.args[1:]))
 
     def doit(self, **hints: object) -> sp.Expr:
         # Unfolding would evaluate Floats in the form that loses their digits.
@@ -85,8 +88,12 @@ class _Mean(_Unfolding):
     def _eval_as_leading_term(self, x: sp.Symbol, logx: Any, cdir: int = 0) -> sp.Expr:
         order, *rest = self.args
         if not any(arg.has(x) for arg in rest):
-            end = sp.limit(order, x, 0, "-" if cdir == -1 else "+")
-            if end.is_extended_real and not (limit := self.func(end, *rest)).is_zero:
+            end = right_limit(order.xreplace({x: -x}) if cdir == -1 else order, x)
+            if (
+                end is not None
+                and end.is_extended_real
+                and not (limit := self.func(end, *rest)).is_zero
+            ):
                 return limit
         return super()._eval_as_leading_term(x, logx, cdir)
 
@@ -102,7 +109,8 @@ class _Mean(_Unfolding):
         return prettyForm(*printer._print(self.plain()).parens())
 
 
-def _pairs(args: Sequence[sp.Expr]) -> list[tuple[sp.Expr, sp.Expr]]:
+def as_pairs(args: Sequence[sp.Expr]) -> list[tuple[sp.Expr, sp.Expr]]:
+    """Return K values and then K weights as K pairs."""
     half = len(args) // 2
     return list(zip(args[:half], args[half:], strict=True))
 
@@ -120,7 +128,7 @@ class ExponentialMean(_Mean):
 
     def near_zero(self, n: int) -> sp.Expr:
         # τ times the mean is the cumulant generating function of the weighted values.
-        tau, pairs = self.args[0], _pairs(self.args[1:])
+        tau, pairs = self.args[0], as_pairs(self.args[1:])
         centre = self.at_zero(pairs)
         moments = [sp.Add(*(w * (x - centre) ** j for x, w in pairs)) for j in range(n + 1)]
         cumulants = {1: centre}
@@ -134,7 +142,7 @@ class ExponentialMean(_Mean):
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         # The mean is the root m of Σ wₖ (xₖ − m) exprel(τ(xₖ − m)), whose slope in m is −1 there.
-        tau, pairs = self.args[0], _pairs(self.args[1:])
+        tau, pairs = self.args[0], as_pairs(self.args[1:])
         if argindex == 1:
             terms = ((w, x - self) for x, w in pairs)
             return sp.Add(*(w * d**2 * Exprel(1, tau * d) for w, d in terms))
@@ -144,7 +152,7 @@ class ExponentialMean(_Mean):
         return (x - self) * Exprel(0, tau * (x - self))
 
     def lowered(self) -> sp.Expr:
-        tau, pairs = self.args[0], _pairs(self.args[1:])
+        tau, pairs = self.args[0], as_pairs(self.args[1:])
         largest = sp.Max(*(_where(w > 0, x, -sp.oo) for x, w in pairs), evaluate=False)
         smallest = sp.Min(*(_where(w > 0, x, sp.oo) for x, w in pairs), evaluate=False)
         c = _where(tau > 0, largest, smallest)
@@ -155,6 +163,18 @@ class ExponentialMean(_Mean):
         is_infinite = sp.Gt(abs(tau), 1e300, evaluate=not tau.free_symbols)
         mean = _where(abs(tau) < 1e-290, self.at_zero(pairs), _where(is_infinite, c, mean))
         return _where(sp.Or(*(w < 0 for _, w in pairs)), sp.nan, mean)
+
+    def guarded(self) -> sp.Expr:
+        """Add a branch around the order 0, where the slope of the formula cancels."""
+        (order, *rest), tau = self.args, sp.Dummy(real=True)
+        if order.is_number:
+            return self
+        values, weights = zip(*as_pairs(rest), strict=True)
+        near = self.func(tau, *rest).near_zero(_SERIES_TERMS).removeO().xreplace({tau: order})
+        spread = order**2 * sp.Add(*((x - values[0]) ** 2 for x in values))
+        is_small = sp.Lt(spread, _SERIES_RADIUS**2, evaluate=False)
+        is_near = sp.And(is_small, *(w >= 0 for w in weights))
+        return sp.Piecewise((near, is_near), (self, True), evaluate=False)
 
 
 class PowerMean(_Mean):
@@ -169,12 +189,12 @@ class PowerMean(_Mean):
         return sp.Add(*(w * x**order for x, w in pairs)) ** (1 / order)
 
     def _log(self) -> sp.Expr:
-        values, weights = zip(*_pairs(self.args[1:]), strict=True)
+        values, weights = zip(*as_pairs(self.args[1:]), strict=True)
         logs = (sp.log(x) if x else -sp.oo for x in values)
         return ExponentialMean(self.args[0], *logs, *weights)
 
     def near_zero(self, n: int) -> sp.Expr:
-        p, geometric = self.args[0], self.at_zero(_pairs(self.args[1:]))
+        p, geometric = self.args[0], self.at_zero(as_pairs(self.args[1:]))
         excess = self._log().near_zero(n).removeO() - self._log().subs(p, 0)
         factor = sp.exp(excess)._eval_nseries(p, n, None).removeO().expand()
         return sp.Add(*(geometric * factor.coeff(p, j) * p**j for j in range(n))) + sp.Order(p**n)
@@ -183,8 +203,12 @@ class PowerMean(_Mean):
         return self * self._log().diff(s)
 
     def lowered(self) -> sp.Expr:
-        total = sp.Add(*(w * abs(x) for x, w in _pairs(self.args[1:])))
+        total = sp.Add(*(w * abs(x) for x, w in as_pairs(self.args[1:])))
         return Select(sp.Le(total, 0, evaluate=False), 0, Exp(self._log()))
+
+    def guarded(self) -> sp.Expr:
+        logs = self._log()
+        return self.lowered().xreplace({logs: logs.guarded()})
 
 
 def _where(condition: Any, a: sp.Expr, b: sp.Expr) -> sp.Expr:
@@ -216,3 +240,7 @@ class Exprel(_Unfolding):
         series = sp.Add(*(u**j / (sp.factorial(j) * (n + j + 1)) for j in range(19)))
         far = Exprel(n, u).plain().replace(sp.exp, Exp)
         return Select(u**2 < 1, series, far).xreplace({u: Gap(z, 0)})
+
+    def guarded(self) -> sp.Expr:
+        is_near, near, far = self.lowered().args
+        return sp.Piecewise((near, is_near), (far, True), evaluate=False)

@@ -1,36 +1,60 @@
-"""The inverse of a generator as a folded root, for sympy, mpmath and kernels."""
+"""Folded roots: the inverse of a generator, and the mean that it defines."""
 
-from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from itertools import islice
 from typing import Any
 
-import mpmath
 import sympy as sp
 
 from symgeom import kernels
-from symgeom.kernels.functions import Composite, Exp, Gap, Select, Shift
-from symgeom.means.curves import precise, slope
-from symgeom.means.inversion import EPS, TINY, closed_form
+from symgeom.kernels.precise import Ball, enclose, precision
+from symgeom.kernels.ranges import in_range
+from symgeom.means.curves import rounding
+from symgeom.means.inversion import (
+    EPS,
+    TINY,
+    centred,
+    closed_form,
+    equivalents,
+    precise_mean,
+    precise_root,
+)
+from symgeom.means.nodes import as_pairs
+from symgeom.means.unrolled import Equation, near_zero, stable_root
+from symgeom.symbolic.functions.nodes import Composite, Exp, Fold, Gap, Select, Shift, below, equal
 
-_QUARTERINGS = 32
-_WIDEST = 710  # sinh overflows just past this
-_TOLERANCE = 1e-9
-_S = sp.Dummy(real=True)
+_T, _SCALE = sp.Dummy("t", real=True), sp.Dummy("c", real=True)
 
 
-class Inverse(Composite):
-    """The x with h(x) = y, as ``Inverse(y, h, direction, low, high, domain)``.
+class _Root(Composite):
+    """The x in `domain` with h(x) = y, for a Lambda h whose slope has the sign `direction`.
 
-    `h` is a Lambda, `direction` the sign of its slope, and the root lies in [low, high].
-    ``doit()`` gives sympy's formula, if there is one. A kernel bisects even then, since such
-    formulas tend to cancel, and it gives NaN where h overflows or is flat in doubles.
+    ``doit()`` gives sympy's formula, if there is one. A kernel searches even then, since such
+    formulas tend to cancel.
     """
 
+    y: Any
+    h: Any
+    direction: Any
+    domain: Any
+    inputs: Any  # the arguments whose errors reach the root
+
+    def error_floor(self) -> sp.Expr:
+        """Return the size below which a kernel's error is absolute, and no longer relative."""
+        raise NotImplementedError
+
     def plain(self) -> sp.Expr:
-        y, h, *_, domain = self.args
-        formula = closed_form(h.expr.doit(), h.variables[0], domain)
-        return self if formula is None else formula(y)
+        formula = closed_form(self.h.expr.doit(), self.h.variables[0], self.domain)
+        return self if formula is None else formula(self.y)
+
+    def precise(self, ctx: Any, value: Any) -> Any:
+        """Return the root to half the digits of `ctx`, or raise. `value` evaluates an argument."""
+        raise NotImplementedError
 
     def doit(self, **hints: object) -> sp.Expr:
+        if self.is_number and self.has(sp.Float):  # the formula would round h first
+            return self.evalf()
         plain = self.plain()
         return self if plain is self else plain.doit(**hints)
 
@@ -45,7 +69,7 @@ class Inverse(Composite):
         return not self.free_symbols
 
     def _eval_derivative(self, s: sp.Symbol) -> sp.Expr:
-        y, h = self.args[:2]
+        y, h = self.y, self.h
         (t,) = h.variables
         moved = sp.S.Zero if s == t else h.expr.diff(s)
         return (y.diff(s) - moved.xreplace({t: self})) / h.expr.diff(t).xreplace({t: self})
@@ -67,33 +91,17 @@ class Inverse(Composite):
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
         if self.free_symbols:
             return None
-        y, h, direction, low, high, _ = self.args
-        with mpmath.workprec(2 * prec + 64):
-            ends = (y * direction, low, high)
-            target, a, b = (
-                mpmath.mpf(float(e) if e.is_infinite else e.evalf(mpmath.mp.dps)) for e in ends
-            )
-            root = root_of(precise(direction * h.expr, h.variables[0]), target, a, b, prec)
-            return sp.Float(root, precision=prec)
+        for bits in (2 * prec + 64, 8 * prec + 256, 32 * prec + 2048):
+            with precision(bits) as ctx, suppress(ArithmeticError):
+                root = self.precise(ctx, partial(_number, ctx=ctx))
+                return sp.nan if ctx.isnan(root) else sp.Float._new(root._mpf_, prec)
+        return None
 
-    @classmethod
-    def eval(cls, y: Any, h: Any, direction: Any, low: Any, high: Any, domain: Any) -> Any:
-        return low if low == high else None
-
-    def lowered(self) -> sp.Expr:
-        y, h, direction, low, high, domain = self.args
-        # Positive roots are sought by their logarithm, to keep the digits of small ones.
-        stretch = sp.Lambda(_S, (Exp if domain.inf >= 0 else sp.sinh)(_S))
-        scale = (lambda e: sp.log(Gap(e, -TINY))) if domain.inf >= 0 else sp.asinh
-        a, b = (sp.sign(e) * _WIDEST if e.is_infinite else scale(e) for e in (low, high))
-        # The last floor is the largest. Naming earlier ones first keeps the recursion shallow.
-        floors = (_Floor(n, y, h, stretch, direction, a, b) for n in range(4, _QUARTERINGS + 1, 4))
-        root = Gap(stretch(Shift(*floors)), 0)
-        (t,) = h.variables
-        change = abs(slope(h.expr, t)).xreplace({t: root})
-        is_determined = sp.Le(Gap(EPS * abs(y), _TOLERANCE * (1 + abs(root)) * change), 0)
-        is_underflow = sp.Lt(abs(y) + change, 1e-300) & sp.Gt(abs(root), 1)
-        return Select(is_determined & ~is_underflow, root, sp.nan)
+    def _increasing(self, ctx: Any, value: Any) -> tuple[sp.Expr, dict[sp.Symbol, Any]]:
+        """Return ±h in a variable of its own, and the values of its parameters."""
+        if not abs(sign := value(self.direction)) == 1:
+            raise ArithmeticError("the direction of the generator is not known")
+        return int(sign) * self.h(_T), {s: value(s) for s in self.h.free_symbols}
 
     def _code(self, printer: Any) -> str:
         if (plain := self.plain()) is self:
@@ -103,48 +111,126 @@ class Inverse(Composite):
     _pythoncode = _numpycode = _mpmathcode = _lambdacode = _ccode = _code
 
     def _sympystr(self, printer: Any) -> str:
-        y, h = map(printer._print, self.args[:2])
+        y, h = map(printer._print, (self.y, self.h))
         return f"Inverse({y}, {h})"
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
-        y, h = map(printer._print, self.args[:2])
+        y, h = map(printer._print, (self.y, self.h))
         plain = self.plain()
         text = rf"{h}^{{-1}}\left({y}\right)" if plain is self else printer._print(plain)
         return text if exp is None else rf"\left({text}\right)^{{{exp}}}"
 
 
-class _Floor(Composite):
-    """The lower end of the bracket [a, b] of s in h(stretch(s)) = y, after n quarterings."""
+def _number(expr: sp.Expr, ctx: Any) -> Any:
+    value = expr.evalf(ctx.dps + 5, maxn=4 * ctx.dps)
+    return ctx.make_mpf(value._as_mpf_val(ctx.prec)) if value.is_Number else ctx.nan
+
+
+class Inverse(_Root):
+    """h⁻¹(y), as ``Inverse(y, h, direction, domain)``."""
+
+    y, h, direction, domain = (property(lambda self, i=i: self.args[i]) for i in range(4))
+    inputs = property(lambda self: self.args[:1])
+
+    def error_floor(self) -> sp.Expr:
+        return sp.S.One if self.domain.inf < 0 < self.domain.sup else sp.S.Zero
+
+    def precise(self, ctx: Any, value: Any) -> Any:
+        h, params = self._increasing(ctx, value)
+        y, (low, high) = value(self.direction) * value(self.y), self.domain.args[:2]
+        ends = [ctx.mpf(float(end)) if end.is_infinite else value(end) for end in (low, high)]
+
+        def f(x: Any) -> Ball:
+            return enclose(h, params | {_T: x}, ctx)
+
+        if ctx.isnan(y) or f(ends[0]).mid > y or f(ends[1]).mid < y:
+            return ctx.nan
+        root = precise_root(f, Ball(y, abs(y) * ctx.eps), *ends, ctx.prec // 2, ctx)
+        if ctx.isnan(root):
+            raise ArithmeticError("the root is not determined at this precision")
+        return root
 
     def lowered(self) -> sp.Expr:
-        n, y, h, stretch, direction, a, b = self.args
-        if n == 0:
-            return a
-        floor, width = _Floor(n - 1, *self.args[1:]), Gap(b, a) / 4**n
-        excess = direction * Gap(kernels.stabilize(h.expr), y)
-        steps = (Gap(stretch(Gap(floor, -k * width)), 0) for k in (1, 2, 3))
-        below = (sp.Lt(excess.xreplace({h.variables[0]: x}), 0, evaluate=False) for x in steps)
-        return floor + width * sp.Add(*(Select(condition, 1, 0) for condition in below))
-
-    def _eval_is_commutative(self) -> bool:
-        return True
+        h = self.h(_T)
+        form = centred(h, _T, self.domain)
+        level, (stable, error) = (h - form).doit(), near_zero(form, _T)
+        equation = Equation(stable, Gap(self.y, level), EPS * (Fold(self.y) + abs(level) + error))
+        ends = self.domain.inf, self.domain.sup
+        return stable_root([equation], _T, self.direction, self.domain, ends, self.error_floor())
 
 
-def root_of(f: Callable[[Any], Any], y: Any, low: Any, high: Any, bits: int) -> Any:
-    """Return the root of f(x) = y for an increasing mpmath function, to `bits` bits."""
-    for power in range(12):
-        # Infinite ends are brought in by squaring, before f sees a number that it cannot take.
-        reach = mpmath.mpf(2) ** 2**power
-        if mpmath.isinf(high) and reach > low and f(reach) >= y:
-            high = reach
-        if mpmath.isinf(low) and -reach < high and f(-reach) <= y:
-            low = -reach
-    if mpmath.isinf(high - low):
-        return mpmath.nan
-    for _ in range(bits + 4400):
-        middle = (low + high) / 2
-        value = f(middle)
-        if value == y or high - low <= mpmath.ldexp(abs(middle), -bits - 2):
-            break
-        low, high = (middle, high) if value < y else (low, middle)
-    return middle
+class ImplicitMean(_Root):
+    """h⁻¹(Σ wₖ h(xₖ)), as ``ImplicitMean(h, direction, domain, x1, …, xK, w1, …, wK)``.
+
+    Unlike an `Inverse`, it can add a constant to h and scale it, where h is flat or out of range.
+    """
+
+    h, direction, domain = (property(lambda self, i=i: self.args[i]) for i in range(3))
+    inputs = property(lambda self: self.args[3:])
+
+    @classmethod
+    def eval(cls, h: Any, direction: Any, domain: Any, *rest: sp.Expr) -> sp.Expr | None:
+        pairs = [(x, w) for x, w in as_pairs(rest) if not w.is_zero]
+        values, weights = zip(*pairs, strict=True) if pairs else ((sp.nan,), ())
+        if len(set(values)) == 1:
+            return values[0]
+        return cls(h, direction, domain, *values, *weights) if 2 * len(pairs) < len(rest) else None
+
+    @property
+    def y(self) -> sp.Expr:
+        return sp.Add(*(w * self.h(x) for x, w in as_pairs(self.inputs)))
+
+    def precise(self, ctx: Any, value: Any) -> Any:
+        pairs = [(value(x), w) for x, weight in as_pairs(self.inputs) if (w := value(weight))]
+        if len({x for x, _ in pairs}) <= 1 or any(ctx.isnan(x) for x, _ in pairs):
+            return pairs[0][0] if len({x for x, _ in pairs}) == 1 else ctx.nan
+        h, params = self._increasing(ctx, value)
+        return precise_mean(h, _T, self.domain, pairs, ctx.prec // 2, params)
+
+    def lowered(self) -> sp.Expr:
+        equations, spread = self._equations(), self.error_floor()
+        # Where h′(0) = 0, no residual shows that the mean of −x and x is 0.
+        _, y, error = equations[0]
+        zero = Select(equal(y, 0), Select(below(TINY, error * sp.sign(spread)), 0, sp.nan), sp.nan)
+        return stable_root(equations, _T, self.direction, self.domain, self._ends, spread, zero)
+
+    def in_range(self) -> sp.Expr:
+        """Return the mean in a longer form, which also holds where h levels off or overflows."""
+        return _ScaledMean(*self.args)
+
+    def _equations(self) -> list[Equation]:
+        return [self._equation(*near_zero(centred(self.h(_T), _T, self.domain), _T))]
+
+    def _equation(self, f: sp.Expr, error: sp.Expr) -> Equation:
+        pairs = as_pairs(self.inputs)
+        y, noise = (
+            sp.Add(*(w * e.xreplace({_T: x}) for x, w in pairs)) for e in in_range([f, error])
+        )
+        return Equation(f, y, EPS * noise)
+
+    def error_floor(self) -> sp.Expr:
+        low, high = self._ends
+        return Select(below(low, 0), Select(below(0, high), Gap(high, low), 0), 0)
+
+    @property
+    def _ends(self) -> tuple[sp.Expr, sp.Expr]:
+        values = [x for x, _ in as_pairs(self.inputs)]
+        return sp.Min(*values, evaluate=False), sp.Max(*values, evaluate=False)
+
+
+class _ScaledMean(ImplicitMean):
+    """A mean that falls back on h less each of its limits, over the largest of those values."""
+
+    def _equations(self) -> list[Equation]:
+        h, equations = self.h(_T), super()._equations()
+        first = centred(h, _T, self.domain)
+        for form in dict.fromkeys([first, *islice(equivalents(h, _T, self.domain), 1, None)]):
+            scaled = kernels.stabilize(form * sp.exp(-_SCALE))
+            if form == first and in_range([scaled])[0].has(Exp(-_SCALE)):
+                continue  # no exponential takes up the scale
+            (size,) = in_range([kernels.stabilize(sp.log(sp.Abs(form, evaluate=False)))])
+            largest = Shift(*(size.xreplace({_T: x}) for x, _ in as_pairs(self.inputs)))
+            scale = {_SCALE: Select(below(-sp.oo, largest), largest, 0)}
+            parts = self._equation(scaled, rounding(scaled, _T))
+            equations.append(Equation(*(part.xreplace(scale) for part in parts)))
+        return equations

@@ -5,7 +5,7 @@ import pytest
 import sympy as sp
 
 import symgeom as sg
-from symgeom.means import Generator
+from symgeom.means import Generator, limits
 
 t, y = sp.symbols("t y", real=True)
 
@@ -72,6 +72,8 @@ def test_monotonicity_is_called_proved_only_after_an_exact_argument():
         ("t + 1.001*sin(t)", "not monotone"),
         ("t^3 - t/10^12", "not monotone"),
         ("t - exp(-10000*(t - 370)^2)/2", "falls at t = 369.9"),
+        ("asinh(t) - t^3/10^60", "not monotone"),
+        ("(t - 1)^3 - (t - 1)/10^24", "not monotone"),
         ("Max(t, 0)", "not strictly monotone"),
         ("3", "not strictly monotone"),
         ("t + sign(t)", "jumps at t = 0"),
@@ -115,6 +117,21 @@ def test_a_name_does_not_become_markup():
     assert latex.replace(r"\$", "").count("$") == 2
     assert r"\input" not in latex
     assert "<b" not in latex
+
+
+@pytest.mark.parametrize(
+    ("formula", "right", "wrong"),
+    [
+        (t * sp.log(t) + 1, 1, [0, 1.001, sp.oo]),
+        (1 / sp.log(t), 0, [1, -sp.oo]),
+        (sp.log(-sp.log(t)), sp.oo, [0, 10, -sp.oo]),
+    ],
+)
+def test_a_limit_is_taken_only_if_the_values_bear_it_out(monkeypatch, formula, right, wrong):
+    assert limits.right_limit(formula, t) == right
+    for claim in map(sp.S, wrong):
+        monkeypatch.setattr(sp, "limit", lambda *_, claim=claim: claim)
+        assert limits.right_limit(formula, t) is None
 
 
 def test_box_and_cox_at_zero_is_the_logarithm():

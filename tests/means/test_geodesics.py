@@ -118,6 +118,24 @@ def test_symbolic_vectors_give_exact_results():
         ("exp(-x)", "2*exp(-2*x)", (0, np.inf), 1 - np.log(2)),
         (UNIFORM, "normpdf(x)", None, 1 / 6 + np.log(2 * np.pi) / 2),
         ("normpdf(x)", UNIFORM, None, np.inf),
+        ("normpdf(x)", "Piecewise((1/200, abs(x) < 100), (0, True))", None, np.inf),
+        ("normpdf((x - 1.7e9)/3600)/3600", "normpdf((x - 1.7e9 - 3600)/3600)/3600", None, 0.5),
+        ("1e6*normpdf(1e6*(x - 1.7e9))", "1e6*normpdf(1e6*(x - 1.7e9) - 1)", None, 0.5),
+        ("normpdf(x/1e-40)/1e-40", "normpdf(x/1e-40 - 1)/1e-40", None, 0.5),
+        ("exp(-x/1e30)/1e30", "2*exp(-2*x/1e30)/1e30", (0, np.inf), 1 - np.log(2)),
+        ("exp(-abs(x - 1e12))/2", "exp(-abs(x - 1e12 - 1))/2", None, np.exp(-1)),
+        ("exp(1e9 - x - exp(1e9 - x))", "exp(1e9 + 1 - x - exp(1e9 + 1 - x))", None, np.e - 2),
+        (
+            "(normpdf(x) + normpdf(x + 1e12))/2",
+            "(normpdf(x - 1) + normpdf(x + 1e12))/2",
+            None,
+            0.25,
+        ),
+        ("(1 - x)^(-0.9)/10", "1", (0, 1), 9 - np.log(10)),
+        ("1 + cos(20*pi*x)", "1", (0, 1), 1 - np.log(2)),
+        pytest.param(
+            "1/(pi*sqrt(1 - x^2))", "1/2", (-1, 1), np.log(4 / np.pi), marks=pytest.mark.slow
+        ),
     ],
 )
 def test_kl_between_densities_has_its_closed_form(p, q, support, expected):
@@ -125,6 +143,14 @@ def test_kl_between_densities_has_its_closed_form(p, q, support, expected):
     assert divergence == pytest.approx(expected, rel=1e-10)
     assert divergence.error < 1e-8
     assert pickle.loads(pickle.dumps(divergence)).error == divergence.error
+
+
+def test_kappa_does_not_change_with_a_shift():
+    near, far = (
+        geodesic_normalizer(f"normpdf(x - {m})", f"normpdf(x - {m} - 2)", 0.5, SOFT)
+        for m in (0, 1e11)
+    )
+    assert far == pytest.approx(near, rel=1e-12)
 
 
 def test_the_exponential_geodesic_of_normals_is_normal_however_far_apart():

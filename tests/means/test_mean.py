@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import mpmath
 import numpy as np
 import pytest
@@ -172,8 +174,56 @@ def test_a_compiled_mean_is_stable_where_the_inverse_formula_cancels():
     np.testing.assert_allclose(kernel(points), generalized_mean(points, "sinh(t)"), rtol=1e-13)
 
 
-def test_a_compiled_mean_gives_nan_for_what_doubles_cannot_determine():
-    assert np.isnan(sg.compile(generalized_mean([x, y], "tanh(t)"), [x, y])([30, 31]))
+@pytest.mark.parametrize(
+    ("h", "values", "expected"),
+    [
+        ("tanh(t)", [30, 31], 30.2831095847585),
+        ("exp(t) + t", [1e-18, 3e-18], 2e-18),
+        ("softplus(t)", [1e-18, 3e-18], 2e-18),
+        ("t^3", [1e200, 3e200], 1e200 * 14 ** (1 / 3)),
+        ("t^3", [-2, 2], 0),
+        ("sinh(t)", [-1, 1 + 2**-40], np.cosh(1) * 2**-41),
+        ("Piecewise((t, t < 0), (2*t, True))", [-1, 2], 0.75),
+        (Generator.power(2), [1e-200, 7e-200], 5e-200),
+        (Generator.exponential(1), [-(2**-30), 2**-30], 2**-61),
+    ],
+)
+def test_a_compiled_mean_is_right_where_h_is_flat_or_out_of_range(h, values, expected):
+    kernel = sg.compile(generalized_mean([x, y], h), [x, y], backend="numpy")
+    assert kernel(values) == pytest.approx(expected, rel=1e-11, abs=0)
+
+
+@pytest.mark.slow
+def test_numba_gives_the_same_means():
+    pytest.importorskip("numba")
+    kernel = sg.compile(generalized_mean([x, y], "exp(t) + t"), [x, y], backend="numba")
+    points = [[1e-18, 3e-18], [1, 2]]
+    np.testing.assert_allclose(kernel(points), generalized_mean(points, "exp(t) + t"), rtol=1e-12)
+
+
+def test_a_folded_mean_has_any_number_of_digits():
+    mean = generalized_mean([x, y], "tanh(t)").subs({x: 300, y: 301})
+    assert abs(mean.evalf(50) - (300 - sp.log((1 + sp.exp(-2)) / 2) / 2).evalf(50)) < 1e-46
+
+
+@pytest.mark.parametrize("factor", [2, -2])
+def test_the_direction_of_a_generator_follows_its_parameter(factor):
+    generator, expected = Generator("a*log(t) + a*t", "t"), generalized_mean([1, 2], "log(t) + t")
+    (a,) = generator.params
+    mean, root = generalized_mean([x, y], generator), generator.inverse(x)
+    assert sg.compile(mean, [x, y], [a])([1, 2], [factor]) == pytest.approx(expected, rel=1e-13)
+    assert float(mean.subs({x: 1, y: 2, a: factor})) == pytest.approx(expected, rel=1e-13)
+    assert float(root.subs({x: factor, a: factor})) == pytest.approx(1, rel=1e-13)
+
+
+def test_means_in_threads_leave_the_global_precision_alone():
+    def mean(k):
+        return generalized_mean([k * 1e-14, 3 * k * 1e-14], f"tanh(t + {1 + k % 2})") / k
+
+    before = mpmath.mp.prec
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(mean, range(1, 9))) == pytest.approx([2e-14] * 8, rel=1e-11, abs=0)
+    assert mpmath.mp.prec == before
 
 
 @pytest.mark.parametrize(

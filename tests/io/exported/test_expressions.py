@@ -30,6 +30,16 @@ def test_a_mean_that_is_found_by_bisection_has_its_true_gradient(load, gradients
     assert_allclose(gradients(kernel, [[1, 2], [3, 3]], [])[0], derived[:, 1:], 1e-12)
 
 
+@pytest.mark.parametrize("target", [pytest.param("c", marks=pytest.mark.slow), "numpy"])
+def test_a_mean_is_right_where_its_generator_is_flat_or_overflows(load):
+    bounded, growing = (sg.generalized_mean([x, y], h) for h in ("tanh(t)", "exp(t) + t"))
+    excess = 0.2831095847584864
+    kernel = load(bounded, variables=[x, y]).kernel
+    assert_allclose(kernel([[30, 31], [-900, -901]]), [30 + excess, -900 - excess], rtol=1e-12)
+    kernel = load(growing, variables=[x, y]).kernel
+    assert_allclose(kernel([[1e-18, 3e-18], [0, 1000]]), [2e-18, 1000 - np.log(2)], rtol=1e-12)
+
+
 def test_slope_of_a_softplus_at_zero_is_one_half(load, gradients):
     kernel = load("log(1 + exp(x))", variables="x").kernel
     assert gradients(kernel, [[0]], [])[0].item() == pytest.approx(0.5, rel=1e-15)

@@ -1,0 +1,165 @@
+"""A root finder with no loop, as an expression that every back end and export can print."""
+
+from collections.abc import Sequence
+from functools import lru_cache, partial, reduce
+from typing import NamedTuple
+
+import sympy as sp
+
+from symgeom import kernels
+from symgeom.kernels.precise import precision
+from symgeom.kernels.ranges import in_range
+from symgeom.means.curves import curve, precise, rounding
+from symgeom.means.inversion import TINY
+from symgeom.symbolic.derivatives import derivative
+from symgeom.symbolic.functions.nodes import Composite, Exp, Fold, Gap, Select, Shift, below, equal
+
+_BISECTIONS = 46
+_NEWTON_STEPS = 2  # automatic differentiation is then right to the third derivative
+_DEGREE = 9
+_WIDEST = 710  # sinh overflows just past this
+_TOLERANCE, _LEAST_MARGIN = 1e-10, 1e-290
+
+
+class Equation(NamedTuple):
+    """f(t) = y in stable form, with a bound on the rounding error of the two sides."""
+
+    f: sp.Expr
+    y: sp.Expr
+    error: sp.Expr
+
+
+@lru_cache(maxsize=128)
+def near_zero(f: sp.Expr, t: sp.Symbol) -> tuple[sp.Expr, sp.Expr]:
+    """Return f in stable form, and its error in units of roundoff.
+
+    If f vanishes at 0 and still cancels there, its Taylor polynomial takes over nearby.
+    """
+    stable, error = kernels.stabilize(f), rounding(f, t)
+    if f.free_symbols != {t} or not curve(error, t)(1e-9) > 1e3 * abs(curve(f, t)(1e-9)):
+        return stable, error
+    with precision(256) as ctx:
+        value = partial(precise, f, t, ctx=ctx)
+        terms = ctx.taylor(value, 0, _DEGREE)
+        for radius in (10 ** (-k / 2) for k in range(2, 20)):
+            points = [radius * share for share in (-1, -0.3, 1e-3, 0.6, 1)]
+            if all(
+                abs(ctx.polyval(terms[::-1], x) - value(x)) < 1e-15 * abs(value(x)) for x in points
+            ):
+                break
+        else:
+            return stable, error
+    series = reduce(lambda total, term: Gap(total * t, -float(term)), terms[::-1], sp.S.Zero)
+    is_near = below(Fold(t), radius)
+    return (
+        sp.Piecewise((series, is_near), (stable, True), evaluate=False),
+        Select(is_near, 8 * Fold(series), error),
+    )
+
+
+def stable_root(
+    equations: Sequence[Equation],
+    t: sp.Symbol,
+    direction: sp.Expr,
+    domain: sp.Interval,
+    bracket: tuple[sp.Expr, sp.Expr],
+    size: sp.Expr,
+    otherwise: sp.Expr = sp.nan,
+) -> sp.Expr:
+    """Return the root in the bracket, from the first equation that determines it.
+
+    The root is determined if the residual changes sign, by more than its error, within 1e-10 of it.
+    That is relative to the root, plus `size`.
+    """
+    side = 1 if domain.inf >= 0 else -1 if domain.sup <= 0 else 0
+    (low, high), direction, size = map(_selected, bracket), _selected(direction), _selected(size)
+    branches = []
+    for f, y, error in equations:
+        f, slope = in_range([f, derivative(f, t).replace(sp.DiracDelta, lambda *_: sp.S.Zero)])
+        residual, slope = (
+            sp.Lambda(t, _selected(e)) for e in (direction * Gap(f, y), direction * slope)
+        )
+        root = _Iterate(_NEWTON_STEPS, residual, side, low, high, slope, domain)
+        margin = _TOLERANCE * (Fold(root) + size) + _LEAST_MARGIN
+        noise, is_determined = _selected(error).xreplace({t: root}) + TINY, sp.S.One
+        for sign, end in ((-1, low), (1, high)):
+            is_inside = below(margin, sign * Gap(end, root))
+            probe = Select(is_inside, Gap(root, -sign * margin), end)
+            least = Select(is_inside, noise, -noise)
+            is_clear = sp.Le(least, sign * residual.expr.xreplace({t: probe}), evaluate=False)
+            is_determined = Select(is_clear, is_determined, 0)
+        branches.append((root, below(0, is_determined)))
+    # Unlike Select, Piecewise keeps the NaN of a branch out of automatic derivatives.
+    return sp.Piecewise(*branches, (otherwise, True), evaluate=False)
+
+
+def _selected(expr: sp.Expr) -> sp.Expr:
+    """Write each Piecewise with Select, since sympy would multiply it out in every condition."""
+
+    def chain(*pieces: sp.Tuple) -> sp.Expr:
+        return reduce(lambda rest, piece: Select(piece[1], piece[0], rest), pieces[::-1], sp.nan)
+
+    return expr.replace(sp.Piecewise, chain)
+
+
+class _Step(Composite):
+    """The state after n steps, as ``(n, residual, side, low, high, ...)``.
+
+    Each refers to the one before by name, so that the expression stays small.
+    """
+
+    is_real = True
+
+    def _eval_is_commutative(self) -> bool:
+        return True
+
+    def position(self, s: sp.Expr) -> sp.Expr:
+        """Return x for the coordinate s of the bisection, which is logarithmic far from 0."""
+        side = self.args[2]
+        return Gap(side * Exp(side * s) if side else sp.sinh(s, evaluate=False), 0)
+
+    def coordinate(self, x: sp.Expr) -> sp.Expr:
+        """Undo `position`."""
+        if x.is_infinite:
+            return sp.sign(x) * _WIDEST
+        side = self.args[2]
+        return (
+            side * sp.log(Gap(side * x, -TINY), evaluate=False)
+            if side
+            else sp.asinh(x, evaluate=False)
+        )
+
+
+class _Bracket(_Step):
+    """The lower end of the bracket after n bisections."""
+
+    def lowered(self) -> sp.Expr:
+        n, residual, _, low, high = self.args
+        a, b = self.coordinate(low), self.coordinate(high)
+        if n == 0:
+            return a
+        last = _Bracket(n - 1, *self.args[1:])
+        middle = Gap(last, Gap(a, b) / 2**n)
+        excess = residual.expr.xreplace({residual.variables[0]: self.position(middle)})
+        # Where a formula overflows to NaN, the root lies towards 0.
+        is_below = Select(
+            below(middle, 0),
+            Select(below(0, excess), 0, 1),
+            Select(sp.Le(excess, 0, evaluate=False), 1, 0),
+        )
+        return Select(below(0, is_below), middle, last)
+
+
+class _Iterate(_Step):
+    """The root after n steps of Newton's method, which give it the slope that bisection lacks."""
+
+    def lowered(self) -> sp.Expr:
+        n, residual, *_, slope, domain = self.args
+        if n == 0:
+            # The last is the highest. Naming earlier ones first keeps the recursion shallow.
+            counts = range(_BISECTIONS % 4, _BISECTIONS + 1, 4)
+            return self.position(Shift(*(_Bracket(k, *self.args[1:5]) for k in counts)))
+        (t,), f = residual.args
+        new = Gap(t, f / Select(equal(slope.expr, 0), sp.oo, slope.expr))
+        step = Select(below(domain.inf, new), Select(below(new, domain.sup), new, t), t)
+        return step.xreplace({t: _Iterate(n - 1, *self.args[1:])})
