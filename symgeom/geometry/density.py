@@ -39,8 +39,16 @@ class Density:
         """The derivatives of the log density in the parameters."""
         return [log_derivative(self.formula, param) for param in self.params]
 
-    def mean(self, expr: sp.Expr) -> sp.Expr:
-        """Return the mean in closed form, or else as an integral or sum."""
+    def mean(self, expr: sp.Expr, every_case: bool = False) -> sp.Expr:
+        """Return the mean in closed form, or else as an integral or sum.
+
+        With `every_case`, a closed form has a branch for each special value at which it differs.
+        """
+        if every_case:
+            integrand = expr * self.formula / self._mass
+            closed = by_rules(integrand, self.cells, self.facts, every_case=True)
+            if closed is not None and closed.has(sp.Piecewise):
+                return closed
         return self._or_unevaluated(self.exact_mean(expr), expr)
 
     def moment(self, *factors: tuple[int, ...]) -> sp.Expr:

@@ -38,7 +38,7 @@ class Distances:
         }
         self._space = Space(
             IntegralMetric(density)
-            if metric.has(sp.Integral, sp.Sum, sp.Derivative)
+            if metric.has(sp.Integral, sp.Sum)
             else ClosedMetric(metric, params),
             compiled([sp.S.One, *facts.positives, *(p for p in params if p.is_positive)], params),
             np.array([0 if p in bounded else facts.sign(p) or 0 for p in params], dtype=float),

@@ -14,10 +14,11 @@ from symgeom.geometry.connections import Connections
 from symgeom.geometry.curvature import Curvature
 from symgeom.geometry.density import Density
 from symgeom.geometry.distances import TIME_LIMIT, Distances
-from symgeom.geometry.geodesics import Array
+from symgeom.numeric.blocks import Array
 from symgeom.symbolic.display import latex
 from symgeom.symbolic.expectations import support as read
 from symgeom.symbolic.expectations.facts import Facts
+from symgeom.symbolic.expectations.partials import numeric_derivatives
 from symgeom.symbolic.timelimit import within
 
 T = TypeVar("T")
@@ -115,7 +116,9 @@ class Family:
             formula.free_symbols - {*self.variables, *self.params, *self.constants}
         )
         inner = self._real.inward(others.inward(formula))
-        return others.outward(self._derive("the expectation", lambda: self._density.mean(inner)))
+        is_own = formula.free_symbols <= {*self.variables, *self.params, *self.constants}
+        mean = partial(self._density.mean, inner, every_case=not is_own)
+        return others.outward(self._derive("the expectation", mean))
 
     def metric(self) -> sp.ImmutableMatrix:
         """Return the Fisher metric, g[a, b] = E[∂ₐ log p ∂_b log p], of shape (d, d)."""
@@ -261,7 +264,9 @@ class Family:
         return self._real.inward(value)
 
     def _derive(self, task: str, function: Callable[[], T]) -> T:
-        return self._real.outward(within(TIME_LIMIT, function, f"deriving {task}"))
+        return self._real.outward(
+            numeric_derivatives(within(TIME_LIMIT, function, f"deriving {task}"))
+        )
 
 
 def _inequality(positive: sp.Expr) -> sp.Basic:

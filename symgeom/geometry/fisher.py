@@ -1,73 +1,126 @@
 """The Fisher metric as numbers, at many parameter values at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, lru_cache
 
-import mpmath
 import numpy as np
 import sympy as sp
-from numpy.typing import NDArray
 
 from symgeom import kernels
-from symgeom.errors import ConvergenceError
+from symgeom.errors import ConvergenceError, InputError
 from symgeom.geometry.density import Density
+from symgeom.kernels.functions import Primitive
+from symgeom.kernels.offsets import at_offsets
+from symgeom.kernels.precise import enclose, precision
+from symgeom.numeric.blocks import Array
+from symgeom.numeric.line_integrals import LEVELS, peak_cuts, rule, typical_width
+from symgeom.numeric.roots import search_grid
+from symgeom.symbolic.expectations.partials import NumericDerivative, numeric_derivatives
 from symgeom.symbolic.expectations.support import Span
 from symgeom.symbolic.expectations.unevaluated import landmarks
 
-Array = NDArray[np.float64]
-
 _TOLERANCE = 1e-9
+_SEARCH_LEVEL = 5
 _MOST_NODES, _BLOCK = 2**20, 2**17
 
 
-def compiled(outputs: object, symbols: Sequence[sp.Symbol]) -> Callable[[Array], Array]:
-    """Return a function of an array of shape (..., len(symbols))."""
-    kernel = kernels.compile(outputs, symbols, backend="numpy", guard=False)
+def compiled(outputs: Iterable[sp.Expr], symbols: Sequence[sp.Symbol]) -> Callable[[Array], Array]:
+    """Return a function from arrays of shape (..., len(symbols)) to (..., len(outputs)).
+
+    A function that the back end lacks, such as ζ′, comes from `evalf`.
+    """
+    entries, names = _named(outputs)
+    kernel = kernels.compile(
+        list(entries), [*symbols, *names.values()], backend="numpy", guard=False
+    )
+    used = [[i for i, s in enumerate(symbols) if call.has(s)] for call in names]
 
     def evaluate(points: Array) -> Array:
+        columns = [rows := points.reshape(-1, len(symbols))]
+        for call, indices in zip(names, used, strict=True):
+            inputs = tuple(symbols[i] for i in indices)
+            values = (_evaluated(call, inputs, tuple(row), 17) for row in rows[:, indices].tolist())
+            columns.append(np.fromiter(values, float)[:, None])
         with np.errstate(all="ignore"):
-            values = kernel(points.reshape(-1, len(symbols)))
-        return values.reshape(points.shape[:-1] + values.shape[1:])
+            values = kernel(np.hstack(columns) if names else rows)
+        return values.reshape(*points.shape[:-1], len(entries))
 
     return evaluate
+
+
+def _named(exprs: Iterable[sp.Expr]) -> tuple[sp.Tuple, dict[sp.Expr, sp.Symbol]]:
+    """Return the expressions with a symbol for each call that the back end lacks, and those."""
+    entries = numeric_derivatives(sp.Tuple(*exprs))
+    calls = entries.atoms(NumericDerivative) | set(filter(_is_missing, entries.atoms(sp.Function)))
+    names = {call: sp.Dummy(real=True) for call in sp.ordered(calls)}
+    return entries.xreplace(names), names
+
+
+@lru_cache(maxsize=2**14)
+def _evaluated(
+    call: sp.Expr, symbols: tuple[sp.Symbol, ...], values: tuple[float, ...], digits: int
+) -> sp.Expr:
+    given = {s: sp.Float(value, digits) for s, value in zip(symbols, values, strict=True)}
+    value = call.xreplace(given).evalf(digits)
+    return value if value.is_Number else sp.nan
+
+
+@lru_cache(maxsize=256)
+def _is_missing(call: sp.Expr) -> bool:
+    """Say whether the back end lacks the outermost function of a call."""
+    if isinstance(call, sp.Piecewise | sp.exp | sp.log | Primitive) or call.is_number:
+        return False
+    args = [arg if arg.is_number else sp.Dummy(real=True) for arg in call.args]
+    try:
+        kernels.compile(
+            call.func(*args), [a for a in args if a.is_Dummy], backend="numpy", guard=False
+        )
+    except InputError:
+        return True
+    return False
 
 
 class ClosedMetric:
     """A metric in closed form. mpmath takes over where doubles overflow, and on request."""
 
     def __init__(self, metric: sp.Matrix, params: Sequence[sp.Symbol]) -> None:
-        self._fast = compiled(metric, params)
-        self._exact = {entry: kernels.compile_precise(entry, params) for entry in set(metric)}
-        self._entries = list(metric)
+        self._fast, self._params = compiled(metric, params), tuple(params)
+        self._entries, self._names = _named(metric)
 
     def __call__(self, points: Array, precise: bool = False) -> Array:
-        values = np.array(self._fast(points))
+        values = self._fast(points).reshape(*points.shape, -1)
         redo = precise | ~(
             np.isfinite(values).all(axis=(1, 2)) & (np.einsum("naa->na", values) > 0).all(axis=1)
         )
-        with mpmath.workdps(40):
-            for row in np.flatnonzero(redo):
-                at = [mpmath.mpf(value) for value in points[row]]
-                numbers = {entry: _real(function, at) for entry, function in self._exact.items()}
-                values[row].flat = [numbers[entry] for entry in self._entries]
+        for row in np.flatnonzero(redo):
+            point = tuple(points[row].tolist())
+            at = dict(zip(self._params, point, strict=True))
+            at |= {s: _evaluated(call, self._params, point, 40) for call, s in self._names.items()}
+            with precision(140) as ctx:
+                at = {symbol: ctx.convert(value) for symbol, value in at.items()}
+                numbers = {entry: enclose(entry, at, ctx).mid for entry in set(self._entries)}
+            values[row].flat = [float(numbers[entry]) for entry in self._entries]
         return values
-
-
-def _real(function: Callable[..., object], point: Sequence[object]) -> float:
-    try:
-        return float(function(*point))  # type: ignore[arg-type]
-    except (ArithmeticError, TypeError, ValueError):
-        return np.nan
 
 
 class IntegralMetric:
     """The mean of the products of the scores, by a double-exponential rule on the support.
 
-    The rule is refined until it gives mass 1 and agrees with the rule of half as many nodes.
+    The rule is refined until it gives mass 1 and agrees with the rule of half as many nodes. In one
+    variable it is also cut at the peaks of the latest density that needed a fine rule.
     """
 
     def __init__(self, density: Density) -> None:
         params, variables = density.params, density.variables
-        self._terms = compiled([_in_logs(density.formula), *density.scores], (*params, *variables))
+        exponent, factor = _in_logs(density.formula)
+        terms, inputs = sp.Tuple(exponent, factor, *density.scores), list(params)
+        pairs = [(sp.Dummy(real=True), sp.Dummy(real=True)) for _ in variables]
+        for x, pair in zip(variables[::-1], pairs[::-1], strict=True):
+            terms = at_offsets(numeric_derivatives(terms), x, *pair)
+        exponent, factor, *scores = terms
+        inputs += [symbol for pair in pairs for symbol in pair]
+        self._terms = compiled([factor * sp.exp(exponent, evaluate=False), *scores], inputs)
+        self._logs = cache(lambda: compiled([exponent + sp.log(factor)], inputs))
         self._cells = []
         for cell in density.cells:
             spans = []
@@ -76,43 +129,54 @@ class IntegralMetric:
                 marks = [
                     m for m in landmarks(density.formula, span.x) if m.free_symbols <= set(known)
                 ]
-                ends = [sp.S.Zero if end.is_infinite else end for end in (span.lo, span.hi)]
-                spans.append((span, compiled([*ends, *(marks or ends[:1])], known)))
+                spans.append((span, compiled([span.lo, span.hi, *(marks or [sp.S.Zero])], known)))
             self._cells.append(spans)
-        self._level = 3
+        self._level, self._peaks = LEVELS[0], np.zeros(0)
 
     def __call__(self, points: Array, precise: bool = False) -> Array:
-        values: list[Array] = []
-        done, rows = 0, 1
-        while done < len(points):
-            block = points[done : done + rows]
-            (fine, rough), nodes = self._moments(block)
+        values, left = np.empty((*points.shape, points.shape[1])), np.arange(len(points))
+        rows, searched, width = 1, -1, len(self._cells[0])
+        while len(left):
+            (fine, rough), nodes = self._moments(points[left[:rows]])
             scale = np.sqrt(np.einsum("naa->na", fine))
             close = np.abs(fine - rough) <= 1e3 * _TOLERANCE * scale[:, :, None] * scale[:, None, :]
             good = close.all(axis=(1, 2)) & (np.abs(fine[:, 0, 0] - 1) <= _TOLERANCE)
-            if good.all():
-                values.append(fine[:, 1:, 1:])
-                done += len(block)
-            elif nodes * 2 ** len(self._cells[0]) > _MOST_NODES or self._level >= 10:
-                self._level = 3
+            values[left[:rows][good]] = fine[good, 1:, 1:]
+            left, rows = np.delete(left, np.flatnonzero(good)), max(1, _BLOCK // nodes)
+            if good[0]:
+                continue
+            if width == 1 and self._level >= _SEARCH_LEVEL and searched != left[0]:
+                self._peaks, searched = self._find_peaks(points[left[0]]), left[0]
+                self._level = LEVELS[1]
+            elif nodes * 2**width <= _MOST_NODES and self._level < LEVELS[-1]:
+                self._level += 1
+            else:
+                self._level = LEVELS[0]
                 raise ConvergenceError(
-                    f"the integral for the Fisher metric at {block[~good][0].tolist()} missed its "
+                    f"the integral for the Fisher metric at {points[left[0]].tolist()} missed its "
                     f"tolerance of {_TOLERANCE:g}. Check that the metric exists there."
                 )
-            else:
-                self._level += 1
-            rows = max(1, _BLOCK // nodes)
-        return np.concatenate(values)
+        return values
+
+    def _find_peaks(self, params: Array) -> Array:
+        def logs(x: Array) -> Array:
+            inputs = np.stack(np.broadcast_arrays(*params, x, 0.0), axis=-1)
+            return self._logs()(inputs)[..., 0]
+
+        spans = [cuts(params) for ((span, cuts),) in self._cells if not span.discrete]
+        grids = [search_grid(low, high, marks) for low, high, *marks in spans]
+        return np.array([cut for grid in grids for cut in peak_cuts(logs, grid)])
 
     def _moments(self, params: Array) -> tuple[Array, int]:
         """Return the second moments of (1, scores) by the rule and by its half, and its size."""
-        total, count = np.zeros(()), 0
+        total, count, d = np.zeros(()), 0, params.shape[1]
         for spans in self._cells:
             points, weights = params[:, None, :], np.ones((2, len(params), 1))
             for span, cuts in spans:
-                x, w = _rule(span, cuts(points), self._level)
-                points = np.repeat(points, x.shape[-1], axis=1)
-                points = np.concatenate([points, x.reshape(len(params), -1, 1)], axis=-1)
+                outer = np.dstack([points[..., :d], points[..., d::2] + points[..., d + 1 :: 2]])
+                x, w = self._rule(span, cuts(outer))
+                points = np.repeat(points, w.shape[-1], axis=1)
+                points = np.concatenate([points, x.reshape(len(params), -1, 2)], axis=-1)
                 weights = (weights[..., None] * w).reshape(2, len(params), -1)
             terms = self._terms(points)
             # Far in a tail the formula may be 0/0. The check of the mass shows if that mattered.
@@ -126,9 +190,34 @@ class IntegralMetric:
             count += points.shape[1]
         return total, count
 
+    def _rule(self, span: Span, cuts: Array) -> tuple[Array, Array]:
+        """Return points (..., n, 2), and the weights (2, ..., n) of the rule and of its half."""
+        lo, hi, shape = cuts[..., :1], cuts[..., 1:2], cuts.shape[:-1]
+        if span.discrete:
+            bounded = not (span.lo.is_infinite or span.hi.is_infinite)
+            k = np.arange(np.max(hi - lo) + 1 if bounded else 2 ** (self._level + 6))
+            if not span.lo.is_infinite:
+                x = lo + k
+            else:
+                x = (
+                    np.zeros_like(hi) + (-1) ** k * ((k + 1) // 2)
+                    if span.hi.is_infinite
+                    else hi - k
+                )
+            weight = np.where(bounded & (x > hi), 0.0, 1.0)
+            inner = bounded | (k < len(k) / 2)
+            return np.stack([x, 0 * x], axis=-1), np.stack([weight, weight * inner])
+        marks = np.dstack([cuts[..., 2:], np.tile(self._peaks, (*shape, 1))])
+        marks = np.nan_to_num(marks, posinf=0, neginf=0).clip(lo, hi)
+        edges = np.dstack([lo, np.sort(marks), hi])
+        used = np.flatnonzero((np.diff(edges) > 0).any(axis=(0, 1)))
+        reach, scale = 6 if self._level > _SEARCH_LEVEL else 4.5, typical_width(self._peaks)
+        x, weights = rule(edges[..., used], edges[..., used + 1], self._level, reach, scale)
+        return x.reshape(*shape, -1, 2), weights.reshape(2, *shape, -1)
 
-def _in_logs(density: sp.Expr) -> sp.Expr:
-    """Gather powers and gamma functions in one exponential, as each alone may overflow."""
+
+def _in_logs(density: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """Return (t, k) for k·exp(t), with powers and gamma functions in t, as each may overflow."""
     logs, rest = [], []
     for factor in sp.Mul.make_args(density.rewrite([sp.factorial, sp.binomial, sp.beta], sp.gamma)):
         base, exponent = factor.as_base_exp()
@@ -138,40 +227,4 @@ def _in_logs(density: sp.Expr) -> sp.Expr:
             rest.append(factor)
         else:
             logs.append(exponent * sp.log(base))
-    return sp.Mul(*rest) * sp.exp(sp.Add(*logs), evaluate=False)
-
-
-def _rule(span: Span, cuts: Array, level: int) -> tuple[Array, Array]:
-    """Return nodes (..., n), and the weights (2, ..., n) of the rule and of its half."""
-    lo, hi = cuts[..., :1], cuts[..., 1:2]
-    if span.discrete:
-        bounded = not (span.lo.is_infinite or span.hi.is_infinite)
-        k = np.arange(np.max(hi - lo) + 1 if bounded else 2 ** (level + 6))
-        inner = bounded | (k < len(k) / 2)
-        if not span.lo.is_infinite:
-            x = lo + k
-        else:
-            x = hi + (-1) ** k * ((k + 1) // 2) if span.hi.is_infinite else hi - k
-        weight = np.where(bounded & (x > hi), 0.0, 1.0)
-        return x, np.stack([weight, weight * inner])
-    low, high = (-np.inf if span.lo.is_infinite else lo), (np.inf if span.hi.is_infinite else hi)
-    marks = np.sort(np.clip(np.nan_to_num(cuts[..., 2:]), low, high), axis=-1)
-    edges = np.concatenate(
-        [lo] * (not span.lo.is_infinite) + [marks] + [hi] * (not span.hi.is_infinite), axis=-1
-    )
-    steps = np.arange(-9 * 2 ** (level - 1), 9 * 2 ** (level - 1) + 1)
-    t = steps / 2**level
-    u, du = np.pi / 2 * np.sinh(t), np.pi / 2 * np.cosh(t) / 2**level
-    pieces = []
-    for i in range(edges.shape[-1] - 1):
-        a, b = edges[..., i : i + 1], edges[..., i + 1 : i + 2]
-        if np.any(b > a):
-            offset = (b - a) / (1 + np.exp(2 * np.abs(u)))
-            pieces.append(
-                (np.where(t < 0, a + offset, b - offset), (b - a) * du / (2 * np.cosh(u) ** 2))
-            )
-    for end, edge, side in ((span.lo, edges[..., :1], -1), (span.hi, edges[..., -1:], 1)):
-        if end.is_infinite:
-            pieces.append((edge + side * np.exp(u), np.exp(u) * du * np.ones_like(edge)))
-    x, weight = (np.concatenate(part, axis=-1) for part in zip(*pieces, strict=True))
-    return x, np.stack([weight, weight * np.tile(2 * (steps % 2 == 0), len(pieces))])
+    return sp.Add(*logs), sp.Mul(*rest)

@@ -3,6 +3,7 @@ import pytest
 import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import integrate
 
 from symgeom import ConvergenceError, Family, InputError
 
@@ -90,3 +91,41 @@ def test_values_by_name_and_times_of_any_shape(normal):
 def test_bad_values_are_refused(normal, a, t, message):
     with pytest.raises(InputError, match=message):
         normal.geodesic(a, (1, 1), t)
+
+
+def test_a_metric_of_integrals_is_the_same_far_from_the_origin_and_at_any_scale():
+    def distance(centre, scale):
+        near = f"normpdf((x - {centre})/{scale})"
+        density = f"(w*{near} + (1 - w)*normpdf((x - m)/{scale}))/{scale}"
+        family = Family(density, "x", "w m", sp.Reals)
+        return family.distance((0.3, centre + scale), (0.7, centre + 4 * scale))
+
+    found = [distance(1_700_000_000, 3600), distance(0, 10**20)]
+    assert found == pytest.approx([1.20684575] * 2, rel=1e-8)
+
+
+def test_the_zeta_family_has_a_metric_with_values():
+    family = Family("k^(-s)/zeta(s)", "k", "s", sp.Naturals, "s > 1")
+    information = family.metric()[0].subs(family.params[0], 6.5)
+    assert float(information) == pytest.approx(0.006472776286, rel=1e-10)
+
+
+@pytest.mark.slow
+def test_a_distance_between_zeta_distributions():
+    family = Family("k^(-s)/zeta(s)", "k", "s", sp.Naturals, "s > 1")
+    k = np.arange(1.0, 1e4)
+
+    def speed(s):
+        return np.sqrt(np.cov(np.log(k), aweights=k**-s, ddof=0))
+
+    assert family.distance(5, 6.5) == pytest.approx(integrate.quad(speed, 5, 6.5)[0], rel=1e-8)
+
+
+def test_the_generalized_inverse_gaussian_has_a_metric_in_its_order():
+    density = "(a/b)^(p/2)*x^(p-1)*exp(-(a*x + b/x)/2)/(2*besselk(p, sqrt(a*b)))"
+    family = Family(density, "x", "p a b", sp.Interval(0, sp.oo), "(a > 0) & (b > 0)")
+    metric = np.array(family.metric().subs(zip(family.params, (0.7, 2, 3), strict=True)), float)
+    x = np.exp(np.linspace(-6, 6, 400))
+    weights = x**0.7 * np.exp(-x - 1.5 / x)
+    expected = np.cov([np.log(x), -x / 2, -0.5 / x], aweights=weights, ddof=0)
+    np.testing.assert_allclose(metric, expected, rtol=1e-11)
