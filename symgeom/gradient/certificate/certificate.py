@@ -31,7 +31,7 @@ from symgeom.gradient.certificate.refutation import (
     special_points,
     witness_among,
 )
-from symgeom.gradient.certificate.region import Region, find_region
+from symgeom.gradient.certificate.region import Region, find_region, require_crossing
 from symgeom.gradient.certificate.removable import fill_removable
 from symgeom.gradient.certificate.sizes import tried
 from symgeom.gradient.certificate.smoothness import require_differentiable
@@ -287,5 +287,8 @@ def _is_pole(need: sp.Expr) -> bool:
 def _prove(exact: Split, domain: Needs) -> tuple[Region, str]:
     with suppress(Unproved):
         return find_region(exact, domain), "proved by lower bounds on the Hessians of the terms"
+    with suppress(Unproved):
+        require_crossing(exact)
+        return Region((), None, ()), "proved by subdividing the space between the ridges"
     others, bounds = without_polynomials(exact)
     return find_region(others, domain, bounds), "proved by isolating the real roots of det G"

@@ -57,38 +57,50 @@ def sum_bounds(base: sp.ImmutableMatrix, groups: Sequence[Sequence[Ridge]]) -> l
     Each step tightens the bound that costs most along the weakest direction of that matrix.
     """
     try:
-        sums = list(map(_Sum, groups))
+        sums = list(map(RidgeSum, groups))
         A = np.array([list(map(as_float, row)) for row in base.tolist()])
-        W = np.array([list(map(as_float, s.direction)) for s in sums])
+        W = np.array([list(map(as_float, s.direction)) for s in sums]).reshape(-1, len(A))
     except Unproved:
         raise Inconclusive from None
     while True:
-        low, high, far = np.array([(s.low, s.high, s.far) for s in sums]).T
+        low, high, far = np.array([(s.low, s.high, s.far) for s in sums]).reshape(-1, 3).T
         if np.isinf(far).any():
             raise Inconclusive
         if (is_open := np.isinf(low) | np.isinf(high)).any():
             sums[int(is_open.argmax())].refine()
             continue
-        lower = A + W.T @ (low[:, None] * W)
-        size = abs(A) + abs(W).T @ abs(low[:, None] * W)
-        if is_clearly_definite(lower, (len(W) + 8) * EPSILON * size):
+        if (v := weak_direction(A, W, low)) is None:
             return [Bound((sp.Rational(s.low),), ((sp.S.One, s.direction),), Convex) for s in sums]
-        v = _weakest(lower, size)
         shares = (W @ v) ** 2
         if v @ A @ v + shares @ high < -1e-9 * abs(v) @ abs(A) @ abs(v):
             raise Unproved
         gaps = shares * (np.minimum(high, far) - low)
-        if v @ A @ v + shares @ np.minimum(high, far) <= 0 or gaps.max() <= 0:
+        if v @ A @ v + shares @ np.minimum(high, far) <= 0 or gaps.max(initial=0) <= 0:
             raise Inconclusive
         sums[int(gaps.argmax())].refine()
 
 
-def _weakest(matrix: Array, size: Array) -> Array:
-    """Return the eigenvector of the least eigenvalue, in units that make the sizes equal."""
+def weak_direction(A: Array, W: Array, weights: Array) -> Array | None:
+    """Return the direction in which A + Wᵀ diag(weights) W is least, unless it is definite."""
+    matrix = A + W.T @ (weights[:, None] * W)
+    size = abs(A) + abs(W).T @ abs(weights[:, None] * W)
+    if is_clearly_definite(matrix, (len(W) + 8) * EPSILON * size):
+        return None
     if not np.isfinite(size).all():
         raise Inconclusive
     units = np.sqrt(np.where(np.diag(size) > 0, np.diag(size), 1))
     return np.asarray(np.linalg.eigh(matrix / np.outer(units, units))[1][:, 0] / units)
+
+
+def cut_point(a: float, b: float) -> float:
+    """Return where to cut [a, b]: a half-line is cut at growing distances."""
+    if a == -math.inf:
+        middle = 0 if b > 0 else 4 * b - 1
+    else:
+        middle = (a + b) / 2 if b < math.inf else 0 if a < 0 else 4 * a + 1
+    if not a < middle < b or abs(middle) > 8 * _FAR:
+        raise Inconclusive
+    return middle
 
 
 def _lead(ridge: Ridge) -> sp.Expr:
@@ -105,7 +117,7 @@ class _Term(NamedTuple):
     least: float
 
 
-class _Sum:
+class RidgeSum:
     """The second derivative of a sum of parallel ridges, in the argument t of the first."""
 
     def __init__(self, ridges: Sequence[Ridge]) -> None:
@@ -123,7 +135,7 @@ class _Sum:
             )
         self.high = math.inf
         """An estimate from above of the infimum."""
-        self.far = min(self._bound(_FAR, math.inf), self._bound(-math.inf, -_FAR))
+        self.far = min(self.between(_FAR, math.inf)[0], self.between(-math.inf, -_FAR)[0])
         """The bound far out, which no subdivision improves."""
         self._boxes, self._splits = [(-math.inf, -math.inf, math.inf)], 0
 
@@ -136,29 +148,26 @@ class _Sum:
         """Cut a few of the boxes that have the lowest bounds."""
         for _ in range(_BATCH):
             low, a, b = self._boxes[0]
-            if a == -math.inf:
-                middle = 0 if b == math.inf else 4 * b - 1
-            else:
-                middle = 4 * a + 1 if b == math.inf else (a + b) / 2
-            self._splits += 1
-            if self._splits > _SPLITS or not a < middle < b or abs(middle) > 8 * _FAR:
+            middle, self._splits = cut_point(a, b), self._splits + 1
+            if self._splits > _SPLITS:
                 raise Inconclusive
-            heapq.heapreplace(self._boxes, (max(low, self._bound(a, middle)), a, middle))
-            heapq.heappush(self._boxes, (max(low, self._bound(middle, b)), middle, b))
+            heapq.heapreplace(self._boxes, (max(low, self.between(a, middle)[0]), a, middle))
+            heapq.heappush(self._boxes, (max(low, self.between(middle, b)[0]), middle, b))
             if self.low >= min(self.high, self.far):
                 return
 
-    def _bound(self, a: float, b: float) -> float:
-        """Bound the sum on [a, b] by the ranges of its terms, and by its mean value form."""
-        lows, centres, slopes, errors = [], [], [], []
+    def between(self, a: float, b: float) -> tuple[float, float]:
+        """Return a lower bound and an upper estimate on [a, b], by ranges and by mean values."""
+        lows, highs, centres, slopes, errors = [], [], [], [], []
         for profile, weight, scale, shift, least in self._terms:
             ends = [
                 (scale * t + shift, 4 * EPSILON * (abs(scale * t) + abs(shift))) for t in (a, b)
             ]
             (u, du), (v, dv) = sorted((t, dt if math.isfinite(t) else 0) for t, dt in ends)
             cells = [_cell(profile, *cell) for cell in _cover(u - du, v + dv)]
-            ranges = (weight * (cell.low if weight > 0 else cell.high) for cell in cells)
+            ranges = [weight * end for cell in cells for end in (cell.low, cell.high)]
             lows.append(max(least, min(ranges)))
+            highs.append(max(ranges))
             down, up = min(cell.down for cell in cells), max(cell.up for cell in cells)
             near, slope = cells[0], (down + up) / 2
             reach = max(abs(u - near.centre), abs(v - near.centre))
@@ -168,11 +177,13 @@ class _Sum:
             errors.append(abs(weight) * error)
         centre, error = sum(centres), sum(errors)
         self.high = min(self.high, centre + error)  # NaN, from an unbounded cell, is passed over
-        return max(
+        spread = abs(sum(slopes)) + error
+        low = max(
             -math.inf,
             sum(lows) - _rounding(lows),
-            centre - abs(sum(slopes)) - error - _rounding([*centres, *slopes, *errors]),
+            centre - spread - _rounding([*centres, *slopes, *errors]),
         )
+        return low, min(sum(highs), centre + spread)
 
 
 def _rounding(terms: Sequence[float]) -> float:
@@ -187,7 +198,7 @@ def _cover(start: float, stop: float) -> list[tuple[float, float]]:
             return [(-math.inf, math.inf)]
         edge = 2.0 ** (math.frexp(min(abs(start), abs(stop)))[1] - 1)
         return [(edge, math.inf) if start > 0 else (-math.inf, -edge)]
-    width = 2.0 ** math.frexp(stop - start)[1]
+    width = 2.0 ** math.frexp(max(stop - start, 1e-100))[1]
     indices = range(math.floor(start / width), math.floor(stop / width) + 1)
     return [(i * width, (i + 1) * width) for i in indices]
 

@@ -10,6 +10,7 @@ from typing import Any
 import sympy as sp
 
 from symgeom.gradient.certificate.bounds import Bound, term_bounds
+from symgeom.gradient.certificate.crossing import require_definite
 from symgeom.gradient.certificate.exact import Vector
 from symgeom.gradient.certificate.interval import Unproved, sign
 from symgeom.gradient.certificate.matrices import (
@@ -61,6 +62,16 @@ def find_region(split: Split, domain: Needs, given: Iterable[Bound] = ()) -> Reg
         with suppress(Unproved if len(split.rest) > 1 else Inconclusive):  # the rest may merge too
             return _find_by_direction(split, domain, tuple(given))
     return _find(split, domain, tuple(given), merge=True)
+
+
+def require_crossing(split: Split) -> None:
+    """Raise `Unproved` unless subdivision shows G to be uniformly definite, for given values."""
+    groups = by_direction(split.ridges)
+    if split.params or len(groups) < 3:
+        raise Unproved
+    others = replace(split, ridges=())
+    base, _ = _lower_matrix(others, list(term_bounds(others, Needs(), merge=False)))
+    require_definite(base, groups)
 
 
 def vertices(base: sp.ImmutableMatrix, terms: Sequence[Term]) -> list[sp.ImmutableMatrix] | None:

@@ -50,3 +50,11 @@ def test_the_bound_on_a_sum_is_sound_and_tight(seed):
     assert bound.alternatives[0] * bound.squares[0][1][0] ** 2 <= least
     with pytest.raises(Unproved):
         sum_bounds(sp.ImmutableMatrix([sp.Rational(-0.999999 * least)]), [ridges])
+
+
+@pytest.mark.parametrize(("offset", "edge"), [(0, 1 / 3), (20, 2 / (3 + 5**0.5))])
+def test_three_ridges_in_a_plane_add_up_only_where_they_cross(certify, offset, edge):
+    """The edge is 1/λ, for the top eigenvalue of Σ wwᵀ over ridges through one point."""
+    ridges = f"log(cosh(x - 1)) + log(cosh(y + 1)) + log(cosh(x + y + {offset}))"
+    certificate = certify(f"(x^2 + y^2 + z^2)/2 - c*({ridges} + log(cosh(z)))")
+    assert [certificate.holds([share * edge]) for share in (0.999, 1.001)] == [True, False]
