@@ -1,9 +1,10 @@
 """A declared potential and reference, with the parts that are derived from them on first use."""
 
 import math
+import pickle
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -116,6 +117,23 @@ class ModelBase:
         if missing := [name for name in names if name not in given]:
             raise InputError(f"no value is given for {', '.join(missing)}. Give one for each.")
         return tuple(_finite(name, given[name]) for name in names)
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self.psi, self.variables, self.params, self.backend, self.law
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return pickle.dumps((type(self), self._arguments()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self._pickled,)
+
+
+@lru_cache(maxsize=16)
+def _restore(pickled: bytes) -> ModelBase:
+    """Rebuild a model once in each process, however many tasks carry it."""
+    kind, arguments = pickle.loads(pickled)
+    return kind(*arguments)
 
 
 def _finite(name: str, value: Any) -> float:

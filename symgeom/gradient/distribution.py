@@ -42,6 +42,7 @@ class GradientDistribution(Generic[Model]):
     `score`, `metric`, `connection`, `curvature` and `step` are means over p₀, which `under` gives:
     an (n, m) sample, or a distribution, by default this one. A mean under a distribution has the
     relative `tolerance` 1e-7 for m ≤ 3 (trapezoid rule) and 1e-3 beyond (Sobol points).
+    Heavy tails take Sobol points for m = 3 too.
 
     Attributes
     ----------

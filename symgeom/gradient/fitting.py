@@ -16,7 +16,7 @@ from symgeom.fitting.multistart import first_point, maximize
 from symgeom.fitting.result import Fit, Iterate, report
 from symgeom.fitting.scoring import NEARLY, Outcome, Run, plain_scoring
 from symgeom.fitting.starts import find_starts
-from symgeom.gradient import integrands
+from symgeom.gradient import integrands, kinks
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.centring import Centring, centring_for
 from symgeom.gradient.distribution import GradientDistribution
@@ -77,6 +77,14 @@ def _estimate(
     assume_convex: bool,
 ) -> tuple[Run, GradientDistribution]:
     model = likelihood.model
+    if damped and model.law.smoothness == 1:
+        smooth = kinks.rounded(likelihood)
+        run, _ = _estimate(
+            smooth, replace(objective, likelihood=smooth), start, True, assume_convex
+        )
+        return _certified(
+            model, objective, kinks.sharpened(likelihood, objective, run), assume_convex
+        )
     feasible, starts = _starts(model, objective, start, assume_convex)
     if not objective.penalty.all():
         _require_identified(likelihood, objective.penalty, starts)
@@ -180,6 +188,8 @@ def _require_identified(
     likelihood: GradientLikelihood, penalty: Array, starts: list[Array]
 ) -> None:
     """Refuse parameters in which the likelihood is flat or unbounded, at every start."""
+    if likelihood.model.law.smoothness == 1:
+        likelihood = kinks.rounded(likelihood)
     sample = likelihood.rows.subsample(max(500, 4 * len(penalty)))
     centred = sample - sample.mean(axis=0)
     # On rows that lie in a plane, G can grow without bound where the values of g do not change.

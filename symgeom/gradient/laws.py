@@ -41,8 +41,11 @@ class Law(Protocol):
     def log_density(self, y: Vector) -> sp.Expr:
         """Return log q(y) for symbolic results."""
 
-    def log_density_steps(self, program: Program, y: Vector) -> sp.Expr:
-        """Return log q(y) in stable form, as a value of `program`."""
+    def log_density_steps(self, program: Program, y: Vector, rounding: float = 0) -> sp.Expr:
+        """Return log q(y) in stable form, as a value of `program`.
+
+        Kinks are rounded over `rounding` times the scale of q.
+        """
 
     def to_normal(self, y: Array, /) -> Array:
         """Map points of q to standard normal ones."""
@@ -63,7 +66,7 @@ class Normal:
     def log_density(self, y: Vector) -> sp.Expr:
         return normal_log_density(sp.Add(*(y_i**2 for y_i in y)), self.width)
 
-    def log_density_steps(self, program: Program, y: Vector) -> sp.Expr:
+    def log_density_steps(self, program: Program, y: Vector, rounding: float = 0) -> sp.Expr:
         return normal_log_density(program.let(sp.Add(*(y_i**2 for y_i in y))), self.width)
 
     def to_normal(self, y: Array) -> Array:
@@ -78,6 +81,7 @@ class Product:
     """Independent `factors`, each on the next few coordinates: the reference of a whole model."""
 
     factors: tuple[Law, ...]
+    rounding: float = 0
 
     def _parts(self) -> Iterator[tuple[Law, slice]]:
         start = 0
@@ -98,7 +102,8 @@ class Product:
 
     @property
     def smoothness(self) -> int:
-        return min(factor.smoothness for factor in self.factors)
+        least = min(factor.smoothness for factor in self.factors)
+        return 2 if self.rounding and least == 1 else least
 
     @property
     def normal_breakpoints(self) -> list[Array]:
@@ -138,8 +143,11 @@ class Product:
     def log_density(self, y: Vector) -> sp.Expr:
         return sp.Add(*(factor.log_density(y[part]) for factor, part in self._parts()))
 
-    def log_density_steps(self, program: Program, y: Vector) -> sp.Expr:
-        return sp.Add(*(f.log_density_steps(program, y[part]) for f, part in self._parts()))
+    def log_density_steps(self, program: Program, y: Vector, rounding: float = 0) -> sp.Expr:
+        rounding = rounding or self.rounding
+        return sp.Add(
+            *(f.log_density_steps(program, y[part], rounding) for f, part in self._parts())
+        )
 
     def to_normal(self, y: Array) -> Array:
         parts = [factor.to_normal(y[:, part]) for factor, part in self._parts()]

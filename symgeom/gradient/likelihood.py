@@ -74,6 +74,8 @@ class GradientLikelihood:
         return _total(self.integrand, self.model, u, basis, points) / count
 
     def hessian(self, u: Array, basis: Array) -> Array:
+        if self.model.law.smoothness < 2:  # under a kink, the scores' outer product estimates it
+            return self._mean(integrands.m_metric, u, basis)
         J = self._mean(integrands.g_metric, u, basis)
         if self.model.tangents.is_flat:
             return J

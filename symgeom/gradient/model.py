@@ -1,9 +1,7 @@
 """`GradientModel`: one declared potential, and everything that is derived from it."""
 
-import pickle
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
 from typing import Any
 
 import sympy as sp
@@ -175,12 +173,8 @@ class GradientModel(ModelBase):
         """
         return fit_model(self, X, check_kind(method), start, damped, penalty, assume_convex)
 
-    @cached_property
-    def _pickled(self) -> bytes:
-        return pickle.dumps((self.psi, self.variables, self.params, self.backend, self.reference))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self._pickled,)
+    def _arguments(self) -> tuple[Any, ...]:
+        return self.psi, self.variables, self.params, self.backend, self.reference
 
     def __repr__(self) -> str:
         terms = len(sp.Add.make_args(self.psi))
@@ -194,12 +188,6 @@ class GradientModel(ModelBase):
         x, u = (display.listed(list(map(display.latex, s))) for s in (self.variables, self.params))
         arguments = rf"{x} \mid {u}" if u else x
         return rf"$\displaystyle \psi({arguments}) = {display.abridged(self.psi)}$"
-
-
-@lru_cache(maxsize=16)
-def _restore(pickled: bytes) -> GradientModel:
-    """Rebuild a model once in each process, however many tasks carry it."""
-    return GradientModel(*pickle.loads(pickled))
 
 
 def _law(reference: Any, m: int) -> Product:

@@ -56,10 +56,10 @@ class DistributionLaw:
         at = dict(zip(self._split.variables, y, strict=True))
         return self.distribution.model.formulas.log_density().xreplace(self._values | at)
 
-    def log_density_steps(self, program: Program, y: Vector) -> sp.Expr:
+    def log_density_steps(self, program: Program, y: Vector, rounding: float = 0) -> sp.Expr:
         own, m = Program(()), self.width
         jet = potential_jet(own, self._split)
-        log_q = self.distribution.model.law.log_density_steps(own, jet[:m])
+        log_q = self.distribution.model.law.log_density_steps(own, jet[:m], rounding)
         value = log_density(log_q, Factors(own, jet[m:], m).log_determinant())
         at = dict(zip(self._split.variables, y, strict=True))
         program.definitions += [(name, step.xreplace(at)) for name, step in own.definitions]

@@ -13,12 +13,15 @@ from scipy import special
 
 from symgeom.errors import InputError
 from symgeom.gradient.certificate.profiles import floor
+from symgeom.gradient.certificate.removable import filled
 from symgeom.gradient.jets import prepared
 from symgeom.gradient.laws import SMOOTH, Vector
 from symgeom.gradient.split import T
 from symgeom.kernels import Kernel, Program, compile
 from symgeom.kernels.declared import unfold
 from symgeom.kernels.kernel import runner_for
+from symgeom.kernels.precise import enclose, precision
+from symgeom.kernels.ranges import in_range
 from symgeom.numeric.blocks import Array, as_floats
 from symgeom.numeric.quantiles import Quantiles
 from symgeom.symbolic import display
@@ -29,6 +32,7 @@ from symgeom.symbolic.timelimit import attempt
 
 _MASS_TOLERANCE = 1e-7  # doubles come no nearer than this to the mass beside a pole such as 1/√t
 _SOLVE_SECONDS = 3
+_BITS = 5000  # for derivatives that cancel beside a breakpoint
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -90,7 +94,7 @@ class Reference:
 
     @cached_property
     def _stable(self) -> sp.Expr:
-        return prepared(self._logarithm, [T])
+        return prepared(filled(self._logarithm), [T])
 
     @cached_property
     def _exact_breakpoints(self) -> list[sp.Expr]:
@@ -117,13 +121,34 @@ class Reference:
         """Return log q as a sympy expression, at a point `y` of one entry."""
         return branchwise(self._logarithm, [T]).xreplace({T: y[0]})
 
-    def log_density_steps(self, program: Program, y: Vector) -> sp.Expr:
-        """Return log q in the stable form that kernels take."""
-        return program.let(self._stable.xreplace({T: y[0]}))
+    def log_density_steps(self, program: Program, y: Vector, rounding: float = 0) -> sp.Expr:
+        """Return log q in the stable form that kernels take, with its kinks rounded on request."""
+        (t,), corrections = y, []
+        for point, jump in self._kinks if rounding else ():
+            # At the kink itself, the formula and its correction could take opposite branches.
+            t = program.let(
+                t + sp.Piecewise((np.spacing(abs(point) + 1e-99), sp.Eq(t, point)), (0, True))
+            )
+            u, width = program.let(t - point), rounding * np.ptp(self.from_normal([-1, 1])) / 2
+            size = sp.Piecewise((u, u > 0), (-u, True))
+            corrections.append(jump / 2 * (sp.sqrt(u**2 + width**2) - size))
+        return program.let(sp.Add(self._stable.xreplace({T: t}), *corrections))
+
+    @cached_property
+    def _kinks(self) -> list[tuple[float, float]]:
+        """The points at which the slope of log q jumps, and by how much."""
+        slope = derivative(branchwise(self._logarithm, [T]), T)
+        sides = {float(point): _beside(slope, point) for point in self._exact_breakpoints}
+        if cusps := [point for point, values in sides.items() if not _agree(values.T)]:
+            raise InputError(
+                f"the reference has a cusp at {cusps[0]:g}, so the likelihood has a peak for every "
+                "row, and scoring cannot find the highest. Round the cusp."
+            )
+        return [(point, s[0, 1] - s[0, 0]) for point, s in sides.items() if not _agree(s)]
 
     @cached_property
     def _quantiles(self) -> Quantiles:
-        runner = runner_for(Program([T]), [self._stable], "numpy")
+        runner = runner_for(Program([T]), in_range([self._stable]), "numpy")
 
         def raw(y: Array) -> Array:
             return runner.run(y[np.newaxis], np.empty(0))[0]
@@ -250,13 +275,20 @@ def _breakpoints(f: sp.Expr) -> list[sp.Expr]:
 def smoothness(f: sp.Expr, points: list[sp.Expr] | None = None) -> int:
     """Return how many derivatives of f(T) hold no Dirac delta and no pole, up to `SMOOTH`."""
     points, f = _breakpoints(f) if points is None else points, branchwise(f, [T])
-    offsets = [side * sp.Rational(1, 10**k) for side in (-1, 1) for k in (100, 200)]
     for order in range(SMOOTH):
-        for point in points:
-            exact = sp.Rational(point) if point.is_Float else point
-            near = [f.xreplace({T: sp.Float((exact + h).evalf(700), 700)}).evalf() for h in offsets]
-            is_finite = all(value.is_real for value in near)
-            if not is_finite or max(near) - min(near) > 1e-9 * (1 + abs(near[0])):
-                return order
+        if not all(_agree(_beside(f, point).reshape(1, -1)) for point in points):
+            return order
         f = derivative(f, T)
     return SMOOTH
+
+
+def _beside(f: sp.Expr, point: sp.Expr) -> Array:
+    """Return f to the left and right of a point, in a row for each of two tiny distances."""
+    with precision(_BITS) as ctx:
+        at = [enclose(point, {}, ctx).mid + side * h for h in (1e-200, 1e-100) for side in (-1, 1)]
+        return np.reshape([float(enclose(f, {T: t}, ctx).mid) for t in at], (2, 2))
+
+
+def _agree(rows: Array) -> bool:
+    """Say whether the entries within each row are finite, and equal but for rounding."""
+    return bool(np.isfinite(rows).all()) and np.allclose(rows, rows[:, :1], rtol=1e-9, atol=1e-9)

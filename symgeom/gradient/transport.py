@@ -87,11 +87,12 @@ class Transport:
         A grid in x needs no inversion. It serves unless q has breakpoints or heavy tails, which
         only a grid along q's own axes can follow.
         """
-        if self.m > 3:
+        is_heavy = (self.law.spread(8) > _HEAVY * self.law.spread(1)).any()
+        if self.m > 3 or (self.m == 3 and is_heavy and (tolerance or 1e-3) >= 1e-4):
             return quadrature.sobol_mean(f, self.from_normal, self.m, tolerance or 1e-3)
         cuts, tolerance = self.law.normal_breakpoints, tolerance or 1e-7
         if kinks is not None:
             cuts = [np.r_[cuts[0], self.law.to_normal(self.to_reference(kinks))[:, 0]]]
-        if any(map(len, cuts)) or (self.law.spread(8) > _HEAVY * self.law.spread(1)).any():
+        if any(map(len, cuts)) or is_heavy:
             return quadrature.transported_mean(f, self.from_normal, cuts, tolerance)
         return quadrature.trapezoid_mean(f, self.from_normal, self.logpdf, self.m, tolerance)

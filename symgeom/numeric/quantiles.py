@@ -24,6 +24,7 @@ _GRADED: Rule = np.outer(_HALVES, 1 + _PLAIN[0]).ravel(), np.outer(_HALVES, _PLA
 """For a far tail, where the density may fall by any factor within a panel."""
 
 _FAR = -800.0  # a log probability below every double; panels beyond it are not refined
+_NEGLIGIBLE = -70.0  # a log probability that no draw reaches
 _WIDEST = 1e-3  # the most probability in one panel, which makes interpolation a good first guess
 _MOST_PANELS, _BLOCK = 200_000, 4096
 
@@ -146,7 +147,9 @@ def _refined(logpdf: LogPdf, edges: Array) -> Array:
         # Rounding a node, or the logarithm there, sets a level that halving cannot lower.
         rounding = np.abs(middle) / (stop - start) * np.exp(mass - tail)
         noise = 1e-14 * (1 + np.abs(tail)) + 1e-15 * rounding
-        is_rough = (error > noise) & (tail > _FAR - 100)
+        # A formula that has lost its digits far out would take all the panels.
+        depth = _FAR - 100 if len(edges) < _MOST_PANELS / 8 else _NEGLIGIBLE
+        is_rough = (error > noise) & (tail > depth)
         is_coarse = is_rough | (mass - below[-1] > np.log(_WIDEST))
         is_coarse &= (start < middle) & (middle < stop)
         if not is_coarse.any() or below[-1] > -_FAR:

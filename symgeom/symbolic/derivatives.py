@@ -86,7 +86,8 @@ def _pieces(expr: sp.Expr) -> list[tuple[sp.Expr, sp.Basic]] | None:
     args = expr.args
     if isinstance(expr, sp.Max | sp.Min):
         beats = sp.Ge if isinstance(expr, sp.Max) else sp.Le
-        wins = [sp.And(*(beats(a, b) for b in args[i + 1 :])) for i, a in enumerate(args)]
+        # As a difference, since sympy's Piecewise never settles on 0.3*t >= -0.7*t.
+        wins = [sp.And(*(beats(a - b, 0) for b in args[i + 1 :])) for i, a in enumerate(args)]
         return list(zip(args, wins, strict=True))
     sides = {sp.Abs: (args[0], -args[0]), sp.sign: (1, -1), sp.Heaviside: (1, 0)}.get(expr.func)
     return sides and [(sp.S(sides[0]), args[0] >= 0), (sp.S(sides[1]), sp.true)]

@@ -183,6 +183,32 @@ def test_a_kink_has_a_score_but_no_g_metric():
             call()
 
 
+@pytest.mark.parametrize("method", "gme")
+def test_a_fit_under_a_kink_finds_the_median_and_the_mean_deviation(method):
+    model = sg.GradientModel("a*x^2/2 + b*x", "x", "a b", reference=reference("Laplace"))
+    rows = stats.laplace(3, 2).rvs(301, random_state=0)
+    fit, (location, scale) = model.fit(rows, method), stats.laplace.fit(rows)
+    assert list(fit.params.values()) == pytest.approx([1 / scale, -location / scale], rel=1e-7)
+    assert fit.loglik == pytest.approx(stats.laplace(location, scale).logpdf(rows).sum(), abs=1e-6)
+    assert fit.stderr["a"] == pytest.approx(1 / scale / np.sqrt(301), rel=0.2)
+
+
+@pytest.mark.parametrize("method", "gme")
+def test_a_reference_that_is_not_log_concave_fits_without_the_claim_of_convexity(method):
+    model = sg.GradientModel("a*x^2/2 + b*x", "x", "a b", reference=reference("Student"))
+    rows = stats.t(3, 50, 2).rvs(300, random_state=0)
+    best = stats.t(*stats.t.fit(rows, fdf=3)).logpdf(rows).sum()
+    assert model.is_g_flat
+    assert not model.tangents.is_convex
+    assert model.fit(rows, method).loglik == pytest.approx(best, abs=1e-5)
+
+
+def test_a_cusp_has_no_fit():
+    cusp = sg.Reference("exp(-sqrt(abs(y)))/4", "y")
+    with pytest.raises(sg.InputError, match="cusp at 0"):
+        sg.GradientModel("x^2/2 + b*x", "x", "b", reference=cusp).fit([0.5, 1, 3])
+
+
 def test_a_mean_that_does_not_exist_is_refused():
     under = sg.GradientModel("x^2/2", "x", reference=reference("Student"))()
     with pytest.raises(sg.ConvergenceError, match="no mean"):

@@ -63,6 +63,8 @@ def test_a_mixture_keeps_a_distant_component():
         ("exp(-abs(y)^(3/2))/(2*gamma(5/3))", 2, True),
         ("Piecewise((exp(2*y), y < 0), (exp(-y), True))*2/3", 1, False),
         ("Piecewise((exp(y), y < 0), (3*exp(-y), True))/4", 0, False),
+        ("0.21*exp(-Max(0.3*y, -0.7*y))", 1, False),
+        ("(1 - exp(-y^2/2))/(y^2*sqrt(2*pi))", 3, False),
         ("y^2*normpdf(y)", 0, False),
     ],
 )

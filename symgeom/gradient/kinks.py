@@ -1,0 +1,34 @@
+"""The maximum of a likelihood whose reference has kinks, as Laplace's has.
+
+It lies where some rows sit on a kink, so the score does not vanish there and scoring cannot end.
+The fit follows the maxima under rounded kinks instead, as the rounding shrinks to nothing.
+"""
+
+from dataclasses import replace
+
+from symgeom.fitting.likelihood import Objective
+from symgeom.fitting.multistart import maximize
+from symgeom.fitting.scoring import Run
+from symgeom.gradient import integrands
+from symgeom.gradient.base import ModelBase
+from symgeom.gradient.likelihood import GradientLikelihood
+
+_WIDEST, *_NARROWER = (10.0**-k for k in range(1, 9))  # in units of the reference's scale
+
+
+def rounded(likelihood: GradientLikelihood, width: float = _WIDEST) -> GradientLikelihood:
+    """Return the likelihood with its kinks rounded."""
+    given, law = likelihood.model, replace(likelihood.model.law, rounding=width)
+    model = ModelBase(given.psi, given.variables, given.params, given.backend, law)
+    vars(model).update(evaluator=given.evaluator, certificate=given.certificate)
+    return replace(likelihood, model=model)
+
+
+def sharpened(likelihood: GradientLikelihood, objective: Objective, run: Run) -> Run:
+    """Follow a run under the widest rounding to the maximum of `likelihood` itself."""
+    newton = replace(likelihood, integrand=integrands.g_metric, under_model=None)
+    for width in _NARROWER if run.converged else ():
+        narrower = replace(objective, likelihood=rounded(newton, width))
+        run = run.followed_by(maximize(narrower, run.feasible, [run.last.u]))
+    last = replace(run.last, loglik=objective.at(run.last.u).loglik)
+    return replace(run, path=[*run.path[:-1], last])
