@@ -6,12 +6,13 @@ constant relative error. Steps are added where digits can be lost.
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache, reduce
 
 import sympy as sp
 from sympy.core.relational import Relational
 
+from symgeom.kernels.error_steps import ULP, Bounded, ErrorSteps, Form, added
 from symgeom.kernels.plan import Program, bare, is_constant
 from symgeom.kernels.precise import as_double
 from symgeom.symbolic.functions import ELEMENTARY, RECORDS, Function, rewritten
@@ -32,41 +33,16 @@ from symgeom.symbolic.functions.nodes import (
 
 TOLERANCE = 1e-9
 
-_ULP = 2.0**-53  # the unit of all errors here
-_ALLOWED = 0.8 * TOLERANCE / _ULP  # the rest is for terms of second order
+_ALLOWED = 0.8 * TOLERANCE / ULP  # the rest is for terms of second order
 _UNDERFLOW = 2.0**-1000  # more than is lost, so that the bound itself is seldom subnormal
 _SMALLEST_NORMAL = 2.0**-1022
 _LARGEST_DOUBT = 1 / 16
 _LARGEST_PRODUCT_POWER = 64
-_MOST_TERMS = 6
 _TRUSTED_ULPS = 64  # of a root that computes itself, relative to its value plus its floor
 _ZERO, _ONE = sp.S.Zero, sp.S.One
 
-Form = dict[sp.Expr, float]
-"""A sum of values that are not negative, with their weights."""
 
-
-@dataclass(frozen=True)
-class Bounded:
-    """A value whose error is at most ``relative*|value| + absolute``, in units of 2⁻⁵³.
-
-    That holds to first order, and so only while the `doubts` add up to little. A doubt is NaN
-    after an overflow. One of the `voids` is positive where there is certainly no real value.
-    """
-
-    value: sp.Expr
-    relative: float = 0.0
-    absolute: Form = field(default_factory=dict)
-    sign: int = 0  # 0 if it is not known
-    doubts: tuple[sp.Expr, ...] = ()
-    voids: tuple[sp.Expr, ...] = ()
-
-    @property
-    def is_exact(self) -> bool:
-        return not (self.relative or self.absolute)
-
-
-class Analysis:
+class Analysis(ErrorSteps):
     """Adds steps to a copy of a program that compute stable expressions and bound their errors.
 
     Floats count as rounded, but for the `exact` ones. Without `ranged`, the caller must see to it
@@ -74,10 +50,9 @@ class Analysis:
     """
 
     def __init__(self, program: Program, exact: Iterable[sp.Float], ranged: bool) -> None:
-        self.program = Program(program.variables, program.params)
+        super().__init__(program)
         self.exact, self.ranged = {abs(number) for number in exact}, ranged
-        self.varying = set(program.variables)
-        self.of, self.step = cache(self._of), cache(self._step)
+        self.of = cache(self._of)
 
     def verdict(self, expr: sp.Expr) -> tuple[sp.Expr, sp.Basic, sp.Basic]:
         """Return the value, the condition that it is right, and that it is certainly not real."""
@@ -85,23 +60,23 @@ class Analysis:
         size, allowed = self.size(a), _ALLOWED - a.relative
         is_right = bare(sp.Eq, [a.value, a.value]) if allowed > 0 else sp.false
         if a.absolute and allowed > 0:
-            weight, error = self._gathered(a.absolute)
-            is_right = bare(sp.Le, [self._times(weight / allowed, error), size])
+            weight, error = self.gathered(a.absolute)
+            is_right = bare(sp.Le, [self.times(weight / allowed, error), size])
             if self.ranged or _ONE in a.absolute:
-                most = self.step(sp.Add, size, self._times(weight * _ULP, error))
+                most = self.step(sp.Add, size, self.times(weight * ULP, error))
                 is_right = bare(sp.Or, [is_right, below(most, _SMALLEST_NORMAL)])
         if a.doubts:
             is_right = bare(sp.And, [is_right, self._is_sure(a)])
         if self.ranged and isinstance(expr, Exp | Scaled):
             is_right = bare(sp.Or, [is_right, self._overflows(expr)])
-        return a.value, is_right, below(0, self._total(a.voids))
+        return a.value, is_right, below(0, self.total(a.voids))
 
     def _overflows(self, expr: Exp | Scaled) -> sp.Basic:
         """Return the condition that the true value is past the largest double."""
         *factors, t = expr.args
         log = self.of(bare(sp.Add, [t, sp.log(Fold(*factors), evaluate=False)]) if factors else t)
         log = self._checked(log)
-        return bare(sp.And, [below(710, self._moved(log, -1)), self._is_sure(log)])
+        return bare(sp.And, [below(710, self.moved(log, -1)), self._is_sure(log)])
 
     def _of(self, expr: sp.Expr) -> Bounded:
         if is_constant(expr):
@@ -119,16 +94,16 @@ class Analysis:
                 else self._select(condition, value, otherwise, True)
             )
         if isinstance(expr, Select):
-            return self._select(*expr.args, False)
+            return self._select(*expr.args, sp.nan in expr.args)
         if isinstance(expr, Scaled):
             return self.of(expr.lowered())
         record = RECORDS.get(expr.func)
         if record is None and isinstance(expr, Composite):
             if not hasattr(expr, "precise"):
                 return self.of(expr.lowered())
-            inputs, floor = list(map(self.of, expr.inputs)), self._named(expr.error_floor())
-            absolute = _added({floor: _TRUSTED_ULPS}, *map(self._error, inputs))
-            return self._made(self.step(expr.func, *expr.args), inputs, _TRUSTED_ULPS, absolute)
+            inputs, floor = list(map(self.of, expr.inputs)), self.named(expr.error_floor())
+            absolute = added({floor: _TRUSTED_ULPS}, *map(self.error, inputs))
+            return self.made(self.step(expr.func, *expr.args), inputs, _TRUSTED_ULPS, absolute)
         if record and record.log_form and not (record.spelling or isinstance(expr, Composite)):
             return self.of(Scaled(*record.log_form(*expr.args)))
         args = list(map(self.of, expr.args))
@@ -169,23 +144,23 @@ class Analysis:
     def _sum(self, terms: Sequence[Bounded], value: sp.Expr) -> Bounded:
         # A plan adds in groups of 8, and each partial sum is rounded.
         partial = min(len(terms) - 2, 7 * math.ceil(math.log(len(terms), 8)))
-        absolute = _added(*(a.absolute for a in terms))
+        absolute = added(*(a.absolute for a in terms))
         if terms[0].sign and len({a.sign for a in terms}) == 1:
             relative = 1 + partial + max(a.relative for a in terms)
-            return self._made(value, terms, relative, absolute, terms[0].sign)
+            return self.made(value, terms, relative, absolute, terms[0].sign)
         weights, spared = [a.relative + partial for a in terms], 0.0
         varying = [i for i, a in enumerate(terms) if a.value in self.varying]
         if varying and all(weights[i] for i in varying):  # |a| ≤ |a + b| + |b| saves a step
             i = min(varying, key=weights.__getitem__)
             spared, weights[i] = weights[i], -weights[i]
-        sizes = [self._sized(a, w + spared) for a, w in zip(terms, weights, strict=True)]
-        return self._made(value, terms, 1 + spared, _added(absolute, *sizes))
+        sizes = [self.sized(a, w + spared) for a, w in zip(terms, weights, strict=True)]
+        return self.made(value, terms, 1 + spared, added(absolute, *sizes))
 
     def _difference(self, a: Bounded, b: Bounded) -> Bounded:
         if b.value is _ZERO:
             return a
         return self._sum(
-            [a, replace(b, sign=-b.sign, value=self._times(-1, b.value))],
+            [a, replace(b, sign=-b.sign, value=self.times(-1, b.value))],
             self.step(Gap, a.value, b.value),
         )
 
@@ -195,14 +170,14 @@ class Analysis:
         value = self.step(
             sp.Mul, *([b.value, a.value] if b.value.is_Number else [a.value, b.value])
         )
-        absolute = _added(self._scaled(a.absolute, b), self._scaled(b.absolute, a))
+        absolute = added(self.scaled(a.absolute, b), self.scaled(b.absolute, a))
         if all(max(c.absolute.values(), default=0) > _UNDERFLOW**0.5 for c in (a, b)):
-            (u, first), (v, second) = self._gathered(a.absolute), self._gathered(b.absolute)
-            absolute = _added(absolute, {self.step(sp.Mul, first, second): u * v * _ULP})
+            (u, first), (v, second) = self.gathered(a.absolute), self.gathered(b.absolute)
+            absolute = added(absolute, {self.step(sp.Mul, first, second): u * v * ULP})
         if not constant.is_integer():
-            absolute = _added(absolute, self._underflow())
+            absolute = added(absolute, self._underflow())
         relative = a.relative + b.relative + (math.frexp(constant)[0] != 0.5)
-        return self._made(value, [a, b], relative, absolute, 1 if a is b else a.sign * b.sign)
+        return self.made(value, [a, b], relative, absolute, 1 if a is b else a.sign * b.sign)
 
     def _power(self, base: Bounded, exponent: Bounded) -> Bounded:
         p = float(exponent.value) if exponent.value.is_Number else math.nan
@@ -229,40 +204,38 @@ class Analysis:
         result = Bounded(
             value, sign=base.sign if is_whole and base.sign > 0 else int(is_fixed and not is_whole)
         )
-        change = self._scaled(self._ratio(base.absolute, self.size(base)), p)
-        doubts, relative = self._doubt(change), 1.0 if p.value in (-1.0, 0.5) else 4.0
+        change = self.scaled(self.ratio(base.absolute, self.size(base)), p)
+        doubts, relative = self.doubt(change), 1.0 if p.value in (-1.0, 0.5) else 4.0
         if is_fixed:  # no logarithm of a double passes 745
             relative += abs(float(p.value)) * (base.relative + 745 * p.relative)
         else:
-            change = _added(change, self._sized(p, base.relative))
+            change = added(change, self.sized(p, base.relative))
             if not p.is_exact:
                 size = Select(below(0, self.size(base)), self.size(base), 1)
-                change = _added(
-                    change, self._scaled(self._error(p), Bounded(self.step(sp.log, size)))
-                )
-            doubts = self._doubt(change)
-        absolute = _added(self._scaled(change, result), {} if p.value == 0.5 else self._underflow())
-        made = self._made(value, [base, p], relative, absolute, result.sign, doubts)
+                change = added(change, self.scaled(self.error(p), Bounded(self.step(sp.log, size))))
+            doubts = self.doubt(change)
+        absolute = added(self.scaled(change, result), {} if p.value == 0.5 else self._underflow())
+        made = self.made(value, [base, p], relative, absolute, result.sign, doubts)
         if is_whole or base.sign > 0:
             return made
-        is_void = below(self._moved(base, 1), 0)
+        is_void = below(self.moved(base, 1), 0)
         if not is_fixed:
             off = Fold(Gap(p.value, sp.floor(p.value + sp.S.Half, evaluate=False)))
-            is_void = bare(sp.And, [is_void, below(self._spread(p), off)])
+            is_void = bare(sp.And, [is_void, below(self.spread(p), off)])
         return self._voided(made, is_void, [base, p])
 
     def _log(self, func: type, a: Bounded) -> Bounded:
         a, relative = self._checked(a), RECORDS[func].ulps
         value = self.step(func, a.value)
         if func is sp.log:
-            change = self._ratio(a.absolute, self.size(a))
-            absolute = _added(change, self._sized(Bounded(_ONE), a.relative))
+            change = self.ratio(a.absolute, self.size(a))
+            absolute = added(change, self.sized(Bounded(_ONE), a.relative))
         else:
             relative += a.relative * (a.sign > 0)
             size = self.size(Bounded(self.step(sp.Add, _ONE, a.value), sign=max(a.sign, 0)))
-            absolute = change = self._ratio(a.absolute if a.sign > 0 else self._error(a), size)
+            absolute = change = self.ratio(a.absolute if a.sign > 0 else self.error(a), size)
         sign = a.sign if func is Log1p else 0
-        made = self._made(value, [a], relative, absolute, sign, self._doubt(change))
+        made = self.made(value, [a], relative, absolute, sign, self.doubt(change))
         return made if a.sign > 0 else self._within_domain(made, RECORDS[func], [a])
 
     def _call(self, func: type, record: Function, args: list[Bounded]) -> Bounded:
@@ -271,34 +244,34 @@ class Analysis:
         result = Bounded(self.step(func, *values), sign=int(record.nonnegative))
         relative, forms = float(record.ulps), []
         if record.scale:
-            relative, forms = 0.0, [{self._named(record.scale(result.value, *values)): relative}]
+            relative, forms = 0.0, [{self.named(record.scale(result.value, *values)): relative}]
         moving = [i for i, a in enumerate(args) if not a.is_exact and not a.value.is_Number]
         if len(args) - 1 in moving and (rate := record.slope or record.growth):
             moving.pop()
-            error = self._error(last) if record.condition is None else last.absolute
+            error = self.error(last) if record.condition is None else last.absolute
             relative += (record.condition or 0) * last.relative
-            error = self._scaled(error, Bounded(self._named(rate(result.value, *values)), sign=1))
-            forms.append(error if record.slope else self._scaled(error, result))
+            error = self.scaled(error, Bounded(self.named(rate(result.value, *values)), sign=1))
+            forms.append(error if record.slope else self.scaled(error, result))
         for i in moving:
             for side in (-1, 1):
-                moved = self.step(func, *values[:i], self._moved(args[i], side), *values[i + 1 :])
-                forms.append({self.step(Fold, self.step(Gap, moved, result.value)): 0.5 / _ULP})
+                moved = self.step(func, *values[:i], self.moved(args[i], side), *values[i + 1 :])
+                forms.append({self.step(Fold, self.step(Gap, moved, result.value)): 0.5 / ULP})
         is_watched = func in ELEMENTARY  # SciPy's functions do not signal to NumPy
         if record.ulps and (self.ranged or not is_watched):
-            forms.append({_ONE: max(_UNDERFLOW, record.underflow / _ULP)})
-        doubts = self._doubt(_added(*(a.absolute for a in args)))
-        made = self._made(result.value, args, relative, _added(*forms), result.sign, doubts)
+            forms.append({_ONE: max(_UNDERFLOW, record.underflow / ULP)})
+        doubts = self.doubt(added(*(a.absolute for a in args)))
+        made = self.made(result.value, args, relative, added(*forms), result.sign, doubts)
         return self._within_domain(made if is_watched else self._finite(made), record, args)
 
     def _extreme(self, func: type, args: list[Bounded]) -> Bounded:
         args = list(map(self._checked, args))
         value, forms = self.step(func, *(a.value for a in args)), []
         for a in (a for a in args if a.absolute):
-            weight, error = self._gathered(a.absolute)
-            is_far = below(self._spread(a), Fold(Gap(a.value, value)))
+            weight, error = self.gathered(a.absolute)
+            is_far = below(self.spread(a), Fold(Gap(a.value, value)))
             forms.append({self.step(Select, is_far, _ZERO, error): weight})
         sign = int(func is sp.Max and any(a.sign > 0 or a.value is _ZERO for a in args))
-        return self._made(value, args, max(a.relative for a in args), _added(*forms), sign)
+        return self.made(value, args, max(a.relative for a in args), added(*forms), sign)
 
     def _select(self, condition: sp.Basic, first: sp.Expr, second: sp.Expr, jumps: bool) -> Bounded:
         """Choose a branch. Unless the value `jumps`, either serves where the choice is close."""
@@ -310,16 +283,16 @@ class Analysis:
 
         weight = max([*a.absolute.values(), *b.absolute.values()], default=1)
         errors = chosen(*(self.summed(c.absolute, 1 / weight) for c in (a, b)))
-        voids = chosen(self._total(a.voids), self._total(b.voids))
+        voids = chosen(self.total(a.voids), self.total(b.voids))
         if voids and doubts:
-            voids = (self.step(Select, below(self._total(doubts), _LARGEST_DOUBT), *voids, _ZERO),)
+            voids = (self.step(Select, below(self.total(doubts), _LARGEST_DOUBT), *voids, _ZERO),)
         signs = {c.sign for c in (a, b) if c.value is not _ZERO}
         return Bounded(
             self.step(Select, test, a.value, b.value),
             max(a.relative, b.relative),
             dict.fromkeys(errors, weight),
             signs.pop() if len(signs) == 1 else 0,
-            doubts + chosen(self._total(a.doubts), self._total(b.doubts)),
+            doubts + chosen(self.total(a.doubts), self.total(b.doubts)),
             voids,
         )
 
@@ -329,22 +302,27 @@ class Analysis:
             return test, ()
         if not isinstance(test, Relational):
             parts, doubts = zip(*(self._condition(part, jumps) for part in test.args), strict=True)
-            return bare(test.func, parts), sum(doubts, ())
+            sure = [part for part, doubt in zip(parts, doubts, strict=True) if not doubt]
+            total = sum(doubts, ())
+            if total and sure and isinstance(test, sp.And):  # one sure failure settles it
+                total = (self.step(Select, bare(sp.And, sure), self.total(total), _ZERO),)
+            return bare(test.func, parts), total
         a, b = map(self.of, test.args)
+        jumps = jumps or isinstance(test.rhs, sp.floor)  # the test for a pole at whole numbers
         test = bare(test.func, [a.value, b.value])
         if not jumps:
             return test, ()
         gap = self._difference(self._checked(a), self._checked(b))
         if not gap.absolute:
             return test, gap.doubts
-        is_close = below(self.size(gap), self.summed(gap.absolute, 2 * _ULP))
+        is_close = below(self.size(gap), self.summed(gap.absolute, 2 * ULP))
         return test, (*gap.doubts, self.step(Select, is_close, _ONE, _ZERO))
 
     def _within_domain(self, result: Bounded, record: Function, args: list[Bounded]) -> Bounded:
         if not record.domain:
             return result
         others = [a.value for a in args[:-1]]
-        ends = (args[-1].value, self._moved(args[-1], -1), self._moved(args[-1], 1))
+        ends = (args[-1].value, self.moved(args[-1], -1), self.moved(args[-1], 1))
         inside = bare(sp.Or, [record.domain(*others, end) for end in ends])
         return self._voided(result, bare(sp.Not, [inside]), args)
 
@@ -360,104 +338,7 @@ class Analysis:
         return replace(a, doubts=(*a.doubts, self.step(sp.Mul, sp.Float(0), a.value)))
 
     def _is_sure(self, a: Bounded) -> sp.Basic:
-        return bare(sp.Lt, [self._total(a.doubts), sp.Float(_LARGEST_DOUBT)])
+        return bare(sp.Lt, [self.total(a.doubts), sp.Float(_LARGEST_DOUBT)])
 
     def _underflow(self) -> Form:
         return {_ONE: _UNDERFLOW} if self.ranged else {}
-
-    def _made(
-        self,
-        value: sp.Expr,
-        args: Sequence[Bounded],
-        relative: float,
-        absolute: Form,
-        sign: int = 0,
-        doubts: tuple[sp.Expr, ...] = (),
-    ) -> Bounded:
-        """Return the result of an operation, which inherits the doubts and voids of its `args`."""
-
-        def merged(*groups: tuple[sp.Expr, ...]) -> tuple[sp.Expr, ...]:
-            terms = tuple(dict.fromkeys(term for group in groups for term in group))
-            return terms if len(terms) <= _MOST_TERMS else (self._total(terms),)
-
-        if len(absolute) > _MOST_TERMS:
-            weight, error = self._gathered(absolute)
-            absolute = {error: weight}
-        doubts = merged(*(a.doubts for a in args), doubts)
-        return Bounded(value, relative, absolute, sign, doubts, merged(*(a.voids for a in args)))
-
-    def _step(self, func: type, *operands: sp.Basic) -> sp.Expr:
-        return self._named(bare(func, operands))
-
-    def _named(self, expr: sp.Expr | float) -> sp.Expr:
-        expr = sp.S(expr)
-        if is_constant(expr):
-            return sp.Float(as_double(expr))
-        name = self.program.let(expr)
-        if not self.varying.isdisjoint(expr.free_symbols):
-            self.varying.add(name)
-        return name
-
-    def _times(self, factor: float, value: sp.Expr) -> sp.Expr:
-        return value if factor == 1 else self.step(sp.Mul, sp.Float(factor), value)
-
-    def _total(self, terms: Sequence[sp.Expr]) -> sp.Expr:
-        return self.step(sp.Add, *terms) if len(terms) > 1 else terms[0] if terms else _ZERO
-
-    def size(self, a: Bounded) -> sp.Expr:
-        """Return |a|."""
-        return a.value if a.sign > 0 else self.step(Fold, a.value)
-
-    def _sized(self, a: Bounded, weight: float) -> Form:
-        """Return weight·|a|."""
-        return self._scaled({_ONE: weight}, a) if weight else {}
-
-    def _error(self, a: Bounded) -> Form:
-        return _added(a.absolute, self._sized(a, a.relative))
-
-    def _spread(self, a: Bounded) -> sp.Expr:
-        """Return twice the error as a plain number, and enough to change the last digit."""
-        error = self._error(replace(a, relative=max(a.relative, 1)))
-        return _ZERO if a.is_exact else self.summed(error, 2 * _ULP)
-
-    def _moved(self, a: Bounded, side: int) -> sp.Expr:
-        return (
-            a.value
-            if a.is_exact
-            else self.step(sp.Add, a.value, self._times(side, self._spread(a)))
-        )
-
-    def _scaled(self, form: Form, a: Bounded) -> Form:
-        """Return form·|a|."""
-        if not form or a.value.is_Number:
-            size = abs(float(a.value)) if form else 0
-            return {term: weight * size for term, weight in form.items() if size}
-        weight, total = self._gathered(form)
-        return {self.size(a) if total is _ONE else self.step(sp.Mul, total, self.size(a)): weight}
-
-    def _ratio(self, form: Form, size: sp.Expr) -> Form:
-        return self._scaled(form, Bounded(self.step(Reciprocal, size), sign=1)) if form else {}
-
-    def _doubt(self, form: Form) -> tuple[sp.Expr, ...]:
-        return (self.summed(form, _ULP),) if form else ()
-
-    def _gathered(self, form: Form) -> tuple[float, sp.Expr]:
-        """Return a weight and one value. Weights near the largest are raised, to save products."""
-        top = max(form.values()) or 1.0
-        terms = [self._times(1 if 2 * w >= top else w / top, term) for term, w in form.items()]
-        return top, self._total(terms)
-
-    def summed(self, form: Form, factor: float) -> sp.Expr:
-        """Return factor·form as one value."""
-        if not form:
-            return _ZERO
-        weight, total = self._gathered(form)
-        return self._times(weight * factor, total)
-
-
-def _added(*forms: Form) -> Form:
-    total: Form = {}
-    for form in forms:
-        for term, weight in form.items():
-            total[term] = total.get(term, 0.0) + weight
-    return total

@@ -315,7 +315,10 @@ class _Point:
 
     def _call(self, record: Function, mids: list[Any]) -> Any:
         ctx, how = self.ctx, record.precise
-        value = how(ctx, *mids) if callable(how) else getattr(ctx, str(how))(*mids)
+        sizes = [0, *(ctx.mag(mid) for mid in mids if ctx.isnormal(mid))] if mids[1:] else [0]
+        # mpmath adds some arguments, as in Γ(a + b), and must not round the sum to a pole.
+        with ctx.extraprec(min(max(sizes) - min(sizes), _LARGEST_ARGUMENT)):
+            value = how(ctx, *mids) if callable(how) else getattr(ctx, str(how))(*mids)
         return ctx.nan if value.imag else ctx.mpf(value.real)
 
     def _branch(self, node: sp.Basic) -> Ball:

@@ -134,8 +134,7 @@ class _Rewriter:
             return _power(m, p), p * t
         if m.is_positive and _excess(m) is None:
             return _ONE, p * (t + sp.log(m))
-        is_zero = equal(m, 0)
-        unit = Select(is_zero, m, Select(below(m, 0), -1, 1))
+        unit = Select(equal(m, 0), m, sp.sign(m, evaluate=False))  # at 0, m has the right slope
         return unit**p, p * (t + _log_size(m))
 
     def _sum(self, expr: sp.Add) -> sp.Expr:
@@ -293,6 +292,6 @@ def _regrouped(expr: sp.Expr) -> Sequence[sp.Expr] | None:
         k, branches = levelling.get(term, (_ONE, [(True, term, _ZERO)]))
         limits.append(k * _selected(branches, 1))
         others.append(k * _selected(branches, 2))
-    if not any(term in levelling for term in cancelling):
+    if not any(term in levelling for term in cancelling) or not any(others):
         return None
-    return [reduce(lambda total, limit: Gap(total, -limit), limits), *filter(None, others)]
+    return [Gap(sp.Add(*limits), 0), *filter(None, others)]

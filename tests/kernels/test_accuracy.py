@@ -111,6 +111,8 @@ def test_a_random_expression_equals_mpmaths_value(expr):
         ("max(0, z - x*y)", (1 + 2**-30, 1 - 2**-30, 1), 2.0**-60),
         ("x^x*exp(-x)*sqrt(2*pi*x)/x!", (1e20, 0, 0), 1),
         ("sin(x*y)", (1e22, 0.1, 0), -0.9987750072215343),
+        ("binomial(2, x - y)", (-1, 2**-60, 0), 2.0**-60 / -3),
+        ("rf(x + y, -1)*rf(z, x)", (-1, 0, 1e-90), 0.5),
         ("sin(x)^2 + cos(x)^2 - 1", (0.3, 0, 0), 0),
         ("1/(x^2 - y^2)", (3, 3, 0), math.inf),
         ("log(gamma(x))", (-0.5, 0, 0), math.nan),
@@ -133,6 +135,7 @@ def test_what_doubles_lose_is_recomputed(formula, point, expected):
         "normpdf(x)/normcdf(x)",
         "exp(x)",
         "besselk(1, x)",
+        "binomial(x + 2000, y + 100)*0.3^y*0.7^(x - y + 1900)",
         "Piecewise((log(x*y), x*y > 0), (0, True))",
     ],
 )

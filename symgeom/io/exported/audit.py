@@ -18,7 +18,7 @@ from symgeom.symbolic.functions import ELEMENTARY
 from symgeom.symbolic.timelimit import attempt
 
 _TOLERANCE = 1e-10
-_SECONDS = 5  # for one function
+_SECONDS = 2  # for one function
 _LARGEST_FORMULA, _LARGEST_MODEL = 3000, 600  # operations
 _MOST_SWEPT, _MOST_SWEPT_IN_MODEL = 8, 2
 _SIZES = np.sort([*10.0 ** np.arange(-14, 15), 40, 700])

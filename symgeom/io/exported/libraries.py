@@ -57,7 +57,7 @@ def _run(formula, x, params, width, shape):
                 'jax.config.update("jax_enable_x64", True) before you make any array.'
             )
         # Before JAX 0.8, the switch is in jax.experimental.
-        with (getattr(jax, "enable_x64", None) or jax.experimental.enable_x64)(True):
+        with (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True):
             return _run(formula, x, params, width, shape)
     points, params, shape = _checked(x, params, width, shape)
     return formula(points, params).reshape(shape)'''

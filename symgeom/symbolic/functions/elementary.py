@@ -89,8 +89,8 @@ EXPONENTIAL = [
     Function(
         Expm1,
         log_form=lambda t: (
-            Select(below(0, t), -1, 1) * Expm1(-Fold(t)),
-            Select(below(0, t), t, 0),
+            Select(below(t, 0), 1, -1) * Expm1(-Fold(t)),
+            Select(below(t, 0), 0, t),
         ),
         limits=lambda t: [(below(t, -1), -1, Exp(t)), (True, 0, Expm1(t))],
         spelling=_vectorised("expm1"),

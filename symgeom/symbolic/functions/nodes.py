@@ -8,7 +8,7 @@ that is stable too. A `Primitive` is printed as one call; a `Composite` is first
 import sympy as sp
 
 _LARGEST_EXPONENT = 709
-_ASYMPTOTIC_FROM = 25  # erfc underflows just past 26, and eight terms of its series suffice here
+_ASYMPTOTIC_FROM = 18  # eight terms suffice here; soon after, the slope of 1/erfc overflows
 _STIRLING_FROM = 20  # five terms of the series then leave 1e-17
 
 

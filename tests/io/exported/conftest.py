@@ -69,7 +69,7 @@ def load(target, tmp_path_factory):
 
     library = None if target == "c" else pytest.importorskip(target)
     if target == "jax":
-        with library.enable_x64(True):
+        with (library if hasattr(library, "enable_x64") else library.experimental).enable_x64(True):
             yield exported
     else:
         yield exported

@@ -124,3 +124,14 @@ def test_a_models_header_says_where_digits_are_lost():
     cancelling = sg.GradientModel("x^2/2 + 10^18*(exp(x/10^9) - x/10^9)", "x")
     assert "to_normal: x[0] " in sg.export(cancelling, "numpy")
     assert "logpdf: none found" in sg.export(sg.GradientModel("x^2/2 + softplus(x)", "x"), "c")
+
+
+@pytest.mark.slow
+def test_the_jax_file_finds_the_switch_of_older_versions(monkeypatch):
+    jax = pytest.importorskip("jax")
+    if hasattr(jax, "enable_x64"):
+        monkeypatch.setitem(vars(jax.experimental), "enable_x64", jax.enable_x64)
+        monkeypatch.delattr(jax, "enable_x64")
+    module = {}
+    exec(sg.export("x/3", "jax", variables="x"), module)
+    assert float(module["kernel"](1.0)) == 1 / 3

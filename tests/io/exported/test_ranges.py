@@ -97,3 +97,23 @@ def test_a_log_density_keeps_a_weight_of_one():
 def test_an_order_that_no_target_has_is_refused():
     with pytest.raises(sg.InputError, match="polygamma"):
         sg.compile("polygamma(1/2, x)", "x")
+
+
+def test_automatic_gradients_pass_through_log_forms_and_tails(load, gradients):
+    formulas = [
+        "x^(y + 1)*exp(-x)/gamma(y + 1)",
+        "(exp(x) - 1)*normcdf(y - x)",
+        "x - logsumexp(x, y) + softplus(y) - y",
+        "log(normcdf(x + 1) - normcdf(x - y - 1))",
+        "log(beta(x + 1, y + 1)) + binomial(x + y + 2, y)",
+        "log(x + sqrt(1 + x^2)) + sinh(x)*exp(-y^2)*erfc(y)",
+        "log(2 - tanh(x) - exp(-y - 1)) + (1 + x)^y - 1",
+    ]
+    x, y = sp.symbols("x y", real=True)
+    total, points = sp.Add(*map(sg.parse, formulas)), [[1, 1], [0.5, 2], [30, 45], [3, 0]]
+    found = gradients(load(total, variables=[x, y]).kernel, points, [])[0]
+    np.testing.assert_allclose(
+        found, sg.compile([total.diff(x), total.diff(y)], [x, y])(points), 1e-9
+    )
+    at_zero = load("x^y*exp(-x) + (exp(x) - 1)*cosh(x)*gamma(y)", variables="x y").kernel
+    assert gradients(at_zero, [[0, 1]], [])[0][0, 0] == pytest.approx(2)
