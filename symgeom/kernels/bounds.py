@@ -94,7 +94,7 @@ class Analysis(ErrorSteps):
                 else self._select(condition, value, otherwise, True)
             )
         if isinstance(expr, Select):
-            return self._select(*expr.args, sp.nan in expr.args)
+            return self._select(expr.args[0], expr.args[1], expr.args[2], sp.nan in expr.args)
         if isinstance(expr, Scaled):
             return self.of(expr.lowered())
         record = RECORDS.get(expr.func)

@@ -104,7 +104,8 @@ def _findings(
         return [f"  {routine.name}: not audited, as it is too large"]
     plan = expressible(routine.block.plan, target)
     inputs = Plan(plan.variables + plan.params, (), plan.steps, plan.outputs)
-    runner, found = Runner(inputs, "numpy", "points"), []
+    runner = Runner(inputs, "numpy", "points")
+    found: list[str] = []
 
     def compare() -> bool:
         for name, sizes, rows in sweeps if plan.outputs else ():

@@ -61,7 +61,7 @@ def _vectorised(name: str) -> dict[str, str]:
 
 def _inverse(node: type, **facts: Any) -> Function:
     name = node.__name__
-    known = {"spelling": standard(name), "precise": name} | facts
+    known: dict[str, Any] = {"spelling": standard(name), "precise": name} | facts
     return Function(node, f"{name} arc{name[1:]}", **known)
 
 
