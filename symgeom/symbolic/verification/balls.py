@@ -64,6 +64,7 @@ class Arithmetic:
     def __init__(self, ctx: Any) -> None:
         self.ctx = ctx
         self.left_reals = False
+        self.is_on_root = False  # the point is a root of some switch, so a near tie is a tie
 
     def rounded(self, mid: Any, radius: Any = 0) -> Ball:
         if not self.ctx.isfinite(mid):
@@ -157,6 +158,8 @@ class Arithmetic:
             if abs(value.mid.imag) > value.radius:
                 raise Undefined
             if value.radius and abs(value.mid.real) <= value.radius:
+                if self.is_on_root:
+                    return 0
                 raise Imprecise
         number = value.mid.real if isinstance(value, Ball) else value
         return (number > 0) - (number < 0)

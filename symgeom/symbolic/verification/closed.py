@@ -166,4 +166,8 @@ def _generic_form(node: Any, condition: Any, clock: Clock) -> sp.Expr | None:
         form = tried(clock.left(0.7), node.doit)
     if form is None or form.has(sp.nan, sp.zoo, sp.AccumBounds, sp.Order):
         return None
+    if any(
+        power.base in (0, sp.oo, -sp.oo) for power in form.atoms(sp.Pow)
+    ):  # it hides a divergence
+        return None
     return form if isinstance(form, sp.Piecewise) or not form.has(*CALCULUS) else None

@@ -13,7 +13,16 @@ from symgeom.symbolic.verification.judge import Finding, Status
 from symgeom.symbolic.verification.minima import minima
 from symgeom.symbolic.verification.points import Point
 from symgeom.symbolic.verification.proofs import ELEMENTARY, prove
-from symgeom.symbolic.verification.search import DIFFER, Evidence, around, finding_at, search
+from symgeom.symbolic.verification.rewriting import evaluated
+from symgeom.symbolic.verification.search import (
+    DIFFER,
+    Evidence,
+    around,
+    closely,
+    finding_at,
+    search,
+)
+from symgeom.symbolic.verification.signs import vanishes
 from symgeom.symbolic.verification.typed import CALCULUS, Slope
 from symgeom.symbolic.verification.verdict import Verdict, assignments
 
@@ -22,6 +31,7 @@ Restore = Callable[[Point], dict[Any, Any]]
 _CLOSED_FORM_DIFFERS = "the exact and numeric values differ"
 _UNCONFIRMED = "a closed form breaks the claim, but it could not be checked numerically"
 _NO_VALUE = "too few points were found where the claim applies and has a value"
+_TOO_CLOSE = "no exact argument, and the sides come closer than can be computed"
 _TYPED_POINTS = (12, 3, 1)  # by how many of derivatives and other calculus the claim holds
 
 
@@ -39,13 +49,14 @@ def decide(typed: Claim, clock: Clock, restore: Restore) -> Verdict:
         closed = close(claim, clock.left(0.15 if evidence.counterexample else 0.5))
         if closed != claim:
             _check_closed_forms(typed, claim, closed, evidence, clock)
-    if claim.parts.has(*CALCULUS, Slope) and not _objection(evidence, restore):
-        special = around(sp.Tuple(*claim.parts, *closed.parts))
-        _add(evidence, search(claim, clock.left(0.3), None, referee, special))
-    if typed.parts != claim.parts and not _objection(evidence, restore):
+    is_rough, special = claim.parts.has(*CALCULUS, Slope), Evidence(0)
+    if is_rough and not _objection(evidence, restore):
+        special = search(claim, clock.left(0.3), None, referee, around(*closed.parts))
+        _add(evidence, special)
+    if (typed.parts != claim.parts or not evidence.agreed) and not _objection(evidence, restore):
         seconds = min(clock.left(0.3), 3 if referee else 0.3)
         if not _check_as_typed(typed, original, evidence, seconds):
-            return Verdict("undecided", f"as typed, {_NO_VALUE}")
+            return Verdict("undecided", _NO_VALUE)
     if verdict := _objection(evidence, restore):
         return verdict[0]
     arguments = None if evidence.not_real else prove(closed, clock.left(0.6))
@@ -53,9 +64,24 @@ def decide(typed: Claim, clock: Clock, restore: Restore) -> Verdict:
         steps = ["closed forms"] * (closed != original) + arguments
         check = f"; checked at {_count(evidence.agreed)}" * bool(evidence.agreed)
         return Verdict("proved", ", then ".join(steps) + check)
-    if not claim.is_equation:
-        _add(evidence, search(claim, min(clock.left(0.5), 5), None, referee, minima))
+    if evidence.agreed:
+        _scrutinize(claim, referee, evidence, clock)
+    evidence.is_complete = special.is_complete and not special.unknown
     return (_objection(evidence, restore) or [_from_points(claim, evidence, bool(arguments))])[0]
+
+
+def _scrutinize(claim: Claim, typed: Claim | None, evidence: Evidence, clock: Clock) -> None:
+    """Spend more on a claim that would rest on points alone."""
+    if claim.parts.has(*CALCULUS, Slope):
+        close_look = search(claim, clock.left(0.5), 1, typed, closely)
+        evidence.is_blurred |= not close_look.agreed and bool(
+            close_look.unknown or not close_look.is_complete
+        )
+        _add(evidence, close_look)
+    else:
+        _add(evidence, search(claim, clock.left(0.3), None, typed, around()))
+    if not (claim.is_equation or evidence.counterexample):
+        _add(evidence, search(claim, min(clock.left(0.5), 5), None, typed, minima))
 
 
 def _add(evidence: Evidence, more: Evidence) -> None:
@@ -64,6 +90,7 @@ def _add(evidence: Evidence, more: Evidence) -> None:
     evidence.lopsided = evidence.lopsided or more.lopsided
     evidence.doubt = evidence.doubt or more.doubt
     evidence.not_real += more.not_real
+    evidence.is_blurred |= more.is_blurred
 
 
 def _objection(evidence: Evidence, restore: Restore) -> list[Verdict]:
@@ -88,14 +115,20 @@ def _check_as_typed(typed: Claim, rewritten: Claim, evidence: Evidence, seconds:
     clock = Clock(seconds)
     enough = _TYPED_POINTS[typed.parts.has(*CALCULUS) + typed.parts.has(Slope)]
     usual = search(typed, clock.left(0.6), enough)
-    for found in (usual, search(typed, clock.left(), None, None, around(typed.parts))):
+    for found in (usual, search(typed, clock.left(), None, None, around())):
         evidence.lopsided = evidence.lopsided or found.lopsided
         if found.counterexample:
             evidence.doubt = (found.counterexample[0], DIFFER)
     # What sympy has cancelled may diverge, and no other route would look at it.
     has_lost = _count_improper(typed) > _count_improper(rewritten)
-    has_value = usual.agreed or not (usual.undefined or has_lost)
+    has_value = usual.agreed or not (usual.undefined or has_lost or _divides_by_zero(typed))
     return bool(has_value or evidence.lopsided or evidence.doubt)
+
+
+def _divides_by_zero(typed: Claim) -> bool:
+    """Say whether a denominator is 0 throughout, which no value with an error radius can show."""
+    bases = [power.base for power in typed.parts.atoms(sp.Pow) if power.exp.is_negative]
+    return bool(tried(1, lambda: any(vanishes(evaluated(base)) for base in bases)))
 
 
 def _count_improper(claim: Claim) -> int:
@@ -145,8 +178,8 @@ def _check_closed_forms(
 
 def _from_points(claim: Claim, evidence: Evidence, has_proof: bool) -> Verdict:
     if evidence.is_blurred:
-        return Verdict("undecided", "no exact argument, and a term is too small to be seen")
-    if evidence.agreed >= (3 if claim.symbols else 1):
+        return Verdict("undecided", _TOO_CLOSE)
+    if evidence.is_complete and evidence.agreed >= (3 if claim.symbols else 1):
         method = f"the sides agree to {evidence.digits} digits" if claim.is_equation else "it holds"
         method += f" at {_count(evidence.agreed)}" * (evidence.agreed > 1)
         method += " where both are real" * bool(evidence.not_real)
@@ -158,8 +191,11 @@ def _from_points(claim: Claim, evidence: Evidence, has_proof: bool) -> Verdict:
         return Verdict(
             "undecided", "an exact route agrees, but it could not be checked numerically"
         )
-    if evidence.unknown:
-        return Verdict("undecided", "no exact argument, and the sides could not be computed")
+    if evidence.unknown or not evidence.is_complete:
+        place = " at some special points" * bool(evidence.agreed)
+        return Verdict(
+            "undecided", f"no exact argument, and the sides could not be computed{place}"
+        )
     return Verdict("undecided", _NO_VALUE)
 
 

@@ -385,5 +385,6 @@ class Evaluator(Scope):
 
 def _falls_too_slowly(far: list[Any], further: list[Any], ratio: int) -> bool:
     """Say whether terms `ratio` times as far out are no smaller, or fall like 1/k with one sign."""
-    height, is_one_sign = max(map(abs, further)), further[0].real * further[1].real > 0
+    height = max(map(abs, further))
+    is_one_sign = all(abs(term - further[0]) < height / 100 for term in further)
     return bool(height and height * (1.01 * ratio if is_one_sign else 1) >= max(map(abs, far)))

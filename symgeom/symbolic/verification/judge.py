@@ -1,5 +1,6 @@
 """Decide a claim at single points."""
 
+from contextlib import suppress
 from enum import Enum, auto
 from fractions import Fraction
 from functools import partial
@@ -9,6 +10,7 @@ import mpmath
 import sympy as sp
 
 from symgeom.symbolic.verification.balls import TESTS, Ball, Divergent, Imprecise, Undefined, Value
+from symgeom.symbolic.verification.breakpoints import opened
 from symgeom.symbolic.verification.claims import Claim, Relation
 from symgeom.symbolic.verification.infinite import Evaluator
 from symgeom.symbolic.verification.points import Point
@@ -16,7 +18,8 @@ from symgeom.symbolic.verification.typed import CALCULUS, Slope
 from symgeom.symbolic.vocabulary import digits
 
 _BITS, _CALCULUS_BITS = 320, 110
-_MAX_HIDDEN_BITS, _MAX_CALCULUS_BITS = 12_000, 500
+_MAX_HIDDEN_BITS, _MAX_CALCULUS_BITS = 12_000, 160
+COARSE_BITS = 33  # a detail of this size shows in ten digits
 _DIGITS, _ROUGH_DIGITS = 50, 10
 _MAX_TIE_DIGITS = 3  # an exact power at a longer number could outlast any time limit
 # A function that comes within 2^-(c·|x|^p) of a constant, as (c, p).
@@ -53,6 +56,7 @@ class Judge:
     """Decides a claim at single points.
 
     `is_blurred` is set if an exact part of the claim is too small for any precision in reach.
+    With `is_exacting`, even a claim with calculus gets the precision that its smallest part needs.
     """
 
     def __init__(self, claim: Claim) -> None:
@@ -62,12 +66,8 @@ class Judge:
         self.is_complex = parts.has(sp.I) or not all(s.is_real for s in claim.symbols)
         self.digits = _ROUGH_DIGITS if self.has_calculus or parts.has(sp.Float) else _DIGITS
         longest = max(map(digits, parts.atoms(sp.Rational)), default=0)
-        self.bits = _BITS + int(7 * longest)
-        if self.has_calculus:  # quadrature keeps half of the bits, and must outdo each decimal
-            decimals = [r for r in parts.atoms(sp.Rational) if pow(10, r.q.bit_length(), r.q) == 0]
-            self.bits = max(_CALCULUS_BITS, 30 + int(7 * max(map(digits, decimals), default=0)))
-        self.is_blurred = self.has_calculus and self.bits > _MAX_CALCULUS_BITS
-        self.bits = _CALCULUS_BITS if self.is_blurred else self.bits
+        self.bits = _CALCULUS_BITS if self.has_calculus else _BITS + int(7 * longest)
+        self.is_blurred = self.is_exacting = False
         self.first_point: Point | None = None
 
     def is_claimed(self, point: Point) -> bool:
@@ -93,18 +93,27 @@ class Judge:
 
     def scope(self, point: Point) -> Evaluator:
         numbers = Evaluator(self.ctx, {})
-        return Evaluator(self.ctx, {s: numbers.value(v) for s, v in point.items()})
+        scope = Evaluator(self.ctx, {s: numbers.value(v) for s, v in point.items()})
+        scope.is_on_root = any(value.is_Float for value in point.values())
+        return scope
 
     def confirmed(self, relation: Relation, point: Point) -> Finding:
         """Compare the sides. A failure counts only if a higher precision finds the same gap."""
-        bits = self.bits + self.hidden_bits(relation, point)
+        hidden = self.hidden_bits(relation, point)
+        is_in_reach = hidden <= (_MAX_CALCULUS_BITS if self.has_calculus else _MAX_HIDDEN_BITS)
+        bits = self.bits + is_in_reach * hidden * (3 if self.has_calculus else 2)
         first = self.compare(relation, point, bits)
+        if hidden and first.gap and 0 < first.gap.radius >= abs(first.gap.mid) / 4:
+            is_coarse = self.has_calculus and self.ctx.mag(first.gap.radius) > -hidden - 8
+            self.is_blurred |= is_coarse or not is_in_reach
         if first.status is Status.UNKNOWN and not self.has_calculus:
             bits *= 5
             first = self.compare(relation, point, bits)
         if first.status is not Status.FAILS or first.gap is None:
             return first
-        second = self.compare(relation, point, bits * 3 // 2)
+        second = self.compare(
+            relation, point, bits + min(bits // 2, 64 if self.has_calculus else bits)
+        )
         a, b = first.gap, second.gap
         is_same = b is not None and abs(a.mid - b.mid) <= 2 * (a.radius + b.radius)
         return second if is_same and second.status is Status.FAILS else Finding(Status.UNKNOWN)
@@ -114,23 +123,36 @@ class Judge:
 
         It is spent on the first point only, where no term is small by accident of the point.
         """
-        if self.has_calculus or self.claim.is_typed or point != self.first_point:
-            return 0
-        self.ctx.prec = self.bits
-        scope = self.scope(point)
-        try:
-            scope.value(relation.lhs), scope.value(relation.rhs)
-        except (Imprecise, Undefined):
-            return 0
+        is_due = self.is_exacting or not (self.has_calculus or self.claim.is_typed)
+        return (
+            int(min(self.finest(relation, point), 10**9))
+            if is_due and point == self.first_point
+            else 0
+        )
+
+    def finest(self, relation: Relation, point: Point) -> Any:
+        """Estimate how many bits the smallest detail lies below the largest, from the parts."""
+        self.ctx.prec = _CALCULUS_BITS
+        sides = opened(sp.Tuple(*relation[:2]))
+        inner = {
+            s: sp.Integer(2) if s.is_integer else sp.Rational(2, 3) for s in sides.atoms(sp.Symbol)
+        }
+        scope = self.scope(inner | point)
+        for part in _plain_parts(sides):
+            with suppress(Imprecise, Undefined):
+                scope.value(part)
         balls = {node: scope.ball(value) for node, value in scope.values.items()}
         sizes = [0, *(self.ctx.mag(mid) for mid, radius in balls.values() if abs(mid) > radius)]
-        spread = max(sizes) - min(sizes)
+        found = [max(sizes) - min(sizes)]
         for node in balls:
-            if node.func in _SATURATING:
-                rate, power = _SATURATING[node.func]
-                spread = max(spread, rate * abs(balls[node.args[0]].mid) ** power)
-        self.is_blurred |= spread >= _MAX_HIDDEN_BITS
-        return int(min(2 * spread, _MAX_HIDDEN_BITS)) if spread < _MAX_HIDDEN_BITS else 0
+            if node.is_Rational and pow(10, node.q.bit_length(), node.q) == 0:  # a decimal
+                found.append(3.4 * digits(node))
+            elif node.is_Function and (argument := balls.get(node.args[0])) and argument.mid:
+                rate, power = _SATURATING.get(node.func, (0, 1))
+                found.append(rate * abs(argument.mid) ** power)
+                if abs(argument.mid) > argument.radius:  # as in 1 - cos(t), of the size of t²
+                    found.append(-2 * self.ctx.mag(argument.mid))
+        return max(found)
 
     def compare(self, relation: Relation, point: Point, bits: int) -> Finding:
         self.ctx.prec = bits
@@ -197,6 +219,13 @@ class Judge:
         scale = 1 if scale <= 4 * gap.radius else scale
         is_close = gap.radius * 10**self.digits <= scale
         return Finding(Status.HOLDS if is_close else Status.UNKNOWN, gap=gap)
+
+
+def _plain_parts(tree: sp.Basic) -> list[sp.Expr]:
+    """Return the largest parts that hold no integral, sum or limit."""
+    if isinstance(tree, sp.Expr) and not tree.has(*CALCULUS):
+        return [tree]
+    return [part for arg in tree.args for part in _plain_parts(arg)]
 
 
 def _grows_fast(side: sp.Expr) -> bool:

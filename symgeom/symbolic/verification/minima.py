@@ -10,7 +10,7 @@ import sympy as sp
 
 from symgeom.symbolic.verification.balls import Imprecise, Undefined
 from symgeom.symbolic.verification.claims import Relation
-from symgeom.symbolic.verification.judge import Judge
+from symgeom.symbolic.verification.judge import COARSE_BITS, Judge
 from symgeom.symbolic.verification.points import Point, allows, points
 
 _STARTS, _SAMPLES, _MAX_MOVES, _HALVINGS = 6, 40, 60, 24
@@ -21,7 +21,10 @@ Margin = Callable[[Place], Any]
 
 
 def minima(judge: Judge) -> Iterator[Point]:
-    """Yield the points to which a pattern search descends, from the lowest places of a scan."""
+    """Yield the points to which a pattern search descends, from the lowest places of a scan.
+
+    A margin that seems to touch 0 leaves open a strict inequality, and one with a tiny term.
+    """
     claim, symbols = judge.claim, judge.claim.symbols
     samples = filter(judge.is_claimed, points(claim, mild=True))
     places = [
@@ -30,13 +33,18 @@ def minima(judge: Judge) -> Iterator[Point]:
         if all(value.is_Rational for value in point.values())
     ]
     for clause in claim.clauses if places and symbols else ():
-        if any(relation.op in ("==", "!=") for relation in clause):
+        if any(relation.op == "==" for relation in clause):
             continue
+        first = dict(zip(symbols, places[0], strict=True))
+        is_delicate = all(r.op in ("<", ">", "!=") for r in clause) or any(
+            judge.finest(relation, first) > COARSE_BITS for relation in clause
+        )
         margin = _margin(judge, clause, symbols)
         starts = sorted(places, key=margin)[: _STARTS // 2]
         dips = [dip for i in range(len(symbols))[:4] for dip in _dips(margin, places[0], i, judge)]
         for start in [*sorted(dips, key=margin)[:_STARTS], *starts, *places[: _STARTS // 2]]:
-            lowest = _descend(margin, start, symbols)
+            lowest, steps = _descend(margin, start, symbols)
+            judge.is_blurred |= is_delicate and _touches_zero(margin, lowest, steps)
             yield dict(zip(symbols, _readable(margin, lowest), strict=True))
 
 
@@ -53,7 +61,7 @@ def _margin(judge: Judge, clause: tuple[Relation, ...], symbols: list[sp.Symbol]
                 mid, radius = scope.ball(scope.subtract(scope.value(lhs), scope.value(rhs)))
             except (Imprecise, Undefined):
                 return math.inf
-            found.append((mid.real if op[0] == ">" else -mid.real) + 4 * radius)
+            found.append({">": mid.real, "<": -mid.real, "!": abs(mid)}[op[0]] + 4 * radius)
         return math.inf if scope.left_reals else max(found)
 
     return margin
@@ -70,7 +78,7 @@ def _dips(margin: Margin, base: Place, axis: int, judge: Judge) -> list[Place]:
     return [b for a, b, c in triples if margin(b) < min(margin(a), margin(c))]
 
 
-def _descend(margin: Margin, place: Place, symbols: list[sp.Symbol]) -> Place:
+def _descend(margin: Margin, place: Place, symbols: list[sp.Symbol]) -> tuple[Place, list[Any]]:
     """Hooke and Jeeves' search: step along each axis, and repeat a move that has paid."""
     steps = [max(abs(value), sp.Rational(1, 100)) / 4 for value in place]
 
@@ -89,7 +97,25 @@ def _descend(margin: Margin, place: Place, symbols: list[sp.Symbol]) -> Place:
         while margin(better) < margin(place) and moves < _MAX_MOVES:
             leap = tuple(2 * new - old for new, old in zip(better, place, strict=True))
             place, better, moves = better, explore(leap), moves + 1
-    return place
+    return place, [0 if s.is_integer else step for s, step in zip(symbols, steps, strict=True)]
+
+
+def _touches_zero(margin: Margin, place: Place, steps: list[Any]) -> bool:
+    """Say whether the margin rises on all sides, and by more than its value."""
+    near, far = (
+        [
+            margin((*place[:i], place[i] + sign * reach * step, *place[i + 1 :]))
+            for i, step in enumerate(steps)
+            for sign in (1, -1)
+        ]
+        for reach in (16, 256)
+    )
+    # The margin may tend to 0 at a point that is left out, as that of sin(x)/x < 1 does.
+    rounded = tuple(sp.Rational(round(value * 10**4), 10**4) for value in place)
+    is_inside = max(*near, *far, margin(rounded)) < math.inf
+    is_fine = max(steps) * 10**5 < max(1, *map(abs, place))
+    rises = any(b > 8 * a > 32 * margin(place) for a, b in zip(near, far, strict=True))
+    return is_inside and is_fine and rises and min(near) >= margin(place)
 
 
 def _readable(margin: Margin, place: Place) -> Place:

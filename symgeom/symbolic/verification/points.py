@@ -11,7 +11,6 @@ import sympy as sp
 from symgeom.symbolic.verification.breakpoints import breakpoints, opened, switches
 from symgeom.symbolic.verification.claims import Claim
 from symgeom.symbolic.verification.clock import tried
-from symgeom.symbolic.verification.typed import CALCULUS, replace
 
 Point = dict[Any, Any]
 
@@ -60,7 +59,7 @@ def points(claim: Claim, mild: bool) -> Iterator[Point]:
     symbols, rng = claim.symbols, random.Random(0)
     if not all(_pool(s, _ORDINARY) for s in symbols):
         return
-    ties = _ties(claim)
+    ties = ties_of(claim)
 
     def draw(*tiers: str) -> Point:
         return {s: rng.choice(_pool(s, rng.choice(tiers)) or _pool(s, _ORDINARY)) for s in symbols}
@@ -103,7 +102,7 @@ def points(claim: Claim, mild: bool) -> Iterator[Point]:
             yield point
 
 
-def _ties(claim: Claim) -> list[tuple[sp.Symbol, sp.Expr]]:
+def ties_of(claim: Claim) -> list[tuple[sp.Symbol, sp.Expr]]:
     """Solve the equations among the conditions, which no drawn point would meet."""
     equations = [c for c in sp.And.make_args(claim.condition) if isinstance(c, sp.Eq)]
     solutions = tried(1, lambda: sp.solve(equations, dict=True)) if equations else None
@@ -121,20 +120,20 @@ def _along_axes(claim: Claim, base: Point, mild: bool) -> dict[sp.Symbol, list[s
     sizes = [sp.Rational(c) for c in constants[:2] + constants[-2:] if c and not mild]
     for symbol in list(base)[:6]:
         others = {s: v for s, v in base.items() if s != symbol}
-        marks = tried(1, partial(_marks, sources, others, symbol)) or []
-        values = [_between(a, b) for a, b in pairwise(marks)]
-        values += [_between((a + 3 * b) / 4, b) for a, b in pairwise(marks)]
+        marks = tried(1, partial(marks_along, sources, others, symbol)) or []
+        values = [between(a, b) for a, b in pairwise(marks)]
+        values += [between((a + 3 * b) / 4, b) for a, b in pairwise(marks)]
         for mark in marks:
             values += [sp.floor(mark) + 1, sp.ceiling(mark) - 1, *[mark][: mark.q < 10**40]]
             if not mild:
-                values += [_between(mark, mark + _NUDGE), _between(mark - _NUDGE, mark)]
+                values += [between(mark, mark + _NUDGE), between(mark - _NUDGE, mark)]
                 values += [2 * sp.floor(mark)]
         values += [v for c in sizes if not 0.1 < abs(c) < 10 for v in (c, -c, 3 / c, -3 / c)]
         axes[symbol] = values
     return axes
 
 
-def _between(a: sp.Rational, b: sp.Rational) -> sp.Rational:
+def between(a: sp.Rational, b: sp.Rational) -> sp.Rational:
     """Return a short decimal near the middle of an interval."""
     scale = 1
     while not a < (short := sp.Rational(round((a + b) * scale / 2), scale)) < b:
@@ -142,7 +141,7 @@ def _between(a: sp.Rational, b: sp.Rational) -> sp.Rational:
     return short
 
 
-def _marks(formulas: list[sp.Expr], values: Point, x: sp.Symbol) -> list[sp.Rational]:
+def marks_along(formulas: list[sp.Expr], values: Point, x: sp.Symbol) -> list[sp.Rational]:
     """Return the breakpoints along `x`. An outer absolute value stays, as the mark of a switch."""
     fixed = [
         sp.Abs(f.args[0].xreplace(values), evaluate=False)
@@ -151,53 +150,3 @@ def _marks(formulas: list[sp.Expr], values: Point, x: sp.Symbol) -> list[sp.Rati
         for f in formulas
     ]
     return breakpoints(fixed, x)
-
-
-def special_points(claim: Claim, guides: sp.Tuple, base: Point) -> Iterator[Point]:
-    """Yield points on and beyond the places where a formula of `guides` may change its nature.
-
-    Each differs from `base` in one symbol.
-    """
-    sources = [sp.Abs(edge, evaluate=False) for edge in _edges(opened(guides))]
-    ties = _ties(claim)
-    for symbol in list(base)[:6] if sources else ():
-        others = {s: v for s, v in base.items() if s != symbol}
-        marks = tried(1, partial(_marks, sources, others, symbol)) or []
-        values = [mark for mark in marks if mark.q < 10**40]
-        if far := max(map(abs, marks), default=0):
-            values += [s * v for v in (_short(far), 2 * sp.ceiling(far)) for s in (1, -1)]
-        for value in dict.fromkeys(values):
-            point = base | {symbol: value}
-            point |= {s: tie.xreplace(point) for s, tie in ties}
-            if all(allows(s, v) for s, v in point.items()):
-                yield point
-
-
-def _short(mark: sp.Rational) -> sp.Rational:
-    return mark if mark.q < 10**40 else _between(mark, mark + _NUDGE)
-
-
-def _edges(tree: sp.Basic) -> list[sp.Expr]:
-    """Return expressions at whose zeros a branch changes, a pole sits or convergence may end."""
-    found = switches([tree])
-    for node in sp.preorder_traversal(tree):
-        if isinstance(node, sp.log) or (node.is_Pow and not (node.exp.is_Integer and node.exp > 0)):
-            found.append(node.args[0])
-        elif isinstance(node, CALCULUS):
-            x, *ends = node.args[1:3] if isinstance(node, sp.Limit) else node.limits[-1]
-            found += _coefficients(node.args[0], x)
-            inner = [edge for edge in _edges(node.args[0]) if edge.has(x)]
-            found += [replace(e, {x: end}) for e in inner for end in ends if end.free_symbols]
-    free = tree.free_symbols
-    return [edge for edge in dict.fromkeys(found) if edge.free_symbols & free]
-
-
-def _coefficients(body: sp.Basic, x: sp.Symbol) -> list[sp.Expr]:
-    """Return the largest parts that are free of `x`. A base that is raised to `x` matters at ±1."""
-    if not body.has(x):
-        return [body] if isinstance(body, sp.Expr) else []
-    if body.is_Pow and not body.base.has(x):
-        return [body.base, body.base - 1, body.base + 1, *_coefficients(body.exp, x)]
-    if body.is_Pow and not body.exp.has(x):
-        return [body.exp + 1, *_coefficients(body.base, x)]
-    return [found for arg in body.args for found in _coefficients(arg, x)]

@@ -3,20 +3,22 @@
 import dataclasses
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import islice
 
 import sympy as sp
 
 from symgeom.symbolic.verification.claims import Claim, clauses_of, hypotheses
 from symgeom.symbolic.verification.clock import Clock, tried
-from symgeom.symbolic.verification.judge import Finding, Judge, Status
-from symgeom.symbolic.verification.points import Point, ordinary_value, points, special_points
+from symgeom.symbolic.verification.judge import COARSE_BITS, Finding, Judge, Status
+from symgeom.symbolic.verification.points import Point, ordinary_value, points
+from symgeom.symbolic.verification.special import special_points
 from symgeom.symbolic.verification.trials import trial_functions
 from symgeom.symbolic.verification.typed import Slope
 
 DIFFER = "the claim as typed and its rewritten form have different values"
 _POINTWISE = "the claim fails, but with a function that meets the assumptions at that point only"
-_MAX_POINTS, _SUM_POINTS, _CALCULUS_POINTS, _SLOPE_POINTS = 300, 80, 20, 5
-_HYPOTHESIS_POINTS = 60
+_MAX_POINTS, _SUM_POINTS, _CALCULUS_POINTS, _SLOPE_POINTS = 300, 80, 16, 5
+_HYPOTHESIS_POINTS, _COSTLY_TRIALS = 60, 2
 
 Source = Callable[[Judge], Iterable[Point]]
 
@@ -26,7 +28,7 @@ class Evidence:
     """The outcome of a search. `digits` is the least agreement asked of a point that counts.
 
     `lopsided` is a point where one side alone has a value, and `doubt` one that leaves the claim
-    open for another reason.
+    open for another reason. `is_complete` says that time sufficed.
     """
 
     digits: int
@@ -35,6 +37,7 @@ class Evidence:
     not_real: int = 0
     unknown: int = 0
     is_blurred: bool = False
+    is_complete: bool = True
     counterexample: tuple[Point, str] | None = None
     lopsided: tuple[Point, str] | None = None
     doubt: tuple[Point, str] | None = None
@@ -56,12 +59,13 @@ def search(
     evidence = Evidence(judge.digits)
     choices = list(trial_functions((typed or claim).parts))
     lawful = [f for f in choices if _meets_hypotheses(claim, f, clock.left(0.3 / len(choices)))]
-    choices = lawful or choices
+    choices = (lawful or choices)[: _COSTLY_TRIALS if source and judge.has_calculus else None]
     quota = enough or (_MAX_POINTS if source else _quota(judge))
     for index, functions in enumerate(choices):
         share = clock.left(1 / (len(choices) - index) ** 0.5)
         goal = evidence.agreed - (-quota // len(choices))
-        tried(share, partial(_scan, claim, typed, source, functions, evidence, goal, share))
+        scan = partial(_scan, claim, typed, source, functions, evidence, goal, share)
+        evidence.is_complete &= bool(tried(share, scan))
         if evidence.counterexample:
             break
     if evidence.counterexample and not lawful:
@@ -69,14 +73,24 @@ def search(
     return evidence
 
 
-def around(guides: sp.Tuple) -> Source:
-    """Return the source of the points at which a formula of `guides` may change its nature."""
+def around(*guides: sp.Basic) -> Source:
+    """Return the source of the points at which the claim or a guide may change its nature."""
 
     def source(judge: Judge) -> Iterable[Point]:
         base = next(filter(judge.is_claimed, points(judge.claim, mild=True)), {})
-        return special_points(judge.claim, guides, base)
+        return special_points(judge.claim, sp.Tuple(*guides, *judge.claim.parts), base)
 
     return source
+
+
+def closely(judge: Judge) -> Iterable[Point]:
+    """Give points at which the judge must resolve the finest detail of a claim, if it has any."""
+    judge.is_exacting = True
+    for point in islice(filter(judge.is_claimed, points(judge.claim, mild=True)), 3):
+        if max(judge.finest(relation, point) for relation in judge.claim.relations) <= COARSE_BITS:
+            return
+        judge.first_point = point
+        yield point
 
 
 def _quota(judge: Judge) -> int:
@@ -106,22 +120,25 @@ def _scan(
     evidence: Evidence,
     goal: int,
     seconds: float,
-) -> None:
+) -> bool:
     judge, clock = Judge(claim.substitute(functions)), Clock(seconds)
     for point in source(judge) if source else points(judge.claim, mild=judge.has_calculus):
         limit = max(clock.left(0.5), 0.3) if judge.has_calculus else seconds / 5
         finding = tried(limit if point else clock.left(0.9), partial(judge.at, point))
         finding = finding or Finding(Status.UNKNOWN)
         evidence.is_blurred |= judge.is_blurred
+        if finding.status is Status.FAILS and any(value.is_Float for value in point.values()):
+            point = {s: sp.Float(v, 10) if v.is_Float else v for s, v in point.items()}
+            finding = Finding(Status.DISPUTED, f"the claim seems to fail: {finding.detail}")
         if finding.status is Status.FAILS and typed:
             finding = as_typed(typed, functions | point, finding, min(clock.left(0.5), 2))
         found = (functions | point, finding.detail)
         if finding.status is Status.FAILS:
             evidence.counterexample = found
-            return
+            break
         if finding.status is Status.DISPUTED:
             evidence.doubt = found
-            return
+            break
         if finding.status is Status.LOPSIDED and not evidence.lopsided:
             evidence.lopsided = found
         evidence.agreed += finding.status is Status.HOLDS
@@ -129,7 +146,9 @@ def _scan(
         evidence.undefined += finding.status is Status.UNDEFINED
         evidence.unknown += finding.status is Status.UNKNOWN
         if evidence.agreed >= goal:
-            return
+            break
+    evidence.is_blurred |= judge.is_blurred
+    return True
 
 
 def as_typed(typed: Claim, point: Point, failure: Finding, seconds: float) -> Finding:

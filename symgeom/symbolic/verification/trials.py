@@ -16,16 +16,20 @@ def trial_functions(parts: sp.Tuple) -> Iterator[dict[Any, sp.Lambda]]:
     # In the last rounds, different functions are of different kinds.
     rounds = [(kind, 0) for kind in range(_KINDS if arities else 1)]
     rounds += [(0, 5), (4, 3), (5, 5), (7, 9)] if len(arities) > 1 else []
-    for kind, stride in rounds:
+    # Large constants in a claim call for large functions, and for small ones.
+    size = max((max(abs(r.p), r.q) for r in parts.atoms(sp.Rational)), default=1)
+    scales = [sp.Integer(100 * size**2) ** n for n in (1, -1)] if arities and size > 9 else []
+    scaled = [(kind, 0, scale) for scale in scales for kind in (0, 4, 5)]
+    for kind, stride, scale in [(*pair, 1) for pair in rounds] + scaled:
         choice = {
-            f: _trial(f, arity, (kind + stride * i) % _KINDS, i)
+            f: _trial(f, arity, (kind + stride * i) % _KINDS, i, scale)
             for i, (f, arity) in enumerate(arities.items())
         }
         if None not in choice.values():
             yield choice
 
 
-def _trial(function: Any, arity: int, kind: int, index: int) -> sp.Lambda | None:
+def _trial(function: Any, arity: int, kind: int, index: int, scale: Any) -> sp.Lambda | None:
     ts = sp.symbols("t," if arity == 1 else f"t1:{arity + 1}", real=True)
     u = sp.Add(*((i + 1) * t for i, t in enumerate(ts)))
     squares = sp.Add(*((t - i - index - 1) ** 2 for i, t in enumerate(ts)))
@@ -42,7 +46,7 @@ def _trial(function: Any, arity: int, kind: int, index: int) -> sp.Lambda | None
         (3 - (index + 2) * u, False),
         (sp.exp(-u / (index + 1)) / 100, True),  # small, falling and convex
     ][kind]
-    call = function(*ts)
+    call, body = function(*ts), scale * body
     if call.is_integer or call.is_real is False:
         return None
     if call.is_nonnegative or call.is_nonpositive or call.is_nonzero:

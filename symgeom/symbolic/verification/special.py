@@ -1,0 +1,91 @@
+"""Points at which a formula may change its nature: a branch, a pole, or the end of convergence."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import combinations, pairwise
+
+import sympy as sp
+
+from symgeom.symbolic.verification.breakpoints import opened, switches
+from symgeom.symbolic.verification.claims import Claim
+from symgeom.symbolic.verification.clock import tried
+from symgeom.symbolic.verification.points import Point, allows, between, marks_along, ties_of
+from symgeom.symbolic.verification.typed import CALCULUS, replace
+
+_ROOT_DIGITS = 70
+_LONG = 10**40  # a mark with such a denominator stands for an irrational number
+_FAR_INTEGERS = (29, -30)
+
+
+def special_points(claim: Claim, guides: sp.Tuple, base: Point) -> Iterator[Point]:
+    """Yield points on, between and beyond the edges of `guides`. Each moves one symbol of `base`.
+
+    An irrational point at which a branch changes is a `Float`.
+    """
+    tree, ties = opened(guides), ties_of(claim)
+    edges, branching = (_as_switches(found) for found in (_edges(tree), switches([tree])))
+    for symbol in list(base)[:6]:
+        others = {s: v for s, v in base.items() if s != symbol}
+        marks, roots = (
+            tried(2, partial(marks_along, sources, others, symbol)) or []
+            for sources in (edges, branching)
+        )
+        values = [mark for mark in marks if mark.q < _LONG]
+        values += [between(a, b) for a, b in pairwise(marks)]
+        if far := max(map(abs, marks), default=0):
+            reach = (far if far.q < _LONG else between(far, 2 * far), 2 * sp.ceiling(far))
+            values += [sign * value for value in reach for sign in (1, -1)]
+        if symbol.is_integer:
+            values += [whole(mark) for mark in marks for whole in (sp.floor, sp.ceiling)]
+            values += map(sp.Integer, _FAR_INTEGERS)
+        else:
+            values += [sp.Float(root, _ROOT_DIGITS) for root in roots if root.q >= _LONG]
+        for value in dict.fromkeys(values):
+            point = base | {symbol: value}
+            point |= {s: tie.xreplace(point) for s, tie in ties}
+            if all(allows(s, v) for s, v in point.items()):
+                yield point
+
+
+def _as_switches(edges: list[sp.Expr]) -> list[sp.Expr]:
+    return [sp.Abs(edge, evaluate=False) for edge in edges]
+
+
+def _edges(tree: sp.Basic) -> list[sp.Expr]:
+    """Return expressions at whose zeros something may happen."""
+    found = switches([tree])
+    for node in sp.preorder_traversal(tree):
+        if isinstance(node, sp.log) or (node.is_Pow and not (node.exp.is_Integer and node.exp > 0)):
+            found.append(node.args[0])
+        elif isinstance(node, sp.floor | sp.ceiling):
+            found += [node.args[0] + shift for shift in (-1, 0, 1)]
+        elif isinstance(node, CALCULUS):
+            x, *ends = node.args[1:3] if isinstance(node, sp.Limit) else node.limits[-1]
+            found += _coefficients(node.args[0], x) + _resonances(node, x)
+            inner = [edge for edge in _edges(node.args[0]) if edge.has(x)]
+            found += [replace(e, {x: end}) for e in inner for end in ends if end.free_symbols]
+    free = tree.free_symbols
+    return [edge for edge in dict.fromkeys(found) if edge.free_symbols & free]
+
+
+def _coefficients(body: sp.Basic, x: sp.Symbol) -> list[sp.Expr]:
+    """Return the largest parts that are free of `x`. A base that is raised to `x` matters at ±1."""
+    if not body.has(x):
+        return [body] if isinstance(body, sp.Expr) else []
+    if body.is_Pow and not body.base.has(x):
+        return [body.base, body.base - 1, body.base + 1, *_coefficients(body.exp, x)]
+    if body.is_Pow and not body.exp.has(x):
+        return [body.exp + 1, *_coefficients(body.base, x)]
+    return [found for arg in body.args for found in _coefficients(arg, x)]
+
+
+def _resonances(node: sp.Basic, x: sp.Symbol) -> list[sp.Expr]:
+    """Two waves of one frequency do not average out, nor does a wave whose period is one term."""
+    angles = [wave.args[0] for wave in sp.ordered(node.atoms(sp.sin, sp.cos)) if wave.has(x)]
+    rates = [rate for angle in angles if not (rate := sp.expand(angle).diff(x)).has(x)]
+    found = [a + sign * b for a, b in combinations(rates, 2) for sign in (1, -1)]
+    if not isinstance(node, sp.Integral):
+        found += [rate / sp.pi - turns for rate in rates for turns in (1, 2)]
+    return [
+        sp.factor_terms(edge).as_independent(*edge.free_symbols, as_Add=False)[1] for edge in found
+    ]
