@@ -18,6 +18,8 @@ from symgeom.symbolic.verification.search import search
 from symgeom.symbolic.verification.signs import is_smooth
 from symgeom.symbolic.verification.typed import CALCULUS, Slope, replace
 
+_FEW_TERMS = 20
+
 
 def close(claim: Claim, seconds: float) -> Claim:
     """Replace each outermost integral, sum and limit by a closed form, where one is found."""
@@ -159,7 +161,11 @@ def _interior(condition: Any) -> Any:
 
 def _generic_form(node: Any, condition: Any, clock: Clock) -> sp.Expr | None:
     form = None
-    if isinstance(node, sp.Integral | sp.Sum) and not node.has(Slope):
+    if isinstance(node, sp.Sum) and len(node.limits) == 1 and not node.function.has(*CALCULUS):
+        k, first, last = node.limits[0]
+        if first.is_Integer and last.is_Integer and 0 <= last - first < _FEW_TERMS:
+            form = sp.Add(*(node.function.subs(k, i) for i in range(first, last + 1)))
+    if form is None and isinstance(node, sp.Integral | sp.Sum) and not node.has(Slope):
         rules = integrate_by_rules if isinstance(node, sp.Integral) else sum_by_rules
         form = tried(clock.left(0.4), lambda: rules(node.function, node.limits, condition))
     if form is None and not (isinstance(node, sp.Sum | sp.Product) and is_of_vast_degree(node)):

@@ -81,7 +81,7 @@ def _scrutinize(claim: Claim, typed: Claim | None, evidence: Evidence, clock: Cl
     else:
         _add(evidence, search(claim, clock.left(0.3), None, typed, around()))
     if not (claim.is_equation or evidence.counterexample):
-        _add(evidence, search(claim, min(clock.left(0.5), 5), None, typed, minima))
+        _add(evidence, search(claim, min(clock.left(0.5), 4), None, typed, minima))
 
 
 def _add(evidence: Evidence, more: Evidence) -> None:

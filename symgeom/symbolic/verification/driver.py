@@ -128,7 +128,7 @@ def _in_both_readings(claim: Claim, undeclared: Collection[str], clock: Clock) -
         return replace(verdict, method=f"{verdict.method}; it also fails if {reading}")
     if not usual and verdict.verdict == "undecided":
         return verdict
-    outcome = f"holds ({usual.verdict})" if usual else "may hold"
+    outcome = "holds" if usual else "may hold"
     return Verdict(
         "undecided",
         f"it {outcome} under the usual meaning, where {reading}, but is {verdict.verdict} for "

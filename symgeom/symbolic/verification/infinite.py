@@ -58,10 +58,11 @@ class Evaluator(Scope):
         """Return `body` as a function of `x`. It adds precision where terms cancel."""
         shared = {part for part in sp.preorder_traversal(body) if not part.has(x)}
         bits, has_floats = self.ctx.prec, body.has(sp.Float)
+        is_rough = body.has(Slope, sp.Integral, sp.Limit)  # it never reaches the full precision
 
         def evaluate(value: Value) -> Ball:
             best = None
-            for extra in (0, bits, 4 * bits, 16 * bits):
+            for extra in (0,) if is_rough else (0, bits, 4 * bits, 16 * bits):
                 try:
                     with self.ctx.extraprec(extra):
                         best = self.ball(self.at(body, x, value, () if extra else shared))
@@ -114,7 +115,8 @@ class Evaluator(Scope):
     def integral(self, body: sp.Expr, x: sp.Symbol, lower: sp.Expr, upper: sp.Expr) -> Value:
         ctx = self.ctx
         jumps = switches(opened(body).atoms(sp.Piecewise, sp.Heaviside, sp.sign, sp.Max, sp.Min))
-        if body.has(sp.DiracDelta, sp.floor, sp.ceiling) or sp.Tuple(*jumps).has(sp.sin, sp.cos):
+        steps = sp.Tuple(*opened(body).atoms(sp.DiracDelta, sp.floor, sp.ceiling))
+        if steps.has(x) or any(wave.has(x) for wave in sp.Tuple(*jumps).atoms(sp.sin, sp.cos)):
             raise Imprecise  # the nodes could miss a spike altogether
         with ctx.extraprec(1500):  # nodes come very close to the ends
             ends = [self.end(e) for e in (lower, upper)]

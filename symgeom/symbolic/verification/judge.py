@@ -99,10 +99,12 @@ class Judge:
 
     def confirmed(self, relation: Relation, point: Point) -> Finding:
         """Compare the sides. A failure counts only if a higher precision finds the same gap."""
-        hidden = self.hidden_bits(relation, point)
+        hidden, was_blurred = self.hidden_bits(relation, point), self.is_blurred
         is_in_reach = hidden <= (_MAX_CALCULUS_BITS if self.has_calculus else _MAX_HIDDEN_BITS)
-        bits = self.bits + is_in_reach * hidden * (3 if self.has_calculus else 2)
+        bits = self.bits + is_in_reach * hidden * (3 if self.has_calculus else 1)
+        self.is_blurred |= hidden > _BITS  # in case time runs out
         first = self.compare(relation, point, bits)
+        self.is_blurred = was_blurred or (hidden > _BITS and first.status is Status.FAILS)
         if hidden and first.gap and 0 < first.gap.radius >= abs(first.gap.mid) / 4:
             is_coarse = self.has_calculus and self.ctx.mag(first.gap.radius) > -hidden - 8
             self.is_blurred |= is_coarse or not is_in_reach
@@ -209,7 +211,7 @@ class Judge:
             holds = test(abs(gap.mid) if op in ("==", "!=") else gap.mid.real, 0)
             return Finding(Status.HOLDS if holds else Status.FAILS, detail, gap)
         if not test(0, 0):  # a strict claim fails at a tie, but only at an exact one
-            is_short = all(digits(value) <= _MAX_TIE_DIGITS for value in point.values())
+            is_short = all(digits(n) <= _MAX_TIE_DIGITS for v in point.values() for n in v.atoms())
             is_safe = is_short or not any(map(_grows_fast, (lhs, rhs)))
             is_exact = not (self.has_calculus or has_floats or self.claim.is_typed)
             is_tie = is_exact and is_safe and (lhs - rhs).xreplace(point) == 0

@@ -84,9 +84,9 @@ def as_matrices(side: Any, size: sp.Symbol) -> Any:
     return lifted(rebuild(side, step))
 
 
-def trial_sizes(sizes: list[sp.Symbol]) -> Iterator[dict[sp.Symbol, sp.Integer]]:
+def trial_sizes(sizes: list[sp.Symbol], large: int = 0) -> Iterator[dict[sp.Symbol, sp.Integer]]:
     """Yield values for symbolic sizes: equal ones, and distinct ones in several orders."""
-    rows: list[Any] = [(n,) for n in _EQUAL_SIZES]
+    rows: list[Any] = [(n,) for n in _EQUAL_SIZES] + [(large,)] * (large > max(_EQUAL_SIZES))
     for pool in _DISTINCT_SIZES if len(sizes) > 1 else ():
         orders = list(permutations(pool[: len(sizes)]))
         rows += orders[:: -(-len(orders) // 6)]
@@ -106,5 +106,8 @@ def trial_matrices(symbols: list[sp.MatrixSymbol]) -> Iterator[dict[Any, sp.Immu
 
     if not symbols:
         yield {}
-    for matrices in zip(*(kinds(*map(int, m.shape)) for m in symbols), strict=True):
+    choices = [kinds(*map(int, m.shape)) for m in symbols]
+    for matrices in zip(*choices, strict=True):
         yield dict(zip(symbols, matrices, strict=True))
+    for large in symbols if len(symbols) > 1 else ():  # a sum of them is near the identity too
+        yield {m: 100 * c[0] if m == large else c[1] for m, c in zip(symbols, choices, strict=True)}

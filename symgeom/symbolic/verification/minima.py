@@ -35,7 +35,7 @@ def minima(judge: Judge) -> Iterator[Point]:
     for clause in claim.clauses if places and symbols else ():
         if any(relation.op == "==" for relation in clause):
             continue
-        first = dict(zip(symbols, places[0], strict=True))
+        first = judge.first_point = dict(zip(symbols, places[0], strict=True))
         is_delicate = all(r.op in ("<", ">", "!=") for r in clause) or any(
             judge.finest(relation, first) > COARSE_BITS for relation in clause
         )

@@ -10,9 +10,9 @@ from symgeom.symbolic.expectations.factoring import is_of_vast_degree
 from symgeom.symbolic.verification.cases import cases, split_at_equation
 from symgeom.symbolic.verification.claims import Claim
 from symgeom.symbolic.verification.clock import Clock, tried
-from symgeom.symbolic.verification.rewriting import at_seam
+from symgeom.symbolic.verification.rewriting import at_seam, evaluated
 from symgeom.symbolic.verification.signs import is_above_zero, routes_to_zero, vanishes
-from symgeom.symbolic.verification.typed import CALCULUS, Slope
+from symgeom.symbolic.verification.typed import CALCULUS, Slope, bind
 
 #: Arguments that need no check at points: they use no rule of sympy's beyond arithmetic.
 ELEMENTARY = {"the sides are identical", "rational algebra"}
@@ -86,6 +86,9 @@ def _routes(
         return [("sympy's simplify", partial(_simplifies, gap))]
     if op == "==":
         merged = [("equal integrands or summands", partial(_merges, gap))]
+        merged += [("linearity of finite sums", lambda: vanishes(_term_by_term(gap)))] * gap.has(
+            sp.Sum
+        )
         return [*routes_to_zero(gap, positives), *(merged if gap.has(sp.Integral, sp.Sum) else [])]
     sides = {">": [gap], ">=": [gap], "<": [-gap], "<=": [-gap], "!=": [gap, -gap]}[op]
     return [
@@ -108,6 +111,24 @@ def _simplifies(gap: sp.Expr) -> bool:
         not (gap.has(*CALCULUS, Slope) or is_of_vast_degree(gap))
         and sp.simplify(gap, doit=False) == 0
     )
+
+
+def _term_by_term(gap: sp.Expr) -> sp.Expr:
+    """Split each finite sum into sums of single products, with the constant factors in front."""
+
+    def split(node: sp.Sum) -> sp.Expr:
+        body = node.function
+        for k, first, last in node.limits:
+            pairs = (t.as_independent(k, as_Add=False) for t in sp.Add.make_args(sp.expand(body)))
+            body = sp.Add(
+                *(
+                    c * (last - first + 1 if t == 1 else sp.Sum(t, (k, first, last)))
+                    for c, t in pairs
+                )
+            )
+        return evaluated(bind(body))
+
+    return gap.replace(lambda node: isinstance(node, sp.Sum) and not node.has(sp.oo, -sp.oo), split)
 
 
 def _merges(gap: sp.Expr) -> bool:

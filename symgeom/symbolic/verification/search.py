@@ -11,7 +11,7 @@ from symgeom.symbolic.verification.claims import Claim, clauses_of, hypotheses
 from symgeom.symbolic.verification.clock import Clock, tried
 from symgeom.symbolic.verification.judge import COARSE_BITS, Finding, Judge, Status
 from symgeom.symbolic.verification.points import Point, ordinary_value, points
-from symgeom.symbolic.verification.special import special_points
+from symgeom.symbolic.verification.special import remote_points, special_points
 from symgeom.symbolic.verification.trials import trial_functions
 from symgeom.symbolic.verification.typed import Slope
 
@@ -59,7 +59,8 @@ def search(
     evidence = Evidence(judge.digits)
     choices = list(trial_functions((typed or claim).parts))
     lawful = [f for f in choices if _meets_hypotheses(claim, f, clock.left(0.3 / len(choices)))]
-    choices = (lawful or choices)[: _COSTLY_TRIALS if source and judge.has_calculus else None]
+    is_costly = source is not None and _quota(judge) < _SUM_POINTS
+    choices = (lawful or choices)[: _COSTLY_TRIALS if is_costly else None]
     quota = enough or (_MAX_POINTS if source else _quota(judge))
     for index, functions in enumerate(choices):
         share = clock.left(1 / (len(choices) - index) ** 0.5)
@@ -78,7 +79,10 @@ def around(*guides: sp.Basic) -> Source:
 
     def source(judge: Judge) -> Iterable[Point]:
         base = next(filter(judge.is_claimed, points(judge.claim, mild=True)), {})
-        return special_points(judge.claim, sp.Tuple(*guides, *judge.claim.parts), base)
+        judge.first_point = base
+        yield from special_points(judge.claim, sp.Tuple(*guides, *judge.claim.parts), base)
+        if not (judge.has_calculus or judge.claim.is_typed):
+            yield from remote_points(base)
 
     return source
 

@@ -26,7 +26,7 @@ from symgeom.symbolic.verification.search import search
 from symgeom.symbolic.verification.typed import CALCULUS, bind, replace
 from symgeom.symbolic.verification.verdict import Verdict
 
-_TRIAL_POINTS = 8
+_TRIAL_POINTS, _MAX_SIZE = 8, 32
 
 
 def judge_claim(claim: Claim, clock: Clock) -> Verdict:
@@ -48,7 +48,15 @@ def judge_claim(claim: Claim, clock: Clock) -> Verdict:
         return verdict
     if tried(clock.left(0.8), lambda: all(any(map(_cancels, clause)) for clause in claim.clauses)):
         return Verdict("proved", "the laws of matrix algebra; checked at sizes up to 12")
-    return Verdict("supported", "it holds at small sizes, and for trial matrices up to size 12")
+    if _largest_constant(claim) >= _MAX_SIZE:
+        return Verdict("undecided", f"it holds up to size {_MAX_SIZE}, but has a larger constant")
+    return Verdict("supported", "it holds at small sizes, and for trial matrices of larger ones")
+
+
+def _largest_constant(claim: Claim) -> int:
+    """An inequality such as tr(A)² ≤ 20 tr(AᵀA) holds up to the size of its constant."""
+    numbers = () if claim.is_equation else claim.parts.atoms(sp.Rational, sp.Float)
+    return int(max((max(abs(c), 1 / abs(c)) for c in numbers if c), default=0))
 
 
 def _scalar_claim(claim: Claim) -> tuple[Claim, dict[sp.Symbol, sp.Symbol]]:
@@ -114,7 +122,7 @@ def _at_small_sizes(claim: Claim, sizes: list[sp.Symbol], clock: Clock) -> Verdi
 
 def _trials(claim: Claim, sizes: list[sp.Symbol]) -> Iterator[dict[Any, Any]]:
     symbols = sorted(claim.parts.atoms(sp.MatrixSymbol), key=str)
-    for values in trial_sizes(sizes):
+    for values in trial_sizes(sizes, min(_largest_constant(claim) + 1, _MAX_SIZE)):
         for matrices in trial_matrices([m.xreplace(values) for m in symbols]):
             yield values | dict(zip(symbols, matrices.values(), strict=True))
 

@@ -14,7 +14,6 @@ from symgeom.symbolic.verification.typed import CALCULUS, replace
 
 _ROOT_DIGITS = 70
 _LONG = 10**40  # a mark with such a denominator stands for an irrational number
-_FAR_INTEGERS = (29, -30)
 
 
 def special_points(claim: Claim, guides: sp.Tuple, base: Point) -> Iterator[Point]:
@@ -37,7 +36,7 @@ def special_points(claim: Claim, guides: sp.Tuple, base: Point) -> Iterator[Poin
             values += [sign * value for value in reach for sign in (1, -1)]
         if symbol.is_integer:
             values += [whole(mark) for mark in marks for whole in (sp.floor, sp.ceiling)]
-            values += map(sp.Integer, _FAR_INTEGERS)
+            values += map(sp.Integer, _far_integers(claim))
         else:
             values += [sp.Float(root, _ROOT_DIGITS) for root in roots if root.q >= _LONG]
         for value in dict.fromkeys(values):
@@ -45,6 +44,21 @@ def special_points(claim: Claim, guides: sp.Tuple, base: Point) -> Iterator[Poin
             point |= {s: tie.xreplace(point) for s, tie in ties}
             if all(allows(s, v) for s, v in point.items()):
                 yield point
+
+
+def remote_points(base: Point) -> Iterator[Point]:
+    """Yield points so near to 0 and to infinity that even a logarithm is large there."""
+    sizes = [sp.exp(sign * 10**n) for n in (3, 40) for sign in (1, -1)]
+    for symbol in (s for s in list(base)[:6] if not s.is_integer):
+        values = (sign * size for size in sizes for sign in (1, -1))
+        yield from (base | {symbol: value} for value in values if allows(symbol, value))
+
+
+def _far_integers(claim: Claim) -> list[int]:
+    """An inequality such as (Σ xᵢ)² ≤ 50 Σ xᵢ² holds for counts up to its constant."""
+    numbers = () if claim.is_equation else claim.parts.atoms(sp.Rational)
+    sizes = sorted(int(max(abs(c), 1 / abs(c))) for c in numbers if c)
+    return [29, -30, *[2 * size for size in sizes if 14 < size < 1500][-1:]]
 
 
 def _as_switches(edges: list[sp.Expr]) -> list[sp.Expr]:
