@@ -221,16 +221,28 @@ class ImplicitMean(_Root):
 class _ScaledMean(ImplicitMean):
     """A mean that falls back on h less each of its limits, over the largest of those values."""
 
+    covers_overflow = True
+
+    def guarded(self) -> sp.Expr:
+        return _LevelledMean(*self.args)
+
     def _equations(self) -> list[Equation]:
         h, equations = self.h(_T), super()._equations()
         first = centred(h, _T, self.domain)
         for form in dict.fromkeys([first, *islice(equivalents(h, _T, self.domain), 1, None)]):
             scaled = kernels.stabilize(form * sp.exp(-_SCALE))
-            if form == first and in_range([scaled])[0].has(Exp(-_SCALE)):
-                continue  # no exponential takes up the scale
+            is_useless = not self.covers_overflow or in_range([scaled])[0].has(Exp(-_SCALE))
+            if form == first and is_useless:
+                continue
             (size,) = in_range([kernels.stabilize(sp.log(sp.Abs(form, evaluate=False)))])
             largest = Shift(*(size.xreplace({_T: x}) for x, _ in as_pairs(self.inputs)))
             scale = {_SCALE: Select(below(-sp.oo, largest), largest, 0)}
             parts = self._equation(scaled, rounding(scaled, _T))
             equations.append(Equation(*(part.xreplace(scale) for part in parts)))
         return equations
+
+
+class _LevelledMean(_ScaledMean):
+    """A `_ScaledMean` that is NaN where h overflows, a part that JAX is slow to compile."""
+
+    covers_overflow = False

@@ -89,6 +89,8 @@ def stable_root(
             is_clear = sp.Le(least, sign * residual.expr.xreplace({t: probe}), evaluate=False)
             is_determined = Select(is_clear, is_determined, 0)
         branches.append((root, below(0, is_determined)))
+    if len(branches) == 1:
+        return Select(branches[0][1], branches[0][0], otherwise)
     # Unlike Select, Piecewise keeps the NaN of a branch out of automatic derivatives.
     return sp.Piecewise(*branches, (otherwise, True), evaluate=False)
 

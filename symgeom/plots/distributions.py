@@ -259,7 +259,7 @@ def _centre(dist: GradientDistribution) -> Array:
 
 
 def _view(dist: GradientDistribution, shown: list[int]) -> Array:
-    """Return the range of each shown variable over a sphere of the normal."""
+    """Return the range of each shown variable over the points where g has a fixed length."""
     m, angles = len(dist.model.variables), np.linspace(0, 2 * np.pi, 24, endpoint=False)
     circle = np.zeros((len(angles), m))
     circle[:, shown] = np.column_stack([np.cos(angles), np.sin(angles)])[:, : len(shown)]
