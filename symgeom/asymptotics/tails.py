@@ -18,16 +18,18 @@ from symgeom.asymptotics.expand import expand, with_erfc_tails
 from symgeom.asymptotics.quadrature import Array
 from symgeom.asymptotics.series import NotPositive
 from symgeom.asymptotics.signs import evaluated
-from symgeom.errors import ConvergenceError, InputError
+from symgeom.errors import ConvergenceError, InputError, TimeLimitError
 from symgeom.gradient.certificate.exact import Substitution
 from symgeom.kernels import compile
+from symgeom.symbolic.timelimit import within
 
 Function = Callable[[Array], Array]
 
 _PROBES = np.array([1e9, 1e20, 1e60])
+_SECONDS = 20.0
 _TOLERANCE = 1e-14
-_DEPTH, _DEGREE, _MOST_PANELS = 10, 20, 100
-_POWERS = range(-40, 61)
+_DEPTH, _DEGREE, _MOST_PANELS = 5, 20, 100
+_LADDER = 2.0 ** np.arange(-40, 61)
 
 
 def in_doubles(expr: sp.Expr, x: sp.Symbol) -> Function:
@@ -43,7 +45,8 @@ def with_sound_tails(function: Function, expr: sp.Expr, x: sp.Symbol, reach: flo
     """
     tails = {}
     for side in -1, 1:
-        with suppress(InputError, NotPositive):  # there is no series
+        # With no series to go by, the quadrature's own checks decide whether the formula will do.
+        with suppress(InputError, NotPositive, ConvergenceError, TimeLimitError):
             outward = expr.xreplace({x: side * FAR})
             if _cancels(outward, function(side * (1 + reach) * _PROBES), reach):
                 tails[side] = _Tail(outward, lambda y, side=side: function(side * y), reach)  # type: ignore[misc]
@@ -58,13 +61,16 @@ def with_sound_tails(function: Function, expr: sp.Expr, x: sp.Symbol, reach: flo
     return mended if tails else function
 
 
-def _series(expr: sp.Expr, depth: int) -> sp.Expr:
-    return sp.Add(*(c * m.at(FAR) for m, c in expand(expr, FAR, depth).terms))
+def _series(expr: sp.Expr, depth: int) -> tuple[sp.Expr, sp.Expr]:
+    """Return the leading terms, and the order of the remainder."""
+    series = within(_SECONDS, lambda: expand(expr, FAR, depth))
+    terms = (c * m.at(FAR) for m, c in series.terms)
+    return sp.Add(*terms), sp.Add(*(m.at(FAR) for m in series.bounds))
 
 
 def _cancels(expr: sp.Expr, values: Array, reach: float) -> bool:
     """Return whether values far out differ from a series that has converged there."""
-    first, second = (in_doubles(_series(expr, n), FAR)((1 + reach) * _PROBES) for n in (1, 3))
+    first, second = (in_doubles(_series(expr, n)[0], FAR)((1 + reach) * _PROBES) for n in (1, 2))
     is_settled = abs(first - second) < abs(second) / 4
     return bool(
         (is_settled & ~(abs(values - second) <= abs(first - second) + 1e-9 * abs(second))).any()
@@ -75,7 +81,8 @@ class _Tail:
     """A function of `FAR`, beyond the first of the `edges` of its panels."""
 
     def __init__(self, expr: sp.Expr, plain: Function, reach: float) -> None:
-        self._series, written = in_doubles(_series(expr, _DEPTH), FAR), with_erfc_tails(expr, FAR)
+        self._series, remainder = (in_doubles(part, FAR) for part in _series(expr, _DEPTH))
+        written = with_erfc_tails(expr, FAR)
 
         @cache
         def precise(y: float) -> float:
@@ -86,12 +93,9 @@ class _Tail:
                 abs(function(np.array([y]))[0] - precise(y)) <= _TOLERANCE * abs(precise(y))
             )
 
-        ladder = [2.0**k for k in _POWERS if 2.0**k > reach]
-        far = (
-            y
-            for y in ladder
-            if y > 2 * reach and all(is_right(self._series, k * y) for k in (1, 3))
-        )
+        ladder = _LADDER[reach < _LADDER]
+        is_far = (ladder > 2 * reach) & (remainder(ladder) < 1e-12 * abs(self._series(ladder)))
+        far = (y for y in ladder[is_far] if all(is_right(self._series, k * y) for k in (1, 3)))
         if (stop := next(far, None)) is None:
             raise ConvergenceError("the formula cancels in a tail, where its series is too slow")
         inward = [y for y in reversed(ladder) if y <= stop]
