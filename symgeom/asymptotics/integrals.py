@@ -73,7 +73,7 @@ def _closed_form(w: sp.Expr, density: Density, region: Region, converges: bool) 
 
 def _by_antiderivatives(w: sp.Expr, density: Density, needed: bool) -> sp.Expr | None:
     x, total = density.x, sp.S.Zero
-    points = sorted({sp.S.Zero, *density.breaks}, key=cmp_to_key(lambda a, b: likely_sign(a - b)))
+    points = sorted({sp.S.Zero, *density.breaks}, key=cmp_to_key(_compare))
     for low, high in pairwise([-sp.oo, *points, sp.oo]):
         inside = high - 1 if low.is_infinite else low + 1 if high.is_infinite else (low + high) / 2
         piece = one_branch(w, x, lambda part, at=inside: decided_sign(part.xreplace({x: at})))  # type: ignore[misc]
@@ -90,6 +90,10 @@ def _by_antiderivatives(w: sp.Expr, density: Density, needed: bool) -> sp.Expr |
                 return None
             total += side * value
     return tidy(total)
+
+
+def _compare(a: sp.Expr, b: sp.Expr) -> int:
+    return likely_sign(a - b)
 
 
 @lru_cache(maxsize=512)

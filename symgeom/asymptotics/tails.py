@@ -12,15 +12,16 @@ import numpy as np
 import sympy as sp
 from numpy.polynomial import chebyshev
 
-from symgeom.asymptotics.decimals import as_floats_again
+from symgeom.asymptotics.decimals import Decimal, as_floats_again
 from symgeom.asymptotics.density import FAR
 from symgeom.asymptotics.expand import expand, with_erfc_tails
 from symgeom.asymptotics.quadrature import Array
 from symgeom.asymptotics.series import NotPositive
-from symgeom.asymptotics.signs import evaluated
 from symgeom.errors import ConvergenceError, InputError, TimeLimitError
 from symgeom.gradient.certificate.exact import Substitution
-from symgeom.kernels import compile
+from symgeom.gradient.certificate.sizes import Opaque
+from symgeom.kernels import Program, compile
+from symgeom.kernels.precise import Precise
 from symgeom.symbolic.timelimit import within
 
 Function = Callable[[Array], Array]
@@ -29,7 +30,7 @@ _PROBES = np.array([1e9, 1e20, 1e60])
 _SECONDS = 20.0
 _TOLERANCE = 1e-14
 _DEPTH, _DEGREE, _MOST_PANELS = 5, 20, 100
-_LADDER = 2.0 ** np.arange(-40, 61)
+_LADDER: Array = np.exp2(np.arange(-40.0, 61.0))
 
 
 def in_doubles(expr: sp.Expr, x: sp.Symbol) -> Function:
@@ -82,11 +83,14 @@ class _Tail:
 
     def __init__(self, expr: sp.Expr, plain: Function, reach: float) -> None:
         self._series, remainder = (in_doubles(part, FAR) for part in _series(expr, _DEPTH))
-        written = with_erfc_tails(expr, FAR)
+        fractions = Substitution({atom: atom.value for atom in expr.atoms(Decimal)})
+        written = fractions(with_erfc_tails(expr, FAR))
+        floats = {atom: atom.evalf() for atom in written.atoms(Opaque)}
+        digits = Precise(Program([FAR]), [written.xreplace(floats)])
 
         @cache
         def precise(y: float) -> float:
-            return float(evaluated(Substitution({FAR: sp.Rational(y)})(written), 17))
+            return digits([y])[0]
 
         def is_right(function: Function, y: float) -> bool:
             return bool(

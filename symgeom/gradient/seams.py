@@ -39,6 +39,9 @@ def require_smooth_likelihood(evaluator: Evaluator, terms: Iterable[sp.Expr]) ->
         rng.uniform(0.5, 1.5, len(params)),
         rng.normal(size=(2, len(x), 1)),
     )
+    profiles = sp.Tuple(*(ridge.profile for ridge in evaluator.split.ridges), *evaluator.split.rest)
+    exponents = sp.Tuple(*(power.exp for power in profiles.atoms(sp.Pow))).free_symbols
+    values += [2 * (p in exponents) for p in params]  # |x − m|^p has a continuous G for p > 2
     for gap in sp.ordered(gap for gap in gaps if gap.has(*x) and gap.has(*params)):
         runner = runner_for(Program(x, params), [stabilize(gap)], "numpy")
         t = np.sinh(np.linspace(-12, 12, 1001))

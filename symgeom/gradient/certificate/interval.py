@@ -256,7 +256,7 @@ def _cosh(x: Interval) -> Interval:
     return x.ctx.mpf([(low + 1 / low).a, (high + 1 / high).b]) / 2
 
 
-_RULES: dict[type, Callable[..., Interval]] = {
+_RULES: dict[Any, Any] = {
     sp.Add: lambda *args: reduce(add, args),
     sp.Mul: lambda *args: reduce(mul, args),
     sp.Max: lambda *args: args[0].ctx.mpf([max(x.a for x in args), max(x.b for x in args)]),

@@ -27,7 +27,9 @@ class Needs:
         """Need ``expr > 0``."""
         known = known_sign(expr)
         if known is None or (known == 1 and not (expr.is_number or expr.is_positive)):
-            self.strict[_same_sign(expr)] = True
+            if known_sign(expr := _same_sign(expr)) == -1:
+                raise Unproved
+            self.strict[expr] = True
         elif known < 1:
             raise Unproved
 
@@ -38,7 +40,8 @@ class Needs:
             raise Unproved
         if expr.is_number or expr.is_positive:
             return known == 1
-        expr = _same_sign(expr)
+        if known_sign(expr := _same_sign(expr)) == -1:
+            raise Unproved
         if self.eager:
             self.strict[expr] = True
         elif known is None:

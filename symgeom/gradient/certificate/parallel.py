@@ -128,11 +128,9 @@ class RidgeSum:
             smooth_pieces(ridge.profile)
             scale = _lead(ridge) / _lead(first)
             weight, shift = ridge.weight * scale**2, ridge.offset - scale * first.offset
-            numbers = [as_float(number) for number in (weight, scale, shift)]
-            least = floor(ridge.profile if numbers[0] > 0 else -ridge.profile).value
-            self._terms.append(
-                _Term(ridge.profile, *numbers, _outward(enclose(least))[0] * abs(numbers[0]))
-            )
+            c, s, o = map(as_float, (weight, scale, shift))
+            least = _outward(enclose(floor(ridge.profile if c > 0 else -ridge.profile).value))[0]
+            self._terms.append(_Term(ridge.profile, c, s, o, abs(c) * least))
         self.high = math.inf
         """An estimate from above of the infimum."""
         self.far = min(self.between(_FAR, math.inf)[0], self.between(-math.inf, -_FAR)[0])

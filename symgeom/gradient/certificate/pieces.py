@@ -256,7 +256,8 @@ def _meet(before: sp.Expr, after: sp.Expr, place: sp.Expr, is_rounded: bool) -> 
     if is_rounded:
         box = {T: enclose(place) * _ROUNDING}
         with suppress(Unproved):
-            gap = sum(enclose(term, box) * _ROUNDING for term in sp.Add.make_args(before - after))
+            terms = sp.Add.make_args(before - after)
+            gap: Interval = sum(enclose(term, box) * _ROUNDING for term in terms)
             if gap.delta == iv.inf:
                 gap = enclose(first) * _ROUNDING - enclose(second)
             if 0 in gap:

@@ -141,3 +141,7 @@ def test_results_pickle(certify):
 def test_a_condition_leaves_out_what_its_signs_imply():
     model = sg.GradientModel("x^2/(2*s) + s*log(cosh(x))", "x", "s")
     assert model.admissible().condition == (model.params[0] > 0)
+
+
+def test_needs_that_contradict_each_other_give_no_range(certify):
+    assert certify("a*x^2/2 + c*exp(-(x - m)^2/(2*s^2))").admissible.condition is not sp.false
