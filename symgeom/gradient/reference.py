@@ -28,6 +28,7 @@ from symgeom.symbolic import display
 from symgeom.symbolic.declaration import declare_symbols
 from symgeom.symbolic.derivatives import branchwise, derivative
 from symgeom.symbolic.expectations.unevaluated import landmarks
+from symgeom.symbolic.functions.nodes import Log1p
 from symgeom.symbolic.timelimit import attempt
 
 _MASS_TOLERANCE = 1e-7  # doubles come no nearer than this to the mass beside a pole such as 1/√t
@@ -148,7 +149,9 @@ class Reference:
 
     @cached_property
     def _quantiles(self) -> Quantiles:
-        runner = runner_for(Program([T]), in_range([self._stable]), "numpy")
+        # Only log(1 + t) has a form for a t that overflows, and absolute accuracy is enough here.
+        wide = in_range([self._stable.replace(Log1p, lambda t: sp.log(1 + t, evaluate=False))])
+        runner = runner_for(Program([T]), wide, "numpy")
 
         def raw(y: Array) -> Array:
             return runner.run(y[np.newaxis], np.empty(0))[0]

@@ -261,3 +261,21 @@ def test_everything_follows_the_one_declaration_of_log_p(monkeypatch, tmp_path):
     assert library.logpdf(ctypes.byref(two), ctypes.byref(two)) == pytest.approx(log_p(2)[1])
     library.score(*map(ctypes.byref, (two, two, out)))
     assert out.value == pytest.approx(3 / 2 - 16)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["Laplace", "nested"])
+@pytest.mark.parametrize("target", ["jax", "torch"])
+def test_the_gradient_of_an_exported_logpdf_is_the_score(name, target):
+    library, dist, exported = pytest.importorskip(target), curved(name)(VALUES), {}
+    exec(sg.export(dist, target), exported)
+
+    def mean(u):
+        return exported["logpdf"](POINTS, u).mean()
+
+    if target == "torch":
+        slopes = library.func.grad(mean)(library.tensor(VALUES))
+    else:
+        with library.enable_x64(True):
+            slopes = library.grad(mean)(VALUES)
+    np.testing.assert_allclose(slopes, dist.score(POINTS), rtol=1e-11)

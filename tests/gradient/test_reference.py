@@ -39,6 +39,12 @@ def test_normal_scores_go_on_where_probabilities_underflow():
     np.testing.assert_allclose(reference.from_normal(expected), y, rtol=1e-10)
 
 
+def test_a_power_tail_reaches_the_end_of_the_doubles():
+    assert sg.Reference(KNOWN["Cauchy"][0], "y").ppf(1e-280) == pytest.approx(
+        -1e280 / np.pi, rel=1e-11
+    )
+
+
 def test_the_ends_of_the_support_and_nan():
     reference = sg.Reference("exp(-y)", "y", HALF_LINE)
     np.testing.assert_equal(reference.ppf([0, 1, np.nan]), [0, np.inf, np.nan])
