@@ -25,6 +25,7 @@ from symgeom.gradient.tangents import Tangents
 from symgeom.gradient.transport import Transport
 from symgeom.kernels.declared import unfold
 from symgeom.numeric.blocks import Array
+from symgeom.symbolic import display
 from symgeom.symbolic.declaration import Symbols
 
 
@@ -117,6 +118,11 @@ class ModelBase:
         if missing := [name for name in names if name not in given]:
             raise InputError(f"no value is given for {', '.join(missing)}. Give one for each.")
         return tuple(_finite(name, given[name]) for name in names)
+
+    def _repr_latex_(self) -> str:
+        x, u = (display.listed(list(map(display.latex, s))) for s in (self.variables, self.params))
+        arguments = rf"{x} \mid {u}" if u else x
+        return rf"$\displaystyle \psi({arguments}) = {display.abridged(self.psi)}$"
 
     def _arguments(self) -> tuple[Any, ...]:
         return self.psi, self.variables, self.params, self.backend, self.law

@@ -15,7 +15,6 @@ from symgeom.gradient.laws import Law, Normal, Product
 from symgeom.gradient.nested import DistributionLaw
 from symgeom.gradient.reference import Reference
 from symgeom.kernels.kernel import check_backend
-from symgeom.symbolic import display
 from symgeom.symbolic.declaration import declare_symbols
 from symgeom.symbolic.text import as_expression
 
@@ -183,11 +182,6 @@ class GradientModel(ModelBase):
         return (
             f"GradientModel({shown}, variables={self.variables}, params={self.params}{reference})"
         )
-
-    def _repr_latex_(self) -> str:
-        x, u = (display.listed(list(map(display.latex, s))) for s in (self.variables, self.params))
-        arguments = rf"{x} \mid {u}" if u else x
-        return rf"$\displaystyle \psi({arguments}) = {display.abridged(self.psi)}$"
 
 
 def _law(reference: Any, m: int) -> Product:

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -264,7 +264,7 @@ def _breakpoints(f: sp.Expr) -> list[sp.Expr]:
     points: set[sp.Expr] = set()
     for part in switches | bases | {logarithm.args[0] for logarithm in f.atoms(sp.log)}:
         if part.has(T) and not part.is_positive:
-            roots = attempt(_SOLVE_SECONDS, lambda e=part: sp.solveset(e, T, sp.S.Reals))
+            roots = attempt(_SOLVE_SECONDS, partial(sp.solveset, part, T, sp.S.Reals))
             if roots is sp.S.EmptySet or isinstance(roots, sp.FiniteSet):
                 points |= set(roots)
             elif part in switches:

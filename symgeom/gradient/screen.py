@@ -43,7 +43,9 @@ class Screen:
 
     def __init__(self, evaluator: Evaluator) -> None:
         self.split = split = evaluator.split
-        bounds = [_constant_sizes(f, (T,)) for f in {ridge.profile for ridge in split.ridges}]
+        bounds: list[Any] = [
+            _constant_sizes(f, (T,)) for f in {ridge.profile for ridge in split.ridges}
+        ]
         self._ridges = None if None in bounds else np.max([(0, 0), *bounds], axis=0).tolist()
         terms = [term.as_independent(*split.variables, as_Add=False) for term in split.rest]
         bounds = [_constant_sizes(shape, split.variables) for _, shape in terms]

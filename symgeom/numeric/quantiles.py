@@ -7,12 +7,15 @@ held as logarithms and summed from the nearer end, so that no tail probability i
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from symgeom.errors import ConvergenceError
 from symgeom.numeric.blocks import Array, for_blocks
 from symgeom.numeric.roots import monotone_root
 
+Mask = NDArray[np.bool_]
+Indices = NDArray[np.intp]
 LogPdf = Callable[[Array], Array]
 Rule = tuple[Array, Array]
 """Nodes, as fractions of a panel measured back from its upper end, and their weights."""
@@ -65,7 +68,7 @@ class Quantiles:
         return self._by_side(lambda tail, t: tail.quantile(special.log_ndtr(t)), z, z <= 0, z > 0)
 
     def _by_side(
-        self, f: Callable[["_LowerTail", Array], Array], t: Array, below: Array, above: Array
+        self, f: Callable[["_LowerTail", Array], Array], t: Array, below: Mask, above: Mask
     ) -> Array:
         out = np.full(len(t), np.nan)
 
@@ -89,7 +92,7 @@ class _LowerTail:
         self.log_mass = self._below[-1]
         self.median = edges[np.searchsorted(self._below[:-1], self.log_mass - np.log(2))]
 
-    def _within(self, panel: Array, y: Array) -> Array:
+    def _within(self, panel: Indices, y: Array) -> Array:
         """Return the log mass from the start of each panel to y."""
         start, far = self.edges[panel], self._is_far[panel]
         masses = _log_masses(self.logpdf, start, y, _PLAIN)
@@ -97,7 +100,7 @@ class _LowerTail:
             masses[far] = _log_masses(self.logpdf, start[far], y[far], _GRADED)
         return masses
 
-    def _panel(self, ends: Array, values: Array) -> Array:
+    def _panel(self, ends: Array, values: Array) -> Indices:
         return np.clip(np.searchsorted(ends, values) - 1, 0, len(ends) - 2)
 
     def log_probability(self, y: Array) -> Array:
