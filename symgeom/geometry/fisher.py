@@ -39,8 +39,8 @@ def compiled(outputs: Iterable[sp.Expr], symbols: Sequence[sp.Symbol]) -> Callab
         columns = [rows := points.reshape(-1, len(symbols))]
         for call, indices in zip(names, used, strict=True):
             inputs = tuple(symbols[i] for i in indices)
-            values = (_evaluated(call, inputs, tuple(row), 17) for row in rows[:, indices].tolist())
-            columns.append(np.fromiter(values, float)[:, None])
+            found = (_evaluated(call, inputs, tuple(row), 17) for row in rows[:, indices].tolist())
+            columns.append(np.fromiter(found, float)[:, None])
         with np.errstate(all="ignore"):
             values = kernel(np.hstack(columns) if names else rows)
         return values.reshape(*points.shape[:-1], len(entries))

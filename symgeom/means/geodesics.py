@@ -210,8 +210,8 @@ def _normalizer(space: Space, chord: Chart, generator: Generator) -> Estimate:
         while excess(far) * excess(0.0) > 0 and abs(far) < 1e300:
             near, far = far, far * max(4.0, abs(far) ** 0.25)
         if excess(far) * excess(0.0) <= 0:
-            bracket = sorted([near, far])
-            shift = float(monotone_root(np.vectorize(excess), 0, *bracket, -1, 2 * EPS))
+            low, high = sorted([near, far])
+            shift = float(monotone_root(np.vectorize(excess), 0, low, high, -1, 2 * EPS))
     doubt = abs(mass(shift) - 1) + mass(shift).error
     if not doubt < 1e-8:
         raise ConvergenceError(

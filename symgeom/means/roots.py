@@ -121,6 +121,10 @@ class _Root(Composite):
         return text if exp is None else rf"\left({text}\right)^{{{exp}}}"
 
 
+def _argument(index: int) -> property:
+    return property(lambda node: node.args[index])
+
+
 def _number(expr: sp.Expr, ctx: Any) -> Any:
     value = expr.evalf(ctx.dps + 5, maxn=4 * ctx.dps)
     return ctx.make_mpf(value._as_mpf_val(ctx.prec)) if value.is_Number else ctx.nan
@@ -129,7 +133,7 @@ def _number(expr: sp.Expr, ctx: Any) -> Any:
 class Inverse(_Root):
     """h⁻¹(y), as ``Inverse(y, h, direction, domain)``."""
 
-    y, h, direction, domain = (property(lambda self, i=i: self.args[i]) for i in range(4))
+    y, h, direction, domain = map(_argument, range(4))
     inputs = property(lambda self: self.args[:1])
 
     def error_floor(self) -> sp.Expr:
@@ -145,7 +149,7 @@ class Inverse(_Root):
 
         if ctx.isnan(y) or f(ends[0]).mid > y or f(ends[1]).mid < y:
             return ctx.nan
-        root = precise_root(f, Ball(y, abs(y) * ctx.eps), *ends, ctx.prec // 2, ctx)
+        root = precise_root(f, Ball(y, abs(y) * ctx.eps), ends[0], ends[1], ctx.prec // 2, ctx)
         if ctx.isnan(root):
             raise ArithmeticError("the root is not determined at this precision")
         return root
@@ -165,7 +169,7 @@ class ImplicitMean(_Root):
     Unlike an `Inverse`, it can add a constant to h and scale it, where h is flat or out of range.
     """
 
-    h, direction, domain = (property(lambda self, i=i: self.args[i]) for i in range(3))
+    h, direction, domain = map(_argument, range(3))
     inputs = property(lambda self: self.args[3:])
 
     @classmethod
