@@ -101,11 +101,20 @@ def expressible(plan: Plan, target: str) -> Plan:
     lacking = {
         node
         for node, record in RECORDS.items()
-        if record.log_form and target not in record.spelling
-        if node.__name__.lower() in plan.operations
+        if node.__name__.lower() in plan.operations and target not in record.spelling
+        if record.log_form and _has_log_form(node, target)
     }
     program = Program(plan.variables, plan.params, list(plan.steps))
     return make_plan(program, plan.outputs, lacking=lacking) if lacking else plan
+
+
+@cache
+def _has_log_form(node: type, target: str) -> bool:
+    """Say whether a target can spell every function in the log form of a node."""
+    record, args = RECORDS[node], sp.symbols(f"a:{RECORDS[node].arity}")
+    plan = make_plan(Program(args), record.log_form(*args) if record.log_form else ())
+    calls = sp.Tuple(*(value for _, value in plan.steps)).atoms(sp.Function)
+    return all(target in RECORDS[call.func].spelling for call in calls if _is_call(call))
 
 
 def _is_call(node: sp.Basic) -> bool:

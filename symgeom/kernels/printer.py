@@ -11,7 +11,7 @@ from sympy.core.relational import Relational
 from symgeom.errors import InputError
 from symgeom.kernels.precise import as_double
 from symgeom.symbolic.functions import RECORDS
-from symgeom.symbolic.functions.nodes import Gap, Reciprocal
+from symgeom.symbolic.functions.nodes import Gap, Primitive, Reciprocal
 
 _SUM, _PRODUCT, _ATOM = range(3)
 
@@ -71,7 +71,7 @@ class Dialect:
         template = record.template(self.target) if record else self.templates.get(name)
         if template is None:
             raise InputError(
-                f"{type(expr).__name__} has no counterpart in {self.name}. "
+                f"{_written_name(expr)} has no counterpart in {self.name}. "
                 "Rewrite the formula without it."
             )
         if name in ("and", "or"):
@@ -83,6 +83,14 @@ class Dialect:
         if math.isfinite(value):
             return repr(value)
         return "-" * (value < 0) + self.templates[repr(abs(value))]
+
+
+def _written_name(expr: sp.Basic) -> str:
+    """Return the name of a function, or of the one in a formula that it is a scaled form of."""
+    if isinstance(expr, Primitive):
+        calls = (f for f in expr.plain().atoms(sp.Function) if f.args == expr.args)
+        expr = next(calls, expr)
+    return type(expr).__name__
 
 
 def _is_negative(text: str) -> bool:

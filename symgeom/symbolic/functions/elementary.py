@@ -109,6 +109,7 @@ EXPONENTIAL = [
     Function(sp.Pow, arity=2, spelling=standard("pow", numpy="np.power", jax="jnp.power")),
     Function(
         Softplus,
+        log_form=lambda t: (Select(below(t, -40), 1, Softplus(t)), Select(below(t, -40), t, 0)),
         limits=lambda t: [(below(0, t), t, Softplus(-t)), (True, 0, Softplus(t))],
         slope=lambda value, t: sp.Min(value, 1, evaluate=False),
         ulps=8,

@@ -191,8 +191,8 @@ class Scaled(Composite):
 
     def lowered(self) -> sp.Expr:
         k, t = self.args
-        is_idle = equal(k, 0) & below(_LARGEST_EXPONENT, t)
-        return k * Exp(Select(is_idle, _LARGEST_EXPONENT, t))
+        capped = Select(below(_LARGEST_EXPONENT, t), _LARGEST_EXPONENT, t)
+        return k * Exp(Select(equal(k, 0), capped, t))
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         return Exp(self.args[1]) if argindex == 1 else self

@@ -33,6 +33,7 @@ EVERYWHERE = [
     ("log(1 - (1 - x)^y)", (1e-18, 5), -39.8370937614587),
     ("(1 + 1/x)^x", (1e18,), math.e),
     ("x - logsumexp(x, y, z)", (40, 1, 2), -4.29395520934961e-17),
+    ("log(softplus(x))", (-800,), -800),
     ("softplus(x) - x", (40,), 4.24835425529159e-18),
     ("log(x + sqrt(1 + x^2))", (-1e7,), -16.8112428315183),
     ("log(sinh(x)/x)", (-900,), 900 - math.log(1800)),
@@ -117,3 +118,10 @@ def test_automatic_gradients_pass_through_log_forms_and_tails(load, gradients):
     )
     at_zero = load("x^y*exp(-x) + (exp(x) - 1)*cosh(x)*gamma(y)", variables="x y").kernel
     assert gradients(at_zero, [[0, 1]], [])[0][0, 0] == pytest.approx(2)
+
+
+@pytest.mark.parametrize("name", ["uppergamma", "lowergamma", "besselk"])
+@pytest.mark.parametrize("formula", ["{}(y, x)", "log({}(y, x))"])
+def test_a_function_whose_log_form_a_target_lacks_too_is_refused_by_name(formula, name):
+    with pytest.raises(sg.InputError, match=f"{name} has no counterpart in C99"):
+        sg.export(formula.format(name), "c", variables="x y")
