@@ -116,8 +116,13 @@ def _robust_whitening(X: Array) -> Affine:
         found = whitening(X, limit / np.maximum(distances, limit))
         if np.linalg.norm(found.matrix, 2) > _TIGHTEST:  # nearly all the rows lie in a plane
             break
-    distances, limit = np.square(found.forward(X)[0]).sum(axis=1), max(limit, _LEVERAGE * len(X))
+    distances, limit = np.square(found.forward(X)[0]).sum(axis=1), _dominant_distance(*X.shape)
     return whitening(X, limit / np.maximum(distances, limit))
+
+
+def _dominant_distance(n: int, m: int) -> float:
+    """Return the squared distance, after whitening, past which one of n rows distorts the rest."""
+    return max(stats.chi2.isf(_HUBER_LEVEL, m), _LEVERAGE * n)
 
 
 def _some(X: Array) -> Array:
@@ -154,7 +159,8 @@ def _least_normal_axes(Y: Array) -> Array:
     Each pair of axes in turn takes the angle with the least entropy in its two margins. The angles
     are on a grid, so that rounding cannot make the result depend on the units.
     """
-    Y, axes = _some(Y), np.eye(Y.shape[1])
+    is_dominant = np.square(Y).sum(axis=1) > _dominant_distance(*Y.shape)  # it would take an axis
+    Y, axes = _some(Y[~is_dominant]), np.eye(Y.shape[1])
     angles, gap = np.arange(2 * _ANGLES) * np.pi / (2 * _ANGLES), int(np.sqrt(len(Y)))
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
     for _ in range(_SWEEPS):
