@@ -4,16 +4,17 @@ The likelihood says next to nothing about where a model puts the mass that lies 
 A `Tails` layer before the chain decides that, and changes nothing within the range of the data.
 """
 
+from itertools import accumulate
+
 import numpy as np
 
 from symgeom.estimators.density_layers import (
     SIDES,
     Affine,
     Chain,
+    Layer,
     Tails,
-    from_normal,
     standardising,
-    to_normal,
 )
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.quadrature import sobol_points
@@ -22,22 +23,29 @@ _DRAWS = 4096
 _WIDENINGS = (1.15, 1.65)  # of the normal; the farthest draws then lie near 4.2 and 6 deviations
 _PAST_REACH = 0.004  # the share of the first draws that may stay beyond a reach, in all the tails
 _FARTHEST_REACHES = 40  # for the farthest of the second draws
-_LOG_SPAN = 1.5  # the logarithm's growth between the two
+# How much a tail's logarithm grows between the two. More gives a heavier tail, which the last layer
+# needs: a row that one of the others has moved breaks the relations of its columns.
+_SPAN, _JOINT_SPAN = 1.5, 3.0
 
 
 def with_tails(X: Array, chain: Chain) -> Chain:
     """Return a chain that was fitted to `X`, with its tails added."""
-    m, images = X.shape[1], to_normal(chain, X)[0]
+    inputs = list(accumulate(chain, lambda x, layer: layer.forward(x)[0], initial=X))
+    m, images = X.shape[1], inputs[-1]
     # Axes that the rows define keep the result the same when a column changes its sign.
     Q, R = np.linalg.qr(images[np.argsort(-np.square(images).sum(axis=1))[:m]].T)
     y = next(sobol_points(m, _DRAWS)) @ (Q * np.copysign(1, R.diagonal())).T
-    first, rest = chain[0], chain[1:]
-    draws = [from_normal(rest, factor * y) for factor in _WIDENINGS]
-    if isinstance(first, Affine) and np.count_nonzero(first.matrix) > m:
-        # The layer mixes the columns, so a row within their ranges can still be far from the data.
-        inner = _calibrated(first.forward(X)[0], draws, np.full((2, m), np.inf))
-        rest, draws = (inner, *rest), list(map(inner.inverse, draws))
-    return _calibrated(X, list(map(first.inverse, draws)), _room_to_zero(X)), first, *rest
+    draws = [factor * y for factor in _WIDENINGS]
+    layers: list[Layer] = []
+    for layer, image in zip(chain[::-1], inputs[::-1], strict=False):
+        if isinstance(layer, Affine) and np.count_nonzero(layer.matrix) > m:
+            # The layer mixes the columns, so a row can break their relation within their ranges.
+            span = _JOINT_SPAN if len(layers) == 1 else _SPAN
+            layers.append(_calibrated(image, draws, np.full((2, m), np.inf), span))
+            draws = list(map(layers[-1].inverse, draws))
+        layers.append(layer)
+        draws = list(map(layer.inverse, draws))
+    return _calibrated(X, draws, _room_to_zero(X), _SPAN), *reversed(layers)
 
 
 def _outwards(X: Array) -> Array:
@@ -54,7 +62,7 @@ def _room_to_zero(X: Array) -> Array:
     return np.select([edge < 0, edge == 0], [-edge, least / 2], np.inf)
 
 
-def _calibrated(X: Array, draws: list[Array], to_zero: Array) -> Tails:
+def _calibrated(X: Array, draws: list[Array], to_zero: Array, span: float) -> Tails:
     """Return the layer that brings the draws to within a reach of `X`, and not past `to_zero`.
 
     A tail's reach is the column's range, or less on the short side of a skewed column.
@@ -70,6 +78,6 @@ def _calibrated(X: Array, draws: list[Array], to_zero: Array) -> Tails:
     )
     excess = np.maximum(excess, reach / 100)
     room = np.minimum(excess, np.minimum(reach, to_zero))
-    width = np.maximum(extreme[0] - excess, reach / 10) / _LOG_SPAN
-    slope = np.maximum(1, np.expm1(_LOG_SPAN) * width / (_FARTHEST_REACHES * reach))
+    width = np.maximum(extreme[0] - excess, reach / 10) / span
+    slope = np.maximum(1, np.expm1(span) * width / (_FARTHEST_REACHES * reach))
     return Tails(SIDES * (edge + room / 2), room / 2, excess - room / 2, slope, width)
