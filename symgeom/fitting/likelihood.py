@@ -40,8 +40,8 @@ class Likelihood(Protocol):
     def starts(self) -> Iterator[list[Array]]:
         """Yield batches of guesses. A batch is used only if the earlier ones were all unusable."""
 
-    def restarts(self, u: Array, seed: int) -> list[Array]:
-        """Return guesses that each replace one part of the local optimum `u`, or none."""
+    def restarts(self, u: Array | None, seed: int) -> list[Array]:
+        """Return guesses that each replace one part of a local optimum `u`, or else new ones."""
 
     def degenerate(self, u: Array) -> Mask:
         """Return the parameters that act on too few rows for `u` to count as an estimate."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 
@@ -15,30 +15,52 @@ from symgeom.fitting.starts import usable
 from symgeom.numeric.blocks import Array
 
 _ROWS = 1000
-_HELD_STEPS, _FREE_STEPS, _TRIAL_STEPS = 2, 8, 80
-_MOST_RUNS, _MOST_ROUNDS = 6, 4
+_STAGES = (2, True), (3, False), (6, False)  # their steps, and whether the nonlinear part is held
+_TRIAL_STEPS = 50
+_MOST_RUNS, _MOST_ROUNDS = 5, 4
 _CLEAR_LEAD = 2.0  # in log-likelihood
 
 
 def maximize(
     objective: Objective, feasible: FeasibleSet, starts: list[Array], explore: bool = False
 ) -> Run:
-    """Return the run from the first usable start or, to `explore`, the best of a search."""
-    if not explore or objective.likelihood.is_concave:
-        return _climb(objective, feasible, first_point(objective, feasible, starts), MOST_STEPS)
-    finalists = chain(_screened(objective, feasible.relaxed(), starts), starts)
-    runs = _trials(objective, feasible, _points(objective, feasible, finalists), wanted=2)
-    runs = runs or [maximize(objective, feasible, starts)]
+    """Return the run from the first usable start or, to `explore`, the best of a search.
+
+    All runs are in the relaxed set, whose maximum needs one test. Only if that fails does one more
+    run keep to the feasible set at every step.
+    """
+    relaxed, first = feasible.relaxed(), first_point(objective, feasible, starts)
+    if explore and not objective.likelihood.is_concave:
+        runs = _explored(objective, relaxed, starts)
+    else:
+        runs = [_climb(objective, relaxed, first, MOST_STEPS)]
+    best = _best(objective, runs)
+    if relaxed is not feasible and not feasible.contains(best.last.u):
+        start = best.path[0] if feasible.contains(best.path[0].u) else first
+        inside = (run for run in runs if run.converged and feasible.contains(run.last.u))
+        best = _best(objective, [_climb(objective, feasible, start, MOST_STEPS), *inside])
+    return replace(best, feasible=feasible)
+
+
+def _explored(objective: Objective, feasible: FeasibleSet, starts: list[Array]) -> list[Run]:
+    """Run from the best starts, and then from changes to the best result while those gain.
+
+    While the best result is a failure, the starts are drawn afresh.
+    """
+    runs = _trials(objective, feasible, [*_screened(objective, feasible, starts), *starts], 2)
     for seed in range(_MOST_ROUNDS):
         before = _best(objective, runs)
-        runs += _restarted(objective, feasible, before, seed)
+        guesses = objective.likelihood.restarts(before.last.u if before.converged else None, seed)
+        changed = usable(objective, feasible, guesses)
+        runs += _trials(objective, feasible, _screened(objective, feasible, changed), 1)
         after = _best(objective, runs)
-        if after.last.loglik < before.last.loglik + 0.01 and after.converged <= before.converged:
+        gain = objective.likelihood.n_rows * (before.last.value - after.last.value)
+        if gain < 0.1 and (before.converged or (seed and not after.converged)):
             break
     if (best := _best(objective, runs)).outcome is not Outcome.STEP_LIMIT:
-        return best
+        return runs
     longer = best.followed_by(_climb(objective, feasible, best.last, MOST_STEPS - _TRIAL_STEPS))
-    return _best(objective, [longer, *(run for run in runs if run.converged)])
+    return [longer, *(run for run in runs if run.converged)]
 
 
 def first_point(objective: Objective, feasible: FeasibleSet, starts: list[Array]) -> Point:
@@ -57,34 +79,28 @@ def _points(
 
 
 def _screened(objective: Objective, feasible: FeasibleSet, starts: list[Array]) -> list[Array]:
-    """Return where the best starts are after a few steps, first with the nonlinear part held."""
+    """Return where the best starts are after a few steps, dropping the worst at each stage."""
     held = objective.likelihood.nonlinear
     if not held.any():
         return []
     sampled = objective.subsample(max(_ROWS, 8 * len(held)))
     points = list(_points(sampled, feasible, starts))
-    for steps, fixed in (_HELD_STEPS, held), (_FREE_STEPS, np.zeros_like(held)):
-        ends = [damped_scoring(sampled, feasible, p, steps, fixed).last for p in points]
-        points = sorted(ends, key=lambda p: p.value)[: max(3, len(ends) // 4)]
+    for steps, is_held in _STAGES:
+        ends = [damped_scoring(sampled, feasible, p, steps, held & is_held).last for p in points]
+        points = sorted(ends, key=lambda p: p.value)[: max(3, 2 * len(ends) // 5)]
     return [p.u for p in points]
 
 
 def _trials(
-    objective: Objective, feasible: FeasibleSet, points: Iterable[Point], wanted: int
+    objective: Objective, feasible: FeasibleSet, starts: list[Array], wanted: int
 ) -> list[Run]:
+    """Run from the starts in turn, until so many runs have converged."""
     runs = []
-    for point in islice(points, _MOST_RUNS):
-        runs.append(_climb(objective, feasible, replace(point, length=0.0), _TRIAL_STEPS))
+    for point in islice(_points(objective, feasible, starts), _MOST_RUNS):
+        runs.append(_climb(objective, feasible, point, _TRIAL_STEPS))
         if sum(run.converged for run in runs) == wanted:
             break
     return runs
-
-
-def _restarted(objective: Objective, feasible: FeasibleSet, run: Run, seed: int) -> list[Run]:
-    """Return runs from starts that differ from the end of `run` in one part."""
-    starts = usable(objective, feasible.relaxed(), objective.likelihood.restarts(run.last.u, seed))
-    points = _points(objective, feasible, _screened(objective, feasible.relaxed(), starts))
-    return _trials(objective, feasible, points, wanted=1)
 
 
 def _best(objective: Objective, runs: list[Run]) -> Run:
@@ -103,9 +119,4 @@ def _best(objective: Objective, runs: list[Run]) -> Run:
 
 
 def _climb(objective: Objective, feasible: FeasibleSet, start: Point, steps: int) -> Run:
-    """Run from one start. A maximum of the relaxed set that is feasible needs no other test."""
-    if (relaxed := feasible.relaxed()) is not feasible:
-        run = damped_scoring(objective, relaxed, start, _TRIAL_STEPS)
-        if run.converged and feasible.contains(run.last.u):
-            return diagnosed(objective, replace(run, feasible=feasible))
     return diagnosed(objective, damped_scoring(objective, feasible, start, steps))

@@ -161,6 +161,7 @@ def report(
     errors = dict(zip(names, stderr.tolist(), strict=True))
     held = tuple(name for name, error in errors.items() if math.isnan(error))
     where = " at the boundary of the certified values" if held else ""
+    message = run.outcome.value + where if run.converged else f"Not converged: {run.outcome.value}"
     return Fit(
         distribution=distribution,
         stderr=errors,
@@ -173,8 +174,6 @@ def report(
         ),
         method=method,
         n_rows=n_rows,
-        message=run.outcome.value + where
-        if run.converged
-        else f"Not converged: {run.outcome.value}",
+        message=message + run.note,
         title=title,
     )

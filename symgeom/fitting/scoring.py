@@ -41,7 +41,8 @@ class Outcome(Enum):
 class Run:
     """The iterates from one start, how they ended, and the last weight of the barrier.
 
-    `suspects` are the indices of the parameters that a failure is due to.
+    `suspects` are the indices of the parameters that a failure is due to, and a `note` is
+    added to the message.
     """
 
     path: list[Point]
@@ -50,6 +51,7 @@ class Run:
     faded: Mask
     weight: float = 0.0
     suspects: tuple[int, ...] = ()
+    note: str = ""
 
     @property
     def last(self) -> Point:
@@ -88,8 +90,8 @@ def damped_scoring(
                 barrier.lighten()
             elif direction.metric is metric:  # it can vanish at an optimum, as where c² = 0
                 direction.metric = lambda point, free: factor(objective.hessian, point.u, free)
-            elif barrier.weight and len(here.u) == 1:  # the only way uphill leaves the set
-                return Outcome.CONVERGED
+            elif len(here.u) == 1 and not feasible.contains(step.to(1e-6)):
+                return Outcome.CONVERGED  # the only way uphill leaves the set at once
             else:
                 return _at_rest(objective, step, barrier.weight)
         if found and found is not here:

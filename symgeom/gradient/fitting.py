@@ -88,14 +88,40 @@ def _estimate(
     feasible, starts = _starts(model, objective, start, assume_convex)
     if not objective.penalty.all():
         _require_identified(likelihood, objective.penalty, starts)
-    if not model.params:
-        run = plain_scoring(objective, feasible, objective.at(starts[0]))
-    elif damped:
+    if not model.params or not damped:
+        first = (
+            first_point(objective, feasible, starts) if model.params else objective.at(starts[0])
+        )
+        return _certified(
+            model, objective, plain_scoring(objective, feasible, first), assume_convex
+        )
+    if isinstance(feasible, SearchedSet):
         run = maximize(objective, feasible, starts, explore=start is None)
-    else:
-        run = plain_scoring(objective, feasible, first_point(objective, feasible, starts))
-    wider = _widened(model, objective, run) if damped else None
-    return wider or _certified(model, objective, run, assume_convex)
+        return _certified(model, objective, run, assume_convex)
+    return _with_region(model, objective, feasible, starts, explore=start is None)
+
+
+def _with_region(
+    model: ModelBase, objective: Objective, region: FeasibleSet, starts: list[Array], explore: bool
+) -> tuple[Run, GradientDistribution]:
+    """Return the best estimate that can be proved, within a sufficient range or beyond it."""
+    searched = SearchedSet(model.certificate, model.tangents)
+    if explore and not objective.likelihood.is_concave:
+        # The best maximum within the range need not be near the best beyond, so look there first.
+        run = maximize(objective, searched.relaxed(), starts, explore)
+        with suppress(SymgeomError):
+            if run.converged or _is_inside(region, run.last.u):
+                return _certified(model, objective, run, False)
+    run = maximize(objective, region, starts, explore)
+    if run.converged and (wider := _widened(model, objective, searched, run)):
+        with suppress(SymgeomError):
+            return _certified(model, objective, wider, False)
+        run = replace(run, note="; a higher maximum lies beyond, but could not be proved")
+    return _certified(model, objective, run, False)
+
+
+def _is_inside(feasible: FeasibleSet, u: Array) -> bool:
+    return bool((feasible.bounds.room(u) >= 0).all()) and feasible.contains(u)
 
 
 def _uncentred(centring: Centring, objective: Objective, run: Run) -> Run:
@@ -107,13 +133,9 @@ def _uncentred(centring: Centring, objective: Objective, run: Run) -> Run:
     return replace(run, path=path, outcome=Outcome.ROUNDING if is_lost else run.outcome)
 
 
-def _widened(
-    model: ModelBase, objective: Objective, run: Run
-) -> tuple[Run, GradientDistribution] | None:
-    """Go on where the region held the fit back, but values beyond it can still be proved."""
-    if not run.converged or isinstance(run.feasible, SearchedSet):
-        return None
-    searched, last = SearchedSet(model.certificate, model.tangents), run.last
+def _widened(model: ModelBase, objective: Objective, searched: SearchedSet, run: Run) -> Run | None:
+    """Go on where the range held a run back, if values just beyond it can be proved."""
+    last = run.last
     held, signs = (f.bounds.holds_back(last.u, last.gradient) for f in (run.feasible, searched))
     if not run.weight and (held == signs).all():
         return None
@@ -122,7 +144,7 @@ def _widened(
         if model.certificate.holds(step.to(0.01)):
             wider = maximize(objective, searched, [last.u])
             if wider.converged and wider.last.value < last.value:
-                return _certified(model, objective, run.followed_by(wider), False)
+                return run.followed_by(wider)
     return None
 
 
@@ -131,10 +153,11 @@ def _certified(
 ) -> tuple[Run, GradientDistribution]:
     """Prove the end of a run. A proof needs strict inequalities, so step back from a boundary."""
     if run.weight and isinstance(run.feasible, SearchedSet) and not assume_convex:
-        for share in (0, 1e-7, 1e-5):
-            if model.certificate.holds(u := run.last.u + share * (run.path[0].u - run.last.u)):
-                run = replace(run, path=[*run.path[:-1], objective.at(u, run.last.length)])
-                break
+        for share in (1e-7, 1e-5):
+            u = run.last.u + share * (run.path[0].u - run.last.u)
+            with suppress(SymgeomError):
+                path = [*run.path[:-1], objective.at(u, run.last.length)]
+                return replace(run, path=path), GradientDistribution(model, u)
     return run, GradientDistribution(model, run.last.u, assume_convex=assume_convex)
 
 
@@ -167,10 +190,10 @@ def _starts(
     searched = SearchedSet(model.certificate, model.tangents)
     feasible = searched if assume_convex else model.feasible_set or searched
     if start is not None:
-        is_inside = (feasible.bounds.room(start) >= 0).all() and feasible.contains(start)
-        return feasible if is_inside else searched, [start]
-    if starts := find_starts(objective, feasible):
-        return feasible, starts
+        return feasible if _is_inside(feasible, start) else searched, [start]
+    for candidate in dict.fromkeys([feasible, searched]):
+        if starts := find_starts(objective, candidate):
+            return candidate, starts
     if feasible is searched:
         reason = ""
         try:

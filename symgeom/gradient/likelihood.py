@@ -92,8 +92,9 @@ class GradientLikelihood:
     def starts(self) -> Iterator[list[Array]]:
         return self._guesser(0).batches()
 
-    def restarts(self, u: Array, seed: int) -> list[Array]:
-        return self._guesser(1 + seed).replacing_one_term(u)
+    def restarts(self, u: Array | None, seed: int) -> list[Array]:
+        guesser = self._guesser(1 + seed)
+        return guesser.placing_all_terms() if u is None else guesser.replacing_one_term(u)
 
     def _guesser(self, seed: int) -> Guesser:
         sample = self.rows.subsample(max(_ROWS_FOR_STARTS, 8 * self.rows.m))

@@ -8,6 +8,7 @@ that, however the formula spells them.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import chain
 
 import numpy as np
 import sympy as sp
@@ -87,14 +88,19 @@ class Guesser:
     def batches(self) -> Iterator[list[Array]]:
         """Yield the guesses that suit the formula, and then draws that assume nothing of it."""
         if self._terms:
-            count = min(12 + 4 * int((~self._linear).sum()), 48)
-            levels = self._levels(count, len(self._terms))
-            yield [self._placed(self._draw(k), self._terms, at) for k, at in enumerate(levels)]
+            yield self.placing_all_terms()
         elif self._model.tangents.is_flat:
             constants = [np.full(self._d, value) for value in (0.0, 1e-3, 0.1, 1.0, -1.0)]
             yield [v for u in constants for v in (u, self._whitening(u, 1))]
         draws = map(self._draw, range(_RANDOM_GUESSES))
         yield [v for u in draws for v in (u, self._whitening(u, 1))]
+
+    def placing_all_terms(self) -> list[Array]:
+        """Return guesses in which every term acts on the rows, more of them for more terms."""
+        terms = len(self._terms)
+        count = min(4 * int((~self._linear).sum()) + 28 * terms - 16, 64) if terms else 0
+        levels = self._levels(count, terms)
+        return [self._placed(self._draw(k), self._terms, at) for k, at in enumerate(levels)]
 
     def replacing_one_term(self, u: Array) -> list[Array]:
         """Return `u` with each term in turn placed anew, if there are several terms."""
@@ -156,7 +162,7 @@ class Guesser:
         return u
 
     def _weighted(self, u: Array, terms: Sequence[Term]) -> Array:
-        """Scale the weights of the terms, so that they make up a share of the spread of g."""
+        """Scale the weights of the terms, to a share of the spread of g or else to stay convex."""
 
         def scaled(factor: float) -> Array:
             v = u
@@ -167,7 +173,17 @@ class Guesser:
 
         spread = (self._gradient(scaled(2)) - self._gradient(u)).std(axis=0).max()
         share = _SHARE * len(terms) / len(self._terms)
-        return scaled(share * self._width / spread) if 0 < spread < np.inf else u
+        if not 0 < spread < np.inf:
+            return u
+        trials = map(scaled, share * self._width / spread * 0.3 ** np.arange(6))
+        first = next(convex := filter(self._is_convex_at_rows, trials), u)
+        if region := self._model.feasible_set:
+            return next(filter(region.contains, chain([first], convex)), first)
+        return first
+
+    def _is_convex_at_rows(self, u: Array) -> bool:
+        G = self._model.evaluator.hessian(self._sample, u)
+        return bool(np.isfinite(linalg.cholesky(G.transpose(1, 2, 0))).all())
 
     def _whitening(self, u: Array, share: float) -> Array:
         """Move the quadratic part towards a map of the rows to the reference's centre and width."""
