@@ -5,7 +5,9 @@ from functools import partial
 from typing import Any
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
+from symgeom.symbolic.verification.breakpoints import KINKS
 from symgeom.symbolic.verification.claims import Claim, equation, hypotheses
 from symgeom.symbolic.verification.clock import Clock, tried
 from symgeom.symbolic.verification.closed import close, flatten
@@ -80,6 +82,11 @@ def _scrutinize(claim: Claim, typed: Claim | None, evidence: Evidence, clock: Cl
         _add(evidence, close_look)
     else:
         _add(evidence, search(claim, clock.left(0.3), None, typed, around()))
+    # A term with a branch may act only where the other terms drown it.
+    sides = (side for r in claim.relations if r.op == "==" for side in r[:2])
+    for term in {term for side in sides for term in sp.Add.make_args(side)} - evidence.visible:
+        is_plain = not term.has(AppliedUndef, *CALCULUS, Slope)
+        evidence.is_blurred |= is_plain and term.has(*KINKS, sp.floor, sp.ceiling)
     if not (claim.is_equation or evidence.counterexample):
         _add(evidence, search(claim, min(clock.left(0.5), 4), None, typed, minima))
 
@@ -91,6 +98,7 @@ def _add(evidence: Evidence, more: Evidence) -> None:
     evidence.doubt = evidence.doubt or more.doubt
     evidence.not_real += more.not_real
     evidence.is_blurred |= more.is_blurred
+    evidence.visible |= more.visible
 
 
 def _objection(evidence: Evidence, restore: Restore) -> list[Verdict]:

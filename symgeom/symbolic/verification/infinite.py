@@ -202,11 +202,11 @@ class Evaluator(Scope):
         have missed does not pass for convergence.
         """
         ctx = self.ctx
-        tolerance = ctx.ldexp(1, -ctx.prec // 2)
+        tolerance, is_endless = ctx.ldexp(1, -ctx.prec // 2), ctx.isinf(b - a)
 
         def node(t: Any) -> Ball:
             s, speed = ctx.exp(2 * ctx.sinh(t)), 2 * ctx.cosh(t)
-            if ctx.isinf(a) or ctx.isinf(b):
+            if is_endless:
                 s *= scale
                 origin, offset, weight = (b, -s, s) if ctx.isinf(a) else (a, s, s)
             else:
@@ -236,7 +236,9 @@ class Evaluator(Scope):
                         loud = t
                     if t - loud > 2 * step and t >= reach[side]:
                         break
-                    if t > _MAX_REACH or (t > 3 and height > last * 2**5000 > 2**5000):
+                    if t > _MAX_REACH or (
+                        is_endless and t > 3 and height > last * 2**5000 > 2**5000
+                    ):
                         raise Divergent if height >= last else Imprecise
                     last = height
                 reach[side] = loud

@@ -68,6 +68,7 @@ class Judge:
         longest = max(map(digits, parts.atoms(sp.Rational)), default=0)
         self.bits = _CALCULUS_BITS if self.has_calculus else _BITS + int(7 * longest)
         self.is_blurred = self.is_exacting = False
+        self.visible: set[sp.Expr] = set()  # the terms that stood out from the error at some point
         self.first_point: Point | None = None
 
     def is_claimed(self, point: Point) -> bool:
@@ -90,6 +91,14 @@ class Judge:
             if worst.status is Status.FAILS:
                 break
         return worst
+
+    def is_in_a_hole(self, point: Point) -> bool:
+        """Say whether one side lacks a value beside a point too, as it would not beside a pole."""
+        if any(s.is_integer or not value.is_Rational for s, value in point.items()):
+            return False
+        moved = {s: v + sp.Rational(1, 1009 + 10 * i) for i, (s, v) in enumerate(point.items())}
+        finding = self.at(moved)
+        return bool(point and finding.status is Status.UNDEFINED and finding.detail)
 
     def scope(self, point: Point) -> Evaluator:
         numbers = Evaluator(self.ctx, {})
@@ -114,7 +123,7 @@ class Judge:
         if first.status is not Status.FAILS or first.gap is None:
             return first
         second = self.compare(
-            relation, point, bits + min(bits // 2, 64 if self.has_calculus else bits)
+            relation, point, bits + min(bits // 2, 64 if self.has_calculus else _BITS)
         )
         a, b = first.gap, second.gap
         is_same = b is not None and abs(a.mid - b.mid) <= 2 * (a.radius + b.radius)
@@ -160,16 +169,19 @@ class Judge:
         self.ctx.prec = bits
         scopes = [self.scope(point) for _ in range(2)]
         values: list[Value] = []
-        diverging = []
+        diverging, undefined = [], []
         for name, scope, side in zip(("left", "right"), scopes, relation[:2], strict=True):
             try:
                 values.append(scope.end(side) if side in (sp.oo, -sp.oo) else scope.value(side))
             except Divergent:
                 diverging.append(name)
             except Undefined:
-                return Finding(Status.UNDEFINED)
+                undefined.append(name)
             except Imprecise:
-                return Finding(Status.UNKNOWN)
+                return Finding(Status.UNDEFINED if undefined else Status.UNKNOWN)
+        if undefined:
+            is_alone = bool(values) and not any(scope.left_reals for scope in scopes)
+            return Finding(Status.UNDEFINED, f"the {undefined[0]} side has no value" * is_alone)
         if diverging:
             if not values or any(scope.left_reals for scope in scopes):
                 return Finding(Status.UNDEFINED)
@@ -203,6 +215,8 @@ class Judge:
         except (Imprecise, Undefined):
             exact_or_ball = scope.subtract(*values)
         gap = scope.ball(exact_or_ball)
+        terms = {t: scope.ball(scope.value(t)).mid for s in (lhs, rhs) for t in sp.Add.make_args(s)}
+        self.visible |= {term for term, mid in terms.items() if abs(mid) > 100 * gap.radius}
         if abs(gap.mid) > 4 * gap.radius or isinstance(exact_or_ball, Fraction):
             if op not in ("==", "!=") and abs(gap.mid.imag) > gap.radius:
                 return Finding(Status.UNDEFINED)
@@ -216,8 +230,7 @@ class Judge:
             is_exact = not (self.has_calculus or has_floats or self.claim.is_typed)
             is_tie = is_exact and is_safe and (lhs - rhs).xreplace(point) == 0
             return Finding(Status.FAILS if is_tie else Status.UNKNOWN, detail)
-        terms = [t for side in (lhs, rhs) for t in sp.Add.make_args(side)]
-        scale = max(abs(scope.ball(scope.value(term)).mid) for term in terms)
+        scale = max(map(abs, terms.values()))
         scale = 1 if scale <= 4 * gap.radius else scale
         is_close = gap.radius * 10**self.digits <= scale
         return Finding(Status.HOLDS if is_close else Status.UNKNOWN, gap=gap)

@@ -38,6 +38,7 @@ class Evidence:
     unknown: int = 0
     is_blurred: bool = False
     is_complete: bool = True
+    visible: set[sp.Expr] = dataclasses.field(default_factory=set)
     counterexample: tuple[Point, str] | None = None
     lopsided: tuple[Point, str] | None = None
     doubt: tuple[Point, str] | None = None
@@ -136,6 +137,10 @@ def _scan(
             finding = Finding(Status.DISPUTED, f"the claim seems to fail: {finding.detail}")
         if finding.status is Status.FAILS and typed:
             finding = as_typed(typed, functions | point, finding, min(clock.left(0.5), 2))
+        is_one_sided = finding.status is Status.UNDEFINED and finding.detail and not functions
+        if is_one_sided and tried(limit, partial(judge.is_in_a_hole, point)):
+            finding = finding._replace(status=Status.LOPSIDED)
+        evidence.visible |= judge.visible
         found = (functions | point, finding.detail)
         if finding.status is Status.FAILS:
             evidence.counterexample = found
