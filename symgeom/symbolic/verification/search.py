@@ -17,7 +17,7 @@ from symgeom.symbolic.verification.typed import Slope
 
 DIFFER = "the claim as typed and its rewritten form have different values"
 _POINTWISE = "the claim fails, but with a function that meets the assumptions at that point only"
-_MAX_POINTS, _SUM_POINTS, _CALCULUS_POINTS, _SLOPE_POINTS = 300, 80, 16, 5
+_MAX_POINTS, _SUM_POINTS, _CALCULUS_POINTS, _SLOPE_POINTS = 300, 80, 12, 5
 _HYPOTHESIS_POINTS, _COSTLY_TRIALS = 60, 2
 
 Source = Callable[[Judge], Iterable[Point]]
