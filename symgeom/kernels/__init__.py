@@ -2,9 +2,10 @@
 
 The stages: `stabilize` rewrites what would overflow or cancel, a `Program` names the inputs and
 outputs, `make_plan` shares subexpressions, and a `Kernel` runs the plan on NumPy or numba.
+Its guard bounds the errors, and recomputes doubtful points by `in_range` or with `Precise`.
 """
 
-from symgeom.kernels.kernel import Kernel, compile, compile_precise
+from symgeom.kernels.kernel import Kernel, compile
 from symgeom.kernels.plan import Plan, Program, make_plan
 from symgeom.kernels.precise import Precise
 from symgeom.kernels.stable import stabilize
@@ -15,7 +16,6 @@ __all__ = [
     "Precise",
     "Program",
     "compile",
-    "compile_precise",
     "make_plan",
     "stabilize",
 ]

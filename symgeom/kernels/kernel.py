@@ -1,10 +1,8 @@
 """Compiled expressions, as users call them."""
 
-from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
-import sympy as sp
 from numpy.typing import ArrayLike
 
 from symgeom.errors import InputError
@@ -13,7 +11,7 @@ from symgeom.kernels.guard import GuardedRunner
 from symgeom.kernels.runner import Runner, check_backend, runner_for
 from symgeom.numeric.blocks import Array, as_floats, as_points
 
-__all__ = ["Kernel", "Runner", "check_backend", "compile", "compile_precise", "runner_for"]
+__all__ = ["Kernel", "Runner", "check_backend", "compile", "runner_for"]
 
 _guarded_runner = lru_cache(maxsize=256)(GuardedRunner)
 
@@ -90,10 +88,3 @@ def compile(
     np.float64(0.5)
     """
     return Kernel(declare(outputs, variables, params), backend, guard)
-
-
-def compile_precise(expr: Any, symbols: Sequence[sp.Symbol]) -> Callable[..., Any]:
-    """Return `expr` as an mpmath function of `symbols`, which computes at the current precision."""
-    return sp.lambdify(
-        list(symbols), expr, "mpmath", dummify=True, use_imps=False, docstring_limit=0
-    )

@@ -1,27 +1,24 @@
-"""Keep stable forms in range, and keep their tails, by two rules that read the functions' records.
+"""Keep stable forms in range, by one rule that reads the log forms in the functions' records.
 
 A value that may leave the range of doubles is held as m·eᵗ. Products, ratios, powers, sums and
 logarithms act on those pairs, and only the result is exponentiated.
 
-A function that levels off is a limit plus a remainder. Where the limits in a sum may cancel, they
-are added first, and exactly, so that the remainders keep their digits.
+Sums are first regrouped by `limits`, so that the tails of functions keep their digits.
 
 These forms cost more than those of `stabilize`, and they have no symbolic derivatives.
 """
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import cache, reduce
-from typing import Any
+from collections.abc import Iterable
+from functools import cache
 
 import sympy as sp
 
+from symgeom.kernels.limits import excess_of_one, log_size, regrouped
 from symgeom.kernels.plan import is_constant
 from symgeom.kernels.precise import as_double
 from symgeom.symbolic.functions import RECORDS
 from symgeom.symbolic.functions.nodes import (
     Exp,
-    Expm1,
     Fold,
     Gap,
     Log1p,
@@ -36,7 +33,6 @@ from symgeom.symbolic.functions.nodes import (
 )
 
 LogForm = tuple[sp.Expr, sp.Expr]
-Branches = list[tuple[Any, Any, sp.Expr]]
 
 _ZERO, _ONE = sp.S.Zero, sp.S.One
 _LARGEST_PLAIN_POWER = 8
@@ -83,7 +79,7 @@ class _Rewriter:
             return False
         if isinstance(expr, Scaled):
             return self._is_wide(expr.args[0])
-        if expr.is_Pow and not _is_moderate(expr.exp) and _excess(expr.base) is not None:
+        if expr.is_Pow and not _is_moderate(expr.exp) and excess_of_one(expr.base) is not None:
             return True
         if expr.is_Pow and not expr.exp.is_Integer and self._is_wide(expr.base):
             return True
@@ -108,7 +104,7 @@ class _Rewriter:
         if expr.is_Pow:
             return self._split_power(expr.base, self.value(expr.exp))
         if expr.is_Add:
-            pairs = list(map(self.split, _regrouped(expr) or expr.args))
+            pairs = list(map(self.split, regrouped(expr) or expr.args))
             if all(t == 0 for _, t in pairs):
                 return self._direct(expr), _ZERO
             c = Peak(*(part for pair in pairs for part in pair))
@@ -132,13 +128,13 @@ class _Rewriter:
         m, t = self.split(base)
         if _is_moderate(p):
             return _power(m, p), p * t
-        if m.is_positive and _excess(m) is None:
+        if m.is_positive and excess_of_one(m) is None:
             return _ONE, p * (t + sp.log(m))
         unit = Select(equal(m, 0), m, sp.sign(m, evaluate=False))  # at 0, m has the right slope
-        return unit**p, p * (t + _log_size(m))
+        return unit**p, p * (t + log_size(m))
 
     def _sum(self, expr: sp.Add) -> sp.Expr:
-        terms = _regrouped(expr) or expr.args
+        terms = regrouped(expr) or expr.args
         if len(expr.args) == 2 and (product := _conjugate_product(*expr.args)) is not None:
             u, v = map(self.value, expr.args)
             is_opposite = below(u * v, 0)
@@ -149,11 +145,11 @@ class _Rewriter:
         argument, is_log1p = expr.args[0], isinstance(expr, Log1p)
         whole, excess = (argument + 1, argument) if is_log1p else (argument, argument - 1)
         m, t = self.split(whole)
-        if is_log1p and t == 0 and not _regrouped(whole):
+        if is_log1p and t == 0 and not regrouped(whole):
             return Log1p(self.value(excess))
         scale, degree, rest = _balanced(m)
         far = _paired(t) + degree * sp.log(scale) + sp.log(rest)
-        if not (is_log1p or _regrouped(excess)):
+        if not (is_log1p or regrouped(excess)):
             return far
         is_near = below(Fold(self.value(excess)), sp.S.Half)
         return Select(is_near, Log1p(Select(is_near, self.value(excess), 0)), far)
@@ -166,21 +162,6 @@ def _is_moderate(p: sp.Expr) -> bool:
 def _is_shifted(t: sp.Expr) -> bool:
     """Say whether an exponent has had the largest of its sum taken from it."""
     return isinstance(t, Gap) and isinstance(t.args[1], Shift | Peak)
-
-
-def _excess(base: sp.Expr) -> sp.Expr | None:
-    """Return u if the base is written as 1 + u."""
-    one, u = base.as_coeff_Add()
-    return u if base.is_Add and (one - 1).is_zero else None
-
-
-def _log_size(base: sp.Expr) -> sp.Expr:
-    """Return log |base|, and 0 at 0."""
-    plain = sp.log(Select(equal(base, 0), 1, Fold(base)))
-    if (u := _excess(base)) is None:
-        return plain
-    is_near = below(-sp.S.Half, u)
-    return Select(is_near, Log1p(Select(is_near, u, 0)), plain)
 
 
 def _power(base: sp.Expr, p: sp.Expr) -> sp.Expr:
@@ -234,64 +215,3 @@ def _paired(expr: sp.Expr) -> sp.Expr:
             if c > 0 and opposite == -c and x.free_symbols - k.free_symbols:
                 return _paired(expr - c * top + c * bottom + c * LogRising(x, k))
     return expr
-
-
-def _branches(factor: sp.Expr) -> Branches | None:
-    """Return the limits and remainders of a factor that levels off."""
-    if is_constant(factor):
-        return None
-    if factor.is_Pow and (not is_constant(factor.exp) or _excess(factor.base) is not None):
-        t = factor.exp * _log_size(factor.base)
-        is_near = below(0, factor.base) & below(Fold(t), sp.S.Half)
-        return [(is_near, 1, Expm1(Select(is_near, t, 0))), (True, 0, factor)]
-    record = RECORDS.get(factor.func)
-    return record.limits(*factor.args) if record and record.limits else None
-
-
-def _selected(branches: Branches, part: int) -> sp.Expr:
-    last, *others = reversed(branches)
-    return reduce(lambda rest, b: Select(b[0], b[part], rest), others, sp.S(last[part]))
-
-
-def _signed_stems(terms: Iterable[sp.Expr]) -> set[tuple[sp.Expr, int]]:
-    """Return terms without their constant factors, each with the sign of that factor."""
-    stems = set()
-    for term in terms:
-        numbers, others = sp.sift(sp.Mul.make_args(term), is_constant, binary=True)
-        if size := as_double(sp.Mul(*numbers)):
-            stems.add((sp.Mul(*others), 1 if size > 0 else -1))
-    return stems
-
-
-def _regrouped(expr: sp.Expr) -> Sequence[sp.Expr] | None:
-    """Return the terms of a sum with the limits that may cancel as one term, if there are any."""
-    if not expr.is_Add:
-        return None
-    levelling: dict[sp.Expr, tuple[sp.Expr, Branches]] = {}
-    stems = {}
-    for term in expr.args:
-        factors, values = sp.Mul.make_args(term), [term]
-        for f in factors:
-            if branches := _branches(f):
-                k = sp.Mul(*(other for other in factors if other is not f))
-                values = [k * part for b in branches for part in sp.Add.make_args(sp.S(b[1]))]
-                levelling[term] = k, branches
-                break
-            if isinstance(f, Shift | Peak):  # it is exactly one of its arguments
-                values = [term / f * part for a in f.args for part in sp.Add.make_args(a)]
-                levelling[term] = term / f, [(True, f, _ZERO)]
-        stems[term] = _signed_stems(values)
-    counts = Counter(stem for found in stems.values() for stem in found)
-    cancelling = [
-        term
-        for term, found in stems.items()
-        if any(counts[stem, -sign] > ((stem, -sign) in found) for stem, sign in found)
-    ]
-    limits, others = [], [term for term in expr.args if term not in cancelling]
-    for term in cancelling:
-        k, branches = levelling.get(term, (_ONE, [(True, term, _ZERO)]))
-        limits.append(k * _selected(branches, 1))
-        others.append(k * _selected(branches, 2))
-    if not any(term in levelling for term in cancelling) or not any(others):
-        return None
-    return [Gap(sp.Add(*limits), 0), *filter(None, others)]

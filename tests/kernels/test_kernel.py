@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 import symgeom as sg
-from symgeom.kernels import compile_precise, stabilize
+from symgeom.kernels import stabilize
 from symgeom.symbolic.derivatives import derivative
 
 x, y, a = sp.symbols("x y a", real=True)
@@ -41,7 +41,7 @@ POINTS = [-900.0, -30.0, -9.0, -0.5, 1e-9, 2.0, 30.0, 60.0, 800.0]
 
 
 def precise(expr, points):
-    function = compile_precise(expr, [x])
+    function = sp.lambdify([x], expr, "mpmath")
     with mpmath.workdps(50 if expr.has(sp.gamma) else 900):
         return [float(function(mpmath.mpf(point))) for point in points]
 

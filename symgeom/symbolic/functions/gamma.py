@@ -53,7 +53,7 @@ def _binomial(n, k):
     is_pole = (n < 0) & (n == np.floor(n))
     if not np.any(is_pole):
         return special.binom(n, k)
-    mirrored = np.where(k < 0, 0.0, np.power(-1.0, k) * special.binom(k - n - 1, k))
+    mirrored = np.power(-1.0, k) * np.where(k < 0, 0.0, special.binom(k - n - 1, k))
     return np.where(is_pole, mirrored, special.binom(n, k))'''
 _UPPER_GAMMA = '''\
 def _uppergamma(a, t):
