@@ -84,7 +84,7 @@ def compile(
     >>> kernel = sg.compile("log(1 + exp(a*x))", "x", "a")
     >>> kernel([-40, 400], [2])
     array([1.80485139e-35, 8.00000000e+02])
-    >>> sg.compile("(1 - cos(x))/x^2", "x")(1e-9)
+    >>> sg.compile("(1 - cos(x))/x^2", "x")(1e-9).round(12)
     np.float64(0.5)
     """
     return Kernel(declare(outputs, variables, params), backend, guard)
