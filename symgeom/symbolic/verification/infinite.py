@@ -294,8 +294,8 @@ class Evaluator(Scope):
         is_fast = height * 10**60 <= max(map(abs, far))
         if _falls_too_slowly(far, further, 10**6):
             # The terms of exp(10¹³) also rise this far.
-            ends = ([f(abs(first) + n + i).mid for i in range(4)] for n in (10**30, 10**60))
-            raise Divergent if _falls_too_slowly(*ends, ratio=10**30) else Imprecise
+            a, b = ([f(abs(first) + n + i).mid for i in range(4)] for n in (10**30, 10**60))
+            raise Divergent if _falls_too_slowly(a, b, 10**30) else Imprecise
         sizes = {n: size for n in _PROBES if (size := probe(n))}
         peak = max((b for a, b in pairwise(sizes) if sizes[b] > sizes[a]), default=0)
         if not is_fast:

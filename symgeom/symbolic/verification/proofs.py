@@ -85,6 +85,7 @@ def _routes(
     if op == "==" and last_resort:
         return [("sympy's simplify", partial(_simplifies, gap))]
     if op == "==":
+        merged: list[tuple[str, Callable[[], bool]]]
         merged = [("equal integrands or summands", partial(_merges, gap))]
         merged += [("linearity of finite sums", lambda: vanishes(_term_by_term(gap)))] * gap.has(
             sp.Sum

@@ -31,7 +31,7 @@ def special_points(claim: Claim, guides: sp.Tuple, base: Point) -> Iterator[Poin
         )
         values = [mark for mark in marks if mark.q < _LONG]
         values += [between(a, b) for a, b in pairwise(marks)]
-        if far := max(map(abs, marks), default=0):
+        if far := max(map(abs, marks), default=sp.S.Zero):
             reach = (far if far.q < _LONG else between(far, 2 * far), 2 * sp.ceiling(far))
             values += [sign * value for value in reach for sign in (1, -1)]
         if symbol.is_integer:
