@@ -88,7 +88,7 @@ class Tails:
     slope: Array
     width: Array
 
-    def _outside(self, x: Array) -> tuple[tuple[Array, ...], Array, list[Array]]:
+    def _outside(self, x: Array) -> tuple[Any, Array, list[Array]]:
         """Return the cells in a tail, the sign of that tail, and its fields."""
         side, row, column = np.nonzero([x < self.start[0], x > self.start[1]])
         fields = self.start, self.length, self.rise, self.slope, self.width
@@ -104,7 +104,7 @@ class Tails:
         far = np.log1p(np.maximum(distance - length, 0) / width * slope)
         y = x.copy()
         y[cells] = start + sign * (rise * passed / (passed + left) + width * far)
-        return y, np.bincount(cells[0], np.log(steepness / a) - far, len(x))
+        return y, np.bincount(cells[0], np.log(steepness / a) - far, len(x)).astype(float)
 
     def inverse(self, y: Array) -> Array:
         """Return the rows whose image is `y`."""

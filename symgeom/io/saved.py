@@ -44,7 +44,7 @@ def save(
         model = model.distribution
     if isinstance(model, GradientDistribution):
         body = {"kind": "distribution", **_distribution_to_json(model)}
-    elif hasattr(model, "to_state") and model.__sklearn_is_fitted__():
+    elif hasattr(model, "to_state") and hasattr(model, "layers_"):
         body = {"kind": "density", **model.to_state(_distribution_to_json)}
     else:
         raise InputError(
