@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 from scipy import linalg
 
 from symgeom.errors import ConvergenceError
-
-Array = NDArray[np.float64]
+from symgeom.numeric.blocks import Array
 
 _DEGREE, _MOST_PIECES, _MOST_ROUNDS, _STEPS_PER_ROUND = 10, 128, 20, 30
 _TOLERANCE, _MOST_NOISE = 1e-8, 1e-9

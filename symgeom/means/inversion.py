@@ -15,7 +15,7 @@ from symgeom.means.curves import SECONDS, curve, precise, samples, slope
 from symgeom.means.limits import sympy_limit
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.roots import monotone_root
-from symgeom.symbolic.timelimit import attempt
+from symgeom.symbolic.timelimit import tried
 
 EPS = float(np.finfo(float).eps)
 HUGE = float(np.finfo(float).max)
@@ -40,10 +40,7 @@ def closed_form(h: sp.Expr, t: sp.Symbol, domain: sp.Interval) -> sp.Lambda | No
     names = {n: sp.Dummy(positive=bool(n > 0), real=True) for n in awkward}
     unknown = sp.Dummy(real=True, **({"positive": True} if domain.inf >= 0 else {}))
     equation = h.xreplace(names | {t: unknown}) - _Y
-    try:
-        roots = attempt(SECONDS, lambda: sp.solve(equation, unknown, check=False, simplify=False))
-    except (NotImplementedError, ValueError, TypeError, sp.PolynomialError):
-        return None
+    roots = tried(SECONDS, lambda: sp.solve(equation, unknown, check=False, simplify=False))
     numbers = {name: n for n, name in names.items()}
     roots = [root.xreplace(numbers) for root in roots or ()]
     if branches := [root.args[0] for root in roots if isinstance(root, sp.Piecewise)]:

@@ -8,13 +8,11 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 import sympy as sp
-from numpy.typing import NDArray
 from sympy.polys.matrices import DomainMatrix
 
 from symgeom.gradient.certificate.exact import Vector
 from symgeom.gradient.certificate.interval import Unproved, as_float, enclose
-
-Array = NDArray[np.float64]
+from symgeom.numeric.blocks import Array
 
 EPSILON = float(np.finfo(float).eps)
 

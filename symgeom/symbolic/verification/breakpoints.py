@@ -6,7 +6,7 @@ from itertools import combinations
 
 import sympy as sp
 
-from symgeom.symbolic.verification.clock import tried
+from symgeom.symbolic.timelimit import tried
 from symgeom.symbolic.verification.typed import Slope, rebuild, replace
 
 KINKS = (sp.Abs, sp.sign, sp.Heaviside, sp.DiracDelta, sp.Max, sp.Min, sp.Piecewise)

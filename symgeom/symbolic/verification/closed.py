@@ -10,9 +10,9 @@ from sympy.functions.elementary.trigonometric import TrigonometricFunction
 from symgeom.symbolic.expectations import integrate_by_rules, sum_by_rules
 from symgeom.symbolic.expectations.factoring import is_of_vast_degree
 from symgeom.symbolic.expectations.facts import Facts
+from symgeom.symbolic.timelimit import Clock, tried
 from symgeom.symbolic.verification.cases import solutions
 from symgeom.symbolic.verification.claims import Claim, equation
-from symgeom.symbolic.verification.clock import Clock, tried
 from symgeom.symbolic.verification.rewriting import derivative, free_variable
 from symgeom.symbolic.verification.search import search
 from symgeom.symbolic.verification.signs import is_smooth

@@ -8,9 +8,8 @@ from typing import Any
 import sympy as sp
 
 from symgeom.errors import InputError, SymgeomError, TimeLimitError
-from symgeom.symbolic.timelimit import within
+from symgeom.symbolic.timelimit import Clock, tried, within
 from symgeom.symbolic.verification.claims import Claim, Relation, clauses_of
-from symgeom.symbolic.verification.clock import Clock, tried
 from symgeom.symbolic.verification.matrices import as_matrices
 from symgeom.symbolic.verification.names import usual_meanings, with_indices
 from symgeom.symbolic.verification.orders import judge_order

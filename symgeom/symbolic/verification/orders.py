@@ -6,8 +6,8 @@ from functools import partial
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from symgeom.symbolic.timelimit import Clock, tried
 from symgeom.symbolic.verification.claims import Claim
-from symgeom.symbolic.verification.clock import Clock, tried
 from symgeom.symbolic.verification.rewriting import evaluated
 from symgeom.symbolic.verification.sizes import judge_claim
 from symgeom.symbolic.verification.typed import bind, held, replace

@@ -8,9 +8,9 @@ from typing import Any
 
 import sympy as sp
 
+from symgeom.symbolic.timelimit import tried
 from symgeom.symbolic.verification.breakpoints import breakpoints, opened, switches
 from symgeom.symbolic.verification.claims import Claim
-from symgeom.symbolic.verification.clock import tried
 
 Point = dict[Any, Any]
 

@@ -7,9 +7,9 @@ from typing import Any
 import sympy as sp
 
 from symgeom.symbolic.expectations.factoring import is_of_vast_degree
+from symgeom.symbolic.timelimit import Clock, tried
 from symgeom.symbolic.verification.cases import cases, split_at_equation
 from symgeom.symbolic.verification.claims import Claim
-from symgeom.symbolic.verification.clock import Clock, tried
 from symgeom.symbolic.verification.rewriting import at_seam, evaluated
 from symgeom.symbolic.verification.signs import is_above_zero, routes_to_zero, vanishes
 from symgeom.symbolic.verification.typed import CALCULUS, Slope, bind

@@ -11,8 +11,8 @@ import sympy as sp
 
 from symgeom.symbolic import vocabulary
 from symgeom.symbolic.functions import completed
+from symgeom.symbolic.timelimit import tried
 from symgeom.symbolic.verification.breakpoints import KINKS, switches
-from symgeom.symbolic.verification.clock import tried
 from symgeom.symbolic.verification.signs import is_smooth, vanishes
 from symgeom.symbolic.verification.typed import CALCULUS, Slope, held, replace
 

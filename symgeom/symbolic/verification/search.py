@@ -7,8 +7,8 @@ from itertools import islice
 
 import sympy as sp
 
+from symgeom.symbolic.timelimit import Clock, tried
 from symgeom.symbolic.verification.claims import Claim, clauses_of, hypotheses
-from symgeom.symbolic.verification.clock import Clock, tried
 from symgeom.symbolic.verification.judge import COARSE_BITS, Finding, Judge, Status
 from symgeom.symbolic.verification.points import Point, ordinary_value, points
 from symgeom.symbolic.verification.special import remote_points, special_points

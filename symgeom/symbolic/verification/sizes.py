@@ -9,7 +9,7 @@ from typing import Any
 import sympy as sp
 
 from symgeom.errors import InputError
-from symgeom.symbolic.timelimit import attempt
+from symgeom.symbolic.timelimit import Clock, attempt, tried
 from symgeom.symbolic.verification.claims import (
     Claim,
     Relation,
@@ -17,7 +17,6 @@ from symgeom.symbolic.verification.claims import (
     without_antiderivatives,
     working_symbols,
 )
-from symgeom.symbolic.verification.clock import Clock, tried
 from symgeom.symbolic.verification.decision import decide
 from symgeom.symbolic.verification.matrices import explicit, trial_matrices, trial_sizes
 from symgeom.symbolic.verification.points import Point, ordinary_value

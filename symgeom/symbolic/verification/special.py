@@ -6,9 +6,9 @@ from itertools import combinations, pairwise
 
 import sympy as sp
 
+from symgeom.symbolic.timelimit import tried
 from symgeom.symbolic.verification.breakpoints import opened, switches
 from symgeom.symbolic.verification.claims import Claim
-from symgeom.symbolic.verification.clock import tried
 from symgeom.symbolic.verification.points import Point, allows, between, marks_along, ties_of
 from symgeom.symbolic.verification.typed import CALCULUS, replace
 
