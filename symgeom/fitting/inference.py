@@ -70,7 +70,7 @@ def standard_errors(objective: Objective, run: Run, jacobian: Array | None = Non
             spread, is_open = np.linalg.inv(H.root)[:, H.signs > 0], H.moving(H.signs < 1)
             if jacobian is not None:
                 chain = jacobian[np.ix_(free, free)]
-                spread, is_open = chain @ spread, chain[:, is_open].any(axis=1)
+                spread, is_open = chain @ spread, np.abs(chain) @ is_open > 0
             errors[free] = np.where(is_open, np.inf, np.linalg.norm(spread, axis=1))
     return errors / np.sqrt(objective.likelihood.n_rows)
 

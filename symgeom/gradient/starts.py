@@ -17,6 +17,7 @@ from symgeom.fitting.factor import Mask
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.split import Split, T
 from symgeom.gradient.table import Table
+from symgeom.gradient.tangents import Indices
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array
 
@@ -218,7 +219,7 @@ class Guesser:
         split = self._model.split
         return _held_by(split.linear, split.params) & self._linear & ~self._in_quadratic
 
-    def _params_of(self, table: Table, rows: Array | None = None) -> Mask:
+    def _params_of(self, table: Table, rows: Indices | None = None) -> Mask:
         return _held_by(
             table.entries if rows is None else [table.entries[k] for k in rows], table.params
         )
@@ -227,7 +228,7 @@ class Guesser:
         return self._model.evaluator.at(u).jet(self._sample.T)[: self._m].T
 
 
-def _solved(table: Table, rows: Array, target: Array, u: Array, moving: Mask) -> Array:
+def _solved(table: Table, rows: Indices, target: Array, u: Array, moving: Mask) -> Array:
     """Bring some entries of a table towards their targets by damped Gauss–Newton steps."""
     gap = target - table(u)[rows]
     for _ in range(40 if moving.any() else 0):
