@@ -66,9 +66,10 @@ def decide(typed: Claim, clock: Clock, restore: Restore) -> Verdict:
         steps = ["closed forms"] * (closed != original) + arguments
         check = f"; checked at {_count(evidence.agreed)}" * bool(evidence.agreed)
         return Verdict("proved", ", then ".join(steps) + check)
+    evidence.is_complete = True
     if evidence.agreed:
         _scrutinize(claim, referee, evidence, clock)
-    evidence.is_complete = special.is_complete and not special.unknown
+    evidence.is_complete &= special.is_complete and not special.unknown
     return (_objection(evidence, restore) or [_from_points(claim, evidence, bool(arguments))])[0]
 
 
@@ -88,7 +89,15 @@ def _scrutinize(claim: Claim, typed: Claim | None, evidence: Evidence, clock: Cl
         is_plain = not term.has(AppliedUndef, *CALCULUS, Slope)
         evidence.is_blurred |= is_plain and term.has(*KINKS, sp.floor, sp.ceiling)
     if not (claim.is_equation or evidence.counterexample):
-        _add(evidence, search(claim, min(clock.left(0.5), 4), None, typed, minima))
+        dips = search(claim, min(clock.left(0.8), 8), None, typed, partial(minima, along_axes=True))
+        # Only this search would see the sides of a strict inequality touch.
+        evidence.is_complete = dips.is_complete or all(
+            r.op in ("<=", ">=", "==") for r in claim.relations
+        )
+        _add(evidence, dips)
+    if not (claim.is_equation or evidence.counterexample):
+        descents = partial(minima, along_axes=False)
+        _add(evidence, search(claim, min(clock.left(0.5), 3), None, typed, descents))
 
 
 def _add(evidence: Evidence, more: Evidence) -> None:

@@ -20,9 +20,10 @@ Place = tuple[sp.Rational, ...]
 Margin = Callable[[Place], Any]
 
 
-def minima(judge: Judge) -> Iterator[Point]:
+def minima(judge: Judge, along_axes: bool) -> Iterator[Point]:
     """Yield the points to which a pattern search descends, from the lowest places of a scan.
 
+    The scan runs along the axes, or else over the usual points.
     A margin that seems to touch 0 leaves open a strict inequality, and one with a tiny term.
     """
     claim, symbols = judge.claim, judge.claim.symbols
@@ -40,10 +41,16 @@ def minima(judge: Judge) -> Iterator[Point]:
             judge.finest(relation, first) > COARSE_BITS for relation in clause
         )
         margin = _margin(judge, clause, symbols)
-        starts = sorted(places, key=margin)[: _STARTS // 2]
-        dips = [dip for i in range(len(symbols))[:4] for dip in _dips(margin, places[0], i, judge)]
-        for start in [*sorted(dips, key=margin)[:_STARTS], *starts, *places[: _STARTS // 2]]:
-            lowest, steps = _descend(margin, start, symbols)
+        axes = list(range(len(symbols)))
+        if along_axes:  # a free descent would slide along a curve on which the sides touch
+            dips = [(dip, [i]) for i in axes[:4] for dip in _dips(margin, places[0], i, judge)]
+            starts = sorted(dips, key=lambda dip: margin(dip[0]))[:_STARTS]
+            starts += [(dip, axes) for dip, _ in starts if len(axes) > 1]
+        else:
+            lowest_first = sorted(places, key=margin)
+            starts = [(p, axes) for p in (*lowest_first[: _STARTS // 2], *places[: _STARTS // 2])]
+        for start, moving in starts:
+            lowest, steps = _descend(margin, start, symbols, moving)
             judge.is_blurred |= is_delicate and _touches_zero(margin, lowest, steps)
             yield dict(zip(symbols, _readable(margin, lowest), strict=True))
 
@@ -78,9 +85,13 @@ def _dips(margin: Margin, base: Place, axis: int, judge: Judge) -> list[Place]:
     return [b for a, b, c in triples if margin(b) < min(margin(a), margin(c))]
 
 
-def _descend(margin: Margin, place: Place, symbols: list[sp.Symbol]) -> tuple[Place, list[Any]]:
+def _descend(
+    margin: Margin, place: Place, symbols: list[sp.Symbol], moving: list[int]
+) -> tuple[Place, list[Any]]:
     """Hooke and Jeeves' search: step along each axis, and repeat a move that has paid."""
-    steps = [max(abs(value), sp.Rational(1, 100)) / 4 for value in place]
+    steps = [
+        max(abs(value), sp.Rational(1, 100)) / 4 * int(i in moving) for i, value in enumerate(place)
+    ]
 
     def explore(centre: Place) -> Place:
         for i, step in enumerate(steps):
