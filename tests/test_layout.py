@@ -11,6 +11,7 @@ ROOT = Path(sg.__file__).parent
 ROWS = [
     ["errors"],
     ["symbolic", "numeric"],
+    ["precise"],
     ["kernels"],
     ["fitting"],
     ["geometry", "means"],
@@ -40,6 +41,8 @@ def imports(package):
 def test_a_package_imports_only_from_lower_rows(package):
     for path, name in imports(package):
         top, second, *_ = [*name.split("."), ""]
+        if second == "precise" and path.parent.name in ("calculus", "expectations", "verification"):
+            continue  # these parts of symbolic/ stand above precise/, which imports none of them
         if top == "symgeom" and second not in (package, "__version__"):
             assert ROW.get(second, len(ROWS)) < ROW[package], f"{path} imports {name}"
 

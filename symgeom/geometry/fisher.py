@@ -11,10 +11,11 @@ from symgeom.errors import ConvergenceError, InputError
 from symgeom.geometry.density import Density
 from symgeom.kernels.functions import Primitive
 from symgeom.kernels.offsets import at_offsets
-from symgeom.kernels.precise import enclose, precision
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.line_integrals import LEVELS, peak_cuts, rule, typical_width
 from symgeom.numeric.roots import search_grid
+from symgeom.precise.context import precision
+from symgeom.precise.reals import enclose
 from symgeom.symbolic.expectations.partials import NumericDerivative, numeric_derivatives
 from symgeom.symbolic.expectations.support import Span
 from symgeom.symbolic.expectations.unevaluated import landmarks

@@ -20,10 +20,11 @@ from symgeom.gradient.split import T
 from symgeom.kernels import Kernel, Program, compile
 from symgeom.kernels.declared import unfold
 from symgeom.kernels.kernel import runner_for
-from symgeom.kernels.precise import enclose, precision
 from symgeom.kernels.ranges import in_range
 from symgeom.numeric.blocks import Array, as_floats
 from symgeom.numeric.quantiles import Quantiles
+from symgeom.precise.context import precision
+from symgeom.precise.reals import enclose
 from symgeom.symbolic import display
 from symgeom.symbolic.declaration import declare_symbols
 from symgeom.symbolic.derivatives import branchwise, derivative

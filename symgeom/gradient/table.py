@@ -10,8 +10,9 @@ from scipy import sparse
 from symgeom.gradient.jets import prepared
 from symgeom.kernels import Program
 from symgeom.kernels.kernel import Runner, runner_for
-from symgeom.kernels.precise import enclose, precision
 from symgeom.numeric.blocks import Array
+from symgeom.precise.context import precision
+from symgeom.precise.reals import enclose
 from symgeom.symbolic.derivatives import derivative
 
 

@@ -9,11 +9,11 @@ import numpy as np
 import sympy as sp
 
 from symgeom.errors import ConvergenceError
-from symgeom.kernels.precise import precision
 from symgeom.means.curves import Curve, compiled, curve, precise, rounding, slope
 from symgeom.means.generator import Generator
 from symgeom.means.inversion import EPS, MOST_BITS, TINY, equivalents, precise_mean, solve
 from symgeom.numeric.blocks import Array
+from symgeom.precise.context import precision
 
 _TOLERANCE = 1e-13
 

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from symgeom import kernels
 from symgeom.errors import InputError
-from symgeom.kernels.precise import enclose, precision
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.roots import search_grid, sign_changes
+from symgeom.precise.context import precision
+from symgeom.precise.reals import enclose
 from symgeom.symbolic.timelimit import attempt
 
 Curve = Callable[[ArrayLike], Array]

@@ -19,8 +19,8 @@ from symgeom.means.distributions import (
     value_at_zero,
 )
 from symgeom.means.generator import Generator, as_generator, numeric_generator
-from symgeom.means.limits import right_limit
 from symgeom.means.mean import as_expressions, is_symbolic
+from symgeom.precise.limits import right_limit
 from symgeom.symbolic.timelimit import precision_kept
 
 Space = Vectors | Densities

@@ -10,11 +10,13 @@ from numpy.typing import ArrayLike
 
 from symgeom.errors import InputError
 from symgeom.kernels import stabilize
-from symgeom.kernels.precise import Ball, enclose, precision
 from symgeom.means.curves import SECONDS, curve, precise, samples, slope
-from symgeom.means.limits import sympy_limit
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.roots import monotone_root
+from symgeom.precise.balls import Ball
+from symgeom.precise.context import precision
+from symgeom.precise.limits import sympy_limit
+from symgeom.precise.reals import enclose
 from symgeom.symbolic.timelimit import tried
 
 EPS = float(np.finfo(float).eps)

@@ -11,7 +11,7 @@ import sympy as sp
 from sympy.printing.pretty.stringpict import prettyForm
 
 from symgeom.kernels.functions import Composite, Exp, Expm1, Gap, Log1p, Select
-from symgeom.means.limits import right_limit
+from symgeom.precise.limits import right_limit
 
 _SERIES_TERMS, _SERIES_RADIUS = 5, 1e-3
 

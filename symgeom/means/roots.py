@@ -8,7 +8,6 @@ from typing import Any
 import sympy as sp
 
 from symgeom import kernels
-from symgeom.kernels.precise import Ball, enclose, precision
 from symgeom.kernels.ranges import in_range
 from symgeom.means.curves import rounding
 from symgeom.means.inversion import (
@@ -22,6 +21,9 @@ from symgeom.means.inversion import (
 )
 from symgeom.means.nodes import as_pairs
 from symgeom.means.unrolled import Equation, near_zero, stable_root
+from symgeom.precise.balls import Ball
+from symgeom.precise.context import precision
+from symgeom.precise.reals import enclose
 from symgeom.symbolic.functions.nodes import Composite, Exp, Fold, Gap, Select, Shift, below, equal
 
 _T, _SCALE = sp.Dummy("t", real=True), sp.Dummy("c", real=True)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import sympy as sp
 
 from symgeom import kernels
-from symgeom.kernels.precise import precision
 from symgeom.kernels.ranges import in_range
 from symgeom.means.curves import curve, precise, rounding
 from symgeom.means.inversion import TINY
+from symgeom.precise.context import precision
 from symgeom.symbolic.derivatives import derivative
 from symgeom.symbolic.functions.nodes import Composite, Exp, Fold, Gap, Select, Shift, below, equal
 

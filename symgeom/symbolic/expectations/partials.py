@@ -7,7 +7,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 from sympy.core.symbol import Str
 
-from symgeom.symbolic.expectations.quadrature import mp
+from symgeom.precise.context import mp, precision
 
 _SAME_IN_MPMATH = ("zeta", "besseli", "besselj", "besselk", "bessely", "polylog", "expint")
 _SPARE_BITS = 0, 100, 400, 1200
@@ -57,7 +57,7 @@ class NumericDerivative(sp.Expr):
     def _eval_evalf(self, prec: int) -> sp.Expr | None:
         if self.free_symbols:
             return None
-        with mp.workprec(prec + 20):
+        with precision(prec + 20):
             point = [mp.convert(a._to_mpmath(mp.prec)) for a in self.point]
             return sp.Expr._from_mpmath(self.function()(*point), prec)
 

@@ -11,9 +11,9 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from symgeom.errors import ConvergenceError
-from symgeom.symbolic.expectations import quadrature
+from symgeom.precise import quadrature
+from symgeom.precise.context import mp, precision
 from symgeom.symbolic.expectations.partials import NumericDerivative, numeric_derivatives
-from symgeom.symbolic.expectations.quadrature import mp
 from symgeom.symbolic.expectations.support import Cell, Span
 
 #: The error of a value, relative to the integral of the absolute value of its integrand.
@@ -167,7 +167,7 @@ def _value(node: sp.Expr, bits: int) -> Any:
     f = numeric_derivatives(f)
     several = len(cell) > 1
     try:
-        with mp.workprec(64 if several else bits + 30):
+        with precision(64 if several else bits + 30):
             if several and (value := _nested(f, cell, True)([], False))[1]:
                 return value[0]
             return _nested(f, cell, False)([], False)[0]

@@ -9,9 +9,9 @@ from typing import Any
 
 import sympy as sp
 
-from symgeom.symbolic.verification.balls import Ball, Divergent, Imprecise, Scope, Undefined, Value
+from symgeom.precise.balls import Ball, Divergent, Imprecise, Scope, Undefined, Value
+from symgeom.precise.oscillation import as_wave, wave_tail
 from symgeom.symbolic.verification.breakpoints import breakpoints, opened, switches
-from symgeom.symbolic.verification.oscillation import as_wave, wave_tail
 from symgeom.symbolic.verification.typed import CALCULUS, Slope, held
 
 _MAX_TERMS = 3000

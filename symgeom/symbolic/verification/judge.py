@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import mpmath
 import sympy as sp
 
-from symgeom.symbolic.verification.balls import TESTS, Ball, Divergent, Imprecise, Undefined, Value
+from symgeom.precise.balls import TESTS, Ball, Divergent, Imprecise, Undefined, Value
 from symgeom.symbolic.verification.breakpoints import opened
 from symgeom.symbolic.verification.claims import Claim, Relation
 from symgeom.symbolic.verification.infinite import Evaluator

@@ -8,7 +8,7 @@ from typing import Any
 
 import sympy as sp
 
-from symgeom.symbolic.verification.balls import Imprecise, Undefined
+from symgeom.precise.balls import Imprecise, Undefined
 from symgeom.symbolic.verification.claims import Relation
 from symgeom.symbolic.verification.judge import COARSE_BITS, Judge
 from symgeom.symbolic.verification.points import Point, allows, points

@@ -6,19 +6,19 @@ from itertools import islice, product
 import sympy as sp
 
 from symgeom.errors import InputError
-from symgeom.kernels.precise import enclose, precision
-from symgeom.means.curves import SECONDS
+from symgeom.precise.context import precision
+from symgeom.precise.reals import enclose
 from symgeom.symbolic.timelimit import attempt
 
 _EXPONENTS = (256, 512, 1024)  # the formula is evaluated at 2 to the minus these
-_BITS = 6000
+_BITS, _SECONDS = 6000, 3
 _TRIALS = [sp.Rational(n, 7) for n in (3, 12, -3, -12, 7, 21, -14)]
 
 
 def sympy_limit(expr: sp.Expr, t: sp.Symbol, point: sp.Expr) -> sp.Expr | None:
     """Return sympy's limit, from the right at a finite point, or None if it finds none."""
     try:
-        limit = attempt(SECONDS, lambda: sp.limit(expr, t, point, "+"))
+        limit = attempt(_SECONDS, lambda: sp.limit(expr, t, point, "+"))
     except (NotImplementedError, ValueError, TypeError, sp.PoleError):
         return None
     is_value = limit is not None and not limit.has(sp.Limit, sp.AccumBounds, sp.nan, sp.zoo)

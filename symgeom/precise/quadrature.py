@@ -5,32 +5,17 @@ of that for an inner integral, and errors are measured against its total.
 """
 
 import itertools
-import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-import mpmath
+from symgeom.precise.context import mp
 
 #: (point, whether it is too near an end for doubles) -> (value, size)
 Integrand = Callable[[Any, bool], tuple[Any, Any]]
 
 _LEVELS, _MOST_SPLITS, _MOST_TERMS = 7, 40, 2**17
 _STEPS, _LEAST_REACH, _MOST_REACH = 2**_LEVELS, 6, 16  # a reach counts half units of t
-
-
-class _Context(threading.local):
-    """Each thread's own mpmath context: the precision of the global one is shared."""
-
-    def __init__(self) -> None:
-        self.own = mpmath.mp.clone()
-        self.own._mp, self.own._fp = self.own, mpmath.fp  # zeta looks for these
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.own, name)
-
-
-mp = _Context()
 
 
 class Failure(Exception):
