@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+import sympy as sp
+
 from symgeom import __version__
 from symgeom.errors import InputError, SymgeomError
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.fitting import Fit
-from symgeom.gradient.model import GradientModel
+from symgeom.gradient.model import Factor, GradientModel
+from symgeom.gradient.reference import Reference
 from symgeom.io import trees
 from symgeom.io.files import replacing
 from symgeom.kernels.declared import unfold
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
 
 FORMAT, VERSION = "symgeom", 2
 MAX_BYTES = 64 * 2**20
+MAX_NESTING = 16
 
 
 def save(
@@ -100,6 +104,8 @@ def load(
             raise InputError(f"its format version is {version!r}")
         if saved["kind"] not in _READERS:
             raise InputError(f"its kind is {saved['kind']!r}")
+        if version == 1:
+            saved["reference"] = None
         return _READERS[saved["kind"]](saved, assume_convex)
 
 
@@ -116,32 +122,83 @@ def _blaming(path: str | os.PathLike[str]) -> Iterator[None]:
         raise
 
 
-def _distribution_to_json(dist: GradientDistribution) -> dict[str, Any]:
+def _distribution_to_json(dist: GradientDistribution, depth: int = 0) -> dict[str, Any]:
+    _check_nesting(depth)
     model = dist.model
-    if not model.law.is_normal:
-        raise InputError("a saved file cannot hold a reference. Pickle the distribution instead.")
     return {
         "variables": list(map(trees.symbol_to_json, model.variables)),
         "params": list(map(trees.symbol_to_json, model.params)),
         "values": list(dist.values),
         "potential": trees.to_tree(unfold(model.psi)),
+        "reference": _reference_to_json(model.reference, depth),
     }
 
 
-def _distribution_from_json(saved: Any, assume_convex: bool) -> GradientDistribution:
+def _reference_to_json(reference: Factor | tuple[Factor, ...] | None, depth: int) -> Any:
+    if reference is None:
+        return None
+    if isinstance(reference, tuple):
+        return [_reference_to_json(factor, depth) for factor in reference]
+    if isinstance(reference, GradientDistribution):
+        return {"kind": "distribution", **_distribution_to_json(reference, depth + 1)}
+    variable, density = reference.variable, unfold(reference.density)
+    return {
+        "kind": "formula",
+        "variable": trees.symbol_to_json(variable),
+        "density": trees.to_tree(density),
+    }
+
+
+def _check_nesting(depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise InputError(f"the references are nested past the limit of {MAX_NESTING} levels.")
+
+
+def _distribution_from_json(
+    saved: Any, assume_convex: bool, depth: int = 0
+) -> GradientDistribution:
+    _check_nesting(depth)
     variables, params = (
         list(map(trees.symbol_from_json, saved[k])) for k in ("variables", "params")
     )
-    symbols = {symbol.name: symbol for symbol in variables + params}
-    psi = within(MAX_SECONDS, lambda: trees.from_tree(saved["potential"], symbols), "reading")
+    psi = _formula(saved["potential"], variables + params)
     values = stored_array(saved, "values", len(params))
-    return GradientModel(psi, variables, params)(values, assume_convex=assume_convex)
+    reference = _reference_from_json(saved["reference"], assume_convex, depth)
+    model = GradientModel(psi, variables, params, reference=reference)
+    return model(values, assume_convex=assume_convex)
+
+
+def _reference_from_json(
+    saved: Any, assume_convex: bool, depth: int
+) -> Factor | list[Factor] | None:
+    def factor(entry: Any) -> Factor:
+        match entry:
+            case {"kind": "distribution"}:
+                return _distribution_from_json(entry, assume_convex, depth + 1)
+            case {"kind": "formula"}:
+                variable = trees.symbol_from_json(entry["variable"])
+                return Reference(_formula(entry["density"], [variable]), variable)
+        raise InputError(f"the reference {str(entry)[:40]} is no formula and no distribution")
+
+    if not isinstance(saved, list):
+        return None if saved is None else factor(saved)
+    # Each factor tabulates its quantiles, so one that repeats is built once.
+    keys = [json.dumps(entry) for entry in saved]
+    built = {key: factor(entry) for key, entry in dict(zip(keys, saved, strict=True)).items()}
+    return [built[key] for key in keys]
+
+
+def _formula(tree: Any, symbols: list[sp.Symbol]) -> sp.Basic:
+    by_name = {symbol.name: symbol for symbol in symbols}
+    return within(MAX_SECONDS, lambda: trees.from_tree(tree, by_name), "reading")
 
 
 def _density_from_json(saved: Any, assume_convex: bool) -> "GradientDensity":
     from symgeom.estimators.density import GradientDensity
 
-    return GradientDensity.from_state(saved, lambda d: _distribution_from_json(d, assume_convex))
+    return GradientDensity.from_state(
+        saved, lambda layer: _distribution_from_json({"reference": None} | layer, assume_convex)
+    )
 
 
 _READERS: dict[str, Any] = {"distribution": _distribution_from_json, "density": _density_from_json}

@@ -69,7 +69,7 @@ class _Budget:
         self.nodes += 1
         if depth > MAX_DEPTH or self.nodes > MAX_NODES:
             raise InputError(
-                f"the potential is past the limit of {MAX_DEPTH} levels or {MAX_NODES:,} nodes"
+                f"a formula is past the limit of {MAX_DEPTH} levels or {MAX_NODES:,} nodes"
             )
 
 
@@ -90,7 +90,7 @@ def to_tree(expr: sp.Basic) -> Any:
             sign, mantissa, exponent, _ = node._mpf_
             return ["Float", f"{'-' * sign}{int(mantissa):#x}", int(exponent), node._prec]
         if _CONSTANTS.get(head) is not node and _HEADS.get(head) is not type(node):
-            raise InputError(f"{head} cannot be saved. Write the potential in other functions")
+            raise InputError(f"{head} cannot be saved. Write the formula in other functions")
         return [head, *(visit(arg, depth + 1) for arg in node.args)]
 
     return visit(expr, 0)

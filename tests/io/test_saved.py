@@ -1,4 +1,5 @@
 import json
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 import sympy as sp
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import symgeom as sg
 from symgeom.io import trees
@@ -149,6 +151,68 @@ def nested(depth):
 def test_a_damaged_file_is_refused_with_the_cause(edited, changes, cause):
     with pytest.raises(sg.InputError, match=cause):
         sg.load(edited(**changes))
+
+
+@pytest.fixture(scope="module")
+def references():
+    logistic = sg.Reference("exp(-y)/(1 + exp(-y))^2", "y")
+    laplace = sg.Reference(sp.exp(-abs(x - 0.1)) / 2, x)
+    nested = sg.GradientModel("a*t^2/2", "t", "a", reference=logistic)(a=2)
+    return {
+        "one": logistic,
+        "each": [laplace, nested],
+        "joint": sg.models.gaussian(2)([2, 0.6, 1, 0, 1]),
+    }
+
+
+@pytest.mark.parametrize("kind", ["one", "each", "joint"])
+def test_a_reference_is_saved_and_pickled(references, kind, tmp_path):
+    model = sg.GradientModel(
+        "u^2 + v^2 + c*softplus(u - v)", "u v", "c", reference=references[kind]
+    )
+    dist = model(c=0.5)
+    sg.save(dist, tmp_path / "m.json")
+    for back in (sg.load(tmp_path / "m.json"), pickle.loads(pickle.dumps(dist))):
+        assert back.model.reference == model.reference
+        assert back.logpdf([0.3, -4]) == pytest.approx(dist.logpdf([0.3, -4]), rel=1e-13)
+
+
+def test_the_distribution_file_of_version_2_still_loads():
+    expected = stats.cauchy(scale=1 / 2).logpdf(3) + stats.logistic(scale=1 / 6).logpdf(-1)
+    assert sg.load(DATA / "distribution-v2.json").logpdf([3, -1]) == pytest.approx(expected, 1e-13)
+
+
+def typed(density):
+    return {"kind": "formula", "variable": {"name": "y", "assumptions": {}}, "density": density}
+
+
+def stacked(depth):
+    plain = json.loads((DATA / "distribution-v1.json").read_text())
+    return plain | {"reference": stacked(depth - 1) if depth else None}
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({}, "'reference' is missing"),
+        ({"reference": "logistic"}, "no formula and no distribution"),
+        ({"reference": [None]}, "no formula and no distribution"),
+        ({"reference": []}, "reference has 0 variables"),
+        ({"reference": {"kind": "formula"}}, "'variable' is missing"),
+        ({"reference": typed("x1")}, "'x1' is neither"),
+        ({"reference": typed(["Pow", ["cosh", "y"], -1])}, "mass 3.14159"),
+        ({"reference": stacked(16)}, "limit of 16 levels"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_damaged_reference_is_refused_with_the_cause(edited, changes, cause):
+    with pytest.raises(sg.InputError, match=f"damaged: .*{cause}"):
+        sg.load(edited(version=2, **changes))
+
+
+def test_a_nested_distribution_is_certified_again(edited):
+    with pytest.raises(sg.NotConvexError):
+        sg.load(edited(version=2, reference=stacked(0) | {"values": [0.5]}))
 
 
 def test_a_singular_affine_layer_is_refused(edited):
