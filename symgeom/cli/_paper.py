@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations_with_replacement
+from typing import Any
 
 import sympy as sp
 
+from symgeom.errors import InputError
 from symgeom.gradient.certificate import PositiveDefinite
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.model import GradientModel
@@ -35,20 +37,49 @@ def _paragraphs(model: GradientModel, dist: GradientDistribution | None) -> Iter
     yield _aligned(
         (rf"\partial_{{{x[i]}}} \partial_{{{x[j]}}} \psi", G[i, j]) for i, j in _upper(x)
     )
-    yield r"The density is $p = \varphi(g) \det G$, for the standard normal density $\varphi$, so"
+    yield from _density(model)
     yield _aligned([(r"\log p", model.log_density())])
     if u:
-        S, J = model.score(), model.metric("g")
-        yield "A subscript on $g$ or $G$ stands for a derivative. The score is"
-        yield _aligned((rf"\partial_{{{a}}} \log p", S[i]) for i, a in enumerate(u))
-        yield "The $g$-metric is the mean of $j$ under the distribution of the data, where"
-        yield _aligned((f"j_{{{u[i]},{u[j]}}}", J[i, j]) for i, j in _upper(u))
+        try:
+            yield from _score_and_metric(model, u)
+        except InputError as error:
+            yield _comment(f"Not derived: {error}")
         yield "The model is $g$-flat." if model.is_g_flat else "The model is curved."
     yield from _admissible(model)
     if dist is not None and dist.params:
         values = listed([f"{name(p)} = {number(v, 15)}" for p, v in dist.params.items()])
         yield f"We take ${values}$."
         yield _comment(dist.proof)
+
+
+def _density(model: GradientModel) -> Iterator[str]:
+    """Define p, up to the display of its logarithm. The references are typed ones."""
+    if model.reference is None:
+        yield (
+            r"The density is $p = \varphi(g) \det G$, for the standard normal density $\varphi$, so"
+        )
+        return
+    factors: Any = model.law.factors
+    if len(factors) == 1:
+        names, joint = ["q"], "q(g)"
+    elif len(set(factors)) == 1:
+        names, joint = ["q"], r"\prod_i q(g^i)"
+    else:
+        names, joint = [f"q_{{{i + 1}}}" for i in range(len(factors))], r"\prod_i q_i(g^i)"
+    entries = ", where $g^i$ is component $i$ of $g$," * (len(factors) > 1)
+    yield rf"The density is $p = \det G \cdot {joint}${entries} for the reference"
+    pairs = zip(names, factors, strict=False)
+    yield _aligned((f"{name}({latex(q.variable)})", q.density) for name, q in pairs)
+    yield rf"Let $V(g) = -\log {joint}$, and let $V'(g)[u]$ be its derivative along $u$. Then"
+
+
+def _score_and_metric(model: GradientModel, u: Sequence[str]) -> Iterator[str]:
+    S = model.score()
+    yield "A subscript on $g$ or $G$ stands for a derivative. The score is"
+    yield _aligned((rf"\partial_{{{a}}} \log p", S[i]) for i, a in enumerate(u))
+    J = model.metric("g")
+    yield "The $g$-metric is the mean of $j$ under the distribution of the data, where"
+    yield _aligned((f"j_{{{u[i]},{u[j]}}}", J[i, j]) for i, j in _upper(u))
 
 
 def _admissible(model: GradientModel) -> Iterator[str]:

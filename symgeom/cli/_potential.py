@@ -9,6 +9,9 @@ from symgeom.errors import InputError
 
 if TYPE_CHECKING:
     from symgeom.gradient.model import GradientModel
+    from symgeom.gradient.reference import Reference
+
+_EXAMPLES = '"exp(-y)/(1 + exp(-y))^2" for the logistic, or "1/(pi*(1 + y^2))" for Cauchy\'s'
 
 
 def add_options(parser: argparse.ArgumentParser, values_help: str) -> None:
@@ -23,7 +26,14 @@ def add_options(parser: argparse.ArgumentParser, values_help: str) -> None:
 
 
 def add_assumptions(parser: argparse.ArgumentParser) -> None:
-    """Add --positive, --nonnegative and --assume-convex."""
+    """Add --reference, --positive, --nonnegative and --assume-convex."""
+    parser.add_argument(
+        "--reference",
+        metavar="DENSITY",
+        action="append",
+        help="a density in one variable, in place of the standard normal: once for all the "
+        "variables, or once for each, in their order or written in their names",
+    )
     for sign in ("positive", "nonnegative"):
         parser.add_argument(
             f"--{sign}", metavar="NAMES", action="append", help=f"parameters that are {sign}"
@@ -69,7 +79,9 @@ def declared_model(
     if text is None:
         if args.vars or args.positive or args.nonnegative:
             raise InputError("--vars, --positive and --nonnegative apply only with a potential.")
-        return sg.models.arctan()
+        model = sg.models.arctan()
+        reference = _references(args.reference, [x.name for x in model.variables])
+        return sg.GradientModel(model.psi, model.variables, model.params, reference=reference)
     signs = {n: sign for sign in ("nonnegative", "positive") for n in split_names(vars(args)[sign])}
     if variables is None and args.vars:
         variables = split_names([args.vars])
@@ -85,4 +97,43 @@ def declared_model(
             f"{', '.join(strangers)} is given a sign, but the parameters are {params}."
         )
     symbols = [sp.Symbol(name, **{signs.get(name, "real"): True}) for name in params]
-    return sg.GradientModel(text, variables, symbols)
+    reference = _references(args.reference, variables)
+    return sg.GradientModel(text, variables, symbols, reference=reference)
+
+
+def _references(
+    texts: list[str] | None, variables: Sequence[str]
+) -> "Reference | list[Reference] | None":
+    """Return what --reference gives, in the order of the variables."""
+    if not texts:
+        return None
+    if len(texts) not in (1, len(variables)):
+        raise InputError(
+            f"--reference is given {len(texts)} times, but the variables are "
+            f"{', '.join(variables)}. Give it once for all, or once for each."
+        )
+    built = {text: _reference(text, variables) for text in dict.fromkeys(texts)}
+    if len(texts) == 1:
+        return built[texts[0]]
+    by_name = {reference.variable.name: reference for reference in built.values()}
+    if by_name.keys() == set(variables):
+        return [by_name[name] for name in variables]
+    return [built[text] for text in texts]
+
+
+def _reference(text: str, variables: Sequence[str]) -> "Reference":
+    from symgeom.gradient.reference import Reference
+    from symgeom.symbolic.text import names_in
+
+    try:
+        names = names_in(text, variables)
+        if names == [text.strip()] or not names:
+            raise InputError(f"this is no density. Write its formula, such as {_EXAMPLES}.")
+        if len(names) > 1:
+            raise InputError(
+                f"it holds {', '.join(names)}, but a reference has one variable and no "
+                "parameters. Put numbers in place of the other names."
+            )
+        return Reference(text, names)
+    except InputError as error:
+        raise InputError(f"in --reference {text.strip()!r}, {error}") from None

@@ -3,6 +3,7 @@
 examples:
   symgeom explore
   symgeom explore "x^2/2 + c*log(cosh(x))" --at c=2
+  symgeom explore "x^2/2 + c*log(cosh(x))" --reference "exp(-y)/(1 + exp(-y))^2"
   symgeom explore "a*(u^2 + v^2) + log(exp(u) + exp(v))" --vars u,v --positive a
   symgeom explore "x^2/2 + a*x^4" --positive a --latex --plot quartic.pdf
 """
@@ -58,12 +59,18 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _print_sample_and_fit(dist: "GradientDistribution", args: argparse.Namespace) -> "Fit | None":
+    import numpy as np
+
     model, rows = dist.model, dist.sample(args.n, rng=args.seed)
     at = ", ".join(f"{name} = {value:g}" for name, value in dist.params.items())
     print(f"\nSample of {args.n} rows{f' at {at}' if at else ''} ({dist.proof})")
     for x, column in zip(model.variables, rows.T, strict=True):
-        print(f"  {x}: mean {column.mean():.4g}, standard deviation {column.std(ddof=1):.4g}")
-    if not model.params:
+        if model.law.is_normal:
+            print(f"  {x}: mean {column.mean():.4g}, standard deviation {column.std(ddof=1):.4g}")
+        else:  # there may be no mean
+            low, median, high = np.quantile(column, [0.25, 0.5, 0.75])
+            print(f"  {x}: median {median:.4g}, quartiles {low:.4g} and {high:.4g}")
+    if not (model.params and model.law.smoothness):
         return None
     start = None if model.admissible().condition is not None else dist.params
     fit = model.fit(rows, start=start, assume_convex=args.assume_convex)
@@ -78,10 +85,15 @@ def _print_derivation(model: "GradientModel") -> None:
     print(f"  parameters: {', '.join(map(str, u)) or 'none'}")
     _print_entries("Gradient", "g", model.gradient(), x)
     _print_entries("Hessian", "G", model.hessian(), x, x)
+    if model.reference is not None:
+        _print_reference(model)
     print(f"\nLog density\n  log p = {_clipped(model.log_density())}")
     if u:
-        _print_entries("Score", "S", model.score(), u)
-        _print_entries("Integrand of the g-metric", "J", model.metric("g"), u, u)
+        try:
+            _print_entries("Score", "S", model.score(), u)
+            _print_entries("Integrand of the g-metric", "J", model.metric("g"), u, u)
+        except InputError as error:
+            print(f"\nNot derived: {error}")
         print(f"  The model is {'g-flat' if model.is_g_flat else 'curved'}.")
     found = model.admissible()
     if found.condition is None:
@@ -90,6 +102,14 @@ def _print_derivation(model: "GradientModel") -> None:
         kind = "necessary and sufficient" if found.is_exact else "sufficient"
         shown = {"True": "always", "False": "never"}.get(str(found.condition))
         print(f"\nAdmissible range\n  {shown or f'{found.condition}   ({kind})'}\n  {found.reason}")
+
+
+def _print_reference(model: "GradientModel") -> None:
+    print("\nReference")
+    factors: Any = model.law.factors
+    for x, q in zip(model.variables[:_MOST_ENTRIES], factors, strict=False):
+        print(f"  for g[{x}]: q({q.variable}) = {_clipped(q.density)}")
+    print("  V(g) is the sum of -log q over the entries of g, and V'(g)[u] its derivative along u.")
 
 
 def _print_entries(title: str, letter: str, matrix: Any, rows: Any, columns: Any = None) -> None:

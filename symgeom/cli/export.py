@@ -3,8 +3,9 @@
     symgeom export "x^2/2 + c*log(cosh(x))" --to c --out model.c
     symgeom export "x^2/2 + a*x^4" --positive a --at a=0.5 --to numpy
 
-The source defines logpdf, to_normal and score, and for c and numpy also from_normal. The header
-gives the order of the variables and of the parameters.
+The source defines logpdf, to_normal and score, and for c and numpy also from_normal. With
+--reference, the two maps are to_reference and from_reference. The header gives the order of the
+variables and of the parameters.
 """
 
 import argparse

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from symgeom.cli._fitting import Outcome
     from symgeom.io.tables import Table
 
-_NEED_POTENTIAL = ("method", "positive", "nonnegative", "assume_convex")
+_NEED_POTENTIAL = ("method", "reference", "positive", "nonnegative", "assume_convex")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

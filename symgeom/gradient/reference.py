@@ -173,7 +173,8 @@ class Reference:
             if not value.is_positive and y not in (*anchors, *self.support.boundary):
                 raise InputError(
                     f"the density is {value.evalf(3)} at {self.variable} = {y:g}, but must be "
-                    "positive on its support. Give the interval where it is, as `support`."
+                    "positive on its support. Give the interval where it is, as `support`. A "
+                    "model needs a reference that is positive on the whole line."
                 )
 
     @cached_property

@@ -48,6 +48,7 @@ def test_latex_is_the_derivation_alone(capsys):
     "words",
     [
         ["--at", "epsilon=0.35"],
+        ["--reference", "exp(-y)/(1 + exp(-y))^2"],
         ["a*x^2 + b*x*y + y^2 + z^2 + µ_1*log(exp(x) + exp(y) + exp(z)) + größe*softplus(x - z)"],
         ["cosh(50% of b) + k*50% of b", "--vars", "50% of b"],
     ],
@@ -83,6 +84,11 @@ def test_plot_draws_the_panels_that_suit_the_model(words, panels, tmp_path):
         (["a*x^2", "--positive", "b"], "b is given a sign"),
         (["sqrt(1 + x^2)"], "not onto"),
         (["--latex", "--at", "epsilon=0.5"], "eigenvalue"),
+        (["--reference", "logistic"], "Write its formula"),
+        (["--reference", "b*exp(-b*abs(y))/2"], "holds b, y, but a reference has one variable"),
+        (["--reference", "1/(1 + y^2)"], "mass 3.14159"),
+        (["--reference", "exp(-y"], "in --reference 'exp(-y'"),
+        (["--reference", "y", "--reference", "y"], "2 times, but the variables are x1, x2, x3"),
         (["--plot", "picture"], "must end in"),
         (["--plot", "no/such/folder.png"], "folder that exists"),
     ],
@@ -90,3 +96,28 @@ def test_plot_draws_the_panels_that_suit_the_model(words, panels, tmp_path):
 def test_errors_give_the_cause_and_exit_2(words, cause, capsys):
     assert main(["explore", *words]) == 2
     assert cause in capsys.readouterr().err
+
+
+LOGISTIC, CAUCHY = "exp(-y)/(1 + exp(-y))^2", "1/(pi*(1 + y^2))"
+
+
+def test_a_reference_is_derived_sampled_and_fitted(capsys):
+    assert (
+        main(["explore", "a*x^2/2", "--positive", "a", "--at", "a=2", "--reference", CAUCHY]) == 0
+    )
+    text = capsys.readouterr().out
+    assert "for g[x]: q(y) = 1/(pi*(y**2 + 1))" in text
+    assert "J[a, a] = V''(g)[g_a, g_a] + tr(" in text
+    quartiles = re.search(r"quartiles (\S+) and (\S+)", text).groups()
+    assert list(map(float, quartiles)) == pytest.approx([-0.5, 0.5], abs=0.05)
+    assert estimate(text, "a") == pytest.approx(2, abs=0.15)
+
+
+def test_latex_gives_each_reference_to_its_variable_and_says_what_a_kink_forbids(capsys):
+    references = ["--reference", LOGISTIC, "--reference", "exp(-abs(x))/2"]
+    assert main(["explore", "x^2 + a*y^2", "--positive", "a", "--latex", *references]) == 0
+    text = capsys.readouterr().out
+    assert r"q_{1}(x) &= \frac{e^{- \left|{x}\right|}}{2}" in text
+    assert r"\partial_{a} \log p &=" in text
+    assert "% Not derived: the reference density has a kink" in text
+    assert "varphi" not in text

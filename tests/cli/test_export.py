@@ -1,6 +1,7 @@
 import runpy
 
 import pytest
+from scipy import stats
 
 import symgeom as sg
 from symgeom.cli import main
@@ -21,6 +22,14 @@ def test_a_written_module_takes_the_order_the_name_and_the_values(tmp_path, caps
     assert capsys.readouterr().out == ""
     assert "params[0] is lambda, positive, by default 0.25" in path.read_text()
     assert runpy.run_path(str(path))["bowl_to_normal"]([1, 2]).tolist() == [2, 10]
+
+
+def test_each_variable_takes_its_reference_in_order(tmp_path):
+    references = ["--reference", "1/(pi*(1 + t^2))", "--reference", "exp(-t - exp(-t))"]
+    path = tmp_path / "model.py"
+    assert main(["export", "x^2 + y^2/2", *references, "--to", "numpy", "--out", str(path)]) == 0
+    expected = stats.cauchy(scale=0.5).logpdf(3) + stats.gumbel_r.logpdf(-1)
+    assert runpy.run_path(str(path))["logpdf"]([3, -1]) == pytest.approx(expected, rel=1e-13)
 
 
 @pytest.mark.parametrize(

@@ -140,3 +140,15 @@ def test_sample_refuses_a_negative_count_and_a_table(run):
     assert "0 or more" in run("sample", "m.json", "-n", "-1")
     assert "symgeom: none.json: " in run("sample", "none.json")
     assert "not JSON" in run("sample", "t.csv")
+
+
+def test_a_reference_is_fitted_and_saved(tmp_path, capsys):
+    rows = stats.logistic(3, 2).rvs(300, random_state=0)
+    table, out = tmp_path / "t.csv", tmp_path / "m.json"
+    table.write_text("\n".join(["size", *map(str, rows)]))
+    words = ["fit", str(table), "--reference", "exp(-y)/(1 + exp(-y))^2"]
+    assert main(words) == 2
+    assert "--reference applies only with --potential" in capsys.readouterr().err
+    assert main([*words, "--potential", "a*size^2/2 + b*size", "--out", str(out)]) == 0
+    best = stats.logistic(*stats.logistic.fit(rows))
+    assert sg.load(out).logpdf(rows) == pytest.approx(best.logpdf(rows), abs=1e-5)
