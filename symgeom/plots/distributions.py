@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import special
 
 from symgeom.errors import InputError
 from symgeom.gradient.distribution import GradientDistribution
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _RADIUS = 3.5  # of the default view, in the scale of the normal
+_REACH = 4  # the most that a view spans of the reference, in widths of its central 68%
 _MOST_DRAWS, _MOST_SIZE = 10**7, 2000
 _IMAGE = "symgeom.density"
 
@@ -49,7 +51,7 @@ def density(
     variables : one or two variables, optional
         By default the first two.
     at : mapping, optional
-        Values of the other variables; by default those of the point where g = 0.
+        Values of the other variables; by default those of the point where g is the median of q.
     limits : (low, high), or one such pair for each axis, optional
     size : int
         The number of grid points along an axis.
@@ -103,7 +105,8 @@ def marginal(
 ) -> "Axes":
     """Draw the marginal density of one or two variables, as a histogram of `n` exact draws.
 
-    One variable is shown beside the normal density of the same mean and variance.
+    One variable is shown beside the normal density of the same mean and variance. Under another
+    reference those may not exist, so the normal has the same median and interquartile range.
 
     Examples
     --------
@@ -116,7 +119,7 @@ def marginal(
     names = variables_of(dist)
     shown = positions(variables, names, "variables")
     rows = dist.sample(checked_count(n, "n", _MOST_DRAWS), rng)[:, shown]
-    view = np.quantile(rows, [0.0005, 0.9995], axis=0).T
+    view = _bulk(dist, rows)
     bins = int(np.clip(2 * n ** (1 / 3), 10, 100)) * 2 // (1 + len(shown))
     counts, edges = np.histogramdd(rows, bins, view.tolist())
     heights = counts / (n * np.prod(np.diff(view) / bins))
@@ -125,8 +128,13 @@ def marginal(
         _image(ax, heights.T, view)
         return finish(ax, names[shown[0]], names[shown[1]], "marginal density")
     ax.stairs(heights, edges[0], fill=True, color=BLUE, alpha=0.55, label="marginal")
-    x, scale = np.linspace(view[0, 0], view[0, 1], 200), rows.std()
-    normal = np.exp(-0.5 * ((x - rows.mean()) / scale) ** 2) / (scale * np.sqrt(2 * np.pi))
+    if dist.model.law.is_normal:
+        centre, scale = rows.mean(), rows.std()
+    else:
+        low, centre, high = np.quantile(rows, [0.25, 0.5, 0.75])
+        scale = (high - low) / (2 * special.ndtri(0.75))
+    x = np.linspace(view[0, 0], view[0, 1], 200)
+    normal = np.exp(-0.5 * ((x - centre) / scale) ** 2) / (scale * np.sqrt(2 * np.pi))
     ax.plot(x, normal, "--", color=ORANGE, label="normal")
     return finish(ax, names[shown[0]], "density", legend=True)
 
@@ -144,7 +152,8 @@ def conditional_scatter(
 ) -> "Axes":
     """Draw two variables of a sample, coloured by the side of a threshold that a third lies on.
 
-    The legend gives the correlation on each side.
+    The legend gives the correlation on each side. Under a reference other than the normal it is
+    that of the ranks, and the axes leave out the far tails.
 
     Parameters
     ----------
@@ -153,7 +162,7 @@ def conditional_scatter(
     variables, given : two variables and one variable, optional
         By default the first three.
     threshold : float, optional
-        By default the value of `given` at the point where g = 0.
+        By default the value of `given` at the point where g is the median of q.
     side : {"both", "above", "below"}
     n : int
         The size of the sample, before it is split.
@@ -180,22 +189,27 @@ def conditional_scatter(
     cut = _centre(dist)[chosen[2]] if threshold is None else _number(threshold, "threshold")
     x, y, z = dist.sample(checked_count(n, "n", _MOST_DRAWS), rng)[:, chosen].T
     sides = {"above": (z > cut, ">", BLUE), "below": (z < cut, "<", ORANGE)}
-    ax = axes_or_new(ax)
+    ax, is_normal = axes_or_new(ax), dist.model.law.is_normal
     for kept, sign, colour in sides.values() if side == "both" else [sides[side]]:
         label = f"{plain(names[chosen[2]])} {sign} {cut:.3g}"
         if kept.sum() < 3:
             raise InputError(f"{kept.sum()} draws have {label}. Move the threshold, or raise n.")
-        label += f": r = {np.corrcoef(x[kept], y[kept])[0, 1]:.2f}"
+        pair = np.array([x[kept], y[kept]])
+        name, scores = ("r", pair) if is_normal else ("rank r", pair.argsort().argsort())
+        label += f": {name} = {np.corrcoef(scores)[0, 1]:.2f}"
         ax.scatter(x[kept], y[kept], s=7, alpha=0.5, linewidths=0, color=colour, label=label)
+    if not is_normal:
+        across, up = _bulk(dist, np.column_stack([x, y]))
+        ax.set(xlim=across, ylim=up)
     return finish(ax, names[chosen[0]], names[chosen[1]], legend=True)
 
 
 def transport_grid(
     dist: GradientDistribution, variables: Any = None, *, lines: int = 13, ax: "Axes | None" = None
 ) -> "Axes":
-    """Draw the curves that g maps to a square grid on [−3, 3] in the scale of the normal.
+    """Draw the curves that g maps to an even grid over the bulk of q: [−3, 3] for the normal.
 
-    With more than two variables, the other components of g are 0 and the curves are projected.
+    With more than two variables, the rest of g is at the median of q and the curves are projected.
     For one variable this is the graph of g, with the quantiles that the grid picks.
 
     Examples
@@ -208,21 +222,26 @@ def transport_grid(
     """
     names = variables_of(dist)
     shown = positions(variables, names, "variables")
-    levels = np.linspace(-3, 3, checked_count(lines, "lines", 200))
-    fine = np.linspace(-3, 3, 241)
+    law = dist.model.law
+    box = _ranges(law.from_normal(min(3, _radius(dist)) * _directions(len(names), shown))[:, shown])
+    levels = np.linspace(box[:, 0], box[:, 1], checked_count(lines, "lines", 200)).T
+    fine = np.linspace(box[:, 0], box[:, 1], 241).T
+    median = law.from_normal(np.zeros((1, len(names))))[0]
 
     def pulled_back(*grid: Array) -> Array:
-        return dist.from_normal(plane(np.zeros(len(names)), shown, grid))[..., shown]
+        return dist.from_reference(plane(median, shown, grid))[..., shown]
 
-    title = "transport, with the rest of g at 0" if len(names) > len(shown) else ""
+    held = "0" if law.is_normal else "its median"
+    title = f"transport, with the rest of g at {held}" if len(names) > len(shown) else ""
     if len(shown) == 1:
-        x, marks = pulled_back(fine)[:, 0], pulled_back(levels)[:, 0]
+        x, marks = pulled_back(*fine)[:, 0], pulled_back(*levels)[:, 0]
         ax = axes_or_new(ax)
-        ax.hlines(levels, x[0], marks, GREY, linewidths=0.6)
-        ax.vlines(marks, -3, levels, GREY, linewidths=0.6)
-        ax.plot(x, fine, color=BLUE)
+        ax.hlines(levels[0], x[0], marks, GREY, linewidths=0.6)
+        ax.vlines(marks, box[0, 0], levels[0], GREY, linewidths=0.6)
+        ax.plot(x, fine[0], color=BLUE)
         return finish(ax, names[shown[0]], "g", title)
-    upright, level = pulled_back(levels, fine).T.swapaxes(1, 2), pulled_back(fine, levels).T
+    upright = pulled_back(levels[0], fine[1]).T.swapaxes(1, 2)
+    level = pulled_back(fine[0], levels[1]).T
     ax = axes_or_new(ax)
     ax.plot(*upright, color=BLUE, linewidth=0.9)
     ax.plot(*level, color=ORANGE, linewidth=0.9)
@@ -252,21 +271,42 @@ def _number(value: Any, what: str) -> float:
 
 
 def _centre(dist: GradientDistribution) -> Array:
-    """Return the point where g = 0, with an exact 0 where rounding alone is left."""
+    """Return the point where g is the median of q, with an exact 0 where rounding alone is left."""
     m = len(dist.model.variables)
     centre, *near = dist.from_normal(np.eye(m + 1, m, -1))
     return np.where(np.abs(centre) < 1e-9 * np.abs(np.diagonal(near - centre)), 0.0, centre)
 
 
-def _view(dist: GradientDistribution, shown: list[int]) -> Array:
-    """Return the range of each shown variable over the points where g has a fixed length."""
-    m, angles = len(dist.model.variables), np.linspace(0, 2 * np.pi, 24, endpoint=False)
+def _radius(dist: GradientDistribution) -> float:
+    """Return the normal score at which a view ends: nearer for heavy tails, to show the bulk."""
+    spread = dist.model.law.spread
+    radii = np.linspace(_RADIUS, 1, 26)
+    return float(next(z for z in radii if (spread(z) <= _REACH * spread(1)).all()))
+
+
+def _directions(m: int, shown: list[int]) -> Array:
+    """Return points of the unit ball that reach its edge in the shown coordinates."""
+    angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
     circle = np.zeros((len(angles), m))
     circle[:, shown] = np.column_stack([np.cos(angles), np.sin(angles)])[:, : len(shown)]
     directions = np.vstack([circle, np.random.default_rng(0).normal(size=(64, m))])
-    lengths = np.linalg.norm(directions, axis=1, keepdims=True).clip(min=1)
-    edge = dist.from_normal(_RADIUS * directions / lengths)[:, shown]
-    return np.column_stack([edge.min(axis=0), edge.max(axis=0)])
+    return directions / np.linalg.norm(directions, axis=1, keepdims=True).clip(min=1)
+
+
+def _ranges(points: Array) -> Array:
+    return np.column_stack([points.min(axis=0), points.max(axis=0)])
+
+
+def _view(dist: GradientDistribution, shown: list[int]) -> Array:
+    """Return the range of each shown variable over the image of a ball of normal scores."""
+    ball = _radius(dist) * _directions(len(dist.model.variables), shown)
+    return _ranges(dist.from_normal(ball)[:, shown])
+
+
+def _bulk(dist: GradientDistribution, rows: Array) -> Array:
+    """Return the range of each column of a sample, without its far tails."""
+    tail = max(0.0005, special.ndtr(-_radius(dist)))
+    return np.quantile(rows, [tail, 1 - tail], axis=0).T
 
 
 def _image(ax: "Axes", values: Array, edges: Array) -> Any:

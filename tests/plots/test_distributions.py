@@ -130,3 +130,22 @@ def test_bad_options_name_the_cause(arctan, draw, options, cause, ax):
 def test_a_model_without_values_is_told_to_take_some(arctan, ax):
     with pytest.raises(sg.InputError, match="Call a model with values"):
         plots.marginal(arctan.model, ax=ax)
+
+
+@pytest.fixture(scope="module")
+def cauchy():
+    """Three independent Cauchy variables with median 5 and scale 1/2."""
+    reference = sg.Reference("1/(pi*(1 + (t - 10)^2))", "t")
+    return sg.GradientModel("x^2 + y^2 + z^2", "x y z", reference=reference)()
+
+
+@pytest.mark.parametrize("draw", [plots.density, plots.marginal, plots.conditional_scatter])
+def test_the_view_holds_the_bulk_of_heavy_tails(cauchy, draw, ax):
+    low, high = draw(cauchy, ax=ax).get_xlim()
+    assert 0.85 < np.diff(stats.cauchy(5, 0.5).cdf([low, high])) < 0.95
+
+
+def test_the_transport_of_one_variable_is_g_under_any_reference(cauchy, ax):
+    x, g = plots.transport_grid(cauchy, "x", ax=ax).lines[0].get_data()
+    np.testing.assert_allclose(g, 2 * x)
+    assert g.mean() == pytest.approx(10)
