@@ -107,14 +107,14 @@ class SearchedSet(CertifiedSet):
         params = certificate.split.params
         signed = (p for p in params if p.is_nonnegative)
         signs = ((sp.Gt if p.is_positive else sp.Ge)(p, 0, evaluate=False) for p in signed)
-        super().__init__(region := Region(tuple(signs), None, ()), params)
-        self._signs = CertifiedSet(region, params)
+        self._region = Region(tuple(signs), None, ())
+        super().__init__(self._region, params)
         self._certificate, self._tangents = certificate, tangents
         self._witnesses = np.empty((0, len(certificate.split.variables)))
         self._objection = lru_cache(maxsize=4)(self._search)
 
     def relaxed(self) -> FeasibleSet:
-        return self._signs
+        return CertifiedSet(self._region, self._certificate.split.params)
 
     def _at_witnesses(self, u: Array) -> Array:
         if not len(self._witnesses):

@@ -187,14 +187,15 @@ def _require_spread(model: ModelBase, rows: Rows) -> None:
 def _starts(
     model: ModelBase, objective: Objective, start: Array | None, assume_convex: bool
 ) -> tuple[FeasibleSet, list[Array]]:
+    region = None if assume_convex else model.feasible_set
+    if region and start is not None and _is_inside(region, start):
+        return region, [start]
+    if region and start is None and (starts := find_starts(objective, region)):
+        return region, starts
     searched = SearchedSet(model.certificate, model.tangents)
-    feasible = searched if assume_convex else model.feasible_set or searched
-    if start is not None:
-        return feasible if _is_inside(feasible, start) else searched, [start]
-    for candidate in dict.fromkeys([feasible, searched]):
-        if starts := find_starts(objective, candidate):
-            return candidate, starts
-    if feasible is searched:
+    if starts := find_starts(objective, searched) if start is None else [start]:
+        return searched, starts
+    if not region:
         reason = ""
         try:
             GradientDistribution(model, np.ones(len(model.params)))
