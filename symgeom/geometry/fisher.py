@@ -9,7 +9,6 @@ import sympy as sp
 from symgeom import kernels
 from symgeom.errors import ConvergenceError, InputError
 from symgeom.geometry.density import Density
-from symgeom.kernels.functions import Primitive
 from symgeom.kernels.offsets import at_offsets
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.line_integrals import LEVELS, peak_cuts, rule, typical_width
@@ -19,6 +18,7 @@ from symgeom.precise.reals import enclose
 from symgeom.symbolic.expectations.partials import NumericDerivative, numeric_derivatives
 from symgeom.symbolic.expectations.support import Span
 from symgeom.symbolic.expectations.unevaluated import landmarks
+from symgeom.symbolic.functions.nodes import Primitive
 
 _TOLERANCE = 1e-9
 _SEARCH_LEVEL = 5

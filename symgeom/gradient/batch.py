@@ -7,7 +7,7 @@ import numpy as np
 from symgeom.gradient.gram import feature_metric
 from symgeom.gradient.log_density import DOMINANT, LIFT
 from symgeom.gradient.tangents import TangentsAt
-from symgeom.kernels.kernel import Runner
+from symgeom.kernels.runner import Runner
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array
 

@@ -15,10 +15,10 @@ from symgeom.gradient.jets import profile_jet, rest_jet, rounding_errors
 from symgeom.gradient.split import Ridge, Split, T
 from symgeom.gradient.table import Table
 from symgeom.kernels import Program
-from symgeom.kernels.functions import Fold, Select
-from symgeom.kernels.kernel import Runner, runner_for
+from symgeom.kernels.runner import Runner, runner_for
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, for_blocks
+from symgeom.symbolic.functions.nodes import Fold, Select
 
 ProfileKernel = tuple[slice, Runner, list[int]]
 """The ridges of one profile, a kernel of their arguments, and the parameters that it takes."""

@@ -13,10 +13,10 @@ import sympy as sp
 
 from symgeom.gradient.laws import Product, Vector
 from symgeom.kernels import Program
-from symgeom.kernels.functions import Select
-from symgeom.kernels.kernel import Runner, runner_for
+from symgeom.kernels.runner import Runner, runner_for
 from symgeom.numeric.blocks import Array
 from symgeom.symbolic.derivatives import derivative
+from symgeom.symbolic.functions.nodes import Select
 from symgeom.symbolic.log_density import log_density
 
 Derivatives = dict[tuple[int, ...], sp.Expr]

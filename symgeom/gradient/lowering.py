@@ -25,11 +25,11 @@ from symgeom.gradient.pointwise import (
 )
 from symgeom.gradient.screen import Magnitudes, Screen
 from symgeom.kernels import Program
-from symgeom.kernels.functions import Select
 from symgeom.kernels.fused import Loop
-from symgeom.kernels.kernel import Runner, runner_for
+from symgeom.kernels.runner import Runner, runner_for
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, for_blocks
+from symgeom.symbolic.functions.nodes import Select
 
 Work = Callable[[slice], None]
 

@@ -14,7 +14,7 @@ from symgeom.gradient.fitting import Fit, fit_model
 from symgeom.gradient.laws import Law, Normal, Product
 from symgeom.gradient.nested import DistributionLaw
 from symgeom.gradient.reference import Reference
-from symgeom.kernels.kernel import check_backend
+from symgeom.kernels.runner import check_backend
 from symgeom.symbolic.declaration import declare_symbols
 from symgeom.symbolic.text import as_expression
 

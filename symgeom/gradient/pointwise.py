@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import sympy as sp
 
 from symgeom.kernels import Program
-from symgeom.kernels.functions import Select, Shift
 from symgeom.numeric.linalg import pairs
+from symgeom.symbolic.functions.nodes import Select, Shift
 
 Vector = Sequence[sp.Expr]
 

@@ -19,8 +19,8 @@ from symgeom.gradient.laws import SMOOTH, Vector
 from symgeom.gradient.split import T
 from symgeom.kernels import Kernel, Program, compile
 from symgeom.kernels.declared import unfold
-from symgeom.kernels.kernel import runner_for
 from symgeom.kernels.ranges import in_range
+from symgeom.kernels.runner import runner_for
 from symgeom.numeric.blocks import Array, as_floats
 from symgeom.numeric.quantiles import Quantiles
 from symgeom.precise.context import precision

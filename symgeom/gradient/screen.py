@@ -19,10 +19,10 @@ from symgeom.gradient.pointwise import Vector
 from symgeom.gradient.split import T
 from symgeom.gradient.table import Table
 from symgeom.kernels import Program, stabilize
-from symgeom.kernels.functions import Fold, Shift
 from symgeom.kernels.runner import runner_for
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array
+from symgeom.symbolic.functions.nodes import Fold, Shift
 
 _TRIALS, _LARGEST_CONSTANT = 1024, 100
 

@@ -9,7 +9,7 @@ from sympy.core.relational import Relational
 from symgeom.errors import InputError
 from symgeom.gradient.evaluator import Evaluator
 from symgeom.kernels import Program, stabilize
-from symgeom.kernels.kernel import runner_for
+from symgeom.kernels.runner import runner_for
 from symgeom.symbolic.derivatives import branchwise
 
 _BRANCHING = (sp.Piecewise, sp.Abs, sp.Max, sp.Min, sp.sign, sp.Heaviside)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from symgeom.gradient.jets import prepared
 from symgeom.kernels import Program
-from symgeom.kernels.kernel import Runner, runner_for
+from symgeom.kernels.runner import Runner, runner_for
 from symgeom.numeric.blocks import Array
 from symgeom.precise.context import precision
 from symgeom.precise.reals import enclose

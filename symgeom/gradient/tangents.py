@@ -19,7 +19,7 @@ from symgeom.gradient.log_density import LogDensity
 from symgeom.gradient.seams import require_smooth_likelihood
 from symgeom.gradient.table import Table
 from symgeom.kernels import Program
-from symgeom.kernels.kernel import Runner, runner_for
+from symgeom.kernels.runner import Runner, runner_for
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array
 from symgeom.symbolic.derivatives import derivative

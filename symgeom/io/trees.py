@@ -11,9 +11,9 @@ import sympy as sp
 from sympy.functions.elementary.piecewise import ExprCondPair
 
 from symgeom.errors import InputError
-from symgeom.kernels.functions import Primitive
 from symgeom.symbolic import vocabulary
 from symgeom.symbolic.functions import RECORDS
+from symgeom.symbolic.functions.nodes import Primitive
 
 MAX_DEPTH = 200
 MAX_NODES = 1_000_000

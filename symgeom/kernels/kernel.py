@@ -11,8 +11,6 @@ from symgeom.kernels.guard import GuardedRunner
 from symgeom.kernels.runner import Runner, check_backend, runner_for
 from symgeom.numeric.blocks import Array, as_floats, as_points
 
-__all__ = ["Kernel", "Runner", "check_backend", "compile", "runner_for"]
-
 _guarded_runner = lru_cache(maxsize=256)(GuardedRunner)
 
 

@@ -5,7 +5,7 @@ from functools import cache
 
 import sympy as sp
 
-from symgeom.kernels.functions import Composite, Gap
+from symgeom.symbolic.functions.nodes import Composite, Gap
 
 
 class Displacement(Composite):

@@ -10,12 +10,12 @@ import sympy as sp
 from numpy.typing import ArrayLike
 
 from symgeom.errors import InputError
-from symgeom.kernels.functions import Expm1
 from symgeom.means import curves, inversion
 from symgeom.means.curves import show
 from symgeom.means.roots import Inverse
 from symgeom.numeric.blocks import Array, as_floats
 from symgeom.symbolic.display import latex
+from symgeom.symbolic.functions.nodes import Expm1
 from symgeom.symbolic.text import as_expression
 from symgeom.symbolic.timelimit import precision_kept
 

@@ -7,7 +7,7 @@ from functools import cache
 import sympy as sp
 
 from symgeom.kernels import Plan, Program, make_plan
-from symgeom.kernels.functions import Composite, Select
+from symgeom.symbolic.functions.nodes import Composite, Select
 
 
 def guarded_plan(program: Program, outputs: Iterable[sp.Expr], cusps: bool = False) -> Plan:

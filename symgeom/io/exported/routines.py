@@ -18,8 +18,8 @@ from symgeom.io.exported.layout import Block, Inverse, Loop, Routine, numbered
 from symgeom.io.exported.ridges import Group, gather
 from symgeom.kernels import Program, make_plan
 from symgeom.kernels.declared import Declared
-from symgeom.kernels.functions import Select
 from symgeom.numeric.linalg import pairs
+from symgeom.symbolic.functions.nodes import Select
 
 MOST_VARIABLES, MOST_WRITTEN_TERMS = 32, 1000
 
