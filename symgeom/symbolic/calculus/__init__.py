@@ -14,9 +14,10 @@ from symgeom.symbolic.calculus.concrete import instantiate
 from symgeom.symbolic.calculus.integrals import Integral
 from symgeom.symbolic.calculus.potential import Potential
 from symgeom.symbolic.calculus.proofs import Proof
-from symgeom.symbolic.calculus.terms import Term, det, exp, log, trace
+from symgeom.symbolic.calculus.terms import Inequality, Term, det, exp, log, trace
 
 __all__ = [
+    "Inequality",
     "Integral",
     "Potential",
     "Proof",

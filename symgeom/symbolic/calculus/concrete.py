@@ -9,14 +9,17 @@ from typing import Any
 import sympy as sp
 
 from symgeom.errors import InputError
-from symgeom.symbolic.calculus.graphs import PSI, Graph, Jet
+from symgeom.symbolic.calculus.graphs import PSI, Graph, Jet, V
 from symgeom.symbolic.calculus.scalars import DETERMINANT, DIMENSION, Contraction
 from symgeom.symbolic.calculus.terms import Term
 from symgeom.symbolic.derivatives import derivative
 
 
 class Concrete:
-    """Formulas for ψ and the other functions, read after the substitution `at`."""
+    """Formulas for ψ and the other functions, read after the substitution `at`.
+
+    That of V = −log q is in the same variables, and is read at g.
+    """
 
     def __init__(
         self,
@@ -53,7 +56,10 @@ class Concrete:
 
     def _entry(self, jet: Jet, indices: Sequence[int]) -> sp.Expr:
         symbols = *(self.params[a] for a in jet.subscripts), *(self.variables[i] for i in indices)
-        return self._derivative(jet.name, symbols).xreplace(self.at)
+        at = dict(self.at)
+        if jet == V:
+            at |= {x: self._entry(PSI, [i]) for i, x in enumerate(self.variables)}
+        return self._derivative(jet.name, symbols).xreplace(at)
 
     def _raise(self, n: int) -> sp.Matrix:
         if n == 0:
@@ -95,7 +101,8 @@ def instantiate(term: Term, psi: sp.Expr, variables: Sequence[sp.Symbol], **func
     psi : Expr
     variables : sequence of Symbol
     **functions : Expr
-        A formula for ``p0`` and for each declared function that the term holds.
+        A formula for ``p0`` and for each declared function that the term holds. An arbitrary
+        reference takes its density as ``q``, written in the same variables.
 
     Examples
     --------
@@ -107,7 +114,7 @@ def instantiate(term: Term, psi: sp.Expr, variables: Sequence[sp.Symbol], **func
     if not isinstance(term, Term):
         raise InputError("instantiate needs a term. For an integral, pass its integrand.")
     formulas = {**functions, PSI.name: psi}
-    for name in sorted({PSI.name, *(jet.name for jet in term.jets())}):
+    for name in sorted({PSI.name, *("q" if jet == V else jet.name for jet in term.jets())}):
         if not isinstance(formulas.get(name), sp.Expr):
             raise InputError(f"the term holds {name}. Pass a sympy expression as {name}=...")
     if not variables or not all(isinstance(x, sp.Symbol) for x in variables):
@@ -116,6 +123,10 @@ def instantiate(term: Term, psi: sp.Expr, variables: Sequence[sp.Symbol], **func
     labels = {a for jet in term.jets() for a in jet.subscripts}
     if missing := sorted(labels - set(named)):
         raise InputError(f"the term is a derivative by {missing[0]}, which no formula holds.")
+    if V in term.jets():
+        if moving := sorted(labels & {s.name for s in formulas["q"].free_symbols}):
+            raise InputError(f"q holds {moving[0]}, but a reference has no parameters. Rename it.")
+        formulas[V.name] = -sp.log(formulas["q"])
     entries = Concrete(formulas, variables, named, {}).entries(term)
     m = len(variables)
     if term.rank > 2:

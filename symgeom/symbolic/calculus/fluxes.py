@@ -10,7 +10,7 @@ import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
 from symgeom.symbolic.calculus.graphs import P0, PSI, Graph, antiderivatives
-from symgeom.symbolic.calculus.scalars import DENSITY, SQUARED_GRADIENT, Contraction, varying
+from symgeom.symbolic.calculus.scalars import REFERENCE, SQUARED_GRADIENT, Contraction, varying
 from symgeom.symbolic.calculus.terms import Product, Term
 
 _P0 = Contraction(Graph((P0,)))
@@ -19,7 +19,8 @@ _P0 = Contraction(Graph((P0,)))
 def find_flux(integrand: Term, rounds: int) -> Term | None:
     """Return F with integrand = div F + c (p₀ − p) for a constant c, or None if none is found."""
     zero = integrand.like([], integrand.rank + 1)
-    masses = integrand.like([(Graph(), _P0 - DENSITY)], 0)
+    densities = _P0, integrand.density
+    masses = integrand.like([(Graph(), densities[0] - densities[1])], 0)
     columns: dict[Product, tuple[Term, Term]] = {}  # a flux, and what it accounts for
     done: set[Product] = set()
     # Values of ψ itself would swell the search: ψ div A serves no better than A g.
@@ -34,7 +35,7 @@ def find_flux(integrand: Term, rounds: int) -> Term | None:
         ]
         done.update(fresh)
         for graph, scalar in fresh:
-            for density in (_P0, DENSITY):
+            for density in densities:
                 if (
                     constant := integrand.like([(graph, scalar / density)], graph.rank)
                 ).is_constant:
@@ -93,7 +94,7 @@ def _may_vanish(graph: Graph, scalar: sp.Expr) -> bool:
         if isinstance(base, Contraction):
             degree += power * base.graph.vertices.count(P0)
         elif base is sp.E:
-            degree -= 2 * power.coeff(SQUARED_GRADIENT)
+            degree -= 2 * power.coeff(SQUARED_GRADIENT) + power.coeff(REFERENCE)
     return bool(degree.is_positive)
 
 

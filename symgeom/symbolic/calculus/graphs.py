@@ -4,6 +4,8 @@ The k-th derivative of a function by x is a symmetric tensor, so it is a vertex 
 order. An edge sums two legs through a power of G: power 0 is the Euclidean product and −1 is G⁻¹.
 G itself is always absorbed into an edge, which is how G G⁻¹ cancels. Two products are then equal,
 in every dimension, when their graphs are isomorphic.
+
+The legs of V = −log q are derivatives by its own argument, and are taken at g.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -20,9 +22,13 @@ class Jet(NamedTuple):
 
 PSI = Jet("psi")
 P0 = Jet("p0", fixed=True)
+V = Jet("V(g)")  # no declared function can have this name
 
 Edge = tuple[int, int, int]
 """Two ends and a power of G. An end is the number of a vertex, or ~k for free index k."""
+
+Tangent = tuple[str, ...]
+"""A derivative of ψ by these parameters, as a direction in which ψ moves."""
 
 
 class Graph(NamedTuple):
@@ -127,23 +133,26 @@ def _exposures(graph: Graph) -> Iterator[tuple[int, Graph]]:
             yield (1 if n > 0 else -1), Graph((*graph.vertices, PSI), edges)
 
 
-def vary(graph: Graph, param: str | None, flat: bool) -> Iterator[tuple[int, Graph]]:
-    """Yield the signed terms of the derivative by a parameter, or by x as a last free index."""
+def vary(graph: Graph, by: Tangent | None, flat: bool) -> Iterator[tuple[int, Graph]]:
+    """Yield the signed terms of the derivative along a tangent, or by x as a last index."""
     sites = [(1, graph, v) for v in range(len(graph.vertices))]
     sites += [(sign, exposed, len(graph.vertices)) for sign, exposed in _exposures(graph)]
     for sign, site, v in sites:
-        if (changed := vary_vertex(site, v, param, flat)) is not None:
+        if (changed := vary_vertex(site, v, by, flat)) is not None:
             yield sign, changed
 
 
-def vary_vertex(graph: Graph, v: int, param: str | None, flat: bool) -> Graph | None:
+def vary_vertex(graph: Graph, v: int, by: Tangent | None, flat: bool) -> Graph | None:
     """Differentiate one factor. None stands for zero."""
-    if param is None:
-        return Graph(graph.vertices, (*graph.edges, (v, ~graph.rank, 0)))
     jet = graph.vertices[v]
+    if by is None:  # for V, the chain rule brings a G
+        return Graph(graph.vertices, (*graph.edges, (v, ~graph.rank, int(jet == V))))
+    if jet == V:
+        moved = PSI._replace(subscripts=tuple(sorted(by)))
+        return Graph((*graph.vertices, moved), (*graph.edges, (v, len(graph.vertices), 0)))
     if jet.fixed or (flat and jet.name == PSI.name and jet.subscripts):
         return None
-    changed = jet._replace(subscripts=tuple(sorted((*jet.subscripts, param))))
+    changed = jet._replace(subscripts=tuple(sorted((*jet.subscripts, *by))))
     return Graph((*graph.vertices[:v], changed, *graph.vertices[v + 1 :]), graph.edges)
 
 
@@ -153,9 +162,12 @@ def antiderivatives(graph: Graph) -> Iterator[Graph]:
         for e, (i, j, n) in enumerate(site.edges):
             others: Sequence[Edge] = site.edges[:e] + site.edges[e + 1 :]
             for v, far in ((i, j), (j, i)):
-                if v >= 0:  # the derivative fell on this factor
-                    yield Graph(site.vertices, (*others, (far, ~graph.rank, n)))
+                is_reference = v >= 0 and site.vertices[v] == V
+                if v >= 0 and not (is_reference and len(site.legs(v)) == 1):
+                    # The derivative fell on this factor,
+                    yield Graph(site.vertices, (*others, (far, ~graph.rank, n - is_reference)))
     for v, jet in enumerate(graph.vertices):
-        if jet == PSI and len(graph.legs(v)) == 1:  # or on φ(g), whose gradient is −φ G g
+        # or on q(g), whose gradient is −q G V′, where V′ = g for the normal.
+        if jet in (PSI, V) and len(graph.legs(v)) == 1:
             edges = tuple((i, j, n - (v in (i, j))) for i, j, n in graph.edges)
             yield Graph(graph.vertices, edges).cut(v)

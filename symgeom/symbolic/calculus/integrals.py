@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from symgeom.errors import InputError
-from symgeom.symbolic.calculus.graphs import Graph
-from symgeom.symbolic.calculus.scalars import DENSITY
 from symgeom.symbolic.calculus.terms import Parameter, Term, as_term
 
 
@@ -40,7 +38,7 @@ class Integral:
         """Return `other` as an integral. A constant c is ∫ c p dx, as p is a density."""
         if isinstance(other, Integral):
             return other
-        return Integral(self._constant(other) * self.integrand.like([(Graph(), DENSITY)], 0))
+        return Integral(self._constant(other) * self.integrand.density)
 
     def __add__(self, other: Any) -> "Integral":
         return Integral(self.integrand + self.lift(other).integrand)
@@ -71,11 +69,6 @@ class Integral:
     def subs(self, function: Term, value: Term) -> "Integral":
         """Replace p₀ or a declared function in the integrand."""
         return Integral(self.integrand.subs(function, value))
-
-    def _verify_against(self, other: Any) -> Any:
-        from symgeom.symbolic.calculus.proofs import prove
-
-        return prove(self, other)
 
     def __repr__(self) -> str:
         return f"∫ {self.integrand} dx"

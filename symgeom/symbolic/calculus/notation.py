@@ -3,7 +3,7 @@
 from itertools import count
 
 from symgeom.symbolic import display
-from symgeom.symbolic.calculus.graphs import PSI, Graph, Jet
+from symgeom.symbolic.calculus.graphs import PSI, Graph, Jet, V
 
 _LETTERS = "ijklnqrstuvw"
 
@@ -20,6 +20,8 @@ def write(graph: Graph, latex: bool = False) -> str:
 
 
 def _name(jet: Jet, degree: int, latex: bool) -> str:
+    if jet == V:
+        return "V" + "'" * degree + "(g)"
     stem = jet.name
     if stem == PSI.name and degree:
         stem, degree = ("g", 0) if degree == 1 else ("G", degree - 2)

@@ -1,4 +1,4 @@
-"""Decide an identity for an arbitrary potential: by normal form, by parts, or by a witness."""
+"""Decide a claim for any potential: by normal form, by parts, by squares, or by a witness."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,14 +9,20 @@ from symgeom.errors import InputError
 from symgeom.symbolic import display
 from symgeom.symbolic.calculus.fluxes import find_flux
 from symgeom.symbolic.calculus.integrals import Integral
-from symgeom.symbolic.calculus.terms import Term
+from symgeom.symbolic.calculus.squares import is_nonnegative
+from symgeom.symbolic.calculus.terms import Inequality, Term
 from symgeom.symbolic.calculus.witnesses import Witness, integral_witness, pointwise_witness
 from symgeom.symbolic.timelimit import attempt
-from symgeom.symbolic.verification.verdict import Verdict
+from symgeom.symbolic.verdict import Verdict
 
 _STAGE_SECONDS = 7  # three stages stay within the time that `verify` allows
 _ROUNDS = 4
 
+_SCOPES = {
+    "normal": "for every potential in every dimension",
+    "log-concave": "for every potential in every dimension, and every log-concave reference",
+    "any": "for every potential in every dimension, and every reference",
+}
 _CONVERGENCE = (
     "the integrals converge, p and p0 have mass 1, and derivatives by parameters pass under the "
     "integral sign"
@@ -54,17 +60,37 @@ class Proof(Verdict):
         return display.stacked(lines)
 
 
-def prove(lhs: Any, rhs: Any) -> Proof:
-    """Decide ``lhs = rhs`` for every potential in every dimension. One side may be a constant."""
+def is_claim(*sides: Any) -> bool:
+    """Whether these arguments of `verify` are for the calculus to decide."""
+    return any(isinstance(side, Term | Integral | Inequality) for side in sides)
+
+
+def prove(lhs: Any, rhs: Any = None) -> Proof:
+    """Decide ``lhs = rhs``, where one side may be a constant, or else one inequality."""
+    if isinstance(lhs, Inequality) and rhs is None:
+        return _compare(lhs)
+    if rhs is None or isinstance(lhs, Inequality) or isinstance(rhs, Inequality):
+        raise InputError("a claim for any potential takes two sides, or one inequality.")
     if integrals := [side for side in (lhs, rhs) if isinstance(side, Integral)]:
         return _under_the_integral(*_align(*(integrals[0].lift(s).integrand for s in (lhs, rhs))))
-    left, right, residual = _align(lhs, lhs.lift(rhs))
+    left, right, residual = _align(*map((lhs if isinstance(lhs, Term) else rhs).lift, (lhs, rhs)))
     if attempt(_STAGE_SECONDS, lambda: residual.is_zero):
-        method = "the sides have one normal form, for every potential in every dimension"
+        method = f"the sides have one normal form, {_SCOPES[left.reference]}"
         return Proof("proved", method, residual=residual)
     if witness := attempt(2 * _STAGE_SECONDS, lambda: pointwise_witness(left, right)):
         return _refutation(witness, "sides", residual)
     method = f"no counterexample was found, but the sides differ in form by {residual}"
+    return Proof("undecided", method, residual=residual)
+
+
+def _compare(claim: Inequality) -> Proof:
+    left, right, residual = _align(claim.greater, claim.lesser)
+    if attempt(_STAGE_SECONDS, lambda: is_nonnegative(residual, claim.is_strict)):
+        method = f"the difference has the sign of its squared norms, {_SCOPES[left.reference]}"
+        return Proof("proved", method, residual=residual)
+    if witness := attempt(2 * _STAGE_SECONDS, lambda: pointwise_witness(left, right, below=True)):
+        return _refutation(witness, "sides claimed greater and lesser", residual)
+    method = f"no counterexample was found, but {residual} is not seen to be a sum of squares"
     return Proof("undecided", method, residual=residual)
 
 
@@ -79,7 +105,7 @@ def _align(left: Term, right: Term) -> tuple[Term, Term, Term]:
 
 def _under_the_integral(left: Term, right: Term, residual: Term) -> Proof:
     if attempt(1, lambda: residual.is_zero):
-        method = "the integrands have one normal form, for every potential in every dimension"
+        method = f"the integrands have one normal form, {_SCOPES[left.reference]}"
         return Proof("proved", method, assumptions=(_CONVERGENCE,), residual=residual)
     flux = attempt(_STAGE_SECONDS, lambda: find_flux(residual, 1))
     if flux is None:
@@ -95,9 +121,7 @@ def _under_the_integral(left: Term, right: Term, residual: Term) -> Proof:
             "proved", f"the integrands differ by {masses}", None, None, (_CONVERGENCE,), residual
         )
     difference = "div F" if (residual - flux.div()).is_zero else f"div F and {masses}"
-    method = (
-        f"by parts, for every potential in every dimension: the integrands differ by {difference}"
-    )
+    method = f"by parts, {_SCOPES[left.reference]}: the integrands differ by {difference}"
     return Proof("proved", method, None, flux, (_BOUNDARY, _CONVERGENCE), residual)
 
 

@@ -6,9 +6,10 @@ from typing import Any
 import sympy as sp
 from sympy.printing.precedence import PRECEDENCE
 
-from symgeom.symbolic.calculus.graphs import P0, PSI, Graph, normal_form
+from symgeom.symbolic.calculus.graphs import P0, PSI, Graph, V, normal_form
 from symgeom.symbolic.calculus.notation import write
 from symgeom.symbolic.display import Printer
+from symgeom.symbolic.log_density import log_density, normal_log_density
 
 _SQUARED_GRADIENT = Graph((PSI, PSI), ((0, 1, 0),))
 
@@ -50,8 +51,25 @@ class Reserved(sp.Symbol):
 DIMENSION = Reserved("m", positive=True, integer=True)
 DETERMINANT = Reserved("det(G)", positive=True)
 SQUARED_GRADIENT = Contraction(_SQUARED_GRADIENT)
-DENSITY = sp.expand(sp.exp(-SQUARED_GRADIENT / 2) * (2 * sp.pi) ** (-DIMENSION / 2) * DETERMINANT)
-"""p = φ(g) det G."""
+REFERENCE = Contraction(Graph((V,)))
+
+
+def log_q(reference: str) -> sp.Expr:
+    """Return log q(g), for the standard normal or for an arbitrary reference."""
+    if reference == "normal":
+        return sp.expand(normal_log_density(SQUARED_GRADIENT, DIMENSION))
+    return -REFERENCE
+
+
+def log_p(reference: str) -> sp.Expr:
+    """Return the model's log density, as it is declared for the whole package."""
+    return sp.expand(log_density(log_q(reference), sp.log(DETERMINANT)))
+
+
+def density(reference: str) -> sp.Expr:
+    """Return p, with exp(m log c) written as cᵐ."""
+    terms = sp.Add.make_args(log_p(reference))
+    return sp.Mul(*(sp.exp(t).rewrite(sp.Pow) if t.has(sp.log) else sp.exp(t) for t in terms))
 
 
 @lru_cache(maxsize=20_000)
@@ -74,9 +92,9 @@ def expanded(scalar: sp.Expr) -> sp.Expr:
     return sp.expand(scalar.xreplace(masks)).xreplace({d: p for p, d in masks.items()})
 
 
-def _with_density(scalar: sp.Expr) -> sp.Expr:
-    """Write φ(g) det G as p."""
-    rule = {DETERMINANT: Reserved("p", positive=True) * DETERMINANT / DENSITY}
+def _with_density(scalar: sp.Expr, p: sp.Expr) -> sp.Expr:
+    """Write q(g) det G as p."""
+    rule = {DETERMINANT: Reserved("p", positive=True) * DETERMINANT / p}
     terms = sp.Add.make_args(scalar)
     return sp.Add(*(min(t, expanded(t.xreplace(rule)), key=sp.count_ops) for t in terms))
 
@@ -89,12 +107,12 @@ class _Latex(Printer):
         return r"\det(G)" if symbol == DETERMINANT else super()._print_Symbol(symbol, style)
 
 
-def show(parts: dict[Graph, sp.Expr], latex: bool = False) -> str:
-    """Write a sum of open graphs with scalar coefficients."""
+def show(parts: dict[Graph, sp.Expr], p: sp.Expr, latex: bool = False) -> str:
+    """Write a sum of open graphs with scalar coefficients, in which `p` is the density."""
     printer = _Latex().doprint if latex else str
     pieces = []
     for graph, scalar in sorted(parts.items()):
-        scalar = sp.factor_terms(_with_density(scalar), clear=False)
+        scalar = sp.factor_terms(_with_density(scalar, p), clear=False)
         if not graph.edges:
             pieces.append(printer(scalar))
         elif scalar in (1, -1):

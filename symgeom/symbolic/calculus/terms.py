@@ -12,7 +12,7 @@ from sympy.core.function import AppliedUndef
 
 from symgeom.errors import InputError
 from symgeom.symbolic.calculus import scalars
-from symgeom.symbolic.calculus.graphs import PSI, Graph, Jet, vary, vary_vertex
+from symgeom.symbolic.calculus.graphs import PSI, Graph, Jet, Tangent, V, vary, vary_vertex
 from symgeom.symbolic.calculus.scalars import DETERMINANT, Contraction, split_off
 
 Product = tuple[Graph, sp.Expr]
@@ -31,7 +31,7 @@ class Term:
     """A tensor field of x and the parameters, in any dimension. Get one from `Potential`.
 
     Terms take ``+``, ``-``, ``*`` and ``/`` by a scalar, ``@`` as in NumPy, and ``**``. Numbers
-    and sympy expressions serve as constants.
+    and sympy expressions serve as constants. Comparing two scalars gives a claim for `verify`.
 
     Attributes
     ----------
@@ -39,6 +39,8 @@ class Term:
         0 for a scalar, 1 for a vector, 2 for a matrix, and so on.
     flat : bool
         Whether the potential is affine in the parameters.
+    reference : str
+        What is known of q, as in `Potential`.
 
     Examples
     --------
@@ -51,6 +53,7 @@ class Term:
     parts: tuple[Product, ...]
     rank: int
     flat: bool
+    reference: str = "normal"
 
     __array_ufunc__ = None  # a NumPy number on the left defers to the methods below
 
@@ -61,7 +64,7 @@ class Term:
             rest, closed = split_off(graph)
             sums[rest].append(scalar * closed)
         totals = ((graph, scalars.expanded(sp.Add(*sums[graph]))) for graph in sorted(sums))
-        return Term(tuple(pair for pair in totals if pair[1] != 0), rank, self.flat)
+        return Term(tuple(pair for pair in totals if pair[1] != 0), rank, self.flat, self.reference)
 
     def lift(self, other: Any) -> "Term":
         """Return `other`, which may be a constant, as a term of the same potential."""
@@ -70,6 +73,11 @@ class Term:
                 raise InputError(
                     "one term comes from a flat potential and one from a curved potential. "
                     "Build both from the same Potential."
+                )
+            if other.reference != self.reference:
+                raise InputError(
+                    f"one term has the reference {self.reference!r}, and one "
+                    f"{other.reference!r}. Build both from the same Potential."
                 )
             return other
         value = sp.sympify(other, strict=True) if isinstance(other, Real | sp.Expr) else None
@@ -190,38 +198,41 @@ class Term:
 
     def diff(self, *params: Parameter) -> "Term":
         """Differentiate by parameters, which are names or symbols. p₀ is held fixed."""
-        for param in params:
-            name = param.name if isinstance(param, sp.Symbol) else param
-            if not (isinstance(name, str) and name.isidentifier()):
-                raise InputError(f"a parameter is a name such as 'a' or 'u_1', not {param!r}.")
-            self = self.like(self._changes(name), self.rank)
+        for name in map(_name, params):
+            self = self.like(self._changes((name,), self.flat), self.rank)
         return self
+
+    def along(self, *params: Parameter) -> "Term":
+        """Differentiate as ψ moves along its derivative by `params`, with gₐ and Gₐ held fixed."""
+        if self.flat and len(params) > 1:
+            return self * 0
+        return self.like(self._changes(tuple(map(_name, params)), True), self.rank)
 
     def grad(self) -> "Term":
         """Differentiate by x, which adds a last index."""
-        return self.like(self._changes(None), self.rank + 1)
+        return self.like(self._changes(None, self.flat), self.rank + 1)
 
     def div(self) -> "Term":
         """Return the divergence by x over the last index."""
         if not self.rank:
             raise InputError(f"a divergence needs a vector or a matrix, but {self} is a scalar.")
-        k = self.rank
-        return self.like(((g.contract(k - 1, k), s) for g, s in self._changes(None)), k - 1)
+        k, changes = self.rank, self._changes(None, self.flat)
+        return self.like(((g.contract(k - 1, k), s) for g, s in changes), k - 1)
 
-    def _changes(self, param: str | None) -> Iterator[Product]:
+    def _changes(self, by: Tangent | None, flat: bool) -> Iterator[Product]:
         """Yield the products of a derivative, by the product rule and the chain rule."""
         for graph, scalar in self.parts:
-            yield from ((g, sign * scalar) for sign, g in vary(graph, param, self.flat))
+            yield from ((g, sign * scalar) for sign, g in vary(graph, by, flat))
             for symbol in scalar.free_symbols:
                 if isinstance(symbol, Contraction):
                     slope = scalar.diff(symbol)
-                    for sign, change in vary(symbol.graph, param, self.flat):
+                    for sign, change in vary(symbol.graph, by, flat):
                         yield graph.beside(change), sign * slope
                 elif symbol == DETERMINANT:  # Jacobi's formula: d det G = det G tr(G⁻¹ dG)
-                    trace = vary_vertex(scalars.TRACE_OF_IDENTITY, 0, param, self.flat)
+                    trace = vary_vertex(scalars.TRACE_OF_IDENTITY, 0, by, flat)
                     assert trace is not None
                     yield graph.beside(trace), scalar.diff(symbol) * symbol
-                elif symbol.name == param and symbol != scalars.DIMENSION:
+                elif (symbol.name,) == by and symbol != scalars.DIMENSION:
                     yield graph, scalar.diff(symbol)
 
     def subs(self, function: "Term", value: "Term") -> "Term":
@@ -232,7 +243,7 @@ class Term:
         atom = function.parts[0][1] if isinstance(function, Term) and function.parts else None
         lone = isinstance(atom, Contraction) and not (function.rank or atom.graph.edges)
         jet = function.jets().pop() if lone else PSI
-        if jet.subscripts or jet == PSI:
+        if jet.subscripts or jet in (PSI, V):
             raise InputError(f"subs replaces p0 or a declared function, not {function}.")
         value = self.lift(value)
         value.require(0, "subs")
@@ -270,19 +281,62 @@ class Term:
         """Whether every coefficient cancels to zero."""
         return all(sp.expand(sp.numer(sp.together(s))) == 0 for _, s in self.parts)
 
-    def _verify_against(self, other: Any) -> Any:
-        from symgeom.symbolic.calculus.proofs import prove
+    @property
+    def density(self) -> sp.Expr:
+        """The density p of the term's model, as a scalar."""
+        return scalars.density(self.reference)
 
-        return prove(self, other)
+    def __ge__(self, other: Any) -> "Inequality":
+        return Inequality(self, self.lift(other), False)
+
+    def __gt__(self, other: Any) -> "Inequality":
+        return Inequality(self, self.lift(other), True)
+
+    def __le__(self, other: Any) -> "Inequality":
+        return self.lift(other) >= self
+
+    def __lt__(self, other: Any) -> "Inequality":
+        return self.lift(other) > self
 
     def __repr__(self) -> str:
-        return scalars.show(dict(self.parts))
+        return scalars.show(dict(self.parts), self.density)
 
     def _latex(self, printer: Any = None) -> str:
-        return scalars.show(dict(self.parts), latex=True)
+        return scalars.show(dict(self.parts), self.density, latex=True)
 
     def _repr_latex_(self) -> str:
         return f"${self._latex()}$"
+
+
+@dataclass(frozen=True)
+class Inequality:
+    """The claim that one scalar term is at least another at every point, or is above it.
+
+    Examples
+    --------
+    >>> import symgeom as sg
+    >>> B = sg.calculus.Potential().B
+    >>> sg.verify(trace(B("a") @ B("a")) >= 0).verdict
+    'proved'
+    """
+
+    greater: Term
+    lesser: Term
+    is_strict: bool
+
+    def __post_init__(self) -> None:
+        self.greater.require(0, "an inequality")
+        self.lesser.require(0, "an inequality")
+
+    def __bool__(self) -> bool:
+        raise InputError("an inequality of terms has no truth value. Pass it to verify.")
+
+
+def _name(param: Parameter) -> str:
+    name = param.name if isinstance(param, sp.Symbol) else param
+    if not (isinstance(name, str) and name.isidentifier()):
+        raise InputError(f"a parameter is a name such as 'a' or 'u_1', not {param!r}.")
+    return name
 
 
 def _fill(hole: Term, graph: Graph, v: int, value: Term) -> Term:

@@ -3,6 +3,8 @@
 Each is ψ = base(x) + Σ uᵅ hₐ(x) with a strongly convex base and convex hₐ, so it defines a density
 for all u ≥ 0, and it is read at u = 0. With quartic hₐ on a quadratic base, an integral is a sum of
 normal moments and is exact. With exponentials no derivative vanishes.
+
+An arbitrary reference is tried as a product of one density, sheared and moved to g(0).
 """
 
 import random
@@ -15,7 +17,7 @@ import sympy as sp
 from sympy.core.assumptions import check_assumptions
 
 from symgeom.symbolic.calculus.concrete import Concrete
-from symgeom.symbolic.calculus.graphs import P0, PSI
+from symgeom.symbolic.calculus.graphs import P0, PSI, V
 from symgeom.symbolic.calculus.terms import Term
 
 _DIGITS = 30
@@ -28,6 +30,8 @@ _TRIALS = (
     sp.Integer(-3),
 )
 
+Profile = Callable[[sp.Expr], sp.Expr]
+
 
 class Witness(NamedTuple):
     """Values at which two sides differ, and the sides there."""
@@ -37,35 +41,59 @@ class Witness(NamedTuple):
     entry: tuple[int, ...]
 
 
-def pointwise_witness(lhs: Term, rhs: Term) -> Witness | None:
-    """Look for a potential at which two terms differ at x = 0."""
-    for m, seed in product((1, 2, 3, 4), (0, 1)):
-        if found := _compare(lhs, rhs, m, seed, sp.exp, None):
-            return found
-    return None
+class _Trial(NamedTuple):
+    """A dimension, a seed, the hₐ and −log q as functions of one variable, and how to integrate."""
+
+    m: int
+    seed: int
+    profile: Profile
+    reference: Profile
+    integrate: Any = None
+
+
+def pointwise_witness(lhs: Term, rhs: Term, below: bool = False) -> Witness | None:
+    """Look for a potential at which two terms differ at x = 0, or the first is `below`."""
+    references = [_gumbel, _bimodal] if lhs.reference == "any" else [_gumbel]
+    trials = product((1, 2, 3, 4), (0, 1), [sp.exp], references)
+    return _first(lhs, rhs, [_Trial(*trial) for trial in trials], below)
 
 
 def integral_witness(lhs: Term, rhs: Term) -> Witness | None:
     """Look for a potential at which the integrals of two terms differ."""
-    exact, numeric = (_quartic, _normal_moments), (sp.exp, _trapezoid)
-    for m, seed, (profile, method) in (
-        (1, 0, exact),
-        (2, 0, exact),
-        (1, 1, numeric),
-        (3, 0, exact),
-    ):
-        if found := _compare(lhs, rhs, m, seed, profile, method):
-            return found
-    return None
+    exact = [_Trial(m, 0, _quartic, _wide_normal, _normal_moments) for m in (1, 2, 3)]
+    others = [_Trial(1, 1, sp.exp, _wide_normal, _trapezoid)]
+    if V in lhs.jets() | rhs.jets():  # a normal has no third derivative
+        others[:0] = [_Trial(1, 0, _quartic, _flat_top, f) for f in (_normal_moments, _trapezoid)]
+    return _first(lhs, rhs, [*exact[:2], *others, exact[2]], False)
+
+
+def _first(lhs: Term, rhs: Term, trials: list[_Trial], below: bool) -> Witness | None:
+    return next(filter(None, (_compare(lhs, rhs, trial, below) for trial in trials)), None)
+
+
+def _gumbel(t: sp.Expr) -> sp.Expr:
+    return t + 2 * sp.exp(-t) - sp.log(2)
+
+
+def _wide_normal(t: sp.Expr) -> sp.Expr:
+    return (t - 1) ** 2 / 4 + sp.log(2 * sp.sqrt(sp.pi))
+
+
+def _flat_top(t: sp.Expr) -> sp.Expr:
+    return ((t + 2) / 4) ** 4 + sp.log(8 * sp.gamma(sp.Rational(5, 4)))
+
+
+def _bimodal(t: sp.Expr) -> sp.Expr:
+    """Return −log q for two normals, between which it is concave."""
+    return -sp.log((sp.exp(-((t - 2) ** 2)) + 2 * sp.exp(-((t + 2) ** 2))) / (3 * sp.sqrt(sp.pi)))
 
 
 def _quartic(t: sp.Expr) -> sp.Expr:
     return t**4
 
 
-def _compare(
-    lhs: Term, rhs: Term, m: int, seed: int, profile: Callable[..., sp.Expr], integrate: Any
-) -> Witness | None:
+def _compare(lhs: Term, rhs: Term, trial: _Trial, below: bool) -> Witness | None:
+    m, seed, profile, reference, integrate = trial
     rng = random.Random(seed)
     jets, constants = lhs.jets() | rhs.jets(), lhs.constants() | rhs.constants()
     params = {a: sp.Symbol(a, real=True) for jet in jets for a in jet.subscripts}
@@ -90,14 +118,18 @@ def _compare(
 
     bend = convex() if profile is sp.exp else (form() + 1) ** 2
     functions = {PSI.name: sum(v**2 for v in x) / 2 + bend}
-    for name, subscripts in sorted({jet[:2] for jet in jets} - {PSI[:2]}):
+    for name, subscripts in sorted({jet[:2] for jet in jets} - {PSI[:2], V[:2]}):
         if name == P0.name:
             functions[name] = (normal() + normal()) / 2 if profile is sp.exp else normal()
         else:
             weight = sp.Mul(*(params[a] - at[params[a]] for a in subscripts))
             functions[name] = functions.get(name, 0) + weight * convex()
+    origin = dict.fromkeys(x, sp.S.Zero)
+    if V in jets:
+        t = [v - bend.diff(v).xreplace(origin) for v in x]
+        functions[V.name] = sp.Add(*(reference(sp.Add(*t[: i + 1])) for i in range(m)))
     if integrate is None:
-        at |= dict.fromkeys(x, sp.S.Zero)
+        at |= origin
     concrete = Concrete(functions, x, params, at)
     indices = product(range(m), repeat=lhs.rank)
     for index, left, right in zip(
@@ -105,8 +137,13 @@ def _compare(
     ):
         if integrate is not None:
             left, right = integrate(left, x), integrate(right, x)
-        if left is not None and right is not None and _differ(left, right):
-            named = {sp.Function(name): sp.Lambda(x, f) for name, f in functions.items()}
+        if left is None or right is None or not _differ(left, right):
+            continue
+        if not below or (left - right).evalf(_DIGITS) < 0:
+            named = {
+                sp.Function("V" if name == V.name else name): sp.Lambda(x, f)
+                for name, f in functions.items()
+            }
             return Witness(named | at, (left, right), index)
     return None
 

@@ -8,6 +8,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from symgeom.symbolic.timelimit import Clock, tried
+from symgeom.symbolic.verdict import Verdict, assignments
 from symgeom.symbolic.verification.breakpoints import KINKS
 from symgeom.symbolic.verification.claims import Claim, equation, hypotheses
 from symgeom.symbolic.verification.closed import close, flatten
@@ -26,7 +27,6 @@ from symgeom.symbolic.verification.search import (
 )
 from symgeom.symbolic.verification.signs import vanishes
 from symgeom.symbolic.verification.typed import CALCULUS, Slope
-from symgeom.symbolic.verification.verdict import Verdict, assignments
 
 Restore = Callable[[Point], dict[Any, Any]]
 

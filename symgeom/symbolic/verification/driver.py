@@ -8,14 +8,15 @@ from typing import Any
 import sympy as sp
 
 from symgeom.errors import InputError, SymgeomError, TimeLimitError
+from symgeom.symbolic.calculus.proofs import is_claim, prove
 from symgeom.symbolic.timelimit import Clock, tried, within
+from symgeom.symbolic.verdict import Verdict
 from symgeom.symbolic.verification.claims import Claim, Relation, clauses_of
 from symgeom.symbolic.verification.matrices import as_matrices
 from symgeom.symbolic.verification.names import usual_meanings, with_indices
 from symgeom.symbolic.verification.orders import judge_order
 from symgeom.symbolic.verification.reading import read
 from symgeom.symbolic.verification.sizes import judge_claim
-from symgeom.symbolic.verification.verdict import Verdict
 from symgeom.symbolic.worker import isolated
 
 _GRACE = 0.7  # seconds in which a worker may still give its own answer
@@ -83,11 +84,10 @@ def limited_verify(
 
 
 def _verify(lhs: Any, rhs: Any, assuming: Any, symbols: Any, clock: Clock) -> Verdict:
-    for side, other in ((lhs, rhs), (rhs, lhs)):
-        if hasattr(side, "_verify_against"):
-            if assuming is not None or other is None:
-                raise InputError("an identity for any potential takes two sides and no `assuming`.")
-            return side._verify_against(other)
+    if is_claim(lhs, rhs):
+        if assuming is not None:
+            raise InputError("a claim for any potential takes no `assuming`.")
+        return prove(lhs, rhs)
     sides, condition, undeclared = read([lhs] if rhs is None else [lhs, rhs], assuming, symbols)
     if rhs is None and sides[0] is sp.true:
         return Verdict("proved", "sympy reduced the relation to True as it was built")

@@ -7,11 +7,11 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from symgeom.symbolic.timelimit import Clock, tried
+from symgeom.symbolic.verdict import Verdict
 from symgeom.symbolic.verification.claims import Claim
 from symgeom.symbolic.verification.rewriting import evaluated
 from symgeom.symbolic.verification.sizes import judge_claim
 from symgeom.symbolic.verification.typed import bind, held, replace
-from symgeom.symbolic.verification.verdict import Verdict
 
 _NAMES = {"O", "𝒪", "o", "O_p", "o_p", "O_P", "o_P"}
 

@@ -10,6 +10,7 @@ import sympy as sp
 
 from symgeom.errors import InputError
 from symgeom.symbolic.timelimit import Clock, attempt, tried
+from symgeom.symbolic.verdict import Verdict
 from symgeom.symbolic.verification.claims import (
     Claim,
     Relation,
@@ -23,7 +24,6 @@ from symgeom.symbolic.verification.points import Point, ordinary_value
 from symgeom.symbolic.verification.rewriting import evaluated
 from symgeom.symbolic.verification.search import search
 from symgeom.symbolic.verification.typed import CALCULUS, bind, replace
-from symgeom.symbolic.verification.verdict import Verdict
 
 _TRIAL_POINTS, _MAX_SIZE = 8, 32
 

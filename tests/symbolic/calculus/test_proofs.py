@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -6,8 +7,13 @@ import sympy as sp
 
 import symgeom as sg
 from symgeom.symbolic.calculus import Integral, Potential, identities, log, trace
+from symgeom.symbolic.calculus.squares import is_nonnegative
 
-IDENTITIES = identities()
+IDENTITIES = {
+    f"{name}, {reference}": sides
+    for reference in ("normal", "any")
+    for name, sides in identities(reference).items()
+}
 model = Potential()
 g, G, B, p, p0, m = model.g, model.G, model.B, model.p, model.p0, model.m
 f = model.function("f")
@@ -137,3 +143,58 @@ def test_a_flux_that_is_singular_or_cannot_vanish_proves_nothing(flux):
 
 def test_a_divergent_integral_is_undecided():
     assert sg.verify(Integral(trace(G)), 0).verdict == "undecided"
+
+
+def test_the_normal_formulas_are_refuted_under_another_reference():
+    other = Potential(reference="log-concave")
+    t, B = other.g.diff, other.B
+    normal = other.mean(t("a") @ t("b") + trace(B("a") @ B("b")), other.p)
+    proof = sg.verify(other.metric("e", "a", "b"), normal)
+    V = proof.counterexample[sp.Function("V")]
+    assert sp.Integral(sp.exp(-V.expr), (*V.variables, -sp.oo, sp.oo)).evalf(8) == pytest.approx(1)
+    skewness = other.connection("a", "b", "c", dual=True) - other.connection("a", "b", "c")
+    assert (
+        sg.verify(skewness, -2 * other.mean(trace(B("a") @ B("b") @ B("c")))).verdict == "refuted"
+    )
+
+
+def test_identities_outside_the_paper_are_proved_for_any_reference():
+    other = Potential(reference="any")
+    slope, mean = other.V(1), partial(other.mean, under=other.p)
+    assert sg.verify(mean(slope.outer(slope)), mean(other.V(2))).verdict == "proved"
+    assert sg.verify(mean(slope @ other.g), other.m).verdict == "proved"
+    assert sg.verify(mean(other.g), 0).verdict == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("reference", "flat", "verdict"),
+    [
+        ("normal", True, "proved"),
+        ("log-concave", True, "proved"),
+        ("any", True, "refuted"),
+        ("log-concave", False, "refuted"),
+    ],
+)
+def test_theorem_4_needs_a_flat_model_and_a_log_concave_reference(reference, flat, verdict):
+    bend = -Potential(flat, reference).log_p.diff("a", "a")
+    assert sg.verify(bend >= 0).verdict == verdict
+    assert sg.verify(bend <= 0).verdict == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("term", "is_square"),
+    [
+        (trace(B("a") @ B("a") @ B("a") @ B("a")), True),
+        (g @ G.diff("a") @ G.inv() @ G.diff("a") @ g, True),
+        (trace(G**-2), True),
+        (trace(B("a") @ B("b")), False),
+        (trace(B("a") @ B("a") @ B("a")), False),
+        (trace(B("a") @ B("b") @ B("a") @ B("b")), False),
+        (g @ G.diff("a") @ g, False),
+        (g @ G.inv() @ G.diff("a") @ G.diff("a") @ g, False),
+        (G.grad().contract(0, 1) @ G.inv().div(), False),
+    ],
+)
+def test_only_a_mirror_image_is_a_squared_norm(term, is_square):
+    assert is_nonnegative(term, strictly=False) == is_square
+    assert not is_nonnegative(term, strictly=True)

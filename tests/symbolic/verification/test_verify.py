@@ -5,7 +5,7 @@ import pytest
 import sympy as sp
 
 import symgeom as sg
-from symgeom import InputError, Verdict, verify
+from symgeom import InputError, verify
 from symgeom.symbolic.verification import closed, decision
 from symgeom.symbolic.verification.claims import equation
 from symgeom.symbolic.verification.driver import limited_verify
@@ -228,14 +228,6 @@ def test_folded_results_of_a_model_are_unfolded():
     by_hand = "-x^3*4*(x + 4*a*x^3) + 12*x^2/(1 + 12*a*x^2)"
     assert verify(model.score(), [by_hand]).verdict == "proved"
     assert verify(model.score(), [by_hand + " + a/1000"]).verdict == "refuted"
-
-
-def test_an_operand_may_decide_for_itself():
-    class Own:
-        def _verify_against(self, other):
-            return Verdict("proved", f"against {other}")
-
-    assert verify(3, Own()).method == "against 3"
 
 
 def test_a_wrong_closed_form_proves_nothing(monkeypatch):
