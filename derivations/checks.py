@@ -4,6 +4,7 @@ It is data until `run` is called, so that a test can alter the stated side and s
 By default a check is one instance of a claim. `general`, `printed` and `overreach` say otherwise.
 """
 
+import operator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -14,6 +15,8 @@ from sympy.core.function import AppliedUndef
 import symgeom as sg
 
 Role = Literal["instance", "general", "printed", "overreach"]
+
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class Check:
             return self._compare_conditions()
         if self.relation == "==":
             return sg.verify(self.derived, self.stated, assuming=self.assuming)
+        if isinstance(self.derived, sg.calculus.Term):
+            return sg.verify(_ORDERS[self.relation](self.derived, self.stated))
         relation = sp.Rel(self.derived, self.stated, self.relation, evaluate=False)
         return sg.verify(relation, assuming=self.assuming)
 

@@ -3,29 +3,7 @@
 import symgeom as sg
 from derivations.checks import equal, general
 from derivations.claims import Checks, claim
-from derivations.sei.examples import ANY, FLAT
-
-Integral, trace = sg.calculus.Integral, sg.calculus.trace
-g = ANY.g
-dual_g = ANY.p0 * g + (ANY.p0 * ANY.G.inv()).div()
-
-
-def J(a: str, b: str) -> sg.calculus.Integral:
-    return ANY.metric("g", a, b)
-
-
-def skewness(a: str, b: str, c: str, model: sg.calculus.Potential = ANY) -> sg.calculus.Integral:
-    return model.mean(trace(model.B(a) @ model.B(b) @ model.B(c)))
-
-
-def Gamma(a: str, b: str, c: str, model: sg.calculus.Potential = ANY) -> sg.calculus.Integral:
-    """Return the connection, as printed."""
-    return model.mean(model.g.diff(a, b) @ model.g.diff(c) + trace(model.B(a, b) @ model.B(c)))
-
-
-def dual_Gamma(a: str, b: str, c: str) -> sg.calculus.Integral:
-    """Return the dual connection, as printed."""
-    return Gamma(a, b, c) - 2 * skewness(a, b, c)
+from derivations.sei.examples import identity
 
 
 @claim(
@@ -36,8 +14,7 @@ def dual_Gamma(a: str, b: str, c: str) -> sg.calculus.Integral:
 )
 def dual_of_a_flat_model() -> Checks:
     """For a Hessian metric, the dual connection is the third derivative of the potential $D$."""
-    third = FLAT.mean(-FLAT.log_p).diff("i", "j", "k")
-    yield general(equal("the third derivative of $D$", third, -2 * skewness("i", "j", "k", FLAT)))
+    yield general(identity("the third derivative of $D$", "dual connection of a flat model"))
 
 
 @claim(
@@ -48,12 +25,13 @@ def dual_of_a_flat_model() -> Checks:
 )
 def connection() -> Checks:
     """It differs from Levi-Civita's by a tensor, so it is a connection, and it vanishes in the
-    affine coordinates of a g-flat model.
+    affine coordinates of a g-flat model, where $g_{ab} = 0$.
     """
-    levi_civita = (J("b", "c").diff("a") + J("a", "c").diff("b") - J("a", "b").diff("c")) / 2
-    gap = Gamma("a", "b", "c") - levi_civita
-    yield general(equal(r"$\Gamma$ less Levi-Civita's", gap, skewness("a", "b", "c")))
-    yield general(equal(r"$\Gamma$ in affine coordinates", Gamma("i", "j", "k", FLAT), 0))
+    what = r"Levi-Civita's, against $\Gamma - E_0 \operatorname{tr}(B_a B_b B_c)$"
+    yield general(identity(what, "Levi-Civita connection"))
+    yield general(
+        identity(r"$-\log p$ differentiated along $\psi_{ab}$ and $\psi_c$", "connection")
+    )
 
 
 @claim(
@@ -63,10 +41,11 @@ def connection() -> Checks:
 )
 def duality() -> Checks:
     r"""Duality means $\partial_a J_{bc} = \Gamma_{ab,c} + \tilde\Gamma_{ac,b}$, with $p_0$ held
-    fixed.
+    fixed. It holds under any reference $q = e^{-V}$, with $V''(g)$ between the two vectors in $J$
+    and $\Gamma$, and with $E_0 V'''(g)[g_a, g_b, g_c]$ added to $\tilde\Gamma$.
     """
-    both = Gamma("a", "b", "c") + dual_Gamma("a", "c", "b")
-    yield general(equal(r"$\partial_a J_{bc}$, for any potential", J("b", "c").diff("a"), both))
+    yield general(identity(r"$\partial_a J_{bc}$, for any potential", "duality"))
+    yield general(identity("the same for any reference", "duality", "any"))
 
 
 @claim(
@@ -79,16 +58,9 @@ def dual_gradient() -> Checks:
     r"""$p_0$ must be differentiable, which an empirical law is not, and the flux must vanish at
     infinity. The last two checks go beyond the paper.
     """
-    yield general(equal("the pairing", Integral(g.diff("a") @ dual_g.diff("b")), J("a", "b")))
-    yield equal(
-        r"$-\int g_a^\top \tilde g$ is the score", -Integral(g.diff("a") @ dual_g), ANY.score("a")
-    )
-    divergence = (ANY.p * ANY.G.inv()).div()
-    yield equal(
-        r"$\operatorname{div}(p G^{-1})$, so that $\tilde g = 0$ at $p_0 = p$",
-        divergence,
-        -ANY.p * g,
-    )
+    yield general(identity("the pairing", "dual gradient: metric"))
+    yield identity(r"the score is $-\int g_a^\top \tilde g$", "dual gradient: score")
+    yield identity(r"$\tilde g$ at $p_0 = p$", "dual gradient at the model")
 
 
 @claim(
@@ -99,10 +71,8 @@ def dual_gradient() -> Checks:
 )
 def connections_as_pairings() -> Checks:
     """The conditions are those of `sei/dual-rep`."""
-    first = Integral(g.diff("a", "b") @ dual_g.diff("c"))
-    second = Integral(g.diff("c") @ dual_g.diff("a", "b"))
-    yield general(equal("the first", first, Gamma("a", "b", "c")))
-    yield general(equal("the second", second, dual_Gamma("a", "b", "c")))
+    yield general(identity("the first", "dual gradient: connection"))
+    yield general(identity("the second", "dual gradient: dual connection"))
 
 
 @claim(

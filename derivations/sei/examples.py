@@ -5,6 +5,7 @@ from functools import cache
 import sympy as sp
 
 import symgeom as sg
+from derivations.checks import Check, equal
 
 #: Any potential in any dimension, and any that is affine in its parameters.
 ANY, FLAT = sg.calculus.Potential(), sg.calculus.Potential(flat=True)
@@ -22,6 +23,14 @@ DENSITIES = {
     "power 3/4": sp.exp(-(abs(x) ** sp.Rational(3, 4))),
     "Student 5": (1 + x**2 / 5) ** -3,
 }
+
+
+identities = cache(sg.calculus.identities)
+
+
+def identity(what: str, name: str, reference: str = "normal") -> Check:
+    """Return one of the calculus's general identities as a check."""
+    return equal(what, *identities(reference)[name])
 
 
 @cache

@@ -4,12 +4,18 @@ import numpy as np
 import sympy as sp
 from scipy.optimize import minimize
 from scipy.special import expit, ndtri
+from scipy.stats import cauchy, hypsecant
 
 import symgeom as sg
-from derivations.checks import close, equal, general, overreach, relation
+from derivations.checks import Check, close, equal, general, overreach, relation
 from derivations.claims import Checks, claim
-from derivations.sei.examples import FLAT, location, x
+from derivations.sei.examples import FLAT, identity, location, x
 from derivations.sei.introduction import ARCTAN, POINTS, X, epsilon, third_moment
+
+
+def cosh_to_cauchy() -> sg.GradientModel:
+    """Return the model of ψ = cosh x with Cauchy's reference."""
+    return sg.GradientModel(sp.cosh(x), [x], reference=sg.Reference("1/(pi*(1 + y^2))", "y"))
 
 
 @claim("sei/eq1", "conditional", r"$p(x) = q(\nabla\psi(x)) \det \nabla\nabla^\top \psi(x)$.")
@@ -17,9 +23,7 @@ def monge_ampere() -> Checks:
     r"""A convex $\psi$ has a Hessian only almost everywhere, and the equation holds in that sense
     where $p > 0$. It holds at every point if $\nabla\psi \in \mathcal G_{\rm ALL}$.
     """
-    model = sg.GradientModel(sp.cosh(x), [x])
-    g, G = model.gradient().doit()[0], model.hessian().doit()[0]
-    p = G / (sp.pi * (1 + g**2))
+    p = sp.exp(cosh_to_cauchy().log_density().doit())
     yield equal(r"$p$, for $\psi = \cosh x$ and Cauchy's $q$", p, "1/(pi*cosh(x))")
     yield equal("its mass", sp.Integral(p, (x, -sp.oo, sp.oo)), 1)
 
@@ -37,6 +41,9 @@ def brenier() -> Checks:
     t = np.linspace(-6, 6, 13)
     g = location("logistic").to_normal(t)
     yield close(r"the logistic's map against $\Phi^{-1}(F)$", g, ndtri(expit(t)), 1e-9)
+    g, monotone = cosh_to_cauchy()().to_reference(t), cauchy.ppf(hypsecant.cdf(t))
+    what = r"$\sinh x$ against the increasing map from $1/(\pi \cosh x)$ to Cauchy's $q$"
+    yield close(what, g, monotone, 1e-9)
 
 
 @claim(
@@ -153,7 +160,17 @@ def arctan_is_flat() -> Checks:
     r" + \operatorname{tr}(G^{-1} G_i G^{-1} G_j)$, so the negative log-likelihood is convex.",
 )
 def convex_likelihood() -> Checks:
-    r"""The right side is the Gram matrix of the pairs $(g_i, G^{-1/2} G_i G^{-1/2})$."""
-    g, B = FLAT.g, FLAT.B
-    gram = g.diff("i") @ g.diff("j") + sg.calculus.trace(B("i") @ B("j"))
-    yield general(equal("the Hessian, for any potential", -FLAT.log_p.diff("i", "j"), gram))
+    r"""The right side is the Gram matrix of the pairs $(g_i, G^{-1/2} G_i G^{-1/2})$. Under any
+    reference $q = e^{-V}$ its first term is $g_i^\top V''(g)\, g_j$, so the theorem holds for a
+    log-concave $q$. A parameter stands for any direction, so one second derivative shows convexity.
+    """
+    yield general(identity("the Hessian, for any potential", "Theorem 4"))
+    yield general(identity("the same for any reference", "Theorem 4", "any"))
+
+    def convexity(what: str, reference: str) -> Check:
+        model = sg.calculus.Potential(flat=True, reference=reference)
+        return relation(what, -model.log_p.diff("a", "a"), ">=", 0)
+
+    yield general(convexity("the second derivative, for the normal", "normal"))
+    yield general(convexity("the second derivative, for a log-concave $q$", "log-concave"))
+    yield overreach(convexity("the second derivative, for any $q$", "any"))

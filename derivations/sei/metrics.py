@@ -3,11 +3,11 @@
 import sympy as sp
 
 import symgeom as sg
-from derivations.checks import Check, close, equal, general, overreach, printed, relation
+from derivations.checks import close, equal, general, overreach, printed, relation
 from derivations.claims import Checks, claim
-from derivations.sei.examples import ANY, FLAT, location, x
+from derivations.sei.examples import ANY, FLAT, identities, identity, location, x
 
-log, trace = sg.calculus.log, sg.calculus.trace
+log = sg.calculus.log
 HALF_LINE = sp.Interval(0, sp.oo)
 u, v = sp.symbols("u v", real=True)
 
@@ -17,33 +17,6 @@ def curved_family() -> tuple[sg.Family, sp.Expr]:
     density = sp.Piecewise((u, sp.Eq(x, 0)), (u**2, sp.Eq(x, 1)), (1 - u - u**2, True))
     family = sg.Family(density, x, u, sp.FiniteSet(0, 1, 2), (u > 0) & (2 * u < 1))
     return family, sp.log(family.expectation(sp.exp(v * density.diff(u) / density)))
-
-
-def exponential_hessian() -> Checks:
-    """The Hessian of −log p is that of C at each x, and its mean under p is Fisher's metric."""
-    hessian = "diff(-(a*s + b*t - C(a, b)), a, b)"
-    yield general(equal(r"$-\partial_a \partial_b \log p$", hessian, "diff(C(a, b), a, b)"))
-    f = ANY.function("f")
-    gap = f * (log(f).diff("a") * log(f).diff("b") + log(f).diff("a", "b"))
-    what = "Fisher's integrand less the Hessian's, for any density $f$; it integrates to 0"
-    yield general(equal(what, gap, f.diff("a", "b")))
-
-
-def mixture_hessian() -> Check:
-    """At one x the density is q + a s + b t, where q holds the other parameters."""
-    hessian, stated = "diff(-log(q + a*s + b*t), a, b)", "s*t/(q + a*s + b*t)^2"
-    what = r"$-\partial_a \partial_b \log p$ for $p = q + as + bt$"
-    return general(equal(what, hessian, stated, "q + a*s + b*t > 0"))
-
-
-def flat_hessian() -> Check:
-    """The Hessian of the divergence of a g-flat model."""
-    t, B = FLAT.g.diff, FLAT.B
-    divergence = FLAT.mean(log(FLAT.p0) - FLAT.log_p)
-    stated = FLAT.mean(t("i") @ t("j") + trace(B("i") @ B("j")))
-    return general(
-        equal("the Hessian of $D$ in any g-flat model", divergence.diff("i", "j"), stated)
-    )
 
 
 @claim(
@@ -95,7 +68,12 @@ def exponential_family() -> Checks:
     sign inside the natural domain. By the first check the Hessian of $D$ is that of $C$, whatever
     $p_0$ is. By the second it is $J$ when $p_0 = p$, as the mass of $p$ is constant.
     """
-    yield from exponential_hessian()
+    hessian = "diff(-(a*s + b*t - C(a, b)), a, b)"
+    yield general(equal(r"$-\partial_a \partial_b \log p$", hessian, "diff(C(a, b), a, b)"))
+    f = ANY.function("f")
+    gap = f * (log(f).diff("a") * log(f).diff("b") + log(f).diff("a", "b"))
+    what = "Fisher's integrand less the Hessian's, for any density $f$; it integrates to 0"
+    yield general(equal(what, gap, f.diff("a", "b")))
     a, b = sp.symbols("a b", positive=True)
     weight = x ** (a - 1) * sp.exp(-b * x)
     mass = sg.expectation(1, weight, x, HALF_LINE)
@@ -141,8 +119,10 @@ def tangent_metric() -> Checks:
     r"In a mixture family, $\partial_i \partial_j D = \int p_0\, t_i t_j / p^2\,dx$.",
 )
 def mixture_family() -> Checks:
-    """The integrands agree at each point."""
-    yield mixture_hessian()
+    """The integrands agree at each point, where $q$ holds the other parameters."""
+    hessian, stated = "diff(-log(q + a*s + b*t), a, b)", "s*t/(q + a*s + b*t)^2"
+    what = r"$-\partial_a \partial_b \log p$ for $p = q + as + bt$"
+    yield general(equal(what, hessian, stated, "q + a*s + b*t > 0"))
 
 
 @claim(
@@ -169,7 +149,9 @@ def preferred_point_metric() -> Checks:
 )
 def flat_family() -> Checks:
     """This is the mean of Theorem 4."""
-    yield flat_hessian()
+    hessian = FLAT.mean(log(FLAT.p0) - FLAT.log_p).diff("a", "b")
+    stated = FLAT.mean(identities("normal")["Theorem 4"][1])
+    yield general(equal("the Hessian of $D$ in any g-flat model", hessian, stated))
 
 
 @claim(
@@ -182,11 +164,7 @@ def g_metric() -> Checks:
     """In a curved model the Hessian of $D$ has two more terms. Both hold a second derivative by
     the parameters, so the tangent model lacks them.
     """
-    g, B = ANY.g, ANY.B
-    metric = ANY.mean(g.diff("a") @ g.diff("b") + trace(B("a") @ B("b")))
-    bend = ANY.mean(g @ g.diff("a", "b") - trace(B("a", "b")))
-    hessian = ANY.mean(-ANY.log_p).diff("a", "b")
-    yield general(equal("the Hessian of $D$, for any potential", hessian, metric + bend))
+    yield general(identity("the Hessian of $D$, for any potential", "Hessian of the divergence"))
 
 
 @claim(
@@ -195,12 +173,12 @@ def g_metric() -> Checks:
     r"Lemma 2. If $p_0 = p(\cdot \mid u)$, then $J^{(e)} = J^{(m)} = J^{(g)}$.",
 )
 def metrics_agree() -> Checks:
-    """The integrals must be finite, and the flux below must vanish at infinity. `sei/open-tangent`
-    has a model in which it does not.
+    r"""The integrals must be finite, and the flux below must vanish at infinity. `sei/open-tangent`
+    has a model in which it does not. At $p_0 = p$, $J^{(m)}$ and $J^{(e)}$ are one integral by
+    definition, so the work is in $J^{(g)}$. The lemma holds under any reference $q = e^{-V}$, with
+    $g_a^\top V''(g)\, g_b$ in $J^{(g)}$.
     """
-    fisher = ANY.metric("e", "a", "b")
-    for kind in "mg":
-        metric = ANY.metric(kind, "a", "b").subs(ANY.p0, ANY.p)
-        yield general(equal(f"$J^{{({kind})}}$, for any potential", metric, fisher))
+    yield general(identity("$J^{(e)}$ against $J^{(g)}$, for any potential", "Lemma 2"))
+    yield general(identity("the same for any reference", "Lemma 2", "any"))
     numbers = [location("logistic").metric(kind, 0) for kind in "emg"]
     yield close("all three for the logistic, by quadrature", numbers, 1 / 3, 1e-8)

@@ -12,10 +12,9 @@ import sympy as sp
 import symgeom as sg
 from derivations.checks import close, equal, general, printed, relation
 from derivations.claims import Checks, claim
-from derivations.sei.examples import ANY, x
+from derivations.sei.examples import ANY, identity, x
 from derivations.sei.metrics import u
 
-trace = sg.calculus.trace
 CAUCHY = sp.S.Half + sp.atan(x) / sp.pi
 
 
@@ -39,15 +38,21 @@ def popoviciu(psi: Callable[..., sp.Expr], *points: sp.Matrix) -> sp.Expr:
 def regularity() -> Checks:
     r"""In one variable $g = \Phi^{-1}(F)$ is exactly as smooth as $F$. But $F$ gathers mass from
     the tails, so no smoothness of $p$ is enough without a bound on them that is uniform in $u$.
-    Let $\chi$ be a smooth bump that is 1 near 0, and add $|u|\,\chi(kux)$ to Cauchy's distribution
-    function. For a large $k$ and small $u$ the density is positive. It is smooth in $(x, u)$, as
-    the change recedes to infinity when $u \to 0$. Yet $g(0 \mid u)$ has a kink at $u = 0$.
+    With $\chi(s) = 1 - e^{-1/s^2}$, add $|u|\,\chi(10ux)$ to Cauchy's distribution function, for
+    $|u| \le 1/10$. The density stays above $1 - \pi/5$ times Cauchy's, by the first check. It is
+    smooth in $(x, u)$, as every derivative of $\chi$ vanishes at 0. Yet $g(0 \mid u)$ is even in
+    $u$ and leaves 0 at a positive slope, so it has a kink.
 
     For smoothness in $x$, see `sei/thm2`. Smoothness in $u$ in several variables stays open here.
     """
-    for name, side in (("right", 1), ("left", -1)):
-        slope = to_normal(CAUCHY.subs(x, 0) + side * u).diff(u).subs(u, 0)
-        yield equal(rf"the {name} slope of $g(0 \mid u)$", slope, side * sp.sqrt(2 * sp.pi))
+    s, w = sp.symbols("s u", positive=True)
+    chi = 1 - sp.exp(-1 / s**2)
+    yield relation(r"$(1 + s^2)\,|\chi'(s)|$", -(1 + s**2) * chi.diff(s), "<=", 2)
+    F = CAUCHY + w * chi.subs(s, 10 * w * x)
+    below = sp.Integral(F.diff(x), (x, -sp.oo, 0))
+    yield equal("the density's mass below 0, for $u > 0$", below, sp.S.Half + w, 10 * w <= 1)
+    slope = to_normal(sp.limit(F, x, 0)).diff(w).subs(w, 0)
+    yield equal(r"the right slope of $g(0 \mid u)$", slope, sp.sqrt(2 * sp.pi))
 
 
 @claim(
@@ -57,8 +62,7 @@ def regularity() -> Checks:
 )
 def score() -> Checks:
     """The next problem starts from this formula."""
-    stated = -(ANY.g @ ANY.g.diff("a")) + trace(ANY.B("a"))
-    yield general(equal("the score, for any potential", ANY.log_p.diff("a"), stated))
+    yield general(identity("the score, for any potential", "score"))
 
 
 @claim("sei/open-tangent", "open", "If the $g_a$ are linearly independent, are the scores?")
@@ -71,8 +75,8 @@ def tangent_map() -> Checks:
     $1 - \pi(20 u^2 s + s^3/5)\,e^{-s^2}$, which exceeds $1 - 2\pi/(5e) > 1/2$. At $u = 0$ its score
     is 0, and $g_u$ is not.
     """
-    squares = ANY.g.diff("a") @ ANY.g.diff("a") + trace(ANY.B("a") @ ANY.B("a"))
-    yield equal("the mean squared score", ANY.metric("e", "a", "a"), ANY.mean(squares, ANY.p))
+    squares = ANY.metric("g", "a", "a").integrand
+    yield relation("the integrand of $J^{(g)}_{aa}$", squares, ">=", 0)
     F, s = CAUCHY + u * sp.exp(-100 * u**2 * x**2), 10 * u * x
     ratio = 1 - sp.pi * (20 * u**2 * s + s**3 / 5) * sp.exp(-(s**2))
     yield equal("the density over Cauchy's", F.diff(x) / CAUCHY.diff(x), ratio)

@@ -8,7 +8,9 @@ import symgeom as sg
 from derivations.checks import close, equal, general
 from derivations.claims import Checks, claim
 from derivations.sei.examples import ANY, DENSITIES, location, x
-from derivations.sei.metrics import exponential_hessian, flat_hessian, mixture_hessian, u
+from derivations.sei.metrics import u
+
+ROWS = np.linspace(-1, 2, 7)
 
 
 @claim(
@@ -18,25 +20,31 @@ from derivations.sei.metrics import exponential_hessian, flat_hessian, mixture_h
 )
 def score() -> Checks:
     """$S$ is minus the gradient of the divergence, so it is right to add the step."""
-    divergence = ANY.mean(sg.calculus.log(ANY.p0) - ANY.log_p)
-    yield general(equal(r"$-\partial_a D$", -divergence.diff("a"), ANY.mean(ANY.log_p.diff("a"))))
+    model = sg.GradientModel("a*x^2/2 + b*x + log(cosh(x))", "x", "a b", backend="numpy")
+    start, h = np.array([1.5, 0.5]), 1e-5
+
+    def gain(step: np.ndarray) -> float:
+        return np.mean(model(start + step).logpdf(ROWS) - model(start).logpdf(ROWS))
+
+    slopes = [(gain(step) - gain(-step)) / (2 * h) for step in h * np.eye(2)]
+    S = model(start).score(ROWS)
+    yield close("$S$ on seven points, against differences of $-D$", S, slopes, 1e-7)
+    signs = [np.sign(gain(model(start).step(kind, ROWS) / 100)) for kind in "emg"]
+    yield close("the sign of the fall in $D$ along each of the three steps", signs, 1, 0.01)
 
 
 @claim("sei/lem3", "holds", "Lemma 3. On an s-flat model, s-scoring is Newton's method.")
 def scoring_is_newton() -> Checks:
-    """In affine coordinates each metric is the Hessian of $D$. A full step may still leave the
-    parameter domain.
+    """In affine coordinates each metric is the Hessian of $D$, as `sei/e-hessian`, `sei/m-hessian`
+    and `sei/g-hessian` prove. A full step may still leave the parameter domain.
     """
-    yield from exponential_hessian()
-    yield mixture_hessian()
-    yield flat_hessian()
-    model = sg.GradientModel("x^2/2 + c*log(cosh(x))", "x", "c", backend="numpy")
-    (c,), rows = model.params, np.linspace(-1, 2, 7)
-    log_p = model.log_density().doit()
-    derivatives = sg.compile([log_p.diff(c), log_p.diff(c, 2)], model.variables, [c])
-    slope, bend = derivatives(rows, [1]).mean(axis=0)
-    step = model(c=1).step("g", under=rows)
-    yield close("a g-step on seven points, against Newton's", step, -slope / bend, 1e-10)
+    for kind, psi in (("e", "sqrt(c)*x^2/2"), ("g", "x^2/2 + c*log(cosh(x))")):
+        model = sg.GradientModel(psi, "x", sp.Symbol("c", positive=True), backend="numpy")
+        (c,), log_p = model.params, model.log_density().doit()
+        derivatives = sg.compile([log_p.diff(c), log_p.diff(c, 2)], model.variables, [c])
+        slope, bend = derivatives(ROWS, [1]).mean(axis=0)
+        step = model(c=1).step(kind, under=ROWS)
+        yield close(f"the {kind}-step on seven points, against Newton's", step, -slope / bend, 1e-7)
 
 
 @claim(

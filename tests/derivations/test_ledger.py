@@ -52,6 +52,7 @@ def test_the_main_results_are_proved_for_any_potential_and_dimension(finding, id
     proofs = [result for check, result in finding(id).results if check.role == "general"]
     assert finding(id).evidence == "proved"
     assert all("for every potential in every dimension" in proof.method for proof in proofs)
+    assert any("and every reference" in proof.method for proof in proofs)
 
 
 def test_g_scoring_is_quick_for_light_tails_and_m_scoring_for_heavy_ones(runs):
