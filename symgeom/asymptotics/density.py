@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import combinations
 
 import sympy as sp
-from sympy.core.relational import Relational
 
 from symgeom.asymptotics.expand import NoRuleError, expand
 from symgeom.asymptotics.monomials import ONE, Y, is_integrable
@@ -14,14 +12,12 @@ from symgeom.asymptotics.signs import Undecided, decided_sign, essence, linear_r
 from symgeom.errors import InputError
 from symgeom.gradient.certificate.removable import filled
 from symgeom.gradient.split import T
+from symgeom.symbolic.breakpoints import exact_breakpoints, is_linear, named_points, without_deltas
 from symgeom.symbolic.derivatives import derivative
-from symgeom.symbolic.expectations.unevaluated import landmarks
-from symgeom.symbolic.timelimit import attempt
 
 FAR = sp.Dummy("y", positive=True)
 """The variable that tends to ∞."""
 
-_SOLVE_SECONDS = 2.0
 _ROUNDING = 1e-13
 
 
@@ -58,38 +54,17 @@ class Density:
     @cached_property
     def centred(self) -> "Density":
         """f shifted by the middle of the points that it names, if that makes it even; else f."""
-        x, marks = self.x, landmarks(self.f, self.x)
+        x, marks = self.x, named_points(self.f, self.x)
         if self.is_even or not marks:
             return self
         shifted = self.f.xreplace({x: x + sp.Add(*marks) / len(marks)})
-        shifted = shifted.replace(lambda e: e.is_Add and _is_linear(e, x), sp.expand_mul)
+        shifted = shifted.replace(lambda e: e.is_Add and is_linear(e, x), sp.expand_mul)
         return moved if (moved := Density(shifted, x)).is_even else self
 
     @cached_property
     def breaks(self) -> tuple[sp.Expr, ...]:
         """The points at which f may be zero or not smooth."""
-        f, x = self.f, self.x
-        switches = {node.args[0] for node in f.atoms(sp.Abs, sp.sign, sp.Heaviside)}
-        switches |= {node.lhs - node.rhs for node in f.atoms(Relational)}
-        for node in f.atoms(sp.Max, sp.Min):
-            switches |= {a - b for a, b in combinations(node.args, 2)}
-        others = {p.base for p in f.atoms(sp.Pow) if not (p.exp.is_Integer and p.exp > 0)}
-        others |= {node.args[0] for node in (f + self.log).atoms(sp.log)}
-        points: set[sp.Expr] = set()
-        for part in switches | others:
-            if part.has(x) and not part.is_positive and (part in switches or _is_algebraic(part)):
-                roots = _real_roots(part, x)
-                if roots is None and part in switches:
-                    raise InputError(
-                        f"the points where {part} changes sign cannot be listed, so the kinks of "
-                        "the density are not known. Write it as a Piecewise with explicit bounds."
-                    )
-                points |= roots or set()
-            elif part.has(x) and not part.is_positive:
-                points |= {
-                    p for p in (sp.S.Zero, *landmarks(part, x)) if part.xreplace({x: p}) == 0
-                }
-        return tuple(sp.ordered(points))
+        return tuple(exact_breakpoints([self.f, *self.log.atoms(sp.log)], self.x))
 
     def tail(self, expr: sp.Expr, side: int, depth: int) -> Series:
         """Return the series of `expr` at x = side·y, as y → ∞."""
@@ -150,7 +125,7 @@ POSITIVE = "A location model needs a density that is positive on the whole line.
 
 def slope_of(expr: sp.Expr, x: sp.Symbol) -> sp.Expr:
     """Return the derivative of a continuous function, away from its kinks."""
-    return derivative(expr, x).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+    return without_deltas(derivative(expr, x))
 
 
 def parity(expr: sp.Expr, x: sp.Symbol) -> int:
@@ -197,18 +172,3 @@ def _ask_for_no_roots(base: sp.Expr, x: sp.Symbol) -> None:
 
 def _is_infinite(expr: sp.Expr, x: sp.Symbol, point: sp.Expr) -> bool:
     return bool(expr.xreplace({x: point}).has(sp.nan, sp.zoo, sp.AccumBounds))
-
-
-def _is_linear(expr: sp.Expr, x: sp.Symbol) -> bool:
-    return expr.has(x) and bool(expr.is_polynomial(x)) and not expr.diff(x).has(x)
-
-
-def _is_algebraic(expr: sp.Expr) -> bool:
-    return all(isinstance(node, sp.Abs) for node in expr.atoms(sp.Function))
-
-
-def _real_roots(expr: sp.Expr, x: sp.Symbol) -> set[sp.Expr] | None:
-    if _is_linear(expr, x):
-        return {sp.cancel(x - expr / expr.diff(x))}
-    roots = attempt(_SOLVE_SECONDS, lambda: sp.solveset(expr, x, sp.S.Reals))
-    return set(roots) if roots is sp.S.EmptySet or isinstance(roots, sp.FiniteSet) else None

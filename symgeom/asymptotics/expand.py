@@ -1,6 +1,5 @@
 """Expand a sympy expression as its variable tends to +∞."""
 
-from collections.abc import Callable
 from functools import lru_cache, reduce
 from operator import add, mul
 
@@ -12,6 +11,7 @@ from symgeom.asymptotics.monomials import Y, growth
 from symgeom.asymptotics.series import Series, TooShallow
 from symgeom.asymptotics.signs import decided_sign, likely_sign
 from symgeom.errors import InputError
+from symgeom.symbolic.breakpoints import KINKS, one_branch
 
 _ANALYTIC = (sp.atan, sp.erf, sp.erfc, sp.sin, sp.cos)
 
@@ -30,29 +30,6 @@ def expand(expr: sp.Expr, y: sp.Symbol, depth: int) -> Series:
         except TooShallow:
             continue
     raise NoRuleError(f"the terms of {expr} cancel beyond the depth of the expansion. Simplify it.")
-
-
-def one_branch(expr: sp.Expr, x: sp.Symbol, sign_of: Callable[[sp.Expr], int]) -> sp.Expr:
-    """Return the smooth formula that `expr` follows where `sign_of` gives the signs."""
-
-    def choose(node: sp.Basic) -> sp.Basic:
-        if not node.args or not node.has(x):
-            return node
-        if isinstance(node, sp.Piecewise):
-            return next((choose(value) for value, when in node.args if choose(when)), sp.S.Zero)
-        args = [choose(arg) for arg in node.args]
-        if node.is_Relational:
-            return node.func(sign_of(args[0] - args[1]), 0)
-        if isinstance(node, sp.Abs):
-            return sign_of(args[0]) * args[0]
-        if isinstance(node, sp.sign | sp.Heaviside):
-            return node.func(sign_of(args[0]))
-        if isinstance(node, sp.Max | sp.Min):
-            side = 1 if isinstance(node, sp.Max) else -1
-            return reduce(lambda a, b: a if sign_of(a - b) == side else b, args)
-        return node.func(*args)
-
-    return choose(expr)
 
 
 def with_erfc_tails(expr: sp.Expr, x: sp.Symbol) -> sp.Expr:
@@ -88,8 +65,8 @@ def _expand(expr: sp.Expr, y: sp.Symbol, depth: int) -> Series:
         return series(expr.args[0]).exp()
     if isinstance(expr, sp.log):
         return series(expr.args[0]).log()
-    if isinstance(expr, sp.Piecewise | sp.Abs | sp.sign | sp.Heaviside | sp.Max | sp.Min):
-        return series(one_branch(expr, y, lambda part: decided_sign(series(part).lead()[1])))
+    if isinstance(expr, KINKS):
+        return series(one_branch(expr, y, lambda u: decided_sign(series(u).lead()[1]), sp.S.Zero))
     if isinstance(expr, HyperbolicFunction):
         return series(expr.rewrite(sp.exp))
     if isinstance(expr, sp.asinh):

@@ -9,8 +9,8 @@ from symgeom.asymptotics.decimals import exact
 from symgeom.asymptotics.density import FAR
 from symgeom.asymptotics.expand import expand, with_erfc_tails
 from symgeom.errors import ConvergenceError
+from symgeom.symbolic.breakpoints import named_points
 from symgeom.symbolic.expectations import NumericIntegral
-from symgeom.symbolic.expectations.unevaluated import landmarks
 
 _DEPTH, _DIGITS, _DOUBLINGS, _TOLERANCE = 12, 45, 12, 1e-11
 
@@ -48,7 +48,7 @@ def _value(node: FinitePart) -> sp.Float:
     w, (x,) = exact(node.function), node.variables
     tails = (expand(w.xreplace({x: side * FAR}), FAR, _DEPTH) for side in (-1, 1))
     rest = sp.Add(*(c * m.at(FAR) for tail in tails for m, c in tail.tail_integral().terms))
-    marks = [sp.ceiling(abs(mark)) for mark in landmarks(w, x) if mark.is_real]
+    marks = [sp.ceiling(abs(mark)) for mark in named_points(w, x) if mark.is_real]
     low, high, inside, last = 0, 2 * max([2, *marks]), sp.S.Zero, None
     for _ in range(_DOUBLINGS):
         inside += NumericIntegral(_folded(w, x), (x, low, high)).evalf(_DIGITS)

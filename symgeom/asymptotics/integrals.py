@@ -11,11 +11,12 @@ import sympy as sp
 
 from symgeom.asymptotics.decimals import Decimal
 from symgeom.asymptotics.density import FAR, Density, parity
-from symgeom.asymptotics.expand import NoRuleError, expand, one_branch
+from symgeom.asymptotics.expand import NoRuleError, expand
 from symgeom.asymptotics.finite_parts import unevaluated
 from symgeom.asymptotics.monomials import is_integrable
 from symgeom.asymptotics.series import NotPositive, TooShallow
 from symgeom.asymptotics.signs import Held, Region, decided_sign, likely_sign, sample, sign, tidy
+from symgeom.symbolic.breakpoints import one_branch
 from symgeom.symbolic.expectations import integrate_by_rules
 from symgeom.symbolic.timelimit import attempt
 

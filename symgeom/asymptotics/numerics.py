@@ -17,7 +17,7 @@ from symgeom.asymptotics.quadrature import EDGES, Array, Index, along_rays, dist
 from symgeom.asymptotics.tails import in_doubles, with_sound_tails
 from symgeom.errors import ConvergenceError, InputError
 from symgeom.kernels import stabilize
-from symgeom.symbolic.expectations.unevaluated import landmarks
+from symgeom.symbolic.breakpoints import named_points
 
 _MEAN_TOLERANCE, _TAIL_TOLERANCE = 1e-11, 1e-12
 _LADDER = np.geomspace(1e-30, 1e30, 1500)
@@ -37,7 +37,7 @@ class Numbers:
 
     def __init__(self, density: Density) -> None:
         # Only g sees where f is centred, and a cusp or a narrow peak is resolved best at 0.
-        x, marks = density.x, landmarks(density.f, density.x)
+        x, marks = density.x, named_points(density.f, density.x)
         centre = min(density.breaks or [m for m in marks if m.is_real] or [sp.S.Zero], key=abs)
         self._centre = float(centre)
         breaks, named = (_floats([p - centre for p in ps]) for ps in (density.breaks, marks))

@@ -20,6 +20,7 @@ from symgeom.means.generator import numeric_generator
 from symgeom.means.inversion import EPS
 from symgeom.means.mean import normalized_weights
 from symgeom.numeric.blocks import as_floats
+from symgeom.symbolic.breakpoints import without_deltas
 
 Objective = Callable[[Array], tuple[float, Array]]
 """A function that returns its value and its gradient."""
@@ -32,7 +33,7 @@ def with_gradient(
 ) -> kernels.Kernel:
     """Compile `expr` and its derivatives by `variables`; each point ends with the `constants`."""
     stable = kernels.stabilize(expr)
-    slopes = (stable.diff(v).replace(sp.DiracDelta, lambda *_: sp.S.Zero) for v in variables)
+    slopes = (without_deltas(stable.diff(v)) for v in variables)
     return kernels.compile(
         [stable, *slopes], [*variables, *constants], backend="numpy", guard=False
     )

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import sympy as sp
 
 from symgeom.errors import ConvergenceError, InputError
+from symgeom.symbolic.breakpoints import branch, kinks, named_points
 from symgeom.symbolic.expectations.facts import Facts
-from symgeom.symbolic.expectations.integrals import branch, kinks
 from symgeom.symbolic.expectations.means import by_rules
 from symgeom.symbolic.expectations.support import Cell, RealSymbols
-from symgeom.symbolic.expectations.unevaluated import landmarks, unevaluated
+from symgeom.symbolic.expectations.unevaluated import unevaluated
 
 Values = dict[sp.Symbol, sp.Expr]
 
@@ -70,7 +70,7 @@ class Candidate:
         samples = self._samples(facts) if switches else []
         for switch, values, x in itertools.product(switches, samples, self.variables):
             at = values | {y: sp.Float(3 / 7, 60) for y in self.variables if y != x}
-            for root in landmarks(sp.sign(switch.xreplace(at)), x):
+            for root in named_points(sp.sign(switch.xreplace(at)), x):
                 above, below = (
                     expr.xreplace(at | {x: root + side * _NEAR}).evalf(50) for side in (1, -1)
                 )

@@ -15,9 +15,9 @@ from symgeom.numeric.line_integrals import LEVELS, peak_cuts, rule, typical_widt
 from symgeom.numeric.roots import search_grid
 from symgeom.precise.context import precision
 from symgeom.precise.reals import enclose
+from symgeom.symbolic.breakpoints import named_points
 from symgeom.symbolic.expectations.partials import NumericDerivative, numeric_derivatives
 from symgeom.symbolic.expectations.support import Span
-from symgeom.symbolic.expectations.unevaluated import landmarks
 from symgeom.symbolic.functions.nodes import Primitive
 
 _TOLERANCE = 1e-9
@@ -128,7 +128,7 @@ class IntegralMetric:
             for level, span in enumerate(cell):
                 known = (*params, *variables[:level])
                 marks = [
-                    m for m in landmarks(density.formula, span.x) if m.free_symbols <= set(known)
+                    m for m in named_points(density.formula, span.x) if m.free_symbols <= set(known)
                 ]
                 spans.append((span, compiled([span.lo, span.hi, *(marks or [sp.S.Zero])], known)))
             self._cells.append(spans)

@@ -11,6 +11,7 @@ import numpy as np
 import sympy as sp
 
 from symgeom.errors import InputError
+from symgeom.gradient.branches import require_wide_branches
 from symgeom.gradient.certificate import Certificate, fill_removable, require_differentiable
 from symgeom.gradient.evaluator import Evaluator
 from symgeom.gradient.feasible import CertifiedSet
@@ -19,7 +20,6 @@ from symgeom.gradient.laws import Product
 from symgeom.gradient.log_density import LogDensity
 from symgeom.gradient.lowering import ByArrays, lowering_for
 from symgeom.gradient.recompute import Recomputation
-from symgeom.gradient.seams import require_wide_branches
 from symgeom.gradient.split import Split, split_potential
 from symgeom.gradient.tangents import Tangents
 from symgeom.gradient.transport import Transport

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,9 +26,9 @@ from symgeom.numeric.quantiles import Quantiles
 from symgeom.precise.context import precision
 from symgeom.precise.reals import enclose
 from symgeom.symbolic import display
+from symgeom.symbolic.breakpoints import exact_breakpoints, named_points
 from symgeom.symbolic.declaration import declare_symbols
 from symgeom.symbolic.derivatives import branchwise, derivative
-from symgeom.symbolic.expectations.unevaluated import landmarks
 from symgeom.symbolic.functions.nodes import Log1p
 from symgeom.symbolic.timelimit import attempt
 
@@ -100,7 +100,8 @@ class Reference:
 
     @cached_property
     def _exact_breakpoints(self) -> list[sp.Expr]:
-        return [p for p in _breakpoints(self._logarithm) if self.support.inf < p < self.support.sup]
+        points = sorted(exact_breakpoints([self._logarithm], T), key=float)
+        return [p for p in points if self.support.inf < p < self.support.sup]
 
     @property
     def breakpoints(self) -> list[float]:
@@ -157,7 +158,7 @@ class Reference:
         def raw(y: Array) -> Array:
             return runner.run(y[np.newaxis], np.empty(0))[0]
 
-        anchors = [float(p) for p in landmarks(self._formula, T) if p.is_real] + self.breakpoints
+        anchors = [float(p) for p in named_points(self._formula, T) if p.is_real] + self.breakpoints
         ends = float(self.support.inf), float(self.support.sup)
         table = Quantiles(lambda y: np.fmax(raw(y), -np.inf), *ends, anchors)
         middles = table.edges[:-1] / 2 + table.edges[1:] / 2
@@ -256,30 +257,9 @@ def _logarithm(density: sp.Expr, support: sp.Interval) -> sp.Expr:
     return sp.Piecewise(*logs).xreplace({t: T})
 
 
-def _breakpoints(f: sp.Expr) -> list[sp.Expr]:
-    """Return the points where f(T) changes its branch, or a root or a logarithm meets 0."""
-    f = branchwise(f, [T])
-    switches = {relation.lhs - relation.rhs for relation in f.atoms(sp.Rel)}
-    bases = {
-        power.base for power in f.atoms(sp.Pow) if not (power.exp.is_Integer and power.exp > 0)
-    }
-    points: set[sp.Expr] = set()
-    for part in switches | bases | {logarithm.args[0] for logarithm in f.atoms(sp.log)}:
-        if part.has(T) and not part.is_positive:
-            roots = attempt(_SOLVE_SECONDS, partial(sp.solveset, part, T, sp.S.Reals))
-            if roots is sp.S.EmptySet or isinstance(roots, sp.FiniteSet):
-                points |= set(roots)
-            elif part in switches:
-                raise InputError(
-                    "the points at which the density changes its formula cannot be listed. Write "
-                    "it as a Piecewise with explicit bounds."
-                )
-    return sorted(points, key=float)
-
-
 def smoothness(f: sp.Expr, points: list[sp.Expr] | None = None) -> int:
     """Return how many derivatives of f(T) hold no Dirac delta and no pole, up to `SMOOTH`."""
-    points, f = _breakpoints(f) if points is None else points, branchwise(f, [T])
+    points, f = exact_breakpoints([f], T) if points is None else points, branchwise(f, [T])
     for order in range(SMOOTH):
         if not all(_agree(_beside(f, point).reshape(1, -1)) for point in points):
             return order

@@ -13,10 +13,10 @@ import sympy as sp
 from numpy.typing import NDArray
 from scipy import sparse
 
+from symgeom.gradient.branches import require_smooth_likelihood
 from symgeom.gradient.evaluator import Evaluator, PotentialAt
 from symgeom.gradient.jets import jet, prepared
 from symgeom.gradient.log_density import LogDensity
-from symgeom.gradient.seams import require_smooth_likelihood
 from symgeom.gradient.table import Table
 from symgeom.kernels import Program
 from symgeom.kernels.runner import Runner, runner_for

@@ -1,8 +1,8 @@
 """Functions of one real variable: their values, domain and direction."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache, partial
-from itertools import combinations, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,14 +15,11 @@ from symgeom.numeric.blocks import Array
 from symgeom.numeric.roots import search_grid, sign_changes
 from symgeom.precise.context import precision
 from symgeom.precise.reals import enclose
-from symgeom.symbolic.timelimit import attempt
+from symgeom.symbolic.breakpoints import edges, exact_zeros, without_deltas
 
 Curve = Callable[[ArrayLike], Array]
 
 SECONDS = 3.0
-
-_ENDS_AT_ONE = (sp.asin, sp.acos, sp.atanh, sp.acosh, sp.erfinv)
-_ENDS_AT_ZERO = (sp.log, sp.sign, sp.Abs, sp.Heaviside, sp.gamma, sp.loggamma, sp.coth, sp.Ei)
 
 
 def compiled(expr: sp.Expr, *variables: sp.Symbol, guard: bool = False) -> Curve:
@@ -46,7 +43,7 @@ def curve(expr: sp.Expr, t: sp.Symbol) -> Curve:
 @lru_cache(maxsize=256)
 def slope(expr: sp.Expr, t: sp.Symbol) -> sp.Expr:
     """Return the derivative of a continuous function, in a stable form."""
-    return sp.diff(kernels.stabilize(expr), t).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+    return without_deltas(sp.diff(kernels.stabilize(expr), t))
 
 
 @lru_cache(maxsize=256)
@@ -83,49 +80,16 @@ def samples(domain: sp.Interval) -> list[float]:
 @lru_cache(maxsize=256)
 def breakpoints(expr: sp.Expr, t: sp.Symbol) -> tuple[sp.Expr, ...]:
     """Return, in order, the points where an expression may end, jump, bend or have a pole."""
-    found = {float(z): z for edge in set(_edges(expr)) if edge.has(t) for z in _zeros(edge, t)}
+    found = {float(z): z for edge in edges([expr]) if edge.has(t) for z in _zeros(edge, t)}
     return tuple(found[key] for key in sorted(found))
-
-
-def _edges(expr: sp.Expr) -> Iterator[sp.Expr]:
-    for node in sp.preorder_traversal(expr):
-        if isinstance(node, sp.Pow) and not (node.exp.is_integer and node.exp.is_nonnegative):
-            yield node.base
-        elif isinstance(node, _ENDS_AT_ZERO):
-            yield node.args[0]
-        elif isinstance(node, _ENDS_AT_ONE):
-            yield from (node.args[0] - 1, node.args[0] + 1)
-        elif isinstance(node, sp.erfcinv):
-            yield from (node.args[0], node.args[0] - 2)
-        elif isinstance(node, sp.polygamma):
-            yield node.args[1]
-        elif isinstance(node, sp.LambertW):
-            yield node.args[0] + sp.exp(-1)
-        elif isinstance(node, sp.tan | sp.sec):
-            yield sp.cos(node.args[0])
-        elif isinstance(node, sp.cot | sp.csc):
-            yield sp.sin(node.args[0])
-        elif isinstance(node, sp.floor | sp.ceiling):
-            yield sp.sin(sp.pi * node.args[0])
-        elif isinstance(node, sp.Max | sp.Min):
-            yield from (a - b for a, b in combinations(node.args, 2))
-        elif isinstance(node, sp.Rel):
-            yield node.lhs - node.rhs
 
 
 def _exact_zeros(expr: sp.Expr, t: sp.Symbol, domain: sp.Set) -> list[sp.Expr] | None:
     """Return all zeros, or None unless sympy finds finitely many."""
-    if expr.is_zero is False:
-        return []
     if any(sp.Rational(p.exp).q > 12 for p in expr.atoms(sp.Pow) if p.exp.is_Number):
-        return None  # sympy would build a polynomial of enormous degree
-    try:
-        zeros = attempt(SECONDS / 3, lambda: sp.solveset(expr, t, domain))
-    except (NotImplementedError, ValueError, TypeError, sp.PolynomialError):
-        return None
-    if isinstance(zeros, sp.FiniteSet) and all(z.is_comparable for z in zeros):
-        return list(zeros)
-    return [] if zeros is sp.S.EmptySet else None
+        return [] if expr.is_zero is False else None  # its degree would be enormous to sympy
+    zeros = exact_zeros(expr, t, domain, SECONDS / 3)
+    return zeros if zeros is None or all(z.is_comparable for z in zeros) else None
 
 
 def _zeros(expr: sp.Expr, t: sp.Symbol) -> list[sp.Expr]:

@@ -11,6 +11,7 @@ from symgeom.kernels.ranges import in_range
 from symgeom.means.curves import curve, precise, rounding
 from symgeom.means.inversion import TINY
 from symgeom.precise.context import precision
+from symgeom.symbolic.breakpoints import without_deltas
 from symgeom.symbolic.derivatives import derivative
 from symgeom.symbolic.functions.nodes import Composite, Exp, Fold, Gap, Select, Shift, below, equal
 
@@ -75,7 +76,7 @@ def stable_root(
     (low, high), direction, size = map(_selected, bracket), _selected(direction), _selected(size)
     branches = []
     for f, y, error in equations:
-        f, slope = in_range([f, derivative(f, t).replace(sp.DiracDelta, lambda *_: sp.S.Zero)])
+        f, slope = in_range([f, without_deltas(derivative(f, t))])
         residual, slope = (
             sp.Lambda(t, _selected(e)) for e in (direction * Gap(f, y), direction * slope)
         )

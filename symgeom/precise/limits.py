@@ -8,7 +8,7 @@ import sympy as sp
 from symgeom.errors import InputError
 from symgeom.precise.context import precision
 from symgeom.precise.reals import enclose
-from symgeom.symbolic.timelimit import attempt
+from symgeom.symbolic.timelimit import tried
 
 _EXPONENTS = (256, 512, 1024)  # the formula is evaluated at 2 to the minus these
 _BITS, _SECONDS = 6000, 3
@@ -17,10 +17,7 @@ _TRIALS = [sp.Rational(n, 7) for n in (3, 12, -3, -12, 7, 21, -14)]
 
 def sympy_limit(expr: sp.Expr, t: sp.Symbol, point: sp.Expr) -> sp.Expr | None:
     """Return sympy's limit, from the right at a finite point, or None if it finds none."""
-    try:
-        limit = attempt(_SECONDS, lambda: sp.limit(expr, t, point, "+"))
-    except (NotImplementedError, ValueError, TypeError, sp.PoleError):
-        return None
+    limit = tried(_SECONDS, lambda: sp.limit(expr, t, point, "+"))
     is_value = limit is not None and not limit.has(sp.Limit, sp.AccumBounds, sp.nan, sp.zoo)
     return limit if is_value else None
 

@@ -1,10 +1,11 @@
-"""Derivatives that are quick on large expressions and right at the seams of a formula."""
+"""Derivatives that are quick on large expressions and right at the breakpoints of a formula."""
 
 from collections.abc import Sequence
 from functools import cache
 
 import sympy as sp
 
+from symgeom.symbolic.breakpoints import branch
 from symgeom.symbolic.functions import partial_derivative
 
 
@@ -89,8 +90,9 @@ def _pieces(expr: sp.Expr) -> list[tuple[sp.Expr, sp.Basic]] | None:
         # As a difference, since sympy's Piecewise never settles on 0.3*t >= -0.7*t.
         wins = [sp.And(*(beats(a - b, 0) for b in args[i + 1 :])) for i, a in enumerate(args)]
         return list(zip(args, wins, strict=True))
-    sides = {sp.Abs: (args[0], -args[0]), sp.sign: (1, -1), sp.Heaviside: (1, 0)}.get(expr.func)
-    return sides and [(sp.S(sides[0]), args[0] >= 0), (sp.S(sides[1]), sp.true)]
+    if isinstance(expr, sp.Abs | sp.sign | sp.Heaviside):
+        return [(branch(expr, 1), args[0] >= 0), (branch(expr, -1), sp.true)]
+    return None
 
 
 def _guard_centres(expr: sp.Expr, variables: Sequence[sp.Symbol], tiny: float) -> sp.Expr:

@@ -298,7 +298,7 @@ def test_a_weight_that_cannot_turn_negative_ends_at_zero(weight, n):
     assert fit.loglik == pytest.approx(-n / 2 * np.log(2 * np.pi * np.e * rows.var()), abs=1e-6)
 
 
-def test_a_parameter_may_move_a_seam_only_where_the_hessian_is_continuous():
+def test_a_parameter_may_move_a_breakpoint_only_where_the_hessian_is_continuous():
     huber = "x^2/4 + Piecewise((x^2/2, abs(x) <= d), (d*abs(x) - d^2/2, True))"
     for psi in (huber, "x^2/2 + Max(0, x - d)^2"):
         with pytest.raises(sg.InputError, match="not continuous in d"):

@@ -11,7 +11,7 @@ from symgeom.gradient.certificate.composition import Convex, Rules, steep_sides
 from symgeom.gradient.certificate.exact import Vector, dot
 from symgeom.gradient.certificate.interval import LINE, Unproved, encloser, iv, rational
 from symgeom.gradient.certificate.needs import Needs, known_sign
-from symgeom.gradient.certificate.pieces import hazards
+from symgeom.gradient.certificate.pieces import singular_parts
 from symgeom.gradient.certificate.profiles import floor
 from symgeom.gradient.certificate.radial import Square, as_radial, merge_radials, merge_ridges
 from symgeom.gradient.split import Split, T
@@ -84,7 +84,7 @@ def _of_entries(term: sp.Expr, rules: Rules) -> Bound:
     """Bound each entry of the Hessian on the whole space, and apply Gershgorin's theorem."""
     weight, body = term.as_independent(*rules.variables, as_Add=False)
     box = {x: LINE for x in rules.variables if body.has(x)}
-    if any(hazards(body, box)):
+    if any(singular_parts(body, box)):
         raise Unproved
     enclose, discs = encloser(box), []
     for x in box:

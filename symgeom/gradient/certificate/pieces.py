@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cmp_to_key, lru_cache
-from itertools import combinations, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import sympy as sp
@@ -29,6 +29,7 @@ from symgeom.gradient.certificate.subdivision import lower_bound
 from symgeom.gradient.certificate.tails import exact_limit
 from symgeom.gradient.certificate.taylor import near
 from symgeom.gradient.split import T
+from symgeom.symbolic.breakpoints import branch, edges, edges_of
 
 _ODD = (sp.sinh, sp.tanh, sp.asinh, sp.atan, sp.erf)
 _ANALYTIC = (sp.Add, sp.Mul, sp.exp, sp.sin, sp.cos, sp.cosh, sp.sech, sp.erfc, *_ODD)
@@ -55,17 +56,17 @@ class Fault(Unproved):
         self.kind, self.place = kind, place
 
 
-def hazards(expr: sp.Basic, box: Mapping[sp.Basic, Interval]) -> Iterator[sp.Basic]:
+def singular_parts(expr: sp.Basic, box: Mapping[sp.Basic, Interval]) -> Iterator[sp.Basic]:
     """Yield the parts of `expr` that may not be analytic on the box, innermost first."""
     if not expr.args or not expr.has(*box):
         return
     if expr.is_Piecewise:  # a branch matters only under its guard
-        for relation in sp.Tuple(*(c for _, c in expr.args)).atoms(sp.Rel):
-            yield from hazards(relation.lhs - relation.rhs, box)
+        for gap in _gaps(expr):
+            yield from singular_parts(gap, box)
         yield expr
         return
     for arg in expr.args:
-        yield from hazards(arg, box)
+        yield from singular_parts(arg, box)
     if expr.func in _ANALYTIC or (expr.is_Pow and expr.exp.is_Integer and expr.exp >= 0):
         return
     if expr.is_Pow or expr.func is sp.log:
@@ -181,8 +182,8 @@ def _real_roots(expr: sp.Expr) -> list[sp.Expr]:
 
 
 def cut(f: sp.Expr, start: sp.Expr, stop: sp.Expr) -> Iterator[Piece]:
-    """Yield the analytic pieces of f, by resolving the innermost hazard again and again."""
-    for node in hazards(f, {T: span(start, stop)}):
+    """Yield the analytic pieces of f, by resolving its innermost singular part in turn."""
+    for node in singular_parts(f, {T: span(start, stop)}):
         cuts: list[sp.Expr] = []
         for gap in _gaps(node):
             if cuts := zeros(gap, start, stop):
@@ -206,13 +207,9 @@ def cut(f: sp.Expr, start: sp.Expr, stop: sp.Expr) -> Iterator[Piece]:
 def _gaps(node: sp.Basic) -> list[sp.Expr]:
     """Return expressions that vanish wherever the node stops being analytic."""
     if node.is_Piecewise:
-        return [r.lhs - r.rhs for r in sp.Tuple(*(c for _, c in node.args)).atoms(sp.Rel)]
-    if node.func in (sp.Max, sp.Min):
-        return [a - b for a, b in combinations(node.args, 2)]
-    if node.func in (sp.floor, sp.ceiling):
-        return [sp.sin(sp.pi * node.args[0])]
+        return edges([when for _, when in node.args], sp.Rel)
     if node.func in _SWITCHES or node.is_Pow or node.func is sp.log:
-        return [node.args[0]]
+        return edges_of(node)
     raise Unproved
 
 
@@ -226,7 +223,7 @@ def _branch(node: sp.Basic, point: sp.Expr) -> sp.Expr:
     value = value_at(node.args[0], point)
     if node.func in (sp.floor, sp.ceiling):
         return node.func(value)
-    return sign(value) * node.args[0] if node.func is sp.Abs else node.func(sign(value))
+    return branch(node, sign(value))
 
 
 def _compare(first: sp.Expr, second: sp.Expr) -> int:

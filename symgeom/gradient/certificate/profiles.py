@@ -8,7 +8,7 @@ import sympy as sp
 
 from symgeom.gradient.certificate.exact import factored, value_at
 from symgeom.gradient.certificate.interval import LINE, Unproved, enclose, rational, sign
-from symgeom.gradient.certificate.pieces import Piece, hazards, limit, smooth_pieces, zeros
+from symgeom.gradient.certificate.pieces import Piece, limit, singular_parts, smooth_pieces, zeros
 from symgeom.gradient.certificate.sizes import is_tame
 from symgeom.gradient.certificate.subdivision import lower_bound
 from symgeom.gradient.certificate.tails import limit_at_infinity
@@ -115,7 +115,7 @@ def _is_log_concave_tail(f: sp.Expr) -> bool:
         return False
     F = body.args[0]
     height, density = derivative(F, T).as_independent(T, as_Add=False)
-    if density.func is not sp.exp or any(hazards(F, {T: LINE})):
+    if density.func is not sp.exp or any(singular_parts(F, {T: LINE})):
         return False
     return F.xreplace({T: -sign(height) * sp.oo}) == 0 and bool(floor(-density.args[0]).value >= 0)
 

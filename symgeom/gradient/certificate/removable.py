@@ -9,7 +9,7 @@ import sympy as sp
 
 from symgeom.gradient.certificate.exact import Substitution, is_finite, value_at
 from symgeom.gradient.certificate.interval import LINE, Unproved, as_float
-from symgeom.gradient.certificate.pieces import Piece, cut, hazards
+from symgeom.gradient.certificate.pieces import Piece, cut, singular_parts
 from symgeom.gradient.certificate.sizes import plain, tried
 from symgeom.gradient.certificate.taylor import taylor_model
 from symgeom.gradient.split import Split, T
@@ -27,7 +27,7 @@ def fill_removable(split: Split) -> Split:
 @lru_cache(maxsize=1024)
 def filled(f: sp.Expr) -> sp.Expr:
     """Return a function of T with a polynomial near each removable point, equal to rounding."""
-    if f.free_symbols != {T} or not any(hazards(f, {T: LINE})):
+    if f.free_symbols != {T} or not any(singular_parts(f, {T: LINE})):
         return f
     exact = Substitution()(f)
     pieces = tried(lambda: tuple(cut(exact, -sp.oo, sp.oo))) or ()

@@ -24,7 +24,7 @@ from symgeom.gradient.certificate.pieces import (
     JUMP,
     UNDEFINED,
     Fault,
-    hazards,
+    singular_parts,
     smooth_pieces,
 )
 from symgeom.gradient.certificate.radial import merge_ridges
@@ -41,7 +41,7 @@ def require_differentiable(split: Split) -> None:
     """
     box = dict.fromkeys(split.variables, LINE)
     ridges = tuple(ridge for ridge in split.ridges if not _is_smooth(ridge.profile))
-    rest = tuple(term for term in split.rest if any(hazards(term, box)))
+    rest = tuple(term for term in split.rest if any(singular_parts(term, box)))
     shapes = [r.profile for r in ridges] + [t.as_independent(*box, as_Add=False)[1] for t in rest]
     if not shapes or sp.Tuple(*shapes).free_symbols & set(split.params):
         return
@@ -72,7 +72,7 @@ def _message(kind: str, where: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _is_smooth(profile: sp.Expr) -> bool:
-    if not any(hazards(profile, {T: LINE})):
+    if not any(singular_parts(profile, {T: LINE})):
         return True
     return profile.free_symbols == {T} and bool(
         tried(lambda: smooth_pieces(Substitution()(profile)))

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import sympy as sp
-from sympy.core.relational import Relational
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 
+from symgeom.symbolic.breakpoints import branch, edges, is_linear, kinks
 from symgeom.symbolic.expectations import standard
 from symgeom.symbolic.expectations.facts import Bound, Facts, NoRule
 from symgeom.symbolic.expectations.terms import Expander, Region
@@ -98,13 +98,16 @@ def _routes(f: sp.Expr, lo: sp.Expr, hi: sp.Expr, facts: Facts, depth: int) -> I
         # Each half must converge on its own: the Cauchy distribution has no mean.
         return table("positive", centre + t) + table("positive", centre - t, -1)
 
-    if kink := next((k for k in kinks(f) if _is_linear(k[1])), None):
+    if kink := next((k for k in kinks(f) if is_linear(k[1], x)), None):
         yield partial(_split, f, *kink, lo, hi, facts, depth)
         return
     yield normal
     inner = _inner_expressions(f)
     exponents = [
-        e.args[0] for part in inner for e in sp.ordered(part.atoms(sp.exp)) if _is_linear(e.args[0])
+        e.args[0]
+        for part in inner
+        for e in sp.ordered(part.atoms(sp.exp))
+        if is_linear(e.args[0], x)
     ]
     if lo.is_infinite and hi.is_infinite:
         yield from (partial(exponential, argument) for argument in exponents[:1])
@@ -135,13 +138,9 @@ def _routes(f: sp.Expr, lo: sp.Expr, hi: sp.Expr, facts: Facts, depth: int) -> I
             return
 
 
-def _is_linear(expr: sp.Expr) -> bool:
-    return expr.has(_REAL) and bool(expr.is_polynomial(_REAL)) and not expr.diff(_REAL).has(_REAL)
-
-
 def _inner_expressions(f: sp.Expr) -> list[sp.Expr]:
     """Return what stands under a root, in a denominator, or in a function; denominators first."""
-    bases = [p.base for p in f.atoms(sp.Pow) if not (p.exp.is_Integer and p.exp > 0)]
+    bases = edges([f], sp.Pow)
     arguments = [node.args[0] for node in f.atoms(sp.exp, sp.log)]
     return [e for e in (*sp.ordered(bases), *sp.ordered(arguments)) if e.has(_REAL)]
 
@@ -153,21 +152,6 @@ def _centres(inner: list[sp.Expr], facts: Facts) -> list[sp.Expr]:
         if expr.is_polynomial(_REAL) and len(c := sp.Poly(expr, _REAL).all_coeffs()) > 2:
             centres.append(tidy(-c[1] / (c[0] * (len(c) - 1)), facts))
     return list(dict.fromkeys(centres))[:2]
-
-
-def kinks(f: sp.Expr) -> Iterator[tuple[sp.Basic, sp.Expr]]:
-    """Yield each node that switches branch, with the expression whose sign decides."""
-    for node in sp.ordered(f.atoms(sp.Abs, sp.sign, sp.Heaviside, Relational)):
-        switch = node.lhs - node.rhs if isinstance(node, Relational) else node.args[0]
-        if not switch.has(sp.I):
-            yield node, switch
-
-
-def branch(node: sp.Basic, sign: int) -> sp.Basic:
-    """Return what a node of `kinks` equals where its switch has the given sign."""
-    if isinstance(node, Relational):
-        return node.func(sign, 0)
-    return sign * node.args[0] if isinstance(node, sp.Abs) else node.func(sign)
 
 
 def _split(
@@ -196,7 +180,9 @@ def _split(
 def _periodic(f: sp.Expr, length: sp.Expr, facts: Facts) -> sp.Expr:
     """Integrate a trigonometric polynomial times exp(A cos + B sin) over whole periods."""
     x, (c, s, A, B) = _REAL, sp.symbols("c s A B", cls=sp.Dummy, real=True)
-    waves = [w for e in f.atoms(sp.exp) for w in e.atoms(sp.cos, sp.sin) if _is_linear(w.args[0])]
+    waves = [
+        w for e in f.atoms(sp.exp) for w in e.atoms(sp.cos, sp.sin) if is_linear(w.args[0], _REAL)
+    ]
     if not waves:
         raise NoRule
     angle = next(sp.ordered(waves)).args[0]

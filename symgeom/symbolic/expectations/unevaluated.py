@@ -13,6 +13,7 @@ from sympy.core.relational import Relational
 from symgeom.errors import ConvergenceError
 from symgeom.precise import quadrature
 from symgeom.precise.context import mp, precision
+from symgeom.symbolic.breakpoints import branch, edges_of, named_points
 from symgeom.symbolic.expectations.partials import NumericDerivative, numeric_derivatives
 from symgeom.symbolic.expectations.support import Cell, Span
 
@@ -90,7 +91,7 @@ def _moving_steps(node: sp.Integral, symbol: sp.Symbol) -> dict[sp.Basic, sp.Exp
     """Return each step of the integrand that moves with `symbol`, and what changes sign there."""
     steps = node.function.atoms(Relational, sp.sign, sp.Heaviside, sp.floor, sp.ceiling)
     return {
-        step: step.lhs - step.rhs if isinstance(step, Relational) else step.args[0]
+        step: edges_of(step)[0]
         for step in sp.ordered(steps)
         if step.has(symbol) and step.has(*node.variables)
     }
@@ -111,9 +112,7 @@ def _derivative_with_jumps(node: sp.Integral, symbol: sp.Symbol) -> sp.Expr | No
 
     def beside(side: int) -> sp.Expr:
         signs = {step: side * sp.sign(slope) for step, slope in slopes.items()}
-        return node.function.xreplace(
-            {s: s.func(n, 0) if isinstance(s, Relational) else s.func(n) for s, n in signs.items()}
-        )
+        return node.function.xreplace({step: branch(step, n) for step, n in signs.items()})
 
     halves = node.func(beside(-1), (x, lo, root)) + node.func(beside(1), (x, root, hi))
     return halves.diff(symbol)
@@ -138,27 +137,6 @@ def unwrap(node: sp.Expr) -> tuple[sp.Expr, Cell]:
         cell += [Span(x, lo, hi, isinstance(node, sp.Sum)) for x, lo, hi in reversed(node.limits)]
         node = node.function
     return node, tuple(cell)
-
-
-def landmarks(f: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
-    """Return the values of x at which the formula may have a kink, a pole or a peak."""
-    inner = [node.lhs - node.rhs for node in f.atoms(Relational)]
-    inner += [a - b for node in f.atoms(sp.Max, sp.Min) for a in node.args for b in node.args]
-    inner += [node.args[0] for node in f.atoms(sp.Function) if isinstance(node.args[0], sp.Expr)]
-    inner += [node.base for node in f.atoms(sp.Pow)]
-    points = set()
-    for expr in (e for e in inner if e.has(x)):
-        logarithm = sp.Dummy()
-        for variable, g, back in (
-            (x, expr, sp.Id),
-            (logarithm, expr.subs(sp.log(x), logarithm), sp.exp),
-        ):
-            if g.has(variable) and g.is_polynomial(variable) and (variable == x or not g.has(x)):
-                slope = g.diff(variable)
-                g, slope = (slope, slope.diff(variable)) if slope.has(variable) else (g, slope)
-                if slope != 0 and not slope.has(variable):
-                    points.add(back(-g.xreplace({variable: sp.S.Zero}) / slope))
-    return list(sp.ordered(points))
 
 
 @lru_cache(maxsize=256)
@@ -187,7 +165,7 @@ def _nested(f: sp.Expr, cell: Cell, in_doubles: bool, level: int = 0) -> Callabl
         return _integrand(f, outer, in_doubles)
     x, lo, hi, discrete = cell[level]
     inner = _nested(f, cell, in_doubles, level + 1)
-    marks = [p for p in landmarks(f, x) if p.free_symbols <= set(outer)]
+    marks = [p for p in named_points(f, x) if p.free_symbols <= set(outer)]
     ends_and_marks = [_compile(e, outer, mp) for e in (lo, hi, *marks)]
     if len(cell) == 1:
         aim, tolerance = min(2.0 ** (40 - mp.prec), TOLERANCE), TOLERANCE

@@ -9,8 +9,8 @@ from typing import Any
 
 import sympy as sp
 
+from symgeom.symbolic.breakpoints import KINKS, edges, switches
 from symgeom.symbolic.expectations.factoring import factor
-from symgeom.symbolic.verification.breakpoints import switches
 from symgeom.symbolic.verification.signs import factor_inside
 
 _MAX_CASES = 130
@@ -23,14 +23,10 @@ def cases(gaps: list[sp.Expr], condition: Any, pivot: int | None) -> list[list[s
     """
     parts = sp.Tuple(condition, *(gap.rewrite((sp.Max, sp.Min), sp.Piecewise) for gap in gaps))
     parts = _straighten(parts)
-    edges = switches(parts) + [
-        node.args[0]
-        for node in parts.atoms(sp.Pow, sp.log)
-        if not (node.is_Pow and node.exp.is_Integer and node.exp > 0)
-    ]
-    edges += parts[1:] if len(gaps) > 1 else []  # where one alternative hands over to the next
+    sources = edges(parts, sp.Rel, *KINKS, sp.Pow, sp.log)
+    sources += parts[1:] if len(gaps) > 1 else []  # where one alternative hands over to the next
     symbols = [s for s in sp.ordered(parts.free_symbols) if s.is_real]
-    charts = [_charts(s, edges, pivot if len(symbols) == 1 else None) for s in symbols]
+    charts = [_charts(s, sources, pivot if len(symbols) == 1 else None) for s in symbols]
     if sp.prod(map(len, charts)) > _MAX_CASES:
         return None
     found = []
@@ -107,9 +103,9 @@ def _slopes(switch: sp.Expr, fixed: set[sp.Symbol]) -> list[tuple[sp.Rational, s
     return sorted(((m, x) for m, x in slopes if m.is_Rational and m), key=lambda pair: -pair[0])
 
 
-def _charts(x: sp.Symbol, edges: list[sp.Expr], pivot: int | None) -> list[sp.Expr]:
+def _charts(x: sp.Symbol, sources: list[sp.Expr], pivot: int | None) -> list[sp.Expr]:
     cuts = set() if pivot is None else {sp.Integer(pivot)}
-    for edge in edges:
+    for edge in sources:
         if edge.free_symbols == {x} and edge.is_rational_function(x):
             for part in edge.as_numer_denom():
                 cuts |= {root for root in sp.roots(sp.Poly(part, x), cubics=False) if root.is_real}

@@ -7,9 +7,9 @@ from typing import Any
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from symgeom.symbolic.breakpoints import KINKS
 from symgeom.symbolic.timelimit import Clock, tried
 from symgeom.symbolic.verdict import Verdict, assignments
-from symgeom.symbolic.verification.breakpoints import KINKS
 from symgeom.symbolic.verification.claims import Claim, equation, hypotheses
 from symgeom.symbolic.verification.closed import close, flatten
 from symgeom.symbolic.verification.judge import Finding, Status

@@ -11,8 +11,8 @@ import sympy as sp
 
 from symgeom.precise.balls import Ball, Divergent, Imprecise, Scope, Undefined, Value
 from symgeom.precise.oscillation import as_wave, wave_tail
-from symgeom.symbolic.verification.breakpoints import breakpoints, opened, switches
-from symgeom.symbolic.verification.typed import CALCULUS, Slope, held
+from symgeom.symbolic.breakpoints import rational_breakpoints, switches
+from symgeom.symbolic.verification.typed import CALCULUS, Slope, held, opened
 
 _MAX_TERMS = 3000
 _MAX_LEVEL = 8
@@ -148,7 +148,7 @@ class Evaluator(Scope):
             for s, v in self.values.items()
             if s.is_Symbol and s != x
         }
-        return breakpoints([opened(body).xreplace(exact)], x)
+        return rational_breakpoints([opened(body).xreplace(exact)], x)
 
     def end(self, bound: sp.Expr) -> Ball:
         if bound in (sp.oo, -sp.oo):

@@ -10,11 +10,10 @@ import mpmath
 import sympy as sp
 
 from symgeom.precise.balls import TESTS, Ball, Divergent, Imprecise, Undefined, Value
-from symgeom.symbolic.verification.breakpoints import opened
 from symgeom.symbolic.verification.claims import Claim, Relation
 from symgeom.symbolic.verification.infinite import Evaluator
 from symgeom.symbolic.verification.points import Point
-from symgeom.symbolic.verification.typed import CALCULUS, Slope
+from symgeom.symbolic.verification.typed import CALCULUS, Slope, opened
 from symgeom.symbolic.vocabulary import digits
 
 _BITS, _CALCULUS_BITS = 320, 110

@@ -8,9 +8,10 @@ from typing import Any
 
 import sympy as sp
 
+from symgeom.symbolic.breakpoints import rational_breakpoints, switches
 from symgeom.symbolic.timelimit import tried
-from symgeom.symbolic.verification.breakpoints import breakpoints, opened, switches
 from symgeom.symbolic.verification.claims import Claim
+from symgeom.symbolic.verification.typed import opened
 
 Point = dict[Any, Any]
 
@@ -149,4 +150,4 @@ def marks_along(formulas: list[sp.Expr], values: Point, x: sp.Symbol) -> list[sp
         else f.xreplace(values)
         for f in formulas
     ]
-    return breakpoints(fixed, x)
+    return rational_breakpoints(fixed, x)

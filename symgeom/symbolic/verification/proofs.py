@@ -10,7 +10,7 @@ from symgeom.symbolic.expectations.factoring import is_of_vast_degree
 from symgeom.symbolic.timelimit import Clock, tried
 from symgeom.symbolic.verification.cases import cases, split_at_equation
 from symgeom.symbolic.verification.claims import Claim
-from symgeom.symbolic.verification.rewriting import at_seam, evaluated
+from symgeom.symbolic.verification.rewriting import at_breakpoint, evaluated
 from symgeom.symbolic.verification.signs import is_above_zero, routes_to_zero, vanishes
 from symgeom.symbolic.verification.typed import CALCULUS, Slope, bind
 
@@ -66,9 +66,9 @@ def _prove_clause(gaps: list[sp.Expr], ops: list[str], condition: Any, clock: Cl
 
 
 def _settled(gap: sp.Expr) -> sp.Expr:
-    """Work out the derivatives that a case has put on a seam."""
+    """Work out the derivatives that a case has put on a breakpoint."""
     guarded = {slope for node in gap.atoms(sp.Piecewise) for slope in node.atoms(Slope)}
-    return gap.xreplace({slope: at_seam(slope) for slope in gap.atoms(Slope) - guarded})
+    return gap.xreplace({slope: at_breakpoint(slope) for slope in gap.atoms(Slope) - guarded})
 
 
 def _is_undefined(gap: sp.Expr) -> bool:

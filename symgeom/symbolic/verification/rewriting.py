@@ -10,13 +10,13 @@ from typing import Any
 import sympy as sp
 
 from symgeom.symbolic import vocabulary
+from symgeom.symbolic.breakpoints import KINKS, one_branch, switches
 from symgeom.symbolic.functions import completed
 from symgeom.symbolic.timelimit import tried
-from symgeom.symbolic.verification.breakpoints import KINKS, switches
 from symgeom.symbolic.verification.signs import is_smooth, vanishes
 from symgeom.symbolic.verification.typed import CALCULUS, Slope, held, replace
 
-_SEAM_SECONDS = 2
+_LIMIT_SECONDS = 2
 _COUNTING = (sp.factorial, sp.factorial2, sp.gamma, sp.loggamma, sp.harmonic, sp.polygamma, sp.zeta)
 
 
@@ -66,14 +66,14 @@ def derivative(body: sp.Expr, x: sp.Symbol, bound: sp.Symbol, order: Any, point:
         return slope
     formula = completed(sp.diff(body, x, order)).subs(x, point)
     if formula.has(sp.nan, sp.zoo) and not formula.has(sp.Piecewise):
-        return at_seam(slope)
-    seams = [s for s in switches([body]) if x in s.free_symbols]
-    if not seams or (order == 1 and point.is_Symbol and _has_plain_bars(body, x)):
+        return at_breakpoint(slope)
+    moving = [s for s in switches([body]) if x in s.free_symbols]
+    if not moving or (order == 1 and point.is_Symbol and _has_plain_bars(body, x)):
         return formula
-    on_seam = sp.Or(*(sp.Eq(s.subs(x, point), 0) for s in seams))
-    if on_seam is sp.true or any(s.subs(x, point).has(sp.nan, sp.zoo) for s in seams):
-        return at_seam(slope)
-    return sp.Piecewise((slope, on_seam), (formula, True))
+    is_breakpoint = sp.Or(*(sp.Eq(s.subs(x, point), 0) for s in moving))
+    if is_breakpoint is sp.true or any(s.subs(x, point).has(sp.nan, sp.zoo) for s in moving):
+        return at_breakpoint(slope)
+    return sp.Piecewise((slope, is_breakpoint), (formula, True))
 
 
 def _commutes(node: Any, x: sp.Symbol) -> bool:
@@ -95,11 +95,11 @@ def _has_plain_bars(body: sp.Expr, x: sp.Symbol) -> bool:
     return all(isinstance(node, sp.Abs) and not node.args[0].has(*KINKS) for node in kinks)
 
 
-def at_seam(slope: Slope) -> sp.Expr:
+def at_breakpoint(slope: Slope) -> sp.Expr:
     """Return a derivative from the branches on its two sides: NaN if there is none."""
     if slope.args[0].has(*CALCULUS, Slope, sp.floor, sp.ceiling, sp.Mod, sp.frac):
         return slope
-    value = tried(_SEAM_SECONDS, partial(_from_both_sides, *slope.args))
+    value = tried(_LIMIT_SECONDS, partial(_from_both_sides, *slope.args))
     return slope if value is None else value
 
 
@@ -126,12 +126,4 @@ def _branch_near_zero(expr: sp.Expr, t: sp.Dummy) -> sp.Expr:
             raise ValueError
         return found
 
-    def settle(node: Any) -> Any:
-        if isinstance(node, sp.Rel):
-            return node.func(sign(node.lhs - node.rhs), 0)
-        u, *rest = node.args
-        return sign(u) * u if isinstance(node, sp.Abs) else node.func(sign(u), *rest)
-
-    kinds = (sp.Rel, sp.Abs, sp.sign, sp.Heaviside, sp.DiracDelta)
-    branched = expr.rewrite((sp.Max, sp.Min), sp.Piecewise)
-    return branched.replace(lambda node: isinstance(node, kinds) and node.has(t), settle)
+    return one_branch(expr.rewrite((sp.Max, sp.Min), sp.Piecewise), t, sign)

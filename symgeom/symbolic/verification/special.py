@@ -6,11 +6,11 @@ from itertools import combinations, pairwise
 
 import sympy as sp
 
+from symgeom.symbolic.breakpoints import edges, switches
 from symgeom.symbolic.timelimit import tried
-from symgeom.symbolic.verification.breakpoints import opened, switches
 from symgeom.symbolic.verification.claims import Claim
 from symgeom.symbolic.verification.points import Point, allows, between, marks_along, ties_of
-from symgeom.symbolic.verification.typed import CALCULUS, replace
+from symgeom.symbolic.verification.typed import CALCULUS, opened, replace
 
 _ROOT_DIGITS = 70
 _LONG = 10**40  # a mark with such a denominator stands for an irrational number
@@ -22,12 +22,12 @@ def special_points(claim: Claim, guides: sp.Tuple, base: Point) -> Iterator[Poin
     An irrational point at which a branch changes is a `Float`.
     """
     tree, ties = opened(guides), ties_of(claim)
-    edges, branching = (_as_switches(found) for found in (_edges(tree), switches([tree])))
+    changes, branching = (_as_switches(found) for found in (_edges(tree), switches([tree])))
     for symbol in list(base)[:6]:
         others = {s: v for s, v in base.items() if s != symbol}
         marks, roots = (
             tried(2, partial(marks_along, sources, others, symbol)) or []
-            for sources in (edges, branching)
+            for sources in (changes, branching)
         )
         values = [mark for mark in marks if mark.q < _LONG]
         values += [between(a, b) for a, b in pairwise(marks)]
@@ -61,17 +61,15 @@ def _far_integers(claim: Claim) -> list[int]:
     return [29, -30, *[2 * size for size in sizes if 14 < size < 1500][-1:]]
 
 
-def _as_switches(edges: list[sp.Expr]) -> list[sp.Expr]:
-    return [sp.Abs(edge, evaluate=False) for edge in edges]
+def _as_switches(found: list[sp.Expr]) -> list[sp.Expr]:
+    return [sp.Abs(edge, evaluate=False) for edge in found]
 
 
 def _edges(tree: sp.Basic) -> list[sp.Expr]:
     """Return expressions at whose zeros something may happen."""
-    found = switches([tree])
+    found = switches([tree]) + edges([tree], sp.log, sp.Pow)
     for node in sp.preorder_traversal(tree):
-        if isinstance(node, sp.log) or (node.is_Pow and not (node.exp.is_Integer and node.exp > 0)):
-            found.append(node.args[0])
-        elif isinstance(node, sp.floor | sp.ceiling):
+        if isinstance(node, sp.floor | sp.ceiling):
             found += [node.args[0] + shift for shift in (-1, 0, 1)]
         elif isinstance(node, CALCULUS):
             x, *ends = node.args[1:3] if isinstance(node, sp.Limit) else node.limits[-1]

@@ -197,3 +197,12 @@ class _TypedParser(Parser):
 @cache
 def _placeholder(index: int, commutes: bool) -> sp.Dummy:
     return sp.Dummy(real=True) if commutes else sp.Dummy(commutative=False)
+
+
+def opened(tree: sp.Basic) -> sp.Basic:
+    """Put each function in the place of its derivative, which has the same breakpoints."""
+
+    def step(node: sp.Basic, args: list[sp.Basic]) -> sp.Basic | None:
+        return replace(args[0], {args[1]: args[3]}) if isinstance(node, Slope) else None
+
+    return rebuild(tree, step) if tree.has(Slope) else tree

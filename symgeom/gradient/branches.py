@@ -4,15 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 import sympy as sp
-from sympy.core.relational import Relational
 
 from symgeom.errors import InputError
 from symgeom.gradient.evaluator import Evaluator
 from symgeom.kernels import Program, stabilize
 from symgeom.kernels.runner import runner_for
-from symgeom.symbolic.derivatives import branchwise
-
-_BRANCHING = (sp.Piecewise, sp.Abs, sp.Max, sp.Min, sp.sign, sp.Heaviside)
+from symgeom.symbolic.breakpoints import switches
 
 
 def require_wide_branches(psi: sp.Expr, variables: Iterable[sp.Symbol]) -> None:
@@ -28,12 +25,10 @@ def require_wide_branches(psi: sp.Expr, variables: Iterable[sp.Symbol]) -> None:
 def require_smooth_likelihood(evaluator: Evaluator, terms: Iterable[sp.Expr]) -> None:
     """Refuse a parameter that moves a jump of G, as Huber's threshold does.
 
-    The likelihood then jumps each time that the seam passes a row, and no score describes it. The
-    seams of `terms` are looked for along one line, at unrelated values of the parameters.
+    The likelihood then jumps each time that the breakpoint passes a row, and no score describes it.
+    Those of `terms` are looked for along one line, at unrelated values of the parameters.
     """
     x, params = evaluator.split.variables, evaluator.split.params
-    branches = (branchwise(term, x) for term in terms if term.has(*_BRANCHING))
-    gaps = {c.lhs - c.rhs for term in branches for c in term.atoms(Relational)}
     rng = np.random.default_rng(0)
     values, (origin, direction) = (
         rng.uniform(0.5, 1.5, len(params)),
@@ -42,7 +37,7 @@ def require_smooth_likelihood(evaluator: Evaluator, terms: Iterable[sp.Expr]) ->
     profiles = sp.Tuple(*(ridge.profile for ridge in evaluator.split.ridges), *evaluator.split.rest)
     exponents = sp.Tuple(*(power.exp for power in profiles.atoms(sp.Pow))).free_symbols
     values += [2 * (p in exponents) for p in params]  # |x − m|^p has a continuous G for p > 2
-    for gap in sp.ordered(gap for gap in gaps if gap.has(*x) and gap.has(*params)):
+    for gap in sp.ordered(gap for gap in switches(terms) if gap.has(*x) and gap.has(*params)):
         runner = runner_for(Program(x, params), [stabilize(gap)], "numpy")
         t = np.sinh(np.linspace(-12, 12, 1001))
         for _ in range(5):
