@@ -134,15 +134,26 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
     strict = any(line.count('"') % 2 for line in lines)
     whole = (f"{line}\n" for line in lines)
     rows: list[list[str]] = []
+    reader, start = csv.reader(whole, delimiter=separator, skipinitialspace=True, strict=strict), 0
     try:
-        for row in csv.reader(whole, delimiter=separator, skipinitialspace=True, strict=strict):
+        for row in reader:
+            if reader.line_num > start + 1 and _are_rows(lines[start : reader.line_num], separator):
+                raise csv.Error(f"it takes in {reader.line_num - start} rows of numbers")
             rows.append(row)
+            start = reader.line_num
     except csv.Error as error:
         raise InputError(
             f"a quote in row {len(rows) + 1} does not close at the end of a cell ({error}). "
             "Close it, or remove it."
         ) from None
     return rows
+
+
+def _are_rows(lines: list[str], separator: str) -> bool:
+    """Whether lines that quotes join, as ditto marks do, have numbers in the same places."""
+    split = (line.split(separator) for line in lines if line.strip())
+    shapes = [[bool(_ONE_NUMBER.fullmatch(cell)) for cell in cells] for cells in split]
+    return len(set(map(len, shapes))) == 1 and any(map(all, zip(*shapes, strict=True)))
 
 
 def _find_separator(lines: list[str]) -> str:

@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from symgeom.numeric.blocks import Array
 
 _GAP = re.compile(
-    r"|[-–—.?]+|n[/.]?a\.?|<na>|nan|null|none|missing|\\n|#[\w/]+[!?]?", re.IGNORECASE
+    r"|[-–—.?]+|(?!(?-i:Na))n[/.]?a\.?|<na>|nan|null|none|missing|\\n|#[\w/]+[!?]?",  # Na is sodium
+    re.IGNORECASE,
 )
 _PLAIN = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _DRESSED = re.compile(
@@ -36,7 +37,7 @@ _GROUPED = {
 _INEXACT = re.compile(
     r"(?:[<>≤≥~≈]=?|±|ca\.|approx\.?) ?[-+$€£¥₹]*[0-9.,]+(?:[eE][-+]?[0-9]+)?\D{0,9}"
     r"|[-+$€£¥₹]*[0-9.,]+ ?(?:[*†‡+?]+|\(\w{1,9}\)|\[\w{1,9}\]|(?:±|\+/-) ?[0-9.,]+)"
-    r"|[-+]?(?:inf(?:inity)?|∞)",
+    r"|[-+]?(?:inf(?:inity)?|∞)|[<>] ?[a-z]{2,4}|(?-i:ND|BDL|n\.d\.)",
     re.IGNORECASE,
 )
 _TYPED = (int, float, Decimal)

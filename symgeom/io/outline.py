@@ -14,6 +14,8 @@ from symgeom.numeric.blocks import Array
 
 Indices = NDArray[np.intp]
 
+_FEWEST_ROWS = 10  # that show a first row of numbers to be unlike the others
+
 
 def find_header(cells: Cells, columns: list[Column], numeric: list[int]) -> int:
     """Return the index of the header, or −1: the fullest row of text above the first numbers."""
@@ -24,7 +26,7 @@ def find_header(cells: Cells, columns: list[Column], numeric: list[int]) -> int:
     top = np.array([columns[k].readings["."][first : first + 50] for k in numeric])
     if _has_numbers_as_names(top) and not is_text[:, :first].all(axis=0).any():
         if np.isfinite(top[:, 0]).sum() < 3:
-            _refuse_data_as_names(cells, columns, numeric, first)
+            _refuse_doubtful_header(cells, columns, numeric, first, is_taken=True)
         return first
 
     used = [k for k, column in enumerate(columns) if not column.is_gap[first:].all()]
@@ -41,15 +43,17 @@ def find_header(cells: Cells, columns: list[Column], numeric: list[int]) -> int:
 
     above = [i for i in range(first) if 2 * is_text[:, i].sum() >= len(numeric)]
     header = max(above, key=merit, default=-1)
+    if header < 0 and top.shape[1] >= _FEWEST_ROWS:
+        _refuse_doubtful_header(cells, columns, numeric, first, is_taken=False)
     if header >= 0 and counts[header] >= is_text[:, header].sum():
-        _refuse_data_as_names(cells, columns, numeric, header)
+        _refuse_doubtful_header(cells, columns, numeric, header, is_taken=True)
     return header
 
 
-def _refuse_data_as_names(
-    cells: Cells, columns: list[Column], numeric: list[int], row: int
+def _refuse_doubtful_header(
+    cells: Cells, columns: list[Column], numeric: list[int], row: int, is_taken: bool
 ) -> None:
-    """Refuse a header whose numbers could all be values of their columns."""
+    """Refuse a row taken for names whose numbers could all be values, or for data if few could."""
 
     def could_be_value(column: Column) -> bool:
         values = np.fmin(*column.readings.values())
@@ -60,7 +64,8 @@ def _refuse_data_as_names(
         return rest.min() - margin <= own <= rest.max() + margin and np.mean(rest % 1 == 0) > 0.05
 
     named = [k for k in numeric if columns[k].is_value[row]]
-    if all(could_be_value(columns[k]) for k in named):
+    could_be = [could_be_value(columns[k]) for k in named]
+    if all(could_be) if is_taken else 2 * sum(could_be) < len(could_be):
         raise InputError(
             f"{as_text(cells.rows[row][named[0]])!r} in row {row + 1} may be a column's name or "
             f"its first value. Give --header {row + 1}, or --header 0 if the table has no header."
@@ -70,7 +75,7 @@ def _refuse_data_as_names(
 def _has_numbers_as_names(top: Array) -> bool:
     """Whether the first of some rows, shape (m, n), alone holds years, or a run like 0, 1, 2."""
     top = top[~np.isnan(top[:, 0])]
-    if len(top) < 2 or top.shape[1] < 10:
+    if len(top) < 2 or top.shape[1] < _FEWEST_ROWS:
         return False
     steps = np.diff(top, axis=0)
     are_years = ((top > 1700) & (top < 2200)).all(axis=0) & steps.all(axis=0)
@@ -97,6 +102,9 @@ def find_body(
             _refuse_second_header(words, own, i, is_set_apart=not is_body[i - 1])
         # One word in each column, such as ND, is data. Units stand above it, and notes are longer.
         is_words = all(columns[k].is_text[i] for k in numeric) and " " not in "".join(words)
+        # Between rows of data, a note starts in the first cell, and a label stands beside values.
+        is_labelled = start < i < end and numeric[0] > 0 and columns[0].is_text[i]
+        is_words |= is_labelled and any(columns[k].is_text[i] for k in numeric)
         is_body[i] = is_words and words != own and i > start
     rest = np.array([i for i in others if not is_body[i]], np.intp)
     return np.flatnonzero(is_body), {
@@ -125,24 +133,36 @@ def find_names(cells: Cells, columns: list[Column], header: int, body: Indices) 
     given = [as_text(cell) for cell in cells.rows[header]]
     end = max((k for k, name in enumerate(given) if name), default=-1) + 1
     beyond = [k for k in used if k >= end and columns[k].is_number[body].any()]
-    if beyond and cells.separator:
-        labels = [cells.rows[i][0] for i in body]
-        is_index = not columns[0].is_number[body].any() or is_counting(
-            columns[0].readings["."][body]
-        )
-        if beyond == [end] and given[0] and is_index and len(set(labels)) == len(labels):
-            given = ["", *given[:-1]]  # R writes no header above its row names
-        else:
-            row = body[columns[beyond[0]].is_number[body].argmax()] + 1
-            raise InputError(
-                f"row {row} has more cells than the {end} of the header in row {header + 1}. Name "
-                f"every column, and put quotes around a cell that holds {cells.separator!r}."
-            )
+    if cells.separator and beyond == [end] and given[0] and _are_row_names(cells, columns, body):
+        given = ["", *given[:-1]]  # R writes no header above its row names
+    elif cells.separator:
+        _refuse_long_rows(cells, columns, header, body, end)
     names = {k: name or f"column {k + 1}" for k, name in enumerate(given) if name or k in used}
     counts = Counter(names.values())
     return {
         k: f"{name} (column {k + 1})" if counts[name] > 1 else name for k, name in names.items()
     }
+
+
+def _are_row_names(cells: Cells, columns: list[Column], body: Indices) -> bool:
+    first = columns[0]
+    is_index = not first.is_number[body].any() or is_counting(first.readings["."][body])
+    return is_index and len({cells.rows[i][0] for i in body}) == len(body)
+
+
+def _refuse_long_rows(
+    cells: Cells, columns: list[Column], header: int, body: Indices, end: int
+) -> None:
+    """A separator inside a cell pushes a number past the last name, or into a column of text."""
+    is_number = np.array([column.is_number[body] for column in columns])
+    widths = np.array([len(row) - row.count(None) for row in cells.rows])
+    is_long = widths[body] > max(widths[header], np.median(widths[body]))
+    is_pushed = is_long & is_number[is_number.mean(axis=1) < 0.5].any(axis=0)
+    for i in body[is_pushed | is_number[end:].any(axis=0)][:1]:
+        raise InputError(
+            f"row {i + 1} has more cells than the {end} of the header in row {header + 1}. Name "
+            f"every column, and put quotes around a cell that holds {cells.separator!r}."
+        )
 
 
 def _refuse_uneven_rows(cells: Cells, header: int, body: Indices) -> None:

@@ -29,7 +29,7 @@ _ROW_COUNT = re.compile(
     re.I,
 )
 _DATE = re.compile(r"(?!.*to.date)(.*[ _.])?(date|datum)", re.I)
-_CODES = [-99.9, -99.99, -999.9, -999.99, *(1 - 10**k for k in range(2, 9))]
+_CODES = [-float(f"{'9' * whole}.{'9' * part}") for whole in range(2, 9) for part in range(5)]
 _MOST_LISTED = 12
 
 _TWO_READINGS = (
@@ -257,9 +257,9 @@ def _counts_rows(name: str, values: Array) -> bool:
     """Whether a leading column counts rows, by its values and by its name or the lack of one."""
     if np.isnan(values).any() or (values % 1).any() or len(np.unique(values)) < len(values):
         return False
-    is_ordered = bool((np.diff(values) > 0).all())
-    if _NO_NAME.fullmatch(name):  # a filter leaves holes in an index
-        return is_ordered or is_counting(values)
+    if _NO_NAME.fullmatch(name):  # a filter leaves holes in an index, and a sample shuffles it
+        return bool(values.min() >= 0)
+    is_ordered = (np.diff(values) > 0).all()
     is_count = (is_ordered and is_counting(values)) or np.ptp(values) == len(values) - 1
     return bool(is_count and _ROW_COUNT.fullmatch(name))
 

@@ -100,12 +100,47 @@ def test_years_can_be_the_names(read):
 
 
 @pytest.mark.parametrize("names", [NAMES, None])
-@pytest.mark.parametrize("row", ["<0.5,3", "<0.5,<0.1", "100.5k,3.5", "ND,3.5"])
+@pytest.mark.parametrize("row", ["<0.5,3", "<0.5,<0.1", "100.5k,3.5", "ND,3.5", "ND,<LOD"])
 def test_an_odd_first_row_of_data_is_not_taken_for_the_header(read, names, row):
     content = text(names=names)
     content = content.replace("\n", f"\n{row}\n", 1) if names else f"{row}\n{content}"
     with pytest.raises(InputError, match=f"in row {1 + bool(names)} .*--(missing|header)"):
         (table := read(content)).select(table.names)
+
+
+@pytest.mark.parametrize("names", [(450, 520), (0, 0)])
+def test_a_first_row_unlike_the_others_is_not_taken_for_data(read, names):
+    with pytest.raises(InputError, match=r"in row 1 .*--header 1"):
+        read(text(names=names))
+    assert read(text(names=None)).select(["x1", "x2"]).values.tolist() == VALUES.tolist()
+
+
+def test_sodium_is_a_name(read):
+    assert read(text(names=["Na", "K"])).names == ("Na", "K")
+    assert read("Na\n1\nNA\n2\n4\n").select(["Na"]).rows.tolist() == [2, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ('",1,2,x\nq,3,4,x\n",5,6,x', "quote in row 12 .* takes in 3 rows"),
+        ("p,1,2,500,x", "row 12 has more cells"),
+        ("p,1,2,500,", "row 12 has more cells"),
+        ("p,not detected,not detected,", "'not detected' in row 12"),
+        ("p,trace,,", "'trace' in row 12"),
+    ],
+)
+def test_odd_rows_among_the_data_are_neither_lost_nor_misread(read, rows, message):
+    usual = "".join(f"s,{a},{b},x\n" for a, b in VALUES[:10])
+    with pytest.raises(InputError, match=message):
+        read(f"site,a,b,note\n{usual}{rows}\n{usual}").select("ab")
+    harmless = 's,1,2,"dry, 3\nwet, 4"\ns,1,2,dry, then wet\nSecond day'
+    assert len(read(f"site,a,b,note\n{usual}{harmless}\n{usual}").select("ab").rows) == 22
+
+
+def test_a_shuffled_index_with_no_name_is_left_out(read):
+    rows = "".join(f"{k * 37 % 101},{v}\n" for k, v in enumerate(VALUES[:, 0]))
+    assert read(",a\n" + rows).continuous() == (["a"], {"column 1": "row numbers"})
 
 
 def test_the_header_can_be_named(read):
@@ -166,7 +201,10 @@ def test_a_row_with_only_the_label_or_only_the_sum_of_a_total_is_asked_about(rea
 @pytest.mark.parametrize(
     ("unit", "cell"),
     [
-        *(("", cell) for cell in ("-999", "12%", "<0.05", "≥ 200", "ND", "inf", "12*", "2,5")),
+        *(
+            ("", cell)
+            for cell in ("-999", "-9999.9", "12%", "<0.05", "≥ 200", "ND", "inf", "12*", "2,5")
+        ),
         *(("%", "12"), (" kg", "900 g"), ("k", "1.2M"), ("€", "5$")),
     ],
 )
