@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,20 @@ def test_a_package_imports_only_from_lower_rows(package):
             continue  # these parts of symbolic/ stand above precise/, which imports none of them
         if top == "symgeom" and second not in (package, "__version__"):
             assert ROW.get(second, len(ROWS)) < ROW[package], f"{path} imports {name}"
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions and for type checkers count too."""
+
+    def module(path):
+        parts = path.relative_to(ROOT.parent).with_suffix("").parts
+        return ".".join(parts).removesuffix(".__init__")
+
+    needs = {module(path): set() for path in ROOT.rglob("*.py")}
+    for package in ROW:
+        for path, name in imports(package):
+            needs[module(path)].add(name if name in needs else name.rpartition(".")[0])
+    assert len(list(TopologicalSorter(needs).static_order())) >= len(needs)
 
 
 def test_symbolic_uses_no_arrays_and_numeric_no_symbols():
