@@ -38,13 +38,17 @@ def scoring_is_newton() -> Checks:
     """In affine coordinates each metric is the Hessian of $D$, as `sei/e-hessian`, `sei/m-hessian`
     and `sei/g-hessian` prove. A full step may still leave the parameter domain.
     """
-    for kind, psi in (("e", "sqrt(c)*x^2/2"), ("g", "x^2/2 + c*log(cosh(x))")):
+    for kind, psi, tolerance in (
+        ("e", "sqrt(c)*x^2/2", 1e-7),
+        ("g", "x^2/2 + c*log(cosh(x))", 1e-10),
+    ):
         model = sg.GradientModel(psi, "x", sp.Symbol("c", positive=True), backend="numpy")
         (c,), log_p = model.params, model.log_density().doit()
         derivatives = sg.compile([log_p.diff(c), log_p.diff(c, 2)], model.variables, [c])
         slope, bend = derivatives(ROWS, [1]).mean(axis=0)
         step = model(c=1).step(kind, under=ROWS)
-        yield close(f"the {kind}-step on seven points, against Newton's", step, -slope / bend, 1e-7)
+        what = f"the {kind}-step on seven points, against Newton's"
+        yield close(what, step, -slope / bend, tolerance)
 
 
 @claim(

@@ -61,7 +61,10 @@ def cumulant_series(model: GradientModel, variables: Any, param: Any, order: int
     if not isinstance(model, GradientModel):
         raise InputError(f"model must be a GradientModel, not {type(model).__name__}.")
     if not model.law.is_normal:
-        raise InputError("the series is about a normal density. Use the default reference.")
+        raise InputError(
+            "the series perturbs a normal density, but this model has another reference. Leave out "
+            "`reference`, or estimate the cumulant from a sample."
+        )
     if not isinstance(order, Integral) or order < 0:
         raise InputError(f"order must be a whole number, 0 or more, not {order!r}.")
     if isinstance(variables, str | sp.Symbol):
