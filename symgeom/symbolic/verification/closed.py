@@ -15,7 +15,8 @@ from symgeom.symbolic.verification.cases import solutions
 from symgeom.symbolic.verification.claims import Claim, equation
 from symgeom.symbolic.verification.rewriting import derivative, free_variable
 from symgeom.symbolic.verification.search import search
-from symgeom.symbolic.verification.signs import is_smooth
+from symgeom.symbolic.verification.signs import is_smooth, vanishes
+from symgeom.symbolic.verification.special import coefficients
 from symgeom.symbolic.verification.typed import CALCULUS, Slope, replace
 
 _FEW_TERMS = 20
@@ -96,6 +97,8 @@ def _with_special_values(node: Any, condition: Any, clock: Clock, depth: int) ->
     form = _generic_form(node.xreplace(relaxed), condition.xreplace(relaxed), clock)
     if form is None:
         return None
+    if isinstance(node, sp.Limit):
+        return sp.Piecewise(*_degenerate_limits(node, form, condition, clock), (form, True))
     back = {real: n for n, real in relaxed.items()}
     branches = []
     for x, root in tried(clock.left(0.3), partial(_poles, form)) or []:
@@ -107,6 +110,33 @@ def _with_special_values(node: Any, condition: Any, clock: Clock, depth: int) ->
             value = _with_special_values(there, where, clock, depth - 1) if is_open else None
             branches.append((there if value is None else value, test))
     return sp.Piecewise(*branches, (form.xreplace(back), True))
+
+
+def _degenerate_limits(node: sp.Limit, form: sp.Expr, condition: Any, clock: Clock) -> list[Any]:
+    """Return the branches in which a limit differs because a coefficient, or a divisor, is 0."""
+    body, x, point, direction = node.args
+    t = sp.Dummy(positive=True)
+    near = sp.sign(point) / t if point.is_infinite else point + (-t if str(direction) == "-" else t)
+    found = coefficients(body, x)
+    for part in sp.ordered(body.atoms(sp.Add)):  # unlike terms may cancel, as in a*sin(x) - x
+        if leading := tried(clock.left(0.1), partial(part.subs(x, near).leadterm, t)):
+            found.append(leading[0])
+    zeros = dict.fromkeys(_poles(form))
+    for c in dict.fromkeys(found):
+        if c.free_symbols and c.free_symbols <= node.free_symbols and c.is_zero is not False:
+            roots = solutions(c)
+            zeros |= dict.fromkeys([(c, sp.S.Zero)] if roots is None else roots)
+    branches = []
+    for part, root in zeros:
+        test, where, there = sp.Eq(part, root), condition.subs(part, root), node.subs(part, root)
+        if sp.false in (test, where) or there.has(sp.nan, sp.zoo):
+            continue
+        value = None if there == node else _closed_form(there, where, clock)
+        if value is None or _is_singular(form, part, root):
+            branches.append((there if value is None else value, test))
+        elif value != (generic := form.subs(part, root)) and not vanishes(value - generic):
+            branches.append((value, test))
+    return branches
 
 
 def _under_derivative(slope: Slope, condition: Any, change: Callable[[Any, Any], Any]) -> sp.Expr:

@@ -12,8 +12,9 @@ from symgeom.symbolic.timelimit import Clock, tried
 from symgeom.symbolic.verdict import Verdict, assignments
 from symgeom.symbolic.verification.claims import Claim, equation, hypotheses
 from symgeom.symbolic.verification.closed import close, flatten
+from symgeom.symbolic.verification.families import search_family
 from symgeom.symbolic.verification.judge import Finding, Status
-from symgeom.symbolic.verification.minima import minima
+from symgeom.symbolic.verification.minima import into_branches, minima
 from symgeom.symbolic.verification.points import Point
 from symgeom.symbolic.verification.proofs import ELEMENTARY, prove
 from symgeom.symbolic.verification.rewriting import evaluated
@@ -68,6 +69,8 @@ def decide(typed: Claim, clock: Clock, restore: Restore) -> Verdict:
         return Verdict("proved", ", then ".join(steps) + check)
     evidence.is_complete = True
     if evidence.agreed:
+        _add(evidence, search_family(claim, typed, min(clock.left(0.4), 4)))
+    if evidence.agreed and not evidence.counterexample:
         _scrutinize(claim, referee, evidence, clock)
     evidence.is_complete &= special.is_complete and not special.unknown
     return (_objection(evidence, restore) or [_from_points(claim, evidence, bool(arguments))])[0]
@@ -83,6 +86,8 @@ def _scrutinize(claim: Claim, typed: Claim | None, evidence: Evidence, clock: Cl
         _add(evidence, close_look)
     else:
         _add(evidence, search(claim, clock.left(0.3), None, typed, around()))
+    if claim.parts.has(*KINKS):
+        _add(evidence, search(claim, min(clock.left(0.4), 3), None, typed, into_branches))
     # A term with a branch may act only where the other terms drown it.
     sides = (side for r in claim.relations if r.op == "==" for side in r[:2])
     for term in {term for side in sides for term in sp.Add.make_args(side)} - evidence.visible:

@@ -358,10 +358,13 @@ class Evaluator(Scope):
     def one_sided(self, body: sp.Expr, x: sp.Symbol, point: sp.Expr, sign: int) -> Ball:
         """Approach by powers, then by towers of powers for what converges like 1/log."""
         ctx, bits = self.ctx, self.ctx.prec
+        # The approach starts beyond the last change of branch.
+        marks = self.marks(body, x) if switches([body]) else []
+        skip = max((max(m.p.bit_length(), m.q.bit_length()) for m in marks), default=0)
         for ladder in ((bits, 2 * bits, 4 * bits), (10**8, 10**20, 10**32)):
             try:
                 with ctx.extraprec(40 * bits):
-                    places = [self.near(x, point, sign, n) for n in ladder]
+                    places = [self.near(x, point, sign, skip + n) for n in ladder]
                     a, b, c = (self.ball(self.at(body, x, place)) for place in places)
             except Imprecise:
                 continue

@@ -9,7 +9,8 @@ from typing import Any
 import sympy as sp
 
 from symgeom.precise.balls import Imprecise, Undefined
-from symgeom.symbolic.verification.claims import Relation
+from symgeom.symbolic.breakpoints import switches
+from symgeom.symbolic.verification.claims import Claim, Relation, clauses_of
 from symgeom.symbolic.verification.judge import COARSE_BITS, Judge
 from symgeom.symbolic.verification.points import Point, allows, points
 
@@ -53,6 +54,22 @@ def minima(judge: Judge, along_axes: bool) -> Iterator[Point]:
             lowest, steps = _descend(margin, start, symbols, moving)
             judge.is_blurred |= is_delicate and _touches_zero(margin, lowest, steps)
             yield dict(zip(symbols, _readable(margin, lowest), strict=True))
+
+
+def into_branches(judge: Judge) -> Iterator[Point]:
+    """Yield points in the branches that a scan misses, by descending on their conditions."""
+    claim = judge.claim
+    scan = list(islice(filter(judge.is_claimed, points(claim, mild=True)), _SAMPLES))
+    sides = claim.parts[:-1]
+    tests = [test for node in sp.Tuple(*sides).atoms(sp.Piecewise) for _, test in node.args]
+    tests += [side(switch, 0) for switch in switches(sides) for side in (sp.Gt, sp.Lt)]
+    for test in sp.ordered(set(tests)) if scan else ():
+        if test.free_symbols and test.free_symbols <= scan[0].keys():
+            inside = Judge(Claim(claim.clauses, test))
+            if not any(map(inside.is_claimed, scan)):
+                outside = Judge(Claim(clauses_of(~test), claim.condition))
+                found = (scan[0] | p for axes in (True, False) for p in minima(outside, axes))
+                yield from islice(filter(inside.is_claimed, found), 1)
 
 
 def _margin(judge: Judge, clause: tuple[Relation, ...], symbols: list[sp.Symbol]) -> Margin:

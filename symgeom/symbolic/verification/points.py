@@ -29,6 +29,8 @@ def _pool(symbol: sp.Symbol, tier: str) -> list[sp.Expr]:
     if tier == _EXTREME:
         values = [sign * value for value in values for sign in (1, -1)]
     allowed = [v for v in values if allows(symbol, v)]
+    if not symbol.is_real and tier != _ORDINARY:
+        allowed += [z for v in values if allows(symbol, z := 1 + v * sp.I)]
     if tier == _ORDINARY and not (symbol.is_real and allowed):
         allowed += [v for v in (*_COMPLEX, *_IRRATIONAL, sp.S.Zero) if allows(symbol, v)]
     return allowed
@@ -94,20 +96,23 @@ def points(claim: Claim, mild: bool) -> Iterator[Point]:
             }
 
     seen = set()
-    for point in candidates():
-        for symbol, value in ties:
-            point[symbol] = value.xreplace(point)
+    for point in (tied for drawn in candidates() for tied in on_ties(drawn, ties)):
         key = tuple(point.values())
         if key not in seen and all(allows(s, v) for s, v in point.items()):
             seen.add(key)
             yield point
 
 
-def ties_of(claim: Claim) -> list[tuple[sp.Symbol, sp.Expr]]:
+def ties_of(claim: Claim) -> list[Point]:
     """Solve the equations among the conditions, which no drawn point would meet."""
     equations = [c for c in sp.And.make_args(claim.condition) if isinstance(c, sp.Eq)]
     solutions = tried(1, lambda: sp.solve(equations, dict=True)) if equations else None
-    return list(solutions[-1].items()) if solutions else []
+    return solutions[::-1] if solutions else [{}]
+
+
+def on_ties(point: Point, ties: list[Point]) -> list[Point]:
+    """Move a point onto each solution of the equations among the conditions."""
+    return [point | {s: v.xreplace(point) for s, v in tie.items() if s in point} for tie in ties]
 
 
 def _along_axes(claim: Claim, base: Point, mild: bool) -> dict[sp.Symbol, list[sp.Expr]]:

@@ -59,7 +59,7 @@ def search(
     judge, clock = Judge(claim), Clock(seconds)
     evidence = Evidence(judge.digits)
     choices = list(trial_functions((typed or claim).parts))
-    lawful = [f for f in choices if _meets_hypotheses(claim, f, clock.left(0.3 / len(choices)))]
+    lawful = [f for f in choices if meets_hypotheses(claim, f, clock.left(0.3 / len(choices)))]
     is_costly = source is not None and _quota(judge) < _SUM_POINTS
     choices = (lawful or choices)[: _COSTLY_TRIALS if is_costly else None]
     quota = enough or (_MAX_POINTS if source else _quota(judge))
@@ -107,7 +107,7 @@ def _quota(judge: Judge) -> int:
     return _SLOPE_POINTS if parts.has(Slope) else _CALCULUS_POINTS
 
 
-def _meets_hypotheses(claim: Claim, functions: Point, seconds: float) -> bool:
+def meets_hypotheses(claim: Claim, functions: Point, seconds: float) -> bool:
     """Say whether trial functions meet the conditions on them everywhere, not just at one point."""
     laws, region = hypotheses(claim.condition)
     if not laws:

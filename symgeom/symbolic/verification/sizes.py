@@ -9,6 +9,7 @@ from typing import Any
 import sympy as sp
 
 from symgeom.errors import InputError
+from symgeom.symbolic.breakpoints import KINKS
 from symgeom.symbolic.timelimit import Clock, attempt, tried
 from symgeom.symbolic.verdict import Verdict
 from symgeom.symbolic.verification.claims import (
@@ -54,7 +55,8 @@ def judge_claim(claim: Claim, clock: Clock) -> Verdict:
 
 def _largest_constant(claim: Claim) -> int:
     """An inequality such as tr(A)² ≤ 20 tr(AᵀA) holds up to the size of its constant."""
-    numbers = () if claim.is_equation else claim.parts.atoms(sp.Rational, sp.Float)
+    is_smooth = claim.is_equation and not claim.parts.has(*KINKS)
+    numbers = () if is_smooth else claim.parts.atoms(sp.Rational, sp.Float)
     return int(max((max(abs(c), 1 / abs(c)) for c in numbers if c), default=0))
 
 

@@ -9,7 +9,14 @@ import sympy as sp
 from symgeom.symbolic.breakpoints import edges, switches
 from symgeom.symbolic.timelimit import tried
 from symgeom.symbolic.verification.claims import Claim
-from symgeom.symbolic.verification.points import Point, allows, between, marks_along, ties_of
+from symgeom.symbolic.verification.points import (
+    Point,
+    allows,
+    between,
+    marks_along,
+    on_ties,
+    ties_of,
+)
 from symgeom.symbolic.verification.typed import CALCULUS, opened, replace
 
 _ROOT_DIGITS = 70
@@ -23,7 +30,7 @@ def special_points(claim: Claim, guides: sp.Tuple, base: Point) -> Iterator[Poin
     """
     tree, ties = opened(guides), ties_of(claim)
     changes, branching = (_as_switches(found) for found in (_edges(tree), switches([tree])))
-    for symbol in list(base)[:6]:
+    for symbol in base:
         others = {s: v for s, v in base.items() if s != symbol}
         marks, roots = (
             tried(2, partial(marks_along, sources, others, symbol)) or []
@@ -40,10 +47,9 @@ def special_points(claim: Claim, guides: sp.Tuple, base: Point) -> Iterator[Poin
         else:
             values += [sp.Float(root, _ROOT_DIGITS) for root in roots if root.q >= _LONG]
         for value in dict.fromkeys(values):
-            point = base | {symbol: value}
-            point |= {s: tie.xreplace(point) for s, tie in ties}
-            if all(allows(s, v) for s, v in point.items()):
-                yield point
+            for point in on_ties(base | {symbol: value}, ties):
+                if all(allows(s, v) for s, v in point.items()):
+                    yield point
 
 
 def remote_points(base: Point) -> Iterator[Point]:
@@ -69,26 +75,32 @@ def _edges(tree: sp.Basic) -> list[sp.Expr]:
     """Return expressions at whose zeros something may happen."""
     found = switches([tree]) + edges([tree], sp.log, sp.Pow)
     for node in sp.preorder_traversal(tree):
-        if isinstance(node, sp.floor | sp.ceiling):
+        if isinstance(node, sp.KroneckerDelta):
+            found.append(node.args[0] - node.args[1])
+        elif isinstance(node, sp.floor | sp.ceiling):
             found += [node.args[0] + shift for shift in (-1, 0, 1)]
         elif isinstance(node, CALCULUS):
             x, *ends = node.args[1:3] if isinstance(node, sp.Limit) else node.limits[-1]
-            found += _coefficients(node.args[0], x) + _resonances(node, x)
+            found += coefficients(node.args[0], x) + _resonances(node, x)
             inner = [edge for edge in _edges(node.args[0]) if edge.has(x)]
             found += [replace(e, {x: end}) for e in inner for end in ends if end.free_symbols]
     free = tree.free_symbols
     return [edge for edge in dict.fromkeys(found) if edge.free_symbols & free]
 
 
-def _coefficients(body: sp.Basic, x: sp.Symbol) -> list[sp.Expr]:
+def coefficients(body: sp.Basic, x: sp.Symbol) -> list[sp.Expr]:
     """Return the largest parts that are free of `x`. A base that is raised to `x` matters at ±1."""
     if not body.has(x):
         return [body] if isinstance(body, sp.Expr) else []
     if body.is_Pow and not body.base.has(x):
-        return [body.base, body.base - 1, body.base + 1, *_coefficients(body.exp, x)]
+        return [body.base, body.base - 1, body.base + 1, *coefficients(body.exp, x)]
     if body.is_Pow and not body.exp.has(x):
-        return [body.exp + 1, *_coefficients(body.base, x)]
-    return [found for arg in body.args for found in _coefficients(arg, x)]
+        return [body.exp, body.exp + 1, *coefficients(body.base, x)]
+    if body.is_Add:  # like terms may cancel, as in a*x + b*x
+        pairs = sp.sift((t.as_independent(x, as_Add=False) for t in body.args), lambda p: p[1])
+        sums = [sp.Add(*(c for c, _ in like)) for like in pairs.values() if like[1:]]
+        return sums + [found for arg in body.args for found in coefficients(arg, x)]
+    return [found for arg in body.args for found in coefficients(arg, x)]
 
 
 def _resonances(node: sp.Basic, x: sp.Symbol) -> list[sp.Expr]:

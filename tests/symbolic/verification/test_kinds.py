@@ -43,6 +43,7 @@ def check(row):
         "diff(Sum(x_i^2, (i, 1, 3)), x_1); 2*x_1",
         "Sum(x^k, (k, 0, n)); (1 - x^(n + 1))/(1 - x)",
         "Subs(diff(Integral(s*exp((t - s)*x), (x, 0, oo)), t), t, 0); 1/s",
+        "Limit((1 + s*(exp(t) - 1)/n)^n, n, oo); exp(s*(exp(t) - 1))",
         ((a + b) ** 2, a**2 + a * b + b * a + b**2),
         slow(f"{CUT_OFF}; normpdf(a)"),
         slow("Sum(exp(t*k)/k!, (k, 0, oo)); exp(exp(t))"),
@@ -83,6 +84,17 @@ def test_true_claims_hold(row):
         "Limit((a - 50)*x/(1 + (a - 50)*x), x, oo); 1",
         "(sqrt(N) - 10)*(sqrt(N) - 11) >= 0",
         "tanh(1000); 1",
+        "x*y >= 0;; x^2 = y^2",
+        "Limit(((a - 7)*x^2 + (b - 9)*x + 1)/((a - 7)*x^2 + (b - 9)*x + 2), x, oo); 1",
+        "Limit((a*sin(x) - 17*x + x^2)/(a*sin(x) - 17*x + 2*x^2), x, 0); 1",
+        "f(1) >= 0;; f(0) = 0",
+        "f(x) >= -5;; diff(f(x), x, 2) > 0",
+        "Sum(x_i^2, (i, 1, n)) > 0;; n >= 1",
+        "exp(Piecewise((1, And(x > 20, x < 21, y > x + 5, y < x + 6)), (0, True))) < 2",
+        (sp.KroneckerDelta(n, m + 53), 0),
+        (abs(sp.sin(sp.Symbol("z", complex=True) / 50)) <= 2,),
+        (sp.Trace(sp.Identity(n)), sp.Min(n, 15)),
+        slow("Sum(x_i^3, (i, 1, n)); 0; Sum(x_i, (i, 1, n)) = 0"),
         "atan(asinh(x)) < pi/2 - 1e-3",
         f"{SOPHOMORE} + 10^-30",
         (a * b, b * a),
@@ -110,6 +122,9 @@ def test_false_claims_are_refuted(row):
         ("Integral(x^(a - 1), (x, 0, 1)); 1/a; a > -1/1000", "does not converge"),
         ("Piecewise((1, x^2 == 2), (0, True)); 0", "seems to fail"),
         ("Piecewise((Subs(diff(abs(t), t), t, 0), b > 2), (0, True)); 0", "has no value"),
+        ("Limit(x*cos(a)/(1 + x*cos(a)), x, oo); 1", "special points"),
+        ("Limit(x/(x + a + b*sqrt(2) - pi), x, 0); 0", "special points"),
+        ("σ(-x); 1 - σ(x)", "holds under the usual meaning"),
         ("x^3 != 2", "closer than can be computed"),
         ("tanh(10^6); 1", "closer than can be computed"),
         ("log(1 + x); x - x^2/2 + O(x^3)", "holds as x → 0"),
@@ -123,6 +138,10 @@ def test_an_open_claim_says_why(row, reason):
     result = check(row)
     assert result.verdict == "undecided"
     assert reason in result.method
+
+
+def test_a_limit_is_approached_from_beyond_the_last_branch():
+    assert check("Limit(Min(x, 10^200), x, oo); 10^200").verdict != "refuted"
 
 
 def test_a_usual_name_is_refuted_only_in_both_readings():
