@@ -88,7 +88,8 @@ class ModelBase:
 
     @cached_property
     def certificate(self) -> Certificate:
-        return Certificate(self.split, self._real_psi)
+        on_numpy = Evaluator(self.evaluator.split, "numpy")  # a short search is not worth compiling
+        return Certificate(self.split, on_numpy.hessian, self._real_psi)
 
     @cached_property
     def feasible_set(self) -> CertifiedSet | None:

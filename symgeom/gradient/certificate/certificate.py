@@ -1,9 +1,8 @@
 """The certificate of a potential: prove, else refute, else say that neither worked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -32,10 +31,8 @@ from symgeom.gradient.certificate.refutation import (
     witness_among,
 )
 from symgeom.gradient.certificate.region import Region, find_region, require_crossing
-from symgeom.gradient.certificate.removable import fill_removable
 from symgeom.gradient.certificate.sizes import tried
 from symgeom.gradient.certificate.smoothness import require_differentiable
-from symgeom.gradient.evaluator import Evaluator
 from symgeom.gradient.split import Split
 
 _MANY_RIDGES = 16  # past this, a search for a witness is quicker than a proof that fails
@@ -48,6 +45,9 @@ class Certificate:
     ----------
     split : Split
         The potential. Nothing is derived until it is asked for.
+    hessian : callable
+        G in floats, of shape (n, m, m), for points of shape (n, m) and values of the parameters.
+        It only proposes counterexamples, so no verdict rests on its accuracy.
     psi : Expr, optional
         The formula that was split, from which the quadratic is taken without rounding.
 
@@ -55,18 +55,18 @@ class Certificate:
     --------
     >>> from symgeom.gradient.split import split_potential
     >>> x, a = sp.symbols("x a", real=True)
-    >>> certificate = Certificate(split_potential(x**2 / 2 + a * sp.cos(x), [x], [a]))
+    >>> split = split_potential(x**2 / 2 + a * sp.cos(x), [x], [a])
+    >>> certificate = Certificate(split, lambda x, u: 1 - u[0] * np.cos(x)[:, np.newaxis])
     >>> certificate.admissible.condition
     Abs(a) < 1
     >>> certificate.holds([0.5]), certificate.holds([1.0])
     (True, False)
     """
 
-    def __init__(self, split: Split, psi: sp.Expr | None = None) -> None:
-        self.split, self._psi = split, psi
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Certificate, (self.split, self._psi)
+    def __init__(
+        self, split: Split, hessian: Callable[[Array, Array], Array], psi: sp.Expr | None = None
+    ) -> None:
+        self.split, self._hessian, self._psi = split, hessian, psi
 
     @cached_property
     def region(self) -> Region | None:
@@ -166,10 +166,6 @@ class Certificate:
         return None if self.region is None else Membership(self.region, self.split.params)
 
     @cached_property
-    def _evaluator(self) -> Evaluator:
-        return Evaluator(fill_removable(self.split), "numpy")
-
-    @cached_property
     def _signs(self) -> list[tuple[int, bool]]:
         return [
             (i, bool(p.is_positive)) for i, p in enumerate(self.split.params) if p.is_nonnegative
@@ -226,11 +222,11 @@ class Certificate:
             return None
         return tried(lambda: _prove(exact, Needs())[1])
 
-    def _hessian(self, numbers: Sequence[float] | Array) -> Hessian:
-        return lambda x: self._evaluator.hessian(x, np.asarray(numbers, dtype=float))
+    def _hessian_at(self, numbers: Sequence[float] | Array) -> Hessian:
+        return lambda x: self._hessian(x, np.asarray(numbers, dtype=float))
 
     def _refute_convexity(self, exact: Split, numbers: Array) -> None:
-        hessian = self._hessian(numbers)
+        hessian = self._hessian_at(numbers)
         found = (
             tried(lambda: witness_among(exact, hessian, special_points(exact)))
             or tried(lambda: search_witness(exact, hessian))
@@ -257,7 +253,7 @@ class Certificate:
         def is_refuted(value: sp.Expr) -> bool:
             exact = exact_split(self._unrounded, {self.split.params[0]: value})
             return bool(
-                witness_among(exact, self._hessian([float(value)]), special_points(exact))
+                witness_among(exact, self._hessian_at([float(value)]), special_points(exact))
                 or slow_direction(exact)
             )
 

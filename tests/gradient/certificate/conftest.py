@@ -1,7 +1,8 @@
 import pytest
 import sympy as sp
 
-from symgeom.gradient.certificate import Certificate
+from symgeom.gradient.certificate import Certificate, fill_removable
+from symgeom.gradient.evaluator import Evaluator
 from symgeom.gradient.split import split_potential
 from symgeom.symbolic.text import parse
 
@@ -21,4 +22,8 @@ def split():
 
 @pytest.fixture(scope="session")
 def certify():
-    return lambda psi, *declared: Certificate(_split(psi, *declared))
+    def certificate(psi, *declared):
+        split = _split(psi, *declared)
+        return Certificate(split, Evaluator(fill_removable(split), "numpy").hessian)
+
+    return certificate
