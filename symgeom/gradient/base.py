@@ -11,8 +11,8 @@ import numpy as np
 import sympy as sp
 
 from symgeom.errors import InputError
-from symgeom.gradient.branches import require_wide_branches
 from symgeom.gradient.certificate import Certificate, fill_removable, require_differentiable
+from symgeom.gradient.certificate.smoothness import require_wide_branches
 from symgeom.gradient.evaluator import Evaluator
 from symgeom.gradient.feasible import CertifiedSet
 from symgeom.gradient.formulas import Formulas

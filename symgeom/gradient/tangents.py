@@ -13,7 +13,7 @@ import sympy as sp
 from numpy.typing import NDArray
 from scipy import sparse
 
-from symgeom.gradient.branches import require_smooth_likelihood
+from symgeom.gradient.certificate.smoothness import require_smooth_likelihood
 from symgeom.gradient.evaluator import Evaluator, PotentialAt
 from symgeom.gradient.jets import jet, prepared
 from symgeom.gradient.log_density import LogDensity
@@ -42,7 +42,7 @@ class Tangents:
             is_curved = self._params_in(sp.Tuple(ridge.profile, ridge.offset, *ridge.direction))
             self._weights.append(sp.S.Zero if is_curved else ridge.weight)
             self._curved += [ridge.term(x)] if is_curved else []
-        require_smooth_likelihood(evaluator, self._curved)
+        require_smooth_likelihood(split, evaluator.hessian, self._curved)
         self._table = Table(self._weights, split.params)
         self._bent = sorted({k for (k, _), s in self._table.slopes.items() if s.free_symbols})
 
