@@ -9,7 +9,7 @@ import sympy as sp
 from numpy.typing import ArrayLike
 
 from symgeom.errors import InputError, NotConvexError, UncertifiedError
-from symgeom.gradient.certificate.condition import Admissible, as_condition
+from symgeom.gradient.certificate.condition import Admissible, as_condition, why_necessary
 from symgeom.gradient.certificate.exact import (
     Substitution,
     exact_split,
@@ -20,7 +20,6 @@ from symgeom.gradient.certificate.exact import (
 from symgeom.gradient.certificate.interval import Unproved
 from symgeom.gradient.certificate.matrices import Array
 from symgeom.gradient.certificate.membership import Membership
-from symgeom.gradient.certificate.necessity import why_necessary
 from symgeom.gradient.certificate.needs import Needs
 from symgeom.gradient.certificate.polynomials import doubtful_points, without_polynomials
 from symgeom.gradient.certificate.refutation import (

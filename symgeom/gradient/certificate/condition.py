@@ -1,4 +1,4 @@
-"""The region as a condition that a person can read, and that decides under substitution."""
+"""The region as a readable condition that decides under substitution, and when it is necessary."""
 
 import math
 from collections.abc import Callable
@@ -9,8 +9,11 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symgeom.gradient.certificate.exact import Substitution, is_finite
-from symgeom.gradient.certificate.matrices import add_outer, is_definite
+from symgeom.gradient.certificate.matrices import add_outer, common_kernel, is_definite
+from symgeom.gradient.certificate.needs import known_sign
+from symgeom.gradient.certificate.profiles import floor
 from symgeom.gradient.certificate.region import Region, as_scalars, blocks, limits, vertices
+from symgeom.gradient.split import Split, T
 from symgeom.symbolic.display import latex
 
 
@@ -168,3 +171,73 @@ def _matrix_parts(
 def _least(alternatives: tuple[sp.Expr, ...]) -> sp.Expr:
     first, second = alternatives
     return -sp.Abs(first) if first == -second else sp.Min(first, second, evaluate=False)
+
+
+def why_necessary(
+    split: Split, region: Region, is_refuted: Callable[[sp.Expr], bool]
+) -> str | None:
+    """Return the reason why no value outside the region gives a density, if one is found.
+
+    `is_refuted` judges an exact value of the only parameter.
+    """
+    if not (split.ridges or split.rest):
+        return "G is constant"
+    if _bounds_are_reached(split):
+        return "the ridges reach their bounds together"
+    ends = _ends(split, region)
+    if ends is not None and all(map(is_refuted, ends)):
+        return "psi is affine in the parameter, and each end of the range is refuted"
+    return None
+
+
+def _bounds_are_reached(split: Split) -> bool:
+    """Independent ridges can all sit at their worst points at once, where G is the lower bound."""
+    m, directions = len(split.variables), [ridge.direction for ridge in split.ridges]
+    if split.rest or not all(entry.is_Rational for w in directions for entry in w):
+        return False
+    if len(common_kernel(directions, m)) != m - len(directions):
+        return False
+    for ridge in split.ridges:
+        if ridge.profile.free_symbols != {T}:
+            return False
+        side = known_sign(ridge.weight)
+        for bound in (floor(s * ridge.profile) for s in (1, -1) if side in (s, None)):
+            if not (
+                bound.is_sharp
+                and (bound.places or bound.value.is_infinite or _is_idle(split, bound.value))
+            ):
+                return False
+    return True
+
+
+def _is_idle(split: Split, value: sp.Expr) -> bool:
+    """A bound of 0 that is only approached does not bind, if A is definite for all values."""
+    return (
+        value == 0
+        and len(split.ridges) == 1
+        and bool(not split.quadratic.free_symbols and split.quadratic.is_positive_definite)
+    )
+
+
+def _ends(split: Split, region: Region) -> list[sp.Expr] | None:
+    """Return the ends of an open range of one parameter, in which G is affine.
+
+    The admissible values then form an interval, so a refuted end rules out all that lies beyond.
+    """
+    if len(split.params) != 1 or region.base is not None:
+        return None
+    p = split.params[0]
+    if any(sp.Tuple(r.profile, r.offset, *r.direction).has(p) for r in split.ridges):
+        return None
+    scaled = [*split.quadratic, *(r.weight for r in split.ridges), *split.rest]
+    if any(not expr.is_polynomial(p) or expr.diff(p).has(p) for expr in scaled):
+        return None
+    ends = []
+    for constraint in region.constraints:
+        slope = constraint.lhs.diff(p)
+        if constraint.func(constraint.lhs, 0) is sp.true:  # declared
+            continue
+        if constraint.func is not sp.Gt or not slope.is_number:
+            return None
+        ends.append(sp.expand(p - constraint.lhs / slope))
+    return ends
