@@ -26,6 +26,7 @@ from symgeom.errors import InputError
 from symgeom.gradient.certificate.smoothness import require_differentiable
 from symgeom.gradient.model import GradientModel
 from symgeom.gradient.split import T, split_potential
+from symgeom.symbolic.signature import RealSymbols, positions
 from symgeom.symbolic.timelimit import within
 
 _SECONDS = 120.0
@@ -67,32 +68,18 @@ def cumulant_series(model: GradientModel, variables: Any, param: Any, order: int
         )
     if not isinstance(order, Integral) or order < 0:
         raise InputError(f"order must be a whole number, 0 or more, not {order!r}.")
-    if isinstance(variables, str | sp.Symbol):
-        variables = (
-            variables.replace(",", " ").split() if isinstance(variables, str) else [variables]
-        )
-    indices = [_position(item, model.variables, "variables") for item in variables]
+    indices = positions(variables, model.variables, "variables")
     if not 1 <= len(indices) <= _MOST_VARIABLES:
         raise InputError(f"list from 1 to {_MOST_VARIABLES} variables, not {len(indices)}.")
-    given = model.params[_position(param, model.params, "parameters")]
-    real = {s: s if s.is_real else sp.Dummy(s.name, real=True) for s in model.params}
-    real |= {s: sp.Dummy(s.name, real=True) for s in (*model.variables, given)}
-    psi, x = model.psi.doit().xreplace(real), [real[s] for s in model.variables]
-    psi = psi.xreplace({v: sp.nsimplify(v, rational=True) for v in psi.atoms(sp.Float)})
+    given = model.params[positions([param], model.params, "parameters")[0]]
+    real = RealSymbols(model.params, {s: {} for s in (*model.variables, given)})
+    psi, x = real.exact(model.psi.doit()), list(map(real.inward, model.variables))
 
     def work() -> list[sp.Expr]:
-        return _cumulant(_Perturbation(psi, x, real[given], int(order)), indices)
+        return _cumulant(_Perturbation(psi, x, real.inward(given), int(order)), indices)
 
     coefficients = within(_SECONDS, work, f"the cumulant to order {order}")
-    back = {inner: outer for outer, inner in real.items()}
-    return sp.Add(*(c.xreplace(back) * given**k for k, c in enumerate(coefficients)))
-
-
-def _position(item: Any, symbols: Sequence[sp.Symbol], what: str) -> int:
-    names = [s.name for s in symbols]
-    if (name := getattr(item, "name", item)) not in names:
-        raise InputError(f"{item} is not one of the model's {what}, which are {names}.")
-    return names.index(name)
+    return sp.Add(*(real.outward(c) * given**k for k, c in enumerate(coefficients)))
 
 
 def _cumulant(perturbation: "_Perturbation", indices: list[int]) -> list[sp.Expr]:

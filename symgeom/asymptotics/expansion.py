@@ -16,6 +16,7 @@ from symgeom.asymptotics.results import Expansion
 from symgeom.asymptotics.series import Term, TooShallow
 from symgeom.asymptotics.signs import Region, around_bulk, derive, evaluated, tidy
 from symgeom.errors import InputError
+from symgeom.symbolic.signature import RealSymbols
 from symgeom.symbolic.timelimit import within
 
 Target = tuple[Any, ...]
@@ -41,16 +42,15 @@ class Expander:
     def __init__(
         self, f: sp.Expr, x: sp.Symbol, u: sp.Symbol, g_area: Callable[[], sp.Expr | None]
     ) -> None:
-        real = {s: s if s.is_real else sp.Symbol(s.name, real=True) for s in f.free_symbols}
-        for power in f.atoms(sp.Pow):
-            if power.base in real and power.exp.is_negative and not power.base.is_nonzero:
-                real[power.base] = sp.Symbol(power.base.name, nonzero=True)
-        real[x] = sp.Symbol("x" if x.name == u.name else x.name, real=True)
-        self._given = {inner: outer for outer, inner in real.items() if outer != x}
-        factor, shape = sp.factor_terms(exact(f.xreplace(real)), clear=False).as_independent(
-            real[x], as_Add=False
-        )
-        self.density = Density(-shape if factor.is_negative else shape, real[x])
+        constants = f.free_symbols - {x}
+        divisors = {p.base for p in f.atoms(sp.Pow) if p.base in constants and p.exp.is_negative}
+        nonzero = {s: {"nonzero": True} for s in divisors if not s.is_nonzero}
+        self._real = RealSymbols(constants, nonzero, sp.Symbol)
+        t = sp.Symbol("x" if x.name == u.name else x.name, real=True)
+        formula = exact(self._real.inward(f.xreplace({x: t})))
+        factor, shape = sp.factor_terms(formula, clear=False).as_independent(t, as_Add=False)
+        self.density = Density(-shape if factor.is_negative else shape, t)
+        self._constants = set(map(self._real.inward, constants))
         self.u, self._g_area = u, g_area
         self._derived: dict[tuple[Target, int], Derived] = {}
         is_rounded = f.has(sp.Float)
@@ -62,7 +62,7 @@ class Expander:
 
     def outward(self, expr: sp.Basic) -> sp.Basic:
         """Return `expr` with the constants as the user gave them."""
-        return as_floats_again(expr.xreplace(self._given))
+        return as_floats_again(self._real.outward(expr))
 
     def expansion(self, target: Target, terms: int) -> Expansion:
         """Return a series in the user's symbols."""
@@ -86,7 +86,7 @@ class Expander:
         return self._derived[target, terms]
 
     def _narrowing(self, work: Callable[[Region], Any], region: Region) -> tuple[Any, Region]:
-        return within(_SECONDS, lambda: derive(work, set(self._given), region), "the expansion")
+        return within(_SECONDS, lambda: derive(work, self._constants, region), "the expansion")
 
     def _deepening(self, target: Target, terms: int, region: Region) -> Derived:
         # One more term makes the remainder sharp, but would ask more of symbolic constants.

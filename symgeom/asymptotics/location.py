@@ -22,8 +22,8 @@ from symgeom.asymptotics.signs import sign
 from symgeom.asymptotics.verdicts import cases
 from symgeom.errors import ConvergenceError, InputError
 from symgeom.numeric.blocks import as_floats
-from symgeom.symbolic.declaration import declare_symbols
 from symgeom.symbolic.display import latex
+from symgeom.symbolic.signature import Signature
 from symgeom.symbolic.text import as_expression
 
 KINDS = ("e", "m", "g")
@@ -68,18 +68,15 @@ class LocationModel:
     """
 
     def __init__(self, f: Any, x: Any = "x") -> None:
-        if not isinstance(x, sp.Symbol | str):
-            raise InputError(f"x must be one Symbol or name, not {x!r}.")
-        name = x if isinstance(x, str) else x.name
-        f = as_expression(f, [x])
-        if not isinstance(f, sp.Expr) or f.is_Matrix or f.has(sp.I, sp.oo, -sp.oo, sp.zoo, sp.nan):
-            raise InputError(f"the density must be one real, finite formula, not {f}.")
-        others = sorted({s.name for s in f.free_symbols if s.is_Symbol} - {name})
-        (self.f,), (self.x,), self.constants = declare_symbols([f], [x], others)
+        signature = Signature.read([x], (), [f])
+        self.f, (self.x,) = signature.formula(f, "the density", real=True), signature.variables
+        self.constants = tuple(sorted(signature.undeclared(self.f), key=str))
+        if self.f.has(sp.oo, -sp.oo, sp.Indexed, sp.MatrixSymbol):
+            raise InputError(f"the density must be a finite formula in Symbols, not {self.f}.")
         if not self.f.has(self.x):
-            raise InputError(f"the density does not depend on {name}, so its mass is infinite.")
+            raise InputError(f"the density does not depend on {self.x}, so its mass is infinite.")
         letter = "u"
-        while letter in others:
+        while letter in map(str, self.constants):
             letter += "_"
         self.u = sp.Symbol(letter, positive=True)
         self._expander = Expander(self.f, self.x, self.u, self._g_area)
@@ -89,11 +86,8 @@ class LocationModel:
 
     def __call__(self, values: Mapping[Any, Any] | None = None, /, **named: Any) -> "LocationModel":
         """Return the model in which some constants have values, given by symbol or by name."""
-        by_name = {s.name: s for s in self.constants}
-        chosen = {}
-        for key, given in {**(values or {}), **named}.items():
-            if (symbol := by_name.get(getattr(key, "name", key))) is None:
-                raise InputError(f"{key} is not one of the constants, {list(by_name)}.")
+        chosen = Signature((self.x,), self.constants).by_param(values, named)
+        for symbol, given in chosen.items():
             value = as_floats_again(exact(as_expression(given, self.constants)))
             if sp.check_assumptions(value, against=symbol) is False or value.has(sp.nan):
                 raise InputError(f"{symbol} = {given} contradicts the assumptions on {symbol}.")

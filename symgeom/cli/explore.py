@@ -141,7 +141,7 @@ def _distribution(
     round_values = (1.0, 0.5, 0.2, 2.0, 0.1, 3.0, -0.5, 0.01, -1.0, 0.0)
     guesses = [np.full(len(missing), value) for value in round_values]
     guesses += list(np.random.default_rng(0).choice(round_values, (200, len(missing))))
-    trials = [model.ordered_values(dict(zip(missing, u, strict=True)) | given) for u in guesses]
+    trials = [model.signature.floats(dict(zip(missing, u, strict=True)) | given) for u in guesses]
     trials = list(dict.fromkeys(trials))
     if (feasible := model.feasible_set) is not None:
         trials.sort(key=lambda u: not feasible.contains(np.array(u)))

@@ -11,8 +11,9 @@ from symgeom.errors import ConvergenceError, InputError
 from symgeom.symbolic.breakpoints import branch, kinks, named_points
 from symgeom.symbolic.expectations.facts import Facts
 from symgeom.symbolic.expectations.means import by_rules
-from symgeom.symbolic.expectations.support import Cell, RealSymbols
 from symgeom.symbolic.expectations.unevaluated import unevaluated
+from symgeom.symbolic.signature import RealSymbols
+from symgeom.symbolic.support import Cell
 
 Values = dict[sp.Symbol, sp.Expr]
 

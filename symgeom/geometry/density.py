@@ -12,9 +12,9 @@ from sympy.polys.matrices.exceptions import DMNonInvertibleMatrixError
 
 from symgeom.symbolic.expectations.facts import Facts
 from symgeom.symbolic.expectations.means import by_rules
-from symgeom.symbolic.expectations.support import Cell
 from symgeom.symbolic.expectations.tidy import AtomField, tidy
 from symgeom.symbolic.expectations.unevaluated import unevaluated
+from symgeom.symbolic.support import Cell
 
 _MOST_FEATURES = 2000
 

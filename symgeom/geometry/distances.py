@@ -1,6 +1,5 @@
 """Fisher–Rao distances and geodesics between parameter values that a user gives."""
 
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -12,6 +11,8 @@ from symgeom.geometry.checks import Candidate, holds
 from symgeom.geometry.density import Density
 from symgeom.geometry.fisher import ClosedMetric, IntegralMetric, compiled
 from symgeom.geometry.geodesics import Array, Path, Space, shortest_path
+from symgeom.numeric.blocks import as_floats
+from symgeom.symbolic.signature import Signature
 from symgeom.symbolic.timelimit import within
 
 #: One derivation, or one search for a geodesic, is stopped after this many seconds.
@@ -50,7 +51,7 @@ class Distances:
         return self._solved(self._read(a), self._read(b))[1]
 
     def points(self, a: Any, b: Any, t: Any) -> Array:
-        times = _numbers(t, "t")
+        times = as_floats(t, "t")
         if not ((times >= 0) & (times <= 1)).all():
             raise InputError("t must lie between 0 and 1, the two ends of the geodesic.")
         path = self._solved(self._read(a), self._read(b))[0]
@@ -78,20 +79,10 @@ class Distances:
         return path, length
 
     def _read(self, values: Any) -> tuple[float, ...]:
-        names = [p.name for p in self._family.params]
-        if isinstance(values, Mapping):
-            given = {getattr(key, "name", key): value for key, value in values.items()}
-            if set(given) != set(names):
-                raise InputError(f"got values for {list(given)}. Give exactly {names}.")
-            values = [given[name] for name in names]
-        point = np.atleast_1d(_numbers(values, "the parameter values"))
-        if point.shape != (len(names),):
-            raise InputError(
-                f"the parameter values have shape {point.shape}, not {(len(names),)}. Give one "
-                f"for each of {', '.join(names)}."
-            )
+        signature = Signature(self._family.variables, self._family.params)
+        point = as_floats(signature.ordered(values), "the parameter values")
         if fault := self._fault(point):
-            shown = ", ".join(f"{n} = {v:g}" for n, v in zip(names, point, strict=True))
+            shown = ", ".join(map("{0.name} = {1:g}".format, signature.params, point))
             raise InputError(f"at {shown}, {fault}. Give values inside the domain.")
         return tuple(point.tolist())
 
@@ -110,13 +101,6 @@ class Distances:
         if negative := family.negative_point(values):
             return f"the density is negative or complex at {family.show(negative)}"
         return None
-
-
-def _numbers(values: Any, role: str) -> Array:
-    try:
-        return np.asarray(values, dtype=float)
-    except (TypeError, ValueError):
-        raise InputError(f"{role} must be real numbers, not {values!r}.") from None
 
 
 def _period(family: Candidate, param: sp.Symbol) -> float:

@@ -16,9 +16,10 @@ from symgeom.geometry.density import Density
 from symgeom.geometry.distances import TIME_LIMIT, Distances
 from symgeom.numeric.blocks import Array
 from symgeom.symbolic.display import latex
-from symgeom.symbolic.expectations import support as read
 from symgeom.symbolic.expectations.facts import Facts
 from symgeom.symbolic.expectations.partials import numeric_derivatives
+from symgeom.symbolic.signature import RealSymbols, Signature
+from symgeom.symbolic.support import as_sets, mapped, parts_of, read_support
 from symgeom.symbolic.timelimit import within
 
 T = TypeVar("T")
@@ -79,22 +80,17 @@ class Family:
     def __init__(
         self, density: Any, variables: Any, params: Any, support: Any, domain: Any = True
     ) -> None:
-        names, param_names, sets = map(read.as_list, (variables, params, support))
-        known = read.symbols_by_name(density, *names, *param_names, *sets, domain)
-        variables, params = read.declare(names, known), read.declare(param_names, known)
-        density = read.read_formula(density, known, "the density")
-        given = read.read_condition(domain, known)
-        cells = read.read_support(variables, sets)
-        ends = sp.Tuple(*(part for cell in cells for span in cell for part in span[:3]))
-        symbols = density.free_symbols | ends.free_symbols
-        _check_names(symbols, variables, params, given)
-        constants = tuple(sp.ordered(symbols - {*variables, *params}))
+        sets = as_sets(support)
+        signature = Signature.read(variables, params, [density, *sets, domain], exact=True)
+        density, given = signature.formula(density, "the density"), signature.condition(domain)
+        cells = read_support(signature.variables, sets)
+        _check_names(signature, sp.Tuple(density, parts_of(cells)).free_symbols, given)
         self.__dict__.update(
             density=density,
-            variables=variables,
-            params=params,
+            variables=signature.variables,
+            params=signature.params,
             support=tuple(sets),
-            constants=constants,
+            constants=signature.undeclared(density, parts_of(cells)),
             _cells=cells,
         )
         candidate = self._candidate(given)
@@ -110,14 +106,11 @@ class Family:
         >>> Family("r^k*exp(-r)/factorial(k)", "k", "r", sp.Naturals0).expectation("k^2")
         r*(r + 1)
         """
-        known = read.symbols_by_name(expr, *self.variables, *self.params, *self.constants)
-        formula = read.read_formula(expr, known, "the expression")
-        others = read.RealSymbols(
-            formula.free_symbols - {*self.variables, *self.params, *self.constants}
-        )
-        inner = self._real.inward(others.inward(formula))
-        is_own = formula.free_symbols <= {*self.variables, *self.params, *self.constants}
-        mean = partial(self._density.mean, inner, every_case=not is_own)
+        signature = self._signature(expr)
+        formula = signature.formula(expr, "the expression")
+        others = RealSymbols(foreign := set(signature.undeclared(formula)) - set(self.constants))
+        inner = self._real.exact(others.inward(formula))
+        mean = partial(self._density.mean, inner, every_case=bool(foreign))
         return others.outward(self._derive("the expectation", mean))
 
     def metric(self) -> sp.ImmutableMatrix:
@@ -209,22 +202,26 @@ class Family:
     def __reduce__(self) -> tuple[Any, ...]:
         return Family, (self.density, self.variables, self.params, self.support, self.domain)
 
+    def _signature(self, given: Any) -> Signature:
+        return Signature.read(self.variables, self.params, [given, *self.constants], exact=True)
+
     def _candidate(self, domain: sp.Basic) -> Candidate:
         """Return the family in symbols that assume what the domain and the support imply."""
         cells, free = self.__dict__["_cells"], (*self.params, *self.constants)
-        real = read.RealSymbols((*self.variables, *free))
-        facts = Facts(real.inward(domain))
+        real = RealSymbols(free)
+        facts = Facts(real.exact(domain))
         positive = [s for s in free if s.is_nonnegative or facts.sign(real.inward(s)) == 1]
         for spans in zip(*cells, strict=True):
             if all(span.lo.is_nonnegative and not span.discrete for span in spans):
                 positive.append(spans[0].x)
-        real = read.RealSymbols((*free,), positive, unrestricted=self.variables)
-        formula = real.inward(self.density).replace(
+        signs = {s: {"positive": True, "integer": s.is_integer} for s in positive}
+        real = RealSymbols(free, {x: {} for x in self.variables} | signs)
+        formula = real.exact(self.density).replace(
             lambda e: isinstance(e, (sp.Max, sp.Min)), lambda e: e.rewrite(e.func, sp.Piecewise)
         )
         params, constants = (tuple(map(real.inward, s)) for s in (self.params, self.constants))
         return Candidate(
-            formula, params, constants, list(map(real.cell, cells)), real.inward(domain), real
+            formula, params, constants, mapped(cells, real.exact), real.exact(domain), real
         )
 
     @cached_property
@@ -232,7 +229,7 @@ class Family:
         return self._candidate(self.domain)
 
     @property
-    def _real(self) -> read.RealSymbols:
+    def _real(self) -> RealSymbols:
         return self._checked.real
 
     @cached_property
@@ -254,14 +251,13 @@ class Family:
         return self._derive("the curvature", lambda: self._connections.curvature(value, part))
 
     def _alpha(self, alpha: Any) -> sp.Expr:
-        known = read.symbols_by_name(*self.variables, *self.params)
-        value = read.read_formula(alpha, known, "alpha")
+        value = self._signature(alpha).formula(alpha, "alpha")
         if value.has(*self.variables, *self.params, sp.nan, sp.oo, -sp.oo):
             raise InputError(
                 f"alpha = {value} must be a finite number or a symbol of its own, not a variable "
                 "or parameter of the family."
             )
-        return self._real.inward(value)
+        return self._real.exact(value)
 
     def _derive(self, task: str, function: Callable[[], T]) -> T:
         return self._real.outward(
@@ -279,15 +275,8 @@ def _inequality(positive: sp.Expr) -> sp.Basic:
     )
 
 
-def _check_names(
-    used: set[sp.Symbol],
-    variables: tuple[sp.Symbol, ...],
-    params: tuple[sp.Symbol, ...],
-    domain: sp.Basic,
-) -> None:
-    declared = [*variables, *params]
-    if repeated := [s for s in declared if declared.count(s) > 1]:
-        raise InputError(f"{repeated[0]} is declared twice. Declare it once.")
+def _check_names(signature: Signature, used: set[sp.Symbol], domain: sp.Basic) -> None:
+    variables, params = signature.variables, signature.params
     if not params:
         raise InputError("a family needs at least one parameter. Name it in params.")
     if absent := [s for s in params if s not in used]:

@@ -17,8 +17,8 @@ from symgeom.precise.context import precision
 from symgeom.precise.reals import enclose
 from symgeom.symbolic.breakpoints import named_points
 from symgeom.symbolic.expectations.partials import NumericDerivative, numeric_derivatives
-from symgeom.symbolic.expectations.support import Span
 from symgeom.symbolic.functions.nodes import Primitive
+from symgeom.symbolic.support import Span
 
 _TOLERANCE = 1e-9
 _SEARCH_LEVEL = 5

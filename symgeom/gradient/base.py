@@ -1,16 +1,13 @@
 """A declared potential and reference, with the parts that are derived from them on first use."""
 
-import math
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-import numpy as np
 import sympy as sp
 
-from symgeom.errors import InputError
 from symgeom.gradient.certificate import Certificate, fill_removable, require_differentiable
 from symgeom.gradient.certificate.smoothness import require_wide_branches
 from symgeom.gradient.evaluator import Evaluator
@@ -26,7 +23,7 @@ from symgeom.gradient.transport import Transport
 from symgeom.kernels.declared import unfold
 from symgeom.numeric.blocks import Array
 from symgeom.symbolic import display
-from symgeom.symbolic.declaration import Symbols
+from symgeom.symbolic.signature import RealSymbols, Signature, Symbols
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,26 +41,26 @@ class ModelBase:
         require_differentiable(self.split)
 
     @cached_property
-    def _real(self) -> dict[sp.Symbol, sp.Symbol]:
-        """The symbols that are replaced inside, as they do not assume what the model does."""
-        real = {x: sp.Symbol(x.name, real=True) for x in self.variables}
-        for p in self.params:
-            sign = "positive" if p.is_positive else "nonnegative" if p.is_nonnegative else "real"
-            real[p] = sp.Symbol(p.name, **{sign: True})
-        return {given: inner for given, inner in real.items() if given != inner}
+    def signature(self) -> Signature:
+        return Signature(self.variables, self.params)
+
+    @cached_property
+    def _real(self) -> RealSymbols:
+        """Inside, a symbol assumes only what the model does: that a parameter has its sign."""
+        signs = {
+            p: {fact: True for fact in ("positive", "nonnegative") if p.assumptions0.get(fact)}
+            for p in self.params
+        }
+        return RealSymbols((), {x: {} for x in self.variables} | signs, sp.Symbol)
 
     @cached_property
     def _real_psi(self) -> sp.Expr:
-        return unfold(self.psi.xreplace(self._real))
-
-    def _in_given_symbols(self, result: Any) -> Any:
-        given = {inner: symbol for symbol, inner in self._real.items()}
-        return result.xreplace(given) if given and result is not None else result
+        return unfold(self._real.inward(self.psi))
 
     @cached_property
     def split(self) -> Split:
         """ψ as a quadratic, ridge terms and a rest, in real symbols."""
-        inner = ([self._real.get(s, s) for s in group] for group in (self.variables, self.params))
+        inner = (list(map(self._real.inward, group)) for group in (self.variables, self.params))
         return split_potential(self._real_psi, *inner)
 
     @cached_property
@@ -100,26 +97,6 @@ class ModelBase:
     def formulas(self) -> Formulas:
         return Formulas(self._real_psi, self.split, self.law)
 
-    def ordered_values(self, values: Any, named: Mapping[str, Any] = {}) -> tuple[float, ...]:
-        """Return finite values of all the parameters, in declared order."""
-        names = [p.name for p in self.params]
-        if values is None or hasattr(values, "items"):
-            items = () if values is None else values.items()
-            pairs = [(getattr(key, "name", key), value) for key, value in items]
-        elif len(listed := np.array(values, dtype=object).ravel()) == len(names):
-            pairs = list(zip(names, listed, strict=True))
-        else:
-            raise InputError(f"{len(listed)} values were given, for the parameters {names}.")
-        pairs += named.items()
-        given = dict(pairs)
-        if len(given) < len(pairs):
-            raise InputError("a parameter is given twice. Give each one value.")
-        if unknown := sorted(map(str, given.keys() - set(names))):
-            raise InputError(f"{', '.join(unknown)} is not a parameter. The model has {names}.")
-        if missing := [name for name in names if name not in given]:
-            raise InputError(f"no value is given for {', '.join(missing)}. Give one for each.")
-        return tuple(_finite(name, given[name]) for name in names)
-
     def _repr_latex_(self) -> str:
         x, u = (display.listed(list(map(display.latex, s))) for s in (self.variables, self.params))
         arguments = rf"{x} \mid {u}" if u else x
@@ -141,13 +118,3 @@ def _restore(pickled: bytes) -> ModelBase:
     """Rebuild a model once in each process, however many tasks carry it."""
     kind, arguments = pickle.loads(pickled)
     return kind(*arguments)
-
-
-def _finite(name: str, value: Any) -> float:
-    try:
-        number = math.nan if isinstance(value, complex) else float(value)
-    except (TypeError, ValueError, OverflowError):
-        number = math.nan
-    if not math.isfinite(number):
-        raise InputError(f"{name} is {value!r}, but must be a finite real number.")
-    return number

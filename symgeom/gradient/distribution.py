@@ -67,7 +67,7 @@ class GradientDistribution(Generic[Model]):
     proof: str
 
     def __init__(self, model: Model, values: Any, assume_convex: bool = False) -> None:
-        ordered = model.ordered_values(values)
+        ordered = model.signature.floats(values)
         proof = model.certificate.check(ordered, assume_convex)
         vars(self).update(model=model, values=ordered, proof=proof)
 

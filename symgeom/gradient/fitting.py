@@ -163,8 +163,8 @@ def _certified(
 
 def _weights(model: ModelBase, penalty: Any) -> Array:
     if hasattr(penalty, "items"):
-        named = {getattr(key, "name", key): weight for key, weight in penalty.items()}
-        penalty = model.ordered_values({p.name: 0.0 for p in model.params} | named)
+        given = model.signature.by_param(penalty)
+        penalty = [given.get(p, 0.0) for p in model.params]
     weights, d = as_floats(penalty, "the penalty"), len(model.params)
     if weights.shape not in ((), (d,)) or not ((weights >= 0) & (weights < np.inf)).all():
         raise InputError(f"penalty is {penalty!r}. Give one finite weight ≥ 0, or {d} of them.")

@@ -15,8 +15,7 @@ from symgeom.gradient.laws import Law, Normal, Product
 from symgeom.gradient.nested import DistributionLaw
 from symgeom.gradient.reference import Reference
 from symgeom.kernels.runner import check_backend
-from symgeom.symbolic.declaration import declare_symbols
-from symgeom.symbolic.text import as_expression
+from symgeom.symbolic.signature import Signature
 
 Factor = Reference | GradientDistribution
 
@@ -63,56 +62,47 @@ class GradientModel(ModelBase):
         backend: str = "auto",
         reference: Factor | Sequence[Factor] | None = None,
     ) -> None:
-        (expr,), xs, ps = declare_symbols([psi], variables, params)
-        expr = expr[0, 0] if getattr(expr, "shape", None) == (1, 1) else expr  # as xᵀA x is
-        if not isinstance(expr, sp.Expr) or expr.is_Matrix:
-            raise InputError(f"the potential must be one scalar formula, but it is {expr}.")
-        if expr.has(sp.nan, sp.zoo, sp.I):
-            raise InputError(f"the potential must be real and finite, but it is {expr}.")
+        signature, (expr,) = Signature.closed([psi], variables, params)
+        expr = signature.formula(expr, "the potential", real=True)
+        xs, ps = signature.variables, signature.params
         given = tuple(reference) if isinstance(reference, Sequence) else reference
         vars(self).update(reference=given)
         super().__init__(expr, xs, ps, check_backend(backend), _law(reference, len(xs)))
 
     def gradient(self) -> sp.ImmutableMatrix:
         """Return g = ∇ψ, an m × 1 matrix."""
-        return self._in_given_symbols(self.formulas.gradient())
+        return self._real.outward(self.formulas.gradient())
 
     def hessian(self) -> sp.ImmutableMatrix:
         """Return G = ∇∇ψ, an m × m matrix."""
-        return self._in_given_symbols(self.formulas.hessian())
+        return self._real.outward(self.formulas.hessian())
 
     def log_density(self) -> sp.Expr:
         """Return log p[g] = log q(g) + log det G."""
-        return self._in_given_symbols(self.formulas.log_density())
+        return self._real.outward(self.formulas.log_density())
 
     def score(self) -> sp.ImmutableMatrix:
         """Return ∂ₐ log p = −∇V·gₐ + tr(G⁻¹Gₐ) with V = −log q, a d × 1 matrix."""
-        return self._in_given_symbols(self.formulas.score())
+        return self._real.outward(self.formulas.score())
 
     def metric(self, kind: str) -> sp.ImmutableMatrix:
         """Return the d × d integrand of the e-, m- or g-metric, without the weight p₀."""
-        return self._in_given_symbols(self.formulas.metric(check_kind(kind)))
+        return self._real.outward(self.formulas.metric(check_kind(kind)))
 
     def connection(self, dual: bool = False) -> sp.ImmutableDenseNDimArray:
         """Return the integrand of Γ_{ab,c}, or of its dual, indexed [a, b, c]."""
-        return self._in_given_symbols(self.formulas.connection(dual))
+        return self._real.outward(self.formulas.connection(dual))
 
     def dual_gradient(self, p0: Any) -> sp.ImmutableMatrix:
         """Return g̃ = p₀ ∇V + Σᵢ ∂ᵢ(p₀ G⁻¹)ᵢ, an m × 1 matrix, for a density given as a formula."""
-        density = as_expression(p0, self.variables + self.params)
-        names = {s.name: s for s in self.variables + self.params}
-        if twins := [s for s in density.free_symbols if names.get(s.name, s) != s]:
-            raise InputError(
-                f"p0 holds a symbol {twins[0]} whose assumptions differ from the model's. "
-                "Use model.variables, or give p0 as text."
-            )
-        return self._in_given_symbols(self.formulas.dual_gradient(density.xreplace(self._real)))
+        density = Signature.read(self.variables, self.params, [p0]).expression(p0)
+        return self._real.outward(self.formulas.dual_gradient(self._real.inward(density)))
 
     def fisher(self) -> sp.ImmutableMatrix:
         """Return the d × d Fisher metric, in closed form where a rule finds one."""
         from symgeom.gradient.fisher import fisher_metric  # numeric work never needs its rules
 
-        return self._in_given_symbols(fisher_metric(self.formulas))
+        return self._real.outward(fisher_metric(self.formulas))
 
     @property
     def is_g_flat(self) -> bool:
@@ -122,7 +112,7 @@ class GradientModel(ModelBase):
     def admissible(self) -> Admissible:
         """Return a condition on the parameters that proves ψ strictly convex and superlinear."""
         found = self.certificate.admissible
-        return replace(found, condition=self._in_given_symbols(found.condition))
+        return replace(found, condition=self._real.outward(found.condition))
 
     def __call__(
         self, values: Any = None, /, *, assume_convex: bool = False, **named: float
@@ -138,7 +128,7 @@ class GradientModel(ModelBase):
         UncertifiedError
             If they are neither proved nor refuted, unless `assume_convex`.
         """
-        return GradientDistribution(self, self.ordered_values(values, named), assume_convex)
+        return GradientDistribution(self, self.signature.floats(values, named), assume_convex)
 
     def fit(
         self,

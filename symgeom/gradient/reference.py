@@ -27,9 +27,10 @@ from symgeom.precise.context import precision
 from symgeom.precise.reals import enclose
 from symgeom.symbolic import display
 from symgeom.symbolic.breakpoints import exact_breakpoints, named_points
-from symgeom.symbolic.declaration import declare_symbols
 from symgeom.symbolic.derivatives import branchwise, derivative
 from symgeom.symbolic.functions.nodes import Log1p
+from symgeom.symbolic.signature import Signature
+from symgeom.symbolic.support import as_interval
 from symgeom.symbolic.timelimit import attempt
 
 _MASS_TOLERANCE = 1e-7  # doubles come no nearer than this to the mass beside a pole such as 1/√t
@@ -49,7 +50,7 @@ class Reference:
     density : sympy expression or text
         Its mass must be 1, to 1e-7.
     variable : symbol or name
-    support : sympy.Interval
+    support : sympy.Interval, or a pair of numbers
 
     Examples
     --------
@@ -67,20 +68,15 @@ class Reference:
 
     width = 1
 
-    def __init__(self, density: Any, variable: Any, support: sp.Interval = sp.S.Reals) -> None:
-        (expr,), variables, _ = declare_symbols([density], variable, ())
-        if len(variables) > 1:
+    def __init__(self, density: Any, variable: Any, support: Any = sp.S.Reals) -> None:
+        signature, (expr,) = Signature.closed([density], variable, ())
+        if len(variables := signature.variables) > 1:
             raise InputError(
                 f"a Reference has one variable, not {len(variables)}. Give the model a list of "
                 "references, or a distribution in several variables."
             )
-        if not isinstance(expr, sp.Expr) or expr.is_Matrix or expr.has(sp.nan, sp.zoo, sp.I):
-            raise InputError(f"the density must be one real formula, but it is {expr}.")
-        if not isinstance(support, sp.Interval) or support.free_symbols:
-            raise InputError(
-                f"the support is {support!r}, but must be a sympy Interval with numbers as its "
-                "ends, such as Interval(0, oo)."
-            )
+        expr = signature.formula(expr, "the density", real=True)
+        support = as_interval(support, "support")
         vars(self).update(density=expr, variable=variables[0], support=support)
         if not abs((mass := self._quantiles.mass) - 1) <= _MASS_TOLERANCE:
             remedy = "Divide it by that" if 0 < mass < 1e100 else "Check the formula and support"

@@ -11,9 +11,9 @@ from symgeom.errors import InputError
 from symgeom.kernels.plan import Program
 from symgeom.kernels.ranges import in_range
 from symgeom.kernels.stable import stabilize
-from symgeom.symbolic.declaration import Symbols, declare_symbols
 from symgeom.symbolic.functions import completed, rewritten
 from symgeom.symbolic.functions.nodes import Primitive
+from symgeom.symbolic.signature import RealSymbols, Signature, Symbols
 from symgeom.symbolic.timelimit import within
 
 _UNFOLD_SECONDS = 30
@@ -32,10 +32,9 @@ class Declared:
     @cached_property
     def plain(self) -> tuple[Program, list[sp.Expr]]:
         """The inputs, and the outputs as they were written."""
-        real = {s: s if s.is_real else sp.Dummy(real=True) for s in self.variables + self.params}
-        program = Program([real[x] for x in self.variables], [real[p] for p in self.params])
-        changed = {given: inner for given, inner in real.items() if given != inner}
-        return program, [unfold(entry.xreplace(changed)) for entry in self.entries]
+        real = RealSymbols(self.variables + self.params)
+        program = Program(*(list(map(real.inward, s)) for s in (self.variables, self.params)))
+        return program, [unfold(real.inward(entry)) for entry in self.entries]
 
     @cached_property
     def stable(self) -> tuple[Program, list[sp.Expr]]:
@@ -52,7 +51,8 @@ class Declared:
 def declare(outputs: Any, variables: Any, params: Any = ()) -> Declared:
     """Check an expression, text, nested list, Matrix or Array against its arguments."""
     table = np.array(outputs.tolist() if hasattr(outputs, "tolist") else outputs, dtype=object)
-    entries, xs, ps = declare_symbols(list(table.flat), variables, params)
+    signature, entries = Signature.closed(list(table.flat), variables, params)
+    xs, ps = signature.variables, signature.params
     if table.ndim == 0 and hasattr(entries[0], "tolist"):  # text that held a matrix
         return declare(entries[0], xs, ps)
     return Declared(tuple(entries), table.shape, xs, ps)

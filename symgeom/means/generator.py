@@ -16,6 +16,8 @@ from symgeom.means.roots import Inverse
 from symgeom.numeric.blocks import Array, as_floats
 from symgeom.symbolic.display import latex
 from symgeom.symbolic.functions.nodes import Expm1
+from symgeom.symbolic.signature import Signature
+from symgeom.symbolic.support import as_interval
 from symgeom.symbolic.text import as_expression
 from symgeom.symbolic.timelimit import precision_kept
 
@@ -72,10 +74,16 @@ class Generator:
 
     @precision_kept()
     def __init__(self, h: Any, t: sp.Symbol | str | None = None, domain: Any = None) -> None:
-        formula = as_expression(h, [] if t is None else [t])
-        if not isinstance(formula, sp.Expr) or formula.is_Matrix:
-            raise InputError(f"a generator is one formula, such as log(t), but got {formula}.")
-        declared = _variable(formula, t)
+        name = t if isinstance(h, str) or t is None else str(t)  # h may have its own assumptions
+        signature = Signature.read([name or "t"], (), [h])
+        formula = signature.formula(h, "a generator")
+        is_implied = t is None and len(formula.free_symbols) == 1
+        (declared,) = formula.free_symbols if is_implied else signature.variables
+        if declared not in formula.free_symbols:
+            raise InputError(
+                f"the generator {formula} does not depend on {declared}, so it is not strictly "
+                "monotone in it. Name its variable as the second argument."
+            )
         real = sp.Symbol(declared.name, real=True)
         if domain is None:
             bounds, whole = _declared_range(declared), False
@@ -137,10 +145,8 @@ class Generator:
 
         Where a formula such as Box and Cox's ``(t^p - 1)/p`` has only a limit, that is the result.
         """
-        by_name = {symbol.name: symbol for symbol in self.params}
-        if unknown := sorted({str(key) for key in values} - set(by_name)):
-            raise InputError(f"{self} has no parameter {unknown[0]}; it has {sorted(by_name)}.")
-        changes = {by_name[str(key)]: as_expression(value) for key, value in values.items()}
+        given = Signature((self.t,), tuple(sp.ordered(self.params))).by_param(values)
+        changes = {param: as_expression(value) for param, value in given.items()}
         order = None if self.order is None else self.order.subs(changes)
         h = self.formula().subs(changes) if self.params else self.h
         is_lost = h is None or not h.has(self.t) or h.has(sp.nan, sp.zoo, sp.oo, -sp.oo)
@@ -258,15 +264,6 @@ def numeric_generator(value: Any) -> Generator:
     return generator
 
 
-def as_interval(value: Any, name: str) -> sp.Interval:
-    """Return a sympy interval, given one or its two ends."""
-    if isinstance(value, tuple | list) and len(value) == 2:
-        value = sp.Interval(*map(as_expression, value))
-    if not isinstance(value, sp.Interval) or value.free_symbols:
-        raise InputError(f"the {name} must be an interval or a pair (low, high), got {value}.")
-    return value
-
-
 def scalar_or_array(values: Array) -> Any:
     """Return a float for no axes, and the array otherwise."""
     return float(values) if values.ndim == 0 else values
@@ -290,22 +287,6 @@ def _scaled(core: sp.Expr, order: sp.Expr) -> sp.Expr | None:
         return core / order
     base, exponent = core.as_base_exp()
     return Expm1(exponent * sp.log(base)) / order if core.is_Pow else (core - 1) / order
-
-
-def _variable(h: sp.Expr, t: sp.Symbol | str | None) -> sp.Symbol:
-    symbols = sorted(h.free_symbols, key=str)
-    if t is None and len(symbols) == 1:
-        return symbols[0]
-    name = "t" if t is None else str(t)
-    matches = [symbol for symbol in symbols if str(symbol) == name]
-    if len(matches) > 1:
-        raise InputError(f"the generator has two symbols named {name}. Declare it once.")
-    if not matches:
-        raise InputError(
-            f"the generator {h} does not depend on {name}, so it is not strictly monotone in it. "
-            "Name its variable as the second argument."
-        )
-    return t if isinstance(t, sp.Symbol) and t in matches else matches[0]
 
 
 def _declared_range(t: sp.Symbol) -> sp.Interval:

@@ -89,7 +89,7 @@ def test_smoothness_and_log_concavity(density, orders, is_log_concave):
         (("Piecewise((exp(-y), y > 0), (0, True))", "y"), "must be positive.*support"),
         (("exp(-abs(y)/b)/(2*b)", "y"), "holds b"),
         (("normpdf(x)*normpdf(y)", "x y"), "one variable"),
-        (("exp(-y)", "y", (0, sp.oo)), "sympy Interval"),
+        (("exp(-y)", "y", sp.Naturals), "sympy Interval"),
     ],
 )
 def test_what_is_no_density_is_refused(arguments, cause):

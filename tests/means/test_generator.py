@@ -5,7 +5,8 @@ import pytest
 import sympy as sp
 
 import symgeom as sg
-from symgeom.means import Generator, limits
+from symgeom.means import Generator
+from symgeom.precise import limits
 
 t, y = sp.symbols("t y", real=True)
 

@@ -14,6 +14,7 @@ from symgeom.errors import InputError
 from symgeom.symbolic.calculus import scalars
 from symgeom.symbolic.calculus.graphs import PSI, Graph, Jet, Tangent, V, vary, vary_vertex
 from symgeom.symbolic.calculus.scalars import DETERMINANT, Contraction, split_off
+from symgeom.symbolic.decimals import shortest_decimals
 
 Product = tuple[Graph, sp.Expr]
 Parameter: TypeAlias = str | sp.Symbol
@@ -88,8 +89,7 @@ class Term:
             )
         if value.has(AppliedUndef):
             raise InputError(f"{value} holds an undefined function. Use Potential.function.")
-        decimals = {x: sp.Rational(repr(float(x))) for x in value.atoms(sp.Float)}
-        return self.like([(Graph(), value.xreplace(decimals))], 0)
+        return self.like([(Graph(), shortest_decimals(value))], 0)
 
     def require(self, rank: int, action: str) -> None:
         """Refuse a term of any other rank."""

@@ -12,9 +12,9 @@ from sympy.core.assumptions import check_assumptions
 from sympy.solvers.solveset import invert_real
 
 from symgeom.symbolic.expectations.facts import Facts
-from symgeom.symbolic.expectations.support import Cell, substituted
 from symgeom.symbolic.expectations.tidy import tidy
 from symgeom.symbolic.expectations.unevaluated import unevaluated
+from symgeom.symbolic.support import Cell, substituted
 
 _Branch = tuple[sp.Expr, sp.Basic]
 

@@ -1,20 +1,30 @@
 """Integrals and expectations over several variables: by the rules, or left for quadrature."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import sympy as sp
 
 from symgeom.errors import InputError
-from symgeom.symbolic.expectations import support as read
 from symgeom.symbolic.expectations.cases import Problem, open_divisors, with_cases
 from symgeom.symbolic.expectations.facts import Bound, Facts, NoRule, is_misjudged
 from symgeom.symbolic.expectations.integrals import first_that_applies, integral
 from symgeom.symbolic.expectations.sums import summation
-from symgeom.symbolic.expectations.support import Cell, RealSymbols, Span, substituted
 from symgeom.symbolic.expectations.tidy import tidy
 from symgeom.symbolic.expectations.unevaluated import unevaluated
+from symgeom.symbolic.signature import RealSymbols, Signature
+from symgeom.symbolic.support import (
+    Cell,
+    Span,
+    as_sets,
+    assumes_too_much,
+    mapped,
+    parts_of,
+    read_support,
+    substituted,
+)
 from symgeom.symbolic.timelimit import attempt
 
 #: The rules give up on one integral after this many seconds.
@@ -52,10 +62,10 @@ def integrate_by_rules(
     """
     if any(len(limit) != 3 for limit in limits):
         return None
-    known = read.symbols_by_name(integrand) if isinstance(domain, str) else {}
-    limits = [(x, *(read.read_formula(e, known, "a limit") for e in ends)) for x, *ends in limits]
-    condition = read.read_condition(domain, known)
-    return _over_limits(sp.S.One * integrand, limits, condition, discrete=False)
+    known = sp.S.One * integrand if isinstance(domain, str) else sp.S.One
+    signature = Signature((), (), tuple(known.free_symbols), exact=True)
+    limits = [(x, *(signature.formula(e, "a limit") for e in ends)) for x, *ends in limits]
+    return _over_limits(sp.S.One * integrand, limits, signature.condition(domain), discrete=False)
 
 
 def sum_by_rules(term: sp.Expr, limits: Sequence[Sequence[Any]], domain: Any) -> sp.Expr | None:
@@ -91,14 +101,15 @@ def expectation(
     >>> isinstance(mean, sp.Integral), round(float(mean), 10)
     (True, 0.3942944904)
     """
-    names, sets = read.as_list(variables), read.as_list(support)
-    known = read.symbols_by_name(expr, density, domain, *names, *sets)
-    cells = read.read_support(read.declare(names, known), sets)
-    plain = read.without_assumptions(cells, known)
-    cells = [read.renamed(cell, plain) for cell in cells]
-    weight = read.read_formula(density, known, "the density").xreplace(plain)
-    integrand = read.read_formula(expr, known, "the expression").xreplace(plain) * weight
-    condition = read.read_condition(domain, known)
+    sets = as_sets(support)
+    signature = Signature.read(variables, (), [expr, density, domain, *sets], exact=True)
+    cells = read_support(xs := signature.variables, sets)
+    plain = {x: type(x)(x.name, real=True) for x in xs if assumes_too_much(x, cells)}
+    signature = replace(signature, variables=tuple(plain.get(x, x) for x in xs))
+    cells = mapped(cells, lambda part: part.xreplace(plain))
+    weight = signature.formula(density, "the density").xreplace(plain)
+    integrand = signature.formula(expr, "the expression").xreplace(plain) * weight
+    condition = signature.condition(domain)
     if condition == sp.false:
         raise InputError("the domain is empty. Check it against the symbols' assumptions.")
     closed = _closed_form(integrand, cells, condition)
@@ -131,10 +142,9 @@ def _runs_forward(cell: Cell) -> bool:
 
 
 def _closed_form(integrand: sp.Expr, cells: Sequence[Cell], domain: sp.Basic) -> sp.Expr | None:
-    ends = [part for cell in cells for span in cell for part in span[:3]]
-    real = RealSymbols(sp.Tuple(integrand, domain, *ends).free_symbols)
-    facts = Facts(real.inward(domain))
-    value = by_rules(real.inward(integrand), list(map(real.cell, cells)), facts, every_case=True)
+    real = RealSymbols(sp.Tuple(integrand, domain, parts_of(cells)).free_symbols)
+    facts = Facts(real.exact(domain))
+    value = by_rules(real.exact(integrand), mapped(cells, real.exact), facts, every_case=True)
     return None if value is None else real.outward(value)
 
 
@@ -173,11 +183,10 @@ def _generic(problem: Problem) -> sp.Expr | None:
 
 def _is_readable(integrand: sp.Expr, cells: Sequence[Cell], domain: sp.Basic) -> bool:
     """Say whether values may be put for the variables, and the signs of constants trusted."""
-    spans = [span for cell in cells for span in cell]
-    variables = {span.x for span in spans}
+    variables = {span.x for cell in cells for span in cell}
     if any(node.has(*variables) for node in integrand.atoms(*_BINDERS)):
         return False
-    whole = sp.Tuple(integrand, domain, *(end for span in spans for end in span[1:3]))
+    whole = sp.Tuple(integrand, domain, parts_of(cells))
     constants = (c for c in whole.atoms(sp.Add, sp.Function) if c.is_number)
     return not any(is_misjudged(c) for c in constants if not c.has(*_BINDERS))
 

@@ -15,7 +15,7 @@ from symgeom.precise import quadrature
 from symgeom.precise.context import mp, precision
 from symgeom.symbolic.breakpoints import branch, edges_of, named_points
 from symgeom.symbolic.expectations.partials import NumericDerivative, numeric_derivatives
-from symgeom.symbolic.expectations.support import Cell, Span
+from symgeom.symbolic.support import Cell, Span
 
 #: The error of a value, relative to the integral of the absolute value of its integrand.
 TOLERANCE, TOLERANCE_IN_SEVERAL_VARIABLES = 1e-10, 1e-8

@@ -6,6 +6,7 @@ from typing import Any
 
 import sympy as sp
 
+from symgeom.symbolic.decimals import shortest_decimals
 from symgeom.symbolic.expectations.factoring import is_of_vast_degree
 from symgeom.symbolic.timelimit import Clock, tried
 from symgeom.symbolic.verification.cases import cases, split_at_equation
@@ -21,10 +22,7 @@ ELEMENTARY = {"the sides are identical", "rational algebra"}
 def prove(claim: Claim, seconds: float) -> list[str] | None:
     """Return the arguments that together prove the claim, or None."""
     clock, arguments = Clock(seconds), []
-    floats = claim.parts.atoms(sp.Float)
-    if floats:
-        written = {f: sp.Rational(repr(float(f)) if f._prec == 53 else str(f)) for f in floats}
-        claim = claim.map(lambda part: part.xreplace(written))
+    claim = claim.map(shortest_decimals)
     for clause in dict.fromkeys(tuple(r._replace(place="") for r in c) for c in claim.clauses):
         gaps = [sp.S.Zero if r.lhs == r.rhs else r.lhs - r.rhs for r in clause]
         ops = [r.op for r in clause]
