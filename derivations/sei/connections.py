@@ -3,7 +3,7 @@
 import symgeom as sg
 from derivations.checks import equal, general
 from derivations.claims import Checks, claim
-from derivations.sei.examples import identity
+from derivations.sei.examples import ANY, identity
 
 
 @claim(
@@ -60,7 +60,8 @@ def dual_gradient() -> Checks:
     """
     yield general(identity("the pairing", "dual gradient: metric"))
     yield identity(r"the score is $-\int g_a^\top \tilde g$", "dual gradient: score")
-    yield identity(r"$\tilde g$ at $p_0 = p$", "dual gradient at the model")
+    what = r"$\operatorname{div}(p G^{-1})$, so that $\tilde g = 0$ at $p_0 = p$"
+    yield equal(what, (ANY.p * ANY.G.inv()).div(), -ANY.p * ANY.g)
 
 
 @claim(

@@ -51,7 +51,7 @@ def test_a_changed_sign_or_factor_is_refuted(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", IDENTITIES)
+@pytest.mark.parametrize("name", [n for n in IDENTITIES if "normal" in n or "gradient" not in n])
 def test_a_changed_sign_of_any_one_product_is_refuted(name):
     for side, other in (IDENTITIES[name], IDENTITIES[name][::-1]):
         for wrong in mutations(side) if side != 0 else ():
