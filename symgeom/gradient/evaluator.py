@@ -18,7 +18,7 @@ from symgeom.kernels import Program
 from symgeom.kernels.runner import Runner, runner_for
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, for_blocks
-from symgeom.symbolic.functions.nodes import Fold, Select
+from symgeom.symbolic.functions.nodes import Fold, Shift
 
 ProfileKernel = tuple[slice, Runner, list[int]]
 """The ridges of one profile, a kernel of their arguments, and the parameters that it takes."""
@@ -90,10 +90,8 @@ class Evaluator:
 @lru_cache(maxsize=1024)
 def _profile_runner(profile: sp.Expr, params: tuple[sp.Symbol, ...], backend: str) -> Runner:
     program = Program([T], params)
-    bounded = [
-        Select(sp.Abs(f, evaluate=False) > HUGE, Select(f > 0, HUGE, -HUGE), f)
-        for f in map(program.let, profile_jet(profile))
-    ]
+    # `Shift` is the maximum, and on both back ends it keeps a NaN in its second argument.
+    bounded = [Shift(-HUGE, -Shift(-HUGE, -f)) for f in map(program.let, profile_jet(profile))]
     return runner_for(program, bounded, backend)
 
 

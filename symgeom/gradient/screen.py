@@ -85,6 +85,8 @@ class Screen:
             ridges = [_largest(program, sizes) for sizes in zip(*pairs, strict=True)]
         if not self._is_rest_constant:
             rest = _size_steps(program, rest_jet(self.split), len(x))
+        if not (self.split.ridges or any(self.split.quadratic)):  # these scales are then 0
+            scales[4:] = [sp.S.Zero] * 3 * len(x)
         return _combined(np.array(scales), np.array(list(map(Fold, x))), ridges, rest)
 
 
@@ -101,7 +103,8 @@ def _size_steps(program: Program, jet: Vector, m: int) -> list[sp.Expr]:
     """Return the sizes of a jet. The diagonal bounds the other entries, but not their errors."""
     counts = [1] * m + [int(i == j) for i, j in linalg.pairs(m)]
     errors = rounding_errors(program, jet)
-    sizes = [k * Fold(value) + e for k, value, e in zip(counts, jet, errors, strict=True)]
+    folded = (value if value.is_nonnegative else Fold(value) for value in jet)
+    sizes = [k * value + e for k, value, e in zip(counts, folded, errors, strict=True)]
     return [_largest(program, sizes[:m]), _largest(program, sizes[m:])]
 
 

@@ -126,3 +126,12 @@ def test_random_potentials_at_all_scales(seed):
     points = density.from_normal(rng.normal(size=(6, 2)) * 10.0 ** np.arange(6)[:, np.newaxis])
     expected = [exact_logpdf(model, [], point) for point in points]
     assert density.logpdf(points, pytest.fail) == pytest.approx(expected, rel=1e-9, abs=1e-9)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "numba"])
+def test_an_overflowed_ridge_leaves_the_other_entries_of_g_and_nan_stays_nan(backend):
+    pytest.importorskip(backend)
+    model = sg.GradientModel("y^2/2 + cosh(x)", "x y", backend=backend)
+    jet, profiles = model.evaluator.at([]).jet_and_profiles(np.array([[-1e3, np.nan], [2, 2]]))
+    assert jet[:, 0].tolist() == [-1e300, 2, 1e300, 0, 1]
+    assert np.isnan(profiles[..., 1]).all()
