@@ -28,6 +28,11 @@ class Ridge:
     direction: tuple[sp.Expr, ...]
     offset: sp.Expr
 
+    @property
+    def shape_symbols(self) -> set[sp.Symbol]:
+        """The parameters that it holds outside its weight."""
+        return sp.Tuple(self.profile, self.offset, *self.direction).free_symbols - {T}
+
     def argument(self, variables: Sequence[sp.Symbol]) -> sp.Expr:
         """Return w·x + o."""
         products = (w * x for w, x in zip(self.direction, variables, strict=True) if w != 0)
@@ -48,6 +53,11 @@ class Split:
     linear: tuple[sp.Expr, ...]
     ridges: tuple[Ridge, ...]
     rest: tuple[sp.Expr, ...]
+
+    def parts(self) -> list[sp.Expr]:
+        """Return the entries of the quadratic, the fields of the ridges, and the rest."""
+        fields = (e for r in self.ridges for e in (r.weight, r.profile, r.offset, *r.direction))
+        return [*self.quadratic.flat(), *fields, *self.rest]
 
 
 def split_potential(
@@ -102,10 +112,8 @@ class _Reader:
                 continue
             k, others = sp.Mul(weight, *fixed).as_coeff_Mul()
             if k.is_Float and not 1e-3 < abs(k) < 1e3 and all(f.func is sp.exp for f in varying):
-                yield (
-                    sp.sign(k) * others,
-                    sp.Mul(abs(k), *varying),
-                )  # k may be past a double's range
+                # k may be past the range of a double
+                yield sp.sign(k) * others, sp.Mul(abs(k), *varying)
             else:
                 yield k * others, sp.Mul(*varying)
 

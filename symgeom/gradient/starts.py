@@ -42,11 +42,8 @@ class Term:
 def terms_of(split: Split) -> tuple[Term, ...]:
     """Return the terms that hold a parameter anywhere but in their weight."""
     x, params, found = split.variables, split.params, []
-    ridges = [
-        (r.weight, r.profile.xreplace({T: r.argument(x)}))
-        for r in split.ridges
-        if sp.Tuple(r.profile, r.offset, *r.direction).free_symbols - {T}
-    ]
+    curved = (r for r in split.ridges if r.shape_symbols)
+    ridges = [(r.weight, r.profile.xreplace({T: r.argument(x)})) for r in curved]
     for weight, shape in [*ridges, *(term.as_independent(*x, as_Add=False) for term in split.rest)]:
         if (nonlinear := _held_by([shape], params)).any():
             entries = [entry for form in dict.fromkeys(_forms(shape, x)) for entry in form]

@@ -39,7 +39,7 @@ class Tangents:
         self._weights = [*split.linear, *(A[i][j] for i, j in linalg.pairs(len(x)))]
         self._curved = [term for term in [sp.Add(*split.rest)] if self._params_in(term)]
         for ridge in evaluator.ridges:
-            is_curved = self._params_in(sp.Tuple(ridge.profile, ridge.offset, *ridge.direction))
+            is_curved = bool(ridge.shape_symbols)
             self._weights.append(sp.S.Zero if is_curved else ridge.weight)
             self._curved += [ridge.term(x)] if is_curved else []
         require_smooth_likelihood(split, evaluator.hessian, self._curved)

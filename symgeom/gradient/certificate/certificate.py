@@ -82,7 +82,7 @@ class Certificate:
         if condition is sp.true:
             return Admissible(condition, True, proof)
         why = tried(self._why_necessary)
-        if why and not self._has_floats:
+        if why and not sp.Tuple(*self.split.parts()).has(sp.Float):
             condition = as_condition(self._general[0], rounded=False)
         necessity = f"; necessary because {why}" if why else ""
         return Admissible(condition, why is not None, proof + necessity)
@@ -150,12 +150,6 @@ class Certificate:
     def _exact(self) -> Split:
         return exact_split(self._unrounded)
 
-    @property
-    def _has_floats(self) -> bool:
-        s = self.split
-        fields = (e for r in s.ridges for e in (r.weight, r.profile, r.offset, *r.direction))
-        return bool(sp.Tuple(s.quadratic, *fields, *s.rest).has(sp.Float))
-
     @cached_property
     def _general(self) -> tuple[Region, str] | None:
         return tried(lambda: _prove(self._exact, self._domain()))
@@ -173,11 +167,7 @@ class Certificate:
     @cached_property
     def _coefficients(self) -> list[sp.Expr]:
         """The parts of the potential that hold a function of the parameters."""
-        s = self.split
-        fields = (e for r in s.ridges for e in (r.weight, r.profile, r.offset, *r.direction))
-        return [
-            e for e in dict.fromkeys((*s.quadratic.flat(), *s.linear, *fields, *s.rest)) if e.args
-        ]
+        return [e for e in dict.fromkeys((*self.split.linear, *self.split.parts())) if e.args]
 
     def _domain(self) -> Needs:
         needs = Needs()

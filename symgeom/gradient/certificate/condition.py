@@ -227,7 +227,7 @@ def _ends(split: Split, region: Region) -> list[sp.Expr] | None:
     if len(split.params) != 1 or region.base is not None:
         return None
     p = split.params[0]
-    if any(sp.Tuple(r.profile, r.offset, *r.direction).has(p) for r in split.ridges):
+    if any(r.shape_symbols for r in split.ridges):
         return None
     scaled = [*split.quadratic, *(r.weight for r in split.ridges), *split.rest]
     if any(not expr.is_polynomial(p) or expr.diff(p).has(p) for expr in scaled):
