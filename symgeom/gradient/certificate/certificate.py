@@ -159,10 +159,8 @@ class Certificate:
         return None if self.region is None else Membership(self.region, self.split.params)
 
     @cached_property
-    def _signs(self) -> list[tuple[int, bool]]:
-        return [
-            (i, bool(p.is_positive)) for i, p in enumerate(self.split.params) if p.is_nonnegative
-        ]
+    def _signed(self) -> list[tuple[int, sp.Symbol]]:
+        return [(i, p) for i, p in enumerate(self.split.params) if p.is_nonnegative]
 
     @cached_property
     def _coefficients(self) -> list[sp.Expr]:
@@ -170,8 +168,7 @@ class Certificate:
         return [e for e in dict.fromkeys((*self.split.linear, *self.split.parts())) if e.args]
 
     def _domain(self) -> Needs:
-        needs = Needs()
-        needs.strict = {self.split.params[i]: is_strict for i, is_strict in self._signs}
+        needs = Needs({p: bool(p.is_positive) for p in self.split.params if p.is_nonnegative})
         needs.defined(map(Substitution(), self._coefficients), self.split.params)
         return needs
 
@@ -182,12 +179,12 @@ class Certificate:
         if not np.isfinite(numbers).all():
             k = int(np.isfinite(numbers).argmin())
             raise InputError(f"the parameter {params[k]} is {numbers[k]}. Give it a finite value.")
-        for i, is_strict in self._signs:
-            if numbers[i] < 0 or (is_strict and numbers[i] == 0):
+        for i, p in self._signed:
+            if numbers[i] < 0 or (numbers[i] == 0 and p.is_positive):
+                sign = "positive" if p.is_positive else "nonnegative"
                 raise InputError(
-                    f"{params[i]} = {numbers[i]:g}, but {params[i]} was declared "
-                    f"{'positive' if is_strict else 'nonnegative'}. Change the value, or declare "
-                    "the parameter without a sign."
+                    f"{p} = {numbers[i]:g}, but {p} was declared {sign}. Change the value, or "
+                    "declare the parameter without a sign."
                 )
         return numbers
 
@@ -246,10 +243,10 @@ class Certificate:
                 or slow_direction(exact)
             )
 
-        declared = {self.split.params[i] for i, _ in self._signs}
-        if self.region is None or not all(
-            e in declared or _is_pole(e) for e in self._domain().strict
-        ):
+        # Only a declared sign, or u² > 0 at a pole, is sure to be necessary for ψ to be defined.
+        declared = {p for _, p in self._signed}
+        is_plain = all(e in declared or (e.is_Pow and e.exp == 2) for e in self._domain().strict)
+        if self.region is None or not is_plain:
             return None
         return why_necessary(self._exact, self.region, is_refuted)
 
@@ -262,11 +259,6 @@ class Certificate:
             return otherwise
         text = str(as_condition(self.region))
         return f"The potential is admissible for {text}." if len(text) < 160 else otherwise
-
-
-def _is_pole(need: sp.Expr) -> bool:
-    """The need u² > 0 stands for u ≠ 0, without which psi is undefined."""
-    return bool(need.is_Pow and need.exp == 2)
 
 
 def _prove(exact: Split, domain: Needs) -> tuple[Region, str]:

@@ -1,27 +1,20 @@
 """The inequalities on the parameters that a proof comes to need."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import sympy as sp
 
 from symgeom.gradient.certificate.interval import Unproved, sign
-
-_TOTAL = (sp.exp, sp.sin, sp.cos, sp.cosh, sp.sinh, sp.tanh, sp.asinh, sp.atan, sp.erf, sp.erfc)
+from symgeom.gradient.certificate.pieces import ANALYTIC
 
 
 class Needs:
     """Collects ``expr > 0`` and ``expr >= 0``. One that is known to fail raises `Unproved`."""
 
-    def __init__(self) -> None:
-        self.strict: dict[sp.Expr, bool] = {}
+    def __init__(self, strict: Mapping[sp.Expr, bool] = {}) -> None:
+        self.strict = dict(strict)
         self.eager = False
         """Whether to ask for > where ≥ would do, to gain strictness and growth."""
-
-    def copy(self) -> "Needs":
-        """Return a collection that starts with the same inequalities."""
-        other = Needs()
-        other.strict = dict(self.strict)
-        return other
 
     def positive(self, expr: sp.Expr) -> None:
         """Need ``expr > 0``."""
@@ -52,7 +45,7 @@ class Needs:
         """Need every part of `exprs` that holds only parameters to be real and finite."""
         allowed = set(params)
         for node in sp.ordered(sp.Tuple(*exprs).atoms(sp.Pow, sp.Function)):
-            if node.is_number or not node.free_symbols <= allowed or node.func in _TOTAL:
+            if node.is_number or not node.free_symbols <= allowed or node.func in ANALYTIC:
                 continue
             inner = node.args[0]
             if node.is_Pow and node.exp.is_Integer:

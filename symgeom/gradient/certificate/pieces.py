@@ -32,7 +32,7 @@ from symgeom.gradient.split import T
 from symgeom.symbolic.breakpoints import branch, edges, edges_of
 
 _ODD = (sp.sinh, sp.tanh, sp.asinh, sp.atan, sp.erf)
-_ANALYTIC = (sp.Add, sp.Mul, sp.exp, sp.sin, sp.cos, sp.cosh, sp.sech, sp.erfc, *_ODD)
+ANALYTIC = (sp.Add, sp.Mul, sp.exp, sp.sin, sp.cos, sp.cosh, sp.sech, sp.erfc, *_ODD)
 _SWITCHES = (sp.Abs, sp.sign, sp.Heaviside, sp.Max, sp.Min, sp.Piecewise, sp.floor, sp.ceiling)
 
 _ROUNDING = 1 + iv.mpf([-1, 1]) / 2**44
@@ -67,7 +67,7 @@ def singular_parts(expr: sp.Basic, box: Mapping[sp.Basic, Interval]) -> Iterator
         return
     for arg in expr.args:
         yield from singular_parts(arg, box)
-    if expr.func in _ANALYTIC or (expr.is_Pow and expr.exp.is_Integer and expr.exp >= 0):
+    if expr.func in ANALYTIC or (expr.is_Pow and expr.exp.is_Integer and expr.exp >= 0):
         return
     if expr.is_Pow or expr.func is sp.log:
         if expr.args[0].is_positive:

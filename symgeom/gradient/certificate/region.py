@@ -111,11 +111,7 @@ def as_scalars(block: sp.ImmutableMatrix) -> list[sp.Expr] | None:
     for low, high in pairwise([-sp.oo, *roots, sp.oo]):
         inside = high - 1 if low.is_infinite else low + 1 if high.is_infinite else (low + high) / 2
         if is_definite(pencil.xreplace({s: inside})):
-            return [
-                gap
-                for gap in (atom - low, high - atom)
-                if gap != sp.oo and not gap.has(sp.oo, -sp.oo)
-            ]
+            return [gap for gap in (atom - low, high - atom) if not gap.has(sp.oo, -sp.oo)]
     return [sp.S.Zero]
 
 
@@ -142,13 +138,13 @@ def limits(strict: dict[sp.Expr, bool]) -> dict[sp.Expr, bool]:
 
 
 def _find(split: Split, domain: Needs, given: tuple[Bound, ...], merge: bool) -> Region:
-    needs = domain.copy()
+    needs = Needs(domain.strict)
     bounds = [*given, *term_bounds(split, needs, merge)]
     base, terms = _lower_matrix(split, bounds)
     if split.params:
         helping = (w for bound in bounds if bound.can_help for _, w in bound.squares)
         if flat := common_kernel([*split.quadratic.tolist(), *helping], base.rows):
-            needs = domain.copy()
+            needs = Needs(domain.strict)
             bounds = [*given, *term_bounds(split, needs, merge, flat)]
             base, terms = _lower_matrix(split, bounds)
     if kernel := common_kernel([*base.tolist(), *(w for _, w in terms)], base.rows):
@@ -173,7 +169,9 @@ def _find_by_direction(split: Split, domain: Needs, given: tuple[Bound, ...]) ->
     others = replace(split, ridges=tuple(group[0] for group in groups if len(group) == 1))
     if len(others.ridges) == len(groups):
         raise Unproved
-    base, _ = _lower_matrix(others, [*given, *term_bounds(others, domain.copy(), merge=False)])
+    base, _ = _lower_matrix(
+        others, [*given, *term_bounds(others, Needs(domain.strict), merge=False)]
+    )
     sums = sum_bounds(base, [group for group in groups if len(group) > 1])
     return _find(others, domain, (*given, *sums), merge=False)
 
