@@ -19,7 +19,7 @@ from symgeom.fitting.starts import find_starts
 from symgeom.gradient import integrands, kinks
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.centring import Centring, centring_for
-from symgeom.gradient.distribution import GradientDistribution
+from symgeom.gradient.distribution import METRICS, GradientDistribution
 from symgeom.gradient.feasible import SearchedSet
 from symgeom.gradient.likelihood import GradientLikelihood
 from symgeom.gradient.rows import Rows
@@ -43,20 +43,19 @@ def fit_model(
     if model.params and not weights.any():
         _require_spread(model, rows)
     if start is not None or not model.params:
-        start = np.array(GradientDistribution(model, start, assume_convex=assume_convex).values)
+        start = np.array(GradientDistribution(model, start, assume_convex).values)
     with np.errstate(all="ignore"):
         centring = centring_for(model, rows, weights) if damped else None
         inner = (centring.model, centring.rows) if centring else (model, rows)
-        likelihood = GradientLikelihood.for_method(*inner, kind, damped)
+        likelihood = GradientLikelihood(*inner, METRICS[kind], kind == "e", not damped)
         objective = Objective(likelihood, weights / rows.n)
         start = centring.centred(start) if centring and start is not None else start
         run, distribution = _estimate(likelihood, objective, start, damped, assume_convex)
-        errors = standard_errors(
-            objective, run, centring.jacobian(run.last.u) if centring else None
-        )
+        jacobian = centring.jacobian(run.last.u) if centring else None
+        errors = standard_errors(objective, run, jacobian)
         if centring:
             run = _uncentred(centring, objective, run)
-            distribution = GradientDistribution(model, run.last.u, assume_convex=assume_convex)
+            distribution = GradientDistribution(model, run.last.u, assume_convex)
     fit = report(run, distribution, errors, rows.n, kind, "Gradient model")
     if damped and not fit.converged:
         names = _names(model.params[a] for a in run.suspects) or "the parameters"
@@ -82,23 +81,20 @@ def _estimate(
         run, _ = _estimate(
             smooth, replace(objective, likelihood=smooth), start, True, assume_convex
         )
-        return _certified(
-            model, objective, kinks.sharpened(likelihood, objective, run), assume_convex
-        )
+        run = kinks.sharpened(likelihood, objective, run)
+        return _certified(model, objective, run, assume_convex)
     feasible, starts = _starts(model, objective, start, assume_convex)
     if not objective.penalty.all():
         _require_identified(likelihood, objective.penalty, starts)
-    if not model.params or not damped:
-        first = (
-            first_point(objective, feasible, starts) if model.params else objective.at(starts[0])
-        )
-        return _certified(
-            model, objective, plain_scoring(objective, feasible, first), assume_convex
-        )
-    if isinstance(feasible, SearchedSet):
+    if not model.params:
+        run = plain_scoring(objective, feasible, objective.at(starts[0]))
+    elif not damped:
+        run = plain_scoring(objective, feasible, first_point(objective, feasible, starts))
+    elif isinstance(feasible, SearchedSet):
         run = maximize(objective, feasible, starts, explore=start is None)
-        return _certified(model, objective, run, assume_convex)
-    return _with_region(model, objective, feasible, starts, explore=start is None)
+    else:
+        return _with_region(model, objective, feasible, starts, explore=start is None)
+    return _certified(model, objective, run, assume_convex)
 
 
 def _with_region(
@@ -158,7 +154,7 @@ def _certified(
             with suppress(SymgeomError):
                 path = [*run.path[:-1], objective.at(u, run.last.length)]
                 return replace(run, path=path), GradientDistribution(model, u)
-    return run, GradientDistribution(model, run.last.u, assume_convex=assume_convex)
+    return run, GradientDistribution(model, run.last.u, assume_convex)
 
 
 def _weights(model: ModelBase, penalty: Any) -> Array:
@@ -219,7 +215,7 @@ def _require_identified(
     # On rows that lie in a plane, G can grow without bound where the values of g do not change.
     is_planar = linalg.null_support(centred.T @ centred).any()
     integrand = integrands.gradient_gram if is_planar else integrands.g_metric
-    objective = Objective(replace(likelihood, integrand=integrand, under_model=None), penalty)
+    objective = Objective(replace(likelihood, integrand=integrand, under_model=False), penalty)
     if not (flat := unidentified(objective, starts)).any():
         return
     cause = (

@@ -7,13 +7,11 @@ Each is a derivative of −log p in (g, G), applied to tangents. Below, V = −l
 """
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from symgeom.gradient.batch import Batch
 from symgeom.gradient.tangents import TangentsAt
-from symgeom.gradient.transport import Transport
 from symgeom.numeric.blocks import Array
 
 Integrand = Callable[[Batch, Array], Array]
@@ -35,13 +33,6 @@ def total(
             w = np.ones(x.shape[1]) if weights is None else weights[start : start + size]
             result = result + integrand(Batch(at, x), w)
     return result
-
-
-def mean_under(
-    integrand: Integrand, at: TangentsAt, under: Transport, tolerance: float | None = None
-) -> Array:
-    """Return the mean of an integrand under a distribution."""
-    return under.mean(partial(total, integrand, at), tolerance)
 
 
 def _sums_by_feature(at: TangentsAt, points: Array) -> bool:

@@ -26,7 +26,7 @@ def rounded(likelihood: GradientLikelihood, width: float = _WIDEST) -> GradientL
 
 def sharpened(likelihood: GradientLikelihood, objective: Objective, run: Run) -> Run:
     """Follow a run under the widest rounding to the maximum of `likelihood` itself."""
-    newton = replace(likelihood, integrand=integrands.g_metric, under_model=None)
+    newton = replace(likelihood, integrand=integrands.g_metric, under_model=False)
     for width in _NARROWER if run.converged else ():
         narrower = replace(objective, likelihood=rounded(newton, width))
         run = run.followed_by(maximize(narrower, run.feasible, [run.last.u]))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from symgeom.fitting.factor import Mask
 from symgeom.gradient import integrands
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.batch import Batch
-from symgeom.gradient.distribution import METRICS
 from symgeom.gradient.rows import Rows
 from symgeom.gradient.starts import Guesser, nonlinear_in, terms_of
 from symgeom.gradient.tangents import TangentsAt
@@ -29,22 +27,14 @@ class GradientLikelihood:
     """The likelihood of `rows`, whose metric is the mean of an `integrand`.
 
     That mean is over the rows, or `under_model` for the e-metric. Any definite metric leads a
-    damped fit to the same optimum, so a few Sobol points then stand in for the quadrature.
+    damped fit to the same optimum, so a few Sobol points serve unless it is `by_quadrature`.
     """
 
     model: ModelBase
     rows: Rows
     integrand: integrands.Integrand
-    under_model: Literal["sobol", "quadrature"] | None
-
-    @classmethod
-    def for_method(
-        cls, model: ModelBase, rows: Rows, kind: str, damped: bool
-    ) -> "GradientLikelihood":
-        """Return the likelihood for e-, m- or g-scoring."""
-        if kind == "e":
-            return cls(model, rows, METRICS[kind], "sobol" if damped else "quadrature")
-        return cls(model, rows, METRICS[kind], None)
+    under_model: bool
+    by_quadrature: bool
 
     @property
     def n_rows(self) -> int:
@@ -66,9 +56,9 @@ class GradientLikelihood:
         if not self.under_model:
             return self._mean(self.integrand, u, basis)
         dist = self.model.density_at(u)
-        if self.under_model == "quadrature":
+        if self.by_quadrature:
             at = TangentsAt(self.model.tangents, u, basis)
-            return integrands.mean_under(self.integrand, at, dist, 1e-3)
+            return dist.mean(partial(integrands.total, self.integrand, at), 1e-3)
         count = 2 ** int(np.ceil(np.log2(max(_SOBOL_POINTS, 8 * basis.shape[1]))))
         points = dist.from_normal(next(sobol_points(self.rows.m, count)))
         return _total(self.integrand, self.model, u, basis, points) / count
