@@ -14,8 +14,8 @@ from sympy.polys.matrices import DomainMatrix
 from sympy.utilities.iterables import connected_components
 
 from symgeom.gradient.certificate.exact import Vector, dot
-from symgeom.gradient.certificate.interval import Unproved, as_float
-from symgeom.gradient.certificate.matrices import EPSILON, Array
+from symgeom.gradient.certificate.interval import Unproved
+from symgeom.gradient.certificate.matrices import EPSILON, Array, float_matrix
 from symgeom.gradient.certificate.parallel import RidgeSum, cut_point, sum_bounds, weak_direction
 from symgeom.gradient.split import Ridge
 
@@ -44,8 +44,7 @@ def require_definite(base: sp.ImmutableMatrix, groups: Sequence[Sequence[Ridge]]
 
 def _search(base: sp.ImmutableMatrix, groups: Sequence[Sequence[Ridge]]) -> None:
     relations, sums = _Relations([group[0] for group in groups]), list(map(RidgeSum, groups))
-    A = np.array([list(map(as_float, row)) for row in base.tolist()])
-    W = np.array([list(map(as_float, s.direction)) for s in sums])
+    A, W = float_matrix(base.tolist()), float_matrix(s.direction for s in sums)
     bounds = [cache(s.between) for s in sums]
 
     def judged(box: Array) -> tuple[float, Array, int] | None:
@@ -82,10 +81,8 @@ class _Relations:
     def __init__(self, ridges: Sequence[Ridge]) -> None:
         found = _circuits(tuple(ridge.direction for ridge in ridges))
         self._members = np.array([members for members, _ in found])
-        self._weights = np.array([list(map(as_float, n)) for _, n in found])
-        self._totals = np.array(
-            [[as_float(dot(n, (ridges[j].offset for j in members)))] for members, n in found]
-        )
+        self._weights = float_matrix(n for _, n in found)
+        self._totals = float_matrix([dot(n, (ridges[j].offset for j in js))] for js, n in found)
 
     def tighten(self, box: Array) -> bool:
         """Shrink a box of shape (k, 2) in place, and return whether any of it is left."""

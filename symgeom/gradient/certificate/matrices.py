@@ -43,6 +43,11 @@ def _rational_factor(expr: sp.Expr) -> tuple[Fraction, sp.Expr]:
     return Fraction(size.p, size.q), atom
 
 
+def float_matrix(rows: Iterable[Iterable[sp.Expr]]) -> Array:
+    """Return exact constants by `as_float`, which keeps their full precision or raises."""
+    return np.array([list(map(as_float, row)) for row in rows])
+
+
 def is_clearly_definite(middle: Array, radius: Array) -> bool:
     """Return True only if every symmetric matrix within `radius` of `middle` is positive definite.
 
@@ -93,15 +98,15 @@ def common_kernel(rows: Iterable[Sequence[sp.Expr]], m: int) -> tuple[Vector, ..
                 parts[i, atom][j] += size
     stack = list(dict.fromkeys(map(tuple, parts.values()))) or [(sp.S.Zero,) * m]
     with suppress(Unproved):
-        if len(stack) > 3 and spans(np.array([_unit(row) for row in stack])):
+        if len(stack) > 3 and spans(_unit(float_matrix(stack))):
             return ()
     kernel = DomainMatrix.from_Matrix(sp.Matrix(stack)).to_field().nullspace(divide_last=True)
     return tuple(map(tuple, kernel.to_Matrix().tolist()))
 
 
-def _unit(row: Vector) -> Array:
-    numbers = np.array(list(map(as_float, row)))
-    return np.asarray(numbers / (np.linalg.norm(numbers) or 1))
+def _unit(rows: Array) -> Array:
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return rows / np.where(lengths, lengths, 1)
 
 
 def projected(directions: Iterable[Vector], kernel: Sequence[Vector]) -> Array:
@@ -116,8 +121,7 @@ def projected(directions: Iterable[Vector], kernel: Sequence[Vector]) -> Array:
         size = max(abs(box).a for box in boxes)
         if all(box.delta < EPSILON * size for box in boxes):
             rows.append([float((box / size).mid) for box in boxes])
-    unit = np.array(rows).reshape(-1, len(kernel))
-    return unit / np.linalg.norm(unit, axis=1, keepdims=True)
+    return _unit(np.array(rows).reshape(-1, len(kernel)))
 
 
 def spans(rows: Array) -> float:

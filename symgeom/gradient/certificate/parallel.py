@@ -27,7 +27,7 @@ from symgeom.gradient.certificate.interval import (
     iv,
     span,
 )
-from symgeom.gradient.certificate.matrices import EPSILON, Array, is_clearly_definite
+from symgeom.gradient.certificate.matrices import EPSILON, Array, float_matrix, is_clearly_definite
 from symgeom.gradient.certificate.pieces import smooth_pieces
 from symgeom.gradient.certificate.profiles import derived, floor
 from symgeom.gradient.certificate.subdivision import estimate
@@ -58,8 +58,8 @@ def sum_bounds(base: sp.ImmutableMatrix, groups: Sequence[Sequence[Ridge]]) -> l
     """
     try:
         sums = list(map(RidgeSum, groups))
-        A = np.array([list(map(as_float, row)) for row in base.tolist()])
-        W = np.array([list(map(as_float, s.direction)) for s in sums]).reshape(-1, len(A))
+        A = float_matrix(base.tolist())
+        W = float_matrix(s.direction for s in sums).reshape(-1, len(A))
     except Unproved:
         raise Inconclusive from None
     while True:
