@@ -120,9 +120,6 @@ class SampledMetric:
             self._secants.clear()
         else:
             self._secants.append((after.u - before.u, after.gradient - before.gradient))
-        if (
-            after.length < 0.2
-            and not has_barrier
-            and self._rows < self._objective.likelihood.n_rows
-        ):
+        is_sampled = self._rows < self._objective.likelihood.n_rows
+        if is_sampled and after.length < 0.2 and not has_barrier:
             self._rows, self._kept = 2 * self._rows, None

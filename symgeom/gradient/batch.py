@@ -27,9 +27,8 @@ class Batch:
         self.g, G = values[: self.m], linalg.unpack(values[self.m :])
         self._factor = linalg.cholesky(G)
         if not self._factor[-1, -1].min(initial=1) > 0:  # beside a huge g, that may be rounding
-            np.einsum("iin->in", G)[:, self._declared(self.g, np.zeros(x.shape[1])) < DOMINANT] *= (
-                LIFT
-            )
+            is_dominated = self._declared(self.g, np.zeros(x.shape[1])) < DOMINANT
+            np.einsum("iin->in", G)[:, is_dominated] *= LIFT
             self._factor = linalg.cholesky(G)
 
     def log_density(self) -> Array:

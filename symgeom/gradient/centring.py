@@ -63,13 +63,10 @@ def centring_for(model: ModelBase, rows: Rows, penalty: Array) -> Centring | Non
     moved = {x: x + c for x, c in zip(model.variables, exact, strict=True)}
     given = dict(zip(params, model.params, strict=True))
     moved |= {given[p]: (p - shift).xreplace(given) for p, shift in shifts.items()}
-    return Centring(
-        ModelBase(
-            model.psi.xreplace(moved), model.variables, model.params, model.backend, model.law
-        ),
-        rows.less(centre),
-        Table([shifts.get(p, sp.S.Zero) for p in params], params),
-    )
+    psi = model.psi.xreplace(moved)
+    centred = ModelBase(psi, model.variables, model.params, model.backend, model.law)
+    table = Table([shifts.get(p, sp.S.Zero) for p in params], params)
+    return Centring(centred, rows.less(centre), table)
 
 
 def _forms(model: ModelBase) -> Iterator[tuple[sp.Expr, ...]]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import compress
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -152,9 +153,8 @@ class GradientDistribution(Generic[Model]):
         self, dual: bool = False, under: Any = None, tolerance: float | None = None
     ) -> Array:
         """Return Γ_{ab,c}, or its dual for the g-metric, indexed [a, b, c]."""
-        return self._mean(
-            integrands.dual_connection if dual else integrands.connection, under, tolerance
-        )
+        integrand = integrands.dual_connection if dual else integrands.connection
+        return self._mean(integrand, under, tolerance)
 
     def step(self, kind: str, under: Any = None, tolerance: float | None = None) -> Array:
         """Return the scoring step Δu = J⁻¹S, with shape (d,)."""
@@ -185,13 +185,7 @@ class GradientDistribution(Generic[Model]):
         return float(np.einsum("abcd,ad,bc->", self.curvature(under, tolerance), inverse, inverse))
 
     def _inverse(self, metric: Array, kind: str) -> Array:
-        if flat := [
-            name
-            for name, is_flat in zip(
-                self.params, linalg.null_support(metric, definite=False), strict=True
-            )
-            if is_flat
-        ]:
+        if flat := list(compress(self.params, linalg.null_support(metric, definite=False))):
             raise InputError(
                 f"the {kind}-metric is singular in {', '.join(flat)}. Use more points, or remove a "
                 "parameter that the others repeat."

@@ -45,10 +45,8 @@ class CertifiedSet(FeasibleSet):
         super().__init__(bounds, len(scalars) + self._m + len(self._owners))
 
     def _inequality(self, u: Array) -> MatrixInequality:
-        base, directions = (
-            self._base(u).reshape(self._m, -1),
-            self._directions(u).reshape(-1, self._m),
-        )
+        base = self._base(u).reshape(self._m, -1)
+        directions = self._directions(u).reshape(-1, self._m)
         return MatrixInequality(base, directions, self._alternatives(u), self._owners)
 
     def margins(self, u: Array) -> Array:
@@ -56,10 +54,9 @@ class CertifiedSet(FeasibleSet):
             return self._scalars(u)
         inequality = self._inequality(u)
         unit = linalg.unit_diagonal(inequality.matrix(inequality.minima()))[0]
-        spectrum = (
-            np.linalg.eigvalsh(unit) - _MARGIN if np.isfinite(unit).all() else [-np.inf] * self._m
-        )
-        return np.r_[self._scalars(u), spectrum]
+        if not np.isfinite(unit).all():
+            return np.r_[self._scalars(u), [-np.inf] * self._m]
+        return np.r_[self._scalars(u), np.linalg.eigvalsh(unit) - _MARGIN]
 
     def barrier(self, u: Array) -> float:
         matrix_part = self._inequality(u).centre()[0] if self._m else 0.0
@@ -77,9 +74,8 @@ class CertifiedSet(FeasibleSet):
             parts = inequality.derivatives(levels, self._matrix_slopes(u, levels), slopes)
             gradient, hessian = gradient + parts[0], hessian + parts[1]
             R, gaps = inequality.whitener(levels), inequality.alternatives - levels[self._owners]
-            bend += self._base.hessian(u, -(R.T @ R).ravel()) + self._alternatives.hessian(
-                u, -1 / gaps
-            )
+            bend += self._base.hessian(u, -(R.T @ R).ravel())
+            bend += self._alternatives.hessian(u, -1 / gaps)
         if bend.any():
             values, vectors = np.linalg.eigh(bend)
             hessian += (vectors * np.maximum(values, 0)) @ vectors.T
@@ -151,8 +147,7 @@ class SearchedSet(CertifiedSet):
         gradient, hessian = super().barrier_derivatives(u)
         if not len(self._witnesses):
             return gradient, hessian
-        B = np.nan_to_num(
-            Batch(TangentsAt(self._tangents, u), self._witnesses.T).hessian_tangents()
-        )
+        batch = Batch(TangentsAt(self._tangents, u), self._witnesses.T)
+        B = np.nan_to_num(batch.hessian_tangents())
         flat = B.reshape(len(u), -1)
         return gradient - np.einsum("aiin->a", B), hessian + flat @ flat.T

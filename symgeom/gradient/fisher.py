@@ -25,8 +25,6 @@ from symgeom.symbolic.fields import Field, Point, ReferenceField
 from symgeom.symbolic.nodes import Density, Dot, Trace
 from symgeom.symbolic.timelimit import attempt
 
-Symbols = Sequence[sp.Symbol]
-
 _SMALL = 200  # operations in an expression that is worth simplifying
 _STEP_SECONDS = 2
 _TOLERANCE = 1e-8  # of an integral, relative to that of the absolute value of its integrand
@@ -84,8 +82,8 @@ class _Block:
         psi: sp.Expr,
         g: sp.MatrixBase,
         G: sp.MatrixBase,
-        x: Symbols,
-        params: Symbols,
+        x: Sequence[sp.Symbol],
+        params: Sequence[sp.Symbol],
         law: Product,
     ) -> None:
         self.g, self.G, self.x, self.params, self.law = g, G, x, params, law
@@ -96,7 +94,8 @@ class _Block:
         self.is_normal = law.is_normal and not G.has(*x)
         self.is_small = sum(map(sp.count_ops, G)) <= _SMALL
         self.offset = self._field("g0", g.xreplace(dict.fromkeys(x, sp.S.Zero)))
-        self._affine_motion, self._score = cache(self._find_affine_motion), cache(self._find_score)
+        self._affine_motion = cache(self._find_affine_motion)
+        self._score = cache(lambda k: self.density.score(k).doit())
         self._chart, self._integral = cache(self._find_chart), cache(self._find_integral)
         self._has_time = True
 
@@ -148,9 +147,6 @@ class _Block:
             return None
         alpha = (g_a - beta * self.g).applyfunc(lambda entry: _tidy(entry, sp.cancel))
         return None if alpha.has(*self.x) else (alpha, beta)
-
-    def _find_score(self, k: int) -> sp.Expr:
-        return self.density.score(k).doit()
 
     def _find_chart(self) -> tuple[sp.Symbol, sp.Expr, sp.Expr] | None:
         """Return t, x(t) and the density of t, for a t whose law is free of the parameters."""

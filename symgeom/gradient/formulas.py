@@ -124,11 +124,9 @@ class Formulas:
 
     def _ridge_derivatives(self, order: int) -> list[tuple[tuple[sp.Expr, ...], sp.Expr]]:
         """Return w and c f⁽ᵒʳᵈᵉʳ⁾(w·x + o) for each ridge term."""
+        x = self.variables
         return [
-            (
-                r.direction,
-                r.weight * _profile(r.profile, order).xreplace({T: r.argument(self.variables)}),
-            )
+            (r.direction, r.weight * _profile(r.profile, order).xreplace({T: r.argument(x)}))
             for r in self.split.ridges
         ]
 

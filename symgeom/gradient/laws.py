@@ -9,11 +9,10 @@ import numpy as np
 import sympy as sp
 
 from symgeom.errors import InputError
+from symgeom.gradient.pointwise import Vector
 from symgeom.kernels import Program
 from symgeom.numeric.blocks import Array
 from symgeom.symbolic.log_density import normal_log_density
-
-Vector = Sequence[sp.Expr]
 
 SMOOTH = 3
 """The most derivatives of log q that any result needs."""

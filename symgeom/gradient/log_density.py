@@ -11,7 +11,8 @@ from itertools import permutations
 import numpy as np
 import sympy as sp
 
-from symgeom.gradient.laws import Product, Vector
+from symgeom.gradient.laws import Product
+from symgeom.gradient.pointwise import Vector
 from symgeom.kernels import Program
 from symgeom.kernels.runner import Runner, runner_for
 from symgeom.numeric.blocks import Array

@@ -70,17 +70,11 @@ class ByArrays:
         jet, profiles = potential.jet_and_profiles(x)
         factor = linalg.cholesky(linalg.unpack(jet[self.m :]))
         sizes = self.screen.at(potential, scales, x, profiles)
-        growth = (
-            np.max(
-                np.reshape(sizes.diagonal, (self.m, -1)) / np.einsum("iin->in", factor) ** 2, axis=0
-            )
-            ** 2
-        )
-        passes = (
-            np.maximum(growth * sizes.argument, sizes.gradient / self.declared.law.unit) < LIMIT
-        )
+        pivots = np.einsum("iin->in", factor) ** 2
+        growth = np.max(np.reshape(sizes.diagonal, (self.m, -1)) / pivots, axis=0) ** 2
+        loss = np.maximum(growth * sizes.argument, sizes.gradient / self.declared.law.unit)
         value = self.declared(jet[: self.m], linalg.log_determinant(factor))
-        out[0] = np.where(passes, value, np.nan)
+        out[0] = np.where(loss < LIMIT, value, np.nan)
 
     def for_density_blocks(self, potential: PotentialAt, work: Work, n: int) -> None:
         """Call `work`, which calls `log_density`, on blocks of n points."""

@@ -7,8 +7,8 @@ import sympy as sp
 
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.jets import potential_jet
-from symgeom.gradient.laws import SMOOTH, Vector
-from symgeom.gradient.pointwise import Factors
+from symgeom.gradient.laws import SMOOTH
+from symgeom.gradient.pointwise import Factors, Vector
 from symgeom.gradient.reference import smoothness
 from symgeom.gradient.split import Split, T, split_potential
 from symgeom.kernels import Program

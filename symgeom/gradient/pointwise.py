@@ -11,7 +11,7 @@ import sympy as sp
 
 from symgeom.kernels import Program
 from symgeom.numeric.linalg import pairs
-from symgeom.symbolic.functions.nodes import Select, Shift
+from symgeom.symbolic.functions.nodes import Select, Shift, below
 
 Vector = Sequence[sp.Expr]
 
@@ -32,9 +32,8 @@ class Factors:
         self.D: list[sp.Expr] = []
         scaled: dict[tuple[int, int], sp.Expr] = {}
         for i, j in pairs(m):
-            entry = self.let(
-                self.G[i, j] - sp.Add(*(scaled[i, k] * self.L[j, k] for k in range(j)))
-            )
+            earlier = sp.Add(*(scaled[i, k] * self.L[j, k] for k in range(j)))
+            entry = self.let(self.G[i, j] - earlier)
             if i == j:
                 self.D.append(entry)
             else:
@@ -61,9 +60,8 @@ class Factors:
             is_stable = sp.Mul(*sizes) * spent < LIMIT * product
         else:
             pivots, product = self.D, self.let(sp.Mul(*self.D))
-            is_stable = (
-                Shift(*(s / d for s, d in zip(sizes, pivots, strict=True))) ** 2 * spent < LIMIT
-            )
+            growth = Shift(*(s / d for s, d in zip(sizes, pivots, strict=True)))
+            is_stable = growth**2 * spent < LIMIT
         return product, [is_stable, product < 1e200, *(p > 10.0 ** (-300 // m) for p in pivots)]
 
     def solve(self, b: Vector) -> list[sp.Expr]:
@@ -143,7 +141,7 @@ def advance(
     let = program.let
 
     def finite(value: sp.Expr) -> sp.Basic:
-        return sp.Lt(_size(value), sp.oo, evaluate=False)
+        return below(_size(value), sp.oo)
 
     def flag(*conditions: sp.Basic) -> sp.Basic:
         return let(Select(sp.And(*conditions), 1, 0)) > 0
@@ -155,13 +153,11 @@ def advance(
         let(-Select(is_usable, n_i, Select(r_i > 1, 1, Select(r_i < -1, -1, r_i))))
         for n_i, r_i in zip(newton, r, strict=True)
     ]
-    done = flag(
-        *(sp.Lt(_size(r_i), limit, evaluate=False) for r_i, limit in zip(r, limits, strict=True))
-    )
+    done = flag(*(below(_size(r_i), limit) for r_i, limit in zip(r, limits, strict=True)))
 
     s = let(_dot(now.d, r))
     low, high = let(Select(s < 0, now.t, now.low)), let(Select(s < 0, now.high, now.t))
-    has_shrunk = sp.Lt(_size(s), _ENOUGH_DESCENT * now.slope, evaluate=False)
+    has_shrunk = below(_size(s), _ENOUGH_DESCENT * now.slope)
     accept = flag(done | has_shrunk | (low >= (1 - _ROUNDING) * high))
 
     def either(fresh: sp.Expr, kept: sp.Expr) -> sp.Expr:
@@ -178,7 +174,7 @@ def residual_limits(program: Program, magnitudes: Vector, y: Vector, tolerance: 
     """Return the tolerance, widened to the rounding level of each entry of g(x) − y."""
     levels = [program.let(size + _size(y_i)) for size, y_i in zip(magnitudes, y, strict=True)]
     return [
-        program.let(tolerance + Select(sp.Lt(level, sp.oo, evaluate=False), _ROUNDING * level, 0))
+        program.let(tolerance + Select(below(level, sp.oo), _ROUNDING * level, 0))
         for level in levels
     ]
 

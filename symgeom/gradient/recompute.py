@@ -81,9 +81,8 @@ class Recomputation:
         split, m = self.evaluator.split, self.m
         program = Program(split.variables, split.params)
         jet = potential_jet(program, split)
-        value = self.declared.steps(
-            program, jet[:m], Factors(program, jet[m:], m).log_determinant()
-        )
+        log_determinant = Factors(program, jet[m:], m).log_determinant()
+        value = self.declared.steps(program, jet[:m], log_determinant)
         return Precise(program, [value], absolute=1e-15)
 
     def precise(self, point: Array, values: Array) -> float:

@@ -15,7 +15,8 @@ from symgeom.errors import InputError
 from symgeom.gradient.certificate.profiles import floor
 from symgeom.gradient.certificate.removable import filled
 from symgeom.gradient.jets import prepared
-from symgeom.gradient.laws import SMOOTH, Vector
+from symgeom.gradient.laws import SMOOTH
+from symgeom.gradient.pointwise import Vector
 from symgeom.gradient.split import T
 from symgeom.kernels import Kernel, Program, compile
 from symgeom.kernels.declared import unfold

@@ -56,10 +56,8 @@ class Rows:
     """A finite table of n rows and m columns, which is never gathered whole."""
 
     def __init__(self, table: Any, variables: Sequence[sp.Symbol]) -> None:
-        self.m, self._is_lazy = (
-            len(variables),
-            hasattr(table, "to_delayed") and hasattr(table, "rechunk"),
-        )
+        self.m = len(variables)
+        self._is_lazy = hasattr(table, "to_delayed") and hasattr(table, "rechunk")
         if self._is_lazy:
             table = table.copy().compute_chunk_sizes() if np.isnan(table.shape).any() else table
             table = table[:, np.newaxis] if table.ndim == 1 and self.m == 1 else table
@@ -91,9 +89,8 @@ class Rows:
     def less(self, centre: Array) -> "Rows":
         """Return a copy with `centre` taken off each row."""
         moved = copy(self)
-        moved._table, moved.low, moved.high = (
-            a - centre for a in (self._table, self.low, self.high)
-        )
+        moved._table = self._table - centre
+        moved.low, moved.high = self.low - centre, self.high - centre
         return moved
 
     def subsample(self, size: int) -> Array:

@@ -129,10 +129,10 @@ class TangentsAt:
         self.tangents = tangents
         self.potential: PotentialAt = tangents.evaluator.at(values)
         self.chain, self.is_mixed = tangents.chain(values), only is not None and only.ndim == 2
-        if only is not None and (self.is_mixed or len(only) < len(values)):
-            self.chain = (
-                sparse.csr_array(only.T) @ self.chain if self.is_mixed else self.chain[only]
-            )
+        if only is not None and self.is_mixed:
+            self.chain = sparse.csr_array(only.T) @ self.chain
+        elif only is not None and len(only) < len(values):
+            self.chain = self.chain[only]
         self.used = np.unique(self.chain.indices)
 
     @cached_property

@@ -53,10 +53,8 @@ class Transport:
 
     def _recomputed(self, points: Array, undefined: Callable[[Array], float] | None) -> Array:
         values, errors = self._recomputation.extended(self._extended, points.T)
-        is_finite, is_right = (
-            np.isfinite(points).all(axis=1),
-            errors <= TOLERANCE * np.abs(values).clip(1),
-        )
+        is_finite = np.isfinite(points).all(axis=1)
+        is_right = errors <= TOLERANCE * np.abs(values).clip(1)
         for k in np.flatnonzero(is_finite & ~is_right) if undefined else ():
             value = self._recomputation.precise(points[k], self.potential.values)
             values[k] = undefined(points[k]) if undefined and np.isnan(value) else value

@@ -248,11 +248,8 @@ class Rules:
 
     def _power_by_parts(self, expr: sp.Expr) -> _Power:
         if is_quadratic(expr, self.variables):
-            least, squares = (
-                as_squares(expr, self.variables, self.needs)
-                if expr.has(*self.variables)
-                else (expr, ())
-            )
+            varies = expr.has(*self.variables)
+            least, squares = as_squares(expr, self.variables, self.needs) if varies else (expr, ())
             if least != 0:
                 self.needs.positive(least)
             sides = both_ways(w for _, w in squares)
@@ -265,10 +262,9 @@ class Rules:
             return _Power(
                 sp.Min(*(part.degree for part in parts)),
                 any(part.is_positive for part in parts),
-                *(
-                    _union(getattr(p, name) for p in parts)
-                    for name in ("strict", "steep", "rising")
-                ),
+                _union(part.strict for part in parts),
+                _union(part.steep for part in parts),
+                _union(part.rising for part in parts),
             )
         size, body = expr.as_independent(*self.variables, as_Add=False)
         if size != 1:
@@ -277,11 +273,8 @@ class Rules:
         if body.is_Pow and not body.exp.has(*self.variables):
             return self._raised(body.base, body.exp)
         for size in body.atoms(sp.Abs):  # sympy writes |u|³ as u²|u|
-            if (
-                (power := body.xreplace({size: T, size.args[0]: T})).is_Pow
-                and power.base == T
-                and body == size**power.exp
-            ):
+            power = body.xreplace({size: T, size.args[0]: T})
+            if power.is_Pow and power.base == T and body == size**power.exp:
                 return self._raised(size, power.exp)
         raise Unproved
 

@@ -106,11 +106,8 @@ def as_condition(region: Region, rounded: bool = True) -> Boolean:
         is_symmetric = strict.get(shift - varying) == is_strict
         varying = readable(varying)
         if rounded and _is_long(shift):  # downward, so that the condition stays sufficient
-            shift = sp.Float(
-                math.nextafter(shift, -math.inf)
-                if sp.Rational(float(shift)) > shift
-                else float(shift)
-            )
+            is_above = sp.Rational(float(shift)) > shift
+            shift = sp.Float(math.nextafter(shift, -math.inf) if is_above else float(shift))
         if is_symmetric:
             relations.append(below(sp.Abs(varying), shift))
         elif is_strict and expr.is_Pow and expr.exp == 2:
@@ -202,10 +199,8 @@ def _bounds_are_reached(split: Split) -> bool:
             return False
         side = known_sign(ridge.weight)
         for bound in (floor(s * ridge.profile) for s in (1, -1) if side in (s, None)):
-            if not (
-                bound.is_sharp
-                and (bound.places or bound.value.is_infinite or _is_idle(split, bound.value))
-            ):
+            is_reached = bound.places or bound.value.is_infinite or _is_idle(split, bound.value)
+            if not (bound.is_sharp and is_reached):
                 return False
     return True
 

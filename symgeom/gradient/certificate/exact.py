@@ -141,11 +141,8 @@ def centres(split: Split) -> list[Vector]:
     points = [(sp.S.Zero,) * len(split.variables)]
     for node in sp.ordered(sp.Tuple(*split.rest).atoms(sp.Add)):
         inner = split_potential(node, split.variables, ())
-        if (
-            any(inner.linear)
-            and any(inner.quadratic)
-            and all(e.is_Rational for e in inner.quadratic)
-        ):
+        is_rational = all(entry.is_Rational for entry in inner.quadratic)
+        if is_rational and any(inner.linear) and any(inner.quadratic):
             points.append(tuple(-inner.quadratic.pinv() * sp.Matrix(inner.linear)))
     return list(dict.fromkeys(points))
 

@@ -80,9 +80,8 @@ def _on_piece(piece: Piece, order: int) -> Floor:
 def _by_critical_points(piece: Piece) -> Floor:
     start, stop, h = piece
     if not h.has(T):
-        return Floor(
-            h, False, True, (start if start.is_finite else stop if stop.is_finite else sp.S.Zero,)
-        )
+        place = start if start.is_finite else stop if stop.is_finite else sp.S.Zero
+        return Floor(h, False, True, (place,))
     if sp.count_ops(h) > 60:
         raise Unproved
     if (slope := factored(derivative(h, T))) == 0:  # a constant in disguise
@@ -144,9 +143,8 @@ def _rounded_down(value: sp.Expr) -> sp.Expr:
     """Keep ten digits, for the sake of the printed condition."""
     if value == 0 or value.is_infinite or value.q <= 1024:
         return value
-    unit = sp.Integer(10) ** (
-        int(0.30103 * (abs(value.p).bit_length() - value.q.bit_length())) - 10
-    )
+    digits = int(0.30103 * (abs(value.p).bit_length() - value.q.bit_length()))
+    unit = sp.Integer(10) ** (digits - 10)
     return sp.floor(value / unit) * unit
 
 
