@@ -13,7 +13,7 @@ _CUT = 30
 class Barrier:
     """The logarithmic barrier of a feasible set, with a `weight` that is 0 until it is needed.
 
-    Steps are plain while they stay feasible, so an interior optimum has no bias. When one would
+    Steps ignore it while they stay feasible, so an interior optimum has no bias. When one would
     leave, the barrier joins the objective, and its weight falls each time that the iterates have
     reached the central path.
     """
@@ -28,7 +28,7 @@ class Barrier:
         return self.weight <= _LIGHTEST
 
     def lighten(self) -> None:
-        """Cut the weight."""
+        """Divide the weight by a fixed factor, down to its least value."""
         self.weight = max(self.weight / _CUT, _LIGHTEST)
 
     def merit(self, point: Point) -> float:

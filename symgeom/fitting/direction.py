@@ -36,14 +36,14 @@ class Step:
 
 
 class Direction:
-    """Steps within the bounds, for a `metric` that factors J in given parameters at a point.
+    """Active-set steps, for a `metric` that factors J in given parameters at a point.
 
     The `held` parameters do not move.
 
     Attributes
     ----------
     faded : ndarray of bool
-        The parameters that have lost all effect on their way to infinity, as c does in exp(c).
+        The parameters that diverge and have ceased to have an effect, as c → −∞ in exp(c).
     """
 
     def __init__(
@@ -114,7 +114,7 @@ class SampledMetric:
         return not move.any() or (not move[~among].any() and change < reach)
 
     def update(self, before: Point, after: Point, has_barrier: bool) -> None:
-        """Take note of a step."""
+        """Record the secant of a step, and sample more rows if the step was short."""
         self._steps, self._has_barrier = self._steps + 1, has_barrier
         if abs(before.value - after.value) > 0.1:  # too far for one quadratic to describe
             self._secants.clear()

@@ -25,7 +25,7 @@ _SINGULAR = 1e-11  # times _ROUNDING
 class Factor:
     """M = Rᵀ diag(`signs`) R, with an invertible `root` R and signs 1, 0 or −1.
 
-    Steps use RᵀR, so they lead downhill whatever the signs are.
+    Steps use RᵀR, so they are descent directions whatever the signs are.
     """
 
     root: Array

@@ -46,7 +46,7 @@ def diagnosed(objective: Objective, run: Run) -> Run:
 def _undetermined(objective: Objective, run: Run) -> Mask:
     """Return the parameters in which the metric or the Hessian is singular, at an interior end.
 
-    At the boundary that is no failure: a weight of 0 leaves the rest of its term open.
+    At the boundary that is no failure: a weight of 0 leaves the rest of its term undetermined.
     """
     if np.isnan(errors := standard_errors(objective, run)).any():
         return np.zeros(len(errors), dtype=bool)
@@ -76,7 +76,7 @@ def standard_errors(objective: Objective, run: Run, jacobian: Array | None = Non
 
 
 def _held_by_barrier(objective: Objective, run: Run, free: Mask) -> Mask:
-    """Return the parameters in which the likelihood would still rise, or the barrier is stiff."""
+    """Return the parameters in which the likelihood would still rise, or the barrier dominates."""
     u, slope = run.last.u, run.last.gradient[free]
     own = np.abs(objective.hessian(u, np.eye(len(u))[:, free]).diagonal())
     stiffness = run.weight * run.feasible.barrier_derivatives(u)[1].diagonal()[free]

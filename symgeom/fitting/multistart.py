@@ -79,7 +79,7 @@ def _points(
 
 
 def _screened(objective: Objective, feasible: FeasibleSet, starts: list[Array]) -> list[Array]:
-    """Return where the best starts are after a few steps, dropping the worst at each stage."""
+    """Return the best starts after a few steps, chosen by successive halving."""
     held = objective.likelihood.nonlinear
     if not held.any():
         return []
@@ -104,10 +104,10 @@ def _trials(
 
 
 def _best(objective: Objective, runs: list[Run]) -> Run:
-    """Return the highest maximum, or a run that shows by a clear lead that it is not the estimate.
+    """Return the highest maximum, or an unconverged run whose likelihood is clearly higher.
 
-    Only a run that is still rising or has ended on a flat can show that. The other failures come
-    from singularities, near which a likelihood may be unbounded.
+    Such a run counts only if it reached the step limit or a singular Hessian. The other failures
+    come from points near which a likelihood may be unbounded.
     """
     lead = _CLEAR_LEAD / objective.likelihood.n_rows
 

@@ -55,8 +55,8 @@ class Fit(Generic[D]):
     loglik : float
         The sum over the rows, without the penalty.
     at_boundary : tuple of str
-        The parameters that the edge of the certified values holds back, or that have lost all
-        effect on their way to infinity. Empty for an interior fit.
+        The parameters at an active constraint of the certified values, or that diverge and have
+        ceased to have an effect. Empty for an interior fit.
     history : tuple of Iterate
         The start, and the state after each step.
     message : str

@@ -91,7 +91,7 @@ def damped_scoring(
             elif direction.metric is metric:  # it can vanish at an optimum, as where c² = 0
                 direction.metric = lambda point, free: factor(objective.hessian, point.u, free)
             elif len(here.u) == 1 and not feasible.contains(step.to(1e-6)):
-                return Outcome.CONVERGED  # the only way uphill leaves the set at once
+                return Outcome.CONVERGED  # the only ascent direction is infeasible
             else:
                 return _at_rest(objective, step, barrier.weight)
         if found and found is not here:
@@ -136,7 +136,7 @@ def _has_vanished(step: Step, weight: float) -> bool:
 
 
 def _at_rest(objective: Objective, step: Step, weight: float) -> Outcome:
-    """Judge a run that can go no further. Rounding or a kink may have stopped it early."""
+    """Return the outcome of a run that has stopped, perhaps early by rounding or a kink."""
     if step.decrement <= max(_CONVERGED, 1e-3 * weight):
         return Outcome.CONVERGED
     if step.decrement * objective.likelihood.n_rows <= NEARLY:

@@ -1,4 +1,4 @@
-"""How far to go: a line search along a step, and a way off a saddle."""
+"""The line search, and the step along negative curvature that leaves a saddle point."""
 
 import numpy as np
 

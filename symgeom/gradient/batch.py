@@ -26,7 +26,7 @@ class Batch:
         self._kappa = float(self._declared.determinant_weight)
         self.g, G = values[: self.m], linalg.unpack(values[self.m :])
         self._factor = linalg.cholesky(G)
-        if not self._factor[-1, -1].min(initial=1) > 0:  # beside a huge g, that may be rounding
+        if not self._factor[-1, -1].min(initial=1) > 0:  # by rounding, if g is huge
             is_dominated = self._declared(self.g, np.zeros(x.shape[1])) < DOMINANT
             np.einsum("iin->in", G)[:, is_dominated] *= LIFT
             self._factor = linalg.cholesky(G)

@@ -1,7 +1,7 @@
 """A curved model about the centre of its rows, for rows that lie far from the origin.
 
 There the offset k of a form w·x + k is close to −w·c, for the centre c. If w is not linear in the
-parameters, the likelihood is a narrow, curved valley, and its Hessian is lost to rounding. So the
+parameters, the likelihood is ill-conditioned, and its Hessian is lost to rounding. So the
 fit works with x − c and k + w·c, which is the same model in exact arithmetic.
 """
 

@@ -1,6 +1,6 @@
 """Numbers for g and G.
 
-The directions of the ridge terms are data: matrix products surround one small kernel for each
+Matrix products apply the directions of the ridges, so only one small kernel is compiled for each
 distinct profile.
 """
 

@@ -17,7 +17,7 @@ from symgeom.numeric.barrier import MatrixInequality
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.newton import Bounds
 
-_MARGIN = 1e-14  # of a matrix with unit diagonal, so that rounding cannot fool the test
+_MARGIN = 1e-14  # of a matrix with unit diagonal, so that rounding cannot decide the test
 _MOST_WITNESSES = 60
 
 

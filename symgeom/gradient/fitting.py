@@ -130,7 +130,7 @@ def _uncentred(centring: Centring, objective: Objective, run: Run) -> Run:
 
 
 def _widened(model: ModelBase, objective: Objective, searched: SearchedSet, run: Run) -> Run | None:
-    """Go on where the range held a run back, if values just beyond it can be proved."""
+    """Continue a run that ended on an active constraint, if values just beyond are proved."""
     last = run.last
     held, signs = (f.bounds.holds_back(last.u, last.gradient) for f in (run.feasible, searched))
     if not run.weight and (held == signs).all():

@@ -1,7 +1,7 @@
 """The maximum of a likelihood whose reference has kinks, as Laplace's has.
 
-It lies where some rows sit on a kink, so the score does not vanish there and scoring cannot end.
-The fit follows the maxima under rounded kinks instead, as the rounding shrinks to nothing.
+At the maximum some rows lie on a kink, so the score does not vanish and scoring cannot converge.
+The fit uses continuation instead: it maximises under rounded kinks, whose width tends to 0.
 """
 
 from dataclasses import replace

@@ -46,7 +46,7 @@ class Factors:
     def determinant(self, sizes: Vector, spent: sp.Expr) -> tuple[sp.Expr, list[sp.Basic]]:
         """Return det G, and the conditions under which that can be trusted.
 
-        They are that G is positive definite, that no product left the range of a double, and that
+        They are that G is positive definite, that no product overflowed or underflowed, and that
         errors relative to the `sizes` of the diagonal grew by less than `LIMIT`/`spent`.
         """
         m = len(self.D)
@@ -135,7 +135,7 @@ def advance(
     """Return the next state, given g(x) − y, G⁻¹(g(x) − y), and the residuals that count as 0.
 
     A trial point is accepted once the slope has shrunk enough; until then t doubles or bisects.
-    The slope decides and not ψ, whose differences drown in rounding. There is no jump in this, so
+    The test is on the slope, as differences of ψ are lost to rounding. It has no branches, so
     that many points advance together in one vectorised loop.
     """
     let = program.let

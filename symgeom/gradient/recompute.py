@@ -1,8 +1,8 @@
-"""log p at the points that `screen` could not vouch for, in stages of rising precision.
+"""log p at the points that `screen` did not pass, in stages of rising precision.
 
 1. The sums and the factors of G in `numpy.longdouble`, with a first-order bound on the error.
 2. The whole formula in mpmath, one point at a time.
-3. At a removable singularity, the value that the points beside it agree on.
+3. At a removable singularity, the limit, from two neighbouring points.
 """
 
 from functools import cached_property
@@ -62,7 +62,7 @@ class Recomputation:
         steepness = (np.abs(self.declared.tensor(1, (g + e).astype(float))) for e in (of_g, -of_g))
         error = (of_g * np.maximum(*steepness)).sum(axis=0)
 
-        # An error in f″ only reweighs its ridge. Other errors meet G⁻¹ at its full size.
+        # An error in f″ is amplified only by wᵀG⁻¹w, and other errors by the diagonal of G⁻¹.
         R = linalg.invert_lower(L)
         summed = np.abs(A.diagonal())[:, None] + (W.T**2 * np.abs(c)) @ sizes[1]
         inverse = np.einsum("kin,kin->in", R, R)

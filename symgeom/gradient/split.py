@@ -144,7 +144,7 @@ class _Reader:
         return result
 
     def ridge(self, weight: sp.Expr, term: sp.Expr) -> Ridge | None:
-        """Return `term` as a ridge if it sees the variables through one affine form."""
+        """Return `term` as a ridge if it depends on x through one affine form."""
         forms: list[Polynomial] = []
         try:
             profile = self._profile(term, forms)

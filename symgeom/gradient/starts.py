@@ -1,8 +1,8 @@
 """Guesses at the parameters of a gradient model, from the structure of its formula and the data.
 
-A term acts where the affine forms w·x + o inside it are of order 1. So a guess gives each form a
-rate on the scale of the data and a zero among the rows, and the parameters are solved for from
-that, however the formula spells them.
+A term changes G where the affine forms w·x + o inside it are of order 1. So a guess gives each
+form a slope on the scale of the data and a zero within their range, and then solves for the
+parameters, so that it does not depend on the parametrisation.
 """
 
 from collections.abc import Iterator, Sequence

@@ -24,7 +24,7 @@ class Bound(NamedTuple):
     alternatives: tuple[sp.Expr, ...]
     squares: tuple[Square, ...]
     remainder: Callable[[], Convex]
-    """Deferred, since growth is rarely needed."""
+    """Computed on demand, since it matters only where the lower bound is singular."""
     can_help: bool = False
     """Whether the least alternative can be positive."""
 
@@ -32,7 +32,7 @@ class Bound(NamedTuple):
 def term_bounds(
     split: Split, needs: Needs, merge: bool, flat: tuple[Vector, ...] = ()
 ) -> Iterator[Bound]:
-    """Bound each term. Those that vary along a `flat` direction are asked for strictness."""
+    """Bound each term. One that varies along a `flat` direction must be strictly convex."""
     rules = Rules(split.variables, needs)
 
     def meets_flat(squares: tuple[Square, ...]) -> bool:

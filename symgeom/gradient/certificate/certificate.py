@@ -1,4 +1,4 @@
-"""The certificate of a potential: prove, else refute, else say that neither worked."""
+"""The certificate of a potential: a proof, else a counterexample, else an error that says so."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -34,7 +34,7 @@ from symgeom.gradient.certificate.sizes import tried
 from symgeom.gradient.certificate.smoothness import require_differentiable
 from symgeom.gradient.split import Split
 
-_MANY_RIDGES = 16  # past this, a search for a witness is quicker than a proof that fails
+_MANY_RIDGES = 16  # beyond this, seeking a counterexample is quicker than a proof that fails
 
 
 class Certificate:

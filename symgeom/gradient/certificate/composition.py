@@ -117,7 +117,7 @@ class Rules:
         return slopes
 
     def first(self, *routes: Callable[[], R]) -> R:
-        """Return the first result, and forget what the failed routes needed."""
+        """Return the result of the first rule that applies, and keep only its conditions."""
         before = dict(self.needs.strict)
         for route in routes:
             with suppress(Unproved):
@@ -288,7 +288,7 @@ class Rules:
 
 
 def _least(expr: sp.Expr, variables: Sequence[sp.Symbol]) -> sp.Expr:
-    """Return a lower bound. Exponentials whose slopes add up to 0 exceed their geometric mean."""
+    """Return a lower bound, by intervals and by the AM–GM inequality on sums of exponentials."""
     box = dict.fromkeys(variables, LINE)
     with suppress(Unproved):
         for node in expr.atoms(sp.Add):

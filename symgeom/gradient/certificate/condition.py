@@ -120,7 +120,7 @@ def as_condition(region: Region, rounded: bool = True) -> Boolean:
 
 
 def _without_implied(strict: dict[sp.Expr, bool]) -> dict[sp.Expr, bool]:
-    """Drop what follows from the signs that are asked of single parameters."""
+    """Drop the constraints that the sign constraints on single parameters imply."""
     signed = {
         p: sp.Dummy(positive=True) if is_strict else sp.Dummy(nonnegative=True)
         for p, is_strict in strict.items()
@@ -130,7 +130,7 @@ def _without_implied(strict: dict[sp.Expr, bool]) -> dict[sp.Expr, bool]:
 
 
 def _readable(expr: sp.Basic) -> sp.Basic:
-    """Give back as floats the long rationals that floats have left behind."""
+    """Write as floats the long rationals that came from floats."""
     return expr.xreplace({n: sp.Float(n) for n in expr.atoms(sp.Rational) if _is_long(n)})
 
 
@@ -188,7 +188,7 @@ def why_necessary(
 
 
 def _bounds_are_reached(split: Split) -> bool:
-    """Independent ridges can all sit at their worst points at once, where G is the lower bound."""
+    """Independent ridges attain their infima at one point, where G equals its lower bound."""
     m, directions = len(split.variables), [ridge.direction for ridge in split.ridges]
     if split.rest or not all(entry.is_Rational for w in directions for entry in w):
         return False
@@ -206,7 +206,7 @@ def _bounds_are_reached(split: Split) -> bool:
 
 
 def _is_idle(split: Split, value: sp.Expr) -> bool:
-    """A bound of 0 that is only approached does not bind, if A is definite for all values."""
+    """An infimum of 0 that is not attained is an inactive constraint, if A is always definite."""
     return (
         value == 0
         and len(split.ridges) == 1

@@ -1,6 +1,6 @@
-"""Prove G definite where ridges in dependent directions cannot all be at their worst at once.
+"""Prove G definite where ridges in dependent directions cannot all attain their infima at once.
 
-Branch and bound runs over boxes of the ridges' arguments, which linear relations tie together.
+Branch and bound runs over boxes of the ridges' arguments, subject to their linear relations.
 """
 
 import math
@@ -48,7 +48,7 @@ def _search(base: sp.ImmutableMatrix, groups: Sequence[Sequence[Ridge]]) -> None
     bounds = [cache(s.between) for s in sums]
 
     def judged(box: Array) -> tuple[float, Array, int] | None:
-        """Return the deficit of a box that is still open, the box, and the argument to cut."""
+        """Return the deficit of an undecided box, the box, and the argument to bisect."""
         if not relations.tighten(box):
             return None
         low, high = np.array([f(a, b) for f, (a, b) in zip(bounds, box.tolist(), strict=True)]).T
@@ -61,7 +61,7 @@ def _search(base: sp.ImmutableMatrix, groups: Sequence[Sequence[Ridge]]) -> None
         gaps = shares * np.minimum(high - low, 1e100)
         if gaps.sum() <= deficit:
             raise Unproved
-        widths = np.minimum(box[:, 1] - box[:, 0], _WIDE)  # a cut across a wide box gains most
+        widths = np.minimum(box[:, 1] - box[:, 0], _WIDE)  # bisecting a wide side gains most
         return deficit, box, int((gaps * widths).argmax())
 
     stack = [found] if (found := judged(np.tile([-np.inf, np.inf], (len(sums), 1)))) else []
@@ -76,7 +76,7 @@ def _search(base: sp.ImmutableMatrix, groups: Sequence[Sequence[Ridge]]) -> None
 
 
 class _Relations:
-    """The equations Σ nⱼ tⱼ = constant between the arguments tⱼ of the fewest dependent ridges."""
+    """The equations Σ nⱼ tⱼ = constant between the arguments tⱼ of each circuit of directions."""
 
     def __init__(self, ridges: Sequence[Ridge]) -> None:
         found = _circuits(tuple(ridge.direction for ridge in ridges))

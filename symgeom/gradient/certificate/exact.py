@@ -82,7 +82,7 @@ def along(split: Split, point: Sequence[sp.Expr], direction: Sequence[sp.Expr]) 
 def value_at(f: sp.Expr, t: sp.Expr) -> sp.Expr:
     """Return f at T = t, or NaN if a part of it is infinite.
 
-    Sums are expanded on the way, so that a zero made of surds shows.
+    Sums are expanded on the way, so that a sum of radicals that is 0 becomes 0.
     """
     if not f.has(T) or f == T:
         return t if f == T else f
@@ -126,7 +126,7 @@ def dot(first: Iterable[sp.Expr], second: Iterable[sp.Expr]) -> sp.Expr:
 
 @lru_cache(maxsize=1024)
 def factored(expr: sp.Expr) -> sp.Expr:
-    """Factor a small expression, so that terms cancel and the sign shows."""
+    """Factor a small expression, so that terms cancel and its sign can be read off."""
     if sp.count_ops(expr) > 150:
         return expr
     expr = expr.rewrite([sp.cosh, sp.sinh, sp.tanh, sp.sech], sp.exp)

@@ -14,7 +14,7 @@ _UNDERFLOW = 1e-300
 
 
 class Membership:
-    """A compiled test that is true only inside a region. Near its edge it may be false."""
+    """A compiled test that is true only inside a region. Near its boundary it may be false."""
 
     def __init__(self, region: Region, params: Sequence[sp.Symbol]) -> None:
         self._strict = np.array([c.func is sp.Gt for c in region.constraints], dtype=bool)

@@ -1,4 +1,4 @@
-"""The inequalities on the parameters that a proof comes to need."""
+"""The conditions on the parameters that a proof assumes."""
 
 from collections.abc import Iterable, Mapping
 
@@ -14,10 +14,10 @@ class Needs:
     def __init__(self, strict: Mapping[sp.Expr, bool] = {}) -> None:
         self.strict = dict(strict)
         self.eager = False
-        """Whether to ask for > where ≥ would do, to gain strictness and growth."""
+        """Whether to require > where ≥ gives convexity, for strict convexity and growth."""
 
     def positive(self, expr: sp.Expr) -> None:
-        """Need ``expr > 0``."""
+        """Require ``expr > 0``."""
         known = known_sign(expr)
         if known is None or (known == 1 and not (expr.is_number or expr.is_positive)):
             if known_sign(expr := _same_sign(expr)) == -1:
@@ -27,7 +27,7 @@ class Needs:
             raise Unproved
 
     def nonnegative(self, expr: sp.Expr) -> bool:
-        """Need ``expr >= 0``, and return whether `expr` is then positive."""
+        """Require ``expr >= 0``, and return whether `expr` is then positive."""
         known = known_sign(expr)
         if known == -1:
             raise Unproved
@@ -42,7 +42,7 @@ class Needs:
         return self.strict.get(expr, False)
 
     def defined(self, exprs: Iterable[sp.Expr], params: Iterable[sp.Symbol]) -> None:
-        """Need every part of `exprs` that holds only parameters to be real and finite."""
+        """Require every part of `exprs` that holds only parameters to be real and finite."""
         allowed = set(params)
         for node in sp.ordered(sp.Tuple(*exprs).atoms(sp.Pow, sp.Function)):
             if node.is_number or not node.free_symbols <= allowed or node.func in ANALYTIC:

@@ -1,6 +1,6 @@
 """Bound sums of parallel ridges with numerical coefficients, as tightly as a proof needs.
 
-Each profile's f″ is enclosed on dyadic cells, which are remembered. A sum of any number of scaled
+Each profile's f″ is enclosed on dyadic cells, which are cached. A sum of any number of scaled
 and shifted copies is then bounded by branch and bound in floats, with a margin for their rounding.
 """
 
@@ -54,7 +54,7 @@ def by_direction(ridges: Sequence[Ridge]) -> list[list[Ridge]]:
 def sum_bounds(base: sp.ImmutableMatrix, groups: Sequence[Sequence[Ridge]]) -> list[Bound]:
     """Return a bound for each group, such that `base` plus these bounds is positive definite.
 
-    Each step tightens the bound that costs most along the weakest direction of that matrix.
+    Each step refines the bound with the largest gap along the least eigenvector of that matrix.
     """
     try:
         sums = list(map(RidgeSum, groups))
@@ -93,7 +93,7 @@ def weak_direction(A: Array, W: Array, weights: Array) -> Array | None:
 
 
 def cut_point(a: float, b: float) -> float:
-    """Return where to cut [a, b]: a half-line is cut at growing distances."""
+    """Return where to bisect [a, b]. A half-line is split at growing distances."""
     if a == -math.inf:
         middle = 0 if b > 0 else 4 * b - 1
     else:
@@ -134,7 +134,7 @@ class RidgeSum:
         self.high = math.inf
         """An estimate from above of the infimum."""
         self.far = min(self.between(_FAR, math.inf)[0], self.between(-math.inf, -_FAR)[0])
-        """The bound far out, which no subdivision improves."""
+        """The bound on the tails, which no subdivision improves."""
         self._boxes, self._splits = [(-math.inf, -math.inf, math.inf)], 0
 
     @property
@@ -143,7 +143,7 @@ class RidgeSum:
         return self._boxes[0][0]
 
     def refine(self) -> None:
-        """Cut a few of the boxes that have the lowest bounds."""
+        """Bisect a few of the boxes that have the lowest bounds."""
         for _ in range(_BATCH):
             low, a, b = self._boxes[0]
             middle, self._splits = cut_point(a, b), self._splits + 1

@@ -60,7 +60,7 @@ def singular_parts(expr: sp.Basic, box: Mapping[sp.Basic, Interval]) -> Iterator
     """Yield the parts of `expr` that may not be analytic on the box, innermost first."""
     if not expr.args or not expr.has(*box):
         return
-    if expr.is_Piecewise:  # a branch matters only under its guard
+    if expr.is_Piecewise:  # a branch matters only where its condition holds
         for gap in _gaps(expr):
             yield from singular_parts(gap, box)
         yield expr
@@ -158,7 +158,7 @@ def _zeros(expr: sp.Expr, start: sp.Expr, stop: sp.Expr) -> set[sp.Expr]:
 
 
 def _past_zero(expr: sp.Expr, end: sp.Expr, side: int) -> sp.Expr:
-    """Move an end at which `expr` vanishes inward, over a stretch that has no other zero."""
+    """Move an end at which `expr` vanishes inward, over an interval that has no other zero."""
     if end.is_finite and value_at(expr, end) in (0, sp.nan) and (model := near(expr, end)):
         for halvings in range(16):
             if 0 not in model.horner(reach := model.reach / 2**halvings)[0]:

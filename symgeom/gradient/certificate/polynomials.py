@@ -108,8 +108,9 @@ def _lowered(p: sp.Poly) -> sp.Poly:
 def _negative_point(p: sp.Poly) -> Vector | None:
     """Return a point where p(x, y) < 0, if there is one.
 
-    The roots in y neither meet nor escape between the zeros of their resultant, so one x in each
-    gap, with one y between each two roots, visits every open set on which p keeps its sign.
+    This is a cylindrical algebraic decomposition. The number of roots in y is constant between the
+    zeros of the resultant, so one x in each such interval, with one y between each two roots,
+    samples every open cell on which p has one sign.
     """
     x, y = p.gens
     if p.is_zero:

@@ -1,4 +1,4 @@
-"""The infimum of a profile's second derivative, and the growth that is left beyond it."""
+"""The infimum of a profile's second derivative, and whether a profile is superlinear."""
 
 from contextlib import suppress
 from functools import cmp_to_key, lru_cache
@@ -51,7 +51,7 @@ def is_steep(f: sp.Expr, start: sp.Expr = -sp.oo) -> bool:
 
 @lru_cache(maxsize=1024)
 def derived(f: sp.Expr, order: int, tidy: bool = True) -> sp.Expr:
-    """Return a derivative with respect to T, with each term in factors if it is to be tidy."""
+    """Return a derivative with respect to T, with each term factored if `tidy`."""
     terms = [part for term in sp.Add.make_args(f) for part in _split_logarithm(term)]
     for _ in range(order):
         terms = [derivative(term, T) for term in terms]
@@ -84,7 +84,7 @@ def _by_critical_points(piece: Piece) -> Floor:
         return Floor(h, False, True, (place,))
     if sp.count_ops(h) > 60:
         raise Unproved
-    if (slope := factored(derivative(h, T))) == 0:  # a constant in disguise
+    if (slope := factored(derivative(h, T))) == 0:  # h is constant, though not written so
         raise Unproved
     places = zeros(slope, start, stop)
     floors = [Floor(_tidy(value_at(h, t)), False, True, (t,)) for t in places]
@@ -128,7 +128,7 @@ def _by_subdivision(piece: Piece) -> Floor:
     size, shape = abs(size), sign(size) * shape
     infimum = lower_bound(shape, start, stop)
     value = _rounded_down(rational(infimum.a))
-    if value <= 0 < infimum.b:  # a function that fades out may still be positive
+    if value <= 0 < infimum.b:  # a function that tends to 0 may still be positive
         lifted = lower_bound(shape * sp.exp(T**2), start, stop, enough=0)
         if lifted.a > 0:
             return Floor(sp.S.Zero, is_strict=True)

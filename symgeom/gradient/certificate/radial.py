@@ -1,4 +1,4 @@
-"""Terms that see the variables through one number: an affine form, or the length of several."""
+"""Terms that depend on x only through one affine form (ridges) or one norm (radial terms)."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

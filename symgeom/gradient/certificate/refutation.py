@@ -1,6 +1,6 @@
 """Search for a point where G is not positive definite, or a ray without superlinear growth.
 
-Floats only propose. Each finding is confirmed in interval or exact arithmetic.
+A search in floats finds candidates, and each is confirmed in interval or exact arithmetic.
 """
 
 from collections.abc import Callable, Iterator
@@ -42,7 +42,7 @@ def special_points(split: Split) -> list[Vector]:
 
 
 def search_witness(split: Split, hessian: Hessian) -> Witness | None:
-    """Minimise the least eigenvalue of G, by itself and against the largest, from many starts."""
+    """Minimise the least eigenvalue of G, and its ratio to the largest, from many starts."""
     rng = np.random.default_rng(0)
     anchors = np.array(special_points(split), dtype=float)
     starts = anchors[rng.integers(len(anchors), size=_STARTS)]
@@ -137,7 +137,7 @@ def _extremes(G: Array) -> tuple[Array, Array]:
 
 
 def witness_among(split: Split, hessian: Hessian, points: list[Vector]) -> Witness | None:
-    """Return the worst of the points, if G is confirmed not to be positive definite there."""
+    """Return the point of least eigenvalue at which G is confirmed not to be definite."""
     if not points:
         return None
     G = hessian(np.array(points, dtype=float))

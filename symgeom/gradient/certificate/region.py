@@ -59,7 +59,7 @@ def find_region(split: Split, domain: Needs, given: Iterable[Bound] = ()) -> Reg
     with suppress(Unproved):
         return _find(split, domain, tuple(given), merge=False)
     if not split.params:
-        with suppress(Unproved if len(split.rest) > 1 else Inconclusive):  # the rest may merge too
+        with suppress(Unproved if len(split.rest) > 1 else Inconclusive):  # radial terms merge too
             return _find_by_direction(split, domain, tuple(given))
     return _find(split, domain, tuple(given), merge=True)
 
@@ -189,7 +189,7 @@ def _terms(bounds: list[Bound]) -> Iterator[Term]:
 
 
 def _require_cover(kernel: tuple[Vector, ...], bounds: list[Bound]) -> None:
-    """Where the lower bound is flat, the remainders must give both strictness and growth."""
+    """On the kernel of the lower bound, the remainders must be strictly convex and superlinear."""
     shapes = [bound.remainder() for bound in bounds]
     strict = projected((w for shape in shapes for w in shape.strict), kernel)
     steep = projected((w for shape in shapes for w in shape.steep), kernel)

@@ -1,6 +1,6 @@
 """Keep exact arithmetic small, since nothing can interrupt a huge integer power.
 
-Sizes bound the certificate, and not seconds, so that its answer is the same on every machine.
+The limits are on size and not on time, so that the verdict is the same on every machine.
 """
 
 import math
@@ -33,7 +33,7 @@ class Unproved(Exception):
 def tried(method: Callable[[], R | None]) -> R | None:
     """Return the result of a method, or None if it does not apply or is stuck inside sympy.
 
-    Threads take turns, since sympy compares numbers by changing mpmath's global precision.
+    It holds a lock, since sympy compares numbers by changing mpmath's global precision.
     """
     with _lock:
         try:
@@ -68,7 +68,7 @@ def plain(expr: B) -> B:
 
 
 def rebuilt(node: sp.Basic, args: Sequence[sp.Basic]) -> sp.Basic:
-    """Return the node with new arguments, leaving unformed each power that would be too long."""
+    """Return the node with new arguments, leaving unevaluated each power with too many digits."""
     if node.is_Pow:
         return _power(*args)
     if node.func is sp.exp and args[0].has(sp.log):  # sympy reads exp(k log b) as a power

@@ -41,7 +41,7 @@ from symgeom.symbolic.breakpoints import switches
 def require_differentiable(split: Split) -> None:
     """Raise `InputError` if the potential is shown not to be real and differentiable everywhere.
 
-    A fault along any line is a fault of the potential. Terms whose shape depends on a parameter,
+    It is tested along lines, where it has one variable. Terms whose shape depends on a parameter,
     such as ``|x|**p``, are judged once the parameter has a value.
     """
     box = dict.fromkeys(split.variables, LINE)
@@ -50,7 +50,7 @@ def require_differentiable(split: Split) -> None:
     shapes = [r.profile for r in ridges] + [t.as_independent(*box, as_Add=False)[1] for t in rest]
     if not shapes or sp.Tuple(*shapes).free_symbols & set(split.params):
         return
-    # These parameters only scale and move the terms, so unrelated values stand for almost all.
+    # These parameters only scale and move the terms, so generic values stand for almost all.
     trial = {p: 1 + sp.Rational(1, 2 + 3 * i) for i, p in enumerate(split.params)}
     m = len(split.variables)
     suspects = replace(split, quadratic=sp.ImmutableMatrix.zeros(m), ridges=ridges, rest=rest)
@@ -77,7 +77,7 @@ def require_smooth_likelihood(
     """Refuse a parameter that moves a jump of G, as Huber's threshold does.
 
     The likelihood then jumps each time that the breakpoint passes a row, and no score describes it.
-    Those of `terms` are looked for along one line, at unrelated values of the parameters.
+    Those of `terms` are looked for along one line, at generic values of the parameters.
     """
     x, params = split.variables, split.params
     rng = np.random.default_rng(0)

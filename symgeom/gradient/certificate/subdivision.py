@@ -27,7 +27,7 @@ from symgeom.gradient.split import T
 from symgeom.symbolic.derivatives import derivative
 
 _SPLITS, _WORK = 400, 20_000
-"""The most boxes to cut, and the most boxes times operations."""
+"""The most boxes to bisect, and the most boxes times operations."""
 _TOLERANCE = 1e-9
 
 
@@ -42,7 +42,7 @@ class Estimate(NamedTuple):
 def estimate(h: sp.Expr, box: Interval, ends: tuple[sp.Expr, sp.Expr]) -> Estimate:
     """Enclose an h that is analytic between the `ends`, on a box within them.
 
-    The enclosures are direct, by the leading term far out, by a Taylor model near an end at which
+    The enclosures are direct, by the leading term on a tail, by a Taylor model near an end at which
     h is 0/0, and by the mean value theorem.
     """
     poles = _singular(h, ends)
@@ -124,7 +124,7 @@ def lower_bound(h: sp.Expr, start: sp.Expr, stop: sp.Expr, enough: float | None 
 
 
 def _middle(box: Interval) -> Interval | None:
-    """Return where to cut a box, or None if cutting has stopped being of use."""
+    """Return where to bisect a box, or None if it is too narrow or too far out."""
     if box.delta < iv.inf:
         return box.mid if box.delta > 2.0**-60 * abs(box).b else None
     if box.a < 0 < box.b:

@@ -112,7 +112,7 @@ class _Reader:
         first, slope = iv.zero, iv.zero
         for k, c in tail.scale.items():
             first += enclose(c) * (t**k if k > 0 else basis[k])
-            if k == max(tail.scale) or sign(c) != trend:  # the others only help, and fade
+            if k == max(tail.scale) or sign(c) != trend:  # the others have the sign of the trend
                 slope += enclose(c) * (k * t**k if k > 0 else slopes[k])
         if (trend * slope).a < 0:
             raise Unproved

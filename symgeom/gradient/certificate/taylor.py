@@ -69,7 +69,7 @@ class TaylorModel:
 
 @lru_cache(maxsize=256)
 def near(f: sp.Expr, place: sp.Expr) -> TaylorModel | None:
-    """Return a model of f(place + s), on the widest reach where its remainder is small."""
+    """Return a model of f(place + s), on the widest interval where its remainder is small."""
     for radius in _RADII:
         with suppress(Unproved):
             model = taylor_model(f, place, radius, _TERMS)
