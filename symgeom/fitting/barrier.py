@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from symgeom.fitting.direction import Direction, Step
+from symgeom.fitting.direction import Direction, ScoringStep
 from symgeom.fitting.feasible import FeasibleSet
-from symgeom.fitting.likelihood import Point
+from symgeom.fitting.likelihood import Evaluation
 
-_LIGHTEST = 1e-11
-_CUT = 30
+_LEAST_WEIGHT = 1e-11
+_REDUCTION = 30
 
 
 class Barrier:
@@ -20,37 +20,38 @@ class Barrier:
 
     def __init__(self, feasible: FeasibleSet) -> None:
         self.feasible, self.weight = feasible, 0.0
-        self._last_weight, self._may_lift = np.inf, True
+        self._last_weight, self._may_drop = np.inf, True
 
     @property
-    def is_lightest(self) -> bool:
+    def has_least_weight(self) -> bool:
         """Whether the weight will fall no further."""
-        return self.weight <= _LIGHTEST
+        return self.weight <= _LEAST_WEIGHT
 
-    def lighten(self) -> None:
+    def reduce_weight(self) -> None:
         """Divide the weight by a fixed factor, down to its least value."""
-        self.weight = max(self.weight / _CUT, _LIGHTEST)
+        self.weight = max(self.weight / _REDUCTION, _LEAST_WEIGHT)
 
-    def merit(self, point: Point) -> float:
+    def merit(self, point: Evaluation) -> float:
         """Return the objective plus the weighted barrier."""
         return point.value + (self.weight * self.feasible.barrier(point.u) if self.weight else 0)
 
-    def step(self, here: Point, direction: Direction) -> Step:
+    def step(self, here: Evaluation, direction: Direction) -> ScoringStep:
         """Set the weight for the next step, and return that step."""
-        if self._may_lift:
+        if self._may_drop:
             plain = direction.step(here)
             if self.feasible.contains(plain.to(1.01)):
                 self.weight = 0.0
                 return plain
             self.feasible.cut(plain.to(1.01))
             fresh = min(plain.decrement, 1) / (10 * (1 + self.feasible.size))
-            self.weight = max(min(self._last_weight, fresh), _LIGHTEST)
+            self.weight = max(min(self._last_weight, fresh), _LEAST_WEIGHT)
         slope, bend = self.feasible.barrier_derivatives(here.u)
         bend = self.weight * bend
         step = direction.step(here, self.weight * slope, bend)
-        self._may_lift = step.decrement < self.weight + step.resolution and not self.is_lightest
-        if self._may_lift:  # with the Hessian of the old weight, the step follows the central path
-            self.lighten()
+        is_centred = step.decrement < self.weight + step.resolution
+        self._may_drop = is_centred and not self.has_least_weight
+        if self._may_drop:  # with the Hessian of the old weight, the step follows the central path
+            self.reduce_weight()
             step = direction.step(here, self.weight * slope, bend)
         self._last_weight = self.weight
         return step

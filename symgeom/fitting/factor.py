@@ -12,7 +12,7 @@ from symgeom.numeric.blocks import Array
 from symgeom.numeric.linalg import unit_diagonal
 
 Mask = NDArray[np.bool_]
-Form = Callable[[Array, Array], Array]
+BilinearForm = Callable[[Array, Array], Array]
 """Maps the parameters and a basis B to BᵀMB."""
 
 # These are eigenvalues of a matrix with unit diagonal.
@@ -22,7 +22,7 @@ _SINGULAR = 1e-11  # times _ROUNDING
 
 
 @dataclass(frozen=True)
-class Factor:
+class Factorization:
     """M = Rᵀ diag(`signs`) R, with an invertible `root` R and signs 1, 0 or −1.
 
     Steps use RᵀR, so they are descent directions whatever the signs are.
@@ -38,7 +38,7 @@ class Factor:
         return (np.abs(directions) > 1e-3 * np.linalg.norm(directions, axis=0)).any(axis=1)
 
 
-def factor(form: Form, u: Array, among: Mask) -> Factor:
+def factorize(form: BilinearForm, u: Array, among: Mask) -> Factorization:
     """Return the factor of a form in some of the parameters.
 
     A Gram matrix has the squared condition number of its vectors, so data 1e8 spreads from the
@@ -50,14 +50,14 @@ def factor(form: Form, u: Array, among: Mask) -> Factor:
     unit, scale = unit_diagonal(matrix)
     root, failed = lapack.dpotrf(unit)
     if not failed and lapack.dpocon(root, 1.0)[0] > _WELL_CONDITIONED:
-        return Factor(root * scale, np.ones(len(root)), matrix.diagonal())
+        return Factorization(root * scale, np.ones(len(root)), matrix.diagonal())
     values, vectors = np.linalg.eigh(unit)
     root = (vectors * np.sqrt(np.maximum(np.abs(values), _ROUNDING))).T * scale
     if np.abs(values).min() < _WELL_CONDITIONED:
         values, vectors = np.linalg.eigh(_finite(form(u, basis @ np.linalg.inv(root))))
         values[np.abs(values) < _SINGULAR] = 0
         root = (vectors * np.sqrt(np.where(values == 0, 1, np.abs(values)))).T @ root
-    return Factor(root, np.sign(values), matrix.diagonal())
+    return Factorization(root, np.sign(values), matrix.diagonal())
 
 
 def semidefinite_root(matrix: Array) -> Array:

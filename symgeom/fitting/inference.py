@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from symgeom.errors import ConvergenceError
-from symgeom.fitting.factor import Mask, factor
+from symgeom.fitting.factor import Mask, factorize
 from symgeom.fitting.likelihood import Objective
 from symgeom.fitting.scoring import Outcome, Run
 from symgeom.numeric.blocks import Array
@@ -22,7 +22,7 @@ def unidentified(objective: Objective, starts: list[Array]) -> Mask:
     found = every
     for rows, u in [*((sampled, u) for u in [*starts, nudged]), (objective, starts[0])]:
         with suppress(ConvergenceError):
-            J = factor(rows.metric, u, every)
+            J = factorize(rows.metric, u, every)
             if not (found := J.moving(J.signs == 0)).any():
                 break
     return found
@@ -50,7 +50,7 @@ def _undetermined(objective: Objective, run: Run) -> Mask:
     """
     if np.isnan(errors := standard_errors(objective, run)).any():
         return np.zeros(len(errors), dtype=bool)
-    J = factor(objective.metric, run.last.u, np.ones(len(errors), dtype=bool))
+    J = factorize(objective.metric, run.last.u, np.ones(len(errors), dtype=bool))
     return np.isinf(errors) | (J.moving(J.signs == 0) & (J.diagonal != 0))
 
 
@@ -60,13 +60,13 @@ def standard_errors(objective: Objective, run: Run, jacobian: Array | None = Non
     With a `jacobian`, they are those of new parameters, by the delta method.
     """
     u = run.last.u
-    free = (run.feasible.bounds.room(u) > 0) & ~run.faded
+    free = (run.feasible.bounds.room(u) > 0) & ~run.inert
     if run.weight:
         free[free] = ~_held_by_barrier(objective, run, free)
     errors = np.where(free, np.inf, np.nan)
     if free.any():
         with suppress(ConvergenceError):
-            H = factor(objective.hessian, u, free)
+            H = factorize(objective.hessian, u, free)
             spread, is_open = np.linalg.inv(H.root)[:, H.signs > 0], H.moving(H.signs < 1)
             if jacobian is not None:
                 chain = jacobian[np.ix_(free, free)]

@@ -51,7 +51,7 @@ class Likelihood(Protocol):
 
 
 @dataclass(frozen=True)
-class Point:
+class Evaluation:
     """The objective at `u`, infinite where undefined, and the `length` of the step to there."""
 
     u: Array
@@ -68,12 +68,12 @@ class Objective:
     likelihood: Likelihood
     penalty: Array
 
-    def at(self, u: Array, length: float = 0.0) -> Point:
+    def at(self, u: Array, length: float = 0.0) -> Evaluation:
         """Return the value and the gradient."""
         mean, score = self.likelihood.value_and_score(u)
         value = self.penalty @ u**2 / 2 - mean if np.isfinite(mean + score.sum()) else np.inf
         loglik = float(self.likelihood.n_rows * mean)
-        return Point(u, float(value), self.penalty * u - score, loglik, length)
+        return Evaluation(u, float(value), self.penalty * u - score, loglik, length)
 
     def metric(self, u: Array, basis: Array) -> Array:
         """Return the likelihood's metric plus the penalty's Hessian."""

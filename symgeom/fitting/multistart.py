@@ -9,7 +9,7 @@ import numpy as np
 from symgeom.errors import InputError
 from symgeom.fitting.feasible import FeasibleSet
 from symgeom.fitting.inference import diagnosed
-from symgeom.fitting.likelihood import Objective, Point
+from symgeom.fitting.likelihood import Evaluation, Objective
 from symgeom.fitting.scoring import MOST_STEPS, Outcome, Run, damped_scoring
 from symgeom.fitting.starts import usable
 from symgeom.numeric.blocks import Array
@@ -33,12 +33,12 @@ def maximize(
     if explore and not objective.likelihood.is_concave:
         runs = _explored(objective, relaxed, starts)
     else:
-        runs = [_climb(objective, relaxed, first, MOST_STEPS)]
+        runs = [_run_from(objective, relaxed, first, MOST_STEPS)]
     best = _best(objective, runs)
     if relaxed is not feasible and not feasible.contains(best.last.u):
         start = best.path[0] if feasible.contains(best.path[0].u) else first
         inside = (run for run in runs if run.converged and feasible.contains(run.last.u))
-        best = _best(objective, [_climb(objective, feasible, start, MOST_STEPS), *inside])
+        best = _best(objective, [_run_from(objective, feasible, start, MOST_STEPS), *inside])
     return replace(best, feasible=feasible)
 
 
@@ -59,11 +59,11 @@ def _explored(objective: Objective, feasible: FeasibleSet, starts: list[Array]) 
             break
     if (best := _best(objective, runs)).outcome is not Outcome.STEP_LIMIT:
         return runs
-    longer = best.followed_by(_climb(objective, feasible, best.last, MOST_STEPS - _TRIAL_STEPS))
+    longer = best.followed_by(_run_from(objective, feasible, best.last, MOST_STEPS - _TRIAL_STEPS))
     return [longer, *(run for run in runs if run.converged)]
 
 
-def first_point(objective: Objective, feasible: FeasibleSet, starts: list[Array]) -> Point:
+def first_point(objective: Objective, feasible: FeasibleSet, starts: list[Array]) -> Evaluation:
     """Return the first of the starts that is feasible and has a finite likelihood on all rows."""
     for point in _points(objective, feasible, starts):
         return point
@@ -74,7 +74,7 @@ def first_point(objective: Objective, feasible: FeasibleSet, starts: list[Array]
 
 def _points(
     objective: Objective, feasible: FeasibleSet, starts: Iterable[Array]
-) -> Iterator[Point]:
+) -> Iterator[Evaluation]:
     return (p for p in map(objective.at, filter(feasible.contains, starts)) if p.value < np.inf)
 
 
@@ -97,7 +97,7 @@ def _trials(
     """Run from the starts in turn, until so many runs have converged."""
     runs = []
     for point in islice(_points(objective, feasible, starts), _MOST_RUNS):
-        runs.append(_climb(objective, feasible, point, _TRIAL_STEPS))
+        runs.append(_run_from(objective, feasible, point, _TRIAL_STEPS))
         if sum(run.converged for run in runs) == wanted:
             break
     return runs
@@ -118,5 +118,5 @@ def _best(objective: Objective, runs: list[Run]) -> Run:
     return min(runs, key=rank)
 
 
-def _climb(objective: Objective, feasible: FeasibleSet, start: Point, steps: int) -> Run:
+def _run_from(objective: Objective, feasible: FeasibleSet, start: Evaluation, steps: int) -> Run:
     return diagnosed(objective, damped_scoring(objective, feasible, start, steps))

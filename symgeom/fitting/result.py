@@ -11,7 +11,7 @@ from symgeom.symbolic import display
 _NORMAL_975 = 1.959963984540054
 
 
-class Estimate(Protocol):
+class Fitted(Protocol):
     """A model with `variables` at given `params`, and the `proof` that they give a density."""
 
     @property
@@ -22,7 +22,7 @@ class Estimate(Protocol):
     def proof(self) -> str: ...
 
 
-D = TypeVar("D", bound=Estimate)
+D = TypeVar("D", bound=Fitted)
 
 
 @dataclass(frozen=True)

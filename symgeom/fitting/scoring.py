@@ -8,10 +8,10 @@ import numpy as np
 
 from symgeom.errors import ConvergenceError
 from symgeom.fitting.barrier import Barrier
-from symgeom.fitting.direction import Direction, SampledMetric, Step
-from symgeom.fitting.factor import Mask, factor
+from symgeom.fitting.direction import Direction, SampledMetric, ScoringStep
+from symgeom.fitting.factor import Mask, factorize
 from symgeom.fitting.feasible import FeasibleSet
-from symgeom.fitting.likelihood import Objective, Point
+from symgeom.fitting.likelihood import Evaluation, Objective
 from symgeom.fitting.search import line_search, off_saddle
 
 MOST_STEPS = 500
@@ -45,16 +45,16 @@ class Run:
     added to the message.
     """
 
-    path: list[Point]
+    path: list[Evaluation]
     outcome: Outcome
     feasible: FeasibleSet
-    faded: Mask
+    inert: Mask
     weight: float = 0.0
     suspects: tuple[int, ...] = ()
     note: str = ""
 
     @property
-    def last(self) -> Point:
+    def last(self) -> Evaluation:
         """The last iterate."""
         return self.path[-1]
 
@@ -71,7 +71,7 @@ class Run:
 def damped_scoring(
     objective: Objective,
     feasible: FeasibleSet,
-    start: Point,
+    start: Evaluation,
     steps: int = MOST_STEPS,
     held: Mask | bool = False,
 ) -> Run:
@@ -79,40 +79,40 @@ def damped_scoring(
     path, metric, barrier = [start], SampledMetric(objective), Barrier(feasible)
     direction = Direction(metric, feasible.bounds, start, held)
 
-    def advance(here: Point) -> Outcome | None:
+    def advance(here: Evaluation) -> Outcome | None:
         step = barrier.step(here, direction)
-        if barrier.is_lightest and _has_vanished(step, barrier.weight):
+        if barrier.has_least_weight and _has_vanished(step, barrier.weight):
             free = direction.free(here)
             if barrier.weight or not (found := off_saddle(objective, feasible, here, free)):
-                return _at_rest(objective, step, barrier.weight)
+                return _outcome(objective, step, barrier.weight)
         elif not (found := line_search(objective, barrier, step)):
-            if not barrier.is_lightest:
-                barrier.lighten()
+            if not barrier.has_least_weight:
+                barrier.reduce_weight()
             elif direction.metric is metric:  # it can vanish at an optimum, as where c² = 0
-                direction.metric = lambda point, free: factor(objective.hessian, point.u, free)
+                direction.metric = lambda point, free: factorize(objective.hessian, point.u, free)
             elif len(here.u) == 1 and not feasible.contains(step.to(1e-6)):
                 return Outcome.CONVERGED  # the only ascent direction is infeasible
             else:
-                return _at_rest(objective, step, barrier.weight)
+                return _outcome(objective, step, barrier.weight)
         if found and found is not here:
             metric.update(here, found, barrier.weight > 0)
             path.append(found)
         return None
 
-    return Run(path, _iterate(advance, path, steps), feasible, direction.faded, barrier.weight)
+    return Run(path, _iterate(advance, path, steps), feasible, direction.inert, barrier.weight)
 
 
-def plain_scoring(objective: Objective, feasible: FeasibleSet, start: Point) -> Run:
+def plain_scoring(objective: Objective, feasible: FeasibleSet, start: Evaluation) -> Run:
     """Take whole steps with the exact metric, and stop where one cannot be taken."""
     path = [start]
     direction = Direction(
-        lambda p, free: factor(objective.metric, p.u, free), feasible.bounds, start
+        lambda p, free: factorize(objective.metric, p.u, free), feasible.bounds, start
     )
 
-    def advance(here: Point) -> Outcome | None:
+    def advance(here: Evaluation) -> Outcome | None:
         if _has_vanished(step := direction.step(here), 0):
             is_saddle = off_saddle(objective, feasible, here, direction.free(here))
-            return Outcome.SADDLE if is_saddle else _at_rest(objective, step, 0)
+            return Outcome.SADDLE if is_saddle else _outcome(objective, step, 0)
         if not feasible.contains(step.to(1)):
             return Outcome.INFEASIBLE
         if (found := objective.at(step.to(1), 1.0)).value == np.inf:
@@ -120,10 +120,12 @@ def plain_scoring(objective: Objective, feasible: FeasibleSet, start: Point) -> 
         path.append(found)
         return None
 
-    return Run(path, _iterate(advance, path, MOST_STEPS), feasible, direction.faded)
+    return Run(path, _iterate(advance, path, MOST_STEPS), feasible, direction.inert)
 
 
-def _iterate(advance: Callable[[Point], Outcome | None], path: list[Point], steps: int) -> Outcome:
+def _iterate(
+    advance: Callable[[Evaluation], Outcome | None], path: list[Evaluation], steps: int
+) -> Outcome:
     try:
         outcomes = (advance(path[-1]) for _ in range(steps))
         return next(filter(None, outcomes), Outcome.STEP_LIMIT)
@@ -131,11 +133,11 @@ def _iterate(advance: Callable[[Point], Outcome | None], path: list[Point], step
         return Outcome.OVERFLOW
 
 
-def _has_vanished(step: Step, weight: float) -> bool:
+def _has_vanished(step: ScoringStep, weight: float) -> bool:
     return step.decrement <= max(_CONVERGED, 1e-3 * weight, step.resolution)
 
 
-def _at_rest(objective: Objective, step: Step, weight: float) -> Outcome:
+def _outcome(objective: Objective, step: ScoringStep, weight: float) -> Outcome:
     """Return the outcome of a run that has stopped, perhaps early by rounding or a kink."""
     if step.decrement <= max(_CONVERGED, 1e-3 * weight):
         return Outcome.CONVERGED

@@ -3,15 +3,15 @@
 import numpy as np
 
 from symgeom.fitting.barrier import Barrier
-from symgeom.fitting.direction import Step
-from symgeom.fitting.factor import Mask, factor
+from symgeom.fitting.direction import ScoringStep
+from symgeom.fitting.factor import Mask, factorize
 from symgeom.fitting.feasible import FeasibleSet
-from symgeom.fitting.likelihood import Objective, Point
+from symgeom.fitting.likelihood import Evaluation, Objective
 
 _SHORTEST = 1e-20  # the squared length of a step, in the metric
 
 
-def line_search(objective: Objective, barrier: Barrier, step: Step) -> Point | None:
+def line_search(objective: Objective, barrier: Barrier, step: ScoringStep) -> Evaluation | None:
     """Return a feasible point of lower merit by Armijo's rule, or None if there is none.
 
     If a trial adds a condition to the barrier, the step is out of date and its origin is returned.
@@ -37,7 +37,9 @@ def line_search(objective: Objective, barrier: Barrier, step: Step) -> Point | N
     return None
 
 
-def _extended(objective: Objective, feasible: FeasibleSet, step: Step, point: Point) -> Point:
+def _extended(
+    objective: Objective, feasible: FeasibleSet, step: ScoringStep, point: Evaluation
+) -> Evaluation:
     """Double the step while the objective still falls steeply at its end."""
     while -point.gradient @ step.vector > 0.4 * step.decrement:
         if not feasible.contains(u := step.to(2 * point.length)):
@@ -49,12 +51,12 @@ def _extended(objective: Objective, feasible: FeasibleSet, step: Step, point: Po
 
 
 def off_saddle(
-    objective: Objective, feasible: FeasibleSet, here: Point, free: Mask
-) -> Point | None:
+    objective: Objective, feasible: FeasibleSet, here: Evaluation, free: Mask
+) -> Evaluation | None:
     """Return a lower point along a direction of negative curvature, if there is one."""
     if objective.likelihood.is_concave or not free.any():
         return None
-    hessian, vector = factor(objective.hessian, here.u, free), np.zeros(len(free))
+    hessian, vector = factorize(objective.hessian, here.u, free), np.zeros(len(free))
     for vector[free] in np.linalg.inv(hessian.root).T[hessian.signs < 0]:
         for length in np.outer(0.25 ** np.arange(1, 10), [1, -1]).flat:
             if feasible.contains(u := feasible.bounds.clip(here.u + length * vector)):

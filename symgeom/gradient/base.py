@@ -13,7 +13,7 @@ from symgeom.gradient.certificate.smoothness import require_wide_branches
 from symgeom.gradient.evaluator import Evaluator
 from symgeom.gradient.feasible import CertifiedSet
 from symgeom.gradient.formulas import Formulas
-from symgeom.gradient.laws import Product
+from symgeom.gradient.laws import ProductLaw
 from symgeom.gradient.log_density import LogDensity
 from symgeom.gradient.lowering import ByArrays, lowering_for
 from symgeom.gradient.recompute import Recomputation
@@ -34,7 +34,7 @@ class ModelBase:
     variables: Symbols
     params: Symbols
     backend: str
-    law: Product
+    law: ProductLaw
 
     def __post_init__(self) -> None:
         require_wide_branches(self.psi, self.variables)

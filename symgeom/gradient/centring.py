@@ -12,9 +12,9 @@ import numpy as np
 import sympy as sp
 
 from symgeom.gradient.base import ModelBase
-from symgeom.gradient.rows import Rows
+from symgeom.gradient.rows import Dataset
 from symgeom.gradient.starts import terms_of
-from symgeom.gradient.table import Table
+from symgeom.gradient.table import ParameterFunctions
 from symgeom.numeric.blocks import Array
 
 _FAR = 20  # times the range of a column
@@ -25,8 +25,8 @@ class Centring:
     """The centred `model` and `rows`. Its parameters are the original u plus `shifts`(u)."""
 
     model: ModelBase
-    rows: Rows
-    shifts: Table
+    rows: Dataset
+    shifts: ParameterFunctions
 
     def centred(self, u: Array) -> Array:
         """Return the parameters of the centred model."""
@@ -41,7 +41,7 @@ class Centring:
         return np.eye(len(v)) - self.shifts.jacobian(v).toarray()
 
 
-def centring_for(model: ModelBase, rows: Rows, penalty: Array) -> Centring | None:
+def centring_for(model: ModelBase, rows: Dataset, penalty: Array) -> Centring | None:
     """Return a centring if one is needed. Offsets with a sign or a penalty stay as they are."""
     middle = rows.low / 2 + rows.high / 2
     centre = np.where(np.abs(middle) > _FAR * (rows.high - rows.low), middle, 0)
@@ -65,7 +65,7 @@ def centring_for(model: ModelBase, rows: Rows, penalty: Array) -> Centring | Non
     moved |= {given[p]: (p - shift).xreplace(given) for p, shift in shifts.items()}
     psi = model.psi.xreplace(moved)
     centred = ModelBase(psi, model.variables, model.params, model.backend, model.law)
-    table = Table([shifts.get(p, sp.S.Zero) for p in params], params)
+    table = ParameterFunctions([shifts.get(p, sp.S.Zero) for p in params], params)
     return Centring(centred, rows.less(centre), table)
 
 

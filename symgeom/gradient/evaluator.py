@@ -13,7 +13,7 @@ import sympy as sp
 
 from symgeom.gradient.jets import profile_jet, rest_jet, rounding_errors
 from symgeom.gradient.split import Ridge, Split, T
-from symgeom.gradient.table import Table
+from symgeom.gradient.table import ParameterFunctions
 from symgeom.kernels import Program
 from symgeom.kernels.runner import Runner, runner_for
 from symgeom.numeric import linalg
@@ -23,7 +23,7 @@ from symgeom.symbolic.functions.nodes import Fold, Shift
 ProfileKernel = tuple[slice, Runner, list[int]]
 """The ridges of one profile, a kernel of their arguments, and the parameters that it takes."""
 
-HUGE = 1e300  # stands in for an overflowed f′ or f″, as a matrix product would form 0·∞
+OVERFLOWED = 1e300  # stands in for an overflowed f′ or f″, as a matrix product would form 0·∞
 
 
 class Evaluator:
@@ -46,12 +46,12 @@ class Evaluator:
             return linalg.unpack(self.at(values).jet(np.asarray(x, float).T)[self.m :].T, axis=1)
 
     @cached_property
-    def table(self) -> Table:
+    def table(self) -> ParameterFunctions:
         """b, the packed A, and the weight, offset and direction of each ridge."""
         A = self.split.quadratic.tolist()
         entries = [*self.split.linear, *(A[i][j] for i, j in linalg.pairs(self.m))]
         entries += [e for r in self.ridges for e in (r.weight, r.offset, *r.direction)]
-        return Table(entries, self.split.params)
+        return ParameterFunctions(entries, self.split.params)
 
     def _by_profile(self, kernel: Callable[..., Runner | None]) -> list[ProfileKernel]:
         found, start = [], 0
@@ -91,7 +91,8 @@ class Evaluator:
 def _profile_runner(profile: sp.Expr, params: tuple[sp.Symbol, ...], backend: str) -> Runner:
     program = Program([T], params)
     # `Shift` is the maximum, and on both back ends it keeps a NaN in its second argument.
-    bounded = [Shift(-HUGE, -Shift(-HUGE, -f)) for f in map(program.let, profile_jet(profile))]
+    values = map(program.let, profile_jet(profile))
+    bounded = [Shift(-OVERFLOWED, -Shift(-OVERFLOWED, -f)) for f in values]
     return runner_for(program, bounded, backend)
 
 

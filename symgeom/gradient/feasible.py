@@ -1,7 +1,7 @@
 """The feasible sets of a gradient model: the certificate's region, and what is not refuted."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import sympy as sp
@@ -9,8 +9,8 @@ import sympy as sp
 from symgeom.errors import InputError, NotConvexError, SymgeomError
 from symgeom.fitting.feasible import FeasibleSet
 from symgeom.gradient.batch import Batch
-from symgeom.gradient.certificate import Certificate, Region
-from symgeom.gradient.table import Table
+from symgeom.gradient.certificate import Certificate, ProvedRegion
+from symgeom.gradient.table import ParameterFunctions
 from symgeom.gradient.tangents import Tangents, TangentsAt
 from symgeom.numeric import linalg
 from symgeom.numeric.barrier import MatrixInequality
@@ -24,7 +24,7 @@ _MOST_WITNESSES = 60
 class CertifiedSet(FeasibleSet):
     """A region of the certificate: scalar inequalities and one matrix inequality."""
 
-    def __init__(self, region: Region, params: Sequence[sp.Symbol]) -> None:
+    def __init__(self, region: ProvedRegion, params: Sequence[sp.Symbol]) -> None:
         index = {p: a for a, p in enumerate(params)}
         bounds, scalars = Bounds(np.zeros(len(params)), np.zeros(len(params))), []
         for constraint in region.constraints:
@@ -35,11 +35,12 @@ class CertifiedSet(FeasibleSet):
                 bounds.side[index[p]], bounds.limit[index[p]] = side, -side * shift
             else:
                 scalars.append(constraint.lhs)
-        self._scalars = Table(scalars, params)
+        functions = partial(ParameterFunctions, params=params)
+        self._scalars = functions(scalars)
         self._m = 0 if region.base is None else region.base.rows
-        self._base = Table([] if region.base is None else region.base.flat(), params)
-        self._directions = Table([entry for _, w in region.terms for entry in w], params)
-        self._alternatives = Table([a for options, _ in region.terms for a in options], params)
+        self._base = functions([] if region.base is None else region.base.flat())
+        self._directions = functions([entry for _, w in region.terms for entry in w])
+        self._alternatives = functions([a for options, _ in region.terms for a in options])
         counts = [len(options) for options, _ in region.terms]
         self._owners = np.repeat(np.arange(len(counts)), counts)
         super().__init__(bounds, len(scalars) + self._m + len(self._owners))
@@ -103,7 +104,7 @@ class SearchedSet(CertifiedSet):
         params = certificate.split.params
         signed = (p for p in params if p.is_nonnegative)
         signs = ((sp.Gt if p.is_positive else sp.Ge)(p, 0, evaluate=False) for p in signed)
-        self._region = Region(tuple(signs), None, ())
+        self._region = ProvedRegion(tuple(signs), None, ())
         super().__init__(self._region, params)
         self._certificate, self._tangents = certificate, tangents
         self._witnesses = np.empty((0, len(certificate.split.variables)))

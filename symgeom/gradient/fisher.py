@@ -17,7 +17,7 @@ from symgeom import kernels
 from symgeom.errors import ConvergenceError
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.formulas import Formulas, depends
-from symgeom.gradient.laws import Product
+from symgeom.gradient.laws import ProductLaw
 from symgeom.numeric.blocks import Array
 from symgeom.symbolic.derivatives import derivative
 from symgeom.symbolic.expectations import NumericIntegral, integrate_by_rules
@@ -84,7 +84,7 @@ class _Block:
         G: sp.MatrixBase,
         x: Sequence[sp.Symbol],
         params: Sequence[sp.Symbol],
-        law: Product,
+        law: ProductLaw,
     ) -> None:
         self.g, self.G, self.x, self.params, self.law = g, G, x, params, law
         self.point = Point(*x, *params)

@@ -22,7 +22,7 @@ from symgeom.gradient.centring import Centring, centring_for
 from symgeom.gradient.distribution import METRICS, GradientDistribution
 from symgeom.gradient.feasible import SearchedSet
 from symgeom.gradient.likelihood import GradientLikelihood
-from symgeom.gradient.rows import Rows
+from symgeom.gradient.rows import Dataset
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, as_floats
 
@@ -39,7 +39,7 @@ def fit_model(
     assume_convex: bool,
 ) -> Fit[GradientDistribution]:
     """Do the work of `GradientModel.fit`."""
-    rows, weights = Rows(X, model.variables), _weights(model, penalty)
+    rows, weights = Dataset(X, model.variables), _weights(model, penalty)
     if model.params and not weights.any():
         _require_spread(model, rows)
     if start is not None or not model.params:
@@ -167,7 +167,7 @@ def _weights(model: ModelBase, penalty: Any) -> Array:
     return np.broadcast_to(weights, d)
 
 
-def _require_spread(model: ModelBase, rows: Rows) -> None:
+def _require_spread(model: ModelBase, rows: Dataset) -> None:
     if rows.n < 2 or rows.n * rows.m < len(model.params):
         raise InputError(
             f"{rows.n} row{'s' * (rows.n > 1)} of {rows.m} values is too few rows for "

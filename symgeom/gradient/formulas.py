@@ -12,7 +12,7 @@ from itertools import product
 import sympy as sp
 
 from symgeom.errors import InputError
-from symgeom.gradient.laws import Normal, Product
+from symgeom.gradient.laws import Normal, ProductLaw
 from symgeom.gradient.split import Split, T
 from symgeom.symbolic.derivatives import branchwise, derivative
 from symgeom.symbolic.fields import Field, Point, ReferenceField
@@ -34,7 +34,7 @@ class Formulas:
         The potential, in real symbols.
     split : Split
         Its terms, with its m variables and d parameters.
-    law : Product, optional
+    law : ProductLaw, optional
         The reference, by default the standard normal.
 
     Examples
@@ -49,9 +49,9 @@ class Formulas:
     -4*x**3*(4*a*x**3 + x) + 12*x**2/(12*a*x**2 + 1)
     """
 
-    def __init__(self, psi: sp.Expr, split: Split, law: Product | None = None) -> None:
+    def __init__(self, psi: sp.Expr, split: Split, law: ProductLaw | None = None) -> None:
         self.psi, self.split = psi, split
-        self.law = law or Product((Normal(len(split.variables)),))
+        self.law = law or ProductLaw((Normal(len(split.variables)),))
         self.variables, self.params = split.variables, split.params
         self._point = Point(*self.variables, *self.params)
         self._tensors: dict[str, sp.Basic] = {}

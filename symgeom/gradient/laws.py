@@ -76,7 +76,7 @@ class Normal:
 
 
 @dataclass(frozen=True)
-class Product:
+class ProductLaw:
     """Independent `factors`, each on the next few coordinates: the reference of a whole model."""
 
     factors: tuple[Law, ...]
@@ -115,11 +115,11 @@ class Product:
             for _ in range(f.width)
         ]
 
-    def marginal(self, coordinates: Sequence[int]) -> "Product":
+    def marginal(self, coordinates: Sequence[int]) -> "ProductLaw":
         """Return the law of some coordinates, which split no factor but a normal one."""
         if self.is_normal:
-            return Product((Normal(len(coordinates)),))
-        return Product(tuple(f for f, part in self._parts() if part.start in coordinates))
+            return ProductLaw((Normal(len(coordinates)),))
+        return ProductLaw(tuple(f for f, part in self._parts() if part.start in coordinates))
 
     def spread(self, z: float) -> Array:
         """Return half the distance between the images of z and −z, in each coordinate."""

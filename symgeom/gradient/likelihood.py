@@ -10,7 +10,7 @@ from symgeom.fitting.factor import Mask
 from symgeom.gradient import integrands
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.batch import Batch
-from symgeom.gradient.rows import Rows
+from symgeom.gradient.rows import Dataset
 from symgeom.gradient.starts import Guesser, nonlinear_in, terms_of
 from symgeom.gradient.tangents import TangentsAt
 from symgeom.numeric.blocks import Array
@@ -31,7 +31,7 @@ class GradientLikelihood:
     """
 
     model: ModelBase
-    rows: Rows
+    rows: Dataset
     integrand: integrands.Integrand
     under_model: bool
     by_quadrature: bool
@@ -107,7 +107,7 @@ class GradientLikelihood:
         return found
 
     def subsample(self, size: int) -> "GradientLikelihood":
-        return replace(self, rows=Rows(self.rows.subsample(size), self.model.variables))
+        return replace(self, rows=Dataset(self.rows.subsample(size), self.model.variables))
 
     def _mean(self, integrand: integrands.Integrand, u: Array, basis: Array | None = None) -> Array:
         return self.rows.sum(partial(_total, integrand, self.model, u, basis)) / self.rows.n

@@ -11,7 +11,7 @@ from itertools import permutations
 import numpy as np
 import sympy as sp
 
-from symgeom.gradient.laws import Product
+from symgeom.gradient.laws import ProductLaw
 from symgeom.gradient.pointwise import Vector
 from symgeom.kernels import Program
 from symgeom.kernels.runner import Runner, runner_for
@@ -33,7 +33,7 @@ LIFT = 1 + 2.0**-48
 class LogDensity:
     """log p as a function of g and log det G, under one reference."""
 
-    def __init__(self, law: Product) -> None:
+    def __init__(self, law: ProductLaw) -> None:
         self.law, self.m = law, law.width
         self._kernel = cache(self._derive_kernel)
 

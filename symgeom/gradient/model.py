@@ -11,13 +11,13 @@ from symgeom.gradient.base import ModelBase
 from symgeom.gradient.certificate import Admissible
 from symgeom.gradient.distribution import GradientDistribution, check_kind
 from symgeom.gradient.fitting import Fit, fit_model
-from symgeom.gradient.laws import Law, Normal, Product
+from symgeom.gradient.laws import Law, Normal, ProductLaw
 from symgeom.gradient.nested import DistributionLaw
 from symgeom.gradient.reference import Reference
 from symgeom.kernels.runner import check_backend
 from symgeom.symbolic.signature import Signature
 
-Factor = Reference | GradientDistribution
+ReferencePart = Reference | GradientDistribution
 
 _MOST_TERMS_SHOWN = 12
 
@@ -52,7 +52,7 @@ class GradientModel(ModelBase):
     2.0
     """
 
-    reference: Factor | tuple[Factor, ...] | None
+    reference: ReferencePart | tuple[ReferencePart, ...] | None
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class GradientModel(ModelBase):
         variables: Any,
         params: Any = (),
         backend: str = "auto",
-        reference: Factor | Sequence[Factor] | None = None,
+        reference: ReferencePart | Sequence[ReferencePart] | None = None,
     ) -> None:
         signature, (expr,) = Signature.closed([psi], variables, params)
         expr = signature.formula(expr, "the potential", real=True)
@@ -174,13 +174,13 @@ class GradientModel(ModelBase):
         )
 
 
-def _law(reference: Any, m: int) -> Product:
+def _law(reference: Any, m: int) -> ProductLaw:
     """Return the density of all m coordinates of g."""
     if reference is None:
-        return Product((Normal(m),))
+        return ProductLaw((Normal(m),))
     is_list = isinstance(reference, list | tuple)
     factors = tuple(map(_factor, reference if is_list else [reference]))
-    law = Product(factors * m if not is_list and factors[0].width == 1 else factors)
+    law = ProductLaw(factors * m if not is_list and factors[0].width == 1 else factors)
     if law.width != m:
         raise InputError(
             f"the reference has {law.width} variables, and the model {m}. Give one Reference for "

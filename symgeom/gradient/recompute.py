@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import sympy as sp
 
-from symgeom.gradient.evaluator import HUGE, Evaluator, PotentialAt
+from symgeom.gradient.evaluator import OVERFLOWED, Evaluator, PotentialAt
 from symgeom.gradient.jets import ULPS, potential_jet
 from symgeom.gradient.lowering import ByArrays
 from symgeom.gradient.pointwise import Factors
@@ -71,7 +71,7 @@ class Recomputation:
         of_G += (4 * _LONG_ULP * summed * inverse).sum(axis=0) + 2 * (rest[m:] * roots).sum(axis=0)
         error += np.where(of_G < 0.01, of_G, m * _LARGEST_LOG_PIVOT)
 
-        error[(sizes >= HUGE).any(axis=(0, 1)) | np.isinf(value)] = np.nan
+        error[(sizes >= OVERFLOWED).any(axis=(0, 1)) | np.isinf(value)] = np.nan
         if self.declared.law.is_normal:  # where g·g is surely past the range of a double
             error[(np.isinf(g) | (np.abs(g) - of_g > 2e154)).any(axis=0)] = 0
         return value, error

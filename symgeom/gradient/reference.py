@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from symgeom.errors import InputError
-from symgeom.gradient.certificate.profiles import floor
+from symgeom.gradient.certificate.profiles import infimum
 from symgeom.gradient.certificate.removable import filled
 from symgeom.gradient.jets import prepared
 from symgeom.gradient.laws import SMOOTH
@@ -115,7 +115,7 @@ class Reference:
         """Whether log q is proved concave, by a bound on its second derivative."""
         V = -self._logarithm.as_independent(T, as_Add=True)[1]
         V = V.xreplace({number: sp.Rational(number) for number in V.atoms(sp.Float)})
-        return bool(attempt(_SOLVE_SECONDS, lambda: floor(V).value >= 0))
+        return bool(attempt(_SOLVE_SECONDS, lambda: infimum(V).value >= 0))
 
     def log_density(self, y: Vector) -> sp.Expr:
         """Return log q as a sympy expression, at a point `y` of one entry."""

@@ -52,7 +52,7 @@ def require_finite(points: Array, variables: Sequence[sp.Symbol], first_row: int
             )
 
 
-class Rows:
+class Dataset:
     """A finite table of n rows and m columns, which is never gathered whole."""
 
     def __init__(self, table: Any, variables: Sequence[sp.Symbol]) -> None:
@@ -86,7 +86,7 @@ class Rows:
         """Return the sum of `function`, which must pickle, over the chunks of rows."""
         return np.sum(self._map(lambda rows, _: function(rows)), axis=0)
 
-    def less(self, centre: Array) -> "Rows":
+    def less(self, centre: Array) -> "Dataset":
         """Return a copy with `centre` taken off each row."""
         moved = copy(self)
         moved._table = self._table - centre

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from symgeom.gradient.evaluator import HUGE, Evaluator, PotentialAt
+from symgeom.gradient.evaluator import OVERFLOWED, Evaluator, PotentialAt
 from symgeom.gradient.jets import jet, prepared, profile_jet, rest_jet, rounding_errors
 from symgeom.gradient.pointwise import Vector
 from symgeom.gradient.split import T
-from symgeom.gradient.table import Table
+from symgeom.gradient.table import ParameterFunctions
 from symgeom.kernels import Program, stabilize
 from symgeom.kernels.runner import runner_for
 from symgeom.numeric import linalg
@@ -51,7 +51,8 @@ class Screen:
         bounds = [_constant_sizes(shape, split.variables) for _, shape in terms]
         self._is_rest_constant = None not in bounds
         self._rest_bounds = np.reshape(bounds if self._is_rest_constant else [], (-1, 2))
-        self._rest_weights = Table([c for c, _ in terms[: len(self._rest_bounds)]], split.params)
+        weights = [c for c, _ in terms] if self._is_rest_constant else []
+        self._rest_weights = ParameterFunctions(weights, split.params)
 
     def scales(self, potential: PotentialAt) -> Array:
         """Return the 4 + 3m numbers that the magnitudes need of the parameters."""
@@ -66,7 +67,7 @@ class Screen:
         if ridges is None:
             errors = potential.profile_errors(x)
             ridges = (np.abs(profiles) + (0 if errors is None else errors)).max(axis=1)
-            ridges[ridges >= HUGE] = np.nan
+            ridges[ridges >= OVERFLOWED] = np.nan
         if not self._is_rest_constant:
             rest = [part.max(axis=0) for part in np.split(potential.rest_sizes(x), [len(x)])]
         return _combined(scales, np.abs(x), ridges, rest)

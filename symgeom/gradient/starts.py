@@ -16,7 +16,7 @@ import sympy as sp
 from symgeom.fitting.factor import Mask
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.split import Split, T
-from symgeom.gradient.table import Table
+from symgeom.gradient.table import ParameterFunctions
 from symgeom.gradient.tangents import Indices
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array
@@ -27,19 +27,19 @@ _SHARE = 0.5  # of the spread of g that is given to the terms
 
 
 @dataclass(frozen=True)
-class Term:
+class NonlinearTerm:
     """A term beside the quadratic: its weight, its nonlinear parameters, and its affine forms.
 
     A form is its slopes followed by its offset. Those without parameters are left out.
     """
 
-    weight: Table
+    weight: ParameterFunctions
     nonlinear: Mask
-    forms: Table
+    forms: ParameterFunctions
 
 
 @lru_cache(maxsize=16)
-def terms_of(split: Split) -> tuple[Term, ...]:
+def terms_of(split: Split) -> tuple[NonlinearTerm, ...]:
     """Return the terms that hold a parameter anywhere but in their weight."""
     x, params, found = split.variables, split.params, []
     curved = (r for r in split.ridges if r.shape_symbols)
@@ -47,7 +47,8 @@ def terms_of(split: Split) -> tuple[Term, ...]:
     for weight, shape in [*ridges, *(term.as_independent(*x, as_Add=False) for term in split.rest)]:
         if (nonlinear := _held_by([shape], params)).any():
             entries = [entry for form in dict.fromkeys(_forms(shape, x)) for entry in form]
-            found.append(Term(Table([weight], params), nonlinear, Table(entries, params)))
+            scale, forms = (ParameterFunctions(e, params) for e in ([weight], entries))
+            found.append(NonlinearTerm(scale, nonlinear, forms))
     return tuple(found)
 
 
@@ -68,7 +69,7 @@ def _held_by(entries: Sequence[sp.Expr], params: Sequence[sp.Symbol]) -> Mask:
     return np.array([p in symbols for p in params], dtype=bool)
 
 
-def nonlinear_in(terms: Sequence[Term], d: int) -> Mask:
+def nonlinear_in(terms: Sequence[NonlinearTerm], d: int) -> Mask:
     """Return the parameters that are nonlinear in any of the terms."""
     return np.logical_or.reduce([np.zeros(d, dtype=bool), *(term.nonlinear for term in terms)])
 
@@ -126,7 +127,7 @@ class Guesser:
     def _is_signed(self) -> Mask:
         return np.array([bool(p.is_nonnegative) for p in self._model.split.params])
 
-    def _placed(self, u: Array, terms: Sequence[Term], levels: Array) -> Array:
+    def _placed(self, u: Array, terms: Sequence[NonlinearTerm], levels: Array) -> Array:
         """Return `u` with these terms where they act on the rows."""
         for term, level in zip(terms, levels, strict=True):
             u = self._with_forms(u, term.forms, level)
@@ -134,7 +135,7 @@ class Guesser:
             u = self._whitening(u, 1 - _SHARE)
         return self._centred(self._weighted(u, terms))
 
-    def _with_forms(self, u: Array, forms: Table, level: float) -> Array:
+    def _with_forms(self, u: Array, forms: ParameterFunctions, level: float) -> Array:
         """Draw a rate and a direction for each form, and then put its zero at a `level`.
 
         That is midway between a quantile and a share of the range, so that it also reaches gaps.
@@ -159,7 +160,7 @@ class Guesser:
             u, level = _solved(forms, rows[m:], np.array([-zero]), u, shifting), rng.random()
         return u
 
-    def _weighted(self, u: Array, terms: Sequence[Term]) -> Array:
+    def _weighted(self, u: Array, terms: Sequence[NonlinearTerm]) -> Array:
         """Scale the weights of the terms, to a share of the spread of g or else to stay convex."""
 
         def scaled(factor: float) -> Array:
@@ -216,7 +217,7 @@ class Guesser:
         split = self._model.split
         return _held_by(split.linear, split.params) & self._linear & ~self._in_quadratic
 
-    def _params_of(self, table: Table, rows: Indices | None = None) -> Mask:
+    def _params_of(self, table: ParameterFunctions, rows: Indices | None = None) -> Mask:
         return _held_by(
             table.entries if rows is None else [table.entries[k] for k in rows], table.params
         )
@@ -225,7 +226,9 @@ class Guesser:
         return self._model.evaluator.at(u).jet(self._sample.T)[: self._m].T
 
 
-def _solved(table: Table, rows: Indices, target: Array, u: Array, moving: Mask) -> Array:
+def _solved(
+    table: ParameterFunctions, rows: Indices, target: Array, u: Array, moving: Mask
+) -> Array:
     """Bring some entries of a table towards their targets by damped Gauss–Newton steps."""
     gap = target - table(u)[rows]
     for _ in range(40 if moving.any() else 0):

@@ -16,7 +16,7 @@ from symgeom.precise.reals import enclose
 from symgeom.symbolic.derivatives import derivative
 
 
-class Table:
+class ParameterFunctions:
     """A vector of expressions, most of which are plain numbers or hold few parameters."""
 
     def __init__(self, entries: Sequence[sp.Expr], params: Sequence[sp.Symbol]) -> None:
@@ -58,9 +58,9 @@ class Table:
         }
 
     @cached_property
-    def _derived(self) -> tuple["Table", np.ndarray, np.ndarray]:
+    def _derived(self) -> tuple["ParameterFunctions", np.ndarray, np.ndarray]:
         rows, columns = np.array(list(self.slopes), dtype=np.intp).reshape(-1, 2).T
-        return Table(list(self.slopes.values()), self.params), rows, columns
+        return ParameterFunctions(list(self.slopes.values()), self.params), rows, columns
 
     def jacobian(self, values: Array) -> sparse.csr_array:
         """Return the derivatives, with shape (entries, parameters)."""

@@ -17,7 +17,7 @@ from symgeom.gradient.certificate.smoothness import require_smooth_likelihood
 from symgeom.gradient.evaluator import Evaluator, PotentialAt
 from symgeom.gradient.jets import jet, prepared
 from symgeom.gradient.log_density import LogDensity
-from symgeom.gradient.table import Table
+from symgeom.gradient.table import ParameterFunctions
 from symgeom.kernels import Program
 from symgeom.kernels.runner import Runner, runner_for
 from symgeom.numeric import linalg
@@ -25,7 +25,7 @@ from symgeom.numeric.blocks import Array
 from symgeom.symbolic.derivatives import derivative
 
 Indices = NDArray[np.intp]
-Derived = dict[tuple[int, ...], sp.Expr]
+Partials = dict[tuple[int, ...], sp.Expr]
 """Derivatives of ψ, by the sorted indices of the parameters. Those that vanish are left out."""
 
 
@@ -43,13 +43,13 @@ class Tangents:
             self._weights.append(sp.S.Zero if is_curved else ridge.weight)
             self._curved += [ridge.term(x)] if is_curved else []
         require_smooth_likelihood(split, evaluator.hessian, self._curved)
-        self._table = Table(self._weights, split.params)
+        self._table = ParameterFunctions(self._weights, split.params)
         self._bent = sorted({k for (k, _), s in self._table.slopes.items() if s.free_symbols})
 
     def _params_in(self, expr: sp.Basic) -> list[int]:
         return sorted(self._index[s] for s in expr.free_symbols if s in self._index)
 
-    def _derive(self, terms: Iterable[tuple[tuple[int, ...], sp.Expr]]) -> Derived:
+    def _derive(self, terms: Iterable[tuple[tuple[int, ...], sp.Expr]]) -> Partials:
         sums, params = defaultdict(list), self.evaluator.split.params
         for key, term in terms:
             for a in self._params_in(term):
@@ -57,14 +57,14 @@ class Tangents:
                     sums[*key, a].append(derivative(term, params[a]))
         return {key: sp.Add(*parts) for key, parts in sums.items()}
 
-    def _kernel(self, derived: Derived) -> tuple[Indices, Runner | None]:
+    def _kernel(self, derived: Partials) -> tuple[Indices, Runner | None]:
         split = self.evaluator.split
         outputs = [entry for psi in derived.values() for entry in jet(psi, split.variables)]
         program = Program(split.variables, split.params)
         runner = runner_for(program, outputs, self.evaluator.backend) if outputs else None
         return np.array(list(derived), dtype=np.intp), runner
 
-    def _first_of(self, terms: Iterable[sp.Expr]) -> Derived:
+    def _first_of(self, terms: Iterable[sp.Expr]) -> Partials:
         return self._derive(((), prepared(term, self.evaluator.split.variables)) for term in terms)
 
     def _weighted(self, k: int) -> sp.Expr:
@@ -88,7 +88,7 @@ class Tangents:
         """Whether −log p is shown to be convex in the parameters (Sei's Theorem 4)."""
         return self.is_flat and self.log_density.law.is_log_concave
 
-    def first_derivatives(self) -> Derived:
+    def first_derivatives(self) -> Partials:
         """Return every ∂ₐψ, in prepared form."""
         return self._first_of([*self._curved, *map(self._weighted, self._table.varying)])
 

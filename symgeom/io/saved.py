@@ -12,7 +12,7 @@ from symgeom import __version__
 from symgeom.errors import InputError, SymgeomError
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.fitting import Fit
-from symgeom.gradient.model import Factor, GradientModel
+from symgeom.gradient.model import GradientModel, ReferencePart
 from symgeom.gradient.reference import Reference
 from symgeom.io import trees
 from symgeom.io.files import replacing
@@ -134,7 +134,9 @@ def _distribution_to_json(dist: GradientDistribution, depth: int = 0) -> dict[st
     }
 
 
-def _reference_to_json(reference: Factor | tuple[Factor, ...] | None, depth: int) -> Any:
+def _reference_to_json(
+    reference: ReferencePart | tuple[ReferencePart, ...] | None, depth: int
+) -> Any:
     if reference is None:
         return None
     if isinstance(reference, tuple):
@@ -170,8 +172,8 @@ def _distribution_from_json(
 
 def _reference_from_json(
     saved: Any, assume_convex: bool, depth: int
-) -> Factor | list[Factor] | None:
-    def factor(entry: Any) -> Factor:
+) -> ReferencePart | list[ReferencePart] | None:
+    def factor(entry: Any) -> ReferencePart:
         match entry:
             case {"kind": "distribution"}:
                 return _distribution_from_json(entry, assume_convex, depth + 1)

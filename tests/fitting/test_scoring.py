@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
-from symgeom.fitting.factor import factor, semidefinite_root
+from symgeom.fitting.factor import factorize, semidefinite_root
 from symgeom.fitting.feasible import FeasibleSet
 from symgeom.fitting.inference import standard_errors, unidentified
 from symgeom.fitting.likelihood import Objective
@@ -189,7 +189,7 @@ def test_roots_give_back_their_matrices(rng, d):
     size, M = np.outer(*[np.linalg.norm(Z, axis=0)] * 2), (Z.T * rng.choice([-1, 1], d)) @ Z
     R = semidefinite_root(Z.T @ Z)
     np.testing.assert_allclose(R.T @ R / size, Z.T @ Z / size, atol=1e-12)
-    F = factor(lambda _, basis: basis.T @ M @ basis, Z[0], np.ones(d + 1, dtype=bool))
+    F = factorize(lambda _, basis: basis.T @ M @ basis, Z[0], np.ones(d + 1, dtype=bool))
     np.testing.assert_allclose((F.root.T * F.signs) @ F.root / size, M / size, atol=1e-9)
 
 

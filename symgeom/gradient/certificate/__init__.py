@@ -2,7 +2,7 @@
 
 from symgeom.gradient.certificate.certificate import Certificate
 from symgeom.gradient.certificate.condition import Admissible, PositiveDefinite
-from symgeom.gradient.certificate.region import Region
+from symgeom.gradient.certificate.region import ProvedRegion
 from symgeom.gradient.certificate.removable import fill_removable
 from symgeom.gradient.certificate.smoothness import require_differentiable
 
@@ -10,7 +10,7 @@ __all__ = [
     "Admissible",
     "Certificate",
     "PositiveDefinite",
-    "Region",
+    "ProvedRegion",
     "fill_removable",
     "require_differentiable",
 ]

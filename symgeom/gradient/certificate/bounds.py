@@ -7,18 +7,18 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symgeom.gradient.certificate.composition import Convex, Rules, steep_sides
+from symgeom.gradient.certificate.composition import Convex, Rules, superlinear_sides
 from symgeom.gradient.certificate.exact import Vector, dot
 from symgeom.gradient.certificate.interval import LINE, Unproved, encloser, iv, rational
-from symgeom.gradient.certificate.needs import Needs, known_sign
+from symgeom.gradient.certificate.needs import ParameterConditions, known_sign
 from symgeom.gradient.certificate.pieces import singular_parts
-from symgeom.gradient.certificate.profiles import floor
+from symgeom.gradient.certificate.profiles import infimum
 from symgeom.gradient.certificate.radial import Square, as_radial, merge_radials, merge_ridges
 from symgeom.gradient.split import Split, T
 from symgeom.symbolic.derivatives import derivative
 
 
-class Bound(NamedTuple):
+class TermBound(NamedTuple):
     """A term is ½ min(alternatives) Σ c (w·x)², over the squares, plus a convex remainder."""
 
     alternatives: tuple[sp.Expr, ...]
@@ -30,24 +30,24 @@ class Bound(NamedTuple):
 
 
 def term_bounds(
-    split: Split, needs: Needs, merge: bool, flat: tuple[Vector, ...] = ()
-) -> Iterator[Bound]:
+    split: Split, required: ParameterConditions, merge: bool, flat: tuple[Vector, ...] = ()
+) -> Iterator[TermBound]:
     """Bound each term. One that varies along a `flat` direction must be strictly convex."""
-    rules = Rules(split.variables, needs)
+    rules = Rules(split.variables, required)
 
     def meets_flat(squares: tuple[Square, ...]) -> bool:
         return any(dot(w, v) != 0 for _, w in squares for v in flat)
 
-    def by_rules(term: sp.Expr) -> Bound:
-        needs.eager = any(
+    def by_rules(term: sp.Expr) -> TermBound:
+        required.prefers_strict = any(
             v[i] != 0 for v in flat for i, x in enumerate(split.variables) if term.has(x)
         )
         routes = _of_log_sum_exp, _of_convex, _of_entries
         return rules.first(*(partial(route, term, rules) for route in routes))
 
-    def by_profile(weight: sp.Expr, profile: sp.Expr, squares: tuple[Square, ...]) -> Bound:
-        needs.eager = meets_flat(squares)
-        return _of_profile(weight, profile, squares, needs)
+    def by_profile(weight: sp.Expr, profile: sp.Expr, squares: tuple[Square, ...]) -> TermBound:
+        required.prefers_strict = meets_flat(squares)
+        return _of_profile(weight, profile, squares, required)
 
     for r in merge_ridges(split.ridges) if merge else split.ridges:
         if r.profile.free_symbols - {T}:
@@ -57,30 +57,30 @@ def term_bounds(
     radials = {}
     for term in split.rest:
         with suppress(Unproved):
-            radials[term] = rules.first(partial(as_radial, term, split.variables, needs))
+            radials[term] = rules.first(partial(as_radial, term, split.variables, required))
     for radial in merge_radials(radials.values()) if merge else radials.values():
         yield by_profile(radial.weight, radial.profile, radial.squares)
     yield from (by_rules(term) for term in split.rest if term not in radials)
 
 
-def _of_convex(term: sp.Expr, rules: Rules) -> Bound:
+def _of_convex(term: sp.Expr, rules: Rules) -> TermBound:
     shape = rules.term(term)
-    return Bound((), (), lambda: shape)
+    return TermBound((), (), lambda: shape)
 
 
-def _of_log_sum_exp(term: sp.Expr, rules: Rules) -> Bound:
+def _of_log_sum_exp(term: sp.Expr, rules: Rules) -> TermBound:
     """Allow a negative weight. The Hessian is a covariance of the slopes, at most ½ Σ (w − w̄)²."""
     weight, body = term.as_independent(*rules.variables, as_Add=False)
     side = known_sign(weight)
-    if side == 1 or (side is None and rules.needs.eager):
+    if side == 1 or (side is None and rules.required.prefers_strict):
         raise Unproved
     slopes = [sp.Matrix(w) for w in rules.exponents(body)]
     mean = sum(slopes[1:], slopes[0]) / len(slopes)
     squares = tuple((sp.S.Half, tuple(w - mean)) for w in slopes)
-    return Bound((weight,) if side == -1 else (sp.S.Zero, weight), squares, Convex)
+    return TermBound((weight,) if side == -1 else (sp.S.Zero, weight), squares, Convex)
 
 
-def _of_entries(term: sp.Expr, rules: Rules) -> Bound:
+def _of_entries(term: sp.Expr, rules: Rules) -> TermBound:
     """Bound each entry of the Hessian on the whole space, and apply Gershgorin's theorem."""
     weight, body = term.as_independent(*rules.variables, as_Add=False)
     box = {x: LINE for x in rules.variables if body.has(x)}
@@ -95,29 +95,31 @@ def _of_entries(term: sp.Expr, rules: Rules) -> Bound:
     low, high = rational(min(d.a for d in discs)), -rational(min(-d.b for d in discs))
     axes = tuple((sp.S.One, tuple(sp.Integer(x == y) for y in rules.variables)) for x in box)
     sides = {1: (low,), -1: (high,)}.get(known_sign(weight) or 0, (low, high))
-    return Bound(tuple(weight * side for side in sides), axes, Convex)
+    return TermBound(tuple(weight * side for side in sides), axes, Convex)
 
 
 def _of_profile(
-    weight: sp.Expr, profile: sp.Expr, squares: tuple[Square, ...], needs: Needs
-) -> Bound:
+    weight: sp.Expr, profile: sp.Expr, squares: tuple[Square, ...], required: ParameterConditions
+) -> TermBound:
     """Use inf f″ ≤ f″ ≤ sup f″. For f(|z|) the other eigenvalue f′/|z| is a mean of f″."""
     side = known_sign(weight)
     if side is None:
-        low, high = floor(profile).value, -floor(-profile).value
-        if low.is_finite and high.is_finite and not (needs.eager and (low >= 0 or high <= 0)):
-            return Bound((weight * low, weight * high), squares, Convex, bool(low > 0 or high < 0))
+        low, high = infimum(profile).value, -infimum(-profile).value
+        can_be_strict = required.prefers_strict and (low >= 0 or high <= 0)
+        if low.is_finite and high.is_finite and not can_be_strict:
+            can_help = bool(low > 0 or high < 0)
+            return TermBound((weight * low, weight * high), squares, Convex, can_help)
         side = -1 if low.is_infinite or high <= 0 else 1
     weight, profile = (weight, profile) if side >= 0 else (-weight, -profile)
-    bound = floor(profile)
+    bound = infimum(profile)
     if bound.value.is_infinite:
         raise Unproved
-    is_present = needs.nonnegative(weight)
+    is_present = required.nonnegative(weight)
 
     def remainder() -> Convex:
         directions = tuple(w for _, w in squares) if is_present else ()
-        steep = steep_sides(profile - bound.value * T**2 / 2, directions)
-        return Convex(directions if bound.is_strict else (), steep)
+        superlinear = superlinear_sides(profile - bound.value * T**2 / 2, directions)
+        return Convex(directions if bound.is_strict else (), superlinear)
 
     alternatives = (weight * bound.value,) if bound.value != 0 else ()
-    return Bound(alternatives, squares, remainder, bool(bound.value > 0))
+    return TermBound(alternatives, squares, remainder, bool(bound.value > 0))

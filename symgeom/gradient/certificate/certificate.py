@@ -20,17 +20,17 @@ from symgeom.gradient.certificate.exact import (
 from symgeom.gradient.certificate.interval import Unproved
 from symgeom.gradient.certificate.matrices import Array
 from symgeom.gradient.certificate.membership import Membership
-from symgeom.gradient.certificate.needs import Needs
+from symgeom.gradient.certificate.needs import ParameterConditions
 from symgeom.gradient.certificate.polynomials import doubtful_points, without_polynomials
 from symgeom.gradient.certificate.refutation import (
     Hessian,
+    least_convex_points,
     search_witness,
     slow_direction,
-    special_points,
     witness_among,
 )
-from symgeom.gradient.certificate.region import Region, find_region, require_crossing
-from symgeom.gradient.certificate.sizes import tried
+from symgeom.gradient.certificate.region import ProvedRegion, find_region, require_crossing
+from symgeom.gradient.certificate.sizes import if_proved
 from symgeom.gradient.certificate.smoothness import require_differentiable
 from symgeom.gradient.split import Split
 
@@ -68,7 +68,7 @@ class Certificate:
         self.split, self._hessian, self._psi = split, hessian, psi
 
     @cached_property
-    def region(self) -> Region | None:
+    def region(self) -> ProvedRegion | None:
         """The sufficient condition in the form that a barrier needs, or None if there is none."""
         return None if self._general is None else self._general[0]
 
@@ -81,7 +81,7 @@ class Certificate:
         condition, proof = as_condition(self._general[0]), self._general[1]
         if condition is sp.true:
             return Admissible(condition, True, proof)
-        why = tried(self._why_necessary)
+        why = if_proved(self._why_necessary)
         if why and not sp.Tuple(*self.split.parts()).has(sp.Float):
             condition = as_condition(self._general[0], rounded=False)
         necessity = f"; necessary because {why}" if why else ""
@@ -151,8 +151,8 @@ class Certificate:
         return exact_split(self._unrounded)
 
     @cached_property
-    def _general(self) -> tuple[Region, str] | None:
-        return tried(lambda: _prove(self._exact, self._domain()))
+    def _general(self) -> tuple[ProvedRegion, str] | None:
+        return if_proved(lambda: _prove(self._exact, self._domain()))
 
     @cached_property
     def _membership(self) -> Membership | None:
@@ -167,10 +167,10 @@ class Certificate:
         """The parts of the potential that hold a function of the parameters."""
         return [e for e in dict.fromkeys((*self.split.linear, *self.split.parts())) if e.args]
 
-    def _domain(self) -> Needs:
-        needs = Needs({p: bool(p.is_positive) for p in self.split.params if p.is_nonnegative})
-        needs.defined(map(Substitution(), self._coefficients), self.split.params)
-        return needs
+    def _domain(self) -> ParameterConditions:
+        required = ParameterConditions({p: bool(p.is_positive) for _, p in self._signed})
+        required.defined(map(Substitution(), self._coefficients), self.split.params)
+        return required
 
     def _read(self, values: ArrayLike) -> Array:
         numbers, params = np.asarray(values, dtype=float), self.split.params
@@ -206,7 +206,7 @@ class Certificate:
     def _proof(self, exact: Split) -> str | None:
         if not self.split.params and self.region is None:  # the same proof has already failed
             return None
-        return tried(lambda: _prove(exact, Needs())[1])
+        return if_proved(lambda: _prove(exact, ParameterConditions())[1])
 
     def _hessian_at(self, numbers: Sequence[float] | Array) -> Hessian:
         return lambda x: self._hessian(x, np.asarray(numbers, dtype=float))
@@ -214,9 +214,9 @@ class Certificate:
     def _refute_convexity(self, exact: Split, numbers: Array) -> None:
         hessian = self._hessian_at(numbers)
         found = (
-            tried(lambda: witness_among(exact, hessian, special_points(exact)))
-            or tried(lambda: search_witness(exact, hessian))
-            or tried(lambda: witness_among(exact, hessian, doubtful_points(exact)))
+            if_proved(lambda: witness_among(exact, hessian, least_convex_points(exact)))
+            or if_proved(lambda: search_witness(exact, hessian))
+            or if_proved(lambda: witness_among(exact, hessian, doubtful_points(exact)))
         )
         if found:
             point = np.array(found.point, dtype=float)
@@ -228,7 +228,7 @@ class Certificate:
             )
 
     def _refute_growth(self, exact: Split, numbers: Array) -> None:
-        if direction := tried(lambda: slow_direction(exact)):
+        if direction := if_proved(lambda: slow_direction(exact)):
             raise NotConvexError(
                 f"{self._naming(numbers)}psi grows at most linearly in the direction "
                 f"{locate(exact.variables, direction)}, so g is not onto and there is no density. "
@@ -239,7 +239,7 @@ class Certificate:
         def is_refuted(value: sp.Expr) -> bool:
             exact = exact_split(self._unrounded, {self.split.params[0]: value})
             return bool(
-                witness_among(exact, self._hessian_at([float(value)]), special_points(exact))
+                witness_among(exact, self._hessian_at([float(value)]), least_convex_points(exact))
                 or slow_direction(exact)
             )
 
@@ -261,11 +261,11 @@ class Certificate:
         return f"The potential is admissible for {text}." if len(text) < 160 else otherwise
 
 
-def _prove(exact: Split, domain: Needs) -> tuple[Region, str]:
+def _prove(exact: Split, domain: ParameterConditions) -> tuple[ProvedRegion, str]:
     with suppress(Unproved):
         return find_region(exact, domain), "proved by lower bounds on the Hessians of the terms"
     with suppress(Unproved):
         require_crossing(exact)
-        return Region((), None, ()), "proved by subdividing the space between the ridges"
+        return ProvedRegion((), None, ()), "proved by subdividing the space between the ridges"
     others, bounds = without_polynomials(exact)
     return find_region(others, domain, bounds), "proved by isolating the real roots of det G"

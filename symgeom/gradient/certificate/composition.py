@@ -19,15 +19,15 @@ from symgeom.gradient.certificate.interval import (
     iv,
     rational,
 )
-from symgeom.gradient.certificate.needs import Needs, known_sign
+from symgeom.gradient.certificate.needs import ParameterConditions, known_sign
 from symgeom.gradient.certificate.pieces import limit, smooth_pieces
-from symgeom.gradient.certificate.profiles import floor, is_steep
+from symgeom.gradient.certificate.profiles import infimum, is_superlinear
 from symgeom.gradient.certificate.radial import (
+    affine_slope,
     as_radial,
     as_squares,
     complete_squares,
     is_quadratic,
-    slope_of,
 )
 from symgeom.gradient.split import T, split_potential
 
@@ -41,7 +41,7 @@ class Convex:
 
     strict: Directions = ()
     """vᵀ∇∇u v > 0 everywhere, unless v is orthogonal to all of these."""
-    steep: Directions = ()
+    superlinear: Directions = ()
     """u(td)/t → ∞ if w·d > 0 for one of these."""
     rising: Directions = ()
     """u(td)/t has a positive limit if w·d > 0 for one of these."""
@@ -56,7 +56,7 @@ class _Power:
     degree: sp.Expr
     is_positive: bool
     strict: Directions = ()
-    steep: Directions = ()
+    superlinear: Directions = ()
     rising: Directions = ()
     """Of the root."""
 
@@ -66,17 +66,17 @@ def both_ways(directions: Iterable[Vector]) -> Directions:
     return tuple(v for w in directions for v in (w, tuple(-entry for entry in w)))
 
 
-def steep_sides(profile: sp.Expr, directions: Directions) -> Directions:
+def superlinear_sides(profile: sp.Expr, directions: Directions) -> Directions:
     """Return the directions, or their opposites, in which a profile is superlinear."""
-    sides = (is_steep(profile), is_steep(profile.xreplace({T: -T})))
+    sides = (is_superlinear(profile), is_superlinear(profile.xreplace({T: -T})))
     return tuple(w for i, w in enumerate(both_ways(directions)) if sides[i % 2])
 
 
 class Rules:
     """The rules for expressions in given variables. Each raises `Unproved` if it does not apply."""
 
-    def __init__(self, variables: Sequence[sp.Symbol], needs: Needs) -> None:
-        self.variables, self.needs = variables, needs
+    def __init__(self, variables: Sequence[sp.Symbol], required: ParameterConditions) -> None:
+        self.variables, self.required = variables, required
 
     def term(self, term: sp.Expr) -> Convex:
         """Prove a product convex."""
@@ -86,12 +86,12 @@ class Rules:
                 return self.convex(weight * self._log_of_product(body.args[0]))
             weight, body = -weight, -body
         shape = self.first(partial(self._by_function, body), *self._outer_routes(body))
-        return shape if self.needs.nonnegative(weight) else Convex(is_bounded=shape.is_bounded)
+        return shape if self.required.nonnegative(weight) else Convex(is_bounded=shape.is_bounded)
 
     def convex(self, expr: sp.Expr) -> Convex:
         """Prove a sum convex."""
         split = split_potential(expr, self.variables, ())
-        squares, left, _ = complete_squares(split, self.needs)
+        squares, left, _ = complete_squares(split, self.required)
         directions = tuple(w for _, w in squares)
         parts = [Convex(directions, both_ways(directions), is_bounded=True)] if squares else []
         parts += [Convex(rising=(left,))] if any(b != 0 for b in left) else []
@@ -103,41 +103,41 @@ class Rules:
         parts += map(self.term, split.rest)
         free = [part for part in parts if not part.is_bounded]
         rising = _union(part.rising for part in free or parts) if len(free) < 2 else ()
-        strict, steep = _union(p.strict for p in parts), _union(p.steep for p in parts)
-        return Convex(strict, steep, rising + steep, not free)
+        strict, superlinear = _union(p.strict for p in parts), _union(p.superlinear for p in parts)
+        return Convex(strict, superlinear, rising + superlinear, not free)
 
     def exponents(self, body: sp.Expr) -> list[Vector]:
         """Return the slopes w of log Σ c exp(w·x + o)."""
         if body.func is not sp.log or not body.args[0].is_Add:
             raise Unproved
         logs = map(self._log_of_product, body.args[0].args)
-        slopes = [w for log in logs if (w := slope_of(log, self.variables)) is not None]
+        slopes = [w for log in logs if (w := affine_slope(log, self.variables)) is not None]
         if len(slopes) < len(body.args[0].args):
             raise Unproved
         return slopes
 
     def first(self, *routes: Callable[[], R]) -> R:
         """Return the result of the first rule that applies, and keep only its conditions."""
-        before = dict(self.needs.strict)
+        before = dict(self.required.strict)
         for route in routes:
             with suppress(Unproved):
                 return route()
-            self.needs.strict = dict(before)
+            self.required.strict = dict(before)
         raise Unproved
 
     def _of_profile(self, weight: sp.Expr, profile: sp.Expr, directions: Directions) -> Convex:
         if known_sign(weight) == -1:
             weight, profile = -weight, -profile
-        bound = floor(profile)
+        bound = infimum(profile)
         if bound.value < 0:
             raise Unproved
-        if not self.needs.nonnegative(weight):
+        if not self.required.nonnegative(weight):
             return Convex()
         middle = limit(smooth_pieces(profile, sp.S.Zero)[0].formula, sp.S.Zero, 1)
         sides = [enclose(profile - middle, {T: iv.mpf(t)}).a > 0 for t in (99, -99)]
         return Convex(
             directions if bound.is_strict or bound.value > 0 else (),
-            steep_sides(profile, directions),
+            superlinear_sides(profile, directions),
             tuple(w for i, w in enumerate(both_ways(directions)) if sides[i % 2]),
             all(sides) or _least(profile, [T]) > -sp.oo,
         )
@@ -151,11 +151,11 @@ class Rules:
             power = self._exponential(body)
         else:
             raise Unproved
-        return Convex(power.strict, power.steep, power.rising, is_bounded=True)
+        return Convex(power.strict, power.superlinear, power.rising, is_bounded=True)
 
     def _outer_routes(self, body: sp.Expr) -> Iterator[Callable[[], Convex]]:
         def radially() -> Convex:
-            radial = as_radial(body, self.variables, self.needs)
+            radial = as_radial(body, self.variables, self.required)
             return self._of_profile(sp.S.One, radial.profile, tuple(w for _, w in radial.squares))
 
         yield radially
@@ -169,16 +169,16 @@ class Rules:
         if outer.free_symbols != {T}:
             raise Unproved
         shape, start = self.convex(inner), _least(inner, self.variables)
-        slope, bend = floor(outer, 1, start), floor(outer, 2, start)
+        slope, bend = infimum(outer, 1, start), infimum(outer, 2, start)
         if slope.value < 0 or bend.value < 0:
             raise Unproved
         leaves_start = (bend.is_strict or bend.value > 0) and (inner - start).is_extended_positive
         is_rising = slope.is_strict or slope.value > 0 or leaves_start
-        if not (is_rising or is_steep(outer, start)):
+        if not (is_rising or is_superlinear(outer, start)):
             return Convex(is_bounded=start.is_finite)
         return Convex(
             shape.strict if is_rising else (),
-            shape.rising if is_steep(outer, start) else shape.steep,
+            shape.rising if is_superlinear(outer, start) else shape.superlinear,
             shape.rising,
             shape.is_bounded,
         )
@@ -191,11 +191,11 @@ class Rules:
             raise Unproved
         logs = [self._log_of_product(term) for term in argument.args]
         parts = list(map(self.convex, logs))
-        slopes = [w for log in logs if (w := slope_of(log, self.variables)) is not None]
+        slopes = [w for log in logs if (w := affine_slope(log, self.variables)) is not None]
         gaps = tuple(tuple(a - b for a, b in zip(v, slopes[0], strict=True)) for v in slopes[1:])
         return Convex(
             _union(part.strict for part in parts) + gaps,
-            _union(part.steep for part in parts),
+            _union(part.superlinear for part in parts),
             _union(part.rising for part in parts),
             any(part.is_bounded for part in parts)
             or any(both_ways([v])[1] == w for v, w in combinations(slopes, 2)),
@@ -204,31 +204,31 @@ class Rules:
     def _log_of_product(self, product: sp.Expr) -> sp.Expr:
         """Return the logarithm, up to a constant. To prove its terms convex proves them defined."""
         size, body = product.as_independent(*self.variables, as_Add=False)
-        self.needs.positive(size)
+        self.required.positive(size)
         for power in sp.Mul.make_args(body):
             if power.is_Pow and not power.base.has(*self.variables):
-                self.needs.positive(power.base)
+                self.required.positive(power.base)
         pairs = (factor.as_base_exp() for factor in sp.Mul.make_args(body))
         return sp.Add(*(exponent * sp.log(base) for base, exponent in pairs))
 
     def _exponential(self, body: sp.Expr) -> _Power:
         shape = self.convex(log := self._log_of_product(body))
-        strict = shape.strict if slope_of(log, self.variables) is None else shape.rising
+        strict = shape.strict if affine_slope(log, self.variables) is None else shape.rising
         return _Power(sp.oo, True, strict, shape.rising, shape.rising)
 
     def _raised(self, base: sp.Expr, exponent: sp.Expr) -> _Power:
         """A power of a norm: u^p is convex if u^(1/r) is and p r ≥ 1."""
-        w = slope_of(base.args[0] if base.func is sp.Abs else base, self.variables)
+        w = affine_slope(base.args[0] if base.func is sp.Abs else base, self.variables)
         if w is not None and (base.func is sp.Abs or exponent.is_even):
-            self.needs.positive(exponent - 1)
+            self.required.positive(exponent - 1)
             sides = both_ways([w])
             return _Power(exponent, False, sides if exponent == 2 else (), sides, sides)
         inner = self._power(base)
         excess = exponent if inner.degree == sp.oo else exponent - 1 / inner.degree
         if inner.is_positive and inner.degree != sp.oo:
-            is_above = self.needs.nonnegative(excess)
+            is_above = self.required.nonnegative(excess)
         else:  # at a zero of the base, the root itself has a kink
-            self.needs.positive(excess)
+            self.required.positive(excess)
             is_above = True
         return _Power(
             sp.oo if inner.degree == sp.oo else inner.degree * exponent,
@@ -249,9 +249,11 @@ class Rules:
     def _power_by_parts(self, expr: sp.Expr) -> _Power:
         if is_quadratic(expr, self.variables):
             varies = expr.has(*self.variables)
-            least, squares = as_squares(expr, self.variables, self.needs) if varies else (expr, ())
+            least, squares = (
+                as_squares(expr, self.variables, self.required) if varies else (expr, ())
+            )
             if least != 0:
-                self.needs.positive(least)
+                self.required.positive(least)
             sides = both_ways(w for _, w in squares)
             return _Power(sp.Integer(2) if squares else sp.oo, least != 0, sides, sides, sides)
         if expr.is_Add:
@@ -263,12 +265,12 @@ class Rules:
                 sp.Min(*(part.degree for part in parts)),
                 any(part.is_positive for part in parts),
                 _union(part.strict for part in parts),
-                _union(part.steep for part in parts),
+                _union(part.superlinear for part in parts),
                 _union(part.rising for part in parts),
             )
         size, body = expr.as_independent(*self.variables, as_Add=False)
         if size != 1:
-            self.needs.positive(size)
+            self.required.positive(size)
             return self._power(body)
         if body.is_Pow and not body.exp.has(*self.variables):
             return self._raised(body.base, body.exp)
@@ -283,7 +285,11 @@ class Rules:
             raise Unproved
         shape = self.convex(expr)
         return _Power(
-            sp.S.One, bool(least > 0 or expr.is_positive), shape.strict, shape.steep, shape.rising
+            sp.S.One,
+            bool(least > 0 or expr.is_positive),
+            shape.strict,
+            shape.superlinear,
+            shape.rising,
         )
 
 

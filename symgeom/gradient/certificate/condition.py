@@ -11,8 +11,8 @@ from sympy.logic.boolalg import Boolean
 from symgeom.gradient.certificate.exact import Substitution, is_finite
 from symgeom.gradient.certificate.matrices import add_outer, common_kernel, is_definite
 from symgeom.gradient.certificate.needs import known_sign
-from symgeom.gradient.certificate.profiles import floor
-from symgeom.gradient.certificate.region import Region, as_scalars, blocks, limits, vertices
+from symgeom.gradient.certificate.profiles import infimum
+from symgeom.gradient.certificate.region import ProvedRegion, as_scalars, blocks, limits, vertices
 from symgeom.gradient.split import Split, T
 from symgeom.symbolic.display import latex
 
@@ -90,7 +90,7 @@ class Admissible:
         return rf"$\text{{admissible {link} }} {latex(self.condition)}$"
 
 
-def as_condition(region: Region, rounded: bool = True) -> Boolean:
+def as_condition(region: ProvedRegion, rounded: bool = True) -> Boolean:
     """Return the region as a Boolean, with scalar inequalities where its structure allows.
 
     Long fractions are shown as floats if it may be `rounded`.
@@ -139,7 +139,7 @@ def _is_long(number: sp.Expr) -> bool:
 
 
 def _matrix_parts(
-    region: Region, readable: Callable[[sp.Basic], sp.Basic]
+    region: ProvedRegion, readable: Callable[[sp.Basic], sp.Basic]
 ) -> tuple[list[sp.Expr], list[Boolean]]:
     """Return the matrix inequality as expressions that must be positive, and folded statements."""
     if region.base is None:
@@ -171,7 +171,7 @@ def _least(alternatives: tuple[sp.Expr, ...]) -> sp.Expr:
 
 
 def why_necessary(
-    split: Split, region: Region, is_refuted: Callable[[sp.Expr], bool]
+    split: Split, region: ProvedRegion, is_refuted: Callable[[sp.Expr], bool]
 ) -> str | None:
     """Return the reason why no value outside the region gives a density, if one is found.
 
@@ -198,7 +198,7 @@ def _bounds_are_reached(split: Split) -> bool:
         if ridge.profile.free_symbols != {T}:
             return False
         side = known_sign(ridge.weight)
-        for bound in (floor(s * ridge.profile) for s in (1, -1) if side in (s, None)):
+        for bound in (infimum(s * ridge.profile) for s in (1, -1) if side in (s, None)):
             is_reached = bound.places or bound.value.is_infinite or _is_idle(split, bound.value)
             if not (bound.is_sharp and is_reached):
                 return False
@@ -214,7 +214,7 @@ def _is_idle(split: Split, value: sp.Expr) -> bool:
     )
 
 
-def _ends(split: Split, region: Region) -> list[sp.Expr] | None:
+def _ends(split: Split, region: ProvedRegion) -> list[sp.Expr] | None:
     """Return the ends of an open range of one parameter, in which G is affine.
 
     The admissible values then form an interval, so a refuted end rules out all that lies beyond.

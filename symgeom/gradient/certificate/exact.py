@@ -8,7 +8,7 @@ from functools import lru_cache
 import sympy as sp
 
 from symgeom.gradient.certificate.interval import Unproved, enclose, iv, sign
-from symgeom.gradient.certificate.sizes import is_tame, is_wild, plain, rebuilt
+from symgeom.gradient.certificate.sizes import has_long_exponent, is_small, rebuilt, unwrapped
 from symgeom.gradient.split import Ridge, Split, T, split_potential
 
 Vector = tuple[sp.Expr, ...]
@@ -44,7 +44,7 @@ def with_exact_quadratic(split: Split, psi: sp.Expr) -> Split:
     if not split.quadratic.has(sp.Float):
         return split
     exact = split_potential(Substitution()(psi), split.variables, split.params)
-    return replace(split, quadratic=plain(exact.quadratic))
+    return replace(split, quadratic=unwrapped(exact.quadratic))
 
 
 def exact_split(split: Split, values: Mapping[sp.Symbol, sp.Expr] | None = None) -> Split:
@@ -93,7 +93,7 @@ def value_at(f: sp.Expr, t: sp.Expr) -> sp.Expr:
         value = sp.nan if sp.Tuple(*args).has(*_NOT_FINITE) else rebuilt(f, args)
     except (TypeError, ValueError):  # sympy could not compare two numbers
         raise Unproved from None
-    return sp.expand(value) if f.is_Add and not t.is_Rational and is_tame(value) else value
+    return sp.expand(value) if f.is_Add and not t.is_Rational and is_small(value) else value
 
 
 def holds_at(condition: sp.Basic, t: sp.Expr) -> bool:
@@ -130,8 +130,12 @@ def factored(expr: sp.Expr) -> sp.Expr:
     if sp.count_ops(expr) > 150:
         return expr
     expr = expr.rewrite([sp.cosh, sp.sinh, sp.tanh, sp.sech], sp.exp)
-    hidden = {e: sp.Dummy(positive=e.is_positive) for e in expr.atoms(sp.exp, sp.Pow) if is_wild(e)}
-    if not is_tame(shown := expr.xreplace(hidden)):
+    hidden = {
+        e: sp.Dummy(positive=e.is_positive)
+        for e in expr.atoms(sp.exp, sp.Pow)
+        if has_long_exponent(e)
+    }
+    if not is_small(shown := expr.xreplace(hidden)):
         return expr
     return sp.factor(shown).xreplace({dummy: e for e, dummy in hidden.items()})
 

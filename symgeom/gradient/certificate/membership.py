@@ -8,7 +8,7 @@ import sympy as sp
 
 from symgeom.gradient.certificate.interval import Unproved, as_float, encloser, iv
 from symgeom.gradient.certificate.matrices import EPSILON, Array, is_clearly_definite
-from symgeom.gradient.certificate.region import Region
+from symgeom.gradient.certificate.region import ProvedRegion
 
 _UNDERFLOW = 1e-300
 
@@ -16,7 +16,7 @@ _UNDERFLOW = 1e-300
 class Membership:
     """A compiled test that is true only inside a region. Near its boundary it may be false."""
 
-    def __init__(self, region: Region, params: Sequence[sp.Symbol]) -> None:
+    def __init__(self, region: ProvedRegion, params: Sequence[sp.Symbol]) -> None:
         self._strict = np.array([c.func is sp.Gt for c in region.constraints], dtype=bool)
         self._m = 0 if region.base is None else region.base.rows
         groups = [

@@ -8,12 +8,12 @@ from symgeom.gradient.certificate.interval import Unproved, sign
 from symgeom.gradient.certificate.pieces import ANALYTIC
 
 
-class Needs:
+class ParameterConditions:
     """Collects ``expr > 0`` and ``expr >= 0``. One that is known to fail raises `Unproved`."""
 
     def __init__(self, strict: Mapping[sp.Expr, bool] = {}) -> None:
         self.strict = dict(strict)
-        self.eager = False
+        self.prefers_strict = False
         """Whether to require > where ≥ gives convexity, for strict convexity and growth."""
 
     def positive(self, expr: sp.Expr) -> None:
@@ -35,7 +35,7 @@ class Needs:
             return known == 1
         if known_sign(expr := _same_sign(expr)) == -1:
             raise Unproved
-        if self.eager:
+        if self.prefers_strict:
             self.strict[expr] = True
         elif known is None:
             self.strict.setdefault(expr, False)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
-from symgeom.gradient.certificate.bounds import Bound
+from symgeom.gradient.certificate.bounds import TermBound
 from symgeom.gradient.certificate.composition import Convex
 from symgeom.gradient.certificate.exact import Vector
 from symgeom.gradient.certificate.interval import (
@@ -29,7 +29,7 @@ from symgeom.gradient.certificate.interval import (
 )
 from symgeom.gradient.certificate.matrices import EPSILON, Array, float_matrix, is_clearly_definite
 from symgeom.gradient.certificate.pieces import smooth_pieces
-from symgeom.gradient.certificate.profiles import derived, floor
+from symgeom.gradient.certificate.profiles import derived, infimum
 from symgeom.gradient.certificate.subdivision import estimate
 from symgeom.gradient.split import Ridge
 
@@ -51,7 +51,7 @@ def by_direction(ridges: Sequence[Ridge]) -> list[list[Ridge]]:
     return list(groups.values())
 
 
-def sum_bounds(base: sp.ImmutableMatrix, groups: Sequence[Sequence[Ridge]]) -> list[Bound]:
+def sum_bounds(base: sp.ImmutableMatrix, groups: Sequence[Sequence[Ridge]]) -> list[TermBound]:
     """Return a bound for each group, such that `base` plus these bounds is positive definite.
 
     Each step refines the bound with the largest gap along the least eigenvector of that matrix.
@@ -70,7 +70,9 @@ def sum_bounds(base: sp.ImmutableMatrix, groups: Sequence[Sequence[Ridge]]) -> l
             sums[int(is_open.argmax())].refine()
             continue
         if (v := weak_direction(A, W, low)) is None:
-            return [Bound((sp.Rational(s.low),), ((sp.S.One, s.direction),), Convex) for s in sums]
+            return [
+                TermBound((sp.Rational(s.low),), ((sp.S.One, s.direction),), Convex) for s in sums
+            ]
         shares = (W @ v) ** 2
         if v @ A @ v + shares @ high < -1e-9 * abs(v) @ abs(A) @ abs(v):
             raise Unproved
@@ -129,7 +131,7 @@ class RidgeSum:
             scale = _lead(ridge) / _lead(first)
             weight, shift = ridge.weight * scale**2, ridge.offset - scale * first.offset
             c, s, o = map(as_float, (weight, scale, shift))
-            least = _outward(enclose(floor(ridge.profile if c > 0 else -ridge.profile).value))[0]
+            least = _outward(enclose(infimum(ridge.profile if c > 0 else -ridge.profile).value))[0]
             self._terms.append(_Term(ridge.profile, c, s, o, abs(c) * least))
         self.high = math.inf
         """An estimate from above of the infimum."""

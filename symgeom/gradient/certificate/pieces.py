@@ -24,7 +24,7 @@ from symgeom.gradient.certificate.interval import (
     sign,
     span,
 )
-from symgeom.gradient.certificate.sizes import is_tame, plain
+from symgeom.gradient.certificate.sizes import is_small, unwrapped
 from symgeom.gradient.certificate.subdivision import lower_bound
 from symgeom.gradient.certificate.tails import exact_limit
 from symgeom.gradient.certificate.taylor import near
@@ -139,13 +139,13 @@ def _zeros(expr: sp.Expr, start: sp.Expr, stop: sp.Expr) -> set[sp.Expr]:
         raise Unproved
     if expr.is_polynomial(T) and not (slope := expr.diff(T)).has(T):
         return {-value_at(expr, sp.S.Zero) / slope} if sign(slope) else set()
-    if is_tame(expr) and expr.is_polynomial(T):
+    if is_small(expr) and expr.is_polynomial(T):
         return set(_real_roots(expr))
     rates = [e.exp / T for e in expr.atoms(sp.exp) if e.has(T)]
-    if rates and is_tame(expr) and all(rate.is_Rational and rate > 0 for rate in rates):
+    if rates and is_small(expr) and all(rate.is_Rational and rate > 0 for rate in rates):
         rate, u = sp.gcd(rates), sp.Dummy()
         inner = expr.xreplace({sp.exp(r * T): u ** (r / rate) for r in rates})
-        if not inner.has(T) and inner.is_polynomial(u) and is_tame(inner):
+        if not inner.has(T) and inner.is_polynomial(u) and is_small(inner):
             roots = _real_roots(inner.xreplace({u: T}))
             return {sp.log(root) / rate for root in roots if sign(root) > 0}
     if (product := factored(expr)).is_Mul and not product.has(expr, -expr):
@@ -167,7 +167,7 @@ def _past_zero(expr: sp.Expr, end: sp.Expr, side: int) -> sp.Expr:
 
 
 def _real_roots(expr: sp.Expr) -> list[sp.Expr]:
-    polynomial = sp.Poly(plain(expr), T)
+    polynomial = sp.Poly(unwrapped(expr), T)
     if polynomial.degree() < 1:
         return []
     if polynomial.degree() == 1:

@@ -8,11 +8,11 @@ from itertools import pairwise
 import sympy as sp
 from sympy.utilities.iterables import connected_components
 
-from symgeom.gradient.certificate.bounds import Bound
+from symgeom.gradient.certificate.bounds import TermBound
 from symgeom.gradient.certificate.composition import Convex, both_ways
 from symgeom.gradient.certificate.exact import Vector
 from symgeom.gradient.certificate.interval import Unproved
-from symgeom.gradient.certificate.sizes import is_tame
+from symgeom.gradient.certificate.sizes import is_small
 from symgeom.gradient.split import Split, T
 
 Pair = tuple[int, int]
@@ -21,7 +21,7 @@ _MOST_WORK = 7 * 10**8
 """The resultant's cost grows about as the fifth power of the degree, times the length in bits."""
 
 
-def without_polynomials(split: Split) -> tuple[Split, list[Bound]]:
+def without_polynomials(split: Split) -> tuple[Split, list[TermBound]]:
     """Take out the sums of polynomial terms in two variables, once they are proved convex.
 
     Such a sum is convex alone, or strictly convex with its part of the quadratic. It is then
@@ -33,7 +33,7 @@ def without_polynomials(split: Split) -> tuple[Split, list[Bound]]:
         alone, whole = _polynomials(split, pair, terms)
         if whole is not None and _is_strictly_convex(whole):
             axes = tuple(tuple(sp.eye(A.rows)[i, :]) for i in pair)
-            bounds.append(Bound((), (), partial(Convex, axes, both_ways(axes))))
+            bounds.append(TermBound((), (), partial(Convex, axes, both_ways(axes))))
             for i in pair:
                 A[i, pair[0]] = A[i, pair[1]] = 0
         elif any(map(_negative_point, _minors(alone))):
@@ -65,7 +65,7 @@ def _groups(split: Split) -> Iterator[tuple[Pair, list[sp.Expr]]]:
     supports = {
         term: sorted(index[x] for x in term.free_symbols)
         for term in (*ridges, *split.rest)
-        if term.free_symbols <= index.keys() and term.is_polynomial() and is_tame(term)
+        if term.free_symbols <= index.keys() and term.is_polynomial() and is_small(term)
     }
     links = [link for support in supports.values() for link in pairwise(support)]
     for group in connected_components((list(index.values()), links)):

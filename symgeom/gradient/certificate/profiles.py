@@ -9,14 +9,14 @@ import sympy as sp
 from symgeom.gradient.certificate.exact import factored, value_at
 from symgeom.gradient.certificate.interval import LINE, Unproved, enclose, rational, sign
 from symgeom.gradient.certificate.pieces import Piece, limit, singular_parts, smooth_pieces, zeros
-from symgeom.gradient.certificate.sizes import is_tame
+from symgeom.gradient.certificate.sizes import is_small
 from symgeom.gradient.certificate.subdivision import lower_bound
 from symgeom.gradient.certificate.tails import limit_at_infinity
 from symgeom.gradient.split import T
 from symgeom.symbolic.derivatives import derivative
 
 
-class Floor(NamedTuple):
+class Infimum(NamedTuple):
     """A lower bound on a function; `value` may be −∞."""
 
     value: sp.Expr
@@ -29,19 +29,19 @@ class Floor(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def floor(f: sp.Expr, order: int = 2, start: sp.Expr = -sp.oo) -> Floor:
+def infimum(f: sp.Expr, order: int = 2, start: sp.Expr = -sp.oo) -> Infimum:
     """Bound a derivative of f from below on [start, ∞), once f is proved C¹ there."""
     try:
         if order == 2 and _is_log_concave_tail(f):
-            return Floor(sp.S.Zero)
+            return Infimum(sp.S.Zero)
         pieces = smooth_pieces(f, start)
         return _lowest([_on_piece(piece, order) for piece in pieces])
     except Unproved:
-        return Floor(-sp.oo)
+        return Infimum(-sp.oo)
 
 
 @lru_cache(maxsize=1024)
-def is_steep(f: sp.Expr, start: sp.Expr = -sp.oo) -> bool:
+def is_superlinear(f: sp.Expr, start: sp.Expr = -sp.oo) -> bool:
     """Return whether f(T)/T is shown to tend to ∞ with T."""
     with suppress(Unproved):
         last = smooth_pieces(f, start)[-1].formula
@@ -69,7 +69,7 @@ def _split_logarithm(term: sp.Expr) -> list[sp.Expr]:
     return [size * sp.log(factor) for factor in sp.Mul.make_args(body.args[0]) if factor.has(T)]
 
 
-def _on_piece(piece: Piece, order: int) -> Floor:
+def _on_piece(piece: Piece, order: int) -> Infimum:
     tidy, raw = (piece._replace(formula=derived(piece.formula, order, t)) for t in (True, False))
     with suppress(Unproved):
         return _by_critical_points(tidy)
@@ -77,28 +77,28 @@ def _on_piece(piece: Piece, order: int) -> Floor:
     return found if found.is_sharp or found.value.is_finite else _by_subdivision(raw)
 
 
-def _by_critical_points(piece: Piece) -> Floor:
+def _by_critical_points(piece: Piece) -> Infimum:
     start, stop, h = piece
     if not h.has(T):
         place = start if start.is_finite else stop if stop.is_finite else sp.S.Zero
-        return Floor(h, False, True, (place,))
+        return Infimum(h, False, True, (place,))
     if sp.count_ops(h) > 60:
         raise Unproved
     if (slope := factored(derivative(h, T))) == 0:  # h is constant, though not written so
         raise Unproved
     places = zeros(slope, start, stop)
-    floors = [Floor(_tidy(value_at(h, t)), False, True, (t,)) for t in places]
+    bounds = [Infimum(_tidy(value_at(h, t)), False, True, (t,)) for t in places]
     for end, side in (start, 1), (stop, -1):
         reached = (end,) if end.is_finite else ()
-        floors.append(Floor(limit(h, end, side), not reached, True, reached))
-    best = _lowest(floors)
+        bounds.append(Infimum(limit(h, end, side), not reached, True, reached))
+    best = _lowest(bounds)
     if best.value.has(sp.CRootOf) or sp.count_ops(best.value) > 12:
-        return Floor(_rounded_down(rational(enclose(best.value).a)), places=best.places)
+        return Infimum(_rounded_down(rational(enclose(best.value).a)), places=best.places)
     return best
 
 
 def _tidy(number: sp.Expr) -> sp.Expr:
-    if not is_tame(number):
+    if not is_small(number):
         return number
     is_surd = not (number.is_Rational or number.has(sp.Function, sp.CRootOf))
     return sp.expand(sp.radsimp(number) if is_surd else number)
@@ -116,27 +116,28 @@ def _is_log_concave_tail(f: sp.Expr) -> bool:
     height, density = derivative(F, T).as_independent(T, as_Add=False)
     if density.func is not sp.exp or any(singular_parts(F, {T: LINE})):
         return False
-    return F.xreplace({T: -sign(height) * sp.oo}) == 0 and bool(floor(-density.args[0]).value >= 0)
+    starts_at_zero = F.xreplace({T: -sign(height) * sp.oo}) == 0
+    return starts_at_zero and bool(infimum(-density.args[0]).value >= 0)
 
 
-def _by_subdivision(piece: Piece) -> Floor:
+def _by_subdivision(piece: Piece) -> Infimum:
     start, stop, h = piece
     for end, side in (start, 1), (stop, -1):
         if end.is_infinite and limit_at_infinity(h.xreplace({T: -side * T})) == -sp.oo:
-            return Floor(-sp.oo, True, True)
+            return Infimum(-sp.oo, True, True)
     size, shape = h.as_independent(T, as_Add=False)
     size, shape = abs(size), sign(size) * shape
-    infimum = lower_bound(shape, start, stop)
-    value = _rounded_down(rational(infimum.a))
-    if value <= 0 < infimum.b:  # a function that tends to 0 may still be positive
+    least = lower_bound(shape, start, stop)
+    value = _rounded_down(rational(least.a))
+    if value <= 0 < least.b:  # a function that tends to 0 may still be positive
         lifted = lower_bound(shape * sp.exp(T**2), start, stop, enough=0)
         if lifted.a > 0:
-            return Floor(sp.S.Zero, is_strict=True)
+            return Infimum(sp.S.Zero, is_strict=True)
     if value <= 0 and shape.is_nonnegative:
         value = sp.S.Zero
     guesses = (k * sp.pi / 2 for k in (0, 1, -1, 2))
     places = tuple(t for t in guesses if start < t < stop and value_at(shape, t) == value)
-    return Floor(size * value, value == 0 and bool(shape.is_positive), bool(places), places)
+    return Infimum(size * value, value == 0 and bool(shape.is_positive), bool(places), places)
 
 
 def _rounded_down(value: sp.Expr) -> sp.Expr:
@@ -148,17 +149,17 @@ def _rounded_down(value: sp.Expr) -> sp.Expr:
     return sp.floor(value / unit) * unit
 
 
-def _lowest(floors: list[Floor]) -> Floor:
-    def compare(a: Floor, b: Floor) -> int:
+def _lowest(bounds: list[Infimum]) -> Infimum:
+    def compare(a: Infimum, b: Infimum) -> int:
         if a.value == b.value:
             return 0
         if a.value.is_infinite or b.value.is_infinite:
             return 1 if a.value == sp.oo or b.value == -sp.oo else -1
         return sign(a.value - b.value)
 
-    best = min(floors, key=cmp_to_key(compare))
-    ties = [other for other in floors if compare(other, best) == 0]
-    return Floor(
+    best = min(bounds, key=cmp_to_key(compare))
+    ties = [other for other in bounds if compare(other, best) == 0]
+    return Infimum(
         best.value,
         all(tie.is_strict for tie in ties),
         any(tie.is_sharp for tie in ties),

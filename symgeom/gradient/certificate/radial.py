@@ -8,7 +8,7 @@ import sympy as sp
 
 from symgeom.gradient.certificate.exact import Vector
 from symgeom.gradient.certificate.interval import Unproved
-from symgeom.gradient.certificate.needs import Needs
+from symgeom.gradient.certificate.needs import ParameterConditions
 from symgeom.gradient.split import Ridge, Split, T, split_potential
 
 Square = tuple[sp.Expr, Vector]
@@ -32,37 +32,39 @@ def is_quadratic(expr: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:
     return not (split.ridges or split.rest)
 
 
-def slope_of(expr: sp.Expr, variables: Sequence[sp.Symbol]) -> Vector | None:
+def affine_slope(expr: sp.Expr, variables: Sequence[sp.Symbol]) -> Vector | None:
     """Return the gradient of `expr` if it is affine."""
     split = split_potential(expr, variables, ())
     return None if split.ridges or split.rest or any(split.quadratic) else split.linear
 
 
 def as_squares(
-    q: sp.Expr, variables: Sequence[sp.Symbol], needs: Needs
+    q: sp.Expr, variables: Sequence[sp.Symbol], required: ParameterConditions
 ) -> tuple[sp.Expr, tuple[Square, ...]]:
     """Write a quadratic as a constant plus squares of affine forms."""
     least, varying = q.as_independent(*variables, as_Add=True)
     typed = [term.as_independent(*variables, as_Add=False) for term in sp.Add.make_args(varying)]
     if all(power.is_Pow and power.exp == 2 and not c.is_negative for c, power in typed):
         for c, _ in typed:
-            needs.positive(c)
+            required.positive(c)
         return least, tuple((c, split_potential(p.base, variables, ()).linear) for c, p in typed)
     split = split_potential(q, variables, ())
-    squares, left, gain = complete_squares(split, needs)
+    squares, left, gain = complete_squares(split, required)
     if any(b != 0 for b in left):
         raise Unproved
     return q.xreplace(dict.fromkeys(variables, sp.S.Zero)) - gain, squares
 
 
-def complete_squares(split: Split, needs: Needs) -> tuple[tuple[Square, ...], Vector, sp.Expr]:
+def complete_squares(
+    split: Split, required: ParameterConditions
+) -> tuple[tuple[Square, ...], Vector, sp.Expr]:
     """Write ½xᵀAx + b·x as squares + left·x − gain, which needs A positive semidefinite."""
     A, b, gain, squares = split.quadratic, sp.Matrix(split.linear), sp.S.Zero, []
     for i in range(A.rows):
         if all(entry == 0 for entry in A[i, :]):
             continue
         pivot = A[i, i]
-        needs.positive(pivot)
+        required.positive(pivot)
         w = A[:, i] / pivot
         squares.append((pivot / 2, tuple(w)))
         gain += b[i] ** 2 / (2 * pivot)
@@ -70,7 +72,9 @@ def complete_squares(split: Split, needs: Needs) -> tuple[tuple[Square, ...], Ve
     return tuple(squares), tuple(b), gain
 
 
-def as_radial(term: sp.Expr, variables: Sequence[sp.Symbol], needs: Needs) -> Radial:
+def as_radial(
+    term: sp.Expr, variables: Sequence[sp.Symbol], required: ParameterConditions
+) -> Radial:
     """Return `term` as a function of one quadratic, with no parameter in the profile."""
     weight, body = term.as_independent(*variables, as_Add=False)
     forms = {}
@@ -89,7 +93,7 @@ def as_radial(term: sp.Expr, variables: Sequence[sp.Symbol], needs: Needs) -> Ra
     cores = {core for _, _, core in forms.values()}
     if len(cores) != 1:
         raise Unproved
-    least, squares = as_squares(core := cores.pop(), variables, needs)
+    least, squares = as_squares(core := cores.pop(), variables, required)
     profile = body.replace(
         lambda node: node in forms, lambda node: forms[node][0] + forms[node][1] * (T**2 + least)
     )

@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
-from symgeom.gradient.certificate.composition import both_ways, steep_sides
+from symgeom.gradient.certificate.composition import both_ways, superlinear_sides
 from symgeom.gradient.certificate.exact import Vector, along, centres, dot, value_at
 from symgeom.gradient.certificate.interval import Unproved, enclose, iv, sign
 from symgeom.gradient.certificate.matrices import Array, common_kernel, projected
 from symgeom.gradient.certificate.pieces import limit, smooth_pieces
-from symgeom.gradient.certificate.profiles import derived, floor
+from symgeom.gradient.certificate.profiles import derived, infimum
 from symgeom.gradient.certificate.tails import is_bounded_above
 from symgeom.gradient.split import Ridge, Split, T
 
@@ -29,22 +29,22 @@ _SPECIAL_POINTS = 60
 _STARTS, _ROUNDS, _PARENTS, _CHILDREN = 1200, 40, 8, 24
 
 
-class Witness(NamedTuple):
+class Counterexample(NamedTuple):
     """A point where G is not positive definite, with an estimate of its least eigenvalue."""
 
     point: Vector
     eigenvalue: float
 
 
-def special_points(split: Split) -> list[Vector]:
+def least_convex_points(split: Split) -> list[Vector]:
     """Return exact points where terms are least convex. Only these can show a singular G."""
     return list(dict.fromkeys([*centres(split), *_lowest_points(split)]))
 
 
-def search_witness(split: Split, hessian: Hessian) -> Witness | None:
+def search_witness(split: Split, hessian: Hessian) -> Counterexample | None:
     """Minimise the least eigenvalue of G, and its ratio to the largest, from many starts."""
     rng = np.random.default_rng(0)
-    anchors = np.array(special_points(split), dtype=float)
+    anchors = np.array(least_convex_points(split), dtype=float)
     starts = anchors[rng.integers(len(anchors), size=_STARTS)]
     starts += rng.normal(size=starts.shape) * 10 ** rng.uniform(-2, 3, (_STARTS, 1))
     for is_relative in False, True:
@@ -87,11 +87,11 @@ def _rays(split: Split) -> Iterator[Vector]:
     from scipy.optimize import linprog
 
     m = len(split.variables)
-    steep = [w for r in split.ridges for w in steep_sides(_signed(r), (r.direction,))]
-    yield from both_ways(common_kernel([*split.quadratic.tolist(), *steep], m))
+    superlinear = [w for r in split.ridges for w in superlinear_sides(_signed(r), (r.direction,))]
+    yield from both_ways(common_kernel([*split.quadratic.tolist(), *superlinear], m))
     if kernel := common_kernel(split.quadratic.tolist(), m):
         yield from both_ways(kernel)
-        if len(rows := projected(steep, kernel)):
+        if len(rows := projected(superlinear, kernel)):
             found = linprog(rows.sum(axis=0), rows, np.zeros(len(rows)), bounds=(-1, 1))
             if found.success and found.x.any():
                 yield tuple(sp.Matrix([_simple(found.x, 1000)]) * sp.Matrix(kernel))
@@ -107,7 +107,7 @@ def _lowest_points(split: Split) -> list[Vector]:
     """Return points that put one, two or all of the ridges where they are least convex."""
     ridges = sorted(split.ridges, key=lambda r: float(r.weight) > 0)[:12]
     options = [
-        [(r.direction, t - r.offset) for t in (floor(_signed(r)).places or (sp.S.Zero,))[:2]]
+        [(r.direction, t - r.offset) for t in (infimum(_signed(r)).places or (sp.S.Zero,))[:2]]
         for r in ridges
     ]
     sizes = dict.fromkeys((1, len(ridges), 2, 3))
@@ -136,7 +136,7 @@ def _extremes(G: Array) -> tuple[Array, Array]:
     return values[:, 0], abs(values).max(axis=1) + 1e-300
 
 
-def witness_among(split: Split, hessian: Hessian, points: list[Vector]) -> Witness | None:
+def witness_among(split: Split, hessian: Hessian, points: list[Vector]) -> Counterexample | None:
     """Return the point of least eigenvalue at which G is confirmed not to be definite."""
     if not points:
         return None
@@ -156,7 +156,7 @@ def witness_among(split: Split, hessian: Hessian, points: list[Vector]) -> Witne
         for v in dict.fromkeys([*trials, *common_kernel(split.quadratic.tolist(), len(size))[:3]]):
             with suppress(Unproved):
                 if _curvature_sign(split, points[i], v) <= 0:
-                    return Witness(points[i], min(float(low[i]), 0.0))
+                    return Counterexample(points[i], min(float(low[i]), 0.0))
     return None
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import sympy as sp
 
-from symgeom.gradient.certificate.bounds import Bound, term_bounds
+from symgeom.gradient.certificate.bounds import TermBound, term_bounds
 from symgeom.gradient.certificate.crossing import require_definite
 from symgeom.gradient.certificate.exact import Vector
 from symgeom.gradient.certificate.interval import Unproved, sign
@@ -21,19 +21,19 @@ from symgeom.gradient.certificate.matrices import (
     spans,
     spans_positively,
 )
-from symgeom.gradient.certificate.needs import Needs
+from symgeom.gradient.certificate.needs import ParameterConditions
 from symgeom.gradient.certificate.parallel import Inconclusive, by_direction, sum_bounds
-from symgeom.gradient.certificate.sizes import Opaque, plain
+from symgeom.gradient.certificate.sizes import Opaque, unwrapped
 from symgeom.gradient.split import Split
 
-Term = tuple[tuple[sp.Expr, ...], Vector]
+RankOne = tuple[tuple[sp.Expr, ...], Vector]
 
 _MOST_VERTICES = 4
 _LARGEST_PENCIL = 6
 
 
 @dataclass(frozen=True)
-class Region:
+class ProvedRegion:
     """Parameter values that are proved to give a density, in the form that a barrier needs.
 
     Attributes
@@ -47,14 +47,16 @@ class Region:
 
     constraints: tuple[sp.Rel, ...]
     base: sp.ImmutableMatrix | None
-    terms: tuple[Term, ...]
+    terms: tuple[RankOne, ...]
 
     def __reduce__(self) -> tuple[Any, ...]:  # sympy would decide a declared sign on loading
         strict = {c.lhs: c.func is sp.Gt for c in self.constraints}
         return _region, (strict, self.base, self.terms)
 
 
-def find_region(split: Split, domain: Needs, given: Iterable[Bound] = ()) -> Region:
+def find_region(
+    split: Split, domain: ParameterConditions, given: Iterable[TermBound] = ()
+) -> ProvedRegion:
     """Return a region within `domain`, for an exact split plus terms with `given` bounds."""
     with suppress(Unproved):
         return _find(split, domain, tuple(given), merge=False)
@@ -70,11 +72,11 @@ def require_crossing(split: Split) -> None:
     if split.params or len(groups) < 3:
         raise Unproved
     others = replace(split, ridges=())
-    base, _ = _lower_matrix(others, list(term_bounds(others, Needs(), merge=False)))
+    base, _ = _lower_matrix(others, list(term_bounds(others, ParameterConditions(), merge=False)))
     require_definite(base, groups)
 
 
-def vertices(base: sp.ImmutableMatrix, terms: Sequence[Term]) -> list[sp.ImmutableMatrix] | None:
+def vertices(base: sp.ImmutableMatrix, terms: Sequence[RankOne]) -> list[sp.ImmutableMatrix] | None:
     """Return matrices that are all definite just when base + Σ min(…) w wᵀ is, if they are few."""
     groups = defaultdict(list)
     for alternatives, w in terms:
@@ -137,15 +139,17 @@ def limits(strict: dict[sp.Expr, bool]) -> dict[sp.Expr, bool]:
     return {side + shift: is_strict for side, (shift, is_strict) in ends.items()} | others
 
 
-def _find(split: Split, domain: Needs, given: tuple[Bound, ...], merge: bool) -> Region:
-    needs = Needs(domain.strict)
-    bounds = [*given, *term_bounds(split, needs, merge)]
+def _find(
+    split: Split, domain: ParameterConditions, given: tuple[TermBound, ...], merge: bool
+) -> ProvedRegion:
+    required = ParameterConditions(domain.strict)
+    bounds = [*given, *term_bounds(split, required, merge)]
     base, terms = _lower_matrix(split, bounds)
     if split.params:
         helping = (w for bound in bounds if bound.can_help for _, w in bound.squares)
         if flat := common_kernel([*split.quadratic.tolist(), *helping], base.rows):
-            needs = Needs(domain.strict)
-            bounds = [*given, *term_bounds(split, needs, merge, flat)]
+            required = ParameterConditions(domain.strict)
+            bounds = [*given, *term_bounds(split, required, merge, flat)]
             base, terms = _lower_matrix(split, bounds)
     if kernel := common_kernel([*base.tolist(), *(w for _, w in terms)], base.rows):
         _require_cover(kernel, bounds)
@@ -157,50 +161,55 @@ def _find(split: Split, domain: Needs, given: tuple[Bound, ...], merge: bool) ->
     if any(found == [0] for found in scalars):
         raise Unproved
     if corners is None or None in scalars:
-        return _region(limits(needs.strict), base, terms)
+        return _region(limits(required.strict), base, terms)
     for found in scalars:
         for expr in found or ():
-            needs.positive(expr)
-    return _region(limits(needs.strict), None, ())
+            required.positive(expr)
+    return _region(limits(required.strict), None, ())
 
 
-def _find_by_direction(split: Split, domain: Needs, given: tuple[Bound, ...]) -> Region:
+def _find_by_direction(
+    split: Split, domain: ParameterConditions, given: tuple[TermBound, ...]
+) -> ProvedRegion:
     groups = by_direction(split.ridges)
     others = replace(split, ridges=tuple(group[0] for group in groups if len(group) == 1))
     if len(others.ridges) == len(groups):
         raise Unproved
-    base, _ = _lower_matrix(
-        others, [*given, *term_bounds(others, Needs(domain.strict), merge=False)]
-    )
+    bounds = term_bounds(others, ParameterConditions(domain.strict), merge=False)
+    base, _ = _lower_matrix(others, [*given, *bounds])
     sums = sum_bounds(base, [group for group in groups if len(group) > 1])
     return _find(others, domain, (*given, *sums), merge=False)
 
 
-def _lower_matrix(split: Split, bounds: list[Bound]) -> tuple[sp.ImmutableMatrix, tuple[Term, ...]]:
+def _lower_matrix(
+    split: Split, bounds: list[TermBound]
+) -> tuple[sp.ImmutableMatrix, tuple[RankOne, ...]]:
     terms = list(_terms(bounds))
     single = ((alternatives[0], w) for alternatives, w in terms if len(alternatives) == 1)
     return add_outer(split.quadratic, single), tuple(term for term in terms if len(term[0]) > 1)
 
 
-def _terms(bounds: list[Bound]) -> Iterator[Term]:
+def _terms(bounds: list[TermBound]) -> Iterator[RankOne]:
     for bound in bounds:
         for c, w in bound.squares if bound.alternatives else ():
             yield tuple(dict.fromkeys(c * a for a in bound.alternatives)), w
 
 
-def _require_cover(kernel: tuple[Vector, ...], bounds: list[Bound]) -> None:
+def _require_cover(kernel: tuple[Vector, ...], bounds: list[TermBound]) -> None:
     """On the kernel of the lower bound, the remainders must be strictly convex and superlinear."""
     shapes = [bound.remainder() for bound in bounds]
     strict = projected((w for shape in shapes for w in shape.strict), kernel)
-    steep = projected((w for shape in shapes for w in shape.steep), kernel)
-    if not (spans(strict) and spans_positively(steep)):
+    superlinear = projected((w for shape in shapes for w in shape.superlinear), kernel)
+    if not (spans(strict) and spans_positively(superlinear)):
         raise Unproved
 
 
 def _region(
-    strict: dict[sp.Expr, bool], base: sp.ImmutableMatrix | None, terms: tuple[Term, ...]
-) -> Region:
-    constraints = ((sp.Gt if s else sp.Ge)(plain(e), 0, evaluate=False) for e, s in strict.items())
+    strict: dict[sp.Expr, bool], base: sp.ImmutableMatrix | None, terms: tuple[RankOne, ...]
+) -> ProvedRegion:
+    constraints = (
+        (sp.Gt if s else sp.Ge)(unwrapped(e), 0, evaluate=False) for e, s in strict.items()
+    )
     if sp.Tuple(*{e for term in terms for part in term for e in part}).has(Opaque):
-        terms = tuple((tuple(map(plain, a)), tuple(map(plain, w))) for a, w in terms)
-    return Region(tuple(constraints), None if base is None else plain(base), terms)
+        terms = tuple((tuple(map(unwrapped, a)), tuple(map(unwrapped, w))) for a, w in terms)
+    return ProvedRegion(tuple(constraints), None if base is None else unwrapped(base), terms)

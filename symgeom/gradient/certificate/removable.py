@@ -10,7 +10,7 @@ import sympy as sp
 from symgeom.gradient.certificate.exact import Substitution, is_finite, value_at
 from symgeom.gradient.certificate.interval import LINE, Unproved, as_float
 from symgeom.gradient.certificate.pieces import Piece, cut, singular_parts
-from symgeom.gradient.certificate.sizes import plain, tried
+from symgeom.gradient.certificate.sizes import if_proved, unwrapped
 from symgeom.gradient.certificate.taylor import taylor_model
 from symgeom.gradient.split import Split, T
 
@@ -30,8 +30,8 @@ def filled(f: sp.Expr) -> sp.Expr:
     if f.free_symbols != {T} or not any(singular_parts(f, {T: LINE})):
         return f
     exact = Substitution()(f)
-    pieces = tried(lambda: tuple(cut(exact, -sp.oo, sp.oo))) or ()
-    found = (tried(partial(_branch, exact, *pair)) for pair in pairwise(pieces))
+    pieces = if_proved(lambda: tuple(cut(exact, -sp.oo, sp.oo))) or ()
+    found = (if_proved(partial(_branch, exact, *pair)) for pair in pairwise(pieces))
     branches = [branch for branch in found if branch]
     return sp.Piecewise(*branches, (f, True), evaluate=False) if branches else f
 
@@ -43,8 +43,8 @@ def _branch(f: sp.Expr, left: Piece, right: Piece) -> tuple[sp.Expr, sp.Basic] |
     sides = [_coefficients(g, place) for g in dict.fromkeys((left.formula, right.formula))]
     room = min(float(place - left.start), float(right.stop - place)) / 2
     radius = sp.Rational(min(room, *map(_radius, sides)))
-    step = T - plain(place)
-    before, after = (sum(plain(c) * step**k for k, c in enumerate(sides[i])) for i in (0, -1))
+    step = T - unwrapped(place)
+    before, after = (sum(unwrapped(c) * step**k for k, c in enumerate(sides[i])) for i in (0, -1))
     polynomial = before if before == after else sp.Piecewise((before, step < 0), (after, True))
     return polynomial, (step > -radius) & (step < radius)
 

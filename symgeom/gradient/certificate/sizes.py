@@ -30,7 +30,7 @@ class Unproved(Exception):
     """A method does not apply. This says nothing about the claim."""
 
 
-def tried(method: Callable[[], R | None]) -> R | None:
+def if_proved(method: Callable[[], R | None]) -> R | None:
     """Return the result of a method, or None if it does not apply or is stuck inside sympy.
 
     It holds a lock, since sympy compares numbers by changing mpmath's global precision.
@@ -62,7 +62,7 @@ class Opaque(sp.AtomicExpr):
         return self.value._eval_evalf(prec)
 
 
-def plain(expr: B) -> B:
+def unwrapped(expr: B) -> B:
     """Return an expression or a matrix with a rational for each `Opaque`."""
     return expr.xreplace({e: e.value for e in expr.atoms(Opaque)})
 
@@ -100,15 +100,15 @@ def _is_long(number: sp.Expr) -> bool:
     return bool(not number.is_Rational or max(abs(number.p), number.q) > _LARGEST_DEGREE)
 
 
-def is_wild(power: sp.Expr) -> bool:
+def has_long_exponent(power: sp.Expr) -> bool:
     """sympy reads exp(nt/k) as a polynomial of degree n, and would store all its coefficients."""
-    exponent = plain(power.exp) if power.is_number else power.exp
+    exponent = unwrapped(power.exp) if power.is_number else power.exp
     return any(map(_is_long, exponent.atoms(sp.Number)))
 
 
-def is_tame(expr: sp.Expr) -> bool:
+def is_small(expr: sp.Expr) -> bool:
     """Return whether `expr` is small once it is expanded as a polynomial in its functions."""
-    if any(map(is_wild, expr.atoms(sp.exp, sp.Pow))):
+    if any(map(has_long_exponent, expr.atoms(sp.exp, sp.Pow))):
         return False
     degrees = _degrees(expr).values()
     return (
@@ -139,13 +139,13 @@ def _degrees(expr: sp.Basic) -> Counter[sp.Basic]:
 
 def cancels(number: sp.Expr) -> bool:
     """Return whether algebra, on a constant that is small enough for it, shows it to be 0."""
-    wild = {e: sp.Dummy() for e in number.atoms(sp.exp, sp.Pow) if is_wild(e)}
-    number = plain(number.xreplace(wild))
+    wild = {e: sp.Dummy() for e in number.atoms(sp.exp, sp.Pow) if has_long_exponent(e)}
+    number = unwrapped(number.xreplace(wild))
     if sum(_degrees(number).values()) > 4 * _LARGEST_TOTAL_DEGREE or sp.count_ops(number) > 400:
         return False
     if sp.expand(number) == 0:
         return True
-    if not is_tame(number):
+    if not is_small(number):
         return False
     if _bits(number) > 10:  # simplify would turn long coefficients of logarithms into powers
         return bool(sp.expand(sp.numer(sp.together(number))) == 0)

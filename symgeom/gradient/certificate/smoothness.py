@@ -29,7 +29,7 @@ from symgeom.gradient.certificate.pieces import (
     smooth_pieces,
 )
 from symgeom.gradient.certificate.radial import merge_ridges
-from symgeom.gradient.certificate.sizes import tried
+from symgeom.gradient.certificate.sizes import if_proved
 from symgeom.gradient.certificate.taylor import near
 from symgeom.gradient.split import Split, T
 from symgeom.kernels import Program, stabilize
@@ -54,7 +54,7 @@ def require_differentiable(split: Split) -> None:
     trial = {p: 1 + sp.Rational(1, 2 + 3 * i) for i, p in enumerate(split.params)}
     m = len(split.variables)
     suspects = replace(split, quadratic=sp.ImmutableMatrix.zeros(m), ridges=ridges, rest=rest)
-    if found := tried(lambda: _find_fault(exact_split(suspects, trial))):
+    if found := if_proved(lambda: _find_fault(exact_split(suspects, trial))):
         moved = sp.Tuple(*(r.argument(split.variables) for r in ridges)).free_symbols
         example = ", ".join(f"{p} = {value}" for p, value in trial.items() if p in moved)
         where = locate(split.variables, found[1]) + (f" (if {example})" if example else "")
@@ -127,7 +127,7 @@ def _is_smooth(profile: sp.Expr) -> bool:
     if not any(singular_parts(profile, {T: LINE})):
         return True
     return profile.free_symbols == {T} and bool(
-        tried(lambda: smooth_pieces(Substitution()(profile)))
+        if_proved(lambda: smooth_pieces(Substitution()(profile)))
     )
 
 

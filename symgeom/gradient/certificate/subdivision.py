@@ -31,7 +31,7 @@ _SPLITS, _WORK = 400, 20_000
 _TOLERANCE = 1e-9
 
 
-class Estimate(NamedTuple):
+class Enclosures(NamedTuple):
     """Enclosures of a function and of its slope on a box, and of its value at the centre."""
 
     values: Interval
@@ -39,7 +39,7 @@ class Estimate(NamedTuple):
     centre: Interval
 
 
-def estimate(h: sp.Expr, box: Interval, ends: tuple[sp.Expr, sp.Expr]) -> Estimate:
+def estimate(h: sp.Expr, box: Interval, ends: tuple[sp.Expr, sp.Expr]) -> Enclosures:
     """Enclose an h that is analytic between the `ends`, on a box within them.
 
     The enclosures are direct, by the leading term on a tail, by a Taylor model near an end at which
@@ -61,9 +61,9 @@ def estimate(h: sp.Expr, box: Interval, ends: tuple[sp.Expr, sp.Expr]) -> Estima
     if abs(box).a >= 4 and box.delta > 2:
         values = meet(values, _on_tail(h, box.a if box.a > 0 else box.b))
     if box.delta == iv.inf:
-        return Estimate(values, LINE, LINE)
+        return Enclosures(values, LINE, LINE)
     centre, slopes = on(h, box.mid, encloser({T: box.mid})), on(_slope(h), box, on_box)
-    return Estimate(meet(values, centre + slopes * (box - box.mid)), slopes, centre)
+    return Enclosures(meet(values, centre + slopes * (box - box.mid)), slopes, centre)
 
 
 @lru_cache(maxsize=1024)
@@ -136,11 +136,11 @@ def _middle(box: Interval) -> Interval | None:
 
 
 def _period(h: sp.Expr) -> sp.Expr | None:
-    rates = [wave.args[0].diff(T) for wave in h.atoms(sp.sin, sp.cos) if wave.has(T)]
+    rates = [node.args[0].diff(T) for node in h.atoms(sp.sin, sp.cos) if node.has(T)]
     if not rates or not all((rate / rates[0]).is_Rational for rate in rates):
         return None
     multiple = sp.ilcm(1, *((rate / rates[0]).q for rate in rates))
-    waves = {wave: sp.Dummy() for wave in h.atoms(sp.sin, sp.cos)}
-    if multiple > 16 or any(rate.has(T) for rate in rates) or h.xreplace(waves).has(T):
+    periodic = {node: sp.Dummy() for node in h.atoms(sp.sin, sp.cos)}
+    if multiple > 16 or any(rate.has(T) for rate in rates) or h.xreplace(periodic).has(T):
         return None
     return 2 * sp.pi * multiple / abs(rates[0])

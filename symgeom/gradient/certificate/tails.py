@@ -14,10 +14,10 @@ import sympy as sp
 from symgeom.gradient.certificate import interval
 from symgeom.gradient.certificate.exact import is_finite
 from symgeom.gradient.certificate.interval import HALF_LINE, Interval, Unproved, enclose, iv, sign
-from symgeom.gradient.certificate.sizes import is_tame, rebuilt
+from symgeom.gradient.certificate.sizes import is_small, rebuilt
 from symgeom.gradient.split import T
 
-Scale = dict[int, sp.Expr]
+LogScale = dict[int, sp.Expr]
 """The logarithm of a scale. Key k > 0 holds the coefficient of tᵏ; the other keys follow."""
 _LOG, _LOG_LOG, _ONE = 0, -1, -2
 
@@ -26,7 +26,7 @@ _STARTS = (4, 2**6, 2**12, 2**24, 2**60, 2**1000)
 
 class _Tail(NamedTuple):
     factor: Interval
-    scale: Scale
+    scale: LogScale
 
 
 def enclose_tail(expr: sp.Expr, start: Interval) -> Interval:
@@ -71,19 +71,19 @@ def is_bounded_above(expr: sp.Expr) -> bool:
     return False
 
 
-def _trend(scale: Scale) -> int:
+def _trend(scale: LogScale) -> int:
     """Return 1 for a scale that grows without bound, −1 for one that vanishes, else 0."""
     key = max(scale, default=_ONE)
     return 0 if key == _ONE else sign(scale[key])
 
 
-def _shifted(scale: Scale, other: Scale, multiple: sp.Expr | int) -> Scale:
+def _shifted(scale: LogScale, other: LogScale, multiple: sp.Expr | int) -> LogScale:
     sums = {k: scale.get(k, 0) + multiple * other.get(k, sp.S.Zero) for k in scale | other}
     return {k: c for k, c in sums.items() if sign(c)}
 
 
 def _product(tails: Iterable[_Tail]) -> _Tail:
-    factor, scale = iv.one, Scale()
+    factor, scale = iv.one, LogScale()
     for tail in tails:
         factor, scale = factor * tail.factor, _shifted(scale, tail.scale, 1)
     return _Tail(factor, scale)
@@ -215,4 +215,4 @@ class _Reader:
 
 
 def _is_polynomial(expr: sp.Expr) -> bool:
-    return bool(expr.is_polynomial(T)) and (not expr.has(T) or is_tame(expr.as_independent(T)[1]))
+    return bool(expr.is_polynomial(T)) and (not expr.has(T) or is_small(expr.as_independent(T)[1]))

@@ -12,7 +12,7 @@ import sympy as sp
 
 from symgeom.gradient.certificate.exact import value_at
 from symgeom.gradient.certificate.interval import Interval, Unproved, enclose, iv, sign
-from symgeom.gradient.certificate.sizes import is_tame, plain
+from symgeom.gradient.certificate.sizes import is_small, unwrapped
 from symgeom.gradient.split import T
 
 _RADII = tuple(sp.S.Half**k for k in (1, 2, 4, 7, 12, 24, 50))
@@ -144,4 +144,4 @@ def _small(number: sp.Expr) -> sp.Expr:
         return number
     if sp.count_ops(number) > _MOST_OPERATIONS:
         raise Unproved
-    return sp.expand(plain(number)) if is_tame(number) else number
+    return sp.expand(unwrapped(number)) if is_small(number) else number

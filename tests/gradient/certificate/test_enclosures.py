@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from mpmath.ctx_mp import MPContext
 
 from symgeom.gradient.certificate.interval import Unproved, enclose, iv, sign
-from symgeom.gradient.certificate.profiles import floor
+from symgeom.gradient.certificate.profiles import infimum
 from symgeom.gradient.certificate.tails import enclose_tail, exact_limit, limit_at_infinity
 from symgeom.gradient.split import T
 
@@ -108,10 +108,10 @@ def test_a_tiny_constant_has_its_sign_and_a_true_zero_has_none():
     ],
 )
 def test_second_derivatives_have_their_known_ranges(f, low, high):
-    assert (floor(f).value, -floor(-f).value) == (low, high)
+    assert (infimum(f).value, -infimum(-f).value) == (low, high)
 
 
 def test_subdivision_is_tight_where_no_closed_form_exists():
     f = sp.exp(-(T**2)) * sp.sin(3 * T)
     place = sp.nsolve(f.diff(T, 3), T, 0.35, prec=30)
-    assert 0 <= f.diff(T, 2).subs(T, place) - floor(f).value < 1e-7
+    assert 0 <= f.diff(T, 2).subs(T, place) - infimum(f).value < 1e-7
