@@ -12,9 +12,9 @@ import numpy as np
 import sympy as sp
 
 from symgeom.gradient.base import ModelBase
-from symgeom.gradient.rows import Dataset
+from symgeom.gradient.dataset import Dataset
+from symgeom.gradient.parameter_functions import ParameterFunctions
 from symgeom.gradient.starts import terms_of
-from symgeom.gradient.table import ParameterFunctions
 from symgeom.numeric.blocks import Array
 
 _FAR = 20  # times the range of a column

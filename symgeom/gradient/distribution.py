@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from symgeom.errors import ConvergenceError, InputError, NotConvexError
 from symgeom.gradient import integrands
 from symgeom.gradient.base import ModelBase
+from symgeom.gradient.dataset import points_of, require_finite
 from symgeom.gradient.reference import normal_draws
-from symgeom.gradient.rows import points_of, require_finite
 from symgeom.gradient.tangents import TangentsAt
 from symgeom.gradient.transport import Transport
 from symgeom.numeric import linalg

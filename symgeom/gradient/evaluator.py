@@ -12,8 +12,8 @@ import numpy as np
 import sympy as sp
 
 from symgeom.gradient.jets import profile_jet, rest_jet, rounding_errors
+from symgeom.gradient.parameter_functions import ParameterFunctions
 from symgeom.gradient.split import Ridge, Split, T
-from symgeom.gradient.table import ParameterFunctions
 from symgeom.kernels import Program
 from symgeom.kernels.runner import Runner, runner_for
 from symgeom.numeric import linalg

@@ -10,7 +10,7 @@ from symgeom.errors import InputError, NotConvexError, SymgeomError
 from symgeom.fitting.feasible import FeasibleSet
 from symgeom.gradient.batch import Batch
 from symgeom.gradient.certificate import Certificate, ProvedRegion
-from symgeom.gradient.table import ParameterFunctions
+from symgeom.gradient.parameter_functions import ParameterFunctions
 from symgeom.gradient.tangents import Tangents, TangentsAt
 from symgeom.numeric import linalg
 from symgeom.numeric.barrier import MatrixInequality

@@ -19,10 +19,10 @@ from symgeom.fitting.starts import find_starts
 from symgeom.gradient import integrands, kinks
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.centring import Centring, centring_for
+from symgeom.gradient.dataset import Dataset
 from symgeom.gradient.distribution import METRICS, GradientDistribution
 from symgeom.gradient.feasible import SearchedSet
 from symgeom.gradient.likelihood import GradientLikelihood
-from symgeom.gradient.rows import Dataset
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, as_floats
 

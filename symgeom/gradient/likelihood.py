@@ -10,7 +10,7 @@ from symgeom.fitting.factor import Mask
 from symgeom.gradient import integrands
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.batch import Batch
-from symgeom.gradient.rows import Dataset
+from symgeom.gradient.dataset import Dataset
 from symgeom.gradient.starts import Guesser, nonlinear_in, terms_of
 from symgeom.gradient.tangents import TangentsAt
 from symgeom.numeric.blocks import Array

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from symgeom.errors import InputError
-from symgeom.gradient.certificate.profiles import infimum
+from symgeom.gradient.certificate.infimum import infimum
 from symgeom.gradient.certificate.removable import filled
 from symgeom.gradient.jets import prepared
 from symgeom.gradient.laws import SMOOTH

@@ -15,9 +15,9 @@ import sympy as sp
 
 from symgeom.gradient.evaluator import OVERFLOWED, Evaluator, PotentialAt
 from symgeom.gradient.jets import jet, prepared, profile_jet, rest_jet, rounding_errors
+from symgeom.gradient.parameter_functions import ParameterFunctions
 from symgeom.gradient.pointwise import Vector
 from symgeom.gradient.split import T
-from symgeom.gradient.table import ParameterFunctions
 from symgeom.kernels import Program, stabilize
 from symgeom.kernels.runner import runner_for
 from symgeom.numeric import linalg

@@ -15,8 +15,8 @@ import sympy as sp
 
 from symgeom.fitting.factor import Mask
 from symgeom.gradient.base import ModelBase
+from symgeom.gradient.parameter_functions import ParameterFunctions
 from symgeom.gradient.split import Split, T
-from symgeom.gradient.table import ParameterFunctions
 from symgeom.gradient.tangents import Indices
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array

@@ -17,7 +17,7 @@ from symgeom.gradient.certificate.smoothness import require_smooth_likelihood
 from symgeom.gradient.evaluator import Evaluator, PotentialAt
 from symgeom.gradient.jets import jet, prepared
 from symgeom.gradient.log_density import LogDensity
-from symgeom.gradient.table import ParameterFunctions
+from symgeom.gradient.parameter_functions import ParameterFunctions
 from symgeom.kernels import Program
 from symgeom.kernels.runner import Runner, runner_for
 from symgeom.numeric import linalg

@@ -9,10 +9,10 @@ import sympy as sp
 
 from symgeom.gradient.certificate.composition import Convex, Rules, superlinear_sides
 from symgeom.gradient.certificate.exact import Vector, dot
+from symgeom.gradient.certificate.infimum import infimum
 from symgeom.gradient.certificate.interval import LINE, Unproved, encloser, iv, rational
-from symgeom.gradient.certificate.needs import ParameterConditions, known_sign
-from symgeom.gradient.certificate.pieces import singular_parts
-from symgeom.gradient.certificate.profiles import infimum
+from symgeom.gradient.certificate.parameter_conditions import ParameterConditions, known_sign
+from symgeom.gradient.certificate.piecewise import singular_parts
 from symgeom.gradient.certificate.radial import Square, as_radial, merge_radials, merge_ridges
 from symgeom.gradient.split import Split, T
 from symgeom.symbolic.derivatives import derivative

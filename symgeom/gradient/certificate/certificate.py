@@ -20,7 +20,7 @@ from symgeom.gradient.certificate.exact import (
 from symgeom.gradient.certificate.interval import Unproved
 from symgeom.gradient.certificate.matrices import Array
 from symgeom.gradient.certificate.membership import Membership
-from symgeom.gradient.certificate.needs import ParameterConditions
+from symgeom.gradient.certificate.parameter_conditions import ParameterConditions
 from symgeom.gradient.certificate.polynomials import doubtful_points, without_polynomials
 from symgeom.gradient.certificate.refutation import (
     Hessian,

@@ -10,6 +10,7 @@ from typing import TypeVar
 import sympy as sp
 
 from symgeom.gradient.certificate.exact import Vector
+from symgeom.gradient.certificate.infimum import infimum, is_superlinear
 from symgeom.gradient.certificate.interval import (
     HALF_LINE,
     LINE,
@@ -19,9 +20,8 @@ from symgeom.gradient.certificate.interval import (
     iv,
     rational,
 )
-from symgeom.gradient.certificate.needs import ParameterConditions, known_sign
-from symgeom.gradient.certificate.pieces import limit, smooth_pieces
-from symgeom.gradient.certificate.profiles import infimum, is_superlinear
+from symgeom.gradient.certificate.parameter_conditions import ParameterConditions, known_sign
+from symgeom.gradient.certificate.piecewise import limit, smooth_pieces
 from symgeom.gradient.certificate.radial import (
     affine_slope,
     as_radial,

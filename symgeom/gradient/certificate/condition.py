@@ -9,9 +9,9 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symgeom.gradient.certificate.exact import Substitution, is_finite
+from symgeom.gradient.certificate.infimum import infimum
 from symgeom.gradient.certificate.matrices import add_outer, common_kernel, is_definite
-from symgeom.gradient.certificate.needs import known_sign
-from symgeom.gradient.certificate.profiles import infimum
+from symgeom.gradient.certificate.parameter_conditions import known_sign
 from symgeom.gradient.certificate.region import ProvedRegion, as_scalars, blocks, limits, vertices
 from symgeom.gradient.split import Split, T
 from symgeom.symbolic.display import latex

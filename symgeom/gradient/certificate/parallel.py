@@ -17,6 +17,7 @@ import sympy as sp
 from symgeom.gradient.certificate.bounds import TermBound
 from symgeom.gradient.certificate.composition import Convex
 from symgeom.gradient.certificate.exact import Vector
+from symgeom.gradient.certificate.infimum import derived, infimum
 from symgeom.gradient.certificate.interval import (
     LINE,
     Interval,
@@ -28,8 +29,7 @@ from symgeom.gradient.certificate.interval import (
     span,
 )
 from symgeom.gradient.certificate.matrices import EPSILON, Array, float_matrix, is_clearly_definite
-from symgeom.gradient.certificate.pieces import smooth_pieces
-from symgeom.gradient.certificate.profiles import derived, infimum
+from symgeom.gradient.certificate.piecewise import smooth_pieces
 from symgeom.gradient.certificate.subdivision import estimate
 from symgeom.gradient.split import Ridge
 

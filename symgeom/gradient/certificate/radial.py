@@ -8,7 +8,7 @@ import sympy as sp
 
 from symgeom.gradient.certificate.exact import Vector
 from symgeom.gradient.certificate.interval import Unproved
-from symgeom.gradient.certificate.needs import ParameterConditions
+from symgeom.gradient.certificate.parameter_conditions import ParameterConditions
 from symgeom.gradient.split import Ridge, Split, T, split_potential
 
 Square = tuple[sp.Expr, Vector]

@@ -15,10 +15,10 @@ import sympy as sp
 
 from symgeom.gradient.certificate.composition import both_ways, superlinear_sides
 from symgeom.gradient.certificate.exact import Vector, along, centres, dot, value_at
+from symgeom.gradient.certificate.infimum import derived, infimum
 from symgeom.gradient.certificate.interval import Unproved, enclose, iv, sign
 from symgeom.gradient.certificate.matrices import Array, common_kernel, projected
-from symgeom.gradient.certificate.pieces import limit, smooth_pieces
-from symgeom.gradient.certificate.profiles import derived, infimum
+from symgeom.gradient.certificate.piecewise import limit, smooth_pieces
 from symgeom.gradient.certificate.tails import is_bounded_above
 from symgeom.gradient.split import Ridge, Split, T
 

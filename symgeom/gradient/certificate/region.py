@@ -21,8 +21,8 @@ from symgeom.gradient.certificate.matrices import (
     spans,
     spans_positively,
 )
-from symgeom.gradient.certificate.needs import ParameterConditions
 from symgeom.gradient.certificate.parallel import Inconclusive, by_direction, sum_bounds
+from symgeom.gradient.certificate.parameter_conditions import ParameterConditions
 from symgeom.gradient.certificate.sizes import Opaque, unwrapped
 from symgeom.gradient.split import Split
 

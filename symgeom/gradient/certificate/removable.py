@@ -9,7 +9,7 @@ import sympy as sp
 
 from symgeom.gradient.certificate.exact import Substitution, is_finite, value_at
 from symgeom.gradient.certificate.interval import LINE, Unproved, as_float
-from symgeom.gradient.certificate.pieces import Piece, cut, singular_parts
+from symgeom.gradient.certificate.piecewise import Piece, cut, singular_parts
 from symgeom.gradient.certificate.sizes import if_proved, unwrapped
 from symgeom.gradient.certificate.taylor import taylor_model
 from symgeom.gradient.split import Split, T

@@ -21,7 +21,7 @@ from symgeom.gradient.certificate.exact import (
     value_at,
 )
 from symgeom.gradient.certificate.interval import LINE, Unproved
-from symgeom.gradient.certificate.pieces import (
+from symgeom.gradient.certificate.piecewise import (
     JUMP,
     UNDEFINED,
     Fault,

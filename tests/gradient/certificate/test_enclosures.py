@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mpmath.ctx_mp import MPContext
 
+from symgeom.gradient.certificate.infimum import infimum
 from symgeom.gradient.certificate.interval import Unproved, enclose, iv, sign
-from symgeom.gradient.certificate.profiles import infimum
 from symgeom.gradient.certificate.tails import enclose_tail, exact_limit, limit_at_infinity
 from symgeom.gradient.split import T
 

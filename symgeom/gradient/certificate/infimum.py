@@ -8,7 +8,13 @@ import sympy as sp
 
 from symgeom.gradient.certificate.exact import factored, value_at
 from symgeom.gradient.certificate.interval import LINE, Unproved, enclose, rational, sign
-from symgeom.gradient.certificate.pieces import Piece, limit, singular_parts, smooth_pieces, zeros
+from symgeom.gradient.certificate.piecewise import (
+    Piece,
+    limit,
+    singular_parts,
+    smooth_pieces,
+    zeros,
+)
 from symgeom.gradient.certificate.sizes import is_small
 from symgeom.gradient.certificate.subdivision import lower_bound
 from symgeom.gradient.certificate.tails import limit_at_infinity

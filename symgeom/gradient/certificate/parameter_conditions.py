@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import sympy as sp
 
 from symgeom.gradient.certificate.interval import Unproved, sign
-from symgeom.gradient.certificate.pieces import ANALYTIC
+from symgeom.gradient.certificate.piecewise import ANALYTIC
 
 
 class ParameterConditions:
