@@ -57,6 +57,7 @@ def solutions(expr: sp.Expr) -> list[tuple[sp.Symbol, sp.Expr]] | None:
     for part in sp.Mul.make_args(factor(expr.as_numer_denom()[0])):
         base = part.base if part.is_Pow and part.exp.is_positive else part
         base = base.args[0] if isinstance(base, sp.Abs) else base
+        base = base.args[0] - 1 if isinstance(base, sp.log) else base
         if base.is_zero is False:
             continue
         symbols = [s for s in sp.ordered(base.free_symbols) if base.is_polynomial(s)]

@@ -24,12 +24,12 @@ def search_family(claim: Claim, typed: Claim, seconds: float) -> Evidence:
     calls = claim.parts.atoms(AppliedUndef)
     if not calls or claim.parts.has(sp.oo, -sp.oo, sp.Limit):
         return evidence
-    laws = hypotheses(claim.condition)[0]
+    laws, region = hypotheses(claim.condition)
     is_bounded = not all(law.has(sp.Derivative) for law in laws)
     family = {call.func: _interpolant(call, is_bounded) for call in sp.ordered(calls)}
     places = sp.Tuple(*sp.And(*laws).atoms(AppliedUndef)).free_symbols
     condition = sp.And(
-        claim.condition, *(law.subs(dict.fromkeys(places, t)) for law in laws for t in _NODES)
+        region, *(law.subs(dict.fromkeys(places, t)) for law in laws for t in _NODES)
     )
     sizes = counts(claim.parts) & set(claim.symbols)
     for size in _NODES if sizes else _NODES[:1]:

@@ -29,7 +29,8 @@ def special_points(claim: Claim, guides: sp.Tuple, base: Point) -> Iterator[Poin
     An irrational point at which a branch changes is a `Float`.
     """
     tree, ties = opened(guides), ties_of(claim)
-    changes, branching = (_as_switches(found) for found in (_edges(tree), switches([tree])))
+    jumps = switches([tree]) + [c for f in tree.atoms(sp.Limit) for c in coefficients(*f.args[:2])]
+    changes, branching = (_as_switches(found) for found in (_edges(tree), jumps))
     for symbol in base:
         others = {s: v for s, v in base.items() if s != symbol}
         marks, roots = (
@@ -75,7 +76,7 @@ def _edges(tree: sp.Basic) -> list[sp.Expr]:
     """Return expressions at whose zeros something may happen."""
     found = switches([tree]) + edges([tree], sp.log, sp.Pow)
     for node in sp.preorder_traversal(tree):
-        if isinstance(node, sp.KroneckerDelta):
+        if isinstance(node, sp.KroneckerDelta | sp.binomial):
             found.append(node.args[0] - node.args[1])
         elif isinstance(node, sp.floor | sp.ceiling):
             found += [node.args[0] + shift for shift in (-1, 0, 1)]
@@ -83,7 +84,8 @@ def _edges(tree: sp.Basic) -> list[sp.Expr]:
             x, *ends = node.args[1:3] if isinstance(node, sp.Limit) else node.limits[-1]
             found += coefficients(node.args[0], x) + _resonances(node, x)
             inner = [edge for edge in _edges(node.args[0]) if edge.has(x)]
-            found += [replace(e, {x: end}) for e in inner for end in ends if end.free_symbols]
+            ends = [end for end in ends if end.free_symbols or (x.is_integer and end.is_finite)]
+            found += [replace(e, {x: end}) for e in inner for end in ends]
     free = tree.free_symbols
     return [edge for edge in dict.fromkeys(found) if edge.free_symbols & free]
 
