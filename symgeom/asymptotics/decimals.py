@@ -9,11 +9,11 @@ from typing import Any
 
 import sympy as sp
 
-from symgeom.gradient.certificate.sizes import Opaque
+from symgeom.symbolic.decimals import nearby_fraction
+from symgeom.symbolic.stand_ins import Opaque
 
 _LARGEST_DENOMINATOR, _LARGEST_RATIO = 1000, 12
 _LONGEST = 12
-_ROUNDING = sp.Rational(1, 2**51)
 
 
 class Decimal(Opaque):
@@ -31,10 +31,10 @@ def exact(expr: sp.Expr) -> sp.Expr:
 
     def replacement(number: sp.Float) -> sp.Expr:
         value = sp.Rational(number)
-        if (short := _fraction(value, _LARGEST_DENOMINATOR)) is not None:
+        if (short := nearby_fraction(value, _LARGEST_DENOMINATOR)) is not None:
             return short
         for unit in units:  # rates such as a and 3a must stay in proportion
-            ratio = _fraction(value / unit.value, _LARGEST_RATIO)
+            ratio = nearby_fraction(value / unit.value, _LARGEST_RATIO)
             if ratio is not None and abs(ratio) <= _LARGEST_RATIO:
                 return ratio * unit
         units.append(Decimal(abs(value)))
@@ -67,9 +67,3 @@ def _is_arithmetic(expr: sp.Expr) -> bool:
     if expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer):
         return all(map(_is_arithmetic, expr.args))
     return bool(expr.is_Rational) or isinstance(expr, Decimal)
-
-
-def _fraction(value: sp.Rational, denominator: int) -> sp.Rational | None:
-    """Return the short fraction that differs from `value` by rounding alone, if there is one."""
-    short = value.limit_denominator(denominator)
-    return short if abs(short - value) <= _ROUNDING * abs(value) and abs(short.p) < 10**9 else None

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from scipy.special import lambertw
 
 from symgeom.errors import ConvergenceError
+from symgeom.numeric.blocks import Array
 
-Array = NDArray[np.float64]
 Index = NDArray[np.intp]
 
 EDGES = np.array([-6.4, -3.7, -1.5, 0, 1.5, 3, 4.5, 7, 11, 18, 35, 70, 140, 300])

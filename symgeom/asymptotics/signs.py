@@ -19,6 +19,7 @@ from symgeom.asymptotics.decimals import Decimal, condensed
 from symgeom.errors import InputError
 from symgeom.gradient.certificate import interval
 from symgeom.gradient.certificate.sizes import Unproved, cancels
+from symgeom.symbolic.stand_ins import between, masked
 
 T = TypeVar("T")
 
@@ -138,16 +139,10 @@ def around_bulk(rewrite: Callable[[sp.Expr], sp.Expr], value: sp.Expr) -> sp.Exp
 
     To sympy's polynomials, exp(1809/2000) is the 1809th power of exp(1/2000).
     """
-    held = {integral: sp.Dummy(real=True) for integral in value.atoms(sp.Integral)}
-    for power in value.atoms(sp.exp, sp.Pow):
-        base, exponent = power.as_base_exp()
-        if (
-            power.is_number
-            and base.is_positive
-            and abs(exponent.as_coeff_Mul(rational=True)[0].p) > 12
-        ):
-            held[power] = sp.Dummy(positive=True)
-    return rewrite(value.xreplace(held)).xreplace({s: part for part, s in held.items()})
+    powers = [p for p in value.atoms(sp.exp, sp.Pow) if p.is_number and p.base.is_positive]
+    vast = [p for p in powers if abs(p.exp.as_coeff_Mul(rational=True)[0].p) > 12]
+    inner = partial(masked, rewrite, parts=vast, positive=True)
+    return masked(inner, value, value.atoms(sp.Integral), real=True)
 
 
 def linear_roots(value: sp.Expr) -> list[tuple[sp.Symbol, sp.Expr, int]]:
@@ -210,7 +205,7 @@ class Region:
         symbol, root, rising = roots[0]
         d = sp.Dummy(f"d{len(self.forward)}", positive=True)
         if rising < 0 and symbol.is_positive:
-            value, inverse = root / (1 + d), root / symbol - 1
+            value, inverse = between(root, sp.S.Zero, d), root / symbol - 1
         else:
             value, inverse = root + rising * d, rising * (symbol - root)
         return Region((*self.forward, (symbol, value)), (*self.backward, (d, self.leave(inverse))))

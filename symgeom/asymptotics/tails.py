@@ -19,9 +19,9 @@ from symgeom.asymptotics.quadrature import Array
 from symgeom.asymptotics.series import NotPositive
 from symgeom.errors import ConvergenceError, InputError, TimeLimitError
 from symgeom.gradient.certificate.exact import Substitution
-from symgeom.gradient.certificate.sizes import Opaque
 from symgeom.kernels import Program, compile
 from symgeom.kernels.precise import Precise
+from symgeom.symbolic.stand_ins import Opaque
 from symgeom.symbolic.timelimit import within
 
 Function = Callable[[Array], Array]

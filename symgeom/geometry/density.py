@@ -14,6 +14,7 @@ from symgeom.symbolic.expectations.facts import Facts
 from symgeom.symbolic.expectations.means import by_rules
 from symgeom.symbolic.expectations.tidy import AtomField, tidy
 from symgeom.symbolic.expectations.unevaluated import unevaluated
+from symgeom.symbolic.stand_ins import masked
 from symgeom.symbolic.support import Cell
 
 _MOST_FEATURES = 2000
@@ -195,5 +196,4 @@ def log_derivative(f: sp.Expr, param: sp.Symbol) -> sp.Expr:
 
 def _derivative(f: sp.Expr, param: sp.Symbol) -> sp.Expr:
     """Differentiate away from the steps of f."""
-    steps = {node: sp.Dummy(real=True) for node in f.atoms(sp.sign, sp.Heaviside)}
-    return f.xreplace(steps).diff(param).xreplace({v: node for node, v in steps.items()})
+    return masked(lambda e: e.diff(param), f, f.atoms(sp.sign, sp.Heaviside), real=True)

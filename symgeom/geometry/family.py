@@ -216,9 +216,7 @@ class Family:
                 positive.append(spans[0].x)
         signs = {s: {"positive": True, "integer": s.is_integer} for s in positive}
         real = RealSymbols(free, {x: {} for x in self.variables} | signs)
-        formula = real.exact(self.density).replace(
-            lambda e: isinstance(e, (sp.Max, sp.Min)), lambda e: e.rewrite(e.func, sp.Piecewise)
-        )
+        formula = real.exact(self.density).rewrite((sp.Max, sp.Min), sp.Piecewise)
         params, constants = (tuple(map(real.inward, s)) for s in (self.params, self.constants))
         return Candidate(
             formula, params, constants, mapped(cells, real.exact), real.exact(domain), real

@@ -12,7 +12,8 @@ def shortest_decimals(expr: Any) -> Any:
 
 def simplest_fractions(expr: Any) -> Any:
     """Do as `shortest_decimals`, but read a double that is a rounded 1/3, say, as that fraction."""
-    return expr.xreplace({number: _fraction(number) for number in expr.atoms(sp.Float)})
+    near = {f: nearby_fraction(_decimal(f), 10**4) for f in expr.atoms(sp.Float) if f._prec <= 53}
+    return expr.xreplace({f: near.get(f) or _decimal(f) for f in expr.atoms(sp.Float)})
 
 
 def _decimal(number: sp.Float) -> sp.Rational:
@@ -20,8 +21,7 @@ def _decimal(number: sp.Float) -> sp.Rational:
     return sp.Rational(repr(float(number)) if is_double else str(number))
 
 
-def _fraction(number: sp.Float) -> sp.Rational:
-    decimal = _decimal(number)
-    simple = decimal.limit_denominator(10**4)
-    is_rounded = number._prec <= 53 and abs(simple - decimal) <= abs(decimal) / 10**15
-    return simple if is_rounded else decimal
+def nearby_fraction(value: sp.Rational, denominator: int) -> sp.Rational | None:
+    """Return the short fraction that differs from `value` by rounding alone, if there is one."""
+    short = value.limit_denominator(denominator)
+    return short if abs(short - value) <= abs(value) / 10**15 and abs(short.p) < 10**9 else None

@@ -10,6 +10,7 @@ import sympy as sp
 from symgeom.gradient.certificate.interval import Unproved, enclose, iv, sign
 from symgeom.gradient.certificate.sizes import has_long_exponent, is_small, rebuilt, unwrapped
 from symgeom.gradient.split import Ridge, Split, T, split_potential
+from symgeom.symbolic.stand_ins import masked
 
 Vector = tuple[sp.Expr, ...]
 
@@ -130,14 +131,8 @@ def factored(expr: sp.Expr) -> sp.Expr:
     if sp.count_ops(expr) > 150:
         return expr
     expr = expr.rewrite([sp.cosh, sp.sinh, sp.tanh, sp.sech], sp.exp)
-    hidden = {
-        e: sp.Dummy(positive=e.is_positive)
-        for e in expr.atoms(sp.exp, sp.Pow)
-        if has_long_exponent(e)
-    }
-    if not is_small(shown := expr.xreplace(hidden)):
-        return expr
-    return sp.factor(shown).xreplace({dummy: e for e, dummy in hidden.items()})
+    vast = filter(has_long_exponent, expr.atoms(sp.exp, sp.Pow))
+    return masked(lambda shown: sp.factor(shown) if is_small(shown) else shown, expr, vast)
 
 
 def centres(split: Split) -> list[Vector]:

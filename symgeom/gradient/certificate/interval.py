@@ -14,7 +14,8 @@ import sympy as sp
 from mpmath import libmp
 from mpmath.ctx_iv import MPIntervalContext
 
-from symgeom.gradient.certificate.sizes import Opaque, Unproved, cancels
+from symgeom.gradient.certificate.sizes import Unproved, cancels
+from symgeom.symbolic.stand_ins import Opaque
 
 Interval = Any
 """An mpmath interval; its ends are ``.a`` and ``.b``."""

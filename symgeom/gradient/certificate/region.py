@@ -23,8 +23,9 @@ from symgeom.gradient.certificate.matrices import (
 )
 from symgeom.gradient.certificate.parallel import Inconclusive, by_direction, sum_bounds
 from symgeom.gradient.certificate.parameter_conditions import ParameterConditions
-from symgeom.gradient.certificate.sizes import Opaque, unwrapped
+from symgeom.gradient.certificate.sizes import unwrapped
 from symgeom.gradient.split import Split
+from symgeom.symbolic.stand_ins import Opaque
 
 RankOne = tuple[tuple[sp.Expr, ...], Vector]
 

@@ -9,10 +9,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache, reduce
 from operator import add, or_
-from typing import Self, TypeVar
+from typing import TypeVar
 
 import sympy as sp
 
+from symgeom.symbolic.stand_ins import Opaque
 from symgeom.symbolic.timelimit import attempt
 
 B = TypeVar("B", bound=sp.Basic)
@@ -40,26 +41,6 @@ def if_proved(method: Callable[[], R | None]) -> R | None:
             return attempt(_BACKSTOP_SECONDS, method)
         except Unproved:
             return None
-
-
-class Opaque(sp.AtomicExpr):
-    """A rational that sympy treats as it treats π, and so never factors or raises a number to."""
-
-    __slots__ = ("value",)
-    value: sp.Rational
-    is_number = is_real = is_commutative = True
-    is_integer = False  # it is a whole number only as the exponent of a positive base
-
-    def __new__(cls, value: sp.Rational) -> Self:
-        self = super().__new__(cls)
-        self.value = value
-        return self
-
-    def _hashable_content(self) -> tuple[sp.Rational]:
-        return (self.value,)
-
-    def _eval_evalf(self, prec: int) -> sp.Float:
-        return self.value._eval_evalf(prec)
 
 
 def unwrapped(expr: B) -> B:

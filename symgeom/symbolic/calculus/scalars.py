@@ -10,6 +10,7 @@ from symgeom.symbolic.calculus.graphs import P0, PSI, Graph, V, normal_form
 from symgeom.symbolic.calculus.notation import write
 from symgeom.symbolic.display import Printer
 from symgeom.symbolic.log_density import log_density, normal_log_density
+from symgeom.symbolic.stand_ins import masked
 
 _SQUARED_GRADIENT = Graph((PSI, PSI), ((0, 1, 0),))
 
@@ -88,8 +89,7 @@ def varying(scalar: sp.Expr) -> list[sp.Symbol]:
 def expanded(scalar: sp.Expr) -> sp.Expr:
     """Multiply out, but keep a sum in a denominator as one factor of each product."""
     sums = {p for p in scalar.atoms(sp.Pow) if p.base.is_Add and p.exp.is_negative}
-    masks = {p: sp.Dummy(positive=p.is_positive) for p in sums}
-    return sp.expand(scalar.xreplace(masks)).xreplace({d: p for p, d in masks.items()})
+    return masked(sp.expand, scalar, sums)
 
 
 def _with_density(scalar: sp.Expr, p: sp.Expr) -> sp.Expr:

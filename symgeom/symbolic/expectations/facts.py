@@ -6,7 +6,7 @@ import sympy as sp
 from sympy.core.relational import Relational
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 
-from symgeom.symbolic.expectations import factoring
+from symgeom.symbolic import stand_ins
 from symgeom.symbolic.timelimit import attempt
 
 _REAL_IF_POSITIVE = (
@@ -246,18 +246,15 @@ class Facts:
                 continue
             offset = sp.expand(fact - slope * symbol)
             if sign < 0 and symbol.is_positive:
-                self._substitute(symbol, -offset / slope * slack / (1 + slack))
+                self._substitute(symbol, stand_ins.between(sp.S.Zero, -offset / slope, slack))
                 if _evident_sign(offset) is None:
                     self._use_up(offset)
                 return
             if not symbol.is_positive or offset.is_nonpositive:
                 return self._substitute(symbol, (slack - offset) / slope)
-        if len(symbols) == 1 and (ends := _interval(fact > 0)):
-            lo, hi = ends
-            if lo.is_finite and hi.is_finite:
-                self._substitute(symbols[0], (lo + hi * slack) / (1 + slack))
-            elif lo.is_finite or hi.is_finite:
-                self._substitute(symbols[0], lo + slack if lo.is_finite else hi - slack)
+        ends = _interval(fact > 0) if len(symbols) == 1 else None
+        if ends and any(end.is_finite for end in ends):
+            self._substitute(symbols[0], stand_ins.between(*ends, slack))
 
     def _substitute(self, symbol: sp.Symbol, value: sp.Expr) -> None:
         self.chart = {s: _factor(v.xreplace({symbol: value})) for s, v in self.chart.items()}
@@ -281,7 +278,7 @@ def _factor(expr: sp.Expr) -> sp.Expr:
         return sp.Mul(*map(_factor, expr.args))
     if expr.is_Pow and expr.exp.is_Integer:
         return _factor(expr.base) ** expr.exp
-    return factoring.factor(expr) if expr.is_Add else expr
+    return stand_ins.factor(expr) if expr.is_Add else expr
 
 
 def _by_range(expr: sp.Expr) -> sp.Expr:

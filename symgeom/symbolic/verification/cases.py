@@ -10,7 +10,7 @@ from typing import Any
 import sympy as sp
 
 from symgeom.symbolic.breakpoints import KINKS, edges, switches
-from symgeom.symbolic.expectations.factoring import factor
+from symgeom.symbolic.stand_ins import between, factor
 from symgeom.symbolic.verification.signs import factor_inside
 
 _MAX_CASES = 130
@@ -116,6 +116,6 @@ def _charts(x: sp.Symbol, sources: list[sp.Expr], pivot: int | None) -> list[sp.
         return [x]
     t = sp.Dummy(positive=True)
     ends = sorted(cuts | {sp.S.Zero} if x.is_nonnegative or x.is_nonpositive else cuts)
-    charts = [ends[0] - t, *ends, *((a + b * t) / (1 + t) for a, b in pairwise(ends)), ends[-1] + t]
+    charts = [*(between(a, b, t) for a, b in pairwise([-sp.oo, *ends, sp.oo])), *ends]
     facts = [fact for fact in ("positive", "negative", "zero") if x.assumptions0.get(fact) is False]
     return [c for c in charts if not any(getattr(c, f"is_{fact}") for fact in facts)]

@@ -8,8 +8,8 @@ import sympy as sp
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from symgeom.symbolic.expectations import integrate_by_rules, sum_by_rules
-from symgeom.symbolic.expectations.factoring import is_of_vast_degree
 from symgeom.symbolic.expectations.facts import Facts
+from symgeom.symbolic.stand_ins import is_of_vast_degree
 from symgeom.symbolic.timelimit import Clock, tried
 from symgeom.symbolic.verification.cases import solutions
 from symgeom.symbolic.verification.claims import Claim, equation

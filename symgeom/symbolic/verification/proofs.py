@@ -7,7 +7,7 @@ from typing import Any
 import sympy as sp
 
 from symgeom.symbolic.decimals import shortest_decimals
-from symgeom.symbolic.expectations.factoring import is_of_vast_degree
+from symgeom.symbolic.stand_ins import is_of_vast_degree
 from symgeom.symbolic.timelimit import Clock, tried
 from symgeom.symbolic.verification.cases import cases, split_at_equation
 from symgeom.symbolic.verification.claims import Claim

@@ -8,7 +8,7 @@ from sympy.core.function import AppliedUndef
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
-from symgeom.symbolic.expectations.factoring import factor
+from symgeom.symbolic.stand_ins import factor
 from symgeom.symbolic.verification.typed import Slope
 
 _SMOOTH = (sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.asinh, sp.erf, sp.erfc)
