@@ -1,15 +1,28 @@
 """Solve g(x) = y for many points: the minimisation of ψ(x) − y·x in Sei's Theorem 3."""
 
+from functools import cache
+
 import numpy as np
+import sympy as sp
 
 from symgeom.errors import ConvergenceError
 from symgeom.gradient.evaluator import PotentialAt
 from symgeom.gradient.lowering import ByArrays
 from symgeom.numeric.blocks import Array
+from symgeom.numeric.iteration import iterate
+from symgeom.symbolic.functions.nodes import Select, below
 
-# A last Newton step follows the test, and squares the error. The loose tolerance is for a g whose
-# own terms cancel, so that its noise is above the rounding level that G and x suggest.
-TOLERANCE, LOOSE_TOLERANCE, STRICT_MOVES, MOST_MOVES = 1e-9, 1e-6, 200, 5000
+MOST_MOVES = 5000
+
+
+@cache
+def tolerance(move: sp.Expr | int) -> sp.Expr:
+    """Return the residual that counts as 0. A last Newton step follows, and squares the error.
+
+    The loose one is for a g whose own terms cancel, so that its noise is above the rounding level
+    that G and x suggest.
+    """
+    return Select(below(move, 200), 1e-9, 1e-6)
 
 
 def invert(
@@ -29,17 +42,13 @@ def _solve(lowering: ByArrays, potential: PotentialAt, y: Array, start: Array, o
     n, rows, unit = y.shape[1], lowering.layout, lowering.declared.law.unit
     state = np.zeros((lowering.state_rows, n))
     state[rows.x], state[rows.y] = start[:, np.newaxis], y
-    pending = np.arange(n)
-    for move in range(MOST_MOVES):
-        tolerance = TOLERANCE if move < STRICT_MOVES else LOOSE_TOLERANCE
-        lowering.advance(potential, state, unit * tolerance)
-        done = state[rows.done]
-        if 2 * done.sum() > len(done):  # until then, a solved point just stays where it is
-            out[:, pending if len(pending) < n else slice(None)] = state[rows.x]
-            left = np.flatnonzero(done == 0)
-            if not len(left):
-                return
-            state, pending = state.take(left, axis=1), pending[left]
+
+    def step(move: int, state: Array) -> Array:
+        lowering.advance(potential, state, unit * float(tolerance(move)))
+        return state
+
+    if not (state := iterate(step, MOST_MOVES, state, rows.done, out)).size:
+        return
     stuck = state[:, np.argmin(state[rows.done])].tolist()
     raise ConvergenceError(
         f"g(x) = y was not solved in {MOST_MOVES} steps for y = {stuck[rows.y]}; "

@@ -8,8 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 from symgeom.errors import require
-from symgeom.kernels.plan import Plan, expressible
+from symgeom.kernels.plan import Plan
 from symgeom.kernels.printer import NUMBA
+from symgeom.kernels.statements import Assign, Entry, steps_of
 from symgeom.numeric.blocks import Array
 
 Loop = Literal["rows", "points", "iteration"]
@@ -62,24 +63,23 @@ _ITERATION = """\
 
 def fused_source(plan: Plan, loop: Loop) -> str:
     """Return the source of the loop; `InputError` if numba lacks one of its functions."""
-    plan = expressible(plan, NUMBA.target)
     inputs, outputs = len(plan.variables), len(plan.outputs)
     tile = _ITERATION_TILE if loop == "iteration" else 64 * max(1, 32 // (inputs + outputs))
     if loop == "points" and max(inputs, outputs) <= _WIDEST_POINT:
         template, indent = _POINTS, 8
-        reads = [f"x[{inputs}*i + {k}]" for k in range(inputs)]
-        writes = [f"out[{outputs}*i + {k}]" for k in range(outputs)]
+        reads = [("x", f"{inputs}*i + {k}") for k in range(inputs)]
+        writes = [("out", f"{outputs}*i + {k}") for k in range(outputs)]
     else:
         tail, indent, first = (_ITERATION, 16, 0) if loop == "iteration" else (_ROWS, 12, inputs)
-        places = [f"tile[{k * tile} + i]" for k in range(inputs + outputs)]
+        places = [("tile", f"{k * tile} + i") for k in range(inputs + outputs)]
         template, reads, writes = _TILES + tail, places[:inputs], places[first : first + outputs]
-    body = [f"{x} = {read}" for x, read in zip(plan.variables, reads, strict=True)]
-    assignments = [*plan.steps, *zip(writes, plan.outputs, strict=True)]
-    body += [f"{name} = {NUMBA.doprint(value)}" for name, value in assignments]
-    body += ["hints.interleave()"] * (plan.operations.total() <= _LARGEST_INTERLEAVED)
+    steps, results = steps_of(plan, NUMBA.target)
+    sources, targets = ([Entry("entry", place) for place in side] for side in (reads, writes))
+    body = [*map(Assign, plan.variables, sources), *steps, *map(Assign, targets, results)]
+    hint = f"\n{' ' * indent}hints.interleave()" * (plan.operations.total() <= _LARGEST_INTERLEAVED)
     return template.format(
         params="\n".join(f"    {p} = params[{k}]" for k, p in enumerate(plan.params)),
-        body="\n".join(" " * indent + line for line in body),
+        body=NUMBA.source(body, indent) + hint,
         inputs=inputs,
         outputs=outputs,
         tile=tile,

@@ -1,7 +1,7 @@
-"""From named expressions to a plan: straight-line steps in which nothing is computed twice."""
+"""From named expressions to a plan: steps in which nothing is computed twice."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
@@ -15,6 +15,7 @@ from symgeom.symbolic.functions.nodes import (
     Exp,
     Fold,
     Gap,
+    Primitive,
     Reciprocal,
     Scaled,
     Select,
@@ -64,14 +65,64 @@ class Plan:
     @cached_property
     def operations(self) -> Counter[str]:
         """The operations for one point: ``"arithmetic"``, and the calls of each function."""
-        counts: Counter[str] = Counter()
-        for expr in (*(value for _, value in self.steps), *self.outputs):
-            for node in sp.preorder_traversal(expr):
-                if _is_call(node):
-                    counts[type(node).__name__.lower()] += 1
-                elif node.args:
-                    counts["arithmetic"] += max(1, len(node.args) - 1)
-        return counts
+        return count_operations([*(value for _, value in self.steps), *self.outputs])
+
+
+class Repeat(Primitive):
+    """The first variable of a state after a loop, as ``Repeat(count, body, *inputs)``.
+
+    The plan of the body maps the state, and the further inputs, to the next state.
+    """
+
+    def _eval_is_commutative(self) -> bool:
+        return True
+
+
+class _Body(sp.Atom):
+    """A plan as an argument of a `Repeat`."""
+
+    plan: Plan
+
+    def __new__(cls, plan: Plan) -> "_Body":
+        body = super().__new__(cls)
+        body.plan = plan
+        return body
+
+    def __getnewargs__(self) -> tuple[Plan]:
+        return (self.plan,)
+
+    def _hashable_content(self) -> tuple[sp.Basic, ...]:
+        return (*(value for _, value in self.plan.steps), *self.plan.outputs)
+
+
+def repeat(count: int, state: Mapping[sp.Symbol, tuple[sp.Expr, sp.Expr]]) -> Repeat:
+    """Return a loop, given the start and the next value of each variable of its state."""
+    starts, nexts = zip(*state.values(), strict=True)
+    outside, invariants = sp.Tuple(*nexts).free_symbols - set(state), {}
+
+    @cache
+    def hoisted(e: sp.Basic) -> sp.Basic:
+        if isinstance(e, sp.Expr) and not isinstance(e, sp.Lambda) and e.free_symbols <= outside:
+            return e if is_constant(e) else invariants.setdefault(e, sp.Dummy(real=True))
+        return bare(e.func, map(hoisted, e.args)) if e.args else e
+
+    outputs = list(map(hoisted, nexts))
+    body = make_plan(Program([*state, *invariants.values()]), outputs)
+    return bare(Repeat, [sp.Integer(count), _Body(body), *starts, *invariants])
+
+
+def count_operations(exprs: Iterable[sp.Basic]) -> Counter[str]:
+    """Return the ``"arithmetic"`` in the steps of a plan, and the calls of each function."""
+    counts: Counter[str] = Counter()
+    for node in (node for expr in exprs for node in sp.preorder_traversal(expr)):
+        if isinstance(node, Repeat):
+            passes, body = int(node.args[0]), node.args[1].plan
+            counts.update({name: passes * n for name, n in body.operations.items()})
+        elif _is_call(node):
+            counts[type(node).__name__.lower()] += 1
+        elif node.args:
+            counts["arithmetic"] += max(1, len(node.args) - 1)
+    return counts
 
 
 def make_plan(
@@ -214,7 +265,7 @@ class _Graph:
             for symbol, seen in inputs.items():
                 sides = (symbol, sp.S.One) if taken else (sp.S.One, symbol)
                 self.nodes[seen] = self.add(Select(condition, *sides))
-            return _renamed(value, inputs)
+            return renamed(value, inputs)
 
         (value, condition), *others = piecewise.args
         if condition is sp.true:
@@ -254,9 +305,11 @@ def is_constant(expr: sp.Basic) -> bool:
     return all(map(is_constant, expr.args)) if expr.args else bool(expr.is_number)
 
 
-def _renamed(expr: sp.Basic, names: dict[sp.Symbol, sp.Symbol]) -> sp.Basic:
+def renamed(expr: sp.Basic, names: Mapping[sp.Symbol, sp.Symbol]) -> sp.Basic:
+    """Replace symbols, and keep the order of every operation."""
+
     @cache
     def visit(e: sp.Basic) -> sp.Basic:
         return bare(e.func, map(visit, e.args)) if e.args else names.get(e, e)
 
-    return visit(expr)
+    return visit(expr) if names else expr

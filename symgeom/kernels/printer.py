@@ -1,15 +1,18 @@
-"""Print the steps of a plan as source, in the dialect of a back end."""
+"""Print statements as source, in the dialect of a language."""
 
 import math
 import re
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import sympy as sp
 from sympy.core.relational import Relational
 
 from symgeom.errors import InputError
+from symgeom.kernels.plan import is_constant
 from symgeom.kernels.precise import as_double
+from symgeom.kernels.statements import Assign, Entry, Loop, Statement
 from symgeom.symbolic.functions import RECORDS
 from symgeom.symbolic.functions.nodes import Gap, Primitive, Reciprocal
 
@@ -21,7 +24,9 @@ class Dialect:
     """The spelling of a language.
 
     Functions are spelt as their records say for the `target`. `templates` are format strings for
-    the logical nodes, by lower-case name, and for ``"inf"`` and ``"nan"``.
+    the logical nodes by lower-case name, for ``"inf"`` and ``"nan"``, for each kind of statement
+    and for each array. A loop without a template is unrolled. The optional ``"constant"`` converts
+    a number that is assigned, and ``"long"`` encloses a value that needs several lines.
     """
 
     name: str
@@ -34,8 +39,45 @@ class Dialect:
         texts = (f.helpers[self.target] for f in RECORDS.values() if self.target in f.helpers)
         return {re.findall(r"(?:def|static double) (\w+)", text)[0]: text for text in texts}
 
-    def doprint(self, expr: sp.Basic) -> str:
-        """Return the source of one expression of a plan."""
+    def source(self, statements: Sequence[Statement], indent: int, width: int | None = None) -> str:
+        """Return the source of statements, with lines of at most `width` columns."""
+        return "\n".join(line for s in statements for line in self._lines(s, indent, width))
+
+    def _lines(self, s: Statement, indent: int, width: int | None) -> Iterator[str]:
+        if isinstance(s, Loop):
+            yield from self._loop(s, indent, width)
+        elif isinstance(s, Assign):
+            target, value = self.doprint(s.target), self.doprint(s.value)
+            if s.kind in ("let", "var") and not isinstance(s.value, Entry) and is_constant(s.value):
+                value = self.templates.get("constant", "{0}").format(value)
+            if width and indent + len(self.templates[s.kind].format(target, value)) > width:
+                value = self.templates.get("long", "{0}").format(value)
+            yield wrapped(self.templates[s.kind].format(target, value), indent, width)
+        elif "results" in self.templates:
+            values = ", ".join(map(self.doprint, s.values))
+            yield wrapped(self.templates["results"].format(values), indent, width)
+        else:
+            template = self.templates["return" if s.is_scalar else "result"]
+            for i, value in enumerate(s.values):
+                yield wrapped(template.format(i, self.doprint(value)), indent, width)
+
+    def _loop(self, loop: Loop, indent: int, width: int | None) -> Iterator[str]:
+        if loop.kind not in self.templates:
+            yield from [self.source(loop.body, indent, width)] * loop.count
+            return
+        names = [s.name for s in loop.state]
+        fields = {"count": loop.count, "state": ", ".join(names), "done": "".join(names[-1:])}
+        for line in self.templates[loop.kind].splitlines():
+            inner = indent + len(line) - len(text := line.lstrip())
+            if text == "{body}":
+                yield self.source(loop.body, inner, width)
+            else:
+                yield wrapped(text.format(**fields), inner, width)
+
+    def doprint(self, expr: sp.Basic | Entry) -> str:
+        """Return the source of one expression of a plan, or of an entry of an array."""
+        if isinstance(expr, Entry):
+            return self.templates[expr.array].format(*expr.index)
         return self._print(expr, _SUM)
 
     def _print(self, expr: sp.Basic, context: int) -> str:
@@ -47,8 +89,9 @@ class Dialect:
             return expr.name, _ATOM
         if isinstance(expr, sp.Expr) and not any(
             node.is_Symbol for node in sp.preorder_traversal(expr)
-        ):
-            return self._number(expr), _ATOM
+        ):  # as a later factor, a negative number is enclosed: "--" is a decrement in C
+            text = self._number(expr)
+            return text, _PRODUCT if _is_negative(text) else _ATOM
         if expr.is_Add:
             first, *terms = sorted((self._print(t, _PRODUCT) for t in expr.args), key=_is_negative)
             signed = (f" - {term[1:]}" if _is_negative(term) else f" + {term}" for term in terms)
@@ -97,18 +140,33 @@ def _is_negative(text: str) -> bool:
     return text.startswith("-")
 
 
-def _python(module: str, negation: str) -> dict[str, str]:
+def wrapped(code: str, indent: int, width: int | None, hanging: int = 4) -> str:
+    """Indent code, and break it at spaces to fit the `width`, but never beside an equals sign."""
+    if width is None:
+        return " " * indent + code
+    return textwrap.fill(
+        code.replace(" = ", "\0=\0"),
+        width,
+        initial_indent=" " * indent,
+        subsequent_indent=" " * (indent + hanging),
+        break_long_words=False,
+        break_on_hyphens=False,
+    ).replace("\0", " ")
+
+
+def python_templates(module: str, negation: str) -> dict[str, str]:
+    """Return what the dialects of Python have in common."""
     logic = {"and": " & ", "or": " | ", "booleantrue": "True", "booleanfalse": "False"}
-    return logic | {"not": negation, "inf": f"{module}.inf", "nan": f"{module}.nan"}
+    logic |= {"not": negation, "inf": f"{module}.inf", "nan": f"{module}.nan"}
+    return logic | dict.fromkeys(["let", "var", "set"], "{0} = {1}") | {"long": "({0})"}
 
 
-NUMPY = Dialect("NumPy", "numpy", _python("np", "np.logical_not({0})"))
-NUMBA = Dialect("numba", "numba", _python("math", "(not {0})"))
-JAX = Dialect("JAX", "jax", _python("jnp", "({0} ^ True)"))
-TORCH = Dialect("PyTorch", "torch", _python("torch", "({0} ^ True)"))
-C99 = Dialect(
-    "C99",
-    "c",
-    {"and": " && ", "or": " || ", "booleantrue": "1", "booleanfalse": "0"}
-    | {"not": "(!{0})", "inf": "INFINITY", "nan": "NAN"},
+FOR = "for _ in range({count}):\n    {body}"
+NUMPY = Dialect(
+    "NumPy",
+    "numpy",
+    python_templates("np", "np.logical_not({0})")
+    | {"for": FOR, "delete": "del {0}", "results": "return [{0}]"},
 )
+# LLVM vectorises only an innermost loop, which must be the one over the points. So "for" unrolls.
+NUMBA = Dialect("numba", "numba", python_templates("math", "(not {0})") | {"entry": "{0}[{1}]"})

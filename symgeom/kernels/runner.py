@@ -1,7 +1,6 @@
 """A plan, and the back end that runs it."""
 
 import importlib.util
-import inspect
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -13,8 +12,9 @@ import sympy as sp
 
 from symgeom.errors import InputError, require
 from symgeom.kernels.fused import Loop, compile_fused, compile_seconds, fused_source
-from symgeom.kernels.plan import Plan, Program, expressible, make_plan
+from symgeom.kernels.plan import Plan, Program, make_plan
 from symgeom.kernels.printer import NUMPY
+from symgeom.kernels.statements import Assign, Results, Statement, steps_of, used
 from symgeom.numeric.blocks import Array, for_blocks, thread_count
 
 BACKENDS = ("auto", "numpy", "numba")
@@ -74,7 +74,7 @@ class Runner:
     @property
     def source(self) -> str:
         """The source that runs now."""
-        return (self.prepare(0) and self._fused_source) or inspect.getsource(self._blocked)
+        return (self.prepare(0) and self._fused_source) or str(self._blocked.__doc__)
 
     def prepare(self, points: float) -> bool:
         """Choose the back end for so many coming points, and return whether it is numba."""
@@ -131,19 +131,19 @@ class Runner:
 
 
 def on_numpy(plan: Plan) -> Callable[..., list[Any]]:
-    """Return a plan as a function of an array for each variable and a number for each parameter."""
-    plan, modules = expressible(plan, NUMPY.target), {"np": np}
-    if any(name not in ("arithmetic", "exp", "log") for name in plan.operations):
-        modules = _with_scipy()
-    return sp.lambdify(
-        [*plan.variables, *plan.params],
-        list(plan.outputs),
-        modules=[modules],
-        printer=NUMPY,
-        cse=lambda outputs: (_with_deletions(plan), outputs),
-        use_imps=False,
-        docstring_limit=0,
-    )
+    """Return a plan as a function of an array for each variable and a number for each parameter.
+
+    Its docstring is its source.
+    """
+    steps, outputs = steps_of(plan, NUMPY.target)
+    inputs = plan.variables + plan.params
+    body = NUMPY.source(_with_deletions([*steps, Results(outputs)], set(inputs)), 4)
+    source = f"def kernel({', '.join(s.name for s in inputs)}):\n{body}\n"
+    is_plain = plan.operations.keys() <= {"arithmetic", "exp", "log"}
+    namespace: dict[str, Any] = {"np": np} if is_plain else dict(_with_scipy())
+    exec(source, namespace)  # printed from a plan, which holds no text of the user's
+    namespace["kernel"].__doc__ = source
+    return namespace["kernel"]
 
 
 @cache
@@ -153,14 +153,13 @@ def _with_scipy() -> dict[str, Any]:
     return namespace
 
 
-def _with_deletions(plan: Plan) -> list[tuple[sp.Symbol, sp.Basic | None]]:
+def _with_deletions(statements: list[Statement], inputs: set[sp.Symbol]) -> list[Statement]:
     """Delete each temporary after its last use, so that the next one gets memory still in cache."""
-    needed = {*plan.variables, *plan.params}.union(*(y.free_symbols for y in plan.outputs))
-    backwards: list[tuple[sp.Symbol, sp.Basic | None]] = []
-    for name, value in reversed(plan.steps):
-        backwards += [(last, None) for last in sorted(value.free_symbols - needed, key=str)]
-        backwards.append((name, value))
-        needed |= value.free_symbols
+    needed, backwards = inputs | used(statements[-1]), statements[-1:]
+    for statement in reversed(statements[:-1]):
+        last_used = sorted(used(statement) - needed, key=lambda s: s.name)
+        backwards += [*(Assign(s, s, "delete") for s in last_used), statement]
+        needed.update(last_used)
     return backwards[::-1]
 
 

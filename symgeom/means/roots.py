@@ -9,6 +9,7 @@ import sympy as sp
 
 from symgeom import kernels
 from symgeom.kernels.ranges import in_range
+from symgeom.means.bisection import Equation, near_zero, stable_root
 from symgeom.means.curves import rounding
 from symgeom.means.inversion import (
     EPS,
@@ -20,7 +21,6 @@ from symgeom.means.inversion import (
     precise_root,
 )
 from symgeom.means.nodes import as_pairs
-from symgeom.means.unrolled import Equation, near_zero, stable_root
 from symgeom.precise.balls import Ball
 from symgeom.precise.context import precision
 from symgeom.precise.reals import enclose
@@ -227,18 +227,12 @@ class ImplicitMean(_Root):
 class _ScaledMean(ImplicitMean):
     """A mean that falls back on h less each of its limits, over the largest of those values."""
 
-    covers_overflow = True
-
-    def guarded(self) -> sp.Expr:
-        return _LevelledMean(*self.args)
-
     def _equations(self) -> list[Equation]:
         h, equations = self.h(_T), super()._equations()
         first = centred(h, _T, self.domain)
         for form in dict.fromkeys([first, *islice(equivalents(h, _T, self.domain), 1, None)]):
             scaled = kernels.stabilize(form * sp.exp(-_SCALE))
-            is_useless = not self.covers_overflow or in_range([scaled])[0].has(Exp(-_SCALE))
-            if form == first and is_useless:
+            if form == first and in_range([scaled])[0].has(Exp(-_SCALE)):  # the scale is of no use
                 continue
             (size,) = in_range([kernels.stabilize(sp.log(sp.Abs(form, evaluate=False)))])
             largest = Shift(*(size.xreplace({_T: x}) for x, _ in as_pairs(self.inputs)))
@@ -246,9 +240,3 @@ class _ScaledMean(ImplicitMean):
             parts = self._equation(scaled, rounding(scaled, _T))
             equations.append(Equation(*(part.xreplace(scale) for part in parts)))
         return equations
-
-
-class _LevelledMean(_ScaledMean):
-    """A `_ScaledMean` that is NaN where h overflows, a part that JAX is slow to compile."""
-
-    covers_overflow = False

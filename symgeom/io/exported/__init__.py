@@ -1,7 +1,7 @@
 """Source for C99, NumPy, JAX and PyTorch that runs without symgeom.
 
-The stages: `ridges` turns frequent terms into tables, `routines` makes the plans, `header`
-describes them, `audit` finds where they lose digits, and `c` or `python` writes the file.
+The stages: `ridges` turns frequent terms into tables, `routines` makes the statements, `header`
+describes them, `audit` finds where they lose digits, and one of `kernels.writers` writes the file.
 """
 
 import re
@@ -10,19 +10,18 @@ from typing import Any
 from symgeom.errors import InputError
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.model import GradientModel
-from symgeom.io.exported import c, c_names, python
 from symgeom.io.exported.audit import expression_audit, model_audit
 from symgeom.io.exported.header import comment_lines, expression_header, model_header
-from symgeom.io.exported.layout import Unit
-from symgeom.io.exported.libraries import LIBRARIES
 from symgeom.io.exported.routines import ModelRoutines, expression_routine
 from symgeom.kernels import Kernel
 from symgeom.kernels.declared import declare
+from symgeom.kernels.writers import c, c_names, python
+from symgeom.kernels.writers.libraries import LIBRARIES
+from symgeom.kernels.writers.unit import Unit
 
 __all__ = ["export"]
 
 _LANGUAGES = {"c": "C99", "numpy": "NumPy", "jax": "JAX", "torch": "PyTorch"}
-_DIFFERENTIATED = ("jax", "torch")
 
 
 def export(
@@ -74,7 +73,7 @@ def export(
     }
     """
     target = _checked_target(target)
-    guarded, language = target in _DIFFERENTIATED, _LANGUAGES[target]
+    language = _LANGUAGES[target]
     is_declared = isinstance(source, GradientModel | GradientDistribution | Kernel)
     if is_declared and (variables is not None or not isinstance(params, tuple) or params):
         raise InputError(
@@ -87,12 +86,12 @@ def export(
         )
     if isinstance(source, GradientModel | GradientDistribution):
         prefix = "" if name is None else f"{_checked_name(name, target, '_logpdf')}_"
-        unit, header = _of_model(source, prefix, guarded, language)
+        unit, header = _of_model(source, prefix, target)
         header += ["", *model_audit(unit, target)]
     else:
         name = "kernel" if name is None else _checked_name(name, target)
         declared = source.declared if is_declared else declare(source, variables, params)
-        unit = Unit([expression_routine(declared, name, guarded)], len(declared.params))
+        unit = Unit([expression_routine(declared, name, target)], len(declared.params))
         header = expression_header(declared, unit, language)
         header += ["", *expression_audit(declared, unit.routines[0], target)]
     header = comment_lines(header)
@@ -102,10 +101,10 @@ def export(
 
 
 def _of_model(
-    source: GradientModel | GradientDistribution, prefix: str, guarded: bool, language: str
+    source: GradientModel | GradientDistribution, prefix: str, target: str
 ) -> tuple[Unit, list[str]]:
     model, dist = (source, None) if isinstance(source, GradientModel) else (source.model, source)
-    made = ModelRoutines(model.evaluator.split, model.lowering.declared, prefix, guarded)
+    made = ModelRoutines(model.evaluator.split, model.lowering.declared, prefix, target)
     if dist is None and not model.params:
         dist = model(assume_convex=True)  # raises if there is no density to export
     unit = Unit(
@@ -113,9 +112,9 @@ def _of_model(
         len(model.params),
         dist.values if dist else None,
         [group.rows for group in made.groups],
-        None if guarded else made.from_normal(),
+        None if made.guarded else made.from_normal(),
     )
-    return unit, model_header(model, dist.proof if dist else None, unit, language)
+    return unit, model_header(model, dist.proof if dist else None, unit, _LANGUAGES[target])
 
 
 def _checked_target(target: Any) -> str:

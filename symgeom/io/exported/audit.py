@@ -8,11 +8,11 @@ import numpy as np
 import sympy as sp
 
 from symgeom.errors import InputError
-from symgeom.io.exported.layout import Routine, Unit
 from symgeom.kernels import Kernel, Plan, Precise, Program
 from symgeom.kernels.declared import Declared
 from symgeom.kernels.plan import expressible
 from symgeom.kernels.runner import Runner
+from symgeom.kernels.writers.unit import Routine, Unit
 from symgeom.numeric.blocks import Array
 from symgeom.symbolic.functions import ELEMENTARY
 from symgeom.symbolic.timelimit import attempt
@@ -60,10 +60,10 @@ def model_audit(unit: Unit, target: str) -> list[str]:
         * bool(unit.param_count)
     ]
     for routine in unit.routines:
-        names = [f"x[{i}]" for i in range(len(routine.variables))]
+        names = [f"x[{i}]" for i in range(routine.width)]
         centre = np.r_[_near_one(len(names)), values]
         sweeps = _sweeps(names, centre, _MODEL_SIZES, _MOST_SWEPT_IN_MODEL)
-        precise = partial(_precise, routine.block.plan)
+        precise = partial(_precise, routine.plan)
         lines += _findings(routine, target, sweeps, precise, 1.0, _LARGEST_MODEL)
     return lines
 
@@ -100,9 +100,9 @@ def _findings(
     largest: int,
 ) -> list[str]:
     """Compare a routine with a `reference`, relative to the larger of the value and `unit`."""
-    if routine.sums or routine.spreads or routine.operations.total() > largest:
+    if routine.plan is None or routine.plan.operations.total() > largest:
         return [f"  {routine.name}: not audited, as it is too large"]
-    plan = expressible(routine.block.plan, target)
+    plan = expressible(routine.plan, target)
     inputs = Plan(plan.variables + plan.params, (), plan.steps, plan.outputs)
     runner = Runner(inputs, "numpy", "points")
     found: list[str] = []

@@ -10,8 +10,9 @@ from sympy.printing.str import StrPrinter
 
 from symgeom import __version__
 from symgeom.gradient.model import GradientModel
-from symgeom.io.exported.layout import WIDTH, Unit
 from symgeom.kernels.declared import Declared
+from symgeom.kernels.statements import operations
+from symgeom.kernels.writers.unit import WIDTH, Unit
 from symgeom.symbolic.fields import ReferenceField
 
 _MOST_TERMS, _MOST_ENTRIES, _MOST_CHARACTERS = 200, 100, 20_000
@@ -83,10 +84,10 @@ def _arguments(
 def _costs(unit: Unit) -> list[str]:
     named = [(routine.name, routine) for routine in unit.routines]
     if unit.inverse:
-        named.append((f"{unit.inverse.name}, each move", unit.inverse.move))
+        named.append((f"{unit.inverse.name}, each move", unit.inverse))
     lines = ["Operations for one point"]
     for name, routine in named:
-        counts = [f"{count} {kind}" for kind, count in sorted(routine.operations.items())]
+        counts = [f"{count} {kind}" for kind, count in sorted(operations(routine.body).items())]
         lines.append(f"  {name}: {', '.join(counts) or 'none'}")
     return lines
 

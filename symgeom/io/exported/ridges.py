@@ -7,7 +7,7 @@ from functools import cache
 import sympy as sp
 
 from symgeom.gradient.split import Ridge, Split
-from symgeom.io.exported.layout import Rows
+from symgeom.kernels.writers.unit import Rows
 
 _MOST_WRITTEN_OUT = 8
 

@@ -1,4 +1,4 @@
-"""A root finder with no loop, as an expression that every back end and export can print."""
+"""Bisection and Newton's method, as an expression that every back end and export can print."""
 
 from collections.abc import Sequence
 from functools import lru_cache, partial, reduce
@@ -7,13 +7,14 @@ from typing import NamedTuple
 import sympy as sp
 
 from symgeom import kernels
+from symgeom.kernels.plan import repeat
 from symgeom.kernels.ranges import in_range
 from symgeom.means.curves import curve, precise, rounding
 from symgeom.means.inversion import TINY
 from symgeom.precise.context import precision
 from symgeom.symbolic.breakpoints import without_deltas
 from symgeom.symbolic.derivatives import derivative
-from symgeom.symbolic.functions.nodes import Composite, Exp, Fold, Gap, Select, Shift, below, equal
+from symgeom.symbolic.functions.nodes import Composite, Exp, Fold, Gap, Select, below, equal
 
 _BISECTIONS = 46
 _NEWTON_STEPS = 2  # automatic differentiation is then right to the third derivative
@@ -72,7 +73,6 @@ def stable_root(
     The root is determined if the residual changes sign, by more than its error, within 1e-10 of it.
     That is relative to the root, plus `size`.
     """
-    side = 1 if domain.inf >= 0 else -1 if domain.sup <= 0 else 0
     (low, high), direction, size = map(_selected, bracket), _selected(direction), _selected(size)
     branches = []
     for f, y, error in equations:
@@ -80,7 +80,7 @@ def stable_root(
         residual, slope = (
             sp.Lambda(t, _selected(e)) for e in (direction * Gap(f, y), direction * slope)
         )
-        root = _Iterate(_NEWTON_STEPS, residual, side, low, high, slope, domain)
+        root = _Iterate(_NEWTON_STEPS, residual, slope, low, high, domain)
         margin = _TOLERANCE * (Fold(root) + size) + _LEAST_MARGIN
         noise, is_determined = _selected(error).xreplace({t: root}) + TINY, sp.S.One
         for sign, end in ((-1, low), (1, high)):
@@ -105,10 +105,10 @@ def _selected(expr: sp.Expr) -> sp.Expr:
     return expr.replace(sp.Piecewise, chain)
 
 
-class _Step(Composite):
-    """The state after n steps, as ``(n, residual, side, low, high, ...)``.
+class _Iterate(Composite):
+    """The root after n steps of Newton's method, which give it the slope that bisection lacks.
 
-    Each refers to the one before by name, so that the expression stays small.
+    Each step refers to the one before by name, so that the expression stays small.
     """
 
     is_real = True
@@ -116,53 +116,42 @@ class _Step(Composite):
     def _eval_is_commutative(self) -> bool:
         return True
 
-    def position(self, s: sp.Expr) -> sp.Expr:
-        """Return x for the coordinate s of the bisection, which is logarithmic far from 0."""
-        side = self.args[2]
-        return Gap(side * Exp(side * s) if side else sp.sinh(s, evaluate=False), 0)
-
-    def coordinate(self, x: sp.Expr) -> sp.Expr:
-        """Undo `position`."""
-        if x.is_infinite:
-            return sp.sign(x) * _WIDEST
-        side = self.args[2]
-        return (
-            side * sp.log(Gap(side * x, -TINY), evaluate=False)
-            if side
-            else sp.asinh(x, evaluate=False)
-        )
-
-
-class _Bracket(_Step):
-    """The lower end of the bracket after n bisections."""
-
     def lowered(self) -> sp.Expr:
-        n, residual, _, low, high = self.args
-        a, b = self.coordinate(low), self.coordinate(high)
-        if n == 0:
-            return a
-        last = _Bracket(n - 1, *self.args[1:])
-        middle = Gap(last, Gap(a, b) / 2**n)
-        excess = residual.expr.xreplace({residual.variables[0]: self.position(middle)})
-        # Where a formula overflows to NaN, the root lies towards 0.
-        is_below = Select(
-            below(middle, 0),
-            Select(below(0, excess), 0, 1),
-            Select(sp.Le(excess, 0, evaluate=False), 1, 0),
-        )
-        return Select(below(0, is_below), middle, last)
-
-
-class _Iterate(_Step):
-    """The root after n steps of Newton's method, which give it the slope that bisection lacks."""
-
-    def lowered(self) -> sp.Expr:
-        n, residual, *_, slope, domain = self.args
-        if n == 0:
-            # The last is the highest. Naming earlier ones first keeps the recursion shallow.
-            counts = range(_BISECTIONS % 4, _BISECTIONS + 1, 4)
-            return self.position(Shift(*(_Bracket(k, *self.args[1:5]) for k in counts)))
+        n, residual, slope, low, high, domain = self.args
         (t,), f = residual.args
+        if n == 0:
+            side = 1 if domain.inf >= 0 else -1 if domain.sup <= 0 else 0
+            return _bisected(f, t, low, high, side)
         new = Gap(t, f / Select(equal(slope.expr, 0), sp.oo, slope.expr))
         step = Select(below(domain.inf, new), Select(below(new, domain.sup), new, t), t)
         return step.xreplace({t: _Iterate(n - 1, *self.args[1:])})
+
+
+def _bisected(f: sp.Expr, t: sp.Symbol, low: sp.Expr, high: sp.Expr, side: int) -> sp.Expr:
+    """Return the root of an increasing f, by bisecting a coordinate that is logarithmic far from 0.
+
+    `side` is the sign of the domain, or 0 if it has both.
+    """
+
+    def position(s: sp.Expr) -> sp.Expr:
+        return Gap(side * Exp(side * s) if side else sp.sinh(s, evaluate=False), 0)
+
+    def coordinate(x: sp.Expr) -> sp.Expr:
+        if x.is_infinite:
+            return sp.sign(x) * _WIDEST
+        if side:
+            return side * sp.log(Gap(side * x, -TINY), evaluate=False)
+        return sp.asinh(x, evaluate=False)
+
+    lower, half = sp.Dummy(real=True), sp.Dummy(real=True)
+    middle = lower + half
+    excess = f.xreplace({t: position(middle)})
+    # Where a formula overflows to NaN, the root lies towards 0.
+    is_below = Select(
+        below(middle, 0),
+        Select(below(0, excess), 0, 1),
+        Select(sp.Le(excess, 0, evaluate=False), 1, 0),
+    )
+    a, b = coordinate(low), coordinate(high)
+    state = {lower: (a, Select(below(0, is_below), middle, lower)), half: (Gap(b, a) / 2, half / 2)}
+    return position(repeat(_BISECTIONS, state))

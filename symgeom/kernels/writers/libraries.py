@@ -1,13 +1,16 @@
 """What differs between the NumPy, JAX and PyTorch files: a dialect, and a few short functions.
 
 Each library defines ``_real``, which converts to float64, and ``_run``, which calls a formula.
-``_spread`` adds column k of its values to column ``positions[k]`` of its result.
+``_spread`` adds row k of its values to column ``positions[k]`` of its result.
 """
 
-from collections.abc import Mapping
+import ast
+import inspect
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from symgeom.kernels.printer import JAX, NUMPY, TORCH, Dialect
+from symgeom.kernels.printer import FOR, NUMPY, Dialect, python_templates
+from symgeom.numeric.iteration import iterate
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,32 @@ class Library:
     helpers: Mapping[str, str]
     usage: str
 
+
+# A value has an entry for each point, and in a sum also a leading axis for the terms.
+_ARRAYS = {
+    "constant": "_real({0}, x)",
+    "add": "{0} = {0} + _terms(x, terms, {1}).sum(0)",
+    "scatter": "out = _spread(out, {0}, _terms(x, terms, {1}))",
+    "results": "out = _columns(x, [{0}])",
+    "for": FOR,
+    "sum": "terms = {count}\n{body}",
+    "point": "x[:, {0}]",
+    "params": "params[{0}]",
+    "numbers": "_real(_NUMBERS{0}[:, {1}, None], x)",
+    "positions": "_POSITIONS{0}[:, {1}]",
+    "term params": "params[_POSITIONS{0}[:, {1}, None]]",
+}
+
+_NUMPY_WHILE = """
+def step(iteration, state):
+    x = state.T
+    [{state}] = state
+    {body}
+    return np.stack(np.broadcast_arrays({state}))
+
+state = np.stack(np.broadcast_arrays({state}))
+_iterate(step, {count}, state, -1, state)
+[{state}] = state"""
 
 _NUMPY_RUNTIME = '''\
 def _real(values, like=None):
@@ -38,7 +67,7 @@ def _run(formula, x, params, width, shape):
 
 _NUMPY_SPREAD = """\
 def _spread(result, positions, values):
-    np.add.at(result, (slice(None), positions), values)
+    np.add.at(result, (slice(None), positions), values.T)
     return result"""
 
 _JAX_RUNTIME = '''\
@@ -62,9 +91,23 @@ def _run(formula, x, params, width, shape):
     points, params, shape = _checked(x, params, width, shape)
     return formula(points, params).reshape(shape)'''
 
+_JAX_FOR = """
+def step(_, state):
+    [{state}] = state
+    {body}
+    return [{state}]
+
+[{state}] = _repeat(step, {count}, [{state}])"""
+
+_JAX_REPEAT = '''\
+def _repeat(step, count, state):
+    """A loop that jit does not unroll. Its state must have its final shape from the start."""
+    shape = jnp.broadcast_shapes(*(value.shape for value in jax.eval_shape(step, 0, state)))
+    return jax.lax.fori_loop(0, count, step, [jnp.broadcast_to(value, shape) for value in state])'''
+
 _JAX_SPREAD = """\
 def _spread(result, positions, values):
-    return result.at[:, positions].add(values)"""
+    return result.at[:, positions].add(values.T)"""
 
 _TORCH_RUNTIME = '''\
 def _real(values, like=None):
@@ -91,20 +134,32 @@ def _run(formula, x, params, width, shape):
 
 _TORCH_SPREAD = """\
 def _spread(result, positions, values):
-    return result.index_add(1, positions.to(result.device), values)"""
+    return result.index_add(1, positions.to(result.device), values.T)"""
+
+
+def _private_source(function: Callable[..., object]) -> str:
+    """Return the source of one of symgeom's functions, without the types that a file would lack."""
+    tree = ast.parse(inspect.getsource(function).replace("def ", "def _", 1))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.arg):
+            node.annotation = None
+    return ast.unparse(tree)
+
 
 LIBRARIES = {
     "numpy": Library(
-        NUMPY,
+        Dialect("NumPy", "numpy", {**NUMPY.templates, **_ARRAYS, "while": _NUMPY_WHILE}),
         "np",
         {"np": "import numpy as np", "special": "from scipy import special"},
         "np.array([\n{rows}\n], dtype=np.{dtype})",
         _NUMPY_RUNTIME,
-        {"_spread": _NUMPY_SPREAD},
+        {"_spread": _NUMPY_SPREAD, "_iterate": _private_source(iterate)},
         "Results are float64 arrays.",
     ),
     "jax": Library(
-        JAX,
+        Dialect(
+            "JAX", "jax", python_templates("jnp", "({0} ^ True)") | _ARRAYS | {"for": _JAX_FOR}
+        ),
         "jnp",
         {
             "jax": "import jax\nimport jax.experimental",
@@ -114,11 +169,11 @@ LIBRARIES = {
         },
         "np.array([\n{rows}\n], dtype=np.{dtype})",
         _JAX_RUNTIME,
-        {"_spread": _JAX_SPREAD},
+        {"_spread": _JAX_SPREAD, "_repeat": _JAX_REPEAT},
         'For jit, vmap and grad, first call jax.config.update("jax_enable_x64", True).',
     ),
     "torch": Library(
-        TORCH,
+        Dialect("PyTorch", "torch", python_templates("torch", "({0} ^ True)") | _ARRAYS),
         "torch",
         {"torch": "import torch"},
         "torch.tensor([\n{rows}\n], dtype=torch.{dtype})",

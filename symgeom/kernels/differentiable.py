@@ -6,7 +6,7 @@ from functools import cache
 
 import sympy as sp
 
-from symgeom.kernels import Plan, Program, make_plan
+from symgeom.kernels.plan import Plan, Program, make_plan
 from symgeom.symbolic.functions.nodes import Composite, Select
 
 
