@@ -1,6 +1,7 @@
 """The numba back end: a whole plan as one vectorised loop that releases the interpreter lock."""
 
 import math
+import re
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
 from typing import Any, Literal
@@ -9,7 +10,7 @@ import numpy as np
 
 from symgeom.errors import require
 from symgeom.kernels.plan import Plan
-from symgeom.kernels.printer import NUMBA
+from symgeom.kernels.printer import NUMBA, defined
 from symgeom.kernels.statements import Assign, Entry, steps_of
 from symgeom.numeric.blocks import Array
 
@@ -91,15 +92,17 @@ def fused_source(plan: Plan, loop: Loop) -> str:
 def compile_fused(source: str) -> Callable[[Array, Array, Array], None]:
     """Compile what `fused_source` printed, as a function of rows, parameters and output rows."""
     numba = require("numba", "fast")
-    namespace = dict(_namespace())
-    exec(source, namespace)  # printed from a plan, which holds no text of the user's
     is_flat = source.startswith("def kernel(x,")
     array = partial(numba.types.Array, numba.float64)
     shape = (1, "C") if is_flat else (2, "A")
     signature = numba.void(
         array(*shape, readonly=True), array(1, "A", readonly=True), array(*shape)
     )
-    kernel = numba.njit(signature, nogil=True, error_model="numpy")(namespace["kernel"])
+    jit = numba.njit(signature, nogil=True, error_model="numpy")
+    try:
+        kernel = jit(defined(source, _namespace()))
+    except Exception:  # the hints use internals of llvmlite, which any release may change
+        kernel = jit(defined(re.sub(r"hints\.\w+\(\)", "pass", source), _namespace()))
     if not is_flat:
         return kernel
     return lambda rows, params, out: kernel(rows.T.ravel(), params, out.T.reshape(-1, copy=False))

@@ -1,4 +1,7 @@
-"""Requests to LLVM's vectoriser, for which numba has no option. Neither can change a result."""
+"""Requests to LLVM's vectoriser, for which numba has no option. Neither can change a result.
+
+A loop that fails to compile with them is compiled again without.
+"""
 
 from typing import Any
 

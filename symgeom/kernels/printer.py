@@ -3,8 +3,9 @@
 import math
 import re
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import sympy as sp
 from sympy.core.relational import Relational
@@ -152,6 +153,14 @@ def wrapped(code: str, indent: int, width: int | None, hanging: int = 4) -> str:
         break_long_words=False,
         break_on_hyphens=False,
     ).replace("\0", " ")
+
+
+def defined(source: str, namespace: Mapping[str, Any]) -> Callable[..., Any]:
+    """Return the function ``kernel`` of Python source, with that source as its docstring."""
+    names = dict(namespace)
+    exec(source, names)  # printed from a plan, which holds no text of the user's
+    names["kernel"].__doc__ = source
+    return names["kernel"]
 
 
 def python_templates(module: str, negation: str) -> dict[str, str]:

@@ -33,6 +33,7 @@ from symgeom.symbolic.functions.nodes import (
 )
 
 LogForm = tuple[sp.Expr, sp.Expr]
+Balanced = tuple[list[tuple[sp.Expr, int]], sp.Expr]
 
 _ZERO, _ONE = sp.S.Zero, sp.S.One
 _LARGEST_PLAIN_POWER = 8
@@ -147,8 +148,8 @@ class _Rewriter:
         m, t = self.split(whole)
         if is_log1p and t == 0 and not regrouped(whole):
             return Log1p(self.value(excess))
-        scale, degree, rest = _balanced(m)
-        far = _paired(t) + degree * sp.log(scale) + sp.log(rest)
+        scales, rest = _balanced(m)
+        far = _paired(t) + sum(d * sp.log(s) for s, d in scales) + sp.log(rest)
         if not (is_log1p or regrouped(excess)):
             return far
         is_near = below(Fold(self.value(excess)), sp.S.Half)
@@ -165,22 +166,40 @@ def _is_shifted(t: sp.Expr) -> bool:
 
 
 def _power(base: sp.Expr, p: sp.Expr) -> sp.Expr:
-    scale, degree, rest = (_ONE, 0, base) if p.is_Integer else _balanced(base)
-    return scale ** (degree * p) * rest**p
+    scales, rest = ([], base) if p.is_Integer else _balanced(base)
+    return sp.Mul(*(s ** (d * p) for s, d in scales)) * rest**p
 
 
-def _balanced(expr: sp.Expr) -> tuple[sp.Expr, int, sp.Expr]:
-    """Return (s, d, r) with expr = sᵈ·r, for a sum of d-th powers whose root may be in range.
+def _balanced(expr: sp.Expr) -> Balanced:
+    """Return pairs (s, d) and r with expr = Π sᵈ·r, for a value whose root may be in range.
 
-    Scaling costs less than logarithms, and s is 1 unless a power would leave the range.
+    Scaling costs less than logarithms, and each s is 1 unless the value would leave the range.
     """
+    return _balanced_sum(expr) if expr.is_Add else _balanced_product(expr)
+
+
+def _balanced_product(expr: sp.Expr) -> Balanced:
+    constants, factors = sp.sift(sp.Mul.make_args(expr), is_constant, binary=True)
+    powers = [f.args if f.is_Pow and f.exp.is_Integer else (f, 1) for f in factors]
+    if sum(abs(d) for _, d in powers) < 2:
+        return [], expr
+    is_ordinary = below(1e-300, Fold(expr)) & below(Fold(expr), 1e300)
+    scales, rest = [], sp.Mul(*constants)
+    for base, d in powers:
+        is_kept = is_ordinary | equal(base, 0)
+        scales.append((Select(is_kept, 1, Fold(base)), d))
+        rest *= Select(is_kept, base, sp.sign(base, evaluate=False)) ** d
+    return scales, rest
+
+
+def _balanced_sum(expr: sp.Add) -> Balanced:
     powers = [
         {int(f.exp): f for f in sp.Mul.make_args(term) if f.is_Pow and f.exp.is_Integer}
         for term in sp.Add.make_args(expr)
     ]
     d = max((n for found in powers for n in found), default=0)
-    if not expr.is_Add or d < 2:
-        return _ONE, 0, expr
+    if d < 2:
+        return [], expr
     largest = Shift(*(Fold(found[d].base) for found in powers if d in found))
     is_extreme = below(10 ** (300 / d), largest) & below(largest, sp.oo)
     if all(d in found for found in powers):
@@ -190,7 +209,7 @@ def _balanced(expr: sp.Expr) -> tuple[sp.Expr, int, sp.Expr]:
         term / found[d] * Gap(found[d].base / s, 0) ** d if d in found else term / s**d
         for term, found in zip(expr.args, powers, strict=True)
     )
-    return s, d, sp.Add(*terms)
+    return [(s, d)], sp.Add(*terms)
 
 
 def _conjugate_product(u: sp.Expr, v: sp.Expr) -> sp.Expr | None:

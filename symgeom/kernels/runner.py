@@ -13,7 +13,7 @@ import sympy as sp
 from symgeom.errors import InputError, require
 from symgeom.kernels.fused import Loop, compile_fused, compile_seconds, fused_source
 from symgeom.kernels.plan import Plan, Program, make_plan
-from symgeom.kernels.printer import NUMPY
+from symgeom.kernels.printer import NUMPY, defined
 from symgeom.kernels.statements import Assign, Results, Statement, steps_of, used
 from symgeom.numeric.blocks import Array, for_blocks, thread_count
 
@@ -131,19 +131,13 @@ class Runner:
 
 
 def on_numpy(plan: Plan) -> Callable[..., list[Any]]:
-    """Return a plan as a function of an array for each variable and a number for each parameter.
-
-    Its docstring is its source.
-    """
+    """Return a plan as a function of an array for each variable and a number for each parameter."""
     steps, outputs = steps_of(plan, NUMPY.target)
     inputs = plan.variables + plan.params
     body = NUMPY.source(_with_deletions([*steps, Results(outputs)], set(inputs)), 4)
     source = f"def kernel({', '.join(s.name for s in inputs)}):\n{body}\n"
     is_plain = plan.operations.keys() <= {"arithmetic", "exp", "log"}
-    namespace: dict[str, Any] = {"np": np} if is_plain else dict(_with_scipy())
-    exec(source, namespace)  # printed from a plan, which holds no text of the user's
-    namespace["kernel"].__doc__ = source
-    return namespace["kernel"]
+    return defined(source, {"np": np} if is_plain else _with_scipy())
 
 
 @cache

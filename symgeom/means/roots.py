@@ -202,7 +202,14 @@ class ImplicitMean(_Root):
 
     def in_range(self) -> sp.Expr:
         """Return the mean in a longer form, which also holds where h levels off or overflows."""
-        return _ScaledMean(*self.args)
+        is_cone = all(end.is_zero or end.is_infinite for end in self.domain.args[:2])
+        if not is_cone or (self.h(sp.Dummy(positive=True) * _T) / self.h(_T)).has(_T):
+            return _ScaledMean(*self.args)
+        values, weights = zip(*as_pairs(self.inputs), strict=True)  # a power's mean scales with x
+        largest = Shift(*map(Fold, values))
+        unit = Select(below(TINY, largest) & below(largest, sp.oo), largest, 1)
+        scaled = (Gap(x / unit, 0) for x in values)  # or sympy would take the power of x first
+        return unit * ImplicitMean(*self.args[:3], *scaled, *weights)
 
     def _equations(self) -> list[Equation]:
         return [self._equation(*near_zero(centred(self.h(_T), _T, self.domain), _T))]

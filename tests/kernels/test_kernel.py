@@ -156,6 +156,20 @@ def test_numba_takes_over_when_it_pays_and_gives_the_same_values():
     np.testing.assert_allclose(kernel(points), before, rtol=1e-14)
 
 
+@pytest.mark.slow
+def test_numba_compiles_without_the_hints_if_llvmlite_refuses_them(monkeypatch):
+    hints = pytest.importorskip("symgeom.kernels.hints")
+    monkeypatch.setattr(hints, "ir", None)
+    assert sg.compile(17 * x + 19, [x], backend="numba")([1, 2]).tolist() == [36, 53]
+
+
+@pytest.mark.slow
+def test_the_loop_of_a_mean_runs_on_numba():
+    mean = sg.generalized_mean([x, y], "t^3 + t")
+    found = sg.compile(mean, [x, y], backend="numba", guard=False)([[-1, 2], [0, 5]])
+    np.testing.assert_allclose(found**3 + found, [4, 65], rtol=1e-14)
+
+
 def test_a_function_that_numba_lacks_stays_on_numpy():
     kernel = sg.compile(sp.besseli(0, x), [x])
     assert not kernel._runner.prepare(10**12)

@@ -30,7 +30,6 @@ def test_a_mean_that_is_found_by_bisection_has_its_true_gradient(load, gradients
     assert_allclose(gradients(kernel, [[1, 2], [3, 3]], [])[0], derived[:, 1:], 1e-12)
 
 
-@pytest.mark.parametrize("target", [pytest.param("c", marks=pytest.mark.slow), "numpy"])
 def test_a_mean_is_right_where_its_generator_is_flat_or_overflows(load):
     bounded, growing = (sg.generalized_mean([x, y], h) for h in ("tanh(t)", "exp(t) + t"))
     excess = 0.2831095847584864
@@ -38,6 +37,18 @@ def test_a_mean_is_right_where_its_generator_is_flat_or_overflows(load):
     assert_allclose(kernel([[30, 31], [-900, -901]]), [30 + excess, -900 - excess], rtol=1e-12)
     kernel = load(growing, variables=[x, y]).kernel
     assert_allclose(kernel([[1e-18, 3e-18], [0, 1000]]), [2e-18, 1000 - np.log(2)], rtol=1e-12)
+
+
+def test_the_mean_by_a_power_holds_at_any_scale(load):
+    kernel = load(sg.generalized_mean([x, y], "t^3"), variables=[x, y]).kernel
+    scales = np.array([1e-200, 1, -1e200, 0])
+    assert_allclose(kernel(np.outer(scales, [-1, 2])), scales * 3.5 ** (1 / 3), rtol=1e-14)
+
+
+def test_the_bisection_of_a_mean_is_written_once():
+    text = sg.export(sg.generalized_mean([x, y], "t^3 + t"), "jax", variables=[x, y])
+    assert text.count("jnp.sinh(") == 2
+    assert "fori_loop" in text
 
 
 def test_slope_of_a_softplus_at_zero_is_one_half(load, gradients):
