@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from symgeom.fitting.factor import Factorization, Mask, factorize, semidefinite_root
+from symgeom.fitting.factor import Factorization, factorize, semidefinite_root
 from symgeom.fitting.likelihood import Evaluation, Objective
-from symgeom.numeric.blocks import Array
+from symgeom.numeric.blocks import Array, Mask
 from symgeom.numeric.newton import Bounds, bounded_step, secant_corrected
 
 _ROWS_FOR_METRIC = 2000

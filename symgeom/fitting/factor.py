@@ -4,14 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from symgeom.errors import ConvergenceError
-from symgeom.numeric.blocks import Array
+from symgeom.numeric.blocks import Array, Mask
 from symgeom.numeric.linalg import unit_diagonal
 
-Mask = NDArray[np.bool_]
 BilinearForm = Callable[[Array, Array], Array]
 """Maps the parameters and a basis B to BᵀMB."""
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from symgeom.errors import ConvergenceError
-from symgeom.fitting.factor import Mask, factorize
+from symgeom.fitting.factor import factorize
 from symgeom.fitting.likelihood import Objective
 from symgeom.fitting.scoring import Outcome, Run
-from symgeom.numeric.blocks import Array
+from symgeom.numeric.blocks import Array, Mask
 
 _ROWS = 500
 

@@ -6,8 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from symgeom.fitting.factor import Mask
-from symgeom.numeric.blocks import Array
+from symgeom.numeric.blocks import Array, Mask
 
 
 class Likelihood(Protocol):

@@ -9,10 +9,11 @@ import numpy as np
 from symgeom.errors import ConvergenceError
 from symgeom.fitting.barrier import Barrier
 from symgeom.fitting.direction import Direction, SampledMetric, ScoringStep
-from symgeom.fitting.factor import Mask, factorize
+from symgeom.fitting.factor import factorize
 from symgeom.fitting.feasible import FeasibleSet
 from symgeom.fitting.likelihood import Evaluation, Objective
 from symgeom.fitting.search import line_search, off_saddle
+from symgeom.numeric.blocks import Mask
 
 MOST_STEPS = 500
 

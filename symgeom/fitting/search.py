@@ -4,9 +4,10 @@ import numpy as np
 
 from symgeom.fitting.barrier import Barrier
 from symgeom.fitting.direction import ScoringStep
-from symgeom.fitting.factor import Mask, factorize
+from symgeom.fitting.factor import factorize
 from symgeom.fitting.feasible import FeasibleSet
 from symgeom.fitting.likelihood import Evaluation, Objective
+from symgeom.numeric.blocks import Mask
 
 _SHORTEST = 1e-20  # the squared length of a step, in the metric
 

@@ -6,14 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from symgeom.fitting.factor import Mask
 from symgeom.gradient import integrands
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.batch import Batch
 from symgeom.gradient.dataset import Dataset
 from symgeom.gradient.starts import Guesser, nonlinear_in, terms_of
 from symgeom.gradient.tangents import TangentsAt
-from symgeom.numeric.blocks import Array
+from symgeom.numeric.blocks import Array, Mask
 from symgeom.numeric.quadrature import sobol_points
 
 _ROWS_FOR_STARTS = 256

@@ -13,13 +13,11 @@ from itertools import chain
 import numpy as np
 import sympy as sp
 
-from symgeom.fitting.factor import Mask
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.parameter_functions import ParameterFunctions
 from symgeom.gradient.split import Split, T
-from symgeom.gradient.tangents import Indices
 from symgeom.numeric import linalg
-from symgeom.numeric.blocks import Array
+from symgeom.numeric.blocks import Array, Indices, Mask
 
 _RANDOM_GUESSES = 40
 _RATES = 0.5, 6.0  # the range of the standard deviation of a form over the rows

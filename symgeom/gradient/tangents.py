@@ -10,7 +10,6 @@ from functools import cached_property
 
 import numpy as np
 import sympy as sp
-from numpy.typing import NDArray
 from scipy import sparse
 
 from symgeom.gradient.certificate.smoothness import require_smooth_likelihood
@@ -21,10 +20,9 @@ from symgeom.gradient.parameter_functions import ParameterFunctions
 from symgeom.kernels import Program
 from symgeom.kernels.runner import Runner, runner_for
 from symgeom.numeric import linalg
-from symgeom.numeric.blocks import Array
+from symgeom.numeric.blocks import Array, Indices
 from symgeom.symbolic.derivatives import derivative
 
-Indices = NDArray[np.intp]
 Partials = dict[tuple[int, ...], sp.Expr]
 """Derivatives of ψ, by the sorted indices of the parameters. Those that vanish are left out."""
 

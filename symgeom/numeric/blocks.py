@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from symgeom.errors import InputError
 
 Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Indices = NDArray[np.intp]
 
 
 def as_floats(values: ArrayLike, what: str) -> Array:

@@ -7,15 +7,12 @@ held as logarithms and summed from the nearer end, so that no tail probability i
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from symgeom.errors import ConvergenceError
-from symgeom.numeric.blocks import Array, for_blocks
+from symgeom.numeric.blocks import Array, Indices, Mask, for_blocks
 from symgeom.numeric.roots import monotone_root
 
-Mask = NDArray[np.bool_]
-Indices = NDArray[np.intp]
 LogPdf = Callable[[Array], Array]
 Rule = tuple[Array, Array]
 """Nodes, as fractions of a panel measured back from its upper end, and their weights."""
