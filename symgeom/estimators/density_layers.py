@@ -134,7 +134,8 @@ def to_normal(chain: Chain, x: Array) -> tuple[Array, Array]:
     with np.errstate(over="ignore", invalid="ignore"):
         for layer in chain:
             x, log_jacobian = layer.forward(x)
-            is_lost = ~(np.abs(x) < _FARTHEST).all(axis=1)
+            # Tails keep the units that they are given, which at first are the table's own.
+            is_lost = ~(np.abs(x) < (np.inf if isinstance(layer, Tails) else _FARTHEST)).all(axis=1)
             total += np.where(is_lost, -np.inf, log_jacobian)
             x[is_lost] = 0
     x[np.isinf(total)], total = np.nan, total + normal_logpdf(x)

@@ -62,7 +62,7 @@ def test_most_of_the_gain_of_the_true_density_is_found(density):
     assert density.score(TEST) - base > 0.7 * (truth - base)
 
 
-@pytest.mark.parametrize("unit", [[1000, 1], [-2.54, 1e-120]])
+@pytest.mark.parametrize("unit", [[1000, 1e120], [-2.54, 1e-120]])
 def test_a_change_of_unit_shifts_the_likelihood_by_its_jacobian(density, unit):
     changed = GradientDensity().fit((TRAIN + 32) * unit).score_samples((TEST + 32) * unit)
     expected = density.score_samples(TEST) - np.log(np.abs(unit)).sum()
