@@ -16,7 +16,7 @@ from symgeom.precise.balls import Ball
 from symgeom.precise.context import mp, precision
 from symgeom.precise.reals import RealScope
 from symgeom.symbolic.functions import ELEMENTARY
-from symgeom.symbolic.timelimit import attempt
+from symgeom.symbolic.timelimit import attempt, within
 
 PRECISIONS = (128, 384, 1280, 4352)  # bits; the third tells 0 from the smallest double
 SECONDS = 3  # for one point; mpmath sums some series for longer, at extreme arguments
@@ -56,12 +56,17 @@ class Precise:
         """Return those of the `wanted` outputs that settle, by position.
 
         Only the `last` resort uses the highest precision, at which the two sides of a condition
-        count as equal unless they can be told apart.
+        count as equal unless they can be told apart. It alone raises `TimeLimitError`.
         """
         found: dict[int, float] = {}
         refine = partial(self._refine, inputs, set(wanted), last, found)
         with precision(PRECISIONS[0]):
-            refine() if self._is_elementary else attempt(SECONDS, refine)
+            if self._is_elementary:
+                refine()
+            elif last:
+                within(SECONDS, refine, f"the many-digit value at {list(map(float, inputs))}")
+            else:
+                attempt(SECONDS, refine)
         return found
 
     @cached_property

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import mpmath
 import pytest
 import sympy as sp
+from scipy import special
 
 import symgeom as sg
 from symgeom.kernels import Precise, Program
@@ -41,3 +42,32 @@ def test_threads_share_no_precision():
         values = list(pool.map(precise, [[10.0**-k] for k in range(20, 300)]))
     assert values == [[0.5]] * 280
     assert mpmath.mp.prec == 53
+
+
+@pytest.mark.parametrize(
+    "point",
+    [
+        (5e5, 5e5, 0.499),
+        (3e8, 1e8, 0.75001),
+        (5e6, 0.5, 0.999999),
+        (2, 1e-30, 0.9),
+        (3, 4, 0),
+        (3, 4, 1),
+    ],
+)
+def test_the_incomplete_beta_function_settles_at_any_size(point):
+    precise = Precise(Program(sp.symbols("a b x", real=True)), [sg.parse("betainc(a, b, x)")])
+    assert precise(point) == pytest.approx([special.betainc(*point)], rel=1e-10, abs=0)
+
+
+def test_a_point_that_runs_out_of_time_is_named(monkeypatch):
+    def endless(self, inputs, *rest):
+        while inputs:  # a constant has none
+            math.sqrt(2)
+        refine(self, inputs, *rest)
+
+    refine = Precise._refine
+    monkeypatch.setattr("symgeom.kernels.precise.SECONDS", 0.01)
+    monkeypatch.setattr(Precise, "_refine", endless)
+    with pytest.raises(sg.TimeLimitError, match=r"at \[30.0\]"):
+        sg.compile("besseli(0, x) - besseli(2, x) - 2*besseli(1, x)/x", "x")(30)

@@ -1,6 +1,7 @@
 """The records of the gamma function and its relatives."""
 
 from functools import partial
+from itertools import count
 from typing import Any
 
 import sympy as sp
@@ -131,6 +132,27 @@ def _binomial(ctx: Any, n: Any, k: Any) -> Any:
     return ctx.zero if ctx.isnpint(k + 1) else ctx.binomial(n, k)
 
 
+def _betainc(ctx: Any, a: Any, b: Any, x: Any) -> Any:
+    """By the continued fraction DLMF 8.17.22, as mpmath's series is slow for large a and b."""
+    if ctx.isnan(x) or not ctx.isfinite(a + b):
+        return ctx.nan
+    small = ctx.ldexp(min(a, b, 1 / a, 1 / b), -ctx.prec - 20)
+    with ctx.extraprec(30 + 2 * (abs(ctx.mag(a)) + abs(ctx.mag(b)))):
+        y = ctx.fsub(1, x, exact=True)
+        if is_mirrored := a + 1 < (a + b + 2) * x:
+            a, b, x, y = b, a, y, x
+        fraction, upper, lower = ctx.one, ctx.one, ctx.zero  # Lentz's method
+        for k in count(1):
+            m = k // 2
+            term = x * (-(a + m) * (a + b + m) if k % 2 else m * (b - m)) / ((a + k - 1) * (a + k))
+            upper, lower = 1 + term / upper, 1 / (1 + term * lower)
+            fraction *= upper * lower
+            if abs(upper * lower - 1) <= small:
+                break
+        share = x**a * y**b / (a * ctx.beta(a, b) * fraction)
+        return 1 - share if is_mirrored else share
+
+
 _counting = partial(Function, counts=True, ulps=32)
 _incomplete = partial(
     _counting,
@@ -243,11 +265,7 @@ GAMMA = [
             (True, 0, sp.betainc_regularized(a, b, 0, x)),
         ],
         spelling=scipy("betainc({0}, {1}, {3})"),
-        precise=lambda ctx, a, b, start, x: (
-            1 - ctx.betainc(b, a, 0, ctx.fsub(1, x, exact=True), regularized=True)
-            if a < (a + b) * x and min(a, b) >= 1
-            else ctx.betainc(a, b, 0, x, regularized=True)
-        ),
+        precise=lambda ctx, a, b, start, x: _betainc(ctx, a, b, x),
         ulps=32,
         scale=_gamma_ratio_scale,
         underflow=1e-290,
