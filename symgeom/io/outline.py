@@ -23,8 +23,9 @@ def find_header(cells: Cells, columns: list[Column], numeric: list[int]) -> int:
     counts = np.sum([columns[k].is_value for k in numeric], axis=0)
     usual = np.median(counts[counts > 0])
     first = int(np.argmax((2 * counts > usual) & (counts > is_text.sum(axis=0))))
-    top = np.array([columns[k].readings["."][first : first + 50] for k in numeric])
-    if _has_numbers_as_names(top) and not is_text[:, :first].all(axis=0).any():
+    top = np.array([np.fmin(*columns[k].readings.values())[first : first + 50] for k in numeric])
+    has_names = is_text[:, :first].sum(axis=0) >= max(len(numeric) - 1, 2)  # an index has none
+    if _has_numbers_as_names(top) and not has_names.any():
         if np.isfinite(top[:, 0]).sum() < 3:
             _refuse_doubtful_header(cells, columns, numeric, first, is_taken=True)
         return first

@@ -115,6 +115,12 @@ def test_a_first_row_unlike_the_others_is_not_taken_for_data(read, names):
     assert read(text(names=None)).select(["x1", "x2"]).values.tolist() == VALUES.tolist()
 
 
+@pytest.mark.parametrize("row", ["0;1;2", "0;1;2,5"])
+def test_a_first_row_that_counts_up_is_data_under_a_header(read, row):
+    rows = "".join(f"\n{k};{k * k + 4};{k % 7}" for k in range(1, 20))
+    assert read(f";a;b\n{row}{rows}").select("ab").rows.tolist() == list(range(2, 22))
+
+
 def test_sodium_is_a_name(read):
     assert read(text(names=["Na", "K"])).names == ("Na", "K")
     assert read("Na\n1\nNA\n2\n4\n").select(["Na"]).rows.tolist() == [2, 4, 5]
