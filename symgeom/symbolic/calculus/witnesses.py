@@ -9,6 +9,7 @@ An arbitrary reference is tried as a product of one density, sheared and moved t
 
 import random
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
@@ -16,11 +17,15 @@ from typing import Any, NamedTuple
 import sympy as sp
 from sympy.core.assumptions import check_assumptions
 
+from symgeom.precise.balls import Ball, Imprecise, Scope, Undefined
+from symgeom.precise.context import mp, precision
+from symgeom.precise.quadrature import Accuracy, integral
 from symgeom.symbolic.calculus.concrete import Concrete
 from symgeom.symbolic.calculus.graphs import P0, PSI, V
 from symgeom.symbolic.calculus.terms import Term
 
-_DIGITS = 30
+_DIGITS, _BITS = 30, 100
+_ACCURACY = Accuracy(1e-9, 1e-9, 1e-15, step=1 / 4, reach=(1.5, 4))
 _TRIALS = (
     sp.Rational(2, 3),
     sp.Integer(2),
@@ -61,9 +66,9 @@ def pointwise_witness(lhs: Term, rhs: Term, below: bool = False) -> Witness | No
 def integral_witness(lhs: Term, rhs: Term) -> Witness | None:
     """Look for a potential at which the integrals of two terms differ."""
     exact = [_Trial(m, 0, _quartic, _wide_normal, _normal_moments) for m in (1, 2, 3)]
-    others = [_Trial(1, 1, sp.exp, _wide_normal, _trapezoid)]
+    others = [_Trial(1, 1, sp.exp, _wide_normal, _quadrature)]
     if V in lhs.jets() | rhs.jets():  # a normal has no third derivative
-        others[:0] = [_Trial(1, 0, _quartic, _flat_top, f) for f in (_normal_moments, _trapezoid)]
+        others[:0] = [_Trial(1, 0, _quartic, _flat_top, f) for f in (_normal_moments, _quadrature)]
     return _first(lhs, rhs, [*exact[:2], *others, exact[2]], False)
 
 
@@ -208,13 +213,11 @@ def _gaussian(weight: sp.Expr, x: tuple[sp.Symbol, ...]) -> tuple[sp.Expr, Any] 
     return constant * peak * sp.sqrt((2 * sp.pi) ** len(x) / precision.det()), moment
 
 
-def _trapezoid(integrand: sp.Expr, x: Sequence[sp.Symbol]) -> sp.Expr | None:
-    """Integrate in one variable. None unless the tails die and half the grid agrees to 1e-9."""
+def _quadrature(integrand: sp.Expr, x: Sequence[sp.Symbol]) -> sp.Expr | None:
+    def f(t: Any) -> Ball:
+        scope = Scope(mp, {x[0]: Ball(t, mp.zero)})
+        return scope.ball(scope.value(integrand))
 
-    grid = (sp.Float(k, _DIGITS) / 16 for k in range(-224, 225))
-    heights = [integrand.xreplace({x[0]: t}).evalf(_DIGITS) for t in grid]
-    if not all(height.is_real for height in heights):
-        return None
-    fine, coarse = sp.Add(*heights) / 16, sp.Add(*heights[::2]) / 8
-    error = abs(fine - coarse) + abs(heights[0]) + abs(heights[-1])
-    return sp.Float(fine, _DIGITS) if error < 1e-9 * (1 + abs(fine)) else None
+    with precision(_BITS), suppress(Imprecise, Undefined):
+        return sp.Expr._from_mpmath(integral(mp, f, [-mp.inf, 0, mp.inf], _ACCURACY).mid, 53)
+    return None

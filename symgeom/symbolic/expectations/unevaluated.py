@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, partial, reduce
+from itertools import pairwise
 from typing import Any
 
 import mpmath
@@ -11,8 +12,10 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from symgeom.errors import ConvergenceError
-from symgeom.precise import quadrature
+from symgeom.precise.balls import Ball, Divergent, Imprecise
 from symgeom.precise.context import mp, precision
+from symgeom.precise.quadrature import Accuracy, Integrand, integral, peaks
+from symgeom.precise.sums import long_sum
 from symgeom.symbolic.breakpoints import branch, edges_of, named_points
 from symgeom.symbolic.expectations.partials import NumericDerivative, numeric_derivatives
 from symgeom.symbolic.support import Cell, Span
@@ -146,10 +149,10 @@ def _value(node: sp.Expr, bits: int) -> Any:
     several = len(cell) > 1
     try:
         with precision(64 if several else bits + 30):
-            if several and (value := _nested(f, cell, True)([], False))[1]:
-                return value[0]
-            return _nested(f, cell, False)([], False)[0]
-    except quadrature.Failure as failure:
+            if several and (value := _nested(f, cell, True)([], False)).radius > 1e-270:
+                return value.mid
+            return _nested(f, cell, False)([], False).mid
+    except (Imprecise, Divergent) as failure:
         tolerance = TOLERANCE_IN_SEVERAL_VARIABLES if several else TOLERANCE
         raise ConvergenceError(
             f"the {'sum' if cell[0].discrete else 'integral'} over {cell[0].x} from {cell[0].lo} "
@@ -159,7 +162,7 @@ def _value(node: sp.Expr, bits: int) -> Any:
 
 
 def _nested(f: sp.Expr, cell: Cell, in_doubles: bool, level: int = 0) -> Callable[..., Any]:
-    """Return the function of the outer variables that gives the total and the total of |f|."""
+    """Return the function of the outer variables that gives the total over the inner ones."""
     outer = [span.x for span in cell[:level]]
     if level == len(cell):
         return _integrand(f, outer, in_doubles)
@@ -168,36 +171,56 @@ def _nested(f: sp.Expr, cell: Cell, in_doubles: bool, level: int = 0) -> Callabl
     marks = [p for p in named_points(f, x) if p.free_symbols <= set(outer)]
     ends_and_marks = [_compile(e, outer, mp) for e in (lo, hi, *marks)]
     if len(cell) == 1:
-        aim, tolerance = min(2.0 ** (40 - mp.prec), TOLERANCE), TOLERANCE
+        goal, tolerance = min(2.0 ** (40 - mp.prec), TOLERANCE), TOLERANCE
     else:
-        aim = tolerance = TOLERANCE_IN_SEVERAL_VARIABLES / 2
-    total = quadrature.series if discrete else quadrature.integral
+        goal = tolerance = TOLERANCE_IN_SEVERAL_VARIABLES / 2
+    # Each halving doubles the digits, so beyond the tolerance two steps need not agree in full.
+    aim = max(goal, min(tolerance / 100, goal**0.6))
+    floor = 1e-280 if in_doubles else 0
+    accuracy = Accuracy(aim, tolerance, mp.mpf(goal / 1e3), 1 / 4, (2.75, 7.75), 40, floor)
 
-    def over_span(point: list[Any], precise: bool) -> tuple[Any, Any]:
+    def over_span(point: list[Any], precise: bool) -> Ball:
         a, b = (end(point) for end in ends_and_marks[:2])
-        points = [_finite(mark, point) for mark in ends_and_marks[2:]]
-        return total(
-            lambda value, near_end: inner([*point, value], precise or near_end),
-            a,
-            b,
-            [p for p in points if p is not None],
-            quadrature.Accuracy(aim, tolerance, 1e-280 if in_doubles else 0),
-        )
+        points = [p for mark in ends_and_marks[2:] if (p := _finite(mark, point)) is not None]
+
+        def at(value: Any) -> Ball:
+            # Without more bits, 1 - x near 1 or 1 - exp(-x) near 0 would have no digits left.
+            lost = max(value.bc - mp.prec, -value.exp - value.bc)
+            if lost <= 20:
+                return inner([*point, value], precise)
+            is_near_end = any(abs(value - end) < abs(end) / 10**6 for end in (a, b))
+            with mp.extraprec(lost):
+                return inner([*point, value], precise or is_near_end)
+
+        if discrete:
+            return long_sum(mp, at, a, b, points, accuracy)
+        mid, radius = integral(mp, at, _cuts(at, *sorted((a, b)), points), accuracy)
+        return Ball(mid if a < b else -mid, radius)
 
     return over_span
+
+
+def _cuts(f: Integrand, lo: Any, hi: Any, marks: list[Any]) -> list[Any]:
+    """Return the ends, the distinct marks between them, and the narrow peaks."""
+    inside = [lo, *sorted(p for p in marks if lo < p < hi)]
+    cuts = [lo, *(b for a, b in pairwise(inside) if b - a > abs(b) * mp.eps * 1e3), hi]
+    if all(map(mp.isinf, cuts)):
+        cuts.append(mp.zero)
+    cuts = sorted(set(cuts))
+    return sorted(cuts + [p for a, b in pairwise(cuts) for p in peaks(mp, f, a, b)])
 
 
 def _integrand(f: sp.Expr, variables: list[sp.Symbol], in_doubles: bool) -> Callable[..., Any]:
     exact = _compile(f, variables, mp)
     rough = _compile(f, variables, mpmath.fp) if in_doubles else None
 
-    def at(point: list[Any], precise: bool) -> tuple[Any, Any]:
+    def at(point: list[Any], precise: bool) -> Ball:
         value = _finite(rough, [float(p) for p in point]) if rough and not precise else None
         if value is None and (value := _finite(exact, point)) is None:
-            raise quadrature.Undefined(
+            raise Imprecise(
                 f"it is not a finite real number at {', '.join(mp.nstr(p, 6) for p in point)}"
             )
-        return value, abs(value)
+        return Ball(value, 0)
 
     return at
 
@@ -257,7 +280,7 @@ def _node(
         branches = [[compiled(e) for e in pair.args] for pair in expr.args]
         return lambda point: next((f(point) for f, test in branches if test(point)), context.nan)
     if isinstance(expr, sp.DiracDelta):
-        raise quadrature.Failure("a Dirac delta has no numerical value")
+        raise Imprecise("a Dirac delta has no numerical value")
     if expr.is_Add and (tail := _normal_tail(expr)) is not None:
         return compiled(tail)
     name, arguments = type(expr).__name__, expr.args
@@ -274,7 +297,7 @@ def _node(
     elif isinstance(expr, sp.Function):
         function = lambda *values: _constant(expr.func(*map(_as_float, values)), context)  # noqa: E731
     else:
-        raise quadrature.Failure(f"{name} has no numerical value inside it")
+        raise Imprecise(f"{name} has no numerical value inside it")
     parts = [compiled(argument) for argument in arguments]
     latest: list[Any] = [None, None]  # a repeated subexpression is computed once for each point
 

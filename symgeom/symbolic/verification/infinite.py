@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from fractions import Fraction
 from functools import cache
-from itertools import accumulate, count, pairwise
+from itertools import pairwise
 from math import comb
 from typing import Any
 
@@ -11,17 +11,13 @@ import sympy as sp
 
 from symgeom.precise.balls import Ball, Divergent, Imprecise, Scope, Undefined, Value
 from symgeom.precise.oscillation import as_wave, wave_tail
+from symgeom.precise.quadrature import Accuracy, Integrand, integral
+from symgeom.precise.sums import MAX_TERMS, infinite_sum
 from symgeom.symbolic.breakpoints import rational_breakpoints, switches
 from symgeom.symbolic.verification.typed import CALCULUS, Slope, held, opened
 
-_MAX_TERMS = 3000
-_MAX_LEVEL = 8
 _MAX_ORDER = 40
-# In the double-exponential variable. A narrow peak may sit at an end, beyond a quiet stretch, so
-# the first pass goes to within 1e-39 of each end; a singularity may need up to 1e-470.
-_MIN_REACH, _MAX_REACH = 4.5, 7.0
 _MAX_PIECES = 30
-_PROBES = sorted({int(2 ** (j / 4)) for j in range(20, 57)})  # far terms, to find a second peak
 
 Term = Callable[[Value], Ball]
 
@@ -77,6 +73,10 @@ class Evaluator(Scope):
 
         return evaluate
 
+    def integrand(self, body: sp.Expr, x: sp.Symbol) -> Integrand:
+        f = self.term(body, x)
+        return lambda point: f(Ball(point, self.ctx.zero))
+
     def slope(self, body: sp.Expr, x: sp.Symbol, order: sp.Expr, point: sp.Expr) -> Ball:
         """Differentiate by central differences, to two fifths of the working precision.
 
@@ -130,15 +130,17 @@ class Evaluator(Scope):
             cuts = [ctx.zero]
         if len(cuts) > _MAX_PIECES:
             raise Imprecise
-        f = self.term(body, x)
+        f, tolerance = self.integrand(body, x), ctx.ldexp(1, -ctx.prec // 2)
+        # A narrow peak may sit at an end, beyond a quiet stretch, so the nodes go far.
+        accuracy = Accuracy(tolerance, tolerance, tolerance / 2**20, step=1 / 8, reach=(4.5, 7))
         pieces = [
-            self.oscillating(body, x, a, b) or self.scaled_piece(f, a, b)
+            self.oscillating(body, x, a, b) or integral(ctx, f, [a, b], accuracy)
             for a, b in pairwise([low, *cuts, high])
         ]
         mid, radius = self.ball(self.add(list(pieces)))
         for end in ends:
             if end.radius > margin * abs(end.mid):  # a float
-                radius += 2 * end.radius * abs(f(Ball(end.mid, ctx.zero)).mid)
+                radius += 2 * end.radius * abs(f(end.mid).mid)
         return Ball(mid if ends[0].mid < ends[1].mid else -mid, radius)
 
     def marks(self, body: sp.Expr, x: sp.Symbol) -> list[sp.Rational]:
@@ -165,9 +167,9 @@ class Evaluator(Scope):
             return None
         origin, side = (b, -1) if ctx.isinf(a) else (a, 1)
 
-        def along(part: sp.Expr) -> Callable[[Any], Ball]:
-            f = self.term(part, x)
-            return lambda y: f(Ball(ctx.fadd(origin, side * y, exact=True), ctx.zero))
+        def along(part: sp.Expr) -> Integrand:
+            f = self.integrand(part, x)
+            return lambda y: f(ctx.fadd(origin, side * y, exact=True))
 
         far, further = (abs(along(wave[0])(ctx.mpf(10) ** n).mid) for n in (6, 12))
         frequency, phase = (along(part)(0).mid for part in (side * wave[1].diff(x), wave[1]))
@@ -176,78 +178,6 @@ class Evaluator(Scope):
         if further > far / 2:  # the rule would give even the integral of sin(x) a value
             raise Divergent if further >= far else Imprecise
         return wave_tail(ctx, along(body), frequency, phase)
-
-    def scaled_piece(self, f: Term, a: Any, b: Any) -> Ball:
-        """Integrate over a piece. On a half line, try again at the scale where the mass lies."""
-        ctx = self.ctx
-        try:
-            return self.piece(f, a, b, ctx.one)
-        except Imprecise:
-            if ctx.isfinite(b - a):
-                raise
-        origin, side = (b, -1) if ctx.isinf(a) else (a, 1)
-
-        def mass(scale: Any) -> Any:
-            return scale * abs(f(Ball(ctx.fadd(origin, side * scale, exact=True), ctx.zero)).mid)
-
-        scale = max((ctx.ldexp(1, n) for n in range(-160, 161, 4)), key=mass)
-        if not 8 < abs(ctx.mag(scale)) < 150:
-            raise Imprecise
-        return self.piece(f, a, b, scale)
-
-    def piece(self, f: Term, a: Any, b: Any, scale: Any) -> Ball:
-        """Integrate by the double-exponential rule, halving the step until the sum stands still.
-
-        All tests are relative to the integral of |f|, so the far slope of a peak that the nodes
-        have missed does not pass for convergence.
-        """
-        ctx = self.ctx
-        tolerance, is_endless = ctx.ldexp(1, -ctx.prec // 2), ctx.isinf(b - a)
-
-        def node(t: Any) -> Ball:
-            s, speed = ctx.exp(2 * ctx.sinh(t)), 2 * ctx.cosh(t)
-            if is_endless:
-                s *= scale
-                origin, offset, weight = (b, -s, s) if ctx.isinf(a) else (a, s, s)
-            else:
-                width = b - a
-                origin, offset = (a, width * s / (1 + s)) if t < 0 else (b, -width / (1 + s))
-                weight = width * s / (1 + s) ** 2
-            value = f(Ball(ctx.fadd(origin, offset, exact=True), ctx.zero))
-            return Ball(value.mid * weight * speed, value.radius * weight * speed)
-
-        terms, previous = {0.0: node(ctx.zero)}, None
-        size, reach = abs(terms[0.0].mid), {-1: _MIN_REACH, 1: _MIN_REACH}
-        for level in range(3, _MAX_LEVEL + 1):
-            step = 2.0**-level
-            for side in (-1, 1):
-                last, loud = ctx.zero, 0.0
-                for t in (k * step for k in count(1)):
-                    try:
-                        term = terms.get(side * t) or node(ctx.mpf(side * t))
-                    except Imprecise:
-                        if t - loud > 2 * step and size:  # the integrand has already died away
-                            break
-                        raise
-                    height = abs(term.mid)
-                    size += 0 if side * t in terms else height
-                    terms[side * t] = term
-                    if height > max(tolerance * size / 2**20, term.radius):
-                        loud = t
-                    if t - loud > 2 * step and t >= reach[side]:
-                        break
-                    if t > _MAX_REACH or (
-                        is_endless and t > 3 and height > last * 2**5000 > 2**5000
-                    ):
-                        raise Divergent if height >= last else Imprecise
-                    last = height
-                reach[side] = loud
-            total = step * ctx.fsum(term.mid for term in terms.values())
-            noise = step * ctx.fsum(term.radius for term in terms.values())
-            if previous is not None and abs(total - previous) <= tolerance * size * step + noise:
-                return Ball(total, 2 * (tolerance * size * step + noise))
-            previous = total
-        raise Imprecise
 
     def series(self, body: Any, k: sp.Symbol, lower: Any, upper: Any, is_sum: bool) -> Value:
         if lower is -sp.oo and is_sum:
@@ -260,12 +190,12 @@ class Evaluator(Scope):
         if upper is sp.oo:
             f = self.term(body if is_sum else held(sp.log, body), k)
             marks = [int(m) + 1 for m in self.marks(body, k) if m > first]
-            total = self.infinite_sum(lambda n: f(Fraction(n)), first, marks)
+            total = infinite_sum(self, lambda n: f(Fraction(n)), first, marks)
             return total if is_sum else self.exp(total)
         last = self.whole(upper)
         if last < first - 1:  # conventions differ on a reversed range
             raise Undefined
-        if last - first > _MAX_TERMS:
+        if last - first > MAX_TERMS:
             raise Imprecise
         terms = [self.at(body, k, Fraction(i)) for i in range(first, last + 1)]
         return self.add(terms) if is_sum else self.multiply(terms)
@@ -277,67 +207,6 @@ class Evaluator(Scope):
         if value.denominator != 1:
             raise Undefined
         return value.numerator
-
-    def infinite_sum(self, f: Callable[[int], Ball], first: int, marks: list[int]) -> Value:
-        """Add terms from f(first) until far probes show that the rest is nothing, or extrapolate.
-
-        Neither happens before the last peak, nor an extrapolation before the last of `marks`: the
-        early terms say nothing of what follows those.
-        """
-        ctx, terms = self.ctx, list[Value]()
-
-        def probe(n: int) -> Any:
-            return abs(f(first + n).mid) + abs(f(first + n + 1).mid)
-
-        far, further = ([f(abs(first) + n + i).mid for i in range(4)] for n in (10**6, 10**12))
-        height = max(map(abs, further))
-        is_fast = height * 10**60 <= max(map(abs, far))
-        if _falls_too_slowly(far, further, 10**6):
-            # The terms of exp(10¹³) also rise this far.
-            a, b = ([f(abs(first) + n + i).mid for i in range(4)] for n in (10**30, 10**60))
-            raise Divergent if _falls_too_slowly(a, b, 10**30) else Imprecise
-        sizes = {n: size for n in _PROBES if (size := probe(n))}
-        peak = max((b for a, b in pairwise(sizes) if sizes[b] > sizes[a]), default=0)
-        if not is_fast:
-            return self.extrapolated(f, first, max([first + 2 * peak, *marks]))
-        for n in (n for n in (64, 256, 1024, _MAX_TERMS) if n > peak):
-            terms += [f(first + i) for i in range(len(terms), n)]
-            total = self.ball(self.add(terms))
-            beyond = [
-                *(n << j for j in range(16)),
-                *(m - 1 - first for m in marks if m > first + n),
-            ]
-            rest = ctx.fsum(p * probe(p) for p in beyond)
-            if rest <= max(total.radius, ctx.ldexp(abs(total.mid), -ctx.prec // 2)):
-                return Ball(total.mid, total.radius + rest)
-        raise Imprecise
-
-    def extrapolated(self, f: Callable[[int], Ball], first: int, start: int) -> Ball:
-        """Use Levin's transformation from two places beyond `start`, which must agree."""
-        ctx, bits = self.ctx, self.ctx.prec
-        if start - first > _MAX_TERMS:
-            raise Imprecise
-        order = bits // 3
-        with ctx.extraprec(4 * bits):
-            terms = [f(i) for i in range(first, start + 3 * order + 1)]
-            sums = list(accumulate(term.mid for term in terms))
-
-            def levin(n: int) -> Any:
-                """Weigh the partial sums from the n-th, whose term has the index first + n."""
-                weights = [
-                    (-1) ** j * comb(order, j) * (abs(first) + n + j) ** (order - 2) / term.mid
-                    for j, term in enumerate(terms[n : n + order + 1])
-                ]
-                return ctx.fdot(weights, sums[n : n + order + 1]) / ctx.fsum(weights)
-
-            try:
-                a, b = (levin(start - first + n) for n in (order, 2 * order))
-            except ZeroDivisionError:
-                raise Imprecise from None
-        tolerance = ctx.ldexp(max(map(abs, sums)), -bits // 2)
-        if abs(a - b) > tolerance:
-            raise Imprecise
-        return Ball(b, 2 * tolerance + 1000 * ctx.fsum(t.radius for t in terms))
 
     def limit(self, node: sp.Limit) -> Ball:
         """Return a limit from the sides on which the formula is real. It may be infinite."""
@@ -388,10 +257,3 @@ class Evaluator(Scope):
             return Ball(self.ctx.ldexp(scale, bits) * int(sp.sign(point)), self.ctx.zero)
         step = Ball(self.ctx.ldexp(scale, -bits) * sign, self.ctx.zero)
         return self.add([self.at(point, sp.Dummy(), Fraction(0)), step])
-
-
-def _falls_too_slowly(far: list[Any], further: list[Any], ratio: int) -> bool:
-    """Say whether terms `ratio` times as far out are no smaller, or fall like 1/k with one sign."""
-    height = max(map(abs, further))
-    is_one_sign = all(abs(term - further[0]) < height / 100 for term in further)
-    return bool(height and height * (1.01 * ratio if is_one_sign else 1) >= max(map(abs, far)))

@@ -76,6 +76,11 @@ def test_a_value_that_does_not_exist_raises(node):
         float(node)
 
 
+def test_an_integrand_below_the_doubles_keeps_its_digits():
+    node = NumericIntegral(sp.exp(-1000 - x - y), (y, 0, 1), (x, 0, 1))
+    assert float(node.evalf() * sp.exp(1000)) == pytest.approx(math.expm1(-1) ** 2)
+
+
 def test_a_normal_tail_does_not_cancel():
     cdf = (1 + sp.erf(x / sp.sqrt(2))) / 2
     assert float(NumericIntegral(-sp.log(cdf) * cdf.diff(x), (x, -oo, oo))) == pytest.approx(1)
