@@ -12,7 +12,6 @@ import sympy as sp
 
 from symgeom.errors import InputError
 from symgeom.kernels.plan import Program
-from symgeom.precise.balls import Ball
 from symgeom.precise.context import mp, precision
 from symgeom.precise.reals import RealScope
 from symgeom.symbolic.functions import ELEMENTARY
@@ -80,14 +79,13 @@ class Precise:
     ) -> None:
         ctx, program = mp, self.program
         enough = max(ctx.mpf(self.absolute), ctx.ldexp(1, -1076))
+        given = dict(zip((*program.variables, *program.params), map(float, inputs), strict=True))
         for ctx.prec in PRECISIONS if last else PRECISIONS[:-1]:
-            point = RealScope(ctx, ctx.prec == PRECISIONS[-1])
-            for symbol, value in zip((*program.variables, *program.params), inputs, strict=True):
-                point.known[symbol] = Ball(ctx.mpf(float(value)), ctx.zero)
+            point = RealScope(ctx, given, ties=ctx.prec == PRECISIONS[-1])
             for symbol, expr in program.definitions:
-                point.known[symbol] = point.value(expr)
+                point.values[symbol] = point.value(expr)
             for k in wanted - set(found):
-                mid, radius = point.value(self.outputs[k])
+                mid, radius = point.enclose(self.outputs[k])
                 if radius <= enough or radius <= ctx.ldexp(abs(mid), -_WANTED_BITS):
                     found[k] = 0.0 if abs(mid) <= radius else float(mid)
             if len(found) == len(wanted):

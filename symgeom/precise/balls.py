@@ -5,9 +5,9 @@ So a value is an exact fraction where it can be, and otherwise a ball that carri
 errors along. Radii of special functions are estimates, which is why balls never prove anything.
 """
 
-import math
 import operator
 from fractions import Fraction
+from functools import reduce
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -17,6 +17,7 @@ _GUARD_BITS = 10
 _FLOAT_SLACK_BITS = 6  # sympy has already rounded a few times when it combined the user's floats
 _MAX_EXACT_BITS = 8000
 _MAX_ARGUMENT_BITS = 3000  # beyond this, one call into mpmath could outlast any time limit
+FAILURES = (ValueError, ArithmeticError, NotImplementedError, NoConvergence)
 
 _SAME_NAME = (
     "sin cos tan cot sec csc asin acos atan acot atan2 sinh cosh tanh coth sech csch asinh acosh "
@@ -67,44 +68,50 @@ class Arithmetic:
         self.is_on_root = False  # the point is a root of some switch, so a near tie is a tie
 
     def rounded(self, mid: Any, radius: Any = 0) -> Ball:
-        if not self.ctx.isfinite(mid):
-            raise Undefined
+        if not self.ctx.isnormal(mid) and mid:
+            return self.not_finite(mid)
         return Ball(mid, radius + self.ctx.ldexp(abs(mid), _GUARD_BITS - self.ctx.prec))
+
+    def not_finite(self, mid: Any) -> Ball:
+        raise Undefined
 
     def ball(self, value: Value) -> Ball:
         if isinstance(value, Ball):
             return value
         p, q = value.numerator, value.denominator
-        mid = self.ctx.mpf(p) / q
-        is_exact = q & (q - 1) == 0 and p.bit_length() <= self.ctx.prec
-        return Ball(mid, self.ctx.zero) if is_exact else self.rounded(mid)
+        if q & (q - 1) == 0 and p.bit_length() - (p & -p).bit_length() < self.ctx.prec:
+            return Ball(self.ctx.mpf((p, 1 - q.bit_length())), self.ctx.zero)
+        return self.rounded(self.ctx.mpf(p) / q)
 
     def is_complex(self, ball: Ball) -> bool:
         return isinstance(ball.mid, self.ctx.mpc)
 
     def add(self, values: list[Value]) -> Value:
-        exact = sum((v for v in values if isinstance(v, Fraction)), Fraction(0))
-        balls = [v for v in values if isinstance(v, Ball)]
-        if not balls and _bits(exact) < _MAX_EXACT_BITS:
-            return exact
-        total, *others = [*balls, self.ball(exact)] if exact else balls
-        for other in others:
-            total = self.rounded(total.mid + other.mid, total.radius + other.radius)
-        return total
+        return self._folded(values, 0, operator.add, self._plus)
 
     def subtract(self, a: Value, b: Value) -> Value:
-        return self.add([a, -b if isinstance(b, Fraction) else Ball(-b.mid, b.radius)])
+        return self.add([a, Ball(-b.mid, b.radius) if isinstance(b, Ball) else -b])
 
     def multiply(self, values: list[Value]) -> Value:
-        exact = math.prod((v for v in values if isinstance(v, Fraction)), start=Fraction(1))
+        product = self._folded(values, 1, operator.mul, self._times)
+        return product if all(values) or self.ball(product).mid else Fraction(0)  # 0·∞ is not 0
+
+    def _folded(self, values: list[Value], neutral: int, exactly: Any, roughly: Any) -> Value:
+        """Combine the fractions exactly, and their result with the balls."""
         balls = [v for v in values if isinstance(v, Ball)]
+        exact = reduce(exactly, [v for v in values if not isinstance(v, Ball)] or [neutral])
         if not balls and _bits(exact) < _MAX_EXACT_BITS:
-            return exact
-        total, *others = [*balls, self.ball(exact)] if exact != 1 else balls
-        for b in others:
-            radius = abs(total.mid) * b.radius + (abs(b.mid) + b.radius) * total.radius
-            total = self.rounded(total.mid * b.mid, radius)
-        return total if exact else exact
+            return exact if values else Fraction(neutral)
+        return reduce(roughly, balls if exact == neutral else [*balls, self.ball(exact)])
+
+    def _plus(self, a: Ball, b: Ball) -> Ball:
+        return self.rounded(a.mid + b.mid, a.radius + b.radius)
+
+    def _times(self, a: Ball, b: Ball) -> Ball:
+        radius = abs(b.mid) * a.radius
+        if b.radius:
+            radius += (abs(a.mid) + a.radius) * b.radius
+        return self.rounded(a.mid * b.mid, radius)
 
     def power(self, base: Value, exponent: Value) -> Value:
         if isinstance(exponent, Fraction) and exponent.denominator == 1:
@@ -204,7 +211,7 @@ class Arithmetic:
                 raise Imprecise
             real, imaginary = (ctx.mpf(part._to_mpmath(ctx.prec)) for part in result.as_real_imag())
             return ctx.mpc(real, imaginary) if imaginary else real
-        except (ValueError, TypeError, ArithmeticError, NoConvergence, NotImplementedError):
+        except (*FAILURES, TypeError):
             raise Imprecise from None
 
     def _to_sympy(self, number: Any) -> sp.Expr:
@@ -308,7 +315,7 @@ class Scope(Arithmetic):
         if any(map(self.is_complex, balls)):
             raise Undefined
         best = choose(balls)
-        rivals = [b for b in balls if abs(b.mid - best.mid) <= b.radius + best.radius]
+        rivals = [b for b in balls if not abs(b.mid - best.mid) > b.radius + best.radius]
         return Ball(best.mid, max(b.radius for b in rivals))
 
     def whole_part(self, value: Value, down: bool) -> Value:

@@ -3,46 +3,52 @@
 A ball whose midpoint is NaN has no real value; with an infinite radius, its value is unknown.
 """
 
+import math
 from collections.abc import Mapping
-from functools import lru_cache, reduce
+from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
-import mpmath
 import sympy as sp
+from mpmath.libmp import to_rational
 from sympy.core.relational import Relational
 
 from symgeom.errors import InputError
-from symgeom.precise.balls import TESTS, Ball
+from symgeom.precise.balls import FAILURES, TESTS, Ball, Imprecise, Scope, Value
 from symgeom.symbolic.functions import RECORDS, Function, rewritten
 from symgeom.symbolic.functions.nodes import Composite, Exp, Gap, Primitive, Select, Shift
 
 _LARGEST_ARGUMENT = 4096  # bits before the point; sin would need as many digits of π
-_FAILURES = (ValueError, ArithmeticError, NotImplementedError, mpmath.libmp.NoConvergence)
 
 
 def enclose(expr: sp.Expr, values: Mapping[sp.Symbol, Any], ctx: Any) -> Ball:
     """Return `expr` at exact values, in a context from `precision`."""
-    point = RealScope(ctx, ties=True)
-    point.known |= {symbol: Ball(value, ctx.zero) for symbol, value in values.items()}
-    return point.value(expr)
+    return RealScope(ctx, values, ties=True).enclose(expr)
 
 
-class RealScope:
-    """The values of expressions at one point and one precision."""
+class RealScope(Scope):
+    """A scope whose functions are those of the records, and in which floats are exact.
 
-    def __init__(self, ctx: Any, ties: bool) -> None:
-        self.ctx, self.ties = ctx, ties
-        self.known: dict[sp.Basic, Ball] = {}
+    With `ties`, the two sides of a condition count as equal unless they can be told apart.
+    """
+
+    def __init__(self, ctx: Any, values: Mapping[sp.Symbol, Any], ties: bool) -> None:
+        super().__init__(ctx, {})
+        self.values |= {symbol: self._exact(v) for symbol, v in values.items()}
+        self.is_on_root = ties
         self.unknown, self.undefined = Ball(ctx.nan, ctx.inf), Ball(ctx.nan, ctx.zero)
 
-    def value(self, node: sp.Basic) -> Ball:
-        if (ball := self.known.get(node)) is None:
-            ball = self.known[node] = self._compute(node)
-        return ball
+    def enclose(self, node: sp.Basic) -> Ball:
+        return self.ball(self.value(node))
 
-    def _compute(self, node: sp.Basic) -> Ball:
-        if not node.args:
-            return self._number(node)
+    def not_finite(self, mid: Any) -> Ball:
+        return Ball(mid, self.ctx.zero)
+
+    def compute(self, node: Any) -> Value:
+        if node.is_Rational or node.is_NumberSymbol:
+            return super().compute(node)
+        if node.is_Number:
+            return self._exact(self.ctx.make_mpf(node._as_mpf_val(self.ctx.prec)))
         if isinstance(node, Select | sp.Piecewise):
             return self._branch(node)
         if hasattr(node, "precise"):
@@ -50,120 +56,86 @@ class RealScope:
         if (other := _unfolded(node)) is not None:
             return self.value(other)
         record = RECORDS.get(node.func)
-        has_value = record is not None and record.precise is not None
-        args = record.arguments(node) if record and has_value else node.args
-        balls = [self.value(arg) for arg in args]
-        if self.unknown in balls:
+        record = record if record and record.precise else None
+        values = [self.value(arg) for arg in (record.arguments(node) if record else node.args)]
+        if lost := [v for v in values if isinstance(v, Ball) and v.mid != v.mid]:
+            return max(lost, key=lambda ball: ball.radius)
+        try:
+            value = self._operation(node, record, values) if values else self.undefined
+        except Imprecise:
             return self.unknown
-        if any(ball.mid != ball.mid for ball in balls):
-            return self.undefined
+        return self._exact(value.mid) if isinstance(value, Ball) and not value.radius else value
+
+    def _operation(self, node: Any, record: Function | None, values: list[Value]) -> Value:
         if node.is_Add or node.is_Mul:
-            return reduce(self._add if node.is_Add else self._multiply, balls)
+            return self.add(values) if node.is_Add else self.multiply(values)
         if node.is_Pow:
-            return self._power(*balls)
+            return self.power(*values)
         if isinstance(node, Gap):
-            return self._subtract(*balls)
+            return self.subtract(*values)
         if isinstance(node, sp.Max | sp.Min | Shift):
-            return self._extreme(node, balls)
+            return self.extreme(min if isinstance(node, sp.Min) else max, values)
         if isinstance(node, sp.exp | Exp | sp.log):
-            return (self._log if isinstance(node, sp.log) else self._exp)(*balls)
-        if record is None or not has_value:
+            return (self.log if isinstance(node, sp.log) else self.exp)(*values)
+        if record is None:
             if node.is_number and (constant := node._evalf(self.ctx.prec)).is_Float:
-                return self._rounded(self._number(constant).mid)
+                return self.rounded(self.ctx.make_mpf(constant._mpf_))
             raise InputError(f"{type(node).__name__} has no numeric value. Write it another way.")
-        if record.lenient and record.domain and self._holds(record.domain(*args)) is False:
+        domain = record.domain if record.lenient else None
+        if domain and self._holds(domain(*record.arguments(node))) is False:
             return self.undefined
-        return self._apply(record, balls)
+        return self._apply(record, list(map(self.ball, values)))
 
     def _delegated(self, node: Any) -> Ball:
         """Have a node compute itself, from arguments that keep half of the digits."""
         ctx, used = self.ctx, []
 
         def argument(expr: sp.Basic) -> Any:
-            used.append(self.value(expr))
+            used.append(self.enclose(expr))
             return used[-1].mid
 
         try:
             mid = ctx.mpf(node.precise(ctx, argument))
-        except _FAILURES:
+        except FAILURES:
             return self.unknown
         if any(radius and not radius <= ctx.ldexp(abs(m), -ctx.prec // 2) for m, radius in used):
             return self.unknown
-        return self._rounded(mid, ctx.ldexp(abs(mid), -ctx.prec // 2))
+        return self.rounded(mid, ctx.ldexp(abs(mid), -ctx.prec // 2))
 
-    def _rounded(self, mid: Any, radius: Any = 0) -> Ball:
-        if mid and not self.ctx.isnormal(mid):
-            return Ball(mid, self.ctx.zero)
-        return Ball(mid, self.ctx.ldexp(abs(mid), 4 - self.ctx.prec) + radius)
+    def _exact(self, number: Any) -> Value:
+        if isinstance(number, float) and math.isfinite(number):
+            return Fraction(number)
+        number = self.ctx.convert(number)
+        if not number or (self.ctx.isnormal(number) and abs(number.exp) < _LARGEST_ARGUMENT):
+            return Fraction(*map(int, to_rational(number._mpf_)))
+        return Ball(number, self.ctx.zero)
 
-    def _number(self, node: Any) -> Ball:
-        ctx = self.ctx
-        if node.is_Rational:
-            is_exact = node.q & (node.q - 1) == 0 and node.p.bit_length() <= ctx.prec
-            mid = ctx.mpf(node.p) / node.q
-            return Ball(mid, ctx.zero) if is_exact else self._rounded(mid)
-        if node.is_Number:
-            return Ball(ctx.make_mpf(node._as_mpf_val(ctx.prec)), ctx.zero)
-        if node.is_NumberSymbol:
-            return self._rounded(ctx.make_mpf(node._as_mpf_val(ctx.prec)))
-        return self.undefined
-
-    def _add(self, a: Ball, b: Ball) -> Ball:
-        total, radius = a.mid + b.mid, a.radius + b.radius
-        is_exact = not radius and total - a.mid == b.mid and total - b.mid == a.mid
-        return Ball(total, radius) if is_exact else self._rounded(total, radius)
-
-    def _subtract(self, a: Ball, b: Ball) -> Ball:
-        return self._add(a, Ball(-b.mid, b.radius))
-
-    def _multiply(self, a: Ball, b: Ball) -> Ball:
-        product = a.mid * b.mid
-        if not (a.radius or b.radius) and a.mid.bc + b.mid.bc <= self.ctx.prec:
-            return Ball(product, a.radius)
-        return self._rounded(product, abs(a.mid) * b.radius + (abs(b.mid) + b.radius) * a.radius)
-
-    def _power(self, base: Ball, exponent: Ball) -> Ball:
-        ctx, (mid, radius), p = self.ctx, base, exponent.mid
-        if not (p or exponent.radius):
-            return Ball(ctx.one, ctx.zero)
+    def power(self, base: Value, exponent: Value) -> Value:
+        ctx, (mid, radius) = self.ctx, self.ball(base)
+        is_whole = not isinstance(exponent, Ball) and exponent.denominator == 1
+        if is_whole and abs(exponent) < 2**20 and (mid or radius or exponent >= 0):
+            return self.whole_power(base, int(exponent)) if exponent else Fraction(1)
+        p, spread = self.ball(exponent)
         if abs(mid) <= radius:
-            if exponent.radius < p < 2**64:
+            if spread < p < 2**64:
                 return Ball(ctx.zero, 2 * (2 * radius) ** p)
             return self.unknown if radius else Ball(ctx.inf if p < 0 else mid, radius)
-        is_whole = not exponent.radius and ctx.isint(p)
-        if is_whole and abs(p) < 2**20 and 4 * radius * abs(p) < abs(mid):
-            value = mid ** int(p)
-            if not radius and 0 < p * mid.bc <= ctx.prec:
-                return Ball(value, radius)
-            return self._rounded(value, radius and 2 * radius * abs(p * value / mid))
-        size = self._log(Ball(abs(mid), radius) if is_whole else base)
-        if size.mid != size.mid:
-            return size
-        value, error = self._exp(self._multiply(exponent, size))
-        return Ball(-value if mid < 0 and not ctx.isint(p / 2) else value, error)
+        if not spread and p == 0.5 and 0 < mid < ctx.inf:
+            return self.rounded(root := ctx.sqrt(mid), radius / root)
+        size = self.log(Ball(abs(mid) if is_whole else mid, radius))
+        value, error = self.ball(self.exp(self.multiply([exponent, size])))
+        return Ball(-value if mid < 0 and is_whole and exponent % 2 else value, error)
 
-    def _exp(self, t: Ball) -> Ball:
-        ctx, (mid, radius) = self.ctx, t
-        if not radius and not ctx.isnormal(mid):
-            return Ball(ctx.exp(mid), radius)
-        if radius < 0.5 and ctx.mag(mid) < _LARGEST_ARGUMENT:
-            value = ctx.exp(mid)
-            return self._rounded(value, 2 * radius * value)
-        is_negligible = mid + radius < -(2**64)
-        return Ball(ctx.zero, ctx.ldexp(1, -(2**64))) if is_negligible else self.unknown
+    def exp(self, value: Value) -> Value:
+        if isinstance(value, Ball) and not self.ctx.isnormal(value.mid) and not value.radius:
+            return Ball(self.ctx.exp(value.mid), value.radius)
+        return super().exp(value)
 
-    def _log(self, t: Ball) -> Ball:
-        mid, radius = t
-        if radius and abs(mid) <= 2 * radius:
-            return self.unknown
-        if mid < 0:
+    def log(self, value: Value) -> Ball:
+        ball = mid, radius = self.ball(value)
+        if mid < -2 * radius:
             return self.undefined
-        return self._rounded(self.ctx.ln(mid), radius and 2 * radius / mid)
-
-    def _extreme(self, node: sp.Basic, balls: list[Ball]) -> Ball:
-        best = (min if isinstance(node, sp.Min) else max)(balls)
-        rivals = [b for b in balls if not abs(b.mid - best.mid) > b.radius + best.radius]
-        return Ball(best.mid, max(b.radius for b in rivals))
+        return super().log(ball) if mid or radius else Ball(self.ctx.ninf, radius)
 
     def _apply(self, record: Function, balls: list[Ball]) -> Ball:
         """Apply a function, and bound the error by moving each argument within its own."""
@@ -172,30 +144,30 @@ class RealScope:
             far = ctx.ldexp(ctx.sign(mids[0]), 64)
             is_flat = abs(mids[0]) > 2**64 and self._call(record, [far]) in (-1, 1)
             value = self._call(record, [far] if is_flat else mids)  # tanh would form exp(2t)
-            return self._rounded(
+            return self.rounded(
                 value, 2 * record.condition * balls[0].radius * abs(value / mids[0])
             )
         if any(b.radius > 2.0**-20 or _LARGEST_ARGUMENT < ctx.mag(b.mid) < ctx.inf for b in balls):
             return self.unknown
-        if self.ties and record.steps and abs(mids[0] - ctx.nint(mids[0])) <= balls[0].radius:
+        if self.is_on_root and record.steps and abs(mids[0] - ctx.nint(mids[0])) <= balls[0].radius:
             return Ball(self._call(record, [ctx.nint(mids[0])]), ctx.zero)
         try:
             values = [self._call(record, mids)]
             for i, ball in enumerate(balls):
-                step = self._rounded(*ball).radius
+                step = self.rounded(*ball).radius
                 for moved in (ball.mid - step, ball.mid + step) if ball.radius else ():
                     values.append(self._call(record, [*mids[:i], moved, *mids[i + 1 :]]))
-        except _FAILURES:
+        except FAILURES:
             return self.unknown
         real = [value for value in values if value == value]
         if not real:
             return self.undefined
         if len(set(real)) > 1 and not all(map(ctx.isfinite, real)):
             return self.unknown
-        spread = 2 * len(balls) * (max(real) - min(real))
+        spread = 2 * len(balls) * (max(real) - min(real)) if len(set(real)) > 1 else ctx.zero
         if len(real) < len(values):  # at the end of a domain, where the slope may be infinite
             spread += 8 * ctx.sqrt(max(ball.radius for ball in balls))
-        return Ball(real[0], spread) if record.ulps == 0 else self._rounded(real[0], spread)
+        return Ball(real[0], spread) if record.ulps == 0 else self.rounded(real[0], spread)
 
     def _call(self, record: Function, mids: list[Any]) -> Any:
         ctx, how = self.ctx, record.precise
@@ -205,7 +177,7 @@ class RealScope:
             value = how(ctx, *mids) if callable(how) else getattr(ctx, str(how))(*mids)
         return ctx.nan if value.imag else ctx.mpf(value.real)
 
-    def _branch(self, node: sp.Basic) -> Ball:
+    def _branch(self, node: sp.Basic) -> Value:
         pieces = node.args
         if isinstance(node, Select):
             pieces = ((pieces[1], pieces[0]), (pieces[2], sp.true))
@@ -218,11 +190,11 @@ class RealScope:
         if not condition.args:
             return bool(condition)
         if isinstance(condition, Relational):
-            a, b = map(self.value, condition.args)
+            a, b = map(self.enclose, condition.args)
             compare, radius = TESTS[condition.rel_op], a.radius + b.radius
             if not radius or abs(a.mid - b.mid) > radius:
                 return bool(compare(a.mid, b.mid))
-            return compare(0, 0) if self.ties and radius < self.ctx.inf else None
+            return compare(0, 0) if self.is_on_root and radius < self.ctx.inf else None
         parts = [self._holds(part) for part in condition.args]
         if isinstance(condition, sp.And | sp.Or) and isinstance(condition, sp.Or) in parts:
             return isinstance(condition, sp.Or)
