@@ -16,12 +16,11 @@ from symgeom.asymptotics.density import Density
 from symgeom.asymptotics.expansion import Expander, Target
 from symgeom.asymptotics.monomials import Y, exceeds
 from symgeom.asymptotics.numerics import Numbers
-from symgeom.asymptotics.quadrature import Array
 from symgeom.asymptotics.results import UNDECIDED, Expansion, Iteration, ScoringVerdict
 from symgeom.asymptotics.signs import sign
 from symgeom.asymptotics.verdicts import cases
 from symgeom.errors import ConvergenceError, InputError
-from symgeom.numeric.blocks import as_floats
+from symgeom.numeric.blocks import Array, as_floats
 from symgeom.symbolic.display import latex
 from symgeom.symbolic.signature import Signature
 from symgeom.symbolic.text import as_expression

@@ -13,10 +13,12 @@ from scipy.special import erfcx, logsumexp, ndtri_exp
 
 from symgeom.asymptotics.decimals import as_floats_again
 from symgeom.asymptotics.density import POSITIVE, Density, slope_of
-from symgeom.asymptotics.quadrature import EDGES, Array, Index, along_rays, distance
 from symgeom.asymptotics.tails import in_doubles, with_sound_tails
 from symgeom.errors import ConvergenceError, InputError
 from symgeom.kernels import stabilize
+from symgeom.numeric.blocks import Array
+from symgeom.numeric.ray_integrals import EDGES, Index, along_rays, distance
+from symgeom.numeric.roots import monotone_root
 from symgeom.symbolic.breakpoints import named_points
 
 _MEAN_TOLERANCE, _TAIL_TOLERANCE = 1e-11, 1e-12
@@ -194,12 +196,8 @@ class Numbers:
         usable = np.isfinite(heights) & (np.abs(signs) == 1)
         grid, signs = grid[usable], signs[usable]
         change = np.flatnonzero(np.diff(signs))
-        low, high = grid[change], grid[change + 1]
-        for _ in range(60):
-            middle = (low + high) / 2
-            before = np.sign(self.slope(middle)) == signs[change]
-            low, high = np.where(before, middle, low), np.where(before, high, middle)
-        turns = np.where(np.abs(high) <= _LADDER[0], 0.0, high)
+        turns = monotone_root(self.slope, 0, grid[change], grid[change + 1], signs[change + 1])
+        turns[np.abs(turns) <= _LADDER[0]] = 0
         apart = np.abs(turns[:, None] - breaks) > 1e-9 * self._widths(turns)[:, None]
         return turns[apart.all(axis=1)]
 

@@ -4,7 +4,6 @@ In such a tail the series takes over far out. Between the last point at which do
 the first at which the series is, Chebyshev panels interpolate values computed to many digits.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
@@ -15,16 +14,15 @@ from numpy.polynomial import chebyshev
 from symgeom.asymptotics.decimals import Decimal, as_floats_again
 from symgeom.asymptotics.density import FAR
 from symgeom.asymptotics.expand import expand, with_erfc_tails
-from symgeom.asymptotics.quadrature import Array
 from symgeom.asymptotics.series import NotPositive
 from symgeom.errors import ConvergenceError, InputError, TimeLimitError
 from symgeom.gradient.certificate.exact import Substitution
 from symgeom.kernels import Program, compile
 from symgeom.kernels.precise import Precise
+from symgeom.numeric.blocks import Array
+from symgeom.numeric.roots import Function
 from symgeom.symbolic.stand_ins import Opaque
 from symgeom.symbolic.timelimit import within
-
-Function = Callable[[Array], Array]
 
 _PROBES = np.array([1e9, 1e20, 1e60])
 _SECONDS = 20.0

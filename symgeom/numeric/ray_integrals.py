@@ -1,7 +1,8 @@
 """Many integrals along rays at once, each over hundreds of orders of magnitude.
 
 A ray's distance is s = scale·exp(v − e⁻ᵛ). In v, a power singularity at the start dies out doubly
-exponentially, and a power tail exponentially. Panels in v are halved until two Gauss rules agree.
+exponentially, and a power tail exponentially. Panels in v are halved until two Gauss rules agree,
+for each ray by itself, where `line_integrals` refines one integral.
 """
 
 from collections.abc import Callable
