@@ -1,11 +1,13 @@
-"""Limits at 0, which sympy proposes and the values of the formula must bear out."""
+"""Limits: from values alone, and from sympy, which the values of the formula must bear out."""
 
 import math
+from collections.abc import Callable
 from itertools import islice, product
 
 import sympy as sp
 
 from symgeom.errors import InputError
+from symgeom.precise.balls import Arithmetic, Ball, Imprecise, Value
 from symgeom.precise.context import precision
 from symgeom.precise.reals import enclose
 from symgeom.symbolic.timelimit import tried
@@ -13,6 +15,30 @@ from symgeom.symbolic.timelimit import tried
 _EXPONENTS = (256, 512, 1024)  # the formula is evaluated at 2 to the minus these
 _BITS, _SECONDS = 6000, 3
 _TRIALS = [sp.Rational(n, 7) for n in (3, 12, -3, -12, 7, 21, -14)]
+
+
+def numeric_limit(on: Arithmetic, f: Callable[[int], Value]) -> Ball:
+    """Return a limit, which may be infinite, from the values f(n) at a distance of 2⁻ⁿ.
+
+    It approaches by powers, then by towers of powers for what converges like 1/log.
+    """
+    ctx, bits = on.ctx, on.ctx.prec
+    for ladder in ((bits, 2 * bits, 4 * bits), (10**8, 10**20, 10**32)):
+        try:
+            with ctx.extraprec(40 * bits):
+                a, b, c = (on.ball(f(n)) for n in ladder)
+        except Imprecise:
+            continue
+        if max(a.radius, b.radius, c.radius) > 1e-12 * max(abs(c.mid), 1):
+            continue
+        change, noise = abs(c.mid - b.mid), b.radius + c.radius
+        if change <= abs(b.mid - a.mid) / 10**6 + noise:
+            return on.rounded(c.mid, 2 * (change + noise))
+        if not on.is_complex(c) and 10**6 < abs(a.mid) < abs(b.mid) / 100:
+            if a.mid * b.mid > 0 and c.mid / b.mid > 100:
+                return Ball(ctx.inf * ctx.sign(c.mid), ctx.zero)
+            break
+    raise Imprecise
 
 
 def sympy_limit(expr: sp.Expr, t: sp.Symbol, point: sp.Expr) -> sp.Expr | None:

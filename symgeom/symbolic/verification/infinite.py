@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from math import comb
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import sympy as sp
 
 from symgeom.precise.balls import Ball, Divergent, Imprecise, Scope, Undefined, Value
+from symgeom.precise.limits import numeric_limit
 from symgeom.precise.oscillation import as_wave, wave_tail
 from symgeom.precise.quadrature import Accuracy, Integrand, integral
 from symgeom.precise.sums import MAX_TERMS, infinite_sum
@@ -211,11 +212,18 @@ class Evaluator(Scope):
     def limit(self, node: sp.Limit) -> Ball:
         """Return a limit from the sides on which the formula is real. It may be infinite."""
         body, x, point, direction = node.args
+        # The approach starts beyond the last change of branch.
+        marks = self.marks(body, x) if switches([body]) else []
+        skip = max((max(m.p.bit_length(), m.q.bit_length()) for m in marks), default=0)
+
+        def near(sign: int, bits: int) -> Value:
+            return self.at(body, x, self.place(x, point, sign, skip + bits))
+
         signs = {"+": [1], "-": [-1], "+-": [1, -1]}[str(direction)]
         before, found = self.left_reals, []
         for sign in signs:
             self.left_reals = False
-            value = self.one_sided(body, x, point, sign)
+            value = numeric_limit(self, partial(near, sign))
             found.append((self.left_reals, value))
         is_complex = all(left for left, _ in found)
         self.left_reals = before or is_complex
@@ -224,31 +232,7 @@ class Evaluator(Scope):
             raise Divergent
         return a
 
-    def one_sided(self, body: sp.Expr, x: sp.Symbol, point: sp.Expr, sign: int) -> Ball:
-        """Approach by powers, then by towers of powers for what converges like 1/log."""
-        ctx, bits = self.ctx, self.ctx.prec
-        # The approach starts beyond the last change of branch.
-        marks = self.marks(body, x) if switches([body]) else []
-        skip = max((max(m.p.bit_length(), m.q.bit_length()) for m in marks), default=0)
-        for ladder in ((bits, 2 * bits, 4 * bits), (10**8, 10**20, 10**32)):
-            try:
-                with ctx.extraprec(40 * bits):
-                    places = [self.near(x, point, sign, skip + n) for n in ladder]
-                    a, b, c = (self.ball(self.at(body, x, place)) for place in places)
-            except Imprecise:
-                continue
-            if max(a.radius, b.radius, c.radius) > 1e-12 * max(abs(c.mid), 1):
-                continue
-            change, noise = abs(c.mid - b.mid), b.radius + c.radius
-            if change <= abs(b.mid - a.mid) / 10**6 + noise:
-                return self.rounded(c.mid, 2 * (change + noise))
-            if not self.is_complex(c) and 10**6 < abs(a.mid) < abs(b.mid) / 100:
-                if a.mid * b.mid > 0 and c.mid / b.mid > 100:
-                    return Ball(ctx.inf * ctx.sign(c.mid), ctx.zero)
-                break
-        raise Imprecise
-
-    def near(self, x: sp.Symbol, point: sp.Expr, sign: int, bits: int) -> Value:
+    def place(self, x: sp.Symbol, point: sp.Expr, sign: int, bits: int) -> Value:
         if x.is_integer and point.is_infinite and bits < 10**5:
             return Fraction(int(sp.sign(point)) * (2**bits + bits.bit_length()))
         # An irrational factor keeps a periodic formula from looking constant.

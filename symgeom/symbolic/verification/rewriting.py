@@ -9,6 +9,7 @@ from typing import Any
 
 import sympy as sp
 
+from symgeom.precise.limits import sympy_limit
 from symgeom.symbolic import vocabulary
 from symgeom.symbolic.breakpoints import KINKS, one_branch, switches
 from symgeom.symbolic.functions import completed
@@ -107,9 +108,9 @@ def _from_both_sides(body: sp.Expr, x: sp.Symbol, order: int, point: sp.Expr) ->
     t, value = sp.Dummy(positive=True), body.subs(x, point)
     sides = {sign: _branch_near_zero(body.subs(x, point + sign * t), t) for sign in (1, -1)}
     for k in range(order + 1):
-        limits = [sign**k * sp.limit(side.diff(t, k), t, 0) for sign, side in sides.items()]
+        limits = [sympy_limit(sign**k * side.diff(t, k), t, 0) for sign, side in sides.items()]
         limits += [value] * (k == 0)
-        if sp.Tuple(*limits).has(sp.Limit, sp.AccumBounds, sp.oo, -sp.oo, sp.zoo, sp.nan):
+        if None in limits or sp.Tuple(*limits).has(sp.AccumBounds, sp.oo, -sp.oo, sp.zoo, sp.nan):
             return None
         for other in limits[1:]:
             if not vanishes(other - limits[0]):
