@@ -24,7 +24,7 @@ _SAME_NAME = (
     "atanh erf erfc erfi erfinv gamma loggamma factorial binomial beta besseli besselj besselk "
     "bessely re im arg"
 )
-_MPMATH = {getattr(sp, name): name for name in _SAME_NAME.split()}
+MPMATH_NAMES = {getattr(sp, name): name for name in _SAME_NAME.split()}
 _DISCRETE = (sp.factorial, sp.factorial2, sp.binomial, sp.gamma, sp.harmonic, sp.Mod, sp.rf, sp.ff)
 _OF_ANY_SIZE = (sp.atan, sp.asinh, sp.acosh, sp.re, sp.im)
 TESTS = {
@@ -197,8 +197,8 @@ class Arithmetic:
     def _call(self, function: Any, mids: list[Any]) -> Any:
         ctx = self.ctx
         try:
-            if function in _MPMATH:
-                return getattr(ctx, _MPMATH[function])(*mids)
+            if function in MPMATH_NAMES:
+                return getattr(ctx, MPMATH_NAMES[function])(*mids)
             if function is sp.lowergamma:
                 return ctx.gammainc(mids[0], 0, mids[1])
             if function is sp.uppergamma:

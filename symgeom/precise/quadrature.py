@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import count, pairwise
 from typing import Any, NamedTuple
 
-from symgeom.precise.balls import Ball, Divergent, Imprecise
+from symgeom.precise.balls import Ball, Divergent, Imprecise, Undefined
 
 Integrand = Callable[[Any], Ball]
 
@@ -132,7 +132,7 @@ def peaks(ctx: Any, f: Integrand, lo: Any, hi: Any, whole: bool = False) -> list
     """Return the maxima of |f| that are narrow for their distance from the nearest end."""
 
     def size(point: Any) -> Any:
-        with suppress(Imprecise):
+        with suppress(Undefined):
             mid, radius = f(ctx.nint(point) if whole else point)
             return abs(mid) + radius
         return 0

@@ -12,7 +12,7 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from symgeom.errors import ConvergenceError
-from symgeom.precise.balls import Ball, Divergent, Imprecise
+from symgeom.precise.balls import MPMATH_NAMES, TESTS, Ball, Imprecise, Undefined
 from symgeom.precise.context import mp, precision
 from symgeom.precise.quadrature import Accuracy, Integrand, integral, peaks
 from symgeom.precise.sums import long_sum
@@ -25,6 +25,10 @@ TOLERANCE, TOLERANCE_IN_SEVERAL_VARIABLES = 1e-10, 1e-8
 
 _BITS = 64, 128, 200
 _Function = Callable[[Sequence[Any]], Any]
+
+
+class _NoValue(Imprecise, Undefined):
+    """The integrand is not a finite real number. Far in a tail, rounding may be the cause."""
 
 
 class _Checked:
@@ -152,7 +156,7 @@ def _value(node: sp.Expr, bits: int) -> Any:
             if several and (value := _nested(f, cell, True)([], False)).radius > 1e-270:
                 return value.mid
             return _nested(f, cell, False)([], False).mid
-    except (Imprecise, Divergent) as failure:
+    except (Imprecise, Undefined) as failure:
         tolerance = TOLERANCE_IN_SEVERAL_VARIABLES if several else TOLERANCE
         raise ConvergenceError(
             f"the {'sum' if cell[0].discrete else 'integral'} over {cell[0].x} from {cell[0].lo} "
@@ -217,7 +221,7 @@ def _integrand(f: sp.Expr, variables: list[sp.Symbol], in_doubles: bool) -> Call
     def at(point: list[Any], precise: bool) -> Ball:
         value = _finite(rough, [float(p) for p in point]) if rough and not precise else None
         if value is None and (value := _finite(exact, point)) is None:
-            raise Imprecise(
+            raise _NoValue(
                 f"it is not a finite real number at {', '.join(mp.nstr(p, 6) for p in point)}"
             )
         return Ball(value, 0)
@@ -244,19 +248,9 @@ _OPERATIONS: dict[type, Callable[..., Any]] = {
     sp.Abs: abs,
     sp.Max: max,
     sp.Min: min,
-    sp.Lt: operator.lt,
-    sp.Le: operator.le,
-    sp.Gt: operator.gt,
-    sp.Ge: operator.ge,
-    sp.Eq: operator.eq,
-    sp.Ne: operator.ne,
     sp.And: lambda *conditions: all(conditions),
     sp.Or: lambda *conditions: any(conditions),
 }
-_SAME_IN_MPMATH = (
-    "log sin cos tan tanh asin acos atan asinh atanh erf erfc gamma loggamma factorial "
-    "binomial beta besseli besselk besselj sign floor"
-)
 
 
 def _compile(expr: sp.Basic, variables: list[sp.Symbol], context: Any) -> _Function:
@@ -288,12 +282,15 @@ def _node(
         function, arguments = expr.function(), expr.point
     elif isinstance(expr, sp.polygamma) and expr.args[0].is_Integer and expr.args[0] >= 0:
         function, arguments = partial(mp.psi, int(expr.args[0])), expr.args[1:]
+    elif isinstance(expr, Relational):
+        function = TESTS[expr.rel_op]
     elif expr.func in _OPERATIONS:
         function = _OPERATIONS[expr.func]
     elif name in ("exp", "cosh", "sinh"):
         function = _bounded(getattr(context, name))
-    elif name in _SAME_IN_MPMATH.split():
-        function = getattr(context, name)
+    elif expr.func in (*MPMATH_NAMES, sp.log, sp.sign, sp.floor):
+        # In doubles, mpmath lacks some functions, and its Bessel functions lose all their digits.
+        function = getattr(mp if "bessel" in name else context, name, getattr(mp, name))
     elif isinstance(expr, sp.Function):
         function = lambda *values: _constant(expr.func(*map(_as_float, values)), context)  # noqa: E731
     else:

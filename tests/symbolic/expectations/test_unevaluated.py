@@ -4,7 +4,7 @@ import pickle
 import mpmath
 import pytest
 import sympy as sp
-from scipy import stats
+from scipy import special, stats
 
 from symgeom import ConvergenceError, InputError, expectation
 from symgeom.symbolic.expectations import NumericIntegral, NumericSum
@@ -38,6 +38,7 @@ def test_a_mean_without_a_rule_evaluates_after_substitution():
         (NumericIntegral(sp.exp(-x - sp.exp(-x)), (x, -oo, oo)), 1),
         (NumericIntegral(abs(sp.sin(x)), (x, 0, 4)), 3 + sp.cos(4)),
         (NumericIntegral(x * y, (y, 0, x), (x, 0, 2)), 2),
+        (NumericIntegral(sp.asinh(x) * y, (y, 0, 1), (x, 0, 1)), (sp.asinh(1) + 1 - 2**0.5) / 2),
         (NumericSum(1 / x**2, (x, 1, oo)), sp.pi**2 / 6),
         (
             NumericSum(sp.exp(-((x - 900) ** 2) / 8) + sp.exp(-(x**2) / 8), (x, -oo, oo)),
@@ -53,6 +54,7 @@ def test_a_mean_without_a_rule_evaluates_after_substitution():
         "Gumbel",
         "kink",
         "triangle",
+        "asinh",
         "zeta",
         "gap",
     ],
@@ -79,6 +81,11 @@ def test_a_value_that_does_not_exist_raises(node):
 def test_an_integrand_below_the_doubles_keeps_its_digits():
     node = NumericIntegral(sp.exp(-1000 - x - y), (y, 0, 1), (x, 0, 1))
     assert float(node.evalf() * sp.exp(1000)) == pytest.approx(math.expm1(-1) ** 2)
+
+
+def test_a_bessel_function_is_right_in_several_variables():
+    node = NumericSum(sp.besselk(0, x + y), (x, 14, 15), (y, 1, 2))
+    assert float(node) == pytest.approx(special.k0([15, 16, 16, 17]).sum(), rel=1e-12, abs=0)
 
 
 def test_a_normal_tail_does_not_cancel():
