@@ -63,6 +63,14 @@ def test_the_incomplete_beta_function_settles_at_any_size(point):
     assert precise(point) == pytest.approx([special.betainc(*point)], rel=1e-10, abs=0)
 
 
+@pytest.mark.parametrize("point", [(5000.5, 7000), (5e5 + 0.5, 5.1e5), (2e5, 1.99e5), (101, 102)])
+def test_the_incomplete_gamma_functions_settle_at_any_size(point):
+    shares = [sg.parse(f"{side}gamma(a, x)/gamma(a)") for side in ("lower", "upper")]
+    expected = [special.gammainc(*point), special.gammaincc(*point)]
+    precise = Precise(Program(sp.symbols("a x", real=True)), shares)
+    assert precise(point) == pytest.approx(expected, rel=1e-10, abs=0)
+
+
 def test_a_point_that_runs_out_of_time_is_named(monkeypatch):
     def endless(self, inputs, *rest):
         while inputs:  # a constant has none

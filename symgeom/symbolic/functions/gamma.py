@@ -1,5 +1,6 @@
 """The records of the gamma function and its relatives."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import count
 from typing import Any
@@ -132,25 +133,49 @@ def _binomial(ctx: Any, n: Any, k: Any) -> Any:
     return ctx.zero if ctx.isnpint(k + 1) else ctx.binomial(n, k)
 
 
+def _continued_fraction(term: Callable[[int], Any], small: Any) -> Any:
+    """Return 1 + term(1)/(1 + term(2)/(1 + …)) by Lentz's method, once a step is `small`."""
+    value, upper, lower = 1, 1, 0
+    for k in count(1):
+        numerator = term(k)
+        upper, lower = 1 + numerator / upper, 1 / (1 + numerator * lower)
+        value *= upper * lower
+        if not abs(upper * lower - 1) > small:
+            return value
+
+
 def _betainc(ctx: Any, a: Any, b: Any, x: Any) -> Any:
-    """By the continued fraction DLMF 8.17.22, as mpmath's series is slow for large a and b."""
-    if ctx.isnan(x) or not ctx.isfinite(a + b):
+    """By DLMF 8.17.22, as mpmath's series is slow for large a and b."""
+    if not ctx.isfinite(a + b + x):
         return ctx.nan
-    small = ctx.ldexp(min(a, b, 1 / a, 1 / b), -ctx.prec - 20)
+    small, y = ctx.ldexp(min(a, b, 1 / a, 1 / b), -ctx.prec - 20), ctx.fsub(1, x, exact=True)
+    if is_mirrored := a + 1 < (a + b + 2) * x:
+        a, b, x, y = b, a, y, x
+
+    def term(k: int) -> Any:
+        m = k // 2
+        return x * (-(a + m) * (a + b + m) if k % 2 else m * (b - m)) / ((a + k - 1) * (a + k))
+
     with ctx.extraprec(30 + 2 * (abs(ctx.mag(a)) + abs(ctx.mag(b)))):
-        y = ctx.fsub(1, x, exact=True)
-        if is_mirrored := a + 1 < (a + b + 2) * x:
-            a, b, x, y = b, a, y, x
-        fraction, upper, lower = ctx.one, ctx.one, ctx.zero  # Lentz's method
-        for k in count(1):
-            m = k // 2
-            term = x * (-(a + m) * (a + b + m) if k % 2 else m * (b - m)) / ((a + k - 1) * (a + k))
-            upper, lower = 1 + term / upper, 1 / (1 + term * lower)
-            fraction *= upper * lower
-            if abs(upper * lower - 1) <= small:
-                break
-        share = x**a * y**b / (a * ctx.beta(a, b) * fraction)
+        share = x**a * y**b / (a * ctx.beta(a, b) * _continued_fraction(term, small))
         return 1 - share if is_mirrored else share
+
+
+def _gammainc(ctx: Any, a: Any, t: Any, is_upper: bool) -> Any:
+    """By DLMF 8.9.1 and 8.9.2 for a large a, where mpmath's series fail to converge."""
+    if not (100 < a < ctx.inf and 0 < t < ctx.inf):
+        return ctx.gammainc(a, t) if is_upper else ctx.gammainc(a, 0, t)
+    small, is_past = ctx.ldexp(1 / a, -ctx.prec - 20), t > a
+
+    def term(k: int) -> Any:
+        m = k // 2
+        if is_past:
+            return (m + 1 - a if k % 2 else m) / t
+        return t * (-a - m if k % 2 else m) / ((a + k - 1) * (a + k))
+
+    with ctx.extraprec(30 + 2 * ctx.mag(a)):
+        tail = t**a * ctx.exp(-t) / ((t if is_past else a) * _continued_fraction(term, small))
+        return tail if is_past == is_upper else ctx.gamma(a) - tail
 
 
 _counting = partial(Function, counts=True, ulps=32)
@@ -274,7 +299,7 @@ GAMMA = [
         sp.lowergamma,
         "lowergamma",
         log_form=lambda a, t: (LowerShare(a, t), LogAbsGamma(a)),
-        precise=lambda ctx, a, t: ctx.gammainc(a, 0, t),
+        precise=partial(_gammainc, is_upper=False),
     ),
     _incomplete(
         sp.uppergamma,
@@ -285,7 +310,7 @@ GAMMA = [
             "numpy": _UPPER_GAMMA.format(xp="np", is_done="np.all(is_regular)"),
             "jax": _UPPER_GAMMA.format(xp="jnp", is_done="is_regular is True"),
         },
-        precise="gammainc",
+        precise=partial(_gammainc, is_upper=True),
         scale=_upper_scale,
     ),
     Function(
