@@ -239,7 +239,7 @@ def _decimal_marks(
             is_unsure = is_grouped and other not in thousands
         else:
             plain = column.readings["."][body[~column.reads_two_ways[body]]]
-            is_unsure = is_grouped or cells.separator == ";" or (np.abs(plain) >= 100).any()
+            is_unsure = is_grouped or cells.separator == ";" or bool((np.abs(plain) >= 100).any())
         is_open.append(is_unsure and not given)
     return marks, is_open
 
