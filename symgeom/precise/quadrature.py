@@ -55,7 +55,10 @@ class _Piece(NamedTuple):
 
 
 def integral(ctx: Any, f: Integrand, cuts: list[Any], accuracy: Accuracy) -> Ball:
-    """Integrate from the first of the sorted `cuts` to the last. No piece may be the whole line."""
+    """Integrate from the least of `cuts` to the greatest, split at the others and at the peaks."""
+    cuts = sorted({*cuts, ctx.zero} if set(cuts) == {ctx.ninf, ctx.inf} else set(cuts))
+    with suppress(Imprecise):
+        cuts = sorted(cuts + [p for a, b in pairwise(cuts) for p in peaks(ctx, f, a, b)])
     pieces = [_piece(ctx, f, a, b, accuracy) for a, b in pairwise(cuts)]
     for splits in count():
         error, value, size, noise = (ctx.fsum(piece[i] for piece in pieces) for i in range(4))

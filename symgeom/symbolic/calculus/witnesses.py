@@ -219,5 +219,5 @@ def _quadrature(integrand: sp.Expr, x: Sequence[sp.Symbol]) -> sp.Expr | None:
         return scope.ball(scope.value(integrand))
 
     with precision(_BITS), suppress(Imprecise, Undefined):
-        return sp.Expr._from_mpmath(integral(mp, f, [-mp.inf, 0, mp.inf], _ACCURACY).mid, 53)
+        return sp.Expr._from_mpmath(integral(mp, f, [-mp.inf, mp.inf], _ACCURACY).mid, 53)
     return None

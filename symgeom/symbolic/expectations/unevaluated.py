@@ -14,7 +14,7 @@ from sympy.core.relational import Relational
 from symgeom.errors import ConvergenceError
 from symgeom.precise.balls import MPMATH_NAMES, TESTS, Ball, Imprecise, Undefined
 from symgeom.precise.context import mp, precision
-from symgeom.precise.quadrature import Accuracy, Integrand, integral, peaks
+from symgeom.precise.quadrature import Accuracy, integral
 from symgeom.precise.sums import long_sum
 from symgeom.symbolic.breakpoints import branch, edges_of, named_points
 from symgeom.symbolic.expectations.partials import NumericDerivative, numeric_derivatives
@@ -198,20 +198,12 @@ def _nested(f: sp.Expr, cell: Cell, in_doubles: bool, level: int = 0) -> Callabl
 
         if discrete:
             return long_sum(mp, at, a, b, points, accuracy)
-        mid, radius = integral(mp, at, _cuts(at, *sorted((a, b)), points), accuracy)
+        inside = [min(a, b), *sorted(p for p in points if min(a, b) < p < max(a, b))]
+        distinct = [q for p, q in pairwise(inside) if q - p > abs(q) * mp.eps * 1e3]
+        mid, radius = integral(mp, at, [a, b, *distinct], accuracy)
         return Ball(mid if a < b else -mid, radius)
 
     return over_span
-
-
-def _cuts(f: Integrand, lo: Any, hi: Any, marks: list[Any]) -> list[Any]:
-    """Return the ends, the distinct marks between them, and the narrow peaks."""
-    inside = [lo, *sorted(p for p in marks if lo < p < hi)]
-    cuts = [lo, *(b for a, b in pairwise(inside) if b - a > abs(b) * mp.eps * 1e3), hi]
-    if all(map(mp.isinf, cuts)):
-        cuts.append(mp.zero)
-    cuts = sorted(set(cuts))
-    return sorted(cuts + [p for a, b in pairwise(cuts) for p in peaks(mp, f, a, b)])
 
 
 def _integrand(f: sp.Expr, variables: list[sp.Symbol], in_doubles: bool) -> Callable[..., Any]:
