@@ -66,7 +66,10 @@ def _expand(expr: sp.Expr, y: sp.Symbol, depth: int) -> Series:
     if isinstance(expr, sp.log):
         return series(expr.args[0]).log()
     if isinstance(expr, KINKS):
-        return series(one_branch(expr, y, lambda u: decided_sign(series(u).lead()[1]), sp.S.Zero))
+        piece = one_branch(expr, y, lambda u: decided_sign(series(u).lead()[1]), sp.S.Zero)
+        if piece == expr:
+            raise InputError("a constant chooses the branch of the density. Give it a value.")
+        return series(piece)
     if isinstance(expr, HyperbolicFunction):
         return series(expr.rewrite(sp.exp))
     if isinstance(expr, sp.asinh):

@@ -74,7 +74,8 @@ class Generator:
 
     @precision_kept()
     def __init__(self, h: Any, t: sp.Symbol | str | None = None, domain: Any = None) -> None:
-        name = t if isinstance(h, str) or t is None else str(t)  # h may have its own assumptions
+        # A formula may assume other things of its variable than `t` does.
+        name = str(t) if type(t) is sp.Symbol and not isinstance(h, str) else t
         signature = Signature.read([name or "t"], (), [h])
         formula = signature.formula(h, "a generator")
         is_implied = t is None and len(formula.free_symbols) == 1

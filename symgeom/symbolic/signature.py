@@ -53,7 +53,10 @@ class Signature:
         if twice := [name for name, count in names.items() if count > 1]:
             raise InputError(f"{_join(twice)} is declared twice. Give each symbol its own name.")
         known = _by_name([*given, *first, *second])
-        symbols = [known.pop(_key(s), None) or sp.Symbol(s, real=True) for s in first + second]
+        symbols = [
+            known.pop(_key(s), None) or known.pop((s, True), None) or sp.Symbol(s, real=True)
+            for s in first + second
+        ]
         m = len(first)
         return cls(tuple(symbols[:m]), tuple(symbols[m:]), tuple(known.values()), exact)
 
@@ -145,7 +148,8 @@ class RealSymbols:
         assumed: Mapping[sp.Symbol, Mapping[str, bool | None]] = {},
         kind: type[sp.Symbol] = sp.Dummy,
     ) -> None:
-        facts = {s: {} for s in sp.ordered(s for s in symbols if not s.is_real)} | dict(assumed)
+        plain = sp.ordered(s for s in symbols if not s.is_real)
+        facts: dict[sp.Symbol, Any] = {s: {} for s in plain} | dict(assumed)
         stand_ins = {s: kind(s.name, real=True, **known) for s, known in facts.items()}
         self._inward = {given: inner for given, inner in stand_ins.items() if given != inner}
         self._outward = {inner: given for given, inner in self._inward.items()}
@@ -195,8 +199,8 @@ def positions(declared: Any, symbols: Symbols, what: str) -> list[int]:
     return list(map(names.index, chosen))
 
 
-def _by_name(given: Iterable[Any]) -> dict[str, sp.Symbol]:
-    found: dict[str, sp.Symbol] = {}
+def _by_name(given: Iterable[Any]) -> dict[tuple[str, bool], sp.Symbol]:
+    found: dict[tuple[str, bool], sp.Symbol] = {}
     for item in given:
         if isinstance(item, sp.Range | sp.Interval):
             item = sp.Tuple(*item.args)
@@ -213,9 +217,9 @@ def _name(item: Any) -> Any:
     return getattr(item, "name", item)
 
 
-def _key(item: Any) -> str:
+def _key(item: Any) -> tuple[str, bool]:
     """A Dummy may share its name with a Symbol."""
-    return str(item) if isinstance(item, sp.Dummy) else _name(item)
+    return _name(item), isinstance(item, sp.Dummy)
 
 
 def _in_order(values: Any, names: list[str]) -> list[tuple[str, Any]]:

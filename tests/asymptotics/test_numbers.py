@@ -137,6 +137,7 @@ def test_g_scoring_of_t5_turns_divergent_at_a_known_start():
         ("Piecewise((exp(-x), x > 0), (2*exp(x), True))", "jumps"),
         ("1/(1 + abs(x))", "infinite mass"),
         ("exp(-x)", "infinite mass"),
+        ("Piecewise((exp(-x^2), a > 0), (exp(-x^4), True))", "chooses the branch"),
         ("3", "mass is infinite"),
         ("x^2*exp(-x^2)", "not positive"),
         ("Max(0, 1 - x^2)", "not positive"),

@@ -12,6 +12,7 @@ SIGNATURE = Signature.read("x", "a b", [a * b])
 def test_a_name_stands_for_the_symbol_of_a_formula_or_else_for_a_real_one():
     assert SIGNATURE.params == (a, b)
     assert SIGNATURE.formula("a*x", "f") == a * sp.Symbol("x", real=True)
+    assert Signature.read("d", (), [d := sp.Dummy("d")]).variables == (d,)
 
 
 @pytest.mark.parametrize(
