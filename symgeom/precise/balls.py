@@ -99,7 +99,8 @@ class Arithmetic:
     def _folded(self, values: list[Value], neutral: int, exactly: Any, roughly: Any) -> Value:
         """Combine the fractions exactly, and their result with the balls."""
         balls = [v for v in values if isinstance(v, Ball)]
-        exact = reduce(exactly, [v for v in values if not isinstance(v, Ball)] or [neutral])
+        fractions: list[Any] = [v for v in values if not isinstance(v, Ball)]
+        exact = reduce(exactly, fractions or [neutral])
         if not balls and _bits(exact) < _MAX_EXACT_BITS:
             return exact if values else Fraction(neutral)
         return reduce(roughly, balls if exact == neutral else [*balls, self.ball(exact)])

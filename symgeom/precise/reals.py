@@ -112,9 +112,9 @@ class RealScope(Scope):
 
     def power(self, base: Value, exponent: Value) -> Value:
         ctx, (mid, radius) = self.ctx, self.ball(base)
-        is_whole = not isinstance(exponent, Ball) and exponent.denominator == 1
-        if is_whole and abs(exponent) < 2**20 and (mid or radius or exponent >= 0):
-            return self.whole_power(base, int(exponent)) if exponent else Fraction(1)
+        n = None if isinstance(exponent, Ball) or exponent.denominator > 1 else exponent.numerator
+        if n is not None and abs(n) < 2**20 and (mid or radius or n >= 0):
+            return self.whole_power(base, n) if n else Fraction(1)
         p, spread = self.ball(exponent)
         if abs(mid) <= radius:
             if spread < p < 2**64:
@@ -122,9 +122,9 @@ class RealScope(Scope):
             return self.unknown if radius else Ball(ctx.inf if p < 0 else mid, radius)
         if not spread and p == 0.5 and 0 < mid < ctx.inf:
             return self.rounded(root := ctx.sqrt(mid), radius / root)
-        size = self.log(Ball(abs(mid) if is_whole else mid, radius))
+        size = self.log(Ball(mid if n is None else abs(mid), radius))
         value, error = self.ball(self.exp(self.multiply([exponent, size])))
-        return Ball(-value if mid < 0 and is_whole and exponent % 2 else value, error)
+        return Ball(-value if mid < 0 and n and n % 2 else value, error)
 
     def exp(self, value: Value) -> Value:
         if isinstance(value, Ball) and not self.ctx.isnormal(value.mid) and not value.radius:

@@ -108,7 +108,8 @@ def _from_both_sides(body: sp.Expr, x: sp.Symbol, order: int, point: sp.Expr) ->
     t, value = sp.Dummy(positive=True), body.subs(x, point)
     sides = {sign: _branch_near_zero(body.subs(x, point + sign * t), t) for sign in (1, -1)}
     for k in range(order + 1):
-        limits = [sympy_limit(sign**k * side.diff(t, k), t, 0) for sign, side in sides.items()]
+        slopes = (sign**k * side.diff(t, k) for sign, side in sides.items())
+        limits: list[Any] = [sympy_limit(slope, t, 0) for slope in slopes]
         limits += [value] * (k == 0)
         if None in limits or sp.Tuple(*limits).has(sp.AccumBounds, sp.oo, -sp.oo, sp.zoo, sp.nan):
             return None
