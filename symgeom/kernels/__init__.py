@@ -1,8 +1,9 @@
 """Expressions become stable, shared, compiled functions.
 
 The stages: `stabilize` rewrites what would overflow or cancel, a `Program` names the inputs and
-outputs, `make_plan` shares subexpressions, and a `Kernel` runs the plan on NumPy or numba.
-Its guard bounds the errors, and recomputes doubtful points by `in_range` or with `Precise`.
+outputs, `make_plan` shares subexpressions, and `statements` makes the tree that every dialect
+prints. `writers` puts that in a file, and a `Kernel` runs it on NumPy or numba.
+The kernel's guard bounds the errors, and recomputes doubtful points by `in_range` or `Precise`.
 """
 
 from symgeom.kernels.kernel import Kernel, compile

@@ -13,7 +13,7 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from symgeom.kernels.error_steps import ULP, Bounded, ErrorSteps, Form, added
-from symgeom.kernels.plan import Program, bare, is_constant
+from symgeom.kernels.plan import LARGEST_PRODUCT_POWER, Program, bare, is_constant
 from symgeom.kernels.precise import as_double
 from symgeom.symbolic.functions import ELEMENTARY, RECORDS, Function, rewritten
 from symgeom.symbolic.functions.nodes import (
@@ -37,7 +37,6 @@ _ALLOWED = 0.8 * TOLERANCE / ULP  # the rest is for terms of second order
 _UNDERFLOW = 2.0**-1000  # more than is lost, so that the bound itself is seldom subnormal
 _SMALLEST_NORMAL = 2.0**-1022
 _LARGEST_DOUBT = 1 / 16
-_LARGEST_PRODUCT_POWER = 64
 _TRUSTED_ULPS = 64  # of a root that computes itself, relative to its value plus its floor
 _ZERO, _ONE = sp.S.Zero, sp.S.One
 
@@ -69,7 +68,7 @@ class Analysis(ErrorSteps):
             is_right = bare(sp.And, [is_right, self._is_sure(a)])
         if self.ranged and isinstance(expr, Exp | Scaled):
             is_right = bare(sp.Or, [is_right, self._overflows(expr)])
-        return a.value, is_right, below(0, self.total(a.voids))
+        return a.value, is_right, below(0, self.total(a.domain_errors))
 
     def _overflows(self, expr: Exp | Scaled) -> sp.Basic:
         """Return the condition that the true value is past the largest double."""
@@ -127,7 +126,7 @@ class Analysis(ErrorSteps):
     def _constant(self, expr: sp.Expr) -> Bounded:
         value = as_double(expr)
         if expr in (sp.oo, -sp.oo, sp.nan, _ZERO):
-            return Bounded(expr, voids=(_ONE,) * (expr is sp.nan))
+            return Bounded(expr, domain_errors=(_ONE,) * (expr is sp.nan))
         is_same = (
             expr.is_Number and math.isfinite(value) and sp.Rational(value) == sp.Rational(expr)
         )
@@ -181,9 +180,7 @@ class Analysis(ErrorSteps):
 
     def _power(self, base: Bounded, exponent: Bounded) -> Bounded:
         p = float(exponent.value) if exponent.value.is_Number else math.nan
-        if not (
-            exponent.is_exact and (2 * p).is_integer() and 0 < abs(p) <= _LARGEST_PRODUCT_POWER
-        ):
+        if not (exponent.is_exact and (2 * p).is_integer() and 0 < abs(p) <= LARGEST_PRODUCT_POWER):
             return self._root(self.step(sp.Pow, base.value, exponent.value), base, exponent)
         count = int(abs(p)) if p.is_integer() else int(abs(2 * p))
         if not p.is_integer():
@@ -218,11 +215,11 @@ class Analysis(ErrorSteps):
         made = self.made(value, [base, p], relative, absolute, result.sign, doubts)
         if is_whole or base.sign > 0:
             return made
-        is_void = below(self.moved(base, 1), 0)
+        is_undefined = below(self.moved(base, 1), 0)
         if not is_fixed:
             off = Fold(Gap(p.value, sp.floor(p.value + sp.S.Half, evaluate=False)))
-            is_void = bare(sp.And, [is_void, below(self.spread(p), off)])
-        return self._voided(made, is_void, [base, p])
+            is_undefined = bare(sp.And, [is_undefined, below(self.spread(p), off)])
+        return self._with_domain_error(made, is_undefined, [base, p])
 
     def _log(self, func: type, a: Bounded) -> Bounded:
         a, relative = self._checked(a), RECORDS[func].ulps
@@ -283,9 +280,11 @@ class Analysis(ErrorSteps):
 
         weight = max([*a.absolute.values(), *b.absolute.values()], default=1)
         errors = chosen(*(self.summed(c.absolute, 1 / weight) for c in (a, b)))
-        voids = chosen(self.total(a.voids), self.total(b.voids))
-        if voids and doubts:
-            voids = (self.step(Select, below(self.total(doubts), _LARGEST_DOUBT), *voids, _ZERO),)
+        domain_errors = chosen(self.total(a.domain_errors), self.total(b.domain_errors))
+        if domain_errors and doubts:
+            domain_errors = (
+                self.step(Select, below(self.total(doubts), _LARGEST_DOUBT), *domain_errors, _ZERO),
+            )
         signs = {c.sign for c in (a, b) if c.value is not _ZERO}
         return Bounded(
             self.step(Select, test, a.value, b.value),
@@ -293,7 +292,7 @@ class Analysis(ErrorSteps):
             dict.fromkeys(errors, weight),
             signs.pop() if len(signs) == 1 else 0,
             doubts + chosen(self.total(a.doubts), self.total(b.doubts)),
-            voids,
+            domain_errors,
         )
 
     def _condition(self, test: sp.Basic, jumps: bool) -> tuple[sp.Basic, tuple[sp.Expr, ...]]:
@@ -324,11 +323,16 @@ class Analysis(ErrorSteps):
         others = [a.value for a in args[:-1]]
         ends = (args[-1].value, self.moved(args[-1], -1), self.moved(args[-1], 1))
         inside = bare(sp.Or, [record.domain(*others, end) for end in ends])
-        return self._voided(result, bare(sp.Not, [inside]), args)
+        return self._with_domain_error(result, bare(sp.Not, [inside]), args)
 
-    def _voided(self, result: Bounded, is_void: sp.Basic, args: list[Bounded]) -> Bounded:
-        is_void = bare(sp.And, [is_void, *map(self._is_sure, args)])
-        return replace(result, voids=(*result.voids, self.step(Select, is_void, _ONE, _ZERO)))
+    def _with_domain_error(
+        self, result: Bounded, is_undefined: sp.Basic, args: list[Bounded]
+    ) -> Bounded:
+        is_undefined = bare(sp.And, [is_undefined, *map(self._is_sure, args)])
+        return replace(
+            result,
+            domain_errors=(*result.domain_errors, self.step(Select, is_undefined, _ONE, _ZERO)),
+        )
 
     def _checked(self, a: Bounded) -> Bounded:
         """Prepare the argument of an operation that could turn an overflow into a finite value."""

@@ -10,7 +10,7 @@ from symgeom.kernels.plan import Plan, Program, make_plan
 from symgeom.symbolic.functions.nodes import Composite, Select
 
 
-def guarded_plan(program: Program, outputs: Iterable[sp.Expr], cusps: bool = False) -> Plan:
+def differentiable_plan(program: Program, outputs: Iterable[sp.Expr], cusps: bool = False) -> Plan:
     """Return a plan whose gradients hold no NaN from a branch that is not taken, nor from 0·∞.
 
     With `cusps`, every root has the slope 0 at 0. Otherwise √t keeps its infinite one.
@@ -23,12 +23,12 @@ def guarded_plan(program: Program, outputs: Iterable[sp.Expr], cusps: bool = Fal
         args = tuple(map(visit, e.args))
         node = e if args == e.args else e.func(*args)
         if isinstance(node, Composite):
-            return node.guarded()
+            return node.differentiable()
         return _flat_at_zero(node, cusps) if node.is_Pow and not node.is_number else node
 
     definitions = [(name, visit(value)) for name, value in program.definitions]
     program = replace(program, definitions=definitions)
-    return make_plan(program, [visit(sp.S(o)) for o in outputs], guarded=True)
+    return make_plan(program, [visit(sp.S(o)) for o in outputs], differentiable=True)
 
 
 def _flat_at_zero(node: sp.Pow, cusps: bool) -> sp.Expr:

@@ -24,7 +24,7 @@ class Bounded:
     """A value whose error is at most ``relative*|value| + absolute``, in units of 2⁻⁵³.
 
     That holds to first order, and so only while the `doubts` add up to little. A doubt is NaN
-    after an overflow. One of the `voids` is positive where there is certainly no real value.
+    after an overflow. One of the `domain_errors` is positive where there is surely no real value.
     """
 
     value: sp.Expr
@@ -32,7 +32,7 @@ class Bounded:
     absolute: Form = field(default_factory=dict)
     sign: int = 0  # 0 if it is not known
     doubts: tuple[sp.Expr, ...] = ()
-    voids: tuple[sp.Expr, ...] = ()
+    domain_errors: tuple[sp.Expr, ...] = ()
 
     @property
     def is_exact(self) -> bool:
@@ -56,7 +56,7 @@ class ErrorSteps:
         sign: int = 0,
         doubts: tuple[sp.Expr, ...] = (),
     ) -> Bounded:
-        """Return the result of an operation, which inherits the doubts and voids of its `args`."""
+        """Return the result of an operation, with the doubts and domain errors of its `args`."""
 
         def merged(*groups: tuple[sp.Expr, ...]) -> tuple[sp.Expr, ...]:
             terms = tuple(dict.fromkeys(term for group in groups for term in group))
@@ -66,7 +66,9 @@ class ErrorSteps:
             weight, error = self.gathered(absolute)
             absolute = {error: weight}
         doubts = merged(*(a.doubts for a in args), doubts)
-        return Bounded(value, relative, absolute, sign, doubts, merged(*(a.voids for a in args)))
+        return Bounded(
+            value, relative, absolute, sign, doubts, merged(*(a.domain_errors for a in args))
+        )
 
     def _step(self, func: type, *operands: sp.Basic) -> sp.Expr:
         return self.named(bare(func, operands))

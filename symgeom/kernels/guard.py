@@ -1,6 +1,6 @@
 """Run a kernel with a bound on its errors, and recompute the points that the bound flags.
 
-A point passes down these stages until one of them vouches for it:
+A point passes down these stages until one of them bounds its error:
 
 1. the stable form, on NumPy or numba;
 2. the forms of `in_range`, on NumPy;
@@ -106,9 +106,9 @@ class GuardedRunner(Runner):
         if not (flagged := flagged & is_finite).any():
             return values
         results = self._wide(*rows, *params)
-        wide, is_right, is_void = (_stacked(results[i::3], values.shape) for i in range(3))
-        values = np.where(flagged, np.where(is_void, np.nan, wide), values)
-        flagged &= is_right + is_void == 0
+        wide, is_right, is_undefined = (_stacked(results[i::3], values.shape) for i in range(3))
+        values = np.where(flagged, np.where(is_undefined, np.nan, wide), values)
+        flagged &= is_right + is_undefined == 0
         known: dict[tuple[float, ...], dict[int, float]] = {}
         for i in np.flatnonzero(flagged.any(axis=0)):
             wanted, point = np.flatnonzero(flagged[:, i]).tolist(), (*rows[:, i], *params)

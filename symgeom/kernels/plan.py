@@ -27,7 +27,7 @@ Step = tuple[sp.Symbol, sp.Basic]
 
 _WIDEST = 8  # operands of one sum or product; Python's compiler fails at a few thousand
 _DEEPEST = 4
-_LARGEST_PRODUCT_POWER = 64
+LARGEST_PRODUCT_POWER = 64
 _ARITHMETIC = (Fold, Gap, Reciprocal, Scaled, Select, Shift, Sqrt, sp.Abs, sp.sign)
 
 
@@ -98,7 +98,8 @@ class _Body(sp.Atom):
 def repeat(count: int, state: Mapping[sp.Symbol, tuple[sp.Expr, sp.Expr]]) -> Repeat:
     """Return a loop, given the start and the next value of each variable of its state."""
     starts, nexts = zip(*state.values(), strict=True)
-    outside, invariants = sp.Tuple(*nexts).free_symbols - set(state), {}
+    outside = sp.Tuple(*nexts).free_symbols - set(state)
+    invariants: dict[sp.Basic, sp.Dummy] = {}
 
     @cache
     def hoisted(e: sp.Basic) -> sp.Basic:
@@ -128,20 +129,20 @@ def count_operations(exprs: Iterable[sp.Basic]) -> Counter[str]:
 def make_plan(
     program: Program,
     outputs: Iterable[sp.Expr],
-    guarded: bool = False,
+    differentiable: bool = False,
     lacking: Container[type] = (),
 ) -> Plan:
     """Lower `outputs` to primitives, drop what they do not need, and share what repeats.
 
-    Every branch of a `Piecewise` is computed at every point, and one is selected. With `guarded`,
-    a branch shares nothing with the rest and sees its inputs only where it applies, so that no NaN
-    from outside its condition reaches a gradient taken by automatic differentiation. The
+    Every branch of a `Piecewise` is computed at every point, and one is selected. If the plan is
+    `differentiable`, a branch shares nothing with the rest and sees its inputs only where it
+    applies, so that no NaN from outside its condition reaches an automatic derivative. The
     `lacking` functions are computed from their log forms.
     """
     variables = tuple(sp.Symbol(f"x{i}") for i in range(len(program.variables)))
     params = tuple(sp.Symbol(f"p{i}") for i in range(len(program.params)))
     names = dict(zip((*program.variables, *program.params), variables + params, strict=True))
-    graph = _Graph(names, guarded, lacking)
+    graph = _Graph(names, differentiable, lacking)
     for symbol, value in program.definitions:
         graph.nodes[symbol] = graph.add(value)
     return Plan(variables, params, *graph.schedule([graph.add(sp.S(o)) for o in outputs]))
@@ -186,11 +187,11 @@ class _Graph:
     """Operations on atoms and on earlier operations, which are referred to by their position."""
 
     def __init__(
-        self, names: dict[sp.Symbol, sp.Symbol], guarded: bool, lacking: Container[type]
+        self, names: dict[sp.Symbol, sp.Symbol], differentiable: bool, lacking: Container[type]
     ) -> None:
         self.nodes: dict[sp.Basic, int | sp.Basic] = dict(names)
         self.positions: dict[tuple[type, tuple[int | sp.Basic, ...]], int] = {}
-        self.guarded, self.lacking = guarded, lacking
+        self.differentiable, self.lacking = differentiable, lacking
 
     def operation(self, func: type, *operands: int | sp.Basic) -> int:
         # Positions are negative, and so never equal to a sympy Integer of the same hash.
@@ -247,7 +248,7 @@ class _Graph:
     def _power(self, base: sp.Expr, power: sp.Expr) -> int | sp.Basic:
         """Turn whole and half powers into products, of one shared root and one shared inverse."""
         halves = 2 * float(power) if power.is_Number else 0.5
-        if not halves.is_integer() or not 0 < abs(halves) <= 2 * _LARGEST_PRODUCT_POWER:
+        if not halves.is_integer() or not 0 < abs(halves) <= 2 * LARGEST_PRODUCT_POWER:
             return self.operation(sp.Pow, self.add(base), self.add(power))
         factor, count = self.add(base), abs(int(halves))
         factor, count = (self.operation(Sqrt, factor), count) if count % 2 else (factor, count // 2)
@@ -259,7 +260,7 @@ class _Graph:
 
     def _selection(self, piecewise: sp.Piecewise) -> sp.Expr:
         def branch(value: sp.Expr, condition: Boolean, taken: bool) -> sp.Expr:
-            if not (self.guarded and value.args):
+            if not (self.differentiable and value.args):
                 return value
             inputs = {symbol: sp.Dummy() for symbol in value.free_symbols}
             for symbol, seen in inputs.items():

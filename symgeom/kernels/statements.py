@@ -116,7 +116,7 @@ def used(statement: Statement) -> set[sp.Symbol]:
 
 def pruned(statements: Sequence[Statement], live: set[sp.Symbol]) -> list[Statement]:
     """Drop what neither a result nor the `live` symbols need, as a C compiler would warn of it."""
-    backwards = []
+    backwards: list[Statement] = []
     for statement in reversed(statements):
         if isinstance(statement, Loop):
             live.update(statement.state)

@@ -164,7 +164,7 @@ class ExponentialMean(_Mean):
         mean = _where(abs(tau) < 1e-290, self.at_zero(pairs), _where(is_infinite, c, mean))
         return _where(sp.Or(*(w < 0 for _, w in pairs)), sp.nan, mean)
 
-    def guarded(self) -> sp.Expr:
+    def differentiable(self) -> sp.Expr:
         """Add a branch around the order 0, where the slope of the formula cancels."""
         (order, *rest), tau = self.args, sp.Dummy(real=True)
         if order.is_number:
@@ -206,9 +206,9 @@ class PowerMean(_Mean):
         total = sp.Add(*(w * abs(x) for x, w in as_pairs(self.args[1:])))
         return Select(sp.Le(total, 0, evaluate=False), 0, Exp(self._log()))
 
-    def guarded(self) -> sp.Expr:
+    def differentiable(self) -> sp.Expr:
         logs = self._log()
-        return self.lowered().xreplace({logs: logs.guarded()})
+        return self.lowered().xreplace({logs: logs.differentiable()})
 
 
 def _where(condition: Any, a: sp.Expr, b: sp.Expr) -> sp.Expr:
@@ -241,6 +241,6 @@ class Exprel(_Unfolding):
         far = Exprel(n, u).plain().replace(sp.exp, Exp)
         return Select(u**2 < 1, series, far).xreplace({u: Gap(z, 0)})
 
-    def guarded(self) -> sp.Expr:
+    def differentiable(self) -> sp.Expr:
         is_near, near, far = self.lowered().args
         return sp.Piecewise((near, is_near), (far, True), evaluate=False)

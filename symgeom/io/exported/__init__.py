@@ -112,7 +112,7 @@ def _of_model(
         len(model.params),
         dist.values if dist else None,
         [group.rows for group in made.groups],
-        None if made.guarded else made.from_normal(),
+        None if made.differentiable else made.from_normal(),
     )
     return unit, model_header(model, dist.proof if dist else None, unit, _LANGUAGES[target])
 

@@ -86,7 +86,8 @@ def _sweeps(names: Sequence[str], centre: Array, sizes: Array, most: int) -> lis
     return sweeps
 
 
-def _precise(plan: Plan, rows: Array) -> Array:
+def _precise(plan: Plan | None, rows: Array) -> Array:
+    assert plan  # a routine without one is not compared
     program = Program(plan.variables, plan.params, list(plan.steps))
     return np.array(list(map(Precise(program, plan.outputs, _TOLERANCE / 100), rows)))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import zip_longest
 from typing import Literal
 
@@ -19,7 +19,7 @@ from symgeom.gradient.tangents import Tangents
 from symgeom.io.exported.ridges import Group, gather
 from symgeom.kernels import Plan, Program, make_plan
 from symgeom.kernels.declared import Declared
-from symgeom.kernels.differentiable import guarded_plan
+from symgeom.kernels.differentiable import differentiable_plan
 from symgeom.kernels.statements import (
     ITERATION,
     Assign,
@@ -43,7 +43,7 @@ DIFFERENTIATED = ("jax", "torch")
 
 def expression_routine(declared: Declared, name: str, target: str) -> Routine:
     """Return the routine of a user's own expressions."""
-    plan = (guarded_plan if target in DIFFERENTIATED else make_plan)(*declared.program())
+    plan = (differentiable_plan if target in DIFFERENTIATED else make_plan)(*declared.program())
     steps, outputs = steps_of(plan, target)
     body = _body(plan.variables, len(plan.params), [*steps, Results(outputs, not declared.shape)])
     summary = "The formula in the header"
@@ -62,7 +62,7 @@ class ModelRoutines:
     def __init__(self, split: Split, declared: LogDensity, prefix: str, target: str) -> None:
         self.declared, self._image = declared, "normal" if declared.law.is_normal else "reference"
         self.prefix, self.target, self.m = prefix, target, len(split.variables)
-        self.guarded = target in DIFFERENTIATED
+        self.differentiable = target in DIFFERENTIATED
         if self.m > MOST_VARIABLES:
             raise InputError(
                 f"the model has {self.m} variables, and export is limited to {MOST_VARIABLES}, as "
@@ -83,7 +83,9 @@ class ModelRoutines:
         program, values = self._start(self.split.variables)
         g, G = values[: self.m], values[self.m :]
         square = program.let(_dot(g, g))
-        if self.guarded:  # where log det G is left out, a singular G must not reach the gradient
+        if (
+            self.differentiable
+        ):  # where log det G is left out, a singular G must not reach the gradient
             is_left_out = self.declared.dominates(program, g)
             G = [
                 program.let(Select(is_left_out, int(i == j), entry))
@@ -167,7 +169,9 @@ class ModelRoutines:
         return program, values
 
     def _plan(self, program: Program, outputs: Vector) -> Plan:
-        return (partial(guarded_plan, cusps=True) if self.guarded else make_plan)(program, outputs)
+        if self.differentiable:
+            return differentiable_plan(program, outputs, cusps=True)
+        return make_plan(program, outputs)
 
     def _routine(
         self,

@@ -55,7 +55,7 @@ class Composite(Primitive):
     def plain(self) -> sp.Expr:
         return self.lowered()
 
-    def guarded(self) -> sp.Expr:
+    def differentiable(self) -> sp.Expr:
         """Return a form to which automatic differentiation gives the right slopes."""
         return self
 
