@@ -5,7 +5,7 @@ import sympy as sp
 import symgeom as sg
 from derivations.checks import close, equal, general, overreach, printed, relation
 from derivations.claims import Checks, claim
-from derivations.sei.examples import ANY, FLAT, identities, identity, location, x
+from derivations.sei.examples import ANY, FLAT, identity, location, x
 
 log = sg.calculus.log
 HALF_LINE = sp.Interval(0, sp.oo)
@@ -150,7 +150,7 @@ def preferred_point_metric() -> Checks:
 def flat_family() -> Checks:
     """This is the mean of Theorem 4."""
     hessian = FLAT.mean(log(FLAT.p0) - FLAT.log_p).diff("a", "b")
-    stated = FLAT.mean(identities("normal")["Theorem 4"][1])
+    stated = FLAT.mean(identity("", "Theorem 4").stated)
     yield general(equal("the Hessian of $D$ in any g-flat model", hessian, stated))
 
 

@@ -24,7 +24,7 @@ def score() -> Checks:
     start, h = np.array([1.5, 0.5]), 1e-5
 
     def gain(step: np.ndarray) -> float:
-        return np.mean(model(start + step).logpdf(ROWS) - model(start).logpdf(ROWS))
+        return float(np.mean(model(start + step).logpdf(ROWS) - model(start).logpdf(ROWS)))
 
     slopes = [(gain(step) - gain(-step)) / (2 * h) for step in h * np.eye(2)]
     S = model(start).score(ROWS)

@@ -196,7 +196,7 @@ def conditional_scatter(
             raise InputError(f"{kept.sum()} draws have {label}. Move the threshold, or raise n.")
         pair = np.array([x[kept], y[kept]])
         name, scores = ("r", pair) if is_normal else ("rank r", pair.argsort().argsort())
-        label += f": {name} = {np.corrcoef(scores)[0, 1]:.2f}"
+        label += f": {name} = {np.corrcoef(*scores)[0, 1]:.2f}"
         ax.scatter(x[kept], y[kept], s=7, alpha=0.5, linewidths=0, color=colour, label=label)
     if not is_normal:
         across, up = _bulk(dist, np.column_stack([x, y]))
