@@ -179,6 +179,6 @@ def metrics_agree() -> Checks:
     $g_a^\top V''(g)\, g_b$ in $J^{(g)}$.
     """
     yield general(identity("$J^{(e)}$ against $J^{(g)}$, for any potential", "Lemma 2"))
-    yield general(identity("$J^{(e)}$ against $J^{(g)}$, for any reference", "Lemma 2", "any"))
+    yield general(identity("$J^{(e)}$ against $J^{(g)}$ under any reference", "Lemma 2", "any"))
     numbers = [location("logistic").metric(kind, 0) for kind in "emg"]
     yield close("all three for the logistic, by quadrature", numbers, 1 / 3, 1e-8)
