@@ -8,12 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # the same names as below, for editors and type checkers
     from symgeom import asymptotics as asymptotics
+    from symgeom import calculus as calculus
     from symgeom import estimators as estimators
     from symgeom import geometry as geometry
     from symgeom import means as means
     from symgeom import plots as plots
+    from symgeom.algebra.parser import parse as parse
     from symgeom.asymptotics import LocationModel as LocationModel
     from symgeom.asymptotics import cumulant_series as cumulant_series
+    from symgeom.codegen import Kernel as Kernel
+    from symgeom.codegen import compile as compile
+    from symgeom.convexity import Admissible as Admissible
     from symgeom.errors import ConvergenceError as ConvergenceError
     from symgeom.errors import InputError as InputError
     from symgeom.errors import MissingExtraError as MissingExtraError
@@ -21,27 +26,22 @@ if TYPE_CHECKING:  # the same names as below, for editors and type checkers
     from symgeom.errors import SymgeomError as SymgeomError
     from symgeom.errors import TimeLimitError as TimeLimitError
     from symgeom.errors import UncertifiedError as UncertifiedError
+    from symgeom.exporting import export as export
     from symgeom.fitting.result import Fit as Fit
     from symgeom.geometry import Family as Family
     from symgeom.gradient import models as models
-    from symgeom.gradient.certificate import Admissible as Admissible
     from symgeom.gradient.distribution import GradientDistribution as GradientDistribution
     from symgeom.gradient.model import GradientModel as GradientModel
     from symgeom.gradient.reference import Reference as Reference
-    from symgeom.io.exported import export as export
+    from symgeom.integrals import expectation as expectation
     from symgeom.io.saved import load as load
     from symgeom.io.saved import save as save
-    from symgeom.kernels import Kernel as Kernel
-    from symgeom.kernels import compile as compile
     from symgeom.means import Generator as Generator
     from symgeom.means import generalized_geodesic as generalized_geodesic
     from symgeom.means import generalized_kl as generalized_kl
     from symgeom.means import generalized_mean as generalized_mean
-    from symgeom.symbolic import calculus as calculus
-    from symgeom.symbolic.expectations import expectation as expectation
-    from symgeom.symbolic.text import parse as parse
-    from symgeom.symbolic.verification import Verdict as Verdict
-    from symgeom.symbolic.verification import verify as verify
+    from symgeom.verification import Verdict as Verdict
+    from symgeom.verification import verify as verify
 
 __version__ = "0.1.0"
 
@@ -50,25 +50,25 @@ _HOMES = {
         "ConvergenceError InputError MissingExtraError NotConvexError SymgeomError "
         "TimeLimitError UncertifiedError"
     ),
-    "symbolic.text": "parse",
-    "symbolic.verification": "Verdict verify",
-    "symbolic.expectations": "expectation",
-    "kernels": "Kernel compile",
+    "algebra.parser": "parse",
+    "verification": "Verdict verify",
+    "integrals": "expectation",
+    "codegen": "Kernel compile",
     "geometry": "Family",
     "means": "Generator generalized_geodesic generalized_kl generalized_mean",
     "gradient.model": "GradientModel",
     "gradient.distribution": "GradientDistribution",
     "gradient.reference": "Reference",
     "fitting.result": "Fit",
-    "gradient.certificate": "Admissible",
+    "convexity": "Admissible",
     "asymptotics": "LocationModel cumulant_series",
     "io.saved": "load save",
-    "io.exported": "export",
+    "exporting": "export",
 }
 _NAMES = {name: home for home, names in _HOMES.items() for name in names.split()}
 _MODULES = {
     "asymptotics": "asymptotics",
-    "calculus": "symbolic.calculus",
+    "calculus": "calculus",
     "estimators": "estimators",
     "geometry": "geometry",
     "means": "means",

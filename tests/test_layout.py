@@ -11,14 +11,13 @@ import symgeom as sg
 ROOT = Path(sg.__file__).parent
 ROWS = [
     ["errors"],
-    ["symbolic", "numeric"],
+    ["algebra", "numeric"],
     ["precise"],
-    ["kernels"],
-    ["fitting"],
-    ["geometry", "means"],
-    ["gradient"],
+    ["integrals", "calculus", "codegen"],
+    ["convexity", "fitting", "verification"],
+    ["geometry", "means", "gradient"],
     ["asymptotics", "estimators"],
-    ["io", "plots"],
+    ["exporting", "io", "plots"],
     ["cli"],
 ]
 ROW = {package: row for row, packages in enumerate(ROWS) for package in packages}
@@ -42,8 +41,6 @@ def imports(package):
 def test_a_package_imports_only_from_lower_rows(package):
     for path, name in imports(package):
         top, second, *_ = [*name.split("."), ""]
-        if second == "precise" and path.parent.name in ("calculus", "expectations", "verification"):
-            continue  # these parts of symbolic/ stand above precise/, which imports none of them
         if top == "symgeom" and second not in (package, "__version__"):
             assert ROW.get(second, len(ROWS)) < ROW[package], f"{path} imports {name}"
 
@@ -62,13 +59,13 @@ def test_no_modules_import_each_other_in_a_circle():
     assert len(list(TopologicalSorter(needs).static_order())) >= len(needs)
 
 
-def test_symbolic_uses_no_arrays_and_numeric_no_symbols():
-    assert not [n for _, n in imports("symbolic") if n.startswith(("numpy", "scipy"))]
+def test_algebra_uses_no_arrays_and_numeric_no_symbols():
+    assert not [n for _, n in imports("algebra") if n.startswith(("numpy", "scipy"))]
     assert not [n for _, n in imports("numeric") if n.startswith("sympy")]
 
 
-def test_only_the_kernels_turn_text_into_code():
-    for package in set(ROW) - {"kernels"}:
+def test_only_codegen_turns_text_into_code():
+    for package in set(ROW) - {"codegen"}:
         for path, node in nodes(package):
             if isinstance(node, ast.Call):
                 name = ast.unparse(node.func)

@@ -19,15 +19,15 @@ import sympy as sp
 from sympy.polys.ring_series import rs_exp, rs_mul
 from sympy.utilities.iterables import multiset_partitions
 
+from symgeom.algebra.signature import RealSymbols, positions
+from symgeom.algebra.timelimit import within
 from symgeom.asymptotics.density import slope_of
 from symgeom.asymptotics.gaussian import normal_mean
 from symgeom.asymptotics.signs import around_bulk
+from symgeom.convexity.smoothness import require_differentiable
+from symgeom.convexity.split import T, split_potential
 from symgeom.errors import InputError
-from symgeom.gradient.certificate.smoothness import require_differentiable
 from symgeom.gradient.model import GradientModel
-from symgeom.gradient.split import T, split_potential
-from symgeom.symbolic.signature import RealSymbols, positions
-from symgeom.symbolic.timelimit import within
 
 _SECONDS = 120.0
 _MOST_VARIABLES = 10

@@ -9,8 +9,8 @@ from typing import Any
 
 import sympy as sp
 
-from symgeom.symbolic.decimals import nearby_fraction
-from symgeom.symbolic.stand_ins import Opaque
+from symgeom.algebra.decimals import nearby_fraction
+from symgeom.algebra.stand_ins import Opaque
 
 _LARGEST_DENOMINATOR, _LARGEST_RATIO = 1000, 12
 _LONGEST = 12

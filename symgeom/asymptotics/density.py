@@ -5,15 +5,15 @@ from functools import cached_property, partial
 
 import sympy as sp
 
+from symgeom.algebra.breakpoints import exact_breakpoints, is_linear, named_points, without_deltas
+from symgeom.algebra.derivatives import derivative
 from symgeom.asymptotics.expand import NoRuleError, expand
 from symgeom.asymptotics.monomials import ONE, Y, is_integrable
 from symgeom.asymptotics.series import NotPositive, Series
 from symgeom.asymptotics.signs import Undecided, decided_sign, essence, linear_roots, sign, tidy
+from symgeom.convexity.removable import filled
+from symgeom.convexity.split import T
 from symgeom.errors import InputError
-from symgeom.gradient.certificate.removable import filled
-from symgeom.gradient.split import T
-from symgeom.symbolic.breakpoints import exact_breakpoints, is_linear, named_points, without_deltas
-from symgeom.symbolic.derivatives import derivative
 
 FAR = sp.Dummy("y", positive=True)
 """The variable that tends to ∞."""

@@ -7,6 +7,8 @@ from typing import Any
 
 import sympy as sp
 
+from symgeom.algebra.signature import RealSymbols
+from symgeom.algebra.timelimit import within
 from symgeom.asymptotics.decimals import Decimal, as_floats_again, exact
 from symgeom.asymptotics.density import Density
 from symgeom.asymptotics.derivation import Derivation
@@ -16,8 +18,6 @@ from symgeom.asymptotics.results import Expansion
 from symgeom.asymptotics.series import Term, TooShallow
 from symgeom.asymptotics.signs import Region, around_bulk, derive, evaluated, tidy
 from symgeom.errors import InputError
-from symgeom.symbolic.signature import RealSymbols
-from symgeom.symbolic.timelimit import within
 
 Target = tuple[Any, ...]
 """The name of a method of `Derivation`, and its arguments."""

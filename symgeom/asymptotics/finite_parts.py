@@ -5,12 +5,12 @@ from typing import Any
 
 import sympy as sp
 
+from symgeom.algebra.breakpoints import named_points
 from symgeom.asymptotics.decimals import exact
 from symgeom.asymptotics.density import FAR
 from symgeom.asymptotics.expand import expand, with_erfc_tails
 from symgeom.errors import ConvergenceError
-from symgeom.symbolic.breakpoints import named_points
-from symgeom.symbolic.expectations import NumericIntegral
+from symgeom.integrals import NumericIntegral
 
 _DEPTH, _DIGITS, _DOUBLINGS, _TOLERANCE = 12, 45, 12, 1e-11
 

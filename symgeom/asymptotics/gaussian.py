@@ -6,11 +6,11 @@ from functools import lru_cache
 import numpy as np
 import sympy as sp
 
+from symgeom.algebra.timelimit import attempt
+from symgeom.codegen import compile
 from symgeom.errors import ConvergenceError
-from symgeom.kernels import compile
+from symgeom.integrals import NumericIntegral, integrate_by_rules
 from symgeom.numeric.quadrature import trapezoid_mean
-from symgeom.symbolic.expectations import NumericIntegral, integrate_by_rules
-from symgeom.symbolic.timelimit import attempt
 
 _SECONDS = 5.0
 _TOLERANCE = 1e-8

@@ -9,6 +9,8 @@ from itertools import pairwise
 
 import sympy as sp
 
+from symgeom.algebra.breakpoints import one_branch
+from symgeom.algebra.timelimit import attempt
 from symgeom.asymptotics.decimals import Decimal
 from symgeom.asymptotics.density import FAR, Density, parity
 from symgeom.asymptotics.expand import NoRuleError, expand
@@ -16,9 +18,7 @@ from symgeom.asymptotics.finite_parts import unevaluated
 from symgeom.asymptotics.monomials import is_integrable
 from symgeom.asymptotics.series import NotPositive, TooShallow
 from symgeom.asymptotics.signs import Held, Region, decided_sign, likely_sign, sample, sign, tidy
-from symgeom.symbolic.breakpoints import one_branch
-from symgeom.symbolic.expectations import integrate_by_rules
-from symgeom.symbolic.timelimit import attempt
+from symgeom.integrals import integrate_by_rules
 
 _SECONDS = 1.5
 _LARGEST_DEGREE = 24

@@ -11,6 +11,9 @@ import sympy as sp
 from numpy.typing import ArrayLike
 from sympy.logic.boolalg import Boolean
 
+from symgeom.algebra.display import latex
+from symgeom.algebra.parser import as_expression
+from symgeom.algebra.signature import Signature
 from symgeom.asymptotics.decimals import as_floats_again, exact
 from symgeom.asymptotics.density import Density
 from symgeom.asymptotics.expansion import Expander, Target
@@ -21,9 +24,6 @@ from symgeom.asymptotics.signs import sign
 from symgeom.asymptotics.verdicts import cases
 from symgeom.errors import ConvergenceError, InputError
 from symgeom.numeric.blocks import Array, as_floats
-from symgeom.symbolic.display import latex
-from symgeom.symbolic.signature import Signature
-from symgeom.symbolic.text import as_expression
 
 KINDS = ("e", "m", "g")
 MOST_TERMS = 12

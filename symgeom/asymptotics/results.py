@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symgeom.symbolic.display import latex
+from symgeom.algebra.display import latex
 
 DIVERGES, LINEAR, SLOWER, UNDECIDED = (
     "diverges",

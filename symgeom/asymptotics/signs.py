@@ -15,11 +15,11 @@ from typing import TypeVar
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from symgeom.algebra.stand_ins import between, masked
 from symgeom.asymptotics.decimals import Decimal, condensed
+from symgeom.convexity import interval
+from symgeom.convexity.sizes import Unproved, cancels
 from symgeom.errors import InputError
-from symgeom.gradient.certificate import interval
-from symgeom.gradient.certificate.sizes import Unproved, cancels
-from symgeom.symbolic.stand_ins import between, masked
 
 T = TypeVar("T")
 

@@ -11,18 +11,18 @@ import numpy as np
 import sympy as sp
 from numpy.polynomial import chebyshev
 
+from symgeom.algebra.stand_ins import Opaque
+from symgeom.algebra.timelimit import within
 from symgeom.asymptotics.decimals import Decimal, as_floats_again
 from symgeom.asymptotics.density import FAR
 from symgeom.asymptotics.expand import expand, with_erfc_tails
 from symgeom.asymptotics.series import NotPositive
+from symgeom.codegen import Program, compile
+from symgeom.codegen.precise import Precise
+from symgeom.convexity.exact import Substitution
 from symgeom.errors import ConvergenceError, InputError, TimeLimitError
-from symgeom.gradient.certificate.exact import Substitution
-from symgeom.kernels import Program, compile
-from symgeom.kernels.precise import Precise
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.roots import Function
-from symgeom.symbolic.stand_ins import Opaque
-from symgeom.symbolic.timelimit import within
 
 _PROBES = np.array([1e9, 1e20, 1e60])
 _SECONDS = 20.0

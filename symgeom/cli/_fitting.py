@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from symgeom.algebra.parser import names_in
 from symgeom.cli import _potential
 from symgeom.errors import InputError, require
 from symgeom.io.tables import Selection, Table, as_ranges, listed
-from symgeom.symbolic.text import names_in
 
 if TYPE_CHECKING:
     from symgeom.estimators.density_report import Interaction

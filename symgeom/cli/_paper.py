@@ -7,11 +7,11 @@ from typing import Any
 
 import sympy as sp
 
+from symgeom.algebra.display import latex, listed, name, number
+from symgeom.convexity import PositiveDefinite
 from symgeom.errors import InputError
-from symgeom.gradient.certificate import PositiveDefinite
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.model import GradientModel
-from symgeom.symbolic.display import latex, listed, name, number
 
 _WIDTH = 58  # glyphs to the right of the equals sign, in a one-column page
 _MOST_ENTRIES = 55  # the upper triangle of a 10 × 10 matrix

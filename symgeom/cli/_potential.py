@@ -55,7 +55,7 @@ def split_names(lists: Sequence[str] | None) -> list[str]:
 
 def given_values(lists: list[str] | None) -> dict[str, Any]:
     """Return the values of --at, by name."""
-    from symgeom.symbolic.text import parse
+    from symgeom.algebra.parser import parse
 
     values = {}
     for name, _, value in (map(str.strip, item.partition("=")) for item in split_names(lists)):
@@ -74,7 +74,7 @@ def declared_model(
     import sympy as sp
 
     import symgeom as sg
-    from symgeom.symbolic.text import names_in
+    from symgeom.algebra.parser import names_in
 
     if text is None:
         if args.vars or args.positive or args.nonnegative:
@@ -122,8 +122,8 @@ def _references(
 
 
 def _reference(text: str, variables: Sequence[str]) -> "Reference":
+    from symgeom.algebra.parser import names_in
     from symgeom.gradient.reference import Reference
-    from symgeom.symbolic.text import names_in
 
     try:
         names = names_in(text, variables)

@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Print the source, or write it to a file."""
-    from symgeom.io.exported import export
+    from symgeom.exporting import export
 
     check_outputs(out=args.out)
     model = _potential.declared_model(args.potential, args)

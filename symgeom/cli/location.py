@@ -55,8 +55,8 @@ def _points(text: str) -> list[float]:
 def _model(args: argparse.Namespace) -> "LocationModel":
     import sympy as sp
 
+    from symgeom.algebra.parser import parse
     from symgeom.asymptotics import LocationModel
-    from symgeom.symbolic.text import parse
 
     pairs = [[side.strip() for side in item.split("=")] for item in split_names(args.at)]
     if any(len(pair) != 2 for pair in pairs):

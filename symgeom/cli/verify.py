@@ -35,8 +35,8 @@ def run(args: argparse.Namespace) -> int:
     """Print the verdict, and return the exit status that stands for it."""
     import sympy as sp
 
-    from symgeom.symbolic.text import names_in
-    from symgeom.symbolic.verification import verify
+    from symgeom.algebra.parser import names_in
+    from symgeom.verification import verify
 
     facts: dict[str, dict[str, bool]] = {}
     for fact in ("positive", "integer"):

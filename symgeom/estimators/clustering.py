@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import validate_data
 
+from symgeom.codegen import Kernel
 from symgeom.errors import InputError
 from symgeom.estimators.fitting import (
     check_converged,
@@ -26,7 +27,6 @@ from symgeom.estimators.fitting import (
     row_weights,
     with_gradient,
 )
-from symgeom.kernels import Kernel
 from symgeom.means import Generator, generalized_mean, mean_gradient
 from symgeom.means.arrays import column_gradients, column_means
 from symgeom.means.curves import Array, show

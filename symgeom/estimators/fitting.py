@@ -12,7 +12,8 @@ from scipy.optimize import Bounds, OptimizeResult, minimize
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from symgeom import kernels
+from symgeom import codegen
+from symgeom.algebra.breakpoints import without_deltas
 from symgeom.errors import ConvergenceError, InputError
 from symgeom.means import Generator
 from symgeom.means.curves import Array
@@ -20,7 +21,6 @@ from symgeom.means.generator import numeric_generator
 from symgeom.means.inversion import EPS
 from symgeom.means.mean import normalized_weights
 from symgeom.numeric.blocks import as_floats
-from symgeom.symbolic.breakpoints import without_deltas
 
 Objective = Callable[[Array], tuple[float, Array]]
 """A function that returns its value and its gradient."""
@@ -30,11 +30,11 @@ _WALL = 1e10
 
 def with_gradient(
     expr: sp.Expr, variables: Sequence[sp.Symbol], constants: Sequence[sp.Symbol] = ()
-) -> kernels.Kernel:
+) -> codegen.Kernel:
     """Compile `expr` and its derivatives by `variables`; each point ends with the `constants`."""
-    stable = kernels.stabilize(expr)
+    stable = codegen.stabilize(expr)
     slopes = (without_deltas(stable.diff(v)) for v in variables)
-    return kernels.compile(
+    return codegen.compile(
         [stable, *slopes], [*variables, *constants], backend="numpy", guard=False
     )
 

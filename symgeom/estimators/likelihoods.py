@@ -8,8 +8,8 @@ from functools import cache
 import numpy as np
 import sympy as sp
 
+from symgeom.codegen import Kernel
 from symgeom.estimators.fitting import with_gradient
-from symgeom.kernels import Kernel
 from symgeom.means.curves import Array
 
 

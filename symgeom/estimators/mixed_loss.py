@@ -9,6 +9,8 @@ import sympy as sp
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import validate_data
 
+from symgeom.algebra.parser import as_expression
+from symgeom.codegen import Kernel
 from symgeom.errors import InputError
 from symgeom.estimators.fitting import (
     check_converged,
@@ -23,11 +25,9 @@ from symgeom.estimators.fitting import (
     whitening,
     with_gradient,
 )
-from symgeom.kernels import Kernel
 from symgeom.means import generalized_mean
 from symgeom.means.curves import Array
 from symgeom.numeric.blocks import as_floats
-from symgeom.symbolic.text import as_expression
 
 _R = sp.Symbol("r", real=True)
 _MAD_TO_SIGMA = 1.482602218505602

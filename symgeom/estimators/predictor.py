@@ -9,9 +9,9 @@ import sympy as sp
 from scipy import sparse
 from scipy.optimize import OptimizeResult
 
+from symgeom.codegen import Kernel
 from symgeom.estimators.blocks import Blocks
 from symgeom.estimators.fitting import Objective, descend, whitening, with_gradient
-from symgeom.kernels import Kernel
 from symgeom.means import Generator
 from symgeom.means.arrays import column_gradients, column_means
 from symgeom.means.curves import Array

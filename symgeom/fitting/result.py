@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
+from symgeom.algebra import display
 from symgeom.fitting.scoring import Run
 from symgeom.numeric.blocks import Array
-from symgeom.symbolic import display
 
 _NORMAL_975 = 1.959963984540054
 

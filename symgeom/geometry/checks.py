@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from symgeom.algebra.assumptions import Facts
+from symgeom.algebra.breakpoints import branch, kinks, named_points
+from symgeom.algebra.signature import RealSymbols
+from symgeom.algebra.support import Cell
 from symgeom.errors import ConvergenceError, InputError
-from symgeom.symbolic.breakpoints import branch, kinks, named_points
-from symgeom.symbolic.expectations.facts import Facts
-from symgeom.symbolic.expectations.means import by_rules
-from symgeom.symbolic.expectations.unevaluated import unevaluated
-from symgeom.symbolic.signature import RealSymbols
-from symgeom.symbolic.support import Cell
+from symgeom.integrals.means import by_rules
+from symgeom.integrals.unevaluated import unevaluated
 
 Values = dict[sp.Symbol, sp.Expr]
 

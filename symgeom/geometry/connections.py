@@ -6,12 +6,12 @@ from typing import Any
 
 import sympy as sp
 
+from symgeom.algebra.assumptions import Facts
+from symgeom.algebra.normal_form import tidy
+from symgeom.algebra.timelimit import attempt
 from symgeom.errors import InputError
 from symgeom.geometry.curvature import MOST_PARAMS_UNCANCELLED, Curvature, tensor
 from symgeom.geometry.density import Density
-from symgeom.symbolic.expectations.facts import Facts
-from symgeom.symbolic.expectations.tidy import tidy
-from symgeom.symbolic.timelimit import attempt
 
 #: A curvature that has not cancelled after this many seconds would be too long to read anyway.
 _CANCEL_SECONDS = 5

@@ -10,11 +10,11 @@ from typing import Any
 
 import sympy as sp
 
+from symgeom.algebra.assumptions import Facts
+from symgeom.algebra.normal_form import AtomField
 from symgeom.errors import InputError
 from symgeom.geometry.density import invert
-from symgeom.symbolic.expectations.facts import Facts
-from symgeom.symbolic.expectations.tidy import AtomField
-from symgeom.symbolic.expectations.unevaluated import NumericFormula
+from symgeom.integrals.unevaluated import NumericFormula
 
 MOST_PARAMS_UNCANCELLED = 3
 

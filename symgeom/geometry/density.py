@@ -10,12 +10,12 @@ import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 from sympy.polys.matrices.exceptions import DMNonInvertibleMatrixError
 
-from symgeom.symbolic.expectations.facts import Facts
-from symgeom.symbolic.expectations.means import by_rules
-from symgeom.symbolic.expectations.tidy import AtomField, tidy
-from symgeom.symbolic.expectations.unevaluated import unevaluated
-from symgeom.symbolic.stand_ins import masked
-from symgeom.symbolic.support import Cell
+from symgeom.algebra.assumptions import Facts
+from symgeom.algebra.normal_form import AtomField, tidy
+from symgeom.algebra.stand_ins import masked
+from symgeom.algebra.support import Cell
+from symgeom.integrals.means import by_rules
+from symgeom.integrals.unevaluated import unevaluated
 
 _MOST_FEATURES = 2000
 

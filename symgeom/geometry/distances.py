@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from symgeom.algebra.signature import Signature
+from symgeom.algebra.timelimit import within
 from symgeom.errors import ConvergenceError, InputError
 from symgeom.geometry.checks import Candidate, holds
 from symgeom.geometry.density import Density
 from symgeom.geometry.fisher import ClosedMetric, IntegralMetric, compiled
 from symgeom.geometry.geodesics import Array, Path, Space, shortest_path
 from symgeom.numeric.blocks import as_floats
-from symgeom.symbolic.signature import Signature
-from symgeom.symbolic.timelimit import within
 
 #: One derivation, or one search for a geodesic, is stopped after this many seconds.
 TIME_LIMIT = 120

@@ -8,19 +8,19 @@ from typing import Any, TypeVar
 import sympy as sp
 from numpy.typing import ArrayLike
 
+from symgeom.algebra.assumptions import Facts
+from symgeom.algebra.display import latex
+from symgeom.algebra.signature import RealSymbols, Signature
+from symgeom.algebra.support import as_sets, mapped, parts_of, read_support
+from symgeom.algebra.timelimit import within
 from symgeom.errors import InputError
 from symgeom.geometry.checks import Candidate
 from symgeom.geometry.connections import Connections
 from symgeom.geometry.curvature import Curvature
 from symgeom.geometry.density import Density
 from symgeom.geometry.distances import TIME_LIMIT, Distances
+from symgeom.integrals.partials import numeric_derivatives
 from symgeom.numeric.blocks import Array
-from symgeom.symbolic.display import latex
-from symgeom.symbolic.expectations.facts import Facts
-from symgeom.symbolic.expectations.partials import numeric_derivatives
-from symgeom.symbolic.signature import RealSymbols, Signature
-from symgeom.symbolic.support import as_sets, mapped, parts_of, read_support
-from symgeom.symbolic.timelimit import within
 
 T = TypeVar("T")
 

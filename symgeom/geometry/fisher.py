@@ -6,19 +6,19 @@ from functools import cache, lru_cache
 import numpy as np
 import sympy as sp
 
-from symgeom import kernels
+from symgeom import codegen
+from symgeom.algebra.breakpoints import named_points
+from symgeom.algebra.functions.nodes import Primitive
+from symgeom.algebra.support import Span
+from symgeom.codegen.offsets import at_offsets
 from symgeom.errors import ConvergenceError, InputError
 from symgeom.geometry.density import Density
-from symgeom.kernels.offsets import at_offsets
+from symgeom.integrals.partials import NumericDerivative, numeric_derivatives
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.line_integrals import LEVELS, peak_cuts, rule, typical_width
 from symgeom.numeric.roots import search_grid
 from symgeom.precise.context import precision
 from symgeom.precise.reals import enclose
-from symgeom.symbolic.breakpoints import named_points
-from symgeom.symbolic.expectations.partials import NumericDerivative, numeric_derivatives
-from symgeom.symbolic.functions.nodes import Primitive
-from symgeom.symbolic.support import Span
 
 _TOLERANCE = 1e-9
 _SEARCH_LEVEL = 5
@@ -31,7 +31,7 @@ def compiled(outputs: Iterable[sp.Expr], symbols: Sequence[sp.Symbol]) -> Callab
     A function that the back end lacks, such as ζ′, comes from `evalf`.
     """
     entries, names = _named(outputs)
-    kernel = kernels.compile(
+    kernel = codegen.compile(
         list(entries), [*symbols, *names.values()], backend="numpy", guard=False
     )
     used = [[i for i, s in enumerate(symbols) if call.has(s)] for call in names]
@@ -73,7 +73,7 @@ def _is_missing(call: sp.Expr) -> bool:
         return False
     args = [arg if arg.is_number else sp.Dummy(real=True) for arg in call.args]
     try:
-        kernels.compile(
+        codegen.compile(
             call.func(*args), [a for a in args if a.is_Dummy], backend="numpy", guard=False
         )
     except InputError:

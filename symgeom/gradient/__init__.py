@@ -1,1 +1,1 @@
-"""Gradient models: the potential, its certificate, its distribution, and scoring."""
+"""Gradient models: the potential, its reference, its distribution and its likelihood."""

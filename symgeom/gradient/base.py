@@ -8,8 +8,12 @@ from typing import Any
 
 import sympy as sp
 
-from symgeom.gradient.certificate import Certificate, fill_removable, require_differentiable
-from symgeom.gradient.certificate.smoothness import require_wide_branches
+from symgeom.algebra import display
+from symgeom.algebra.signature import RealSymbols, Signature, Symbols
+from symgeom.codegen.declared import unfold
+from symgeom.convexity import Certificate, fill_removable, require_differentiable
+from symgeom.convexity.smoothness import require_wide_branches
+from symgeom.convexity.split import Split, split_potential
 from symgeom.gradient.evaluator import Evaluator
 from symgeom.gradient.feasible import CertifiedSet
 from symgeom.gradient.formulas import Formulas
@@ -17,13 +21,9 @@ from symgeom.gradient.laws import ProductLaw
 from symgeom.gradient.log_density import LogDensity
 from symgeom.gradient.lowering import ByArrays, lowering_for
 from symgeom.gradient.recompute import Recomputation
-from symgeom.gradient.split import Split, split_potential
 from symgeom.gradient.tangents import Tangents
 from symgeom.gradient.transport import Transport
-from symgeom.kernels.declared import unfold
 from symgeom.numeric.blocks import Array
-from symgeom.symbolic import display
-from symgeom.symbolic.signature import RealSymbols, Signature, Symbols
 
 
 @dataclass(frozen=True, repr=False)

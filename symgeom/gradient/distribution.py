@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from symgeom.algebra import display
 from symgeom.errors import ConvergenceError, InputError, NotConvexError
 from symgeom.gradient import integrands
 from symgeom.gradient.base import ModelBase
@@ -17,7 +18,6 @@ from symgeom.gradient.tangents import TangentsAt
 from symgeom.gradient.transport import Transport
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array
-from symgeom.symbolic import display
 
 Model = TypeVar("Model", bound=ModelBase)
 

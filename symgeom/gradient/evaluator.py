@@ -11,14 +11,14 @@ from functools import cached_property, lru_cache
 import numpy as np
 import sympy as sp
 
+from symgeom.algebra.functions.nodes import Fold, Shift
+from symgeom.codegen import Program
+from symgeom.codegen.runner import Runner, runner_for
+from symgeom.convexity.split import Ridge, Split, T
 from symgeom.gradient.jets import profile_jet, rest_jet, rounding_errors
 from symgeom.gradient.parameter_functions import ParameterFunctions
-from symgeom.gradient.split import Ridge, Split, T
-from symgeom.kernels import Program
-from symgeom.kernels.runner import Runner, runner_for
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, for_blocks
-from symgeom.symbolic.functions.nodes import Fold, Shift
 
 ProfileKernel = tuple[slice, Runner, list[int]]
 """The ridges of one profile, a kernel of their arguments, and the parameters that it takes."""

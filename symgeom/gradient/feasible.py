@@ -6,10 +6,10 @@ from functools import lru_cache, partial
 import numpy as np
 import sympy as sp
 
+from symgeom.convexity import Certificate, ProvedRegion
 from symgeom.errors import InputError, NotConvexError, SymgeomError
 from symgeom.fitting.feasible import FeasibleSet
 from symgeom.gradient.batch import Batch
-from symgeom.gradient.certificate import Certificate, ProvedRegion
 from symgeom.gradient.parameter_functions import ParameterFunctions
 from symgeom.gradient.tangents import Tangents, TangentsAt
 from symgeom.numeric import linalg

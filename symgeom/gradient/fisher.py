@@ -13,17 +13,17 @@ import numpy as np
 import sympy as sp
 from sympy.solvers.solveset import invert_real
 
-from symgeom import kernels
+from symgeom import codegen
+from symgeom.algebra.derivatives import derivative
+from symgeom.algebra.fields import Field, Point, ReferenceField
+from symgeom.algebra.nodes import Density, Dot, Trace
+from symgeom.algebra.timelimit import attempt
 from symgeom.errors import ConvergenceError
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.formulas import Formulas, depends
 from symgeom.gradient.laws import ProductLaw
+from symgeom.integrals import NumericIntegral, integrate_by_rules
 from symgeom.numeric.blocks import Array
-from symgeom.symbolic.derivatives import derivative
-from symgeom.symbolic.expectations import NumericIntegral, integrate_by_rules
-from symgeom.symbolic.fields import Field, Point, ReferenceField
-from symgeom.symbolic.nodes import Density, Dot, Trace
-from symgeom.symbolic.timelimit import attempt
 
 _SMALL = 200  # operations in an expression that is worth simplifying
 _STEP_SECONDS = 2
@@ -65,7 +65,7 @@ def _value(integral: ModelIntegral) -> float:
         )
     model = ModelBase(density.matrices["psi"][0], tuple(x), (), "auto", density.args[1].law)
     model.certificate.check((), assume_convex=True)
-    kernel = kernels.compile(integral.function.xreplace({density: sp.S.One}), x, backend="numpy")
+    kernel = codegen.compile(integral.function.xreplace({density: sp.S.One}), x, backend="numpy")
 
     def total(points: Array, weights: Array) -> Array:
         values = kernel(points)

@@ -11,13 +11,13 @@ from itertools import product
 
 import sympy as sp
 
+from symgeom.algebra.derivatives import branchwise, derivative
+from symgeom.algebra.fields import Field, Point, ReferenceField
+from symgeom.algebra.nodes import Density, Dot, LogDet, varied
+from symgeom.algebra.timelimit import attempt
+from symgeom.convexity.split import Split, T
 from symgeom.errors import InputError
 from symgeom.gradient.laws import Normal, ProductLaw
-from symgeom.gradient.split import Split, T
-from symgeom.symbolic.derivatives import branchwise, derivative
-from symgeom.symbolic.fields import Field, Point, ReferenceField
-from symgeom.symbolic.nodes import Density, Dot, LogDet, varied
-from symgeom.symbolic.timelimit import attempt
 
 MAX_ENTRIES = 40_000
 """The most entries of a symbolic tensor: 200 parameters for a metric, 34 for a connection."""
@@ -39,7 +39,7 @@ class Formulas:
 
     Examples
     --------
-    >>> from symgeom.gradient.split import split_potential
+    >>> from symgeom.convexity.split import split_potential
     >>> x, a = sp.symbols("x a", real=True)
     >>> psi = x**2 / 2 + a * x**4
     >>> formulas = Formulas(psi, split_potential(psi, [x], [a]))

@@ -5,12 +5,12 @@ from functools import cache
 import numpy as np
 import sympy as sp
 
+from symgeom.algebra.functions.nodes import Select, below
 from symgeom.errors import ConvergenceError
 from symgeom.gradient.evaluator import PotentialAt
 from symgeom.gradient.lowering import ByArrays
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.iteration import iterate
-from symgeom.symbolic.functions.nodes import Select, below
 
 MOST_MOVES = 5000
 

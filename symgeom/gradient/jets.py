@@ -8,11 +8,11 @@ from functools import lru_cache
 
 import sympy as sp
 
-from symgeom.gradient.split import Split, T
-from symgeom.kernels import Program, stabilize
-from symgeom.kernels.bounds import Analysis
+from symgeom.algebra.derivatives import branchwise, derivative
+from symgeom.codegen import Program, stabilize
+from symgeom.codegen.bounds import Analysis
+from symgeom.convexity.split import Split, T
 from symgeom.numeric.linalg import pairs
-from symgeom.symbolic.derivatives import branchwise, derivative
 
 ULPS = 32
 """The relative error of a value that is computed with no cancellation."""

@@ -8,11 +8,11 @@ from typing import Protocol
 import numpy as np
 import sympy as sp
 
+from symgeom.algebra.log_density import normal_log_density
+from symgeom.codegen import Program
 from symgeom.errors import InputError
 from symgeom.gradient.pointwise import Vector
-from symgeom.kernels import Program
 from symgeom.numeric.blocks import Array
-from symgeom.symbolic.log_density import normal_log_density
 
 SMOOTH = 3
 """The most derivatives of log q that any result needs."""

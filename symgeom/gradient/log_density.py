@@ -11,14 +11,14 @@ from itertools import permutations
 import numpy as np
 import sympy as sp
 
+from symgeom.algebra.derivatives import derivative
+from symgeom.algebra.functions.nodes import Select
+from symgeom.algebra.log_density import log_density
+from symgeom.codegen import Program
+from symgeom.codegen.runner import Runner, runner_for
 from symgeom.gradient.laws import ProductLaw
 from symgeom.gradient.pointwise import Vector
-from symgeom.kernels import Program
-from symgeom.kernels.runner import Runner, runner_for
 from symgeom.numeric.blocks import Array
-from symgeom.symbolic.derivatives import derivative
-from symgeom.symbolic.functions.nodes import Select
-from symgeom.symbolic.log_density import log_density
 
 Derivatives = dict[tuple[int, ...], sp.Expr]
 """The derivatives of one order that do not vanish, by their sorted indices."""

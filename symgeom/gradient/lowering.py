@@ -10,6 +10,10 @@ from functools import cached_property
 import numpy as np
 import sympy as sp
 
+from symgeom.algebra.functions.nodes import Select
+from symgeom.codegen import Program
+from symgeom.codegen.fused import Loop
+from symgeom.codegen.runner import Runner, runner_for
 from symgeom.gradient.evaluator import Evaluator, PotentialAt
 from symgeom.gradient.jets import potential_jet
 from symgeom.gradient.log_density import LogDensity
@@ -24,12 +28,8 @@ from symgeom.gradient.pointwise import (
     residual_limits,
 )
 from symgeom.gradient.screen import Magnitudes, Screen
-from symgeom.kernels import Program
-from symgeom.kernels.fused import Loop
-from symgeom.kernels.runner import Runner, runner_for
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, for_blocks
-from symgeom.symbolic.functions.nodes import Select
 
 Work = Callable[[slice], None]
 

@@ -6,16 +6,16 @@ from typing import Any
 
 import sympy as sp
 
+from symgeom.algebra.signature import Signature
+from symgeom.codegen.runner import check_backend
+from symgeom.convexity import Admissible
 from symgeom.errors import InputError
 from symgeom.gradient.base import ModelBase
-from symgeom.gradient.certificate import Admissible
 from symgeom.gradient.distribution import GradientDistribution, check_kind
 from symgeom.gradient.fitting import Fit, fit_model
 from symgeom.gradient.laws import Law, Normal, ProductLaw
 from symgeom.gradient.nested import DistributionLaw
 from symgeom.gradient.reference import Reference
-from symgeom.kernels.runner import check_backend
-from symgeom.symbolic.signature import Signature
 
 ReferencePart = Reference | GradientDistribution
 

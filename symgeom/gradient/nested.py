@@ -5,16 +5,16 @@ from functools import cached_property
 
 import sympy as sp
 
+from symgeom.algebra.derivatives import branchwise, derivative
+from symgeom.algebra.log_density import log_density
+from symgeom.codegen import Program
+from symgeom.convexity.split import Split, T, split_potential
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.jets import potential_jet
 from symgeom.gradient.laws import SMOOTH
 from symgeom.gradient.pointwise import Factors, Vector
 from symgeom.gradient.reference import smoothness
-from symgeom.gradient.split import Split, T, split_potential
-from symgeom.kernels import Program
 from symgeom.numeric.blocks import Array
-from symgeom.symbolic.derivatives import branchwise, derivative
-from symgeom.symbolic.log_density import log_density
 
 
 @dataclass(frozen=True)

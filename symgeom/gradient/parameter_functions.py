@@ -7,13 +7,13 @@ import numpy as np
 import sympy as sp
 from scipy import sparse
 
+from symgeom.algebra.derivatives import derivative
+from symgeom.codegen import Program
+from symgeom.codegen.runner import Runner, runner_for
 from symgeom.gradient.jets import prepared
-from symgeom.kernels import Program
-from symgeom.kernels.runner import Runner, runner_for
 from symgeom.numeric.blocks import Array
 from symgeom.precise.context import precision
 from symgeom.precise.reals import enclose
-from symgeom.symbolic.derivatives import derivative
 
 
 class ParameterFunctions:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from symgeom.kernels import Program
+from symgeom.algebra.functions.nodes import Select, Shift, below
+from symgeom.codegen import Program
 from symgeom.numeric.linalg import pairs
-from symgeom.symbolic.functions.nodes import Select, Shift, below
 
 Vector = Sequence[sp.Expr]
 

@@ -10,12 +10,12 @@ from functools import cached_property
 import numpy as np
 import sympy as sp
 
+from symgeom.codegen import Precise, Program
+from symgeom.convexity.split import split_potential
 from symgeom.gradient.evaluator import OVERFLOWED, Evaluator, PotentialAt
 from symgeom.gradient.jets import ULPS, potential_jet
 from symgeom.gradient.lowering import ByArrays
 from symgeom.gradient.pointwise import Factors
-from symgeom.gradient.split import split_potential
-from symgeom.kernels import Precise, Program
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array
 

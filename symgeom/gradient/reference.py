@@ -11,28 +11,28 @@ import sympy as sp
 from numpy.typing import ArrayLike
 from scipy import special
 
+from symgeom.algebra import display
+from symgeom.algebra.breakpoints import exact_breakpoints, named_points
+from symgeom.algebra.derivatives import branchwise, derivative
+from symgeom.algebra.functions.nodes import Log1p
+from symgeom.algebra.signature import Signature
+from symgeom.algebra.support import as_interval
+from symgeom.algebra.timelimit import attempt
+from symgeom.codegen import Kernel, Program, compile
+from symgeom.codegen.declared import unfold
+from symgeom.codegen.ranges import in_range
+from symgeom.codegen.runner import runner_for
+from symgeom.convexity.infimum import infimum
+from symgeom.convexity.removable import filled
+from symgeom.convexity.split import T
 from symgeom.errors import InputError
-from symgeom.gradient.certificate.infimum import infimum
-from symgeom.gradient.certificate.removable import filled
 from symgeom.gradient.jets import prepared
 from symgeom.gradient.laws import SMOOTH
 from symgeom.gradient.pointwise import Vector
-from symgeom.gradient.split import T
-from symgeom.kernels import Kernel, Program, compile
-from symgeom.kernels.declared import unfold
-from symgeom.kernels.ranges import in_range
-from symgeom.kernels.runner import runner_for
 from symgeom.numeric.blocks import Array, as_floats
 from symgeom.numeric.quantiles import Quantiles
 from symgeom.precise.context import precision
 from symgeom.precise.reals import enclose
-from symgeom.symbolic import display
-from symgeom.symbolic.breakpoints import exact_breakpoints, named_points
-from symgeom.symbolic.derivatives import branchwise, derivative
-from symgeom.symbolic.functions.nodes import Log1p
-from symgeom.symbolic.signature import Signature
-from symgeom.symbolic.support import as_interval
-from symgeom.symbolic.timelimit import attempt
 
 _MASS_TOLERANCE = 1e-7  # doubles come no nearer than this to the mass beside a pole such as 1/√t
 _SOLVE_SECONDS = 3

@@ -13,16 +13,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
+from symgeom.algebra.functions.nodes import Fold, Shift
+from symgeom.codegen import Program, stabilize
+from symgeom.codegen.runner import runner_for
+from symgeom.convexity.split import T
 from symgeom.gradient.evaluator import OVERFLOWED, Evaluator, PotentialAt
 from symgeom.gradient.jets import jet, prepared, profile_jet, rest_jet, rounding_errors
 from symgeom.gradient.parameter_functions import ParameterFunctions
 from symgeom.gradient.pointwise import Vector
-from symgeom.gradient.split import T
-from symgeom.kernels import Program, stabilize
-from symgeom.kernels.runner import runner_for
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array
-from symgeom.symbolic.functions.nodes import Fold, Shift
 
 _TRIALS, _LARGEST_CONSTANT = 1024, 100
 

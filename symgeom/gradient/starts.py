@@ -13,9 +13,9 @@ from itertools import chain
 import numpy as np
 import sympy as sp
 
+from symgeom.convexity.split import Split, T
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.parameter_functions import ParameterFunctions
-from symgeom.gradient.split import Split, T
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, Indices, Mask
 

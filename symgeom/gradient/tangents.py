@@ -12,16 +12,16 @@ import numpy as np
 import sympy as sp
 from scipy import sparse
 
-from symgeom.gradient.certificate.smoothness import require_smooth_likelihood
+from symgeom.algebra.derivatives import derivative
+from symgeom.codegen import Program
+from symgeom.codegen.runner import Runner, runner_for
+from symgeom.convexity.smoothness import require_smooth_likelihood
 from symgeom.gradient.evaluator import Evaluator, PotentialAt
 from symgeom.gradient.jets import jet, prepared
 from symgeom.gradient.log_density import LogDensity
 from symgeom.gradient.parameter_functions import ParameterFunctions
-from symgeom.kernels import Program
-from symgeom.kernels.runner import Runner, runner_for
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, Indices
-from symgeom.symbolic.derivatives import derivative
 
 Partials = dict[tuple[int, ...], sp.Expr]
 """Derivatives of ψ, by the sorted indices of the parameters. Those that vanish are left out."""

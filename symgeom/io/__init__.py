@@ -1,1 +1,1 @@
-"""Files: tables, saved models and exported source."""
+"""Files: tables and saved models."""

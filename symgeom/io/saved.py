@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 
 from symgeom import __version__
+from symgeom.algebra.parser import MAX_SECONDS
+from symgeom.algebra.timelimit import within
+from symgeom.codegen.declared import unfold
 from symgeom.errors import InputError, SymgeomError
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.fitting import Fit
 from symgeom.gradient.model import GradientModel, ReferencePart
 from symgeom.gradient.reference import Reference
-from symgeom.io import trees
+from symgeom.io import expression_json as trees
 from symgeom.io.files import replacing
-from symgeom.kernels.declared import unfold
 from symgeom.numeric.stored import stored_array
-from symgeom.symbolic.text import MAX_SECONDS
-from symgeom.symbolic.timelimit import within
 
 if TYPE_CHECKING:
     from symgeom.estimators.density import GradientDensity

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from symgeom.errors import InputError
 from symgeom.io.cells import Cells, read_cells
 from symgeom.io.numerals import Column, as_text, read_column
-from symgeom.io.outline import Indices, find_body, find_header, find_names, is_counting
+from symgeom.io.table_layout import Indices, find_body, find_header, find_names, is_counting
 from symgeom.io.totals import find_totals
 from symgeom.numeric.blocks import Array
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from symgeom.errors import InputError
 from symgeom.io.cells import Row
 from symgeom.io.numerals import as_text
-from symgeom.io.outline import Indices
+from symgeom.io.table_layout import Indices
 from symgeom.numeric.blocks import Array
 
 Mask = NDArray[np.bool_]

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from symgeom import kernels
-from symgeom.kernels.plan import repeat
-from symgeom.kernels.ranges import in_range
+from symgeom import codegen
+from symgeom.algebra.breakpoints import without_deltas
+from symgeom.algebra.derivatives import derivative
+from symgeom.algebra.functions.nodes import Composite, Exp, Fold, Gap, Select, below, equal
+from symgeom.codegen.plan import repeat
+from symgeom.codegen.ranges import in_range
 from symgeom.means.curves import curve, precise, rounding
 from symgeom.means.inversion import TINY
 from symgeom.precise.context import precision
-from symgeom.symbolic.breakpoints import without_deltas
-from symgeom.symbolic.derivatives import derivative
-from symgeom.symbolic.functions.nodes import Composite, Exp, Fold, Gap, Select, below, equal
 
 _BISECTIONS = 46
 _NEWTON_STEPS = 2  # automatic differentiation is then right to the third derivative
@@ -37,7 +37,7 @@ def near_zero(f: sp.Expr, t: sp.Symbol) -> tuple[sp.Expr, sp.Expr]:
 
     If f vanishes at 0 and still cancels there, its Taylor polynomial takes over nearby.
     """
-    stable, error = kernels.stabilize(f), rounding(f, t)
+    stable, error = codegen.stabilize(f), rounding(f, t)
     if f.free_symbols != {t} or not curve(error, t)(1e-9) > 1e3 * abs(curve(f, t)(1e-9)):
         return stable, error
     with precision(256) as ctx:

@@ -9,13 +9,13 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
-from symgeom import kernels
+from symgeom import codegen
+from symgeom.algebra.breakpoints import edges, exact_zeros, without_deltas
 from symgeom.errors import InputError
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.roots import search_grid, sign_changes
 from symgeom.precise.context import precision
 from symgeom.precise.reals import enclose
-from symgeom.symbolic.breakpoints import edges, exact_zeros, without_deltas
 
 Curve = Callable[[ArrayLike], Array]
 
@@ -24,7 +24,7 @@ SECONDS = 3.0
 
 def compiled(expr: sp.Expr, *variables: sp.Symbol, guard: bool = False) -> Curve:
     """Compile an expression for points of shape (..., len(variables))."""
-    kernel = kernels.compile(expr, variables, backend="numpy", guard=guard)
+    kernel = codegen.compile(expr, variables, backend="numpy", guard=guard)
 
     def values(points: ArrayLike) -> Array:
         with np.errstate(all="ignore"):
@@ -43,13 +43,13 @@ def curve(expr: sp.Expr, t: sp.Symbol) -> Curve:
 @lru_cache(maxsize=256)
 def slope(expr: sp.Expr, t: sp.Symbol) -> sp.Expr:
     """Return the derivative of a continuous function, in a stable form."""
-    return without_deltas(sp.diff(kernels.stabilize(expr), t))
+    return without_deltas(sp.diff(codegen.stabilize(expr), t))
 
 
 @lru_cache(maxsize=256)
 def rounding(expr: sp.Expr, t: sp.Symbol) -> sp.Expr:
     """Return the error of `curve` in units of roundoff, which grows where a sum cancels."""
-    stable, u = kernels.stabilize(expr), sp.Dummy(real=True)
+    stable, u = codegen.stabilize(expr), sp.Dummy(real=True)
     size = partial(sp.Abs, evaluate=False)
     error = size(stable)
     for node in stable.atoms(sp.Add):

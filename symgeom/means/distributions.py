@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from symgeom.algebra.parser import as_expression, parse
+from symgeom.algebra.support import as_interval
+from symgeom.algebra.timelimit import attempt
+from symgeom.codegen.offsets import at_offsets, linear_part
 from symgeom.errors import ConvergenceError, InputError
-from symgeom.kernels.offsets import at_offsets, linear_part
 from symgeom.means.curves import SECONDS, breakpoints, compiled, curve, show
 from symgeom.means.generator import Generator
 from symgeom.numeric.blocks import Array, as_floats
 from symgeom.numeric.line_integrals import integrate, peak_cuts, rule
 from symgeom.numeric.roots import search_grid, sign_changes
 from symgeom.precise.limits import right_limit
-from symgeom.symbolic.support import as_interval
-from symgeom.symbolic.text import as_expression, parse
-from symgeom.symbolic.timelimit import attempt
 
 Chart = Callable[[Any], Array]
 """A function of the sample points: indices for vectors, and (cut, offset) for densities."""

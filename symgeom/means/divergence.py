@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from symgeom.algebra.timelimit import precision_kept
 from symgeom.errors import InputError
 from symgeom.means.distributions import (
     Chart,
@@ -21,7 +22,6 @@ from symgeom.means.distributions import (
 from symgeom.means.generator import Generator, as_generator, numeric_generator
 from symgeom.means.mean import as_expressions, is_symbolic
 from symgeom.precise.limits import right_limit
-from symgeom.symbolic.timelimit import precision_kept
 
 Space = Vectors | Densities
 

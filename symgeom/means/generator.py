@@ -9,17 +9,17 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
+from symgeom.algebra.display import latex
+from symgeom.algebra.functions.nodes import Expm1
+from symgeom.algebra.parser import as_expression
+from symgeom.algebra.signature import Signature
+from symgeom.algebra.support import as_interval
+from symgeom.algebra.timelimit import precision_kept
 from symgeom.errors import InputError
 from symgeom.means import curves, inversion
 from symgeom.means.curves import show
 from symgeom.means.roots import Inverse
 from symgeom.numeric.blocks import Array, as_floats
-from symgeom.symbolic.display import latex
-from symgeom.symbolic.functions.nodes import Expm1
-from symgeom.symbolic.signature import Signature
-from symgeom.symbolic.support import as_interval
-from symgeom.symbolic.text import as_expression
-from symgeom.symbolic.timelimit import precision_kept
 
 POSITIVE = sp.Interval.open(0, sp.oo)
 NONNEGATIVE = sp.Interval(0, sp.oo)

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from symgeom.algebra.parser import as_expression
+from symgeom.algebra.timelimit import precision_kept
 from symgeom.errors import ConvergenceError, InputError
 from symgeom.means.curves import curve
 from symgeom.means.distributions import Chart, Estimate, Vectors
@@ -22,8 +24,6 @@ from symgeom.means.generator import Generator, as_generator
 from symgeom.means.inversion import EPS, TINY
 from symgeom.numeric.blocks import as_floats
 from symgeom.numeric.roots import monotone_root
-from symgeom.symbolic.text import as_expression
-from symgeom.symbolic.timelimit import precision_kept
 
 
 @precision_kept()

@@ -8,16 +8,16 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
+from symgeom.algebra.timelimit import tried
+from symgeom.codegen import stabilize
 from symgeom.errors import InputError
-from symgeom.kernels import stabilize
 from symgeom.means.curves import SECONDS, curve, precise, samples, slope
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.roots import monotone_root
-from symgeom.precise.balls import Ball
+from symgeom.precise.ball_arithmetic import Ball
 from symgeom.precise.context import precision
 from symgeom.precise.limits import sympy_limit
 from symgeom.precise.reals import enclose
-from symgeom.symbolic.timelimit import tried
 
 EPS = float(np.finfo(float).eps)
 HUGE = float(np.finfo(float).max)

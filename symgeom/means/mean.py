@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from symgeom.algebra.parser import as_expression
+from symgeom.algebra.timelimit import precision_kept
 from symgeom.errors import InputError
 from symgeom.means.arrays import column_gradients, column_means
 from symgeom.means.generator import Generator, as_generator, numeric_generator, scalar_or_array
 from symgeom.means.nodes import ExponentialMean, PowerMean
 from symgeom.means.roots import ImplicitMean
 from symgeom.numeric.blocks import Array, as_floats
-from symgeom.symbolic.text import as_expression
-from symgeom.symbolic.timelimit import precision_kept
 
 _SYMPY = (sp.Basic, sp.MatrixBase, sp.NDimArray)
 

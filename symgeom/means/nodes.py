@@ -10,8 +10,8 @@ from typing import Any
 import sympy as sp
 from sympy.printing.pretty.stringpict import prettyForm
 
+from symgeom.algebra.functions.nodes import Composite, Exp, Expm1, Gap, Log1p, Select
 from symgeom.precise.limits import right_limit
-from symgeom.symbolic.functions.nodes import Composite, Exp, Expm1, Gap, Log1p, Select
 
 _SERIES_TERMS, _SERIES_RADIUS = 5, 1e-3
 

@@ -7,11 +7,11 @@ import numpy as np
 import sympy as sp
 from scipy.special import ndtri
 
+from symgeom.algebra.display import number
 from symgeom.errors import InputError
 from symgeom.means.generator import Generator, as_generator
 from symgeom.means.mean import generalized_mean, mean_gradient
 from symgeom.numeric.blocks import as_floats
-from symgeom.symbolic.display import number
 
 
 @dataclass(frozen=True)

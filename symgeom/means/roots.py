@@ -7,8 +7,9 @@ from typing import Any
 
 import sympy as sp
 
-from symgeom import kernels
-from symgeom.kernels.ranges import in_range
+from symgeom import codegen
+from symgeom.algebra.functions.nodes import Composite, Exp, Fold, Gap, Select, Shift, below, equal
+from symgeom.codegen.ranges import in_range
 from symgeom.means.bisection import Equation, near_zero, stable_root
 from symgeom.means.curves import rounding
 from symgeom.means.inversion import (
@@ -21,10 +22,9 @@ from symgeom.means.inversion import (
     precise_root,
 )
 from symgeom.means.nodes import as_pairs
-from symgeom.precise.balls import Ball
+from symgeom.precise.ball_arithmetic import Ball
 from symgeom.precise.context import precision
 from symgeom.precise.reals import enclose
-from symgeom.symbolic.functions.nodes import Composite, Exp, Fold, Gap, Select, Shift, below, equal
 
 _T, _SCALE = sp.Dummy("t", real=True), sp.Dummy("c", real=True)
 
@@ -238,10 +238,10 @@ class _ScaledMean(ImplicitMean):
         h, equations = self.h(_T), super()._equations()
         first = centred(h, _T, self.domain)
         for form in dict.fromkeys([first, *islice(equivalents(h, _T, self.domain), 1, None)]):
-            scaled = kernels.stabilize(form * sp.exp(-_SCALE))
+            scaled = codegen.stabilize(form * sp.exp(-_SCALE))
             if form == first and in_range([scaled])[0].has(Exp(-_SCALE)):  # the scale is of no use
                 continue
-            (size,) = in_range([kernels.stabilize(sp.log(sp.Abs(form, evaluate=False)))])
+            (size,) = in_range([codegen.stabilize(sp.log(sp.Abs(form, evaluate=False)))])
             largest = Shift(*(size.xreplace({_T: x}) for x, _ in as_pairs(self.inputs)))
             scale = {_SCALE: Select(below(-sp.oo, largest), largest, 0)}
             parts = self._equation(scaled, rounding(scaled, _T))

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
-from symgeom import kernels
+from symgeom import codegen
+from symgeom.algebra.parser import as_expression
 from symgeom.errors import InputError
 from symgeom.geometry import Family
 from symgeom.means import generalized_geodesic
 from symgeom.means.generator import as_generator
 from symgeom.numeric.blocks import Array
 from symgeom.plots.axes import GREY, axes_or_new, checked_limits, finish, plain, positions
-from symgeom.symbolic.text import as_expression
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -129,7 +129,7 @@ def _densities(formulas: list[Any], support: Any, limits: Any) -> tuple[Array, A
     exprs = [as_expression(formula) for formula in formulas]
     symbols = set().union(*(expr.free_symbols for expr in exprs))
     x = sp.Symbol(min((s.name for s in symbols), default="x"), real=True)
-    kernel = kernels.compile([e.xreplace(dict.fromkeys(symbols, x)) for e in exprs], [x])
+    kernel = codegen.compile([e.xreplace(dict.fromkeys(symbols, x)) for e in exprs], [x])
     span = sp.Reals if support is None else support
     low, high = map(float, (span.inf, span.sup) if isinstance(span, sp.Set) else span)
 

@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
-from symgeom import kernels
+from symgeom import codegen
 from symgeom.asymptotics.location import LocationModel
 from symgeom.asymptotics.results import Iteration
 from symgeom.errors import InputError
@@ -116,7 +116,7 @@ def step_and_series(
     steps, series = loc.step(kind, at), loc.step_series(kind, terms).evalf(15)
     far = at[at > int(series.expr.has(sp.log))]  # a power of log u may have a pole at 1
     with np.errstate(all="ignore"):  # near 0 the series need not be real
-        approximation = kernels.compile(series.expr, [loc.u])(far[:, np.newaxis])
+        approximation = codegen.compile(series.expr, [loc.u])(far[:, np.newaxis])
     ax = axes_or_new(ax)
     earlier = ax.get_ylim() if ax.has_data() else ()
     (line,) = ax.plot(at, steps, label=f"{kind}-step")

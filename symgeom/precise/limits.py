@@ -6,11 +6,11 @@ from itertools import islice, product
 
 import sympy as sp
 
+from symgeom.algebra.timelimit import tried
 from symgeom.errors import InputError
-from symgeom.precise.balls import Arithmetic, Ball, Imprecise, Value
+from symgeom.precise.ball_arithmetic import Arithmetic, Ball, Imprecise, Value
 from symgeom.precise.context import precision
 from symgeom.precise.reals import enclose
-from symgeom.symbolic.timelimit import tried
 
 _EXPONENTS = (256, 512, 1024)  # the formula is evaluated at 2 to the minus these
 _BITS, _SECONDS = 6000, 3

@@ -6,7 +6,7 @@ from typing import Any
 
 import sympy as sp
 
-from symgeom.precise.balls import Ball, Imprecise
+from symgeom.precise.ball_arithmetic import Ball, Imprecise
 
 _LEVELS = range(3, 8)
 _MAX_REACH = 12

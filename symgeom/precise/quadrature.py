@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import count, pairwise
 from typing import Any, NamedTuple
 
-from symgeom.precise.balls import Ball, Divergent, Imprecise, Undefined
+from symgeom.precise.ball_arithmetic import Ball, Divergent, Imprecise, Undefined
 
 Integrand = Callable[[Any], Ball]
 

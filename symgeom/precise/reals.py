@@ -13,10 +13,10 @@ import sympy as sp
 from mpmath.libmp import to_rational
 from sympy.core.relational import Relational
 
+from symgeom.algebra.functions import RECORDS, Function, rewritten
+from symgeom.algebra.functions.nodes import Composite, Exp, Gap, Primitive, Select, Shift
 from symgeom.errors import InputError
-from symgeom.precise.balls import FAILURES, TESTS, Ball, Imprecise, Scope, Value
-from symgeom.symbolic.functions import RECORDS, Function, rewritten
-from symgeom.symbolic.functions.nodes import Composite, Exp, Gap, Primitive, Select, Shift
+from symgeom.precise.ball_arithmetic import FAILURES, TESTS, Ball, Imprecise, Scope, Value
 
 _LARGEST_ARGUMENT = 4096  # bits before the point; sin would need as many digits of π
 

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 from math import comb
 from typing import Any
 
-from symgeom.precise.balls import Arithmetic, Ball, Divergent, Imprecise, Value
+from symgeom.precise.ball_arithmetic import Arithmetic, Ball, Divergent, Imprecise, Value
 from symgeom.precise.quadrature import Accuracy, Integrand, peaks
 
 MAX_TERMS, _MAX_LONG_TERMS = 3000, 2**17

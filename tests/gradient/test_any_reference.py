@@ -12,7 +12,7 @@ import sympy as sp
 from scipy import stats
 
 import symgeom as sg
-from symgeom.symbolic import log_density as declaration
+from symgeom.algebra import log_density as declaration
 
 LOG_COSH = "x^2/2 + c*log(cosh(x))"
 CURVED = "exp(a)*x^2/2 + y^2/2 + a*b*y + log(1 + exp(b*x + y))"

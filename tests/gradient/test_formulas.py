@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import sympy as sp
 
+from symgeom.convexity.split import split_potential
 from symgeom.errors import InputError
 from symgeom.gradient.fisher import fisher_metric
 from symgeom.gradient.formulas import Formulas
-from symgeom.gradient.split import split_potential
 
 x, y, z, a, b = sp.symbols("x y z a b", real=True)
 s = sp.Symbol("s", positive=True)

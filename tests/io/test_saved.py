@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import symgeom as sg
-from symgeom.io import trees
+from symgeom.io import expression_json as trees
 from symgeom.io.files import replacing
 
 DATA = Path(__file__).parent / "data"

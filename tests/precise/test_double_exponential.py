@@ -2,7 +2,7 @@
 
 import pytest
 
-from symgeom.precise.balls import Ball, Divergent
+from symgeom.precise.ball_arithmetic import Ball, Divergent
 from symgeom.precise.context import mp, precision
 from symgeom.precise.quadrature import Accuracy, integral
 

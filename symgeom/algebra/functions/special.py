@@ -1,0 +1,103 @@
+"""The records of the Bessel functions, and of the other special functions."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import sympy as sp
+
+from symgeom.algebra.functions.nodes import (
+    Fold,
+    ScaledBesselI,
+    ScaledBesselK,
+    Select,
+    below,
+    equal,
+    is_whole,
+)
+from symgeom.algebra.functions.record import Function, scipy
+
+
+def _bessel_scale(has_roots: Callable[..., sp.Basic]) -> Callable[..., sp.Expr]:
+    """Return the scale of an error that grows with the order, and is absolute among roots."""
+
+    def scale(value: sp.Expr, order: sp.Expr, t: sp.Expr) -> sp.Expr:
+        envelope = Select(has_roots(order, t), sp.sqrt(1 + Fold(t)), 0)
+        return (Fold(value) + envelope) * (1 + Fold(order) / 8)
+
+    return scale
+
+
+def _bessel(node: type, name: str, **facts: Any) -> Function:
+    if hasattr(sp, node.__name__):
+        facts = {"names": node.__name__, "precise": node.__name__, "underflow": 1e-290} | facts
+    return Function(node, arity=2, spelling={"numpy": f"special.{name}"}, ulps=512, **facts)
+
+
+def _is_reflected(order: sp.Expr, t: sp.Expr) -> sp.Basic:
+    return below(order, 0) & ~is_whole(order)
+
+
+def _has_real_branch(t: sp.Expr, branch: sp.Expr) -> sp.Basic:
+    return ~below(t, -sp.exp(-1)) & (equal(branch, 0) | (equal(branch, -1) & ~below(0, t)))
+
+
+_first_kind = partial(_bessel, domain=lambda order, t: ~below(t, 0) | is_whole(order))
+_second_kind = partial(_bessel, domain=lambda order, t: ~below(t, 0))
+_OSCILLATING = _bessel_scale(lambda order, t: below(order, Fold(t)) | _is_reflected(order, t))
+_I = {
+    "scale": _bessel_scale(_is_reflected),
+    "growth": lambda value, order, t: 1 if order.is_zero else 1 + Fold(order) / Fold(t),
+}
+_K = {
+    "scale": _bessel_scale(lambda order, t: sp.false),
+    "growth": lambda value, order, t: 1 + (1 + Fold(order)) / t,
+}
+
+SPECIAL = [
+    _first_kind(sp.besselj, "jv", scale=_OSCILLATING),
+    _second_kind(sp.bessely, "yv", scale=_OSCILLATING),
+    _first_kind(
+        sp.besseli,
+        "iv",
+        precise=lambda ctx, order, t: ctx.besseli(abs(order) if ctx.isint(order) else order, t),
+        log_form=lambda order, t: (ScaledBesselI(order, t), Fold(t)),
+        **_I,
+    ),
+    _second_kind(sp.besselk, "kv", log_form=lambda order, t: (ScaledBesselK(order, t), -t), **_K),
+    _first_kind(ScaledBesselI, "ive", underflow=1e-290, **_I),
+    _second_kind(ScaledBesselK, "kve", **_K),
+    Function(
+        sp.LambertW,
+        "lambertw",
+        arity=2,
+        defaults=[0],
+        domain=_has_real_branch,
+        lenient=True,
+        spelling={"numpy": "special.lambertw({0}, np.int64({1}), 1e-14).real"},
+        precise=lambda ctx, t, branch: ctx.lambertw(t, int(branch)),
+        ulps=16,
+        scale=lambda value, t, branch: Fold(value) * (1 + 1 / Fold(1 + value)),
+    ),
+    Function(
+        sp.Ei,
+        "ei",
+        spelling=scipy("expi"),
+        precise="ei",
+        ulps=256,
+        scale=lambda value, t: Fold(value) + Select(below(0, t), 1, 0),
+    ),
+    Function(sp.Si, "si", spelling={"numpy": "special.sici({0})[0]"}, precise="si", ulps=16),
+    Function(
+        sp.Ci,
+        "ci",
+        domain=lambda t: ~below(t, 0),
+        lenient=True,
+        spelling={"numpy": "special.sici({0})[1]"},
+        precise="ci",
+        ulps=32,
+        scale=lambda value, t: Fold(value) + 1 / (1 + t),
+    ),
+    Function(sp.zeta, "zeta", counts=True, arity=2, defaults=[1], precise="zeta"),
+    Function(sp.polylog, "polylog", counts=True, arity=2, precise="polylog"),
+]

@@ -1,0 +1,55 @@
+"""The answer to a claim."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import sympy as sp
+
+from symgeom.algebra.display import latex, text
+
+Kind = Literal["proved", "supported", "refuted", "undecided"]
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """How far a claim is known to hold. It is true when proved or supported.
+
+    Attributes
+    ----------
+    verdict : {"proved", "supported", "refuted", "undecided"}
+        "proved" rests on an exact argument, "supported" on agreement at sample points.
+    method : str
+        The argument, the evidence, or what stood in the way.
+    counterexample : dict or None
+        For a refuted claim, an exact value for each symbol and a `Lambda` for each arbitrary
+        function. It is empty when the claim has neither.
+
+    Examples
+    --------
+    >>> Verdict("refuted", "the sides are 1 and -1", {sp.Symbol("x"): -1})
+    refuted at x = -1: the sides are 1 and -1
+    """
+
+    verdict: Kind
+    method: str
+    counterexample: dict[Any, Any] | None = None
+
+    def __bool__(self) -> bool:
+        return self.verdict in ("proved", "supported")
+
+    def __repr__(self) -> str:
+        point = ", ".join(f"{name} = {value}" for name, value in assignments(self.counterexample))
+        return f"{self.verdict}{' at ' * bool(point)}{point}: {self.method}"
+
+    def _repr_latex_(self) -> str:
+        point = r",\ ".join(f"{latex(k)} = {latex(v)}" for k, v in assignments(self.counterexample))
+        place = rf"\text{{ at }} {point}" if point else ""
+        return rf"$\textbf{{{self.verdict}}}{place}{text(f': {self.method}')}$"
+
+
+def assignments(point: dict[Any, Any] | None) -> list[tuple[Any, Any]]:
+    """Return the pairs to print for a point, with a function as f(t) and its formula."""
+    return [
+        (key(*value.variables), value.expr) if isinstance(value, sp.Lambda) else (key, value)
+        for key, value in (point or {}).items()
+    ]

@@ -1,0 +1,141 @@
+"""The numba back end: a whole plan as one vectorised loop that releases the interpreter lock."""
+
+import math
+import re
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
+from typing import Any, Literal
+
+import numpy as np
+
+from symgeom.codegen.plan import Plan
+from symgeom.codegen.printer import NUMBA, defined
+from symgeom.codegen.statements import Assign, Entry, steps_of
+from symgeom.errors import require
+from symgeom.numeric.blocks import Array
+
+Loop = Literal["rows", "points", "iteration"]
+"""How a plan meets its arrays.
+
+With ``"rows"`` they may have any layout, and may overlap. ``"points"`` is quicker when each point's
+values lie side by side. An ``"iteration"`` is one move whose outputs are its first inputs, and
+whose last output is positive once it has finished; a run makes one move or several.
+"""
+
+_WIDEST_POINT = 8  # the longest stride that LLVM loads by shuffles
+_LARGEST_INTERLEAVED = 200  # operations
+_MOVES = 12
+_ITERATION_TILE = 64  # short, as it waits for its slowest point; other tiles fill about 16 kB
+
+_POINTS = """\
+def kernel(x, params, out):
+    hints.prefer_wide()
+{params}
+    for i in range(len(out) // {outputs}):
+{body}
+"""
+# Inputs and outputs pass through one tile, at offsets that are constants. So the compiler can see
+# that they do not overlap, whatever the caller's arrays are.
+_TILES = """\
+def kernel(rows, params, out):
+    hints.prefer_wide()
+{params}
+    tile = np.zeros(({inputs} + {outputs})*{tile})
+    for start in range(0, rows.shape[1], {tile}):
+        load(rows, start, tile, {tile})
+"""
+_ROWS = """\
+        for i in range({tile}):
+{body}
+        store(tile, {inputs}*{tile}, out, start, {tile})
+"""
+_ITERATION = """\
+        for _ in range({moves}):
+            for i in range({tile}):
+{body}
+            finished = 0
+            for i in range({tile}):
+                finished += tile[({outputs} - 1)*{tile} + i] > 0.0
+            if finished == {tile}:
+                break
+        store(tile, 0, out, start, {tile})
+"""
+
+
+def fused_source(plan: Plan, loop: Loop) -> str:
+    """Return the source of the loop; `InputError` if numba lacks one of its functions."""
+    inputs, outputs = len(plan.variables), len(plan.outputs)
+    tile = _ITERATION_TILE if loop == "iteration" else 64 * max(1, 32 // (inputs + outputs))
+    if loop == "points" and max(inputs, outputs) <= _WIDEST_POINT:
+        template, indent = _POINTS, 8
+        reads = [("x", f"{inputs}*i + {k}") for k in range(inputs)]
+        writes = [("out", f"{outputs}*i + {k}") for k in range(outputs)]
+    else:
+        tail, indent, first = (_ITERATION, 16, 0) if loop == "iteration" else (_ROWS, 12, inputs)
+        places = [("tile", f"{k * tile} + i") for k in range(inputs + outputs)]
+        template, reads, writes = _TILES + tail, places[:inputs], places[first : first + outputs]
+    steps, results = steps_of(plan, NUMBA.target)
+    sources, targets = ([Entry("entry", place) for place in side] for side in (reads, writes))
+    body = [*map(Assign, plan.variables, sources), *steps, *map(Assign, targets, results)]
+    hint = f"\n{' ' * indent}hints.interleave()" * (plan.operations.total() <= _LARGEST_INTERLEAVED)
+    return template.format(
+        params="\n".join(f"    {p} = params[{k}]" for k, p in enumerate(plan.params)),
+        body=NUMBA.source(body, indent) + hint,
+        inputs=inputs,
+        outputs=outputs,
+        tile=tile,
+        moves=_MOVES,
+    )
+
+
+@lru_cache(maxsize=256)
+def compile_fused(source: str) -> Callable[[Array, Array, Array], None]:
+    """Compile what `fused_source` printed, as a function of rows, parameters and output rows."""
+    numba = require("numba", "fast")
+    is_flat = source.startswith("def kernel(x,")
+    array = partial(numba.types.Array, numba.float64)
+    shape = (1, "C") if is_flat else (2, "A")
+    signature = numba.void(
+        array(*shape, readonly=True), array(1, "A", readonly=True), array(*shape)
+    )
+    jit = numba.njit(signature, nogil=True, error_model="numpy")
+    try:
+        kernel = jit(defined(source, _namespace()))
+    except Exception:  # the hints use internals of llvmlite, which any release may change
+        kernel = jit(defined(re.sub(r"hints\.\w+\(\)", "pass", source), _namespace()))
+    if not is_flat:
+        return kernel
+    return lambda rows, params, out: kernel(rows.T.ravel(), params, out.T.reshape(-1, copy=False))
+
+
+def compile_seconds(operations: int) -> float:
+    """Return a rough cost of compiling. The first kernel also pays for starting numba."""
+    return (0.4 if _namespace.cache_info().currsize else 1.5) + 2e-3 * operations
+
+
+@cache
+def _namespace() -> dict[str, Any]:
+    from symgeom.codegen import hints, vectormath
+
+    jit = require("numba", "fast").njit
+    return {
+        "np": np,
+        "math": math,
+        "vector": vectormath,
+        "hints": hints,
+        "load": jit(_load),
+        "store": jit(_store),
+    }
+
+
+# Unsigned indices spare the test for a negative one, which would stop these from vectorising.
+def _load(rows: Array, start: int, tile: Array, size: int) -> None:
+    for k in range(rows.shape[0]):
+        for i in range(min(size, rows.shape[1] - start)):
+            tile[np.uint64(k * size + i)] = rows[k, np.uint64(start + i)]
+
+
+def _store(tile: Array, offset: int, out: Array, start: int, size: int) -> None:
+    for k in range(out.shape[0]):
+        for i in range(min(size, out.shape[1] - start)):
+            out[k, np.uint64(start + i)] = tile[np.uint64(offset + k * size + i)]

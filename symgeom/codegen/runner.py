@@ -1,0 +1,167 @@
+"""A plan, and the back end that runs it."""
+
+import importlib.util
+import threading
+import time
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from symgeom.codegen.fused import Loop, compile_fused, compile_seconds, fused_source
+from symgeom.codegen.plan import Plan, Program, make_plan
+from symgeom.codegen.printer import NUMPY, defined
+from symgeom.codegen.statements import Assign, Results, Statement, steps_of, used
+from symgeom.errors import InputError, require
+from symgeom.numeric.blocks import Array, for_blocks, thread_count
+
+BACKENDS = ("auto", "numpy", "numba")
+
+_TEMPORARY_DOUBLES = 2**20
+_SHORTEST_BLOCK, _LONGEST_BLOCK = 2**16, 2**19  # for one thread
+_LARGEST_FUSED = 5000  # operations; compiling grows faster than linearly past this
+_compiling = threading.Lock()
+
+
+def check_backend(backend: str) -> str:
+    """Return `backend`, if it names one that can run here."""
+    if backend not in BACKENDS:
+        raise InputError(f"backend is {backend!r}, but must be one of {', '.join(BACKENDS)}.")
+    if backend == "numba":
+        require("numba", "fast")
+    return backend
+
+
+class Runner:
+    """Runs one plan on arrays that hold a row for each variable and a column for each point.
+
+    With ``backend="auto"`` it starts on NumPy. numba takes over, if it is installed, once the time
+    that NumPy has spent or is about to spend would have paid for compiling.
+    """
+
+    def __init__(self, plan: Plan, backend: str, loop: Loop) -> None:
+        self.plan, self.backend, self.loop = plan, backend, loop
+        self._fused: Callable[[Array, Array, Array], None] | None = None
+        self._numpy_seconds = 0.0
+        self._numpy_block = min(2**14, max(512, _TEMPORARY_DOUBLES // (1 + len(plan.steps))))
+
+    @cached_property
+    def _blocked(self) -> Callable[..., list[Any]]:
+        return on_numpy(self.plan)
+
+    def _fused_plan(self) -> Plan:
+        return self.plan
+
+    @cached_property
+    def _fused_source(self) -> str | None:
+        if self.backend == "numba":
+            return fused_source(self._fused_plan(), self.loop)
+        if self.plan.operations.total() > _LARGEST_FUSED or not importlib.util.find_spec("numba"):
+            return None
+        try:
+            require("numba", "fast")
+            return fused_source(self._fused_plan(), self.loop)
+        except (ImportError, InputError):
+            return None
+
+    @property
+    def is_fused(self) -> bool:
+        """Whether numba has taken over."""
+        return self._fused is not None
+
+    @property
+    def source(self) -> str:
+        """The source that runs now."""
+        return (self.prepare(0) and self._fused_source) or str(self._blocked.__doc__)
+
+    def prepare(self, points: float) -> bool:
+        """Choose the back end for so many coming points, and return whether it is numba."""
+        if self._fused is None and self.backend != "numpy":
+            size = self.plan.operations.total()
+            is_due = self._numpy_seconds + 1e-9 * size * points > compile_seconds(size)
+            if (is_due or self.backend == "numba") and self._fused_source:
+                with _compiling:
+                    self._fused = self._fused or compile_fused(self._fused_source)
+        return self.is_fused
+
+    def run(self, rows: Array, params: Array, out: Array | None = None) -> Array:
+        """Return the outputs, shape (outputs, n), on this thread."""
+        n = rows.shape[1]
+        result = np.empty((len(self.plan.outputs), n)) if out is None else out
+        if self.prepare(n):
+            self._run_fused(rows, params, result)
+            return result
+
+        def work(block: slice) -> None:
+            self._run_block(rows[:, block].copy(), params, result[:, block])
+
+        for_blocks(work, n, self._numpy_block)
+        return result
+
+    def _run_fused(self, rows: Array, params: Array, out: Array) -> None:
+        assert self._fused
+        self._fused(rows, params, out)
+
+    def _run_block(self, rows: Array, params: Array, out: Array) -> None:
+        for k, values in enumerate(self._timed(self._blocked, rows, params)):
+            out[k] = values
+
+    def _timed(self, function: Callable[..., list[Any]], rows: Array, params: Array) -> list[Any]:
+        """Call a function of `on_numpy`, and count its time as what numba could save."""
+        started = time.thread_time()
+        results = function(*rows, *params)
+        self._numpy_seconds += time.thread_time() - started
+        return results
+
+    def map(self, points: Array, params: Array) -> Array:
+        """Return the outputs, shape (n, outputs), for points of shape (n, variables)."""
+        out = np.empty((len(points), len(self.plan.outputs)))
+        self.spread(lambda block: self.run(points[block].T, params, out[block].T), len(points))
+        return out
+
+    def spread(self, work: Callable[[slice], Any], n: int) -> None:
+        """Call `work`, which runs this plan, on blocks of n points and on the threads that help."""
+        if self.prepare(n):  # between blocks the threads wait for each other, so cut few
+            size, most = min(max(-(-n // thread_count()), _SHORTEST_BLOCK), _LONGEST_BLOCK), None
+        else:  # NumPy takes the interpreter lock between its calls, and so can use few threads
+            size, most = _SHORTEST_BLOCK, 2 if self._numpy_block >= 2**13 else 1
+        for_blocks(work, n, size, parallel=True, most=most)
+
+
+def on_numpy(plan: Plan) -> Callable[..., list[Any]]:
+    """Return a plan as a function of an array for each variable and a number for each parameter."""
+    steps, outputs = steps_of(plan, NUMPY.target)
+    inputs = plan.variables + plan.params
+    body = NUMPY.source(_with_deletions([*steps, Results(outputs)], set(inputs)), 4)
+    source = f"def kernel({', '.join(s.name for s in inputs)}):\n{body}\n"
+    is_plain = plan.operations.keys() <= {"arithmetic", "exp", "log"}
+    return defined(source, {"np": np} if is_plain else _with_scipy())
+
+
+@cache
+def _with_scipy() -> dict[str, Any]:
+    namespace = {"np": np, "special": importlib.import_module("scipy.special")}
+    exec("\n".join(NUMPY.helpers.values()), namespace)  # the records' own text
+    return namespace
+
+
+def _with_deletions(statements: list[Statement], inputs: set[sp.Symbol]) -> list[Statement]:
+    """Delete each temporary after its last use, so that the next one gets memory still in cache."""
+    needed, backwards = inputs | used(statements[-1]), statements[-1:]
+    for statement in reversed(statements[:-1]):
+        last_used = sorted(used(statement) - needed, key=lambda s: s.name)
+        backwards += [*(Assign(s, s, "delete") for s in last_used), statement]
+        needed.update(last_used)
+    return backwards[::-1]
+
+
+_shared_runner = lru_cache(maxsize=256)(Runner)
+
+
+def runner_for(
+    program: Program, outputs: Sequence[sp.Expr], backend: str, loop: Loop = "rows"
+) -> Runner:
+    """Return a runner for stable `outputs`. Equal plans share one, and so are compiled once."""
+    return _shared_runner(make_plan(program, outputs), backend, loop)

@@ -1,0 +1,105 @@
+"""Write a unit as C99."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from symgeom.codegen.printer import Dialect, wrapped
+from symgeom.codegen.writers.unit import WIDTH, Routine, Rows, Unit, used_helpers
+
+C99 = Dialect(
+    "C99",
+    "c",
+    {"and": " && ", "or": " || ", "booleantrue": "1", "booleanfalse": "0"}
+    | {"not": "(!{0})", "inf": "INFINITY", "nan": "NAN"}
+    | {
+        "let": "const double {0} = {1};",
+        "var": "double {0} = {1};",
+        "set": "{0} = {1};",
+        "add": "{0} += {1};",
+        "scatter": "out[{0}] += {1};",
+        "result": "out[{0}] = {1};",
+        "return": "return {1};",
+        "for": "for (int j = 0; j < {count}; ++j) {{\n    {body}\n}}",
+        "sum": "for (int k = 0; k < {count}; ++k) {{\n    {body}\n}}",
+        "while": "for (int iteration = 0; iteration < {count} && !{done}; ++iteration) {{\n"
+        "    {body}\n}}",
+        "point": "x[{0}]",
+        "params": "params[{0}]",
+        "numbers": "sg_numbers{0}[k][{1}]",
+        "positions": "sg_positions{0}[k][{1}]",
+        "term params": "params[sg_positions{0}[k][{1}]]",
+    },
+)
+
+_USAGE = [
+    "",
+    "Each function takes one point. Link with -lm. Do not compile with -ffast-math, as the code",
+    "relies on infinities and on the order of its operations.",
+]
+
+_INVERSE = """\
+/* The x with g(x) = y, in out[{m}]. Return 0, or 1 with NaN in out if none was found. */
+int {name}(const double *y, const double *params, double *out)
+{{
+    double x[2*{m}] = {{0}};
+    int failed = 0;
+    sg_search(x, params, x); /* the next search starts here, at the minimiser of psi */
+    for (int i = 0; i < {m}; ++i) failed |= !isfinite(x[i]) || !isfinite(y[i]);
+    for (int i = 0; i < {m}; ++i) x[{m} + i] = y[i];
+    if (!failed) sg_search(x, params, x);
+    failed |= isnan(x[0]) != 0;
+    for (int i = 0; i < {m}; ++i) out[i] = failed ? NAN : x[i];
+    return failed;
+}}"""
+
+
+def source(unit: Unit, header: Sequence[str]) -> str:
+    """Return the text of the file."""
+    functions = [_function(routine, unit) for routine in unit.routines]
+    if inverse := unit.inverse:
+        functions.append(_function(replace(inverse, name="sg_search"), unit, "static "))
+        functions.append(_INVERSE.format(name=inverse.name, m=inverse.shape[0]))
+    body, usage = "\n\n".join(functions), list(_USAGE)
+    data = [table for rows in unit.tables for table in _tables(rows, body)]
+    if unit.defaults and "sg_defaults" in body:
+        data.append(_array("double sg_defaults[]", map(_number, unit.defaults)))
+        usage.append("Pass NULL as params for the default values.")
+    comment = "\n".join(["/*", *(f" * {line}".rstrip() for line in [*header, *usage]), " */"])
+    parts = [comment, "#include <math.h>", *data, *used_helpers(C99.helpers, body), body]
+    return "\n\n".join(parts) + "\n"
+
+
+def _number(value: float) -> str:
+    return repr(value).replace("inf", "INFINITY")
+
+
+def _array(declaration: str, entries: Iterable[str]) -> str:
+    return f"static const {declaration} = {{\n{wrapped(', '.join(entries), 4, WIDTH, 0)}\n}};"
+
+
+def _tables(rows: Rows, body: str) -> list[str]:
+    """Return the arrays that `body` reads. The compiler would warn of any other."""
+    tables = ("double", "sg_numbers", rows.numbers), ("int", "sg_positions", rows.positions)
+    return [
+        _array(
+            f"{kind} {stem}{rows.label}[{len(table)}][{len(table[0])}]",
+            (f"{{{', '.join(map(_number, row))}}}" for row in table),
+        )
+        for kind, stem, table in tables
+        if f"{stem}{rows.label}[" in body
+    ]
+
+
+def _function(routine: Routine, unit: Unit, linkage: str = "") -> str:
+    body = C99.source(routine.body, 4, WIDTH)
+    arguments = {"x": "const double *x", "params": "const double *params"}
+    arguments |= {"out": "double *out"} if routine.shape else {}
+    idle = [name for name in arguments if not re.search(rf"\b{name}\[", body)]
+    opening = [f"    (void){name};" for name in idle]
+    if unit.defaults and "params" not in idle:
+        opening.append("    if (!params) params = sg_defaults;")
+    kind = linkage + ("void" if routine.shape else "double")
+    place = f", in out{''.join(f'[{n}]' for n in routine.shape)}" if routine.shape else ""
+    signature = f"{kind} {routine.name}({', '.join(arguments.values())})"
+    return "\n".join([f"/* {routine.summary}{place}. */", signature, "{", *opening, body, "}"])

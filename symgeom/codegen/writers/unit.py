@@ -1,0 +1,56 @@
+"""What an exported file holds, whatever its language."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from symgeom.codegen.plan import Plan
+from symgeom.codegen.statements import Statement
+
+WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Terms of one form, each a row of `numbers` and of `positions` in the parameter vector."""
+
+    label: int
+    numbers: Sequence[Sequence[float]]
+    positions: Sequence[Sequence[int]]
+
+
+@dataclass(frozen=True)
+class Routine:
+    """A function of the parameters and of one point with `width` entries.
+
+    Its result has this `shape`, or with `keeps_shape` that of the points. Where one `plan` gives
+    the whole `body`, the routine can be audited.
+    """
+
+    name: str
+    summary: str
+    width: int
+    shape: tuple[int, ...]
+    body: Sequence[Statement]
+    plan: Plan | None = None
+    keeps_shape: bool = False
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One file. `defaults` are the values of the parameters where a caller gives none.
+
+    The routine `inverse` maps a start and a y to the x with g(x) = y, or to NaN. The file keeps it
+    private, and gives its name to a function of y alone.
+    """
+
+    routines: Sequence[Routine]
+    param_count: int
+    defaults: Sequence[float] | None = None
+    tables: Sequence[Rows] = ()
+    inverse: Routine | None = None
+
+
+def used_helpers(helpers: Mapping[str, str], source: str) -> list[str]:
+    """Return the definitions of those `helpers` that `source` calls."""
+    return [text for name, text in helpers.items() if re.search(rf"\b{name}\(", source)]

@@ -1,0 +1,16 @@
+"""Prove or refute that a potential gives a density: G ≻ 0 everywhere, and superlinear growth."""
+
+from symgeom.convexity.certificate import Certificate
+from symgeom.convexity.condition import Admissible, PositiveDefinite
+from symgeom.convexity.region import ProvedRegion
+from symgeom.convexity.removable import fill_removable
+from symgeom.convexity.smoothness import require_differentiable
+
+__all__ = [
+    "Admissible",
+    "Certificate",
+    "PositiveDefinite",
+    "ProvedRegion",
+    "fill_removable",
+    "require_differentiable",
+]

@@ -1,0 +1,125 @@
+"""A constant lower bound on the Hessian of each term of a potential."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+import sympy as sp
+
+from symgeom.algebra.derivatives import derivative
+from symgeom.convexity.composition import Convex, Rules, superlinear_sides
+from symgeom.convexity.exact import Vector, dot
+from symgeom.convexity.infimum import infimum
+from symgeom.convexity.interval import LINE, Unproved, encloser, iv, rational
+from symgeom.convexity.parameter_conditions import ParameterConditions, known_sign
+from symgeom.convexity.piecewise import singular_parts
+from symgeom.convexity.radial import Square, as_radial, merge_radials, merge_ridges
+from symgeom.convexity.split import Split, T
+
+
+class TermBound(NamedTuple):
+    """A term is ½ min(alternatives) Σ c (w·x)², over the squares, plus a convex remainder."""
+
+    alternatives: tuple[sp.Expr, ...]
+    squares: tuple[Square, ...]
+    remainder: Callable[[], Convex]
+    """Computed on demand, since it matters only where the lower bound is singular."""
+    can_help: bool = False
+    """Whether the least alternative can be positive."""
+
+
+def term_bounds(
+    split: Split, required: ParameterConditions, merge: bool, flat: tuple[Vector, ...] = ()
+) -> Iterator[TermBound]:
+    """Bound each term. One that varies along a `flat` direction must be strictly convex."""
+    rules = Rules(split.variables, required)
+
+    def meets_flat(squares: tuple[Square, ...]) -> bool:
+        return any(dot(w, v) != 0 for _, w in squares for v in flat)
+
+    def by_rules(term: sp.Expr) -> TermBound:
+        required.prefers_strict = any(
+            v[i] != 0 for v in flat for i, x in enumerate(split.variables) if term.has(x)
+        )
+        routes = _of_log_sum_exp, _of_convex, _of_entries
+        return rules.first(*(partial(route, term, rules) for route in routes))
+
+    def by_profile(weight: sp.Expr, profile: sp.Expr, squares: tuple[Square, ...]) -> TermBound:
+        required.prefers_strict = meets_flat(squares)
+        return _of_profile(weight, profile, squares, required)
+
+    for r in merge_ridges(split.ridges) if merge else split.ridges:
+        if r.profile.free_symbols - {T}:
+            yield by_rules(r.term(split.variables))
+        else:
+            yield by_profile(r.weight, r.profile, ((sp.S.One, r.direction),))
+    radials = {}
+    for term in split.rest:
+        with suppress(Unproved):
+            radials[term] = rules.first(partial(as_radial, term, split.variables, required))
+    for radial in merge_radials(radials.values()) if merge else radials.values():
+        yield by_profile(radial.weight, radial.profile, radial.squares)
+    yield from (by_rules(term) for term in split.rest if term not in radials)
+
+
+def _of_convex(term: sp.Expr, rules: Rules) -> TermBound:
+    shape = rules.term(term)
+    return TermBound((), (), lambda: shape)
+
+
+def _of_log_sum_exp(term: sp.Expr, rules: Rules) -> TermBound:
+    """Allow a negative weight. The Hessian is a covariance of the slopes, at most ½ Σ (w − w̄)²."""
+    weight, body = term.as_independent(*rules.variables, as_Add=False)
+    side = known_sign(weight)
+    if side == 1 or (side is None and rules.required.prefers_strict):
+        raise Unproved
+    slopes = [sp.Matrix(w) for w in rules.exponents(body)]
+    mean = sum(slopes[1:], slopes[0]) / len(slopes)
+    squares = tuple((sp.S.Half, tuple(w - mean)) for w in slopes)
+    return TermBound((weight,) if side == -1 else (sp.S.Zero, weight), squares, Convex)
+
+
+def _of_entries(term: sp.Expr, rules: Rules) -> TermBound:
+    """Bound each entry of the Hessian on the whole space, and apply Gershgorin's theorem."""
+    weight, body = term.as_independent(*rules.variables, as_Add=False)
+    box = {x: LINE for x in rules.variables if body.has(x)}
+    if any(singular_parts(body, box)):
+        raise Unproved
+    enclose, discs = encloser(box), []
+    for x in box:
+        row = {y: enclose(derivative(derivative(body, x), y)) for y in box}
+        discs.append(row.pop(x) + iv.mpf([-1, 1]) * sum(map(abs, row.values())))
+        if discs[-1].delta == iv.inf:
+            raise Unproved
+    low, high = rational(min(d.a for d in discs)), -rational(min(-d.b for d in discs))
+    axes = tuple((sp.S.One, tuple(sp.Integer(x == y) for y in rules.variables)) for x in box)
+    sides = {1: (low,), -1: (high,)}.get(known_sign(weight) or 0, (low, high))
+    return TermBound(tuple(weight * side for side in sides), axes, Convex)
+
+
+def _of_profile(
+    weight: sp.Expr, profile: sp.Expr, squares: tuple[Square, ...], required: ParameterConditions
+) -> TermBound:
+    """Use inf f″ ≤ f″ ≤ sup f″. For f(|z|) the other eigenvalue f′/|z| is a mean of f″."""
+    side = known_sign(weight)
+    if side is None:
+        low, high = infimum(profile).value, -infimum(-profile).value
+        can_be_strict = required.prefers_strict and (low >= 0 or high <= 0)
+        if low.is_finite and high.is_finite and not can_be_strict:
+            can_help = bool(low > 0 or high < 0)
+            return TermBound((weight * low, weight * high), squares, Convex, can_help)
+        side = -1 if low.is_infinite or high <= 0 else 1
+    weight, profile = (weight, profile) if side >= 0 else (-weight, -profile)
+    bound = infimum(profile)
+    if bound.value.is_infinite:
+        raise Unproved
+    is_present = required.nonnegative(weight)
+
+    def remainder() -> Convex:
+        directions = tuple(w for _, w in squares) if is_present else ()
+        superlinear = superlinear_sides(profile - bound.value * T**2 / 2, directions)
+        return Convex(directions if bound.is_strict else (), superlinear)
+
+    alternatives = (weight * bound.value,) if bound.value != 0 else ()
+    return TermBound(alternatives, squares, remainder, bool(bound.value > 0))

@@ -1,0 +1,173 @@
+"""The infimum of a profile's second derivative, and whether a profile is superlinear."""
+
+from contextlib import suppress
+from functools import cmp_to_key, lru_cache
+from typing import NamedTuple
+
+import sympy as sp
+
+from symgeom.algebra.derivatives import derivative
+from symgeom.convexity.exact import factored, value_at
+from symgeom.convexity.interval import LINE, Unproved, enclose, rational, sign
+from symgeom.convexity.piecewise import (
+    Piece,
+    limit,
+    singular_parts,
+    smooth_pieces,
+    zeros,
+)
+from symgeom.convexity.sizes import is_small
+from symgeom.convexity.split import T
+from symgeom.convexity.subdivision import lower_bound
+from symgeom.convexity.tails import limit_at_infinity
+
+
+class Infimum(NamedTuple):
+    """A lower bound on a function; `value` may be −∞."""
+
+    value: sp.Expr
+    is_strict: bool = False
+    """The function is proved to stay above the value."""
+    is_sharp: bool = False
+    """The value is proved to be the infimum."""
+    places: tuple[sp.Expr, ...] = ()
+    """Points at which the function equals the value."""
+
+
+@lru_cache(maxsize=1024)
+def infimum(f: sp.Expr, order: int = 2, start: sp.Expr = -sp.oo) -> Infimum:
+    """Bound a derivative of f from below on [start, ∞), once f is proved C¹ there."""
+    try:
+        if order == 2 and _is_log_concave_tail(f):
+            return Infimum(sp.S.Zero)
+        pieces = smooth_pieces(f, start)
+        return _lowest([_on_piece(piece, order) for piece in pieces])
+    except Unproved:
+        return Infimum(-sp.oo)
+
+
+@lru_cache(maxsize=1024)
+def is_superlinear(f: sp.Expr, start: sp.Expr = -sp.oo) -> bool:
+    """Return whether f(T)/T is shown to tend to ∞ with T."""
+    with suppress(Unproved):
+        last = smooth_pieces(f, start)[-1].formula
+        return sp.oo in (limit_at_infinity(last / T), limit_at_infinity(derived(last, 1)))
+    return False
+
+
+@lru_cache(maxsize=1024)
+def derived(f: sp.Expr, order: int, tidy: bool = True) -> sp.Expr:
+    """Return a derivative with respect to T, with each term factored if `tidy`."""
+    terms = [part for term in sp.Add.make_args(f) for part in _split_logarithm(term)]
+    for _ in range(order):
+        terms = [derivative(term, T) for term in terms]
+    if not tidy:
+        return sp.Add(*terms)
+    total = sp.Add(*map(factored, terms))
+    return min(factored(total), total, key=sp.count_ops) if 1 < len(terms) <= 6 else total
+
+
+def _split_logarithm(term: sp.Expr) -> list[sp.Expr]:
+    """Return terms with the same derivative, which does not depend on the signs of the factors."""
+    size, body = term.as_independent(T, as_Add=False)
+    if body.func is not sp.log:
+        return [term]
+    return [size * sp.log(factor) for factor in sp.Mul.make_args(body.args[0]) if factor.has(T)]
+
+
+def _on_piece(piece: Piece, order: int) -> Infimum:
+    tidy, raw = (piece._replace(formula=derived(piece.formula, order, t)) for t in (True, False))
+    with suppress(Unproved):
+        return _by_critical_points(tidy)
+    found = _by_subdivision(tidy)
+    return found if found.is_sharp or found.value.is_finite else _by_subdivision(raw)
+
+
+def _by_critical_points(piece: Piece) -> Infimum:
+    start, stop, h = piece
+    if not h.has(T):
+        place = start if start.is_finite else stop if stop.is_finite else sp.S.Zero
+        return Infimum(h, False, True, (place,))
+    if sp.count_ops(h) > 60:
+        raise Unproved
+    if (slope := factored(derivative(h, T))) == 0:  # h is constant, though not written so
+        raise Unproved
+    places = zeros(slope, start, stop)
+    bounds = [Infimum(_tidy(value_at(h, t)), False, True, (t,)) for t in places]
+    for end, side in (start, 1), (stop, -1):
+        reached = (end,) if end.is_finite else ()
+        bounds.append(Infimum(limit(h, end, side), not reached, True, reached))
+    best = _lowest(bounds)
+    if best.value.has(sp.CRootOf) or sp.count_ops(best.value) > 12:
+        return Infimum(_rounded_down(rational(enclose(best.value).a)), places=best.places)
+    return best
+
+
+def _tidy(number: sp.Expr) -> sp.Expr:
+    if not is_small(number):
+        return number
+    is_surd = not (number.is_Rational or number.has(sp.Function, sp.CRootOf))
+    return sp.expand(sp.radsimp(number) if is_surd else number)
+
+
+def _is_log_concave_tail(f: sp.Expr) -> bool:
+    """Return whether f = −c log F, with F the integral of a log-concave function from one end.
+
+    F is then log-concave too (Prékopa), although f″ cancels too badly for intervals to show it.
+    """
+    size, body = f.as_independent(T, as_Add=False)
+    if body.func is not sp.log or sign(size) > 0 or not body.has(sp.erf, sp.erfc):
+        return False
+    F = body.args[0]
+    height, density = derivative(F, T).as_independent(T, as_Add=False)
+    if density.func is not sp.exp or any(singular_parts(F, {T: LINE})):
+        return False
+    starts_at_zero = F.xreplace({T: -sign(height) * sp.oo}) == 0
+    return starts_at_zero and bool(infimum(-density.args[0]).value >= 0)
+
+
+def _by_subdivision(piece: Piece) -> Infimum:
+    start, stop, h = piece
+    for end, side in (start, 1), (stop, -1):
+        if end.is_infinite and limit_at_infinity(h.xreplace({T: -side * T})) == -sp.oo:
+            return Infimum(-sp.oo, True, True)
+    size, shape = h.as_independent(T, as_Add=False)
+    size, shape = abs(size), sign(size) * shape
+    least = lower_bound(shape, start, stop)
+    value = _rounded_down(rational(least.a))
+    if value <= 0 < least.b:  # a function that tends to 0 may still be positive
+        lifted = lower_bound(shape * sp.exp(T**2), start, stop, enough=0)
+        if lifted.a > 0:
+            return Infimum(sp.S.Zero, is_strict=True)
+    if value <= 0 and shape.is_nonnegative:
+        value = sp.S.Zero
+    guesses = (k * sp.pi / 2 for k in (0, 1, -1, 2))
+    places = tuple(t for t in guesses if start < t < stop and value_at(shape, t) == value)
+    return Infimum(size * value, value == 0 and bool(shape.is_positive), bool(places), places)
+
+
+def _rounded_down(value: sp.Expr) -> sp.Expr:
+    """Keep ten digits, for the sake of the printed condition."""
+    if value == 0 or value.is_infinite or value.q <= 1024:
+        return value
+    digits = int(0.30103 * (abs(value.p).bit_length() - value.q.bit_length()))
+    unit = sp.Integer(10) ** (digits - 10)
+    return sp.floor(value / unit) * unit
+
+
+def _lowest(bounds: list[Infimum]) -> Infimum:
+    def compare(a: Infimum, b: Infimum) -> int:
+        if a.value == b.value:
+            return 0
+        if a.value.is_infinite or b.value.is_infinite:
+            return 1 if a.value == sp.oo or b.value == -sp.oo else -1
+        return sign(a.value - b.value)
+
+    best = min(bounds, key=cmp_to_key(compare))
+    ties = [other for other in bounds if compare(other, best) == 0]
+    return Infimum(
+        best.value,
+        all(tie.is_strict for tie in ties),
+        any(tie.is_sharp for tie in ties),
+        tuple(dict.fromkeys(place for tie in ties for place in tie.places)),
+    )

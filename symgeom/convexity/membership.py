@@ -1,0 +1,91 @@
+"""Test values against a region in floats, with bounds on the rounding, and without sympy."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import sympy as sp
+
+from symgeom.convexity.interval import Unproved, as_float, encloser, iv
+from symgeom.convexity.matrices import EPSILON, Array, is_clearly_definite
+from symgeom.convexity.region import ProvedRegion
+
+_UNDERFLOW = 1e-300
+
+
+class Membership:
+    """A compiled test that is true only inside a region. Near its boundary it may be false."""
+
+    def __init__(self, region: ProvedRegion, params: Sequence[sp.Symbol]) -> None:
+        self._strict = np.array([c.func is sp.Gt for c in region.constraints], dtype=bool)
+        self._m = 0 if region.base is None else region.base.rows
+        groups = [
+            [c.lhs for c in region.constraints],
+            [] if region.base is None else region.base.flat(),
+            [entry for _, w in region.terms for entry in w],
+            [a for alternatives, _ in region.terms for a in alternatives],
+        ]
+        self._table = _Table([expr for group in groups for expr in group], params)
+        self._cuts = np.cumsum([len(group) for group in groups[:-1]])
+        self._firsts = np.cumsum([0, *(len(alternatives) for alternatives, _ in region.terms)])[:-1]
+
+    def __call__(self, values: Array) -> bool:
+        with np.errstate(all="ignore"):
+            try:
+                middle, radius = self._table(values)
+            except Unproved:
+                return False
+            gaps, B, W, alternatives = np.split(middle, self._cuts)
+            d_gaps, dB, dW, d_alternatives = np.split(radius, self._cuts)
+            if not np.where(self._strict, gaps > d_gaps, gaps >= d_gaps).all():
+                return False
+            if not (m := self._m):
+                return True
+            B, dB, W, dW = (a.reshape(-1, m) for a in (B, dB, W, dW))
+            if len(W):
+                c = np.minimum.reduceat(alternatives - d_alternatives, self._firsts)[:, None]
+                reach = abs(W) + dW
+                shift, size = dW.T @ (abs(c) * reach), reach.T @ (abs(c) * reach) + abs(B)
+                B, dB = B + W.T @ (c * W), dB + shift + shift.T + (len(W) + 4) * EPSILON * size
+            return is_clearly_definite(B, dB)
+
+
+class _Table:
+    """Encloses many expressions: their linear parts in NumPy, the other parts in intervals."""
+
+    def __init__(self, exprs: Sequence[sp.Expr], params: Sequence[sp.Symbol]) -> None:
+        columns = {atom: j for j, atom in enumerate((sp.S.One, *params))}
+        cells = []
+        for i, expr in enumerate(exprs):
+            for term in sp.Add.make_args(expr) if expr != 0 else ():
+                size, atom = _numerical_factor(term)
+                cells.append((i, columns.setdefault(atom, len(columns)), size))
+        table = np.array(cells).reshape(-1, 3)
+        self._rows, self._columns = table[:, :2].T.astype(int)
+        self._sizes, self._length = table[:, 2], len(exprs)
+        self._others = list(columns)[1 + len(params) :]
+        used = sp.Tuple(*self._others).free_symbols
+        self._used = [(j, p) for j, p in enumerate(params) if p in used]
+        self._rounding = EPSILON * (4 + np.bincount(self._rows, minlength=len(exprs)))
+
+    def __call__(self, values: Array) -> tuple[Array, Array]:
+        enclose = encloser({p: iv.mpf(float(values[j])) for j, p in self._used})
+        boxes = [enclose(atom) for atom in self._others]
+        middle = np.concatenate([[1.0], values, [float(box.mid) for box in boxes]])
+        widths = [0.0 if box == 0 else float(box.delta) + _UNDERFLOW for box in boxes]
+        radius = np.concatenate([np.zeros(1 + len(values)), widths])
+        products = self._sizes * middle[self._columns]
+        slack = abs(self._sizes) * radius[self._columns] + _UNDERFLOW * (middle[self._columns] != 0)
+        total, size, slack = (
+            np.bincount(self._rows, a, self._length).astype(float)
+            for a in (products, abs(products), slack)
+        )
+        return total, slack + self._rounding * size
+
+
+def _numerical_factor(term: sp.Expr) -> tuple[float, sp.Expr]:
+    """Split off a factor that a float holds to full precision."""
+    numbers, others = sp.sift(sp.Mul.make_args(term), lambda f: f.is_number, binary=True)
+    with suppress(Unproved):
+        return as_float(sp.Mul(*numbers)), sp.Mul(*others)
+    return 1.0, term

@@ -1,0 +1,262 @@
+"""Cut a function of one variable into analytic pieces, and see whether they join smoothly."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cmp_to_key, lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import sympy as sp
+
+from symgeom.algebra.breakpoints import branch, edges, edges_of
+from symgeom.convexity.exact import (
+    RoundedPiecewise,
+    factored,
+    holds_at,
+    is_finite,
+    value_at,
+)
+from symgeom.convexity.interval import (
+    Interval,
+    Unproved,
+    enclose,
+    iv,
+    rational,
+    sign,
+    span,
+)
+from symgeom.convexity.sizes import is_small, unwrapped
+from symgeom.convexity.split import T
+from symgeom.convexity.subdivision import lower_bound
+from symgeom.convexity.tails import exact_limit
+from symgeom.convexity.taylor import near
+
+_ODD = (sp.sinh, sp.tanh, sp.asinh, sp.atan, sp.erf)
+ANALYTIC = (sp.Add, sp.Mul, sp.exp, sp.sin, sp.cos, sp.cosh, sp.sech, sp.erfc, *_ODD)
+_SWITCHES = (sp.Abs, sp.sign, sp.Heaviside, sp.Max, sp.Min, sp.Piecewise, sp.floor, sp.ceiling)
+
+_ROUNDING = 1 + iv.mpf([-1, 1]) / 2**44
+"""How far a float in a `Piecewise`, as in Huber's function, may be from the number meant."""
+
+UNDEFINED, JUMP, KINK = "undefined", "jump", "kink"
+
+
+class Piece(NamedTuple):
+    """A formula in T that is real and analytic on the open interval (start, stop)."""
+
+    start: sp.Expr
+    stop: sp.Expr
+    formula: sp.Expr
+
+
+class Fault(Unproved):
+    """A point where a function is shown to be undefined, or to have a jump or a kink."""
+
+    def __init__(self, kind: str, place: sp.Expr) -> None:
+        self.kind, self.place = kind, place
+
+
+def singular_parts(expr: sp.Basic, box: Mapping[sp.Basic, Interval]) -> Iterator[sp.Basic]:
+    """Yield the parts of `expr` that may not be analytic on the box, innermost first."""
+    if not expr.args or not expr.has(*box):
+        return
+    if expr.is_Piecewise:  # a branch matters only where its condition holds
+        for gap in _gaps(expr):
+            yield from singular_parts(gap, box)
+        yield expr
+        return
+    for arg in expr.args:
+        yield from singular_parts(arg, box)
+    if expr.func in ANALYTIC or (expr.is_Pow and expr.exp.is_Integer and expr.exp >= 0):
+        return
+    if expr.is_Pow or expr.func is sp.log:
+        if expr.args[0].is_positive:
+            return
+        with suppress(Unproved):
+            if enclose(expr.args[0], box).a > 0:
+                return
+    yield expr
+
+
+@lru_cache(maxsize=1024)
+def smooth_pieces(f: sp.Expr, start: sp.Expr = -sp.oo, stop: sp.Expr = sp.oo) -> tuple[Piece, ...]:
+    """Return the pieces of an f that is proved C¹ on (start, stop); else raise `Unproved`.
+
+    Where the formula is 0/0, f is taken to be its limit.
+    """
+    pieces = tuple(cut(f, start, stop))
+    is_rounded = f.has(RoundedPiecewise)
+    for left, right in pairwise(pieces):
+        place, before, after = left.stop, left.formula, right.formula
+        if not is_finite(value := value_at(f, place)):
+            if not _has_limit(before, after, place):
+                raise Fault(UNDEFINED, place)
+        elif not _meet(before, after, place, is_rounded) or not (
+            _meet(before, value, place, is_rounded) or _meet(value, after, place, is_rounded)
+        ):
+            raise Fault(JUMP, place)
+        if not _meet(before.diff(T), after.diff(T), place, is_rounded):
+            raise Fault(KINK, place)
+    return pieces
+
+
+def limit(expr: sp.Expr, place: sp.Expr, side: int) -> sp.Expr:
+    """Return the limit of a piece's formula at one of its ends, from the left if `side` is −1."""
+    if not expr.has(T):
+        return expr
+    if place.is_infinite:
+        return exact_limit(expr.xreplace({T: -side * T}))
+    if is_finite(value := value_at(expr, place)):
+        return value
+    if model := near(expr, place):
+        lead = sign(model.coefficients[0]) * side ** (model.order % 2)
+        return lead * sp.oo if model.order < 0 else model.coefficient(0)
+    return exact_limit(expr.xreplace({T: place + side / T}))
+
+
+def zeros(expr: sp.Expr, start: sp.Expr, stop: sp.Expr) -> list[sp.Expr]:
+    """Return sorted points of (start, stop) that include every zero of an analytic `expr`."""
+    inside = (z for z in _zeros(expr, start, stop) if sign(z - start) > 0 and sign(stop - z) > 0)
+    return sorted(inside, key=cmp_to_key(_compare))
+
+
+def _zeros(expr: sp.Expr, start: sp.Expr, stop: sp.Expr) -> set[sp.Expr]:
+    if not expr.has(T) or expr.func is sp.exp:
+        return set()
+    if expr.is_Mul:
+        return set().union(*(_zeros(factor, start, stop) for factor in expr.args))
+    if expr.is_Pow:
+        return set() if expr.exp.is_negative else _zeros(expr.base, start, stop)
+    if expr.func in _ODD or expr.func is sp.log:
+        return _zeros(expr.args[0] - int(expr.func is sp.log), start, stop)
+    if expr.is_positive or expr.is_negative:
+        return set()
+    if expr.func in (sp.sin, sp.cos) and not (rate := expr.args[0].diff(T)).has(T):
+        turns = enclose(expr.args[0] * 2 / sp.pi, {T: span(start, stop)})
+        if turns.delta < 64:
+            steps = range(int(turns.a) - 1, int(turns.b) + 2)
+            return {(k * sp.pi / 2 - expr.args[0].xreplace({T: 0})) / rate for k in steps}
+        raise Unproved
+    if expr.is_polynomial(T) and not (slope := expr.diff(T)).has(T):
+        return {-value_at(expr, sp.S.Zero) / slope} if sign(slope) else set()
+    if is_small(expr) and expr.is_polynomial(T):
+        return set(_real_roots(expr))
+    rates = [e.exp / T for e in expr.atoms(sp.exp) if e.has(T)]
+    if rates and is_small(expr) and all(rate.is_Rational and rate > 0 for rate in rates):
+        rate, u = sp.gcd(rates), sp.Dummy()
+        inner = expr.xreplace({sp.exp(r * T): u ** (r / rate) for r in rates})
+        if not inner.has(T) and inner.is_polynomial(u) and is_small(inner):
+            roots = _real_roots(inner.xreplace({u: T}))
+            return {sp.log(root) / rate for root in roots if sign(root) > 0}
+    if (product := factored(expr)).is_Mul and not product.has(expr, -expr):
+        return _zeros(product, start, stop)
+    side = sign(value_at(expr, _inside(start, stop)))
+    start, stop = _past_zero(expr, start, 1), _past_zero(expr, stop, -1)
+    if sign(stop - start) < 0 or (side and lower_bound(side * expr, start, stop, enough=0).a > 0):
+        return set()
+    raise Unproved
+
+
+def _past_zero(expr: sp.Expr, end: sp.Expr, side: int) -> sp.Expr:
+    """Move an end at which `expr` vanishes inward, over an interval that has no other zero."""
+    if end.is_finite and value_at(expr, end) in (0, sp.nan) and (model := near(expr, end)):
+        for halvings in range(16):
+            if 0 not in model.horner(reach := model.reach / 2**halvings)[0]:
+                return end + side * rational(reach.b)
+    return end
+
+
+def _real_roots(expr: sp.Expr) -> list[sp.Expr]:
+    polynomial = sp.Poly(unwrapped(expr), T)
+    if polynomial.degree() < 1:
+        return []
+    if polynomial.degree() == 1:
+        return [-polynomial.TC() / polynomial.LC()]
+    if polynomial.domain.is_ZZ or polynomial.domain.is_QQ:
+        return list(polynomial.real_roots())
+    if polynomial.degree() == 2:
+        a, b, c = polynomial.all_coeffs()
+        gap = b**2 - 4 * a * c
+        return [(s * sp.sqrt(gap) - b) / (2 * a) for s in (-1, 1)] if sign(gap) >= 0 else []
+    raise Unproved
+
+
+def cut(f: sp.Expr, start: sp.Expr, stop: sp.Expr) -> Iterator[Piece]:
+    """Yield the analytic pieces of f, by resolving its innermost singular part in turn."""
+    for node in singular_parts(f, {T: span(start, stop)}):
+        cuts: list[sp.Expr] = []
+        for gap in _gaps(node):
+            if cuts := zeros(gap, start, stop):
+                for a, b in pairwise([start, *cuts, stop]):
+                    yield from cut(f, a, b)
+                return
+        point = _inside(start, stop)
+        if isinstance(node, _SWITCHES):
+            yield from cut(f.xreplace({node: _branch(node, point)}), start, stop)
+            return
+        base = sign(value_at(node.args[0], point))
+        if base == 0 or (base < 0 and not (node.is_Pow and node.exp.is_Integer)):
+            if is_finite(value_at(f, point)):
+                raise Unproved
+            raise Fault(UNDEFINED, point)
+    if not f.has(T) and not is_finite(f):
+        raise Fault(UNDEFINED, _inside(start, stop))
+    yield Piece(start, stop, f)
+
+
+def _gaps(node: sp.Basic) -> list[sp.Expr]:
+    """Return expressions that vanish wherever the node stops being analytic."""
+    if node.is_Piecewise:
+        return edges([when for _, when in node.args], sp.Rel)
+    if node.func in _SWITCHES or node.is_Pow or node.func is sp.log:
+        return edges_of(node)
+    raise Unproved
+
+
+def _branch(node: sp.Basic, point: sp.Expr) -> sp.Expr:
+    """Return the formula that a switch follows around the point."""
+    if node.is_Piecewise:
+        return next((value for value, when in node.args if holds_at(when, point)), sp.nan)
+    if node.func in (sp.Max, sp.Min):
+        order, best = cmp_to_key(_compare), max if node.func is sp.Max else min
+        return best(node.args, key=lambda e: order(value_at(e, point)))
+    value = value_at(node.args[0], point)
+    if node.func in (sp.floor, sp.ceiling):
+        return node.func(value)
+    return branch(node, sign(value))
+
+
+def _compare(first: sp.Expr, second: sp.Expr) -> int:
+    return sign(first - second)
+
+
+def _inside(start: sp.Expr, stop: sp.Expr) -> sp.Expr:
+    if start.is_infinite and stop.is_infinite:
+        return sp.S.One
+    if start.is_infinite or stop.is_infinite:
+        return sp.floor(start) + 2 if start.is_finite else sp.ceiling(stop) - 2
+    middle = rational(span(start, stop).mid)
+    return middle if sign(middle - start) > 0 < sign(stop - middle) else (start + stop) / 2
+
+
+def _has_limit(before: sp.Expr, after: sp.Expr, place: sp.Expr) -> bool:
+    with suppress(Unproved):
+        return _meet(before, after, place, is_rounded=False)
+    return False
+
+
+def _meet(before: sp.Expr, after: sp.Expr, place: sp.Expr, is_rounded: bool) -> bool:
+    """Return whether two formulas have one finite limit, from the left and from the right."""
+    first, second = limit(before, place, -1), limit(after, place, 1)
+    if not (is_finite(first) and is_finite(second)):
+        return False
+    if is_rounded:
+        box = {T: enclose(place) * _ROUNDING}
+        with suppress(Unproved):
+            terms = sp.Add.make_args(before - after)
+            gap: Interval = sum(enclose(term, box) * _ROUNDING for term in terms)
+            if gap.delta == iv.inf:
+                gap = enclose(first) * _ROUNDING - enclose(second)
+            if 0 in gap:
+                return True
+    return sign(first - second) == 0

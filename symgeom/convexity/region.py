@@ -1,0 +1,216 @@
+"""Turn the bounds on the terms into a region of parameters with a convex, superlinear potential."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise, product
+from typing import Any
+
+import sympy as sp
+
+from symgeom.algebra.stand_ins import Opaque
+from symgeom.convexity.bounds import TermBound, term_bounds
+from symgeom.convexity.crossing import require_definite
+from symgeom.convexity.exact import Vector
+from symgeom.convexity.interval import Unproved, sign
+from symgeom.convexity.matrices import (
+    add_outer,
+    common_kernel,
+    is_definite,
+    projected,
+    spans,
+    spans_positively,
+)
+from symgeom.convexity.parallel import Inconclusive, by_direction, sum_bounds
+from symgeom.convexity.parameter_conditions import ParameterConditions
+from symgeom.convexity.sizes import unwrapped
+from symgeom.convexity.split import Split
+
+RankOne = tuple[tuple[sp.Expr, ...], Vector]
+
+_MOST_VERTICES = 4
+_LARGEST_PENCIL = 6
+
+
+@dataclass(frozen=True)
+class ProvedRegion:
+    """Parameter values that are proved to give a density, in the form that a barrier needs.
+
+    Attributes
+    ----------
+    constraints : tuple of sympy relationals
+        Each is ``expr > 0`` or ``expr >= 0``.
+    base : ImmutableMatrix of shape (m, m), or None if no matrix inequality is needed
+    terms : tuple of (alternatives, direction)
+        ``base + sum(min(alternatives) * outer(direction, direction))`` must be positive definite.
+    """
+
+    constraints: tuple[sp.Rel, ...]
+    base: sp.ImmutableMatrix | None
+    terms: tuple[RankOne, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:  # sympy would decide a declared sign on loading
+        strict = {c.lhs: c.func is sp.Gt for c in self.constraints}
+        return _region, (strict, self.base, self.terms)
+
+
+def find_region(
+    split: Split, domain: ParameterConditions, given: Iterable[TermBound] = ()
+) -> ProvedRegion:
+    """Return a region within `domain`, for an exact split plus terms with `given` bounds."""
+    with suppress(Unproved):
+        return _find(split, domain, tuple(given), merge=False)
+    if not split.params:
+        with suppress(Unproved if len(split.rest) > 1 else Inconclusive):  # radial terms merge too
+            return _find_by_direction(split, domain, tuple(given))
+    return _find(split, domain, tuple(given), merge=True)
+
+
+def require_crossing(split: Split) -> None:
+    """Raise `Unproved` unless subdivision shows G to be uniformly definite, for given values."""
+    groups = by_direction(split.ridges)
+    if split.params or len(groups) < 3:
+        raise Unproved
+    others = replace(split, ridges=())
+    base, _ = _lower_matrix(others, list(term_bounds(others, ParameterConditions(), merge=False)))
+    require_definite(base, groups)
+
+
+def vertices(base: sp.ImmutableMatrix, terms: Sequence[RankOne]) -> list[sp.ImmutableMatrix] | None:
+    """Return matrices that are all definite just when base + Σ min(…) w wᵀ is, if they are few."""
+    groups = defaultdict(list)
+    for alternatives, w in terms:
+        size = abs(next(a for a in alternatives if a != 0).as_coeff_Mul()[0])
+        groups[frozenset(a / size for a in alternatives)].append((size, w))
+        if 2 ** len(groups) > _MOST_VERTICES:
+            return None
+    choices = [[[(a * c, w) for c, w in g] for a in sp.ordered(key)] for key, g in groups.items()]
+    return [add_outer(base, chain(*choice)) for choice in product(*choices)]
+
+
+def blocks(matrix: sp.ImmutableMatrix) -> list[sp.ImmutableMatrix]:
+    """Return the distinct diagonal blocks."""
+    return list(dict.fromkeys(matrix.extract(i, i) for i in matrix.connected_components()))
+
+
+def as_scalars(block: sp.ImmutableMatrix) -> list[sp.Expr] | None:
+    """Return expressions that are all positive just when the block is definite, if it is simple."""
+    if not block.free_symbols:
+        return [] if is_definite(block) else [sp.S.Zero]
+    if block.rows == 1:
+        return [block[0]]
+    if block.rows > _LARGEST_PENCIL:
+        return None
+    atoms = {atom for entry in block for atom in entry.as_coefficients_dict()} - {1, 0}
+    if len(atoms) != 1:
+        return None
+    # B + sM is definite on one interval of s, whose ends are roots of the determinant
+    atom, s = atoms.pop(), sp.Dummy()
+    pencil = block.applyfunc(lambda e: (c := e.as_coefficients_dict())[1] + c[atom] * s)
+    roots = list(dict.fromkeys(sp.Poly(pencil.to_DM().charpoly()[-1].as_expr(), s).real_roots()))
+    if not roots or any(root.has(sp.CRootOf) for root in roots):
+        return None
+    for low, high in pairwise([-sp.oo, *roots, sp.oo]):
+        inside = high - 1 if low.is_infinite else low + 1 if high.is_infinite else (low + high) / 2
+        if is_definite(pencil.xreplace({s: inside})):
+            return [gap for gap in (atom - low, high - atom) if not gap.has(sp.oo, -sp.oo)]
+    return [sp.S.Zero]
+
+
+def limits(strict: dict[sp.Expr, bool]) -> dict[sp.Expr, bool]:
+    """Write the constraints that are linear in one parameter as ±p + c, and keep the tightest."""
+    ends: dict[sp.Expr, tuple[sp.Expr, bool]] = {}
+    others = {}
+    for expr, is_strict in strict.items():
+        shift, varying = expr.as_independent(*expr.free_symbols, as_Add=True)
+        size, p = varying.as_independent(*expr.free_symbols, as_Add=False)
+        if not p.is_Symbol:
+            others[expr] = is_strict
+            continue
+        side, shift = sign(size) * p, shift if size == 1 else sp.radsimp(shift / abs(size))
+        order = sign(shift - ends[side][0]) if side in ends else -1
+        if order < 0 or (order == 0 and is_strict):
+            ends[side] = shift, is_strict
+    for side, (shift, is_strict) in ends.items():
+        if is_strict and sign(shift) <= 0:
+            others.pop(side**2, None)
+        if -side in ends and sign(shift + ends[-side][0]) <= 0:
+            raise Unproved
+    return {side + shift: is_strict for side, (shift, is_strict) in ends.items()} | others
+
+
+def _find(
+    split: Split, domain: ParameterConditions, given: tuple[TermBound, ...], merge: bool
+) -> ProvedRegion:
+    required = ParameterConditions(domain.strict)
+    bounds = [*given, *term_bounds(split, required, merge)]
+    base, terms = _lower_matrix(split, bounds)
+    if split.params:
+        helping = (w for bound in bounds if bound.can_help for _, w in bound.squares)
+        if flat := common_kernel([*split.quadratic.tolist(), *helping], base.rows):
+            required = ParameterConditions(domain.strict)
+            bounds = [*given, *term_bounds(split, required, merge, flat)]
+            base, terms = _lower_matrix(split, bounds)
+    if kernel := common_kernel([*base.tolist(), *(w for _, w in terms)], base.rows):
+        _require_cover(kernel, bounds)
+        base = add_outer(base, ((sp.S.One, v) for v in kernel))
+    elif split.params and flat:
+        raise Unproved
+    corners = vertices(base, terms)
+    scalars = [as_scalars(block) for corner in corners or () for block in blocks(corner)]
+    if any(found == [0] for found in scalars):
+        raise Unproved
+    if corners is None or None in scalars:
+        return _region(limits(required.strict), base, terms)
+    for found in scalars:
+        for expr in found or ():
+            required.positive(expr)
+    return _region(limits(required.strict), None, ())
+
+
+def _find_by_direction(
+    split: Split, domain: ParameterConditions, given: tuple[TermBound, ...]
+) -> ProvedRegion:
+    groups = by_direction(split.ridges)
+    others = replace(split, ridges=tuple(group[0] for group in groups if len(group) == 1))
+    if len(others.ridges) == len(groups):
+        raise Unproved
+    bounds = term_bounds(others, ParameterConditions(domain.strict), merge=False)
+    base, _ = _lower_matrix(others, [*given, *bounds])
+    sums = sum_bounds(base, [group for group in groups if len(group) > 1])
+    return _find(others, domain, (*given, *sums), merge=False)
+
+
+def _lower_matrix(
+    split: Split, bounds: list[TermBound]
+) -> tuple[sp.ImmutableMatrix, tuple[RankOne, ...]]:
+    terms = list(_terms(bounds))
+    single = ((alternatives[0], w) for alternatives, w in terms if len(alternatives) == 1)
+    return add_outer(split.quadratic, single), tuple(term for term in terms if len(term[0]) > 1)
+
+
+def _terms(bounds: list[TermBound]) -> Iterator[RankOne]:
+    for bound in bounds:
+        for c, w in bound.squares if bound.alternatives else ():
+            yield tuple(dict.fromkeys(c * a for a in bound.alternatives)), w
+
+
+def _require_cover(kernel: tuple[Vector, ...], bounds: list[TermBound]) -> None:
+    """On the kernel of the lower bound, the remainders must be strictly convex and superlinear."""
+    shapes = [bound.remainder() for bound in bounds]
+    strict = projected((w for shape in shapes for w in shape.strict), kernel)
+    superlinear = projected((w for shape in shapes for w in shape.superlinear), kernel)
+    if not (spans(strict) and spans_positively(superlinear)):
+        raise Unproved
+
+
+def _region(
+    strict: dict[sp.Expr, bool], base: sp.ImmutableMatrix | None, terms: tuple[RankOne, ...]
+) -> ProvedRegion:
+    constraints = (
+        (sp.Gt if s else sp.Ge)(unwrapped(e), 0, evaluate=False) for e, s in strict.items()
+    )
+    if sp.Tuple(*{e for term in terms for part in term for e in part}).has(Opaque):
+        terms = tuple((tuple(map(unwrapped, a)), tuple(map(unwrapped, w))) for a, w in terms)
+    return ProvedRegion(tuple(constraints), None if base is None else unwrapped(base), terms)

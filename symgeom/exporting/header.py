@@ -1,0 +1,125 @@
+"""The comment at the top of an exported file: the only place where a user's names appear."""
+
+import itertools
+import re
+import textwrap
+from collections.abc import Sequence
+
+import sympy as sp
+from sympy.printing.str import StrPrinter
+
+from symgeom import __version__
+from symgeom.algebra.fields import ReferenceField
+from symgeom.codegen.declared import Declared
+from symgeom.codegen.statements import operations
+from symgeom.codegen.writers.unit import WIDTH, Unit
+from symgeom.gradient.model import GradientModel
+
+_MOST_TERMS, _MOST_ENTRIES, _MOST_CHARACTERS = 200, 100, 20_000
+
+
+def model_header(model: GradientModel, proof: str | None, unit: Unit, language: str) -> list[str]:
+    """Return the lines that give ψ, the order of the arguments, the condition and the cost."""
+    subject = "at the default values" if model.params else "as it stands"
+    q = "phi" if model.law.is_normal else "q"
+    return [
+        f"A gradient model for {language}, written by symgeom {__version__}.",
+        f"The density is {q}(g) det G, with the gradient g and the Hessian G of",
+        "",
+        f"psi = {_formula(model.psi)}",
+        *([] if q == "phi" else [f"log q(y) = {_formula(-ReferenceField(model.law).formula)}"]),
+        "",
+        *_arguments(model.variables, model.params, unit.defaults),
+        *([f"Admissible {subject} ({proof})."] if proof else []),
+        *(_condition(model) if model.params else []),
+        "",
+        *_costs(unit),
+    ]
+
+
+def _condition(model: GradientModel) -> list[str]:
+    found = model.admissible()
+    if found.condition is None:
+        condition = "No admissible condition is known. Check values with symgeom before use."
+    elif found.condition is sp.true:
+        condition = "Admissible for all values that have the declared signs."
+    else:
+        link = "if and only if" if found.is_exact else "if"
+        condition = f"Admissible {link} {_formula(found.condition)}"
+    return [condition, "The code does not check params. Other values may not give a density."]
+
+
+def expression_header(declared: Declared, unit: Unit, language: str) -> list[str]:
+    """Return the lines that give the formula, the order of the arguments and the cost."""
+    name, entries = unit.routines[0].name, declared.entries
+    indices = itertools.product(*map(range, declared.shape))
+    shown = [
+        f"{name}{list(index) or ''} = {_formula(entry)}"
+        for index, entry in zip(indices, entries[:_MOST_ENTRIES], strict=False)
+    ]
+    if len(entries) > len(shown):
+        shown.append(f"... and {len(entries) - len(shown)} more entries")
+    return [
+        f"A formula for {language}, written by symgeom {__version__}.",
+        "It is computed in double precision, and is NaN where it has no real value.",
+        "",
+        *shown,
+        "",
+        *_arguments(declared.variables, declared.params, None),
+        *_costs(unit),
+    ]
+
+
+def _arguments(
+    variables: Sequence[sp.Symbol], params: Sequence[sp.Symbol], defaults: Sequence[float] | None
+) -> list[str]:
+    lines = [f"x[{i}] is {_name(x)}" for i, x in enumerate(variables)]
+    for a, p in enumerate(params):
+        sign = ", positive" if p.is_positive else ", nonnegative" if p.is_nonnegative else ""
+        default = f", by default {defaults[a]!r}" if defaults else ""
+        lines.append(f"params[{a}] is {_name(p)}{sign}{default}")
+    return [*lines, *([] if params else ["params is empty"]), ""]
+
+
+def _costs(unit: Unit) -> list[str]:
+    named = [(routine.name, routine) for routine in unit.routines]
+    if unit.inverse:
+        named.append((f"{unit.inverse.name}, each move", unit.inverse))
+    lines = ["Operations for one point"]
+    for name, routine in named:
+        counts = [f"{count} {kind}" for kind, count in sorted(operations(routine.body).items())]
+        lines.append(f"  {name}: {', '.join(counts) or 'none'}")
+    return lines
+
+
+def _name(symbol: sp.Symbol) -> str:
+    """Return a name as it is, or in quotes if it could be read as part of a formula."""
+    return symbol.name if symbol.name.isidentifier() else repr(symbol.name)
+
+
+class _Printer(StrPrinter):
+    def _print_Symbol(self, symbol: sp.Symbol) -> str:
+        return _name(symbol)
+
+    _print_Dummy = _print_Symbol
+
+
+def _formula(expr: sp.Basic) -> str:
+    printer, terms = _Printer({"full_prec": False}), sp.Add.make_args(expr)
+    if len(terms) > _MOST_TERMS:
+        shown = " + ".join(map(printer.doprint, terms[:10]))
+        return f"{shown} + ... ({len(terms)} terms in all)"
+    text = printer.doprint(expr)
+    return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]} ... (cut short)"
+
+
+def comment_lines(paragraphs: Sequence[str]) -> list[str]:
+    """Return lines of printable ASCII with no trigraph, which neither open nor close a comment."""
+    lines = []
+    for paragraph in paragraphs:
+        text = re.sub(r"[^ -~]", lambda match: ascii(match[0])[1:-1], paragraph)
+        text = re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?)", r"\g<0>\\", text)
+        lines += textwrap.wrap(
+            text, WIDTH - 3, subsequent_indent="    ", break_on_hyphens=False
+        ) or [""]
+    return lines

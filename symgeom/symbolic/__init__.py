@@ -1,1 +1,0 @@
-"""sympy alone: reading text, folded nodes, matrix calculus, expectation rules, proofs."""

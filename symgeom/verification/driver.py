@@ -1,0 +1,135 @@
+"""`verify`, as the list of its stages."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import sympy as sp
+
+from symgeom.algebra.timelimit import Clock, tried, within
+from symgeom.algebra.verdict import Verdict
+from symgeom.algebra.worker import isolated
+from symgeom.calculus.proofs import is_claim, prove
+from symgeom.errors import InputError, SymgeomError, TimeLimitError
+from symgeom.verification.claims import Claim, Relation, clauses_of
+from symgeom.verification.matrices import as_matrices
+from symgeom.verification.names import usual_meanings, with_indices
+from symgeom.verification.orders import judge_order
+from symgeom.verification.reading import read
+from symgeom.verification.sizes import judge_claim
+
+_GRACE = 0.7  # seconds in which a worker may still give its own answer
+
+
+def verify(
+    lhs: Any,
+    rhs: Any = None,
+    *,
+    assuming: Any = None,
+    symbols: Iterable[sp.Symbol | str] = (),
+    seconds: float = 25,
+) -> Verdict:
+    """Decide whether two formulas are equal, or whether one relation holds.
+
+    Parameters
+    ----------
+    lhs, rhs : sympy object, text, number, or nested list of them
+        Scalars, or matrices or arrays of one shape, which may hold derivatives, sums, integrals,
+        limits and arbitrary functions. With `lhs` alone: a relation, or And and Or of relations.
+        Symbols are real unless declared complex. Decimals in text are exact.
+    assuming : condition, text, or list of them, optional
+        The region in which the claim is made, such as ``"0 < p < 1"``.
+    symbols : iterable of Symbol
+        Symbols, with their assumptions, for the names in text.
+    seconds : float
+        The time after which the answer is "undecided".
+
+    Returns
+    -------
+    Verdict
+
+    Examples
+    --------
+    >>> verify("sqrt(x^2)", "x")
+    refuted at x = -3: the sides are 3.0 and -3.0
+    >>> verify("sqrt(x^2)", "x", assuming="x > 0").verdict
+    'proved'
+    >>> verify("log(x) <= x - 1", assuming="x > 0").verdict
+    'proved'
+    """
+    if not (isinstance(seconds, int | float) and seconds > 0):
+        raise InputError(f"seconds is {seconds!r}. Give a positive number.")
+    names = [symbols] if isinstance(symbols, str) or not isinstance(symbols, Iterable) else symbols
+    try:
+        return isolated(seconds + _GRACE, limited_verify, lhs, rhs, assuming, list(names), seconds)
+    except TimeLimitError:
+        return Verdict("undecided", f"no answer within {seconds:g} s")
+
+
+def limited_verify(
+    lhs: Any, rhs: Any, assuming: Any, symbols: list[Any], seconds: float
+) -> Verdict:
+    """Do the work of `verify` in this process. Only bad input raises."""
+    try:
+        return within(seconds, lambda: _verify(lhs, rhs, assuming, symbols, Clock(0.95 * seconds)))
+    except TimeLimitError:
+        return Verdict("undecided", f"no answer within {seconds:g} s")
+    except RecursionError:
+        return Verdict("undecided", "the formula is nested too deeply for sympy")
+    except SymgeomError:
+        raise
+    except Exception as error:  # sympy gives up with exceptions of every type
+        return Verdict("undecided", f"the formula could not be handled: {error!r}")
+
+
+def _verify(lhs: Any, rhs: Any, assuming: Any, symbols: Any, clock: Clock) -> Verdict:
+    if is_claim(lhs, rhs):
+        if assuming is not None:
+            raise InputError("a claim for any potential takes no `assuming`.")
+        return prove(lhs, rhs)
+    sides, condition, undeclared = read([lhs] if rhs is None else [lhs, rhs], assuming, symbols)
+    if rhs is None and sides[0] is sp.true:
+        return Verdict("proved", "sympy reduced the relation to True as it was built")
+    if rhs is None and sides[0] is sp.false:
+        return Verdict("refuted", "sympy reduced the relation to False as it was built", {})
+    clauses = clauses_of(sides[0]) if rhs is None else ((Relation(*sides),),)
+    claim = _with_arrays(Claim(clauses, condition, is_typed=True))
+    if (verdict := judge_order(claim, undeclared, clock)) is not None:
+        return verdict
+    return _in_both_readings(claim, undeclared, clock)
+
+
+def _with_arrays(claim: Claim) -> Claim:
+    """Read subscripts as indices, and symbols that do not commute as matrices of any size."""
+    (*sides, condition), signs = with_indices(claim.parts)
+    if any(
+        type(s) is not sp.MatrixSymbol and not s.is_commutative for s in claim.parts.free_symbols
+    ):
+        sides = list(map(partial(as_matrices, size=sp.Symbol("size", integer=True)), sides))
+    return claim.with_parts([*sides, sp.And(condition, *signs)])
+
+
+def _in_both_readings(claim: Claim, undeclared: Collection[str], clock: Clock) -> Verdict:
+    """Refute a claim with a name such as Γ only if it also fails in the name's usual meaning."""
+    verdict = judge_claim(claim, clock)
+    if verdict:
+        return verdict
+    parts, meanings = usual_meanings(claim, undeclared)
+    if not meanings:
+        return verdict
+    usual = tried(
+        clock.left(0.9), lambda: judge_claim(claim.with_parts(parts), Clock(clock.left(0.8)))
+    )
+    names = " and ".join(name for name, _ in meanings)
+    reading = " and ".join(f"{name} is {spelling}" for name, spelling in meanings)
+    if usual is not None and usual.verdict == verdict.verdict == "refuted":
+        return replace(verdict, method=f"{verdict.method}; it also fails if {reading}")
+    if not usual and verdict.verdict == "undecided":
+        return verdict
+    outcome = "holds" if usual else "may hold"
+    return Verdict(
+        "undecided",
+        f"it {outcome} under the usual meaning, where {reading}, but is {verdict.verdict} for "
+        f"arbitrary {names}. Write {' and '.join(spelling for _, spelling in meanings)}",
+    )
