@@ -17,6 +17,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import sympy as sp
@@ -119,9 +120,10 @@ def serve() -> None:
     calls, answers, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
     answers.write(b"!")
     answers.flush()
-    while calls.peek(1):
-        answers.write(pickle.dumps(_answer(*pickle.load(calls))))
-        answers.flush()
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            answers.write(pickle.dumps(_answer(*pickle.load(calls))))
+            answers.flush()
 
 
 def _answer(seconds: float, call: bytes) -> bytes:

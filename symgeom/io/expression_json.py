@@ -31,7 +31,9 @@ _OTHERS = (
     *(sp.Add, sp.Mul, sp.Pow, sp.Piecewise, ExprCondPair, sp.And, sp.Or, sp.Not, sp.Xor, sp.ITE),
     *(sp.Eq, sp.Ne, sp.Lt, sp.Le, sp.Gt, sp.Ge, sp.re, sp.im, sp.sinc, sp.exp, sp.log),
 )
-_HEADS = {head.__name__: head for head in (*(f.node for f in _FUNCTIONS.values()), *_OTHERS)}
+_HEADS: dict[str, Any] = {
+    head.__name__: head for head in (*(f.node for f in _FUNCTIONS.values()), *_OTHERS)
+}
 _GUARDED: dict[str, Callable[..., Any]] = {
     **{name: vocabulary.counting(f.node) for name, f in _FUNCTIONS.items() if f.counts},
     **{name: vocabulary.SCALAR_FUNCTIONS[name] for name in ("exp", "log")},

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,7 @@ Mask = NDArray[np.bool_]
 
 _TOTAL = re.compile(r"\b((sub)?totals?|sum|summe|gesamt|insgesamt|somme)\b|^(over)?all$", re.I)
 _MEAN = "mean|average|avg|mittelwert|moyenne"
-_STATISTICS: dict[str, Callable[..., Array]] = {
+_STATISTICS: dict[str, Callable[..., Any]] = {
     _MEAN: np.nanmean,
     r"std?|sd|st(d|andard)?\.? ?dev\w*": partial(np.nanstd, ddof=1),
     "min(imum)?": np.nanmin,

@@ -41,7 +41,7 @@ def bounded_step(root: Array, gradient: Array, side: Array, room: Array) -> Arra
     order = np.argsort(side != 0, kind="stable")
     scale = np.linalg.norm(root, axis=0)[order]
     sign, free = np.where(side[order] == 0, 1, side[order]), int((side == 0).sum())
-    R = np.linalg.qr(root[:, order] * (sign / scale), mode="r")
+    R = np.asarray(np.linalg.qr(root[:, order] * (sign / scale), mode="r"))
     target = _solve(R, -gradient[order] * sign / scale, trans="T")
     step, lowest = _solve(R, target), -(room[order] * scale)[free:]
     landed = np.zeros(len(step), dtype=bool)

@@ -35,7 +35,7 @@ def search_family(claim: Claim, typed: Claim, seconds: float) -> Evidence:
     for size in _NODES if sizes else _NODES[:1]:
         fixed = dict.fromkeys(sizes, size)
         sized = claim.with_parts(replace(sp.Tuple(*claim.parts[:-1], condition), fixed))
-        point = tried(clock.left(0.5), lambda c=sized: _failure(c, family, Clock(clock.left(0.45))))
+        point = tried(clock.left(0.5), partial(_failure, sized, family, Clock(clock.left(0.45))))
         if point is None or not meets_hypotheses(claim, _functions(family, point), clock.left(0.5)):
             continue
         point = _functions(family, point) | fixed | point
