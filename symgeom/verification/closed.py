@@ -8,6 +8,7 @@ import sympy as sp
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from symgeom.algebra.assumptions import Facts
+from symgeom.algebra.breakpoints import edges
 from symgeom.algebra.stand_ins import is_of_vast_degree
 from symgeom.algebra.timelimit import Clock, tried
 from symgeom.integrals import integrate_by_rules, sum_by_rules
@@ -76,6 +77,19 @@ def flatten(claim: Claim, seconds: float) -> Claim:
         return node.func(reduce(body.subs(x, y), condition, True), (y, low, high))
 
     return claim.map(lambda part: reduce(part, claim.condition, False))
+
+
+def may_cross_a_pole(claim: Claim) -> bool:
+    """Say whether a pole may enter the range of an integral, which an antiderivative ignores."""
+    for node in claim.parts.atoms(sp.Integral):
+        x, low, high = node.limits[0]
+        facts = Facts(sp.And(claim.condition, x > low, x < high))
+        waves = edges([node.function], sp.tan, sp.cot, sp.sec, sp.csc)
+        for base in (*_divisors(node.function), *waves):
+            moves = sp.Tuple(base, low, high).free_symbols - {x}
+            if moves and base.has(x) and not facts.sign(base):
+                return True
+    return False
 
 
 def _outermost(expr: Any) -> list[Any]:
@@ -172,10 +186,13 @@ def _as_real(n: sp.Symbol) -> sp.Dummy:
     return sp.Dummy(n.name, **{sign: True for sign in signs if getattr(n, f"is_{sign}")})
 
 
-def _poles(form: sp.Expr) -> list[tuple[sp.Symbol, sp.Expr]]:
+def _divisors(form: sp.Expr) -> list[sp.Expr]:
     bases = {p.base for p in form.atoms(sp.Pow) if p.exp.is_negative and p.base.free_symbols}
-    bases = {base for base in bases if base.free_symbols <= form.free_symbols}
-    return list(dict.fromkeys(pole for b in sp.ordered(bases) for pole in solutions(b) or []))
+    return [base for base in sp.ordered(bases) if base.free_symbols <= form.free_symbols]
+
+
+def _poles(form: sp.Expr) -> list[tuple[sp.Symbol, sp.Expr]]:
+    return list(dict.fromkeys(pole for base in _divisors(form) for pole in solutions(base) or []))
 
 
 def _is_singular(form: sp.Expr, x: sp.Symbol, root: sp.Expr) -> bool:

@@ -11,11 +11,11 @@ from symgeom.algebra.breakpoints import KINKS
 from symgeom.algebra.timelimit import Clock, tried
 from symgeom.algebra.verdict import Verdict, assignments
 from symgeom.verification.claims import Claim, equation, hypotheses
-from symgeom.verification.closed import close, flatten
+from symgeom.verification.closed import close, flatten, may_cross_a_pole
 from symgeom.verification.families import search_family
 from symgeom.verification.judge import Finding, Status
 from symgeom.verification.minima import into_branches, minima
-from symgeom.verification.points import Point
+from symgeom.verification.points import Point, has_unsolved_ties
 from symgeom.verification.proofs import ELEMENTARY, prove
 from symgeom.verification.rewriting import evaluated
 from symgeom.verification.search import (
@@ -35,6 +35,7 @@ _CLOSED_FORM_DIFFERS = "the exact and numeric values differ"
 _UNCONFIRMED = "a closed form breaks the claim, but it could not be checked numerically"
 _NO_VALUE = "too few points were found where the claim applies and has a value"
 _TOO_CLOSE = "no exact argument, and the sides come closer than can be computed"
+_UNSOLVED = "no exact argument, and an assumed equation could not be solved in full"
 _TYPED_POINTS = (12, 3, 1)  # by how many of derivatives and other calculus the claim holds
 
 
@@ -62,7 +63,9 @@ def decide(typed: Claim, clock: Clock, restore: Restore) -> Verdict:
             return Verdict("undecided", _NO_VALUE)
     if verdict := _objection(evidence, restore):
         return verdict[0]
-    arguments = None if evidence.not_real else prove(closed, clock.left(0.6))
+    has_gaps = bool(special.unknown) or not special.is_complete
+    is_safe = not (has_gaps and closed != claim) or tried(1, lambda: not may_cross_a_pole(claim))
+    arguments = prove(closed, clock.left(0.6)) if is_safe and not evidence.not_real else None
     if arguments and (evidence.agreed or _needs_no_check(original, closed, arguments, evidence)):
         steps = ["closed forms"] * (closed != original) + arguments
         check = f"; checked at {_count(evidence.agreed)}" * bool(evidence.agreed)
@@ -72,7 +75,7 @@ def decide(typed: Claim, clock: Clock, restore: Restore) -> Verdict:
         _add(evidence, search_family(claim, typed, min(clock.left(0.4), 4)))
     if evidence.agreed and not evidence.counterexample:
         _scrutinize(claim, referee, evidence, clock)
-    evidence.is_complete &= special.is_complete and not special.unknown
+    evidence.is_complete &= not has_gaps
     return (_objection(evidence, restore) or [_from_points(claim, evidence, bool(arguments))])[0]
 
 
@@ -201,6 +204,8 @@ def _check_closed_forms(
 def _from_points(claim: Claim, evidence: Evidence, has_proof: bool) -> Verdict:
     if evidence.is_blurred:
         return Verdict("undecided", _TOO_CLOSE)
+    if has_unsolved_ties(claim):
+        return Verdict("undecided", _UNSOLVED)
     if evidence.is_complete and evidence.agreed >= (3 if claim.symbols else 1):
         method = f"the sides agree to {evidence.digits} digits" if claim.is_equation else "it holds"
         method += f" at {_count(evidence.agreed)}" * (evidence.agreed > 1)

@@ -97,7 +97,11 @@ def _verify(lhs: Any, rhs: Any, assuming: Any, symbols: Any, clock: Clock) -> Ve
     claim = _with_arrays(Claim(clauses, condition, is_typed=True))
     if (verdict := judge_order(claim, undeclared, clock)) is not None:
         return verdict
-    return _in_both_readings(claim, undeclared, clock)
+    verdict = _in_both_readings(claim, undeclared, clock)
+    is_built = any(isinstance(side, sp.Basic | sp.MatrixBase) for side in (lhs, rhs))
+    if verdict and is_built and all(r.lhs == r.rhs for r in claim.relations):
+        return replace(verdict, method="the sides were already one object, as sympy built them")
+    return verdict
 
 
 def _with_arrays(claim: Claim) -> Claim:

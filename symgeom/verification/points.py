@@ -7,6 +7,7 @@ from itertools import islice, pairwise, product
 from typing import Any
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
 from symgeom.algebra.breakpoints import rational_breakpoints, switches
 from symgeom.algebra.timelimit import tried
@@ -108,6 +109,18 @@ def ties_of(claim: Claim) -> list[Point]:
     equations = [c for c in sp.And.make_args(claim.condition) if isinstance(c, sp.Eq)]
     solutions = tried(1, lambda: sp.solve(equations, dict=True)) if equations else None
     return solutions[::-1] if solutions else [{}]
+
+
+def has_unsolved_ties(claim: Claim) -> bool:
+    """Say whether points may miss solutions, as sympy finds only x = y for Γ(x) = Γ(y)."""
+    equations = [c for c in sp.And.make_args(claim.condition) if isinstance(c, sp.Eq)]
+    gaps = [c.lhs - c.rhs for c in equations if not c.has(AppliedUndef)]
+    is_invertible = (
+        any(map(gap.is_rational_function, gap.free_symbols))
+        or all(isinstance(f, sp.exp | sp.log | sp.Abs) for f in gap.atoms(sp.Function))
+        for gap in gaps
+    )
+    return bool(gaps) and (not all(is_invertible) or ties_of(claim) == [{}])
 
 
 def on_ties(point: Point, ties: list[Point]) -> list[Point]:

@@ -12,7 +12,12 @@ from symgeom.algebra.timelimit import Clock, tried
 from symgeom.verification.cases import cases, split_at_equation
 from symgeom.verification.claims import Claim
 from symgeom.verification.rewriting import at_breakpoint, evaluated
-from symgeom.verification.signs import is_above_zero, routes_to_zero, vanishes
+from symgeom.verification.signs import (
+    is_above_zero,
+    routes_to_zero,
+    vanishes,
+    without_singular_binomials,
+)
 from symgeom.verification.typed import CALCULUS, Slope, bind
 
 #: Arguments that need no check at points: they use no rule of sympy's beyond arithmetic.
@@ -108,7 +113,7 @@ def _has_sign(gap: sp.Expr, strict: bool, positives: list[sp.Expr]) -> bool:
 def _simplifies(gap: sp.Expr) -> bool:
     return (
         not (gap.has(*CALCULUS, Slope) or is_of_vast_degree(gap))
-        and sp.simplify(gap, doit=False) == 0
+        and sp.simplify(without_singular_binomials(gap), doit=False) == 0
     )
 
 

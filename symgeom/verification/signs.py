@@ -30,6 +30,7 @@ def vanishes(gap: sp.Expr) -> bool:
     """Say whether `gap` is 0 once its functions are written in terms of few."""
     if _cancels(gap):
         return True
+    gap = without_singular_binomials(gap)
     positive = [f for f in gap.atoms(sp.loggamma) if f.args[0].is_positive]
     gap = gap.xreplace({f: sp.log(sp.gamma(f.args[0])) for f in positive})
     plain = sp.expand_func(gap.rewrite((sp.factorial, sp.binomial, sp.beta), sp.gamma))
@@ -37,6 +38,22 @@ def vanishes(gap: sp.Expr) -> bool:
     waves = {type(f) for f in plain.atoms(TrigonometricFunction, HyperbolicFunction)}
     plain = plain.rewrite(tuple(waves), sp.exp) if waves else plain
     return _cancels(sp.expand(sp.expand_log(factor_inside(plain), factor=True), multinomial=False))
+
+
+def without_singular_binomials(gap: sp.Expr) -> sp.Expr:
+    """Put symbols for the binomials whose quotient of gamma functions may have another value.
+
+    At a negative whole n, C(n, k) is the limit of that quotient as n moves and k stays. So the
+    quotient serves if n has a symbol that no such k has, or if n! makes that point a pole anyway.
+    """
+    poles = [f.args[0] - int(isinstance(f, sp.gamma)) for f in gap.atoms(sp.factorial, sp.gamma)]
+    singular = [
+        f
+        for f in gap.atoms(sp.binomial)
+        if not ((n := f.args[0]) in poles or (n + 1).is_positive or n.is_integer is False)
+    ]
+    fixed = {s for f in singular for s in f.args[1].free_symbols}
+    return gap.xreplace({f: sp.Dummy() for f in singular if f.args[0].free_symbols <= fixed})
 
 
 def factor_inside(expr: Any) -> Any:

@@ -74,15 +74,15 @@ def _as_switches(found: list[sp.Expr]) -> list[sp.Expr]:
 
 def _edges(tree: sp.Basic) -> list[sp.Expr]:
     """Return expressions at whose zeros something may happen."""
-    found = switches([tree]) + edges([tree], sp.log, sp.Pow)
+    found = switches([tree]) + edges([tree], sp.log, sp.Pow, sp.tan, sp.cot)
     for node in sp.preorder_traversal(tree):
         if isinstance(node, sp.KroneckerDelta | sp.binomial):
-            found.append(node.args[0] - node.args[1])
+            found += [node.args[0] - node.args[1], node.args[0] + 1]
         elif isinstance(node, sp.floor | sp.ceiling):
             found += [node.args[0] + shift for shift in (-1, 0, 1)]
         elif isinstance(node, CALCULUS):
             x, *ends = node.args[1:3] if isinstance(node, sp.Limit) else node.limits[-1]
-            found += coefficients(node.args[0], x) + _resonances(node, x)
+            found += coefficients(node.args[0], x) + _resonances(node, x) + _rival_rates(node, x)
             inner = [edge for edge in _edges(node.args[0]) if edge.has(x)]
             ends = [end for end in ends if end.free_symbols or (x.is_integer and end.is_finite)]
             found += [replace(e, {x: end}) for e in inner for end in ends]
@@ -105,9 +105,18 @@ def coefficients(body: sp.Basic, x: sp.Symbol) -> list[sp.Expr]:
     return [found for arg in body.args for found in coefficients(arg, x)]
 
 
+def _rival_rates(node: sp.Basic, x: sp.Symbol) -> list[sp.Expr]:
+    """Of two exponentials under a limit, the faster one decides."""
+    powers = node.atoms(sp.Pow, sp.exp) if isinstance(node, sp.Limit) else ()
+    pairs = (power.as_base_exp() for power in sp.ordered(powers))
+    rates = [sp.log(base) * power.diff(x) for base, power in pairs if not base.has(x)]
+    return [a - b for a, b in combinations(filter(None, rates), 2) if not (a - b).has(x)]
+
+
 def _resonances(node: sp.Basic, x: sp.Symbol) -> list[sp.Expr]:
     """Two waves of one frequency do not average out, nor does a wave whose period is one term."""
     angles = [wave.args[0] for wave in sp.ordered(node.atoms(sp.sin, sp.cos)) if wave.has(x)]
+    angles += [e.exp / sp.I for e in sp.ordered(node.atoms(sp.exp)) if e.has(x) and e.has(sp.I)]
     rates = [rate for angle in angles if not (rate := sp.expand(angle).diff(x)).has(x)]
     found = [a + sign * b for a, b in combinations(rates, 2) for sign in (1, -1)]
     if not isinstance(node, sp.Integral):

@@ -6,7 +6,7 @@ from typing import Any
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-_KINDS = 10
+_KINDS = 11
 
 
 def trial_functions(parts: sp.Tuple) -> Iterator[dict[Any, sp.Lambda]]:
@@ -15,7 +15,7 @@ def trial_functions(parts: sp.Tuple) -> Iterator[dict[Any, sp.Lambda]]:
     arities = {call.func: len(call.args) for call in calls}
     # In the last rounds, different functions are of different kinds.
     rounds = [(kind, 0) for kind in range(_KINDS if arities else 1)]
-    rounds += [(0, 5), (4, 3), (5, 5), (7, 9)] if len(arities) > 1 else []
+    rounds += [(0, 5), (4, 3), (5, 6), (7, 10)] if len(arities) > 1 else []
     # Large constants in a claim call for large functions, and for small ones.
     size = max((max(abs(r.p), r.q) for r in parts.atoms(sp.Rational)), default=1)
     scales = [sp.Integer(100 * size**2) ** n for n in (1, -1)] if arities and size > 9 else []
@@ -45,6 +45,7 @@ def _trial(function: Any, arity: int, kind: int, index: int, scale: Any) -> sp.L
         (sp.exp(u / (index + 1)) - 1, False),  # rising and convex, through the origin
         (3 - (index + 2) * u, False),
         (sp.exp(-u / (index + 1)) / 100, True),  # small, falling and convex
+        (sp.cos(3 * u + index), False),  # alternates without dying away
     ][kind]
     call, body = function(*ts), scale * body
     if call.is_integer or call.is_real is False:

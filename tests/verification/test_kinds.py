@@ -45,6 +45,9 @@ def check(row):
         "Subs(diff(Integral(s*exp((t - s)*x), (x, 0, oo)), t), t, 0); 1/s",
         "Limit((1 + s*(exp(t) - 1)/n)^n, n, oo); exp(s*(exp(t) - 1))",
         "Limit((y^t - 1)/t, t, 0); log(y); y > 0",
+        "binomial(n, k); n!/(k!*(n - k)!)",
+        "binomial(n, k); binomial(n - 1, k) + binomial(n - 1, k - 1)",
+        "Integral(1/cos(x)^2, (x, 0, b)); tan(b); 0 < b < 1",
         ((a + b) ** 2, a**2 + a * b + b * a + b**2),
         slow(f"{CUT_OFF}; normpdf(a)"),
         slow("Sum(exp(t*k)/k!, (k, 0, oo)); exp(exp(t))"),
@@ -89,6 +92,12 @@ def test_true_claims_hold(row):
         "Limit(((a - 7)*x^2 + (b - 9)*x + 1)/((a - 7)*x^2 + (b - 9)*x + 2), x, oo); 1",
         "Limit((a*sin(x) - 17*x + x^2)/(a*sin(x) - 17*x + 2*x^2), x, 0); 1",
         "Sum(binomial(N, k), (k, 0, 60)); 2^N",
+        "binomial(x + 1/13, 2); binomial(x + 1/13, x + 1/13 - 2)",
+        "Sum(x_i*x_{i+1}, (i, 1, n - 1)) >= -0.9*Sum(x_i^2, (i, 1, n))",
+        "Limit((s^n + 500^n)^(1/n), n, oo); 500",
+        (sp.Sum(sp.exp(2 * sp.pi * sp.I * k * m / 97), (k, 1, 97)), 0),
+        slow("Integral(1/(1 + sin(x/100)^2), (x, 0, s)); 50*sqrt(2)*atan(sqrt(2)*tan(s/100))"),
+        slow("f(1) + f(2) < 1.99;; 0 < f(x) < 1"),
         "f(1) >= 0;; f(0) = 0",
         "f(x) >= -5;; diff(f(x), x, 2) > 0",
         "Sum(x_i^2, (i, 1, n)) > 0;; n >= 1",
@@ -127,6 +136,7 @@ def test_false_claims_are_refuted(row):
         ("Limit(x*cos(a)/(1 + x*cos(a)), x, oo); 1", "special points"),
         ("Limit(x/(x + a + b*sqrt(2) - pi), x, 0); 0", "special points"),
         ("Limit(atan(n*(a - pi))^2, n, oo); pi^2/4", "special points"),
+        ("x; s; And(gamma(x) = gamma(s), x > 0)", "could not be solved"),
         ("σ(-x); 1 - σ(x)", "holds under the usual meaning"),
         ("x^3 != 2", "closer than can be computed"),
         ("tanh(10^6); 1", "closer than can be computed"),
@@ -165,6 +175,23 @@ def test_a_wrong_derivative_neither_refutes_nor_proves(monkeypatch, rhs):
 def test_the_root_of_an_integer_is_not_taken_for_an_integer(gap):
     relation = Relation(parse(gap, DECLARED), sp.S.Zero, ">=")
     assert prove(Claim(((relation,),)), 5) is None
+
+
+def test_a_binomial_is_no_quotient_of_gamma_functions_at_a_negative_whole_number():
+    x, y = sp.symbols("x y", real=True)
+    relation = Relation(sp.binomial(x, y), sp.binomial(x, x - y))
+    assert (relation.lhs - relation.rhs).xreplace({x: -1, y: 2}) == 1
+    assert prove(Claim(((relation,),)), 5) is None
+
+
+@pytest.mark.slow
+def test_an_antiderivative_is_not_carried_across_a_pole():
+    assert not check("Integral(1/cos(x/100)^2, (x, 0, s)); 100*tan(s/100)")
+
+
+def test_the_method_says_when_sympy_made_the_sides_one_object():
+    assert "as sympy built them" in check((sp.sqrt(n**2), n)).method
+    assert "as sympy built them" not in check(((n + 1) ** 2, n**2 + 2 * n + 1)).method
 
 
 def test_an_antiderivative_must_enter_linearly():
