@@ -121,6 +121,33 @@ class Tails:
         return x
 
 
+@dataclass(frozen=True, eq=False)
+class ShearedTails(Tails):
+    """The maps of `Tails`, on each column k in turn, with the others moved `shear[k]` times as far.
+
+    With the regressions on column k as `shear[k]`, a moved row keeps its residuals.
+    """
+
+    shear: Array
+
+    def _alone(self, x: Array, k: int) -> Array:
+        return np.where(np.arange(x.shape[1]) == k, x, self.start[0])
+
+    def forward(self, x: Array) -> tuple[Array, Array | float]:
+        """Return the image of the rows, and the log-determinant of the Jacobian."""
+        total = np.zeros(len(x))
+        for k, direction in enumerate(self.shear):
+            y, log_slope = super().forward(self._alone(x, k))
+            x, total = x + np.outer(y[:, k] - x[:, k], direction), total + log_slope
+        return x, total
+
+    def inverse(self, y: Array) -> Array:
+        """Return the rows whose image is `y`."""
+        for k in reversed(range(len(self.shear))):
+            y = y + np.outer(super().inverse(self._alone(y, k))[:, k] - y[:, k], self.shear[k])
+        return y
+
+
 Layer = Affine | Gradients | Tails
 Chain = tuple[Layer, ...]
 
@@ -167,7 +194,12 @@ def layer_from_state(state: Any, m: int, read: Callable[[Any], GradientDistribut
         start, *sizes = (stored_array(state, field.name, 2, m) for field in fields(Tails))
         if (start[0] > start[1]).any() or np.min(sizes) <= 0:
             raise InputError("a layer of tails is not invertible")
-        return Tails(start, *sizes)
+        if "shear" not in state:
+            return Tails(start, *sizes)
+        shear = stored_array(state, "shear", m, m)
+        if (shear.diagonal() != 1).any():
+            raise InputError("a shear does not have ones on its diagonal")
+        return ShearedTails(start, *[*sizes, shear])
     scale, matrix = stored_array(state, "scale", m), stored_array(state, "matrix", m, m)
     if (scale <= 0).any() or np.linalg.matrix_rank(matrix) < m:
         raise InputError("an affine layer is not invertible")
