@@ -64,9 +64,15 @@ def test_most_of_the_gain_of_the_true_density_is_found(density):
 
 @pytest.mark.parametrize("unit", [[1000, 1e120], [-2.54, 1e-120]])
 def test_a_change_of_unit_shifts_the_likelihood_by_its_jacobian(density, unit):
-    changed = GradientDensity().fit((TRAIN + 32) * unit).score_samples((TEST + 32) * unit)
+    changed = GradientDensity().fit(TRAIN * unit).score_samples(TEST * unit)
     expected = density.score_samples(TEST) - np.log(np.abs(unit)).sum()
     assert changed == pytest.approx(expected, abs=1e-7)
+
+
+def test_a_change_of_origin_changes_nothing_within_the_range_of_the_data(density):
+    rows = TEST[(TEST.clip(TRAIN.min(axis=0), TRAIN.max(axis=0)) == TEST).all(axis=1)]
+    changed = GradientDensity().fit(TRAIN + 32).score_samples(rows + 32)  # the tails stop at 0
+    assert changed == pytest.approx(density.score_samples(rows), abs=1e-7)
 
 
 def test_a_value_a_hundred_times_too_large_is_named_and_costs_little(density):

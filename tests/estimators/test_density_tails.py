@@ -10,7 +10,7 @@ import symgeom as sg
 pytest.importorskip("sklearn")
 
 from symgeom.estimators import GradientDensity
-from symgeom.estimators.density_layers import Tails
+from symgeom.estimators.density_layers import ShearedTails, Tails
 
 
 @settings(max_examples=25, derandomize=True, deadline=None)
@@ -25,6 +25,19 @@ def test_the_tails_invert_and_are_the_integral_of_their_slope(logs, x):
 
     breaks = [-1, 2, *(tails.start + [[-1], [1]] * tails.length).ravel()]
     assert integrate.quad(slope, 0, x, points=breaks, limit=200)[0] == pytest.approx(y.item(), 1e-6)
+
+
+def test_sheared_tails_keep_the_residual_and_report_their_jacobian():
+    ones, h = np.ones((2, 2)), 1e-6
+    shear = np.array([[1, 2], [0.4, 1]])
+    layer = ShearedTails(np.array([[-1, -9], [1, 9]]), ones, 3 * ones, 2 * ones, 9 * ones, shear)
+    x = np.array([[-1.5, -2.9], [4.0, 8.5]])  # the second row is moved by both columns
+    y, log_jacobian = layer.forward(x)
+    assert y[0, 0] < -2
+    assert y[0] @ [-2, 1] == pytest.approx(0.1)
+    assert layer.inverse(y) == pytest.approx(x)
+    slopes = [(layer.forward(x + d)[0] - layer.forward(x - d)[0]) / (2 * h) for d in h * np.eye(2)]
+    assert np.linalg.slogdet(np.stack(slopes, axis=1))[1] == pytest.approx(log_jacobian, abs=1e-6)
 
 
 def tables():
