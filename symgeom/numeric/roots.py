@@ -32,7 +32,7 @@ def monotone_root(
     y, sign, a, b = table.reshape(4, -1)
     with np.errstate(all="ignore"):
         fa, fb = (sign * (f(end) - y) for end in (a, b))
-        roots = np.asarray(np.where(fa >= -tolerance, a, b))
+        roots = np.asarray(np.where(fa >= -tolerance, a, b), dtype=float)
         left = np.arange(len(a))
         best, f_best, other, f_other = a, fa, b, fb
         is_open = ~(fa >= -tolerance) & ~(fb <= tolerance)
