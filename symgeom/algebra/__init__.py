@@ -1,1 +1,1 @@
-"""sympy alone: text, functions, declarations, folded nodes, normal forms and time limits."""
+"""Symbolic tools: parsing, functions, declarations, folded nodes, normal forms and time limits."""

@@ -26,11 +26,11 @@ class NoRule(Exception):
 class Facts:
     """Expressions known to be positive, and the signs that follow from them.
 
-    Each fact that is linear in some symbol is used up by a substitution: p > 0 and 1 - p > 0 give
+    Each fact that is linear in some symbol is eliminated by substitution: p > 0 and 1 - p > 0 give
     p = w/(1 + w) with w > 0. The sign of any other expression then shows in its factors. The
     substitution covers at least the region where the facts hold, so a sign is never wrong.
 
-    With `may_assume`, a sign that a rule needs and that is open becomes a new fact.
+    With `may_assume`, an unknown sign that a rule needs becomes a new fact.
 
     Attributes
     ----------
@@ -54,7 +54,7 @@ class Facts:
             self.add(positive)
 
     def conditions(self, known: "Facts") -> list[sp.Expr]:
-        """Return a short list of positives that, with what is `known`, implies these facts."""
+        """Return a few positive expressions that, with what is `known`, imply these facts."""
         fewest = known.copy()
         for positive in sorted(self.positives, key=_complexity):
             for part in _as_bounds(positive):
@@ -101,7 +101,7 @@ class Facts:
             raise NoRule
 
     def divide_by(self, expr: sp.Expr) -> None:
-        """Take `expr` to be nonzero, at the price of a special case."""
+        """Take `expr` to be nonzero, and record it so that its zeros become special cases."""
         parts = [part for part in sp.expand(expr).as_independent(sp.I, as_Add=True) if part != 0]
         parts = [sp.expand(part / sp.I) if part.has(sp.I) else part for part in parts]
         if not all(map(self.is_real, parts)):
@@ -194,7 +194,7 @@ class Facts:
             self.add(base)
 
     def _is_open_product(self, expr: sp.Expr) -> bool:
-        """Say whether the sign rests on several factors, in several symbols."""
+        """Say whether several factors have unknown signs, and involve several symbols."""
         factors = [f for f in sp.Mul.make_args(_factor(expr)) if self.sign(f) is None]
         return len(factors) > 1 and len(sp.Mul(*factors).free_symbols) > 1
 
@@ -282,7 +282,7 @@ def _factor(expr: sp.Expr) -> sp.Expr:
 
 
 def _by_range(expr: sp.Expr) -> sp.Expr:
-    """Put in, for each function whose range sympy does not know, any value in that range."""
+    """Replace each function whose range sympy does not know by an arbitrary value in that range."""
     values = {}
     for node in expr.atoms(sp.erf, sp.erfc, sp.besseli, sp.exp, sp.beta):
         w = sp.Dummy(positive=True)
@@ -329,7 +329,7 @@ def _positives(clause: sp.Basic) -> list[sp.Expr]:
 
 
 def _as_bounds(positive: sp.Expr) -> list[sp.Expr]:
-    """Return p and 1 - p for p(1 - p), and any other positive as it is."""
+    """Return p and 1 - p for p(1 - p), and any other positive expression as it is."""
     ends = _interval(positive > 0) if len(positive.free_symbols) == 1 else None
     if not (ends and all(end.is_Rational for end in ends)):
         return [positive]

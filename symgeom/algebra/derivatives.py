@@ -87,7 +87,7 @@ def _pieces(expr: sp.Expr) -> list[tuple[sp.Expr, sp.Basic]] | None:
     args = expr.args
     if isinstance(expr, sp.Max | sp.Min):
         beats = sp.Ge if isinstance(expr, sp.Max) else sp.Le
-        # As a difference, since sympy's Piecewise never settles on 0.3*t >= -0.7*t.
+        # As a difference, since sympy's Piecewise rewrites 0.3*t >= -0.7*t without end.
         wins = [sp.And(*(beats(a - b, 0) for b in args[i + 1 :])) for i, a in enumerate(args)]
         return list(zip(args, wins, strict=True))
     if isinstance(expr, sp.Abs | sp.sign | sp.Heaviside):

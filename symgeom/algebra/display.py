@@ -45,7 +45,7 @@ def text(words: object) -> str:
 
 
 def name(given: str) -> str:
-    r"""Return a name as mathematics, with Greek letters and subscripts. An odd one stays text.
+    r"""Return a name as mathematics, with Greek letters and subscripts. Others stay text.
 
     Examples
     --------

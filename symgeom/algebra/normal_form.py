@@ -240,7 +240,7 @@ def _canonical(expr: sp.Expr, recurse: _Rewrite, facts: Facts) -> sp.Expr:
 
 
 def _shifted(function: sp.Expr, argument: sp.Expr, facts: Facts) -> sp.Expr:
-    """Take a whole number out of the argument of gamma or polygamma, short of their poles."""
+    """Shift the argument of gamma or polygamma by their recurrence, without crossing a pole."""
     constant = argument.as_coeff_Add(rational=True)[0]
     n = int(sp.floor(constant))
     n -= next((i for i in range(4) if facts.sign(argument - n + i) == 1), 0)
@@ -256,7 +256,7 @@ def _shifted(function: sp.Expr, argument: sp.Expr, facts: Facts) -> sp.Expr:
 
 
 def _bessel(kind: type, order: sp.Expr, z: sp.Expr, recurse: _Rewrite) -> sp.Expr:
-    """Reduce a modified Bessel function to the two lowest orders of its ladder."""
+    """Reduce a modified Bessel function to the two lowest orders of its recurrence."""
     constant = order.as_coeff_Add(rational=True)[0]
     sign = 1 if kind is sp.besseli else -1
     if abs(order) == sp.S.Half:

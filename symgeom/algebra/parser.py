@@ -157,7 +157,7 @@ class Parser:
         return error_at(self.text, (token or self.next).start, message)
 
     def build(self, token: Token, builder: Callable[..., Any], *args: Any) -> Any:
-        """Take one step in sympy, and report its refusal at `token`."""
+        """Apply one sympy operation, and report any error at the position of `token`."""
         try:
             return vocabulary.checked(builder(*args))
         except (ValueError, TypeError, ArithmeticError, NotImplementedError) as error:

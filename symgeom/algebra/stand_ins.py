@@ -1,4 +1,4 @@
-"""Stand-ins that show sympy a sign, or keep from it what it would factor for hours."""
+"""Substitutes that give sympy a sign, or hide the parts that it would take hours to factor."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, Self
@@ -9,7 +9,7 @@ _MAX_DEGREE = 500
 
 
 class Opaque(sp.AtomicExpr):
-    """A rational that sympy treats as it treats π, and so never factors or raises a number to."""
+    """A rational that sympy treats as an atom, like π: it is never factored or used as a degree."""
 
     __slots__ = ("value",)
     value: sp.Rational
@@ -31,7 +31,10 @@ class Opaque(sp.AtomicExpr):
 def masked(
     rewrite: Callable[[sp.Expr], sp.Expr], expr: sp.Expr, parts: Iterable[sp.Expr], **facts: bool
 ) -> sp.Expr:
-    """Return ``rewrite(expr)`` with some parts left whole, as symbols of their sign or `facts`."""
+    """Return ``rewrite(expr)``, with each of `parts` hidden as a symbol during the rewrite.
+
+    The symbol has the assumptions `facts`, or else is positive if its part is.
+    """
     masks = {part: sp.Dummy(**(facts or {"positive": part.is_positive})) for part in parts}
     return rewrite(expr.xreplace(masks)).xreplace({s: part for part, s in masks.items()})
 

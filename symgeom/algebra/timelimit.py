@@ -160,7 +160,7 @@ def tried(seconds: float, function: Callable[[], T]) -> T | None:
 
 
 class Clock:
-    """Shares out a time among several attempts. As for `within`, waiting is free."""
+    """Divides a time limit among several attempts. As in `within`, only processor time counts."""
 
     def __init__(self, seconds: float) -> None:
         self.seconds, self.wall, self.work = seconds, time.monotonic(), time.thread_time()

@@ -1,4 +1,4 @@
-"""Cut a typed formula into numbers, names and signs."""
+"""Split a typed formula into numbers, names and operators."""
 
 import re
 from collections.abc import Iterable
@@ -32,7 +32,7 @@ _REMEDIES = {
 
 
 class Token(NamedTuple):
-    """A piece of a formula. The kind of a sign is the sign itself, in its plain spelling."""
+    """A piece of a formula. The kind of an operator is its own plain spelling."""
 
     kind: str
     text: str

@@ -1,4 +1,4 @@
-"""Run a function in a process that can be ended, for a time limit that always holds.
+"""Run a function in a process that can be killed, for a time limit that always holds.
 
 Workers are started on demand and kept, with sympy's caches, until the program ends. They are new
 interpreters: a fork is unsafe beside threads, and `multiprocessing` would run the user's script
@@ -143,7 +143,7 @@ def _answer(seconds: float, call: bytes) -> bytes:
 
 
 def _end_after(seconds: float) -> None:
-    """End this process without the interpreter's help, or for 0 seconds, cancel that."""
+    """Set a timer that kills this process, even inside compiled code. 0 seconds cancels it."""
     if hasattr(signal, "setitimer"):
         signal.setitimer(signal.ITIMER_PROF, seconds)
     elif seconds:  # Windows has no timer of processor time

@@ -2,7 +2,7 @@
 
 bulk     x stays bounded: the left tail of h, expanded about −u, against the moments of f
 near     x − u stays bounded: the right tail of f, expanded about u, against the moments of h
-middle   both grow with u: tail against tail, which counts only where their rates are equal
+middle   both grow with u: the product of the tails, which counts only if their rates are equal
 
 Moments that diverge enter by their finite parts, and the middle supplies the logarithms that
 belong to them. Whatever is not computed goes into the remainder.
@@ -62,7 +62,7 @@ def convolve(f: Factor, h: Factor, depth: int) -> tuple[Series, list[Monomial]]:
             total.add_overlap(f.tail(-1), far, beyond)
         if _has_powers(near):
             total.add_overlap(h.tail(1), near, beyond)
-        # Where a tail is not plain, its part beyond u/2 is bounded as a whole.
+        # Where a tail's monomial fails `is_plain`, its part beyond u/2 is bounded as a whole.
         total.bounds += [_halved(m) for m in _wild(far)]
         total.bounds += [_halved(m) * Y * n for m in _wild(near) for n in (ONE, *far.orders)]
     return collect(total.parts, total.coefficient, total.bounds, depth), total.unknown
@@ -107,7 +107,7 @@ class _Sum:
             self.bounds += [m * scale for m in slow.orders]
 
     def add_overlap(self, first: Series, second: Series, overlap: Overlap) -> None:
-        """Add the integral of one tail against another."""
+        """Add the integral of the product of two tails."""
         for m, a in _plain(first):
             for n, b in _plain(second):
                 gap = tidy(m.weight(Y) - n.weight(Y))

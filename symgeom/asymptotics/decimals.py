@@ -1,4 +1,4 @@
-"""Make the floats of a density exact, so that zero shows, without making them long fractions.
+"""Make the floats of a density exact, so that terms cancel exactly, without long fractions.
 
 sympy would factorise a fraction of sixteen digits to take its power, and read its exponential as a
 polynomial of degree 10¹⁶. So such a number is an atom, as π is.
@@ -17,7 +17,7 @@ _LONGEST = 12
 
 
 class Decimal(Opaque):
-    """A positive number that has a value and no arithmetic."""
+    """A positive number that evaluates, but that sympy's algebra treats as an atom."""
 
     is_positive = True
 

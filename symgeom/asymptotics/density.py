@@ -53,7 +53,7 @@ class Density:
 
     @cached_property
     def centred(self) -> "Density":
-        """f shifted by the middle of the points that it names, if that makes it even; else f."""
+        """f shifted by the mean of its `named_points`, if that makes it even; else f."""
         x, marks = self.x, named_points(self.f, self.x)
         if self.is_even or not marks:
             return self

@@ -87,7 +87,7 @@ class Derivation:
         tail = self.density.tail(self.density.f, side, self.depth + 1)
         known = tail.tail_integral().times(sp.sqrt(2 * sp.pi) / self._mass()).log().times(-2)
         if not (constant := dict(known.terms).get(ONE, sp.S.Zero)).is_Rational:
-            # Its powers would swell every later coefficient.
+            # Hold it as a symbol, or its powers would lengthen every later coefficient.
             known += known.constant(
                 self.integrals.held(self.integrals.restore(constant)) - constant
             )

@@ -89,9 +89,9 @@ class Expander:
         return within(_SECONDS, lambda: derive(work, self._constants, region), "the expansion")
 
     def _deepening(self, target: Target, terms: int, region: Region) -> Derived:
-        # One more term makes the remainder sharp, but would ask more of symbolic constants.
+        # One more term makes the remainder sharp, but adds conditions on symbolic constants.
         first = terms if self.density.f.free_symbols - {self.density.x} else terms + 1
-        # Only g sees where f is centred.
+        # Only g depends on where f is centred.
         density = self.density if target[0] == "to_normal" else self.density.centred
         best, reason = None, "its terms cancel"
         for depth in (first, first + 2, first + 4):

@@ -31,7 +31,7 @@ class NormalIntegral(NumericIntegral):
 def normal_mean(
     terms: dict[sp.Expr, sp.Expr], z: Sequence[sp.Symbol], directions: Sequence[sp.Matrix]
 ) -> sp.Expr:
-    """Return E[Σ function·polynomial], where the functions see z only along `directions`.
+    """Return E[Σ function·polynomial], for functions that vary only along `directions`.
 
     The other directions are integrated out exactly, and the rest goes to the expectation rules.
     """
@@ -75,7 +75,7 @@ def _over_the_rest(
 
 
 def _collected(expr: sp.Expr, t: list[sp.Symbol]) -> sp.Expr:
-    """Cancel the coordinates that a linear form only seems to hold."""
+    """Collect the terms of each linear form, so that coordinates with coefficient 0 drop out."""
     return expr.replace(
         lambda e: e.is_Add and e.has(*t) and e.is_polynomial(*t) and sp.total_degree(e, *t) <= 1,
         lambda e: sp.Poly(e, *t).as_expr(),

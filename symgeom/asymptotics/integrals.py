@@ -27,7 +27,7 @@ _LARGEST_DEGREE = 24
 class Integrals:
     """Integrals over the line of functions that are smooth between the breaks of a density.
 
-    A value that is bulky is handed out as a symbol, and `restore` puts it back.
+    A long value is returned as a symbol, and `restore` puts it back.
     """
 
     def __init__(self, density: Density, region: Region) -> None:

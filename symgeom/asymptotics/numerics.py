@@ -38,7 +38,7 @@ class Numbers:
     """The numeric side of a density that has no symbolic constants."""
 
     def __init__(self, density: Density) -> None:
-        # Only g sees where f is centred, and a cusp or a narrow peak is resolved best at 0.
+        # Only g depends on where f is centred, and a cusp or a narrow peak is resolved best at 0.
         x, marks = density.x, named_points(density.f, density.x)
         centre = min(density.breaks or [m for m in marks if m.is_real] or [sp.S.Zero], key=abs)
         self._centre = float(centre)
@@ -96,7 +96,7 @@ class Numbers:
     @cached_property
     def g_area(self) -> float:
         """The integral of `g_integrand` over the line."""
-        # Past 1e15 widths, an integrand of order 1/t² holds nothing.
+        # Past 1e15 widths, an integrand of order 1/t² adds nothing.
         limit = 1e15 * (self.widths.max() + np.abs(self.points).max())
         return self._integral(self.g_integrand, 0.0, lambda x: 1.0 * (np.abs(x) < limit))
 
@@ -167,7 +167,7 @@ class Numbers:
 
     def _drop(self, x: Array, height: Array, s: Array) -> Array:
         """Return log f(x + s) − log f(x); where log f is large, as the integral of f′/f."""
-        # `_turns` has seen that where log f stops being finite, f has died out.
+        # `_turns` has checked that f is negligible wherever log f is not finite.
         drop = np.nan_to_num(self.log(x + s), nan=-np.inf, posinf=-np.inf, neginf=-np.inf) - height
         rows = np.abs(height[:, 0]) > _LARGE_LOG
         if rows.any():
@@ -187,7 +187,7 @@ class Numbers:
         finite = np.flatnonzero(np.isfinite(heights))
         if not len(finite):
             raise self._not_positive(0.0)
-        # Where log f stops being finite, it must be because f has died out for good.
+        # Where log f stops being finite, f must be negligible from there outwards.
         stops = np.setdiff1d(np.append(finite - 1, finite + 1), [-1, *finite, len(grid)])
         for stop in stops:
             nearest = finite[np.abs(finite - stop).argmin()]

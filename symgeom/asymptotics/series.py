@@ -157,7 +157,7 @@ class Series:
         return self.like(terms, bounds)
 
     def tail_integral(self) -> "Series":
-        """Return the integral from y to ∞, by balancing the largest terms again and again."""
+        """Return the integral from y to ∞, by repeated dominant balance."""
         total, residual = self.like(), self
         for _ in range(self.depth):
             balances = [(self._balance(m), c) for m, c in residual.terms]

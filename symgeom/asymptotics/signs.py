@@ -27,7 +27,7 @@ _MOST_CONDITIONS = 12
 
 
 class Held(sp.Dummy):
-    """A symbol that stands for a bulky value."""
+    """A symbol that stands for a long expression."""
 
 
 class Undecided(Exception):
@@ -39,10 +39,10 @@ class Undecided(Exception):
 
 @lru_cache(maxsize=1 << 14)
 def tidy(value: sp.Expr) -> sp.Expr:
-    """Return a normal form of a constant, in which zero shows."""
+    """Return a normal form of a constant, in which a zero cancels to 0."""
     if value.is_Atom:
         return value
-    # A sum of fixed constants in a denominator stays whole: cancelling would only swell it.
+    # A sum of fixed constants in a denominator stays whole: cancelling only lengthens it.
     sums = {p.base for p in value.atoms(sp.Pow) if p.base.is_Add and p.exp.is_negative}
     whole = {s: sp.Dummy() for s in sums if all(isinstance(c, Held) for c in s.free_symbols)}
     value = sp.expand(value.xreplace(whole))
@@ -107,7 +107,7 @@ def sign(value: sp.Expr) -> int | None:
 
 
 def _with_signed_sums(value: sp.Expr) -> sp.Expr:
-    """Hide each sum of numbers behind its sign, which sympy's few digits may not find."""
+    """Replace each sum of numbers by a symbol of its sign, which sympy may not find by itself."""
     sums = (s for s in value.atoms(sp.Add) if s.is_number and not s.has(sp.Integral))
     return value.xreplace({s: sign(s) * sp.Dummy(positive=True) for s in sums if s.is_real})
 

@@ -38,7 +38,7 @@ def in_doubles(expr: sp.Expr, x: sp.Symbol) -> Function:
 
 
 def with_sound_tails(function: Function, expr: sp.Expr, x: sp.Symbol, reach: float) -> Function:
-    """Return `function`, which computes `expr`, with each tail replaced that loses its digits.
+    """Return `function`, which computes `expr`, replaced in each tail where it loses digits.
 
     The kinks and the named points of `expr` lie within `reach` of 0.
     """

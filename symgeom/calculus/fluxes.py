@@ -1,7 +1,8 @@
 """The search for a flux whose divergence is a given integrand.
 
-Each product of the integrand suggests fluxes by giving back one derivative. Their divergences
-suggest more. The coefficients then solve a linear system over the rational functions of m.
+Removing one derivative from a product of the integrand, as in integration by parts, gives candidate
+fluxes. Their divergences give more. The coefficients then solve a linear system over the rational
+functions of m.
 """
 
 from collections.abc import Iterator
@@ -23,7 +24,7 @@ def find_flux(integrand: Term, rounds: int) -> Term | None:
     masses = integrand.like([(Graph(), densities[0] - densities[1])], 0)
     columns: dict[Product, tuple[Term, Term]] = {}  # a flux, and what it accounts for
     done: set[Product] = set()
-    # Values of ψ itself would swell the search: ψ div A serves no better than A g.
+    # Leave out ψ itself, which only enlarges the search: by parts, ψ div A is the same as −A g.
     values = {
         Contraction(Graph((jet,))) for jet in integrand.jets() | {PSI} if jet.name == PSI.name
     }

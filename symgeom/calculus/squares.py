@@ -16,7 +16,7 @@ from symgeom.calculus.terms import Term
 
 
 def is_nonnegative(term: Term, strictly: bool) -> bool:
-    """Whether the sign of a scalar follows from that of its squared norms. False is no verdict."""
+    """Whether the sign of a scalar follows from that of its squared norms. False means unknown."""
     definite = (PSI, V) if term.reference == "log-concave" else (PSI,)
     scalar = term.scalar("a sign")
     unsigned = (s for s in scalar.atoms(Contraction) if not s.is_nonnegative)

@@ -340,7 +340,7 @@ def _name(param: Parameter) -> str:
 
 
 def _fill(hole: Term, graph: Graph, v: int, value: Term) -> Term:
-    """Put the derivative of `value` that vertex `v` stood for into the hole that it left."""
+    """Replace vertex `v` by the derivative of `value` that it stood for."""
     legs = range(len(graph.legs(v)))
     jet = reduce(lambda term, _: term.grad(), legs, value.diff(*graph.vertices[v].subscripts))
     return reduce(lambda term, _: term.contract(graph.rank, term.rank - 1), legs, hole.outer(jet))

@@ -134,7 +134,7 @@ def _clipped(expr: object) -> str:
 def _distribution(
     model: "GradientModel", given: dict[str, Any], assume_convex: bool
 ) -> "GradientDistribution":
-    """Return the model at the given values, with round certified ones for the others."""
+    """Return the model at the given values, with round, certified values for the rest."""
     import numpy as np
 
     missing = [p.name for p in model.params if p.name not in given]

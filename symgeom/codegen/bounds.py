@@ -37,14 +37,14 @@ _ALLOWED = 0.8 * TOLERANCE / ULP  # the rest is for terms of second order
 _UNDERFLOW = 2.0**-1000  # more than is lost, so that the bound itself is seldom subnormal
 _SMALLEST_NORMAL = 2.0**-1022
 _LARGEST_DOUBT = 1 / 16
-_TRUSTED_ULPS = 64  # of a root that computes itself, relative to its value plus its floor
+_TRUSTED_ULPS = 64  # error of a root-finding node, relative to its value plus its `error_floor`
 _ZERO, _ONE = sp.S.Zero, sp.S.One
 
 
 class Analysis(ErrorSteps):
     """Adds steps to a copy of a program that compute stable expressions and bound their errors.
 
-    Floats count as rounded, but for the `exact` ones. Without `ranged`, the caller must see to it
+    Floats count as rounded, but for the `exact` ones. Without `ranged`, the caller must ensure
     that NumPy's own operations neither overflow nor underflow.
     """
 
@@ -271,7 +271,7 @@ class Analysis(ErrorSteps):
         return self.made(value, args, max(a.relative for a in args), added(*forms), sign)
 
     def _select(self, condition: sp.Basic, first: sp.Expr, second: sp.Expr, jumps: bool) -> Bounded:
-        """Choose a branch. Unless the value `jumps`, either serves where the choice is close."""
+        """Choose a branch. Unless the value `jumps`, either branch is right near the switch."""
         test, doubts = self._condition(condition, jumps)
         a, b = self.of(first), self.of(second)
 
@@ -303,7 +303,7 @@ class Analysis(ErrorSteps):
             parts, doubts = zip(*(self._condition(part, jumps) for part in test.args), strict=True)
             sure = [part for part, doubt in zip(parts, doubts, strict=True) if not doubt]
             total = sum(doubts, ())
-            if total and sure and isinstance(test, sp.And):  # one sure failure settles it
+            if total and sure and isinstance(test, sp.And):  # one surely false part decides it
                 total = (self.step(Select, bare(sp.And, sure), self.total(total), _ZERO),)
             return bare(test.func, parts), total
         a, b = map(self.of, test.args)

@@ -78,7 +78,7 @@ def unfold(expr: sp.Expr) -> sp.Expr:
 
 
 def _basic(expr: sp.Basic) -> sp.Basic:
-    """Write functions such as k! and sech in those that have stable forms."""
+    """Rewrite functions such as k! and sech in terms of those that have stable forms."""
     if not expr.args or isinstance(expr, Primitive):
         return expr
     args = tuple(map(_basic, expr.args))

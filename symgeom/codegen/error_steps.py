@@ -23,8 +23,9 @@ Form = dict[sp.Expr, float]
 class Bounded:
     """A value whose error is at most ``relative*|value| + absolute``, in units of 2⁻⁵³.
 
-    That holds to first order, and so only while the `doubts` add up to little. A doubt is NaN
-    after an overflow. One of the `domain_errors` is positive where there is surely no real value.
+    That holds to first order, and so only while the `doubts` have a small sum. A doubt is a
+    relative change that the bound takes to be small, and is NaN after an overflow. One of the
+    `domain_errors` is positive where there is surely no real value.
     """
 
     value: sp.Expr
@@ -104,7 +105,7 @@ class ErrorSteps:
         return added(a.absolute, self.sized(a, a.relative))
 
     def spread(self, a: Bounded) -> sp.Expr:
-        """Return twice the error as a plain number, and enough to change the last digit."""
+        """Return twice the absolute error, and at least enough to change the last digit."""
         error = self.error(replace(a, relative=max(a.relative, 1)))
         return _ZERO if a.is_exact else self.summed(error, 2 * ULP)
 
@@ -131,7 +132,7 @@ class ErrorSteps:
         return (self.summed(form, ULP),) if form else ()
 
     def gathered(self, form: Form) -> tuple[float, sp.Expr]:
-        """Return a weight and one value. Weights near the largest are raised, to save products."""
+        """Bound a form by weight·value. Weights near the largest are raised, to save products."""
         top = max(form.values()) or 1.0
         terms = [self.times(1 if 2 * w >= top else w / top, term) for term, w in form.items()]
         return top, self.total(terms)

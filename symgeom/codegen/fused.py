@@ -15,7 +15,7 @@ from symgeom.errors import require
 from symgeom.numeric.blocks import Array
 
 Loop = Literal["rows", "points", "iteration"]
-"""How a plan meets its arrays.
+"""The kind of loop that runs a plan over its arrays.
 
 With ``"rows"`` they may have any layout, and may overlap. ``"points"`` is quicker when each point's
 values lie side by side. An ``"iteration"`` is one move whose outputs are its first inputs, and
@@ -25,7 +25,9 @@ whose last output is positive once it has finished; a run makes one move or seve
 _WIDEST_POINT = 8  # the longest stride that LLVM loads by shuffles
 _LARGEST_INTERLEAVED = 200  # operations
 _MOVES = 12
-_ITERATION_TILE = 64  # short, as it waits for its slowest point; other tiles fill about 16 kB
+# A tile is a block of points. An iteration runs until all points of its tile have converged, so
+# its tile is short. Other tiles fill about 16 kB.
+_ITERATION_TILE = 64
 
 _POINTS = """\
 def kernel(x, params, out):

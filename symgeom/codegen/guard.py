@@ -77,7 +77,7 @@ class GuardedRunner(Runner):
             self._repair(rows, params, out, np.isnan(out))
 
     def _run_block(self, rows: Array, params: Array, out: Array) -> None:
-        try:  # the processor notices these at no cost, which spares most of the bound
+        try:  # the processor's flags detect these, so the bound can omit its range checks
             with np.errstate(over="raise", under="raise"):
                 results = self._timed(self._blocked, rows, params)
         except FloatingPointError:
@@ -99,7 +99,7 @@ class GuardedRunner(Runner):
 
     def _repaired(self, rows: Array, params: Array, values: Array, flagged: Any) -> Array:
         is_finite = np.isfinite(rows).all(axis=0) & np.isfinite(params).all()
-        if self.is_fused and not is_finite.all():  # there is no true value: do as doubles do
+        if self.is_fused and not is_finite.all():  # there is no true value: follow IEEE 754
             values = np.where(
                 is_finite, values, _stacked(self._blocked(*rows, *params)[::2], values.shape)
             )
@@ -114,7 +114,7 @@ class GuardedRunner(Runner):
             wanted, point = np.flatnonzero(flagged[:, i]).tolist(), (*rows[:, i], *params)
             if point not in known:
                 known[point] = self._settled(point, wanted)
-            for k in wanted:  # what does not settle is a pole, or is past the range
+            for k in wanted:  # a value that stays unknown is a pole, or out of range
                 values[k, i] = known[point].get(
                     k, values[k, i] if np.isinf(values[k, i]) else np.nan
                 )

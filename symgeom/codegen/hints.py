@@ -28,7 +28,7 @@ def prefer_wide(context: Any) -> Any:
 def interleave(context: Any) -> Any:
     """As the last statement of a loop, have it work on several vectors at once.
 
-    One point is a long chain of steps that each wait for the last, and other points fill the gaps.
+    The steps for one point form a long dependency chain, whose latency other points can hide.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Integrands as functions of a cut and an offset from it, which keep the digits of their sum."""
+"""Integrands as functions of a cut and an offset from it, so that their sum is never rounded."""
 
 from collections.abc import Container
 from functools import cache

@@ -45,14 +45,14 @@ class Precise:
         self.program, self.outputs, self.absolute = program, list(map(sp.S, outputs)), absolute
 
     def __call__(self, point: Iterable[float], params: Iterable[float] = ()) -> list[float]:
-        """Return the outputs. One that has no real value, or that does not settle, is NaN."""
+        """Return the outputs. One that has no real value, or whose error stays large, is NaN."""
         found = self.settled([*point, *params], range(len(self.outputs)))
         return [found.get(k, math.nan) for k in range(len(self.outputs))]
 
     def settled(
         self, inputs: Sequence[float], wanted: Iterable[int], last: bool = True
     ) -> dict[int, float]:
-        """Return those of the `wanted` outputs that settle, by position.
+        """Return those of the `wanted` outputs whose error bound becomes small, by position.
 
         Only the `last` resort uses the highest precision, at which the two sides of a condition
         count as equal unless they can be told apart. It alone raises `TimeLimitError`.

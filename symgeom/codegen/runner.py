@@ -122,8 +122,8 @@ class Runner:
         return out
 
     def spread(self, work: Callable[[slice], Any], n: int) -> None:
-        """Call `work`, which runs this plan, on blocks of n points and on the threads that help."""
-        if self.prepare(n):  # between blocks the threads wait for each other, so cut few
+        """Call `work`, which runs this plan, on blocks of n points, threaded where that helps."""
+        if self.prepare(n):  # the threads synchronise between blocks, so use few blocks
             size, most = min(max(-(-n // thread_count()), _SHORTEST_BLOCK), _LONGEST_BLOCK), None
         else:  # NumPy takes the interpreter lock between its calls, and so can use few threads
             size, most = _SHORTEST_BLOCK, 2 if self._numpy_block >= 2**13 else 1

@@ -220,6 +220,6 @@ def _product(expr: sp.Expr) -> sp.Expr:
         if power.is_negative and (logistic := _logistic(_exponentials(base) or [])):
             return factor * (Sigmoid(-logistic[1]) / logistic[0]) ** -power
     k, t = _gathered(k, t)
-    if t.has(Peak):  # the peak skips a term of weight 0, so eᵗ may overflow beside that weight
+    if t.has(Peak):  # `Peak` skips a term of weight 0, so eᵗ may overflow beside that weight
         return Scaled(k, t)
     return k * Exp(t) if t != 0 else k

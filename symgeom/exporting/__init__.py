@@ -1,7 +1,7 @@
 """Source for C99, NumPy, JAX and PyTorch that runs without symgeom.
 
 The stages: `ridges` turns frequent terms into tables, `routines` makes the statements, `header`
-describes them, `audit` finds where they lose digits, and one of `kernels.writers` writes the file.
+describes them, `audit` finds where they lose digits, and one of `codegen.writers` writes the file.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""Find where exported code loses digits, by sampling. It has no guard, so its header says."""
+"""Find by sampling where exported code, which has no guard, loses digits. Its header lists them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial

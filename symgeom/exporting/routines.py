@@ -93,7 +93,7 @@ class ModelRoutines:
             ]
         value = self.declared.steps(program, g, Factors(program, G, self.m).log_determinant())
         given = [*self.split.variables, *self.split.params]
-        # NaN in g from arguments that hold none is what remains of an overflow.
+        # If g is NaN and no argument is, then g has overflowed, and log p is −∞.
         value = Select(
             _is_number(_dot(given, given)), Select(_is_number(square), value, -sp.oo), sp.nan
         )

@@ -30,7 +30,7 @@ class Distances:
             )
         params, facts = density.params, density.facts
         self._family, self._facts = family, facts
-        # A logarithm would bend the other edges of the domain, such as p + q < 1.
+        # In log coordinates, the other edges of the domain, such as p + q < 1, would be curved.
         bounded = {
             p
             for e in facts.positives

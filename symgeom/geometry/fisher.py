@@ -169,7 +169,7 @@ class IntegralMetric:
         return np.array([cut for grid in grids for cut in peak_cuts(logs, grid)])
 
     def _moments(self, params: Array) -> tuple[Array, int]:
-        """Return the second moments of (1, scores) by the rule and by its half, and its size."""
+        """Return the second moments of (1, scores) by the fine and coarse rules, and the size."""
         total, count, d = np.zeros(()), 0, params.shape[1]
         for spans in self._cells:
             points, weights = params[:, None, :], np.ones((2, len(params), 1))
@@ -192,7 +192,7 @@ class IntegralMetric:
         return total, count
 
     def _rule(self, span: Span, cuts: Array) -> tuple[Array, Array]:
-        """Return points (..., n, 2), and the weights (2, ..., n) of the rule and of its half."""
+        """Return points (..., n, 2), and the weights (2, ..., n) of the fine and coarse rules."""
         lo, hi, shape = cuts[..., :1], cuts[..., 1:2], cuts.shape[:-1]
         if span.discrete:
             bounded = not (span.lo.is_infinite or span.hi.is_infinite)

@@ -170,7 +170,10 @@ def _energy(space: Space, path: Path) -> float:
 
 
 def _measure(space: Space, path: Path) -> tuple[float, Array]:
-    """Return the length, and for each piece the size of its last terms and of its unevenness."""
+    """Return the length, and an estimate of the error of each piece.
+
+    The estimate comes from the last Legendre coefficient, and from the variation of the speed.
+    """
     u, v, _ = path.samples()
     g = space.g(u)
     speeds = np.sqrt(_squares(g, v)).reshape(-1, len(_POINTS))

@@ -68,7 +68,7 @@ def open_divisors(value: sp.Expr, integrand: sp.Expr, facts: Facts) -> list[sp.E
     """Return expressions that may be 0, and outside whose zeros `value` is right."""
     poles = [p.base for p in integrand.atoms(sp.Pow) if p.exp.is_negative]
     undefined = {f for base in poles for f in facts.open_factors(base)}
-    if integrand.has(sp.Piecewise):  # a branch may fill the pole
+    if integrand.has(sp.Piecewise):  # a branch may give the integrand a value at the pole
         undefined = set()
     divisors = [*facts.divisors, *facts.edges, *_singular(value, integrand, facts)]
     factors = {f for divisor in divisors for f in facts.open_factors(divisor)}

@@ -16,7 +16,7 @@ _SPARE_BITS = 0, 100, 400, 1200
 class NumericDerivative(sp.Expr):
     """A partial derivative of a function of sympy's, at a point.
 
-    The arguments are the function's name, the order in each of its slots, and the point. Unlike a
+    The arguments are the function's name, the order in each argument, and the point. Unlike a
     `sympy.Derivative`, it binds no variable, so any value may be put in.
     """
 

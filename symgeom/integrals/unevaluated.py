@@ -32,12 +32,12 @@ class _NoValue(Imprecise, Undefined):
 
 
 class _Checked:
-    """Replaces sympy's numerics, which return a value however bad it is."""
+    """Replaces sympy's `evalf`, which returns a value however large its error is."""
 
     def _eval_evalf(self: Any, prec: int) -> sp.Expr | None:
         if self.free_symbols:
             return None
-        bits = next((b for b in _BITS if prec <= 1.3 * b), _BITS[-1])  # few tiers, for the cache
+        bits = next((b for b in _BITS if prec <= 1.3 * b), _BITS[-1])  # few, so the cache hits
         return sp.Expr._from_mpmath(mp.convert(_value(self, bits)), prec)
 
     def _eval_derivative(self: Any, symbol: sp.Symbol) -> sp.Expr | None:

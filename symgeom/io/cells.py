@@ -150,7 +150,10 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
 
 
 def _are_rows(lines: list[str], separator: str) -> bool:
-    """Whether lines that quotes join, as ditto marks do, have numbers in the same places."""
+    """Whether lines inside one pair of quotes have numbers in the same places, as rows do.
+
+    That happens when the quotes are ditto marks.
+    """
     split = (line.split(separator) for line in lines if line.strip())
     shapes = [[bool(_ONE_NUMBER.fullmatch(cell)) for cell in cells] for cells in split]
     return len(set(map(len, shapes))) == 1 and any(map(all, zip(*shapes, strict=True)))

@@ -54,7 +54,7 @@ def find_header(cells: Cells, columns: list[Column], numeric: list[int]) -> int:
 def _refuse_doubtful_header(
     cells: Cells, columns: list[Column], numeric: list[int], row: int, is_taken: bool
 ) -> None:
-    """Refuse a row taken for names whose numbers could all be values, or for data if few could."""
+    """Refuse a header whose numbers could all be data, or a row of data in which few could be."""
 
     def could_be_value(column: Column) -> bool:
         values = np.fmin(*column.readings.values())

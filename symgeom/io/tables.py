@@ -235,7 +235,7 @@ def _decimal_marks(
         other = ".,"[marks[-1] == "."]
         is_grouped = any(other in cells.rows[i][k] for i in twofold)
         if vote:
-            # A thousandfold reading needs proof: 6.096 may be a slip among decimal commas.
+            # A thousands separator needs evidence: among decimal commas, 6.096 may be a typo.
             is_unsure = is_grouped and other not in thousands
         else:
             plain = column.readings["."][body[~column.reads_two_ways[body]]]
@@ -257,7 +257,7 @@ def _counts_rows(name: str, values: Array) -> bool:
     """Whether a leading column counts rows, by its values and by its name or the lack of one."""
     if np.isnan(values).any() or (values % 1).any() or len(np.unique(values)) < len(values):
         return False
-    if _NO_NAME.fullmatch(name):  # a filter leaves holes in an index, and a sample shuffles it
+    if _NO_NAME.fullmatch(name):  # a filter leaves gaps in an index, and sampling shuffles it
         return bool(values.min() >= 0)
     is_ordered = (np.diff(values) > 0).all()
     is_count = (is_ordered and is_counting(values)) or np.ptp(values) == len(values) - 1

@@ -36,8 +36,8 @@ _FEWEST_PARTS = 5  # of a total with no label, since a few small numbers add up 
 def find_totals(rows: list[Row], values: Array, places: Indices) -> Mask:
     """Return which rows are labelled as a total or a closing statistic, and are one.
 
-    `values` holds the rows' numbers, and `places` their row numbers in the file. A row that has the
-    look of a total but only one of the two signs raises `InputError`.
+    `values` holds the rows' numbers, and `places` their row numbers in the file. A row that looks
+    like a total by its label or by its numbers, but not by both, raises `InputError`.
     """
     is_total = np.zeros(len(rows), bool)
     if len(rows) < 3:
@@ -107,8 +107,8 @@ def _closing_statistics(rows: list[Row], values: Array, is_total: Mask) -> tuple
             own, expected = values[i, known], _STATISTICS[name](data[:, known], axis=0)
             is_named[i] = True
             is_statistic[i] = (np.abs(own - expected) <= _half_step(own)).all()
-    # Max may be the tallest person, and an "Average" rating a row like the others: a mean decides,
-    # and it must have more decimals than chance would match.
+    # "Max" may be a person's name and "Average" a rating. So these rows count as statistics only if
+    # one of them is the mean, to more decimals than would match by chance.
     means = [i for i, name in named.items() if name == _MEAN and is_statistic[i]]
     spread = np.nan_to_num(data).std(axis=0)
     if not any(np.nanprod(np.fmin(_half_step(values[i]) / spread, 1)) < 1e-2 for i in means):

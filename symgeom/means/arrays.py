@@ -122,7 +122,7 @@ def _sensitivity(source: str | sp.Expr, t: sp.Symbol) -> Curve:
     """Compile ∂m/∂x per unit of weight, by implicit differentiation of Σ w (h(x) − h(m)) = 0."""
     x, m, order = (sp.Dummy(real=True) for _ in range(3))
     if isinstance(source, str):
-        # In both families the ratio depends on one contrast, in which nothing large cancels.
+        # In both families the ratio depends only on x − m or x/m, so nothing large cancels.
         u, scale = sp.Dummy(positive=True), sp.Dummy(positive=True)
         moved, contrast = (scale * u, x / m) if source == "power" else (scale + u, x - m)
         member = getattr(Generator, source)(order)

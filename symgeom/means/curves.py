@@ -65,7 +65,7 @@ def precise(expr: sp.Expr, t: sp.Symbol, x: Any, ctx: Any) -> Any:
 
 
 def samples(domain: sp.Interval) -> list[float]:
-    """Return a few unremarkable points of an interval, in order."""
+    """Return a few generic points of an interval, in order."""
     low, high = float(domain.inf), float(domain.sup)
     if np.isfinite(high - low):
         return [low + (high - low) * share for share in (0.03, 0.31, 0.62, 0.97)]
@@ -79,7 +79,7 @@ def samples(domain: sp.Interval) -> list[float]:
 
 @lru_cache(maxsize=256)
 def breakpoints(expr: sp.Expr, t: sp.Symbol) -> tuple[sp.Expr, ...]:
-    """Return, in order, the points where an expression may end, jump, bend or have a pole."""
+    """Return, in order, the points where an expression may end, or have a jump, kink or pole."""
     found = {float(z): z for edge in edges([expr]) if edge.has(t) for z in _zeros(edge, t)}
     return tuple(found[key] for key in sorted(found))
 
@@ -141,7 +141,7 @@ def direction(h: sp.Expr, t: sp.Symbol, domain: sp.Interval) -> tuple[bool, str]
     if is_smooth and (derivative.is_positive or derivative.is_negative):
         return bool(derivative.is_positive), "proved"
     stationary = _exact_zeros(derivative, t, domain.interior)
-    # A narrow feature sits where some a·t + b in the formula vanishes.
+    # h can turn within a narrow range where some a·t + b in the formula vanishes.
     lines = (part.as_poly(t) for part in h.atoms(sp.Add))
     centres = [-line.nth(0) / line.nth(1) for line in lines if line and line.degree() == 1]
     turns = sorted(map(float, stationary or ()))

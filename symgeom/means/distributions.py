@@ -1,4 +1,4 @@
-"""Probability vectors and densities on the line, behind one interface: charts and totals."""
+"""Probability vectors and densities on the line, behind one interface."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -70,11 +70,11 @@ class Vectors:
         return bool(self.vectors[q][self.vectors[p] > 0].all())
 
     def near(self, peaks: Chart) -> "Vectors":
-        """Return these vectors: a sum misses no peak."""
+        """Return these vectors: unlike a quadrature, a sum cannot miss a peak."""
         return self
 
     def split(self, edge: Chart) -> "Vectors":
-        """Return these vectors: a sum minds no kink."""
+        """Return these vectors: unlike a quadrature, a sum needs no cut at a kink."""
         return self
 
     def total(self, f: Chart) -> Estimate:
@@ -145,7 +145,7 @@ class Densities:
         self._breakpoints = frozenset({low, high, *map(float, kinks)})
         self._cuts, self._guard = set(self._breakpoints), False
         for density in self._real.values():
-            # A narrow part of a mixture can hide between the grid's points, but not its logarithm.
+            # The grid can miss a narrow part of a mixture, so search the logarithm of each part.
             for part in sp.Add.make_args(sp.expand_mul(density, deep=False)):
                 grid = search_grid(low, high, _centres(part))
                 self._cuts |= peak_cuts(_of_positions(self._compiled(_log(part))), grid)
@@ -188,7 +188,7 @@ class Densities:
         return logs
 
     def chart(self, name: str, generator: Generator) -> Chart:
-        """Return h of a density, which holds its digits where the density itself underflows."""
+        """Return h of a density, which stays accurate where the density itself underflows."""
         h, tail = curve(generator.formula(), generator.t), _tail(generator)
         with np.errstate(over="ignore"):
             seen = np.exp(_of_positions(partial(self._log_density, name))(self._grid))

@@ -92,7 +92,7 @@ def pythagorean_gap(
 ) -> Any:
     """Return D(p, r) − D(p, q) − D(q, r), for the arguments of `generalized_kl`.
 
-    It equals ⟨esc p − esc q, h(q) − h(r)⟩. So it is 0 just when the `escort_geodesic` from p and
+    It equals ⟨esc p − esc q, h(q) − h(r)⟩. So it is 0 exactly when the `escort_geodesic` from p and
     the `generalized_geodesic` from r meet at q at a right angle.
 
     Examples
@@ -146,7 +146,7 @@ def unnormalized_escort(value: sp.Expr, generator: Generator) -> sp.Expr:
 
 @lru_cache(maxsize=64)
 def escort_generator(generator: Generator, largest: sp.Expr) -> Generator:
-    """Return log(1/h′) up to the `largest` value. It increases just when h is strictly concave."""
+    """Return log(1/h′) up to the `largest` value. It increases iff h is strictly concave."""
     t = generator.t
     if not generator.increasing:
         raise InputError(

@@ -198,7 +198,7 @@ def _normalizer(space: Space, chord: Chart, generator: Generator) -> Estimate:
         try:
             smooth = region.split(lambda x: chord(x) - sign * shift - floor)
             return smooth.total(_lift(chord, sign * shift, generator))
-        except ConvergenceError as error:  # far from the root, a rough mass tells the side
+        except ConvergenceError as error:  # far from the root, a rough mass gives the right sign
             return error.attempt
 
     def excess(shift: float) -> float:

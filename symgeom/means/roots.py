@@ -232,7 +232,7 @@ class ImplicitMean(_Root):
 
 
 class _ScaledMean(ImplicitMean):
-    """A mean that falls back on h less each of its limits, over the largest of those values."""
+    """A mean that also tries h minus each of its limits, divided by its largest value."""
 
     def _equations(self) -> list[Equation]:
         h, equations = self.h(_T), super()._equations()

@@ -1,1 +1,1 @@
-"""Arrays alone: batched linear algebra, constrained Newton steps, quadrature."""
+"""Numerical methods with no sympy: batched linear algebra, Newton steps, roots and quadrature."""

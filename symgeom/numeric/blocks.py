@@ -71,7 +71,7 @@ def for_blocks(
         drain()
     finally:
         list(starts)  # after an error or an interrupt, leave the helpers nothing to do
-        # One that has not begun may be queued behind the very call that it was meant to help.
+        # Cancel helpers that have not begun: they may be queued behind this call, and deadlock.
         errors = [future.exception() for future in running if not future.cancel()]
     for error in filter(None, errors):
         raise error

@@ -42,7 +42,7 @@ def unpack(packed: Array, axis: int = 0) -> Array:
 def product(matrix: Array, columns: Array, out: Array) -> Array:
     """Write `matrix @ columns` to `out`, in pieces so small that BLAS keeps each on this thread.
 
-    Its own threads would fight with ours, and for such thin matrices it then skips its copies.
+    BLAS's threads would compete with ours. On such small pieces it also skips its packing copies.
     """
     n, width = columns.shape[1], 32
     while 2 * width * matrix.size <= _SMALL_PRODUCT and 2 * width <= n:

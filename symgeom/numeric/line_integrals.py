@@ -56,7 +56,7 @@ def integrate(f: Function, cuts: Iterable[float], tolerance: float = 1e-13) -> t
 
     `f` maps points of shape (..., 2) to values. It should be smooth between cuts, of which one is
     finite. Each interval is refined until its error is within `tolerance` of the integral of |f|,
-    and one that stays rough is halved. The caller judges the error, which is large if the integral
+    and is halved if that is not enough. The caller judges the error, which is large if the integral
     diverges.
     """
     edges = np.unique(list(cuts))
@@ -95,8 +95,8 @@ def _estimates(f: Function, low: Array, high: Array, level: int, scale: float) -
 def peak_cuts(log_f: Function, grid: Array) -> set[float]:
     """Return cuts at the highest peaks of a function, and at the distances that hold their mass.
 
-    `log_f` is its logarithm, in which a narrow peak shows from afar, and takes plain numbers. The
-    search starts from a sorted grid, whose ends count as peaks too.
+    `log_f` is its logarithm, on which a coarse grid finds a narrow peak. It takes plain numbers.
+    The search starts from a sorted grid, whose ends count as peaks too.
     """
 
     def heights(x: Array) -> Array:
@@ -121,7 +121,7 @@ def peak_cuts(log_f: Function, grid: Array) -> set[float]:
 
 
 def _maxima(y: Array, most: int) -> NDArray[np.intp]:
-    """Return the positions of the highest local maxima, one for each top that rounding ruffles."""
+    """Return the positions of the highest local maxima, but not of those due to rounding noise."""
     found: list[int] = []
     tops = 1 + np.flatnonzero((y[1:-1] > y[:-2]) & (y[1:-1] >= y[2:]))
     for i in tops[np.argsort(-y[tops])][: 20 * most]:

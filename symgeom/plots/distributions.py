@@ -25,7 +25,7 @@ from symgeom.plots.axes import (
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_RADIUS = 3.5  # of the default view, in the scale of the normal
+_RADIUS = 3.5  # of the default view, in standard normal scores
 _REACH = 4  # the most that a view spans of the reference, in widths of its central 68%
 _MOST_DRAWS, _MOST_SIZE = 10**7, 2000
 _IMAGE = "symgeom.density"
@@ -285,7 +285,7 @@ def _radius(dist: GradientDistribution) -> float:
 
 
 def _directions(m: int, shown: list[int]) -> Array:
-    """Return points of the unit ball that reach its edge in the shown coordinates."""
+    """Return points of the unit ball: a circle in the shown coordinates, and random ones."""
     angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
     circle = np.zeros((len(angles), m))
     circle[:, shown] = np.column_stack([np.cos(angles), np.sin(angles)])[:, : len(shown)]

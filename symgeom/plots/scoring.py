@@ -124,7 +124,7 @@ def step_and_series(
     ax.plot(far, approximation, "--", color=line.get_color(), label=label)
     if not any(drawn.get_label() == "−u" for drawn in ax.lines):
         ax.plot(at, -at, ":", color=GREY, label="−u")
-    # A series may have poles near 0, so only its far half has a say in the view.
+    # A series may have poles near 0, so only its far half sets the limits of the axes.
     kept = np.r_[steps, approximation[len(far) // 2 :]]
     low, high = kept[np.isfinite(kept)].min(), kept[np.isfinite(kept)].max()
     margin = 0.05 * (high - low) or 1.0

@@ -46,7 +46,7 @@ class Undefined(Exception):
 
 
 class Divergent(Undefined):
-    """An integral, sum or limit does not settle at this point."""
+    """An integral, sum or limit does not converge at this point."""
 
 
 class Ball(NamedTuple):
@@ -65,7 +65,7 @@ class Arithmetic:
     def __init__(self, ctx: Any) -> None:
         self.ctx = ctx
         self.left_reals = False
-        self.is_on_root = False  # the point is a root of some switch, so a near tie is a tie
+        self.is_on_root = False  # at a root of a switch, sides that nearly agree count as equal
 
     def rounded(self, mid: Any, radius: Any = 0) -> Ball:
         if not self.ctx.isnormal(mid) and mid:

@@ -1,4 +1,4 @@
-"""Limits: from values alone, and from sympy, which the values of the formula must bear out."""
+"""Limits: numeric ones, and those of sympy, which are checked against the formula's values."""
 
 import math
 from collections.abc import Callable
@@ -20,7 +20,7 @@ _TRIALS = [sp.Rational(n, 7) for n in (3, 12, -3, -12, 7, 21, -14)]
 def numeric_limit(on: Arithmetic, f: Callable[[int], Value]) -> Ball:
     """Return a limit, which may be infinite, from the values f(n) at a distance of 2⁻ⁿ.
 
-    It approaches by powers, then by towers of powers for what converges like 1/log.
+    It tries n near the precision, and then n up to 10³² for functions that converge like 1/log.
     """
     ctx, bits = on.ctx, on.ctx.prec
     for ladder in ((bits, 2 * bits, 4 * bits), (10**8, 10**20, 10**32)):
@@ -66,7 +66,7 @@ def _allowed(symbol: sp.Symbol) -> list[sp.Expr]:
 
 
 def _approaches(expr: sp.Expr, t: sp.Symbol, limit: sp.Expr) -> bool:
-    """Say whether the values head for the limit, at a pace that can reach it."""
+    """Say whether the values approach the limit, at a rate that can reach it."""
     if not limit.is_extended_real:
         return False
     with precision(_BITS) as ctx:

@@ -13,7 +13,7 @@ _MAX_REACH = 12
 
 
 def as_wave(body: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, sp.Expr] | None:
-    """Return A and θ such that `body` is A sin θ, with θ linear in `x` and no wave in A."""
+    """Return A and θ such that `body` is A sin θ, with θ linear in `x` and A not oscillating."""
     for factor in sp.Mul.make_args(body):
         if isinstance(factor, sp.sin | sp.cos) and factor.has(x):
             angle, amplitude = factor.args[0], body / factor

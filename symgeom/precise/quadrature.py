@@ -83,7 +83,7 @@ def _node(ctx: Any, bits: int, t: float, is_endless: bool) -> tuple[Any, Any]:
 def _piece(
     ctx: Any, f: Integrand, a: Any, b: Any, accuracy: Accuracy, scales: tuple[Any, ...] = (1,)
 ) -> _Piece:
-    """Halve the step until the sum stands still. A half line takes the scale of its mass."""
+    """Halve the step until the sum converges. A half line is rescaled to where its mass lies."""
     is_endless, is_leftward = ctx.isinf(b - a), ctx.isinf(a)
     width = scales[-1] if is_endless else b - a
 
@@ -102,7 +102,7 @@ def _piece(
                 try:
                     term = terms.get(side * t) or term_at(side * t)
                 except Imprecise:
-                    if t - loud > 2 * step and size:  # the integrand has already died away
+                    if t - loud > 2 * step and size:  # the integrand is already negligible
                         break
                     raise
                 height = abs(term.mid)
@@ -121,7 +121,7 @@ def _piece(
         if is_endless and step == accuracy.step and len(scales) <= _RESCALINGS:
             masses = {t: abs(mid) / math.cosh(t) for t, (mid, r) in terms.items() if abs(mid) > r}
             t = max(masses, key=masses.__getitem__, default=0.0)
-            if abs(t) > 1.8:  # the nodes are sparse out there
+            if abs(t) > 1.8:  # the mass lies where the nodes are sparse
                 scale = width * _node(ctx, ctx.prec, t, True)[0]
                 return _piece(ctx, f, a, b, accuracy, (*scales, scale))
         total, noise = (step * ctx.fsum(parts) for parts in zip(*terms.values(), strict=True))

@@ -87,7 +87,7 @@ class RealScope(Scope):
         return self._apply(record, list(map(self.ball, values)))
 
     def _delegated(self, node: Any) -> Ball:
-        """Have a node compute itself, from arguments that keep half of the digits."""
+        """Call a node's own `precise` method, whose arguments must keep half of the digits."""
         ctx, used = self.ctx, []
 
         def argument(expr: sp.Basic) -> Any:

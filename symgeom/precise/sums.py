@@ -1,6 +1,6 @@
 """Sums of many terms, or of infinitely many, with an error that is checked.
 
-`infinite_sum` reaches half of the working digits from few terms, and tells divergence. `long_sum`
+`infinite_sum` gets half of the working digits from few terms, and detects divergence. `long_sum`
 spends many more terms, and so also sums tails with logarithms, which defeat Levin's transformation.
 """
 
@@ -17,7 +17,7 @@ _PROBES = sorted({int(2 ** (j / 4)) for j in range(20, 57)})  # far terms, to fi
 
 
 def infinite_sum(on: Arithmetic, f: Callable[[int], Ball], first: int, marks: list[int]) -> Ball:
-    """Add terms from f(first) until far probes show that the rest is nothing, or extrapolate.
+    """Add terms from f(first) until far terms show that the rest is negligible, or extrapolate.
 
     Neither happens before the last peak, nor an extrapolation before the last of `marks`: the
     early terms say nothing of what follows those.
@@ -31,7 +31,7 @@ def infinite_sum(on: Arithmetic, f: Callable[[int], Ball], first: int, marks: li
     height = max(map(abs, further))
     is_fast = height * 10**60 <= max(map(abs, far))
     if _falls_too_slowly(far, further, 10**6):
-        # The terms of exp(10¹³) also rise this far.
+        # Look further: the terms of a convergent series, that of exp(10¹³), also rise this far.
         a, b = ([f(abs(first) + n + i).mid for i in range(4)] for n in (10**30, 10**60))
         raise Divergent if _falls_too_slowly(a, b, 10**30) else Imprecise
     sizes = {n: size for n in _PROBES if (size := probe(n))}
@@ -62,7 +62,7 @@ def _levin(ctx: Any, f: Callable[[int], Ball], first: int, start: int) -> Ball:
         sums = list(accumulate(term.mid for term in terms))
 
         def estimate(n: int) -> Any:
-            """Weigh the partial sums from the n-th, whose term has the index first + n."""
+            """Extrapolate the partial sums from the n-th, whose term has the index first + n."""
             weights = [
                 (-1) ** j * comb(order, j) * (abs(first) + n + j) ** (order - 2) / term.mid
                 for j, term in enumerate(terms[n : n + order + 1])

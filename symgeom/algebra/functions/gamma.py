@@ -51,7 +51,7 @@ def _polygamma(n, t):
     return (-1.0) ** (n + 1) * math.factorial(n) * torch.special.zeta(n + 1.0, t)'''
 _NUMPY_BINOMIAL = '''\
 def _binomial(n, k):
-    """SciPy's has no value at a negative whole n, so reflect that."""
+    """SciPy's binomial has no value at a negative integer n, so use the reflection formula."""
     is_pole = (n < 0) & (n == np.floor(n))
     if not np.any(is_pole):
         return special.binom(n, k)
@@ -124,7 +124,11 @@ def _upper_log_form(a: sp.Expr, t: sp.Expr) -> LogForm:
 
 
 def _upper_scale(value: sp.Expr, a: sp.Expr, t: sp.Expr) -> sp.Expr:
-    """The share may underflow before Γ(a) multiplies it, and the quadrature fails for a tiny t."""
+    """Return the scale of the error of Γ(a, t).
+
+    The regularised function may underflow before Γ(a) multiplies it, and the quadrature fails for
+    a tiny t.
+    """
     lost = Select(below(0, a), Exp(LogAbsGamma(a) - 675), Select(below(1e-30, t), 0, sp.oo))
     return 4 * _gamma_ratio_scale(value, a, t) + lost
 
