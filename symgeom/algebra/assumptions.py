@@ -35,9 +35,9 @@ class Facts:
     Attributes
     ----------
     divisors : list
-        What the rules have taken to be nonzero. Each owes a special case.
+        What the rules have taken to be nonzero. The zeros of each need a special case.
     edges : list
-        The gaps of the bounds that are not strict. Signs hold where these are not 0.
+        The differences a - b of the bounds a >= b. Signs hold where these are not 0.
     """
 
     def __init__(self, condition: sp.Basic = sp.true, may_assume: bool = False) -> None:
