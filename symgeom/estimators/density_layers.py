@@ -165,8 +165,7 @@ def to_normal(chain: Chain, x: Array) -> tuple[Array, Array]:
             is_lost = ~(np.abs(x) < (np.inf if isinstance(layer, Tails) else _FARTHEST)).all(axis=1)
             total += np.where(is_lost, -np.inf, log_jacobian)
             x[is_lost] = 0
-    x[np.isinf(total)], total = np.nan, total + normal_logpdf(x)
-    return x, total
+    return np.where(np.isinf(total)[:, np.newaxis], np.nan, x), total + normal_logpdf(x)
 
 
 def from_normal(chain: Chain, y: Array) -> Array:
