@@ -22,6 +22,7 @@ _SECONDS = 2  # for one function
 _LARGEST_FORMULA, _LARGEST_MODEL = 3000, 600  # operations
 _MOST_SWEPT, _MOST_SWEPT_IN_MODEL = 8, 2
 _SIZES = np.sort([*10.0 ** np.arange(-14, 15), 40, 700])
+_WIDE_SIZES = 10.0 ** np.arange(-300, 301, 100)
 _MODEL_SIZES = np.array([1e-9, 1e-3, 1, 10, 40, 1e3, 1e6])
 
 Sweep = tuple[str, Array, Array]
@@ -40,8 +41,10 @@ def expression_audit(declared: Declared, routine: Routine, target: str) -> list[
     # At a vast order, mpmath needs seconds for each value of a Bessel or incomplete function.
     calls = (f for entry in declared.entries for f in entry.atoms(sp.Function) if f.args[1:])
     has_order = any(f.func not in ELEMENTARY and not f.args[0].is_number for f in calls)
-    sizes = _SIZES[_SIZES <= 1e3] if has_order else _SIZES
+    sizes = _SIZES[_SIZES <= 1e3] if has_order else np.union1d(_SIZES, _WIDE_SIZES)
     sweeps = _sweeps(names, _near_one(m + d), sizes, _MOST_SWEPT)
+    if m + d > 2 and not has_order:
+        sweeps += _opposed_sweeps(names)
     return [
         f"Relative errors above {_TOLERANCE:g}, in a sample: arguments of size "
         f"{sizes[0]:g} to {sizes[-1]:g}, one at a time with the others near 1, and all together",
@@ -86,6 +89,14 @@ def _sweeps(names: Sequence[str], centre: Array, sizes: Array, most: int) -> lis
     return sweeps
 
 
+def _opposed_sweeps(names: Sequence[str]) -> Iterator[Sweep]:
+    """Make one argument small as the others grow, so that x*y*z leaves the range and comes back."""
+    for i, name in enumerate(names[:_MOST_SWEPT]):
+        rows = np.outer(_WIDE_SIZES, _near_one(len(names)))
+        rows[:, i] = 1 / rows[:, i]
+        yield f"1/{name} and the others", _WIDE_SIZES, rows
+
+
 def _precise(plan: Plan | None, rows: Array) -> Array:
     assert plan  # a routine without one is not compared
     program = Program(plan.variables, plan.params, list(plan.steps))
@@ -122,11 +133,12 @@ def _findings(
 
 
 def _errors(values: Array, true: Array, unit: float) -> Array:
-    """Return the worst error in each row, among the entries whose true value is a normal double."""
-    size = np.maximum(abs(true), unit)
+    """Return the worst error in each row. Past the range, ±inf or an underflow is right."""
     with np.errstate(all="ignore"):
-        errors = np.nan_to_num(abs(values - true) / size, nan=np.inf, posinf=np.inf)
-    return np.where(np.isfinite(size) & (size >= np.finfo(float).tiny), errors, 0).max(axis=1)
+        errors = abs(values - true) / np.maximum(abs(true), unit)
+    is_tiny = np.maximum(abs(values), abs(true)) < np.finfo(float).tiny
+    is_right = (values == true) | is_tiny | np.isnan(true)
+    return np.where(is_right, 0, np.nan_to_num(errors, nan=np.inf)).max(axis=1)
 
 
 def _runs(sizes: Array, errors: Array) -> Iterator[str]:

@@ -127,8 +127,30 @@ def test_automatic_gradients_of_a_mean_equal_its_derivatives(load, gradients, ge
 
 def test_the_header_says_where_digits_are_lost():
     text = sg.export("log(x + 1) - log(x)", "c", variables="x")
-    assert re.search(r"kernel: x\[0\] from (100000|1e\+0[67]) to 1e\+14, ", text)
+    assert re.search(r"kernel: x\[0\] from (100000|1e\+0[67]) to 1e\+300, ", text)
     assert "kernel: none found" in sg.export("log(1 + 1/x)", "c", variables="x")
+
+
+@pytest.mark.parametrize(
+    ("formula", "variables", "finding"),
+    [
+        ("x*y/z", "x y z", "all from 1e+200 to 1e+300"),
+        ("x*y/z", "x y z", "all from 1e-300 to 1e-200"),
+        ("x*y*z", "x y z", "and the others from 1e+200 to 1e+300"),
+        ("x^2*exp(-x)", "x", "x[0] from 1e+200 to 1e+300"),  # NaN, where the value underflows
+        ("log(betainc(500, 3, x))", "x", "x[0] from 1e-300 to 0.1"),
+        ("log(uppergamma(2.5, x))", "x", "x[0] from 700 to 1e+300"),
+    ],
+)
+def test_the_header_says_where_a_step_leaves_the_range(formula, variables, finding):
+    assert f"{finding}, every digit" in sg.export(formula, "numpy", variables=variables)
+
+
+def test_the_logarithm_of_a_square_is_right_over_the_whole_range():
+    text, module = sg.export("log(x^2)", "numpy", variables="x"), {}
+    exec(text, module)
+    assert "kernel: none found" in text
+    assert_allclose(module["kernel"]([1e200, -1e-200]), np.log(10) * np.array([400, -400]))
 
 
 def test_a_models_header_says_where_digits_are_lost():
