@@ -147,8 +147,8 @@ def advance(
         return let(Select(sp.And(*conditions), 1, 0)) > 0
 
     r = residual
-    gain = let(_dot(newton, r))
-    is_usable = flag(gain > 0, finite(gain))  # not where g overflows or G is singular
+    # Newton's step fails where g overflows or G is singular. Its slope alone may overflow.
+    is_usable = flag(let(_dot(newton, r)) > 0, finite(sp.Add(*newton)))
     d = [
         let(-Select(is_usable, n_i, Select(r_i > 1, 1, Select(r_i < -1, -1, r_i))))
         for n_i, r_i in zip(newton, r, strict=True)
