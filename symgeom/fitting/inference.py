@@ -62,7 +62,8 @@ def standard_errors(objective: Objective, run: Run, jacobian: Array | None = Non
     u = run.last.u
     free = (run.feasible.bounds.room(u) > 0) & ~run.inert
     if run.weight:
-        free[free] = ~_held_by_barrier(objective, run, free)
+        with suppress(ConvergenceError):
+            free[free] = ~_held_by_barrier(objective, run, free)
     errors = np.where(free, np.inf, np.nan)
     if free.any():
         with suppress(ConvergenceError):
@@ -76,8 +77,14 @@ def standard_errors(objective: Objective, run: Run, jacobian: Array | None = Non
 
 
 def _held_by_barrier(objective: Objective, run: Run, free: Mask) -> Mask:
-    """Return the parameters in which the likelihood would still rise, or the barrier dominates."""
+    """Return the parameters in which the likelihood would still rise, or the barrier dominates.
+
+    The barrier dominates if it gives most of the curvature that is left once the other parameters
+    have adjusted. For nearly collinear parameters that is far less than the diagonal.
+    """
     u, slope = run.last.u, run.last.gradient[free]
-    own = np.abs(objective.hessian(u, np.eye(len(u))[:, free]).diagonal())
-    stiffness = run.weight * run.feasible.barrier_derivatives(u)[1].diagonal()[free]
-    return (stiffness > own) | (slope**2 > 1e-8 * own)
+    bend = run.weight * run.feasible.barrier_derivatives(u)[1]
+    total = factorize(lambda u, B: objective.hessian(u, B) + B.T @ bend @ B, u, free)
+    variance = (np.linalg.inv(total.root)[:, total.signs > 0] ** 2).sum(axis=1)
+    stiffness, own = bend.diagonal()[free], np.abs(total.diagonal)
+    return (2 * stiffness * variance > 1) | (2 * stiffness > own) | (slope**2 > 1e-8 * own)

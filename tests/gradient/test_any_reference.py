@@ -174,6 +174,27 @@ def test_location_and_scale_have_their_textbook_information(name, scale, locatio
     np.testing.assert_allclose(dist.metric("e") / m, np.diag([scale, location]), atol=1e-7)
 
 
+def test_a_boundary_is_reported_for_one_of_two_nearly_collinear_parameters():
+    narrow, rest = sg.Reference("1000/(pi*cosh(1000*y))", "y"), "b*x + c*log(cosh(x))"
+    model = sg.GradientModel(f"a*x^2/2 + {rest}", "x", "a b c", reference=narrow)
+    rows = model(a=1.5, b=-0.5, c=0.7).sample(2000, rng=1)
+    fit = model.fit(rows)
+    fixed = sg.GradientModel(f"x^2/2000 + {rest}", "x", "b c", reference=narrow).fit(rows)
+    assert fixed.loglik < fit.loglik
+    assert fit.at_boundary == ("a",)
+    assert [fit.stderr[p] for p in "bc"] == pytest.approx(list(fixed.stderr.values()), rel=1e-4)
+
+
+@pytest.mark.parametrize("m", [1, 2])
+def test_the_far_tail_of_a_cauchy_reference_is_inverted(m):
+    psi = "x^2/2 + log(cosh(x))" + " + y^2 + x*y" * (m - 1)
+    dist = sg.GradientModel(psi, list("xy"[:m]), reference=sg.Reference("1/(pi*(1 + y^2))", "y"))()
+    z = np.array([[-30.0, 30], [35, 29]])[:, :m]
+    y = np.sign(z) / (np.pi * stats.norm.sf(abs(z)))  # so far out, log cosh has no effect
+    expected = y @ np.linalg.inv(np.array([[1, 1], [1, 2]])[:m, :m])
+    np.testing.assert_allclose(dist.from_normal(z), expected, rtol=1e-9)
+
+
 def test_a_kink_has_a_score_but_no_g_metric():
     model = sg.GradientModel("x^2/2 + b*x", "x", "b", reference=reference("Laplace"))
     dist = model(b=0.7)
