@@ -212,7 +212,7 @@ class _Energy:
         squares = _squares(centres, self.X)
         means = column_means(squares, self.shares, self.generator, refine=False)
         pull = self.weights * column_gradients(squares, self.shares, self.generator, means)
-        # The slope of a square is linear in x, so the rows pull as their weighted mean does.
+        # The gradient of a squared distance is linear in x, so the rows' weighted mean suffices.
         mass = pull.sum(axis=1, keepdims=True)
         targets = pull @ self.X / np.where(mass > 0, mass, 1.0)
         slopes = mass * _square()(np.stack([centres, targets], axis=-1))[..., 1]

@@ -52,7 +52,7 @@ class QuasiLinearCox(QuasiLinearModel):
         if not rows.outcome[:, 1].any():
             raise InputError("y holds no event: every row is censored, so there is nothing to fit.")
         f = self._fit(rows)
-        if self.generator_.family == "exponential":  # the likelihood is blind to a common shift
+        if self.generator_.family == "exponential":  # the likelihood ignores a common shift
             origin = generalized_mean(self.block_intercept_, self.generator_)
             self.block_intercept_: Array = self.block_intercept_ - origin
             self.intercept_, f = self.intercept_ - origin, f - origin

@@ -23,7 +23,7 @@ _SHARPNESS = 3.5  # of a ridge in the joint potential, for each standard deviati
 _FLOOR = 0.15  # of the joint Hessian, which bounds the spread of the tails
 _LEAST_RISE = 0.1  # of a column's map over one range; the likelihood alone lets it go flat
 _HEAVY_LEVELS = np.array([0.02, 0.15, 0.35, 0.65, 0.85, 0.98])
-_FREE = 1e-3  # a penalty that only tells apart the terms that repeat each other
+_FREE = 1e-3  # a slight penalty, which only makes the weights of redundant terms unique
 
 
 @dataclass(frozen=True)

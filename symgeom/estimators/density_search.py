@@ -23,7 +23,7 @@ _FEWEST_GROUPS, _MOST_GROUPS = {2: 15, 3: 10}, {2: 28, 3: 20}  # pairs and tripl
 _ROWS_FOR_A_GROUP = 20
 _MOST_TURNED = 8  # columns
 _ANGLES, _SWEEPS = 30, 8
-_ANGLE_COST = 7  # parameters, as the best angle of a search flatters more than a smooth estimate
+_ANGLE_COST = 7  # parameters in AIC, as a search over angles overfits more than a smooth estimate
 _TIGHT = 5  # a linear relation is tight if whitening stretches it by more than this
 _ROWS_FOR_CHOICES = 4000
 _HUBER_LEVEL = 1e-4  # the share of a normal's rows that Huber's estimate weighs less
@@ -144,7 +144,7 @@ def _by_column(X: Array) -> tuple[Chain, float]:
 
 
 def _whitened_first(X: Array) -> tuple[Chain, float]:
-    """A map on each column bends a tight linear relation, so this route removes those first."""
+    """Whiten before the maps of the columns, which would make a tight linear relation curved."""
     first, m = _robust_whitening(X), X.shape[1]
     is_turned = m <= _MOST_TURNED
     if is_turned:
@@ -159,7 +159,7 @@ def _least_normal_axes(Y: Array) -> Array:
     Each pair of axes in turn takes the angle with the least entropy in its two margins. The angles
     are on a grid, so that rounding cannot make the result depend on the units.
     """
-    is_dominant = np.square(Y).sum(axis=1) > _dominant_distance(*Y.shape)  # it would take an axis
+    is_dominant = np.square(Y).sum(axis=1) > _dominant_distance(*Y.shape)  # outliers
     Y, axes = _some(Y[~is_dominant]), np.eye(Y.shape[1])
     angles, gap = np.arange(2 * _ANGLES) * np.pi / (2 * _ANGLES), int(np.sqrt(len(Y)))
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
@@ -179,7 +179,7 @@ def _least_normal_axes(Y: Array) -> Array:
 def _fit_front(X: Array) -> Chain:
     """Return the layers up to whitened columns, by the route that Akaike's criterion prefers."""
     some = _some(X)
-    if some is not X:  # the choice must allow for the wild values, which a subsample may miss
+    if some is not X:  # the choice must allow for the outliers, which a subsample may miss
         Y = _robust_whitening(X).forward(X)[0]
         some = np.vstack([some, X[np.unique(np.abs(Y).argmax(axis=0))]])
         some = X if dependent_columns(some) else some
@@ -198,12 +198,12 @@ def _fit_front(X: Array) -> Chain:
 
 
 def _optimism(some: Array, n: int) -> float:
-    """Return by how much a parameter fitted to `some` rows flatters a fit to all n rows."""
+    """Return Akaike's correction for one parameter that is fitted to `some` of the n rows."""
     return (1 + len(some) / n) / 2
 
 
 def _fit_joint(Y: Array, order: int, penalty: float | None) -> tuple[Gradients, float]:
-    """Lighten the penalty while Akaike's criterion improves."""
+    """Lower the penalty while Akaike's criterion improves."""
     groups = (group for size in range(2, order + 1) for group in _groups(Y, size))
     design, some = joint_design(Y.shape[1], tuple(groups)), _some(Y)
     best, most, start = None, -np.inf, None

@@ -36,7 +36,7 @@ class BernoulliLoss:
 
 @cache
 def _efron() -> Kernel:
-    """The log hazard that one event competes with, from the logs of that at risk and that tied."""
+    """Efron's log denominator for one event, from the log hazards of its risk set and its ties."""
     at_risk, tied, gone = sp.symbols("at_risk tied gone", real=True)
     term = at_risk + sp.log(1 - gone * sp.exp(tied - at_risk))
     return with_gradient(term, [at_risk, tied], [gone])
@@ -75,7 +75,7 @@ class EfronLoss:
         hazards = f + self._log_weights
         terms, at_risk, tied = self._terms(hazards)
         by_risk, by_tied = np.add.reduceat(self._shared[:, None] * terms[:, 1:], self._firsts).T
-        # A row takes its part of the slope of each sum that it is in.
+        # By the chain rule, a row gets its share of the derivative of each sum that holds it.
         exposure = np.logaddexp.accumulate(np.log(by_risk) - at_risk)
         slopes = np.exp(hazards + np.append(-np.inf, exposure)[self._times_passed])
         part = np.exp(hazards[self._events] - tied[self._tie])

@@ -18,7 +18,7 @@ from symgeom.means.curves import Array
 class QuasiLinearLogisticRegression(ClassifierMixin, QuasiLinearModel):
     """A binary classifier whose log odds are log(mean of exp(τ(bₖ + βₖ·x)))/τ over K blocks.
 
-    For τ > 0 a high score in any one block makes a case; for τ < 0 it takes all of them.
+    For τ > 0 one high score predicts the positive class; for τ < 0 all the scores must be high.
 
     Parameters
     ----------

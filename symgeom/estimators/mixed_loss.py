@@ -107,8 +107,8 @@ class MixedLossRegressor(RegressorMixin, BaseEstimator):
 
         floor = 1e-15 * (_spread(y) or 1.0)
         scale = max(floor, _spread(y - theta[0]))
-        # log cosh tends to the absolute value as its scale shrinks. Of a vast residual it needs
-        # only the sign, and the size would drown the other rows in rounding.
+        # log cosh tends to the absolute value as its scale shrinks. It needs only the sign of a
+        # huge residual, whose size would make the other rows vanish in rounding.
         for _ in range(4):
             theta = theta + scale / 4 * improve(sp.log(sp.cosh(_R)), scale / 4, limit=1e8).x
             scale = max(floor, _spread(y - design @ theta))

@@ -181,7 +181,7 @@ class QuasiLinearModel(BaseEstimator):
         separating = []
         if not penalty.level:
             slopes = np.nan_to_num(mean_gradient(Z @ coef.T + intercepts, generator), posinf=0)
-            # The product penalty holds a coefficient whose column another block uses.
+            # The product penalty keeps a coefficient finite if another block uses its column.
             is_held = ((coef != 0).sum(axis=0) > (coef != 0)) & bool(penalty.product)
             free = [
                 [j for j in block if not held[j] and Z[:, j].any()]
@@ -233,7 +233,7 @@ class QuasiLinearModel(BaseEstimator):
             folds = list(splitter.split(rows.X, rows.strata))
         logliks = np.zeros(len(generators))
         for train, test in folds:
-            # The test rows' gain in likelihood also suits Cox's, which is no sum over rows.
+            # Score the change on adding the test rows, as Cox's likelihood is no sum over rows.
             both = rows[np.concatenate([train, test])]
             with_test, without = self._loss(both), self._loss(rows[train])
             for i, generator in enumerate(generators):

@@ -41,7 +41,7 @@ def separating_columns(
         for column in sorted(found) if len(found) <= MOST_NAMED else ():
             if column in found and (fewer := needed(found - {column})) is not None:
                 found = fewer
-        if not found:  # the blocks' intercepts alone run off, so no column stands out
+        if not found:  # only the blocks' intercepts diverge, so no column stands out
             return sorted(named or every)
         named |= found
     return sorted(named)
@@ -51,7 +51,7 @@ def _derivatives(
     X: Array, blocks: Sequence[Sequence[int]], slopes: Array
 ) -> tuple[Array, NDArray[np.intp]]:
     """Return the scaled derivative in each coefficient, and its column, or −1 for an intercept."""
-    # Medians set the scale, or one wild value would put the rest of its column under the tolerance.
+    # Medians set the scale, or one outlier would put the rest of its column under the tolerance.
     Z = np.column_stack([X - np.quantile(X, 0.5, axis=0, method="lower"), np.ones(len(X))])
     Z /= [np.median(np.abs(z[z != 0])) if z.any() else 1 for z in Z.T]
     owners, columns = np.array([(k, j) for k, b in enumerate(blocks) for j in (-1, *b)]).T
@@ -63,7 +63,7 @@ def _derivatives(
 def _rising_direction(A: Array, costs: NDArray[np.bool_]) -> Array | None:
     """Return the d of least Σ costs·|d| for which Ad is not negative and has a mean of 1, if any.
 
-    Only the rows that a solution breaks enter the program, so its size does not grow with theirs.
+    By constraint generation: only violated rows enter the program, so it stays small for a long A.
     """
     if not A.any():
         return None
@@ -80,7 +80,7 @@ def _rising_direction(A: Array, costs: NDArray[np.bool_]) -> Array | None:
             return None
         direction = np.subtract(*np.split(result.x, 2))
         margins = A @ direction
-        # The solver may break a row that it was given by rounding, and that row must not come back.
+        # The solver may violate an active row by rounding, and that row must not be added again.
         floor = min(-_TOLERANCE, 2 * (active @ direction).min())
         worst = np.argsort(margins)[: min((margins < floor).sum(), _ROWS_FOR_A_ROUND)]
         if not len(worst):

@@ -1,7 +1,7 @@
 """Cover the region of a claim with cases in which signs and branches are settled.
 
 Each case is a change of variables, such as x = (a + b·t)/(1 + t) with t > 0 for a < x < b. The
-cases cover every real value wherever the cuts lie, so a poor cut can lose a proof but not make one.
+cases cover every real value wherever the cuts lie, so a poor cut cannot cause a false proof.
 """
 
 from itertools import pairwise, product
@@ -24,7 +24,7 @@ def cases(gaps: list[sp.Expr], condition: Any, pivot: int | None) -> list[list[s
     parts = sp.Tuple(condition, *(gap.rewrite((sp.Max, sp.Min), sp.Piecewise) for gap in gaps))
     parts = _straighten(parts)
     sources = edges(parts, sp.Rel, *KINKS, sp.Pow, sp.log)
-    sources += parts[1:] if len(gaps) > 1 else []  # where one alternative hands over to the next
+    sources += parts[1:] if len(gaps) > 1 else []  # where another alternative starts to hold
     symbols = [s for s in sp.ordered(parts.free_symbols) if s.is_real]
     charts = [_charts(s, sources, pivot if len(symbols) == 1 else None) for s in symbols]
     if sp.prod(map(len, charts)) > _MAX_CASES:

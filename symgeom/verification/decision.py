@@ -80,7 +80,7 @@ def decide(typed: Claim, clock: Clock, restore: Restore) -> Verdict:
 
 
 def _scrutinize(claim: Claim, typed: Claim | None, evidence: Evidence, clock: Clock) -> None:
-    """Spend more on a claim that would rest on points alone."""
+    """Search further for a counterexample to a claim that has no proof."""
     if claim.parts.has(*CALCULUS, Slope):
         close_look = search(claim, clock.left(0.5), 1, typed, closely)
         evidence.is_blurred |= not close_look.agreed and bool(
@@ -91,7 +91,7 @@ def _scrutinize(claim: Claim, typed: Claim | None, evidence: Evidence, clock: Cl
         _add(evidence, search(claim, clock.left(0.3), None, typed, around()))
     if claim.parts.has(*KINKS):
         _add(evidence, search(claim, min(clock.left(0.4), 3), None, typed, into_branches))
-    # A term with a branch may act only where the other terms drown it.
+    # A term with a branch may be nonzero only where the other terms are far larger.
     sides = (side for r in claim.relations if r.op == "==" for side in r[:2])
     for term in {term for side in sides for term in sp.Add.make_args(side)} - evidence.visible:
         is_plain = not term.has(AppliedUndef, *CALCULUS, Slope)
@@ -109,7 +109,7 @@ def _scrutinize(claim: Claim, typed: Claim | None, evidence: Evidence, clock: Cl
 
 
 def _add(evidence: Evidence, more: Evidence) -> None:
-    """Take over what speaks against the claim."""
+    """Merge into `evidence` the findings of `more` that count against the claim."""
     evidence.counterexample = evidence.counterexample or more.counterexample
     evidence.lopsided = evidence.lopsided or more.lopsided
     evidence.doubt = evidence.doubt or more.doubt

@@ -132,7 +132,7 @@ class Evaluator(Scope):
         if len(cuts) > _MAX_PIECES:
             raise Imprecise
         f, tolerance = self.integrand(body, x), ctx.ldexp(1, -ctx.prec // 2)
-        # A narrow peak may sit at an end, beyond a quiet stretch, so the nodes go far.
+        # A narrow peak may lie at an end, past a negligible stretch, so the nodes reach far.
         accuracy = Accuracy(tolerance, tolerance, tolerance / 2**20, step=1 / 8, reach=(4.5, 7))
         pieces = [
             self.oscillating(body, x, a, b) or integral(ctx, f, [a, b], accuracy)
@@ -162,7 +162,7 @@ class Evaluator(Scope):
         return ball
 
     def oscillating(self, body: sp.Expr, x: sp.Symbol, a: Any, b: Any) -> Ball | None:
-        """Return the integral if it runs to infinity over a wave that dies away slowly."""
+        """Return the integral if it runs to infinity over a slowly decaying oscillation."""
         ctx = self.ctx
         if ctx.isfinite(b - a) or not (wave := as_wave(body, x)):
             return None

@@ -32,7 +32,7 @@ _SATURATING = {
 
 
 class Status(Enum):
-    """What one point says, from the most telling to the least."""
+    """The outcome at one point, from the most decisive to the least."""
 
     FAILS = auto()
     DISPUTED = auto()  # the claim as typed and its rewritten form differ

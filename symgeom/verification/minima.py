@@ -105,7 +105,7 @@ def _dips(margin: Margin, base: Place, axis: int, judge: Judge) -> list[Place]:
 def _descend(
     margin: Margin, place: Place, symbols: list[sp.Symbol], moving: list[int]
 ) -> tuple[Place, list[Any]]:
-    """Hooke and Jeeves' search: step along each axis, and repeat a move that has paid."""
+    """Hooke and Jeeves' search: step along each axis, and repeat a move that has improved."""
     steps = [
         max(abs(value), sp.Rational(1, 100)) / 4 * int(i in moving) for i, value in enumerate(place)
     ]

@@ -1,4 +1,4 @@
-"""Points chosen to break a claim."""
+"""Test points at which a false claim is likely to fail."""
 
 import random
 from collections.abc import Iterator

@@ -91,7 +91,10 @@ def _commutes(node: Any, x: sp.Symbol) -> bool:
 
 
 def _has_plain_bars(body: sp.Expr, x: sp.Symbol) -> bool:
-    """With sign(0) = 0, sympy gives the mean of the two slopes, which is right if they agree."""
+    """Say whether the only kinks in `x` are absolute values that are not nested.
+
+    With sign(0) = 0, sympy then gives the mean of the two slopes, which is right if they agree.
+    """
     kinks = [node for node in body.atoms(*KINKS) if node.has(x)]
     return all(isinstance(node, sp.Abs) and not node.args[0].has(*KINKS) for node in kinks)
 

@@ -73,7 +73,7 @@ def _as_switches(found: list[sp.Expr]) -> list[sp.Expr]:
 
 
 def _edges(tree: sp.Basic) -> list[sp.Expr]:
-    """Return expressions at whose zeros something may happen."""
+    """Return expressions at whose zeros a branch, a pole or convergence may change."""
     found = switches([tree]) + edges([tree], sp.log, sp.Pow, sp.tan, sp.cot)
     for node in sp.preorder_traversal(tree):
         if isinstance(node, sp.KroneckerDelta | sp.binomial):
@@ -106,7 +106,7 @@ def coefficients(body: sp.Basic, x: sp.Symbol) -> list[sp.Expr]:
 
 
 def _rival_rates(node: sp.Basic, x: sp.Symbol) -> list[sp.Expr]:
-    """Of two exponentials under a limit, the faster one decides."""
+    """Return the differences of the exponential rates under a limit, where the fastest decides."""
     powers = node.atoms(sp.Pow, sp.exp) if isinstance(node, sp.Limit) else ()
     pairs = (power.as_base_exp() for power in sp.ordered(powers))
     rates = [sp.log(base) * power.diff(x) for base, power in pairs if not base.has(x)]
@@ -114,7 +114,10 @@ def _rival_rates(node: sp.Basic, x: sp.Symbol) -> list[sp.Expr]:
 
 
 def _resonances(node: sp.Basic, x: sp.Symbol) -> list[sp.Expr]:
-    """Two waves of one frequency do not average out, nor does a wave whose period is one term."""
+    """Return expressions that are 0 where oscillations do not average out.
+
+    That is where two frequencies agree, or where a sum's frequency is π or 2π.
+    """
     angles = [wave.args[0] for wave in sp.ordered(node.atoms(sp.sin, sp.cos)) if wave.has(x)]
     angles += [e.exp / sp.I for e in sp.ordered(node.atoms(sp.exp)) if e.has(x) and e.has(sp.I)]
     rates = [rate for angle in angles if not (rate := sp.expand(angle).diff(x)).has(x)]
