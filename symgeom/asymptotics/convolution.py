@@ -63,8 +63,10 @@ def convolve(f: Factor, h: Factor, depth: int) -> tuple[Series, list[Monomial]]:
         if _has_powers(near):
             total.add_overlap(h.tail(1), near, beyond)
         # Where a tail's monomial fails `is_plain`, its part beyond u/2 is bounded as a whole.
-        total.bounds += [_halved(m) for m in _wild(far)]
-        total.bounds += [_halved(m) * Y * n for m in _wild(near) for n in (ONE, *far.orders)]
+        total.bounds += [_halved(m) for m in _non_plain_orders(far)]
+        total.bounds += [
+            _halved(m) * Y * n for m in _non_plain_orders(near) for n in (ONE, *far.orders)
+        ]
     return collect(total.parts, total.coefficient, total.bounds, depth), total.unknown
 
 
@@ -147,7 +149,7 @@ def _plain(tail: Series) -> list[tuple[Monomial, sp.Expr | None]]:
     return [entry for entry in entries if entry[0].is_plain]
 
 
-def _wild(tail: Series) -> list[Monomial]:
+def _non_plain_orders(tail: Series) -> list[Monomial]:
     found = [m for m in tail.orders if not m.is_plain]
     for m in found:
         if growth(m) > 0:

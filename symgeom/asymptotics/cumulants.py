@@ -23,7 +23,7 @@ from symgeom.algebra.signature import RealSymbols, positions
 from symgeom.algebra.timelimit import within
 from symgeom.asymptotics.density import slope_of
 from symgeom.asymptotics.gaussian import normal_mean
-from symgeom.asymptotics.signs import around_bulk
+from symgeom.asymptotics.signs import with_opaque
 from symgeom.convexity.smoothness import require_differentiable
 from symgeom.convexity.split import T, split_potential
 from symgeom.errors import InputError
@@ -98,7 +98,7 @@ def _cumulant(perturbation: "_Perturbation", indices: list[int]) -> list[sp.Expr
         return sp.Add(*(moment(blocks[0], j) * rest for j, rest in rests if rest != 0))
 
     return [
-        around_bulk(
+        with_opaque(
             sp.expand, sp.Add(*(n * coefficient(blocks, k) for blocks, n in counts.items()))
         )
         if not perturbation.forbids(indices, k)

@@ -10,7 +10,14 @@ from symgeom.algebra.derivatives import derivative
 from symgeom.asymptotics.expand import NoRuleError, expand
 from symgeom.asymptotics.monomials import ONE, Y, is_integrable
 from symgeom.asymptotics.series import NotPositive, Series
-from symgeom.asymptotics.signs import Undecided, decided_sign, essence, linear_roots, sign, tidy
+from symgeom.asymptotics.signs import (
+    Undecided,
+    decided_sign,
+    linear_roots,
+    sign,
+    tidy,
+    undecided_factor,
+)
 from symgeom.convexity.removable import filled
 from symgeom.convexity.split import T
 from symgeom.errors import InputError
@@ -166,7 +173,7 @@ def _ask_for_no_roots(base: sp.Expr, x: sp.Symbol) -> None:
     """Make it a condition that a quadratic with symbolic coefficients, as a + x², has no zero."""
     if base.is_polynomial(x) and sp.degree(base, x) == 2:
         gap = -sp.discriminant(base, x)
-        if sign(gap) is None and linear_roots(essence(gap)):
+        if sign(gap) is None and linear_roots(undecided_factor(gap)):
             raise Undecided(gap)
 
 

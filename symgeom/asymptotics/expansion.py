@@ -16,7 +16,7 @@ from symgeom.asymptotics.integrals import reduce_gammas
 from symgeom.asymptotics.monomials import Monomial
 from symgeom.asymptotics.results import Expansion
 from symgeom.asymptotics.series import Term, TooShallow
-from symgeom.asymptotics.signs import Region, around_bulk, derive, evaluated, tidy
+from symgeom.asymptotics.signs import Region, derive, evaluated, tidy, with_opaque
 from symgeom.errors import InputError
 
 Target = tuple[Any, ...]
@@ -140,7 +140,7 @@ def _neat(value: sp.Expr, region: Region) -> sp.Expr:
     """Return a short form of a coefficient."""
     if value.has(Decimal) and not value.free_symbols:
         return evaluated(value, 11)
-    return around_bulk(partial(_shortest, region=region), value)
+    return with_opaque(partial(_shortest, region=region), value)
 
 
 def _shortest(value: sp.Expr, region: Region) -> sp.Expr:

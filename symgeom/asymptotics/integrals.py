@@ -17,7 +17,15 @@ from symgeom.asymptotics.expand import NoRuleError, expand
 from symgeom.asymptotics.finite_parts import unevaluated
 from symgeom.asymptotics.monomials import is_integrable
 from symgeom.asymptotics.series import NotPositive, TooShallow
-from symgeom.asymptotics.signs import Held, Region, decided_sign, likely_sign, sample, sign, tidy
+from symgeom.asymptotics.signs import (
+    Abbreviation,
+    Region,
+    decided_sign,
+    likely_sign,
+    sample,
+    sign,
+    tidy,
+)
 from symgeom.integrals import integrate_by_rules
 
 _SECONDS = 1.5
@@ -51,7 +59,7 @@ class Integrals:
     def held(self, value: sp.Expr, positive: bool = False) -> sp.Symbol:
         """Return a symbol that stands for `value`, which is in the user's symbols."""
         known = {"positive" if positive else "real": True}
-        return self._symbols.setdefault(value, Held(f"c{len(self._symbols)}", **known))
+        return self._symbols.setdefault(value, Abbreviation(f"c{len(self._symbols)}", **known))
 
     def restore(self, expr: sp.Expr) -> sp.Expr:
         """Return `expr` in the user's symbols, with every value in its place."""

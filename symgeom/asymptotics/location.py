@@ -18,7 +18,7 @@ from symgeom.asymptotics.decimals import as_floats_again, exact
 from symgeom.asymptotics.density import Density
 from symgeom.asymptotics.expansion import Expander, Target
 from symgeom.asymptotics.monomials import Y, exceeds
-from symgeom.asymptotics.numerics import Numbers
+from symgeom.asymptotics.numerics import LocationNumerics
 from symgeom.asymptotics.results import UNDECIDED, Expansion, Iteration, ScoringVerdict
 from symgeom.asymptotics.signs import sign
 from symgeom.asymptotics.verdicts import cases
@@ -222,12 +222,12 @@ class LocationModel:
         return self._expander.density
 
     @cached_property
-    def _numbers(self) -> Numbers:
+    def _numbers(self) -> LocationNumerics:
         if free := self._density.f.free_symbols - {self._density.x}:
             name = min(s.name for s in free)
             raise InputError(f"numbers need a value for {name}. Call the model: loc({name}=2).")
         with _quietly("the mass of the density"):
-            return Numbers(self._density)
+            return LocationNumerics(self._density)
 
     @cached_property
     def _fisher(self) -> float:

@@ -34,7 +34,7 @@ _LARGE_LOG = 200.0
 _LARGE_G = 1e6
 
 
-class Numbers:
+class LocationNumerics:
     """The numeric side of a density that has no symbolic constants."""
 
     def __init__(self, density: Density) -> None:

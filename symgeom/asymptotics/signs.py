@@ -26,7 +26,7 @@ T = TypeVar("T")
 _MOST_CONDITIONS = 12
 
 
-class Held(sp.Dummy):
+class Abbreviation(sp.Dummy):
     """A symbol that stands for a long expression."""
 
 
@@ -44,10 +44,12 @@ def tidy(value: sp.Expr) -> sp.Expr:
         return value
     # A sum of fixed constants in a denominator stays whole: cancelling only lengthens it.
     sums = {p.base for p in value.atoms(sp.Pow) if p.base.is_Add and p.exp.is_negative}
-    whole = {s: sp.Dummy() for s in sums if all(isinstance(c, Held) for c in s.free_symbols)}
+    whole = {
+        s: sp.Dummy() for s in sums if all(isinstance(c, Abbreviation) for c in s.free_symbols)
+    }
     value = sp.expand(value.xreplace(whole))
     if len(whole) < len(sums):
-        value = around_bulk(sp.cancel, value)
+        value = with_opaque(sp.cancel, value)
     value = value.xreplace({symbol: s for s, symbol in whole.items()})
     if whole and value.has(Decimal):
         value = condensed(value)
@@ -100,7 +102,7 @@ def sign(value: sp.Expr) -> int | None:
         if not (number := value if value.is_Number else evaluated(value, 5)).is_real:
             raise InputError("the density is not a real number on the whole line. Use abs(x).")
         return int(sp.sign(number))
-    for form in (lambda v: v, _with_signed_sums, partial(around_bulk, sp.factor)):
+    for form in (lambda v: v, _with_signed_sums, partial(with_opaque, sp.factor)):
         if (shown := form(value)).is_positive or shown.is_negative:
             return 1 if shown.is_positive else -1
     return None
@@ -124,17 +126,17 @@ def decided_sign(value: sp.Expr) -> int:
     return known
 
 
-def essence(value: sp.Expr) -> sp.Expr:
+def undecided_factor(value: sp.Expr) -> sp.Expr:
     """Return an expression with the sign of `value`, without the factors of known sign."""
 
     def stripped(held: sp.Expr) -> sp.Expr:
         factors = sp.Mul.make_args(sp.factor(held))
         return sp.Mul(*(sign(f) or (1 / f if f.is_Pow and f.exp == -1 else f) for f in factors))
 
-    return around_bulk(stripped, value)
+    return with_opaque(stripped, value)
 
 
-def around_bulk(rewrite: Callable[[sp.Expr], sp.Expr], value: sp.Expr) -> sp.Expr:
+def with_opaque(rewrite: Callable[[sp.Expr], sp.Expr], value: sp.Expr) -> sp.Expr:
     """Return ``rewrite(value)``, with each integral and each constant of high degree left whole.
 
     To sympy's polynomials, exp(1809/2000) is the 1809th power of exp(1/2000).
@@ -158,7 +160,7 @@ def linear_roots(value: sp.Expr) -> list[tuple[sp.Symbol, sp.Expr, int]]:
 
 def relation(value: sp.Expr, side: int) -> Boolean:
     """Return the condition that `value` has the sign `side`, solved for a symbol if possible."""
-    value, bound = essence(value), sp.S.Zero
+    value, bound = undecided_factor(value), sp.S.Zero
     if roots := linear_roots(value):
         value, bound, rising = roots[0]
         side *= rising
@@ -196,7 +198,7 @@ class Region:
     def narrowed(self, wanted: sp.Expr, constants: set[sp.Symbol]) -> "Region":
         """Return the part of the region in which `wanted` is positive."""
         known = constants | set(dict(self.backward))
-        roots = linear_roots(essence(wanted)) if wanted.free_symbols <= known else []
+        roots = linear_roots(undecided_factor(wanted)) if wanted.free_symbols <= known else []
         if not roots or len(self.forward) >= _MOST_CONDITIONS:
             raise InputError(
                 f"the expansion depends on the sign of {self.leave(wanted)}, which is not known. "

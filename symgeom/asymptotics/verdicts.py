@@ -11,7 +11,14 @@ from sympy.logic.boolalg import Boolean
 
 from symgeom.asymptotics.monomials import ONE, Monomial, Y
 from symgeom.asymptotics.results import DIVERGES, LINEAR, SLOWER, UNDECIDED
-from symgeom.asymptotics.signs import Region, around_bulk, essence, linear_roots, relation, sign
+from symgeom.asymptotics.signs import (
+    Region,
+    linear_roots,
+    relation,
+    sign,
+    undecided_factor,
+    with_opaque,
+)
 
 Case = tuple[str, Boolean]
 Steps = Callable[[int], list[tuple[Monomial, sp.Expr]]]
@@ -34,7 +41,7 @@ def cases(steps: Steps, region: Region, at_value: AtValue) -> dict[str, Boolean]
             yield outcomes.get(known, UNDECIDED), sp.true
             return
         yield from ((outcomes[side], relation(value, side)) for side in (1, -1))
-        if roots := linear_roots(essence(value)):
+        if roots := linear_roots(undecided_factor(value)):
             symbol, root, _ = roots[0]
             for outcome, when in at_value(symbol, root).items():
                 yield outcome, sp.Eq(symbol, root) & when
@@ -42,7 +49,7 @@ def cases(steps: Steps, region: Region, at_value: AtValue) -> dict[str, Boolean]
             yield UNDECIDED, relation(value, 0)
 
     def from_limit(limit: sp.Expr) -> Iterator[Case]:
-        if around_bulk(sp.simplify, limit + 2) != 0:
+        if with_opaque(sp.simplify, limit + 2) != 0:
             return split(limit + 2, {1: LINEAR, -1: DIVERGES})
         if later := steps(2)[1:]:
             return split(later[0][1], {1: SLOWER, -1: DIVERGES})
