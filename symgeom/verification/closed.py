@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import combinations
 from typing import Any
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from symgeom.algebra.assumptions import Facts
-from symgeom.algebra.breakpoints import edges
 from symgeom.algebra.stand_ins import is_of_vast_degree
 from symgeom.algebra.timelimit import Clock, tried
 from symgeom.integrals import integrate_by_rules, sum_by_rules
+from symgeom.verification.antiderivatives import all_edges, checked_integral
 from symgeom.verification.cases import solutions
 from symgeom.verification.claims import Claim, equation
 from symgeom.verification.rewriting import derivative, free_variable
@@ -79,19 +81,6 @@ def flatten(claim: Claim, seconds: float) -> Claim:
     return claim.map(lambda part: reduce(part, claim.condition, False))
 
 
-def may_cross_a_pole(claim: Claim) -> bool:
-    """Say whether a pole may enter the range of an integral, which an antiderivative ignores."""
-    for node in claim.parts.atoms(sp.Integral):
-        x, low, high = node.limits[0]
-        facts = Facts(sp.And(claim.condition, x > low, x < high))
-        waves = edges([node.function], sp.tan, sp.cot, sp.sec, sp.csc)
-        for base in (*_divisors(node.function), *waves):
-            moves = sp.Tuple(base, low, high).free_symbols - {x}
-            if moves and base.has(x) and not facts.sign(base):
-                return True
-    return False
-
-
 def _outermost(expr: Any) -> list[Any]:
     if isinstance(expr, CALCULUS) or (isinstance(expr, Slope) and expr.has(*CALCULUS)):
         return [expr]
@@ -131,13 +120,17 @@ def _degenerate_limits(node: sp.Limit, form: sp.Expr, condition: Any, clock: Clo
     body, x, point, direction = node.args
     t = sp.Dummy(positive=True)
     near = sp.sign(point) / t if point.is_infinite else point + (-t if str(direction) == "-" else t)
-    found = coefficients(body, x)
-    for part in sp.ordered(body.atoms(sp.Add)):  # unlike terms may cancel, as in a*sin(x) - x
+    facts, found = Facts(_interior(condition)), coefficients(body, x)
+    if not all(_has_one_leader(part.subs(x, near), t, facts) for part in body.atoms(sp.Add)):
+        return [(node, True)]
+    # Unlike terms may cancel, as in a*sin(x) - x, and a jump or a pole may move onto the point.
+    for part in sp.ordered({*body.atoms(sp.Add), *all_edges(body, x)}):
         if leading := tried(clock.left(0.1), partial(part.subs(x, near).leadterm, t)):
             found.append(leading[0])
     zeros = dict.fromkeys(_poles(form))
     for c in dict.fromkeys(found):
-        if c.free_symbols and c.free_symbols <= node.free_symbols and c.is_zero is not False:
+        is_open = _varies(c) and c.free_symbols <= node.free_symbols
+        if is_open and c.is_zero is not False and not facts.sign(c):
             roots = solutions(c)
             zeros |= dict.fromkeys([(c, sp.S.Zero)] if roots is None else roots)
     branches = []
@@ -151,6 +144,21 @@ def _degenerate_limits(node: sp.Limit, form: sp.Expr, condition: Any, clock: Clo
         elif value != (generic := form.subs(part, root)) and not vanishes(value - generic):
             branches.append((value, test))
     return branches
+
+
+def _has_one_leader(total: sp.Expr, t: sp.Dummy, facts: Facts) -> bool:
+    """Say whether parameters cannot change which term leads as t falls to 0, as in tᵃ + t²."""
+    for a, b in combinations(sp.Add.make_args(total), 2):
+        powers = (p.as_base_exp() for p in sp.Tuple(a, b).atoms(sp.Pow, sp.exp) if p.has(t))
+        if any(_varies(base**e if e.has(t) else e, t) for base, e in powers):
+            rate, order = sp.factor_terms(t * (a.diff(t) / a - b.diff(t) / b)).leadterm(t)
+            if _varies(rate, t) and not order.is_positive and not facts.sign(rate):
+                return False
+    return True
+
+
+def _varies(expr: sp.Expr, *fixed: sp.Symbol) -> bool:
+    return bool(expr.free_symbols - set(fixed)) or expr.has(AppliedUndef)
 
 
 def _under_derivative(slope: Slope, condition: Any, change: Callable[[Any, Any], Any]) -> sp.Expr:
@@ -215,7 +223,9 @@ def _generic_form(node: Any, condition: Any, clock: Clock) -> sp.Expr | None:
     if form is None and isinstance(node, sp.Integral | sp.Sum) and not node.has(Slope):
         rules = integrate_by_rules if isinstance(node, sp.Integral) else sum_by_rules
         form = tried(clock.left(0.4), lambda: rules(node.function, node.limits, condition))
-    if form is None and not (isinstance(node, sp.Sum | sp.Product) and is_of_vast_degree(node)):
+    if form is None and isinstance(node, sp.Integral):
+        form = tried(clock.left(0.7), partial(checked_integral, node, _interior(condition)))
+    elif form is None and not (isinstance(node, sp.Sum | sp.Product) and is_of_vast_degree(node)):
         form = tried(clock.left(0.7), node.doit)
     if form is None or form.has(sp.nan, sp.zoo, sp.AccumBounds, sp.Order):
         return None

@@ -11,7 +11,7 @@ from symgeom.algebra.breakpoints import KINKS
 from symgeom.algebra.timelimit import Clock, tried
 from symgeom.algebra.verdict import Verdict, assignments
 from symgeom.verification.claims import Claim, equation, hypotheses
-from symgeom.verification.closed import close, flatten, may_cross_a_pole
+from symgeom.verification.closed import close, flatten
 from symgeom.verification.families import search_family
 from symgeom.verification.judge import Finding, Status
 from symgeom.verification.minima import into_branches, minima
@@ -64,8 +64,7 @@ def decide(typed: Claim, clock: Clock, restore: Restore) -> Verdict:
     if verdict := _objection(evidence, restore):
         return verdict[0]
     has_gaps = bool(special.unknown) or not special.is_complete
-    is_safe = not (has_gaps and closed != claim) or tried(1, lambda: not may_cross_a_pole(claim))
-    arguments = prove(closed, clock.left(0.6)) if is_safe and not evidence.not_real else None
+    arguments = prove(closed, clock.left(0.6)) if not evidence.not_real else None
     if arguments and (evidence.agreed or _needs_no_check(original, closed, arguments, evidence)):
         steps = ["closed forms"] * (closed != original) + arguments
         check = f"; checked at {_count(evidence.agreed)}" * bool(evidence.agreed)
@@ -115,6 +114,7 @@ def _add(evidence: Evidence, more: Evidence) -> None:
     evidence.doubt = evidence.doubt or more.doubt
     evidence.not_real += more.not_real
     evidence.is_blurred |= more.is_blurred
+    evidence.is_cut_short |= more.is_cut_short
     evidence.visible |= more.visible
 
 
@@ -213,6 +213,7 @@ def _from_points(claim: Claim, evidence: Evidence, has_proof: bool) -> Verdict:
         method += f" ({evidence.unknown} more could not be computed)" * bool(evidence.unknown)
         if hypotheses(claim.condition)[0]:
             method += ", with the assumptions on functions taken to hold everywhere"
+        method += "; time cut the search for a counterexample short" * evidence.is_cut_short
         return Verdict("supported", f"{method}; no exact argument was found")
     if has_proof and not evidence.undefined:
         return Verdict(

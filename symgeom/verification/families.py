@@ -35,8 +35,12 @@ def search_family(claim: Claim, typed: Claim, seconds: float) -> Evidence:
     for size in _NODES if sizes else _NODES[:1]:
         fixed = dict.fromkeys(sizes, size)
         sized = claim.with_parts(replace(sp.Tuple(*claim.parts[:-1], condition), fixed))
-        point = tried(clock.left(0.5), partial(_failure, sized, family, Clock(clock.left(0.45))))
-        if point is None or not meets_hypotheses(claim, _functions(family, point), clock.left(0.5)):
+        found = tried(clock.left(0.5), partial(_search, sized, family, Clock(clock.left(0.45))))
+        evidence.is_cut_short |= found is None or found.is_cut_short
+        if found is None or found.counterexample is None:
+            continue
+        point = found.counterexample[0]
+        if not meets_hypotheses(claim, _functions(family, point), clock.left(0.5)):
             continue
         point = _functions(family, point) | fixed | point
         finding = finding_at(typed, point, clock.left(0.5))
@@ -47,14 +51,16 @@ def search_family(claim: Claim, typed: Claim, seconds: float) -> Evidence:
     return evidence
 
 
-def _failure(claim: Claim, family: Point, clock: Clock) -> Point | None:
+def _search(claim: Claim, family: Point, clock: Clock) -> Evidence:
     general = claim.substitute(family).map(lambda part: part.doit())
     if general.condition is sp.false:
-        return None
-    for source in (None,) if claim.is_equation else (None, partial(minima, along_axes=False)):
-        if found := search(general, clock.left(0.7), source=source).counterexample:
-            return found[0]
-    return None
+        return Evidence(0)
+    found = search(general, clock.left(0.7))
+    if found.counterexample or claim.is_equation:
+        return found
+    descent = search(general, clock.left(0.7), source=partial(minima, along_axes=False))
+    descent.is_cut_short |= found.is_cut_short
+    return descent
 
 
 def _functions(family: Point, point: Point) -> Point:

@@ -6,6 +6,7 @@ from typing import Any
 
 import sympy as sp
 
+from symgeom.algebra.assumptions import is_misjudged
 from symgeom.algebra.decimals import shortest_decimals
 from symgeom.algebra.stand_ins import is_of_vast_degree
 from symgeom.algebra.timelimit import Clock, tried
@@ -105,6 +106,10 @@ def _routes(
 
 
 def _has_sign(gap: sp.Expr, strict: bool, positives: list[sp.Expr]) -> bool:
+    for part in sp.postorder_traversal(gap):  # sympy finds a sign for sinh(sin²1 + cos²1 − 1)
+        is_constant = isinstance(part, sp.Expr) and part.args and part.is_number
+        if is_constant and not part.has(*CALCULUS) and is_misjudged(part):
+            return vanishes(part) and _has_sign(gap.xreplace({part: sp.S.Zero}), strict, positives)
     if any(sp.cancel(gap / known).is_positive for known in positives):
         return True
     return not gap.has(*CALCULUS) and is_above_zero(gap, strict)

@@ -109,7 +109,7 @@ def at_breakpoint(slope: Slope) -> sp.Expr:
 
 def _from_both_sides(body: sp.Expr, x: sp.Symbol, order: int, point: sp.Expr) -> sp.Expr | None:
     t, value = sp.Dummy(positive=True), body.subs(x, point)
-    sides = {sign: _branch_near_zero(body.subs(x, point + sign * t), t) for sign in (1, -1)}
+    sides = {sign: branch_near_zero(body.subs(x, point + sign * t), t) for sign in (1, -1)}
     for k in range(order + 1):
         slopes = (sign**k * side.diff(t, k) for sign, side in sides.items())
         limits: list[Any] = [sympy_limit(slope, t, 0) for slope in slopes]
@@ -122,7 +122,7 @@ def _from_both_sides(body: sp.Expr, x: sp.Symbol, order: int, point: sp.Expr) ->
     return limits[0]
 
 
-def _branch_near_zero(expr: sp.Expr, t: sp.Dummy) -> sp.Expr:
+def branch_near_zero(expr: sp.Expr, t: sp.Dummy) -> sp.Expr:
     """Return the branch that holds for all small t. Raises ValueError if it is not known."""
 
     def sign(switch: sp.Expr) -> sp.Expr:

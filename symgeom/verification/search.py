@@ -11,7 +11,7 @@ from symgeom.algebra.timelimit import Clock, tried
 from symgeom.verification.claims import Claim, clauses_of, hypotheses
 from symgeom.verification.judge import COARSE_BITS, Finding, Judge, Status
 from symgeom.verification.points import Point, ordinary_value, points
-from symgeom.verification.special import remote_points, special_points
+from symgeom.verification.special import one_per_branch, remote_points, special_points
 from symgeom.verification.trials import trial_functions
 from symgeom.verification.typed import Slope
 
@@ -28,7 +28,8 @@ class Evidence:
     """The outcome of a search. `digits` is the least agreement asked of a point that counts.
 
     `lopsided` is a point where one side alone has a value, and `doubt` one that leaves the claim
-    open for another reason. `is_complete` says that time sufficed.
+    open for another reason. `is_complete` says that time sufficed for the searches that a verdict
+    needs, and `is_cut_short` that it ended any search.
     """
 
     digits: int
@@ -38,6 +39,7 @@ class Evidence:
     unknown: int = 0
     is_blurred: bool = False
     is_complete: bool = True
+    is_cut_short: bool = False
     visible: set[sp.Expr] = dataclasses.field(default_factory=set)
     counterexample: tuple[Point, str] | None = None
     lopsided: tuple[Point, str] | None = None
@@ -70,6 +72,7 @@ def search(
         evidence.is_complete &= bool(tried(share, scan))
         if evidence.counterexample:
             break
+    evidence.is_cut_short = not evidence.is_complete
     if evidence.counterexample and not lawful:
         evidence.doubt, evidence.counterexample = (evidence.counterexample[0], _POINTWISE), None
     return evidence
@@ -79,9 +82,10 @@ def around(*guides: sp.Basic) -> Source:
     """Return the source of the points at which the claim or a guide may change its nature."""
 
     def source(judge: Judge) -> Iterable[Point]:
-        base = next(filter(judge.is_claimed, points(judge.claim, mild=True)), {})
-        judge.first_point = base
-        yield from special_points(judge.claim, sp.Tuple(*guides, *judge.claim.parts), base)
+        claimed = filter(judge.is_claimed, points(judge.claim, mild=True))
+        base = judge.first_point = next(claimed, {})
+        for start in one_per_branch(judge.claim, base, claimed):
+            yield from special_points(judge.claim, sp.Tuple(*guides, *judge.claim.parts), start)
         if not (judge.has_calculus or judge.claim.is_typed):
             yield from remote_points(base)
 

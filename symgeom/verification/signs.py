@@ -11,7 +11,7 @@ from sympy.functions.elementary.trigonometric import TrigonometricFunction
 from symgeom.algebra.stand_ins import factor
 from symgeom.verification.typed import Slope
 
-_SMOOTH = (sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.asinh, sp.erf, sp.erfc)
+SMOOTH = (sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.asinh, sp.erf, sp.erfc)
 _ROUTE = tuple[str, Callable[[], bool]]
 
 
@@ -143,7 +143,7 @@ def is_smooth(expr: sp.Expr, variables: Collection[sp.Symbol]) -> bool:
         return bool(expr.exp > 0 or expr.base.is_nonzero or factor(expr.base).is_nonzero)
     if expr.is_Pow or isinstance(expr, sp.log):
         return bool(expr.args[0].is_positive or factor(expr.args[0]).is_positive)
-    return isinstance(expr, (sp.Add, sp.Mul, AppliedUndef, *_SMOOTH))
+    return isinstance(expr, (sp.Add, sp.Mul, AppliedUndef, *SMOOTH))
 
 
 def is_above_zero(gap: sp.Expr, strict: bool, depth: int = 3) -> bool:

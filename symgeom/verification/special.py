@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import combinations, pairwise
+from itertools import combinations, islice, pairwise
 
 import sympy as sp
 
@@ -20,6 +20,7 @@ from symgeom.verification.points import (
 from symgeom.verification.typed import CALCULUS, opened, replace
 
 _ROOT_DIGITS = 70
+_BRANCH_POINTS = 60
 _LONG = 10**40  # a mark with such a denominator stands for an irrational number
 
 
@@ -51,6 +52,25 @@ def special_points(claim: Claim, guides: sp.Tuple, base: Point) -> Iterator[Poin
             for point in on_ties(base | {symbol: value}, ties):
                 if all(allows(s, v) for s, v in point.items()):
                     yield point
+
+
+def one_per_branch(claim: Claim, base: Point, others: Iterator[Point]) -> Iterator[Point]:
+    """Yield `base` and a point of each other branch, as an integral may count in only one."""
+    yield base
+    tree = opened(sp.Tuple(*claim.parts[:-1]))
+    choosing = [s for s in switches([tree]) if s.free_symbols and s.free_symbols <= base.keys()]
+    if not (choosing and len(base) > 1 and tree.has(*CALCULUS)):
+        return
+
+    def branch(point: Point) -> tuple[bool | None, ...]:
+        values = [switch.xreplace(point) for switch in choosing]
+        return tuple(v.is_positive for v in values) + tuple(v.is_zero for v in values)
+
+    seen = {branch(base)}
+    for point in islice(others, _BRANCH_POINTS):
+        if (signs := branch(point)) not in seen:
+            seen.add(signs)
+            yield point
 
 
 def remote_points(base: Point) -> Iterator[Point]:

@@ -4,7 +4,8 @@ import pytest
 import sympy as sp
 
 from symgeom import InputError, parse
-from symgeom.verification import rewriting
+from symgeom.verification import families, rewriting
+from symgeom.verification.antiderivatives import checked_integral
 from symgeom.verification.claims import Claim, Relation
 from symgeom.verification.driver import limited_verify
 from symgeom.verification.proofs import prove
@@ -184,9 +185,41 @@ def test_a_binomial_is_no_quotient_of_gamma_functions_at_a_negative_whole_number
     assert prove(Claim(((relation,),)), 5) is None
 
 
-@pytest.mark.slow
-def test_an_antiderivative_is_not_carried_across_a_pole():
-    assert not check("Integral(1/cos(x/100)^2, (x, 0, s)); 100*tan(s/100)")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Integral(1/cos(x/100)^2, (x, 0, s))",
+        "Integral(1/cos(x)^2, (x, 0, 3))",
+        "Integral(1/(x - 500)^2, (x, 0, s))",
+        "Integral(Piecewise((1, sin(x/100) > 0), (0, True)), (x, 0, s))",
+    ],
+)
+def test_an_antiderivative_is_not_carried_across_a_pole_or_a_jump(text):
+    assert checked_integral(parse(text, DECLARED), sp.true) is None
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "x^2 - sinh(sin(1)^2 + cos(1)^2 - 1) > 0",
+        "Limit(x/(x + (f(2) - 77)^2), x, 0); 0",
+        "Limit(ceiling(exp(a) + 1/97 + x), x, 0, '+'); ceiling(exp(a) + 1/97)",
+        "Limit((n^s + n^500)/n^500, n, oo); 1",
+        "Limit(x*tan(x + a + 1/7), x, 0); 0",
+    ],
+)
+def test_what_fails_between_the_points_is_not_proved(row):
+    assert check(row).verdict != "proved"
+
+
+def test_special_points_are_taken_in_each_branch():
+    lhs = "Piecewise((Sum(k^(-s/2), (k, 1, oo)), b > 2), (0, True))"
+    assert "does not converge" in check(f"{lhs}; Piecewise((0, b <= 2), (zeta(s/2), True))").method
+
+
+def test_a_search_that_time_cut_short_is_reported(monkeypatch):
+    monkeypatch.setattr(families, "tried", lambda *_: None)
+    assert "time cut the search" in check("f(1) + f(2) < 1.99;; 0 < f(x) < 1").method
 
 
 def test_the_method_says_when_sympy_made_the_sides_one_object():
