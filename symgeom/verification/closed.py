@@ -121,7 +121,9 @@ def _degenerate_limits(node: sp.Limit, form: sp.Expr, condition: Any, clock: Clo
     t = sp.Dummy(positive=True)
     near = sp.sign(point) / t if point.is_infinite else point + (-t if str(direction) == "-" else t)
     facts, found = Facts(_interior(condition)), coefficients(body, x)
-    if not all(_has_one_leader(part.subs(x, near), t, facts) for part in body.atoms(sp.Add)):
+    towers = (p for p in body.atoms(sp.Pow) if p.base.has(x) and p.exp.has(x))
+    totals = [*body.atoms(sp.Add), *(1 + p.exp * sp.log(p.base) for p in towers)]
+    if not all(_has_one_leader(total.subs(x, near), t, facts) for total in totals):
         return [(node, True)]
     # Unlike terms may cancel, as in a*sin(x) - x, and a jump or a pole may move onto the point.
     for part in sp.ordered({*body.atoms(sp.Add), *all_edges(body, x)}):

@@ -16,7 +16,7 @@ from symgeom.verification.families import search_family
 from symgeom.verification.judge import Finding, Status
 from symgeom.verification.minima import into_branches, minima
 from symgeom.verification.points import Point, has_unsolved_ties
-from symgeom.verification.proofs import ELEMENTARY, prove
+from symgeom.verification.proofs import ELEMENTARY, misjudged_constant, prove
 from symgeom.verification.rewriting import evaluated
 from symgeom.verification.search import (
     DIFFER,
@@ -64,7 +64,8 @@ def decide(typed: Claim, clock: Clock, restore: Restore) -> Verdict:
     if verdict := _objection(evidence, restore):
         return verdict[0]
     has_gaps = bool(special.unknown) or not special.is_complete
-    arguments = prove(closed, clock.left(0.6)) if not evidence.not_real else None
+    is_safe = not evidence.not_real and _has_sure_branches(typed)
+    arguments = prove(closed, clock.left(0.6)) if is_safe else None
     if arguments and (evidence.agreed or _needs_no_check(original, closed, arguments, evidence)):
         steps = ["closed forms"] * (closed != original) + arguments
         check = f"; checked at {_count(evidence.agreed)}" * bool(evidence.agreed)
@@ -154,6 +155,12 @@ def _divides_by_zero(typed: Claim) -> bool:
     """Say whether a denominator is 0 throughout, which no value with an error radius can show."""
     bases = [power.base for power in typed.parts.atoms(sp.Pow) if power.exp.is_negative]
     return bool(tried(1, lambda: any(vanishes(evaluated(base)) for base in bases)))
+
+
+def _has_sure_branches(typed: Claim) -> bool:
+    """Say whether sympy can be trusted with the signs by which it chose branches as it built."""
+    nodes = typed.parts.atoms(*KINKS, sp.floor, sp.ceiling)
+    return not nodes or bool(tried(1, lambda: misjudged_constant(sp.Tuple(*nodes)) is None))
 
 
 def _count_improper(claim: Claim) -> int:

@@ -106,13 +106,21 @@ def _routes(
 
 
 def _has_sign(gap: sp.Expr, strict: bool, positives: list[sp.Expr]) -> bool:
-    for part in sp.postorder_traversal(gap):  # sympy finds a sign for sinh(sin²1 + cos²1 − 1)
-        is_constant = isinstance(part, sp.Expr) and part.args and part.is_number
-        if is_constant and not part.has(*CALCULUS) and is_misjudged(part):
-            return vanishes(part) and _has_sign(gap.xreplace({part: sp.S.Zero}), strict, positives)
+    if (constant := misjudged_constant(gap)) is not None:
+        return vanishes(constant) and _has_sign(gap.subs(constant, 0), strict, positives)
     if any(sp.cancel(gap / known).is_positive for known in positives):
         return True
     return not gap.has(*CALCULUS) and is_above_zero(gap, strict)
+
+
+def misjudged_constant(tree: sp.Basic) -> sp.Expr | None:
+    """Return an innermost constant whose sign sympy may get wrong, as sinh(sin²1 + cos²1 − 1)."""
+    for part in sp.postorder_traversal(tree):
+        if isinstance(part, sp.Expr) and part.is_number and not part.has(*CALCULUS):
+            constant = evaluated(part)
+            if constant.args and is_misjudged(constant):
+                return constant
+    return None
 
 
 def _simplifies(gap: sp.Expr) -> bool:

@@ -205,6 +205,8 @@ def test_an_antiderivative_is_not_carried_across_a_pole_or_a_jump(text):
         "Limit(x/(x + (f(2) - 77)^2), x, 0); 0",
         "Limit(ceiling(exp(a) + 1/97 + x), x, 0, '+'); ceiling(exp(a) + 1/97)",
         "Limit((n^s + n^500)/n^500, n, oo); 1",
+        "sign(x^2 + tanh(log(6) - log(2) - log(3))^2); 1",
+        "Limit((1 + 1/n^500)^(n^s), n, oo); 1",
         "Limit(x*tan(x + a + 1/7), x, 0); 0",
     ],
 )
