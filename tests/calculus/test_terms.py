@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import symgeom as sg
+from symgeom.algebra.derivatives import derivative
 from symgeom.calculus import Integral, Potential, det, exp, instantiate, log, trace
 from symgeom.calculus.graphs import Graph, Jet, normal_form
 
@@ -82,7 +83,7 @@ scalars = st.one_of(
 @given(scalars)
 def test_differentiation_commutes_with_writing_a_term_out(term):
     plain = explicit(term)
-    expected = [sg.symbolic.derivatives.derivative(plain, v) for v in (x, y, b)]
+    expected = [derivative(plain, v) for v in (x, y, b)]
     found = [*explicit(term.grad()), explicit(term.diff("b"))]
     assert numbers(sp.Matrix(found)) == pytest.approx(numbers(sp.Matrix(expected)), rel=1e-11)
 

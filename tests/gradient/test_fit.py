@@ -67,6 +67,7 @@ def test_every_method_finds_the_same_bounded_optimum(method):
     assert model.fit(FIVE, method).loglik == pytest.approx(model.fit(FIVE).loglik, abs=1e-7)
 
 
+@pytest.mark.slow
 def test_small_samples_near_the_edge_end_on_certified_optima():
     model, edge = sg.models.arctan(), 2 / 27**0.5
     samples = model(epsilon=0.35).sample(200 * 50, rng=0).reshape(200, 50, 3)
