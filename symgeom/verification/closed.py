@@ -2,24 +2,22 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import combinations
 from typing import Any
 
 import sympy as sp
-from sympy.core.function import AppliedUndef
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from symgeom.algebra.assumptions import Facts
 from symgeom.algebra.stand_ins import is_of_vast_degree
 from symgeom.algebra.timelimit import Clock, tried
 from symgeom.integrals import integrate_by_rules, sum_by_rules
-from symgeom.verification.antiderivatives import all_edges, checked_integral
+from symgeom.verification.antiderivatives import checked_integral
 from symgeom.verification.cases import solutions
 from symgeom.verification.claims import Claim, equation
+from symgeom.verification.limits import exceptions
 from symgeom.verification.rewriting import derivative, free_variable
 from symgeom.verification.search import search
 from symgeom.verification.signs import is_smooth, vanishes
-from symgeom.verification.special import coefficients
 from symgeom.verification.typed import CALCULUS, Slope, replace
 
 _FEW_TERMS = 20
@@ -116,23 +114,13 @@ def _with_special_values(node: Any, condition: Any, clock: Clock, depth: int) ->
 
 
 def _degenerate_limits(node: sp.Limit, form: sp.Expr, condition: Any, clock: Clock) -> list[Any]:
-    """Return the branches in which a limit differs because a coefficient, or a divisor, is 0."""
-    body, x, point, direction = node.args
-    t = sp.Dummy(positive=True)
-    near = sp.sign(point) / t if point.is_infinite else point + (-t if str(direction) == "-" else t)
-    facts, found = Facts(_interior(condition)), coefficients(body, x)
-    towers = (p for p in body.atoms(sp.Pow) if p.base.has(x) and p.exp.has(x))
-    totals = [*body.atoms(sp.Add), *(1 + p.exp * sp.log(p.base) for p in towers)]
-    if not all(_has_one_leader(total.subs(x, near), t, facts) for total in totals):
+    """Return the branches where a limit differs because a divisor loses its leading term."""
+    facts = Facts(_interior(condition))
+    if (found := tried(clock.left(0.6), partial(exceptions, node, facts))) is None:
         return [(node, True)]
-    # Unlike terms may cancel, as in a*sin(x) - x, and a jump or a pole may move onto the point.
-    for part in sp.ordered({*body.atoms(sp.Add), *all_edges(body, x)}):
-        if leading := tried(clock.left(0.1), partial(part.subs(x, near).leadterm, t)):
-            found.append(leading[0])
     zeros = dict.fromkeys(_poles(form))
-    for c in dict.fromkeys(found):
-        is_open = _varies(c) and c.free_symbols <= node.free_symbols
-        if is_open and c.is_zero is not False and not facts.sign(c):
+    for c in found:
+        if c.is_zero is not False and not facts.sign(c):
             roots = solutions(c)
             zeros |= dict.fromkeys([(c, sp.S.Zero)] if roots is None else roots)
     branches = []
@@ -146,21 +134,6 @@ def _degenerate_limits(node: sp.Limit, form: sp.Expr, condition: Any, clock: Clo
         elif value != (generic := form.subs(part, root)) and not vanishes(value - generic):
             branches.append((value, test))
     return branches
-
-
-def _has_one_leader(total: sp.Expr, t: sp.Dummy, facts: Facts) -> bool:
-    """Say whether parameters cannot change which term leads as t falls to 0, as in tᵃ + t²."""
-    for a, b in combinations(sp.Add.make_args(total), 2):
-        powers = (p.as_base_exp() for p in sp.Tuple(a, b).atoms(sp.Pow, sp.exp) if p.has(t))
-        if any(_varies(base**e if e.has(t) else e, t) for base, e in powers):
-            rate, order = sp.factor_terms(t * (a.diff(t) / a - b.diff(t) / b)).leadterm(t)
-            if _varies(rate, t) and not order.is_positive and not facts.sign(rate):
-                return False
-    return True
-
-
-def _varies(expr: sp.Expr, *fixed: sp.Symbol) -> bool:
-    return bool(expr.free_symbols - set(fixed)) or expr.has(AppliedUndef)
 
 
 def _under_derivative(slope: Slope, condition: Any, change: Callable[[Any, Any], Any]) -> sp.Expr:
@@ -216,8 +189,20 @@ def _interior(condition: Any) -> Any:
     return sp.And(*(c for c in sp.And.make_args(condition) if isinstance(c, sp.Lt | sp.Gt)))
 
 
+def _may_meet_a_pole(node: sp.Sum | sp.Product, condition: Any) -> bool:
+    """Say whether a term may be infinite, which telescoping would hide."""
+    facts, poles = Facts(_interior(condition)), _poles(node.function)
+    return any(
+        x == k and root.is_Integer and 1 not in (facts.sign(first - root), facts.sign(root - last))
+        for k, first, last in node.limits
+        for x, root in poles
+    )
+
+
 def _generic_form(node: Any, condition: Any, clock: Clock) -> sp.Expr | None:
     form = None
+    if isinstance(node, sp.Sum | sp.Product) and _may_meet_a_pole(node, condition):
+        return None
     if isinstance(node, sp.Sum) and len(node.limits) == 1 and not node.function.has(*CALCULUS):
         k, first, last = node.limits[0]
         if first.is_Integer and last.is_Integer and 0 <= last - first < _FEW_TERMS:

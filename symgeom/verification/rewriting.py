@@ -36,6 +36,8 @@ def evaluated(tree: Any) -> Any:
         is_vast = any(arg.is_Rational and abs(arg) > vocabulary.MAX_COUNT for arg in args[-1:])
         if is_vast and isinstance(node, _COUNTING):
             return held(node.func, *args)
+        if node.func is sp.acot and args[0].could_extract_minus_sign():  # odd, except at 0
+            return sp.Piecewise((sp.pi / 2, sp.Eq(args[0], 0)), (sp.acot(args[0]), True))
         try:
             return vocabulary.power(*args) if node.func is sp.Pow else node.func(*args)
         except (ValueError, TypeError):  # a vast power, or a comparison with no value

@@ -46,6 +46,9 @@ def check(row):
         "Subs(diff(Integral(s*exp((t - s)*x), (x, 0, oo)), t), t, 0); 1/s",
         "Limit((1 + s*(exp(t) - 1)/n)^n, n, oo); exp(s*(exp(t) - 1))",
         "Limit((y^t - 1)/t, t, 0); log(y); y > 0",
+        "Limit(x^n, n, oo); 0; 0 < x < 1",
+        "Limit((1/(x + h) - 1/x)/h, h, 0); -1/x^2",
+        slow("Limit(((x^p + y^p)/2)^(1/p), p, 0); sqrt(x*y); x > 0 and y > 0"),
         "binomial(n, k); n!/(k!*(n - k)!)",
         "binomial(n, k); binomial(n - 1, k) + binomial(n - 1, k - 1)",
         "Integral(1/cos(x)^2, (x, 0, b)); tan(b); 0 < b < 1",
@@ -208,6 +211,10 @@ def test_an_antiderivative_is_not_carried_across_a_pole_or_a_jump(text):
         "sign(x^2 + tanh(log(6) - log(2) - log(3))^2); 1",
         "Limit((1 + 1/n^500)^(n^s), n, oo); 1",
         "Limit(x*tan(x + a + 1/7), x, 0); 0",
+        "Limit(lowergamma(500 - s, x), x, 0, '+'); 0",
+        "Limit(1 + Heaviside(erfc(x))/10^70, x, oo); 1 + 1/(2*10^70)",
+        "acot(5 - a - a^3); -acot(a^3 + a - 5)",
+        "Sum(1/((k - 700)*(k - 699)), (k, 1, n)); -1/699 - 1/(n - 699)",
     ],
 )
 def test_what_fails_between_the_points_is_not_proved(row):
