@@ -157,3 +157,15 @@ def test_zeros_tails_and_missing_values_seldom_need_many_digits(formula, monkeyp
 def test_a_pole_that_no_precision_resolves_is_not_finite():
     values = sg.compile("1/(sin(x)^2 + cos(x)^2 - 1)", "x")(np.linspace(0.1, 1, 10))
     assert not np.isfinite(values).any()
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_polygamma_far_below_zero_returns_and_is_right(order):
+    points = [-1e12 - 0.25, -150.3, 2.5]
+    with mpmath.workdps(40):  # the reflection formula
+        bend = [
+            mpmath.diff(lambda u: mpmath.pi * mpmath.cot(mpmath.pi * u), t, order) for t in points
+        ]
+        mirrored = [(-1) ** order * mpmath.psi(order, 1 - mpmath.mpf(t)) for t in points]
+        expected = [float(a - b) for a, b in zip(mirrored, bend, strict=True)]
+    assert sg.compile(f"polygamma({order}, x)", "x")(points) == pytest.approx(expected, rel=1e-9)

@@ -48,7 +48,17 @@ def _polygamma(n, t):
     """Through the zeta function, as torch.polygamma(1, t) has only nine digits."""
     if n == 0:
         return torch.digamma(t)
+    t = torch.where(t > -1e6, t, torch.nan)  # zeta takes one step for each unit below 0
     return (-1.0) ** (n + 1) * math.factorial(n) * torch.special.zeta(n + 1.0, t)'''
+_NUMPY_POLYGAMMA = '''\
+def _polygamma(n, t):
+    """SciPy takes one step for each unit below 0, so there use the reflection formula."""
+    is_far = t < -100
+    if not np.any(is_far):
+        return special.polygamma(n, t)
+    near = np.where(is_far, t - np.floor(t), t)
+    mirrored = [special.polygamma(n, np.where(is_far, 1 - u, 1.0)) for u in (t, near)]
+    return special.polygamma(n, near) + np.power(-1.0, n) * (mirrored[0] - mirrored[1])'''
 _NUMPY_BINOMIAL = '''\
 def _binomial(n, k):
     """SciPy's binomial has no value at a negative integer n, so use the reflection formula."""
@@ -231,12 +241,12 @@ GAMMA = [
         domain=lambda n, t: is_whole(n) & ~below(n, 0),
         lenient=True,
         spelling={
-            "numpy": "special.polygamma",
+            "numpy": "_polygamma",
             "c": "sg_polygamma",
             "jax": "special.polygamma(int({0}), {1})",
             "torch": "_polygamma(int({0}), {1})",
         },
-        helpers={"c": _C_POLYGAMMA, "torch": _TORCH_POLYGAMMA},
+        helpers={"numpy": _NUMPY_POLYGAMMA, "c": _C_POLYGAMMA, "torch": _TORCH_POLYGAMMA},
         precise=lambda ctx, n, t: ctx.nan if ctx.isnpint(t) else ctx.psi(n, t),
         scale=lambda value, n, t: Fold(value) + Select(below(t, 0), sp.gamma(n + 2) * 2**n, 0),
     ),
