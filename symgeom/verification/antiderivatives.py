@@ -9,8 +9,7 @@ from sympy.integrals.meijerint import meijerint_definite
 from symgeom.algebra.assumptions import Facts
 from symgeom.algebra.breakpoints import KINKS, edges, edges_of, exact_zeros, switches
 from symgeom.precise.limits import sympy_limit
-from symgeom.verification.rewriting import branch_near_zero
-from symgeom.verification.signs import SMOOTH, vanishes
+from symgeom.verification.signs import SMOOTH, branch_near_zero, vanishes
 
 _ENTIRE = (*SMOOTH, *KINKS, AppliedUndef, sp.sech, sp.erfi, sp.Si, sp.Shi, sp.fresnels, sp.fresnelc)
 

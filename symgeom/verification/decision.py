@@ -16,7 +16,7 @@ from symgeom.verification.families import search_family
 from symgeom.verification.judge import Finding, Status
 from symgeom.verification.minima import into_branches, minima
 from symgeom.verification.points import Point, has_unsolved_ties
-from symgeom.verification.proofs import ELEMENTARY, misjudged_constant, prove
+from symgeom.verification.proofs import ELEMENTARY, MERGING, misjudged_constant, prove
 from symgeom.verification.rewriting import evaluated
 from symgeom.verification.search import (
     DIFFER,
@@ -26,7 +26,7 @@ from symgeom.verification.search import (
     finding_at,
     search,
 )
-from symgeom.verification.signs import vanishes
+from symgeom.verification.signs import is_smooth, vanishes
 from symgeom.verification.typed import CALCULUS, Slope
 
 Restore = Callable[[Point], dict[Any, Any]]
@@ -66,6 +66,8 @@ def decide(typed: Claim, clock: Clock, restore: Restore) -> Verdict:
     has_gaps = bool(special.unknown) or not special.is_complete
     is_safe = not evidence.not_real and _has_sure_branches(typed)
     arguments = prove(closed, clock.left(0.6)) if is_safe else None
+    if arguments and _may_cancel_divergence(typed, original, arguments):
+        arguments = None
     if arguments and (evidence.agreed or _needs_no_check(original, closed, arguments, evidence)):
         steps = ["closed forms"] * (closed != original) + arguments
         check = f"; checked at {_count(evidence.agreed)}" * bool(evidence.agreed)
@@ -161,6 +163,24 @@ def _has_sure_branches(typed: Claim) -> bool:
     """Say whether sympy can be trusted with the signs by which it chose branches as it built."""
     nodes = typed.parts.atoms(*KINKS, sp.floor, sp.ceiling)
     return not nodes or bool(tried(1, lambda: misjudged_constant(sp.Tuple(*nodes)) is None))
+
+
+def _may_cancel_divergence(typed: Claim, rewritten: Claim, arguments: list[str]) -> bool:
+    """Say whether a proof drops or joins integrals or sums that a parameter may make diverge."""
+
+    def count(tree: sp.Basic) -> int:
+        return sum(
+            node.has(sp.oo, -sp.oo)
+            or (isinstance(node, sp.Integral) and not is_smooth(body, node.variables))
+            for node in tree.atoms(sp.Integral, sp.Sum)
+            if (body := evaluated(node.function)).free_symbols & tree.free_symbols
+        )
+
+    return any(
+        (count(side) > count(built) and not side.has(Slope))
+        or (count(built) > 1 and MERGING in arguments)
+        for side, built in zip(typed.parts[:-1], rewritten.parts[:-1], strict=True)
+    )
 
 
 def _count_improper(claim: Claim) -> int:

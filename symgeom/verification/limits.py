@@ -5,6 +5,7 @@ from sympy.core.function import AppliedUndef
 
 from symgeom.algebra.assumptions import Facts
 from symgeom.algebra.normal_form import tidy
+from symgeom.precise.limits import sympy_limit
 from symgeom.verification.antiderivatives import all_edges
 from symgeom.verification.signs import SMOOTH
 from symgeom.verification.typed import CALCULUS, Slope
@@ -39,6 +40,13 @@ def exceptions(node: sp.Limit, facts: Facts) -> list[sp.Expr] | None:
             return None
         found += more
     return found
+
+
+def uniform_limit(f: sp.Expr, t: sp.Dummy) -> sp.Expr | None:
+    """Return the limit as t falls to 0, if no value of a parameter is an exception to it."""
+    found = exceptions(sp.Limit(f, t, 0, "+"), Facts())
+    is_uniform = found is not None and all(c.is_zero is False for c in found)
+    return sympy_limit(f, t, sp.S.Zero) if is_uniform else None
 
 
 def _at_zero(f: sp.Expr, t: sp.Dummy, facts: Facts) -> list[sp.Expr] | None:

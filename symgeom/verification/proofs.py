@@ -23,6 +23,7 @@ from symgeom.verification.typed import CALCULUS, Slope, bind
 
 #: Arguments that need no check at points: they use no rule of sympy's beyond arithmetic.
 ELEMENTARY = {"the sides are identical", "rational algebra"}
+MERGING = "equal integrands or summands"
 
 
 def prove(claim: Claim, seconds: float) -> list[str] | None:
@@ -90,7 +91,7 @@ def _routes(
         return [("sympy's simplify", partial(_simplifies, gap))]
     if op == "==":
         merged: list[tuple[str, Callable[[], bool]]]
-        merged = [("equal integrands or summands", partial(_merges, gap))]
+        merged = [(MERGING, partial(_merges, gap))]
         merged += [("linearity of finite sums", lambda: vanishes(_term_by_term(gap)))] * gap.has(
             sp.Sum
         )

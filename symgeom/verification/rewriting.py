@@ -10,11 +10,11 @@ from typing import Any
 import sympy as sp
 
 from symgeom.algebra import vocabulary
-from symgeom.algebra.breakpoints import KINKS, one_branch, switches
+from symgeom.algebra.breakpoints import KINKS, switches
 from symgeom.algebra.functions import completed
 from symgeom.algebra.timelimit import tried
-from symgeom.precise.limits import sympy_limit
-from symgeom.verification.signs import is_smooth, vanishes
+from symgeom.verification.limits import uniform_limit
+from symgeom.verification.signs import branch_near_zero, is_smooth, vanishes
 from symgeom.verification.typed import CALCULUS, Slope, held, replace
 
 _LIMIT_SECONDS = 2
@@ -114,7 +114,7 @@ def _from_both_sides(body: sp.Expr, x: sp.Symbol, order: int, point: sp.Expr) ->
     sides = {sign: branch_near_zero(body.subs(x, point + sign * t), t) for sign in (1, -1)}
     for k in range(order + 1):
         slopes = (sign**k * side.diff(t, k) for sign, side in sides.items())
-        limits: list[Any] = [sympy_limit(slope, t, 0) for slope in slopes]
+        limits: list[Any] = [uniform_limit(slope, t) for slope in slopes]
         limits += [value] * (k == 0)
         if None in limits or sp.Tuple(*limits).has(sp.AccumBounds, sp.oo, -sp.oo, sp.zoo, sp.nan):
             return None
@@ -122,15 +122,3 @@ def _from_both_sides(body: sp.Expr, x: sp.Symbol, order: int, point: sp.Expr) ->
             if not vanishes(other - limits[0]):
                 return sp.nan if (other - limits[0]).is_nonzero else None
     return limits[0]
-
-
-def branch_near_zero(expr: sp.Expr, t: sp.Dummy) -> sp.Expr:
-    """Return the branch that holds for all small t. Raises ValueError if it is not known."""
-
-    def sign(switch: sp.Expr) -> sp.Expr:
-        found = sp.sign(sp.expand(switch).as_leading_term(t))
-        if not found.is_Integer:
-            raise ValueError
-        return found
-
-    return one_branch(expr.rewrite((sp.Max, sp.Min), sp.Piecewise), t, sign)

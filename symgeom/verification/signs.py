@@ -8,6 +8,7 @@ from sympy.core.function import AppliedUndef
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
+from symgeom.algebra.breakpoints import one_branch
 from symgeom.algebra.stand_ins import factor
 from symgeom.verification.typed import Slope
 
@@ -204,3 +205,15 @@ def _rises_from_zero(gap: sp.Expr, strict: bool, depth: int) -> bool:
             if is_above_zero(slope, strict, depth - 1):
                 return True
     return False
+
+
+def branch_near_zero(expr: sp.Expr, t: sp.Dummy) -> sp.Expr:
+    """Return the branch that holds for all small t. Raises ValueError if it is not known."""
+
+    def sign(switch: sp.Expr) -> sp.Expr:
+        found = sp.sign(sp.expand(switch).as_leading_term(t))
+        if not found.is_Integer:
+            raise ValueError
+        return found
+
+    return one_branch(expr.rewrite((sp.Max, sp.Min), sp.Piecewise), t, sign)

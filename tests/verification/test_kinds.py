@@ -16,6 +16,8 @@ a, b = sp.symbols("a b", commutative=False)
 DECLARED = [sp.Symbol("N", integer=True, positive=True), sp.Symbol("s", positive=True)]
 FILLED = "Subs(diff(Piecewise(((y^t - 1)/t, t != 0), (log(y), True)), t), t, 0)"
 CUT_OFF = "diff(Integral(Piecewise((normpdf(x), x < a), (0, True)), (x, -oo, oo)), a)"
+SQUARES = "(a - 5/17)^2 + (b - 2/19)^2"
+DECAY = f"exp(-({SQUARES} - 1/10^6)*x)"
 SOPHOMORE = "Integral(x^-x, (x, 0, 1)); Sum(n^-n, (n, 1, oo))"
 
 
@@ -215,6 +217,8 @@ def test_an_antiderivative_is_not_carried_across_a_pole_or_a_jump(text):
         "Limit(1 + Heaviside(erfc(x))/10^70, x, oo); 1 + 1/(2*10^70)",
         "acot(5 - a - a^3); -acot(a^3 + a - 5)",
         "Sum(1/((k - 700)*(k - 699)), (k, 1, n)); -1/699 - 1/(n - 699)",
+        f"Subs(diff(Piecewise((x^3/(x^2 + {SQUARES}), x != 0), (0, True)), x), x, 0); 0",
+        f"Integral({DECAY}, (x, 0, oo)) - Integral({DECAY}, (x, 0, oo)); 0",
     ],
 )
 def test_what_fails_between_the_points_is_not_proved(row):
