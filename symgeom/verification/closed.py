@@ -18,6 +18,7 @@ from symgeom.verification.limits import exceptions
 from symgeom.verification.rewriting import derivative, free_variable
 from symgeom.verification.search import search
 from symgeom.verification.signs import is_smooth, vanishes
+from symgeom.verification.special import coefficients
 from symgeom.verification.typed import CALCULUS, Slope, replace
 
 _FEW_TERMS = 20
@@ -199,6 +200,21 @@ def _may_meet_a_pole(node: sp.Sum | sp.Product, condition: Any) -> bool:
     )
 
 
+def _has_unreached_zeros(node: Any, condition: Any) -> bool:
+    """Say whether a coefficient may vanish only at isolated points, which no search meets.
+
+    sympy takes coefficients to be generic, so its form counts only if it is checked at their zeros.
+    """
+    if not isinstance(node, sp.Integral | sp.Sum):
+        return False
+    facts = Facts(_interior(condition))
+    return any(
+        len(part.free_symbols) > 1 and all(part.diff(s).has(s) for s in part.free_symbols)
+        for c in coefficients(node.function, node.variables[0])
+        for part in facts.open_factors(c)
+    )
+
+
 def _generic_form(node: Any, condition: Any, clock: Clock) -> sp.Expr | None:
     form = None
     if isinstance(node, sp.Sum | sp.Product) and _may_meet_a_pole(node, condition):
@@ -210,6 +226,8 @@ def _generic_form(node: Any, condition: Any, clock: Clock) -> sp.Expr | None:
     if form is None and isinstance(node, sp.Integral | sp.Sum) and not node.has(Slope):
         rules = integrate_by_rules if isinstance(node, sp.Integral) else sum_by_rules
         form = tried(clock.left(0.4), lambda: rules(node.function, node.limits, condition))
+    if form is None and _has_unreached_zeros(node, condition):
+        return None
     if form is None and isinstance(node, sp.Integral):
         form = tried(clock.left(0.7), partial(checked_integral, node, _interior(condition)))
     elif form is None and not (isinstance(node, sp.Sum | sp.Product) and is_of_vast_degree(node)):

@@ -66,8 +66,9 @@ def decide(typed: Claim, clock: Clock, restore: Restore) -> Verdict:
     has_gaps = bool(special.unknown) or not special.is_complete
     is_safe = not evidence.not_real and _has_sure_branches(typed)
     arguments = prove(closed, clock.left(0.6)) if is_safe else None
-    if arguments and _may_cancel_divergence(typed, original, arguments):
-        arguments = None
+    if arguments and typed.parts.has(*CALCULUS):
+        is_sound = partial(_cancels_safely, typed, original, MERGING in arguments, clock.left(0.5))
+        arguments = arguments if tried(clock.left(0.6), is_sound) else None
     if arguments and (evidence.agreed or _needs_no_check(original, closed, arguments, evidence)):
         steps = ["closed forms"] * (closed != original) + arguments
         check = f"; checked at {_count(evidence.agreed)}" * bool(evidence.agreed)
@@ -165,22 +166,31 @@ def _has_sure_branches(typed: Claim) -> bool:
     return not nodes or bool(tried(1, lambda: misjudged_constant(sp.Tuple(*nodes)) is None))
 
 
-def _may_cancel_divergence(typed: Claim, rewritten: Claim, arguments: list[str]) -> bool:
-    """Say whether a proof drops or joins integrals or sums that a parameter may make diverge."""
+def _cancels_safely(typed: Claim, built: Claim, has_merged: bool, seconds: float) -> bool:
+    """Say whether each integral, sum or limit that a proof drops or joins is known to converge."""
+    for side, form in zip(typed.parts[:-1], built.parts[:-1], strict=True):
+        before, after = _may_diverge(side), _may_diverge(form)
+        if len(before) > len(after) or (has_merged and after[1:]):
+            dropped = before
+        else:
+            repeated = (node for node in after if form.count(node) > 1)
+            dropped = [n for n in repeated if vanishes(form - form.xreplace({n: sp.Dummy()}))]
+        for node in dropped:
+            if close(equation(node, sp.S.Zero, built.condition), seconds).parts.has(*CALCULUS):
+                return False
+    return True
 
-    def count(tree: sp.Basic) -> int:
-        return sum(
-            node.has(sp.oo, -sp.oo)
-            or (isinstance(node, sp.Integral) and not is_smooth(body, node.variables))
-            for node in tree.atoms(sp.Integral, sp.Sum)
-            if (body := evaluated(node.function)).free_symbols & tree.free_symbols
-        )
 
-    return any(
-        (count(side) > count(built) and not side.has(Slope))
-        or (count(built) > 1 and MERGING in arguments)
-        for side, built in zip(typed.parts[:-1], rewritten.parts[:-1], strict=True)
-    )
+def _may_diverge(side: sp.Expr) -> list[Any]:
+    """Return the limits and the improper integrals, sums and products that have a parameter."""
+    return [
+        node
+        for node in map(evaluated, side.atoms(*CALCULUS))
+        if isinstance(node, CALCULUS) and node.args[0].free_symbols & side.free_symbols
+        if isinstance(node, sp.Limit)
+        or node.has(sp.oo, -sp.oo)
+        or (isinstance(node, sp.Integral) and not is_smooth(node.function, node.variables))
+    ]
 
 
 def _count_improper(claim: Claim) -> int:

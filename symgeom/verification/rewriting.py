@@ -10,6 +10,7 @@ from typing import Any
 import sympy as sp
 
 from symgeom.algebra import vocabulary
+from symgeom.algebra.assumptions import Facts
 from symgeom.algebra.breakpoints import KINKS, switches
 from symgeom.algebra.functions import completed
 from symgeom.algebra.timelimit import tried
@@ -67,16 +68,30 @@ def derivative(body: sp.Expr, x: sp.Symbol, bound: sp.Symbol, order: Any, point:
     has_steps = any(node.has(x) for node in body.atoms(sp.floor, sp.ceiling, sp.Mod, sp.frac))
     if has_steps or not order.is_Integer or not all(_commutes(node, x) for node in inner):
         return slope
-    formula = completed(sp.diff(body, x, order)).subs(x, point)
+    general = completed(sp.diff(body, x, order))
+    formula = general.subs(x, point)
     if formula.has(sp.nan, sp.zoo) and not formula.has(sp.Piecewise):
         return at_breakpoint(slope)
     moving = [s for s in switches([body]) if x in s.free_symbols]
+    moving += [] if point.is_Symbol else _lost_divisors(general, formula, x, point)
     if not moving or (order == 1 and point.is_Symbol and _has_plain_bars(body, x)):
         return formula
     is_breakpoint = sp.Or(*(sp.Eq(s.subs(x, point), 0) for s in moving))
     if is_breakpoint is sp.true or any(s.subs(x, point).has(sp.nan, sp.zoo) for s in moving):
         return at_breakpoint(slope)
     return sp.Piecewise((slope, is_breakpoint), (formula, True))
+
+
+def _lost_divisors(general: sp.Expr, formula: sp.Expr, x: sp.Symbol, point: Any) -> list[sp.Expr]:
+    """Return the divisors that may be 0 at the point, where a zero numerator has hidden them."""
+
+    def divisors(expr: sp.Expr) -> list[sp.Expr]:
+        return [power.base for power in sp.ordered(expr.atoms(sp.Pow)) if power.exp.is_negative]
+
+    factors = Facts().open_factors
+    kept = {factor for base in divisors(formula) for factor in factors(base)}
+    moving = (base for base in divisors(general) if base.has(x))
+    return [base for base in moving if not set(factors(base.subs(x, point))) <= kept]
 
 
 def _commutes(node: Any, x: sp.Symbol) -> bool:

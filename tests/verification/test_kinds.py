@@ -39,6 +39,7 @@ def check(row):
         f"{FILLED}; log(y)^2/2; y > 0",
         "Integral(abs(s), (s, -1, 1)); 1",
         "Subs(diff(x*abs(x), x), x, 0); 0",
+        "diff(Integral(s*exp(-s*t), (t, x, oo)), x); -s*exp(-s*x)",
         "diff(Max(x, 0)^2, x); 2*Max(x, 0)",
         "diff(sin(pi*N), N); pi*cos(pi*N)",
         "Sum(x_i, (i, 1, 3)); x_1 + x_2 + x_3",
@@ -219,6 +220,9 @@ def test_an_antiderivative_is_not_carried_across_a_pole_or_a_jump(text):
         "Sum(1/((k - 700)*(k - 699)), (k, 1, n)); -1/699 - 1/(n - 699)",
         f"Subs(diff(Piecewise((x^3/(x^2 + {SQUARES}), x != 0), (0, True)), x), x, 0); 0",
         f"Integral({DECAY}, (x, 0, oo)) - Integral({DECAY}, (x, 0, oo)); 0",
+        f"diff(Integral({DECAY}, (x, y, oo)), y); -Subs({DECAY}, x, y)",
+        f"Subs(diff(sqrt(x^4 + {SQUARES}), x, 2), x, 0); 0",
+        slow(f"Integral(({SQUARES})/({SQUARES} + x)^2, (x, 0, 1)); 1/(1 + {SQUARES})"),
     ],
 )
 def test_what_fails_between_the_points_is_not_proved(row):
