@@ -21,8 +21,8 @@ _TOLERANCE = 1e-10
 _SECONDS = 2  # for one function
 _LARGEST_FORMULA, _LARGEST_MODEL = 3000, 600  # operations
 _MOST_SWEPT, _MOST_SWEPT_IN_MODEL = 8, 2
-_SIZES: Array = np.sort([*10.0 ** np.arange(-14, 15), 40, 700])
-_WIDE_SIZES: Array = 10.0 ** np.arange(-300, 301, 100)
+_SIZES = np.sort([*10.0 ** np.arange(-14, 15), 40, 700])
+_WIDE_SIZES = np.array([1e-300, 1e-200, 1e-100, 1, 1e100, 1e200, 1e300])
 _MODEL_SIZES = np.array([1e-9, 1e-3, 1, 10, 40, 1e3, 1e6])
 
 Sweep = tuple[str, Array, Array]
@@ -41,7 +41,7 @@ def expression_audit(declared: Declared, routine: Routine, target: str) -> list[
     # At a vast order, mpmath needs seconds for each value of a Bessel or incomplete function.
     calls = (f for entry in declared.entries for f in entry.atoms(sp.Function) if f.args[1:])
     has_order = any(f.func not in ELEMENTARY and not f.args[0].is_number for f in calls)
-    sizes: Array = _SIZES[_SIZES <= 1e3] if has_order else np.union1d(_SIZES, _WIDE_SIZES)
+    sizes = _SIZES[_SIZES <= 1e3] if has_order else np.union1d(_SIZES, _WIDE_SIZES)
     sweeps = _sweeps(names, _near_one(m + d), sizes, _MOST_SWEPT)
     if m + d > 2 and not has_order:
         sweeps += _opposed_sweeps(names)
