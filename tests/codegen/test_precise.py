@@ -48,19 +48,20 @@ def test_threads_share_no_precision():
 
 
 @pytest.mark.parametrize(
-    "point",
+    ("point", "value"),
     [
-        (5e5, 5e5, 0.499),
-        (3e8, 1e8, 0.75001),
-        (5e6, 0.5, 0.999999),
-        (2, 1e-30, 0.9),
-        (3, 4, 0),
-        (3, 4, 1),
+        ((5e5, 5e5, 0.499), 0.022750050961632337),
+        ((3e8, 1e8, 0.75001), 0.6779109598850837),
+        ((5e6, 0.5, 0.999999), 0.001565398432595212),
+        ((2, 1e-30, 0.9), 1.4025850929940461e-30),
+        ((3, 4, 0), 0.0),
+        ((3, 4, 1), 1.0),
     ],
 )
-def test_the_incomplete_beta_function_settles_at_any_size(point):
+def test_the_incomplete_beta_function_settles_at_any_size(point, value):
+    """The values are from SciPy 1.17. SciPy 1.15 has only eight digits of the second."""
     precise = Precise(Program(sp.symbols("a b x", real=True)), [sg.parse("betainc(a, b, x)")])
-    assert precise(point) == pytest.approx([special.betainc(*point)], rel=1e-10, abs=0)
+    assert precise(point) == pytest.approx([value], rel=1e-10, abs=0)
 
 
 @pytest.mark.parametrize("point", [(5000.5, 7000), (5e5 + 0.5, 5.1e5), (2e5, 1.99e5), (101, 102)])
