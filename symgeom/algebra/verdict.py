@@ -1,6 +1,6 @@
 """The answer to a claim."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import sympy as sp
@@ -23,6 +23,10 @@ class Verdict:
     counterexample : dict or None
         For a refuted claim, an exact value for each symbol and a `Lambda` for each arbitrary
         function. It is empty when the claim has neither.
+    read_as : str
+        The claim as it was understood, as plain text. It is empty if time ran out before that.
+    from_latex : bool
+        Whether the claim was given in LaTeX. The verdict then always prints with `read_as`.
 
     Examples
     --------
@@ -33,18 +37,22 @@ class Verdict:
     verdict: Kind
     method: str
     counterexample: dict[Any, Any] | None = None
+    read_as: str = field(default="", compare=False)
+    from_latex: bool = field(default=False, compare=False)
 
     def __bool__(self) -> bool:
         return self.verdict in ("proved", "supported")
 
     def __repr__(self) -> str:
         point = ", ".join(f"{name} = {value}" for name, value in assignments(self.counterexample))
-        return f"{self.verdict}{' at ' * bool(point)}{point}: {self.method}"
+        reading = f"\nread as: {self.read_as}" * self.from_latex
+        return f"{self.verdict}{' at ' * bool(point)}{point}: {self.method}{reading}"
 
     def _repr_latex_(self) -> str:
         point = r",\ ".join(f"{latex(k)} = {latex(v)}" for k, v in assignments(self.counterexample))
         place = rf"\text{{ at }} {point}" if point else ""
-        return rf"$\textbf{{{self.verdict}}}{place}{text(f': {self.method}')}$"
+        reading = f"; read as: {self.read_as}" * self.from_latex
+        return rf"$\textbf{{{self.verdict}}}{place}{text(f': {self.method}{reading}')}$"
 
 
 def assignments(point: dict[Any, Any] | None) -> list[tuple[Any, Any]]:

@@ -3,11 +3,14 @@
     symgeom verify "sqrt(x^2)" "x" --positive x
     symgeom verify "Sum(k, (k, 1, n))" "n*(n + 1)/2"
     symgeom verify "p*(1 - p) <= 1/4" --assuming "0 < p < 1"
+    symgeom verify "trace(A*B)" "trace(B*A)" --symbols "A[n,m] B[m,n]"
+    symgeom verify "Var[X]" "E[X^2] - E[X]^2" --random X
 
 The exit status is 0 for proved or supported, 1 for refuted, 3 for undecided, and 2 for bad input.
 """
 
 import argparse
+from dataclasses import replace
 
 from symgeom.errors import InputError
 
@@ -29,13 +32,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=[],
         help='where the claim is made, such as "0 < p < 1"; may be repeated',
     )
+    for option, example, text in (
+        ("symbols", "A[n,n] x[n]", "names, with the shapes of matrices and vectors"),
+        ("random", "X Y", "arbitrary random variables"),
+    ):
+        parser.add_argument(
+            f"--{option}",
+            metavar="NAMES",
+            action="append",
+            default=[],
+            help=f'{text}, such as "{example}"',
+        )
 
 
 def run(args: argparse.Namespace) -> int:
-    """Print the verdict, and return the exit status that stands for it."""
+    """Print the verdict and the claim as it was read. Return the verdict's exit status."""
     import sympy as sp
 
     from symgeom.algebra.parser import names_in
+    from symgeom.algebra.signature import listed
     from symgeom.verification import verify
 
     facts: dict[str, dict[str, bool]] = {}
@@ -50,6 +65,13 @@ def run(args: argparse.Namespace) -> int:
             "Separate names with commas."
         )
     symbols = [sp.Symbol(name, **known) for name, known in facts.items()]
-    verdict = verify(*sides, assuming=args.assuming, symbols=symbols)
-    print(verdict)
+    verdict = verify(
+        *sides,
+        assuming=args.assuming,
+        symbols=[*symbols, *listed(" ".join(args.symbols), "--symbols")],
+        random=" ".join(args.random),
+    )
+    print(replace(verdict, from_latex=False))
+    if verdict.read_as:
+        print(f"read as: {verdict.read_as}")
     return _EXIT[verdict.verdict]

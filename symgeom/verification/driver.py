@@ -18,6 +18,7 @@ from symgeom.verification.names import usual_meanings, with_indices
 from symgeom.verification.orders import judge_order
 from symgeom.verification.reading import read
 from symgeom.verification.sizes import judge_claim
+from symgeom.verification.wording import as_text
 
 _GRACE = 0.7  # seconds in which a worker may still give its own answer
 
@@ -27,7 +28,8 @@ def verify(
     rhs: Any = None,
     *,
     assuming: Any = None,
-    symbols: Iterable[sp.Symbol | str] = (),
+    symbols: str | Iterable[sp.Symbol | str] = (),
+    random: str | Iterable[sp.Symbol | str] = (),
     seconds: float = 25,
 ) -> Verdict:
     """Decide whether two formulas are equal, or whether one relation holds.
@@ -40,8 +42,11 @@ def verify(
         Symbols are real unless declared complex. Decimals in text are exact.
     assuming : condition, text, or list of them, optional
         The region in which the claim is made, such as ``"0 < p < 1"``.
-    symbols : iterable of Symbol
-        Symbols, with their assumptions, for the names in text.
+    symbols : str, or iterable of Symbol
+        A declaration with shapes, such as ``"A[n,n] x[n]"``, or symbols with their assumptions,
+        for the names in text.
+    random : str, or iterable of names
+        Arbitrary random variables, such as ``"X Y"``, with the moments that the claim needs.
     seconds : float
         The time after which the answer is "undecided".
 
@@ -60,48 +65,71 @@ def verify(
     """
     if not (isinstance(seconds, int | float) and seconds > 0):
         raise InputError(f"seconds is {seconds!r}. Give a positive number.")
-    names = [symbols] if isinstance(symbols, str) or not isinstance(symbols, Iterable) else symbols
+    symbols, random = (_as_declaration(names) for names in (symbols, random))
     try:
-        return isolated(seconds + _GRACE, limited_verify, lhs, rhs, assuming, list(names), seconds)
+        call = lhs, rhs, assuming, symbols, seconds, random
+        return isolated(seconds + _GRACE, limited_verify, *call)
     except TimeLimitError:
         return Verdict("undecided", f"no answer within {seconds:g} s")
+
+
+def _as_declaration(names: Any) -> str | list[Any]:
+    if isinstance(names, str):
+        return names
+    return list(names) if isinstance(names, Iterable) else [names]
 
 
 def limited_verify(
-    lhs: Any, rhs: Any, assuming: Any, symbols: list[Any], seconds: float
+    lhs: Any, rhs: Any, assuming: Any, symbols: Any, seconds: float, random: Any = ()
 ) -> Verdict:
     """Do the work of `verify` in this process. Only bad input raises."""
+    given, read_as = [lhs] if rhs is None else [lhs, rhs], ""
+
+    def work() -> Verdict:
+        nonlocal read_as
+        clock = Clock(0.95 * seconds)
+        if is_claim(lhs, rhs):
+            if assuming is not None:
+                raise InputError("a claim for any potential takes no `assuming`.")
+            read_as = " = ".join(map(str, given))
+            return prove(lhs, rhs)
+        sides, condition, undeclared = read(given, assuming, symbols)
+        read_as = as_text(*sides)
+        verdict = _judge(sides, condition, undeclared, clock)
+        is_built = any(isinstance(side, sp.Basic | sp.MatrixBase) for side in given)
+        if verdict and is_built and _are_one_object(sides):
+            return replace(verdict, method="the sides were already one object, as sympy built them")
+        return verdict
+
     try:
-        return within(seconds, lambda: _verify(lhs, rhs, assuming, symbols, Clock(0.95 * seconds)))
+        verdict = within(seconds, work)
     except TimeLimitError:
-        return Verdict("undecided", f"no answer within {seconds:g} s")
+        verdict = Verdict("undecided", f"no answer within {seconds:g} s")
     except RecursionError:
-        return Verdict("undecided", "the formula is nested too deeply for sympy")
+        verdict = Verdict("undecided", "the formula is nested too deeply for sympy")
     except SymgeomError:
         raise
     except Exception as error:  # sympy gives up with exceptions of every type
-        return Verdict("undecided", f"the formula could not be handled: {error!r}")
+        verdict = Verdict("undecided", f"the formula could not be handled: {error!r}")
+    return replace(verdict, read_as=read_as)
 
 
-def _verify(lhs: Any, rhs: Any, assuming: Any, symbols: Any, clock: Clock) -> Verdict:
-    if is_claim(lhs, rhs):
-        if assuming is not None:
-            raise InputError("a claim for any potential takes no `assuming`.")
-        return prove(lhs, rhs)
-    sides, condition, undeclared = read([lhs] if rhs is None else [lhs, rhs], assuming, symbols)
-    if rhs is None and sides[0] is sp.true:
+def _are_one_object(sides: list[Any]) -> bool:
+    if len(sides) == 2:
+        return bool(sides[0] == sides[1])
+    return isinstance(sides[0], sp.Rel) and sides[0].lhs == sides[0].rhs
+
+
+def _judge(sides: list[Any], condition: Any, undeclared: Collection[str], clock: Clock) -> Verdict:
+    if sides == [sp.true]:
         return Verdict("proved", "sympy reduced the relation to True as it was built")
-    if rhs is None and sides[0] is sp.false:
+    if sides == [sp.false]:
         return Verdict("refuted", "sympy reduced the relation to False as it was built", {})
-    clauses = clauses_of(sides[0]) if rhs is None else ((Relation(*sides),),)
+    clauses = ((Relation(*sides),),) if sides[1:] else clauses_of(sides[0])
     claim = _with_arrays(Claim(clauses, condition, is_typed=True))
     if (verdict := judge_order(claim, undeclared, clock)) is not None:
         return verdict
-    verdict = _in_both_readings(claim, undeclared, clock)
-    is_built = any(isinstance(side, sp.Basic | sp.MatrixBase) for side in (lhs, rhs))
-    if verdict and is_built and all(r.lhs == r.rhs for r in claim.relations):
-        return replace(verdict, method="the sides were already one object, as sympy built them")
-    return verdict
+    return _in_both_readings(claim, undeclared, clock)
 
 
 def _with_arrays(claim: Claim) -> Claim:

@@ -7,6 +7,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from symgeom.algebra.parser import as_expression, parse
+from symgeom.algebra.signature import listed
 from symgeom.algebra.vocabulary import is_condition
 from symgeom.errors import InputError
 from symgeom.verification.typed import parse_as_typed
@@ -18,7 +19,7 @@ def read(
     """Return the sides and the condition as typed, and the names that only text brought in."""
     conditions = list(assuming) if isinstance(assuming, list | tuple) else [assuming]
     given = sp.Tuple(*(p for p in _leaves([*sides, *conditions]) if isinstance(p, sp.Basic)))
-    declared = list(symbols)
+    declared: list[Any] = listed(symbols, "symbols") if isinstance(symbols, str) else list(symbols)
     declared += [s for s in given.free_symbols if type(s) is sp.Symbol]
     declared += {call.func for call in given.atoms(AppliedUndef)}
     parse("0", declared)  # refuses two symbols of one name
