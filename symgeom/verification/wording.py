@@ -26,12 +26,15 @@ def as_text(*sides: Any) -> str:
     return " = ".join(map(_Wording({"order": "none"}).doprint, sides))
 
 
+def _is_divisor(node: Any) -> bool:
+    return bool(node.is_Pow and node.exp == -1 and node.is_commutative)
+
+
 class _Wording(StrPrinter):
     def bracketed(self, node: Any, level: int) -> str:
         """Print a node, in brackets unless it binds more tightly than `level`."""
         text = self._print(node)
-        is_quotient = node.is_Pow and node.exp == -1
-        own = _SUM if text.startswith("-") else _PRODUCT if is_quotient else precedence(node)
+        own = _SUM if text.startswith("-") else _PRODUCT if _is_divisor(node) else precedence(node)
         return text if own > level else f"({text})"
 
     def call(self, name: str, *args: Any) -> str:
@@ -54,8 +57,8 @@ class _Wording(StrPrinter):
             sign, factors[:1] = "-", [] if factors[0] == -1 else [-factors[0]]
         if factors and factors[0].is_Rational and factors[0].p == 1:
             factors.append(factors.pop(0))
-        for factor in factors:
-            if factor.is_Pow and factor.exp == -1 and factor.is_commutative:
+        for factor in sorted(factors, key=_is_divisor):
+            if _is_divisor(factor):
                 text = f"{text or 1}/{self.bracketed(factor.base, _PRODUCT)}"
             elif factor.is_Rational and factor.p == 1 and factor.q > 1 and text:
                 text += f"/{factor.q}"
