@@ -10,23 +10,32 @@ MAX_LENGTH = 1_000_000
 
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _LOWER = str.maketrans(_RAISED + "⁻", "0123456789-")
-_LETTER = rf"(?:[^\W{_RAISED}¼½¾]|[\u0300-\u036f])"
-_NAME = rf"(?!\d)(?:_\{{[\w,+\- ]+\}}|{_LETTER})+"
+_LETTER = rf"(?:[^\W{_RAISED}¼½¾ᵀ]|[\u0300-\u036f])"
+NAME = rf"(?!\d)(?:_\{{[\w,+\- ]+\}}|{_LETTER})+"
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?"
 _PATTERN = (
-    rf"(?P<space>\s+)|`(?P<quoted>(?:[^`]|``)+)`|(?P<number>{_NUMBER})|(?P<name>{_NAME}|∞)"
+    rf"(?P<space>\s+)|`(?P<quoted>(?:[^`]|``)+)`|(?P<number>{_NUMBER})|(?P<name>{NAME}|∞)"
     rf"|(?P<raised>⁻?[{_RAISED}]+)|(?P<fraction>[¼½¾])|['\"](?P<side>\+-|\+|-)['\"]"
-    r"|(?P<sign>\*\*|[<>=!]=|[-+*/^()\[\],<>=&|~!√−–×·⋅∗÷≤≥≠])|(?P<other>.)"
+    rf"|(?P<sign>\*\*|->|[<>=!]=|\.T(?!{_LETTER})|[-+*/^()\[\],<>=&|~!√−–×·⋅∗÷≤≥≠@∼→ᵀ⪰⪯≻≺])"
+    r"|(?P<other>.)"
 )
-_SIGNS = dict(zip("−–×·⋅∗÷", "--****/", strict=True))
+# The sign that ends "x -> 0+" names a side.
+_SIDE = r"\^?(?P<approach>[-+])(?=\s*(?:$|[&)]|and\b))|"
+_SIGNS = dict(zip("−–×·⋅∗÷@∼≻≺", "--****/*~><", strict=True))
 _SIGNS |= {"**": "^", "=": "==", "≤": "<=", "≥": ">=", "≠": "!="}
+_SIGNS |= {"→": "->", "ᵀ": ".T", "⪰": ">=", "⪯": "<="}
 _WORDS = {"and": "&", "or": "|", "not": "~"}
 _REMEDIES = {
-    ".": "Put a name with a dot in backticks, as in `sepal.length`",
-    "{": "Use round brackets, as in x^(n + 1)",
-    "\\": "Write plain text, such as sqrt(x)/2, in place of LaTeX",
+    ".": "Write log(x) for np.log(x), and a name with a dot in backticks, as in `sepal.length`",
+    "{": "Use round brackets, as in x^(n + 1), or put LaTeX between two $",
+    "$": "Put a $ at each end of LaTeX",
+    "%": "Write a percentage as 0.05, and a remainder as a - b*floor(a/b)",
+    "∑": "Write a sum as Sum(x[i], (i, 1, n))",
+    "∫": "Write an integral as Integral(f, (x, 0, 1))",
+    "∂": "Write a derivative as diff(f, x)",
+    "‖": "Write a length as norm(x)",
     "`": "Close the quoted name with a second backtick",
-    "'": "Write a derivative as diff(f(x), x)",
+    "'": "Write a derivative as diff(f(x), x), and a transpose as A.T",
     ";": "Separate arguments with commas",
 }
 
@@ -46,6 +55,18 @@ def error_at(text: str, start: int, message: str) -> InputError:
     return InputError(f"at position {start + 1} of {excerpt!r}: {message.rstrip('.')}.")
 
 
+def is_latex(text: str, declared: Iterable[str]) -> bool:
+    """Say whether text stands between two $, or has a backslash outside names."""
+    if not isinstance(text, str) or not ("$" in text or "\\" in text):
+        return False
+    bare = re.sub("`[^`]*`", "_", text)
+    for name in sorted(declared, key=len, reverse=True):
+        if "$" in name or "\\" in name:
+            bare = bare.replace(name, "_")
+    bare = bare.strip()
+    return "\\" in bare or (len(bare) > 1 and bare[0] == bare[-1] == "$")
+
+
 def tokenize(text: str, declared: Iterable[str]) -> list[Token]:
     """Return the tokens of `text`, the last of kind ``"end"``.
 
@@ -59,11 +80,13 @@ def tokenize(text: str, declared: Iterable[str]) -> list[Token]:
             "Build it as a sympy expression instead."
         )
     names = set(declared)
-    odd = [n for n in names if re.search(r"[^\W\d]", n) and not re.fullmatch(_NAME, n)]
+    odd = [n for n in names if re.search(r"[^\W\d]", n) and not re.fullmatch(NAME, n)]
     odd = sorted((n for n in odd if not re.fullmatch(_NUMBER, n)), key=len, reverse=True)
     # A name that ends in a letter must not be the start of a longer word.
     choices = [re.escape(n) + (rf"(?!{_LETTER}|\.\d)" if n[-1].isalnum() else "") for n in odd]
     pattern = f"(?P<odd>{'|'.join(choices)})|{_PATTERN}" if odd else _PATTERN
+    if "->" in text or "→" in text:
+        pattern = _SIDE + pattern
     tokens = []
     for match in re.finditer(pattern, text):
         kind = str(match.lastgroup)
@@ -75,6 +98,8 @@ def tokenize(text: str, declared: Iterable[str]) -> list[Token]:
             kind = _SIGNS.get(word, word)
         elif kind == "name" and word in _WORDS and word not in names:
             kind = _WORDS[word]
+        elif kind == "approach":
+            kind = "side"
         elif kind == "quoted":
             word = word.replace("``", "`")
         elif kind in ("raised", "number"):

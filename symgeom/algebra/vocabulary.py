@@ -13,7 +13,10 @@ from typing import Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from symgeom.algebra import matrices
 from symgeom.algebra.functions import RECORDS, Function
+from symgeom.algebra.matrices import is_abstract
+from symgeom.algebra.statistics import Independent
 from symgeom.errors import InputError
 
 MAX_DIGITS = 4000
@@ -63,8 +66,10 @@ def checked(value: Any) -> Any:
 
 def power(base: Any, exponent: sp.Expr) -> Any:
     """Return base**exponent, unless that means computing a huge number."""
-    if isinstance(exponent, sp.MatrixBase):
+    if exponent.is_Matrix:
         raise ValueError("an exponent cannot be a matrix")
+    if is_abstract(base):
+        return counting(matrices.power)(base, exponent)
     if base is sp.E:
         return _exp(exponent)
     largest = max((abs(n) for n in exponent.atoms(sp.Rational)), default=0)
@@ -195,13 +200,17 @@ SCALAR_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "rational": lambda p, q: p / q,
 }
 
-#: Functions of one matrix.
+#: Functions of matrices that are written out. `matrices.FUNCTIONS` has those of the others.
 MATRIX_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "matrix": lambda m: m,
     "det": determinant,
     "inv": inverse,
     "trace": lambda m: m.trace(),
+    "tr": lambda m: m.trace(),
     "transpose": lambda m: m.T,
+    "dot": lambda u, v: u.dot(v),
+    "norm": lambda m: sp.sqrt(sp.Add(*(entry**2 for entry in m))),
+    **matrices.PROPERTIES,
 }
 
 #: Functions of conditions.
@@ -221,7 +230,9 @@ OTHER_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "limit": _entrywise(_limit),
     "subs": _entrywise(sp.Subs),
     "hessian": sp.hessian,
-    "eye": counting(sp.eye),
+    "eye": counting(lambda n: sp.eye(n) if n.is_number else sp.Identity(n)),
+    "ones": counting(lambda n, m=sp.S.One: (sp.ones if (n * m).is_number else sp.OneMatrix)(n, m)),
+    "independent": lambda x, *others: Independent(x, *others),
 }
 
 FUNCTIONS = SCALAR_FUNCTIONS | MATRIX_FUNCTIONS | LOGIC_FUNCTIONS | OTHER_FUNCTIONS
@@ -229,21 +240,48 @@ FUNCTIONS = SCALAR_FUNCTIONS | MATRIX_FUNCTIONS | LOGIC_FUNCTIONS | OTHER_FUNCTI
 
 def call(name: str, args: list[Any]) -> Any:
     """Apply the function with this lower-case name, once the kinds of its arguments are checked."""
+    function = FUNCTIONS[name]
     if name in SCALAR_FUNCTIONS:
+        args = list(map(matrices.scalar, args))
+    if any(map(is_abstract, args)):
+        function = _of_abstract(name, args)
+    elif name in SCALAR_FUNCTIONS:
         if name in ("logsumexp", "max", "min") and len(args) == 1 and is_matrix(args[0]):
             args = list(args[0])
         if not all(isinstance(a, sp.Expr) and not is_matrix(a) for a in args):
             raise ValueError(f"{name} takes numbers, not matrices, lists or conditions")
     elif name in MATRIX_FUNCTIONS and not all(map(is_matrix, args)):
-        raise ValueError(f"{name} takes a matrix, such as [[a, b], [c, d]]")
+        raise ValueError(f"{name} takes a matrix: [[a, b], [c, d]], or one declared as A[n,n]")
     elif name in LOGIC_FUNCTIONS and not all(map(is_condition, args)):
         raise ValueError(f"'{name}' takes conditions, such as x > 0")
     try:
-        return FUNCTIONS[name](*args)
+        return function(*args)
     except (TypeError, AttributeError):
         raise ValueError(
             f"{name} cannot take these {len(args)} argument(s). Check their number and kind"
         ) from None
+
+
+def _of_abstract(name: str, args: list[Any]) -> Callable[..., Any]:
+    """Return the builder of a function, for arguments among which is an abstract matrix."""
+    if name == "independent" or name in matrices.PROPERTIES:
+        return FUNCTIONS[name]
+    if name == "pow":
+        return power
+    if name == "logsumexp" and len(args) == 1:
+        return lambda x: sp.log(call("sum", [call("exp", [x])]))
+    if name in matrices.FUNCTIONS and (name != "sum" or len(args) == 1):
+        return matrices.FUNCTIONS[name]
+    vectors = list(filter(is_abstract, args))
+    if (
+        name not in SCALAR_FUNCTIONS
+        or len(vectors) > 1
+        or (name in ("max", "min") and not args[1:])
+    ):
+        raise ValueError(f"{name} cannot take whole matrices. Use their entries, as in A[i, j]")
+    return lambda *_: matrices.entrywise(
+        lambda t: call(name, [t if is_abstract(arg) else arg for arg in args]), *vectors
+    )
 
 
 def is_matrix(value: Any) -> bool:

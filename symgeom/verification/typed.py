@@ -13,12 +13,14 @@ from typing import Any
 import sympy as sp
 from sympy.functions.elementary.piecewise import ExprCondPair
 
-from symgeom.algebra import vocabulary
-from symgeom.algebra.parser import Declared, Parser
+from symgeom.algebra import matrices, shapes, vocabulary
+from symgeom.algebra.cursor import Declared
+from symgeom.algebra.grammar import Parser
 from symgeom.algebra.tokens import Token
 
 RANGED = (sp.Integral, sp.Sum, sp.Product)
 CALCULUS = (*RANGED, sp.Limit)
+_OF_SIZES = ("eye", "ones", *matrices.PROPERTIES)
 
 
 class Slope(sp.Expr):
@@ -167,6 +169,10 @@ class _TypedParser(Parser):
 
     def build(self, token: Token, builder: Callable[..., Any], *args: Any) -> Any:
         name = args[0] if builder is vocabulary.call else None
+        given = args[1] if name else args
+        is_of_matrices = builder.__module__ in (matrices.__name__, shapes.__name__)
+        if is_of_matrices or name in _OF_SIZES or any(map(matrices.is_abstract, given)):
+            return sp.sympify(builder(*args), strict=True)  # these builders evaluate nothing
         if name == "piecewise":
             return held(sp.Piecewise, *(held(ExprCondPair, *pair) for pair in args[1]))
         if name == "hessian" and len(args[1]) == 2:
