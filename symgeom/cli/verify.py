@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     import sympy as sp
 
     from symgeom.algebra.parser import names_in
-    from symgeom.algebra.signature import listed
+    from symgeom.algebra.shapes import declarations
     from symgeom.verification import verify
 
     facts: dict[str, dict[str, bool]] = {}
@@ -68,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
     verdict = verify(
         *sides,
         assuming=args.assuming,
-        symbols=[*symbols, *listed(" ".join(args.symbols), "--symbols")],
+        symbols=[*symbols, *declarations(" ".join(args.symbols), symbols)],
         random=" ".join(args.random),
     )
     print(replace(verdict, from_latex=False))

@@ -6,8 +6,10 @@ from typing import Any
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from symgeom.algebra import matrices
+from symgeom.algebra.cursor import by_name
 from symgeom.algebra.parser import as_expression, parse
-from symgeom.algebra.signature import listed
+from symgeom.algebra.shapes import declarations, has_shape
 from symgeom.algebra.vocabulary import is_condition
 from symgeom.errors import InputError
 from symgeom.verification.typed import parse_as_typed
@@ -19,10 +21,7 @@ def read(
     """Return the sides and the condition as typed, and the names that only text brought in."""
     conditions = list(assuming) if isinstance(assuming, list | tuple) else [assuming]
     given = sp.Tuple(*(p for p in _leaves([*sides, *conditions]) if isinstance(p, sp.Basic)))
-    declared: list[Any] = listed(symbols, "symbols") if isinstance(symbols, str) else list(symbols)
-    declared += [s for s in given.free_symbols if type(s) is sp.Symbol]
-    declared += {call.func for call in given.atoms(AppliedUndef)}
-    parse("0", declared)  # refuses two symbols of one name
+    declared = _declared(symbols, given)
 
     def convert(value: Any) -> Any:
         if isinstance(value, str):
@@ -44,6 +43,8 @@ def read(
         return value.as_expr() if isinstance(value, sp.Poly) else _immutable(value)
 
     read_sides = [convert(side) for side in sides]
+    if read_sides[1:] and all(isinstance(side, sp.Expr) for side in read_sides):
+        read_sides = _of_one_shape(*read_sides)
     parts = [convert(c) for c in conditions if c is not None and c is not True]
     if not all(map(is_condition, parts)):
         raise InputError("`assuming` takes conditions, such as '0 < p < 1' or p > 0.")
@@ -56,6 +57,26 @@ def read(
     _refuse_double_use(everything)
     names = {node.name for node in everything.atoms(sp.Symbol, AppliedUndef)}
     return read_sides, sp.And(*parts), names - set(map(str, declared))
+
+
+def _declared(symbols: Any, given: sp.Tuple) -> list[Any]:
+    """Return what `symbols` declares, and the symbols of the sympy objects that were given."""
+    items = [symbols] if isinstance(symbols, str) else list(symbols)
+    texts = [s for s in items if s is symbols or (isinstance(s, str) and has_shape(s))]
+    declared = [item for item in items if item not in texts]
+    declared += [s for s in given.free_symbols if type(s) in (sp.Symbol, sp.MatrixSymbol)]
+    declared += [n for m in given.atoms(sp.MatrixSymbol) for n in sp.Tuple(*m.shape).free_symbols]
+    declared += {call.func for call in given.atoms(AppliedUndef)}
+    return list(by_name([*declared, *declarations(" ".join(texts), declared)]).values())
+
+
+def _of_one_shape(lhs: Any, rhs: Any) -> list[Any]:
+    if not any(map(matrices.is_abstract, (lhs, rhs))):
+        return [lhs, rhs]
+    try:
+        return list(matrices.compare(lhs, rhs, "==").args)
+    except ValueError as error:
+        raise InputError(f"the sides have different shapes: {error}.") from None
 
 
 def _immutable(value: Any) -> Any:
