@@ -49,6 +49,14 @@ class Program:
         self.definitions.append((sp.Dummy(), expr))
         return self.definitions[-1][0]
 
+    def total(self, terms: Iterable[sp.Expr]) -> sp.Expr:
+        """Return the sum over the entries of a vector. In an array program a term is an array."""
+        return sp.Add(*terms)
+
+    def every(self, conditions: Iterable[sp.Basic]) -> sp.Basic:
+        """Return the condition that one holds for each entry of a vector."""
+        return sp.And(*conditions)
+
 
 @dataclass(frozen=True)
 class Plan:
