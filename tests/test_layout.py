@@ -14,9 +14,9 @@ ROWS = [
     ["algebra", "numeric"],
     ["precise"],
     ["integrals", "calculus", "codegen"],
-    ["convexity", "fitting", "verification"],
-    ["geometry", "means", "gradient"],
-    ["asymptotics", "estimators"],
+    ["convexity", "fitting"],
+    ["geometry", "means", "gradient", "series"],
+    ["asymptotics", "estimators", "verification"],
     ["exporting", "io", "plots"],
     ["cli"],
 ]

@@ -1,7 +1,7 @@
-"""Series at infinity, location models and cumulant series.
+"""Location models far from their optimum, and cumulant series, on the algebra of `symgeom.series`.
 
-`monomials`, `series` and `expand` are the algebra. `convolution` expands a mean under a shifted
-density, `derivation` builds the steps from such means, and `numerics` computes the same as numbers.
+`convolution` expands a mean under a shifted density, `derivation` builds the steps from such means,
+and `numerics` computes the same as numbers.
 """
 
 from symgeom.asymptotics.cumulants import cumulant_series

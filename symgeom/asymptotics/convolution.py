@@ -16,12 +16,12 @@ from functools import cache, partial
 import sympy as sp
 
 from symgeom.asymptotics.density import FAR
-from symgeom.asymptotics.expand import expand
 from symgeom.asymptotics.integrals import between, beyond
-from symgeom.asymptotics.monomials import LOG, ONE, Monomial, Y, exponential, growth
-from symgeom.asymptotics.series import Series, collect
-from symgeom.asymptotics.signs import likely_sign, sign, tidy
 from symgeom.errors import InputError
+from symgeom.series.expand import expand
+from symgeom.series.monomials import LOG, ONE, Monomial, Y, exponential, growth
+from symgeom.series.series import Series, collect
+from symgeom.series.signs import likely_sign, sign, tidy
 
 Moment = Callable[[int, sp.Expr], sp.Expr | None]
 Overlap = Callable[[sp.Expr, sp.Expr], tuple[sp.Expr, sp.Expr]]

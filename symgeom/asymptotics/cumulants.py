@@ -23,11 +23,11 @@ from symgeom.algebra.signature import RealSymbols, positions
 from symgeom.algebra.timelimit import within
 from symgeom.asymptotics.density import slope_of
 from symgeom.asymptotics.gaussian import normal_mean
-from symgeom.asymptotics.signs import with_opaque
 from symgeom.convexity.smoothness import require_differentiable
 from symgeom.convexity.split import T, split_potential
 from symgeom.errors import InputError
 from symgeom.gradient.model import GradientModel
+from symgeom.series.signs import with_opaque
 
 _SECONDS = 120.0
 _MOST_VARIABLES = 10

@@ -7,10 +7,13 @@ import sympy as sp
 
 from symgeom.algebra.breakpoints import exact_breakpoints, is_linear, named_points, without_deltas
 from symgeom.algebra.derivatives import derivative
-from symgeom.asymptotics.expand import NoRuleError, expand
-from symgeom.asymptotics.monomials import ONE, Y, is_integrable
-from symgeom.asymptotics.series import NotPositive, Series
-from symgeom.asymptotics.signs import (
+from symgeom.convexity.removable import filled
+from symgeom.convexity.split import T
+from symgeom.errors import InputError
+from symgeom.series.expand import NoRuleError, expand
+from symgeom.series.monomials import ONE, Y, is_integrable
+from symgeom.series.series import NotPositive, Series
+from symgeom.series.signs import (
     Undecided,
     decided_sign,
     linear_roots,
@@ -18,9 +21,6 @@ from symgeom.asymptotics.signs import (
     tidy,
     undecided_factor,
 )
-from symgeom.convexity.removable import filled
-from symgeom.convexity.split import T
-from symgeom.errors import InputError
 
 FAR = sp.Dummy("y", positive=True)
 """The variable that tends to ∞."""

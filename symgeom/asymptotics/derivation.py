@@ -8,11 +8,11 @@ import sympy as sp
 
 from symgeom.asymptotics.convolution import Factor, convolve
 from symgeom.asymptotics.density import FAR, Density, parity
-from symgeom.asymptotics.expand import mills
 from symgeom.asymptotics.integrals import Integrals
-from symgeom.asymptotics.monomials import ONE, Monomial, Y, is_integrable
-from symgeom.asymptotics.series import Series
-from symgeom.asymptotics.signs import Region, Undecided
+from symgeom.series.expand import mills
+from symgeom.series.monomials import ONE, Monomial, Y, is_integrable
+from symgeom.series.series import Series
+from symgeom.series.signs import Region, Undecided
 
 #: How many more terms the tails carry than the result, as differentiation removes some.
 _SPARE = 2

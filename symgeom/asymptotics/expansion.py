@@ -9,15 +9,15 @@ import sympy as sp
 
 from symgeom.algebra.signature import RealSymbols
 from symgeom.algebra.timelimit import within
-from symgeom.asymptotics.decimals import Decimal, as_floats_again, exact
 from symgeom.asymptotics.density import Density
 from symgeom.asymptotics.derivation import Derivation
 from symgeom.asymptotics.integrals import reduce_gammas
-from symgeom.asymptotics.monomials import Monomial
 from symgeom.asymptotics.results import Expansion
-from symgeom.asymptotics.series import Term, TooShallow
-from symgeom.asymptotics.signs import Region, derive, evaluated, tidy, with_opaque
 from symgeom.errors import InputError
+from symgeom.series.decimals import Decimal, as_floats_again, exact
+from symgeom.series.monomials import Monomial
+from symgeom.series.series import Term, TooShallow
+from symgeom.series.signs import Region, derive, evaluated, tidy, with_opaque
 
 Target = tuple[Any, ...]
 """The name of a method of `Derivation`, and its arguments."""

@@ -6,11 +6,11 @@ from typing import Any
 import sympy as sp
 
 from symgeom.algebra.breakpoints import named_points
-from symgeom.asymptotics.decimals import exact
 from symgeom.asymptotics.density import FAR
-from symgeom.asymptotics.expand import expand, with_erfc_tails
 from symgeom.errors import ConvergenceError
 from symgeom.integrals import NumericIntegral
+from symgeom.series.decimals import exact
+from symgeom.series.expand import expand, with_erfc_tails
 
 _DEPTH, _DIGITS, _DOUBLINGS, _TOLERANCE = 12, 45, 12, 1e-11
 

@@ -11,13 +11,14 @@ import sympy as sp
 
 from symgeom.algebra.breakpoints import one_branch
 from symgeom.algebra.timelimit import attempt
-from symgeom.asymptotics.decimals import Decimal
 from symgeom.asymptotics.density import FAR, Density, parity
-from symgeom.asymptotics.expand import NoRuleError, expand
 from symgeom.asymptotics.finite_parts import unevaluated
-from symgeom.asymptotics.monomials import is_integrable
-from symgeom.asymptotics.series import NotPositive, TooShallow
-from symgeom.asymptotics.signs import (
+from symgeom.integrals import integrate_by_rules
+from symgeom.series.decimals import Decimal
+from symgeom.series.expand import NoRuleError, expand
+from symgeom.series.monomials import is_integrable
+from symgeom.series.series import NotPositive, TooShallow
+from symgeom.series.signs import (
     Abbreviation,
     Region,
     decided_sign,
@@ -26,7 +27,6 @@ from symgeom.asymptotics.signs import (
     sign,
     tidy,
 )
-from symgeom.integrals import integrate_by_rules
 
 _SECONDS = 1.5
 _LARGEST_DEGREE = 24

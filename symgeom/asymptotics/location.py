@@ -14,16 +14,16 @@ from sympy.logic.boolalg import Boolean
 from symgeom.algebra.display import latex
 from symgeom.algebra.parser import as_expression
 from symgeom.algebra.signature import Signature
-from symgeom.asymptotics.decimals import as_floats_again, exact
 from symgeom.asymptotics.density import Density
 from symgeom.asymptotics.expansion import Expander, Target
-from symgeom.asymptotics.monomials import Y, exceeds
 from symgeom.asymptotics.numerics import LocationNumerics
 from symgeom.asymptotics.results import UNDECIDED, Expansion, Iteration, ScoringVerdict
-from symgeom.asymptotics.signs import sign
 from symgeom.asymptotics.verdicts import cases
 from symgeom.errors import ConvergenceError, InputError
 from symgeom.numeric.blocks import Array, as_floats
+from symgeom.series.decimals import as_floats_again, exact
+from symgeom.series.monomials import Y, exceeds
+from symgeom.series.signs import sign
 
 KINDS = ("e", "m", "g")
 MOST_TERMS = 12

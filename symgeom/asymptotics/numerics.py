@@ -12,7 +12,6 @@ import sympy as sp
 from scipy.special import erfcx, logsumexp, ndtri_exp
 
 from symgeom.algebra.breakpoints import named_points
-from symgeom.asymptotics.decimals import as_floats_again
 from symgeom.asymptotics.density import POSITIVE, Density, slope_of
 from symgeom.asymptotics.tails import in_doubles, with_sound_tails
 from symgeom.codegen import stabilize
@@ -20,6 +19,7 @@ from symgeom.errors import ConvergenceError, InputError
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.ray_integrals import EDGES, Index, along_rays, distance
 from symgeom.numeric.roots import monotone_root
+from symgeom.series.decimals import as_floats_again
 
 _MEAN_TOLERANCE, _TAIL_TOLERANCE = 1e-11, 1e-12
 _LADDER = np.geomspace(1e-30, 1e30, 1500)

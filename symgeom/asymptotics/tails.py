@@ -13,16 +13,16 @@ from numpy.polynomial import chebyshev
 
 from symgeom.algebra.stand_ins import Opaque
 from symgeom.algebra.timelimit import within
-from symgeom.asymptotics.decimals import Decimal, as_floats_again
 from symgeom.asymptotics.density import FAR
-from symgeom.asymptotics.expand import expand, with_erfc_tails
-from symgeom.asymptotics.series import NotPositive
 from symgeom.codegen import Program, compile
 from symgeom.codegen.precise import Precise
 from symgeom.convexity.exact import Substitution
 from symgeom.errors import ConvergenceError, InputError, TimeLimitError
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.roots import Function
+from symgeom.series.decimals import Decimal, as_floats_again
+from symgeom.series.expand import expand, with_erfc_tails
+from symgeom.series.series import NotPositive
 
 _PROBES = np.array([1e9, 1e20, 1e60])
 _SECONDS = 20.0

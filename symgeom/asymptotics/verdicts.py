@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symgeom.asymptotics.monomials import ONE, Monomial, Y
 from symgeom.asymptotics.results import DIVERGES, LINEAR, SLOWER, UNDECIDED
-from symgeom.asymptotics.signs import (
+from symgeom.series.monomials import ONE, Monomial, Y
+from symgeom.series.signs import (
     Region,
     linear_roots,
     relation,

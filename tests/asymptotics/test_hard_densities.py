@@ -6,7 +6,7 @@ import sympy as sp
 from scipy.integrate import quad
 
 import symgeom as sg
-from symgeom.asymptotics.signs import tidy
+from symgeom.series.signs import tidy
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@ import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from symgeom.asymptotics.expand import expand
 from symgeom.asymptotics.finite_parts import FinitePart
 from symgeom.asymptotics.integrals import between, beyond
-from symgeom.asymptotics.monomials import exceeds
+from symgeom.series.expand import expand
+from symgeom.series.monomials import exceeds
 
 y, gamma = sp.symbols("y gamma", positive=True)
 R = sp.Rational

@@ -8,10 +8,10 @@ from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 
 from symgeom.algebra.breakpoints import KINKS, one_branch
-from symgeom.asymptotics.monomials import Y, growth
-from symgeom.asymptotics.series import Series, TooShallow
-from symgeom.asymptotics.signs import decided_sign, likely_sign
 from symgeom.errors import InputError
+from symgeom.series.monomials import Y, growth
+from symgeom.series.series import Series, TooShallow
+from symgeom.series.signs import decided_sign, likely_sign
 
 _ANALYTIC = (sp.atan, sp.erf, sp.erfc, sp.sin, sp.cos)
 

@@ -16,10 +16,10 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from symgeom.algebra.stand_ins import between, masked
-from symgeom.asymptotics.decimals import Decimal, condensed
 from symgeom.convexity import interval
 from symgeom.convexity.sizes import Unproved, cancels
 from symgeom.errors import InputError
+from symgeom.series.decimals import Decimal, condensed
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ from typing import Union
 
 import sympy as sp
 
-from symgeom.asymptotics.signs import Undecided, decided_sign, likely_sign, sign, tidy
+from symgeom.series.signs import Undecided, decided_sign, likely_sign, sign, tidy
 
 Scale = Union[int, "Monomial"]
 """A function that tends to ∞: the n-fold logarithm of y, given as n, or a monomial."""

@@ -14,7 +14,7 @@ from typing import Any
 
 import sympy as sp
 
-from symgeom.asymptotics.monomials import (
+from symgeom.series.monomials import (
     LOG,
     ONE,
     Monomial,
@@ -25,7 +25,7 @@ from symgeom.asymptotics.monomials import (
     iterated_log,
     largest_first,
 )
-from symgeom.asymptotics.signs import Undecided, decided_sign, sign, tidy
+from symgeom.series.signs import Undecided, decided_sign, sign, tidy
 
 Term = tuple[Monomial, sp.Expr]
 

@@ -1,0 +1,1 @@
+"""Series at infinity, in powers, logarithms and exponentials, that carry their remainder."""
