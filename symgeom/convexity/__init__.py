@@ -2,6 +2,7 @@
 
 from symgeom.convexity.certificate import Certificate
 from symgeom.convexity.condition import Admissible, PositiveDefinite
+from symgeom.convexity.domain import Domain
 from symgeom.convexity.region import ProvedRegion
 from symgeom.convexity.removable import fill_removable
 from symgeom.convexity.smoothness import require_differentiable
@@ -9,6 +10,7 @@ from symgeom.convexity.smoothness import require_differentiable
 __all__ = [
     "Admissible",
     "Certificate",
+    "Domain",
     "PositiveDefinite",
     "ProvedRegion",
     "fill_removable",

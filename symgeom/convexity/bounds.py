@@ -9,11 +9,13 @@ import sympy as sp
 
 from symgeom.algebra.derivatives import derivative
 from symgeom.convexity.composition import Convex, Rules, superlinear_sides
+from symgeom.convexity.domain import REALS, Ends
 from symgeom.convexity.exact import Vector, dot
 from symgeom.convexity.infimum import infimum
-from symgeom.convexity.interval import LINE, Unproved, encloser, iv, rational
+from symgeom.convexity.interval import Unproved, encloser, iv, rational
 from symgeom.convexity.parameter_conditions import ParameterConditions, known_sign
 from symgeom.convexity.piecewise import singular_parts
+from symgeom.convexity.powers import require_convex_power
 from symgeom.convexity.radial import Square, as_radial, merge_radials, merge_ridges
 from symgeom.convexity.split import Split, T
 
@@ -33,7 +35,7 @@ def term_bounds(
     split: Split, required: ParameterConditions, merge: bool, flat: tuple[Vector, ...] = ()
 ) -> Iterator[TermBound]:
     """Bound each term. One that varies along a `flat` direction must be strictly convex."""
-    rules = Rules(split.variables, required)
+    rules = Rules(split.variables, required, split.domain)
 
     def meets_flat(squares: tuple[Square, ...]) -> bool:
         return any(dot(w, v) != 0 for _, w in squares for v in flat)
@@ -45,15 +47,20 @@ def term_bounds(
         routes = _of_log_sum_exp, _of_convex, _of_entries
         return rules.first(*(partial(route, term, rules) for route in routes))
 
-    def by_profile(weight: sp.Expr, profile: sp.Expr, squares: tuple[Square, ...]) -> TermBound:
+    def by_profile(
+        weight: sp.Expr, profile: sp.Expr, squares: tuple[Square, ...], ends: Ends = REALS
+    ) -> TermBound:
         required.prefers_strict = meets_flat(squares)
-        return _of_profile(weight, profile, squares, required)
+        route = _of_profile if profile.free_symbols <= {T} else _of_power
+        return route(weight, profile, squares, required, ends)
 
     for r in merge_ridges(split.ridges) if merge else split.ridges:
+        routes = [
+            partial(by_profile, r.weight, r.profile, ((sp.S.One, r.direction),), split.range_of(r))
+        ]
         if r.profile.free_symbols - {T}:
-            yield by_rules(r.term(split.variables))
-        else:
-            yield by_profile(r.weight, r.profile, ((sp.S.One, r.direction),))
+            routes.append(partial(by_rules, r.term(split.variables)))
+        yield required.first(*routes)
     radials = {}
     for term in split.rest:
         with suppress(Unproved):
@@ -81,9 +88,9 @@ def _of_log_sum_exp(term: sp.Expr, rules: Rules) -> TermBound:
 
 
 def _of_entries(term: sp.Expr, rules: Rules) -> TermBound:
-    """Bound each entry of the Hessian on the whole space, and apply Gershgorin's theorem."""
+    """Bound each entry of the Hessian on the support, and apply Gershgorin's theorem."""
     weight, body = term.as_independent(*rules.variables, as_Add=False)
-    box = {x: LINE for x in rules.variables if body.has(x)}
+    box = {x: side for x, side in rules.box.items() if body.has(x)}
     if any(singular_parts(body, box)):
         raise Unproved
     enclose, discs = encloser(box), []
@@ -98,27 +105,49 @@ def _of_entries(term: sp.Expr, rules: Rules) -> TermBound:
     return TermBound(tuple(weight * side for side in sides), axes, Convex)
 
 
+def _of_power(
+    weight: sp.Expr,
+    profile: sp.Expr,
+    squares: tuple[Square, ...],
+    required: ParameterConditions,
+    ends: Ends,
+) -> TermBound:
+    """Bound c·tᵖ, with a parameter in p, on a range of positive t."""
+    is_strict = require_convex_power(weight, profile, ends, required)
+    directions = tuple(w for _, w in squares) if is_strict else ()
+
+    def remainder() -> Convex:
+        is_fast = is_strict and ends[1].is_infinite and required.sign(profile.exp - 1) > 0
+        return Convex(directions, directions if is_fast else ())
+
+    return TermBound((), squares, remainder)
+
+
 def _of_profile(
-    weight: sp.Expr, profile: sp.Expr, squares: tuple[Square, ...], required: ParameterConditions
+    weight: sp.Expr,
+    profile: sp.Expr,
+    squares: tuple[Square, ...],
+    required: ParameterConditions,
+    ends: Ends = REALS,
 ) -> TermBound:
     """Use inf f″ ≤ f″ ≤ sup f″. For f(|z|) the other eigenvalue f′/|z| is a mean of f″."""
     side = known_sign(weight)
     if side is None:
-        low, high = infimum(profile).value, -infimum(-profile).value
+        low, high = infimum(profile, 2, *ends).value, -infimum(-profile, 2, *ends).value
         can_be_strict = required.prefers_strict and (low >= 0 or high <= 0)
         if low.is_finite and high.is_finite and not can_be_strict:
             can_help = bool(low > 0 or high < 0)
             return TermBound((weight * low, weight * high), squares, Convex, can_help)
         side = -1 if low.is_infinite or high <= 0 else 1
     weight, profile = (weight, profile) if side >= 0 else (-weight, -profile)
-    bound = infimum(profile)
+    bound = infimum(profile, 2, *ends)
     if bound.value.is_infinite:
         raise Unproved
     is_present = required.nonnegative(weight)
 
     def remainder() -> Convex:
         directions = tuple(w for _, w in squares) if is_present else ()
-        superlinear = superlinear_sides(profile - bound.value * T**2 / 2, directions)
+        superlinear = superlinear_sides(profile - bound.value * T**2 / 2, directions, ends)
         return Convex(directions if bound.is_strict else (), superlinear)
 
     alternatives = (weight * bound.value,) if bound.value != 0 else ()

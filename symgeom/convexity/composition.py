@@ -1,27 +1,27 @@
 """Prove terms convex by the rules of composition, and track their strictness and growth."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
-from typing import TypeVar
 
 import sympy as sp
 
+from symgeom.convexity.domain import REALS, WHOLE_SPACE, Domain, Ends
 from symgeom.convexity.exact import Vector
 from symgeom.convexity.infimum import infimum, is_superlinear
 from symgeom.convexity.interval import (
     HALF_LINE,
-    LINE,
+    Interval,
     Unproved,
     enclose,
     exp,
-    iv,
     rational,
+    span,
 )
 from symgeom.convexity.parameter_conditions import ParameterConditions, known_sign
-from symgeom.convexity.piecewise import limit, smooth_pieces
+from symgeom.convexity.piecewise import inside, limit, smooth_pieces
 from symgeom.convexity.radial import (
     affine_slope,
     as_radial,
@@ -32,7 +32,6 @@ from symgeom.convexity.radial import (
 from symgeom.convexity.split import T, split_potential
 
 Directions = tuple[Vector, ...]
-R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -66,17 +65,27 @@ def both_ways(directions: Iterable[Vector]) -> Directions:
     return tuple(v for w in directions for v in (w, tuple(-entry for entry in w)))
 
 
-def superlinear_sides(profile: sp.Expr, directions: Directions) -> Directions:
-    """Return the directions, or their opposites, in which a profile is superlinear."""
-    sides = (is_superlinear(profile), is_superlinear(profile.xreplace({T: -T})))
+def superlinear_sides(profile: sp.Expr, directions: Directions, ends: Ends = REALS) -> Directions:
+    """Return the directions, or their opposites, in which a profile on a range is superlinear."""
+    low, high = ends
+    sides = (
+        high.is_infinite and is_superlinear(profile, low),
+        low.is_infinite and is_superlinear(profile.xreplace({T: -T}), -high),
+    )
     return tuple(w for i, w in enumerate(both_ways(directions)) if sides[i % 2])
 
 
 class Rules:
     """The rules for expressions in given variables. Each raises `Unproved` if it does not apply."""
 
-    def __init__(self, variables: Sequence[sp.Symbol], required: ParameterConditions) -> None:
-        self.variables, self.required = variables, required
+    def __init__(
+        self,
+        variables: Sequence[sp.Symbol],
+        required: ParameterConditions,
+        domain: Domain = WHOLE_SPACE,
+    ) -> None:
+        self.variables, self.required, self.domain = variables, required, domain
+        self.box, self.first = domain.box(variables), required.first
 
     def term(self, term: sp.Expr) -> Convex:
         """Prove a product convex."""
@@ -97,7 +106,8 @@ class Rules:
         parts += [Convex(rising=(left,))] if any(b != 0 for b in left) else []
         for ridge in split.ridges:
             if ridge.profile.free_symbols == {T}:
-                parts.append(self._of_profile(ridge.weight, ridge.profile, (ridge.direction,)))
+                w, ends = ridge.direction, self.domain.range_of(ridge.direction, ridge.offset)
+                parts.append(self._of_profile(ridge.weight, ridge.profile, (w,), ends))
             else:
                 parts.append(self.term(ridge.term(self.variables)))
         parts += map(self.term, split.rest)
@@ -116,30 +126,28 @@ class Rules:
             raise Unproved
         return slopes
 
-    def first(self, *routes: Callable[[], R]) -> R:
-        """Return the result of the first rule that applies, and keep only its conditions."""
-        before = dict(self.required.strict)
-        for route in routes:
-            with suppress(Unproved):
-                return route()
-            self.required.strict = dict(before)
-        raise Unproved
-
-    def _of_profile(self, weight: sp.Expr, profile: sp.Expr, directions: Directions) -> Convex:
+    def _of_profile(
+        self, weight: sp.Expr, profile: sp.Expr, directions: Directions, ends: Ends = REALS
+    ) -> Convex:
         if known_sign(weight) == -1:
             weight, profile = -weight, -profile
-        bound = infimum(profile)
+        bound = infimum(profile, 2, *ends)
         if bound.value < 0:
             raise Unproved
         if not self.required.nonnegative(weight):
             return Convex()
-        middle = limit(smooth_pieces(profile, sp.S.Zero)[0].formula, sp.S.Zero, 1)
-        sides = [enclose(profile - middle, {T: iv.mpf(t)}).a > 0 for t in (99, -99)]
+        t = sp.S.Zero if ends == REALS else inside(*ends)
+        middle = limit(smooth_pieces(profile, t, ends[1])[0].formula, t, 1)
+        rises = {
+            side: enclose(profile - middle, {T: enclose(t + 99 * side)}).a > 0
+            for side, end in zip((-1, 1), ends, strict=True)
+            if end.is_infinite
+        }
         return Convex(
             directions if bound.is_strict or bound.value > 0 else (),
-            superlinear_sides(profile, directions),
-            tuple(w for i, w in enumerate(both_ways(directions)) if sides[i % 2]),
-            all(sides) or _least(profile, [T]) > -sp.oo,
+            superlinear_sides(profile, directions, ends),
+            tuple(w for i, w in enumerate(both_ways(directions)) if rises.get((-1) ** i)),
+            all(rises.values()) or _least(profile, {T: span(*ends)}) > -sp.oo,
         )
 
     def _by_function(self, body: sp.Expr) -> Convex:
@@ -168,8 +176,8 @@ class Rules:
         outer = body.xreplace({inner: T})
         if outer.free_symbols != {T}:
             raise Unproved
-        shape, start = self.convex(inner), _least(inner, self.variables)
-        slope, bend = infimum(outer, 1, start), infimum(outer, 2, start)
+        shape, start = self.convex(inner), _least(inner, self.box)
+        slope, bend = (infimum(outer, order, start, closed=True) for order in (1, 2))
         if slope.value < 0 or bend.value < 0:
             raise Unproved
         leaves_start = (bend.is_strict or bend.value > 0) and (inner - start).is_extended_positive
@@ -281,7 +289,7 @@ class Rules:
         raise Unproved
 
     def _plainly_nonnegative(self, expr: sp.Expr) -> _Power:
-        if (least := _least(expr, self.variables)) < 0:
+        if (least := _least(expr, self.box)) < 0:
             raise Unproved
         shape = self.convex(expr)
         return _Power(
@@ -293,9 +301,9 @@ class Rules:
         )
 
 
-def _least(expr: sp.Expr, variables: Sequence[sp.Symbol]) -> sp.Expr:
+def _least(expr: sp.Expr, variables: Mapping[sp.Basic, Interval]) -> sp.Expr:
     """Return a lower bound, by intervals and by the AM–GM inequality on sums of exponentials."""
-    box = dict.fromkeys(variables, LINE)
+    box = dict(variables)
     with suppress(Unproved):
         for node in expr.atoms(sp.Add):
             sizes, powers = zip(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sympy as sp
@@ -12,7 +12,7 @@ from symgeom.algebra.display import latex
 from symgeom.convexity.exact import Substitution, is_finite
 from symgeom.convexity.infimum import infimum
 from symgeom.convexity.matrices import add_outer, common_kernel, is_definite
-from symgeom.convexity.parameter_conditions import known_sign
+from symgeom.convexity.parameter_conditions import known_sign, same_sign
 from symgeom.convexity.region import ProvedRegion, as_scalars, blocks, limits, vertices
 from symgeom.convexity.split import Split, T
 
@@ -177,14 +177,32 @@ def why_necessary(
 
     `is_refuted` judges an exact value of the only parameter.
     """
+    domain = split.domain
+    if _is_one_multiple(split, region):
+        return "the sign of G is that of one factor"
+    unmoved = replace(split, ridges=tuple(replace(r, offset=sp.S.Zero) for r in split.ridges))
+    if sp.Tuple(*unmoved.parts()).has(*domain.covariates):
+        return None
     if not (split.ridges or split.rest):
         return "G is constant"
-    if _bounds_are_reached(split):
+    if not (domain.support or domain.image) and _bounds_are_reached(split):
         return "the ridges reach their bounds together"
     ends = _ends(split, region)
     if ends is not None and all(map(is_refuted, ends)):
         return "psi is affine in the parameter, and each end of the range is refuted"
     return None
+
+
+def _is_one_multiple(split: Split, region: ProvedRegion) -> bool:
+    """Return whether G is c times a fixed function, and the region is all of c > 0 or of c < 0."""
+    if split.rest or not split.ridges or any(r.shape_symbols for r in split.ridges):
+        return False
+    sizes = [*filter(None, split.quadratic), *(r.weight for r in split.ridges)]
+    if region.base is not None or not all((size / sizes[0]).is_number for size in sizes):
+        return False
+    found = [(c.func, c.lhs) for c in region.constraints]
+    is_plain = not sizes[0].has(*split.domain.covariates)
+    return is_plain and any(found == [(sp.Gt, same_sign(s * sizes[0]))] for s in (1, -1))
 
 
 def _bounds_are_reached(split: Split) -> bool:
@@ -219,12 +237,13 @@ def _ends(split: Split, region: ProvedRegion) -> list[sp.Expr] | None:
 
     The admissible values then form an interval, so a refuted end rules out all that lies beyond.
     """
-    if len(split.params) != 1 or region.base is not None:
+    if len(split.params) != 1 or region.base is not None or split.domain.covariates:
         return None
     p = split.params[0]
     if any(r.shape_symbols for r in split.ridges):
         return None
     scaled = [*split.quadratic, *(r.weight for r in split.ridges), *split.rest]
+    scaled += split.linear if split.domain.image else ()
     if any(not expr.is_polynomial(p) or expr.diff(p).has(p) for expr in scaled):
         return None
     ends = []

@@ -49,7 +49,7 @@ def with_exact_quadratic(split: Split, psi: sp.Expr) -> Split:
 
 
 def exact_split(split: Split, values: Mapping[sp.Symbol, sp.Expr] | None = None) -> Split:
-    """Return the split without floats, with values for some parameters, less its linear part."""
+    """Return the split without floats, with values for some of its parameters."""
     put = Substitution(values)
     params = tuple(p for p in split.params if p not in (values or {}))
     ridges = [
@@ -61,7 +61,8 @@ def exact_split(split: Split, values: Mapping[sp.Symbol, sp.Expr] | None = None)
     return replace(
         again,
         quadratic=quadratic + again.quadratic if split.rest else quadratic,
-        linear=(sp.S.Zero,) * len(split.variables),
+        linear=tuple(put(a) + b for a, b in zip(split.linear, again.linear, strict=True)),
+        domain=split.domain,
         ridges=tuple(
             r
             for r in (*ridges, *again.ridges)
@@ -78,6 +79,13 @@ def along(split: Split, point: Sequence[sp.Expr], direction: Sequence[sp.Expr]) 
         argument = dot(r.direction, direction) * T + dot(r.direction, point) + r.offset
         terms.append(r.weight * Substitution({T: argument})(r.profile))
     return sp.Add(*terms)
+
+
+def on_line(split: Split, point: Vector, direction: Vector) -> sp.Expr:
+    """Return ψ, up to a constant, on the line point + T·direction."""
+    bend = [dot(row, direction) for row in split.quadratic.tolist()]
+    slope = dot(bend, point) + dot(split.linear, direction)
+    return along(split, point, direction) + dot(bend, direction) * T**2 / 2 + slope * T
 
 
 def value_at(f: sp.Expr, t: sp.Expr) -> sp.Expr:
@@ -136,14 +144,14 @@ def factored(expr: sp.Expr) -> sp.Expr:
 
 
 def centres(split: Split) -> list[Vector]:
-    """Return the origin, and a stationary point of each quadratic inside the rest."""
-    points = [(sp.S.Zero,) * len(split.variables)]
+    """Return the support's centre, and a stationary point of each quadratic inside the rest."""
+    points = [split.domain.centre(len(split.variables))]
     for node in sp.ordered(sp.Tuple(*split.rest).atoms(sp.Add)):
         inner = split_potential(node, split.variables, ())
         is_rational = all(entry.is_Rational for entry in inner.quadratic)
         if is_rational and any(inner.linear) and any(inner.quadratic):
             points.append(tuple(-inner.quadratic.pinv() * sp.Matrix(inner.linear)))
-    return list(dict.fromkeys(points))
+    return list(filter(split.domain.contains, dict.fromkeys(points)))
 
 
 def locate(variables: Sequence[sp.Symbol], point: Iterable[sp.Expr | float]) -> str:

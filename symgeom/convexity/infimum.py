@@ -7,10 +7,12 @@ from typing import NamedTuple
 import sympy as sp
 
 from symgeom.algebra.derivatives import derivative
+from symgeom.convexity.domain import REALS
 from symgeom.convexity.exact import factored, value_at
 from symgeom.convexity.interval import LINE, Unproved, enclose, rational, sign
 from symgeom.convexity.piecewise import (
     Piece,
+    inside,
     limit,
     singular_parts,
     smooth_pieces,
@@ -35,13 +37,18 @@ class Infimum(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def infimum(f: sp.Expr, order: int = 2, start: sp.Expr = -sp.oo) -> Infimum:
-    """Bound a derivative of f from below on [start, ∞), once f is proved C¹ there."""
+def infimum(
+    f: sp.Expr, order: int = 2, start: sp.Expr = -sp.oo, stop: sp.Expr = sp.oo, closed: bool = False
+) -> Infimum:
+    """Bound a derivative of f from below on (start, stop), once f is proved C¹ there.
+
+    The finite ends count too if the interval is `closed`.
+    """
     try:
         if order == 2 and _is_log_concave_tail(f):
             return Infimum(sp.S.Zero)
-        pieces = smooth_pieces(f, start)
-        return _lowest([_on_piece(piece, order) for piece in pieces])
+        left_out = REALS if closed else (*REALS, start, stop)
+        return _lowest([_on_piece(p, order, left_out) for p in smooth_pieces(f, start, stop)])
     except Unproved:
         return Infimum(-sp.oo)
 
@@ -75,19 +82,28 @@ def _split_logarithm(term: sp.Expr) -> list[sp.Expr]:
     return [size * sp.log(factor) for factor in sp.Mul.make_args(body.args[0]) if factor.has(T)]
 
 
-def _on_piece(piece: Piece, order: int) -> Infimum:
+def _on_piece(piece: Piece, order: int, left_out: tuple[sp.Expr, ...]) -> Infimum:
+    """Bound a derivative on a piece with its ends, but for those that are left out."""
     tidy, raw = (piece._replace(formula=derived(piece.formula, order, t)) for t in (True, False))
     with suppress(Unproved):
-        return _by_critical_points(tidy)
+        return _by_critical_points(tidy, left_out)
     found = _by_subdivision(tidy)
-    return found if found.is_sharp or found.value.is_finite else _by_subdivision(raw)
+    if not (found.is_sharp or found.value.is_finite):
+        found = _by_subdivision(raw)
+    if found.value <= 0 and not (found.is_sharp or found.is_strict):
+        start, stop, h = tidy
+        with suppress(Unproved):  # intervals cannot show the sign of a function that nears 0
+            if sign(value_at(h, inside(start, stop))) > 0 and not zeros(h, start, stop):
+                return Infimum(sp.S.Zero, start in left_out and stop in left_out)
+    return found
 
 
-def _by_critical_points(piece: Piece) -> Infimum:
+def _by_critical_points(piece: Piece, left_out: tuple[sp.Expr, ...]) -> Infimum:
     start, stop, h = piece
     if not h.has(T):
-        place = start if start.is_finite else stop if stop.is_finite else sp.S.Zero
-        return Infimum(h, False, True, (place,))
+        places = [t for t in (start, stop) if t not in left_out]
+        usual = sp.S.Zero if piece[:2] == REALS else inside(start, stop)
+        return Infimum(h, False, True, (places[0] if places else usual,))
     if sp.count_ops(h) > 60:
         raise Unproved
     if (slope := factored(derivative(h, T))) == 0:  # h is constant, though not written so
@@ -95,7 +111,7 @@ def _by_critical_points(piece: Piece) -> Infimum:
     places = zeros(slope, start, stop)
     bounds = [Infimum(_tidy(value_at(h, t)), False, True, (t,)) for t in places]
     for end, side in (start, 1), (stop, -1):
-        reached = (end,) if end.is_finite else ()
+        reached = () if end in left_out else (end,)
         bounds.append(Infimum(limit(h, end, side), not reached, True, reached))
     best = _lowest(bounds)
     if best.value.has(sp.CRootOf) or sp.count_ops(best.value) > 12:
@@ -129,7 +145,8 @@ def _is_log_concave_tail(f: sp.Expr) -> bool:
 def _by_subdivision(piece: Piece) -> Infimum:
     start, stop, h = piece
     for end, side in (start, 1), (stop, -1):
-        if end.is_infinite and limit_at_infinity(h.xreplace({T: -side * T})) == -sp.oo:
+        near_end = -side * T if end.is_infinite else end + side / T
+        if limit_at_infinity(h.xreplace({T: near_end})) == -sp.oo:
             return Infimum(-sp.oo, True, True)
     size, shape = h.as_independent(T, as_Add=False)
     size, shape = abs(size), sign(size) * shape

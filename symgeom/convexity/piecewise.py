@@ -35,6 +35,14 @@ _ODD = (sp.sinh, sp.tanh, sp.asinh, sp.atan, sp.erf)
 ANALYTIC = (sp.Add, sp.Mul, sp.exp, sp.sin, sp.cos, sp.cosh, sp.sech, sp.erfc, *_ODD)
 _SWITCHES = (sp.Abs, sp.sign, sp.Heaviside, sp.Max, sp.Min, sp.Piecewise, sp.floor, sp.ceiling)
 
+_ANALYTIC_BETWEEN = {
+    sp.log: (0, None),
+    sp.asin: (-1, 1),
+    sp.acos: (-1, 1),
+    sp.atanh: (-1, 1),
+    sp.acosh: (1, None),
+}
+
 _ROUNDING = 1 + iv.mpf([-1, 1]) / 2**44
 """How far a float in a `Piecewise`, as in Huber's function, may be from the number meant."""
 
@@ -69,13 +77,20 @@ def singular_parts(expr: sp.Basic, box: Mapping[sp.Basic, Interval]) -> Iterator
         yield from singular_parts(arg, box)
     if expr.func in ANALYTIC or (expr.is_Pow and expr.exp.is_Integer and expr.exp >= 0):
         return
-    if expr.is_Pow or expr.func is sp.log:
-        if expr.args[0].is_positive:
+    with suppress(Unproved):
+        if all(u.is_positive or enclose(u, box).a > 0 for u in margins(expr)):
             return
-        with suppress(Unproved):
-            if enclose(expr.args[0], box).a > 0:
-                return
     yield expr
+
+
+def margins(node: sp.Basic) -> list[sp.Expr]:
+    """Return expressions such that the outermost function is analytic where all are positive."""
+    if node.is_Pow:
+        return [node.base]
+    if node.func not in _ANALYTIC_BETWEEN:
+        raise Unproved
+    low, high = _ANALYTIC_BETWEEN[node.func]
+    return [node.args[-1] - low] + ([] if high is None else [high - node.args[-1]])
 
 
 @lru_cache(maxsize=1024)
@@ -116,8 +131,8 @@ def limit(expr: sp.Expr, place: sp.Expr, side: int) -> sp.Expr:
 
 def zeros(expr: sp.Expr, start: sp.Expr, stop: sp.Expr) -> list[sp.Expr]:
     """Return sorted points of (start, stop) that include every zero of an analytic `expr`."""
-    inside = (z for z in _zeros(expr, start, stop) if sign(z - start) > 0 and sign(stop - z) > 0)
-    return sorted(inside, key=cmp_to_key(_compare))
+    found = (z for z in _zeros(expr, start, stop) if sign(z - start) > 0 and sign(stop - z) > 0)
+    return sorted(found, key=cmp_to_key(_compare))
 
 
 def _zeros(expr: sp.Expr, start: sp.Expr, stop: sp.Expr) -> set[sp.Expr]:
@@ -150,7 +165,7 @@ def _zeros(expr: sp.Expr, start: sp.Expr, stop: sp.Expr) -> set[sp.Expr]:
             return {sp.log(root) / rate for root in roots if sign(root) > 0}
     if (product := factored(expr)).is_Mul and not product.has(expr, -expr):
         return _zeros(product, start, stop)
-    side = sign(value_at(expr, _inside(start, stop)))
+    side = sign(value_at(expr, inside(start, stop)))
     start, stop = _past_zero(expr, start, 1), _past_zero(expr, stop, -1)
     if sign(stop - start) < 0 or (side and lower_bound(side * expr, start, stop, enough=0).a > 0):
         return set()
@@ -190,17 +205,17 @@ def cut(f: sp.Expr, start: sp.Expr, stop: sp.Expr) -> Iterator[Piece]:
                 for a, b in pairwise([start, *cuts, stop]):
                     yield from cut(f, a, b)
                 return
-        point = _inside(start, stop)
+        point = inside(start, stop)
         if isinstance(node, _SWITCHES):
             yield from cut(f.xreplace({node: _branch(node, point)}), start, stop)
             return
-        base = sign(value_at(node.args[0], point))
+        base = min(sign(value_at(u, point)) for u in margins(node))
         if base == 0 or (base < 0 and not (node.is_Pow and node.exp.is_Integer)):
             if is_finite(value_at(f, point)):
                 raise Unproved
             raise Fault(UNDEFINED, point)
     if not f.has(T) and not is_finite(f):
-        raise Fault(UNDEFINED, _inside(start, stop))
+        raise Fault(UNDEFINED, inside(start, stop))
     yield Piece(start, stop, f)
 
 
@@ -208,9 +223,8 @@ def _gaps(node: sp.Basic) -> list[sp.Expr]:
     """Return expressions that vanish wherever the node stops being analytic."""
     if node.is_Piecewise:
         return edges([when for _, when in node.args], sp.Rel)
-    if node.func in _SWITCHES or node.is_Pow or node.func is sp.log:
-        return edges_of(node)
-    raise Unproved
+    is_listed = node.func in _SWITCHES or node.is_Pow or node.func is sp.log
+    return edges_of(node) if is_listed else margins(node)
 
 
 def _branch(node: sp.Basic, point: sp.Expr) -> sp.Expr:
@@ -230,7 +244,8 @@ def _compare(first: sp.Expr, second: sp.Expr) -> int:
     return sign(first - second)
 
 
-def _inside(start: sp.Expr, stop: sp.Expr) -> sp.Expr:
+def inside(start: sp.Expr, stop: sp.Expr) -> sp.Expr:
+    """Return a simple point of (start, stop)."""
     if start.is_infinite and stop.is_infinite:
         return sp.S.One
     if start.is_infinite or stop.is_infinite:

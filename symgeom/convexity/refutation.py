@@ -14,7 +14,7 @@ import numpy as np
 import sympy as sp
 
 from symgeom.convexity.composition import both_ways, superlinear_sides
-from symgeom.convexity.exact import Vector, along, centres, dot, value_at
+from symgeom.convexity.exact import Vector, along, centres, dot, on_line, value_at
 from symgeom.convexity.infimum import derived, infimum
 from symgeom.convexity.interval import Unproved, enclose, iv, sign
 from symgeom.convexity.matrices import Array, common_kernel, projected
@@ -26,6 +26,7 @@ Hessian = Callable[[Array], Array]
 """Maps points of shape (n, m) to matrices of shape (n, m, m)."""
 
 _SPECIAL_POINTS = 60
+_CLEAR = sp.S.Half**30  # more than the rounding of floats explains
 _STARTS, _ROUNDS, _PARENTS, _CHILDREN = 1200, 40, 8, 24
 
 
@@ -38,25 +39,27 @@ class Counterexample(NamedTuple):
 
 def least_convex_points(split: Split) -> list[Vector]:
     """Return exact points where terms are least convex. Only these can show a singular G."""
-    return list(dict.fromkeys([*centres(split), *_lowest_points(split)]))
+    points = dict.fromkeys([*centres(split), *_lowest_points(split)])
+    return list(filter(split.domain.contains, points))
 
 
 def search_witness(split: Split, hessian: Hessian) -> Counterexample | None:
     """Minimise the least eigenvalue of G, and its ratio to the largest, from many starts."""
     rng = np.random.default_rng(0)
-    anchors = np.array(least_convex_points(split), dtype=float)
+    anchors, squeezed = np.array(least_convex_points(split), dtype=float), split.domain.squeezed
     starts = anchors[rng.integers(len(anchors), size=_STARTS)]
     starts += rng.normal(size=starts.shape) * 10 ** rng.uniform(-2, 3, (_STARTS, 1))
     for is_relative in False, True:
         x = np.concatenate([anchors, starts])
         for _ in range(_ROUNDS):
-            low, high = _extremes(hessian(x))
+            low, high = _extremes(hessian(squeezed(x)))
             merit = low / high if is_relative else low + 1e-12 * high
             best = x[np.argsort(np.nan_to_num(merit, nan=np.inf))[:_PARENTS]]
             if (clear := x[low < -1e-3 * high]).size:  # a near point is easier to understand
                 best = clear[np.argsort(np.linalg.norm(clear, axis=1))[:_PARENTS]]
                 break
             x = np.concatenate([best, _scattered(best, rng)])
+        best = squeezed(best)
         points = [tuple(map(sp.Rational, p)) for p in best[_extremes(hessian(best))[0] <= 0]]
         if found := witness_among(split, hessian, [*points[:4], _simple(best[0], 12)]):
             return found
@@ -72,13 +75,19 @@ def _scattered(parents: Array, rng: np.random.Generator) -> Array:
 
 
 def slow_direction(split: Split) -> Vector | None:
-    """Return a d for which ψ(td)/t is shown to stay bounded above as t → ∞."""
-    origin = (sp.S.Zero,) * len(split.variables)
-    for d in dict.fromkeys(_rays(split)):
+    """Return a d along which the slope of ψ is shown to stay below the η·d of a reference point."""
+    domain = split.domain
+    origin = domain.centre(len(split.variables))
+    for d in dict.fromkeys(_rays(split) if domain.is_onto else ()):
         with suppress(Unproved):
-            f = along(split, origin, d) + _form(split.quadratic, d) * T**2 / 2
-            last = smooth_pieces(f, sp.S.Zero)[-1].formula
-            if is_bounded_above(last / T) or is_bounded_above(derived(last, 1)):
+            if domain.segment(origin, d)[1].is_finite:
+                continue
+            needed = dot(d, (domain.targets(i)[sign(entry) > 0] for i, entry in enumerate(d)))
+            last = smooth_pieces(on_line(split, origin, d), sp.S.Zero)[-1].formula
+            if needed.is_finite:
+                if sign(needed - _CLEAR - limit(derived(last, 1), sp.oo, -1)) > 0:
+                    return d
+            elif is_bounded_above(last / T) or is_bounded_above(derived(last, 1)):
                 return d
     return None
 
@@ -87,7 +96,8 @@ def _rays(split: Split) -> Iterator[Vector]:
     from scipy.optimize import linprog
 
     m = len(split.variables)
-    superlinear = [w for r in split.ridges for w in superlinear_sides(_signed(r), (r.direction,))]
+    sides = (superlinear_sides(_signed(r), (r.direction,), split.range_of(r)) for r in split.ridges)
+    superlinear = [w for directions in sides for w in directions]
     yield from both_ways(common_kernel([*split.quadratic.tolist(), *superlinear], m))
     if kernel := common_kernel(split.quadratic.tolist(), m):
         yield from both_ways(kernel)
@@ -106,17 +116,19 @@ def _signed(ridge: Ridge) -> sp.Expr:
 def _lowest_points(split: Split) -> list[Vector]:
     """Return points that put one, two or all of the ridges where they are least convex."""
     ridges = sorted(split.ridges, key=lambda r: float(r.weight) > 0)[:12]
-    options = [
-        [(r.direction, t - r.offset) for t in (infimum(_signed(r)).places or (sp.S.Zero,))[:2]]
-        for r in ridges
-    ]
+    centre, options = split.domain.centre(len(split.variables)), []
+    for r in ridges:
+        places = infimum(_signed(r), 2, *split.range_of(r)).places or (sp.S.Zero,)
+        lead = next(w for w in r.direction if w != 0)
+        w, start = tuple(entry / lead for entry in r.direction), dot(r.direction, centre) + r.offset
+        options.append([(w, (t - start) / lead) for t in places[:2]])
     sizes = dict.fromkeys((1, len(ridges), 2, 3))
     groups = (g for n in sizes if 0 < n <= len(split.variables) for g in combinations(options, n))
     points = []
     for choice in islice((c for group in groups for c in product(*group)), _SPECIAL_POINTS):
         directions, targets = zip(*choice, strict=True)
         if (inverse := _right_inverse(directions)) is not None:
-            points.append(tuple(dot(row, targets) for row in inverse))
+            points.append(tuple(x + dot(w, targets) for x, w in zip(centre, inverse, strict=True)))
     return points
 
 
@@ -138,7 +150,7 @@ def _extremes(G: Array) -> tuple[Array, Array]:
 
 def witness_among(split: Split, hessian: Hessian, points: list[Vector]) -> Counterexample | None:
     """Return the point of least eigenvalue at which G is confirmed not to be definite."""
-    if not points:
+    if not (points := list(filter(split.domain.contains, points))):
         return None
     G = hessian(np.array(points, dtype=float))
     G = np.where(np.isfinite(G).all(axis=(1, 2), keepdims=True), G, 0)

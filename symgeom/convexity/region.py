@@ -12,7 +12,8 @@ import sympy as sp
 from symgeom.algebra.stand_ins import Opaque
 from symgeom.convexity.bounds import TermBound, term_bounds
 from symgeom.convexity.crossing import require_definite
-from symgeom.convexity.exact import Vector
+from symgeom.convexity.ends import growth_directions
+from symgeom.convexity.exact import Vector, factored
 from symgeom.convexity.interval import Unproved, sign
 from symgeom.convexity.matrices import (
     add_outer,
@@ -30,7 +31,7 @@ from symgeom.convexity.split import Split
 RankOne = tuple[tuple[sp.Expr, ...], Vector]
 
 _MOST_VERTICES = 4
-_LARGEST_PENCIL = 6
+_LARGEST_PENCIL, _LARGEST_MINOR = 6, 4
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,8 @@ def find_region(
     with suppress(Unproved):
         return _find(split, domain, tuple(given), merge=False)
     if not split.params:
-        with suppress(Unproved if len(split.rest) > 1 else Inconclusive):  # radial terms merge too
+        # Merging can still succeed: for radial terms, and for ridges on a part of the line.
+        with suppress(Unproved if len(split.rest) > 1 or split.domain.support else Inconclusive):
             return _find_by_direction(split, domain, tuple(given))
     return _find(split, domain, tuple(given), merge=True)
 
@@ -143,20 +145,22 @@ def limits(strict: dict[sp.Expr, bool]) -> dict[sp.Expr, bool]:
 def _find(
     split: Split, domain: ParameterConditions, given: tuple[TermBound, ...], merge: bool
 ) -> ProvedRegion:
-    required = ParameterConditions(domain.strict)
+    required = domain.copy()
     bounds = [*given, *term_bounds(split, required, merge)]
     base, terms = _lower_matrix(split, bounds)
     if split.params:
         helping = (w for bound in bounds if bound.can_help for _, w in bound.squares)
         if flat := common_kernel([*split.quadratic.tolist(), *helping], base.rows):
-            required = ParameterConditions(domain.strict)
+            required = domain.copy()
             bounds = [*given, *term_bounds(split, required, merge, flat)]
             base, terms = _lower_matrix(split, bounds)
     if kernel := common_kernel([*base.tolist(), *(w for _, w in terms)], base.rows):
-        _require_cover(kernel, bounds)
+        _require_cover(split, kernel, bounds, required)
         base = add_outer(base, ((sp.S.One, v) for v in kernel))
     elif split.params and flat:
         raise Unproved
+    if required.covariates:
+        base, terms = _without_covariates(base, terms, required)
     corners = vertices(base, terms)
     scalars = [as_scalars(block) for corner in corners or () for block in blocks(corner)]
     if any(found == [0] for found in scalars):
@@ -176,7 +180,7 @@ def _find_by_direction(
     others = replace(split, ridges=tuple(group[0] for group in groups if len(group) == 1))
     if len(others.ridges) == len(groups):
         raise Unproved
-    bounds = term_bounds(others, ParameterConditions(domain.strict), merge=False)
+    bounds = term_bounds(others, domain.copy(), merge=False)
     base, _ = _lower_matrix(others, [*given, *bounds])
     sums = sum_bounds(base, [group for group in groups if len(group) > 1])
     return _find(others, domain, (*given, *sums), merge=False)
@@ -196,13 +200,57 @@ def _terms(bounds: list[TermBound]) -> Iterator[RankOne]:
             yield tuple(dict.fromkeys(c * a for a in bound.alternatives)), w
 
 
-def _require_cover(kernel: tuple[Vector, ...], bounds: list[TermBound]) -> None:
+def _without_covariates(
+    base: sp.ImmutableMatrix, terms: tuple[RankOne, ...], required: ParameterConditions
+) -> tuple[sp.ImmutableMatrix, tuple[RankOne, ...]]:
+    """Turn the covariates' part of the matrix inequality into scalar ones, and return the rest."""
+    covariates = required.covariates
+    varying, fixed = sp.sift(terms, lambda t: sp.Tuple(*chain(*t)).has(*covariates), binary=True)
+    if not (varying or base.has(*covariates)):
+        return base, terms
+    if (corners := vertices(base, terms)) is None:  # terms that are never negative can be left out
+        is_base_fixed = not base.has(*covariates)
+        required.prefers_strict = False
+        for alternatives, _ in varying if is_base_fixed else terms:
+            for alternative in alternatives:
+                required.nonnegative(alternative)
+        if is_base_fixed:
+            return base, tuple(fixed)
+    for block in (block for corner in corners or [base] for block in blocks(corner)):
+        if (scalars := as_scalars(block)) is None:
+            if block.rows > _LARGEST_MINOR:
+                raise Unproved
+            scalars = [factored(block[:k, :k].det("berkowitz")) for k in range(1, block.rows + 1)]
+        for expr in scalars:
+            required.positive(expr)
+    return sp.ImmutableMatrix.eye(base.rows), ()
+
+
+def _require_cover(
+    split: Split, kernel: tuple[Vector, ...], bounds: list[TermBound], required: ParameterConditions
+) -> None:
     """On the kernel of the lower bound, the remainders must be strictly convex and superlinear."""
     shapes = [bound.remainder() for bound in bounds]
-    strict = projected((w for shape in shapes for w in shape.strict), kernel)
-    superlinear = projected((w for shape in shapes for w in shape.superlinear), kernel)
-    if not (spans(strict) and spans_positively(superlinear)):
-        raise Unproved
+    strict = [w for shape in shapes for w in shape.strict]
+    superlinear = growth_directions(split, (w for shape in shapes for w in shape.superlinear))
+
+    def is_covered() -> bool:
+        return bool(spans(projected(strict, kernel))) and (
+            not split.domain.is_onto or spans_positively(projected(superlinear, kernel))
+        )
+
+    if not is_covered():  # a direction that a parameter only scales counts once that has a sign
+        strict, superlinear = ([_unscaled(w, required) for w in ws] for ws in (strict, superlinear))
+        if not is_covered():
+            raise Unproved
+
+
+def _unscaled(w: Vector, required: ParameterConditions) -> Vector:
+    lead = next((entry for entry in w if entry != 0), sp.S.One)
+    if lead.is_number or not all((entry / lead).is_number for entry in w):
+        return w
+    side = required.sign(lead)
+    return tuple(side * entry / lead for entry in w)
 
 
 def _region(

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import sympy as sp
 
+from symgeom.convexity.domain import REALS, WHOLE_SPACE, Domain, Ends
 from symgeom.convexity.exact import Substitution, is_finite, value_at
 from symgeom.convexity.interval import LINE, Unproved, as_float
 from symgeom.convexity.piecewise import Piece, cut, singular_parts
@@ -18,19 +19,23 @@ _TERMS = 26
 _NEGLIGIBLE = 2.0**-64
 
 
-def fill_removable(split: Split) -> Split:
+def fill_removable(split: Split, domain: Domain = WHOLE_SPACE) -> Split:
     """Return the split with `filled` profiles."""
-    ridges = tuple(replace(r, profile=filled(r.profile)) for r in split.ridges)
+    ridges = tuple(
+        replace(r, profile=filled(r.profile, domain.range_of(r.direction, r.offset)))
+        for r in split.ridges
+    )
     return split if ridges == split.ridges else replace(split, ridges=ridges)
 
 
 @lru_cache(maxsize=1024)
-def filled(f: sp.Expr) -> sp.Expr:
+def filled(f: sp.Expr, ends: Ends = REALS) -> sp.Expr:
     """Return a function of T with a polynomial near each removable point, equal to rounding."""
     if f.free_symbols != {T} or not any(singular_parts(f, {T: LINE})):
         return f
     exact = Substitution()(f)
-    pieces = if_proved(lambda: tuple(cut(exact, -sp.oo, sp.oo))) or ()
+    pieces = if_proved(lambda: tuple(cut(exact, *REALS)))  # this also serves beside an end
+    pieces = pieces or if_proved(lambda: tuple(cut(exact, *ends))) or ()
     found = (if_proved(partial(_branch, exact, *pair)) for pair in pairwise(pieces))
     branches = [branch for branch in found if branch]
     return sp.Piecewise(*branches, (f, True), evaluate=False) if branches else f

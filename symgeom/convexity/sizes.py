@@ -31,6 +31,10 @@ class Unproved(Exception):
     """A method does not apply. This says nothing about the claim."""
 
 
+class Obstacle(Unproved):
+    """What stands in the way of every proof, in words for the user."""
+
+
 def if_proved(method: Callable[[], R | None]) -> R | None:
     """Return the result of a method, or None if it does not apply or is stuck inside sympy.
 

@@ -11,6 +11,7 @@ import sympy as sp
 from symgeom.algebra.breakpoints import switches
 from symgeom.codegen import Program, stabilize
 from symgeom.codegen.runner import runner_for
+from symgeom.convexity.domain import Domain, Ends
 from symgeom.convexity.exact import (
     Substitution,
     Vector,
@@ -22,7 +23,7 @@ from symgeom.convexity.exact import (
     locate,
     value_at,
 )
-from symgeom.convexity.interval import LINE, Unproved
+from symgeom.convexity.interval import Unproved, span
 from symgeom.convexity.piecewise import (
     JUMP,
     UNDEFINED,
@@ -38,27 +39,29 @@ from symgeom.errors import InputError
 from symgeom.numeric.blocks import Array
 
 
-def require_differentiable(split: Split) -> None:
-    """Raise `InputError` if the potential is shown not to be real and differentiable everywhere.
+def require_differentiable(split: Split, domain: Domain | None = None) -> None:
+    """Raise `InputError` if ψ is shown not to be real and differentiable on its support.
 
     It is tested along lines, where it has one variable. Terms whose shape depends on a parameter,
     such as ``|x|**p``, are judged once the parameter has a value.
     """
-    box = dict.fromkeys(split.variables, LINE)
-    ridges = tuple(ridge for ridge in split.ridges if not _is_smooth(ridge.profile))
+    split = replace(split, domain=(domain := domain or split.domain))
+    box = domain.box(split.variables)
+    ridges = tuple(r for r in split.ridges if not _is_smooth(r.profile, split.range_of(r)))
     rest = tuple(term for term in split.rest if any(singular_parts(term, box)))
     shapes = [r.profile for r in ridges] + [t.as_independent(*box, as_Add=False)[1] for t in rest]
-    if not shapes or sp.Tuple(*shapes).free_symbols & set(split.params):
+    moved = sp.Tuple(*(r.argument(split.variables) for r in ridges)).free_symbols
+    params = dict.fromkeys((*split.params, *domain.covariates))
+    if not shapes or sp.Tuple(*shapes, *(moved if domain.support else ())).has(*params):
         return
     # These parameters only scale and move the terms, so generic values stand for almost all.
-    trial = {p: 1 + sp.Rational(1, 2 + 3 * i) for i, p in enumerate(split.params)}
+    trial = {p: 1 + sp.Rational(1, 2 + 3 * i) for i, p in enumerate(params)}
     m = len(split.variables)
     suspects = replace(split, quadratic=sp.ImmutableMatrix.zeros(m), ridges=ridges, rest=rest)
     if found := if_proved(lambda: _find_fault(exact_split(suspects, trial))):
-        moved = sp.Tuple(*(r.argument(split.variables) for r in ridges)).free_symbols
         example = ", ".join(f"{p} = {value}" for p, value in trial.items() if p in moved)
         where = locate(split.variables, found[1]) + (f" (if {example})" if example else "")
-        raise InputError(_message(found[0], where))
+        raise InputError(_message(found[0], where, domain))
 
 
 def require_wide_branches(psi: sp.Expr, variables: Iterable[sp.Symbol]) -> None:
@@ -108,12 +111,12 @@ def require_smooth_likelihood(
                 )
 
 
-def _message(kind: str, where: str) -> str:
+def _message(kind: str, where: str, domain: Domain) -> str:
     if kind == UNDEFINED:
         return (
-            f"psi is not real and finite at {where}, and a gradient model lives on the whole "
-            "space. Transform a restricted variable, for example to its logarithm, or cover the "
-            "gap by a Piecewise branch on an interval."
+            f"psi is not real and finite at {where}, which is inside the support. "
+            + ("Narrow the support" if domain.support else "Give one, as support=Interval(0, oo)")
+            + ", or cover the gap by a Piecewise branch on an interval."
         )
     return (
         f"psi is not differentiable at {where}: it has a {'jump' if kind == JUMP else 'kink'} "
@@ -123,24 +126,25 @@ def _message(kind: str, where: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _is_smooth(profile: sp.Expr) -> bool:
-    if not any(singular_parts(profile, {T: LINE})):
+def _is_smooth(profile: sp.Expr, ends: Ends) -> bool:
+    if not any(singular_parts(profile, {T: span(*ends)})):
         return True
     return profile.free_symbols == {T} and bool(
-        if_proved(lambda: smooth_pieces(Substitution()(profile)))
+        if_proved(lambda: smooth_pieces(Substitution()(profile), *ends))
     )
 
 
 def _find_fault(split: Split) -> tuple[str, Sequence[sp.Expr]] | None:
     for f, point, direction in _lines(split):
-        if fault := _fault(f.replace(sp.tan, lambda u: sp.sin(u) / sp.cos(u))):
+        f = f.replace(sp.tan, lambda u: sp.sin(u) / sp.cos(u))
+        if fault := _fault(f, *split.domain.segment(point, direction)):
             return fault.kind, [p + fault.place * d for p, d in zip(point, direction, strict=True)]
     return None
 
 
 def _lines(split: Split) -> Iterator[tuple[sp.Expr, Vector, Vector]]:
     m = len(split.variables)
-    if not split.rest:  # the faults of ridges in different directions cannot cancel
+    if not (split.rest or split.domain.support):  # faults in different directions cannot cancel
         for ridge in merge_ridges(split.ridges):
             w = ridge.direction
             step = tuple(entry / dot(w, w) for entry in w)
@@ -148,15 +152,15 @@ def _lines(split: Split) -> Iterator[tuple[sp.Expr, Vector, Vector]]:
         return
     askew = tuple(sp.Rational((-1) ** i * (i + 2), i + 1) for i in range(m))
     axes = [tuple(sp.Integer(i == j) for i in range(m)) for j in range(min(m, 3))]
-    for point in (*centres(split), tuple(sp.Rational(i + 1, 3) for i in range(m))):
+    for point in (*centres(split), split.domain.generic_point(m)):
         for direction in (*axes, askew):
             yield along(split, point, direction), point, direction
 
 
-def _fault(f: sp.Expr) -> Fault | None:
+def _fault(f: sp.Expr, start: sp.Expr, stop: sp.Expr) -> Fault | None:
     for reach in sp.oo, sp.Integer(4):  # a periodic function has too many pieces
         try:
-            smooth_pieces(f, -reach, reach)
+            smooth_pieces(f, max(start, -reach), min(stop, reach))
             return None
         except Fault as fault:
             return fault
@@ -164,7 +168,9 @@ def _fault(f: sp.Expr) -> Fault | None:
             continue
     for place in (sp.Rational(n, 2) for n in (0, 2, -2, 4, -4, 1, 200, -200)):
         with suppress(Unproved):
-            if not is_finite(value_at(f, place)) and not _is_removable(f, place):
+            if start < place < stop and not (
+                is_finite(value_at(f, place)) or _is_removable(f, place)
+            ):
                 return Fault(UNDEFINED, place)
     return None
 

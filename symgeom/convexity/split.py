@@ -12,6 +12,8 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from symgeom.convexity.domain import WHOLE_SPACE, Domain, Ends
+
 T = sp.Dummy("t", real=True)
 """The argument of every ridge profile."""
 
@@ -53,6 +55,11 @@ class Split:
     linear: tuple[sp.Expr, ...]
     ridges: tuple[Ridge, ...]
     rest: tuple[sp.Expr, ...]
+    domain: Domain = WHOLE_SPACE
+
+    def range_of(self, ridge: Ridge) -> Ends:
+        """Return an open interval with every value of a ridge's argument on the support."""
+        return self.domain.range_of(ridge.direction, ridge.offset)
 
     def parts(self) -> list[sp.Expr]:
         """Return the entries of the quadratic, the fields of the ridges, and the rest."""

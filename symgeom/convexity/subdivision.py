@@ -54,6 +54,9 @@ def estimate(h: sp.Expr, box: Interval, ends: tuple[sp.Expr, sp.Expr]) -> Enclos
         for place in poles:
             if (model := near(f, place)) and (step := part - enclose(place)) in model.reach:
                 found = meet(found, model.on(step))
+            elif found.delta == iv.inf and abs(step := part - enclose(place)).b < 0.25:
+                side = 1 if place == ends[0] else -1
+                found = meet(found, _on_tail(f.xreplace({T: place + side / T}), 1 / abs(step).b))
         return found
 
     on_box = encloser({T: box})
@@ -78,7 +81,7 @@ def _slope(h: sp.Expr) -> sp.Expr:
 
 def _on_tail(h: sp.Expr, end: Interval) -> Interval:
     """Enclose h beyond `end`, on the side away from 0."""
-    edge = 2 ** (int(min(abs(end), iv.mpf(2**64))).bit_length() - 1)
+    edge = 2 ** (int(min(abs(end).a, iv.mpf(2**64))).bit_length() - 1)
     return _beyond(h, edge if end > 0 else -edge)
 
 
