@@ -1,6 +1,6 @@
 """`verify`, as the list of its stages."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,9 +15,8 @@ from symgeom.errors import InputError, SymgeomError, TimeLimitError
 from symgeom.verification.claims import Claim, Relation, clauses_of
 from symgeom.verification.matrices import as_matrices
 from symgeom.verification.names import usual_meanings, with_indices
-from symgeom.verification.orders import judge_order
+from symgeom.verification.orders import judge_with_limits, with_orders
 from symgeom.verification.reading import read
-from symgeom.verification.sizes import judge_claim
 from symgeom.verification.wording import as_text
 
 _GRACE = 0.7  # seconds in which a worker may still give its own answer
@@ -125,11 +124,10 @@ def _judge(sides: list[Any], condition: Any, undeclared: Collection[str], clock:
         return Verdict("proved", "sympy reduced the relation to True as it was built")
     if sides == [sp.false]:
         return Verdict("refuted", "sympy reduced the relation to False as it was built", {})
+    sides = [with_orders(side, undeclared) for side in sides]
     clauses = ((Relation(*sides),),) if sides[1:] else clauses_of(sides[0])
-    claim = _with_arrays(Claim(clauses, condition, is_typed=True))
-    if (verdict := judge_order(claim, undeclared, clock)) is not None:
-        return verdict
-    return _in_both_readings(claim, undeclared, clock)
+    claim = _with_arrays(Claim(clauses, with_orders(condition, undeclared), is_typed=True))
+    return _in_both_readings(judge_with_limits, claim, undeclared, clock)
 
 
 def _with_arrays(claim: Claim) -> Claim:
@@ -142,17 +140,20 @@ def _with_arrays(claim: Claim) -> Claim:
     return claim.with_parts([*sides, sp.And(condition, *signs)])
 
 
-def _in_both_readings(claim: Claim, undeclared: Collection[str], clock: Clock) -> Verdict:
+def _in_both_readings(
+    judge: Callable[[Claim, Clock], Verdict],
+    claim: Claim,
+    undeclared: Collection[str],
+    clock: Clock,
+) -> Verdict:
     """Refute a claim with a name such as Γ only if it also fails in the name's usual meaning."""
-    verdict = judge_claim(claim, clock)
+    verdict = judge(claim, clock)
     if verdict:
         return verdict
     parts, meanings = usual_meanings(claim, undeclared)
     if not meanings:
         return verdict
-    usual = tried(
-        clock.left(0.9), lambda: judge_claim(claim.with_parts(parts), Clock(clock.left(0.8)))
-    )
+    usual = tried(clock.left(0.9), lambda: judge(claim.with_parts(parts), Clock(clock.left(0.8))))
     names = " and ".join(name for name, _ in meanings)
     reading = " and ".join(f"{name} is {spelling}" for name, spelling in meanings)
     if usual is not None and usual.verdict == verdict.verdict == "refuted":

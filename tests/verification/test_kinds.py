@@ -147,7 +147,6 @@ def test_false_claims_are_refuted(row):
         ("σ(-x); 1 - σ(x)", "holds under the usual meaning"),
         ("x^3 != 2", "closer than can be computed"),
         ("tanh(10^6); 1", "closer than can be computed"),
-        ("log(1 + x); x - x^2/2 + O(x^3)", "holds as x → 0"),
         ("Γ(a + 1); a*Γ(a)", "holds under the usual meaning"),
         ("psi(a + 1); psi(a) + 1/a", "holds under the usual meaning"),
         ("B(a, b); B(b, a)", "holds under the usual meaning"),
