@@ -11,10 +11,11 @@ from sympy.core.function import UndefinedFunction
 from sympy.core.symbol import Str
 
 from symgeom.algebra import matrices, shapes, vocabulary
-from symgeom.algebra.cursor import NAMES, Cursor, Declared
+from symgeom.algebra.cursor import NAMES, Cursor, Declared, by_name
+from symgeom.algebra.latex import to_plain
 from symgeom.algebra.matrices import is_abstract
 from symgeom.algebra.statistics import LAWS, MOMENTS, Asymptotic, Distributed, Tends
-from symgeom.algebra.tokens import Token
+from symgeom.algebra.tokens import Token, is_latex
 from symgeom.algebra.vocabulary import CONSTANTS, FUNCTIONS, is_condition, is_matrix
 from symgeom.errors import InputError
 
@@ -34,7 +35,9 @@ class Parser(Cursor):
     """Reads one formula."""
 
     def __init__(self, text: str, symbols: Declared, exact: bool, functions: bool) -> None:
-        super().__init__(text, symbols)
+        declared = by_name(symbols)
+        plain = to_plain(text, declared, functions) if is_latex(text, declared) else text
+        super().__init__(plain, declared.values())
         self.exact, self.functions = exact, functions
         self.depth, self.in_moment = 0, False
         self.unambiguous: set[str] = set()
@@ -272,6 +275,8 @@ class Parser(Cursor):
     def application(self, token: Token) -> Any:
         name, known = token.text, token.text.lower()
         function = self.declared.get(name)
+        if function is None and self.functions and token.kind == "quoted":
+            function = sp.Function(name, real=True)
         if not isinstance(function, UndefinedFunction):
             if function is not None or token.kind != "name" or name in CONSTANTS:
                 other = name.capitalize() if name.islower() else known

@@ -232,6 +232,7 @@ OTHER_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "hessian": sp.hessian,
     "eye": counting(lambda n: sp.eye(n) if n.is_number else sp.Identity(n)),
     "ones": counting(lambda n, m=sp.S.One: (sp.ones if (n * m).is_number else sp.OneMatrix)(n, m)),
+    "integer": lambda n: sp.Contains(n, sp.S.Integers),
     "independent": lambda x, *others: Independent(x, *others),
 }
 

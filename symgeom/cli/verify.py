@@ -58,19 +58,16 @@ def run(args: argparse.Namespace) -> int:
         for name in filter(None, map(str.strip, ",".join(getattr(args, fact)).split(","))):
             facts.setdefault(name, {})[fact] = True
     sides = [side.strip() for side in (args.lhs, args.rhs) if side is not None]
-    used = list(dict.fromkeys(name for side in sides for name in names_in(side, facts)))
+    symbols = [sp.Symbol(name, **known) for name, known in facts.items()]
+    declared = [*symbols, *declarations(" ".join(args.symbols), symbols)]
+    used = [name for side in sides for name in names_in(side, declared)] if facts else []
+    used = list(dict.fromkeys(used))
     if unknown := [name for name in facts if name not in used]:
         raise InputError(
             f"{unknown[0]!r} is not in the formulas, whose names are: {', '.join(used) or 'none'}. "
             "Separate names with commas."
         )
-    symbols = [sp.Symbol(name, **known) for name, known in facts.items()]
-    verdict = verify(
-        *sides,
-        assuming=args.assuming,
-        symbols=[*symbols, *declarations(" ".join(args.symbols), symbols)],
-        random=" ".join(args.random),
-    )
+    verdict = verify(*sides, assuming=args.assuming, symbols=declared, random=" ".join(args.random))
     print(replace(verdict, from_latex=False))
     if verdict.read_as:
         print(f"read as: {verdict.read_as}")

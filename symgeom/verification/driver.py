@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 
 from symgeom.algebra.timelimit import Clock, tried, within
+from symgeom.algebra.tokens import is_latex
 from symgeom.algebra.verdict import Verdict
 from symgeom.algebra.worker import isolated
 from symgeom.calculus.proofs import is_claim, prove
@@ -110,7 +111,8 @@ def limited_verify(
         raise
     except Exception as error:  # sympy gives up with exceptions of every type
         verdict = Verdict("undecided", f"the formula could not be handled: {error!r}")
-    return replace(verdict, read_as=read_as)
+    from_latex = any(is_latex(side, map(str, symbols)) for side in given)
+    return replace(verdict, read_as=read_as, from_latex=from_latex)
 
 
 def _are_one_object(sides: list[Any]) -> bool:

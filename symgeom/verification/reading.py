@@ -8,8 +8,10 @@ from sympy.core.function import AppliedUndef
 
 from symgeom.algebra import matrices
 from symgeom.algebra.cursor import by_name
-from symgeom.algebra.parser import as_expression, parse
+from symgeom.algebra.latex import translate
+from symgeom.algebra.parser import as_expression, names_in, parse
 from symgeom.algebra.shapes import declarations, has_shape
+from symgeom.algebra.tokens import is_latex
 from symgeom.algebra.vocabulary import is_condition
 from symgeom.errors import InputError
 from symgeom.verification.typed import parse_as_typed
@@ -22,6 +24,7 @@ def read(
     conditions = list(assuming) if isinstance(assuming, list | tuple) else [assuming]
     given = sp.Tuple(*(p for p in _leaves([*sides, *conditions]) if isinstance(p, sp.Basic)))
     declared = _declared(symbols, given)
+    sides, conditions = _without_latex(sides, conditions, declared)
 
     def convert(value: Any) -> Any:
         if isinstance(value, str):
@@ -68,6 +71,20 @@ def _declared(symbols: Any, given: sp.Tuple) -> list[Any]:
     declared += [n for m in given.atoms(sp.MatrixSymbol) for n in sp.Tuple(*m.shape).free_symbols]
     declared += {call.func for call in given.atoms(AppliedUndef)}
     return list(by_name([*declared, *declarations(" ".join(texts), declared)]).values())
+
+
+def _without_latex(sides: list[Any], conditions: list[Any], declared: list[Any]) -> list[list[Any]]:
+    """Translate all the LaTeX of a claim together. A condition printed beside a side is assumed."""
+    known, parts = by_name(declared), [*sides, *conditions]
+    places = [k for k, part in enumerate(parts) if is_latex(part, known)]
+    if places:
+        plain = [part for k, part in enumerate(parts) if isinstance(part, str) and k not in places]
+        known = by_name([*declared, *(name for part in plain for name in names_in(part, declared))])
+        found = translate([parts[k] for k in places], known, functions=True)
+        for place, (text, beside) in zip(places, found, strict=True):
+            parts[place] = text
+            parts += beside
+    return [parts[: len(sides)], parts[len(sides) :]]
 
 
 def _of_one_shape(lhs: Any, rhs: Any) -> list[Any]:

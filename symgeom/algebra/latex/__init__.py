@@ -1,0 +1,88 @@
+"""Read LaTeX, by translating it to the plain grammar.
+
+`lexer` drops the layout, `clauses` finds the statements, `reader` builds a tree for each, `ranges`
+and `meaning` settle what print leaves to convention, and `writer` gives the plain text.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from symgeom.algebra.latex.clauses import Clause, clauses
+from symgeom.algebra.latex.lexer import tokenize
+from symgeom.algebra.latex.meaning import Meaning
+from symgeom.algebra.latex.statements import is_condition, read_clause
+from symgeom.algebra.latex.tree import node, relation
+from symgeom.algebra.latex.usage import Usage
+from symgeom.algebra.latex.writer import Writer
+from symgeom.errors import InputError
+
+MAX_LENGTH = 50_000
+
+
+class Translation(NamedTuple):
+    """A formula in the plain grammar, and the conditions that were printed beside it."""
+
+    text: str
+    conditions: list[str]
+
+
+def translate(
+    texts: Sequence[str], declared: Mapping[str, Any], functions: bool
+) -> list[Translation]:
+    r"""Translate the LaTeX of one claim. Each text helps to settle the names in the others.
+
+    Examples
+    --------
+    >>> translate([r"\sum_{k=0}^\infty x^k = \frac{1}{1-x}, \quad |x| < 1"], {}, True)
+    [Translation(text='Sum(x^k, (k, 0, oo)) = 1/(1 - x)', conditions=['abs(x) < 1'])]
+    """
+    displays = [(text, _clauses(text, declared)) for text in texts]
+    usage = Usage(declared, functions)
+    for text, found in displays:  # a first reading finds how each name is used
+        for clause in found:
+            with suppress(InputError):
+                read_clause(clause, text, usage)
+    usage.is_strict = True
+    trees = [read_clause(clause, text, usage) for text, found in displays for clause in found]
+    meaning = Meaning(trees, usage)
+    writer = Writer(meaning, {})
+    if len(trees) > 1 and trees[0].kind != "relation":
+        writer.sizes.of(relation(meaning.trees[0], "=", meaning.trees[1]))
+    translations, rest = [], iter(meaning.trees)
+    for _, found in displays:
+        stated = [next(rest) for _ in found]
+        is_given = [is_condition(found, place) for place in range(len(found))]
+        is_given = is_given if not all(is_given) else [False] * len(found)
+        claims = [tree for tree, given in zip(stated, is_given, strict=True) if not given]
+        conditions = [writer.text(t) for t, given in zip(stated, is_given, strict=True) if given]
+        joint = (
+            "or"
+            if any(clause.joiner.endswith("or") and "for" not in clause.joiner for clause in found)
+            else "and"
+        )
+        translations.append(
+            Translation(
+                writer.text(claims[0] if len(claims) == 1 else node(joint, *claims)), conditions
+            )
+        )
+    if meaning.gaps:
+        raise InputError(f"{meaning.gaps[0]}.")
+    return translations
+
+
+def to_plain(text: str, declared: Mapping[str, Any], functions: bool) -> str:
+    """Translate one formula. Conditions beside it are joined to it by "and"."""
+    ((plain, conditions),) = translate([text], declared, functions)
+    return " and ".join([plain, *conditions])
+
+
+def _clauses(text: str, declared: Mapping[str, Any]) -> list[Clause]:
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"the LaTeX is past the limit of {MAX_LENGTH:,} characters. Shorten it.")
+    tokens = [
+        t for t in tokenize(text, declared) if t.kind not in ("$", r"\[", r"\]", r"\(", r"\)")
+    ]
+    if not (found := clauses(tokens)):
+        raise InputError("the LaTeX holds no formula. Give one, as in $x^2$.")
+    return found

@@ -1,0 +1,357 @@
+"""The grammar of sums, products, integrals, limits and derivatives."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
+
+from symgeom.algebra.latex.expressions import Expressions
+from symgeom.algebra.latex.lexer import Token, outermost
+from symgeom.algebra.latex.spelling import ACCENTS, MARKS, RELATIONS
+from symgeom.algebra.latex.tree import (
+    TRUE,
+    Node,
+    bare,
+    call,
+    difference,
+    free,
+    name,
+    node,
+    number,
+    walk,
+)
+
+INTEGRALS = {r"\int": 1, r"\iint": 2, r"\iiint": 3}
+SERIES = {r"\sum": "Sum", r"\prod": "Product", r"\bigcup": "over", r"\bigcap": "over"}
+#: Stands for a variable that the formula does not name.
+UNNAMED = Node("unnamed")
+
+_ARROWS = {"->": "", r"\downarrow": "+", r"\searrow": "+", r"\uparrow": "-", r"\nearrow": "-"}
+_ONE = number(1)
+
+
+class Calculus(Expressions):
+    """Adds the operators that bind a variable.
+
+    A sum without both ends keeps its subscript, for `ranges` to read beside the rest of the claim.
+    """
+
+    def argument(self) -> list[Token]:
+        """Take the argument of a command: a group without its braces, or one character."""
+        first = self.next
+        if first.kind == "number" and len(first.text) > 1:
+            rest = first._replace(text=first.text[1:], start=first.start + 1)
+            self.tokens[self.index : self.index + 1] = first._replace(text=first.text[0]), rest
+            self.lists = {start: found for start, found in self.lists.items() if start < self.index}
+        start = self.index
+        if first.kind == "end":
+            raise self.error("an argument is missing. Add it in braces")
+        if self.take().kind != "{":
+            for _ in range({r"\frac": 2, r"\sqrt": 1}.get(first.kind, first.kind in ACCENTS)):
+                self.argument()
+            return self.tokens[start : self.index]
+        depth = 1
+        while depth:
+            if self.next.kind == "end":
+                self.expect("}")
+            depth += {"{": 1, "}": -1}.get(self.take().kind, 0)
+        return self.tokens[start + 1 : self.index - 1]
+
+    def within(self, tokens: Sequence[Token], read: Callable[[], Node], keep: bool = False) -> Node:
+        """Read other tokens to their end. With `keep`, a differential may be among them."""
+        saved = self.tokens, self.index, self.lists
+        end = Token("end", "", tokens[-1].start if tokens else self.next.start)
+        self.tokens, self.index, self.lists = [*tokens, end], 0, {}
+        try:
+            with self.nested(in_integral=keep and self.in_integral):
+                return self.whole(read)
+        finally:
+            self.tokens, self.index, self.lists = saved
+
+    def formula(self, tokens: Sequence[Token], keep: bool = False) -> Node:
+        braced = [Token("{", "{", self.next.start), *tokens, Token("}", "}", self.next.start)]
+        return self.within(braced, self.factor, keep)
+
+    def scripts(self) -> tuple[list[Token], list[Token]]:
+        """Take a subscript and a superscript, in either order. Primes join the superscript."""
+        found: dict[str, list[Token]] = {"_": [], "^": []}
+        while self.next.kind in ("_", "^", "'"):
+            token = self.take()
+            if token.kind == "'":
+                found["^"].append(token)
+            elif any(t.kind != "'" for t in found[token.kind]):
+                raise self.error(f"{token.kind} stands twice. Add braces", token)
+            else:
+                found[token.kind] += self.argument()
+        return found["_"], found["^"]
+
+    def is_d(self, ahead: int = 0) -> bool:
+        token = self.peek(ahead)
+        return token.kind == r"\partial" or (token.text == "d" and token.kind in ("letter", "word"))
+
+    def is_differential(self) -> bool:
+        following = self.peek(1).kind
+        is_variable = following in ("letter", *ACCENTS) or self.next.kind == "word"
+        return self.in_integral and self.is_d() and is_variable
+
+    def is_at_operator(self) -> bool:
+        is_limit = self.next[:2] == ("word", "lim")
+        return self.next.kind in (*SERIES, *INTEGRALS) or is_limit or self.is_differential()
+
+    def variable(self) -> Node:
+        raise NotImplementedError
+
+    def conditions(self) -> Node:
+        """Read what stands under a sum or a limit."""
+        if self.accept(r"\substack"):
+            return self.within(self.argument(), self.conditions)
+        parts = [self.statement()]
+        while self.accept(",", ";", ":", r"\\"):
+            parts.append(self.statement())
+        return Node(
+            "and", "", tuple(q for p in parts for q in (p.args if p.kind == "and" else [p]))
+        )
+
+    def operand(self) -> Node:
+        with self.nested(self.bar, self.in_integral):
+            return self.signed(self.term)
+
+    def series(self, token: Token) -> Node:
+        below, above = self.scripts()
+        conditions = self.within(below, self.conditions) if below else node("and")
+        upper = (self.formula(above),) if above else ()
+        body, differentials = _without_differentials(self.operand())
+        kind, rest = SERIES.get(token.kind, "over"), ()
+        first = conditions.args[0] if len(conditions.args) == 1 else TRUE
+        indices = {part for part in free(conditions) if not part.args}
+        if upper and first.text == "=" and first.args[0].kind == "name":
+            ends, indices = (*first.args, *upper), {first.args[0]}
+        else:
+            ends = ()
+        if body.kind == "*" and indices:
+            body, rest = self.scope(body, indices, kind == "Product", token)
+        text = token.text.lstrip("\\") if kind == "over" else ""
+        if ends:
+            tree = Node(kind, text, (body, *ends))
+        else:
+            tree = Node("ranged", text or kind, (body, conditions, *upper))
+        return node("*", tree, *rest, *differentials)
+
+    def scope(
+        self, body: Node, indices: set[Node], is_product: bool, token: Token
+    ) -> tuple[Node, tuple[Node, ...]]:
+        """Split the factors after Σ or Π into its body and those that follow it."""
+        inside = [k for k, factor in enumerate(body.args) if indices & _open_names(factor)]
+        if not inside or inside[-1] == len(body.args) - 1:
+            return body, ()
+        kept, rest = body.args[: inside[-1] + 1], body.args[inside[-1] + 1 :]
+        is_closed = len(kept) == 1 and kept[0].text in ("[", r"\{")
+        if is_closed or rest[0].kind in ("Sum", "Product", "ranged"):
+            return (body._replace(args=kept) if len(kept) > 1 else kept[0]), rest
+        if is_product and body.text[len(kept) :].strip():
+            raise self.error("the reach of the product is unclear. Add brackets", token)
+        return body, ()
+
+    def integral(self, token: Token) -> Node:
+        below, above = self.scripts()
+        if bool(above) > bool(below):
+            raise self.error("the integral has no lower end. Add it", token)
+        ends = tuple(self.formula(end) for end in (below, above) if end)
+        with self.nested(self.bar, in_integral=True):
+            body, found = _without_differentials(self.sum(_has_differential))
+            while len(found) < INTEGRALS[token.kind] and self.is_differential():
+                found.append(self.factor())
+        if len(found) != INTEGRALS[token.kind]:
+            raise self.error(r"name each variable of integration once, as in \int f \, dx", token)
+        for differential in found:
+            variable = differential.args[0]
+            if variable.kind == "apply" and len(variable.args) == 2:
+                body = node("*", body, node("diff", variable, variable := variable.args[1], _ONE))
+            if variable.kind != "name":
+                raise self.error("integrate over one variable, as in dx", token)
+            body = node("Integral", body, variable, *ends)
+        return body
+
+    def limit(self, token: Token) -> Node:
+        below = self.scripts()[0]
+        arrows = [k for k, part in enumerate(below) if part.kind in _ARROWS]
+        if len(arrows) != 1:
+            raise self.error(r"give the limit one point, as in \lim_{x \to 0}", token)
+        point, side = approached(below[arrows[0] :])
+        variable = self.formula(below[: arrows[0]])
+        body, differentials = _without_differentials(self.operand())
+        return node("*", Node("Limit", side, (body, variable, self.formula(point))), *differentials)
+
+    def evaluated(self, body: Node, is_bracketed: bool) -> Node:
+        """Read the scripts of [f]_a^b, f|_a^b or f|_{x=a}."""
+        token = self.next
+        below, above = self.scripts()
+        if not below:
+            raise self.error("say where to evaluate, as in f|_{x=0}", token)
+        points = [self.within(end, self.conditions).args for end in (above, below) if end]
+        named = [p.args[0] for p in points[-1] if p.text == "="] or [UNNAMED]
+        mark, values = "" if is_bracketed or body.text == "{" else "|", []
+        for point in points:
+            values.append(body)
+            if len(point) != len(named):
+                raise self.error("say where to evaluate, as in f|_{x=0}", token)
+            for variable, part in zip(named, point, strict=True):
+                value = part.args[1] if part.text == "=" else part
+                values[-1] = Node("Subs", mark, (values[-1], variable, value))
+        return Node("()", "(", (difference(*values),)) if above else values[0]
+
+    def order(self) -> Node:
+        return self.formula(self.argument()) if self.accept("^") else _ONE
+
+    def variables(self) -> Node:
+        """Read dx², or ∂x ∂y, into pairs of a variable and an order."""
+        pairs: list[Node] = []
+        while self.is_d() and self.peek(1).kind in ("letter", "word", "(", "{", "^", *ACCENTS):
+            self.take()
+            early = self.order()
+            pairs += [self.variable(), self.order() if early == _ONE else early]
+        return Node("variables", "", tuple(pairs))
+
+    def derivative(self, above: list[Token], variables: Node, token: Token) -> Node:
+        """Return a derivative from its numerator. One without a function acts on what follows."""
+
+        def numerator() -> Node:
+            self.take()
+            order, numbers = self.order(), set(self.usage.numbers)
+            if self.next.kind == "end":
+                return node("()", order)
+            body = self.term()
+            if body.kind == "name" and body not in numbers:
+                self.usage.numbers.discard(body)
+            return node("()", order, body)
+
+        order, *body = self.within(above, numerator).args
+        pairs = list(zip(variables.args[::2], variables.args[1::2], strict=True))
+        if len(pairs) == 1 and order != pairs[0][1]:  # d/dσ², or ∂²/∂(σ²)²
+            pairs = [(node("^", *pairs[0]), order)] if order == _ONE else []
+        elif all(k.kind == "number" for k in (order, *variables.args[1::2])):
+            excess = sum(int(k.text) for _, k in pairs) - int(order.text)
+            if excess and len(pairs) == int(order.text):  # ∂²/∂μ ∂σ²
+                pairs = [(x if k == _ONE else node("^", x, k), _ONE) for x, k in pairs]
+            elif excess:
+                pairs = []
+        if not pairs:
+            raise self.error("the orders above and below the line differ. Correct one", token)
+        return self.differentiated(body, pairs, token)
+
+    def differentiated(
+        self, body: list[Node], pairs: list[tuple[Node, Node]], token: Token
+    ) -> Node:
+        tail: list[Node] = []
+        if not body:
+            operand, tail = _without_differentials(self.operand())
+            body = [operand]
+            if operand.kind == "*":
+                first, *rest = operand.args
+                stop = len(list(takewhile(lambda factor: factor.kind != "diff", rest)))
+                rest, tail = rest[:stop], [*rest[stop:], *tail]
+                body = [node("*", first, *rest)]
+                is_closed = first.kind in ("()", "apply") or first.text == "log"
+                varying = free(node("*", *rest)) & free(node("*", *(x for x, _ in pairs)))
+                if varying and (is_closed or operand.text[: stop + 1].strip()):
+                    raise self.error("the reach of the derivative is unclear. Add brackets", token)
+        return node("*", node("diff", *body, *(part for pair in pairs for part in pair)), *tail)
+
+    def fraction(self, token: Token) -> Node:
+        above, below = self.argument(), self.argument()
+        if above and _is_d(above[0]) and not _has(above[1:2], "_") and _are_differentials(below):
+            return self.derivative(above, self.within(below, self.variables), token)
+        return node("/", self.formula(above, keep=True), self.formula(below))
+
+    def slashed_derivative(self) -> Node | None:
+        """Read dy/dx, if that is what starts here."""
+        rest = self.tokens[self.index : self.index + 40]
+        ends = (k for k, token in outermost(rest) if token.kind in (*RELATIONS, *"+-,*/"))
+        length = next(ends, 0)
+        if rest[length].kind != "/" or rest[1].kind == "_":
+            return None
+        if not _are_differentials(rest[length + 1 : length + 3]):
+            return None
+        above, token, slash = rest[:length], self.next, self.index + length
+        self.index = slash + 1
+        return self.derivative(above, self.variables(), token)
+
+    def subscripted_derivative(self, token: Token) -> Node:
+        """Read ∂ₓf, ∇ₓf or ∇f."""
+        below, above = self.scripts()
+        if (token.kind == r"\nabla" and above) or (token.kind != r"\nabla" and not below):
+            raise self.error(r"write this derivative as \frac{\partial f}{\partial x}", token)
+        order = self.formula(above) if above else _ONE
+        if below:
+            named = self.formula(below)
+            variables = named.args if named.kind == "*" else (named,)
+            return self.differentiated([], [(x, order) for x in variables], token)
+        body = self.factor()
+        return node("diff", body, body.args[1] if body.kind == "apply" else UNNAMED, _ONE)
+
+    def root(self) -> Node:
+        if self.next.kind != "[":
+            return call("sqrt", self.formula(self.argument()))
+        degree, radicand = bare(self.bracket()[0]), self.formula(self.argument())
+        if degree == number(3):
+            return call("cbrt", radicand)
+        return node("^", radicand, node("/", _ONE, degree))
+
+
+def approached(tokens: Sequence[Token]) -> tuple[Sequence[Token], str]:
+    """Split an arrow and what follows it into the point, and the side from which it is reached."""
+    arrow, *point = tokens
+    kinds = [token.kind for token in point]
+    for side in "+-":
+        for ending in (["^", side], ["^", "{", side, "}"], ["_", side], [side]):
+            if kinds[-len(ending) :] == ending and len(kinds) > len(ending):
+                return point[: -len(ending)], side
+    return point, _ARROWS[arrow.kind]
+
+
+def label(tokens: Sequence[Token]) -> Node:
+    """Return a script that is no formula as a word."""
+    words = (MARKS.get(token.kind, token.text) for token in tokens)
+    return Node("label", "".join(c for word in words for c in word if c.isalnum()) or "mark")
+
+
+def _has(tokens: Sequence[Token], kind: str) -> bool:
+    return any(token.kind == kind for token in tokens)
+
+
+def _is_d(token: Token) -> bool:
+    return token.kind == r"\partial" or token.text == "d"
+
+
+def _are_differentials(tokens: Sequence[Token]) -> bool:
+    if len(tokens) < 2 or not _is_d(tokens[0]):
+        return False
+    if tokens[0].kind != "letter":
+        return True
+    outer = [token for _, token in outermost(tokens)]
+    is_variable = tokens[1].kind in ("letter", *ACCENTS) or tokens[1].kind == "{"
+    return is_variable and not (_has(outer, "+") or _has(outer, "-"))
+
+
+def _has_differential(term: Node) -> bool:
+    return any(part.kind == "differential" for part in walk(term))
+
+
+def _without_differentials(tree: Node) -> tuple[Node, list[Node]]:
+    found = [part for part in walk(tree) if part.kind == "differential"]
+
+    def removed(part: Node) -> Iterator[Node]:
+        if part.kind != "differential":
+            args = tuple(kept for arg in part.args for kept in removed(arg))
+            if part.kind == "*":
+                yield node("*", *args or [_ONE]) if len(args) < 2 else part._replace(args=args)
+            else:
+                yield part._replace(args=(_ONE,) * (len(part.args) - len(args)) + args)
+
+    return (next(removed(tree), _ONE) if found else tree), found
+
+
+def _open_names(tree: Node) -> set[Node]:
+    """Return the free names, where a sum with no ends binds the first name under it."""
+    if tree.kind == "ranged":
+        first = next((part for part in walk(tree.args[1]) if part.kind == "name"), name(""))
+        return free(tree) - {first}
+    return free(tree)

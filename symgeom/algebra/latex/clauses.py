@@ -1,0 +1,154 @@
+"""Split a display into its statements, at commas, words, wide spaces and new rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from symgeom.algebra.latex.expressions import relation_sign
+from symgeom.algebra.latex.lexer import Token, outermost
+from symgeom.algebra.latex.spelling import BRACKETS
+
+_SEPARATORS = ("text", ",", ";", ".", ":", r"\implies", r"\iff", r"\forall", r"\checkmark")
+_OPERATORS = ("+", "-", "*", "/")
+
+
+@dataclass
+class Clause:
+    """One formula or chain of relations.
+
+    `joiner` holds the words and signs before it, and `row` counts the display's statements. The
+    a of "a, b > 0" is in `subjects`, and the rest of "i = 1, ..., n" in `values`.
+    """
+
+    tokens: list[Token]
+    joiner: str
+    row: int
+    subjects: list[list[Token]] = field(default_factory=list)
+    values: list[list[Token]] = field(default_factory=list)
+
+
+def signs(tokens: Sequence[Token]) -> list[tuple[int, str, int]]:
+    """Return the place, kind and length of each relation sign outside brackets."""
+    found: list[tuple[int, str, int]] = []
+    for place, _ in outermost(tokens):
+        is_script = place and tokens[place - 1].kind in "^_"
+        if not is_script and (not found or place >= found[-1][0] + found[-1][2]):
+            kind, length = relation_sign(tokens, place)
+            found += [(place, kind, length)] * bool(kind)
+    return found
+
+
+def clauses(tokens: Sequence[Token]) -> list[Clause]:
+    """Return the statements of a display. A row that continues a chain is joined to it."""
+    found: list[Clause] = []
+    main = 0
+    for row in _rows(tokens):
+        pieces = list(_pieces(row, found[-1].row + 1 if found else 0))
+        if not pieces or [token.kind for token in pieces[0].tokens] == [r"\dots"]:
+            continue
+        if found and _continues(found[main], pieces[0], row):
+            found[main].tokens += pieces.pop(0).tokens
+            for piece in pieces:
+                piece.row = found[main].row
+        else:
+            main = len(found) + next((k for k, p in enumerate(pieces) if signs(p.tokens)), 0)
+        found += pieces
+    return _with_lists(found)
+
+
+def _rows(tokens: Sequence[Token]) -> Iterator[list[Token]]:
+    """Split at each \\\\, but not within a matrix or a bracket that runs on."""
+    row: list[Token] = []
+    opened: list[str] = []
+    for token in tokens:
+        if token.kind in BRACKETS:
+            opened.append(token.kind)
+        elif token.kind in BRACKETS.values():
+            opened = opened[:-1]
+        is_stacked = "{" in opened and any(other.kind == r"\substack" for other in row)
+        is_inner = is_stacked or r"\begin" in opened
+        if token.kind == r"\\" and not opened:
+            yield row
+            row = []
+        elif token.kind not in (r"\\", "&") or is_inner or not opened:
+            row.append(token)
+    yield row
+
+
+def _pieces(row: list[Token], number: int) -> Iterator[Clause]:
+    outer = dict(outermost(row))
+    breaks = [place for place, token in outer.items() if token.kind in _SEPARATORS]
+    joiner = ""
+    for start, end in zip([-1, *breaks], [*breaks, len(row)], strict=True):
+        joiner = f"{joiner} {row[start].text}".strip() if start >= 0 else ""
+        run = [
+            token._replace(gap=2) if place - 1 in outer and row[place - 1].kind == "&" else token
+            for place, token in enumerate(row[start + 1 : end], start + 1)
+            if not (place in outer and token.kind == "&")
+        ]
+        for part in _at_wide_spaces(run):
+            yield Clause(part, joiner, number)
+            joiner = ""
+
+
+def _at_wide_spaces(run: list[Token]) -> Iterator[list[Token]]:
+    found = signs(run)
+    ends = {place + length for place, _, length in found}
+    for place, token in outermost(run):
+        rest = run[place:]
+        is_bracket = token.kind == "(" and len(list(outermost(rest))) == 1
+        is_note = is_bracket and (signs(rest[1:-1]) or len(rest) < 4 or rest[1].kind == "text")
+        if place == 0 and is_bracket and signs(rest[1:-1]):
+            yield from (clause.tokens for clause in _pieces(rest[1:-1], 0))
+            return
+        if not (found and found[0][0] < place) or place in ends:
+            continue
+        is_joined = token.kind in _OPERATORS or run[place - 1].kind in _OPERATORS
+        starts_relation = found[-1][0] > place and not relation_sign(run, place)[0]
+        if not is_joined and ((token.gap == 2 and starts_relation) or (token.gap and is_note)):
+            if is_note and not signs(rest[1:-1]) and token.gap < 2:
+                continue
+            yield run[:place]
+            yield from _at_wide_spaces(rest) if starts_relation or signs(rest[1:-1]) else ()
+            return
+    if run:
+        yield run
+
+
+def _continues(chain: Clause, piece: Clause, row: list[Token]) -> bool:
+    first, own, earlier = piece.tokens[0], signs(piece.tokens), signs(chain.tokens)
+    if own and own[0][0] == 0:
+        return True
+    if piece.joiner:
+        return False
+    is_open = chain.tokens[-1].kind in _OPERATORS
+    if is_open or not earlier or earlier[-1][0] + earlier[-1][2] == len(chain.tokens):
+        return True
+    return not own or (first.kind in _OPERATORS and (row[0].kind == "&" or first.kind != "-"))
+
+
+def _with_lists(pieces: list[Clause]) -> list[Clause]:
+    found: list[Clause] = []
+    waiting: list[Clause] = []
+    for piece in pieces:
+        is_listed = piece.joiner == "," and not signs(piece.tokens)
+        last = found[-1] if found and not waiting else None
+        if (
+            last
+            and is_listed
+            and (
+                piece.tokens[0].kind in ("number", r"\dots", "-")
+                or (last.values and last.values[-1][0].kind == r"\dots")
+            )
+        ):
+            last.values.append(piece.tokens)
+        elif not signs(piece.tokens):
+            if piece.joiner != ",":
+                found, waiting = found + waiting, []
+            waiting.append(piece)
+        else:
+            if waiting and piece.joiner == ",":
+                piece.subjects, piece.joiner = [w.tokens for w in waiting], waiting[0].joiner
+            else:
+                found += waiting
+            found, waiting = [*found, piece], []
+    return found + waiting

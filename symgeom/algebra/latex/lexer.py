@@ -1,0 +1,202 @@
+"""Split LaTeX into tokens, without its spacing, sizes and other layout."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from symgeom.algebra.latex import spelling
+from symgeom.algebra.latex.spelling import BOLD, BRACKETS, FONTS, GREEK
+
+_PIECE = re.compile(
+    r"""(?P<space>\s+|(?<!\\)%.*)|`(?P<quoted>[^`]+)`
+    |\\\\(?:\*?\[\s*-?[\d.]+\s*[a-z]{2}\s*\])?
+    |\\(?P<edge>begin|end)\s*\{(?P<environment>[A-Za-z]+)\*?\}
+    |\\(?P<size>left|right|middle|[bB]igg?[lrm]?)(?![A-Za-z])\s*(?P<null>\.)?
+    |(?P<command>\\(?:operatorname|tag|hspace)\*|\\[A-Za-z]+|\\[\s\S])
+    |(?P<number>[0-9]+(?:(?:\{,\}|\\,|,(?=0))[0-9]{3}(?![0-9]))*(?:\.[0-9]+)?|\.[0-9]+)
+    |(?P<letters>[A-Za-z][A-Za-z0-9]*)|:=|=:|<=|>=|\.\.\.|.""",
+    re.VERBOSE,
+)
+_SWITCHES = (r"\rm", r"\sf", r"\it", r"\bf", r"\cal")
+_CASES = [r"\{", r"\begin"]
+_SIDED_BARS = {"|": "vert", r"\|": "Vert", "<": "angle", ">": "angle"}
+# Words that join formulas. Any other single word in a text font is a name.
+_PROSE = re.compile(
+    "(?i)and|or|for|if|iff|where|with|when|as|otherwise|else|elsewhere|so|since|then|thus|hence"
+)
+
+
+class Token(NamedTuple):
+    """A piece of LaTeX. `gap` is the space before it: 0 for none, 1 if thin, 2 if wide.
+
+    The kind is "letter", "word" (a name in an upright font), "number", "text" or "end", and
+    otherwise the canonical spelling of the sign or command.
+    """
+
+    kind: str
+    text: str
+    start: int
+    gap: int = 0
+
+
+def tokenize(text: str, names: Collection[str] = ()) -> list[Token]:
+    """Return the tokens of a formula. Letters are split up, unless they spell one of `names`."""
+    return list(_Lexer(text, names).tokens(0, len(text)))
+
+
+def closing_brace(text: str, start: int) -> int:
+    """Return the place of the brace that closes the one at `start`, or the length of the text."""
+    depth = 0
+    for brace in re.compile(r"\\[\s\S]|[{}]").finditer(text, start):
+        depth += (brace[0] == "{") - (brace[0] == "}")
+        if depth <= 0:
+            return brace.start()
+    return len(text)
+
+
+def outermost(tokens: Sequence[Token]) -> Iterator[tuple[int, Token]]:
+    """Yield the tokens outside all brackets with their places, up to a bracket that ends these."""
+    depth = 0
+    for place, token in enumerate(tokens):
+        depth -= token.kind in BRACKETS.values()
+        if depth < 0:
+            return
+        if depth == 0 and token.kind not in BRACKETS.values():
+            yield place, token
+        depth += token.kind in BRACKETS
+
+
+class _Lexer:
+    def __init__(self, text: str, names: Collection[str]) -> None:
+        self.text, self.names = text, names
+
+    def tokens(self, place: int, end: int) -> Iterator[Token]:
+        found: list[Token] = []
+        lefts: list[tuple[int, bool]] = []  # for each open \left: its place, and if it is \left.
+        gap, side = 0, ""
+        while place < end and (piece := _PIECE.match(self.text, place, end)):
+            start, place, word = piece.start(), piece.end(), piece[0].rstrip("*") or "*"
+            new: list[Token] = []
+            if piece["size"]:
+                side = "" if piece["null"] else piece["size"]
+                if piece["size"] == "left":
+                    lefts.append((len(found), bool(piece["null"])))
+                elif piece["size"] == "right" and lefts:
+                    opening, is_null = lefts.pop()
+                    if is_null and re.match(r"(\||\\r?vert)\s*[_^]", self.text[place : place + 20]):
+                        found.insert(opening, Token("{", "{", start))  # \left. f \right|_a
+                        new, side = [Token("}", "}", start)], "bar"
+                    elif piece["null"] and [t.kind for t in found[opening:][:2]] == _CASES:
+                        found[opening : opening + 2] = [found[opening + 1]._replace(text="cases")]
+            elif word in spelling.SPACES:
+                gap = max(gap, spelling.SPACES[word])
+            elif word in spelling.ANNOTATIONS:
+                place = self.argument(place, end)[2]
+                gap = 2 if word == r"\hspace" else gap
+            elif word in FONTS:
+                low, high, place = self.argument(place, end, word in _SWITCHES)
+                new = self.styled(FONTS[word], low, high)
+            elif piece["environment"] in spelling.ALIGNMENTS:
+                if piece["edge"] == "begin" and re.search("at|IEEE.*", piece["environment"][4:]):
+                    place = self.argument(place, end)[2]
+            elif piece["edge"]:
+                new = [Token(f"\\{piece['edge']}", piece["environment"], start)]
+                if word == r"\begin{array}":
+                    place = self.argument(place, end)[2]
+            elif piece["letters"]:
+                new, place = self.letters(word, start)
+            elif not (piece["space"] or word in spelling.LAYOUT):
+                new, side = [_simple(piece, side)], ""
+            if new:
+                found += [new[0]._replace(gap=max(gap, new[0].gap)), *new[1:]]
+                gap = 0
+        return iter(found)
+
+    def argument(self, place: int, end: int, is_switch: bool = False) -> tuple[int, int, int]:
+        """Return where a command's argument starts and ends, and where the text goes on."""
+        while place < end and self.text[place].isspace():
+            place += 1
+        if is_switch:
+            high = place - 1 + closing_brace("{" + self.text[place:end], 0)
+            return place, high, high
+        if self.text[place : place + 1] == "{":
+            high = min(closing_brace(self.text, place), end)
+            return place + 1, high, high + 1
+        one = re.compile(r"\\[A-Za-z]+|.|").match(self.text, place, end)
+        assert one
+        return place, one.end(), one.end()
+
+    def letters(self, run: str, start: int) -> tuple[list[Token], int]:
+        is_script = self.text[:start].rstrip()[-1:] in ("^", "_")
+        is_function = run in spelling.FUNCTIONS and not set(run) <= set(self.names)
+        is_function &= len(run) > 2 or self.text[start + len(run) :].lstrip()[:1] == "("
+        if len(run) > 1 and not is_script and (run in self.names or is_function):
+            return [Token("word", run, start)], start + len(run)
+        return [Token("letter", run[0], start)], start + 1
+
+    def styled(self, font: str, low: int, high: int) -> list[Token]:
+        """Return the tokens of a font command's argument."""
+        content = self.text[low:high]
+        word = re.sub(r"\\[,;:! ]|[\s~]", "", content)
+        if font == "text" and (inline := re.search(r"\$([^$]*)\$", content)):
+            start, end = (low + place for place in inline.span())
+            formula = self.tokens(start + 1, end - 1)
+            return [*self.styled(font, low, start), *formula, *self.styled(font, end, high)]
+        if font in ("upright", "text"):
+            is_name = re.fullmatch(r"[^\W\d_]\w*(-[A-Za-z]{2,})?", word) and not (
+                _PROSE.fullmatch(word) or (font == "text" and " " in content.strip())
+            )
+            if is_name:
+                return [Token("word", word, low)]
+            if font == "text" or _PROSE.fullmatch(word) or re.fullmatch(r"[a-z.]+", word):
+                return [Token("text", " ".join(content.split()), low, 2)] if word else []
+        elif font != "bold" and word.isalnum():
+            return [Token("word", "".join(_in_font(font, letter) for letter in word), low)]
+        elif font == "bold" and word.isalpha() and (len(word) > 2 or word in ("E", "P")):
+            return [Token("word", {"E": "𝔼"}.get(word, word + BOLD * (word == "P")), low)]
+        inner = list(self.tokens(low, high))
+        if font == "bold":
+            inner = [
+                token._replace(kind="letter", text=token.text + BOLD)
+                if token.kind == "letter" or (word == "1" and token.kind == "number")
+                else token
+                for token in inner
+            ]
+        if len(inner) == 1 or all(token.kind == "letter" for token in inner):
+            return inner
+        return [Token("{", "{", low), *inner, Token("}", "}", high)]
+
+
+def _simple(piece: re.Match[str], side: str) -> Token:
+    """Return a token that is one piece of text. `side` is the size command before it."""
+    word, start = piece[0], piece.start()
+    if piece["number"]:
+        return Token("number", re.sub(r"[^\d.]", "", word), start)
+    if piece["quoted"]:
+        return Token("word", piece["quoted"], start)
+    word = r"\\" if word.startswith(r"\\") else spelling.SYNONYMS.get(word, word)
+    if word in spelling.MACROS or (piece["command"] and word[1:] in spelling.OPERATORS):
+        return Token("word", spelling.MACROS.get(word, word[1:]), start)
+    if word.isalpha() or word[1:] in GREEK:
+        return Token("letter", GREEK.get(word[1:], word), start)
+    if side in ("left", "right") and word in _SIDED_BARS:
+        word = f"\\{side[0]}{_SIDED_BARS[word]}"
+    elif side == "bar":
+        word = "|"
+    elif side[-1:] in ("e", "m") and word == "|":
+        word = r"\mid"
+    return Token(word, "×" if piece[0] in (r"\times", "×") else word, start)
+
+
+def _in_font(font: str, letter: str) -> str:
+    if not letter.isascii():
+        return letter
+    name = unicodedata.name(letter).replace("LATIN ", "").replace("LETTER ", "")
+    # Some letters had their code points before the mathematical alphabets did.
+    for prefix in (f"MATHEMATICAL {font}", font.replace("FRAKTUR", "BLACK-LETTER")):
+        try:
+            return unicodedata.lookup(f"{prefix} {name}")
+        except KeyError:
+            continue
+    return letter

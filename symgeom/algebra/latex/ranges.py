@@ -1,0 +1,227 @@
+"""Spell out what print abbreviates: the range of a sum, a run of dots, a set, a prime."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from symgeom.algebra.latex.calculus import UNNAMED
+from symgeom.algebra.latex.reader import INDEX_LETTERS
+from symgeom.algebra.latex.tree import (
+    DOTS,
+    INFINITY,
+    TRUE,
+    Node,
+    bare,
+    call,
+    difference,
+    free,
+    name,
+    node,
+    number,
+    relation,
+    walk,
+)
+
+#: The upper end of a sum that names none.
+SIZE = Node("size")
+
+_ZERO, _ONE = number(0), number(1)
+_SIGNED = {"plus": ">", "plusplus": ">", "gt0": ">", "ge0": ">=", "minus": "<"}
+
+
+def spelled_out(tree: Node, bound: frozenset[Node] = frozenset()) -> Node:
+    """Return a tree in which each sum has a variable and two ends. `bound` are outer indices."""
+    if tree.kind == "ranged":
+        return spelled_out(_ranged(tree, bound), bound)
+    if tree.kind in ("Sum", "Product"):
+        bound |= {tree.args[1]}
+    tree = tree._replace(args=tuple(spelled_out(arg, bound) for arg in tree.args))
+    if tree.kind in ("+", "*") and DOTS in tree.args:
+        return _without_dots(tree)
+    if tree.kind == "Integral" and len(tree.args) == 3:
+        return node("Integral", *tree.args[:2], *_ends(tree.args[2]))
+    if tree.kind == "prime" and tree.args[0].kind == "apply":
+        (head, point, *rest), variable = tree.args[0].args, name("t0")
+        is_plain = point.kind == "name" and not any(point in free(arg) for arg in rest)
+        variable = point if is_plain else variable
+        value = tree.args[0]._replace(args=(head, variable, *rest))
+        slope = node("diff", value, variable, tree.args[1])
+        return slope if is_plain else node("Subs", slope, variable, point)
+    if tree.kind == "relation" and tree.text == r"\in":
+        return membership(*tree.args) or tree
+    return tree
+
+
+def membership(element: Node, region: Node) -> Node | None:
+    """Return the relations that say that an element is in a set, if the set is a usual one."""
+    whole = call("integer", element)
+    if region.kind == "()" and region.text == r"\{":
+        return listed(element, list(region.args))
+    if region.kind == "()" and len(region.args) == len(region.text) == 2 and region.text[0] in "([":
+        (low, high), (left, right) = region.args, region.text
+        parts = [relation(element, ">" if left == "(" else ">=", low)]
+        parts += [relation(element, "<" if right == ")" else "<=", high)]
+        return node("and", *[p for p in parts if INFINITY not in walk(p)] or [TRUE])
+    if region.kind != "name" or region.text not in "ℝℤℕ":
+        return None
+    mark = "".join(part.text for part in region.args)
+    sign = _SIGNED.get(mark) or ((">=" if mark == "0" else ">") if region.text == "ℕ" else "")
+    parts = [whole] * (region.text != "ℝ") + [relation(element, sign, _ZERO)] * bool(sign)
+    return node("and", *parts or [TRUE]) if sign or not mark else None
+
+
+def listed(element: Node, values: list[Node]) -> Node | None:
+    """Return the relations that say that an element is among 1, 2, ..., n or the like."""
+    if DOTS not in values:
+        return Node("or", "", tuple(relation(element, "=", value) for value in values))
+    first, second = values[0], values[1] if len(values) > 1 else DOTS
+    if first == DOTS or (second != DOTS and _integer(second) != (_integer(first) or 0) + 1):
+        return None
+    upper = [relation(element, "<=", values[-1])] * (values[-1] not in (DOTS, INFINITY))
+    return node("and", call("integer", element), relation(element, ">=", first), *upper)
+
+
+def unknown(what: str) -> Node:
+    """Return a name for something that the formula leaves unsaid. Only these hold a space."""
+    return name(what)
+
+
+def _ends(region: Node) -> tuple[Node, Node]:
+    if region.kind == "()" and len(region.args) == 2 and region.text[0] in "([":
+        return region.args[0], region.args[1]
+    if region.kind == "relation" and region.text == r"\in":
+        return _ends(region.args[1])
+    if region == name("ℝ"):
+        return node("neg", INFINITY), INFINITY
+    if region.text == "ℝ" and _SIGNED.get(region.args[0].text, "")[:1] == ">":
+        return _ZERO, INFINITY
+    spelling = "".join(part.text for part in walk(region) if part.kind != "()").strip()
+    return unknown(f"start of {spelling}"), unknown(f"end of {spelling}")
+
+
+def _ranged(tree: Node, bound: frozenset[Node]) -> Node:
+    """Read Σᵢ, Σ over i < j, Σ over a set and the like."""
+    body, (_, _, conditions), *upper = tree.args
+    indices = _indices(body, conditions, bound)
+    if tree.text not in ("Sum", "Product"):
+        given = [part for part in conditions if part.kind != "name"]
+        for index in reversed(indices):
+            body = Node("over", tree.text, (body, index, node("and", *given or [TRUE]), *upper))
+        return body if indices else Node("apply", "", (name(tree.text), body))
+    if not indices:
+        return Node(tree.text, "", (body, unknown("index of the sum"), _ONE, SIZE))
+    lows, highs, rest = {}, dict.fromkeys(indices, upper[0]) if upper else {}, []
+    for part in conditions:
+        if part.kind == "number" and upper:
+            lows[indices[0]] = part
+        elif part.kind == "relation":
+            a, b = part.args[:: -1 if part.text in (">", ">=") else 1]
+            step = [_ONE] * (part.text in "<>")
+            if part.text == "=" and a in indices and not free(b) & {*indices}:
+                lows |= dict.fromkeys([i for i in indices if i == a or i in conditions], b)
+            elif part.text == r"\in" and a in indices:
+                lows[a], highs[a] = _members(b)
+            elif part.text[0] in "<>" and b in indices and b not in lows:
+                lows[b] = node("+", a, *step) if step or a not in indices else a
+                if a not in indices and b not in highs and not free(a):
+                    highs[b] = INFINITY
+            elif part.text[0] in "<>" and a in indices and b not in indices:
+                high = difference(b, _ONE) if step else b
+                highs |= {
+                    i: high for i in indices if i == a or i not in highs or highs[i] == INFINITY
+                }
+            else:
+                rest.append(part)
+    if rest:
+        neutral = _ZERO if tree.text == "Sum" else _ONE
+        body = node("cases", body, node("and", *rest), neutral, TRUE)
+    for index in reversed(indices):
+        ends = lows.get(index, _ONE), highs.get(index, SIZE)
+        is_subscript = any(p.kind == "name" and index in p.args for p in walk(body))
+        if ends[1] == SIZE and not is_subscript:
+            ends = _ends(index) if index not in lows else (ends[0], _ends(index)[1])
+        body = Node(tree.text, "", (body, index, *ends))
+    return body
+
+
+def _indices(body: Node, conditions: tuple[Node, ...], bound: frozenset[Node]) -> list[Node]:
+    if all(part.kind == "number" for part in conditions):
+        used = {index for part in free(body) for index in part.args} - bound
+        letters = sorted(index for index in used if index.text in ("i", "j", "k", "t"))
+        return letters if len(letters) == 1 else []
+    found: list[Node] = []
+    for before, part in pairwise([TRUE, *conditions]):
+        sides = [bare(side) for side in part.args] if part.kind == "relation" else [part]
+        if part.kind == "*":
+            sides = list(part.args)
+        elif part.kind == "relation":
+            is_pair = all(s.kind == "name" and s.text in "ijkl" for s in sides) and sides == sorted(
+                sides
+            )
+            is_chained = before.args[1:] == part.args[:1] and not (is_pair and part.text in "<=")
+            if sides[0].kind == "name" and not is_pair:
+                sides = sides[: not is_chained]
+            elif sides[0].kind != "name":
+                sides = sides[1:] if part.text in ("<", "<=") else list(sides[0].args)
+        found += [side for side in sides if side.kind == "name" and side not in (*found, *bound)]
+    return found
+
+
+def _members(region: Node) -> tuple[Node, Node]:
+    if region.kind == "()" and DOTS in region.args and listed(UNNAMED, list(region.args)):
+        return region.args[0], INFINITY if region.args[-1] == DOTS else region.args[-1]
+    if region == Node("()", r"\{", (_ZERO, _ONE)):
+        return _ZERO, _ONE
+    if region.kind == "()" and region.text == "[" and len(region.args) == 1:
+        return _ONE, region.args[0]
+    if region == name("ℤ"):
+        return node("neg", INFINITY), INFINITY
+    return _ends(region if region.kind != "()" and region.text != "ℝ" else name("the set"))
+
+
+def _integer(tree: Node) -> int | None:
+    return int(tree.text) if tree.kind == "number" and tree.text.isdigit() else None
+
+
+def _without_dots(tree: Node) -> Node:
+    """Write a₁ + ... + aₙ as a sum, if the terms around the dots differ in one index alone."""
+    place = tree.args.index(DOTS)
+    before, after = list(tree.args[:place]), list(tree.args[place + 1 :])
+    if not (before and after):
+        return tree
+    if after[0].kind == "^":  # the x of x + x² + ... + xⁿ
+        before = [node("^", term, _ONE) if term == after[0].args[0] else term for term in before]
+    pairs = set(_differences(before[-1], after[0]))
+    if len(pairs) != 1:
+        return tree
+    ((start, last),) = pairs
+    index = next(name(c) for c in INDEX_LETTERS[2::-1] + "z" if name(c) not in walk(tree))
+    first = _integer(start)
+    if first is None:
+        return tree
+    general = _general(before[-1], after[0], index)
+    earlier = _general(before[-1], after[0], number(first - 1))
+    is_second = len(before) > 1 and before[-2] == earlier
+    is_factor = tree.kind == "*" and len(before) > 1 and first == 1
+    if not (is_second or is_factor or (first <= 1 and (len(before) == 1 or general.args))):
+        return tree
+    whole = node("Sum" if tree.kind == "+" else "Product", general, index, start, last)
+    joined = node(tree.kind, *before[:-1], whole, *after[1:])
+    return _without_dots(joined) if DOTS in after else joined
+
+
+def _is_alike(a: Node, b: Node) -> bool:
+    return bool(a.args) and a[:2] == b[:2] and len(a.args) == len(b.args)
+
+
+def _differences(a: Node, b: Node) -> Iterator[tuple[Node, Node]]:
+    if _is_alike(a, b):
+        for pair in zip(a.args, b.args, strict=True):
+            yield from _differences(*pair)
+    elif a != b:
+        yield bare(a), bare(b)
+
+
+def _general(a: Node, b: Node, index: Node) -> Node:
+    if _is_alike(a, b):
+        return a._replace(args=tuple(_general(*p, index) for p in zip(a.args, b.args, strict=True)))
+    return a if a == b else index

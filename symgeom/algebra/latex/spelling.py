@@ -1,0 +1,111 @@
+"""The commands and words of LaTeX that have a meaning, and their canonical spellings."""
+
+
+def words(text: str) -> set[str]:
+    """Return the words of a text."""
+    return set(text.split())
+
+
+def _table(text: str) -> dict[str, str]:
+    """Read entries such as ``value: key key``, separated by semicolons."""
+    entries = (entry.split(": ") for entry in text.split(";;"))
+    return {key: value.strip() for value, keys in entries for key in keys.split()}
+
+
+_GREEK_NAMES = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega "
+    "varepsilon vartheta varphi varrho varsigma varpi varkappa ell hbar"
+)
+#: Each letter that has a command, by that command's name.
+GREEK = dict(zip(_GREEK_NAMES.split(), "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩϵϑϕϱςϖϰℓħ", strict=True))
+
+SYNONYMS = _table(
+    r"""\frac: \dfrac \tfrac \cfrac \nicefrac \sfrac;; \binom: \dbinom \tbinom;;
+    <=: \le \leq \leqslant \leqq ≤ \preceq;; >=: \ge \geq \geqslant \geqq ≥ \succeq;;
+    <: \lt \prec;; >: \gt \succ;; !=: \ne \neq ≠;; ~: \sim ∼;; \approx: \simeq \cong \doteq ≈;;
+    :=: \coloneqq \coloneq \triangleq \defeq ≔;; =:: \eqqcolon;; \in: ∈;; :: \colon;;
+    ->: \to \rightarrow \longrightarrow →;; *: \cdot \times \ast × · ⋅;; /: \div \slash;; -: − –;;
+    \{: \lbrace;; \}: \rbrace;; [: \lbrack;; ]: \rbrack;; |: \vert;; \|: \Vert ‖;; \mid: \given;;
+    \dots: \ldots \cdots \dotsc \dotsb \dotsm \dotso \vdots \ddots ... … ⋯;; ': \prime ′;;
+    \top: \intercal ⊤;; \infty: ∞;; \partial: ∂;; \sum: ∑;; \prod: ∏;; \int: ∫;; \sqrt: √;;
+    \implies: \Rightarrow \Longrightarrow \therefore;; \wedge: \land;; \vee: \lor;;
+    \iff: \Leftrightarrow \Longleftrightarrow \leftrightarrow;; \setminus: \backslash;;
+    \\: \cr \newline;; \overset: \stackrel;; \emptyset: \varnothing;;
+    \epsilon: \eps"""
+)
+#: Macros that so many authors define alike that they need no definition.
+MACROS = _table(r"𝔼: \E \EE \Ex;; ℙ: \PP;; ℝ: \R \RR;; ℤ: \Z;; d: \dd \ud \rmd;; norm: \norm")
+RELATIONS = words(
+    r"= < > <= >= != ~ := =: -> \approx \equiv \propto \in \notin \subset \subseteq \supset "
+    r"\supseteq \ll \gg \asymp \lesssim \gtrsim \perp \uparrow \downarrow \searrow \nearrow"
+)
+BRACKETS = {"(": ")", "[": "]", "{": "}", r"\{": r"\}", r"\begin": r"\end"} | {
+    rf"\l{name}": rf"\r{name}" for name in ("vert", "Vert", "floor", "ceil", "angle")
+}
+
+#: The width of a space: 1 within a formula, 2 between formulas.
+SPACES = dict.fromkeys(words(r"\, \: \; \> ~ \enspace \thinspace \medspace \thickspace"), 1)
+SPACES |= {"\\ ": 1, "\\\n": 1, r"\quad": 2, r"\qquad": 2}
+#: Commands that change only the look.
+LAYOUT = words(
+    r"\! \/ \displaystyle \textstyle \scriptstyle \limits \nolimits \nonumber \notag \qedhere "
+    r"\allowbreak \displaybreak \strut \mathstrut \small \footnotesize \protect \relax \hfill "
+    r"\boxed \smash \mathop \mathrel \mathbin \mathord \mathopen \mathclose \mathclap \ensuremath "
+    r"\lefteqn \shoveleft \shoveright \MoveEqLeft \hline \xspace \negthinspace"
+)
+#: Commands whose first argument is no part of the formula.
+ANNOTATIONS = words(
+    r"\label \tag \phantom \hphantom \vphantom \hspace \vspace \mspace \color \textcolor \eqref "
+    r"\ref \cref \cite \footnote"
+)
+#: Environments that set a display, and those that only arrange its rows.
+DISPLAYS = words(
+    "equation align gather multline eqnarray flalign alignat displaymath dmath IEEEeqnarray"
+)
+ALIGNMENTS = DISPLAYS | words("split aligned gathered alignedat multlined")
+
+BOLD = "\u0333"
+FONTS = _table(
+    r"""upright: \mathrm \operatorname \mathsf \mathtt \mathit \rm \sf \it;;
+    text: \text \textrm \textit \textbf \textsf \textsc \texttt \textup \textnormal \mbox \hbox
+    \intertext \shortintertext \emph;; bold: \mathbf \boldsymbol \bm \pmb \vec \bf \bold;;
+    SCRIPT: \mathcal \mathscr \cal;; DOUBLE-STRUCK: \mathbb \mathds \mathbbm \Bbb;;
+    FRAKTUR: \mathfrak"""
+)
+ACCENTS = _table(
+    "\u0302: \\hat \\widehat;; \u0304: \\bar \\overline;; \u0303: \\tilde \\widetilde;; "
+    "\u0307: \\dot;; \u0308: \\ddot;; \u030c: \\check;; \u0306: \\breve;; \u0332: \\underline"
+)
+MARKS = _table(
+    r"star: * \star;; dagger: \dagger;; plus: +;; minus: -;; dot: \bullet;; perp: \perp;; "
+    r"gt: >;; ge: >=;; given: | \mid"
+)
+
+#: The plain name of each function that may stand without brackets.
+FUNCTIONS = {
+    name: name
+    for name in words(
+        "sin cos tan sec csc cot sinh cosh tanh sech csch coth arcsin arccos arctan arccot arcsinh "
+        "arccosh arctanh asin acos atan asinh acosh atanh exp log sqrt erf erfc erfi sign abs "
+        "logit expit sigmoid softplus logsumexp relu max min det tr norm Ei Si digamma trigamma"
+    )
+} | _table(
+    """log: ln;; sign: sgn;; tr: Tr trace;; det: Det;; asinh: arsinh;; acosh: arcosh;;
+    atanh: artanh;; relu: ReLU;; logsumexp: LSE lse;; Var: Var var 𝕍;; Cov: Cov cov;;
+    Corr: Corr corr Cor cor;; E: 𝔼;; P: Pr Prob ℙ"""
+)
+INVERSES = {name: f"a{name}" for name in words("sin cos tan cot sinh cosh tanh")}
+INVERSES |= {"erf": "erfinv", "erfc": "erfcinv", "logit": "expit", "expit": "logit"}
+#: Operators that LaTeX has a command for.
+OPERATORS = FUNCTIONS.keys() - {"sqrt"} | words("lim limsup liminf sup inf arg argmax argmin")
+
+#: The name of a law in sympy.stats, by its spellings in print.
+LAW_NAMES = _table(
+    """Normal: N 𝒩 Normal Norm Gaussian;; Uniform: U 𝒰 Unif Uniform;; Exponential: Exp Exponential
+    Expo;; Gamma: Γ Gam Ga Gamma;; Beta: Bet Be Beta;; Binomial: Bin Binom Binomial;; Cauchy:
+    Cauchy;; Bernoulli: Ber Bern Bernoulli;; Poisson: Po Poi Pois Poiss Poisson;; StudentT: t;;
+    ChiSquared: χ;; FDistribution: F;; LogNormal: LN LogN LogNormal Lognormal;; Laplace: Lap
+    Laplace;; Geometric: Geo Geom Geometric;; GammaInverse: InvGamma;; Rayleigh: Rayleigh;;
+    Logistic: Logistic;; Pareto: Pareto;; Weibull: Weibull;; Gumbel: Gumbel""".replace(":\n", ": ")
+)

@@ -1,0 +1,60 @@
+"""Read one clause of a display, and say whether it is a claim or a condition of one."""
+
+import re
+from collections.abc import Sequence
+
+from symgeom.algebra.latex.clauses import Clause, signs
+from symgeom.algebra.latex.lexer import Token
+from symgeom.algebra.latex.ranges import listed, spelled_out
+from symgeom.algebra.latex.reader import Reader
+from symgeom.algebra.latex.tree import DOTS, Node, node, substitute
+from symgeom.algebra.latex.usage import Usage
+from symgeom.algebra.tokens import error_at
+
+_GIVEN = re.compile(
+    r"\b(if|for|when(ever)?|where|with|as|given|provided|such that|s\.t|subject to|forall)\b"
+)
+
+
+def read_tokens(tokens: Sequence[Token], text: str, usage: Usage) -> Node:
+    """Return the tree of a formula, or of a chain of relations."""
+    reader = Reader(tokens, text, usage)
+    try:
+        return spelled_out(reader.whole(reader.statement))
+    except RecursionError:
+        raise reader.error("the formula is nested too deeply. Flatten it") from None
+
+
+def read_clause(clause: Clause, text: str, usage: Usage) -> Node:
+    """Return the tree of a clause, with "a, b > 0" and "i = 1, ..., n" spelled out."""
+    tree = read_tokens(clause.tokens, text, usage)
+    first = signs(clause.tokens)[:1]
+    if clause.values:
+        values = [read_tokens(tokens, text, usage) for tokens in clause.values]
+        is_list = tree.kind == "relation" and tree.text == "="
+        if not (is_list and (among := listed(tree.args[0], [tree.args[1], *values]))):
+            raise error_at(
+                text, clause.values[0][0].start, "a comma cannot stand here. Use a point"
+            )
+        return among
+    if not clause.subjects:
+        return tree
+    subject = read_tokens(clause.tokens[: first[0][0]], text, usage)
+    others = (read_tokens(tokens, text, usage) for tokens in clause.subjects)
+    return node("and", *(substitute(tree, {subject: x}) for x in others if x != DOTS), tree)
+
+
+def is_condition(clauses: Sequence[Clause], place: int) -> bool:
+    """Say whether a clause only says where the others are claimed."""
+    clause = clauses[place]
+    row = [k for k, other in enumerate(clauses) if other.row == clause.row]
+    if _GIVEN.search(clause.joiner):
+        return True
+    if any(r"\implies" in clauses[k].joiner for k in row if k > place):
+        return True
+    if place == row[0] or r"\implies" in clause.joiner or r"\iff" in clause.joiner:
+        return False
+    if re.search(r"\b(and|or)\b", clause.joiner):
+        return is_condition(clauses, place - 1)
+    kinds = {kind for _, kind, _ in signs(clause.tokens)}
+    return bool(clause.values or (kinds and not kinds & {"=", ":=", r"\approx", r"\equiv"}))

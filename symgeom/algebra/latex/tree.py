@@ -1,0 +1,115 @@
+"""A formula as it is printed, before any meaning is given to its names."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+#: Kinds whose arguments are a body, the variable that they bind, and any ends.
+BINDERS = ("Sum", "Product", "Integral", "Limit", "Subs", "over")
+
+
+class Node(NamedTuple):
+    """One node of a formula.
+
+    ==================  ===================  =================================================
+    kind                text                 args
+    ==================  ===================  =================================================
+    number, constant    as in plain text
+    name                the letter or word   subscripts: formulas, or of kind "label"
+    + * / ^ neg T                            operands; T is the transpose
+    ()                  the opening bracket  items
+    call                a known function     arguments
+    apply               the separators       a name, then arguments: f(x | a, b) has "|,"
+    prime                                    an "apply" or a bracket, and the order
+    relation            its sign             both sides
+    law                 its name             parameters
+    Sum ... over        see `BINDERS`        "over" is an operator such as max over x
+    diff                                     a body, then each variable and its order
+    cases               ..                   each value and its condition
+    matrix                                   rows, of kind "()"
+    ==================  ===================  =================================================
+    """
+
+    kind: str
+    text: str = ""
+    args: tuple["Node", ...] = ()
+
+
+DOTS, INFINITY, TRUE = Node("dots"), Node("constant", "oo"), Node("constant", "True")
+
+
+def number(value: int | str) -> Node:
+    """Return a number without a sign."""
+    return Node("number", str(value))
+
+
+def name(text: str, *subscripts: Node) -> Node:
+    """Return a name."""
+    return Node("name", text, subscripts)
+
+
+def node(kind: str, *args: Node) -> Node:
+    """Return an operation. A sum or product of one operand is that operand."""
+    return args[0] if len(args) == 1 and kind in ("+", "*", "and") else Node(kind, "", args)
+
+
+def call(function: str, *args: Node) -> Node:
+    """Return a known function of arguments."""
+    return Node("call", function, args)
+
+
+def relation(left: Node, sign: str, right: Node) -> Node:
+    """Return a relation."""
+    return Node("relation", sign, (left, right))
+
+
+def difference(left: Node, right: Node) -> Node:
+    """Return left - right."""
+    return node("+", left, node("neg", right))
+
+
+def bare(tree: Node) -> Node:
+    """Return a formula without the brackets around it."""
+    return bare(tree.args[0]) if tree.kind == "()" and len(tree.args) == 1 else tree
+
+
+def walk(*trees: Node) -> Iterator[Node]:
+    """Yield every node, each before its arguments."""
+    stack = list(reversed(trees))
+    while stack:
+        yield (tree := stack.pop())
+        stack += reversed(tree.args)
+
+
+def rewrite(tree: Node, step: Callable[[Node], Node | None]) -> Node:
+    """Rebuild from the leaves up. Where `step` gives None, the node stays."""
+    tree = tree._replace(args=tuple(rewrite(arg, step) for arg in tree.args))
+    return step(tree) or tree
+
+
+def free(tree: Node) -> set[Node]:
+    """Return the names that no operator binds, with the names in subscripts but no function."""
+    if tree.kind in BINDERS and len(tree.args) > 2:
+        body, variable, *ends = tree.args
+        return (free(body) - {variable}).union(*map(free, ends))
+    args = (*tree.args[0].args, *tree.args[1:]) if tree.kind == "apply" else tree.args
+    found = set().union(*map(free, args))
+    return found | {tree} if tree.kind == "name" else found
+
+
+def substitute(tree: Node, changes: Mapping[Node, Node]) -> Node:
+    """Replace whole subformulas, but not a variable where it is bound, nor a function's name."""
+    if tree in changes:
+        return changes[tree]
+    if tree.kind == "diff" and (
+        variable := next((x for x in tree.args[1::2] if x in changes), None)
+    ):
+        inner = substitute(tree, {old: new for old, new in changes.items() if old != variable})
+        return node("Subs", inner, variable, changes[variable])
+    args = [substitute(arg, changes) for arg in tree.args]
+    if tree.kind in BINDERS and len(args) > 2 and (variable := tree.args[1]) in changes:
+        inner = {old: new for old, new in changes.items() if old != variable}
+        args[:2] = substitute(tree.args[0], inner), variable
+    elif tree.kind == "apply":
+        head = tree.args[0]
+        args[0] = head._replace(args=tuple(substitute(index, changes) for index in head.args))
+    return tree._replace(args=tuple(args))

@@ -1,0 +1,103 @@
+"""What the declarations and the rest of a claim say about each name."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from sympy.core.function import UndefinedFunction
+
+from symgeom.algebra.latex.spelling import ACCENTS, BOLD, GREEK
+from symgeom.algebra.latex.tree import Node, free, walk
+
+_SPELLED = {letter: word for word, letter in GREEK.items()}
+_ACCENT_NAMES = {ACCENTS[f"\\{word}"]: word for word in ("hat", "bar", "tilde", "dot")}
+_FUNCTION_LETTERS = "fghFGHφϕψΦΨΓζ"
+
+
+def spelled(text: str) -> str:
+    """Return a name with a Greek letter written out, unless that has an accent."""
+    return _SPELLED.get(text, text)
+
+
+def _keys(text: str) -> tuple[str, str]:
+    """Return what the spellings of one name share: exactly, and without the variant letters."""
+    text = "".join(_SPELLED.get(c, c) for c in unicodedata.normalize("NFD", text))
+    text = "".join(_ACCENT_NAMES.get(c, c) for c in text.replace(BOLD, ""))
+    text = re.sub(r"^\\(hat|bar|tilde)\s*(\{.+?\}|\\?[A-Za-z]+)", r"\2\1", text)
+    text = re.sub(r"[\\{}_, ]", "", unicodedata.normalize("NFKC", text))
+    return text, text.removeprefix("var")
+
+
+@dataclass
+class Usage:
+    """The declared names, and those that are seen as numbers or as functions.
+
+    Attributes
+    ----------
+    declared : mapping
+        A sympy symbol, array or undefined function for each declared name.
+    has_functions : bool
+        Whether arbitrary functions may occur.
+    is_strict : bool
+        Whether to refuse a name that may be a function or a factor. Otherwise it is a function:
+        what holds for every function holds for a product.
+    outer : Usage or None
+        A wider context, which is asked where this one says nothing.
+    """
+
+    declared: Mapping[str, Any] = field(default_factory=dict)
+    has_functions: bool = True
+    is_strict: bool = False
+    outer: "Usage | None" = None
+    numbers: set[Node] = field(default_factory=set)
+    functions: set[Node] = field(default_factory=set)
+
+    @cached_property
+    def _by_key(self) -> list[dict[str, str]]:
+        return [{_keys(word)[k]: word for word in self.declared} for k in (0, 1)]
+
+    def declaration(self, name: Node) -> str | None:
+        """Return the declared spelling of a name: θ₁ may be declared as theta_1, θ1 or the like."""
+        parts = list(walk(name))
+        if not self.declared or any(p.kind not in ("name", "number", "label") for p in parts):
+            return None
+        exact, loose = _keys("".join(part.text for part in parts))
+        return self._by_key[0].get(exact) or self._by_key[1].get(loose)
+
+    def shape(self, name: Node) -> tuple[Any, ...]:
+        """Return the declared shape of a name, which is empty for a number."""
+        return tuple(getattr(self.declared.get(self.declaration(name) or ""), "shape", None) or ())
+
+    def is_number(self, name: Node) -> bool:
+        """Say whether a name is declared as, or stands somewhere as, anything but a function."""
+        if word := self.declaration(name):
+            return not isinstance(self.declared[word], UndefinedFunction)
+        return name in self.numbers or bool(name.args and self.shape(name._replace(args=())))
+
+    def applies(self, name: Node, content: Node, is_raised: bool, is_spaced: bool) -> bool | None:
+        """Say whether ``name(content)`` is a function's value or a product; None if either."""
+        if self.declaration(name) or (name.args and self.shape(name._replace(args=()))):
+            return not self.is_number(name)
+        if name in free(content):
+            return False
+        is_number = name in self.numbers
+        if content.kind == "name" or (content.kind == "number" and not is_number):
+            self.functions.add(name)  # nobody brackets one letter in a product
+            return True
+        if is_spaced and content.kind == "+":
+            return False
+        for usage in filter(None, (self, self.outer)):
+            if (name in usage.numbers) != (name in usage.functions):
+                return name in usage.functions
+        if len(name.text) > 2 or name.text in _FUNCTION_LETTERS:
+            return True
+        if name.args and any(other.text == name.text for other in self.numbers):
+            return False
+        if not self.has_functions:
+            return False
+        if not (is_raised or is_number) and content.kind not in ("+", "neg"):
+            return True
+        return None if self.is_strict else True

@@ -1,0 +1,284 @@
+"""Write a claim that was read from LaTeX in the plain grammar."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from symgeom.algebra.latex.meaning import Meaning
+from symgeom.algebra.latex.sizes import Shape, Sizes
+from symgeom.algebra.latex.tree import (
+    BINDERS,
+    DOTS,
+    Node,
+    bare,
+    free,
+    name,
+    node,
+    number,
+    substitute,
+    walk,
+)
+from symgeom.algebra.latex.usage import spelled
+from symgeom.algebra.statistics import LAWS
+from symgeom.algebra.tokens import NAME
+from symgeom.algebra.vocabulary import CONSTANTS
+from symgeom.errors import InputError
+
+_LOGIC, _RELATION, _SUM, _PRODUCT, _POWER, _ATOM = range(6)
+_LEVELS = {"and": _LOGIC, "or": _LOGIC, "relation": _RELATION, "+": _SUM, "neg": _SUM}
+_LEVELS |= {"*": _PRODUCT, "/": _PRODUCT, "^": _POWER}
+_SIGNS = {":=": "=", "=:": "=", r"\equiv": "=", r"\downarrow": "->", r"\uparrow": "->"}
+_SIGNS |= {sign: sign for sign in ("=", "<", ">", "<=", ">=", "!=", "~", "->")}
+_MINUS_ONE = node("neg", number(1))
+_DECLARE = 'Declare the shapes, as in symbols="A[n,n] x[n]"'
+
+
+class Writer:
+    """Writes the formulas of one claim, so that a name has one spelling in all of them.
+
+    What it cannot write faithfully is added to the `gaps` of the meaning, or raises `InputError`.
+    """
+
+    def __init__(self, meaning: Meaning, arrays: Mapping[Node, Shape]) -> None:
+        self.meaning, self.usage = meaning, meaning.usage
+        self.sizes = Sizes(meaning.usage, arrays)
+        self.parts = list(walk(*meaning.trees))
+        self.variables = {p.args[1] for p in self.parts if p.kind in (*BINDERS, "diff")}
+        self.indices = {p.args[1] for p in self.parts if p.kind in ("Sum", "Product")}
+        self.free = set().union(*map(free, meaning.trees)) | self.variables
+        self.patterns: dict[Node, set[str]] = defaultdict(set)
+        for part in self.parts:
+            if part.kind == "apply":
+                self.patterns[part.args[0]].add(_pattern(part))
+        for tree in meaning.trees:
+            self.sizes.of(tree)
+
+    def text(self, tree: Node, level: int = _LOGIC) -> str:
+        """Return a formula, in brackets if it binds less tightly than `level`."""
+        tree = bare(tree)
+        written = self._text(tree, tree.args)
+        return f"({written})" if _LEVELS.get(tree.kind, _ATOM) < level else written
+
+    def listing(self, trees: tuple[Node, ...]) -> str:
+        return ", ".join(map(self.text, trees))
+
+    def _text(self, tree: Node, args: tuple[Node, ...]) -> str:
+        match tree.kind:
+            case "number" | "constant":
+                return tree.text
+            case "name":
+                return self.name(tree)
+            case "+":
+                terms = (self.text(t, _SUM + (t.kind != "neg")) for t in args)
+                return " + ".join(terms).replace(" + -", " - ")
+            case "neg":
+                return "-" + self.text(args[0], _PRODUCT)
+            case "*":
+                return self.product(tree)
+            case "/":
+                return f"{self.text(args[0], _PRODUCT)}/{self.text(args[1], _POWER)}"
+            case "^" if self.sizes.of(args[0]) and bare(args[1]) == _MINUS_ONE:
+                return f"inv({self.text(args[0])})"
+            case "^":
+                return "^".join(self.text(arg, _ATOM) for arg in args)
+            case "T" if not self.has_arrays(args[0]):
+                return self.gap(f"a number has no transpose. {_DECLARE}", self.text(args[0], _ATOM))
+            case "T":
+                return f"{self.text(args[0], _ATOM)}.T"
+            case "and" | "or":
+                return f" {tree.kind} ".join(self.text(arg, _RELATION) for arg in args)
+            case "relation":
+                return self.relation(tree)
+            case "call":
+                return self.call(tree.text, args)
+            case "apply":
+                return self.application(tree)
+            case "moment":
+                marks = ["", *(" | " if mark == "|" else ", " for mark in tree.text)]
+                items = zip(marks, args[1:], strict=True)
+                return f"{args[0].text}[{''.join(mark + self.text(arg) for mark, arg in items)}]"
+            case "Sum" | "Product" | "Integral" if len(args) == 4:
+                return f"{tree.kind}({self.text(args[0])}, ({self.listing(args[1:])}))"
+            case "Integral" | "Subs" | "Limit":
+                side = f", '{tree.text}'" * (tree.text in ("+", "-"))
+                return f"{tree.kind}({self.listing(args)}{side})"
+            case "over":
+                marked = (substitute(arg, {args[1]: name("each value")}) for arg in args)
+                return self.application(Node("apply", "", (name(f"{tree.text} over"), *marked)))
+            case "diff":
+                return f"diff({self.listing(args[: 2 if args[2] == number(1) else 3])})"
+            case "cases":
+                rows = (f"({self.listing(args[k : k + 2])})" for k in range(0, len(args), 2))
+                return f"Piecewise({', '.join(rows)})"
+            case "matrix":
+                return f"[{', '.join(f'[{self.listing(row.args)}]' for row in args)}]"
+            case "()" if tree.text != r"\{":
+                return f"[[{self.listing(args)}]]"
+            case "eye" | "ones":
+                return f"{tree.kind}({self.sizes.size(self.sizes.of(tree)[0])})"
+            case "entry" if self.sizes.of(args[0]):
+                return f"({self.text(args[0])})[{self.listing(args[1:])}]"
+            case "sided":
+                return self.text(args[0], _SUM) + tree.text
+            case "law":
+                return self.law(tree)
+        raise InputError(
+            _REFUSALS.get(tree.kind, "this notation has no meaning here. Write it out.")
+        )
+
+    def gap(self, message: str, text: str) -> str:
+        self.meaning.gaps.append(message)
+        return text
+
+    def has_arrays(self, tree: Node) -> bool:
+        return any(map(self.sizes.of, walk(tree)))
+
+    def product(self, tree: Node) -> str:
+        text = self.text(tree.args[0], _PRODUCT)
+        for place, factor in enumerate(tree.args[1:], 1):
+            before = tree._replace(args=tree.args[:place])
+            if self.sizes.of(factor) and self.sizes.is_dot(tree, place, self.sizes.of(before)):
+                text = f"dot({text}, {self.text(factor)})"
+            else:
+                text += "*" + self.text(factor, _POWER)
+        return text
+
+    def relation(self, tree: Node) -> str:
+        if tree.text not in _SIGNS:
+            raise InputError(f"{tree.text} states nothing exact. Use =, an inequality or ~.")
+        side = {r"\downarrow": "+", r"\uparrow": "-"}.get(tree.text, "")
+        sides = (self.text(arg, _SUM) for arg in tree.args)
+        return f" {_SIGNS[tree.text]} ".join(sides) + side * (tree.args[1].kind != "sided")
+
+    def law(self, tree: Node) -> str:
+        params = list(tree.args)
+        if len(params) != len(LAWS.get(tree.text, "").split()):
+            raise InputError(f"{tree.text} is not a known law. Choose from {', '.join(LAWS)}.")
+        if tree.text.endswith("Normal"):
+            params[1] = _deviation(bare(params[1]))
+        return f"{tree.text}({self.listing(tuple(params))})"
+
+    def call(self, function: str, args: tuple[Node, ...]) -> str:
+        x, shape = self.text(args[0]), self.sizes.of(args[0])
+        if function == "indicator":
+            return f"Piecewise((1, {x}), (0, True))"
+        if function == "integer":
+            return f"integer({x})"
+        if function in ("det", "tr", "norm", "dot") and not self.has_arrays(args[0]):
+            return self.gap(
+                f"{x} is no vector or matrix. {_DECLARE}", f"`{function} of`({self.listing(args)})"
+            )
+        if function == "abs" and shape:
+            return f"{'norm' if '1' in shape else 'det'}({x})"
+        if function == "norm":
+            order = self.text(args[1], _ATOM) if args[1:] else "2"
+            if order == ("2" if "1" in shape or not shape else "F"):
+                return f"norm({x})"
+            if "1" not in shape or order == "oo":
+                raise InputError(r"this norm is not known. For Frobenius's, write \|A\|_F.")
+            return f"sum(abs({x}))" if order == "1" else f"sum(abs({x})^{order})^(1/{order})"
+        if function in ("gamma", "beta", "zeta") and function in self.usage.declared:
+            function = function.capitalize()
+        return f"{function}({self.listing(args)})"
+
+    def application(self, tree: Node) -> str:
+        head, args = tree.args[0], tuple(_leaves(tree.args[1:]))
+        if head.text in ("O", "o", "𝒪") and not head.args:
+            return f"{head.text.replace('𝒪', 'O')}({self.listing(args)})"
+        word = self.usage.declaration(head) or self.spelling(head, is_function=True)
+        pattern = _pattern(tree)
+        if len(self.patterns[head]) > 1 or head in self.free or set(pattern) - set("(·,;|)"):
+            word += pattern
+        if word not in self.usage.declared and (len(head.text.rstrip("′")) > 2 or "⋯" in word):
+            what = head.text.split()[0]
+            self.meaning.gaps.append(f"{what} is not a known function. Write out its formula")
+        if any(map(self.sizes.of, args)) and not free(tree) & self.variables:
+            return self.gap(f"{word} is not defined", _quoted(f"{word}({self.listing(args)})"))
+        is_short = re.fullmatch(r"\w(_.+)?", word) and re.fullmatch(NAME, word) and word != "E"
+        return f"{word if is_short else _quoted(word)}({self.listing(args)})"
+
+    def name(self, tree: Node) -> str:
+        if tree == name("i") and "i" in self.meaning.conventions:
+            return "sqrt(-1)"
+        if " " in tree.text:
+            self.meaning.gaps.append(f"the {tree.text} is not given. State both ends of the range")
+        stem = tree._replace(args=())
+        is_indexed = any(self.indices & free(index) for index in tree.args)
+        word = None if is_indexed and self.usage.shape(stem) else self.usage.declaration(tree)
+        is_entry = self.sizes.of(stem) and all(index.kind != "label" for index in tree.args)
+        if word is None and tree.args and is_entry and tree not in self.sizes.arrays:
+            return f"{self.name(stem)}[{self.listing(self.subscripts(tree))}]"
+        if is_indexed and self.sizes.of(tree):
+            raise InputError(f"{tree.text} is an array with an index, which cannot be stated.")
+        word = word or self.spelling(tree)
+        is_plain = re.fullmatch(NAME, word) and word not in (*CONSTANTS, "and", "or", "not")
+        if is_indexed and not is_plain:
+            stem_word = _quoted(word.partition("_")[0] + "′")
+            return f"{stem_word}[{self.listing(self.subscripts(tree))}]"
+        return word if is_plain else _quoted(word)
+
+    def subscripts(self, tree: Node) -> tuple[Node, ...]:
+        """Return the indices of a name. The 12 of a₁₂ is two of them beside aᵢⱼ."""
+        indices = tuple(index for index in tree.args if index.kind != "label")
+        if len(indices) == 1 and indices[0].kind == "number" and len(indices[0].text) == 2:
+            is_matrix = "1" not in (self.sizes.of(tree._replace(args=())) or ("1",))
+            if is_matrix or any(p.text == tree.text and len(p.args) == 2 for p in self.parts):
+                return tuple(map(number, indices[0].text))
+        return indices
+
+    def spelling(self, tree: Node, is_function: bool = False) -> str:
+        """Return the name of an undeclared symbol. Labels join the stem if there are indices."""
+        stem = tree.text if is_function or tree.text == "π" else spelled(tree.text)
+        labels = [part.text for part in tree.args if part.kind == "label"]
+        indices = [self.text(index).replace(" ", "") for index in self.subscripts(tree)]
+        if not indices:
+            return "_".join([stem, *labels])
+        subscript = re.sub(r"(?<=\d)\*(?=[a-z])|`", "", ",".join(indices))
+        places = "".join(p.text.capitalize() if p.kind == "label" else "I" for p in tree.args)
+        stem += places.rstrip("I") * bool(labels)
+        return f"{stem}_{subscript}" if subscript.isalnum() else f"{stem}_{{{subscript}}}"
+
+
+_REFUSALS = {
+    "dots": r"the dots leave the general term unsaid. Write it with \sum or \prod.",
+    "entry": f"only a vector or a matrix has entries. {_DECLARE}.",
+    "()": "a set is not a quantity. State it by inequalities.",
+    "differential": "a differential stands outside its integral. Put it last.",
+}
+
+
+def _deviation(variance: Node) -> Node:
+    if variance.kind == "^" and variance.args[1] == number(2):
+        return variance.args[0]
+    return variance if variance == number(1) else Node("call", "sqrt", (variance,))
+
+
+def _quoted(word: str) -> str:
+    return f"`{word.replace('`', '')}`"
+
+
+def _is_structure(tree: Node) -> bool:
+    return tree.kind in ("relation", "and", "or", "law") or (
+        tree.kind == "()" and len(tree.args) > 1
+    )
+
+
+def _leaves(trees: tuple[Node, ...]) -> Iterator[Node]:
+    """Yield the quantities among a function's arguments: X and 0 for p(X = 0)."""
+    for tree in trees:
+        if _is_structure(tree):
+            yield from _leaves(tree.args)
+        elif tree != DOTS:
+            yield tree
+
+
+def _pattern(tree: Node) -> str:
+    """Return what is left of an application without its quantities, as (·|·=·)."""
+    is_whole = tree.kind == "apply"
+    marks = tree.text if is_whole and tree.text else [tree.text or ","] * len(tree.args)
+    items = [
+        _pattern(arg) if _is_structure(arg) else "⋯" if arg == DOTS else "·"
+        for arg in tree.args[is_whole:]
+    ]
+    inner = "".join(item + mark for item, mark in zip(items[:-1], marks, strict=False)) + items[-1]
+    return f"({inner})" if tree.kind != "relation" else inner

@@ -1,0 +1,131 @@
+# ruff: noqa: E501
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import symgeom as sg
+from symgeom.algebra.cursor import by_name
+from symgeom.algebra.latex import translate
+
+ARRAYS = "A[n,n] B[n,n] x[n] y[n]"
+
+SCALARS = r"""
+\frac12 x + \tfrac{a}{b} + {a \over 2}          :: x/2 + a/b + a/2
+\sqrt[3]{x} + \sqrt[n]{y} + \sqrt2 x            :: cbrt(x) + y^(1/n) + sqrt(2)*x
+x^23                                            :: 3*x^2
+e^{-x^2/2\sigma^2}                              :: exp(-x^2/(2*sigma^2))
+\sin 2x - 2\sin x\cos x + \sin^2 x              :: sin(2*x) - 2*sin(x)*cos(x) + sin(x)^2
+\log 2\pi\sigma^2 + \log x\,y + \log_2 8        :: log(2*pi*sigma^2) + log(x)*y + 3
+\sin x/x + \cos\pi/4 + \tan^{-1} x              :: sin(x)/x + cos(pi/4) + atan(x)
+\exp\bigl\{x\bigr\} \exp\!\left[y\right]        :: exp(x)*exp(y)
+p(1-p) + n(n+1)!                                :: p*(1 - p) + n*factorial(n + 1)
+a(b+c) - ab                                     :: a*(b + c) - a*b
+f(x+h) - f'(x) + f''(2x)                        :: f(x+h) - diff(f(x),x) + Subs(diff(f(t),t,2),t,2*x)
+||a|-|b|| + a|b| + \lfloor x\rfloor             :: abs(abs(a) - abs(b)) + a*abs(b) + floor(x)
+{n\choose k} \binom{n}{2} (2n)!!                :: binomial(n, k)*binomial(n, 2)*factorial2(2*n)
+\Gamma(a) B(a,b) \psi(a) \Phi(z) \phi(z)        :: gamma(a)*beta(a, b)*digamma(a)*normcdf(z)*normpdf(z)
+\hat\theta_n + \theta^* + x_{\max}              :: θ̂_n + theta_star + x_max
+\sum_{i=1}^n a_i + b_i + c                      :: Sum(a_i + b_i, (i, 1, n)) + c
+\sum_{k\ge0} x^k                                :: Sum(x^k, (k, 0, oo))
+\sum_{1\le i<j\le n} a_{ij}                     :: Sum(Sum(a_{i,j}, (j, i + 1, n)), (i, 1, n))
+\prod_{i=1}^n a_i \prod_{j=1}^m b_j             :: Product(a_i, (i, 1, n))*Product(b_j, (j, 1, m))
+x_1^2 + \cdots + x_n^2                          :: Sum(x_k^2, (k, 1, n))
+\int_0^1 \frac{dx}{1+x^2}                       :: Integral(1/(1 + x^2), (x, 0, 1))
+\int_0^\infty \mathrm{d}x\, e^{-dx}             :: Integral(exp(-d*x), (x, 0, oo))
+\int_0^1\!\!\int_0^x xy + 1\,dy\,dx             :: Integral(Integral(x*y + 1, (y, 0, x)), (x, 0, 1))
+\lim_{x\to0^+} x\log x                          :: Limit(x*log(x), x, 0, '+')
+\frac{\partial^2}{\partial x\partial y} x^2y    :: diff(x^2*y, x, y)
+\frac{d^2y}{dx^2} + y                           :: diff(y(x), x, 2) + y(x)
+\frac{d}{d\sigma^2} \log\sigma                  :: diff(log(sigma), sigma)/diff(sigma^2, sigma)
+\left[x^3\right]_0^1                            :: Subs(x^3, x, 1) - Subs(x^3, x, 0)
+\left.\frac{d}{dt} e^{at}\right|_{t=0}          :: Subs(diff(exp(a*t), t), t, 0)
+\begin{cases}x & \text{if } x>0,\\ 0 & \text{otherwise}\end{cases} :: Piecewise((x, x > 0), (0, True))
+\mathbf{1}\{x>0\} + (x-1)_+                     :: Piecewise((1, x > 0), (0, True)) + max(x - 1, 0)
+\det\begin{pmatrix}a&b\\c&d\end{pmatrix}        :: a*d - b*c
+\mathbb{E}X^2 + {\rm Var}(X) + E[Y\mid X]       :: E[X^2] + Var[X] + E[Y | X]
+\Pr(|X| > t)                                    :: P[abs(X) > t]
+X \sim \mathcal{N}(\mu, v)                      :: X ~ Normal(mu, sqrt(v))
+x \in (0, 1], \quad a, b > 0                    :: x > 0 and x <= 1 and a > 0 and b > 0
+"""
+MATRICES = r"""
+(AB)^\top + B^T A^{\mathsf T} + A^{-\top}       :: (A*B).T + B.T*A.T + inv(A).T
+\det(I + xy^\top) + \log|A| + \mathrm{tr}\,AB   :: det(eye(n) + x*y.T) + log(det(A)) + tr(A*B)
+\|Ax\|_2^2 + \langle x,y\rangle + x\cdot y      :: norm(A*x)^2 + 2*dot(x, y)
+\nabla_x\, x'Ax                                 :: diff(x.T*A*x, x)
+\sum_{i,j} \mathbf{A}_{ij} x_i + A_{12}         :: Sum(Sum(A[i,j]*x[i], (j,1,n)), (i,1,n)) + A[1,2]
+"""
+
+
+def pairs(table):
+    return [[side.strip() for side in line.split("::")] for line in table.strip().splitlines()]
+
+
+@pytest.mark.parametrize(("latex", "plain"), pairs(SCALARS))
+def test_latex_reads_as_its_plain_text(latex, plain):
+    assert sg.parse(f"${latex}$", functions=True) == sg.parse(plain, functions=True)
+
+
+@pytest.mark.parametrize(("latex", "plain"), pairs(MATRICES))
+def test_declared_shapes_give_matrix_notation_its_meaning(latex, plain):
+    assert sg.parse(latex, ARRAYS) == sg.parse(plain, ARRAYS)
+
+
+@pytest.mark.parametrize(
+    ("latex", "remedy"),
+    [
+        ("$a(b+c)$", "declare the name"),
+        ("$1/2x$", r"\\frac"),
+        (r"\log(1+x)^2", "Add brackets"),
+        (r"\log x/2", "Add brackets"),
+        (r"\prod_{i=1}^n x_i \cdot c", "Add brackets"),
+        (r"\frac{d}{dx}(x+1) x", "Add brackets"),
+        (r"2\frac12", "two numbers"),
+        (r"a \pm b", "each sign"),
+        (r"(AB)^\top", "Declare the shapes"),
+        (r"\|x\|", "Declare the shapes"),
+        (r"\int e^{-x^2} dx = \sqrt\pi", "no ends"),
+        (r"\sum_{x \in S} x", "both ends"),
+        (r"1 + 3 + \dots + (2n-1)", "general term"),
+        (r"\operatorname{lgo}(x)", "not a known function"),
+        (r"\frac{1}{", "still open"),
+        (r"\mystery{x}", "no meaning"),
+        ("$" + "(" * 200 + "x" + ")" * 200 + "$", "limit"),
+    ],
+)
+def test_an_ambiguity_is_refused_with_its_remedy(latex, remedy):
+    with pytest.raises(sg.InputError, match=remedy):
+        sg.parse(latex, functions=True)
+
+
+def test_a_declared_name_wins_over_the_usual_meaning():
+    assert sg.parse(r"$e^x + \Gamma(a+b)$", ["e", "Gamma"]) == sg.parse(
+        "e^x + Gamma*(a + b)", ["e", "Gamma"]
+    )
+
+
+def test_a_model_finds_its_names_in_any_spelling():
+    model = sg.GradientModel(r"x_1^2 + x_2^2 + \theta \log\cosh(x_1 - x_2)", "x1 x2", "θ")
+    assert model.psi == sg.parse("x1^2 + x2^2 + θ*log(cosh(x1 - x2))")
+
+
+def test_the_other_side_settles_a_product():
+    verdict = sg.verify("$a(b+c)$", "a*b + a*c")
+    assert (verdict.verdict, verdict.read_as) == ("proved", "a*(b + c) = a*b + a*c")
+
+
+def test_a_condition_beside_a_claim_is_assumed():
+    assert sg.verify(r"\sqrt{x^2} = x, \quad x > 0").verdict == "proved"
+
+
+PIECES = r"""x y d e E 1 23 + - / ^ _ { } ( ) [ ] | \| , = < ' ! \frac \sqrt \sum \int \lim \to \log
+\left( \right) \left. \right| \dots \hat \partial \in \sim \begin{cases} \end{cases} & \\ \text{if}"""
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(PIECES.split()), max_size=10))
+def test_any_text_is_read_or_refused(pieces):
+    try:
+        (found,) = translate([" ".join(pieces)], by_name(()), True)
+    except sg.InputError:
+        return
+    assert found.text
