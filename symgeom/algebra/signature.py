@@ -32,16 +32,26 @@ class Signature:
         Undeclared symbols of the sympy objects that were given. Text may name them too.
     exact : bool
         Whether a decimal in text is the fraction that it spells, and not the nearest double.
+    covariates : tuple of Symbol
+        What a conditional density is given, in declared order.
     """
 
     variables: Symbols
     params: Symbols = ()
     others: Symbols = ()
     exact: bool = False
+    covariates: Symbols = ()
 
     @classmethod
-    def read(cls, variables: Any, params: Any, given: Iterable[Any], exact: bool = False) -> Self:
-        """Read two declarations, each as `listed` does.
+    def read(
+        cls,
+        variables: Any,
+        params: Any,
+        given: Iterable[Any],
+        exact: bool = False,
+        covariates: Any = (),
+    ) -> Self:
+        """Read the declarations, each as `listed` does.
 
         A name stands for the symbol of that name in whichever of `given` are sympy objects, or else
         for a real symbol.
@@ -49,21 +59,24 @@ class Signature:
         first, second = listed(variables, "variables"), listed(params, "params")
         if not first:
             raise InputError("no variable is declared. Name at least one.")
-        names = Counter(map(_name, first + second))
+        declared = first + second + listed(covariates, "covariates")
+        names = Counter(map(_name, declared))
         if twice := [name for name, count in names.items() if count > 1]:
             raise InputError(f"{_join(twice)} is declared twice. Give each symbol its own name.")
-        known = _by_name([*given, *first, *second])
-        symbols = [
+        known = _by_name([*given, *declared])
+        symbols = tuple(
             known.pop(_key(s), None) or known.pop((s, True), None) or sp.Symbol(s, real=True)
-            for s in first + second
-        ]
-        m = len(first)
-        return cls(tuple(symbols[:m]), tuple(symbols[m:]), tuple(known.values()), exact)
+            for s in declared
+        )
+        m, end = len(first), len(first) + len(second)
+        return cls(symbols[:m], symbols[m:end], tuple(known.values()), exact, symbols[end:])
 
     @classmethod
-    def closed(cls, formulas: Sequence[Any], variables: Any, params: Any) -> tuple[Self, list[Any]]:
+    def closed(
+        cls, formulas: Sequence[Any], variables: Any, params: Any, covariates: Any = ()
+    ) -> tuple[Self, list[Any]]:
         """Return a signature and its formulas, which may hold nothing that is not declared."""
-        signature = cls.read(variables, params, formulas)
+        signature = cls.read(variables, params, formulas, covariates=covariates)
         read = list(map(signature.expression, formulas))
         if unknown := set().union(*(e.atoms(*_UNDEFINED) for e in read)):
             raise InputError(f"{_join(unknown)} is undefined. Replace it by a formula or Symbols.")
@@ -76,14 +89,15 @@ class Signature:
         return signature, read
 
     def undeclared(self, *formulas: Any) -> Symbols:
-        """Return the symbols of the formulas that are neither variables nor parameters."""
+        """Return the symbols of the formulas that are not declared."""
         found = set().union(*(formula.free_symbols for formula in formulas))
-        return tuple(sp.ordered(found - {*self.variables, *self.params}))
+        return tuple(sp.ordered(found - {*self.variables, *self.params, *self.covariates}))
 
     def expression(self, value: Any) -> Any:
         """Return text, a number or a sympy object as a sympy object."""
         if isinstance(value, str):
-            return parse(value, self.variables + self.params + self.others, exact=self.exact)
+            known = self.variables + self.params + self.covariates + self.others
+            return parse(value, known, exact=self.exact)
         return as_expression(value)
 
     def formula(self, value: Any, role: str, real: bool = False) -> sp.Expr:

@@ -54,13 +54,42 @@ def as_sets(support: Any) -> list[Any]:
 
 def as_interval(value: Any, name: str) -> sp.Interval:
     """Return an interval whose ends are numbers, given one or its two ends."""
-    if isinstance(value, tuple | list) and len(value) == 2:
-        value = sp.Interval(*map(as_expression, value))
+    given = value
+    if _is_pair(value):
+        ends = zip(value, (-sp.oo, sp.oo), strict=True)
+        low, high = (far if end is None else as_expression(end) for end, far in ends)
+        is_real = all(getattr(end, "is_extended_real", False) for end in (low, high))
+        value = sp.Interval(low, high) if is_real else None
     if not isinstance(value, sp.Interval) or value.free_symbols:
         raise InputError(
-            f"the {name} must be a sympy Interval or a pair (low, high) of numbers, not {value}."
+            f"the {name} must be a sympy Interval or a pair (low, high) of numbers with "
+            f"low < high, not {given}."
         )
     return value
+
+
+def read_box(support: Any, variables: Sequence[sp.Symbol]) -> tuple[sp.Interval, ...]:
+    """Return an interval for each variable, given one for all or one for each. None is the line."""
+    if support is None:
+        return (sp.S.Reals,) * len(variables)
+    if _is_pair(support) or isinstance(support, sp.Interval):
+        return (as_interval(support, "support"),) * len(variables)
+    sides = support.sets if isinstance(support, sp.ProductSet) else as_sets(support)
+    if len(sides) != len(variables):
+        raise InputError(
+            f"the support has {len(sides)} part(s), but the variables are {list(variables)}. Give "
+            "one Interval for all of them, or one for each."
+        )
+    return tuple(
+        sp.S.Reals if side is None else as_interval(side, f"support of {x}")
+        for x, side in zip(variables, sides, strict=True)
+    )
+
+
+def _is_pair(value: Any) -> bool:
+    """Say whether a value is two ends, of which None is an infinite one."""
+    is_two = isinstance(value, tuple | list) and len(value) == 2
+    return is_two and not any(isinstance(end, sp.Set | tuple | list) for end in value)
 
 
 def assumes_too_much(x: sp.Symbol, cells: Sequence[Cell]) -> bool:

@@ -136,7 +136,9 @@ class ModelRoutines:
         iteration, targets = sp.Dummy(), [sp.Dummy() for _ in y]
         program, values = self._start([*now.flat(), *targets, iteration])
         tolerance = sp.Rational(self.declared.law.unit) * inversion.tolerance(iteration)
-        after = pointwise.newton_move(program, now, values, targets, program.let(tolerance))
+        after = pointwise.newton_move(
+            program, now, values, pointwise.Goal(targets, program.let(tolerance))
+        )
         state = self.x + [sp.Symbol(_field_name(now, s)) for s in now.flat()[m:]]
         move, outputs = self._steps(self._plan(program, after.flat()), [*state, *y, ITERATION])
         start = numbered("start", m)

@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from symgeom.algebra import display
 from symgeom.algebra.signature import RealSymbols, Signature, Symbols
 from symgeom.codegen.declared import unfold
-from symgeom.convexity import Certificate, fill_removable, require_differentiable
+from symgeom.convexity import Certificate, Domain, fill_removable, require_differentiable
 from symgeom.convexity.smoothness import require_wide_branches
 from symgeom.convexity.split import Split, split_potential
+from symgeom.gradient.box import Box
+from symgeom.gradient.dataset import joined
 from symgeom.gradient.evaluator import Evaluator
 from symgeom.gradient.feasible import CertifiedSet
 from symgeom.gradient.formulas import Formulas
@@ -35,14 +38,33 @@ class ModelBase:
     params: Symbols
     backend: str
     law: ProductLaw
+    support: tuple[sp.Interval, ...]
+    covariates: Symbols
 
     def __post_init__(self) -> None:
         require_wide_branches(self.psi, self.variables)
-        require_differentiable(self.split)
+        require_differentiable(self.split, self._domain)
+
+    @property
+    def inputs(self) -> Symbols:
+        """The variables followed by the covariates: the columns of every array of points."""
+        return self.variables + self.covariates
+
+    @cached_property
+    def box(self) -> Box:
+        """The points that have a density."""
+        return Box(self.support).onto(self.law.box)
+
+    @cached_property
+    def _domain(self) -> Domain:
+        support, image = (
+            None if box.is_whole else box.intervals for box in (self.box, self.law.box)
+        )
+        return Domain(support, image, tuple(map(self._real.inward, self.covariates)))
 
     @cached_property
     def signature(self) -> Signature:
-        return Signature(self.variables, self.params)
+        return Signature(self.variables, self.params, covariates=self.covariates)
 
     @cached_property
     def _real(self) -> RealSymbols:
@@ -51,7 +73,7 @@ class ModelBase:
             p: {fact: True for fact in ("positive", "nonnegative") if p.assumptions0.get(fact)}
             for p in self.params
         }
-        return RealSymbols((), {x: {} for x in self.variables} | signs, sp.Symbol)
+        return RealSymbols((), {x: {} for x in self.inputs} | signs, sp.Symbol)
 
     @cached_property
     def _real_psi(self) -> sp.Expr:
@@ -64,8 +86,17 @@ class ModelBase:
         return split_potential(self._real_psi, *inner)
 
     @cached_property
+    def joint_split(self) -> Split:
+        """The split in all the `inputs`, which shows how the covariates enter."""
+        if not self.covariates:
+            return self.split
+        varying = self._real_psi.as_independent(*self.split.variables, as_Add=True)[1]
+        return split_potential(varying, self.evaluator.inputs, self.split.params)
+
+    @cached_property
     def evaluator(self) -> Evaluator:
-        return Evaluator(fill_removable(self.split), self.backend)
+        filled = fill_removable(self.split, self._domain)
+        return Evaluator(filled, self.backend, self._domain.covariates)
 
     @cached_property
     def tangents(self) -> Tangents:
@@ -73,7 +104,7 @@ class ModelBase:
 
     @cached_property
     def lowering(self) -> ByArrays:
-        return lowering_for(self.evaluator, LogDensity(self.law))
+        return lowering_for(self.evaluator, LogDensity(self.law), self.box)
 
     @cached_property
     def _recomputation(self) -> Recomputation:
@@ -85,8 +116,14 @@ class ModelBase:
 
     @cached_property
     def certificate(self) -> Certificate:
-        on_numpy = Evaluator(self.evaluator.split, "numpy")  # a short search is not worth compiling
-        return Certificate(self.split, on_numpy.hessian, self._real_psi)
+        # A short search is not worth compiling.
+        on_numpy = Evaluator(self.evaluator.split, "numpy", self._domain.covariates)
+
+        def hessian(x: Array, values: Array) -> Array:
+            params, given = np.split(values, [len(self.params)])
+            return on_numpy.hessian(joined(x, given), params)
+
+        return Certificate(self.split, hessian, self._real_psi, self._domain)
 
     @cached_property
     def feasible_set(self) -> CertifiedSet | None:
@@ -95,15 +132,26 @@ class ModelBase:
 
     @cached_property
     def formulas(self) -> Formulas:
-        return Formulas(self._real_psi, self.split, self.law)
+        return Formulas(self._real_psi, self.split, self.law, self._domain.covariates)
 
     def _repr_latex_(self) -> str:
-        x, u = (display.listed(list(map(display.latex, s))) for s in (self.variables, self.params))
+        groups = self.variables, self.covariates + self.params
+        x, u = (display.listed(list(map(display.latex, symbols))) for symbols in groups)
         arguments = rf"{x} \mid {u}" if u else x
-        return rf"$\displaystyle \psi({arguments}) = {display.abridged(self.psi)}$"
+        sides = r" \times ".join(map(sp.latex, self.support))
+        where = "" if self.box.is_whole else rf" \quad \text{{on }} {sides}"
+        return rf"$\displaystyle \psi({arguments}) = {display.abridged(self.psi)}{where}$"
 
     def _arguments(self) -> tuple[Any, ...]:
-        return self.psi, self.variables, self.params, self.backend, self.law
+        return (
+            self.psi,
+            self.variables,
+            self.params,
+            self.backend,
+            self.law,
+            self.support,
+            self.covariates,
+        )
 
     @cached_property
     def _pickled(self) -> bytes:

@@ -13,15 +13,16 @@ from symgeom.numeric.blocks import Array
 
 
 class Batch:
-    """A block of points, shape (m, n), at given values of the parameters.
+    """A block of points, shape (m + k, n), at given values of the parameters.
 
     A whitened tangent is gₐ above the packed L⁻¹GₐL⁻ᵀ, for G = L Lᵀ, with the entries off the
     diagonal scaled by √2. In these coordinates the Hessian of −log det G is the identity.
     """
 
-    def __init__(self, at: TangentsAt, x: Array) -> None:
-        self.at, self.x, self.m = at, x, len(x)
-        values, self._profiles = at.potential.jet_and_profiles(x)
+    def __init__(self, at: TangentsAt, points: Array) -> None:
+        self.at, self.points, self.m = at, points, at.potential.m
+        self.x = x = points[: self.m]
+        values, self._profiles = at.potential.jet_and_profiles(points)
         self._declared = at.tangents.log_density
         self._kappa = float(self._declared.determinant_weight)
         self.g, G = values[: self.m], linalg.unpack(values[self.m :])
@@ -64,7 +65,7 @@ class Batch:
 
     def _jets(self, runner: Runner | None) -> Array:
         shape = -1, self.m + len(linalg.pairs(self.m)), self.x.shape[1]
-        jets = runner.run(self.x, self.at.potential.values) if runner else np.empty(0)
+        jets = runner.run(self.points, self.at.potential.values) if runner else np.empty(0)
         return jets.reshape(shape)
 
     def scores(self) -> Array:

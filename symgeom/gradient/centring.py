@@ -60,19 +60,25 @@ def centring_for(model: ModelBase, rows: Dataset, penalty: Array) -> Centring | 
                 break
     if not shifts:
         return None
-    moved = {x: x + c for x, c in zip(model.variables, exact, strict=True)}
+    moved = {x: x + c for x, c in zip(model.inputs, exact, strict=True)}
     given = dict(zip(params, model.params, strict=True))
     moved |= {given[p]: (p - shift).xreplace(given) for p, shift in shifts.items()}
     psi = model.psi.xreplace(moved)
-    centred = ModelBase(psi, model.variables, model.params, model.backend, model.law)
+    support = tuple(
+        sp.Interval(side.start - c, side.end - c, side.left_open, side.right_open)
+        for side, c in zip(model.support, exact, strict=False)
+    )
+    centred = ModelBase(
+        psi, model.variables, model.params, model.backend, model.law, support, model.covariates
+    )
     table = ParameterFunctions([shifts.get(p, sp.S.Zero) for p in params], params)
     return Centring(centred, rows.less(centre), table)
 
 
 def _forms(model: ModelBase) -> Iterator[tuple[sp.Expr, ...]]:
     """Yield the slopes and the offset of each row of Ax + b, and of each form in a term."""
-    split, width = model.split, len(model.variables) + 1
-    for slopes, offset in zip(split.quadratic.tolist(), split.linear, strict=True):
-        yield (*slopes, offset)
-    for entries in (term.forms.entries for term in terms_of(split)):
+    split, width = model.joint_split, len(model.inputs) + 1
+    for i in range(len(model.variables)):
+        yield (*split.quadratic[i, :], split.linear[i])
+    for entries in (term.forms.entries for term in terms_of(model)):
         yield from (tuple(entries[k : k + width]) for k in range(0, len(entries), width))

@@ -1,6 +1,6 @@
 """The user's points and rows: arrays, DataFrames, and Dask arrays, which are summed by chunks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import sympy as sp
 
 from symgeom.errors import InputError
+from symgeom.gradient.box import Box
 from symgeom.numeric.blocks import Array, as_floats, as_points
 
 _SCAN = 2**16
@@ -15,12 +16,121 @@ _SCAN = 2**16
 
 def points_of(x: Any, variables: Sequence[sp.Symbol]) -> tuple[Array, tuple[int, ...]]:
     """Return points as (n, m), and their leading shape. Labelled data is read by name."""
-    points, shape = as_points(_by_name(x, [v.name for v in variables]), len(variables))
+    names = [v.name for v in variables]
+    points = as_floats(_by_name(x, names), "the points")
+    if len(names) > 1 and points.shape[-1:] != (len(names),) and points.shape != (0,):
+        raise InputError(
+            f"the points have shape {points.shape}, but shape (..., {len(names)}) is needed: one "
+            f"column for each variable, of {_some(names)}."
+        )
+    points, shape = as_points(points, len(names))
     if len(shape) > 1 and np.ndim(x) == len(shape):
         raise InputError(
-            f"the points have shape {shape}, but shape (..., 1) or (n,) is needed for one variable."
+            f"the points have shape {shape}, but shape (..., 1) or (n,) is needed for one "
+            f"variable, {names[0]}."
         )
     return points, shape
+
+
+def covariates_of(
+    given: Any, covariates: Sequence[sp.Symbol], beside: Any = None
+) -> tuple[Array, tuple[int, ...]]:
+    """Return finite covariates as (n, k), and their leading shape.
+
+    If none are `given`, they are looked for by name in the frame `beside`.
+    """
+    names = [z.name for z in covariates]
+    if not names:
+        if given is not None:
+            raise InputError("`given` is for covariates, and this model has none. Leave it out.")
+        return np.empty((1, 0)), ()
+    if given is None and set(names) <= set(getattr(beside, "columns", ())):
+        given = beside
+    if given is None:
+        raise InputError(f"the model is conditional on {_some(names)}. Pass the values as `given`.")
+    table = as_floats(_named_covariates(given, names), "the covariates")
+    table = table[..., np.newaxis] if len(names) == 1 and table.ndim < 2 else table
+    if table.shape[-1:] != (len(names),):
+        raise InputError(
+            f"`given` has shape {table.shape}, but needs one column for each of {_some(names)}."
+        )
+    require_finite(rows := table.reshape(-1, len(names)), covariates)
+    return rows, table.shape[:-1]
+
+
+def _named_covariates(given: Any, names: list[str]) -> Any:
+    """Read labelled covariates by name. A frame that has none of the names is read in order."""
+    if is_mapping := isinstance(given, Mapping):
+        given = {getattr(key, "name", key): value for key, value in given.items()}
+    labels = given if is_mapping else getattr(given, "columns", getattr(given, "index", None))
+    if labels is None or callable(labels):
+        return given
+    if not (missing := [name for name in names if name not in labels]):
+        if not is_mapping:
+            return given[names]
+        columns = [as_floats(given[name], f"the covariate {name}") for name in names]
+        _common_shape(*(column.shape for column in columns))
+        return np.stack(np.broadcast_arrays(*columns), axis=-1)
+    if is_mapping or missing != names:
+        raise InputError(f"`given` lacks the covariate {_some(missing)}. Add it by that name.")
+    return _by_name(given, names)
+
+
+def conditioned(
+    x: Any, given: Any, variables: Sequence[sp.Symbol], covariates: Sequence[sp.Symbol]
+) -> tuple[Array, tuple[int, ...]]:
+    """Return points with their covariates as (n, m + k), and the leading shape of the pairs."""
+    (points, shape), (z, others) = points_of(x, variables), covariates_of(given, covariates, x)
+    if not covariates:
+        return points, shape
+    both = _common_shape(shape, others)
+    parts = (
+        np.broadcast_to(part.reshape(*own, width), (*both, width)).reshape(-1, width)
+        for part, own, width in ((points, shape, len(variables)), (z, others, len(covariates)))
+    )
+    return np.hstack(list(parts)), both
+
+
+def with_covariates(
+    X: Any, given: Any, variables: Sequence[sp.Symbol], covariates: Sequence[sp.Symbol]
+) -> Any:
+    """Return the table of a fit: each row followed by its covariates. A Dask array stays lazy."""
+    if given is None and not covariates:
+        return X
+    if not _is_lazy(X):
+        rows, _ = conditioned(X, given, variables, covariates)
+        n = len(points_of(X, variables)[0])
+        if len(rows) != n:
+            raise InputError(f"the table has {n} row(s), and `given` has more. Give one for each.")
+        return rows
+    import dask.array
+
+    X = _lazy_table(X, len(variables))
+    is_lazy = _is_lazy(given) and covariates
+    z = _lazy_table(given, len(covariates)) if is_lazy else covariates_of(given, covariates)[0]
+    if len(z) not in (1, len(X)):
+        raise InputError(f"the table has {len(X)} rows, and `given` {len(z)}. Give one for each.")
+    return dask.array.hstack([X, dask.array.broadcast_to(z, (len(X), len(covariates)))])
+
+
+def joined(points: Array, given: Array) -> Array:
+    """Return points followed by covariates, of which there is one row, or one for each point."""
+    k = given.shape[-1]
+    return np.hstack([points, np.broadcast_to(given, (len(points), k))]) if k else points
+
+
+def _common_shape(*shapes: tuple[int, ...]) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise InputError(
+            f"the points and covariates have {' and '.join(map(str, shapes))} rows. `given` must "
+            "be one row, or one for each point."
+        ) from None
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:12]) + f" and {len(names) - 12} more" * (len(names) > 12)
 
 
 def _by_name(x: Any, names: list[str]) -> Any:
@@ -52,18 +162,34 @@ def require_finite(points: Array, variables: Sequence[sp.Symbol], first_row: int
             )
 
 
+def require_inside(points: Array, variables: Sequence[sp.Symbol], box: Box, what: str) -> None:
+    """Refuse a point that lies beyond an end of a box, by row and column."""
+    for row, i in () if box.is_whole else np.argwhere(box.room(points) < 0)[:1]:
+        raise InputError(
+            f"row {row}, column {i} ({variables[i]}) is {points[row, i]}, counting from 0, which "
+            f"is outside {what}, {box.intervals[i]}."
+        )
+
+
+def _is_lazy(table: Any) -> bool:
+    return hasattr(table, "to_delayed") and hasattr(table, "rechunk")
+
+
+def _lazy_table(table: Any, width: int) -> Any:
+    table = table.copy().compute_chunk_sizes() if np.isnan(table.shape).any() else table
+    table = table[:, np.newaxis] if table.ndim == 1 and width == 1 else table
+    if table.shape[1:] != (width,):
+        raise InputError(f"the table has shape {table.shape}, but (n, {width}) is needed.")
+    return table.rechunk({1: -1})
+
+
 class Dataset:
-    """A finite table of n rows and m columns, which is never gathered whole."""
+    """A finite table of n rows, with a column for each symbol, which is never gathered whole."""
 
     def __init__(self, table: Any, variables: Sequence[sp.Symbol]) -> None:
-        self.m = len(variables)
-        self._is_lazy = hasattr(table, "to_delayed") and hasattr(table, "rechunk")
+        self._is_lazy = _is_lazy(table)
         if self._is_lazy:
-            table = table.copy().compute_chunk_sizes() if np.isnan(table.shape).any() else table
-            table = table[:, np.newaxis] if table.ndim == 1 and self.m == 1 else table
-            if table.shape[1:] != (self.m,):
-                raise InputError(f"the table has shape {table.shape}, but (n, {self.m}) is needed.")
-            self._table = table.rechunk({1: -1})
+            self._table = _lazy_table(table, len(variables))
         else:
             self._table, _ = points_of(table, variables)
         self.n = len(self._table)

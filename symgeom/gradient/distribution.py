@@ -7,16 +7,23 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from symgeom.algebra import display
 from symgeom.errors import ConvergenceError, InputError, NotConvexError
-from symgeom.gradient import integrands
+from symgeom.gradient import integrands, moments
 from symgeom.gradient.base import ModelBase
-from symgeom.gradient.dataset import points_of, require_finite
-from symgeom.gradient.reference import normal_draws
+from symgeom.gradient.dataset import (
+    conditioned,
+    covariates_of,
+    joined,
+    require_finite,
+    require_inside,
+)
+from symgeom.gradient.reference import normal_draws, normal_scores
 from symgeom.gradient.tangents import TangentsAt
 from symgeom.gradient.transport import Transport
-from symgeom.numeric import linalg
+from symgeom.numeric import linalg, quadrature
 from symgeom.numeric.blocks import Array
 
 Model = TypeVar("Model", bound=ModelBase)
@@ -40,10 +47,14 @@ class GradientDistribution(Generic[Model]):
     Points have shape (..., m). For m = 1 a flat vector is n points, and a DataFrame that has a
     column for each variable is read by name.
 
+    If the model has covariates, every method takes them as `given`: one row, or one for each
+    point, as an array of shape (..., k), a DataFrame or a mapping by name.
+
     `score`, `metric`, `connection`, `curvature` and `step` are means over p₀, which `under` gives:
     an (n, m) sample, or a distribution, by default this one. A mean under a distribution has the
     relative `tolerance` 1e-7 for m ≤ 3 (trapezoid rule) and 1e-3 beyond (Sobol points).
-    Heavy tails take Sobol points for m = 3 too.
+    Heavy tails take Sobol points for m = 3 too. These means are also over the rows of `given`.
+    `mean`, `cov` and `entropy` have the same tolerance, and give a result for each row.
 
     Attributes
     ----------
@@ -81,9 +92,12 @@ class GradientDistribution(Generic[Model]):
     def _transport(self) -> Transport:
         return self.model.density_at(self.values)
 
-    def logpdf(self, x: ArrayLike) -> Array:
+    def _points(self, x: Any, given: Any) -> tuple[Array, tuple[int, ...]]:
+        return conditioned(x, given, self.model.variables, self.model.covariates)
+
+    def logpdf(self, x: ArrayLike, *, given: Any = None) -> Array:
         """Return log p to 1e-9, absolute or relative, with shape (...). Only NaN gives NaN."""
-        points, shape = points_of(x, self.model.variables)
+        points, shape = self._points(x, given)
         return self._transport.logpdf(points, self._where_undefined).reshape(shape)[()]
 
     def _where_undefined(self, witness: Array) -> float:
@@ -102,20 +116,50 @@ class GradientDistribution(Generic[Model]):
             "there. Change the potential or its values."
         )
 
-    def pdf(self, x: ArrayLike) -> Array:
+    def pdf(self, x: ArrayLike, *, given: Any = None) -> Array:
         """Return p, with shape (...)."""
-        return np.exp(self.logpdf(x))
+        return np.exp(self.logpdf(x, given=given))
 
-    def to_reference(self, x: ArrayLike) -> Array:
+    def cdf(self, x: ArrayLike, *, given: Any = None) -> Array:
+        """Return the probability below x, with shape (...), for a model in one variable."""
+        self._require_one_variable("cdf")
+        points, shape = self._points(x, given)
+        box, scores = self.model.box, np.full(len(points), np.nan)
+        below, above = points[:, 0] <= box.low, points[:, 0] >= box.high
+        scores[below], scores[above] = -np.inf, np.inf
+        inside = ~(below | above | np.isnan(points[:, 0]))
+        scores[inside] = self.model.law.to_normal(self._gradient(points[inside]))[:, 0]
+        return special.ndtr(scores).reshape(shape)[()]
+
+    def ppf(self, p: ArrayLike, *, given: Any = None) -> Array:
+        """Return the quantiles at the probabilities p, for a model in one variable.
+
+        The shape of p broadcasts with the leading shape of `given`.
+        """
+        self._require_one_variable("ppf")
+        scores, shape = self._points(normal_scores(p)[..., np.newaxis], given)
+        z, box = scores[:, 0], self.model.box
+        x = np.select([z < 0, z > 0], [box.low, box.high], np.nan)
+        x[np.isfinite(z)] = self._transport.from_normal(scores[np.isfinite(z)])[:, 0]
+        return x.reshape(shape)[()]
+
+    def _require_one_variable(self, method: str) -> None:
+        if (m := len(self.model.variables)) > 1:
+            raise InputError(
+                f"{method} is for one variable, and this distribution has {m}. Estimate "
+                "probabilities and quantiles from sample()."
+            )
+
+    def to_reference(self, x: ArrayLike, *, given: Any = None) -> Array:
         """Return g(x), in the shape of `x`. Under this distribution it has the density q."""
-        return _shaped_like(x, self._gradient(x))
+        return _shaped_like(x, self._gradient(self._points(x, given)[0]))
 
-    def to_normal(self, x: ArrayLike) -> Array:
+    def to_normal(self, x: ArrayLike, *, given: Any = None) -> Array:
         """Return g(x), mapped on from q to the standard normal, in the shape of `x`."""
-        return _shaped_like(x, self.model.law.to_normal(self._gradient(x)))
+        return _shaped_like(x, self.model.law.to_normal(self._gradient(self._points(x, given)[0])))
 
-    def _gradient(self, x: ArrayLike) -> Array:
-        points, _ = points_of(x, self.model.variables)
+    def _gradient(self, points: Array) -> Array:
+        self._require_inside(points)
         y = self._transport.to_reference(points)
         if np.isnan(y.min(initial=0)):
             lost = np.isnan(y).any(axis=1) & ~np.isnan(points).any(axis=1)
@@ -123,45 +167,95 @@ class GradientDistribution(Generic[Model]):
                 raise InputError(f"g overflows at {points[lost][0].tolist()}. Rescale that point.")
         return y
 
-    def from_reference(self, y: ArrayLike) -> Array:
+    def _require_inside(self, points: Array) -> None:
+        x = self.model.variables
+        require_inside(points[:, : len(x)], x, self.model.box, "the support")
+
+    def from_reference(self, y: ArrayLike, *, given: Any = None) -> Array:
         """Return the x with g(x) = y, in the shape of `y`, which must be finite."""
-        return _shaped_like(y, self._transport.from_reference(self._finite_points(y)))
+        points, x = self._finite_points(y, given), self.model.variables
+        require_inside(points[:, : len(x)], x, self.model.law.box, "the reference's support")
+        return _shaped_like(y, self._transport.from_reference(points))
 
-    def from_normal(self, y: ArrayLike) -> Array:
+    def from_normal(self, y: ArrayLike, *, given: Any = None) -> Array:
         """Undo `to_normal`, for a finite `y`."""
-        return _shaped_like(y, self._transport.from_normal(self._finite_points(y)))
+        return _shaped_like(y, self._transport.from_normal(self._finite_points(y, given)))
 
-    def _finite_points(self, given: ArrayLike) -> Array:
-        points, _ = points_of(given, self.model.variables)
-        require_finite(points, self.model.variables)
+    def _finite_points(self, x: ArrayLike, given: Any) -> Array:
+        points, _ = self._points(x, given)
+        require_finite(points, self.model.inputs)
         return points
 
-    def sample(self, n: int = 1, rng: int | np.random.Generator | None = None) -> Array:
-        """Return n exact draws, shape (n, m), as the x with g(x) = Y for draws Y from q."""
-        y = self.model.law.from_normal(normal_draws(n, len(self.model.variables), rng))
-        return self._transport.from_reference(y, out=y)
+    def sample(
+        self,
+        n: int | None = None,
+        rng: int | np.random.Generator | None = None,
+        *,
+        given: Any = None,
+    ) -> Array:
+        """Return n exact draws, shape (n, m), as the x with g(x) = Y for draws Y from q.
 
-    def score(self, under: Any = None, tolerance: float | None = None) -> Array:
+        By default there is one draw, or one for each row of `given`.
+        """
+        z, _ = covariates_of(given, self.model.covariates)
+        y = normal_draws(len(z) if n is None else n, len(self.model.variables), rng)
+        if len(z) not in (1, len(y)):
+            raise InputError(f"n is {n}, but `given` has {len(z)} rows. Give one row, or n.")
+        y = self.model.law.from_normal(y)
+        return self._transport.from_reference(joined(y, z), out=y)
+
+    def mean(self, tolerance: float | None = None, *, given: Any = None) -> Array:
+        """Return E[X], with shape (..., m)."""
+        return self._moment(moments.mean, tolerance, given)
+
+    def cov(self, tolerance: float | None = None, *, given: Any = None) -> Array:
+        """Return the covariance matrix, with shape (..., m, m)."""
+        return self._moment(moments.covariance, tolerance, given)
+
+    def entropy(self, tolerance: float | None = None, *, given: Any = None) -> Array:
+        """Return −E[log p], in nats, with shape (...)."""
+        return self._moment(moments.entropy, tolerance, given)
+
+    def _moment(self, moment: moments.Moment, tolerance: float | None, given: Any) -> Array:
+        z, shape = covariates_of(given, self.model.covariates)
+        values = moments.for_each_row(moment, self._transport, _checked(tolerance), z)
+        return values.reshape(shape + values.shape[1:])[()]
+
+    def score(
+        self, under: Any = None, tolerance: float | None = None, *, given: Any = None
+    ) -> Array:
         """Return S = E₀[∂ₐ log p], with shape (d,)."""
-        return self._mean(integrands.score, under, tolerance)
+        return self._mean(integrands.score, under, tolerance, given)
 
-    def metric(self, kind: str, under: Any = None, tolerance: float | None = None) -> Array:
+    def metric(
+        self, kind: str, under: Any = None, tolerance: float | None = None, *, given: Any = None
+    ) -> Array:
         """Return the e-, m- or g-metric J, with shape (d, d). The e-metric ignores `under`."""
-        return self._mean(METRICS[check_kind(kind)], None if kind == "e" else under, tolerance)
+        under = None if check_kind(kind) == "e" else under
+        return self._mean(METRICS[kind], under, tolerance, given)
 
     def connection(
-        self, dual: bool = False, under: Any = None, tolerance: float | None = None
+        self,
+        dual: bool = False,
+        under: Any = None,
+        tolerance: float | None = None,
+        *,
+        given: Any = None,
     ) -> Array:
         """Return Γ_{ab,c}, or its dual for the g-metric, indexed [a, b, c]."""
         integrand = integrands.dual_connection if dual else integrands.connection
-        return self._mean(integrand, under, tolerance)
+        return self._mean(integrand, under, tolerance, given)
 
-    def step(self, kind: str, under: Any = None, tolerance: float | None = None) -> Array:
+    def step(
+        self, kind: str, under: Any = None, tolerance: float | None = None, *, given: Any = None
+    ) -> Array:
         """Return the scoring step Δu = J⁻¹S, with shape (d,)."""
-        J, S = self.metric(kind, under, tolerance), self.score(under, tolerance)
-        return self._inverse(J, kind) @ S
+        J = self.metric(kind, under, tolerance, given=given)
+        return self._inverse(J, kind) @ self.score(under, tolerance, given=given)
 
-    def curvature(self, under: Any = None, tolerance: float | None = None) -> Array:
+    def curvature(
+        self, under: Any = None, tolerance: float | None = None, *, given: Any = None
+    ) -> Array:
         """Return the Riemann tensor of the g-metric, with p₀ held fixed as the parameters move.
 
         Entry [a, b, c, d] is ⟨R(∂ₐ, ∂_b)∂_c, ∂_d⟩, so [a, b, b, a] is positive on a sphere. It
@@ -172,17 +266,20 @@ class GradientDistribution(Generic[Model]):
                 f"the curvature has d⁴ entries, and is limited to {_MOST_CURVATURE_PARAMS} "
                 "parameters. Substitute values for some of them."
             )
-        inverse = self._inverse(self.metric("g", under, tolerance), "g")
-        Gamma = sum(self.connection(dual, under, tolerance) for dual in (False, True)) / 2
-        term = self._mean(integrands.gauss_term, under, tolerance)
+        mean = partial(self._mean, under=under, tolerance=tolerance, given=given)
+        inverse, term = self._inverse(mean(integrands.g_metric), "g"), mean(integrands.gauss_term)
+        Gamma = (mean(integrands.connection) + mean(integrands.dual_connection)) / 2
         gauss = (term + term.transpose(2, 3, 0, 1)) / 2
         gauss -= np.einsum("abe,ef,cdf->abcd", Gamma, inverse, Gamma, optimize=True)
         return np.einsum("adbc->abcd", gauss) - np.einsum("acbd->abcd", gauss)
 
-    def scalar_curvature(self, under: Any = None, tolerance: float | None = None) -> float:
+    def scalar_curvature(
+        self, under: Any = None, tolerance: float | None = None, *, given: Any = None
+    ) -> float:
         """Return the full contraction of `curvature`."""
-        inverse = self._inverse(self.metric("g", under, tolerance), "g")
-        return float(np.einsum("abcd,ad,bc->", self.curvature(under, tolerance), inverse, inverse))
+        inverse = self._inverse(self.metric("g", under, tolerance, given=given), "g")
+        riemann = self.curvature(under, tolerance, given=given)
+        return float(np.einsum("abcd,ad,bc->", riemann, inverse, inverse))
 
     def _inverse(self, metric: Array, kind: str) -> Array:
         if flat := list(compress(self.params, linalg.null_support(metric, definite=False))):
@@ -193,28 +290,47 @@ class GradientDistribution(Generic[Model]):
         unit, scale = linalg.unit_diagonal(metric)
         return np.linalg.inv(unit) / np.outer(scale, scale)
 
-    def _mean(self, integrand: integrands.Integrand, under: Any, tolerance: float | None) -> Array:
+    def _mean(
+        self, integrand: integrands.Integrand, under: Any, tolerance: float | None, given: Any
+    ) -> Array:
         if not self.values:
             raise InputError("this model has no parameters, so no score, metric or connection.")
-        if not (tolerance is None or (isinstance(tolerance, float) and 0 < tolerance < 1)):
-            raise InputError(f"tolerance is {tolerance!r}, but must be a number between 0 and 1.")
-        at, law = TangentsAt(self.model.tangents, np.array(self.values)), self.model.law
+        at, tolerance = TangentsAt(self.model.tangents, np.array(self.values)), _checked(tolerance)
         total, under = partial(integrands.total, integrand, at), self if under is None else under
-        if not isinstance(under, GradientDistribution):
-            if not len(points := self._finite_points(under)):
-                raise InputError("`under` has no rows. Pass at least one point.")
+        if isinstance(under, GradientDistribution):
+            mean = self._mean_under(under, total, tolerance, given)
+        elif len(points := self._finite_points(under, given)):
+            self._require_inside(points)
             mean = total(points)[0] / len(points)
-        elif len(under.model.variables) != law.width:
-            raise InputError(
-                f"`under` has {len(under.model.variables)} variables, not {law.width}."
-            )
         else:
-            breakpoints = np.reshape(law.factors[0].breakpoints if law.width == 1 else [], (-1, 1))
-            kinks = self._transport.from_reference(breakpoints) if len(breakpoints) else None
-            mean = under._transport.mean(total, tolerance, kinks)
+            raise InputError("`under` has no rows. Pass at least one point.")
         if not np.isfinite(mean).all():
             raise ConvergenceError("the mean overflows: p₀ has mass too far into the tails of p.")
         return mean
+
+    def _mean_under(
+        self,
+        under: "GradientDistribution",
+        total: quadrature.Integrand,
+        tolerance: float | None,
+        given: Any,
+    ) -> Array:
+        model, other, law = self.model, under.model, self.model.law
+        if len(other.variables) != law.width:
+            raise InputError(f"`under` has {len(other.variables)} variables, not {law.width}.")
+        if len(other.covariates) != len(model.covariates):
+            raise InputError(
+                f"`under` has the covariates {list(other.covariates)}, and this model "
+                f"{list(model.covariates)}. Declare the same in both."
+            )
+        if (other.box.low < model.box.low).any() or (other.box.high > model.box.high).any():
+            raise InputError("`under` has mass outside this model's support, where log p is -inf.")
+        if not len(z := covariates_of(given, model.covariates)[0]):
+            raise InputError("`given` has no rows. Pass at least one.")
+        kinks = None
+        if law.width == 1 and under is not self and not z.size and law.factors[0].breakpoints:
+            kinks = self._transport.from_reference(np.reshape(law.factors[0].breakpoints, (-1, 1)))
+        return under._transport.mean(total, tolerance, z, kinks)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"model": self.model, "values": self.values, "proof": self.proof}
@@ -227,6 +343,12 @@ class GradientDistribution(Generic[Model]):
         q = r"\varphi" if self.model.law.is_normal else "q"
         lines = [rf"p = {q}(\nabla\psi) \det \nabla\nabla\psi", self.model._repr_latex_()[1:-1]]
         return display.stacked(filter(None, [*lines, display.listed(values)]))
+
+
+def _checked(tolerance: float | None) -> float | None:
+    if not (tolerance is None or (isinstance(tolerance, float) and 0 < tolerance < 1)):
+        raise InputError(f"tolerance is {tolerance!r}, but must be a number between 0 and 1.")
+    return tolerance
 
 
 def _shaped_like(given: Any, points: Array) -> Array:

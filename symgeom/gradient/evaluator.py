@@ -6,12 +6,14 @@ distinct profile.
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 import sympy as sp
 
 from symgeom.algebra.functions.nodes import Fold, Shift
+from symgeom.algebra.signature import Symbols
 from symgeom.codegen import Program
 from symgeom.codegen.runner import Runner, runner_for
 from symgeom.convexity.split import Ridge, Split, T
@@ -27,10 +29,15 @@ OVERFLOWED = 1e300  # stands in for an overflowed f′ or f″, as a matrix prod
 
 
 class Evaluator:
-    """The kernels of one potential, each derived when it is first needed."""
+    """The kernels of one potential, each derived when it is first needed.
 
-    def __init__(self, split: Split, backend: str = "auto") -> None:
-        self.split, self.backend, self.m = split, backend, len(split.variables)
+    A point holds the m variables followed by the k `covariates`, and those are the `inputs`.
+    """
+
+    def __init__(self, split: Split, backend: str = "auto", covariates: Symbols = ()) -> None:
+        self.split = split = _with_covariates_in_rest(split, covariates) if covariates else split
+        self.backend, self.m = backend, len(split.variables)
+        self.covariates, self.inputs = covariates, split.variables + covariates
         self._groups: dict[sp.Expr, list[Ridge]] = defaultdict(list)
         for ridge in split.ridges:
             self._groups[ridge.profile].append(ridge)
@@ -41,7 +48,7 @@ class Evaluator:
         return PotentialAt(self, numbers := np.array(values, np.float64), self.table(numbers))
 
     def hessian(self, x: Array, values: Sequence[float] | Array) -> Array:
-        """Return G, of shape (n, m, m), at points of shape (n, m)."""
+        """Return G, of shape (n, m, m), at points of shape (n, m + k)."""
         with np.errstate(all="ignore"):
             return linalg.unpack(self.at(values).jet(np.asarray(x, float).T)[self.m :].T, axis=1)
 
@@ -76,15 +83,35 @@ class Evaluator:
     @cached_property
     def rest_sizes(self) -> Runner:
         """The kernel of the absolute jet of the rest, plus its `rounding_errors`."""
-        program, jet = Program(self.split.variables, self.split.params), rest_jet(self.split)
+        program, jet = Program(self.inputs, self.split.params), rest_jet(self.split)
         sizes = map(sp.Add, map(Fold, jet), rounding_errors(program, jet))
         return runner_for(program, list(sizes), "numpy")
 
     @cached_property
     def rest(self) -> Runner | None:
         """The kernel of the jet of the rest."""
-        program = Program(self.split.variables, self.split.params)
+        program = Program(self.inputs, self.split.params)
         return runner_for(program, rest_jet(self.split), self.backend) if self.split.rest else None
+
+
+def _with_covariates_in_rest(split: Split, covariates: Symbols) -> Split:
+    """Return a split in which no coefficient changes from point to point."""
+    x, A, rest = split.variables, split.quadratic.as_mutable(), list(split.rest)
+
+    def fixed_part(entry: sp.Expr, monomial: sp.Expr) -> sp.Expr:
+        fixed, varying = entry.as_independent(*covariates, as_Add=True)
+        rest.extend(term * monomial for term in sp.Add.make_args(varying) if term != 0)
+        return fixed
+
+    linear = tuple(map(fixed_part, split.linear, x))
+    for i, j in linalg.pairs(len(x)):
+        A[i, j] = A[j, i] = fixed_part(A[i, j], x[i] * x[j] / (1 + (i == j)))
+    moving, ridges = sp.sift(split.ridges, lambda r: r.term(x).has(*covariates), binary=True)
+    rest += [ridge.term(x) for ridge in moving]
+    quadratic = A.as_immutable()
+    return replace(
+        split, quadratic=quadratic, linear=linear, ridges=tuple(ridges), rest=tuple(rest)
+    )
 
 
 @lru_cache(maxsize=1024)
@@ -134,7 +161,7 @@ class PotentialAt:
         """Return 1, x, every ridge's f′, every ridge's f″, and 1 again, stacked."""
         m, n, count = self.m, x.shape[1], len(self.directions)
         terms = np.empty((m + 2 + 2 * count, n), self.directions.dtype)
-        terms[0], terms[1 : m + 1], terms[-1] = 1, x, 1
+        terms[0], terms[1 : m + 1], terms[-1] = 1, x[:m], 1
         profiles = terms[m + 1 : -1].reshape(2, count, n)
         linalg.product(self._to_arguments, terms[: m + 1], out=profiles[0])
         rounded = profiles.astype(np.float64, copy=False)  # kernels work in doubles
@@ -152,7 +179,7 @@ class PotentialAt:
         """Return the `rounding_errors` of f′ and f″ of every ridge, or None if there are none."""
         if not self.evaluator.profile_errors:
             return None
-        t = (self._to_arguments[:, :1] + self.directions @ x).astype(np.float64)
+        t = (self._to_arguments[:, :1] + self.directions @ x[: self.m]).astype(np.float64)
         return self._run(self.evaluator.profile_errors, t, np.zeros((2, *t.shape)))
 
     def rest_sizes(self, x: Array) -> Array:
@@ -165,7 +192,7 @@ class PotentialAt:
 
     def jet_and_profiles(self, x: Array, out: Array | None = None) -> tuple[Array, Array]:
         """Return the jet, and f′ and f″ of every ridge, with shape (2, ridges, n)."""
-        (m, n), terms, count = x.shape, self._terms(x), len(self.directions)
+        m, n, terms, count = self.m, x.shape[1], self._terms(x), len(self.directions)
         jet = np.empty((m + len(self._to_hessian), n), terms.dtype) if out is None else out
         linalg.product(self._to_gradient, terms[: m + 1 + count], out=jet[:m])
         linalg.product(self._to_hessian, terms[m + 1 + count :], out=jet[m:])
@@ -174,8 +201,8 @@ class PotentialAt:
         return jet, terms[m + 1 : -1].reshape(2, count, n)
 
     def gradient(self, points: Array) -> Array:
-        """Return g, for points of shape (n, m)."""
-        out = np.empty(points.shape)
+        """Return g, for points of shape (n, m + k)."""
+        out = np.empty((len(points), self.m))
 
         def work(block: slice) -> None:
             out[block] = self.jet(points[block].T)[: self.m].T

@@ -107,7 +107,7 @@ class SearchedSet(CertifiedSet):
         self._region = ProvedRegion(tuple(signs), None, ())
         super().__init__(self._region, params)
         self._certificate, self._tangents = certificate, tangents
-        self._witnesses = np.empty((0, len(certificate.split.variables)))
+        self._witnesses = np.empty((0, len(tangents.evaluator.inputs)))
         self._objection = lru_cache(maxsize=4)(self._search)
 
     def relaxed(self) -> FeasibleSet:

@@ -20,10 +20,13 @@ from symgeom.algebra.nodes import Density, Dot, Trace
 from symgeom.algebra.timelimit import attempt
 from symgeom.errors import ConvergenceError
 from symgeom.gradient.base import ModelBase
+from symgeom.gradient.box import Box
 from symgeom.gradient.formulas import Formulas, depends
 from symgeom.gradient.laws import ProductLaw
 from symgeom.integrals import NumericIntegral, integrate_by_rules
 from symgeom.numeric.blocks import Array
+
+Limits = tuple[sp.Symbol, sp.Expr, sp.Expr]
 
 _SMALL = 200  # operations in an expression that is worth simplifying
 _STEP_SECONDS = 2
@@ -31,17 +34,20 @@ _TOLERANCE = 1e-8  # of an integral, relative to that of the absolute value of i
 _MOST_VARIABLES = 3
 
 
-def fisher_metric(formulas: Formulas) -> sp.ImmutableMatrix:
+def fisher_metric(formulas: Formulas, support: Sequence[sp.Interval] = ()) -> sp.ImmutableMatrix:
     """Return the Fisher metric, of shape (d, d): in closed form, or else as integrals."""
     g, G, variables, law = formulas.gradient(), formulas.hessian(), formulas.variables, formulas.law
     law.require_derivatives(1)
     is_separable = law.is_normal or len(law.factors) == law.width
-    blocks = []
+    sides, blocks = support or [sp.S.Reals] * law.width, []
+    inside = dict(zip(variables, map(sp.Rational, Box(tuple(sides)).centre), strict=True))
     for rows in map(sorted, G.connected_components() if is_separable else [range(law.width)]):
         x = [variables[i] for i in rows]
-        own = formulas.psi.xreplace({other: sp.S.Zero for other in variables if other not in x})
+        own = formulas.psi.xreplace({other: inside[other] for other in variables if other not in x})
         parts = own.as_independent(*x, as_Add=True)[1], g.extract(rows, [0]), G.extract(rows, rows)
-        blocks.append(_Block(*parts, x, formulas.params, law.marginal(rows)))
+        limits = [(variables[i], sides[i].start, sides[i].end) for i in rows]
+        others = formulas.params + formulas.covariates
+        blocks.append(_Block(*parts, limits, others, law.marginal(rows)))
     return formulas.matrix("Fisher metric", lambda a, b: sp.Add(*(k.entry(a, b) for k in blocks)))
 
 
@@ -63,7 +69,9 @@ def _value(integral: ModelIntegral) -> float:
             f"an integral over {len(x)} variables cannot reach {_TOLERANCE:g} by quadrature. For "
             "the Fisher metric to 1e-3, give the model values and call metric('e')."
         )
-    model = ModelBase(density.matrices["psi"][0], tuple(x), (), "auto", density.args[1].law)
+    support = tuple(sp.Interval(low, high) for _, low, high in integral.limits)
+    law = density.args[1].law
+    model = ModelBase(density.matrices["psi"][0], tuple(x), (), "auto", law, support, ())
     model.certificate.check((), assume_convex=True)
     kernel = codegen.compile(integral.function.xreplace({density: sp.S.One}), x, backend="numpy")
 
@@ -75,17 +83,18 @@ def _value(integral: ModelIntegral) -> float:
 
 
 class _Block:
-    """Variables that G couples, with their part of ψ, g and G."""
+    """Variables that G couples, with their part of ψ, g and G. Covariates follow `params`."""
 
     def __init__(
         self,
         psi: sp.Expr,
         g: sp.MatrixBase,
         G: sp.MatrixBase,
-        x: Sequence[sp.Symbol],
+        limits: Sequence[Limits],
         params: Sequence[sp.Symbol],
         law: ProductLaw,
     ) -> None:
+        self.limits, x = limits, [variable for variable, _, _ in limits]
         self.g, self.G, self.x, self.params, self.law = g, G, x, params, law
         self.point = Point(*x, *params)
         self.gradient, self.hessian = self._field("g", g), self._field("G", G)
@@ -114,15 +123,16 @@ class _Block:
             return one[0].dot(other[0]) + 2 * len(self.x) * one[1] * other[1]
         if len(self.x) > 1:
             integrand = self.density * self.density.score(j) * self.density.score(k)
-            return ModelIntegral(integrand, *((x, -sp.oo, sp.oo) for x in self.x))
+            return ModelIntegral(integrand, *self.limits)
         if self.is_small and (chart := self._chart()):
-            t, position, density = chart
+            limits, position, density = chart
+            t = limits[0]
             left, right = (
                 _separate(self._score(i).xreplace({self.x[0]: position}), t) for i in (j, k)
             )
             pairs = ((c * d, f * h) for c, f in left.items() for d, h in right.items())
-            return sp.Add(*(c * self._integral(f * density, t) for c, f in pairs))
-        return self._integral(self._score(j) * self._score(k) * self.density.doit(), self.x[0])
+            return sp.Add(*(c * self._integral(f * density, limits) for c, f in pairs))
+        return self._integral(self._score(j) * self._score(k) * self.density.doit(), self.limits[0])
 
     def _normal(self, j: int, k: int) -> sp.Expr:
         """Return E[gⱼ·gₖ] + tr(Bⱼ Bₖ) for g = G x + g0, where gⱼ = Gⱼ G⁻¹ (y − g0) + g0ⱼ."""
@@ -148,20 +158,24 @@ class _Block:
         alpha = (g_a - beta * self.g).applyfunc(lambda entry: _tidy(entry, sp.cancel))
         return None if alpha.has(*self.x) else (alpha, beta)
 
-    def _find_chart(self) -> tuple[sp.Symbol, sp.Expr, sp.Expr] | None:
-        """Return t, x(t) and the density of t, for a t whose law is free of the parameters."""
-        (x,), (g,) = self.x, self.g
+    def _find_chart(self) -> tuple[Limits, sp.Expr, sp.Expr] | None:
+        """Return t with its limits, x(t) and the density of t, which is free of the parameters."""
+        ((x, *ends),), (g,), (image,) = self.limits, self.g, self.law.box.intervals
         taken = any(symbol.name == "t" for symbol in self.point.args)
         t = (sp.Dummy if taken else sp.Symbol)("t", real=True)
         for position in _positions(g, x, t):
             h = _tidy(g.xreplace({x: position}), sp.simplify)
-            if not h.has(*self.params):
-                q = sp.Mul(*map(sp.exp, sp.Add.make_args(self.law.log_density([h]).doit())))
-                return t, position, q * abs(derivative(h, t))
+            if h.has(*self.params):
+                continue
+            q = sp.Mul(*map(sp.exp, sp.Add.make_args(self.law.log_density([h]).doit())))
+            if h == t:
+                return (t, image.start, image.end), position, q
+            if ends == [-sp.oo, sp.oo] and position.is_polynomial(t):
+                return (t, *ends), position, q * abs(derivative(h, t))
         return None
 
-    def _find_integral(self, integrand: sp.Expr, x: sp.Symbol) -> sp.Expr:
-        limits = [(x, -sp.oo, sp.oo)]
+    def _find_integral(self, integrand: sp.Expr, span: Limits) -> sp.Expr:
+        limits = [span]
         if self._has_time and self.is_small:
             found = attempt(_STEP_SECONDS, lambda: [integrate_by_rules(integrand, limits)])
             self._has_time = found is not None  # the other entries would take as long

@@ -31,7 +31,7 @@ __all__ = ["Fit", "Iterate", "fit_model"]
 
 def fit_model(
     model: ModelBase,
-    X: Any,
+    rows: Dataset,
     kind: str,
     start: Any,
     damped: bool,
@@ -39,7 +39,8 @@ def fit_model(
     assume_convex: bool,
 ) -> Fit[GradientDistribution]:
     """Do the work of `GradientModel.fit`."""
-    rows, weights = Dataset(X, model.variables), _weights(model, penalty)
+    weights = _weights(model, penalty)
+    _require_support(model, rows)
     if model.params and not weights.any():
         _require_spread(model, rows)
     if start is not None or not model.params:
@@ -167,13 +168,23 @@ def _weights(model: ModelBase, penalty: Any) -> Array:
     return np.broadcast_to(weights, d)
 
 
-def _require_spread(model: ModelBase, rows: Dataset) -> None:
-    if rows.n < 2 or rows.n * rows.m < len(model.params):
+def _require_support(model: ModelBase, rows: Dataset) -> None:
+    extremes = np.array([rows.low, rows.high])[:, : len(model.variables)]
+    for end, i in np.argwhere(model.box.excludes(extremes))[:1]:
         raise InputError(
-            f"{rows.n} row{'s' * (rows.n > 1)} of {rows.m} values is too few rows for "
+            f"column {i} ({model.variables[i]}) holds {extremes[end, i]}, but the model has a "
+            f"density only on {model.box.intervals[i]}. Mend such rows, or widen the support."
+        )
+
+
+def _require_spread(model: ModelBase, rows: Dataset) -> None:
+    m = len(model.variables)
+    if rows.n < 2 or rows.n * m < len(model.params):
+        raise InputError(
+            f"{rows.n} row{'s' * (rows.n > 1)} of {m} values is too few rows for "
             f"the parameters {_names(model.params)}. Bring more rows, or add a penalty."
         )
-    for column in np.flatnonzero(rows.low == rows.high)[:1]:
+    for column in np.flatnonzero(rows.low[:m] == rows.high[:m])[:1]:
         raise InputError(
             f"column {column} ({model.variables[column]}) is constant, and so has no density. "
             "Drop that variable."

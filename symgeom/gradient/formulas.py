@@ -14,6 +14,7 @@ import sympy as sp
 from symgeom.algebra.derivatives import branchwise, derivative
 from symgeom.algebra.fields import Field, Point, ReferenceField
 from symgeom.algebra.nodes import Density, Dot, LogDet, varied
+from symgeom.algebra.signature import Symbols
 from symgeom.algebra.timelimit import attempt
 from symgeom.convexity.split import Split, T
 from symgeom.errors import InputError
@@ -36,6 +37,8 @@ class Formulas:
         Its terms, with its m variables and d parameters.
     law : ProductLaw, optional
         The reference, by default the standard normal.
+    covariates : tuple of Symbol
+        The other symbols of `psi`, which the results hold as they are.
 
     Examples
     --------
@@ -49,11 +52,14 @@ class Formulas:
     -4*x**3*(4*a*x**3 + x) + 12*x**2/(12*a*x**2 + 1)
     """
 
-    def __init__(self, psi: sp.Expr, split: Split, law: ProductLaw | None = None) -> None:
+    def __init__(
+        self, psi: sp.Expr, split: Split, law: ProductLaw | None = None, covariates: Symbols = ()
+    ) -> None:
         self.psi, self.split = psi, split
         self.law = law or ProductLaw((Normal(len(split.variables)),))
         self.variables, self.params = split.variables, split.params
-        self._point = Point(*self.variables, *self.params)
+        self.covariates = covariates
+        self._point = Point(*self.variables, *self.params, *covariates)
         self._tensors: dict[str, sp.Basic] = {}
         self._along = cache(self._derive_along)
 

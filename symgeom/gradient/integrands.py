@@ -22,7 +22,7 @@ _BLOCK_DOUBLES = 2**18
 def total(
     integrand: Integrand, at: TangentsAt, points: Array, weights: Array | None = None
 ) -> Array:
-    """Return the sum of an integrand over points of shape (n, m), by blocks of bounded memory."""
+    """Return the sum of an integrand over points of shape (n, m + k), in bounded memory."""
     if integrand is g_metric and _sums_by_feature(at, points):
         integrand = _g_metric_by_feature
     size = _block_size(integrand, at)
@@ -43,7 +43,7 @@ def _sums_by_feature(at: TangentsAt, points: Array) -> bool:
     """
     if at.is_mixed or len(at.tangents.first[0]) or len(at.used) > 2 * at.chain.shape[0]:
         return False
-    some = points[:256]
+    some = points[:256, : at.potential.m]
     return len(some) > 0 and bool((np.abs(some.mean(axis=0)) < 50 * some.std(axis=0)).all())
 
 

@@ -28,8 +28,11 @@ def tolerance(move: sp.Expr | int) -> sp.Expr:
 def invert(
     lowering: ByArrays, potential: PotentialAt, y: Array, start: Array, out: Array | None = None
 ) -> Array:
-    """Return x with g(x) = y, for finite y of shape (n, m), from one start. `out` may be y."""
-    x = np.empty(y.shape) if out is None else out
+    """Return x with g(x) = y, from one start. `out` may be y.
+
+    Each row of y is finite and inside the support of the reference, and is followed by covariates.
+    """
+    x = np.empty((len(y), len(start))) if out is None else out
 
     def work(block: slice) -> None:
         _solve(lowering, potential, y[block].T, start, x[block].T)
@@ -41,7 +44,7 @@ def invert(
 def _solve(lowering: ByArrays, potential: PotentialAt, y: Array, start: Array, out: Array) -> None:
     n, rows, unit = y.shape[1], lowering.layout, lowering.declared.law.unit
     state = np.zeros((lowering.state_rows, n))
-    state[rows.x], state[rows.y] = start[:, np.newaxis], y
+    state[rows.x], state[rows.y.start : rows.given.stop] = start[:, np.newaxis], y
 
     def step(move: int, state: Array) -> Array:
         lowering.advance(potential, state, unit * float(tolerance(move)))

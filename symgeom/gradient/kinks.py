@@ -19,7 +19,15 @@ _WIDEST, *_NARROWER = (10.0**-k for k in range(1, 9))  # in units of the referen
 def rounded(likelihood: GradientLikelihood, width: float = _WIDEST) -> GradientLikelihood:
     """Return the likelihood with its kinks rounded."""
     given, law = likelihood.model, replace(likelihood.model.law, rounding=width)
-    model = ModelBase(given.psi, given.variables, given.params, given.backend, law)
+    model = ModelBase(
+        given.psi,
+        given.variables,
+        given.params,
+        given.backend,
+        law,
+        given.support,
+        given.covariates,
+    )
     vars(model).update(evaluator=given.evaluator, certificate=given.certificate)
     return replace(likelihood, model=model)
 

@@ -11,6 +11,7 @@ import sympy as sp
 from symgeom.algebra.log_density import normal_log_density
 from symgeom.codegen import Program
 from symgeom.errors import InputError
+from symgeom.gradient.box import Box
 from symgeom.gradient.pointwise import Vector
 from symgeom.numeric.blocks import Array
 
@@ -24,6 +25,10 @@ class Law(Protocol):
     @property
     def width(self) -> int:
         """The number of variables."""
+
+    @property
+    def box(self) -> Box:
+        """The support."""
 
     @property
     def smoothness(self) -> int:
@@ -62,6 +67,10 @@ class Normal:
     is_log_concave = True
     breakpoints = ()
 
+    @property
+    def box(self) -> Box:
+        return Box((sp.S.Reals,) * self.width)
+
     def log_density(self, y: Vector) -> sp.Expr:
         return normal_log_density(sp.Add(*(y_i**2 for y_i in y)), self.width)
 
@@ -90,6 +99,10 @@ class ProductLaw:
     @property
     def width(self) -> int:
         return sum(factor.width for factor in self.factors)
+
+    @cached_property
+    def box(self) -> Box:
+        return Box(tuple(side for factor in self.factors for side in factor.box.intervals))
 
     @property
     def is_normal(self) -> bool:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from symgeom.gradient import integrands
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.batch import Batch
-from symgeom.gradient.dataset import Dataset
+from symgeom.gradient.dataset import Dataset, joined
 from symgeom.gradient.starts import Guesser, nonlinear_in, terms_of
 from symgeom.gradient.tangents import TangentsAt
 from symgeom.numeric.blocks import Array, Mask
@@ -19,6 +19,7 @@ _ROWS_FOR_STARTS = 256
 _SOBOL_POINTS = 2048
 _ROWS_PER_PARAMETER = 4
 _ROWS_COMPARED = 2**16
+_MOST_GIVEN = 2**14  # rows of covariates, over which the e-metric is a mean
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class GradientLikelihood:
 
     @property
     def nonlinear(self) -> Mask:
-        return nonlinear_in(terms_of(self.model.split), len(self.model.params))
+        return nonlinear_in(terms_of(self.model), len(self.model.params))
 
     def value_and_score(self, u: Array) -> tuple[float, Array]:
         means = self._mean(integrands.likelihood, u)
@@ -54,13 +55,22 @@ class GradientLikelihood:
     def metric(self, u: Array, basis: Array) -> Array:
         if not self.under_model:
             return self._mean(self.integrand, u, basis)
-        dist = self.model.density_at(u)
+        dist, m = self.model.density_at(u), len(self.model.variables)
         if self.by_quadrature:
             at = TangentsAt(self.model.tangents, u, basis)
-            return dist.mean(partial(integrands.total, self.integrand, at), 1e-3)
+            return dist.mean(partial(integrands.total, self.integrand, at), 1e-3, self._given)
         count = 2 ** int(np.ceil(np.log2(max(_SOBOL_POINTS, 8 * basis.shape[1]))))
-        points = dist.from_normal(next(sobol_points(self.rows.m, count)))
-        return _total(self.integrand, self.model, u, basis, points) / count
+        order = np.random.default_rng(0).permutation(len(self._given))
+        given = self._given[np.resize(order, count)]
+        points = dist.from_normal(joined(next(sobol_points(m, count)), given))
+        return _total(self.integrand, self.model, u, basis, joined(points, given)) / count
+
+    @cached_property
+    def _given(self) -> Array:
+        """The covariates of the rows."""
+        if not self.model.covariates:
+            return np.empty((1, 0))
+        return self.rows.subsample(_MOST_GIVEN)[:, len(self.model.variables) :]
 
     def hessian(self, u: Array, basis: Array) -> Array:
         if self.model.law.smoothness < 2:  # under a kink, the scores' outer product estimates it
@@ -86,7 +96,7 @@ class GradientLikelihood:
         return guesser.placing_all_terms() if u is None else guesser.replacing_one_term(u)
 
     def _guesser(self, seed: int) -> Guesser:
-        sample = self.rows.subsample(max(_ROWS_FOR_STARTS, 8 * self.rows.m))
+        sample = self.rows.subsample(max(_ROWS_FOR_STARTS, 8 * len(self.model.inputs)))
         return Guesser(self.model, sample, seed)
 
     def degenerate(self, u: Array) -> Mask:
@@ -100,13 +110,13 @@ class GradientLikelihood:
             basis, rows = np.eye(len(u))[:, nonlinear], np.zeros(len(u))
             sizes, squares = self.rows.sum(partial(_sizes_at_distinct, self.model, u, basis))
             rows[nonlinear] = np.nan_to_num(sizes**2 / squares, posinf=0)
-            for term in terms_of(self.model.split):
+            for term in terms_of(self.model):
                 needed = min(_ROWS_PER_PARAMETER * term.nonlinear.sum(), self.rows.n / 5)
                 found |= term.nonlinear & (rows < needed) & term.weight(u).any()
         return found
 
     def subsample(self, size: int) -> "GradientLikelihood":
-        return replace(self, rows=Dataset(self.rows.subsample(size), self.model.variables))
+        return replace(self, rows=Dataset(self.rows.subsample(size), self.model.inputs))
 
     def _mean(self, integrand: integrands.Integrand, u: Array, basis: Array | None = None) -> Array:
         return self.rows.sum(partial(_total, integrand, self.model, u, basis)) / self.rows.n

@@ -14,18 +14,20 @@ from symgeom.algebra.functions.nodes import Select
 from symgeom.codegen import Program
 from symgeom.codegen.fused import Loop
 from symgeom.codegen.runner import Runner, runner_for
+from symgeom.gradient.bounded import goal_for, scale_at
+from symgeom.gradient.box import Box
 from symgeom.gradient.evaluator import Evaluator, PotentialAt
 from symgeom.gradient.jets import potential_jet
 from symgeom.gradient.log_density import LogDensity
 from symgeom.gradient.pointwise import (
     LIMIT,
     Factors,
+    Goal,
     Search,
     StateLayout,
     Vector,
     advance,
     newton_move,
-    residual_limits,
 )
 from symgeom.gradient.screen import Magnitudes, Screen
 from symgeom.numeric import linalg
@@ -40,29 +42,32 @@ _USUAL_MOVES = 6
 _NO_PARAMS = np.empty(0)
 
 
-def lowering_for(evaluator: Evaluator, log_density: LogDensity) -> "ByArrays":
+def lowering_for(evaluator: Evaluator, log_density: LogDensity, support: Box) -> "ByArrays":
     """Return the quickest way to run this potential."""
     if evaluator.m > _LARGEST_UNROLLED:
-        return ByArrays(evaluator, log_density)
+        return ByArrays(evaluator, log_density, support)
     is_small = len(evaluator.ridges) <= _MOST_FUSED_RIDGES
-    return (Fused if is_small else Unrolled)(evaluator, log_density)
+    return (Fused if is_small else Unrolled)(evaluator, log_density, support)
 
 
 class ByArrays:
-    """Matrix products give g and G, and array operations factor G. `x` has shape (m, n)."""
+    """Matrix products give g and G, and array operations factor G.
+
+    `x` has shape (m + k, n): the variables above the covariates.
+    """
 
     loop: Loop = "rows"
 
-    def __init__(self, evaluator: Evaluator, log_density: LogDensity) -> None:
+    def __init__(self, evaluator: Evaluator, log_density: LogDensity, support: Box) -> None:
         self.evaluator, self.declared, self.m = evaluator, log_density, evaluator.m
-        self.layout = StateLayout(self.m)
+        self.support, self.layout = support, StateLayout(self.m, len(evaluator.covariates))
 
     @cached_property
     def screen(self) -> Screen:
         return Screen(self.evaluator)
 
     def gradient(self, potential: PotentialAt, points: Array) -> Array:
-        """Return g, for points of shape (n, m)."""
+        """Return g, for points of shape (n, m + k)."""
         return potential.gradient(points)
 
     def log_density(self, potential: PotentialAt, scales: Array, x: Array, out: Array) -> None:
@@ -72,9 +77,14 @@ class ByArrays:
         sizes = self.screen.at(potential, scales, x, profiles)
         pivots = np.einsum("iin->in", factor) ** 2
         growth = np.max(np.reshape(sizes.diagonal, (self.m, -1)) / pivots, axis=0) ** 2
-        loss = np.maximum(growth * sizes.argument, sizes.gradient / self.declared.law.unit)
+        loss = np.maximum(growth * sizes.argument, sizes.gradient / self._scale(jet[: self.m]))
         value = self.declared(jet[: self.m], linalg.log_determinant(factor))
         out[0] = np.where(loss < LIMIT, value, np.nan)
+
+    def _scale(self, g: Array) -> Array | float:
+        """Return the least of `scale_at`, on arrays."""
+        law = self.declared.law
+        return law.unit if law.box.is_whole else law.box.room(g.T).min(axis=1).clip(0, law.unit)
 
     def for_density_blocks(self, potential: PotentialAt, work: Work, n: int) -> None:
         """Call `work`, which calls `log_density`, on blocks of n points."""
@@ -98,20 +108,23 @@ class ByArrays:
     @cached_property
     def _newton(self) -> Runner:
         now, y, tolerance = Search.at(self.evaluator.split.variables), _fresh(self.m), sp.Dummy()
-        program = Program([*now.flat(), *y], [tolerance])
-        after = self._move(program, now, y, tolerance)
+        program = Program([*now.flat(), *y, *self.evaluator.covariates], [tolerance])
+        after = self._move(program, now, goal_for(y, tolerance, self.support, self.declared.law))
         return runner_for(program, after.flat(), self.evaluator.backend, self.loop)
 
-    def _move(self, program: Program, now: Search, y: Vector, tolerance: sp.Expr) -> Search:
+    def _move(self, program: Program, now: Search, goal: Goal) -> Search:
         """Return the next state. The inputs that this adds to `program` come from `_supply`."""
         residual, newton, magnitudes = (_more_inputs(program, self.m) for _ in range(3))
-        limits = residual_limits(program, magnitudes, y, tolerance)
-        return advance(program, now, residual, newton, limits)
+        return advance(program, now, goal, residual, newton, magnitudes)
+
+    def _trial_points(self, state: Array) -> Array:
+        x, given = state[self.layout.x], state[self.layout.given]
+        return np.vstack([x, given]) if len(given) else x
 
     def _supply(self, potential: PotentialAt, state: Array) -> Array:
         """Fill in the supplied rows of `state`, and return the parameters that `_move` added."""
         residual, newton, magnitudes = np.split(state[self.layout.supplied], 3)
-        jet = potential.jet(x := state[self.layout.x])
+        jet, x = potential.jet(self._trial_points(state)), state[self.layout.x]
         G, residual[:] = linalg.unpack(jet[self.m :]), jet[: self.m] - state[self.layout.y]
         newton[:] = linalg.solve(linalg.cholesky(G), residual)
         magnitudes[:] = np.einsum("ijn,jn->in", np.abs(G), np.abs(x))
@@ -131,7 +144,8 @@ class Unrolled(ByArrays):
         jet, sizes = self._jet(program), self._magnitudes(program)
         factors = Factors(program, jet[self.m :], self.m)
         determinant, passes = factors.determinant(sizes.diagonal, sizes.argument)
-        passes.append(sizes.gradient < LIMIT * self.declared.law.unit)
+        scales = scale_at(program, jet[: self.m], self.declared.law)
+        passes += [sizes.gradient < LIMIT * scale for scale in dict.fromkeys(scales)]
         log_determinant = sp.log(Select(sp.And(*passes), determinant, sp.nan))
         return self.declared.plain_steps(program, jet[: self.m], log_determinant)
 
@@ -156,11 +170,11 @@ class Unrolled(ByArrays):
     def _jet(self, program: Program) -> Vector:
         return _more_inputs(program, self.m + len(linalg.pairs(self.m)))
 
-    def _move(self, program: Program, now: Search, y: Vector, tolerance: sp.Expr) -> Search:
-        return newton_move(program, now, self._jet(program), y, tolerance)
+    def _move(self, program: Program, now: Search, goal: Goal) -> Search:
+        return newton_move(program, now, self._jet(program), goal)
 
     def _supply(self, potential: PotentialAt, state: Array) -> Array:
-        state[self.layout.supplied] = potential.jet(state[self.layout.x])
+        state[self.layout.supplied] = potential.jet(self._trial_points(state))
         return _NO_PARAMS
 
 
@@ -171,7 +185,7 @@ class Fused(Unrolled):
 
     @cached_property
     def _gradient_kernel(self) -> Runner:
-        program = Program(self.evaluator.split.variables)
+        program = Program(self.evaluator.inputs)
         return runner_for(program, self._jet(program)[: self.m], self.evaluator.backend, "points")
 
     def gradient(self, potential: PotentialAt, points: Array) -> Array:
@@ -179,7 +193,7 @@ class Fused(Unrolled):
 
     @cached_property
     def density_kernel(self) -> Runner:
-        program = Program(self.evaluator.split.variables)
+        program = Program(self.evaluator.inputs)
         return runner_for(program, [self._log_density(program)], self.evaluator.backend, "points")
 
     def _magnitudes(self, program: Program) -> Magnitudes:

@@ -7,10 +7,12 @@ from typing import Any
 import sympy as sp
 
 from symgeom.algebra.signature import Signature
+from symgeom.algebra.support import read_box
 from symgeom.codegen.runner import check_backend
 from symgeom.convexity import Admissible
 from symgeom.errors import InputError
 from symgeom.gradient.base import ModelBase
+from symgeom.gradient.dataset import Dataset, with_covariates
 from symgeom.gradient.distribution import GradientDistribution, check_kind
 from symgeom.gradient.fitting import Fit, fit_model
 from symgeom.gradient.laws import Law, Normal, ProductLaw
@@ -36,6 +38,12 @@ class GradientModel(ModelBase):
     reference : Reference, GradientDistribution, or a list of them, optional
         The density q, by default the standard normal. One in a single variable serves for every
         coordinate. Those in a list are independent, and take the coordinates in order.
+    support : sympy.Interval, or a list with one for each variable, optional
+        Where the variables lie, by default anywhere. A pair ``(low, high)`` is an interval too.
+        g must map this box onto the support of the reference.
+    covariates : symbols or names
+        The k real values z on which the density p(x | z) is conditional. It is certified for every
+        z, and methods take z as `given`.
 
     Notes
     -----
@@ -61,13 +69,16 @@ class GradientModel(ModelBase):
         params: Any = (),
         backend: str = "auto",
         reference: ReferencePart | Sequence[ReferencePart] | None = None,
+        support: Any = None,
+        covariates: Any = (),
     ) -> None:
-        signature, (expr,) = Signature.closed([psi], variables, params)
+        signature, (expr,) = Signature.closed([psi], variables, params, covariates)
         expr = signature.formula(expr, "the potential", real=True)
         xs, ps = signature.variables, signature.params
         given = tuple(reference) if isinstance(reference, Sequence) else reference
         vars(self).update(reference=given)
-        super().__init__(expr, xs, ps, check_backend(backend), _law(reference, len(xs)))
+        law, box = _law(reference, len(xs)), read_box(support, xs)
+        super().__init__(expr, xs, ps, check_backend(backend), law, box, signature.covariates)
 
     def gradient(self) -> sp.ImmutableMatrix:
         """Return g = ∇ψ, an m × 1 matrix."""
@@ -95,14 +106,17 @@ class GradientModel(ModelBase):
 
     def dual_gradient(self, p0: Any) -> sp.ImmutableMatrix:
         """Return g̃ = p₀ ∇V + Σᵢ ∂ᵢ(p₀ G⁻¹)ᵢ, an m × 1 matrix, for a density given as a formula."""
-        density = Signature.read(self.variables, self.params, [p0]).expression(p0)
+        density = Signature.read(self.inputs, self.params, [p0]).expression(p0)
         return self._real.outward(self.formulas.dual_gradient(self._real.inward(density)))
 
     def fisher(self) -> sp.ImmutableMatrix:
-        """Return the d × d Fisher metric, in closed form where a rule finds one."""
+        """Return the d × d Fisher metric, in closed form where a rule finds one.
+
+        With covariates, it is the information in one row, as a function of them.
+        """
         from symgeom.gradient.fisher import fisher_metric  # numeric work never needs its rules
 
-        return self._real.outward(fisher_metric(self.formulas))
+        return self._real.outward(fisher_metric(self.formulas, self.support))
 
     @property
     def is_g_flat(self) -> bool:
@@ -110,7 +124,7 @@ class GradientModel(ModelBase):
         return self.formulas.is_g_flat
 
     def admissible(self) -> Admissible:
-        """Return a condition on the parameters that proves ψ strictly convex and superlinear."""
+        """Return a condition on the parameters that proves ψ strictly convex and g onto."""
         found = self.certificate.admissible
         return replace(found, condition=self._real.outward(found.condition))
 
@@ -138,6 +152,8 @@ class GradientModel(ModelBase):
         damped: bool = True,
         penalty: Any = 0.0,
         assume_convex: bool = False,
+        *,
+        given: Any = None,
     ) -> Fit[GradientDistribution]:
         """Maximise the likelihood by scoring, within the certified values.
 
@@ -154,24 +170,38 @@ class GradientModel(ModelBase):
             The weights λ of the penalty ½ Σ λₐ uₐ², which is taken off the summed log-likelihood.
         assume_convex : bool
             Also allow values that are neither proved nor refuted.
+        given : array, DataFrame or mapping of shape (n, k), optional
+            The covariates of each row. By default they are the columns of X that have their names.
 
         Raises
         ------
         ConvergenceError
             If a damped fit does not converge. Its ``attempt`` is the unfinished fit.
         """
-        return fit_model(self, X, check_kind(method), start, damped, penalty, assume_convex)
+        rows = Dataset(with_covariates(X, given, self.variables, self.covariates), self.inputs)
+        return fit_model(self, rows, check_kind(method), start, damped, penalty, assume_convex)
 
     def _arguments(self) -> tuple[Any, ...]:
-        return self.psi, self.variables, self.params, self.backend, self.reference
+        return (
+            self.psi,
+            self.variables,
+            self.params,
+            self.backend,
+            self.reference,
+            self.support,
+            self.covariates,
+        )
 
     def __repr__(self) -> str:
         terms = len(sp.Add.make_args(self.psi))
         shown = self.psi if terms <= _MOST_TERMS_SHOWN else f"<{terms} terms>"
-        reference = "" if self.reference is None else f", reference={self.reference}"
-        return (
-            f"GradientModel({shown}, variables={self.variables}, params={self.params}{reference})"
-        )
+        optional = {
+            "reference": self.reference,
+            "support": None if self.box.is_whole else self.support,
+            "covariates": self.covariates or None,
+        }
+        more = "".join(f", {key}={value}" for key, value in optional.items() if value is not None)
+        return f"GradientModel({shown}, variables={self.variables}, params={self.params}{more})"
 
 
 def _law(reference: Any, m: int) -> ProductLaw:
@@ -191,16 +221,15 @@ def _law(reference: Any, m: int) -> ProductLaw:
 
 def _factor(given: Any) -> Law:
     if isinstance(given, GradientDistribution):
+        if covariates := given.model.covariates:
+            raise InputError(
+                f"the reference is conditional on {list(covariates)}, but must be one density. "
+                "Put the covariates in the potential of the model itself."
+            )
         return DistributionLaw(given)
     if not isinstance(given, Reference):
         raise InputError(
             f"the reference is of type {type(given).__name__}. Give a Reference, as in "
             'sg.Reference("exp(-abs(y))/2", "y"), a GradientDistribution, or a list of those.'
-        )
-    if (given.support.inf, given.support.sup) != (-sp.oo, sp.oo):
-        raise InputError(
-            f"the reference lives on {given.support}, but an admissible potential is superlinear, "
-            "so g maps onto the whole space and not onto that support. Use a reference on the "
-            "whole line, such as that of the logarithm of a positive variable."
         )
     return given

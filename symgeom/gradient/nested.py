@@ -9,6 +9,7 @@ from symgeom.algebra.derivatives import branchwise, derivative
 from symgeom.algebra.log_density import log_density
 from symgeom.codegen import Program
 from symgeom.convexity.split import Split, T, split_potential
+from symgeom.gradient.box import Box
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.jets import potential_jet
 from symgeom.gradient.laws import SMOOTH
@@ -27,6 +28,10 @@ class DistributionLaw:
     @property
     def width(self) -> int:
         return len(self.distribution.model.variables)
+
+    @property
+    def box(self) -> Box:
+        return self.distribution.model.box
 
     @property
     def _values(self) -> dict[sp.Symbol, sp.Expr]:

@@ -86,8 +86,8 @@ def _size(value: sp.Expr) -> sp.Expr:
     return sp.Abs(value, evaluate=False)
 
 
-def _dot(a: Vector, b: Vector) -> sp.Expr:
-    return sp.Add(*(a_i * b_i for a_i, b_i in zip(a, b, strict=True)))
+def _is_finite(value: sp.Expr) -> sp.Basic:
+    return below(_size(value), sp.oo)
 
 
 @dataclass(frozen=True)
@@ -120,71 +120,94 @@ class Search:
 
 
 class StateLayout:
-    """The rows of an array of searches: `Search.flat`, then y, then what a caller supplies."""
+    """The rows of an array of searches: `Search.flat`, y, k covariates, and what is supplied."""
 
-    def __init__(self, m: int) -> None:
+    def __init__(self, m: int, k: int = 0) -> None:
         search = Search.at([sp.Dummy() for _ in range(m)])
         flat = search.flat()
         self.x, self.done, self.search = slice(m), flat.index(search.done), slice(len(flat))
-        self.y, self.supplied = slice(len(flat), len(flat) + m), slice(len(flat) + m, None)
+        self.y = slice(len(flat), len(flat) + m)
+        self.given = slice(self.y.stop, self.y.stop + k)
+        self.supplied = slice(self.given.stop, None)
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The equation g(x) = y on the whole space, and the rules of a search for its solution."""
+
+    y: Vector
+    tolerance: sp.Expr
+
+    def rounding(self, program: Program, magnitudes: Vector) -> Vector:
+        """Return the rounding level of each entry of g(x) − y."""
+        levels = (program.let(size + _size(y)) for size, y in zip(magnitudes, self.y, strict=True))
+        return [Select(below(level, sp.oo), _ROUNDING * level, 0) for level in levels]
+
+    def progress(
+        self, program: Program, now: Search, residual: Vector, newton: Vector, magnitudes: Vector
+    ) -> tuple[Vector, Vector, sp.Basic]:
+        """Return the residual and the Newton step to go on with, and whether the goal is met."""
+        limits = (program.let(self.tolerance + e) for e in self.rounding(program, magnitudes))
+        return residual, newton, program.every(map(below, map(_size, residual), limits))
+
+    def slope(self, program: Program, d: Vector, r: Vector) -> sp.Expr:
+        """Return the slope of ψ(x) − y·x along d, up to a factor that depends on d alone."""
+        return program.let(program.total(map(sp.Mul, d, r)))
+
+    def next_multiple(self, t: sp.Expr, low: sp.Expr, high: sp.Expr) -> sp.Expr:
+        """Return the multiple of the step to try after t, given the bracket."""
+        return Select(_is_finite(high), (low + high) / 2, 2 * t)
+
+    def is_exhausted(self, low: sp.Expr, high: sp.Expr) -> sp.Basic:
+        """Return the condition that a bracket has nothing left to try."""
+        return low >= (1 - _ROUNDING) * high
+
+    def moved(self, program: Program, base: Vector, step: Vector) -> Vector:
+        """Return the trial point."""
+        return list(map(sp.Add, base, step))
 
 
 def advance(
-    program: Program, now: Search, residual: Vector, newton: Vector, limits: Vector
+    program: Program, now: Search, goal: Goal, residual: Vector, newton: Vector, magnitudes: Vector
 ) -> Search:
-    """Return the next state, given g(x) − y, G⁻¹(g(x) − y), and the residuals that count as 0.
+    """Return the next state, given g(x) − y, G⁻¹(g(x) − y) and `Factors.magnitudes`.
 
-    A trial point is accepted once the slope has shrunk enough; until then t doubles or bisects.
+    A trial point is accepted once the slope has shrunk enough; until then t grows or bisects.
     The test is on the slope, as differences of ψ are lost to rounding. It has no branches, so
     that many points advance together in one vectorised loop.
     """
     let = program.let
 
-    def finite(value: sp.Expr) -> sp.Basic:
-        return below(_size(value), sp.oo)
-
     def flag(*conditions: sp.Basic) -> sp.Basic:
         return let(Select(sp.And(*conditions), 1, 0)) > 0
 
-    r = residual
+    r, newton, is_met = goal.progress(program, now, residual, newton, magnitudes)
+    done = flag(is_met)
     # Newton's step fails where g overflows or G is singular. Its slope alone may overflow.
-    is_usable = flag(let(_dot(newton, r)) > 0, finite(sp.Add(*newton)))
+    is_usable = flag(done | (goal.slope(program, newton, r) > 0), _is_finite(program.total(newton)))
     d = [
         let(-Select(is_usable, n_i, Select(r_i > 1, 1, Select(r_i < -1, -1, r_i))))
         for n_i, r_i in zip(newton, r, strict=True)
     ]
-    done = flag(*(below(_size(r_i), limit) for r_i, limit in zip(r, limits, strict=True)))
 
-    s = let(_dot(now.d, r))
+    s = goal.slope(program, now.d, r)
     low, high = let(Select(s < 0, now.t, now.low)), let(Select(s < 0, now.high, now.t))
     has_shrunk = below(_size(s), _ENOUGH_DESCENT * now.slope)
-    accept = flag(done | has_shrunk | (low >= (1 - _ROUNDING) * high))
+    accept = flag(done | has_shrunk | goal.is_exhausted(low, high))
 
     def either(fresh: sp.Expr, kept: sp.Expr) -> sp.Expr:
         return let(Select(accept, fresh, kept))
 
-    t = either(1, Select(finite(high), (low + high) / 2, 2 * now.t))
+    t = either(1, goal.next_multiple(now.t, low, high))
     base, along = list(map(either, now.x, now.base)), list(map(either, d, now.d))
-    x = [b_i + t * d_i for b_i, d_i in zip(base, along, strict=True)]
-    slope = either(-_dot(d, r), now.slope)
+    x = goal.moved(program, base, [t * d_i for d_i in along])
+    slope = either(-goal.slope(program, d, r), now.slope)
     return Search(x, base, along, t, either(0, low), either(sp.oo, high), slope, Select(done, 1, 0))
 
 
-def residual_limits(program: Program, magnitudes: Vector, y: Vector, tolerance: sp.Expr) -> Vector:
-    """Return the tolerance, widened to the rounding level of each entry of g(x) − y."""
-    levels = [program.let(size + _size(y_i)) for size, y_i in zip(magnitudes, y, strict=True)]
-    return [
-        program.let(tolerance + Select(below(level, sp.oo), _ROUNDING * level, 0))
-        for level in levels
-    ]
-
-
-def newton_move(
-    program: Program, now: Search, jet: Vector, y: Vector, tolerance: sp.Expr
-) -> Search:
+def newton_move(program: Program, now: Search, jet: Vector, goal: Goal) -> Search:
     """Return the state after `now`, given the jet of ψ at its trial point."""
-    m = len(y)
+    m = len(goal.y)
     factors = Factors(program, jet[m:], m)
-    r = [program.let(g_i - y_i) for g_i, y_i in zip(jet[:m], y, strict=True)]
-    limits = residual_limits(program, factors.magnitudes(now.x), y, tolerance)
-    return advance(program, now, r, factors.solve(r), limits)
+    r = [program.let(g_i - y_i) for g_i, y_i in zip(jet[:m], goal.y, strict=True)]
+    return advance(program, now, goal, r, factors.solve(r), factors.magnitudes(now.x))

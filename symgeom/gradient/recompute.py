@@ -38,14 +38,13 @@ class Recomputation:
         if not (longer := {f: sp.Float(f, 60) for f in self._psi.atoms(sp.Float)}):
             return self._usual
         split = self._usual.split
-        return Evaluator(
-            split_potential(self._psi.xreplace(longer), split.variables, split.params), "numpy"
-        )
+        split = split_potential(self._psi.xreplace(longer), split.variables, split.params)
+        return Evaluator(split, "numpy", self._usual.covariates)
 
-    def extended(self, potential: PotentialAt, x: Array) -> tuple[Array, Array]:
-        """Return log p and a bound on its error, for x of shape (m, n) and a long `potential`."""
+    def extended(self, potential: PotentialAt, points: Array) -> tuple[Array, Array]:
+        """Return log p and a bound on its error, for a column per point and a long `potential`."""
         m, (b, A, c, o, W) = self.m, potential.coefficients
-        jet, profiles = potential.jet_and_profiles(x)
+        x, (jet, profiles) = points[:m], potential.jet_and_profiles(points)
         g, L = jet[:m], linalg.cholesky(linalg.unpack(jet[m:]))
         value = self.declared(g.astype(float), linalg.log_determinant(L).astype(float))
 
@@ -55,7 +54,7 @@ class Recomputation:
         own = potential.profile_errors(x)
         errors = ULPS * _ULP * (sizes if own is None else sizes + own) + sizes[1] * moved
         slopes, bends = np.abs(c)[:, None] * errors
-        rest = ULPS * _ULP * potential.rest_sizes(x)
+        rest = ULPS * _ULP * potential.rest_sizes(points)
 
         affine = 4 * _LONG_ULP * (np.abs(b)[:, None] + np.abs(A) @ np.abs(x))
         of_g = affine + np.abs(W.T) @ slopes + rest[:m] + _ULP * np.abs(g)
@@ -79,7 +78,7 @@ class Recomputation:
     @cached_property
     def _precise(self) -> Precise:
         split, m = self.evaluator.split, self.m
-        program = Program(split.variables, split.params)
+        program = Program(self.evaluator.inputs, split.params)
         jet = potential_jet(program, split)
         log_determinant = Factors(program, jet[m:], m).log_determinant()
         value = self.declared.steps(program, jet[:m], log_determinant)
@@ -89,7 +88,7 @@ class Recomputation:
         """Return log p at one point, or NaN if it has no value."""
         (value,) = self._precise(point, values)
         if np.isnan(value):
-            step = np.maximum(np.spacing(np.abs(point)), 1e-40) * np.arange(1, self.m + 1) ** 2
+            step = np.maximum(np.spacing(np.abs(point)), 1e-40) * np.arange(1, len(point) + 1) ** 2
             (near,), (far,) = (self._precise(point + k * step, values) for k in (1, -4))
             return near if abs(near - far) < TOLERANCE * max(1, abs(near)) / 2 else np.nan
         return value

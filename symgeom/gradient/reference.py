@@ -26,6 +26,7 @@ from symgeom.convexity.infimum import infimum
 from symgeom.convexity.removable import filled
 from symgeom.convexity.split import T
 from symgeom.errors import InputError
+from symgeom.gradient.box import Box
 from symgeom.gradient.jets import prepared
 from symgeom.gradient.laws import SMOOTH
 from symgeom.gradient.pointwise import Vector
@@ -82,6 +83,11 @@ class Reference:
         if not abs((mass := self._quantiles.mass) - 1) <= _MASS_TOLERANCE:
             remedy = "Divide it by that" if 0 < mass < 1e100 else "Check the formula and support"
             raise InputError(f"the density has mass {mass:.10g} on {support}, not 1. {remedy}.")
+
+    @property
+    def box(self) -> Box:
+        """The support, in doubles."""
+        return Box((self.support,))
 
     @cached_property
     def _formula(self) -> sp.Expr:
@@ -171,8 +177,7 @@ class Reference:
             if not value.is_positive and y not in (*anchors, *self.support.boundary):
                 raise InputError(
                     f"the density is {value.evalf(3)} at {self.variable} = {y:g}, but must be "
-                    "positive on its support. Give the interval where it is, as `support`. A "
-                    "model needs a reference that is positive on the whole line."
+                    "positive on its support. Give the interval where it is, as `support`."
                 )
 
     @cached_property
@@ -207,10 +212,7 @@ class Reference:
 
     def ppf(self, p: ArrayLike) -> Array:
         """Return the quantiles at the probabilities `p`."""
-        levels = as_floats(p, "the probabilities")
-        if ((levels < 0) | (levels > 1)).any():
-            raise InputError("a probability lies outside [0, 1]. Give fractions, not percentages.")
-        return self.from_normal(special.ndtri(levels))
+        return self.from_normal(normal_scores(p))
 
     def sample(self, n: int = 1, rng: int | np.random.Generator | None = None) -> Array:
         """Return n exact draws, shape (n,), by inverting the distribution function."""
@@ -237,6 +239,14 @@ def normal_draws(n: int, m: int, rng: int | np.random.Generator | None) -> Array
             f"n is {n!r} and rng is {rng!r}. Give a whole number n ≥ 0, and as rng a seed ≥ 0 "
             "or a NumPy Generator."
         ) from None
+
+
+def normal_scores(p: ArrayLike) -> Array:
+    """Return the standard normal quantiles at a user's probabilities."""
+    levels = as_floats(p, "the probabilities")
+    if ((levels < 0) | (levels > 1)).any():
+        raise InputError("a probability lies outside [0, 1]. Give fractions, not percentages.")
+    return special.ndtri(levels)
 
 
 def _entrywise(f: Callable[[Array], Array], given: ArrayLike) -> Array:

@@ -47,7 +47,7 @@ class Screen:
             _constant_sizes(f, (T,)) for f in {ridge.profile for ridge in split.ridges}
         ]
         self._ridges = None if None in bounds else np.max([(0, 0), *bounds], axis=0).tolist()
-        terms = [term.as_independent(*split.variables, as_Add=False) for term in split.rest]
+        terms = [term.as_independent(*evaluator.inputs, as_Add=False) for term in split.rest]
         bounds = [_constant_sizes(shape, split.variables) for _, shape in terms]
         self._is_rest_constant = None not in bounds
         self._rest_bounds = np.reshape(bounds if self._is_rest_constant else [], (-1, 2))
@@ -62,15 +62,15 @@ class Screen:
         return np.concatenate([first, rest, np.vstack([A, W]).max(axis=0), A.diagonal(), c @ W**2])
 
     def at(self, potential: PotentialAt, scales: Array, x: Array, profiles: Array) -> Magnitudes:
-        """Return the magnitudes at points of shape (m, n), given f′ and f″ of the ridges there."""
-        ridges, rest = self._ridges, None
+        """Return the magnitudes at points of shape (m + k, n), given f′ and f″ of the ridges."""
+        ridges, rest, m = self._ridges, None, potential.m
         if ridges is None:
             errors = potential.profile_errors(x)
             ridges = (np.abs(profiles) + (0 if errors is None else errors)).max(axis=1)
             ridges[ridges >= OVERFLOWED] = np.nan
         if not self._is_rest_constant:
-            rest = [part.max(axis=0) for part in np.split(potential.rest_sizes(x), [len(x)])]
-        return _combined(scales, np.abs(x), ridges, rest)
+            rest = [part.max(axis=0) for part in np.split(potential.rest_sizes(x), [m])]
+        return _combined(scales, np.abs(x[:m]), ridges, rest)
 
     def steps(self, program: Program) -> Magnitudes:
         """Return the magnitudes as values of `program`, whose parameters gain the scales."""

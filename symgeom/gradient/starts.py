@@ -3,6 +3,9 @@
 A term changes G where the affine forms w·x + o inside it are of order 1. So a guess gives each
 form a slope on the scale of the data and a zero within their range, and then solves for the
 parameters, so that it does not depend on the parametrisation.
+
+Covariates count as further coordinates of those forms. A form then acts on the residuals of the
+variables from their regression on the covariates.
 """
 
 from collections.abc import Iterator, Sequence
@@ -21,6 +24,7 @@ from symgeom.numeric.blocks import Array, Indices, Mask
 
 _RANDOM_GUESSES = 40
 _RATES = 0.5, 6.0  # the range of the standard deviation of a form over the rows
+_COVARIATE_RATE = 0.1  # times those, for a form in the covariates alone, as in exp(c + d*z)
 _SHARE = 0.5  # of the spread of g that is given to the terms
 
 
@@ -36,9 +40,14 @@ class NonlinearTerm:
     forms: ParameterFunctions
 
 
-@lru_cache(maxsize=16)
-def terms_of(split: Split) -> tuple[NonlinearTerm, ...]:
+def terms_of(model: ModelBase) -> tuple[NonlinearTerm, ...]:
     """Return the terms that hold a parameter anywhere but in their weight."""
+    is_weight = model.covariates and model.tangents.is_flat  # as a + b*z is, beside x^2
+    return () if is_weight else _terms_of(model.joint_split)
+
+
+@lru_cache(maxsize=16)
+def _terms_of(split: Split) -> tuple[NonlinearTerm, ...]:
     x, params, found = split.variables, split.params, []
     curved = (r for r in split.ridges if r.shape_symbols)
     ridges = [(r.weight, r.profile.xreplace({T: r.argument(x)})) for r in curved]
@@ -77,7 +86,7 @@ class Guesser:
 
     def __init__(self, model: ModelBase, sample: Array, seed: int = 0) -> None:
         self._model, self._sample, self._rng = model, sample, np.random.default_rng(seed)
-        self._terms, self._d, self._m = terms_of(model.split), len(model.params), sample.shape[1]
+        self._terms, self._d, self._m = terms_of(model), len(model.params), len(model.variables)
         self._linear = ~nonlinear_in(self._terms, self._d)
         low, self._median, high = model.law.from_normal(np.outer([-1.0, 0, 1], np.ones(self._m)))
         self._width = float(np.mean(high - low)) / 2
@@ -138,19 +147,26 @@ class Guesser:
 
         That is midway between a quantile and a share of the range, so that it also reaches gaps.
         """
-        rng, x, m = self._rng, self._sample, self._m
+        rng, x, m = self._rng, self._sample, self._sample.shape[1]
         for rows in np.arange(len(forms.entries)).reshape(-1, m + 1):
             turning = self._params_of(forms, rows[:m])
             shifting = self._params_of(forms, rows[m:]) & ~turning
             seen = x - x.mean(axis=0) if shifting.any() else x
             size = np.sqrt(np.mean(seen**2, axis=0))
             is_free = np.isin(rows[:m], forms.varying)
-            w = rng.normal(size=m) * is_free / size
+            w = rng.normal(size=m) * is_free / np.where(size > 0, size, np.inf)
             fixed = seen @ np.where(is_free, 0, forms(u)[rows[:m]])
             rate = np.linalg.norm(fixed) or np.exp(rng.uniform(*np.log(_RATES))) * np.sqrt(len(x))
+            regressors = is_free & (np.arange(m) >= self._m)
+            if all(forms.entries[k] == 0 for k in rows[: self._m]):
+                rate *= _COVARIATE_RATE
+            elif regressors.any():
+                w[regressors] = 0
+                w[regressors] = -np.linalg.lstsq(seen[:, regressors], fixed + seen @ w)[0]
+                rate = np.linalg.norm(seen @ w) if fixed.any() else rate
             w *= rate / np.linalg.norm(seen @ w)
             if turning.sum() == 1 or (turning & self._is_signed).any():  # its sign may be fixed
-                w = np.copysign(w, forms(u)[rows[:m]])
+                w = np.where(regressors & fixed.any(), w, np.copysign(w, forms(u)[rows[:m]]))
             u = _solved(forms, rows[:m][is_free], w[is_free], u, turning)
             t = x @ forms(u)[rows[:m]]
             low, middle, high = np.quantile(t, [0.01, 0.02 + 0.96 * level, 0.99])
@@ -184,36 +200,58 @@ class Guesser:
 
     def _whitening(self, u: Array, share: float) -> Array:
         """Move the quadratic part towards a map of the rows to the reference's centre and width."""
-        if self._inverse_root is None:
+        if self._whitener is None:
             return u
-        table, m = self._model.evaluator.table, self._m
-        rows, A = m + np.arange(len(linalg.pairs(m))), share * self._width * self._inverse_root
-        u = _solved(table, rows, A[linalg.triangle(m)], u, self._in_quadratic & self._linear)
-        b = self._median - linalg.unpack(table(u)[rows]) @ self._sample.mean(axis=0)
+        table, m = self._affine, self._m
+        rows, A = m + np.arange(len(self._places[0])), share * self._width * self._whitener
+        u = _solved(table, rows, A[self._places], u, self._in_quadratic & self._linear)
+        packed, mixed = np.split(table(u)[rows], [len(linalg.pairs(m))])
+        A = np.hstack([linalg.unpack(packed), mixed.reshape(m, -1)])
+        b = self._median - A @ self._sample.mean(axis=0)
         return _solved(table, np.arange(m), b, u, self._shifts)
 
     def _centred(self, u: Array) -> Array:
-        table, rows = self._model.evaluator.table, np.arange(self._m)
+        table, rows = self._affine, np.arange(self._m)
         b = table(u)[rows] + self._median - np.median(self._gradient(u), axis=0)
         return _solved(table, rows, b, u, self._shifts)
 
     @cached_property
-    def _inverse_root(self) -> Array | None:
-        """Σ^(−1/2) for the covariance of the rows, if they span the space."""
-        x = (self._sample - self._sample.mean(axis=0)) / np.sqrt(len(self._sample))
-        _, singular, axes = np.linalg.svd(x, full_matrices=False)
+    def _affine(self) -> ParameterFunctions:
+        """b, and then the entries of A at `_places`."""
+        if not self._model.covariates:
+            return self._model.evaluator.table
+        split = self._model.joint_split
+        slopes = (split.quadratic[i, j] for i, j in np.transpose(self._places).tolist())
+        return ParameterFunctions([*split.linear[: self._m], *slopes], split.params)
+
+    @cached_property
+    def _places(self) -> tuple[Indices, Indices]:
+        """The lower triangle of the slopes of g in x, and then all its slopes in the covariates."""
+        m, (i, j) = self._m, linalg.triangle(self._m)
+        rows, columns = np.indices((m, len(self._model.covariates))).reshape(2, -1)
+        return np.r_[i, rows], np.r_[j, m + columns]
+
+    @cached_property
+    def _whitener(self) -> Array | None:
+        """Σ^(−1/2) (I, −β) for the regression x = βz + e with Σ = cov e, if e spans the space."""
+        centred = (self._sample - self._sample.mean(axis=0)) / np.sqrt(len(self._sample))
+        x, z = np.split(centred, [self._m], axis=1)
+        beta = np.linalg.lstsq(z, x)[0]
+        _, singular, axes = np.linalg.svd(x - z @ beta, full_matrices=False)
         is_full = len(singular) == self._m and singular[-1] > 1e-14 * singular[0]
-        return (axes.T / singular) @ axes if is_full else None
+        return (axes.T / singular) @ axes @ np.c_[np.eye(self._m), -beta.T] if is_full else None
 
     @cached_property
     def _in_quadratic(self) -> Mask:
-        return _held_by(self._model.split.quadratic.flat(), self._model.split.params)
+        return _held_by(
+            self._model.joint_split.quadratic[: self._m, :].flat(), self._model.split.params
+        )
 
     @cached_property
     def _shifts(self) -> Mask:
         """The parameters that move b alone."""
-        split = self._model.split
-        return _held_by(split.linear, split.params) & self._linear & ~self._in_quadratic
+        split = self._model.joint_split
+        return _held_by(split.linear[: self._m], split.params) & self._linear & ~self._in_quadratic
 
     def _params_of(self, table: ParameterFunctions, rows: Indices | None = None) -> Mask:
         return _held_by(

@@ -6,6 +6,7 @@ those features are known from the jet itself. Each other term is differentiated 
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -40,7 +41,8 @@ class Tangents:
             is_curved = bool(ridge.shape_symbols)
             self._weights.append(sp.S.Zero if is_curved else ridge.weight)
             self._curved += [ridge.term(x)] if is_curved else []
-        require_smooth_likelihood(split, evaluator.hessian, self._curved)
+        in_inputs = replace(split, variables=evaluator.inputs)
+        require_smooth_likelihood(in_inputs, evaluator.hessian, self._curved)
         self._table = ParameterFunctions(self._weights, split.params)
         self._bent = sorted({k for (k, _), s in self._table.slopes.items() if s.free_symbols})
 
@@ -58,7 +60,7 @@ class Tangents:
     def _kernel(self, derived: Partials) -> tuple[Indices, Runner | None]:
         split = self.evaluator.split
         outputs = [entry for psi in derived.values() for entry in jet(psi, split.variables)]
-        program = Program(split.variables, split.params)
+        program = Program(self.evaluator.inputs, split.params)
         runner = runner_for(program, outputs, self.evaluator.backend) if outputs else None
         return np.array(list(derived), dtype=np.intp), runner
 

@@ -1,10 +1,14 @@
-"""A gradient model at given values, on arrays of shape (n, m), with no check of either."""
+"""A gradient model at given values, on arrays, with no check of either.
+
+Each row that goes in is followed by the model's k covariates. Rows that come out are not.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 
+from symgeom.gradient.dataset import joined
 from symgeom.gradient.evaluator import PotentialAt
 from symgeom.gradient.inversion import invert
 from symgeom.gradient.lowering import ByArrays
@@ -13,6 +17,8 @@ from symgeom.numeric import quadrature
 from symgeom.numeric.blocks import Array
 
 _HEAVY = 100  # the ratio of the quantiles at 8 and at 1 standard deviations; 8 for the normal
+_NO_COVARIATES = np.empty((1, 0))
+_MOST_POINTS = 2**18  # that are formed at once for a mean
 
 
 class Transport:
@@ -23,6 +29,7 @@ class Transport:
     ) -> None:
         self.lowering, self.potential = lowering, lowering.evaluator.at(values)
         self.law, self.m, self._recomputation = lowering.declared.law, lowering.m, recomputation
+        self.support = lowering.support
 
     @cached_property
     def _scales(self) -> Array:
@@ -38,6 +45,16 @@ class Transport:
 
         Without that function no point goes to mpmath, and a result may be less accurate or NaN.
         """
+        if self.support.is_whole:
+            return self._logpdf(points, undefined)
+        x, out = points[:, : self.m], np.full(len(points), -np.inf)
+        is_kept = ~self.support.excludes(x).any(axis=1)
+        on_end = is_kept & (self.support.room(x) == 0).any(axis=1)
+        out[is_kept & ~on_end] = self._logpdf(points[is_kept & ~on_end], undefined)
+        out[on_end] = self._logpdf(points[on_end], lambda _: -np.inf)  # where G may be singular
+        return np.where(np.isnan(x).any(axis=1), np.nan, out)
+
+    def _logpdf(self, points: Array, undefined: Callable[[Array], float] | None) -> Array:
         lowering, potential, out = self.lowering, self.potential, np.empty((1, len(points)))
 
         def work(block: slice) -> None:
@@ -61,36 +78,78 @@ class Transport:
         return np.where(is_finite, values, np.where(np.isnan(points).any(axis=1), np.nan, -np.inf))
 
     def to_reference(self, points: Array) -> Array:
-        """Return g."""
-        return self.lowering.gradient(self.potential, points)
+        """Return g, for points in the closure of the support."""
+        support, image = self.support, self.law.box
+        if support.is_whole and image.is_whole:
+            return self.lowering.gradient(self.potential, points)
+        x, given = np.split(points, [self.m], axis=1)
+        y = self.lowering.gradient(self.potential, joined(x.clip(*support.innermost), given))
+        ends = [x <= support.low, x >= support.high]
+        return np.select(ends, [image.low, image.high], y.clip(image.low, image.high))
 
     def from_reference(self, y: Array, out: Array | None = None) -> Array:
-        """Return the x with g(x) = y, for finite y. `out` may be y."""
-        return invert(self.lowering, self.potential, y, self._minimiser, out)
+        """Return the x with g(x) = y, for finite y. It lies inside the support. `out` may be y."""
+        if not self.law.box.is_whole:
+            y = joined(y[:, : self.m].clip(*self.law.box.innermost), y[:, self.m :])
+        start = self._median if y.shape[1] == self.m else self.support.centre
+        return invert(self.lowering, self.potential, y, start, out)
 
     def from_normal(self, z: Array) -> Array:
         """Return the points that correspond to standard normal ones."""
-        return self.from_reference(self.law.from_normal(z))
+        return self.from_reference(joined(self.law.from_normal(z[:, : self.m]), z[:, self.m :]))
 
     @cached_property
-    def _minimiser(self) -> Array:
-        origin = np.zeros((1, self.m))
-        return invert(self.lowering, self.potential, origin, origin[0])[0]
+    def _median(self) -> Array:
+        y = self.law.from_normal(np.zeros((1, self.m)))
+        return invert(self.lowering, self.potential, y, self.support.centre)[0]
 
     def mean(
-        self, f: quadrature.Integrand, tolerance: float | None = None, kinks: Array | None = None
+        self,
+        f: quadrature.Integrand,
+        tolerance: float | None = None,
+        given: Array = _NO_COVARIATES,
+        kinks: Array | None = None,
     ) -> Array:
-        """Return the mean of an integrand. In one variable, `kinks` are where it is not smooth.
+        """Return the mean of an integrand over x, and over the rows of covariates `given`."""
 
-        A grid in x needs no inversion. It serves unless q has breakpoints or heavy tails, which
-        only a grid along q's own axes can follow.
+        def total(points: Array, weights: Array) -> Array:
+            flat = points.reshape(-1, points.shape[-1])
+            return f(flat, np.tile(weights / len(given), len(given)))
+
+        return self.integral(total, tolerance, given, kinks)
+
+    def integral(
+        self,
+        f: quadrature.Integrand,
+        tolerance: float | None,
+        given: Array,
+        kinks: Array | None = None,
+    ) -> Array:
+        """Integrate a function of points of shape (len(given), n, m + k) and their n weights.
+
+        In one variable, `kinks` are where it is not smooth. A grid in x needs no inversion. It
+        serves unless there are ends, breakpoints or heavy tails, which only a grid along q's own
+        axes can follow, or covariates, all of whose rows share such a grid.
         """
+
+        def total(y: Array, weights: Array) -> Array:
+            size, sums = max(1, _MOST_POINTS // len(given)), []
+            for part in (slice(k, k + size) for k in range(0, max(len(y), 1), size)):
+                z = np.repeat(given, len(y[part]), axis=0)
+                x = self.from_reference(joined(np.tile(y[part], (len(given), 1)), z))
+                points = joined(x, z).reshape(len(given), -1, self.m + z.shape[1])
+                sums.append(f(points, weights[part]))
+            return np.sum(sums, axis=0)
+
         is_heavy = (self.law.spread(8) > _HEAVY * self.law.spread(1)).any()
         if self.m > 3 or (self.m == 3 and is_heavy and (tolerance or 1e-3) >= 1e-4):
-            return quadrature.sobol_mean(f, self.from_normal, self.m, tolerance or 1e-3)
+            return quadrature.sobol_mean(total, self.law.from_normal, self.m, tolerance or 1e-3)
         cuts, tolerance = self.law.normal_breakpoints, tolerance or 1e-7
         if kinks is not None:
             cuts = [np.r_[cuts[0], self.law.to_normal(self.to_reference(kinks))[:, 0]]]
-        if any(map(len, cuts)) or is_heavy:
-            return quadrature.transported_mean(f, self.from_normal, cuts, tolerance)
-        return quadrature.trapezoid_mean(f, self.from_normal, self.logpdf, self.m, tolerance)
+        is_plain = self.support.is_whole and self.law.box.is_whole and not given.size
+        if any(map(len, cuts)) or is_heavy or not is_plain:
+            return quadrature.transported_mean(total, self.law.from_normal, cuts, tolerance)
+        return quadrature.trapezoid_mean(
+            lambda x, w: f(x[np.newaxis], w), self.from_normal, self.logpdf, self.m, tolerance
+        )
