@@ -57,10 +57,8 @@ class ModelBase:
 
     @cached_property
     def _domain(self) -> Domain:
-        support, image = (
-            None if box.is_whole else box.intervals for box in (self.box, self.law.box)
-        )
-        return Domain(support, image, tuple(map(self._real.inward, self.covariates)))
+        covariates = tuple(map(self._real.inward, self.covariates))
+        return Domain(self.support, self.law.box.intervals, covariates)
 
     @cached_property
     def signature(self) -> Signature:
@@ -68,12 +66,12 @@ class ModelBase:
 
     @cached_property
     def _real(self) -> RealSymbols:
-        """Inside, a symbol assumes only what the model does: that a parameter has its sign."""
+        """Inside, a symbol is only real, but a parameter or a covariate keeps its sign."""
         signs = {
             p: {fact: True for fact in ("positive", "nonnegative") if p.assumptions0.get(fact)}
-            for p in self.params
+            for p in self.params + self.covariates
         }
-        return RealSymbols((), {x: {} for x in self.inputs} | signs, sp.Symbol)
+        return RealSymbols((), {x: {} for x in self.variables} | signs, sp.Symbol)
 
     @cached_property
     def _real_psi(self) -> sp.Expr:

@@ -65,9 +65,12 @@ class BoundedGoal(Goal):
         return left, [program.let(Select(stopped, 0, n)) for n in newton], stopped | all_met
 
     def slope(self, program: Program, d: Vector, r: Vector) -> sp.Expr:
-        """Scale d to length 1, as d·r could underflow."""
+        """Scale d by its length and by y's distance to an end, as d·r could underflow."""
         length = program.let(program.total(map(Fold, d)))
-        return super().slope(program, [program.let(d_i / length) for d_i in d], r)
+        gain = program.total(1 / (s + 1e-300) for s in scale_at(program, self.y, self.law))
+        return super().slope(
+            program, [program.let(program.let(d_i / length) * gain) for d_i in d], r
+        )
 
     def next_multiple(self, t: sp.Expr, low: sp.Expr, high: sp.Expr) -> sp.Expr:
         between = Select(below(0, low), Sqrt(low * high), high / 2)

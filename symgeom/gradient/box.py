@@ -50,7 +50,8 @@ class Box:
 
     def room(self, points: Array) -> Array:
         """Return the distance from each entry to its nearer end, which is negative outside."""
-        return np.fmin(points - self.low, self.high - points)
+        with np.errstate(invalid="ignore"):
+            return np.fmin(points - self.low, self.high - points)
 
     def excludes(self, points: Array) -> Mask:
         """Return which entries lie beyond an end, or on an open one. NaN is not excluded."""

@@ -55,7 +55,16 @@ def covariates_of(
             f"`given` has shape {table.shape}, but needs one column for each of {_some(names)}."
         )
     require_finite(rows := table.reshape(-1, len(names)), covariates)
+    require_signs(rows.min(axis=0, initial=np.inf), covariates)
     return rows, table.shape[:-1]
+
+
+def require_signs(least: Array, covariates: Sequence[sp.Symbol]) -> None:
+    """Refuse covariates whose `least` values break a declared sign."""
+    for z, value in zip(covariates, least, strict=True):
+        if (z.is_positive and value <= 0) or (z.is_nonnegative and value < 0):
+            sign = "positive" if z.is_positive else "nonnegative"
+            raise InputError(f"the covariate {z} is declared {sign}, but has the value {value:g}.")
 
 
 def _named_covariates(given: Any, names: list[str]) -> Any:

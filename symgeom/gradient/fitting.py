@@ -19,7 +19,7 @@ from symgeom.fitting.starts import find_starts
 from symgeom.gradient import integrands, kinks
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.centring import Centring, centring_for
-from symgeom.gradient.dataset import Dataset
+from symgeom.gradient.dataset import Dataset, require_signs
 from symgeom.gradient.distribution import METRICS, GradientDistribution
 from symgeom.gradient.feasible import SearchedSet
 from symgeom.gradient.likelihood import GradientLikelihood
@@ -169,7 +169,9 @@ def _weights(model: ModelBase, penalty: Any) -> Array:
 
 
 def _require_support(model: ModelBase, rows: Dataset) -> None:
-    extremes = np.array([rows.low, rows.high])[:, : len(model.variables)]
+    m = len(model.variables)
+    require_signs(rows.low[m:], model.covariates)
+    extremes = np.array([rows.low, rows.high])[:, :m]
     for end, i in np.argwhere(model.box.excludes(extremes))[:1]:
         raise InputError(
             f"column {i} ({model.variables[i]}) holds {extremes[end, i]}, but the model has a "

@@ -96,7 +96,7 @@ class LogDensity:
         """
         found, runner = self._kernel(order)
         first, *others = set(found.values())
-        if first.is_Number and not others and len(found) == self.m:
+        if order > 1 and first.is_Number and not others and len(found) == self.m:
             return np.full((1, 1), float(first))
         values = runner.run(g, np.empty(0))
         if all(len(set(indices)) == 1 for indices in found):

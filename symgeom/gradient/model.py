@@ -43,7 +43,7 @@ class GradientModel(ModelBase):
         g must map this box onto the support of the reference.
     covariates : symbols or names
         The k real values z on which the density p(x | z) is conditional. It is certified for every
-        z, and methods take z as `given`.
+        z, or every z of a declared sign. Methods take z as `given`.
 
     Notes
     -----

@@ -239,7 +239,6 @@ def test_a_mean_that_does_not_exist_is_refused():
 @pytest.mark.parametrize(
     ("given", "cause"),
     [
-        (lambda: sg.Reference("exp(-y)", "y", sp.Interval(0, sp.oo)), "not onto that support"),
         (lambda: [reference("logistic")], "has 1 variables, and the model 2"),
         (lambda: "logistic", "of type str"),
     ],
