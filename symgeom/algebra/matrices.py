@@ -45,7 +45,7 @@ class LeastEigenvalue(sp.Expr):
     is_number = False
 
     def _sympystr(self, printer: Any) -> str:
-        return f"least_eigenvalue({printer.doprint(self.args[0])})"
+        return printer.doprint(self.args[0])  # so that its relation reads A - B >= 0
 
 
 def is_abstract(value: Any) -> bool:
@@ -56,6 +56,11 @@ def is_abstract(value: Any) -> bool:
 def is_vector(value: Any) -> bool:
     """Say whether a value is a row or a column."""
     return isinstance(value, sp.MatrixExpr) and 1 in value.shape
+
+
+def is_order(condition: Any) -> bool:
+    """Say whether a condition states that a matrix is definite, or semidefinite."""
+    return isinstance(condition, sp.Gt | sp.Ge) and isinstance(condition.lhs, LeastEigenvalue)
 
 
 def scalar(value: Any) -> Any:

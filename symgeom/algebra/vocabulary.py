@@ -22,6 +22,7 @@ from symgeom.errors import InputError
 MAX_DIGITS = 4000
 MAX_COUNT = 1000
 TOO_LARGE = f"a number is past the limit of {MAX_DIGITS} digits. Rescale it, or take logarithms"
+NO_INVERSE = "a matrix has no inverse. Check that it is square and not singular."
 
 CONSTANTS = {
     "pi": sp.pi,
@@ -94,7 +95,7 @@ def determinant(matrix: Any) -> sp.Expr:
 def inverse(matrix: Any) -> Any:
     """Return an inverse by cofactors, without simplifying it."""
     if not matrix.is_square or (size := determinant(matrix)) == 0:
-        raise InputError("a matrix has no inverse. Check that it is square and not singular.")
+        raise InputError(NO_INVERSE)
     if matrix.rows == 1 or not matrix.free_symbols:
         return matrix.inv()
     return sp.ImmutableMatrix(

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import sympy as sp
@@ -13,9 +12,9 @@ from symgeom.algebra.verdict import Verdict
 from symgeom.algebra.worker import isolated
 from symgeom.calculus.proofs import is_claim, prove
 from symgeom.errors import InputError, SymgeomError, TimeLimitError
+from symgeom.verification.arrays import with_arrays
 from symgeom.verification.claims import Claim, Relation, clauses_of
-from symgeom.verification.matrices import as_matrices
-from symgeom.verification.names import usual_meanings, with_indices
+from symgeom.verification.names import usual_meanings
 from symgeom.verification.orders import judge_with_limits, with_orders
 from symgeom.verification.reading import read
 from symgeom.verification.wording import as_text
@@ -128,18 +127,8 @@ def _judge(sides: list[Any], condition: Any, undeclared: Collection[str], clock:
         return Verdict("refuted", "sympy reduced the relation to False as it was built", {})
     sides = [with_orders(side, undeclared) for side in sides]
     clauses = ((Relation(*sides),),) if sides[1:] else clauses_of(sides[0])
-    claim = _with_arrays(Claim(clauses, with_orders(condition, undeclared), is_typed=True))
+    claim = with_arrays(Claim(clauses, with_orders(condition, undeclared), is_typed=True))
     return _in_both_readings(judge_with_limits, claim, undeclared, clock)
-
-
-def _with_arrays(claim: Claim) -> Claim:
-    """Read subscripts as indices, and symbols that do not commute as matrices of any size."""
-    (*sides, condition), signs = with_indices(claim.parts)
-    if any(
-        type(s) is not sp.MatrixSymbol and not s.is_commutative for s in claim.parts.free_symbols
-    ):
-        sides = list(map(partial(as_matrices, size=sp.Symbol("size", integer=True)), sides))
-    return claim.with_parts([*sides, sp.And(condition, *signs)])
 
 
 def _in_both_readings(

@@ -156,6 +156,8 @@ def usual_meanings(claim: Claim, undeclared: Collection[str]) -> tuple[sp.Tuple,
     if table.keys().isdisjoint(undeclared):
         return claim.parts, []
     found: dict[Meaning, None] = {}
+    indices = {str(part.args[0]) for part in claim.condition.atoms(sp.Contains)}
+    undeclared = set(undeclared) - indices
 
     def step(node: Any, args: list[Any]) -> Any:
         if not (isinstance(node, sp.Symbol | AppliedUndef) and node.name in undeclared):

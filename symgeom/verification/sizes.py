@@ -1,63 +1,224 @@
 """Decide a claim at fixed sizes of its matrices, and for all sizes."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import partial
-from itertools import product, starmap
 from typing import Any
 
 import sympy as sp
+from sympy.matrices.expressions.matexpr import MatrixElement
 
 from symgeom.algebra.breakpoints import KINKS
+from symgeom.algebra.matrices import LeastEigenvalue, MatrixDerivative, is_abstract
 from symgeom.algebra.timelimit import Clock, attempt, tried
-from symgeom.algebra.verdict import Verdict
+from symgeom.algebra.verdict import Verdict, assignments
 from symgeom.errors import InputError
-from symgeom.verification.claims import (
-    Claim,
-    Relation,
-    by_entries,
-    without_antiderivatives,
-    working_symbols,
-)
+from symgeom.verification.claims import Claim, by_entries, without_antiderivatives, working_symbols
 from symgeom.verification.decision import decide
-from symgeom.verification.matrices import explicit, trial_matrices, trial_sizes
+from symgeom.verification.matrices import explicit
+from symgeom.verification.matrix_proofs import prove_by_algebra
 from symgeom.verification.points import Point, ordinary_value
 from symgeom.verification.rewriting import evaluated
 from symgeom.verification.search import search
-from symgeom.verification.typed import CALCULUS, bind, replace
+from symgeom.verification.trial_matrices import KINDS, Trials, trial_sizes
+from symgeom.verification.typed import CALCULUS, Slope, bind, replace
 
-_TRIAL_POINTS, _MAX_SIZE = 8, 32
+_TRIAL_POINTS, _MAX_SIZE, _ENOUGH = 8, 32, 10
+_MAX_SYMBOLIC = 8
+_SMALL = 4  # the largest size in the first trials, and in all trials of a derivative
 
 
 def judge_claim(claim: Claim, clock: Clock) -> Verdict:
     """Return the verdict on a typed claim, which may hold matrices of symbolic size."""
     shapes = sp.Tuple(*(n for m in claim.parts.atoms(sp.MatrixExpr) for n in m.shape))
-    sizes = list(sp.ordered(shapes.free_symbols))
-    verdict = _at_small_sizes(claim, sizes, clock) if sizes else _at_fixed_size(claim, clock)
-    if not verdict or not (
-        sizes or (claim.parts.has(sp.MatrixSymbol) and verdict.verdict != "proved")
-    ):
-        return verdict
-    for values in _trials(claim, sizes):
-        found = tried(clock.left(0.2), partial(_counterexample, claim, values, clock.left(0.15)))
-        if found is not None:
+    if not (shapes.free_symbols or claim.parts.has(sp.MatrixSymbol)):
+        return _at_fixed_size(claim, clock)
+    return _MatrixClaim(claim, list(sp.ordered(shapes.free_symbols)), clock).verdict()
+
+
+class _MatrixClaim:
+    """Weighs exact trials of a claim as typed against its normal form."""
+
+    def __init__(self, claim: Claim, sizes: list[sp.Symbol], clock: Clock) -> None:
+        self.given, self.given_sizes, self.clock = claim, sizes, clock
+        bound = claim.with_parts(bind(claim.parts))
+        changes = {
+            s: w for s, w in working_symbols(bound).items() if s not in sizes and s.is_Symbol
+        }
+        self.claim = bound.with_parts(replace(bound.parts, changes))
+        self.sizes, self.names = sizes, {working: s for s, working in changes.items()}
+        self.trials = Trials(self.claim, sizes)
+        self.agreed, self.largest, self.is_complete = 0, 0, True
+        self.lopsided: Verdict | None = None
+
+    def verdict(self) -> Verdict:
+        """Try a few small matrices, then the algebra, then symbolic entries and many matrices."""
+        clock, rows = self.clock, trial_sizes(self.sizes, min(self.constant() + 1, _MAX_SIZE))
+        small = [row for row in rows if max(row.values(), default=0) <= _SMALL]
+        kinds = (0, 1, KINDS) if len(small) < 5 else (0, KINDS)
+        if (found := self.refutation(small, kinds, clock.left(0.3))) is not None:
             return found
-        if clock.left() < clock.seconds / 10:
-            return Verdict("undecided", "it holds at small sizes, but time ran out at larger ones")
-    if not sizes:
-        return verdict
-    if tried(clock.left(0.8), lambda: all(any(map(_cancels, clause)) for clause in claim.clauses)):
-        return Verdict("proved", "the laws of matrix algebra; checked at sizes up to 12")
-    if _largest_constant(claim) >= _MAX_SIZE:
-        return Verdict("undecided", f"it holds up to size {_MAX_SIZE}, but has a larger constant")
-    return Verdict("supported", "it holds at small sizes, and for trial matrices of larger ones")
+        if not self.lopsided and tried(clock.left(0.4), self.has_proof):
+            larger = [] if self.has_derivative else rows[len(small) : len(small) + 3]
+            if self.agreed < 3:
+                larger, kinds = small + larger, tuple(range(KINDS))
+            found = self.refutation(
+                larger, kinds[: 1 if self.agreed >= 3 else None], clock.left(0.3)
+            )
+            if found is not None or self.agreed:
+                return found if found is not None else self.proved()
+        symbolic = None if self.sizes and self.is_rational else self.with_symbolic_entries()
+        decisive = ("refuted",) if self.sizes else ("refuted", "proved")
+        if symbolic is not None and symbolic.verdict in decisive:
+            return self.reworded(symbolic)
+        self.is_complete = True
+        rows = small if self.has_derivative else rows
+        found = self.refutation(rows, range(2, KINDS + 4), clock.left(0.8))
+        return found if found is not None else self.without_proof(symbolic)
+
+    @property
+    def has_derivative(self) -> bool:
+        return bool(self.claim.parts.has(MatrixDerivative, Slope, sp.Derivative))
+
+    @property
+    def is_rational(self) -> bool:
+        """Whether the claim, if it fails at some size, fails at almost every point of that size."""
+        parts = self.claim.parts
+        has_roots = not all(p.exp.is_integer for p in parts.atoms(sp.Pow, sp.MatPow))
+        return self.claim.is_equation and not (
+            has_roots or parts.has(sp.Function, *KINKS, *CALCULUS)
+        )
+
+    def constant(self) -> int:
+        """An inequality such as tr(A)² ≤ 20 tr(AᵀA) holds up to the size of its constant."""
+        is_smooth = self.claim.is_equation and not self.claim.parts.has(*KINKS)
+        numbers = () if is_smooth else self.claim.parts.atoms(sp.Rational, sp.Float)
+        return int(max((max(abs(c), 1 / abs(c)) for c in numbers if c), default=0))
+
+    def has_proof(self) -> bool:
+        def is_proved(scalar: Claim) -> bool:
+            found = tried(self.clock.left(0.2), lambda: _at_fixed_size(scalar, Clock(seconds)))
+            return found is not None and found.verdict == "proved"
+
+        seconds = min(self.clock.left(0.15), 2)
+        return prove_by_algebra(self.claim, self.sizes, is_proved)
+
+    def proved(self) -> Verdict:
+        powers = self.claim.parts.atoms(sp.MatPow)
+        return Verdict(
+            "proved",
+            "the laws of matrix algebra"
+            + ", for every size" * bool(self.sizes)
+            + ", wherever the inverses exist" * any(power.exp.is_negative for power in powers)
+            + f"; checked in {self.checks()}",
+        )
+
+    def checks(self) -> str:
+        sizes = f" at sizes up to {self.largest}" * bool(self.sizes)
+        return f"{self.agreed} exact trial{'s' * (self.agreed > 1)}{sizes}"
+
+    def without_proof(self, symbolic: Verdict | None) -> Verdict:
+        if self.lopsided is not None:
+            return self.lopsided
+        if symbolic is not None and not symbolic:
+            return symbolic
+        if not self.agreed:
+            reason = "no matrices were found that meet the assumptions and give the sides a value"
+        elif any(map(_is_hard_to_meet, self.trials.conditions)):
+            reason = (
+                "no exact argument, and trial matrices may miss solutions of an assumed equation"
+            )
+        elif self.constant() >= _MAX_SIZE and self.sizes:
+            reason = f"it holds up to size {self.largest}, but has a larger constant"
+        elif self.agreed < _ENOUGH or not (self.is_complete or self.is_rational):
+            reason = f"no exact argument, and time ran out after {self.checks()}"
+        else:
+            return Verdict("supported", f"it holds in {self.checks()}; no exact argument was found")
+        return Verdict("undecided", reason)
+
+    def refutation(self, rows: list[Point], kinds: Iterable[int], seconds: float) -> Verdict | None:
+        """Evaluate the claim as typed at exact matrices of these sizes and kinds."""
+        clock = Clock(seconds)
+        for sizes in rows:
+            for kind in kinds:
+                limit = clock.left(0.3)
+                if limit < seconds / 100:
+                    self.is_complete = False
+                    return None
+                if (found := tried(limit, partial(self.trial, sizes, kind, limit))) is not None:
+                    return self.reworded(found)
+        return None
+
+    def trial(self, sizes: Point, kind: int, seconds: float) -> Verdict | None:
+        if (values := self.trials.draw(sizes, kind)) is None:
+            return None
+        written = self.claim.with_parts(explicit(self.claim.parts, values))
+        typed = by_entries(written.with_parts([*written.parts[:-1], evaluated(written.condition)]))
+        if typed.condition is sp.false:
+            return None
+        clauses = tuple(c for c in typed.clauses if not any(map(_holds_exactly, c)))
+        agreed, point = not clauses, {self.names.get(s, s): value for s, value in values.items()}
+        if clauses:
+            typed = dataclasses.replace(typed, clauses=clauses)
+            typed = typed.with_parts(bind(typed.parts))
+            found = search(typed.evaluated(), 0.8 * seconds, _TRIAL_POINTS, typed)
+            if found.counterexample:
+                return Verdict("refuted", found.counterexample[1], point | found.counterexample[0])
+            if (doubt := found.doubt or found.lopsided) and self.lopsided is None:
+                place = ", ".join(f"{name} = {value}" for name, value in assignments(point))
+                self.lopsided = Verdict("undecided", f"at {place} {doubt[1]}")
+            agreed = bool(found.agreed)
+        self.agreed += agreed
+        self.largest = max([self.largest, *sizes.values()]) if agreed else self.largest
+        return None
+
+    def reworded(self, verdict: Verdict) -> Verdict:
+        """The number that stands for an eigenvalue has only its sign."""
+        orders = [r for r in self.claim.relations if isinstance(r.lhs, LeastEigenvalue)]
+        if verdict.verdict != "refuted" or not orders:
+            return verdict
+        return dataclasses.replace(
+            verdict, method="it fails in Loewner's order of symmetric matrices"
+        )
+
+    def with_symbolic_entries(self) -> Verdict | None:
+        """Decide at the first two sizes at which the claim means something."""
+        is_large = any(n.is_number and n > _MAX_SYMBOLIC for n in self.trials.axes)
+        if is_large or self.trials.indices or (self.sizes and self.claim.parts.has(MatrixElement)):
+            return None
+        verdicts, refusals, clock = [], [], Clock(self.clock.left(0.5))
+        for index, values in enumerate(trial_sizes(self.sizes)):
+            if index >= 2 and verdicts:
+                break
+            sized = self.given.map(partial(replace, changes=values))
+            try:
+                verdict = attempt(
+                    clock.left(0.6), partial(_at_fixed_size, sized, Clock(clock.left(0.5)))
+                )
+            except InputError as refusal:  # no inverse at this size, or the assumptions exclude it
+                refusals.append(refusal)
+                continue
+            if verdict is None:
+                return Verdict("undecided", "no answer in time, even for small sizes")
+            if verdict.counterexample is not None:
+                named = {str(m): m for m in self.given.parts.free_symbols}
+                point = {named.get(str(k), k): v for k, v in verdict.counterexample.items()}
+                return dataclasses.replace(verdict, counterexample=values | point)
+            verdicts.append(verdict)
+        if not verdicts:
+            raise refusals[0]
+        return verdicts[0]
 
 
-def _largest_constant(claim: Claim) -> int:
-    """An inequality such as tr(A)² ≤ 20 tr(AᵀA) holds up to the size of its constant."""
-    is_smooth = claim.is_equation and not claim.parts.has(*KINKS)
-    numbers = () if is_smooth else claim.parts.atoms(sp.Rational, sp.Float)
-    return int(max((max(abs(c), 1 / abs(c)) for c in numbers if c), default=0))
+def _holds_exactly(relation: Any) -> bool:
+    lhs, rhs, op, _ = relation
+    return bool(lhs.is_Rational and rhs.is_Rational and sp.Rel(lhs, rhs, op))
+
+
+def _is_hard_to_meet(condition: Any) -> bool:
+    """Say whether a condition has an equation other than symmetry."""
+    equations = condition.atoms(sp.Eq)
+    return not all(is_abstract(e.lhs) and e.rhs == e.lhs.T and e.rhs.is_Atom for e in equations)
 
 
 def _scalar_claim(claim: Claim) -> tuple[Claim, dict[sp.Symbol, sp.Symbol]]:
@@ -91,67 +252,3 @@ def _at_fixed_size(claim: Claim, clock: Clock) -> Verdict:
     verdict = decide(derived, clock, partial(_restore, claim, changes))
     note = "as to the derivatives of both sides, " * (derived is not scalar)
     return dataclasses.replace(verdict, method=note + verdict.method)
-
-
-def _at_small_sizes(claim: Claim, sizes: list[sp.Symbol], clock: Clock) -> Verdict:
-    """Decide with symbolic entries at the first two sizes at which the claim means something."""
-    verdicts: list[Verdict] = []
-    refusals = []
-    candidates = [dict.fromkeys(sizes, sp.Integer(n)) for n in (2, 1)] + list(trial_sizes(sizes))
-    for index, values in enumerate(candidates):
-        if index >= 2 and verdicts:
-            break
-        sized = claim.map(partial(replace, changes=values))
-        try:
-            verdict = attempt(
-                clock.left(0.5), partial(_at_fixed_size, sized, Clock(clock.left(0.4)))
-            )
-        except InputError as refusal:  # no inverse at this size, or the assumptions exclude it
-            refusals.append(refusal)
-            continue
-        if verdict is None:
-            return Verdict("undecided", "no answer in time, even for small sizes")
-        if verdict.counterexample is not None:
-            named = {str(m): m for m in claim.parts.free_symbols}
-            point = {named.get(str(k), k): v for k, v in verdict.counterexample.items()}
-            return dataclasses.replace(verdict, counterexample=values | point)
-        verdicts.append(verdict)
-    if not verdicts:
-        raise refusals[0]
-    return verdicts[0]
-
-
-def _trials(claim: Claim, sizes: list[sp.Symbol]) -> Iterator[dict[Any, Any]]:
-    symbols = sorted(claim.parts.atoms(sp.MatrixSymbol), key=str)
-    for values in trial_sizes(sizes, min(_largest_constant(claim) + 1, _MAX_SIZE)):
-        for matrices in trial_matrices([m.xreplace(values) for m in symbols]):
-            yield values | dict(zip(symbols, matrices.values(), strict=True))
-
-
-def _counterexample(claim: Claim, values: dict[Any, Any], seconds: float) -> Verdict | None:
-    if any(v.has(sp.MatrixSymbol) for d in claim.parts.atoms(sp.Derivative) for v in d.variables):
-        return None
-    concrete = claim.map(partial(replace, changes=values))
-    scalar, changes = _scalar_claim(concrete)
-    distinct = tuple(c for c in scalar.clauses if not all(r[0] == r[1] and r.op == "==" for r in c))
-    scalar = dataclasses.replace(scalar, clauses=distinct)
-    found = search(scalar.evaluated(), seconds, _TRIAL_POINTS, scalar).counterexample
-    return found and Verdict("refuted", found[1], values | _restore(concrete, changes, found[0]))
-
-
-def _cancels(relation: Relation) -> bool:
-    if relation.op != "==" or sp.Tuple(*relation[:2]).has(sp.Derivative, sp.Subs, *CALCULUS):
-        return False
-    lhs, rhs = (_multiplied_out(side.doit()).doit() for side in relation[:2])
-    gap = lhs if rhs == 0 else rhs if lhs == 0 else (lhs - rhs).doit()
-    return gap == 0 or isinstance(gap, sp.ZeroMatrix)
-
-
-def _multiplied_out(side: Any) -> Any:
-    def is_power_of_sum(node: Any) -> bool:
-        return isinstance(node, sp.MatPow) and node.base.is_Add and node.exp in range(2, 7)
-
-    def product_of_sums(power: sp.MatPow) -> Any:
-        return sp.MatAdd(*starmap(sp.MatMul, product(power.base.args, repeat=power.exp)))
-
-    return side.replace(is_power_of_sum, product_of_sums).expand()
