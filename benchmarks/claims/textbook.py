@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 SYMBOLS = (
-    "A[n,n] B[n,n] S[n,n] Q[n,n] H[n,n] C[p,p] X[n,p] U[n,p] V[p,n] "
+    "A[n,n] B[n,n] D[n,n] S[n,n] Q[n,n] H[n,n] C[p,p] X[n,p] U[n,p] V[p,n] "
     "x[n] y[n] u[n] v[n] w[n] b[p] z[p]"
 )
 

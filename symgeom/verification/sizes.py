@@ -199,7 +199,7 @@ class _MatrixClaim:
                 refusals.append(refusal)
                 continue
             if verdict is None:
-                return Verdict("undecided", "no answer in time, even for small sizes")
+                verdict = Verdict("undecided", "no answer in time, even for small sizes")
             if verdict.counterexample is not None:
                 named = {str(m): m for m in self.given.parts.free_symbols}
                 point = {named.get(str(k), k): v for k, v in verdict.counterexample.items()}
@@ -207,7 +207,8 @@ class _MatrixClaim:
             verdicts.append(verdict)
         if not verdicts:
             raise refusals[0]
-        return verdicts[0]
+        # Single entries seldom meet conditions on whole matrices, except at size 1.
+        return max(verdicts, key=bool) if self.trials.conditions else verdicts[0]
 
 
 def _holds_exactly(relation: Any) -> bool:

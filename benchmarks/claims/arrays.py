@@ -1,0 +1,47 @@
+"""Claims about matrices and sums over an index: textbook identities in changed variables.
+
+Each change takes every value, or all but a few. So an identity stays true, and its twin false.
+"""
+
+import re
+
+from .terms import Draw
+from .textbook import GROUPS, SUMS, Identity
+
+# The names D and w occur in no identity.
+_OF_COLUMNS = ("#", "#", "(D*#)", "(D.T*#)", "(inv(D)*#)", "(3*#/2)", "(-#)")
+_CHANGES = {
+    "ABSQ": (*_OF_COLUMNS, "(#.T)", "inv(#)", "(# + D)", "(# - w*w.T)", "(# + 2*eye(n))"),
+    "XU": (*_OF_COLUMNS, "(# + w*ones(1, p))"),
+    "V": ("#", "(#*D)", "(#/3)"),
+    "C": ("#", "(#.T)", "inv(#)", "(# - eye(p))"),
+    "xyuv": (*_OF_COLUMNS, "(# - w)", "(# + D*w)", "(# - ones(n))"),
+}
+_OF_ENTRIES = ("@", "(2*@ - 1)", "(@ + w[#])", "(@*w[#])", "sinh(@)", "(@^3)")
+
+
+def matrices(draw: Draw) -> tuple[Identity, Identity]:
+    """Return an identity of whole matrices, and its false twin."""
+    identity = draw.choice([row for rows in GROUPS.values() if rows is not SUMS for row in rows])
+    statement = identity.statement
+    for names, changes in _CHANGES.items():
+        for name in names:
+            is_variable = f", {name})" in statement and re.search("diff|hessian", statement)
+            if not (is_variable or re.search(rf"\b{name}\b", identity.assuming)):
+                statement = re.sub(
+                    rf"\b{name}\b", draw.choice(changes).replace("#", name), statement
+                )
+    return _twins(identity._replace(statement=statement))
+
+
+def sums_over_an_index(draw: Draw) -> tuple[Identity, Identity]:
+    """Return an identity of sums of entries, and its false twin."""
+    statement = draw.choice(SUMS).statement
+    for name in "xy" if not re.search(r"A|, x\[k\]\)", statement) else "":
+        change = draw.choice(_OF_ENTRIES).replace("@", f"{name}[#]").replace("#", r"\1")
+        statement = re.sub(rf"{name}\[([^\]]*)\]", change, statement)
+    return _twins(Identity(statement))
+
+
+def _twins(identity: Identity) -> tuple[Identity, Identity]:
+    return identity.version(True), identity.version(False)
