@@ -2,7 +2,9 @@
 
 import argparse
 import csv
+import re
 import unicodedata
+import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +17,8 @@ from symgeom.io.tables import Selection, Table, as_ranges, listed
 
 if TYPE_CHECKING:
     from symgeom.estimators.density_report import Interaction
+
+_ONE_BOUND = re.compile(r"(.+?=[^,=]*|.+)(?:,|$)")  # a name may hold commas
 
 
 @dataclass(frozen=True)
@@ -65,13 +69,19 @@ def _plain(name: str) -> str:
 def automatic(table: Table, args: argparse.Namespace) -> Outcome:
     """Fit a `GradientDensity`, and judge it on held-out rows."""
     from symgeom.estimators.density import GradientDensity
-    from symgeom.estimators.density_report import held_out_folds, held_out_gains
-    from symgeom.estimators.density_search import check_table
+    from symgeom.estimators.density_report import (
+        DeterminedColumnsWarning,
+        about_determined,
+        held_out_folds,
+        held_out_gains,
+    )
 
     selection, left_out = _choose(table, args.columns)
-    rows = selection.values
-    check_table(rows, selection.columns)
-    density = GradientDensity(penalty="auto" if args.penalty is None else args.penalty)
+    rows, names = selection.values, selection.columns
+    bounds = _bounds(args.bounds or [], table, selection)
+    density = GradientDensity(
+        penalty="auto" if args.penalty is None else args.penalty, bounds=bounds
+    )
     bar = require("tqdm", "app").tqdm(
         total=1 + len(held_out_folds(rows)), unit="fit", disable=None, leave=False
     )
@@ -80,12 +90,11 @@ def automatic(table: Table, args: argparse.Namespace) -> Outcome:
         bar.update(stage == "done")
         bar.set_postfix_str(stage)
 
-    with bar:
-        density.fit(rows, progress=progress)
+    with bar, warnings.catch_warnings(action="ignore", category=DeterminedColumnsWarning):
+        density.fit(rows, names=names, progress=progress)
         gains = held_out_gains(density, rows, progress)
     unusual = selection.rows[density.outliers_].tolist()
-    loglik = float(density.score_samples(rows).sum())
-    density.feature_names_in_ = np.array(selection.columns, dtype=object)
+    loglik = float(density.score_samples(dict(zip(names, rows.T, strict=True))).sum())
     every = density.interactions()
     pairs, triples = ([found for found in every if len(found.columns) == k] for k in (2, 3))
     gain, error, verdict = None, None, "unknown, as too few rows are left to fit without a fifth"
@@ -98,12 +107,14 @@ def automatic(table: Table, args: argparse.Namespace) -> Outcome:
         "held_out_gain_stderr": error,
         "held_out_rows": len(gains),
         "unusual_rows": unusual,
+        "determined_columns": density.determined_,
         "penalty": density.penalty_,
         "interactions": [vars(found) for found in every],
     }
     lines = [
         f"Log-likelihood: {loglik:.2f}, or {loglik / len(rows):.3f} a row",
         f"Held-out gain over a normal: {verdict}",
+        *([f"Warning: {about_determined(density.determined_)}"] if density.determined_ else []),
         *([f"Unusual, and kept: {as_ranges(unusual)}"] if unusual else []),
         *_interaction_lines(pairs, triples, len(rows)),
     ]
@@ -111,9 +122,37 @@ def automatic(table: Table, args: argparse.Namespace) -> Outcome:
     return Outcome(density, selection, left_out, fields, "\n".join(lines), notable)
 
 
+def _bounds(given: list[str], table: Table, used: Selection) -> dict[int, tuple[float, float]]:
+    """Read texts such as ``age=0:,share=0:1``, and refuse a row that is outside."""
+    bounds = {}
+    for text in (part for each in given for part in _ONE_BOUND.findall(each) or [each]):
+        name, _, ends = text.rpartition("=")
+        try:
+            low, high = (end.strip() for end in ends.split(":"))
+            pair = float(low or "-inf"), float(high or "inf")
+        except ValueError:
+            name = ""
+        if not name or not pair[0] < pair[1]:
+            raise InputError(
+                f"--bounds is {text!r}. Write NAME=LOW:HIGH with LOW < HIGH, as in share=0:1, "
+                "and leave out an end that has no bound, as in age=0:"
+            )
+        if (name := table.find(name.strip())) not in used.columns:
+            raise InputError(f"{name!r} has bounds, but is not fitted. Add it with --columns.")
+        if (k := used.columns.index(name)) in bounds:
+            raise InputError(f"{name!r} has bounds twice. Give it one pair.")
+        if len(rows := used.rows[used.values[:, k].clip(*pair) != used.values[:, k]]):
+            raise InputError(
+                f"{name!r} is outside {ends.strip()} in {as_ranges(rows.tolist())}. Mend the "
+                "values, or widen the bounds."
+            )
+        bounds[k] = pair
+    return bounds
+
+
 def _choose(table: Table, wanted: list[str] | None) -> tuple[Selection, dict[str, str]]:
     """Return the data, and the reason against each other column."""
-    from symgeom.estimators.density_search import MAX_COLUMNS, dependent_columns
+    from symgeom.estimators.density_table import MAX_COLUMNS, dependent_columns
 
     if wanted:
         names = [name for text in wanted for name in _split_columns(text, table)]

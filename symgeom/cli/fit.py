@@ -29,6 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("table", metavar="TABLE", help="a text table, a workbook, Parquet, or - for standard input")
     add("--columns", metavar="NAMES", action="append", help="default: all that can have a density")
+    add("--bounds", metavar="NAME=LOW:HIGH", action="append", help="such as age=0: or 'share=0:1'")
     add("--penalty", type=float, help="the L2 weight (default: chosen; 0 with --potential)")
     add("-o", "--out", metavar="FILE", help="save the model as JSON")
     add("--plot", metavar="FILE", help="draw the data beside samples, as PNG, PDF or SVG")
@@ -69,6 +70,8 @@ def _check(args: argparse.Namespace) -> None:
     if args.potential is None:
         for option in filter(vars(args).get, _NEED_POTENTIAL):
             raise InputError(f"--{option.replace('_', '-')} applies only with --potential.")
+    elif args.bounds:
+        raise InputError("--bounds applies only without a potential, which takes --support.")
     elif args.columns:
         raise InputError("a potential names its own columns. Leave out --columns.")
 

@@ -1,7 +1,8 @@
 """A density for a table that comes with no formula."""
 
 import numbers
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,39 +11,47 @@ from sklearn.base import BaseEstimator, DensityMixin, OneToOneFeatureMixin, Tran
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from symgeom.errors import InputError
-from symgeom.estimators.density_layers import from_normal, layer_from_state, layer_state, to_normal
-from symgeom.estimators.density_report import Interaction, strongest, unusual_rows
-from symgeom.estimators.density_search import check_table, search
+from symgeom.estimators import density_bounds, density_layers, density_report
+from symgeom.estimators.density_layers import Bounded, Chain, draws, log_density
+from symgeom.estimators.density_prediction import quantiles
+from symgeom.estimators.density_report import DeterminedColumnsWarning, Interaction
+from symgeom.estimators.density_search import search
+from symgeom.estimators.density_table import check_table, untied
+from symgeom.estimators.density_tails import fitted_tails
 from symgeom.estimators.fitting import input_errors, readable
 from symgeom.gradient.distribution import GradientDistribution
-from symgeom.numeric.blocks import Array
-from symgeom.numeric.quadrature import sobol_points
+from symgeom.numeric.blocks import Array, Mask, as_floats
 
-_DRAWS_FOR_INTERACTIONS = 2**13
+_DRAWS_FOR_INTERACTIONS = 2**15
 
 
 class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, BaseEstimator):
-    """A density with an exact likelihood and exact samples, made of certified gradient models.
+    """A density with an exact likelihood, exact samples and conditional quantiles.
 
-    An increasing map of each column is followed by the gradient of one convex potential, whose
-    ridge terms carry the interactions of two and three columns. Each is fitted by g-scoring.
-    Beyond the range of the data, a last map keeps the draws near it, and a column's sign as it is.
+    Each column passes through the gradient of a convex potential, and a mixture of Student laws is
+    the reference. Several such maps and sizes of mixture are weighted on held-out rows. Beyond the
+    range of the data, a last map keeps the draws near it, and a column's sign as it is.
 
     Parameters
     ----------
     order : {1, 2, 3}
-        The most columns in one ridge term. With 1, the columns depend on each other only through
-        a linear map.
+        With 1, the columns depend on each other only through linear maps. Otherwise they may in
+        any way.
     penalty : float or "auto"
-        The L2 weight on the ridge terms. By default Akaike's criterion chooses it.
+        The L2 weight on the ridge terms of the columns. By default Akaike's criterion chooses it.
+    bounds : mapping, optional
+        ``(low, high)`` for some columns, by name or position, with None for no bound. The density
+        is 0 outside.
 
     Attributes
     ----------
     layers_ : tuple
         The maps from the table to a standard normal, in order. An affine one has `centre`, `scale`
-        and `matrix`. A gradient one has `parts`, which are `GradientDistribution` objects. The
-        others shape the tails.
+        and `matrix`. The last has `branches`, each with its `maps` and its `reference`.
     penalty_ : float
+        The median over the columns.
+    determined_ : list of str
+        The columns that the others almost determine. `fit` warns of them.
     outliers_ : ndarray of int
         The rows whose log-density is far below the others', counted from 0. They are fitted too.
     n_features_in_, feature_names_in_
@@ -58,14 +67,25 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
     (5, 2)
     """
 
-    def __init__(self, order: int = 3, penalty: float | str = "auto") -> None:
+    def __init__(
+        self, order: int = 3, penalty: float | str = "auto", bounds: Mapping[Any, Any] | None = None
+    ) -> None:
         self.order = order
         self.penalty = penalty
+        self.bounds = bounds
 
     def fit(
-        self, X: ArrayLike, y: Any = None, *, progress: Callable[[str], object] | None = None
+        self,
+        X: ArrayLike,
+        y: Any = None,
+        *,
+        names: Sequence[str] | None = None,
+        progress: Callable[[str], object] | None = None,
     ) -> Self:
-        """Fit finite rows of shape (n, m). `progress` is called with the name of each stage."""
+        """Fit finite rows of shape (n, m).
+
+        `names` gives the columns of an array names. `progress` is called with that of each stage.
+        """
         if self.order not in (1, 2, 3):
             raise InputError(f"order is {self.order!r}, but must be 1, 2 or 3.")
         is_weight = isinstance(self.penalty, numbers.Real) and 0 < float(self.penalty) < np.inf
@@ -75,11 +95,28 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
             )
         self.__dict__.pop("layers_", None)
         rows = self._rows(X, reset=True)
-        check_table(rows, self.columns)
+        if names is not None:
+            if not len(set(names)) == len(names) == rows.shape[1]:
+                raise InputError(f"names is {names!r}. Give {rows.shape[1]} different names.")
+            self.feature_names_in_ = np.array(names, dtype=object)
+        names, tell = self.columns, progress or (lambda stage: None)
+        limits = density_bounds.read_limits(self.bounds, names)
+        density_bounds.check_within(rows, limits, names)
+        check_table(rows, names)
+        spread = density_bounds.reflected(untied(rows, np.random.default_rng(0)), limits)
+        bounded = density_bounds.bounding(rows, spread, limits)
+        opened = bounded.forward(spread)[0]
+        standard = density_layers.standardising(opened)
         penalty = float(self.penalty) if is_weight else None
-        tell = progress or (lambda stage: None)
-        self.layers_, self.penalty_ = search(rows, int(self.order), penalty, tell)
-        self.outliers_ = unusual_rows(to_normal(self.layers_, rows)[1])
+        mixture, self.penalty_ = search(standard.forward(opened)[0], self.order == 1, penalty, tell)
+        first: Chain = (bounded,) if np.isfinite(limits).any() else ()
+        self.layers_ = (*first, fitted_tails(rows, bounded, standard, mixture), standard, mixture)
+        self.outliers_ = density_report.unusual_rows(log_density(self.layers_, rows))
+        self.determined_ = [names[k] for k in density_report.determined_columns(self.layers_, rows)]
+        if self.determined_:
+            message = density_report.about_determined(self.determined_)
+            warnings.warn(message, DeterminedColumnsWarning, stacklevel=2)
+        tell("done")
         return self
 
     @property
@@ -87,9 +124,9 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
         """The names of the columns, which are x0, x1, … for an array."""
         return list(self.get_feature_names_out())
 
-    def score_samples(self, X: ArrayLike) -> Array:
+    def score_samples(self, X: Any) -> Array:
         """Return the log-density of each row, in the table's own units, with shape (n,)."""
-        return to_normal(self._layers(), self._rows(X))[1]
+        return log_density(self._layers(), self._rows(X))
 
     def score(self, X: ArrayLike, y: Any = None) -> float:
         """Return the mean log-density of the rows."""
@@ -97,9 +134,9 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
 
     def transform(self, X: ArrayLike) -> Array:
         """Return the image of the rows, shape (n, m), which is standard normal under the model."""
-        image = to_normal(self._layers(), self._rows(X))[0]
-        for row in np.flatnonzero(np.isnan(image).any(axis=1))[:1]:
-            raise InputError(f"row {row} is so far from the data that it overflows. Leave it out.")
+        layers, rows = self._layers(), self._rows(X)
+        image, log_jacobian = density_layers.through(layers, rows)
+        self._check_reached(rows, np.isfinite(log_jacobian))
         return image
 
     def inverse_transform(self, X: ArrayLike) -> Array:
@@ -109,28 +146,42 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
             y = check_array(readable(X), dtype=np.float64, ensure_min_samples=0)
         if y.shape[1] != self.n_features_in_:
             raise InputError(f"X has shape {y.shape}, but (n, {self.n_features_in_}) is needed.")
-        return from_normal(layers, y)
+        rows = density_layers.from_normal(layers, y)
+        for row in np.flatnonzero(np.isnan(rows).any(axis=1))[:1]:
+            raise InputError(f"row {row} is so far from 0 that it overflows. Leave it out.")
+        return rows
+
+    def quantiles(self, X: ArrayLike, column: str | int, levels: ArrayLike) -> Array:
+        """Return quantiles of one column given the others, with shape (n, len(levels)).
+
+        The `column` is a name or a position. Its own values in `X` are ignored: they may be
+        missing, and a table with names need not have it.
+        """
+        layers, levels = self._layers(), np.atleast_1d(as_floats(levels, "the levels"))
+        if levels.ndim > 1 or not ((levels > 0) & (levels < 1)).all():
+            raise InputError(f"the levels are {levels}. Give a list of numbers between 0 and 1.")
+        k = density_bounds.column_position(column, self.columns)
+        rows = self._rows(X, ignored=k)
+        found = quantiles(layers, rows, k, levels)
+        self._check_reached(rows, np.isfinite(found).all(axis=1))
+        return found
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Array:
         """Return exact draws, shape (n_samples, m). `random_state` is a seed or a generator."""
         layers = self._layers()
         try:
-            y = np.random.default_rng(random_state).standard_normal(
-                (n_samples, self.n_features_in_)
-            )
+            rng, count = np.random.default_rng(random_state), len(np.empty(n_samples, dtype=bool))
         except (TypeError, ValueError):
             raise InputError(
                 f"n_samples is {n_samples!r} and random_state is {random_state!r}. Give a whole "
                 "number ≥ 0, and a seed ≥ 0 or a NumPy generator."
             ) from None
-        return from_normal(layers, y)
+        return draws(layers, count, self.n_features_in_, rng)
 
     def interactions(self, count: int = 3) -> list[Interaction]:
         """Return the `count` strongest interactions of two columns, and then those of three."""
-        layers = self._layers()
-        y = next(sobol_points(self.n_features_in_, _DRAWS_FOR_INTERACTIONS))
-        draws = from_normal(layers, y)
-        return [found for k in (2, 3) for found in strongest(draws, self.columns, k, count)]
+        rows, names = self.sample(_DRAWS_FOR_INTERACTIONS, 0), self.columns
+        return [found for k in (2, 3) for found in density_report.strongest(rows, names, k, count)]
 
     def to_state(self, write: Callable[[GradientDistribution], Any]) -> dict[str, Any]:
         """Return the fit as plain data, with each distribution as `write` gives it."""
@@ -138,10 +189,11 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
         return {
             "n_columns": self.n_features_in_,
             "columns": None if names is None else list(names),
-            "settings": {k: np.asarray(value).item() for k, value in self.get_params().items()},
+            "settings": {k: np.asarray(getattr(self, k)).item() for k in ("order", "penalty")},
             "penalty": self.penalty_,
             "outliers": self.outliers_.tolist(),
-            "layers": [layer_state(layer, write) for layer in layers],
+            "determined": self.determined_,
+            "layers": [density_layers.layer_state(layer, write) for layer in layers],
         }
 
     @classmethod
@@ -152,12 +204,16 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
             raise InputError("it has no columns or no layers")
         self = cls(**state["settings"])
         self.n_features_in_ = m
-        self.layers_ = tuple(layer_from_state(layer, m, read) for layer in state["layers"])
+        self.layers_ = density_layers.chain_from_state(state["layers"], m, read)
+        self.determined_ = list(map(str, state.get("determined", ())))
         self.penalty_, self.outliers_ = float(state["penalty"]), np.array(state["outliers"], int)
         if names is not None:
             if type(names) is not list or [type(name) for name in names] != [str] * m:
                 raise InputError(f"'columns' is not a list of {m} names")
             self.feature_names_in_ = np.array(names, dtype=object)
+        if isinstance(first := self.layers_[0], Bounded):
+            pairs = zip(names or range(m), first.limits.T.tolist(), strict=True)
+            self.bounds = {key: tuple(pair) for key, pair in pairs if np.isfinite(pair).any()}
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -167,20 +223,42 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
         check_is_fitted(self)
         return self.layers_
 
-    def _rows(self, X: ArrayLike, reset: bool = False) -> Array:
-        with input_errors():
-            rows = validate_data(
-                self,
-                readable(X),
-                reset=reset,
-                dtype=np.float64,
-                order="C",
-                ensure_all_finite=False,
-                ensure_min_samples=int(reset),
-            )
-        for i, k in np.argwhere(~np.isfinite(rows))[:1]:
+    def _check_reached(self, rows: Array, is_reached: Mask) -> None:
+        for row in np.flatnonzero(~is_reached)[:1]:
+            if isinstance(first := self.layers_[0], Bounded):
+                density_bounds.check_within(rows[: row + 1], first.limits, self.columns)
+            raise InputError(f"row {row} is so far from the data that it overflows. Leave it out.")
+
+    def _rows(self, X: Any, reset: bool = False, ignored: int | None = None) -> Array:
+        """Return checked rows in the fitted order of the columns, with NaN in the `ignored` one."""
+        X, options = readable(X), {"dtype": np.float64, "order": "C", "ensure_all_finite": False}
+        names = list(X if isinstance(X, Mapping) else getattr(X, "column_names", ()))
+        names = names or list(getattr(X, "columns", ()))
+        is_named = any(isinstance(name, str) for name in names) and not reset
+        if is_named and (hasattr(self, "feature_names_in_") or isinstance(X, Mapping)):
+            rows = self._by_name(X, names, ignored)
+        else:
+            with input_errors():
+                rows = validate_data(self, X, reset=reset, ensure_min_samples=int(reset), **options)
+        is_used = np.arange(rows.shape[1]) != ignored
+        for i, k in np.argwhere(~np.isfinite(rows) & is_used)[:1]:
             raise InputError(
                 f"row {i} of the column {self.columns[k]} is missing or infinite, counting from 0. "
                 "Leave out such rows, or fill them in."
             )
-        return rows
+        return rows if ignored is None else np.where(is_used, rows, np.nan)
+
+    def _by_name(self, X: Any, names: list[str], ignored: int | None) -> Array:
+        columns = []
+        for k, name in enumerate(self.columns):
+            if k != ignored and names.count(name) != 1:
+                raise InputError(
+                    f"the table has {names.count(name) or 'no'} columns named {name!r}. Give it "
+                    f"one of each of {', '.join(self.columns)}."
+                )
+            if k == ignored:
+                columns.append(np.full(np.shape(X[names[0]])[:1], np.nan))
+            else:
+                columns.append(as_floats(X[name], f"the column {name}"))
+        with input_errors():
+            return np.column_stack(columns)

@@ -1,13 +1,14 @@
 """A density as a chain of invertible maps that ends at the standard normal."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from symgeom.errors import InputError
+from symgeom.estimators.density_mixture import Mixture
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.stored import stored_array
@@ -53,7 +54,7 @@ def standardising(X: Array) -> Affine:
 
 @dataclass(frozen=True)
 class Gradients:
-    """The maps g of certified distributions, each on the next few columns."""
+    """The maps g of certified distributions, each on the next few columns. Saved files hold it."""
 
     parts: tuple[GradientDistribution, ...]
 
@@ -125,7 +126,8 @@ class Tails:
 class ShearedTails(Tails):
     """The maps of `Tails`, on each column k in turn, with the others moved `shear[k]` times as far.
 
-    With the regressions on column k as `shear[k]`, a moved row keeps its residuals.
+    With the regressions on column k as `shear[k]`, a moved row keeps its residuals. Saved files
+    hold this layer.
     """
 
     shear: Array
@@ -148,24 +150,79 @@ class ShearedTails(Tails):
         return y
 
 
-Layer = Affine | Gradients | Tails
+@dataclass(frozen=True, eq=False)
+class Bounded:
+    """A map of each column from between its `limits` onto the line.
+
+    Each field has shape (2, m), for the lower and the upper limit, which may be infinite. The map
+    inverts a softplus: it is a logarithm within `width` of a limit, and the identity far from it.
+    A value at a limit has no image, and is taken to lie `inset` inside.
+    """
+
+    limits: Array
+    width: Array
+    inset: Array
+
+    def _opened(self, x: Array, side: int, limit: Array) -> tuple[Array, Array]:
+        t = SIDES[side] * (limit - x) / self.width[side]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            log_share = np.log(-np.expm1(-np.where(t == 0, self.inset[side] / self.width[side], t)))
+        x = np.where(t == 0, x - SIDES[side] * self.inset[side], x)
+        return x - SIDES[side] * self.width[side] * log_share, -log_share.sum(axis=-1)
+
+    @cached_property
+    def _ends(self) -> tuple[Array, Array]:
+        """The lower limits, and the upper ones after the lower have been opened."""
+        return self.limits[0], self._opened(self.limits[1], 0, self.limits[0])[0]
+
+    def forward(self, x: Array) -> tuple[Array, Array | float]:
+        """Return the image of the rows, which is NaN outside the limits, and the log-Jacobian."""
+        x, lower = self._opened(x, 0, self._ends[0])
+        x, upper = self._opened(x, 1, self._ends[1])
+        return x, lower + upper
+
+    def inverse(self, y: Array) -> Array:
+        """Return the rows whose image is `y`."""
+        for side in (1, 0):
+            limit, outwards = self._ends[side], SIDES[side] * self.width[side]
+            t = (limit - y) / outwards
+            shift = outwards * np.log1p(np.exp(-np.abs(t)))
+            y = np.where(t > 0, y, limit) - shift
+        return y.clip(*self.limits)
+
+
+Layer = Affine | Gradients | Tails | Bounded | Mixture
 Chain = tuple[Layer, ...]
 
 
-def to_normal(chain: Chain, x: Array) -> tuple[Array, Array]:
-    """Return the image of the rows under all the layers, and their log-density.
+def through(chain: Chain, x: Array) -> tuple[Array, Array]:
+    """Return the image of the rows under all the layers, and the log-Jacobian.
 
-    A row so far out that a layer would overflow gets NaN and −∞.
+    A row outside the bounds, or so far out that a layer would overflow, gets 0 and −∞.
     """
     total = np.zeros(len(x))
     with np.errstate(over="ignore", invalid="ignore"):
         for layer in chain:
             x, log_jacobian = layer.forward(x)
-            # Tails keep the units that they are given, which at first are the table's own.
-            is_lost = ~(np.abs(x) < (np.inf if isinstance(layer, Tails) else _FARTHEST)).all(axis=1)
+            keeps_units = isinstance(layer, Tails | Bounded)  # which at first are the table's own
+            is_lost = ~(np.abs(x) < (np.inf if keeps_units else _FARTHEST)).all(axis=1)
             total += np.where(is_lost, -np.inf, log_jacobian)
             x[is_lost] = 0
-    return np.where(np.isinf(total)[:, np.newaxis], np.nan, x), total + normal_logpdf(x)
+    return x, total
+
+
+def log_density(chain: Chain, x: Array) -> Array:
+    """Return the log-density of the rows."""
+    last = chain[-1]
+    y, total = through(chain[:-1] if isinstance(last, Mixture) else chain, x)
+    return total + (last.logpdf(y) if isinstance(last, Mixture) else normal_logpdf(y))
+
+
+def draws(chain: Chain, n: int, m: int, rng: np.random.Generator) -> Array:
+    """Return n exact draws of the m columns."""
+    if isinstance(last := chain[-1], Mixture):
+        return from_normal(chain[:-1], last.sample(n, rng))
+    return from_normal(chain, rng.standard_normal((n, m)))
 
 
 def from_normal(chain: Chain, y: Array) -> Array:
@@ -179,16 +236,44 @@ def layer_state(layer: Layer, write: Callable[[GradientDistribution], Any]) -> d
     """Return a layer as plain data, with each distribution as `write` gives it."""
     if isinstance(layer, Gradients):
         return {"gradients": list(map(write, layer.parts))}
+    if isinstance(layer, Mixture):
+        return layer.to_state()
+    if isinstance(layer, Bounded):  # JSON has no infinity
+        layer = replace(layer, limits=np.where(np.isinf(layer.limits), None, layer.limits))
     return {name: array.tolist() for name, array in asdict(layer).items()}
 
 
-def layer_from_state(state: Any, m: int, read: Callable[[Any], GradientDistribution]) -> Layer:
-    """Return the layer of m columns that `layer_state` described, if it is invertible."""
+def chain_from_state(states: Any, m: int, read: Callable[[Any], GradientDistribution]) -> Chain:
+    """Return the layers of m columns that `layer_state` described, if they are invertible."""
+    chain = tuple(_layer_from_state(state, m, read) for state in states)
+    if any(isinstance(layer, Bounded) for layer in chain[1:]):
+        raise InputError("the bounds are not the first layer")
+    if isinstance(chain[-1], Mixture) and not all(map(_is_by_column, chain[:-1])):
+        raise InputError("a layer before the mixture mixes the columns")
+    return chain
+
+
+def _is_by_column(layer: Layer) -> bool:
+    if isinstance(layer, Affine):
+        return bool((layer.matrix == np.eye(len(layer.matrix))).all())
+    return type(layer) in (Tails, Bounded)
+
+
+def _layer_from_state(state: Any, m: int, read: Callable[[Any], GradientDistribution]) -> Layer:
     if "gradients" in state:
         parts = tuple(map(read, state["gradients"]))
         if sum(len(part.model.variables) for part in parts) != m:
             raise InputError(f"a layer does not have {m} variables")
         return Gradients(parts)
+    if "branches" in state:
+        return Mixture.from_state(state, m)
+    if "limits" in state:
+        limits = np.array(state["limits"], dtype=float).reshape(2, m)
+        limits = np.where(np.isnan(limits), SIDES * np.inf, limits)
+        width, inset = stored_array(state, "width", 2, m), stored_array(state, "inset", 2, m)
+        if not (inset < limits[1] - limits[0]).all() or np.min([width, inset]) <= 0:
+            raise InputError("a layer of bounds is not invertible")
+        return Bounded(limits, width, inset)
     if "start" in state:
         start, *sizes = (stored_array(state, field.name, 2, m) for field in fields(Tails))
         if (start[0] > start[1]).any() or np.min(sizes) <= 0:

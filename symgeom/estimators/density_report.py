@@ -11,14 +11,21 @@ from scipy import special, stats
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 
-from symgeom.estimators.density_layers import to_normal
-from symgeom.estimators.density_search import dependent_columns, whitening
+from symgeom.estimators.density_layers import Chain, log_density
+from symgeom.estimators.density_prediction import quantiles
+from symgeom.estimators.density_table import dependent_columns, whitening
 from symgeom.numeric.blocks import Array
 
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 400  # rows
 _MOST_COLUMN_FITS = 30
+_ROWS_PREDICTED = 60
+_DETERMINED = 0.05  # of a column's spread; in a normal, a multiple correlation of 0.9987
 _FALSE_ALARMS = 0.01  # expected in a table
+
+
+class DeterminedColumnsWarning(UserWarning):
+    """Some columns are almost functions of the others, which inflates the likelihood."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,26 @@ def unusual_rows(scores: Array) -> NDArray[np.intp]:
     decile, median = np.quantile(scores, [0.1, 0.5])
     scale = max((median - decile) / np.log(5), 1.0)
     return np.flatnonzero(scores < decile - scale * np.log(0.1 * len(scores) / _FALSE_ALARMS))
+
+
+def determined_columns(chain: Chain, rows: Array) -> list[int]:
+    """Return the columns whose medians given the others leave almost none of their spread."""
+    rows = rows[:: -(-len(rows) // _ROWS_PREDICTED)]
+
+    def left(k: int) -> float:
+        misses = rows[:, [k]] - quantiles(chain, rows, k, np.array([0.5]))
+        spread = np.quantile(np.abs(rows[:, k] - np.median(rows[:, k])), 0.8)
+        return float(np.quantile(np.abs(misses), 0.8) / spread) if spread else 1.0
+
+    return [k for k in range(rows.shape[1]) if left(k) < _DETERMINED]
+
+
+def about_determined(names: Sequence[str]) -> str:
+    """Return what to tell a user of these columns."""
+    return (
+        f"the other columns almost determine {'each of ' * (len(names) > 1)}{', '.join(names)}, "
+        "which inflates the likelihood. If one is computed from others, leave it out."
+    )
 
 
 def normal_scores(rows: Array) -> Array:
@@ -97,6 +124,6 @@ def held_out_gains(density: Any, rows: Array, progress: Callable[[str], object])
     gains = [np.empty(0)]
     for train, test in held_out_folds(rows):
         fitted = clone(density).fit(rows[train], progress=progress)
-        normal = to_normal((whitening(rows[train]),), rows[test])[1]
+        normal = log_density((whitening(rows[train]),), rows[test])
         gains.append(fitted.score_samples(rows[test]) - normal)
     return np.concatenate(gains)

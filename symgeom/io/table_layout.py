@@ -16,6 +16,8 @@ Indices = NDArray[np.intp]
 
 _FEWEST_ROWS = 10  # that show a first row of numbers to be unlike the others
 
+ABOVE_HEADER = "above the header"
+
 
 def find_header(cells: Cells, columns: list[Column], numeric: list[int]) -> int:
     """Return the index of the header, or −1: the fullest row of text above the first numbers."""
@@ -109,7 +111,7 @@ def find_body(
         is_body[i] = is_words and words != own and i > start
     rest = np.array([i for i in others if not is_body[i]], np.intp)
     return np.flatnonzero(is_body), {
-        "above the header": rest[rest < header],
+        ABOVE_HEADER: rest[rest < header],
         "no numbers": rest[(rest > header) & ~is_skipped[rest]],
         "skipped on request": rest[is_skipped[rest]],
     }

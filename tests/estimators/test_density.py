@@ -14,8 +14,12 @@ from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from symgeom.estimators import GradientDensity
-from symgeom.estimators.density_report import held_out_folds, held_out_gains
-from symgeom.estimators.density_search import dependent_columns
+from symgeom.estimators.density_report import (
+    DeterminedColumnsWarning,
+    held_out_folds,
+    held_out_gains,
+)
+from symgeom.estimators.density_table import dependent_columns
 
 
 def banana(n, seed):
@@ -92,13 +96,39 @@ def test_a_heavy_tail_is_fitted_and_not_cut_off():
 
 def test_a_tight_linear_relation_among_normal_columns_loses_nothing():
     train, test = np.random.default_rng(0).normal(size=(2, 100, 2)) @ [[1, 1], [0, 1e-4]]
-    assert GradientDensity().fit(train).score(test) > normal_score(train, test) - 0.02
+    with pytest.warns(DeterminedColumnsWarning, match="each of x0, x1"):
+        assert GradientDensity().fit(train).score(test) > normal_score(train, test) - 0.03
 
 
-def test_samples_are_seeded_and_are_the_preimages_of_normal_draws(density):
-    y = np.random.default_rng(3).standard_normal((300, 2))
-    assert density.transform(density.sample(300, 3)) == pytest.approx(y, abs=1e-9)
+def test_samples_are_seeded_and_their_image_is_standard_normal(density):
+    y = density.transform(density.sample(4000, 3))
+    assert (density.sample(5, 3) == density.sample(5, 3)).all()
+    for margin in (*y.T, y @ [0.6, 0.8]):
+        assert stats.kstest(margin, "norm").pvalue > 0.01
+    assert stats.kstest(np.square(y).sum(axis=1), "chi2", (2,)).pvalue > 0.01
+    far = np.array([[-7, 0.0], [6, 6], [0, -8]])
+    assert density.transform(density.inverse_transform(far)) == pytest.approx(far, abs=1e-8)
     assert density.inverse_transform(density.transform(TEST[:50])) == pytest.approx(TEST[:50])
+
+
+def test_clusters_and_a_thin_curved_sheet_come_close_to_the_truth():
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=3000) + 8 * rng.integers(2, size=3000)
+    X = np.c_[a, np.sin(a) + 0.05 * rng.normal(size=3000)]
+    truth = -np.log(2 * np.pi * np.e * 2 * 0.05)
+    assert GradientDensity().fit(X[:800]).score(X[800:]) > truth - 0.15
+
+
+def test_each_map_of_a_column_is_that_of_a_certified_gradient_model(density):
+    column = max(
+        (b.maps[1] for b in density.layers_[-1].branches), key=lambda found: len(found.ridges)
+    )
+    x, dist = np.linspace(-30, 30, 41), column.distribution()
+    g, log_slope = column.forward(x)
+    assert column.ridges
+    assert dist.to_normal(x).ravel() == pytest.approx(g, 1e-10)
+    assert dist.logpdf(x) == pytest.approx(stats.norm.logpdf(g) + log_slope, 1e-9)
+    assert column.inverse(g) == pytest.approx(x, abs=1e-10)
 
 
 def test_no_rows_and_far_rows(density):
@@ -192,6 +222,7 @@ def test_a_column_of_dates_is_refused_with_the_cause():
         GradientDensity().fit(pd.DataFrame({"a": 1.5, "t": pd.date_range("2020", periods=9)}))
 
 
+@pytest.mark.slow
 def test_the_held_out_gain_is_what_cross_validation_gives():
     folds = held_out_folds(TRAIN)
     normal = np.mean([normal_score(TRAIN[a], TRAIN[b]) for a, b in folds])

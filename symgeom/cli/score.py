@@ -1,0 +1,60 @@
+"""Write the log-density of each row of a table under a saved model, as CSV.
+
+    symgeom score model.json new.csv > scores.csv
+
+Columns are matched by name, and others are ignored. The output has the columns row, as the file
+counts them, and logpdf. A row that cannot be scored keeps its line, with an empty cell.
+"""
+
+import argparse
+import csv
+import sys
+
+from symgeom.cli import _table
+from symgeom.cli._output import check_outputs, writing
+from symgeom.cli._potential import add_assume_convex
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of the command."""
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a file from fit --out or sg.save")
+    add("table", metavar="TABLE", help="a text table, a workbook, Parquet, or - for standard input")
+    add("-o", "--out", metavar="FILE", default="-", help="default: standard output")
+    add_assume_convex(parser)
+    _table.add_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    """Score the rows, and name on standard error those that have no score."""
+    for source in (args.model, args.table):
+        check_outputs(source, args.out)
+
+    import numpy as np
+
+    from symgeom.gradient.distribution import GradientDistribution
+    from symgeom.io.saved import load
+    from symgeom.io.table_layout import ABOVE_HEADER
+    from symgeom.io.tables import as_ranges
+
+    model, table = load(args.model, args.assume_convex), _table.read(args)
+    if isinstance(model, GradientDistribution):
+        m, symbols = len(model.model.variables), (*model.model.variables, *model.model.covariates)
+        names = [symbol.name for symbol in symbols]
+    else:
+        names = model.columns
+    is_in_order = not table.has_header and len(table.names) == len(names)
+    chosen = table.select(table.names if is_in_order else names)
+    if isinstance(model, GradientDistribution):
+        x, z = np.split(chosen.values, [m], axis=1)
+        scores = model.logpdf(x, given=z if z.size else None)
+    else:
+        scores = model.score_samples(dict(zip(names, chosen.values.T, strict=True)))
+    lines = dict(zip(chosen.rows.tolist(), scores.tolist(), strict=True))
+    for reason, rows in chosen.rows_left_out.items():
+        if reason != ABOVE_HEADER:
+            lines |= dict.fromkeys(rows, "")
+            print(f"symgeom: no score for {as_ranges(rows)}: {reason}", file=sys.stderr)
+    with writing(args.out) as file:
+        csv.writer(file, lineterminator="\n").writerows([("row", "logpdf"), *sorted(lines.items())])
+    return 0
