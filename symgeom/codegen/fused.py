@@ -62,6 +62,16 @@ _ITERATION = """\
                 break
         store(tile, 0, out, start, {tile})
 """
+_ENTRYWISE = """\
+def kernel(out, {arguments}):
+    hints.prefer_wide()
+    for entry in range(out.shape[1]):
+        e = np.uint64(entry)
+{entry}
+        for point in range(out.shape[2]):
+            i = np.uint64(point)
+{body}
+"""
 
 
 def fused_source(plan: Plan, loop: Loop) -> str:
@@ -100,14 +110,44 @@ def compile_fused(source: str) -> Callable[[Array, Array, Array], None]:
     signature = numba.void(
         array(*shape, readonly=True), array(1, "A", readonly=True), array(*shape)
     )
-    jit = numba.njit(signature, nogil=True, error_model="numpy")
-    try:
-        kernel = jit(defined(source, _namespace()))
-    except Exception:  # the hints use internals of llvmlite, which any release may change
-        kernel = jit(defined(re.sub(r"hints\.\w+\(\)", "pass", source), _namespace()))
+    kernel = _compiled(source, signature)
     if not is_flat:
         return kernel
     return lambda rows, params, out: kernel(rows.T.ravel(), params, out.T.reshape(-1, copy=False))
+
+
+def entrywise_source(plan: Plan) -> str:
+    """Return a loop over entries and points, as ``kernel(out, *indices, *variables, *params)``."""
+    ks = range(len(plan.variables))
+    arguments = [*(f"index{k}" for k in ks), *(f"of_{s}" for s in plan.variables + plan.params)]
+    entry = [*(f"row{k} = index{k}[e]" for k in ks), *(f"{p} = of_{p}[e, 0]" for p in plan.params)]
+    steps, results = steps_of(plan, NUMBA.target)
+    sources = [Entry("entry", (f"of_x{k}", f"row{k}, i")) for k in ks]
+    targets = [Entry("entry", ("out", f"{k}, e, i")) for k in range(len(results))]
+    body = [*map(Assign, plan.variables, sources), *steps, *map(Assign, targets, results)]
+    hint = f"\n{' ' * 12}hints.interleave()" * (plan.operations.total() <= _LARGEST_INTERLEAVED)
+    return _ENTRYWISE.format(
+        arguments=", ".join(arguments),
+        entry="\n".join(" " * 8 + line for line in entry),
+        body=NUMBA.source(body, 12) + hint,
+    )
+
+
+@lru_cache(maxsize=1024)
+def compile_entrywise(source: str) -> Callable[..., None]:
+    """Compile what `entrywise_source` printed."""
+    types, header = require("numba", "fast").types, source.partition("\n")[0]
+    indices = [types.Array(types.uintp, 1, "C", readonly=True)] * header.count("index")
+    values = [types.Array(types.float64, 2, "C", readonly=True)] * header.count("of_")
+    return _compiled(source, types.void(types.float64[:, :, ::1], *indices, *values))
+
+
+def _compiled(source: str, signature: Any) -> Callable[..., None]:
+    jit = require("numba", "fast").njit(signature, nogil=True, error_model="numpy")
+    try:
+        return jit(defined(source, _namespace()))
+    except Exception:  # the hints use internals of llvmlite, which any release may change
+        return jit(defined(re.sub(r"hints\.\w+\(\)", "pass", source), _namespace()))
 
 
 def compile_seconds(operations: int) -> float:

@@ -22,7 +22,8 @@ BACKENDS = ("auto", "numpy", "numba")
 _TEMPORARY_DOUBLES = 2**20
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 2**16, 2**19  # for one thread
 _LARGEST_FUSED = 5000  # operations; compiling grows faster than linearly past this
-_compiling = threading.Lock()
+
+compiling = threading.Lock()
 
 
 def check_backend(backend: str) -> str:
@@ -32,6 +33,14 @@ def check_backend(backend: str) -> str:
     if backend == "numba":
         require("numba", "fast")
     return backend
+
+
+def has_numba() -> bool:
+    """Return whether numba is installed and imports."""
+    try:
+        return bool(importlib.util.find_spec("numba") and require("numba", "fast"))
+    except (ImportError, InputError):
+        return False
 
 
 class Runner:
@@ -58,12 +67,11 @@ class Runner:
     def _fused_source(self) -> str | None:
         if self.backend == "numba":
             return fused_source(self._fused_plan(), self.loop)
-        if self.plan.operations.total() > _LARGEST_FUSED or not importlib.util.find_spec("numba"):
+        if self.plan.operations.total() > _LARGEST_FUSED or not has_numba():
             return None
         try:
-            require("numba", "fast")
             return fused_source(self._fused_plan(), self.loop)
-        except (ImportError, InputError):
+        except InputError:
             return None
 
     @property
@@ -82,7 +90,7 @@ class Runner:
             size = self.plan.operations.total()
             is_due = self._numpy_seconds + 1e-9 * size * points > compile_seconds(size)
             if (is_due or self.backend == "numba") and self._fused_source:
-                with _compiling:
+                with compiling:
                     self._fused = self._fused or compile_fused(self._fused_source)
         return self.is_fused
 

@@ -80,11 +80,8 @@ def _term(term: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     return k, t
 
 
-def _exponentials(expr: sp.Expr) -> Exponentials | None:
-    """Return `expr` as a sum of several terms, if any of them is exponential.
-
-    Weights of one exponential are added first, so that 1 − a is exactly 0 at a = 1.
-    """
+def exponentials(expr: sp.Expr) -> Exponentials:
+    """Return any expression as Σ k·exp(t), with t = 0 for a term that is not exponential."""
     pairs = []
     for k, t in map(_term, sp.Add.make_args(expr)):
         hyperbolic = [f for f in sp.Mul.make_args(k) if f.func in (sp.cosh, sp.sinh)]
@@ -94,6 +91,15 @@ def _exponentials(expr: sp.Expr) -> Exponentials | None:
             pairs += [(half, t + f.args[0]), (sign * half, t - f.args[0])]
         else:
             pairs.append((k, t))
+    return pairs
+
+
+def _exponentials(expr: sp.Expr) -> Exponentials | None:
+    """Return `expr` as a sum of several terms, if any of them is exponential.
+
+    Weights of one exponential are added first, so that 1 − a is exactly 0 at a = 1.
+    """
+    pairs = exponentials(expr)
     if len(pairs) == 1 or all(t == 0 for _, t in pairs):
         return None
     groups = sp.sift(pairs, lambda pair: pair[1])

@@ -1,7 +1,7 @@
 """All that a fit knows of a model, and the objective that it makes of that."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -62,10 +62,14 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Objective:
-    """What a fit minimises: ½ Σ `penalty` u² less the mean log-likelihood."""
+    """What a fit minimises: ½ Σ `penalty` u² less the mean log-likelihood.
+
+    One that `is_large` has too many parameters for exact metrics and for a search of many starts.
+    """
 
     likelihood: Likelihood
     penalty: Array
+    is_large: bool = False
 
     def at(self, u: Array, length: float = 0.0) -> Evaluation:
         """Return the value and the gradient."""
@@ -89,4 +93,4 @@ class Objective:
         """Return an estimate of this objective from at most `size` rows."""
         if size >= self.likelihood.n_rows:
             return self
-        return Objective(self.likelihood.subsample(size), self.penalty)
+        return replace(self, likelihood=self.likelihood.subsample(size))

@@ -10,7 +10,7 @@ from symgeom.errors import InputError
 from symgeom.fitting.feasible import FeasibleSet
 from symgeom.fitting.inference import diagnosed
 from symgeom.fitting.likelihood import Evaluation, Objective
-from symgeom.fitting.scoring import MOST_STEPS, Outcome, Run, damped_scoring
+from symgeom.fitting.scoring import MOST_STEPS, Outcome, Run, damped_scoring, regularized_scoring
 from symgeom.fitting.starts import usable
 from symgeom.numeric.blocks import Array
 
@@ -30,7 +30,7 @@ def maximize(
     run keep to the feasible set at every step.
     """
     relaxed, first = feasible.relaxed(), first_point(objective, feasible, starts)
-    if explore and not objective.likelihood.is_concave:
+    if explore and not (objective.likelihood.is_concave or objective.is_large):
         runs = _explored(objective, relaxed, starts)
     else:
         runs = [_run_from(objective, relaxed, first, MOST_STEPS)]
@@ -119,4 +119,6 @@ def _best(objective: Objective, runs: list[Run]) -> Run:
 
 
 def _run_from(objective: Objective, feasible: FeasibleSet, start: Evaluation, steps: int) -> Run:
+    if objective.is_large:
+        return regularized_scoring(objective, feasible, start, 4 * steps)
     return diagnosed(objective, damped_scoring(objective, feasible, start, steps))

@@ -12,6 +12,7 @@ from symgeom.fitting.direction import Direction, SampledMetric, ScoringStep
 from symgeom.fitting.factor import factorize
 from symgeom.fitting.feasible import FeasibleSet
 from symgeom.fitting.likelihood import Evaluation, Objective
+from symgeom.fitting.regularized import RegularizedMetric
 from symgeom.fitting.search import line_search, off_saddle
 from symgeom.numeric.blocks import Mask
 
@@ -27,6 +28,7 @@ class Outcome(Enum):
 
     CONVERGED = "Converged"
     NEARLY = "Converged to 0.01 standard errors"
+    SETTLED = "Converged until further steps gained little"
     DEGENERATE = "a term has left the data or collapsed on a few rows"
     SINGULAR = "the likelihood is flat at the best values"
     ROUNDING = "the values are too large for their precision, as when rows lie very far from 0"
@@ -62,7 +64,7 @@ class Run:
     @property
     def converged(self) -> bool:
         """Whether the last iterate is a maximum."""
-        return self.outcome in (Outcome.CONVERGED, Outcome.NEARLY)
+        return self.outcome in (Outcome.CONVERGED, Outcome.NEARLY, Outcome.SETTLED)
 
     def followed_by(self, later: "Run") -> "Run":
         """Return `later`, which starts where this run ends, with the path of both."""
@@ -97,6 +99,31 @@ def damped_scoring(
                 return _outcome(objective, step, barrier.weight)
         if found and found is not here:
             metric.update(here, found, barrier.weight > 0)
+            path.append(found)
+        return None
+
+    return Run(path, _iterate(advance, path, steps), feasible, direction.inert, barrier.weight)
+
+
+def regularized_scoring(
+    objective: Objective, feasible: FeasibleSet, start: Evaluation, steps: int = MOST_STEPS
+) -> Run:
+    """Take damped steps in many parameters, until they vanish or gain little."""
+    path, metric, barrier = [start], RegularizedMetric(objective), Barrier(feasible)
+    direction, rows = Direction(metric, feasible.bounds, start), objective.likelihood.n_rows
+
+    def advance(here: Evaluation) -> Outcome | None:
+        step = barrier.step(here, direction)
+        has_ended = rows * step.decrement < NEARLY**2 or metric.has_settled
+        if has_ended or not (found := line_search(objective, barrier, step)):
+            if rows * barrier.weight * feasible.size < NEARLY or barrier.has_least_weight:
+                is_near = rows * step.decrement < NEARLY
+                return (
+                    Outcome.NEARLY if is_near else Outcome.SETTLED if has_ended else Outcome.STALLED
+                )
+            barrier.reduce_weight()
+        elif found is not here:
+            metric.update(here, found)
             path.append(found)
         return None
 

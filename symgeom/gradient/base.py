@@ -15,6 +15,9 @@ from symgeom.codegen.declared import unfold
 from symgeom.convexity import Certificate, Domain, fill_removable, require_differentiable
 from symgeom.convexity.smoothness import require_wide_branches
 from symgeom.convexity.split import Split, split_potential
+from symgeom.gradient.arrays.batch import ArrayTangents
+from symgeom.gradient.arrays.density import Potential
+from symgeom.gradient.arrays.lowering import ArrayLowering, ArrayTransport
 from symgeom.gradient.box import Box
 from symgeom.gradient.dataset import joined
 from symgeom.gradient.evaluator import Evaluator
@@ -22,11 +25,13 @@ from symgeom.gradient.feasible import CertifiedSet
 from symgeom.gradient.formulas import Formulas
 from symgeom.gradient.laws import ProductLaw
 from symgeom.gradient.log_density import LogDensity
-from symgeom.gradient.lowering import ByArrays, lowering_for
+from symgeom.gradient.lowering import LARGEST_UNROLLED, Unrolled, lowering_for
 from symgeom.gradient.recompute import Recomputation
-from symgeom.gradient.tangents import Tangents
+from symgeom.gradient.tangents import Tangents, is_for_tables, require_smooth_terms
 from symgeom.gradient.transport import Transport
 from symgeom.numeric.blocks import Array
+
+_LARGEST_TABLED = 64  # variables
 
 
 @dataclass(frozen=True, repr=False)
@@ -97,12 +102,42 @@ class ModelBase:
         return Evaluator(filled, self.backend, self._domain.covariates)
 
     @cached_property
-    def tangents(self) -> Tangents:
-        return Tangents(self.evaluator, self.lowering.declared)
+    def potential(self) -> Potential:
+        """ψ as an array program."""
+        groups = (self.variables, self.covariates, self.params)
+        return Potential.of_terms(
+            self._real_psi, *(list(map(self._real.inward, g)) for g in groups)
+        )
 
     @cached_property
-    def lowering(self) -> ByArrays:
+    def arrays(self) -> ArrayLowering:
+        return ArrayLowering(self.potential, LogDensity(self.law), self.box, self.backend)
+
+    @cached_property
+    def tangents(self) -> Tangents | ArrayTangents:
+        if is_for_tables(self.split) and (len(self.variables) <= LARGEST_UNROLLED or self._is_full):
+            return Tangents(self.evaluator, self.lowering.declared)
+        require_smooth_terms(self.evaluator)
+        return ArrayTangents(self.arrays)
+
+    @property
+    def _is_full(self) -> bool:
+        """Whether G is a small full matrix, and ψ has only terms that tables describe."""
+        m, entries = len(self.variables), self.arrays.structured.density.hessian.lower.values.size
+        return m <= _LARGEST_TABLED and 4 * entries > m * m and not self.split.rest
+
+    @cached_property
+    def lowering(self) -> Unrolled | ArrayLowering:
+        if len(self.variables) > LARGEST_UNROLLED:
+            return self.arrays
         return lowering_for(self.evaluator, LogDensity(self.law), self.box)
+
+    def with_law(self, law: ProductLaw) -> "ModelBase":
+        """Return the same potential under a reference with the same support."""
+        given = self.psi, self.variables, self.params, self.backend
+        other = ModelBase(*given, law, self.support, self.covariates)
+        vars(other).update(evaluator=self.evaluator, certificate=self.certificate)
+        return other
 
     @cached_property
     def _recomputation(self) -> Recomputation:
@@ -110,6 +145,8 @@ class ModelBase:
 
     def density_at(self, values: Sequence[float] | Array) -> Transport:
         """Return the density at values in declared order, without certifying them."""
+        if isinstance(self.lowering, ArrayLowering):
+            return ArrayTransport(self.lowering, values)
         return Transport(self.lowering, self._recomputation, values)
 
     @cached_property

@@ -32,9 +32,10 @@ class Batch:
             np.einsum("iin->in", G)[:, is_dominated] *= LIFT
             self._factor = linalg.cholesky(G)
 
-    def log_density(self) -> Array:
-        """Return log p."""
-        return self._declared(self.g, linalg.log_determinant(self._factor))
+    def likelihood(self) -> Array:
+        """Return the sum of log p, followed by that of the scores."""
+        values = self._declared(self.g, linalg.log_determinant(self._factor))
+        return np.r_[values.sum(), self._score_sum()]
 
     @cached_property
     def _whitener(self) -> Array:
@@ -78,7 +79,7 @@ class Batch:
         own = self._paired(self.at.tangents.first[1])
         return self.at.chain @ np.concatenate([v, quadratic, ridges, own])
 
-    def score_sum(self) -> Array:
+    def _score_sum(self) -> Array:
         """Return the sum of `scores` over the points, by matrix products."""
         m, potential, (i, j) = self.m, self.at.potential, linalg.triangle(self.m)
         v, H, (slopes, bends) = self._covector[:m], self._covector[m:], self._profiles
@@ -105,8 +106,9 @@ class Batch:
     def _paired(self, runner: Runner | None) -> Array:
         return np.einsum("akn,kn->an", self._jets(runner), self._covector)
 
+    @cached_property
     def whitened(self) -> Array:
-        """Return the whitened tangents, with shape (d, jet, n)."""
+        """The whitened tangents, with shape (d, jet, n)."""
         m, n, R = self.m, self.x.shape[1], self._whitener
         size, directions = m + len(linalg.pairs(m)), self.at.potential.directions
         used = self.at.used
@@ -131,8 +133,17 @@ class Batch:
             Zs[3][:] = self._whiten(jets[own - size - len(directions)])
         return (self.at.used_chain @ Z.reshape(len(used), size * n)).reshape(-1, size, n)
 
-    def second_whitened(self) -> Array:
-        """Return the whitened second tangents, with shape (d, d, jet, n)."""
+    def first(self) -> tuple[Array, Array]:
+        """Return the whitened tangents, and the Hessian of −log p applied to them."""
+        return self.whitened, self._lowered(self.whitened)
+
+    def dual_terms(self) -> list[Array]:
+        """Return the terms of the second derivatives of the slopes of −log p in g and G."""
+        return [self._lowered(self.second), self._third_derivative(self.whitened)]
+
+    @cached_property
+    def second(self) -> Array:
+        """The whitened second tangents, with shape (d, d, jet, n)."""
         keys, runner = self.at.tangents.second
         Z, (a, b) = self._whiten(self._jets(runner)), keys.reshape(-1, 2).T
         d = self.at.chain.shape[0]
@@ -140,7 +151,7 @@ class Batch:
         full[a, b] = full[b, a] = Z
         return full
 
-    def lowered(self, whitened: Array) -> Array:
+    def _lowered(self, whitened: Array) -> Array:
         """Apply the Hessian of −log p to whitened tangents, of shape (..., jet, n)."""
         m, V2 = self.m, self._V2
         if V2.shape == (1, 1) and V2.item() == self._kappa == 1:
@@ -149,7 +160,7 @@ class Batch:
         out[..., :m, :] = V2 * g if V2.ndim == 2 else np.einsum("ijn,...jn->...in", V2, g)
         return out
 
-    def third_derivative(self, whitened: Array) -> Array:
+    def _third_derivative(self, whitened: Array) -> Array:
         """Apply the third derivative of −log p to each pair of tangents: shape (d, d, jet, n)."""
         m, B, (i, j) = self.m, self._matrices(whitened), linalg.triangle(self.m)
         g, V3 = whitened[:, :m], -self._by_g(3)
@@ -164,7 +175,7 @@ class Batch:
 
     def hessian_tangents(self) -> Array:
         """Return the matrices L⁻¹GₐL⁻ᵀ, with shape (d, m, m, n)."""
-        return self._matrices(self.whitened())
+        return self._matrices(self.whitened)
 
     def _matrices(self, whitened: Array) -> Array:
         return linalg.unpack(whitened[:, self.m :] / _scales(self.m), axis=1)

@@ -21,7 +21,6 @@ from symgeom.gradient.dataset import (
     require_inside,
 )
 from symgeom.gradient.reference import normal_draws, normal_scores
-from symgeom.gradient.tangents import TangentsAt
 from symgeom.gradient.transport import Transport
 from symgeom.numeric import linalg, quadrature
 from symgeom.numeric.blocks import Array
@@ -295,7 +294,7 @@ class GradientDistribution(Generic[Model]):
     ) -> Array:
         if not self.values:
             raise InputError("this model has no parameters, so no score, metric or connection.")
-        at, tolerance = TangentsAt(self.model.tangents, np.array(self.values)), _checked(tolerance)
+        at, tolerance = self.model.tangents.at(np.array(self.values)), _checked(tolerance)
         total, under = partial(integrands.total, integrand, at), self if under is None else under
         if isinstance(under, GradientDistribution):
             mean = self._mean_under(under, total, tolerance, given)

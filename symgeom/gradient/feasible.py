@@ -9,9 +9,10 @@ import sympy as sp
 from symgeom.convexity import Certificate, ProvedRegion
 from symgeom.errors import InputError, NotConvexError, SymgeomError
 from symgeom.fitting.feasible import FeasibleSet
-from symgeom.gradient.batch import Batch
+from symgeom.gradient.arrays.batch import ArrayTangents
+from symgeom.gradient.integrands import batch_of
 from symgeom.gradient.parameter_functions import ParameterFunctions
-from symgeom.gradient.tangents import Tangents, TangentsAt
+from symgeom.gradient.tangents import Tangents
 from symgeom.numeric import linalg
 from symgeom.numeric.barrier import MatrixInequality
 from symgeom.numeric.blocks import Array
@@ -100,18 +101,22 @@ class SearchedSet(CertifiedSet):
     the barrier. So the fit can follow a boundary that has no formula.
     """
 
-    def __init__(self, certificate: Certificate, tangents: Tangents) -> None:
-        params = certificate.split.params
+    def __init__(
+        self,
+        certificate: Certificate,
+        tangents: Tangents | ArrayTangents,
+        params: Sequence[sp.Symbol],
+    ) -> None:
         signed = (p for p in params if p.is_nonnegative)
         signs = ((sp.Gt if p.is_positive else sp.Ge)(p, 0, evaluate=False) for p in signed)
         self._region = ProvedRegion(tuple(signs), None, ())
         super().__init__(self._region, params)
-        self._certificate, self._tangents = certificate, tangents
-        self._witnesses = np.empty((0, len(tangents.evaluator.inputs)))
+        self._certificate, self._tangents, self._params = certificate, tangents, params
+        self._witnesses = np.empty((0, 0))
         self._objection = lru_cache(maxsize=4)(self._search)
 
     def relaxed(self) -> FeasibleSet:
-        return CertifiedSet(self._region, self._certificate.split.params)
+        return CertifiedSet(self._region, self._params)
 
     def _at_witnesses(self, u: Array) -> Array:
         if not len(self._witnesses):
@@ -137,7 +142,7 @@ class SearchedSet(CertifiedSet):
             return False
         witness = getattr(self._objection(tuple(u)), "witness", None)
         if witness is not None:
-            self._witnesses = np.vstack([self._witnesses, witness])
+            self._witnesses = np.array([*self._witnesses, witness])
             self.size += len(witness)
         return witness is not None
 
@@ -148,7 +153,7 @@ class SearchedSet(CertifiedSet):
         gradient, hessian = super().barrier_derivatives(u)
         if not len(self._witnesses):
             return gradient, hessian
-        batch = Batch(TangentsAt(self._tangents, u), self._witnesses.T)
+        batch = batch_of(self._tangents.at(u), self._witnesses)
         B = np.nan_to_num(batch.hessian_tangents())
         flat = B.reshape(len(u), -1)
         return gradient - np.einsum("aiin->a", B), hessian + flat @ flat.T

@@ -17,16 +17,20 @@ from symgeom.fitting.result import Fit, Iterate, report
 from symgeom.fitting.scoring import NEARLY, Outcome, Run, plain_scoring
 from symgeom.fitting.starts import find_starts
 from symgeom.gradient import integrands, kinks
+from symgeom.gradient.array_model import ArrayModel
+from symgeom.gradient.arrays.batch import ArrayTangents
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.centring import Centring, centring_for
 from symgeom.gradient.dataset import Dataset, require_signs
 from symgeom.gradient.distribution import METRICS, GradientDistribution
 from symgeom.gradient.feasible import SearchedSet
-from symgeom.gradient.likelihood import GradientLikelihood
+from symgeom.gradient.likelihood import ArrayLikelihood, GradientLikelihood
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, as_floats
 
 __all__ = ["Fit", "Iterate", "fit_model"]
+
+_MANY = 32  # parameters of an array program
 
 
 def fit_model(
@@ -46,10 +50,11 @@ def fit_model(
     if start is not None or not model.params:
         start = np.array(GradientDistribution(model, start, assume_convex).values)
     with np.errstate(all="ignore"):
-        centring = centring_for(model, rows, weights) if damped else None
+        has_forms = damped and not isinstance(model, ArrayModel)
+        centring = centring_for(model, rows, weights) if has_forms else None
         inner = (centring.model, centring.rows) if centring else (model, rows)
-        likelihood = GradientLikelihood(*inner, METRICS[kind], kind == "e", not damped)
-        objective = Objective(likelihood, weights / rows.n)
+        likelihood, is_large = _likelihood(*inner, kind, damped)
+        objective = Objective(likelihood, weights / rows.n, is_large)
         start = centring.centred(start) if centring and start is not None else start
         run, distribution = _estimate(likelihood, objective, start, damped, assume_convex)
         jacobian = centring.jacobian(run.last.u) if centring else None
@@ -57,7 +62,7 @@ def fit_model(
         if centring:
             run = _uncentred(centring, objective, run)
             distribution = GradientDistribution(model, run.last.u, assume_convex)
-    fit = report(run, distribution, errors, rows.n, kind, "Gradient model")
+    fit = report(run, distribution, errors, rows.n, "m" if is_large else kind, "Gradient model")
     if damped and not fit.converged:
         names = _names(model.params[a] for a in run.suspects) or "the parameters"
         raise ConvergenceError(
@@ -67,6 +72,17 @@ def fit_model(
             fit,
         )
     return fit
+
+
+def _likelihood(
+    model: ModelBase, rows: Dataset, kind: str, damped: bool
+) -> tuple[GradientLikelihood, bool]:
+    """Return the likelihood, and whether it is large. Then only the m-metric is quick to form."""
+    if not isinstance(model.tangents, ArrayTangents):
+        return GradientLikelihood(model, rows, METRICS[kind], kind == "e", not damped), False
+    is_large = damped and len(model.params) > _MANY
+    kind = "m" if is_large else kind
+    return ArrayLikelihood(model, rows, METRICS[kind], kind == "e", not damped), is_large
 
 
 def _estimate(
@@ -85,13 +101,13 @@ def _estimate(
         run = kinks.sharpened(likelihood, objective, run)
         return _certified(model, objective, run, assume_convex)
     feasible, starts = _starts(model, objective, start, assume_convex)
-    if not objective.penalty.all():
+    if not (objective.penalty.all() or objective.is_large):
         _require_identified(likelihood, objective.penalty, starts)
     if not model.params:
         run = plain_scoring(objective, feasible, objective.at(starts[0]))
     elif not damped:
         run = plain_scoring(objective, feasible, first_point(objective, feasible, starts))
-    elif isinstance(feasible, SearchedSet):
+    elif isinstance(feasible, SearchedSet) or objective.is_large:
         run = maximize(objective, feasible, starts, explore=start is None)
     else:
         return _with_region(model, objective, feasible, starts, explore=start is None)
@@ -102,7 +118,7 @@ def _with_region(
     model: ModelBase, objective: Objective, region: FeasibleSet, starts: list[Array], explore: bool
 ) -> tuple[Run, GradientDistribution]:
     """Return the best estimate that can be proved, within a sufficient range or beyond it."""
-    searched = SearchedSet(model.certificate, model.tangents)
+    searched = SearchedSet(model.certificate, model.tangents, model.params)
     if explore and not objective.likelihood.is_concave:
         # The best maximum within the range need not be near the best beyond, so look there first.
         run = maximize(objective, searched.relaxed(), starts, explore)
@@ -201,7 +217,7 @@ def _starts(
         return region, [start]
     if region and start is None and (starts := find_starts(objective, region)):
         return region, starts
-    searched = SearchedSet(model.certificate, model.tangents)
+    searched = SearchedSet(model.certificate, model.tangents, model.params)
     if starts := find_starts(objective, searched) if start is None else [start]:
         return searched, starts
     if not region:

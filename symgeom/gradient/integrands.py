@@ -7,31 +7,47 @@ Each is a derivative of −log p in (g, G), applied to tangents. Below, V = −l
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from symgeom.gradient.arrays.batch import ArrayBatch, ArrayTangentsAt
 from symgeom.gradient.batch import Batch
 from symgeom.gradient.tangents import TangentsAt
 from symgeom.numeric.blocks import Array
 
-Integrand = Callable[[Batch, Array], Array]
+AnyBatch = Batch | ArrayBatch
+Integrand = Callable[[Any, Array], Array]
 
 _BLOCK_DOUBLES = 2**18
 
 
+def batch_of(at: TangentsAt | ArrayTangentsAt, points: Array) -> AnyBatch:
+    """Return points of shape (n, m + k) as a batch."""
+    x = np.ascontiguousarray(points.T)
+    return Batch(at, x) if isinstance(at, TangentsAt) else ArrayBatch(at, x)
+
+
 def total(
-    integrand: Integrand, at: TangentsAt, points: Array, weights: Array | None = None
+    integrand: Integrand,
+    at: TangentsAt | ArrayTangentsAt,
+    points: Array,
+    weights: Array | None = None,
 ) -> Array:
     """Return the sum of an integrand over points of shape (n, m + k), in bounded memory."""
-    if integrand is g_metric and _sums_by_feature(at, points):
-        integrand = _g_metric_by_feature
-    size = _block_size(integrand, at)
+    if isinstance(at, ArrayTangentsAt):
+        integrand = hessian if integrand is g_metric and at.tangents.is_flat else integrand
+        size = _array_block_size(integrand, at)
+    else:
+        by_feature = integrand is g_metric and _sums_by_feature(at, points)
+        integrand = _g_metric_by_feature if by_feature else integrand
+        size = _block_size(integrand, at)
     result = np.zeros(())
     with np.errstate(all="ignore"):
         for start in range(0, len(points), size):
-            x = np.ascontiguousarray(points[start : start + size].T)
-            w = np.ones(x.shape[1]) if weights is None else weights[start : start + size]
-            result = result + integrand(Batch(at, x), w)
+            x = points[start : start + size]
+            w = np.ones(len(x)) if weights is None else weights[start : start + size]
+            result = result + integrand(batch_of(at, x), w)
     return result
 
 
@@ -56,12 +72,23 @@ def _block_size(integrand: Integrand, at: TangentsAt) -> int:
     return int(np.clip(_BLOCK_DOUBLES // ((features + d * copies) * m * m), 16, 4096))
 
 
-def likelihood(batch: Batch, w: Array) -> Array:
+def _array_block_size(integrand: Integrand, at: ArrayTangentsAt) -> int:
+    tangents, programs = at.tangents, at.potential.programs
+    if integrand in (likelihood, hessian):
+        return tangents.likelihood(programs).block
+    if integrand in (score, m_metric):
+        return max(tangents.scores(programs).block, min(256, 16 * _BLOCK_DOUBLES // at.count))
+    copies = at.count if integrand in (g_metric, gradient_gram) else at.count**2
+    most = 16 * _BLOCK_DOUBLES // (copies * tangents.first.outputs[0].size)
+    return int(np.clip(most, 1, tangents.first.block))
+
+
+def likelihood(batch: AnyBatch, w: Array) -> Array:
     """log p followed by the score, for rows of weight 1, and so with no sizes."""
-    return np.r_[batch.log_density().sum(), batch.score_sum()][np.newaxis]
+    return batch.likelihood()[np.newaxis]
 
 
-def score(batch: Batch, w: Array) -> Array:
+def score(batch: AnyBatch, w: Array) -> Array:
     """∂ₐ log p."""
     values = batch.scores()
     return np.stack([values @ w, np.abs(values) @ w])
@@ -73,34 +100,39 @@ def _with_sizes(gram: Array, squares: Array | None = None) -> Array:
     return np.stack([gram, np.outer(lengths, lengths)])
 
 
-def _gram(vectors: Array, w: Array, lower: Callable[[Array], Array] = lambda v: v) -> Array:
-    """Return Σ w lower(vₐ)·v_b for vectors of shape (d, k, n)."""
-    if (w != 1).any():
-        vectors = vectors * np.sqrt(w)
-    flat = vectors.reshape(len(vectors), -1)
-    if (lowered := lower(vectors)) is vectors:
+def _gram(vectors: Array, lowered: Array, w: Array) -> Array:
+    """Return Σ w loweredₐ·v_b for vectors of shape (d, k, n)."""
+    roots = np.sqrt(w) if (w != 1).any() else None
+    flat = (vectors if roots is None else vectors * roots).reshape(len(vectors), -1)
+    if lowered is vectors:
         return _with_sizes(flat @ flat.T)
+    lowered = lowered if roots is None else lowered * roots
     gram = (lowered := lowered.reshape(flat.shape)) @ flat.T
     return _with_sizes((gram + gram.T) / 2, np.abs(lowered * flat).sum(axis=1))
 
 
-def m_metric(batch: Batch, w: Array) -> Array:
+def m_metric(batch: AnyBatch, w: Array) -> Array:
     """∂ₐ log p ∂_b log p."""
-    return _gram(batch.scores()[:, np.newaxis], w)
+    return _gram(scores := batch.scores()[:, np.newaxis], scores, w)
 
 
-def g_metric(batch: Batch, w: Array) -> Array:
+def g_metric(batch: AnyBatch, w: Array) -> Array:
     """gₐᵀV″g_b + tr(Bₐ B_b)."""
-    return _gram(batch.whitened(), w, batch.lowered)
+    return _gram(*batch.first(), w)
 
 
 def _g_metric_by_feature(batch: Batch, w: Array) -> Array:
     return _with_sizes(batch.metric_sum(w))
 
 
-def gradient_gram(batch: Batch, w: Array) -> Array:
+def gradient_gram(batch: AnyBatch, w: Array) -> Array:
     """gₐ·g_b alone."""
-    return _gram(batch.whitened()[:, : batch.m], w)
+    return _gram(g := batch.first()[0][:, : batch.m], g, w)
+
+
+def hessian(batch: ArrayBatch, w: Array) -> Array:
+    """−∂ₐ∂_b log p."""
+    return _with_sizes(batch.hessian(w))
 
 
 def hessian_excess(batch: Batch, w: Array) -> Array:
@@ -122,24 +154,21 @@ def _paired(left: Array, right: Array, w: Array, m: int) -> Array:
     return np.stack([np.tensordot(a, b * w, axes=([-2, -1], [-2, -1])) for a, b in pairs])
 
 
-def connection(batch: Batch, w: Array) -> Array:
+def connection(batch: AnyBatch, w: Array) -> Array:
     """Γ_{ab,c} = g_abᵀV″g_c + tr(B_ab B_c)."""
-    return _paired(batch.second_whitened(), batch.lowered(batch.whitened()), w, batch.m)
+    return _paired(batch.second, batch.first()[1], w, batch.m)
 
 
-def dual_connection(batch: Batch, w: Array) -> Array:
+def dual_connection(batch: AnyBatch, w: Array) -> Array:
     """Γ̃_{ab,c} = Γ_{ab,c} + V‴[gₐ, g_b, g_c] − 2 tr(Bₐ B_b B_c)."""
-    first = batch.whitened()
-    return _dual_paired(batch, first, batch.second_whitened(), first, w)
+    return _dual_paired(batch, batch.first()[0], w)
 
 
-def gauss_term(batch: Batch, w: Array) -> Array:
+def gauss_term(batch: AnyBatch, w: Array) -> Array:
     """Γ̃_{ab,·} applied to the second tangent (g_cd, G_cd), which the curvature needs."""
-    second = batch.second_whitened()
-    return _dual_paired(batch, batch.whitened(), second, second, w)
+    return _dual_paired(batch, batch.second, w)
 
 
-def _dual_paired(batch: Batch, first: Array, second: Array, other: Array, w: Array) -> Array:
+def _dual_paired(batch: AnyBatch, other: Array, w: Array) -> Array:
     """Pair the two terms of Γ̃ separately, so that their sizes add even where they cancel."""
-    terms = batch.lowered(second), batch.third_derivative(first)
-    return np.add(*(_paired(term, other, w, batch.m) for term in terms))
+    return np.sum([_paired(term, other, w, batch.m) for term in batch.dual_terms()], axis=0)

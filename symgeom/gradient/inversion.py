@@ -8,7 +8,7 @@ import sympy as sp
 from symgeom.algebra.functions.nodes import Select, below
 from symgeom.errors import ConvergenceError
 from symgeom.gradient.evaluator import PotentialAt
-from symgeom.gradient.lowering import ByArrays
+from symgeom.gradient.lowering import Unrolled
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.iteration import iterate
 
@@ -26,7 +26,7 @@ def tolerance(move: sp.Expr | int) -> sp.Expr:
 
 
 def invert(
-    lowering: ByArrays, potential: PotentialAt, y: Array, start: Array, out: Array | None = None
+    lowering: Unrolled, potential: PotentialAt, y: Array, start: Array, out: Array | None = None
 ) -> Array:
     """Return x with g(x) = y, from one start. `out` may be y.
 
@@ -41,7 +41,7 @@ def invert(
     return x
 
 
-def _solve(lowering: ByArrays, potential: PotentialAt, y: Array, start: Array, out: Array) -> None:
+def _solve(lowering: Unrolled, potential: PotentialAt, y: Array, start: Array, out: Array) -> None:
     n, rows, unit = y.shape[1], lowering.layout, lowering.declared.law.unit
     state = np.zeros((lowering.state_rows, n))
     state[rows.x], state[rows.y.start : rows.given.stop] = start[:, np.newaxis], y

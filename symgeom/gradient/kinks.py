@@ -10,7 +10,6 @@ from symgeom.fitting.likelihood import Objective
 from symgeom.fitting.multistart import maximize
 from symgeom.fitting.scoring import Run
 from symgeom.gradient import integrands
-from symgeom.gradient.base import ModelBase
 from symgeom.gradient.likelihood import GradientLikelihood
 
 _WIDEST, *_NARROWER = (10.0**-k for k in range(1, 9))  # in units of the reference's scale
@@ -18,18 +17,8 @@ _WIDEST, *_NARROWER = (10.0**-k for k in range(1, 9))  # in units of the referen
 
 def rounded(likelihood: GradientLikelihood, width: float = _WIDEST) -> GradientLikelihood:
     """Return the likelihood with its kinks rounded."""
-    given, law = likelihood.model, replace(likelihood.model.law, rounding=width)
-    model = ModelBase(
-        given.psi,
-        given.variables,
-        given.params,
-        given.backend,
-        law,
-        given.support,
-        given.covariates,
-    )
-    vars(model).update(evaluator=given.evaluator, certificate=given.certificate)
-    return replace(likelihood, model=model)
+    model = likelihood.model
+    return replace(likelihood, model=model.with_law(replace(model.law, rounding=width)))
 
 
 def sharpened(likelihood: GradientLikelihood, objective: Objective, run: Run) -> Run:

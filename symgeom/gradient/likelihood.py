@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
 
 from symgeom.gradient import integrands
+from symgeom.gradient.arrays.batch import ArrayTangents
+from symgeom.gradient.arrays.guesses import ArrayGuesser
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.batch import Batch
 from symgeom.gradient.dataset import Dataset, joined
 from symgeom.gradient.starts import Guesser, nonlinear_in, terms_of
-from symgeom.gradient.tangents import TangentsAt
 from symgeom.numeric.blocks import Array, Mask
 from symgeom.numeric.quadrature import sobol_points
 
@@ -19,6 +21,9 @@ _ROWS_FOR_STARTS = 256
 _SOBOL_POINTS = 2048
 _ROWS_PER_PARAMETER = 4
 _ROWS_COMPARED = 2**16
+_MOST_WORK = 2**31  # entries of arrays, for one Hessian
+_ROWS_FOR_SCORES = 8  # for each parameter; with fewer, their outer product is a poor estimate
+_FEWEST_ROWS = 32
 _MOST_GIVEN = 2**14  # rows of covariates, over which the e-metric is a mean
 
 
@@ -57,7 +62,7 @@ class GradientLikelihood:
             return self._mean(self.integrand, u, basis)
         dist, m = self.model.density_at(u), len(self.model.variables)
         if self.by_quadrature:
-            at = TangentsAt(self.model.tangents, u, basis)
+            at = self.model.tangents.at(u, basis)
             return dist.mean(partial(integrands.total, self.integrand, at), 1e-3, self._given)
         count = 2 ** int(np.ceil(np.log2(max(_SOBOL_POINTS, 8 * basis.shape[1]))))
         order = np.random.default_rng(0).permutation(len(self._given))
@@ -95,7 +100,7 @@ class GradientLikelihood:
         guesser = self._guesser(1 + seed)
         return guesser.placing_all_terms() if u is None else guesser.replacing_one_term(u)
 
-    def _guesser(self, seed: int) -> Guesser:
+    def _guesser(self, seed: int) -> Guesser | ArrayGuesser:
         sample = self.rows.subsample(max(_ROWS_FOR_STARTS, 8 * len(self.model.inputs)))
         return Guesser(self.model, sample, seed)
 
@@ -122,11 +127,49 @@ class GradientLikelihood:
         return self.rows.sum(partial(_total, integrand, self.model, u, basis)) / self.rows.n
 
 
+class ArrayLikelihood(GradientLikelihood):
+    """The likelihood of a model whose tangents come from its array program."""
+
+    @property
+    def _tangents(self) -> ArrayTangents:
+        return cast(ArrayTangents, self.model.tangents)
+
+    @property
+    def nonlinear(self) -> Mask:
+        return self._tangents.layers.nonlinear
+
+    def metric(self, u: Array, basis: Array) -> Array:
+        """Where G as one matrix would be slow, the Hessian stands in for the g-metric."""
+        is_slow = self.integrand is integrands.g_metric and self._tangents.lowering.rank
+        return (
+            self.hessian(u, basis)
+            if is_slow and not self.by_quadrature
+            else super().metric(u, basis)
+        )
+
+    def hessian(self, u: Array, basis: Array) -> Array:
+        """Return the Hessian, or an estimate of it where it would take many seconds."""
+        d, n = len(u), self.rows.n
+        rows = max(_MOST_WORK // (d * self._tangents.likelihood_work), _FEWEST_ROWS)
+        if self.model.law.smoothness < 2 or n > max(rows, _ROWS_FOR_SCORES * d):
+            return self._mean(integrands.m_metric, u, basis)
+        return (self.subsample(rows) if rows < n else self)._mean(integrands.hessian, u, basis)
+
+    def _guesser(self, seed: int) -> ArrayGuesser:
+        region, sample = self.model.feasible_set, self.rows.subsample(_ROWS_FOR_STARTS)
+        signed = np.array([bool(p.is_nonnegative) for p in self.model.params])
+        signed |= (region.bounds.side > 0) & (region.bounds.limit >= 0) if region else False
+        return ArrayGuesser(self._tangents.lowering, self._tangents.layers, signed, sample, seed)
+
+    def degenerate(self, u: Array) -> Mask:
+        return np.zeros(len(u), dtype=bool)
+
+
 def _total(
     integrand: integrands.Integrand, model: ModelBase, u: Array, basis: Array | None, points: Array
 ) -> Array:
     only = basis.argmax(axis=0) if basis is not None and _is_selection(basis) else basis
-    return integrands.total(integrand, TangentsAt(model.tangents, u, only), points)[0]
+    return integrands.total(integrand, model.tangents.at(u, only), points)[0]
 
 
 def _is_selection(basis: Array) -> bool:

@@ -1,6 +1,7 @@
-"""Three ways to run g, log p and Newton's method, from the most general to the most fused.
+"""Two ways to run g, log p and Newton's method for a few variables, with G factored in a kernel.
 
-They lower the same formulas, and `lowering_for` picks one by the size of the potential.
+They lower the same formulas, and `lowering_for` picks one by the number of ridges. For more
+variables there is `arrays.lowering`.
 """
 
 import math
@@ -22,11 +23,9 @@ from symgeom.gradient.log_density import LogDensity
 from symgeom.gradient.pointwise import (
     LIMIT,
     Factors,
-    Goal,
     Search,
     StateLayout,
     Vector,
-    advance,
     newton_move,
 )
 from symgeom.gradient.screen import Magnitudes, Screen
@@ -35,23 +34,21 @@ from symgeom.numeric.blocks import Array, for_blocks
 
 Work = Callable[[slice], None]
 
-_LARGEST_UNROLLED = 8  # variables
+LARGEST_UNROLLED = 8  # variables
 _MOST_FUSED_RIDGES = 16
 _FUSED_NEWTON_BLOCK = 8192
 _USUAL_MOVES = 6
 _NO_PARAMS = np.empty(0)
 
 
-def lowering_for(evaluator: Evaluator, log_density: LogDensity, support: Box) -> "ByArrays":
+def lowering_for(evaluator: Evaluator, log_density: LogDensity, support: Box) -> "Unrolled":
     """Return the quickest way to run this potential."""
-    if evaluator.m > _LARGEST_UNROLLED:
-        return ByArrays(evaluator, log_density, support)
     is_small = len(evaluator.ridges) <= _MOST_FUSED_RIDGES
     return (Fused if is_small else Unrolled)(evaluator, log_density, support)
 
 
-class ByArrays:
-    """Matrix products give g and G, and array operations factor G.
+class Unrolled:
+    """Matrix products give g and G, and one kernel factors G and does the rest.
 
     `x` has shape (m + k, n): the variables above the covariates.
     """
@@ -69,26 +66,6 @@ class ByArrays:
     def gradient(self, potential: PotentialAt, points: Array) -> Array:
         """Return g, for points of shape (n, m + k)."""
         return potential.gradient(points)
-
-    def log_density(self, potential: PotentialAt, scales: Array, x: Array, out: Array) -> None:
-        """Write log p to `out`, of shape (1, n), with NaN where the screen does not pass it."""
-        jet, profiles = potential.jet_and_profiles(x)
-        factor = linalg.cholesky(linalg.unpack(jet[self.m :]))
-        sizes = self.screen.at(potential, scales, x, profiles)
-        pivots = np.einsum("iin->in", factor) ** 2
-        growth = np.max(np.reshape(sizes.diagonal, (self.m, -1)) / pivots, axis=0) ** 2
-        loss = np.maximum(growth * sizes.argument, sizes.gradient / self._scale(jet[: self.m]))
-        value = self.declared(jet[: self.m], linalg.log_determinant(factor))
-        out[0] = np.where(loss < LIMIT, value, np.nan)
-
-    def _scale(self, g: Array) -> Array | float:
-        """Return the least of `scale_at`, on arrays."""
-        law = self.declared.law
-        return law.unit if law.box.is_whole else law.box.room(g.T).min(axis=1).clip(0, law.unit)
-
-    def for_density_blocks(self, potential: PotentialAt, work: Work, n: int) -> None:
-        """Call `work`, which calls `log_density`, on blocks of n points."""
-        for_blocks(work, n, potential.block, potential.prepare(n))
 
     @property
     def state_rows(self) -> int:
@@ -109,30 +86,9 @@ class ByArrays:
     def _newton(self) -> Runner:
         now, y, tolerance = Search.at(self.evaluator.split.variables), _fresh(self.m), sp.Dummy()
         program = Program([*now.flat(), *y, *self.evaluator.covariates], [tolerance])
-        after = self._move(program, now, goal_for(y, tolerance, self.support, self.declared.law))
+        goal = goal_for(y, tolerance, self.support, self.declared.law)
+        after = newton_move(program, now, self._jet(program), goal)
         return runner_for(program, after.flat(), self.evaluator.backend, self.loop)
-
-    def _move(self, program: Program, now: Search, goal: Goal) -> Search:
-        """Return the next state. The inputs that this adds to `program` come from `_supply`."""
-        residual, newton, magnitudes = (_more_inputs(program, self.m) for _ in range(3))
-        return advance(program, now, goal, residual, newton, magnitudes)
-
-    def _trial_points(self, state: Array) -> Array:
-        x, given = state[self.layout.x], state[self.layout.given]
-        return np.vstack([x, given]) if len(given) else x
-
-    def _supply(self, potential: PotentialAt, state: Array) -> Array:
-        """Fill in the supplied rows of `state`, and return the parameters that `_move` added."""
-        residual, newton, magnitudes = np.split(state[self.layout.supplied], 3)
-        jet, x = potential.jet(self._trial_points(state)), state[self.layout.x]
-        G, residual[:] = linalg.unpack(jet[self.m :]), jet[: self.m] - state[self.layout.y]
-        newton[:] = linalg.solve(linalg.cholesky(G), residual)
-        magnitudes[:] = np.einsum("ijn,jn->in", np.abs(G), np.abs(x))
-        return _NO_PARAMS
-
-
-class Unrolled(ByArrays):
-    """Matrix products give g and G, and one kernel factors G and does the rest."""
 
     @cached_property
     def density_kernel(self) -> Runner:
@@ -154,6 +110,7 @@ class Unrolled(ByArrays):
         return Magnitudes(argument, gradient, diagonal)
 
     def log_density(self, potential: PotentialAt, scales: Array, x: Array, out: Array) -> None:
+        """Write log p to `out`, of shape (1, n), with NaN where the screen does not pass it."""
         rows = np.empty((len(self.density_kernel.plan.variables), x.shape[1]))
         jet, sizes = np.split(rows, [-self.m - 2])
         profiles = potential.jet_and_profiles(x, out=jet)[1]
@@ -163,6 +120,7 @@ class Unrolled(ByArrays):
         self.density_kernel.run(rows, _NO_PARAMS, out)
 
     def for_density_blocks(self, potential: PotentialAt, work: Work, n: int) -> None:
+        """Call `work`, which calls `log_density`, on blocks of n points."""
         if is_fused := potential.prepare(n):
             self.density_kernel.prepare(math.inf)  # NumPy's many small calls would stall threads
         for_blocks(work, n, potential.block, is_fused)
@@ -170,11 +128,10 @@ class Unrolled(ByArrays):
     def _jet(self, program: Program) -> Vector:
         return _more_inputs(program, self.m + len(linalg.pairs(self.m)))
 
-    def _move(self, program: Program, now: Search, goal: Goal) -> Search:
-        return newton_move(program, now, self._jet(program), goal)
-
     def _supply(self, potential: PotentialAt, state: Array) -> Array:
-        state[self.layout.supplied] = potential.jet(self._trial_points(state))
+        """Fill in the supplied rows of `state`, and return the parameters that `_jet` added."""
+        x, given = state[self.layout.x], state[self.layout.given]
+        state[self.layout.supplied] = potential.jet(np.vstack([x, given]) if len(given) else x)
         return _NO_PARAMS
 
 

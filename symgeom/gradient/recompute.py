@@ -14,7 +14,7 @@ from symgeom.codegen import Precise, Program
 from symgeom.convexity.split import split_potential
 from symgeom.gradient.evaluator import OVERFLOWED, Evaluator, PotentialAt
 from symgeom.gradient.jets import ULPS, potential_jet
-from symgeom.gradient.lowering import ByArrays
+from symgeom.gradient.lowering import Unrolled
 from symgeom.gradient.pointwise import Factors
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array
@@ -28,7 +28,7 @@ _LARGEST_LOG_PIVOT = 1e4
 class Recomputation:
     """The slower routes to log p for one potential."""
 
-    def __init__(self, psi: sp.Expr, lowering: ByArrays) -> None:
+    def __init__(self, psi: sp.Expr, lowering: Unrolled) -> None:
         self._psi, self._usual = psi, lowering.evaluator
         self.declared, self.m = lowering.declared, lowering.m
 

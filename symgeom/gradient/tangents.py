@@ -17,6 +17,7 @@ from symgeom.algebra.derivatives import derivative
 from symgeom.codegen import Program
 from symgeom.codegen.runner import Runner, runner_for
 from symgeom.convexity.smoothness import require_smooth_likelihood
+from symgeom.convexity.split import Split
 from symgeom.gradient.evaluator import Evaluator, PotentialAt
 from symgeom.gradient.jets import jet, prepared
 from symgeom.gradient.log_density import LogDensity
@@ -27,6 +28,25 @@ from symgeom.numeric.blocks import Array, Indices
 Partials = dict[tuple[int, ...], sp.Expr]
 """Derivatives of ψ, by the sorted indices of the parameters. Those that vanish are left out."""
 
+_MOST_CURVED = 24  # parameters, each of which has its own kernel
+
+
+def _curved_terms(split: Split) -> list[sp.Expr]:
+    """Return the terms that are no features."""
+    rest = [term for term in [sp.Add(*split.rest)] if term.has_free(*split.params)]
+    return rest + [ridge.term(split.variables) for ridge in split.ridges if ridge.shape_symbols]
+
+
+def is_for_tables(split: Split) -> bool:
+    """Say whether few enough parameters lie outside the features."""
+    return len(sp.Tuple(*_curved_terms(split)).free_symbols & {*split.params}) <= _MOST_CURVED
+
+
+def require_smooth_terms(evaluator: Evaluator) -> None:
+    """Refuse a parameter that moves a jump of G."""
+    in_inputs = replace(evaluator.split, variables=evaluator.inputs)
+    require_smooth_likelihood(in_inputs, evaluator.hessian, _curved_terms(evaluator.split))
+
 
 class Tangents:
     """The kernels for the first and second derivatives of a jet in the parameters."""
@@ -36,13 +56,9 @@ class Tangents:
         self._index = {p: a for a, p in enumerate(split.params)}
         x, A = split.variables, split.quadratic.tolist()
         self._weights = [*split.linear, *(A[i][j] for i, j in linalg.pairs(len(x)))]
-        self._curved = [term for term in [sp.Add(*split.rest)] if self._params_in(term)]
-        for ridge in evaluator.ridges:
-            is_curved = bool(ridge.shape_symbols)
-            self._weights.append(sp.S.Zero if is_curved else ridge.weight)
-            self._curved += [ridge.term(x)] if is_curved else []
-        in_inputs = replace(split, variables=evaluator.inputs)
-        require_smooth_likelihood(in_inputs, evaluator.hessian, self._curved)
+        self._weights += [sp.S.Zero if r.shape_symbols else r.weight for r in evaluator.ridges]
+        self._curved = _curved_terms(split)
+        require_smooth_terms(evaluator)
         self._table = ParameterFunctions(self._weights, split.params)
         self._bent = sorted({k for (k, _), s in self._table.slopes.items() if s.free_symbols})
 
@@ -77,6 +93,10 @@ class Tangents:
             return self.evaluator.ridges[k - len(x) - len(entries)].term(x)
         i, j = entries[k - len(x)]
         return self._weights[k] * x[i] * x[j] / (2 if i == j else 1)
+
+    def at(self, values: Array, only: Indices | Array | None = None) -> "TangentsAt":
+        """Return the tangents at given values, along all the parameters or `only` some."""
+        return TangentsAt(self, values, only)
 
     @property
     def is_flat(self) -> bool:

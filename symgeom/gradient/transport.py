@@ -11,7 +11,7 @@ import numpy as np
 from symgeom.gradient.dataset import joined
 from symgeom.gradient.evaluator import PotentialAt
 from symgeom.gradient.inversion import invert
-from symgeom.gradient.lowering import ByArrays
+from symgeom.gradient.lowering import Unrolled
 from symgeom.gradient.recompute import TOLERANCE, Recomputation
 from symgeom.numeric import quadrature
 from symgeom.numeric.blocks import Array
@@ -25,7 +25,7 @@ class Transport:
     """The map g from a density p to its reference q, its inverse, and p itself."""
 
     def __init__(
-        self, lowering: ByArrays, recomputation: Recomputation, values: Sequence[float] | Array
+        self, lowering: Unrolled, recomputation: Recomputation, values: Sequence[float] | Array
     ) -> None:
         self.lowering, self.potential = lowering, lowering.evaluator.at(values)
         self.law, self.m, self._recomputation = lowering.declared.law, lowering.m, recomputation

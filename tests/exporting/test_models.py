@@ -10,8 +10,7 @@ import sympy as sp
 from numpy.testing import assert_allclose
 
 import symgeom as sg
-from symgeom.gradient.batch import Batch
-from symgeom.gradient.tangents import TangentsAt
+from symgeom.gradient.integrands import batch_of
 
 JAX, TORCH = (pytest.param(name, marks=pytest.mark.slow) for name in ("jax", "torch"))
 with_inverse = pytest.mark.parametrize("target", ["c", "numpy"])
@@ -86,7 +85,7 @@ def case(name):
 def library_scores(model, values, points):
     with np.errstate(all="ignore"):
         points = np.array(points, dtype=float)
-        return Batch(TangentsAt(model.tangents, np.array(values, dtype=float)), points.T).scores().T
+        return batch_of(model.tangents.at(np.array(values, dtype=float)), points).scores().T
 
 
 @pytest.mark.parametrize("name", MODELS)

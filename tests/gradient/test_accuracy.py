@@ -58,7 +58,7 @@ def padded(psi, variables, lowering):
     """Add terms, so that the potential is run by one kernel, by two, or by arrays."""
     if lowering == "Unrolled":
         psi += "".join(f" + sqrt({k} + ({variables[0]})^2)/10^30" for k in range(1, 18))
-    if lowering == "ByArrays":
+    if lowering == "ArrayLowering":
         psi += "".join(f" + z{k}^2" for k in range(8))
         variables += "".join(f" z{k}" for k in range(8))
     return psi, variables
@@ -78,7 +78,7 @@ HARD = {
 }
 
 
-@pytest.mark.parametrize("lowering", ["Fused", "Unrolled", "ByArrays"])
+@pytest.mark.parametrize("lowering", ["Fused", "Unrolled", "ArrayLowering"])
 @pytest.mark.parametrize(("psi", "variables", "c", "points"), HARD.values(), ids=HARD)
 def test_logpdf_keeps_nine_digits(psi, variables, c, points, lowering):
     model = sg.GradientModel(*padded(psi, variables, lowering), "c")

@@ -1,0 +1,211 @@
+"""The derivatives of log p in the parameters, by differentiating its array program.
+
+The score takes one reverse pass, whatever the number of parameters. Metrics and connections take a
+forward pass for each direction.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from symgeom.codegen.arrays.calculus import forward, reverse
+from symgeom.codegen.arrays.factors import Elimination
+from symgeom.codegen.arrays.graph import (
+    Alias,
+    Input,
+    Level,
+    Node,
+    filled,
+    is_zero,
+    negative,
+    stacked,
+)
+from symgeom.codegen.arrays.schedule import Schedule, Values
+from symgeom.gradient.arrays.guesses import Layers
+from symgeom.gradient.arrays.lowering import ArrayLowering, ArraysAt, Programs
+from symgeom.numeric import linalg
+from symgeom.numeric.blocks import Array, Indices
+
+
+class ArrayTangents:
+    """The schedules of the derivatives, each made when it is first needed."""
+
+    def __init__(self, lowering: ArrayLowering) -> None:
+        self.lowering, self.log_density, self._u = lowering, lowering.declared, lowering.potential.u
+        self.evaluator = lowering
+        self.weights = Input(1, Level.POINTS)
+        self.direction = Input(self._u.size, Level.DIRECTION)
+        self.other = Input(self._u.size, Level.SECOND_DIRECTION)
+        self.scores, self.likelihood = cache(self._scores), cache(self._likelihood)
+        self.hessian_product = cache(self._hessian_product)
+
+    def at(self, values: Array, only: Indices | Array | None = None) -> "ArrayTangentsAt":
+        """Return the tangents at given values, along all the parameters or `only` some."""
+        return ArrayTangentsAt(self, values, only)
+
+    @cached_property
+    def is_flat(self) -> bool:
+        """Whether g is plainly affine in the parameters."""
+        first = forward([self.lowering.structured.density.g], self._u, self.direction)
+        return is_zero(forward(first, self._u, self.other)[0])
+
+    @property
+    def is_convex(self) -> bool:
+        """Whether −log p is shown to be convex in the parameters (Sei's Theorem 4)."""
+        return self.is_flat and self.log_density.law.is_log_concave
+
+    @cached_property
+    def layers(self) -> Layers:
+        """The parts of the potential that a guess places."""
+        return Layers(self.lowering)
+
+    def _scores(self, programs: Programs) -> Schedule:
+        slopes = reverse({programs.density.log_density: filled(1, 1)}, [self._u])
+        return programs.schedule(slopes[self._u])
+
+    def _likelihood(self, programs: Programs) -> Schedule:
+        value = programs.density.log_density
+        score = reverse({value: self.weights}, [self._u], summed=True)[self._u]
+        return programs.schedule(value, score)
+
+    @cached_property
+    def likelihood_work(self) -> int:
+        """The entries that the score computes for each point."""
+        return self.likelihood(self.lowering.structured).work
+
+    def _hessian_product(self, programs: Programs) -> Schedule:
+        score = self.likelihood(programs).outputs[1]
+        return programs.schedule(negative(*forward([score], self._u, self.direction)))
+
+    @cached_property
+    def _jet(self) -> list[Node]:
+        """g above the stored entries of G, and the slopes of −log p in those."""
+        density = self.lowering.whole.density
+        g, G = Alias(density.g), Alias(density.hessian.lower.values)
+        factors = Elimination(replace(density.hessian.lower, values=G))
+        value = density.log_density_of(g, factors.log_determinant)
+        slopes = reverse({value: filled(1, -1)}, [g, G])
+        return [stacked([g, G]), stacked([slopes[g], slopes[G]])]
+
+    @cached_property
+    def first(self) -> Schedule:
+        """The derivative of `_jet` along `direction`."""
+        return self.lowering.whole.schedule(*forward(self._jet, self._u, self.direction))
+
+    @cached_property
+    def second(self) -> Schedule:
+        """The derivative of `first` along `other`."""
+        return self.lowering.whole.schedule(*forward(self.first.outputs, self._u, self.other))
+
+
+class ArrayTangentsAt:
+    """The tangents at given values, along the columns of `basis`."""
+
+    def __init__(
+        self, tangents: ArrayTangents, values: Array, only: Indices | Array | None
+    ) -> None:
+        self.tangents, self.potential = tangents, tangents.lowering.at(values)
+        self.only = np.arange(len(values)) if only is None else only
+        self.count = self.only.shape[-1]
+
+    @cached_property
+    def whole(self) -> ArraysAt:
+        """The programs in which G is one matrix."""
+        return ArraysAt(self.tangents.lowering.whole, self.potential.values)
+
+    def directions(self) -> Iterator[Array]:
+        """Yield each direction as a column."""
+        for chosen in self.only.T:
+            is_chosen = (
+                chosen if self.only.ndim == 2 else np.arange(len(self.potential.values)) == chosen
+            )
+            yield is_chosen.astype(float)[:, np.newaxis]
+
+    def along(self, slopes: Array) -> Array:
+        """Return slopes in the parameters, which run along the first axis, in the directions."""
+        return self.only.T @ slopes if self.only.ndim == 2 else slopes[self.only]
+
+
+class ArrayBatch:
+    """A block of points, shape (m + k, n). Tangents are gₐ above the stored entries of Gₐ."""
+
+    def __init__(self, at: ArrayTangentsAt, points: Array) -> None:
+        self.at, self.tangents, self.m = at, at.tangents, at.tangents.lowering.m
+        self._points, self._given, self._n = (
+            points,
+            at.potential.potential.at(points),
+            points.shape[1],
+        )
+
+    def _run(self, schedule: Schedule, at: ArraysAt, weights: Array | None = None) -> Values:
+        schedule.prepare()
+        more = {} if weights is None else {self.tangents.weights: weights[np.newaxis]}
+        return schedule.run(at.known(schedule), self._given | more)
+
+    def likelihood(self) -> Array:
+        """Return the sum of log p, followed by that of the scores."""
+        self.tangents.log_density.law.require_derivatives(1)
+        schedule = self.tangents.likelihood(self.at.potential.programs)
+        found = self._run(schedule, self.at.potential, np.ones(self._n))
+        value, score = (found[node] for node in schedule.outputs)
+        return np.r_[value.sum(), self.at.along(score[:, 0])]
+
+    def scores(self) -> Array:
+        """Return ∂ₐ log p, with shape (d, n)."""
+        self.tangents.log_density.law.require_derivatives(1)
+        schedule = self.tangents.scores(self.at.potential.programs)
+        scores = self.at.along(self._run(schedule, self.at.potential)[schedule.outputs[0]])
+        return np.broadcast_to(scores, (self.at.count, self._n))
+
+    def hessian(self, weights: Array) -> Array:
+        """Return the weighted sum of the Hessians of −log p."""
+        self.tangents.log_density.law.require_derivatives(2)
+        schedule = self.tangents.hessian_product(self.at.potential.programs)
+        known = self._run(schedule, self.at.potential, weights)
+        products = [found[schedule.outputs[0]] for found in self._moved(schedule, known)]
+        H = self.at.along(np.hstack(products))
+        return (H + H.T) / 2
+
+    def _moved(self, schedule: Schedule, known: Values) -> Iterator[Values]:
+        return (schedule.run(known, {self.tangents.direction: v}) for v in self.at.directions())
+
+    def first(self) -> tuple[Array, Array]:
+        """Return the tangents, shape (d, jet, n), and the Hessian of −log p applied to them."""
+        self.tangents.log_density.law.require_derivatives(2)
+        schedule = self.tangents.first
+        out = np.empty((2, self.at.count, schedule.outputs[0].size, self._n))
+        for a, found in enumerate(self._moved(schedule, self._run(schedule, self.at.whole))):
+            out[0, a], out[1, a] = (found[node] for node in schedule.outputs)
+        return out[0], out[1]
+
+    def hessian_tangents(self) -> Array:
+        """Return the matrices L⁻¹GₐL⁻ᵀ, with shape (d, m, m, n)."""
+        lowering, changes = self.tangents.lowering, self.first()[0][:, self.m :]
+        G = lowering.hessian(self._points.T, self.at.potential.values).transpose(1, 2, 0)
+        R, stored = linalg.invert_lower(linalg.cholesky(G)), lowering.whole.density.hessian.lower
+        full = np.zeros((len(changes), *G.shape))
+        full[:, stored.rows, stored.columns] = full[:, stored.columns, stored.rows] = changes
+        return np.einsum("ikn,akln,jln->aijn", R, full, R, optimize=True)
+
+    @property
+    def second(self) -> Array:
+        """The second tangents, with shape (d, d, jet, n)."""
+        return self._second[0]
+
+    def dual_terms(self) -> list[Array]:
+        """Return the terms of the second derivatives of the slopes of −log p in g and G."""
+        self.tangents.log_density.law.require_derivatives(3)
+        return [self._second[1]]
+
+    @cached_property
+    def _second(self) -> Array:
+        schedule, directions = self.tangents.second, list(self.at.directions())
+        out = np.empty((2, self.at.count, self.at.count, schedule.outputs[0].size, self._n))
+        for a, known in enumerate(self._moved(schedule, self._run(schedule, self.at.whole))):
+            for b, direction in enumerate(directions[: a + 1]):
+                found = schedule.run(known, {self.tangents.other: direction})
+                for part, node in zip(out, schedule.outputs, strict=True):
+                    part[a, b] = part[b, a] = found[node]
+        return out

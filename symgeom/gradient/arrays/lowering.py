@@ -1,0 +1,243 @@
+"""Numbers from the array programs of a potential: g, G, log p and the inverse of g."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+
+import numpy as np
+
+from symgeom.algebra.functions import ELEMENTARY
+from symgeom.codegen.arrays.graph import Input, Level, Node
+from symgeom.codegen.arrays.matrices import added, product
+from symgeom.codegen.arrays.rounding import error_bound
+from symgeom.codegen.arrays.schedule import Schedule, Values
+from symgeom.gradient.arrays.density import Coordinates, Density, Potential
+from symgeom.gradient.arrays.hessian import Derivatives
+from symgeom.gradient.box import Box
+from symgeom.gradient.log_density import LogDensity
+from symgeom.gradient.pointwise import StateLayout
+from symgeom.gradient.recompute import TOLERANCE
+from symgeom.gradient.transport import Transport
+from symgeom.numeric.blocks import Array, for_blocks
+from symgeom.precise.context import precision
+
+Work = Callable[[slice], None]
+
+_PROBES = 4
+_BITS = 256, 1280, 4352
+_MOST_PRECISE_ENTRIES = 10**6  # of all the arrays for one point
+
+
+class Programs:
+    """The schedules of a `Density`, each made when it is first needed."""
+
+    def __init__(self, density: Density, backend: str) -> None:
+        self.density, self.backend, potential = density, backend, density.potential
+        self.layout = StateLayout(potential.x.size, potential.z.size)
+        self.state, self.tolerance = (
+            Input(self.layout.given.stop, Level.POINTS),
+            Input(1, Level.POINTS),
+        )
+
+    def schedule(self, *outputs: Node) -> Schedule:
+        """Return the schedule of some nodes."""
+        return Schedule(outputs, self.backend)
+
+    @cached_property
+    def gradient(self) -> Schedule:
+        return self.schedule(self.density.g)
+
+    @cached_property
+    def hessian(self) -> Schedule:
+        lower, V, M = self.density.hessian
+        return self.schedule(
+            added(lower.shape, [lower.mirrored(), product(V.T, product(M, V))]).dense()
+        )
+
+    @cached_property
+    def instability(self) -> Schedule:
+        return Schedule([self.density.instability], "numpy")
+
+    @cached_property
+    def screened(self) -> Schedule:
+        return self.schedule(self.density.screened)
+
+    @cached_property
+    def plain(self) -> Schedule:
+        return self.schedule(self.density.log_density)
+
+    @cached_property
+    def bounded(self) -> Schedule:
+        return self.schedule(self.density.log_density, error_bound(self.density.log_density))
+
+    @cached_property
+    def move(self) -> Schedule:
+        return self.schedule(*self.density.move(self.state, self.tolerance, self.layout))
+
+
+class ArraysAt:
+    """The `programs` at given values of the parameters. What depends on those alone is kept."""
+
+    def __init__(self, programs: Programs, values: Array) -> None:
+        self.programs, self.values, self.potential = programs, values, programs.density.potential
+        self.known = cache(self.start)
+
+    @property
+    def block(self) -> int:
+        """The points that are worth computing together."""
+        return self.programs.screened.block
+
+    def start(self, schedule: Schedule, convert: Callable[[Array], Array] = np.asarray) -> Values:
+        """Return the values of a schedule that are the same for all points."""
+        with np.errstate(all="ignore"):
+            given = {self.potential.u: convert(self.values[:, np.newaxis])}
+            return schedule.run(schedule.start(convert), given)
+
+    def map(self, schedule: Schedule, points: Array) -> Array:
+        """Return the one output of a schedule, with a row for each row of `points`."""
+        (output,), known = schedule.outputs, self.known(schedule)
+        out = np.empty((len(points), output.size))
+
+        def work(block: slice) -> None:
+            out[block] = schedule.run(known, self.potential.at(points[block].T))[output].T
+
+        for_blocks(work, len(points), schedule.block, schedule.prepare())
+        return out
+
+    def gradient(self, points: Array) -> Array:
+        """Return g, for points of shape (n, m + k)."""
+        return self.map(self.programs.gradient, points)
+
+    def extended(self, x: Array) -> tuple[Array, Array]:
+        """Return log p and a bound on its error, in long doubles unless a function lacks them."""
+        schedule = self.programs.bounded
+        dtype = np.longdouble if schedule.functions <= ELEMENTARY.keys() else np.float64
+        known = self.known(schedule, dtype)
+        found = schedule.run(known, self.potential.at(x.astype(dtype)))
+        value, bound = (np.resize(found[node], x.shape[1]) for node in schedule.outputs)
+        error = 4 * np.finfo(dtype).eps * bound / np.abs(value).clip(1)
+        return value.astype(float), error.astype(float)
+
+    def precise(self, point: Array) -> float:
+        """Return log p at one point by mpmath, once two precisions agree, or else NaN."""
+        schedule, last = self.programs.plain, np.nan
+        if schedule.work > _MOST_PRECISE_ENTRIES:
+            return np.nan
+        for bits in _BITS:
+            with precision(bits) as ctx:
+                convert = np.frompyfunc(ctx.mpf, 1, 1)
+                given = self.potential.at(convert(point[:, np.newaxis]))
+                found = schedule.run(self.start(schedule, convert), given)
+                value = float(found[schedule.outputs[0]].item())
+            if np.isclose(value, last, rtol=1e-12, atol=1e-12):
+                return value
+            last = value
+        return np.nan
+
+
+class ArrayLowering:
+    """Runs a potential as array programs, with G factored in its structure."""
+
+    def __init__(
+        self, potential: Potential, declared: LogDensity, support: Box, backend: str
+    ) -> None:
+        self.potential, self.declared, self.support = potential, declared, support
+        self.backend, self.m, self.evaluator = backend, potential.x.size, self
+        self.layout = StateLayout(self.m, potential.z.size)
+        self.state_rows = self.layout.given.stop
+        self._coordinates = Coordinates(declared.law, support)
+
+    def _programs(self, derivatives: Derivatives) -> Programs:
+        return Programs(Density(self.potential, derivatives, self._coordinates), self.backend)
+
+    @cached_property
+    def whole(self) -> Programs:
+        """The programs in which G is one matrix, sparse or full."""
+        psi, x = self.potential.psi, self.potential.x
+        return self._programs(Derivatives(psi, x)) if self.rank else self.structured
+
+    @property
+    def rank(self) -> int:
+        """The rank of the terms of G that are kept apart."""
+        return self.structured.density.hessian.V.shape[0]
+
+    @cached_property
+    def structured(self) -> Programs:
+        """The programs that keep terms of low rank apart, if there are few enough."""
+        psi, x = self.potential.psi, self.potential.x
+        derivatives = Derivatives(psi, x, self.m // 3)
+        return self._programs(derivatives if derivatives.hessian else Derivatives(psi, x))
+
+    def at(self, values: Sequence[float] | Array) -> ArraysAt:
+        """Return the programs at these values. Terms of low rank need the rest to be definite."""
+        found = ArraysAt(self.structured, np.array(values, np.float64))
+        fails = self.rank and np.isnan(found.map(self.structured.instability, self.probes)).all()
+        return ArraysAt(self.whole, found.values) if fails else found
+
+    @cached_property
+    def probes(self) -> Array:
+        """A few points inside the support."""
+        rng, centre = np.random.default_rng(0), self.support.centre
+        x = centre + self.support.room(centre).clip(0, 1) * rng.uniform(-1, 1, (_PROBES, self.m))
+        return np.hstack([x, rng.random((_PROBES, self.potential.z.size))])
+
+    def hessian(self, points: Array, values: Sequence[float] | Array) -> Array:
+        """Return G, of shape (n, m, m), at points of shape (n, m + k)."""
+        at = ArraysAt(self.structured, np.array(values, np.float64))
+        return at.map(at.programs.hessian, np.asarray(points, float)).reshape(-1, self.m, self.m)
+
+    def gradient(self, potential: ArraysAt, points: Array) -> Array:
+        """Return g, for points of shape (n, m + k)."""
+        return potential.gradient(points)
+
+    def log_density(self, potential: ArraysAt, scales: None, x: Array, out: Array) -> None:
+        """Write log p to `out`, of shape (1, n), with NaN where it may have lost digits."""
+        schedule = potential.programs.screened
+        out[:] = schedule.run(potential.known(schedule), self.potential.at(x))[schedule.outputs[0]]
+
+    def for_density_blocks(self, potential: ArraysAt, work: Work, n: int) -> None:
+        """Call `work`, which calls `log_density`, on blocks of n points."""
+        for_blocks(work, n, potential.block, potential.programs.screened.prepare())
+
+    def advance(self, potential: ArraysAt, state: Array, tolerance: float) -> None:
+        """Move the search in each column of `state` one step on."""
+        programs, rows = potential.programs, self.layout
+        given = {self.potential.x: state[rows.x], self.potential.z: state[rows.given]}
+        given |= {
+            programs.state: state,
+            programs.tolerance: np.full((1, state.shape[1]), tolerance),
+        }
+        found = programs.move.run(potential.known(programs.move), given)
+        np.concatenate([found[node] for node in programs.move.outputs], out=state[rows.search])
+
+    def for_newton_blocks(self, potential: ArraysAt, work: Work, n: int) -> None:
+        """Call `work`, which calls `advance`, on blocks of n points."""
+        for_blocks(work, n, potential.block, potential.programs.move.prepare())
+
+
+class ArrayTransport(Transport):
+    """A `Transport` whose doubtful points are recomputed by the same array program."""
+
+    _scales = None
+
+    def __init__(self, lowering: ArrayLowering, values: Sequence[float] | Array) -> None:
+        super().__init__(lowering, None, values)
+
+    def _recomputed(self, points: Array, undefined: Callable[[Array], float] | None) -> Array:
+        values = np.where(np.isnan(points).any(axis=1), np.nan, -np.inf)
+        left, at = np.flatnonzero(np.isfinite(points).all(axis=1)), self.potential
+        for is_last in (False, True):
+            if not len(left):
+                return values
+            values[left], errors = at.extended(points[left].T)
+            left = left[~(errors <= TOLERANCE)]
+            if is_last or not len(left) or at.programs is self.lowering.whole:
+                break
+            at = self._whole
+        for k in left if undefined else ():
+            value = self.potential.precise(points[k])
+            values[k] = undefined(points[k]) if np.isnan(value) else value
+        return values
+
+    @cached_property
+    def _whole(self) -> ArraysAt:
+        return ArraysAt(self.lowering.whole, self.potential.values)

@@ -1,0 +1,159 @@
+"""Array programs against the expanded formula, which takes the route of small potentials."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import sympy as sp
+
+import symgeom as sg
+from symgeom.algebra.parser import parse
+from symgeom.algebra.shapes import declarations
+from symgeom.gradient import integrands
+from symgeom.gradient.array_model import ArrayModel
+from symgeom.gradient.arrays.batch import ArrayTangents
+from symgeom.gradient.declaration import Declaration
+from symgeom.gradient.laws import Normal, ProductLaw
+
+SQUARES = "Sum(x[i]^2/2, (i, 1, n))"
+FORM = "Sum(w[k,i]*x[i], (i, 1, n)) + b[k]"
+POTENTIALS = {
+    "chain": (f"a*{SQUARES} + c*Sum(log(cosh(x[i+1] - x[i])), (i, 1, n - 1))", "a c"),
+    "ridges": (f"{SQUARES} + Sum(a[k]*softplus({FORM}), (k, 1, 2))", "a[2] w[2,n] b[2]"),
+    "radial": ("c*(1 + Sum(x[i]^2, (i, 1, n)))^(3/2)", "c"),
+    "log-sum-exp": (f"{SQUARES} + log(Sum(exp({FORM}), (k, 1, 2)))", "w[2,n] b[2]"),
+    "network": (
+        f"{SQUARES} + Sum(softplus(Sum(v[l,k]*softplus({FORM}), (k, 1, 2)) + x[l]), (l, 1, 2))",
+        "v[2,2] w[2,n] b[2]",
+    ),
+    "pairs": (
+        f"{SQUARES} + c*Sum(Sum(sqrt(1 + (x[i] - x[j])^2), (j, i + 1, n)), (i, 1, n))",
+        "c",
+    ),
+    "quadratic": (
+        f"n*{SQUARES} + Sum(A[i,j]*x[i]*x[j], (i, 1, n), (j, 1, n))/4 + x[1]^4 + cosh(x[n])",
+        "A[n,n]",
+    ),
+    "about the mean": (
+        f"{SQUARES} + c*Sum(log(cosh(x[i] - Sum(x[j], (j, 1, n))/n)), (i, 1, n))",
+        "c",
+    ),
+    "singular without its sum": (
+        "Sum((x[i+1] - x[i])^2, (i, 1, n - 1)) + c*Sum(x[i], (i, 1, n))^2",
+        "c",
+    ),
+}
+
+
+def entries(declared):
+    return [
+        item if item.is_Symbol else item[tuple(k + 1 for k in index)]
+        for item in declared
+        for index in np.ndindex(*getattr(item, "shape", ()))
+    ]
+
+
+def bound(text, params, n, backend="numpy"):
+    def symbols(names):
+        found = declarations(names.replace("n]", f"{n}]").replace("[n", f"[{n}"))
+        return tuple(sp.Symbol(s, real=True) if isinstance(s, str) else s for s in found)
+
+    x, u, size = symbols("x[n]"), symbols(params), sp.Symbol("n", integer=True)
+    psi = parse(text, (*x, *u, size)).xreplace({size: sp.Integer(n)})
+    flat = (tuple(sp.Symbol(str(e), real=True) for e in entries(group)) for group in (x, u))
+    law = ProductLaw((Normal(n),))
+    return ArrayModel(psi, *flat, backend, law, (sp.S.Reals,) * n, (), Declaration(psi, x, u))
+
+
+def written_out(expr):
+    if not isinstance(expr, sp.Sum):
+        return expr.func(*map(written_out, expr.args)) if expr.has(sp.Sum) else expr
+    *inner, (index, low, high) = expr.limits
+    term = sp.Sum(expr.function, *inner) if inner else expr.function
+    values = map(sp.Integer, range(low, high + 1))
+    return sp.Add(*(written_out(term.xreplace({index: k})) for k in values))
+
+
+def expanded(model):
+    declared = entries(model.declaration.variables + model.declaration.params)
+    names = dict(zip(declared, model.variables + model.params, strict=True))
+    psi = written_out(model.psi).xreplace(names)
+    return sg.GradientModel(psi, model.variables, model.params, "numpy")
+
+
+def problem(model, rows=5):
+    rng = np.random.default_rng(0)
+    return rng.uniform(0.3, 1, len(model.params)), rng.normal(size=(rows, len(model.variables)))
+
+
+def assert_close(found, expected):
+    np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-9 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("name", ["chain", "ridges", "radial", "pairs", "quadratic"])
+def test_sums_and_grouped_terms_agree_with_the_kernels_of_the_expanded_formula(name):
+    model = bound(*POTENTIALS[name], 2 + (name == "chain"))
+    plain, (u, x) = expanded(model), problem(model)
+    assert_close(model.density_at(u).logpdf(x), plain.density_at(u).logpdf(x))
+    for integrand in integrands.likelihood, integrands.m_metric, integrands.g_metric:
+        expected = integrands.total(integrand, plain.tangents.at(u), x)[0]
+        for tangents in model.tangents, ArrayTangents(plain.arrays):
+            assert_close(integrands.total(integrand, tangents.at(u), x)[0], expected)
+
+
+def test_connections_agree_with_those_of_the_expanded_formula():
+    model = bound(*POTENTIALS["log-sum-exp"], 1)
+    plain, (u, x) = expanded(model), problem(model)
+    for integrand in integrands.connection, integrands.dual_connection, integrands.gauss_term:
+        found, expected = (integrands.total(integrand, m.tangents.at(u), x) for m in (model, plain))
+        assert_close(found[0], expected[0])
+
+
+@pytest.mark.parametrize("name", POTENTIALS)
+def test_each_structure_gives_the_determinant_and_the_inverse_of_the_full_matrix(name):
+    model = bound(*POTENTIALS[name], n := 22)
+    u, x = problem(model)
+    density, step = model.density_at(u), 1e-5 * np.eye(n)
+    g, G = density.to_reference(x), model.evaluator.hessian(x, u)
+    slopes = (density.to_reference(x[0] + step) - density.to_reference(x[0] - step)) / 2e-5
+    np.testing.assert_allclose(G[0], slopes, atol=1e-6)
+    expected = np.linalg.slogdet(G)[1] - (g**2).sum(axis=1) / 2 - n * np.log(2 * np.pi) / 2
+    assert_close(density.logpdf(x), expected)
+    assert_close(density.from_reference(g), x)
+
+    v = np.random.default_rng(1).normal(size=len(u))
+    up, down = (model.density_at(u + h * v).logpdf(x).sum() for h in (1e-6, -1e-6))
+    score = integrands.total(integrands.likelihood, model.tangents.at(u), x)[0, 1:]
+    assert score @ v == pytest.approx((up - down) / 2e-6, rel=1e-6)
+
+
+@pytest.mark.parametrize(("name", "rank"), [("chain", 0), ("radial", 1), ("ridges", 2)])
+def test_no_array_grows_faster_than_the_variables(name, rank):
+    small, large = (bound(*POTENTIALS[name], n).lowering for n in (50, 500))
+    assert small.rank == large.rank == rank
+    assert large.structured.screened.work < 11 * small.structured.screened.work
+
+
+def test_the_centre_of_a_norm_and_a_huge_exponent_need_no_second_try():
+    norm = bound(f"{SQUARES} + cosh(sqrt(Sum(x[i]^2, (i, 1, n))))", "", 3)
+    assert_close(norm.evaluator.hessian(np.zeros((1, 3)), [])[0], 2 * np.eye(3))
+    peaked = bound(f"{SQUARES} + log(Sum(exp(x[i]), (i, 1, n)))", "", 3).density_at([])
+    assert_close(peaked.to_reference(np.array([[2000.0, 0, -2000]])), [[2001, 0, -2000]])
+
+
+def test_a_constant_array_keeps_only_the_terms_that_it_weighs():
+    text = f"{SQUARES} + Sum(A[i,j]*log(cosh(x[i] - x[j])), (i, 1, n), (j, 1, n))"
+    graph, chain = bound(text, "A[n,n]", 40), bound(*POTENTIALS["chain"], 40)
+    constants = {graph.declaration.params[0]: np.eye(40, k=1)}
+    fixed = replace(graph.declaration, params=(), constants=constants)
+    graph, x = replace(graph, params=(), declaration=fixed), problem(chain)[1]
+    assert_close(graph.density_at([]).logpdf(x), chain.density_at([1, 1]).logpdf(x))
+    assert graph.lowering.structured.density.hessian.lower.values.size == 79
+
+
+def test_numba_agrees_with_numpy():
+    pytest.importorskip("numba")
+    fused, plain = (bound(*POTENTIALS["radial"], 14, backend) for backend in ("numba", "numpy"))
+    u, x = problem(plain, 70)
+    assert_close(fused.density_at(u).logpdf(x), plain.density_at(u).logpdf(x))
+    assert fused.lowering.structured.screened.is_fused
