@@ -148,6 +148,8 @@ def _power(matrix: Any, exponent: sp.Rational) -> Any:
         matrix = inverse(matrix) if exact is None else exact.inv().to_Matrix()
     if exponent.q == 2 and (root := _rational_root(matrix)) is not None:
         return root ** abs(exponent.p)
+    if exponent.q > 1 and matrix.rows > 2:  # its eigenvalues are roots of a cubic, or worse
+        raise InputError("this root of a matrix cannot be written out. Give sizes as names.")
     return sp.ImmutableMatrix(matrix ** abs(exponent))
 
 

@@ -99,7 +99,7 @@ class _Proof:
         if isinstance(high, LeastEigenvalue):
             matrix = high.args[0]
             holds = forms.sign(matrix) >= needed or (
-                op == ">=" and squares.is_semidefinite(forms, forms.matrix(matrix), matrix.rows)
+                op == ">=" and squares.is_semidefinite(forms, matrix)
             )
         elif high.is_Matrix or low.is_Matrix:
             return False
@@ -110,7 +110,7 @@ class _Proof:
             forms.settle()
             holds = (
                 (low == 0 and forms.sign(high) >= needed)
-                or (op == ">=" and squares.is_nonnegative(forms, gap))
+                or (op == ">=" and squares.is_nonnegative(forms, gap, sp.Tuple(high, low)))
                 or self.by_scalars(forms, gap, op)
             )
         return holds and not forms.scalars.is_generic

@@ -46,8 +46,9 @@ def read(
         return value.as_expr() if isinstance(value, sp.Poly) else _immutable(value)
 
     read_sides = [convert(side) for side in sides]
-    if read_sides[1:] and all(isinstance(side, sp.Expr) for side in read_sides):
-        read_sides = _of_one_shape(*read_sides)
+    if any(map(matrices.is_abstract, read_sides)):
+        is_text = sides[1:] and all(isinstance(side, str) for side in sides)
+        read_sides = _of_one_shape(*read_sides) if is_text else [*map(matrices.scalar, read_sides)]
     parts = [convert(c) for c in conditions if c is not None and c is not True]
     if not all(map(is_condition, parts)):
         raise InputError("`assuming` takes conditions, such as '0 < p < 1' or p > 0.")
@@ -88,8 +89,6 @@ def _without_latex(sides: list[Any], conditions: list[Any], declared: list[Any])
 
 
 def _of_one_shape(lhs: Any, rhs: Any) -> list[Any]:
-    if not any(map(matrices.is_abstract, (lhs, rhs))):
-        return [lhs, rhs]
     try:
         return list(matrices.compare(lhs, rhs, "==").args)
     except ValueError as error:

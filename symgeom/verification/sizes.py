@@ -67,7 +67,8 @@ class _MatrixClaim:
             )
             if found is not None or self.agreed:
                 return found if found is not None else self.proved()
-        symbolic = None if self.sizes and self.is_rational else self.with_symbolic_entries()
+        trials_suffice = self.sizes and self.is_rational and self.agreed
+        symbolic = None if trials_suffice else self.with_symbolic_entries()
         decisive = ("refuted",) if self.sizes else ("refuted", "proved")
         if symbolic is not None and symbolic.verdict in decisive:
             return self.reworded(symbolic)

@@ -1,8 +1,8 @@
 """Show that a matrix is semidefinite, or a scalar not negative, as a sum of squares.
 
 The squares are uᵀG u, where G is known to be semidefinite and u is an end of one of the claim's
-words, or the sum or difference of two. A linear program finds their weights, and exact arithmetic
-checks them.
+words, a formula that it transposes, or the sum or difference of two. Least squares finds weights
+that are not negative, and exact arithmetic checks them.
 """
 
 from collections.abc import Iterator
@@ -18,9 +18,10 @@ from symgeom.verification.words import Polynomial, Word, rank
 _MAX_ENDS = 14
 
 
-def is_semidefinite(forms: Forms, p: Polynomial, size: Any) -> bool:
-    """Say whether a polynomial is a sum of squares of matrices."""
-    ends = [end for end in _ends(forms, list(p), size) if end[2] == size]
+def is_semidefinite(forms: Forms, tree: Any) -> bool:
+    """Say whether a matrix is a sum of squares of matrices."""
+    p, size = forms.matrix(tree), tree.rows
+    ends = [end for end in _ends(forms, list(p), size) + _typed(forms, tree) if end[2] == size]
     squares = [forms.product(forms.transposed(u), g, u) for u, _, g, _ in _pairs(forms, ends)]
     marks: dict[Word, sp.Dummy] = {}
 
@@ -30,12 +31,12 @@ def is_semidefinite(forms: Forms, p: Polynomial, size: Any) -> bool:
     return _in_cone(forms, linear(p), list(map(linear, squares)))
 
 
-def is_nonnegative(forms: Forms, value: sp.Expr) -> bool:
+def is_nonnegative(forms: Forms, value: sp.Expr, tree: Any) -> bool:
     """Say whether a scalar is a sum of traces of squares, and of Cauchy–Schwarz gaps."""
     atoms = sorted(value.free_symbols & forms.words.keys(), key=forms.scalars.atoms.__getitem__)
     words = [turn for atom in atoms for turn in forms.rotations(forms.words[atom])]
     sizes = sp.ordered({forms.sizes(word)[0] for word in words})
-    ends = [end for size in sizes for end in _ends(forms, words, size)]
+    ends = [end for size in sizes for end in _ends(forms, words, size)] + _typed(forms, tree)
     squares = []
     for u, v, g, cols in _pairs(forms, ends):
         pairs = ((u, u), (v, v), (u, v))
@@ -43,6 +44,12 @@ def is_nonnegative(forms: Forms, value: sp.Expr) -> bool:
         squares += [uu, uu * vv - uv**2]
     forms.settle()
     return _in_cone(forms, value, squares)
+
+
+def _typed(forms: Forms, tree: Any) -> list[tuple[Polynomial, Any, Any]]:
+    """Return the formulas that the claim transposes, with their shapes."""
+    parts = {node.arg for node in tree.atoms(sp.Transpose)} - tree.atoms(sp.MatrixSymbol)
+    return [(forms.matrix(part), *part.shape) for part in sp.ordered(parts)]
 
 
 def _ends(forms: Forms, words: list[Word], cols: Any) -> list[tuple[Polynomial, Any, Any]]:
