@@ -14,16 +14,21 @@ from symgeom.algebra.parser import names_in
 from symgeom.cli import _potential
 from symgeom.errors import InputError, require
 from symgeom.io.tables import Selection, Table, as_ranges, listed
+from symgeom.numeric.blocks import Array
 
 if TYPE_CHECKING:
     from symgeom.estimators.density_report import Interaction
+    from symgeom.gradient.model import GradientModel
 
 _ONE_BOUND = re.compile(r"(.+?=[^,=]*|.+)(?:,|$)")  # a name may hold commas
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """A fitted model, its data, its results as JSON and as text, and the columns to draw first."""
+    """A fitted model, its data, its results as JSON and as text, and the columns to draw first.
+
+    The last few columns of the selection may be `covariates`.
+    """
 
     model: Any
     selection: Selection
@@ -31,34 +36,61 @@ class Outcome:
     fields: dict[str, Any]
     text: str
     notable: tuple[str, ...] = ()
+    covariates: int = 0
+
+    def sample(self, n: int) -> Array:
+        """Return n draws in the columns of the selection. Covariates are taken from its rows."""
+        if not self.covariates:
+            return self.model.sample(n, 0)
+        rng = np.random.default_rng(0)
+        given = rng.choice(self.selection.values[:, -self.covariates :], n)
+        return np.hstack([self.model.sample(n, rng, given=given), given])
 
 
 def declared(table: Table, args: argparse.Namespace) -> Outcome:
     """Fit the potential to the columns that it mentions."""
     text = unicodedata.normalize("NFC", args.potential)
     names = names_in(text, table.names)
-    variables = [name for name in table.names if name in names]
+    given = [table.find(name) for text in args.given or () for name in _split_columns(text, table)]
+    variables = [name for name in table.names if name in names and name not in given]
     alike = {_plain(column): column for column in table.names}
-    for name in (name for name in names if name not in variables and _plain(name) in alike):
+    for name in (name for name in names if name not in table.names and _plain(name) in alike):
         raise InputError(
             f"{name!r} is not a column, but {alike[_plain(name)]!r} is. Spell it as the table "
             "does, or give the parameter another name."
         )
     if not variables:
-        raise InputError(f"the potential mentions none of the columns {listed(table.names)}.")
-    selection = table.select(variables)
-    model = _potential.declared_model(text, args, variables)
+        others = listed(name for name in table.names if name not in given) or "that are not given"
+        raise InputError(f"the potential mentions none of the columns {others}.")
+    selection = table.select(variables + given)
+    model = _potential.declared_model(text, args, variables, given)
+    X, Z = np.split(selection.values, [len(variables)], axis=1)
+    _require_support(model, selection)
     fit = model.fit(
-        selection.values,
+        X,
+        given=Z if given else None,
         method=args.method or "g",
         penalty=args.penalty or 0.0,
         assume_convex=args.assume_convex,
     )
     params = list(fit.params)
-    unused = {name: "not in the potential" for name in table.names if name not in variables}
-    heading = f"Variables:  {', '.join(variables)}\nParameters: {', '.join(params) or 'none'}"
-    fields = fit.to_dict() | {"parameters": params}
-    return Outcome(fit.distribution, selection, unused, fields, f"{heading}\n\n{fit.summary()}")
+    unused = {name: "not in the potential" for name in table.names if name not in names}
+    lines = [f"Variables:  {', '.join(variables)}", f"Parameters: {', '.join(params) or 'none'}"]
+    lines[1:1] = [f"Given:      {', '.join(given)}"] if given else []
+    fields = fit.to_dict() | {"parameters": params, "given": given}
+    text = "\n".join([*lines, "", fit.summary()])
+    return Outcome(fit.distribution, selection, unused, fields, text, covariates=len(given))
+
+
+def _require_support(model: "GradientModel", selection: Selection) -> None:
+    """Refuse values outside the support by the rows of the file, which the fit does not know."""
+    outside = model.box.excludes(selection.values[:, : len(model.variables)])
+    for i in np.flatnonzero(outside.any(axis=0))[:1]:
+        raise InputError(
+            f"{selection.columns[i]} lies outside its support {model.box.side(i)} in "
+            f"{as_ranges(selection.rows[outside[:, i]].tolist())}. Mend the values, widen "
+            "--support, or leave such rows out with --skip."
+        )
 
 
 def _plain(name: str) -> str:

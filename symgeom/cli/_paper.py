@@ -29,7 +29,9 @@ def _paragraphs(model: GradientModel, dist: GradientDistribution | None) -> Iter
     g, G = model.gradient(), model.hessian()
     yield r"% Written by symgeom. It needs \usepackage{amsmath}."
     with_params = f", with the parameter{'s' * (len(u) > 1)} ${listed(u)}$," if u else ""
-    yield f"The potential of ${listed(x)}${with_params} is"
+    where = "" if model.box.is_whole else f" on ${model.box.latex()}$"
+    given = f" given ${listed(list(map(latex, model.covariates)))}$" if model.covariates else ""
+    yield f"The potential of ${listed(x)}${where}{given}{with_params} is"
     yield _aligned([(r"\psi", model.psi)])
     yield r"Its gradient $g = \nabla\psi$ has the components"
     yield _aligned((rf"\partial_{{{a}}} \psi", g[i]) for i, a in enumerate(x))
@@ -67,7 +69,8 @@ def _density(model: GradientModel) -> Iterator[str]:
     else:
         names, joint = [f"q_{{{i + 1}}}" for i in range(len(factors))], r"\prod_i q_i(g^i)"
     entries = ", where $g^i$ is component $i$ of $g$," * (len(factors) > 1)
-    yield rf"The density is $p = \det G \cdot {joint}${entries} for the reference"
+    where = "" if model.law.box.is_whole else f" on ${model.law.box.latex()}$"
+    yield rf"The density is $p = \det G \cdot {joint}${entries} for the reference{where}"
     pairs = zip(names, factors, strict=False)
     yield _aligned((f"{name}({latex(q.variable)})", q.density) for name, q in pairs)
     yield rf"Let $V(g) = -\log {joint}$, and let $V'(g)[u]$ be its derivative along $u$. Then"
@@ -86,11 +89,13 @@ def _admissible(model: GradientModel) -> Iterator[str]:
     found = model.admissible()
     signs = [
         latex(p) + (" > 0" if p.is_positive else r" \geq 0")
-        for p in model.params
+        for p in model.params + model.covariates
         if p.is_nonnegative
     ]
     start = f"Given ${', '.join(signs)}$, the" if signs else "The"
-    claim = f"{start} potential is strictly convex and superlinear"
+    is_whole = model.box.is_whole and model.law.box.is_whole
+    onto = "superlinear" if is_whole else "$g$ maps onto the support of the reference"
+    claim = f"{start} potential is strictly convex and {onto}"
     if found.condition is None or (found.condition is sp.false and not found.is_exact):
         yield _comment("No condition for convexity was found.")
     elif found.condition is sp.true:

@@ -8,35 +8,47 @@ from typing import TYPE_CHECKING, Any
 from symgeom.errors import InputError
 
 if TYPE_CHECKING:
+    import sympy as sp
+
     from symgeom.gradient.model import GradientModel
     from symgeom.gradient.reference import Reference
 
-_EXAMPLES = '"exp(-y)/(1 + exp(-y))^2" for the logistic, or "1/(pi*(1 + y^2))" for Cauchy\'s'
+_NEED_POTENTIAL = ("vars", "given", "support", "positive", "nonnegative")
+_ON = r"\s+on\s+(?=[^`]*(?:`[^`]*`[^`]*)*$)"  # outside a name in backticks
+_EXAMPLES = '"exp(-y)/(1 + exp(-y))^2" for the logistic, or "1 on 0 < y < 1" for the uniform'
 
 
 def add_options(parser: argparse.ArgumentParser, values_help: str) -> None:
-    """Add --vars, --at and the assumptions."""
+    """Add --vars, --given, --at and the assumptions."""
     parser.add_argument(
         "--vars",
         metavar="NAMES",
         help="the variables, in order (default: those of x, y, z, x1, x2, ... that appear)",
     )
+    parser.add_argument("--given", metavar="NAMES", action="append", help="the covariates")
     parser.add_argument("--at", metavar="NAME=VALUE", action="append", help=values_help)
     add_assumptions(parser)
 
 
 def add_assumptions(parser: argparse.ArgumentParser) -> None:
-    """Add --reference, --positive, --nonnegative and --assume-convex."""
+    """Add --support, --reference, --positive, --nonnegative and --assume-convex."""
+    parser.add_argument(
+        "--support",
+        metavar="RANGE",
+        action="append",
+        help='where a variable lies, as in "x > 0" or "0 <= x <= 1"; or "0,oo" for all of them',
+    )
     parser.add_argument(
         "--reference",
         metavar="DENSITY",
         action="append",
         help="a density in one variable, in place of the standard normal: once for all the "
-        "variables, or once for each, in their order or written in their names",
+        "variables, or once for each, in their order or written in their names. It may "
+        'end with its support, as in "exp(-y) on y > 0"',
     )
     for sign in ("positive", "nonnegative"):
         parser.add_argument(
-            f"--{sign}", metavar="NAMES", action="append", help=f"parameters that are {sign}"
+            f"--{sign}", metavar="NAMES", action="append", help=f"{sign} parameters or covariates"
         )
     add_assume_convex(parser)
 
@@ -53,22 +65,25 @@ def split_names(lists: Sequence[str] | None) -> list[str]:
     return [name.strip() for text in lists or () for name in text.split(",") if name.strip()]
 
 
-def given_values(lists: list[str] | None) -> dict[str, Any]:
-    """Return the values of --at, by name."""
+def given_values(lists: list[str] | None, option: str = "--at") -> dict[str, Any]:
+    """Return the values in lists of NAME=VALUE, by name."""
     from symgeom.algebra.parser import parse
 
     values = {}
     for name, _, value in (map(str.strip, item.partition("=")) for item in split_names(lists)):
         if not value:
-            raise InputError(f"--at takes NAME=VALUE with a decimal point, but got {name!r}.")
+            raise InputError(f"{option} takes NAME=VALUE with a decimal point, but got {name!r}.")
         if name in values:
-            raise InputError(f"--at names {name} twice. Give it one value.")
+            raise InputError(f"{option} names {name} twice. Give it one value.")
         values[name] = parse(value)
     return values
 
 
 def declared_model(
-    text: str | None, args: argparse.Namespace, variables: Sequence[str] | None = None
+    text: str | None,
+    args: argparse.Namespace,
+    variables: Sequence[str] | None = None,
+    covariates: Sequence[str] | None = None,
 ) -> "GradientModel":
     """Return the model of `text`, or the arctan model. Its other names are the parameters."""
     import sympy as sp
@@ -77,28 +92,62 @@ def declared_model(
     from symgeom.algebra.parser import names_in
 
     if text is None:
-        if args.vars or args.positive or args.nonnegative:
-            raise InputError("--vars, --positive and --nonnegative apply only with a potential.")
+        for option in filter(vars(args).get, _NEED_POTENTIAL):
+            raise InputError(f"--{option} applies only with a potential.")
         model = sg.models.arctan()
         reference = _references(args.reference, [x.name for x in model.variables])
         return sg.GradientModel(model.psi, model.variables, model.params, reference=reference)
     signs = {n: sign for sign in ("nonnegative", "positive") for n in split_names(vars(args)[sign])}
     if variables is None and args.vars:
         variables = split_names([args.vars])
-    names = names_in(text, [*(variables or ()), *signs])
+    covariates = split_names(args.given) if covariates is None else covariates
+    names = names_in(text, [*(variables or ()), *covariates, *signs])
+    if unused := [name for name in covariates if name not in names]:
+        raise InputError(f"--given names {', '.join(unused)}, which the potential does not hold.")
+    names = [name for name in names if name not in covariates]
     if variables is None:
         usual = (name for name in names if re.fullmatch(r"[xyz]|x_?[0-9]+|x_\{[0-9]+\}", name))
         variables = sorted(usual, key=lambda name: (name[0], len(name), name))
     if not variables:
         raise InputError("the potential holds none of x, y, z, x1, x2, ... Name them with --vars.")
     params = [name for name in names if name not in variables]
-    if strangers := sorted(signs.keys() - set(params)):
+    if strangers := sorted(signs.keys() - {*params, *covariates}):
         raise InputError(
             f"{', '.join(strangers)} is given a sign, but the parameters are {params}."
         )
-    symbols = [sp.Symbol(name, **{signs.get(name, "real"): True}) for name in params]
+    u, z = (
+        [sp.Symbol(name, **{signs.get(name, "real"): True}) for name in group]
+        for group in (params, covariates)
+    )
     reference = _references(args.reference, variables)
-    return sg.GradientModel(text, variables, symbols, reference=reference)
+    support = _support(args.support or [], variables)
+    return sg.GradientModel(text, variables, u, reference=reference, support=support, covariates=z)
+
+
+def _support(texts: Sequence[str], variables: Sequence[str]) -> "list[sp.Interval]":
+    """Return an interval for each variable, given inequalities or two ends for all."""
+    import sympy as sp
+
+    from symgeom.algebra.signature import Signature
+    from symgeom.algebra.support import as_interval
+
+    signature = Signature.read(variables, (), ())
+    sides = dict.fromkeys(signature.variables, sp.S.Reals)
+    for text in texts:
+        if ends := re.fullmatch(r"\s*([(\[]?)([^<>,]+),([^<>,]+?)([)\]]?)\s*", text):
+            side = as_interval([signature.expression(end) for end in ends.group(2, 3)], "support")
+            side = sp.Interval(side.start, side.end, ends[1] == "(", ends[4] == ")")
+            sides = {x: known & side for x, known in sides.items()}
+            continue
+        for bound in sp.And.make_args(signature.expression(text)):
+            x = next((x for x in bound.args if x in sides), None)
+            if not (isinstance(bound, sp.Lt | sp.Le | sp.Gt | sp.Ge) and bound.free_symbols == {x}):
+                raise InputError(
+                    f"the support {text!r} does not bound one of {', '.join(variables)} by "
+                    'numbers. Write it as "x > 0", "0 <= x <= 1" or "0,oo".'
+                )
+            sides[x] &= bound.as_set()
+    return list(sides.values())
 
 
 def _references(
@@ -126,14 +175,16 @@ def _reference(text: str, variables: Sequence[str]) -> "Reference":
     from symgeom.gradient.reference import Reference
 
     try:
-        names = names_in(text, variables)
-        if names == [text.strip()] or not names:
+        density, *ranges = re.split(_ON, text)
+        bounded = (names_in(part, variables) for part in ranges if re.search("[<>]", part))
+        names = names_in(density, variables) or next(bounded, ["y"] * bool(ranges))
+        if not names or (names == [density.strip()] and not ranges):
             raise InputError(f"this is no density. Write its formula, such as {_EXAMPLES}.")
         if len(names) > 1:
             raise InputError(
                 f"it holds {', '.join(names)}, but a reference has one variable and no "
                 "parameters. Put numbers in place of the other names."
             )
-        return Reference(text, names)
+        return Reference(density, names, *_support(ranges, names))
     except InputError as error:
         raise InputError(f"in --reference {text.strip()!r}, {error}") from None

@@ -6,6 +6,10 @@ examples:
   symgeom explore "x^2/2 + c*log(cosh(x))" --reference "exp(-y)/(1 + exp(-y))^2"
   symgeom explore "a*(u^2 + v^2) + log(exp(u) + exp(v))" --vars u,v --positive a
   symgeom explore "x^2/2 + a*x^4" --positive a --latex --plot quartic.pdf
+  symgeom explore "a*(x*log(x) - x)" --support "x > 0"
+  symgeom explore "s*y^2/2 - (a + b*z)*y" --given z
+
+For the sample, a covariate is drawn from the standard normal, or the lognormal if it has a sign.
 """
 
 import argparse
@@ -20,6 +24,7 @@ if TYPE_CHECKING:
     from symgeom.gradient.distribution import GradientDistribution
     from symgeom.gradient.fitting import Fit
     from symgeom.gradient.model import GradientModel
+    from symgeom.numeric.blocks import Array
 
 _MOST_ENTRIES, _LONGEST_ENTRY = 12, 400
 
@@ -52,16 +57,29 @@ def run(args: argparse.Namespace) -> int:
         dist = _distribution(model, given, args.assume_convex)
         fit = _print_sample_and_fit(dist, args)
     if args.plot and dist is not None:
+        import numpy as np
+
         from symgeom.plots import overview
 
-        overview(dist, fit, args.seed).savefig(args.plot, dpi=130)
+        median = _covariates(model, np.zeros((1, len(model.covariates))))
+        overview(dist, fit, args.seed, given=median).savefig(args.plot, dpi=130)
     return 0
+
+
+def _covariates(model: "GradientModel", scores: "Array") -> "Array | None":
+    """Return the covariates that have these normal scores, or None if the model has none."""
+    import numpy as np
+
+    has_sign = [bool(z.is_nonnegative) for z in model.covariates]
+    return np.where(has_sign, np.exp(scores), scores) if has_sign else None
 
 
 def _print_sample_and_fit(dist: "GradientDistribution", args: argparse.Namespace) -> "Fit | None":
     import numpy as np
 
-    model, rows = dist.model, dist.sample(args.n, rng=args.seed)
+    model, rng = dist.model, np.random.default_rng(args.seed)
+    given = _covariates(model, rng.standard_normal((args.n, len(model.covariates))))
+    rows = dist.sample(args.n, rng, given=given)
     at = ", ".join(f"{name} = {value:g}" for name, value in dist.params.items())
     print(f"\nSample of {args.n} rows{f' at {at}' if at else ''} ({dist.proof})")
     for x, column in zip(model.variables, rows.T, strict=True):
@@ -73,7 +91,7 @@ def _print_sample_and_fit(dist: "GradientDistribution", args: argparse.Namespace
     if not (model.params and model.law.smoothness):
         return None
     start = None if model.admissible().condition is not None else dist.params
-    fit = model.fit(rows, start=start, assume_convex=args.assume_convex)
+    fit = model.fit(rows, start=start, assume_convex=args.assume_convex, given=given)
     print(f"\nEstimate from that sample\n{fit.summary()}")
     return fit
 
@@ -82,6 +100,10 @@ def _print_derivation(model: "GradientModel") -> None:
     x, u = model.variables, model.params
     print(f"Potential\n  psi = {_clipped(model.psi)}")
     print(f"  variables: {', '.join(map(str, x))}")
+    if not model.box.is_whole:
+        print(f"  support: {model.box}")
+    if model.covariates:
+        print(f"  covariates: {', '.join(map(str, model.covariates))}")
     print(f"  parameters: {', '.join(map(str, u)) or 'none'}")
     _print_entries("Gradient", "g", model.gradient(), x)
     _print_entries("Hessian", "G", model.hessian(), x, x)
@@ -108,7 +130,8 @@ def _print_reference(model: "GradientModel") -> None:
     print("\nReference")
     factors: Any = model.law.factors
     for x, q in zip(model.variables[:_MOST_ENTRIES], factors, strict=False):
-        print(f"  for g[{x}]: q({q.variable}) = {_clipped(q.density)}")
+        where = "" if q.box.is_whole else f" on {q.box}"
+        print(f"  for g[{x}]: q({q.variable}) = {_clipped(q.density)}{where}")
     print("  V(g) is the sum of -log q over the entries of g, and V'(g)[u] its derivative along u.")
 
 

@@ -5,7 +5,7 @@
 
 The source defines logpdf, to_normal and score, and for c and numpy also from_normal. With
 --reference, the two maps are to_reference and from_reference. The header gives the order of the
-variables and of the parameters.
+variables, of any covariates after them, and of the parameters.
 """
 
 import argparse

@@ -3,10 +3,13 @@
     symgeom fit wine.csv --out model.json --plot wine.png
     symgeom fit wine.xlsx --columns "alcohol,malic acid"
     symgeom fit trees.csv --potential "a*girth^2/2 + b*girth + c*softplus(girth - 13)"
+    symgeom fit engel.csv --potential "s*foodexp^2/2 - (a + b*income)*foodexp" --given income
+    symgeom fit rain.csv --potential "a*mm*log(mm) - b*mm" --support "mm > 0"
 
 With no potential, the model is built from the data, and the output gives its held-out gain over a
 normal and its strongest interactions. With one, the columns that it mentions are the variables,
-and its other names are the parameters. Columns and rows that are left out are always named.
+unless they are --given, and its other names are the parameters. Columns and rows that are left
+out are always named.
 """
 
 import argparse
@@ -21,7 +24,15 @@ if TYPE_CHECKING:
     from symgeom.cli._fitting import Outcome
     from symgeom.io.tables import Table
 
-_NEED_POTENTIAL = ("method", "reference", "positive", "nonnegative", "assume_convex")
+_NEED_POTENTIAL = (
+    "given",
+    "method",
+    "support",
+    "reference",
+    "positive",
+    "nonnegative",
+    "assume_convex",
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print the results as JSON")
     _table.add_options(parser)
     add("--potential", metavar="TEXT", help="a convex formula in the columns and in parameters")
+    add("--given", metavar="COLUMNS", action="append", help="fit the density given these columns")
     add("--method", choices=["g", "m", "e"], help="the metric of the scoring steps (default: g)")
     _potential.add_assumptions(parser)
 
@@ -101,12 +113,20 @@ def _about_the_table(outcome: "Outcome", table: "Table") -> tuple[dict[str, Any]
 
 
 def _draw(outcome: "Outcome", path: str) -> None:
+    from matplotlib.figure import Figure
+
+    from symgeom.plots.regression import quantile_bands
     from symgeom.plots.tables import MOST_COLUMNS, data_beside_samples
 
     names, data = outcome.selection.columns, outcome.selection.values
+    if outcome.covariates == 1 and len(names) == 2:
+        figure = Figure((6, 4.5), layout="constrained")
+        quantile_bands(outcome.model, *data.T, ax=figure.subplots())
+        figure.savefig(path, dpi=130)
+        return
     ranked = dict.fromkeys([*outcome.notable, *names])
     shown = sorted(map(names.index, list(ranked)[:MOST_COLUMNS]))
-    samples = outcome.model.sample(10_000, 0)
+    samples = outcome.sample(10_000)
     figure = data_beside_samples(data[:, shown], samples[:, shown], [names[k] for k in shown])
     if len(shown) < len(names):
         figure.supxlabel(f"{len(shown)} of the model's {len(names)} columns", fontsize=9)

@@ -48,7 +48,8 @@ def export(
     str
         ASCII text. In Python, ``f(x, params)`` takes x of shape (..., m) and d values. In C,
         ``double f(const double *x, const double *params)`` takes one point, and a function with
-        several results writes them to a last argument ``double *out``.
+        several results writes them to a last argument ``double *out``. The k covariates of a model
+        follow the m entries of each x or y.
 
     Raises
     ------
@@ -87,7 +88,6 @@ def export(
     if isinstance(source, GradientModel | GradientDistribution):
         prefix = "" if name is None else f"{_checked_name(name, target, '_logpdf')}_"
         unit, header = _of_model(source, prefix, target)
-        header += ["", *model_audit(unit, target)]
     else:
         name = "kernel" if name is None else _checked_name(name, target)
         declared = source.declared if is_declared else declare(source, variables, params)
@@ -104,7 +104,7 @@ def _of_model(
     source: GradientModel | GradientDistribution, prefix: str, target: str
 ) -> tuple[Unit, list[str]]:
     model, dist = (source, None) if isinstance(source, GradientModel) else (source.model, source)
-    made = ModelRoutines(model.evaluator.split, model.lowering.declared, prefix, target)
+    made = ModelRoutines(model, prefix, target)
     if dist is None and not model.params:
         dist = model(assume_convex=True)  # raises if there is no density to export
     unit = Unit(
@@ -114,7 +114,8 @@ def _of_model(
         [group.rows for group in made.groups],
         None if made.differentiable else made.from_normal(),
     )
-    return unit, model_header(model, dist.proof if dist else None, unit, _LANGUAGES[target])
+    header = model_header(model, dist.proof if dist else None, unit, _LANGUAGES[target])
+    return unit, [*header, "", *model_audit(unit, target, model.box)]
 
 
 def _checked_target(target: Any) -> str:

@@ -15,6 +15,7 @@ from symgeom.codegen.plan import expressible
 from symgeom.codegen.runner import Runner
 from symgeom.codegen.writers.unit import Routine, Unit
 from symgeom.errors import InputError
+from symgeom.gradient.box import Box
 from symgeom.numeric.blocks import Array
 
 _TOLERANCE = 1e-10
@@ -52,23 +53,35 @@ def expression_audit(declared: Declared, routine: Routine, target: str) -> list[
     ]
 
 
-def model_audit(unit: Unit, target: str) -> list[str]:
+def model_audit(unit: Unit, target: str, support: Box) -> list[str]:
     """Return the header's lines on a model, whose steps are repeated with many digits."""
     values = unit.defaults or [0.25] * unit.param_count
     where = "the default params" if unit.defaults else "params of 0.25"
     lines = [
         f"Errors above {_TOLERANCE:g}, both absolute and relative, in a sample: "
         f"x of size {_MODEL_SIZES[0]:g} to {_MODEL_SIZES[-1]:g}"
-        + f", at {where}"
-        * bool(unit.param_count)
+        + ", measured from an end of the support" * (not support.is_whole)
+        + f", at {where}" * bool(unit.param_count)
     ]
     for routine in unit.routines:
         names = [f"x[{i}]" for i in range(routine.width)]
         centre = np.r_[_near_one(len(names)), values]
         sweeps = _sweeps(names, centre, _MODEL_SIZES, _MOST_SWEPT_IN_MODEL)
+        sweeps = [(name, sizes, _from_ends(rows, support)) for name, sizes, rows in sweeps]
         precise = partial(_precise, routine.plan)
         lines += _findings(routine, target, sweeps, precise, 1.0, _LARGEST_MODEL)
     return lines
+
+
+def _from_ends(rows: Array, support: Box) -> Array:
+    """Read a positive entry as a distance from the lower end, and a negative one from the upper."""
+    moved = rows.copy()
+    for x, low, high in zip(moved.T, support.low, support.high, strict=False):
+        if np.isfinite([low, high]).any():
+            distance = np.abs(x) * min(1, high - low)
+            is_low = np.isfinite(low) & ((x > 0) | np.isinf(high))
+            x[:] = np.where(is_low, low + distance, high - distance)
+    return moved
 
 
 def _near_one(count: int) -> Array:

@@ -28,13 +28,31 @@ def model_header(model: GradientModel, proof: str | None, unit: Unit, language: 
         "",
         f"psi = {_formula(model.psi)}",
         *([] if q == "phi" else [f"log q(y) = {_formula(-ReferenceField(model.law).formula)}"]),
+        *_domain(model),
         "",
-        *_arguments(model.variables, model.params, unit.defaults),
+        *_arguments(model.inputs, model.params, unit.defaults),
         *([f"Admissible {subject} ({proof})."] if proof else []),
         *(_condition(model) if model.params else []),
         "",
         *_costs(unit),
     ]
+
+
+def _domain(model: GradientModel) -> list[str]:
+    lines = []
+    if not model.box.is_whole:
+        lines.append(f"The support is {model.box}. Outside it logpdf is -inf.")
+    if not model.law.box.is_whole:
+        lines.append(f"The support of q is {model.law.box}.")
+    if model.covariates:
+        names = ", ".join(_name(z) + _sign(z, " ({})") for z in model.covariates)
+        lines.append(f"The density is conditional on {names}, with which each x or y must end.")
+    return lines
+
+
+def _sign(symbol: sp.Symbol, form: str) -> str:
+    sign = "positive" if symbol.is_positive else "nonnegative" if symbol.is_nonnegative else ""
+    return form.format(sign) if sign else ""
 
 
 def _condition(model: GradientModel) -> list[str]:
@@ -75,9 +93,8 @@ def _arguments(
 ) -> list[str]:
     lines = [f"x[{i}] is {_name(x)}" for i, x in enumerate(variables)]
     for a, p in enumerate(params):
-        sign = ", positive" if p.is_positive else ", nonnegative" if p.is_nonnegative else ""
         default = f", by default {defaults[a]!r}" if defaults else ""
-        lines.append(f"params[{a}] is {_name(p)}{sign}{default}")
+        lines.append(f"params[{a}] is {_name(p)}{_sign(p, ', {}')}{default}")
     return [*lines, *([] if params else ["params is empty"]), ""]
 
 

@@ -1,5 +1,6 @@
 """The routines of a model or of a user's expressions, from the formulas that the kernels run."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -30,9 +31,12 @@ from symgeom.convexity.split import Split
 from symgeom.errors import InputError
 from symgeom.exporting.ridges import Group, gather
 from symgeom.gradient import inversion, pointwise
+from symgeom.gradient.base import ModelBase
+from symgeom.gradient.bounded import goal_for
+from symgeom.gradient.box import Box
 from symgeom.gradient.evaluator import Evaluator
 from symgeom.gradient.jets import jet, potential_jet
-from symgeom.gradient.log_density import LIFT, LogDensity
+from symgeom.gradient.log_density import LIFT
 from symgeom.gradient.pointwise import Factors, Search, Vector
 from symgeom.gradient.tangents import Tangents
 from symgeom.numeric.linalg import pairs
@@ -57,9 +61,15 @@ def _body(point: Vector, param_count: int, statements: list[Statement]) -> list[
 
 
 class ModelRoutines:
-    """The routines of one potential for a target. In JAX and PyTorch they can be differentiated."""
+    """The routines of one model for a target. In JAX and PyTorch they can be differentiated.
 
-    def __init__(self, split: Split, declared: LogDensity, prefix: str, target: str) -> None:
+    A point holds the variables followed by the covariates.
+    """
+
+    def __init__(self, model: ModelBase, prefix: str, target: str) -> None:
+        split, declared = model.evaluator.split, model.lowering.declared
+        self.support, self.covariates = model.box, model.evaluator.covariates
+        self.inputs = model.evaluator.inputs
         self.declared, self._image = declared, "normal" if declared.law.is_normal else "reference"
         self.prefix, self.target, self.m = prefix, target, len(split.variables)
         self.differentiable = target in DIFFERENTIATED
@@ -74,13 +84,13 @@ class ModelRoutines:
                 f"the potential has {terms} terms of different forms, and export is limited to "
                 f"{MOST_WRITTEN_TERMS}. Terms c*f(w.x + b) that share one f are not counted."
             )
-        self.x = numbered("x", self.m)
+        self.x = numbered("x", len(self.inputs))
         self.entries = [f"g{i}" for i in range(self.m)] + [f"G{i}_{j}" for i, j in pairs(self.m)]
         self.totals = [sp.Symbol(f"sum_{entry}") for entry in self.entries] if self.groups else []
 
     def logpdf(self) -> Routine:
         """Return the routine of log p."""
-        program, values = self._start(self.split.variables)
+        program, values = self._start(self.inputs)
         g, G = values[: self.m], values[self.m :]
         square = program.let(_dot(g, g))
         if (
@@ -92,23 +102,28 @@ class ModelRoutines:
                 for (i, j), entry in zip(pairs(self.m), G, strict=True)
             ]
         value = self.declared.steps(program, g, Factors(program, G, self.m).log_determinant())
-        given = [*self.split.variables, *self.split.params]
+        given = [*self.inputs, *self.split.params]
         # If g is NaN and no argument is, then g has overflowed, and log p is −∞.
-        value = Select(
-            _is_number(_dot(given, given)), Select(_is_number(square), value, -sp.oo), sp.nan
-        )
+        is_finite = _is_number(square) & _within(self.support, self.split.variables)
+        value = Select(_is_number(_dot(given, given)), Select(is_finite, value, -sp.oo), sp.nan)
         return self._routine("logpdf", "The log density", (), program, [value])
 
     def to_normal(self) -> Routine:
         """Return the routine of g."""
-        program, values = self._start(self.split.variables)
+        program, values = self._start(self.inputs)
         summary = f"The gradient g of psi, which has the {self._image} distribution under the model"
-        routine = self._routine(f"to_{self._image}", summary, (self.m,), program, values[: self.m])
-        return replace(routine, keeps_shape=True)
+        g = self._only_inside(values[: self.m])
+        routine = self._routine(f"to_{self._image}", summary, (self.m,), program, g)
+        return replace(routine, keeps_shape=not self.covariates)
+
+    def _only_inside(self, values: Vector) -> list[sp.Expr]:
+        """Return NaN outside the support, where a formula may still have a value."""
+        is_inside = _within(self.support, self.split.variables)
+        return [Select(is_inside, value, sp.nan) for value in values]
 
     def score(self) -> Routine:
         """Return the routine of ∂ₐ log p, which pairs the jet of ∂ₐψ with the slopes of log p."""
-        m, (program, values) = self.m, self._start(self.split.variables)
+        m, (program, values) = self.m, self._start(self.inputs)
         # Beside a huge g, G may be singular only by rounding.
         lift = program.let(Select(self.declared.dominates(program, values[:m]), LIFT, 1))
         G = [
@@ -117,11 +132,12 @@ class ModelRoutines:
         ]
         factors = Factors(program, G, m)
         inverse = [factors.solve(list(column)) for column in sp.eye(m).tolist()]
-        covector = list(self.declared.derivatives(program, values[:m], 1).values())
+        by_g = self.declared.derivatives(program, values[:m], 1)
+        covector = [by_g.get((i,), sp.S.Zero) for i in range(m)]
         kappa = self.declared.determinant_weight
         covector += [program.let(kappa * (1 + (i != j)) * inverse[j][i]) for i, j in pairs(m)]
         scores, groups = (
-            self._scores(self.split, covector),
+            self._only_inside(self._scores(self.split, covector)),
             [g for g in self.groups if g.split.params],
         )
         slopes = [sp.Symbol(f"by_{entry}") for entry in self.entries] if groups else []
@@ -131,31 +147,32 @@ class ModelRoutines:
         return self._routine("score", summary, (len(scores),), program, scores, named, loops)
 
     def from_normal(self) -> Routine:
-        """Return the search for the x with g(x) = y, as a function of its start and y."""
-        m, now, y = self.m, Search.at(self.split.variables), numbered("y", self.m)
+        """Return the search for the x with g(x) = y, as a function of y and the covariates."""
+        m, now, law = self.m, Search.at(self.split.variables), self.declared.law
+        y, given = numbered("y", m), self.x[m:]
         iteration, targets = sp.Dummy(), [sp.Dummy() for _ in y]
-        program, values = self._start([*now.flat(), *targets, iteration])
-        tolerance = sp.Rational(self.declared.law.unit) * inversion.tolerance(iteration)
-        after = pointwise.newton_move(
-            program, now, values, pointwise.Goal(targets, program.let(tolerance))
-        )
-        state = self.x + [sp.Symbol(_field_name(now, s)) for s in now.flat()[m:]]
-        move, outputs = self._steps(self._plan(program, after.flat()), [*state, *y, ITERATION])
-        start = numbered("start", m)
+        program, values = self._start([*now.flat(), *targets, *self.covariates, iteration])
+        tolerance = program.let(sp.Rational(law.unit) * inversion.tolerance(iteration))
+        goal = goal_for(targets, tolerance, self.support, law)
+        after = pointwise.newton_move(program, now, values, goal)
+        state = self.x[:m] + [sp.Symbol(_field_name(now, s)) for s in now.flat()[m:]]
+        plan = self._plan(program, after.flat())
+        move, outputs = self._steps(plan, [*state, *y, *given, ITERATION])
+        start = zip_longest(state, map(sp.Float, self.support.centre), fillvalue=sp.S.Zero)
+        is_solved = below(0, state[-1]) & _within(law.box, y)
         search: list[Statement] = [
-            *(
-                Assign(s, value, "var")
-                for s, value in zip_longest(state, start, fillvalue=sp.S.Zero)
-            ),
-            Loop("while", inversion.MOST_MOVES, move + updates(state, outputs), y + state),
-            Results([Select(below(0, state[-1]), x_i, sp.nan) for x_i in self.x]),
+            *(Assign(s, value, "var") for s, value in start),
+            Loop("while", inversion.MOST_MOVES, move + updates(state, outputs), y + given + state),
+            Results([Select(is_solved, x_i, sp.nan) for x_i in state[:m]]),
         ]
-        body = _body(start + y, len(self.split.params), search)
-        summary = "Newton's method for g(x) = y, from a start and y: x, or NaN"
-        return Routine(f"{self.prefix}from_{self._image}", summary, 2 * m, (m,), body)
+        body = _body(y + given, len(self.split.params), search)
+        name, summary = f"{self.prefix}from_{self._image}", "Newton's method: x, or NaN"
+        return Routine(name, summary, len(self.x), (m,), body, keeps_shape=not given)
 
     def _scores(self, split: Split, covector: Vector) -> list[sp.Expr]:
-        derived = Tangents(Evaluator(split), self.declared).first_derivatives()
+        derived = Tangents(
+            Evaluator(split, covariates=self.covariates), self.declared
+        ).first_derivatives()
         return [
             _dot(covector, jet(derived[a,], split.variables)) if (a,) in derived else sp.S.Zero
             for a in range(len(split.params))
@@ -192,7 +209,7 @@ class ModelRoutines:
         steps += [*map(Assign, named, outputs[size:]), Results(outputs[:size], not shape), *loops]
         body = _body(self.x, len(self.split.params), steps)
         return Routine(
-            self.prefix + name, summary, self.m, shape, body, None if self.groups else plan
+            self.prefix + name, summary, len(self.x), shape, body, None if self.groups else plan
         )
 
     def _steps(self, plan: Plan, inputs: Vector) -> tuple[list[Statement], list[sp.Expr]]:
@@ -206,7 +223,7 @@ class ModelRoutines:
         for group in self.groups:
             program = Program([*group.split.variables, *group.numbers], group.split.params)
             plan = self._plan(program, potential_jet(program, group.split))
-            statements.append(self._loop(group.rows, plan, self.x, self.totals, "add"))
+            statements.append(self._loop(group.rows, plan, self.x[: self.m], self.totals, "add"))
         return statements
 
     def _term_scores(self, group: Group, slopes: Vector) -> Loop:
@@ -215,7 +232,7 @@ class ModelRoutines:
         program = Program([*split.variables, *weights, *group.numbers], split.params)
         plan = self._plan(program, self._scores(split, weights))
         places = [Entry("positions", (rows.label, j)) for j in range(len(split.params))]
-        return self._loop(rows, plan, [*self.x, *slopes], places, "scatter")
+        return self._loop(rows, plan, [*self.x[: self.m], *slopes], places, "scatter")
 
     def _loop(
         self,
@@ -234,6 +251,17 @@ class ModelRoutines:
 
 def _dot(a: Vector, b: Vector) -> sp.Expr:
     return sp.Add(*map(sp.Mul, a, b))
+
+
+def _within(box: Box, point: Vector) -> sp.Basic:
+    """Return the test that a point lies in a box."""
+    tests = []
+    for x, side, low, high in zip(point, box.intervals, box.low, box.high, strict=True):
+        if math.isfinite(low):
+            tests.append((sp.Gt if side.left_open else sp.Ge)(x, low, evaluate=False))
+        if math.isfinite(high):
+            tests.append((sp.Lt if side.right_open else sp.Le)(x, high, evaluate=False))
+    return sp.And(*tests)
 
 
 def _is_number(square: sp.Expr) -> sp.Basic:

@@ -173,8 +173,7 @@ class ModelBase:
         groups = self.variables, self.covariates + self.params
         x, u = (display.listed(list(map(display.latex, symbols))) for symbols in groups)
         arguments = rf"{x} \mid {u}" if u else x
-        sides = r" \times ".join(map(sp.latex, self.support))
-        where = "" if self.box.is_whole else rf" \quad \text{{on }} {sides}"
+        where = "" if self.box.is_whole else rf" \quad \text{{on }} {self.box.latex()}"
         return rf"$\displaystyle \psi({arguments}) = {display.abridged(self.psi)}{where}$"
 
     def _arguments(self) -> tuple[Any, ...]:

@@ -59,6 +59,20 @@ class Box:
         on_open_end = (left & (points == self.low)) | (right & (points == self.high))
         return (points < self.low) | (points > self.high) | on_open_end
 
+    def __str__(self) -> str:
+        return " x ".join(
+            f"{'(' if s.left_open else '['}{s.start}, {s.end}{')' if s.right_open else ']'}"
+            for s in self.intervals
+        )
+
+    def latex(self) -> str:
+        """Return the product of the intervals, for mathematics mode."""
+        return r" \times ".join(map(sp.latex, self.intervals))
+
+    def side(self, i: int) -> "Box":
+        """Return the interval of one coordinate."""
+        return Box(self.intervals[i : i + 1])
+
     def onto(self, image: "Box") -> "Box":
         """Return the box without the ends that an increasing map sends to infinity."""
         pairs = zip(self.intervals, image.intervals, strict=True)

@@ -176,7 +176,7 @@ def require_inside(points: Array, variables: Sequence[sp.Symbol], box: Box, what
     for row, i in () if box.is_whole else np.argwhere(box.room(points) < 0)[:1]:
         raise InputError(
             f"row {row}, column {i} ({variables[i]}) is {points[row, i]}, counting from 0, which "
-            f"is outside {what}, {box.intervals[i]}."
+            f"is outside {what}, {box.side(i)}."
         )
 
 

@@ -191,7 +191,7 @@ def _require_support(model: ModelBase, rows: Dataset) -> None:
     for end, i in np.argwhere(model.box.excludes(extremes))[:1]:
         raise InputError(
             f"column {i} ({model.variables[i]}) holds {extremes[end, i]}, but the model has a "
-            f"density only on {model.box.intervals[i]}. Mend such rows, or widen the support."
+            f"density only on {model.box.side(i)}. Mend such rows, or widen the support."
         )
 
 

@@ -124,14 +124,28 @@ def _blaming(path: str | os.PathLike[str]) -> Iterator[None]:
 
 def _distribution_to_json(dist: GradientDistribution, depth: int = 0) -> dict[str, Any]:
     _check_nesting(depth)
-    model = dist.model
+    model, optional = dist.model, {}
+    if not model.box.is_whole:
+        optional["support"] = list(map(_interval_to_json, model.support))
+    if model.covariates:
+        optional["covariates"] = list(map(trees.symbol_to_json, model.covariates))
     return {
         "variables": list(map(trees.symbol_to_json, model.variables)),
         "params": list(map(trees.symbol_to_json, model.params)),
         "values": list(dist.values),
         "potential": trees.to_tree(unfold(model.psi)),
         "reference": _reference_to_json(model.reference, depth),
-    }
+    } | optional
+
+
+def _interval_to_json(side: sp.Interval) -> dict[str, Any]:
+    ends = {"low": trees.to_tree(side.start), "high": trees.to_tree(side.end)}
+    return ends | {"low_open": bool(side.left_open), "high_open": bool(side.right_open)}
+
+
+def _interval_from_json(saved: Any) -> sp.Interval:
+    low, high = (_formula(saved[end], []) for end in ("low", "high"))
+    return sp.Interval(low, high, saved["low_open"], saved["high_open"])
 
 
 def _reference_to_json(
@@ -148,7 +162,7 @@ def _reference_to_json(
         "kind": "formula",
         "variable": trees.symbol_to_json(variable),
         "density": trees.to_tree(density),
-    }
+    } | ({} if reference.box.is_whole else {"support": _interval_to_json(reference.support)})
 
 
 def _check_nesting(depth: int) -> None:
@@ -163,10 +177,14 @@ def _distribution_from_json(
     variables, params = (
         list(map(trees.symbol_from_json, saved[k])) for k in ("variables", "params")
     )
-    psi = _formula(saved["potential"], variables + params)
+    covariates = list(map(trees.symbol_from_json, saved.get("covariates", ())))
+    support = list(map(_interval_from_json, saved["support"])) if "support" in saved else None
+    psi = _formula(saved["potential"], variables + params + covariates)
     values = stored_array(saved, "values", len(params))
     reference = _reference_from_json(saved["reference"], assume_convex, depth)
-    model = GradientModel(psi, variables, params, reference=reference)
+    model = GradientModel(
+        psi, variables, params, reference=reference, support=support, covariates=covariates
+    )
     return model(values, assume_convex=assume_convex)
 
 
@@ -179,7 +197,10 @@ def _reference_from_json(
                 return _distribution_from_json(entry, assume_convex, depth + 1)
             case {"kind": "formula"}:
                 variable = trees.symbol_from_json(entry["variable"])
-                return Reference(_formula(entry["density"], [variable]), variable)
+                support = (
+                    _interval_from_json(entry["support"]) if "support" in entry else sp.S.Reals
+                )
+                return Reference(_formula(entry["density"], [variable]), variable, support)
         raise InputError(f"the reference {str(entry)[:40]} is no formula and no distribution")
 
     if not isinstance(saved, list):

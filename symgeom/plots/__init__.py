@@ -8,6 +8,7 @@ from symgeom.plots.boundary import decision_boundary
 from symgeom.plots.distributions import conditional_scatter, density, marginal, transport_grid
 from symgeom.plots.geodesics import generalized_geodesics, geodesic
 from symgeom.plots.panels import overview
+from symgeom.plots.regression import quantile_bands
 from symgeom.plots.scoring import scoring_paths, step_and_series
 from symgeom.plots.tables import data_beside_samples
 
@@ -20,6 +21,7 @@ __all__ = [
     "geodesic",
     "marginal",
     "overview",
+    "quantile_bands",
     "scoring_paths",
     "step_and_series",
     "transport_grid",

@@ -1,12 +1,17 @@
-"""Pictures of a gradient distribution. A variable is given by name, symbol or position."""
+"""Pictures of a gradient distribution. A variable is given by name, symbol or position.
+
+A conditional distribution is drawn at one row of covariates, which is `given`.
+"""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import special
 
 from symgeom.errors import InputError
+from symgeom.gradient.dataset import covariates_of
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.numeric.blocks import Array, as_floats
 from symgeom.plots.axes import (
@@ -31,6 +36,26 @@ _MOST_DRAWS, _MOST_SIZE = 10**7, 2000
 _IMAGE = "symgeom.density"
 
 
+class _Shown:
+    """A distribution with its covariates held at one row."""
+
+    def __init__(self, dist: GradientDistribution, given: Any) -> None:
+        self.names, self.model = variables_of(dist), dist.model
+        rows, _ = covariates_of(given, dist.model.covariates)
+        if len(rows) != 1:
+            raise InputError(f"a picture takes one row of covariates, but there are {len(rows)}.")
+        row = rows[0] if rows.size else None
+        methods = dist.pdf, dist.sample, dist.from_normal, dist.from_reference
+        self.pdf, self.sample, self.from_normal, self.from_reference = (
+            partial(method, given=row) for method in methods
+        )
+        self.held = [f"{z} = {v:.3g}" for z, v in zip(dist.model.covariates, rows[0], strict=True)]
+
+    def title(self, text: str) -> str:
+        """Return a title that also names the covariates."""
+        return ", ".join(filter(None, [text, f"given {', '.join(self.held)}" * bool(self.held)]))
+
+
 def density(
     dist: GradientDistribution,
     variables: Any = None,
@@ -38,6 +63,7 @@ def density(
     at: Mapping[Any, float] | None = None,
     limits: Any = None,
     size: int = 200,
+    given: Any = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Draw the density: a curve over one variable, or an image over two.
@@ -55,6 +81,7 @@ def density(
     limits : (low, high), or one such pair for each axis, optional
     size : int
         The number of grid points along an axis.
+    given : one row of covariates, optional
     ax : Axes, optional
 
     Examples
@@ -65,7 +92,7 @@ def density(
     >>> ax.images[0].get_array().shape, ax.get_title()
     ((200, 200), 'density at x3 = 1')
     """
-    names = variables_of(dist)
+    names = (held := _Shown(dist, given)).names
     shown, size = positions(variables, names, "variables"), checked_count(size, "size", _MOST_SIZE)
     fixed = {
         positions(key, names, "variables", 1)[0]: _number(value, f"the value of {key}")
@@ -74,20 +101,23 @@ def density(
     if both := fixed.keys() & set(shown):
         raise InputError(f"{names[min(both)]} is on an axis, so `at` cannot hold it fixed.")
     others = [i for i in range(len(names)) if i not in shown]
-    base = _centre(dist) if len(fixed) < len(others) else np.zeros(len(names))
+    base = _centre(held) if len(fixed) < len(others) else np.zeros(len(names))
     base[list(fixed)] = list(fixed.values())
-    view = _view(dist, shown) if limits is None else checked_limits(limits, len(shown))
+    view = _view(held, shown) if limits is None else checked_limits(limits, len(shown))
     lines = [np.linspace(low, high, size) for low, high in view]
     if len(names) == 1:  # the quantiles find a peak that is narrower than the grid
-        quantiles = dist.from_normal(np.linspace(-_RADIUS, _RADIUS, size))
+        quantiles = held.from_normal(np.linspace(-_RADIUS, _RADIUS, size))
         lines = [np.union1d(lines[0], quantiles.clip(*view[0]))]
-    values = dist.pdf(plane(base, shown, lines))
-    held = ", ".join(f"{names[i]} = {base[i]:.3g}" for i in others)
-    title = f"density at {held}" if held else ""
+    values = held.pdf(plane(base, shown, lines))
+    rest = ", ".join(f"{names[i]} = {base[i]:.3g}" for i in others)
+    title = held.title(f"density at {rest}" if rest else "")
     ax = axes_or_new(ax)
     if len(shown) == 1:
-        ax.plot(lines[0], values, label=plain(values_of(dist)))
-        return finish(ax, names[shown[0]], "density", title, bool(dist.params and ax.lines[1:]))
+        label = ", ".join(filter(None, [*held.held, values_of(dist)]))
+        ax.plot(lines[0], values, label=plain(label))
+        has_legend = bool(label and ax.lines[1:])  # which then names each curve's covariates
+        title = "" if has_legend and not others else title
+        return finish(ax, names[shown[0]], "density", title, has_legend)
     for earlier in [image for image in ax.images if image.get_gid() == _IMAGE]:
         earlier.remove()
     edges = view + np.diff(view) / (size - 1) * [-0.5, 0.5]
@@ -101,6 +131,7 @@ def marginal(
     *,
     n: int = 50_000,
     rng: Any = 0,
+    given: Any = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Draw the marginal density of one or two variables, as a histogram of `n` exact draws.
@@ -116,17 +147,17 @@ def marginal(
     >>> marginal(dist, "x2", n=1000, ax=Figure().subplots()).get_xlabel()
     'x2'
     """
-    names = variables_of(dist)
+    names = (held := _Shown(dist, given)).names
     shown = positions(variables, names, "variables")
-    rows = dist.sample(checked_count(n, "n", _MOST_DRAWS), rng)[:, shown]
-    view = _bulk(dist, rows)
+    rows = held.sample(checked_count(n, "n", _MOST_DRAWS), rng)[:, shown]
+    view = _bulk(held, rows)
     bins = int(np.clip(2 * n ** (1 / 3), 10, 100)) * 2 // (1 + len(shown))
     counts, edges = np.histogramdd(rows, bins, view.tolist())
     heights = counts / (n * np.prod(np.diff(view) / bins))
     ax = axes_or_new(ax)
     if len(shown) == 2:
         _image(ax, heights.T, view)
-        return finish(ax, names[shown[0]], names[shown[1]], "marginal density")
+        return finish(ax, names[shown[0]], names[shown[1]], held.title("marginal density"))
     ax.stairs(heights, edges[0], fill=True, color=BLUE, alpha=0.55, label="marginal")
     if dist.model.law.is_normal:
         centre, scale = rows.mean(), rows.std()
@@ -136,7 +167,7 @@ def marginal(
     x = np.linspace(view[0, 0], view[0, 1], 200)
     normal = np.exp(-0.5 * ((x - centre) / scale) ** 2) / (scale * np.sqrt(2 * np.pi))
     ax.plot(x, normal, "--", color=ORANGE, label="normal")
-    return finish(ax, names[shown[0]], "density", legend=True)
+    return finish(ax, names[shown[0]], "density", held.title(""), legend=True)
 
 
 def conditional_scatter(
@@ -148,6 +179,7 @@ def conditional_scatter(
     side: str = "both",
     n: int = 3000,
     rng: Any = 0,
+    covariates: Any = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """Draw two variables of a sample, coloured by the side of a threshold that a third lies on.
@@ -167,6 +199,7 @@ def conditional_scatter(
     n : int
         The size of the sample, before it is split.
     rng : int or Generator
+    covariates : one row of covariates, optional
     ax : Axes, optional
 
     Examples
@@ -177,7 +210,7 @@ def conditional_scatter(
     >>> ax.get_legend_handles_labels()[1]
     ['x3 > 0: r = 0...', 'x3 < 0: r = -0...']
     """
-    names = variables_of(dist)
+    names = (held := _Shown(dist, covariates)).names
     third = [] if given is None else positions(given, names, "variables", 1)
     free = [i for i in range(len(names)) if i not in third]
     shown = free[:2] if variables is None else positions(variables, names, "variables")
@@ -186,8 +219,8 @@ def conditional_scatter(
         raise InputError("this picture needs three different variables. For fewer, use `density`.")
     if side not in ("both", "above", "below"):
         raise InputError(f"side is {side!r}, but must be 'both', 'above' or 'below'.")
-    cut = _centre(dist)[chosen[2]] if threshold is None else _number(threshold, "threshold")
-    x, y, z = dist.sample(checked_count(n, "n", _MOST_DRAWS), rng)[:, chosen].T
+    cut = _centre(held)[chosen[2]] if threshold is None else _number(threshold, "threshold")
+    x, y, z = held.sample(checked_count(n, "n", _MOST_DRAWS), rng)[:, chosen].T
     sides = {"above": (z > cut, ">", BLUE), "below": (z < cut, "<", ORANGE)}
     ax, is_normal = axes_or_new(ax), dist.model.law.is_normal
     for kept, sign, colour in sides.values() if side == "both" else [sides[side]]:
@@ -199,13 +232,18 @@ def conditional_scatter(
         label += f": {name} = {np.corrcoef(*scores)[0, 1]:.2f}"
         ax.scatter(x[kept], y[kept], s=7, alpha=0.5, linewidths=0, color=colour, label=label)
     if not is_normal:
-        across, up = _bulk(dist, np.column_stack([x, y]))
+        across, up = _bulk(held, np.column_stack([x, y]))
         ax.set(xlim=across, ylim=up)
-    return finish(ax, names[chosen[0]], names[chosen[1]], legend=True)
+    return finish(ax, names[chosen[0]], names[chosen[1]], held.title(""), legend=True)
 
 
 def transport_grid(
-    dist: GradientDistribution, variables: Any = None, *, lines: int = 13, ax: "Axes | None" = None
+    dist: GradientDistribution,
+    variables: Any = None,
+    *,
+    lines: int = 13,
+    given: Any = None,
+    ax: "Axes | None" = None,
 ) -> "Axes":
     """Draw the curves that g maps to an even grid over the bulk of q: [−3, 3] for the normal.
 
@@ -220,19 +258,19 @@ def transport_grid(
     >>> len(transport_grid(dist, lines=7, ax=Figure().subplots()).lines)
     14
     """
-    names = variables_of(dist)
+    names = (held := _Shown(dist, given)).names
     shown = positions(variables, names, "variables")
     law = dist.model.law
-    box = _ranges(law.from_normal(min(3, _radius(dist)) * _directions(len(names), shown))[:, shown])
+    box = _ranges(law.from_normal(min(3, _radius(held)) * _directions(len(names), shown))[:, shown])
     levels = np.linspace(box[:, 0], box[:, 1], checked_count(lines, "lines", 200)).T
     fine = np.linspace(box[:, 0], box[:, 1], 241).T
     median = law.from_normal(np.zeros((1, len(names))))[0]
 
     def pulled_back(*grid: Array) -> Array:
-        return dist.from_reference(plane(median, shown, grid))[..., shown]
+        return held.from_reference(plane(median, shown, grid))[..., shown]
 
-    held = "0" if law.is_normal else "its median"
-    title = f"transport, with the rest of g at {held}" if len(names) > len(shown) else ""
+    rest = f"transport, with the rest of g at {'0' if law.is_normal else 'its median'}"
+    title = held.title(rest if len(names) > len(shown) else "")
     if len(shown) == 1:
         x, marks = pulled_back(*fine)[:, 0], pulled_back(*levels)[:, 0]
         ax = axes_or_new(ax)
@@ -270,16 +308,20 @@ def _number(value: Any, what: str) -> float:
     return float(number)
 
 
-def _centre(dist: GradientDistribution) -> Array:
+def _centre(dist: _Shown) -> Array:
     """Return the point where g is the median of q, with an exact 0 where rounding alone is left."""
     m = len(dist.model.variables)
     centre, *near = dist.from_normal(np.eye(m + 1, m, -1))
     return np.where(np.abs(centre) < 1e-9 * np.abs(np.diagonal(near - centre)), 0.0, centre)
 
 
-def _radius(dist: GradientDistribution) -> float:
+def _radius(dist: _Shown) -> float:
     """Return the normal score at which a view ends: nearer for heavy tails, to show the bulk."""
-    spread = dist.model.law.spread
+
+    def own_spread(z: float) -> Array:  # a map onto a half line can make a tail heavy
+        return np.ptp(dist.from_normal(np.outer([z, -z], np.ones(len(dist.names)))), axis=0)
+
+    spread = dist.model.law.spread if dist.model.box.is_whole else own_spread
     radii = np.linspace(_RADIUS, 1, 26)
     return float(next(z for z in radii if (spread(z) <= _REACH * spread(1)).all()))
 
@@ -297,13 +339,13 @@ def _ranges(points: Array) -> Array:
     return np.column_stack([points.min(axis=0), points.max(axis=0)])
 
 
-def _view(dist: GradientDistribution, shown: list[int]) -> Array:
+def _view(dist: _Shown, shown: list[int]) -> Array:
     """Return the range of each shown variable over the image of a ball of normal scores."""
     ball = _radius(dist) * _directions(len(dist.model.variables), shown)
     return _ranges(dist.from_normal(ball)[:, shown])
 
 
-def _bulk(dist: GradientDistribution, rows: Array) -> Array:
+def _bulk(dist: _Shown, rows: Array) -> Array:
     """Return the range of each column of a sample, without its far tails."""
     tail = max(0.0005, special.ndtr(-_radius(dist)))
     return np.quantile(rows, [tail, 1 - tail], axis=0).T

@@ -22,11 +22,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def overview(dist: GradientDistribution, fit: Fit | None = None, rng: Any = 0) -> "Figure":
+def overview(
+    dist: GradientDistribution, fit: Fit | None = None, rng: Any = 0, *, given: Any = None
+) -> "Figure":
     """Return a figure of the density, the transport grid and what else suits a distribution.
 
     Two or more variables add the marginals of the first two, three or more a conditional scatter,
-    and a `fit` its scoring path.
+    and a `fit` its scoring path. A conditional distribution is drawn at the one row `given`.
 
     Examples
     --------
@@ -35,15 +37,17 @@ def overview(dist: GradientDistribution, fit: Fit | None = None, rng: Any = 0) -
     ['density', 'g']
     """
     m = len(variables_of(dist))
-    panels: list[Callable[..., Any]] = [partial(density, dist), partial(transport_grid, dist)]
+    panels: list[Callable[..., Any]] = [
+        partial(draw, dist, given=given) for draw in (density, transport_grid)
+    ]
     if m >= 3:
-        panels.append(partial(conditional_scatter, dist, rng=rng))
+        panels.append(partial(conditional_scatter, dist, rng=rng, covariates=given))
     if m >= 2:
-        panels += [partial(marginal, dist, i, n=20_000, rng=rng) for i in range(2)]
+        panels += [partial(marginal, dist, i, n=20_000, rng=rng, given=given) for i in range(2)]
     if fit is not None:
         panels.append(partial(scoring_paths, fit))
     elif m >= 3:
-        panels.append(partial(marginal, dist, [0, 1], rng=rng))
+        panels.append(partial(marginal, dist, [0, 1], rng=rng, given=given))
     rows = 1 if len(panels) <= 3 else 2
     columns = -(-len(panels) // rows)
     size = (4 * columns, 3.6 * rows)

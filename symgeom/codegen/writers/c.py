@@ -42,12 +42,10 @@ _INVERSE = """\
 /* The x with g(x) = y, in out[{m}]. Return 0, or 1 with NaN in out if none was found. */
 int {name}(const double *y, const double *params, double *out)
 {{
-    double x[2*{m}] = {{0}};
+    double x[{m}] = {{0}};
     int failed = 0;
-    sg_search(x, params, x); /* the next search starts here, at the minimiser of psi */
-    for (int i = 0; i < {m}; ++i) failed |= !isfinite(x[i]) || !isfinite(y[i]);
-    for (int i = 0; i < {m}; ++i) x[{m} + i] = y[i];
-    if (!failed) sg_search(x, params, x);
+    for (int i = 0; i < {width}; ++i) failed |= !isfinite(y[i]);
+    if (!failed) sg_search(y, params, x);
     failed |= isnan(x[0]) != 0;
     for (int i = 0; i < {m}; ++i) out[i] = failed ? NAN : x[i];
     return failed;
@@ -59,7 +57,9 @@ def source(unit: Unit, header: Sequence[str]) -> str:
     functions = [_function(routine, unit) for routine in unit.routines]
     if inverse := unit.inverse:
         functions.append(_function(replace(inverse, name="sg_search"), unit, "static "))
-        functions.append(_INVERSE.format(name=inverse.name, m=inverse.shape[0]))
+        functions.append(
+            _INVERSE.format(name=inverse.name, m=inverse.shape[0], width=inverse.width)
+        )
     body, usage = "\n\n".join(functions), list(_USAGE)
     data = [table for rows in unit.tables for table in _tables(rows, body)]
     if unit.defaults and "sg_defaults" in body:

@@ -41,22 +41,20 @@ def _terms(x, count, value):
 
 _INVERSE = '''\
 def {name}(y, params{default}):
-    """The x with g(x) = y, in the shape of y. Raises RuntimeError if none is found."""
-    points, params, shape = _checked(y, params, {m}, None)
+    """The x with g(x) = y. Raises RuntimeError if none is found.
+
+    y has shape (..., {width}), and the result has {result}.
+    """
+    points, params, shape = _checked(y, params, {width}, {shape})
     if not (np.isfinite(points).all() and np.isfinite(params).all()):
         raise ValueError("y and params must be finite.")
-    minimiser = _solve(0.0, np.zeros((1, {m})), params)
-    return _solve(minimiser, points, params).reshape(shape)[()]
-
-
-def _solve(start, y, params):
-    x = _run(_{name}_rows, np.hstack(np.broadcast_arrays(start, y)), params, 2*{m}, ({m},))
+    x = _run(_{name}_rows, points, params, {width}, ({m},))
     if np.isnan(x).any():
         raise RuntimeError(
-            f"g(x) = y was not solved for y = {{y[np.isnan(x).any(1)][0].tolist()}}. The "
+            f"g(x) = y was not solved for y = {{points[np.isnan(x).any(1)][0].tolist()}}. The "
             "parameters may not be admissible, or x may be past the range of a double."
         )
-    return x'''
+    return x.reshape(shape)[()]'''
 
 
 def is_taken(name: str) -> bool:
@@ -72,7 +70,11 @@ def source(unit: Unit, header: Sequence[str], library: Library) -> str:
     routines = list(unit.routines)
     if inverse := unit.inverse:
         routines.append(inverse)
-        parts.append(_INVERSE.format(default=default, name=inverse.name, m=inverse.shape[0]))
+        sizes = {"m": inverse.shape[0], "width": inverse.width}
+        shape, result = _result_shape(inverse)
+        parts.append(
+            _INVERSE.format(default=default, name=inverse.name, shape=shape, result=result, **sizes)
+        )
     for routine in routines:
         steps = library.dialect.source(routine.body, 4, WIDTH)
         parts.append(f"def _{routine.name}_rows(x, params):\n{steps}\n    return out")
@@ -113,15 +115,17 @@ def _tables(rows: Rows, library: Library) -> list[str]:
     return texts
 
 
+def _result_shape(routine: Routine) -> tuple[tuple[int, ...] | None, str]:
+    """Return the shape of a result, as `_checked` takes it and in words."""
+    if routine.keeps_shape:
+        return None, "the same shape"
+    return routine.shape, f"({', '.join(['...', *map(str, routine.shape)])})"
+
+
 def _public(routine: Routine, default: str) -> str:
-    width, shape = routine.width, routine.shape
+    width, (shape, result) = routine.width, _result_shape(routine)
     given = "(..., 1) or (...)" if width == 1 else f"(..., {width})"
-    result = (
-        "the same shape" if routine.keeps_shape else f"({', '.join(['...', *map(str, shape)])})"
-    )
-    call = (
-        f"_run(_{routine.name}_rows, x, params, {width}, {None if routine.keeps_shape else shape})"
-    )
+    call = f"_run(_{routine.name}_rows, x, params, {width}, {shape})"
     return (
         f"def {routine.name}(x, params{default}):\n"
         f'    """{routine.summary}.\n\n'

@@ -40,8 +40,8 @@ class Routine:
 class Unit:
     """One file. `defaults` are the values of the parameters where a caller gives none.
 
-    The routine `inverse` maps a start and a y to the x with g(x) = y, or to NaN. The file keeps it
-    private, and gives its name to a function of y alone.
+    The routine `inverse` maps y to the x with g(x) = y, or to NaN. The file keeps it private, and
+    gives its name to a function that reports a failure.
     """
 
     routines: Sequence[Routine]
