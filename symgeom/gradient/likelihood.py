@@ -109,6 +109,7 @@ class GradientLikelihood:
 
         With sᵢ the size of G⁻¹Gₐ at the distinct rows, a parameter acts on (Σs)²/Σs² of them.
         A term needs a few for each nonlinear parameter, or else a fifth of all rows.
+        A parameter that G does not hold, such as the intercept of a regression, acts on g alone.
         """
         found, nonlinear = np.zeros(len(u), dtype=bool), self.nonlinear
         if nonlinear.any():
@@ -118,6 +119,9 @@ class GradientLikelihood:
             for term in terms_of(self.model):
                 needed = min(_ROWS_PER_PARAMETER * term.nonlinear.sum(), self.rows.n / 5)
                 found |= term.nonlinear & (rows < needed) & term.weight(u).any()
+        if found.any():
+            in_G = self.model.formulas.hessian().free_symbols
+            found &= [p in in_G for p in self.model.split.params]
         return found
 
     def subsample(self, size: int) -> "GradientLikelihood":

@@ -340,9 +340,14 @@ def _ranges(points: Array) -> Array:
 
 
 def _view(dist: _Shown, shown: list[int]) -> Array:
-    """Return the range of each shown variable over the image of a ball of normal scores."""
+    """Return the range of each shown variable over the image of a ball of normal scores.
+
+    It reaches an end of the support that is near.
+    """
     ball = _radius(dist) * _directions(len(dist.model.variables), shown)
-    return _ranges(dist.from_normal(ball)[:, shown])
+    view, box = _ranges(dist.from_normal(ball)[:, shown]), dist.model.box
+    ends = np.column_stack([box.low, box.high])[shown]
+    return np.where(np.abs(ends - view) < np.diff(view) / 10, ends, view)
 
 
 def _bulk(dist: _Shown, rows: Array) -> Array:

@@ -149,3 +149,12 @@ def test_the_transport_of_one_variable_is_g_under_any_reference(cauchy, ax):
     x, g = plots.transport_grid(cauchy, "x", ax=ax).lines[0].get_data()
     np.testing.assert_allclose(g, 2 * x)
     assert g.mean() == pytest.approx(10)
+
+
+def test_a_conditional_density_is_drawn_at_one_row(ax):
+    dist = sg.GradientModel("x*log(x) - x - z*x", "x", support=(0, None), covariates="z")()
+    x, y = plots.density(dist, given=1, ax=ax).lines[0].get_data()
+    assert y == pytest.approx(stats.lognorm(1, scale=np.e).pdf(x))
+    assert ax.get_title() == "given z = 1"
+    with pytest.raises(sg.InputError, match="one row of covariates"):
+        plots.marginal(dist, given=[1, 2], ax=ax)
