@@ -141,7 +141,7 @@ _LIFT = "Multiply the number by eye(n), or by ones(n) for a vector"
 
 
 def _shape(value: Any) -> str:
-    return f"a {value.rows} × {value.cols} matrix" if value.is_Matrix else "a number"
+    return f"a matrix of {value.rows} × {value.cols}" if value.is_Matrix else "a number"
 
 
 def _flat(head: type, parts: Any) -> list[Any]:

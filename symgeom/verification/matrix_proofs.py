@@ -5,12 +5,19 @@ from contextlib import suppress
 from typing import Any
 
 import sympy as sp
+from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
+from sympy.matrices.expressions.matexpr import MatrixElement
 
+from symgeom.algebra.index_notation import in_indices, matrix_entry
+from symgeom.algebra.indices import new_index
 from symgeom.algebra.matrices import LeastEigenvalue, is_order
+from symgeom.algebra.sums import sum_normal_form
+from symgeom.errors import InputError
 from symgeom.verification import squares
 from symgeom.verification.claims import Claim, Relation
 from symgeom.verification.differentials import differentiated
 from symgeom.verification.matrix_forms import DEFINITE, SEMIDEFINITE, Forms
+from symgeom.verification.rewriting import evaluated
 from symgeom.verification.typed import CALCULUS, Slope, held, replace
 
 #: Says whether a claim about scalars is proved.
@@ -56,7 +63,23 @@ class _Proof:
                     return True
             if not forms.scalars.is_generic:
                 break
+        with suppress(InputError, NotImplementedError):
+            return self.relation.op == "==" and self.holds_by_entries()
         return False
+
+    def holds_by_entries(self) -> bool:
+        """Compare a general entry of each side, as sums over indices. This uses no assumption."""
+        lhs, rhs = map(differentiated, self.relation[:2])
+        if not sp.Tuple(lhs, rhs).has(MatrixElement, ElementwiseApplyFunction):
+            return False
+        shape = (lhs if lhs.is_Matrix else rhs).shape if lhs.is_Matrix or rhs.is_Matrix else (1, 1)
+        place = [sp.S.One if n == 1 else new_index() for n in shape]
+        ranges = {i: (sp.S.One, n) for i, n in zip(place, shape, strict=True) if n != 1}
+        left, right = (
+            matrix_entry(s, *place) if s.is_Matrix else in_indices(s) for s in (lhs, rhs)
+        )
+        gap = sum_normal_form(evaluated(left - right), ranges)
+        return bool(sp.cancel(gap.xreplace({node: sp.Dummy() for node in gap.atoms(sp.Sum)})) == 0)
 
     def search(self, forms: Forms) -> bool:
         self.assume(forms)

@@ -1,7 +1,6 @@
 """Names that mean more than a free symbol or an arbitrary function: subscripts and usual names."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Collection
 from functools import partial, reduce
 from typing import Any, NamedTuple
@@ -10,12 +9,12 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from symgeom.algebra.parser import parse
+from symgeom.algebra.shapes import split_subscript
 from symgeom.algebra.vocabulary import FUNCTIONS
 from symgeom.errors import InputError
 from symgeom.verification.claims import Claim
 from symgeom.verification.typed import Slope, bind, held, rebuild, replace
 
-_SUBSCRIPTED = re.compile(r"([^_]+?)(?:_(.+)|([₀-₉ₐ-ₜᵢ-ᵥⱼ₊₋]+))")
 _SIGNS = {"positive": ">", "nonnegative": ">=", "negative": "<", "nonpositive": "<="}
 
 # The spellings of a name, and what to write for it, by its number of arguments.
@@ -127,27 +126,20 @@ def _by_entry(arrays: set[Any], body: Any, variable: sp.Tuple) -> Any:
 
 def _entry(name: str, symbols: dict[str, Any], bound: set[str]) -> tuple[str, sp.Tuple] | None:
     """Split a name into its stem and its indices. A word, as in x_max, is no index."""
-    if not (match := _SUBSCRIPTED.fullmatch(name)):
+    if not (found := split_subscript(name, symbols)):
         return None
-    subscript = unicodedata.normalize("NFKC", match[2] or match[3])
-    parts = re.split("[,_]", re.sub("[{}]", "", subscript))
-    first = parts[0]
-    if len(parts) == 1 and first not in symbols and first.isalnum() and bound & set(first):
-        letters = {c for c in first if not c.isdigit()}
-        parts = list(first) if letters <= symbols.keys() and not first[0].isdigit() else parts
-    words = {word for part in parts for word in re.findall(r"[^\W\d]\w*", part)}
-    if any(len(word) > 1 and word not in symbols for word in words):
-        return None
+    stem, parts = found
+    words = set(re.findall(r"[^\W\d]\w*", " ".join(parts)))
     declared = [symbols.get(word, sp.Symbol(word, integer=True)) for word in words]
     try:
-        indices = [parse(re.sub(r"(?<=\d)(?=[^\W\d])", "*", part), declared) for part in parts]
+        indices = [parse(part, declared) for part in parts]
     except InputError:
         if bound & words:
             raise InputError(
                 f"cannot read the subscript of {name}. Write it as in x_{{i+1}} or a_{{i,j}}."
             ) from None
         return None
-    return match[1], sp.Tuple(*indices)
+    return stem, sp.Tuple(*indices)
 
 
 def usual_meanings(claim: Claim, undeclared: Collection[str]) -> tuple[sp.Tuple, list[Meaning]]:

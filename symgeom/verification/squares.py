@@ -36,19 +36,22 @@ def is_nonnegative(forms: Forms, value: sp.Expr, tree: Any) -> bool:
     atoms = sorted(value.free_symbols & forms.words.keys(), key=forms.scalars.atoms.__getitem__)
     words = [turn for atom in atoms for turn in forms.rotations(forms.words[atom])]
     sizes = sp.ordered({forms.sizes(word)[0] for word in words})
-    ends = [end for size in sizes for end in _ends(forms, words, size)] + _typed(forms, tree)
-    squares = []
-    for u, v, g, cols in _pairs(forms, ends):
-        pairs = ((u, u), (v, v), (u, v))
-        uu, vv, uv = (forms.trace(forms.product(forms.transposed(a), g, b), cols) for a, b in pairs)
-        squares += [uu, uu * vv - uv**2]
-    forms.settle()
-    return _in_cone(forms, value, squares)
+    typed, squares = _typed(forms, tree), []
+    for ends in (typed, typed + [end for size in sizes for end in _ends(forms, words, size)]):
+        for u, v, g, cols in _pairs(forms, ends):
+            pairs = ((u, u), (v, v), (u, v))
+            products = (forms.product(forms.transposed(a), g, b) for a, b in pairs)
+            uu, vv, uv = (forms.trace(product, cols) for product in products)
+            squares += [uu, uu * vv - uv**2]
+        forms.settle()
+        if _in_cone(forms, value, squares):
+            return True
+    return False
 
 
 def _typed(forms: Forms, tree: Any) -> list[tuple[Polynomial, Any, Any]]:
     """Return the formulas that the claim transposes, with their shapes."""
-    parts = {node.arg for node in tree.atoms(sp.Transpose)} - tree.atoms(sp.MatrixSymbol)
+    parts = {node.arg for node in tree.atoms(sp.Transpose)}
     return [(forms.matrix(part), *part.shape) for part in sp.ordered(parts)]
 
 

@@ -90,7 +90,7 @@ def test_a_subscript_that_a_sum_binds_is_an_index():
         ("x[n + 1]", "from 1 to n"),
         ("x[1/2]", "whole number"),
         ("A[i]", "Give 2"),
-        ("B*A", "cannot multiply a n × m"),
+        ("B*A", "cannot multiply a matrix of n × m"),
         ("A + 1", r"eye\(n\)"),
         ("A + B", "cannot add"),
         ("det(B)", "square"),

@@ -3,7 +3,7 @@ import sympy as sp
 
 from benchmarks.claims import arrays, textbook
 from benchmarks.claims.terms import Draw
-from symgeom import InputError, verify
+from symgeom import InputError
 from symgeom.verification.arrays import with_arrays
 from symgeom.verification.claims import Claim, clauses_of
 from symgeom.verification.driver import limited_verify
@@ -31,7 +31,7 @@ def algebra_proves(statement, assuming="True"):
 @pytest.mark.parametrize(
     "identity",
     [
-        pytest.param(row, marks=[pytest.mark.slow] * bool(i % 4), id=row.statement[:40])
+        pytest.param(row, marks=[pytest.mark.slow] * bool(i % 8), id=row.statement[:40])
         for i, row in enumerate(WHOLE + textbook.SUMS[-2:])
     ],
 )
@@ -85,18 +85,18 @@ def test_what_holds_at_one_size_is_proved_there_and_refuted_for_all():
 
 
 def test_a_proof_says_that_it_assumes_the_inverses():
-    found = verify("inv(A*B)", "inv(B)*inv(A)", symbols="A[n,n] B[n,n]", seconds=SECONDS)
+    found = judge("inv(A*B) = inv(B)*inv(A)")
     assert "for every size, wherever the inverses exist" in found.method
 
 
-def test_assumptions_that_no_matrix_meets_prove_nothing():
+def test_an_inverse_that_never_exists_is_refused():
     with pytest.raises(InputError, match="no inverse"):
         judge("inv(A - A) = A")
 
 
 def test_sides_of_different_shapes_are_refused():
-    with pytest.raises(InputError, match="n × p matrix with a p × n"):
-        verify("X", "X.T", symbols="X[n,p]")
+    with pytest.raises(InputError, match="n × p with a matrix of p × n"):
+        limited_verify("X", "X.T", None, "X[n,p]", SECONDS)
 
 
 def test_sympy_objects_take_the_same_route():
