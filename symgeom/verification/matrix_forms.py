@@ -197,7 +197,8 @@ class Forms(Algebra):
             return self._opaque(tree)
         args = [self.scalars.normal(self.scalar(arg)) for arg in tree.args]
         atom = self._opaque(held(tree.func, *args))
-        if isinstance(tree, sp.Abs) or (tree.is_Pow and args[1] == sp.S.Half):
+        is_real = all(symbol.is_real for symbol in args[0].free_symbols)
+        if (isinstance(tree, sp.Abs) and is_real) or (tree.is_Pow and args[1] == sp.S.Half):
             self.squares[atom] = args[0] if tree.is_Pow else args[0] ** 2
         return atom
 

@@ -174,13 +174,14 @@ class _MatrixClaim:
         return None
 
     def reworded(self, verdict: Verdict) -> Verdict:
-        """The number that stands for an eigenvalue has only its sign."""
-        orders = [r for r in self.claim.relations if isinstance(r.lhs, LeastEigenvalue)]
-        if verdict.verdict != "refuted" or not orders:
-            return verdict
-        return dataclasses.replace(
-            verdict, method="it fails in Loewner's order of symmetric matrices"
-        )
+        """Explain a refutation that rests on a convention."""
+        method, parts = verdict.method, self.claim.parts
+        if any(isinstance(relation.lhs, LeastEigenvalue) for relation in self.claim.relations):
+            method = "it fails in Loewner's order"  # the numbers had only the sign of an eigenvalue
+        if any(all(arg.is_Matrix for arg in node.args) for node in parts.atoms(MatrixDerivative)):
+            method += "; row i of a vector's derivative is the gradient of its entry i"
+        is_refuted = verdict.verdict == "refuted"
+        return dataclasses.replace(verdict, method=method) if is_refuted else verdict
 
     def with_symbolic_entries(self) -> Verdict | None:
         """Decide at the first two sizes at which the claim means something."""
