@@ -3,21 +3,32 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import sympy as sp
 
 from symgeom.algebra.derivatives import derivative
+from symgeom.convexity.boxes import grid
 from symgeom.convexity.composition import Convex, Rules, superlinear_sides
 from symgeom.convexity.domain import REALS, Ends
 from symgeom.convexity.exact import Vector, dot
-from symgeom.convexity.infimum import infimum
-from symgeom.convexity.interval import Unproved, encloser, iv, rational
+from symgeom.convexity.infimum import derived, infimum, rounded_down
+from symgeom.convexity.interval import Unproved, enclose, encloser, iv, rational
+from symgeom.convexity.minors import require_semidefinite
 from symgeom.convexity.parameter_conditions import ParameterConditions, known_sign
 from symgeom.convexity.piecewise import singular_parts
 from symgeom.convexity.powers import require_convex_power
-from symgeom.convexity.radial import Square, as_radial, merge_radials, merge_ridges
+from symgeom.convexity.radial import (
+    Square,
+    as_function_of_norm,
+    as_radial,
+    merge_radials,
+    merge_ridges,
+)
 from symgeom.convexity.split import Split, T
+
+_SAMPLES = (0.1, -0.1, 0.6, -0.6, 1.5, -1.5, 4, -4)
 
 
 class TermBound(NamedTuple):
@@ -40,11 +51,11 @@ def term_bounds(
     def meets_flat(squares: tuple[Square, ...]) -> bool:
         return any(dot(w, v) != 0 for _, w in squares for v in flat)
 
-    def by_rules(term: sp.Expr) -> TermBound:
+    def by_rules(term: sp.Expr, *routes: Callable[[sp.Expr, Rules], TermBound]) -> TermBound:
         required.prefers_strict = any(
             v[i] != 0 for v in flat for i, x in enumerate(split.variables) if term.has(x)
         )
-        routes = _of_log_sum_exp, _of_convex, _of_entries
+        routes = routes or (_of_log_sum_exp, _of_convex, _of_norm, _of_minors, _of_entries)
         return rules.first(*(partial(route, term, rules) for route in routes))
 
     def by_profile(
@@ -60,19 +71,58 @@ def term_bounds(
         ]
         if r.profile.free_symbols - {T}:
             routes.append(partial(by_rules, r.term(split.variables)))
+        elif _may_be_convex(r.weight, r.profile, split.range_of(r)):
+            routes.insert(0, partial(by_rules, r.term(split.variables), _of_convex))
         yield required.first(*routes)
-    radials = {}
+    radials, terms = [], {}
     for term in split.rest:
         with suppress(Unproved):
-            radials[term] = rules.first(partial(as_radial, term, split.variables, required))
-    for radial in merge_radials(radials.values()) if merge else radials.values():
-        yield by_profile(radial.weight, radial.profile, radial.squares)
-    yield from (by_rules(term) for term in split.rest if term not in radials)
+            radials.append(rules.first(partial(as_radial, term, split.variables, required)))
+            terms[term] = radials[-1]
+    for radial in merge_radials(radials) if merge else radials:
+        routes = [partial(by_profile, radial.weight, radial.profile, radial.squares)]
+        typed = next((term for term in terms if terms[term] == radial), None)
+        if typed is not None and _may_be_convex(radial.weight, radial.profile, REALS):
+            routes.insert(0, partial(by_rules, typed, _of_convex))
+        yield required.first(*routes)
+    yield from (by_rules(term) for term in split.rest if term not in terms)
+
+
+def _may_be_convex(weight: sp.Expr, profile: sp.Expr, ends: Ends) -> bool:
+    """Return whether intervals leave the sign of f″ open, so that composition is worth a try."""
+    side = known_sign(weight)
+    bound = infimum(profile := (side or 1) * profile, 2, *ends)
+    if bound.is_sharp or bound.value >= 0 or (side is None and bound.value.is_finite):
+        return False
+    bend, points = derived(profile, 2, False), (t for t in _SAMPLES if ends[0] < t < ends[1])
+    with suppress(Unproved):
+        return all(enclose(bend, {T: iv.mpf(t)}).b >= 0 for t in points)
+    return False
 
 
 def _of_convex(term: sp.Expr, rules: Rules) -> TermBound:
     shape = rules.term(term)
     return TermBound((), (), lambda: shape)
+
+
+def _of_norm(term: sp.Expr, rules: Rules) -> TermBound:
+    """Bound h(N) for a rising h and a norm N. As N is convex, the Hessian is at least h″ ∇N∇Nᵀ."""
+    weight, body = term.as_independent(*rules.variables, as_Add=False)
+    side = known_sign(weight) or 1
+    h, start, squares = as_function_of_norm(side * body, rules.variables)
+    least = sp.Min(0, infimum(h, 2, start, closed=True).value)
+    if least.is_infinite or infimum(h, 1, start / 2).value < 0:
+        raise Unproved
+    rules.required.nonnegative(side * weight)
+    return TermBound((side * weight * least,) if least else (), squares, Convex)
+
+
+def _of_minors(term: sp.Expr, rules: Rules) -> TermBound:
+    weight, body = term.as_independent(*rules.variables, as_Add=False)
+    side = known_sign(weight) or 1
+    require_semidefinite(side * body, rules.variables, rules.domain)
+    rules.required.nonnegative(side * weight)
+    return TermBound((), (), Convex)
 
 
 def _of_log_sum_exp(term: sp.Expr, rules: Rules) -> TermBound:
@@ -93,13 +143,15 @@ def _of_entries(term: sp.Expr, rules: Rules) -> TermBound:
     box = {x: side for x, side in rules.box.items() if body.has(x)}
     if any(singular_parts(body, box)):
         raise Unproved
-    enclose, discs = encloser(box), []
-    for x in box:
-        row = {y: enclose(derivative(derivative(body, x), y)) for y in box}
+    rows = {x: {y: derivative(derivative(body, x), y) for y in box} for x in box}
+    discs = []
+    for on_cell, (x, entries) in product(map(encloser, grid(box)), rows.items()):
+        row = {y: on_cell(entry) for y, entry in entries.items()}
         discs.append(row.pop(x) + iv.mpf([-1, 1]) * sum(map(abs, row.values())))
         if discs[-1].delta == iv.inf:
             raise Unproved
     low, high = rational(min(d.a for d in discs)), -rational(min(-d.b for d in discs))
+    low, high = rounded_down(low), -rounded_down(-high)
     axes = tuple((sp.S.One, tuple(sp.Integer(x == y) for y in rules.variables)) for x in box)
     sides = {1: (low,), -1: (high,)}.get(known_sign(weight) or 0, (low, high))
     return TermBound(tuple(weight * side for side in sides), axes, Convex)

@@ -9,6 +9,8 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
+from symgeom.convexity.aggregates import without_aggregate
+from symgeom.convexity.boxes import require_definite_on_box
 from symgeom.convexity.condition import Admissible, as_condition, why_necessary
 from symgeom.convexity.covariates import trial_values, without_shift
 from symgeom.convexity.domain import WHOLE_SPACE, Domain
@@ -24,6 +26,7 @@ from symgeom.convexity.exact import (
 from symgeom.convexity.interval import Unproved
 from symgeom.convexity.matrices import Array
 from symgeom.convexity.membership import Membership
+from symgeom.convexity.minors import require_definite_around
 from symgeom.convexity.parameter_conditions import ParameterConditions
 from symgeom.convexity.polynomials import doubtful_points, without_polynomials
 from symgeom.convexity.refutation import (
@@ -33,7 +36,7 @@ from symgeom.convexity.refutation import (
     slow_direction,
     witness_among,
 )
-from symgeom.convexity.region import ProvedRegion, find_region, require_crossing
+from symgeom.convexity.region import ProvedRegion, find_region, require_crossing, required_region
 from symgeom.convexity.rewriting import with_more_ridges
 from symgeom.convexity.sizes import Obstacle, if_proved
 from symgeom.convexity.smoothness import require_differentiable
@@ -41,6 +44,7 @@ from symgeom.convexity.split import Split
 from symgeom.errors import InputError, NotConvexError, UncertifiedError
 
 _MANY_RIDGES = 16  # beyond this, seeking a counterexample is quicker than a proof that fails
+_BY_BOUNDS = "proved by lower bounds on the Hessians of the terms"
 _NO_RULE = "no rule bounds the Hessian and the growth for a range of values"
 _FOR_VALUES = "Choose other values."
 _FOR_COVARIATES = (
@@ -294,7 +298,11 @@ class Certificate:
             raise NotConvexError(
                 f"{self._naming(numbers)}the Hessian has eigenvalue {found.eigenvalue:.3g} at "
                 f"{locate(exact.variables, found.point)}, so "
-                + ("there is no density. " if self.domain.is_onto else "psi is not convex. ")
+                + (
+                    "there is no density. "
+                    if self.domain.is_onto
+                    else "psi is not strictly convex. "
+                )
                 + self._advice("Add a positive quadratic term, or enlarge the one there is."),
                 np.array([*found.point, *numbers[len(self.split.params) :]], dtype=float),
             )
@@ -351,9 +359,20 @@ def _prove(
     require_ends(exact := with_more_ridges(exact, required), required, is_rounded)
     exact = without_shift(exact)
     with suppress(Unproved):
-        return find_region(exact, required), "proved by lower bounds on the Hessians of the terms"
+        return find_region(exact, required), _BY_BOUNDS
     with suppress(Unproved):
         require_crossing(exact)
-        return ProvedRegion((), None, ()), "proved by subdividing the space between the ridges"
-    others, bounds = without_polynomials(exact)
-    return find_region(others, required, bounds), "proved by isolating the real roots of det G"
+        return required_region(required), "proved by subdividing the space between the ridges"
+    with suppress(Unproved):
+        others, bounds, method = without_polynomials(exact)
+        return find_region(others, required, bounds), f"proved by {method}"
+    if not exact.domain.is_onto:  # these two say nothing of growth, or of steepness at a corner
+        with suppress(Unproved):
+            others, bounds = without_aggregate(exact)
+            return find_region(others, required, bounds), _BY_BOUNDS
+        with suppress(Unproved):
+            point = exact.domain.generic_point(len(exact.variables))
+            require_definite_around(exact.formula(), exact.variables, point, exact.domain)
+            return required_region(required), "proved by the factors of det G"
+    require_definite_on_box(exact)
+    return required_region(required), "proved by subdividing the support"

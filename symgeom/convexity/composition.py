@@ -86,6 +86,9 @@ class Rules:
     ) -> None:
         self.variables, self.required, self.domain = variables, required, domain
         self.box, self.first = domain.box(variables), required.first
+        self._centre = dict(
+            zip(variables, map(enclose, domain.centre(len(variables))), strict=True)
+        )
 
     def term(self, term: sp.Expr) -> Convex:
         """Prove a product convex."""
@@ -144,7 +147,7 @@ class Rules:
             if end.is_infinite
         }
         return Convex(
-            directions if bound.is_strict or bound.value > 0 else (),
+            directions if bound.is_positive else (),
             superlinear_sides(profile, directions, ends),
             tuple(w for i, w in enumerate(both_ways(directions)) if rises.get((-1) ** i)),
             all(rises.values()) or _least(profile, {T: span(*ends)}) > -sp.oo,
@@ -169,19 +172,23 @@ class Rules:
         yield radially
         for inner in dict.fromkeys(sp.preorder_traversal(body)):
             if inner != body and isinstance(inner, sp.Expr) and inner.has(*self.variables):
-                yield partial(self._increasing, body, inner)
+                yield partial(self._increasing, body.xreplace({inner: T}), inner)
+                if inner.is_Add:  # or a decreasing function of a concave one
+                    yield partial(self._increasing, body.xreplace({inner: -T}), -inner)
 
-    def _increasing(self, body: sp.Expr, inner: sp.Expr) -> Convex:
+    def _increasing(self, outer: sp.Expr, inner: sp.Expr) -> Convex:
         """h(u) is convex if u is, and h is increasing and convex on the range of u."""
-        outer = body.xreplace({inner: T})
         if outer.free_symbols != {T}:
             raise Unproved
         shape, start = self.convex(inner), _least(inner, self.box)
-        slope, bend = (infimum(outer, order, start, closed=True) for order in (1, 2))
+        stop = -_least(-inner, self.box)  # a convex u that is not constant never reaches it
+        if stop.is_finite and not enclose(stop - inner, self._centre).a > 0:
+            raise Unproved
+        slope, bend = (infimum(outer, order, start, stop, closed=True) for order in (1, 2))
         if slope.value < 0 or bend.value < 0:
             raise Unproved
-        leaves_start = (bend.is_strict or bend.value > 0) and (inner - start).is_extended_positive
-        is_rising = slope.is_strict or slope.value > 0 or leaves_start
+        leaves_start = bend.is_positive and (inner - start).is_extended_positive
+        is_rising = slope.is_positive or leaves_start
         if not (is_rising or is_superlinear(outer, start)):
             return Convex(is_bounded=start.is_finite)
         return Convex(

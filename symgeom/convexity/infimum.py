@@ -7,14 +7,14 @@ from typing import NamedTuple
 import sympy as sp
 
 from symgeom.algebra.derivatives import derivative
-from symgeom.convexity.domain import REALS
+from symgeom.convexity.domain import REALS, Ends
 from symgeom.convexity.exact import factored, value_at
-from symgeom.convexity.interval import LINE, Unproved, enclose, rational, sign
+from symgeom.convexity.interval import Unproved, enclose, rational, sign
+from symgeom.convexity.log_concavity import integrands, recorded_curvature
 from symgeom.convexity.piecewise import (
     Piece,
     inside,
     limit,
-    singular_parts,
     smooth_pieces,
     zeros,
 )
@@ -22,6 +22,9 @@ from symgeom.convexity.sizes import is_small
 from symgeom.convexity.split import T
 from symgeom.convexity.subdivision import lower_bound
 from symgeom.convexity.tails import limit_at_infinity
+
+_PLAIN = {sp.exp, sp.cosh, sp.sinh, sp.tanh, sp.sech}
+"""In these functions alone, the critical points often give a sharp bound."""
 
 
 class Infimum(NamedTuple):
@@ -35,6 +38,11 @@ class Infimum(NamedTuple):
     places: tuple[sp.Expr, ...] = ()
     """Points at which the function equals the value."""
 
+    @property
+    def is_positive(self) -> bool:
+        """Whether the function is proved positive."""
+        return bool(self.value > 0 or (self.value == 0 and self.is_strict))
+
 
 @lru_cache(maxsize=1024)
 def infimum(
@@ -44,13 +52,24 @@ def infimum(
 
     The finite ends count too if the interval is `closed`.
     """
-    try:
-        if order == 2 and _is_log_concave_tail(f):
-            return Infimum(sp.S.Zero)
+    known = Infimum(-sp.oo)
+    size, body = f.as_independent(T, as_Add=False)
+    if order == 2 and body.func is sp.log:
+        with suppress(Unproved):
+            known = _of_logarithm(size, body.args[0], (start, stop))
+        if known.value.is_finite and {c.func for c in body.args[0].atoms(sp.Function)} - _PLAIN:
+            return known
+    found = _directly(f, order, start, stop, closed)
+    return known if known.value > found.value else found
+
+
+def _directly(
+    f: sp.Expr, order: int, start: sp.Expr = -sp.oo, stop: sp.Expr = sp.oo, closed: bool = False
+) -> Infimum:
+    with suppress(Unproved):
         left_out = REALS if closed else (*REALS, start, stop)
         return _lowest([_on_piece(p, order, left_out) for p in smooth_pieces(f, start, stop)])
-    except Unproved:
-        return Infimum(-sp.oo)
+    return Infimum(-sp.oo)
 
 
 @lru_cache(maxsize=1024)
@@ -115,7 +134,7 @@ def _by_critical_points(piece: Piece, left_out: tuple[sp.Expr, ...]) -> Infimum:
         bounds.append(Infimum(limit(h, end, side), not reached, True, reached))
     best = _lowest(bounds)
     if best.value.has(sp.CRootOf) or sp.count_ops(best.value) > 12:
-        return Infimum(_rounded_down(rational(enclose(best.value).a)), places=best.places)
+        return Infimum(rounded_down(rational(enclose(best.value).a)), places=best.places)
     return best
 
 
@@ -126,20 +145,21 @@ def _tidy(number: sp.Expr) -> sp.Expr:
     return sp.expand(sp.radsimp(number) if is_surd else number)
 
 
-def _is_log_concave_tail(f: sp.Expr) -> bool:
-    """Return whether f = −c log F, with F the integral of a log-concave function from one end.
-
-    F is then log-concave too (Prékopa), although f″ cancels too badly for intervals to show it.
-    """
-    size, body = f.as_independent(T, as_Add=False)
-    if body.func is not sp.log or sign(size) > 0 or not body.has(sp.erf, sp.erfc):
-        return False
-    F = body.args[0]
-    height, density = derivative(F, T).as_independent(T, as_Add=False)
-    if density.func is not sp.exp or any(singular_parts(F, {T: LINE})):
-        return False
-    starts_at_zero = F.xreplace({T: -sign(height) * sp.oo}) == 0
-    return starts_at_zero and bool(infimum(-density.args[0]).value >= 0)
+def _of_logarithm(size: sp.Expr, F: sp.Expr, ends: Ends) -> Infimum:
+    """Bound the second derivative of size·log F by what is known of F."""
+    side = sign(size)
+    with suppress(Unproved):
+        low, high = recorded_curvature(F, ends)
+        return Infimum(size * low, is_strict=True) if side > 0 else Infimum(size * high)
+    for density in integrands(F):
+        if sign(value_at(density, sp.S.Zero)) > 0:
+            bound = infimum if sp.count_ops(density) < sp.count_ops(F) else _directly
+            least = bound(-sp.log(density), 2)
+            if least.value >= 0 and side < 0:
+                return Infimum(sp.S.Zero, least.is_positive)
+            if least.value >= 0:
+                return Infimum(size * bound(sp.log(density), 2).value)
+    raise Unproved
 
 
 def _by_subdivision(piece: Piece) -> Infimum:
@@ -151,7 +171,7 @@ def _by_subdivision(piece: Piece) -> Infimum:
     size, shape = h.as_independent(T, as_Add=False)
     size, shape = abs(size), sign(size) * shape
     least = lower_bound(shape, start, stop)
-    value = _rounded_down(rational(least.a))
+    value = rounded_down(rational(least.a))
     if value <= 0 < least.b:  # a function that tends to 0 may still be positive
         lifted = lower_bound(shape * sp.exp(T**2), start, stop, enough=0)
         if lifted.a > 0:
@@ -163,7 +183,7 @@ def _by_subdivision(piece: Piece) -> Infimum:
     return Infimum(size * value, value == 0 and bool(shape.is_positive), bool(places), places)
 
 
-def _rounded_down(value: sp.Expr) -> sp.Expr:
+def rounded_down(value: sp.Expr) -> sp.Expr:
     """Keep ten digits, for the sake of the printed condition."""
     if value == 0 or value.is_infinite or value.q <= 1024:
         return value

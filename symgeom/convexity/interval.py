@@ -16,6 +16,7 @@ from mpmath.ctx_iv import MPIntervalContext
 
 from symgeom.algebra.stand_ins import Opaque
 from symgeom.convexity.sizes import Unproved, cancels
+from symgeom.convexity.special import enclose_special, turns_of
 
 Interval = Any
 """An mpmath interval; its ends are ``.a`` and ``.b``."""
@@ -59,9 +60,9 @@ def encloser(box: Mapping[sp.Basic, Interval]) -> Callable[[sp.Basic], Interval]
 
 def combine(node: sp.Basic, args: list[Interval]) -> Interval:
     """Apply the outermost function of `node` to intervals."""
-    if node.func not in _RULES:
-        raise Unproved
-    return _RULES[node.func](*args)
+    if node.func in _RULES:
+        return _RULES[node.func](*args)
+    return enclose_special(node, args[-1], lambda number: _at_precision(number, args[-1].ctx.prec))
 
 
 def sign(number: sp.Expr) -> int:
@@ -180,8 +181,13 @@ def _read(node: sp.Basic, visit: Callable[[sp.Basic], Interval], ctx: Any) -> In
         return visit(node.eval_rational(dx=step)) + visit(step) * ctx.mpf([-1, 1])
     if node.is_Piecewise:
         return _branches(node, visit)
+    if node is sp.EulerGamma:
+        return -visit(sp.polygamma(0, 1, evaluate=False))
+    if node.func is sp.zeta and len(node.args) == 1 and node.args[0].is_Integer:
+        slope = sp.polygamma(n := node.args[0] - 1, 1, evaluate=False)
+        return abs(visit(slope)) / visit(sp.factorial(n))
     if node.func not in _RULES:
-        raise Unproved
+        turns_of(node)  # raises, before any argument that is not a number is visited
     return combine(node, [visit(arg) for arg in node.args])
 
 

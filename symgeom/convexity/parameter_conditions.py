@@ -150,7 +150,7 @@ class ParameterConditions:
 
     def _by_infimum(self, expr: sp.Expr, is_strict: bool) -> None:
         bound = _least(expr)
-        if not (bound.value > 0 or (bound.value == 0 and (bound.is_strict or not is_strict))):
+        if not (bound.is_positive or (bound.value == 0 and not is_strict)):
             raise Unproved
 
     def _by_discriminant(self, expr: sp.Expr, is_strict: bool) -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from symgeom.algebra.breakpoints import branch, edges, edges_of
+from symgeom.algebra.derivatives import derivative
 from symgeom.convexity.exact import (
     RoundedPiecewise,
     factored,
@@ -26,22 +27,18 @@ from symgeom.convexity.interval import (
     span,
 )
 from symgeom.convexity.sizes import is_small, unwrapped
+from symgeom.convexity.special import turns_of
 from symgeom.convexity.split import T
 from symgeom.convexity.subdivision import lower_bound
-from symgeom.convexity.tails import exact_limit
+from symgeom.convexity.tails import exact_limit, last_zero
 from symgeom.convexity.taylor import near
 
 _ODD = (sp.sinh, sp.tanh, sp.asinh, sp.atan, sp.erf)
 ANALYTIC = (sp.Add, sp.Mul, sp.exp, sp.sin, sp.cos, sp.cosh, sp.sech, sp.erfc, *_ODD)
 _SWITCHES = (sp.Abs, sp.sign, sp.Heaviside, sp.Max, sp.Min, sp.Piecewise, sp.floor, sp.ceiling)
 
-_ANALYTIC_BETWEEN = {
-    sp.log: (0, None),
-    sp.asin: (-1, 1),
-    sp.acos: (-1, 1),
-    sp.atanh: (-1, 1),
-    sp.acosh: (1, None),
-}
+_WITH_SIMPLER_SLOPE = (sp.log, sp.atan, sp.asinh, sp.erf, sp.erfc)
+_MOST_DERIVATIVES = 3
 
 _ROUNDING = 1 + iv.mpf([-1, 1]) / 2**44
 """How far a float in a `Piecewise`, as in Huber's function, may be from the number meant."""
@@ -85,12 +82,10 @@ def singular_parts(expr: sp.Basic, box: Mapping[sp.Basic, Interval]) -> Iterator
 
 def margins(node: sp.Basic) -> list[sp.Expr]:
     """Return expressions such that the outermost function is analytic where all are positive."""
-    if node.is_Pow:
-        return [node.base]
-    if node.func not in _ANALYTIC_BETWEEN:
-        raise Unproved
-    low, high = _ANALYTIC_BETWEEN[node.func]
-    return [node.args[-1] - low] + ([] if high is None else [high - node.args[-1]])
+    if node.is_Pow or node.func is sp.log:
+        return [node.args[0]]
+    turns, t = turns_of(node), node.args[-1]
+    return [gap for gap in (t - turns[0][0], turns[-1][1] - t) if not gap.has(sp.oo, -sp.oo)]
 
 
 @lru_cache(maxsize=1024)
@@ -131,19 +126,24 @@ def limit(expr: sp.Expr, place: sp.Expr, side: int) -> sp.Expr:
 
 def zeros(expr: sp.Expr, start: sp.Expr, stop: sp.Expr) -> list[sp.Expr]:
     """Return sorted points of (start, stop) that include every zero of an analytic `expr`."""
-    found = (z for z in _zeros(expr, start, stop) if sign(z - start) > 0 and sign(stop - z) > 0)
+    return _within(_zeros(expr, start, stop), start, stop)
+
+
+def _within(points: set[sp.Expr], start: sp.Expr, stop: sp.Expr) -> list[sp.Expr]:
+    found = (z for z in points if sign(z - start) > 0 and sign(stop - z) > 0)
     return sorted(found, key=cmp_to_key(_compare))
 
 
-def _zeros(expr: sp.Expr, start: sp.Expr, stop: sp.Expr) -> set[sp.Expr]:
+def _zeros(expr: sp.Expr, start: sp.Expr, stop: sp.Expr, depth: int = 0) -> set[sp.Expr]:
+    """`depth` counts the derivatives that led here. Only the function itself gets intervals."""
     if not expr.has(T) or expr.func is sp.exp:
         return set()
     if expr.is_Mul:
-        return set().union(*(_zeros(factor, start, stop) for factor in expr.args))
+        return set().union(*(_zeros(factor, start, stop, depth) for factor in expr.args))
     if expr.is_Pow:
-        return set() if expr.exp.is_negative else _zeros(expr.base, start, stop)
+        return set() if expr.exp.is_negative else _zeros(expr.base, start, stop, depth)
     if expr.func in _ODD or expr.func is sp.log:
-        return _zeros(expr.args[0] - int(expr.func is sp.log), start, stop)
+        return _zeros(expr.args[0] - int(expr.func is sp.log), start, stop, depth)
     if expr.is_positive or expr.is_negative:
         return set()
     if expr.func in (sp.sin, sp.cos) and not (rate := expr.args[0].diff(T)).has(T):
@@ -164,7 +164,18 @@ def _zeros(expr: sp.Expr, start: sp.Expr, stop: sp.Expr) -> set[sp.Expr]:
             roots = _real_roots(inner.xreplace({u: T}))
             return {sp.log(root) / rate for root in roots if sign(root) > 0}
     if (product := factored(expr)).is_Mul and not product.has(expr, -expr):
-        return _zeros(product, start, stop)
+        return _zeros(product, start, stop, depth)
+    terms = [term.as_independent(T, as_Add=False) for term in sp.Add.make_args(expr)]
+    if len(terms) == 2 and all(body.func is sp.exp for _, body in terms):
+        (a, p), (b, q) = terms
+        gap = sp.expand(p.exp - q.exp) + sp.log(-a / b) if sign(a * b) < 0 else sp.S.One
+        if gap.has(T) or sign(gap):
+            return _zeros(gap, start, stop, depth)
+    with suppress(Unproved):
+        if depth < _MOST_DERIVATIVES and _keeps_sign(expr, start, stop, depth):
+            return set()
+    if depth:
+        raise Unproved
     side = sign(value_at(expr, inside(start, stop)))
     start, stop = _past_zero(expr, start, 1), _past_zero(expr, stop, -1)
     if sign(stop - start) < 0 or (side and lower_bound(side * expr, start, stop, enough=0).a > 0):
@@ -172,9 +183,37 @@ def _zeros(expr: sp.Expr, start: sp.Expr, stop: sp.Expr) -> set[sp.Expr]:
     raise Unproved
 
 
+def _keeps_sign(expr: sp.Expr, start: sp.Expr, stop: sp.Expr, depth: int) -> bool:
+    """Judge by the critical points and the ends, where a derivative has one function less.
+
+    So u − log(1 + u) is positive, although it cancels at an end.
+    """
+    calls = [call for call in expr.atoms(*_WITH_SIMPLER_SLOPE) if call.has(T)]
+    if not calls or sp.count_ops(expr) > 60:
+        return False
+    size = expr.xreplace({min(calls, key=sp.default_sort_key): (u := sp.Dummy())}).diff(u)
+    if size.has(u) or _has_zeros(size, start, stop):
+        return False
+    f = sp.Add(*(factored(term / size) for term in sp.Add.make_args(expr)))
+    if (slope := factored(derivative(f, T))) == 0:
+        return False
+    places = _within(_zeros(slope, start, stop, depth + 1), start, stop)
+    signs = {sign(value_at(f, t)) for t in (*places, inside(start, stop))}
+    at_ends = {sign(limit(f, start, 1)), sign(limit(f, stop, -1))}
+    return signs in ({1}, {-1}) and at_ends <= signs | {0}
+
+
+def _has_zeros(expr: sp.Expr, start: sp.Expr, stop: sp.Expr) -> bool:
+    found = _zeros(expr, start, stop, _MOST_DERIVATIVES)
+    return bool(_within(found, start, stop)) or not sign(value_at(expr, inside(start, stop)))
+
+
 def _past_zero(expr: sp.Expr, end: sp.Expr, side: int) -> sp.Expr:
-    """Move an end at which `expr` vanishes inward, over an interval that has no other zero."""
-    if end.is_finite and value_at(expr, end) in (0, sp.nan) and (model := near(expr, end)):
+    """Move an end at which `expr` may vanish inward, over an interval that has no other zero."""
+    if end.is_infinite:
+        far = last_zero(expr.xreplace({T: -side * T}))
+        return end if far is None else -side * far
+    if value_at(expr, end) in (0, sp.nan) and (model := near(expr, end)):
         for halvings in range(16):
             if 0 not in model.horner(reach := model.reach / 2**halvings)[0]:
                 return end + side * rational(reach.b)

@@ -1,9 +1,9 @@
-"""Decide the convexity of polynomial terms in two variables, by real root isolation."""
+"""Prove polynomial terms convex: by real roots in two variables, by sums of squares in more."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
-from itertools import pairwise
+from itertools import pairwise, product
 
 import sympy as sp
 from sympy.utilities.iterables import connected_components
@@ -14,76 +14,85 @@ from symgeom.convexity.exact import Vector
 from symgeom.convexity.interval import Unproved
 from symgeom.convexity.sizes import is_small
 from symgeom.convexity.split import Split, T
+from symgeom.convexity.squares import is_sos_convex
 
-Pair = tuple[int, int]
+Group = tuple[int, ...]
+"""The indices of the variables that polynomial terms link."""
 
 _MOST_WORK = 7 * 10**8
 """The resultant's cost grows about as the fifth power of the degree, times the length in bits."""
 
 
-def without_polynomials(split: Split) -> tuple[Split, list[TermBound]]:
-    """Take out the sums of polynomial terms in two variables, once they are proved convex.
+def without_polynomials(split: Split) -> tuple[Split, list[TermBound], str]:
+    """Take out the sums of polynomial terms in linked variables, once they are proved convex.
 
     Such a sum is convex alone, or strictly convex with its part of the quadratic. It is then
-    superlinear too, since on each line it is a convex polynomial of degree two or more.
+    superlinear too, since on each line it is a convex polynomial of degree two or more. The last
+    value names the method.
     """
     A, bounds, taken = split.quadratic.as_mutable(), [], set()
-    for pair, terms in _groups(split):
+    for group, terms in _groups(split):
         taken.update(terms)
-        alone, whole = _polynomials(split, pair, terms)
+        alone, whole = _polynomials(split, group, terms)
         if whole is not None and _is_strictly_convex(whole):
-            axes = tuple(tuple(sp.eye(A.rows)[i, :]) for i in pair)
+            axes = tuple(tuple(sp.eye(A.rows)[i, :]) for i in group)
             bounds.append(TermBound((), (), partial(Convex, axes, both_ways(axes))))
-            for i in pair:
-                A[i, pair[0]] = A[i, pair[1]] = 0
-        elif any(map(_negative_point, _minors(alone))):
+            for i, j in product(group, group):
+                A[i, j] = 0
+        elif not _is_convex(alone):
             raise Unproved
     if not taken:
         raise Unproved
     ridges = tuple(r for r in split.ridges if r.term(split.variables) not in taken)
     rest = tuple(term for term in split.rest if term not in taken)
-    return replace(split, quadratic=A.as_immutable(), ridges=ridges, rest=rest), bounds
+    is_planar = all(len(group) == 2 for group, _ in _groups(split))
+    method = "isolating the real roots of det G" if is_planar else "a sum of squares for G"
+    return replace(split, quadratic=A.as_immutable(), ridges=ridges, rest=rest), bounds, method
 
 
 def doubtful_points(split: Split) -> list[Vector]:
     """Return points at which the polynomial terms are not, or are barely, strictly convex."""
     points = []
-    for pair, terms in _groups(split):
-        alone, whole = _polynomials(split, pair, terms)
+    for group, terms in _groups(split):
+        if len(group) > 2:
+            continue
+        alone, whole = _polynomials(split, group, terms)
         determinant = _minors(alone if whole is None else whole)[-1]
         if found := _negative_point(determinant) or _negative_point(_lowered(determinant)):
             for place in found, [t.limit_denominator(1000) for t in found]:
-                at = dict(zip(pair, place, strict=True))
+                at = dict(zip(group, place, strict=True))
                 points.append(tuple(at.get(i, sp.S.Zero) for i in range(len(split.variables))))
     return points
 
 
-def _groups(split: Split) -> Iterator[tuple[Pair, list[sp.Expr]]]:
-    """Yield the polynomial terms with rational coefficients that involve just two variables."""
+def _groups(split: Split) -> Iterator[tuple[Group, list[sp.Expr]]]:
+    """Yield the polynomial terms with rational coefficients for each group of linked variables."""
     index = {x: i for i, x in enumerate(split.variables)}
     ridges = (r.term(split.variables) for r in split.ridges if r.profile.is_polynomial(T))
-    supports = {
-        term: sorted(index[x] for x in term.free_symbols)
+    supports = [
+        (term, sorted(index[x] for x in term.free_symbols))
         for term in (*ridges, *split.rest)
         if term.free_symbols <= index.keys() and term.is_polynomial() and is_small(term)
-    }
-    links = [link for support in supports.values() for link in pairwise(support)]
-    for group in connected_components((list(index.values()), links)):
-        terms = [term for term, support in supports.items() if support[0] in group]
-        if len(group) == 2 and sp.Poly(sp.Add(*terms), *index).domain in (sp.ZZ, sp.QQ):
-            yield (min(group), max(group)), terms
+    ]
+    links = [link for _, support in supports for link in pairwise(support)]
+    for linked in connected_components((list(index.values()), links)):
+        terms = [term for term, support in supports if support[0] in linked]
+        if len(linked) > 1 and sp.Poly(sp.Add(*terms), *index).domain in (sp.ZZ, sp.QQ):
+            yield tuple(sorted(linked)), terms
 
 
-def _polynomials(split: Split, pair: Pair, terms: list[sp.Expr]) -> tuple[sp.Poly, sp.Poly | None]:
+def _polynomials(
+    split: Split, group: Group, terms: list[sp.Expr]
+) -> tuple[sp.Poly, sp.Poly | None]:
     """Return the sum of the terms, alone and, if it can be split off, with their quadratic."""
-    xy, block = sp.Matrix([split.variables[i] for i in pair]), split.quadratic.extract(pair, pair)
-    alone = sp.Poly(sp.Add(*terms), *xy, domain=sp.QQ)
+    x, block = sp.Matrix([split.variables[i] for i in group]), split.quadratic.extract(group, group)
+    alone = sp.Poly(sp.Add(*terms), *x, domain=sp.QQ)
     coupled = any(
-        split.quadratic[i, j] for i in pair for j in range(len(split.variables)) if j not in pair
+        split.quadratic[i, j] for i in group for j in range(len(split.variables)) if j not in group
     )
     if coupled or not all(entry.is_Rational for entry in block):
         return alone, None
-    return alone, alone + sp.Poly(xy.dot(block * xy) / 2, *xy, domain=sp.QQ)
+    return alone, alone + sp.Poly(x.dot(block * x) / 2, *x, domain=sp.QQ)
 
 
 def _minors(p: sp.Poly) -> tuple[sp.Poly, sp.Poly, sp.Poly]:
@@ -92,8 +101,16 @@ def _minors(p: sp.Poly) -> tuple[sp.Poly, sp.Poly, sp.Poly]:
     return xx, yy, xx * yy - p.diff(x, y) ** 2
 
 
+def _is_convex(p: sp.Poly) -> bool:
+    return is_sos_convex(p) if len(p.gens) > 2 else not any(map(_negative_point, _minors(p)))
+
+
 def _is_strictly_convex(p: sp.Poly) -> bool:
     """If det G is never 0, then G keeps the signature that it has at the origin."""
+    if len(p.gens) > 2:
+        diagonal = {x**2: p.coeff_monomial(x**2) for x in p.gens}
+        margin = sp.Add(*(square * size for square, size in diagonal.items())) / 2**30
+        return min(diagonal.values()) > 0 and is_sos_convex(p - margin)
     xx, _, determinant = _minors(p)
     is_definite_at_origin = xx.coeff_monomial(1) > 0 and determinant.coeff_monomial(1) > 0
     return bool(is_definite_at_origin) and _negative_point(_lowered(determinant)) is None

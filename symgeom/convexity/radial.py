@@ -7,7 +7,8 @@ from typing import NamedTuple
 import sympy as sp
 
 from symgeom.convexity.exact import Vector
-from symgeom.convexity.interval import Unproved
+from symgeom.convexity.infimum import rounded_down
+from symgeom.convexity.interval import Unproved, enclose, power, rational, sign
 from symgeom.convexity.parameter_conditions import ParameterConditions
 from symgeom.convexity.split import Ridge, Split, T, split_potential
 
@@ -44,7 +45,7 @@ def as_squares(
     """Write a quadratic as a constant plus squares of affine forms."""
     least, varying = q.as_independent(*variables, as_Add=True)
     typed = [term.as_independent(*variables, as_Add=False) for term in sp.Add.make_args(varying)]
-    if all(power.is_Pow and power.exp == 2 and not c.is_negative for c, power in typed):
+    if all(p.is_Pow and p.exp == 2 and not c.is_negative for c, p in typed):
         for c, _ in typed:
             required.positive(c)
         return least, tuple((c, split_potential(p.base, variables, ()).linear) for c, p in typed)
@@ -99,7 +100,36 @@ def as_radial(
     )
     if profile.free_symbols != {T}:
         raise Unproved
+    signed = profile.xreplace({abs(T): T})
+    if signed.xreplace({T: -T}) == signed:  # an even function of |t| has no kink to examine
+        profile = signed
     return Radial(weight, profile, core, squares)
+
+
+def as_function_of_norm(
+    body: sp.Expr, variables: Sequence[sp.Symbol]
+) -> tuple[sp.Expr, sp.Expr, tuple[Square, ...]]:
+    """Read h(N), for N = (c + Σ cₖ|wₖ·x + oₖ|ʳ)^(1/r) with r ≥ 2 and positive numbers c.
+
+    Return h, a positive lower bound on N, and squares whose sum is at least (∇N·v)².
+    """
+    size = sp.Dummy(positive=True)
+    for total in sp.ordered(body.atoms(sp.Add)):
+        constant, varying = total.as_independent(*variables, as_Add=True)
+        ridges = split_potential(varying, variables, ()).ridges
+        powers = {r.profile.xreplace({T: side * size}) for r in ridges for side in (1, -1)}
+        if len(powers) != 1 or varying != sp.Add(*(r.term(variables) for r in ridges)):
+            continue
+        base, degree = powers.pop().as_base_exp()
+        is_plain = all(c.is_number and sign(c) > 0 for c in (constant, *(r.weight for r in ridges)))
+        h = body.xreplace({total: size**degree})
+        if base == size and is_plain and h.free_symbols == {size} and sign(degree - 2) >= 0:
+            roots = (power(enclose(r.weight), 2 / enclose(degree)) for r in ridges)
+            sizes = (-rounded_down(rational(-root.b)) for root in roots)
+            start = rounded_down(rational(power(enclose(constant), 1 / enclose(degree)).a))
+            squares = tuple(zip(sizes, (r.direction for r in ridges), strict=True))
+            return h.xreplace({size: T}), start, squares
+    raise Unproved
 
 
 def merge_radials(radials: Iterable[Radial]) -> list[Radial]:

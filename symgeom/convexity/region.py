@@ -60,6 +60,9 @@ def find_region(
     split: Split, domain: ParameterConditions, given: Iterable[TermBound] = ()
 ) -> ProvedRegion:
     """Return a region within `domain`, for an exact split plus terms with `given` bounds."""
+    if split.params and split.domain.support:  # terms that are steep at two ends help each other
+        with suppress(Unproved):
+            return _find(split, domain, tuple(given), merge=True)
     with suppress(Unproved):
         return _find(split, domain, tuple(given), merge=False)
     if not split.params:
@@ -67,6 +70,11 @@ def find_region(
         with suppress(Unproved if len(split.rest) > 1 or split.domain.support else Inconclusive):
             return _find_by_direction(split, domain, tuple(given))
     return _find(split, domain, tuple(given), merge=True)
+
+
+def required_region(required: ParameterConditions) -> ProvedRegion:
+    """Return the region of the scalar conditions alone."""
+    return _region(limits(required.strict), None, ())
 
 
 def require_crossing(split: Split) -> None:
@@ -170,7 +178,7 @@ def _find(
     for found in scalars:
         for expr in found or ():
             required.positive(expr)
-    return _region(limits(required.strict), None, ())
+    return required_region(required)
 
 
 def _find_by_direction(

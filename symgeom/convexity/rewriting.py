@@ -18,6 +18,7 @@ _IN_OTHER_FUNCTIONS = {
     sp.cot: lambda u: sp.cos(u) / sp.sin(u),
     sp.sec: lambda u: 1 / sp.cos(u),
     sp.csc: lambda u: 1 / sp.sin(u),
+    sp.beta: lambda u, v: sp.gamma(u) * sp.gamma(v) / sp.gamma(u + v),
     sp.atanh: lambda u: (sp.log(1 + u) - sp.log(1 - u)) / 2,
 }
 
@@ -94,7 +95,9 @@ def _separated(expr: sp.Expr, split: Split, required: ParameterConditions) -> sp
 
 
 def _affine_sign(expr: sp.Expr, split: Split) -> int:
-    """Return the sign on the support of an affine function of the variables, or 0."""
+    """Return the sign on the support of an affine function, or of Γ of a positive one, or 0."""
+    if expr.func is sp.gamma:
+        return max(_affine_sign(expr.args[0], split), 0)
     if not expr.has(*split.variables) or (w := affine_slope(expr, split.variables)) is None:
         return 0
     low, high = split.domain.range_of(w, expr.xreplace(dict.fromkeys(split.variables, sp.S.Zero)))

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 import sympy as sp
 
+from symgeom.algebra.functions import RECORDS
 from symgeom.algebra.stand_ins import Opaque
 from symgeom.algebra.timelimit import attempt
 
@@ -61,6 +62,9 @@ def rebuilt(node: sp.Basic, args: Sequence[sp.Basic]) -> sp.Basic:
         return sp.exp(
             sp.Add(*(u * (Opaque(k) if u.has(sp.log) and _is_long(k) else k) for k, u in terms))
         )
+    if (record := RECORDS.get(node.func)) and record.counts and len(args) <= 2:
+        *orders, t = args  # sympy would multiply out a factorial
+        return node.func(*orders, Opaque(t) if t.is_Rational and t > _LARGEST_DEGREE else t)
     return node.func(*args)
 
 
@@ -125,6 +129,7 @@ def _degrees(expr: sp.Basic) -> Counter[sp.Basic]:
 def cancels(number: sp.Expr) -> bool:
     """Return whether algebra, on a constant that is small enough for it, shows it to be 0."""
     wild = {e: sp.Dummy() for e in number.atoms(sp.exp, sp.Pow) if has_long_exponent(e)}
+    wild |= {e: sp.Dummy() for e in number.atoms(sp.Function) if isinstance(e.args[-1], Opaque)}
     number = unwrapped(number.xreplace(wild))
     if sum(_degrees(number).values()) > 4 * _LARGEST_TOTAL_DEGREE or sp.count_ops(number) > 400:
         return False

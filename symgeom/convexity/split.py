@@ -61,6 +61,12 @@ class Split:
         """Return an open interval with every value of a ridge's argument on the support."""
         return self.domain.range_of(ridge.direction, ridge.offset)
 
+    def formula(self) -> sp.Expr:
+        """Return the sum of the terms that G depends on."""
+        x = sp.Matrix(self.variables)
+        ridges = (ridge.term(self.variables) for ridge in self.ridges)
+        return sp.Add(x.dot(self.quadratic * x) / 2, *ridges, *self.rest)
+
     def parts(self) -> list[sp.Expr]:
         """Return the entries of the quadratic, the fields of the ridges, and the rest."""
         fields = (e for r in self.ridges for e in (r.weight, r.profile, r.offset, *r.direction))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from symgeom.algebra.derivatives import derivative
+from symgeom.algebra.functions import RECORDS
 from symgeom.convexity.exact import is_finite, value_at
 from symgeom.convexity.interval import (
     HALF_LINE,
@@ -28,6 +29,7 @@ from symgeom.convexity.taylor import near
 
 _SPLITS, _WORK = 400, 20_000
 """The most boxes to bisect, and the most boxes times operations."""
+_SPECIAL_COST = 50  # operations, for one special function
 _TOLERANCE = 1e-9
 
 
@@ -112,7 +114,8 @@ def lower_bound(h: sp.Expr, start: sp.Expr, stop: sp.Expr, enough: float | None 
         return values.a, next(order), box
 
     heap = [entry(span(start, stop))]
-    splits = min(_SPLITS, _WORK // (1 + sp.count_ops(h)))
+    special = sum(1 for f in h.atoms(sp.Function) if f.func in RECORDS and RECORDS[f.func].turns)
+    splits = min(_SPLITS, _WORK // (1 + sp.count_ops(h) + _SPECIAL_COST * special))
     for _ in range(splits if enough is None else splits // 4):
         low, _, box = heap[0]
         if enough is not None and (low > enough or least <= enough):

@@ -11,16 +11,20 @@ from typing import NamedTuple
 
 import sympy as sp
 
+from symgeom.algebra.functions import RECORDS
 from symgeom.convexity import interval
 from symgeom.convexity.exact import is_finite
 from symgeom.convexity.interval import HALF_LINE, Interval, Unproved, enclose, iv, sign
 from symgeom.convexity.sizes import is_small, rebuilt
+from symgeom.convexity.special import turns_of
 from symgeom.convexity.split import T
 
 LogScale = dict[int, sp.Expr]
 """The logarithm of a scale. Key k > 0 holds the coefficient of tᵏ; the other keys follow."""
 _LOG, _LOG_LOG, _ONE = 0, -1, -2
 
+_SHARE = iv.mpf([0, 1])
+_MOST_OPERATIONS = 200
 _STARTS = (4, 2**6, 2**12, 2**24, 2**60, 2**1000)
 
 
@@ -62,6 +66,15 @@ def exact_limit(expr: sp.Expr) -> sp.Expr:
     raise Unproved
 
 
+def last_zero(expr: sp.Expr) -> sp.Expr | None:
+    """Return a moderate number beyond which `expr` is shown to have no zero."""
+    for start in _STARTS[:3]:
+        with suppress(Unproved):
+            if 0 not in _Reader(iv.mpf(start)).read(expr).factor:
+                return sp.Integer(start)
+    return None
+
+
 def is_bounded_above(expr: sp.Expr) -> bool:
     """Return whether `expr` is shown to stay below a constant as T → ∞."""
     for start in _STARTS:
@@ -97,10 +110,14 @@ class _Reader:
     def __init__(self, start: Interval) -> None:
         self.start = start
         self.known = {T: _Tail(iv.one, {_LOG: sp.S.One})}
+        self.shares: dict[sp.Expr, sp.Dummy] = {}
+        """For each special function, the unknown share in [0, 1] of its series' last term."""
+        self.cancelled: set[sp.Expr] = set()
 
     def read(self, expr: sp.Expr) -> _Tail:
         if expr not in self.known:
-            self.known[expr] = self._read(expr) if expr.has(T) else _Tail(enclose(expr), {})
+            box = dict.fromkeys(self.shares.values(), _SHARE)
+            self.known[expr] = self._read(expr) if expr.has(T) else _Tail(enclose(expr, box), {})
         return self.known[expr]
 
     def values(self, tail: _Tail) -> Interval:
@@ -124,6 +141,8 @@ class _Reader:
         factor, scale = self.read(expr)
         if not expr.has(T) or expr == T:
             return sp.S.One if expr == T else expr
+        if expr in self.cancelled:
+            raise Unproved
         if expr.is_Add:
             tails = {term: self.read(term) for term in expr.args}
             top = [e for e, tail in tails.items() if not _trend(_shifted(tail.scale, scale, -1))]
@@ -146,7 +165,12 @@ class _Reader:
 
     def _read(self, expr: sp.Expr) -> _Tail:
         if expr.is_Add:
-            return self._sum([self.read(term) for term in expr.args])
+            total = self._sum([self.read(term) for term in expr.args])
+            with suppress(Unproved):
+                if 0 in total.factor and (finer := self._multiplied_out(expr)):
+                    self.cancelled.add(expr)
+                    return finer
+            return total
         if expr.is_Mul:
             return _product(map(self.read, expr.args))
         if expr.is_Pow and expr.exp.has(T):
@@ -164,14 +188,38 @@ class _Reader:
             return self.read(expr.rewrite(sp.exp, deep=False))
         if expr.func in (sp.asinh, sp.acosh):
             return self.read(expr.rewrite(sp.log, deep=False))
+        if expr.func is sp.gamma and _trend(self.read(expr.args[0]).scale) > 0:
+            return self._exp(sp.loggamma(*expr.args))
         if expr.is_Piecewise:
             raise Unproved
         args = [self.values(self.read(arg)) for arg in expr.args]
-        if expr.func is sp.erfc and args[0].a > 1:  # by the bounds on Mills' ratio
-            u = expr.args[0]
-            factor, scale = self.read(sp.exp(-(u**2)) / (u * sp.sqrt(sp.pi)))
-            return _Tail(factor * (1 - iv.mpf([0, 0.5]) / args[0].a ** 2), scale)
+        if (formula := self._asymptotic(expr)) is not None:
+            return self.read(formula)
         return _Tail(interval.combine(expr, args), {})
+
+    def _asymptotic(self, call: sp.Expr) -> sp.Expr | None:
+        """Return a special function's formula for a large or small argument, from its record."""
+        record = RECORDS.get(call.func)
+        if not (record and (record.at_infinity or record.at_zero) and call.has(T)):
+            return None
+        if record.turns:
+            turns_of(call)
+        argument = self.read(call.args[-1])
+        if record.at_zero and _trend(argument.scale) < 0 and argument.factor.a > 0:
+            return record.at_zero(*call.args)
+        if record.at_infinity and _trend(argument.scale) > 0 and self.values(argument).a >= 1:
+            share = self.shares.setdefault(call, sp.Dummy("s", nonnegative=True))
+            return record.at_infinity(*call.args, share)
+        return None
+
+    def _multiplied_out(self, total: sp.Expr) -> _Tail | None:
+        """Read a sum again with the series of its special functions, whose first terms cancel."""
+        formulas = {call: self._asymptotic(call) for call in total.atoms(sp.Function)}
+        if any(formulas.values()):
+            series = total.xreplace({call: f for call, f in formulas.items() if f is not None})
+            if sp.count_ops(series) < _MOST_OPERATIONS:
+                return self.read(sp.expand_mul(series))
+        return None
 
     def _sum(self, terms: list[_Tail]) -> _Tail:
         top = terms[0].scale

@@ -16,6 +16,7 @@ from symgeom.convexity.sizes import is_small, unwrapped
 from symgeom.convexity.split import T
 
 _RADII = tuple(sp.S.Half**k for k in (1, 2, 4, 7, 12, 24, 50))
+_SWITCHES = (sp.Abs, sp.sign, sp.floor, sp.ceiling, sp.Max, sp.Min, sp.Piecewise)
 _TERMS = 14
 _MOST_OPERATIONS = 150
 
@@ -122,9 +123,10 @@ def taylor_model(f: sp.Expr, place: sp.Expr, radius: sp.Expr, terms: int) -> Tay
             return power
         if node.is_Pow:
             return applied(T**node.exp, read(node.base))
-        if len(node.args) != 1 or node.func in (sp.Abs, sp.sign, sp.floor, sp.ceiling):
+        *orders, t = node.args
+        if sp.Tuple(*orders).has(T) or node.func in _SWITCHES:
             raise Unproved
-        return applied(node.func(T), read(node.args[0]))
+        return applied(node.func(*orders, T), read(t))
 
     return read(f)
 

@@ -162,6 +162,12 @@ def test_the_quartic_is_convex_up_to_three_halves(certify):
     assert not certificate.holds([math.nextafter(1.5, 2)])
 
 
+def test_a_term_that_occurs_twice_counts_twice(certify):
+    psi = "x^2 + y^2 + (x^2 + y^2)^2 + x^2*y^2/10 + a*x^4 + b*x^4"
+    assert certify(psi).holds([-0.6, 0])
+    assert not certify(psi).holds([-0.6, -0.6])
+
+
 def test_the_message_gives_the_value_the_eigenvalue_and_the_range(certify):
     expected = r"a = 0.5 the Hessian has eigenvalue -0.299 at .* Abs\(a\) < 2\*sqrt\(3\)/9"
     with pytest.raises(NotConvexError, match=expected):

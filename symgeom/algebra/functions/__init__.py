@@ -9,10 +9,18 @@ from sympy.core.function import ArgumentIndexError
 from symgeom.algebra.functions.elementary import BRANCHING, CIRCULAR, EXPONENTIAL, HYPERBOLIC
 from symgeom.algebra.functions.gamma import GAMMA
 from symgeom.algebra.functions.normal import NORMAL
-from symgeom.algebra.functions.record import Function
+from symgeom.algebra.functions.record import Function, Turn
 from symgeom.algebra.functions.special import SPECIAL
 
-__all__ = ["ELEMENTARY", "RECORDS", "Function", "completed", "partial_derivative", "rewritten"]
+__all__ = [
+    "ELEMENTARY",
+    "RECORDS",
+    "Function",
+    "Turn",
+    "completed",
+    "partial_derivative",
+    "rewritten",
+]
 
 
 def _by_class(*records: Function) -> dict[type, Function]:

@@ -23,7 +23,7 @@ from symgeom.algebra.functions.nodes import (
     Tanh,
     below,
 )
-from symgeom.algebra.functions.record import Function, standard
+from symgeom.algebra.functions.record import Function, monotone, standard
 
 _FOLD = '''\
 def _fold(t):
@@ -73,6 +73,7 @@ def _is_small(t: sp.Expr) -> sp.Basic:
     return below(Fold(t), sp.S.Half)
 
 
+_on_unit = partial(_inverse, domain=lambda t: ~below(1, Fold(t)))
 _smooth = partial(Function, slope=lambda value, t: 1)
 
 EXPONENTIAL = [
@@ -159,8 +160,8 @@ CIRCULAR = [
     _reciprocal(sp.sec, sp.cos),
     _reciprocal(sp.csc, sp.sin),
     _reciprocal(sp.cot, sp.tan),
-    _inverse(sp.asin, domain=lambda t: ~below(1, Fold(t))),
-    _inverse(sp.acos, domain=lambda t: ~below(1, Fold(t))),
+    _on_unit(sp.asin, turns=lambda: monotone(-1, -sp.pi / 2, 1, sp.pi / 2)),
+    _on_unit(sp.acos, turns=lambda: monotone(-1, sp.pi, 1, 0)),
     _inverse(
         sp.atan,
         limits=lambda t: [
@@ -170,6 +171,7 @@ CIRCULAR = [
         ],
         slope=lambda value, t: 1,
         condition=1,
+        at_infinity=lambda t, s: sp.pi / 2 - 1 / t + s / (3 * t**3),
     ),
     Function(sp.acot, "acot arccot", rewrite=lambda t: sp.atan(1 / t)),
     _inverse(sp.atan2, arity=2, spelling=_paired("atan2"), helpers=_TORCH_PAIRED),
@@ -214,8 +216,8 @@ HYPERBOLIC = [
     _reciprocal(sp.csch, sp.sinh),
     _reciprocal(sp.coth, sp.tanh),
     _inverse(sp.asinh, slope=lambda value, t: 1, condition=1),
-    _inverse(sp.acosh, domain=lambda t: ~below(t, 1)),
-    _inverse(sp.atanh, domain=lambda t: ~below(1, Fold(t))),
+    _inverse(sp.acosh, domain=lambda t: ~below(t, 1), turns=lambda: monotone(1, 0, sp.oo, sp.oo)),
+    _on_unit(sp.atanh, turns=lambda: monotone(-1, -sp.oo, 1, sp.oo)),
 ]
 
 _size = partial(_smooth, precise="fabs", ulps=0, condition=1, nonnegative=True)

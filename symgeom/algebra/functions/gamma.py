@@ -21,7 +21,7 @@ from symgeom.algebra.functions.nodes import (
     below,
     is_whole,
 )
-from symgeom.algebra.functions.record import Function, scipy, standard
+from symgeom.algebra.functions.record import Function, Turn, monotone, scipy, standard
 
 LogForm = tuple[sp.Expr, sp.Expr]
 
@@ -192,6 +192,24 @@ def _gammainc(ctx: Any, a: Any, t: Any, is_upper: bool) -> Any:
         return tail if is_past == is_upper else ctx.gamma(a) - tail
 
 
+def _least_near_three_halves(bound: str) -> list[Turn]:
+    where = sp.Rational("1.46163214"), sp.Rational("1.46163215")
+    return [(0, 0, sp.oo), (*where, sp.Rational(bound)), (sp.oo, sp.oo, sp.oo)]
+
+
+def _polygamma_turns(n: sp.Expr) -> list[Turn] | None:
+    if not (n.is_Integer and n >= 0):
+        return None
+    return monotone(0, (-1) ** (n + 1) * sp.oo, sp.oo, 0 if n else sp.oo)
+
+
+def _stirling(n: sp.Expr, t: sp.Expr, s: sp.Expr) -> sp.Expr:
+    """Return derivative n + 1 of log Γ. Each remainder is a share of the next term (DLMF 5.11)."""
+    u = sp.Dummy(positive=True)
+    series = (u - sp.S.Half) * sp.log(u) - u + sp.log(2 * sp.pi) / 2 + 1 / (12 * u)
+    return sp.expand((series - s / (360 * u**3)).diff(u, n + 1)).xreplace({u: t})
+
+
 _counting = partial(Function, counts=True, ulps=32)
 _incomplete = partial(
     _counting,
@@ -209,11 +227,17 @@ GAMMA = [
         spelling=scipy("gamma", numba="math.gamma", c="tgamma"),
         precise=lambda ctx, t: ctx.inf if ctx.isnpint(t) else ctx.gamma(t),
         growth=_digamma_bound,
+        turns=lambda: _least_near_three_halves("0.885603194410888"),
+        at_zero=lambda t: sp.gamma(t + 1) / t,
+        log_curvature=lambda t: (1, 0, 0, sp.oo),
     ),
     _counting(
         sp.loggamma,
         "loggamma lgamma",
         rewrite=lambda t: LogAbsGamma(t) + (0 if t.is_positive else Select(below(t, 0), sp.nan, 0)),
+        turns=lambda: _least_near_three_halves("-0.12148629053585"),
+        at_infinity=partial(_stirling, -1),
+        at_zero=lambda t: sp.loggamma(t + 1) - sp.log(t),
     ),
     Function(
         LogAbsGamma,
@@ -249,6 +273,9 @@ GAMMA = [
         helpers={"numpy": _NUMPY_POLYGAMMA, "c": _C_POLYGAMMA, "torch": _TORCH_POLYGAMMA},
         precise=lambda ctx, n, t: ctx.nan if ctx.isnpint(t) else ctx.psi(n, t),
         scale=lambda value, n, t: Fold(value) + Select(below(t, 0), sp.gamma(n + 2) * 2**n, 0),
+        turns=_polygamma_turns,
+        at_infinity=_stirling,
+        at_zero=lambda n, t: sp.polygamma(n, t + 1) + sp.factorial(n) / (-t) ** (n + 1),
     ),
     _counting(
         sp.harmonic,

@@ -5,7 +5,7 @@ from typing import Any
 import sympy as sp
 
 from symgeom.algebra.functions.nodes import Erfc, Fold, Hazard, LogTail, Select, below
-from symgeom.algebra.functions.record import Function, scipy, standard
+from symgeom.algebra.functions.record import Function, monotone, scipy, standard
 
 
 def _erfc_log_form(t: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
@@ -42,6 +42,7 @@ NORMAL = [
         precise="erf",
         ulps=8,
         slope=lambda value, t: 1.2,
+        at_infinity=lambda t, s: 1 - sp.erfc(t),
         condition=1,
     ),
     Function(
@@ -61,6 +62,9 @@ NORMAL = [
         scale=_square_scale,
         growth=lambda value, t: Select(below(t, -7), 0, 2 + 2 * Fold(t)),
         nonnegative=True,
+        at_infinity=lambda t, s: (  # Mills' ratio has an enveloping series
+            sp.exp(-(t**2)) / sp.sqrt(sp.pi) * (1 / t - 1 / (2 * t**3) + 3 * s / (4 * t**5))
+        ),
     ),
     Function(
         LogTail,
@@ -81,6 +85,7 @@ NORMAL = [
         spelling={"numpy": "special.erfi"},
         precise="erfi",
         ulps=64,
+        turns=lambda: monotone(-sp.oo, -sp.oo, sp.oo, sp.oo),
         scale=_square_scale,
     ),
     Function(

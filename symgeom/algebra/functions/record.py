@@ -9,6 +9,8 @@ import sympy as sp
 from symgeom.errors import InputError
 
 Formula = Callable[..., Any]
+Turn = tuple[Any, Any, Any]
+"""An interval of the argument, and a bound on the extreme value that a function takes in it."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,15 @@ class Function:
         Whether it is constant between whole numbers.
     nonnegative : bool
         Whether no value is negative.
+    turns : formula of the arguments but the last
+        The turns between which it is monotone in t, or None. The first and the last are the ends
+        of an interval on which it is analytic, each with the limit there.
+    at_infinity : formula of the arguments and s
+        A formula that has the same value for each t ≥ 1, with some s in [0, 1].
+    at_zero : formula
+        The same value for t > 0, with the pole at 0 written out.
+    log_curvature : formula
+        A power p of t and numbers c, a and b, such that a < (log(p·f))″ ≤ b for t > c; or None.
     """
 
     node: type
@@ -85,6 +96,10 @@ class Function:
     condition: float | None = None
     steps: bool = False
     nonnegative: bool = False
+    turns: Formula | None = None
+    at_infinity: Formula | None = None
+    at_zero: Formula | None = None
+    log_curvature: Formula | None = None
 
     def arguments(self, node: sp.Basic) -> tuple[Any, ...]:
         """Return all the arguments of a node, with the defaults filled in."""
@@ -101,6 +116,11 @@ class Function:
         text = self.spelling.get(target)
         places = ", ".join(f"{{{i}}}" for i in range(self.arity))
         return text if text is None or "{" in text else f"{text}({places})"
+
+
+def monotone(start: Any, first: Any, stop: Any, last: Any) -> list[Turn]:
+    """Return the turns of a function that goes steadily from `first` to `last`."""
+    return [(start, start, first), (stop, stop, last)]
 
 
 def standard(name: str, **others: str) -> dict[str, str]:

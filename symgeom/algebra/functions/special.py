@@ -15,7 +15,7 @@ from symgeom.algebra.functions.nodes import (
     equal,
     is_whole,
 )
-from symgeom.algebra.functions.record import Function, scipy
+from symgeom.algebra.functions.record import Function, Turn, monotone, scipy
 
 
 def _bessel_scale(has_roots: Callable[..., sp.Basic]) -> Callable[..., sp.Expr]:
@@ -42,6 +42,32 @@ def _has_real_branch(t: sp.Expr, branch: sp.Expr) -> sp.Basic:
     return ~below(t, -sp.exp(-1)) & (equal(branch, 0) | (equal(branch, -1) & ~below(0, t)))
 
 
+def _besseli_turns(order: sp.Expr) -> list[Turn] | None:
+    rising = monotone(0, int(order == 0), sp.oo, sp.oo)
+    if order.is_Integer:
+        return [(-sp.oo, -sp.oo, (-1) ** order * sp.oo), *rising]
+    return rising if order > 0 else None
+
+
+def _besseli_tail(order: sp.Expr, t: sp.Expr, s: sp.Expr) -> sp.Expr:
+    """I falls with its order, and by Amos's bound I(k + 1, t) ≥ (1 − (2k + 2)/t) I(k, t)."""
+    n = sp.ceiling(abs(order))
+    return sp.exp(t) / sp.sqrt(2 * sp.pi * t) * (1 + (1 - s * (n**2 + n + 2)) / t)
+
+
+def _besseli_curvature(order: sp.Expr, t: sp.Expr) -> tuple[Any, ...] | None:
+    """I/tᵛ is the moment function of a symmetric beta law on [−1, 1], whose variance is largest."""
+    if not (order.is_Rational and order >= 0):
+        return None
+    return t**-order, -sp.oo if order.is_Integer else 0, 0, 1 / (2 * order + 2)
+
+
+def _besselk_tail(order: sp.Expr, t: sp.Expr, s: sp.Expr) -> sp.Expr:
+    """K lies between that of order 0 and the elementary one of order n + ½."""
+    n = sp.ceiling(abs(order))
+    return sp.sqrt(sp.pi / (2 * t)) * sp.exp(-t) * sp.exp((s * (n**2 + n + 2) / 2 - 1) / t)
+
+
 _first_kind = partial(_bessel, domain=lambda order, t: ~below(t, 0) | is_whole(order))
 _second_kind = partial(_bessel, domain=lambda order, t: ~below(t, 0))
 _OSCILLATING = _bessel_scale(lambda order, t: below(order, Fold(t)) | _is_reflected(order, t))
@@ -62,9 +88,20 @@ SPECIAL = [
         "iv",
         precise=lambda ctx, order, t: ctx.besseli(abs(order) if ctx.isint(order) else order, t),
         log_form=lambda order, t: (ScaledBesselI(order, t), Fold(t)),
+        turns=_besseli_turns,
+        at_infinity=_besseli_tail,
+        log_curvature=_besseli_curvature,
         **_I,
     ),
-    _second_kind(sp.besselk, "kv", log_form=lambda order, t: (ScaledBesselK(order, t), -t), **_K),
+    _second_kind(
+        sp.besselk,
+        "kv",
+        log_form=lambda order, t: (ScaledBesselK(order, t), -t),
+        turns=lambda order: monotone(0, sp.oo, sp.oo, 0),
+        at_infinity=_besselk_tail,
+        log_curvature=lambda order, t: (1, 0, 0, sp.oo),  # K is a Laplace transform
+        **_K,
+    ),
     _first_kind(ScaledBesselI, "ive", underflow=1e-290, **_I),
     _second_kind(ScaledBesselK, "kve", **_K),
     Function(
@@ -78,6 +115,8 @@ SPECIAL = [
         precise=lambda ctx, t, branch: ctx.lambertw(t, int(branch)),
         ulps=16,
         scale=lambda value, t, branch: Fold(value) * (1 + 1 / Fold(1 + value)),
+        turns=lambda: monotone(-sp.exp(-1), -1, sp.oo, sp.oo),
+        at_infinity=lambda t, s: sp.log(1 + t) * (1 + s) / 2,
     ),
     Function(
         sp.Ei,
