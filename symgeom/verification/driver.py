@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import sympy as sp
@@ -14,6 +15,7 @@ from symgeom.calculus.proofs import is_claim, prove
 from symgeom.errors import InputError, SymgeomError, TimeLimitError
 from symgeom.verification.arrays import with_arrays
 from symgeom.verification.claims import Claim, Relation, clauses_of
+from symgeom.verification.moments.stages import index_binders, judge_with_moments, random_names
 from symgeom.verification.names import usual_meanings
 from symgeom.verification.orders import judge_with_limits, with_orders
 from symgeom.verification.reading import read
@@ -94,7 +96,8 @@ def limited_verify(
             return prove(lhs, rhs)
         sides, condition, undeclared = read(given, assuming, symbols)
         read_as = as_text(*sides)
-        verdict = _judge(sides, condition, undeclared, clock)
+        names = random_names(random)
+        verdict = _judge(sides, condition, undeclared - names, names, clock)
         is_built = any(isinstance(side, sp.Basic | sp.MatrixBase) for side in given)
         if verdict and is_built and _are_one_object(sides):
             return replace(verdict, method="the sides were already one object, as sympy built them")
@@ -120,15 +123,25 @@ def _are_one_object(sides: list[Any]) -> bool:
     return isinstance(sides[0], sp.Rel) and sides[0].lhs == sides[0].rhs
 
 
-def _judge(sides: list[Any], condition: Any, undeclared: Collection[str], clock: Clock) -> Verdict:
+def _judge(
+    sides: list[Any],
+    condition: Any,
+    undeclared: Collection[str],
+    random: Collection[str],
+    clock: Clock,
+) -> Verdict:
     if sides == [sp.true]:
         return Verdict("proved", "sympy reduced the relation to True as it was built")
     if sides == [sp.false]:
         return Verdict("refuted", "sympy reduced the relation to False as it was built", {})
     sides = [with_orders(side, undeclared) for side in sides]
     clauses = ((Relation(*sides),),) if sides[1:] else clauses_of(sides[0])
-    claim = with_arrays(Claim(clauses, with_orders(condition, undeclared), is_typed=True))
-    return _in_both_readings(judge_with_limits, claim, undeclared, clock)
+    sums = index_binders(sp.Tuple(*sides, condition), random)
+    binders = tuple((Relation(node, sp.S.Zero),) for node in sums)
+    claim = with_arrays(Claim(binders + clauses, with_orders(condition, undeclared), is_typed=True))
+    claim = replace(claim, clauses=claim.clauses[len(binders) :])
+    judge = partial(judge_with_moments, judge_with_limits, random)
+    return _in_both_readings(judge, claim, undeclared, clock)
 
 
 def _in_both_readings(
