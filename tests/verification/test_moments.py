@@ -43,7 +43,7 @@ SAMPLE = "independent(X) and E[X_i] = m and Var[X_i] = s^2"
         slow("P[X = k] = r^k*exp(-r)/k!; X ~ Poisson(r)"),
         slow("E[X | X > c] = normpdf(c)/(1 - normcdf(c)); X ~ Normal(0, 1)"),
         slow("Var[X] = nu/(nu - 2); X ~ StudentT(nu) and nu > 2"),
-        slow(f"Var[{MEAN}] = s^2/n; X_i ~ Normal(m, s) and independent(X_i)"),
+        slow(f"Var[{MEAN}] = r/n; X_i ~ Poisson(r) and independent(X_i)"),
     ],
 )
 def test_a_true_claim_is_proved(row):
@@ -96,7 +96,7 @@ def test_an_open_claim_says_why(row, reason):
 @pytest.mark.parametrize(
     "row",
     [
-        "Var[X] = E[X^2] - E[X]^2; X ~ StudentT(nu)",
+        "Cov[X, 1] = 0; X ~ Pareto(1, a)",
         "E[X*Y] = E[Y*X]; X ~ Cauchy(0, 1) and Y ~ Normal(0, 1)",
         "E[X*Y*Z] = E[X]*E[Y]*E[Z]; independent(X, Y) and independent(X, Z) and independent(Y, Z)",
         "Limit(P[X < t], t, 0, '+') = P[X < 0]",

@@ -17,7 +17,7 @@ from symgeom.verification.points import Point
 from symgeom.verification.search import around, search
 from symgeom.verification.typed import CALCULUS, bind, held, replace
 
-_RULE_SECONDS, _CHECK_SECONDS, _CHECK_POINTS = 3, 3, 3
+_RULE_SECONDS, _CHECK_SECONDS, _CHECK_POINTS = 3, 3, 2
 
 
 class Value(NamedTuple):

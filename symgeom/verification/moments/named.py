@@ -115,7 +115,8 @@ class NamedLaws:
             return (
                 verdict if is_sure else Verdict("undecided", "the exact and numeric means differ")
             )
-        doubtful = [atom for atom in self.values if not self._exists(atom)]
+        unclosed = (atom for atom, value in self.values.items() if not value.is_closed)
+        doubtful = [atom for atom in unclosed if _without_events(atom) != 1]
         for atom in doubtful:
             seconds = min(self.clock.left(0.5), 3)
             point = tried(
@@ -128,8 +129,8 @@ class NamedLaws:
             return verdict
         if unbounded := [atom for atom in self.unknown if not self._is_dominated(atom)]:
             return Verdict("undecided", f"{unbounded[0]} was not shown to exist")
-        if doubtful and verdict.verdict == "proved":
-            return Verdict("supported", f"it holds if {doubtful[0]} exists, as it does where tried")
+        if verdict.verdict == "proved" and not all(map(self._has_closed_form, doubtful)):
+            return Verdict("supported", "it holds if its means exist, as they do where tried")
         is_closed = all(value.is_closed for value in self.values.values())
         source = "exact means, checked against the density; then " * (
             is_closed and bool(self.values)
@@ -145,11 +146,8 @@ class NamedLaws:
             >= Status.UNKNOWN.value
         )
 
-    def _exists(self, atom: Mean) -> bool:
-        value = self.values[atom]
-        if value.is_closed or _without_events(atom) == 1:
-            return True
-        claim = equation(value.form, sp.S.Zero, self.region)
+    def _has_closed_form(self, atom: Mean) -> bool:
+        claim = equation(self.values[atom].form, sp.S.Zero, self.region)
         claim = claim.with_parts(replace(bind(claim.parts), working_symbols(claim))).evaluated()
         return not close(claim, min(self.clock.left(0.4), 4)).parts.has(*CALCULUS)
 

@@ -95,9 +95,11 @@ def _relevant(claim: Claim) -> Claim:
     sides, parts = sp.Tuple(*claim.parts[:-1]), sp.And.make_args(claim.condition)
     laws, others = sp.sift(parts, lambda p: isinstance(p, Distributed | Independent), binary=True)
     others = [p for p in others if not p.has(Moment) or _stems(p) & _stems(sides)]
-    used = _stems(sp.Tuple(sides, *others))
-    laws = [p for p in laws if used & _stems(p.args[0] if isinstance(p, Distributed) else p)]
-    return claim.with_parts([*sides, sp.And(*others, *laws)])
+    kept = set(others)
+    for _ in laws:  # a parameter of one law may have a law itself
+        used = _stems(sp.Tuple(sides, *kept))
+        kept |= {p for p in laws if used & _stems(p.args[0] if isinstance(p, Distributed) else p)}
+    return claim.with_parts([*sides, sp.And(*kept)])
 
 
 def _with_definitions(claim: Claim, variables: Variables) -> Claim:
