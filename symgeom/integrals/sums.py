@@ -69,6 +69,8 @@ def _routes(f: sp.Expr, k: sp.Symbol, lo: sp.Expr, hi: sp.Expr, facts: Facts) ->
 
 def _series(f: sp.Expr, k: sp.Symbol, last: sp.Expr, facts: Facts) -> sp.Expr:
     """Sum from 0 to `last` a combination of polynomials times hypergeometric terms."""
+    if f == 0:
+        return f
     polynomial, weight = sp.S.One, sp.S.One
     for factor in sp.Mul.make_args(f):
         if factor.is_polynomial(k):
