@@ -43,10 +43,10 @@ def run(args: argparse.Namespace) -> int:
     import numpy as np
 
     from symgeom.gradient.distribution import GradientDistribution
-    from symgeom.io.saved import load
+    from symgeom.io.saved import load_density
     from symgeom.io.tables import write_csv
 
-    model, rng = load(args.model, args.assume_convex), np.random.default_rng(args.seed)
+    model, rng = load_density(args.model, args.assume_convex), np.random.default_rng(args.seed)
     if isinstance(model, GradientDistribution):
         names, covariates = [x.name for x in model.model.inputs], model.model.covariates
     else:

@@ -33,11 +33,11 @@ def run(args: argparse.Namespace) -> int:
     import numpy as np
 
     from symgeom.gradient.distribution import GradientDistribution
-    from symgeom.io.saved import load
+    from symgeom.io.saved import load_density
     from symgeom.io.table_layout import ABOVE_HEADER
     from symgeom.io.tables import as_ranges
 
-    model, table = load(args.model, args.assume_convex), _table.read(args)
+    model, table = load_density(args.model, args.assume_convex), _table.read(args)
     if isinstance(model, GradientDistribution):
         m, symbols = len(model.model.variables), (*model.model.variables, *model.model.covariates)
         names = [symbol.name for symbol in symbols]

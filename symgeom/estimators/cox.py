@@ -20,9 +20,9 @@ class QuasiLinearCox(QuasiLinearModel):
     """Cox regression whose log relative hazard is log(mean of exp(τ(bₖ + βₖ·x)))/τ over K blocks.
 
     At τ = 1 the hazard is a sum, as of competing causes with a block each. τ = 0 is Cox's model.
-    The parameters and attributes are those of `QuasiLinearLogisticRegression`, but `coef_` has
-    shape (n_features,), `intercept_` is a number, and `loglik_` is the partial log-likelihood with
-    Efron's ties.
+    The parameters and attributes are those of `QuasiLinearLogisticRegression`, but `coef_` and
+    `stderr_` have shape (n_features,), `intercept_` is a number, and `loglik_` is the partial
+    log-likelihood with Efron's ties.
 
     Examples
     --------
@@ -35,6 +35,8 @@ class QuasiLinearCox(QuasiLinearModel):
     array([[2., 0.],
            [0., 2.]])
     """
+
+    _TITLE, _RATIO = "Quasi-linear Cox regression", "hazard ratio"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "QuasiLinearCox":
         """Fit to X of shape (n, n_features) and y of shape (n, 2).

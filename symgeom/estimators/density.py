@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from symgeom.errors import InputError
 from symgeom.estimators import density_bounds, density_layers, density_report
 from symgeom.estimators.density_layers import Bounded, Chain, draws, log_density
-from symgeom.estimators.density_prediction import quantiles
+from symgeom.estimators.density_prediction import NOMINAL, calibrated, quantiles
 from symgeom.estimators.density_report import DeterminedColumnsWarning, Interaction
 from symgeom.estimators.density_search import search
 from symgeom.estimators.density_table import check_table, untied
@@ -21,6 +21,7 @@ from symgeom.estimators.density_tails import fitted_tails
 from symgeom.estimators.fitting import input_errors, readable
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.numeric.blocks import Array, Mask, as_floats
+from symgeom.numeric.stored import stored_array
 
 _DRAWS_FOR_INTERACTIONS = 2**15
 
@@ -108,7 +109,8 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
         opened = bounded.forward(spread)[0]
         standard = density_layers.standardising(opened)
         penalty = float(self.penalty) if is_weight else None
-        mixture, self.penalty_ = search(standard.forward(opened)[0], self.order == 1, penalty, tell)
+        Z = standard.forward(opened)[0]
+        mixture, self.penalty_, self._calibration = search(Z, self.order == 1, penalty, tell)
         first: Chain = (bounded,) if np.isfinite(limits).any() else ()
         self.layers_ = (*first, fitted_tails(rows, bounded, standard, mixture), standard, mixture)
         self.outliers_ = density_report.unusual_rows(log_density(self.layers_, rows))
@@ -155,14 +157,15 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
         """Return quantiles of one column given the others, with shape (n, len(levels)).
 
         The `column` is a name or a position. Its own values in `X` are ignored: they may be
-        missing, and a table with names need not have it.
+        missing, and a table with names need not have it. Where held-out rows showed the model's
+        intervals for this column to be too wide or too narrow, the levels are adjusted to that.
         """
         layers, levels = self._layers(), np.atleast_1d(as_floats(levels, "the levels"))
         if levels.ndim > 1 or not ((levels > 0) & (levels < 1)).all():
             raise InputError(f"the levels are {levels}. Give a list of numbers between 0 and 1.")
         k = density_bounds.column_position(column, self.columns)
         rows = self._rows(X, ignored=k)
-        found = quantiles(layers, rows, k, levels)
+        found = quantiles(layers, rows, k, calibrated(levels, self._calibration[k]))
         self._check_reached(rows, np.isfinite(found).all(axis=1))
         return found
 
@@ -192,6 +195,7 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
             "settings": {k: np.asarray(getattr(self, k)).item() for k in ("order", "penalty")},
             "penalty": self.penalty_,
             "outliers": self.outliers_.tolist(),
+            "calibration": self._calibration.tolist(),
             "determined": self.determined_,
             "layers": [density_layers.layer_state(layer, write) for layer in layers],
         }
@@ -205,6 +209,10 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
         self = cls(**state["settings"])
         self.n_features_in_ = m
         self.layers_ = density_layers.chain_from_state(state["layers"], m, read)
+        state = {"calibration": np.tile(NOMINAL, (m, 1))} | state
+        self._calibration = stored_array(state, "calibration", m, len(NOMINAL))
+        if (np.diff(self._calibration, prepend=0) < 0).any():
+            raise InputError("a calibration does not increase")
         self.determined_ = list(map(str, state.get("determined", ())))
         self.penalty_, self.outliers_ = float(state["penalty"]), np.array(state["outliers"], int)
         if names is not None:

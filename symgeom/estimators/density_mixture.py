@@ -82,13 +82,22 @@ class Mixture:
 
     def quantiles(self, x: Array, column: int, given: list[int], scores: Array) -> Array:
         """Return the quantiles of a column given some others, at normal scores of shape (n, k)."""
-        rest = [k for k in range(x.shape[1]) if k != column and k not in given]
-        order = np.array([*given, column, *rest])
-        branches = (
-            Branch(tuple(b.maps[k] for k in order), b.reference.reordered(order))
-            for b in self.branches
+        return self._first([*given, column])._given(x[:, given], scores, _NextColumn.quantile)
+
+    def scores(self, x: Array, column: int) -> Array:
+        """Return the normal scores of a column given all the others."""
+        given = [k for k in range(x.shape[1]) if k != column]
+        return self._first([*given, column])._given(x[:, given], x[:, column], _NextColumn.score)
+
+    def _first(self, columns: list[int]) -> "Mixture":
+        """Return the mixture with these columns first."""
+        order = np.array(list(dict.fromkeys([*columns, *range(len(self.branches[0].maps))])))
+        return Mixture(
+            tuple(
+                Branch(tuple(b.maps[k] for k in order), b.reference.reordered(order))
+                for b in self.branches
+            )
         )
-        return Mixture(tuple(branches))._given(x[:, given], scores, _NextColumn.quantile)
 
     def _given(
         self, earlier: Array, values: Array, method: Callable[[Any, Array, Indices], Array]

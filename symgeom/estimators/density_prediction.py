@@ -7,8 +7,33 @@ from symgeom.estimators.density_layers import Chain, draws, from_normal, log_den
 from symgeom.estimators.density_mixture import Mixture
 from symgeom.numeric.blocks import Array
 
+_COVERAGES = np.array([0.5, 0.8, 0.9, 0.97])
+NOMINAL = special.ndtri((1 + _COVERAGES) / 2)
+_SIGNIFICANT = 2.5  # standard errors of a coverage
 _SCORES = np.linspace(-5, 5, 201)
 _REFINEMENTS = 3
+
+
+def calibration(held_out: list[tuple[Mixture, Array]], m: int) -> Array:
+    """Return the normal scores within which `_COVERAGES` of unseen rows lie, for each column.
+
+    They are `NOMINAL` unless the rows show otherwise. A mixture approximates a thin curved sheet by
+    flat pieces that miss it on both sides, so there its own intervals are too wide.
+    """
+    found = np.tile(NOMINAL, (m, 1))
+    for k in range(m):
+        sizes = np.abs(np.concatenate([mixture.scores(x, k) for mixture, x in held_out]))
+        excess = np.mean(sizes[:, np.newaxis] < NOMINAL, axis=0) - _COVERAGES
+        if (len(sizes) * excess**2 > _SIGNIFICANT**2 * _COVERAGES * (1 - _COVERAGES)).any():
+            found[k] = np.quantile(sizes.clip(max=6), _COVERAGES)
+    return found
+
+
+def calibrated(levels: Array, scores: Array) -> Array:
+    """Return the levels of the model that stand for these, under one column's `calibration`."""
+    z = special.ndtri(levels)
+    shift = np.interp(np.abs(z), np.r_[0, NOMINAL], np.r_[0, scores - NOMINAL])
+    return special.ndtr(z + np.sign(z) * shift)
 
 
 def quantiles(chain: Chain, rows: Array, column: int, levels: Array) -> Array:

@@ -9,12 +9,14 @@ import numpy as np
 from symgeom.estimators.density_columns import IDENTITY, ColumnFit, fit_column, mapped
 from symgeom.estimators.density_em import Components, Moments
 from symgeom.estimators.density_mixture import Branch, Mixture
+from symgeom.estimators.density_prediction import calibration
 from symgeom.estimators.density_table import robust_whitening
 from symgeom.numeric.blocks import Array, Indices
 from symgeom.numeric.student import Students, log_sum, lower_roots
 
 _PENALTIES = (5.0, 1.0, 0.2)
-_ROWS_FOR_COLUMNS, _ROWS_FOR_SEARCH, _ROWS_AT_ONCE = 4000, 20_000, 200_000
+_ROWS_FOR_COLUMNS, _ROWS_FOR_SEARCH = 4000, 20_000
+_PRODUCTS_AT_ONCE = 20_000_000  # bounds the rows of the last steps: 200,000 of seven columns
 _FOLDS, _ENOUGH_HELD_OUT = 6, 1200  # rows
 _MOST_COMPONENTS, _ROWS_FOR_A_COMPONENT = 256, 4
 _MOST_WORK = 5e8  # for one step of EM in all folds: rows × components × (products + 60)
@@ -79,15 +81,17 @@ class _Candidate:
         best = np.arange(len(_DOFS)), scores.mean(axis=2).argmax(axis=1)
         return _Member(fits, scores[best], factors[best])
 
-    def branch(self, members: list[_Member], weights: Array, tail: int) -> Branch:
-        """Return the members that have a weight as one branch, after a few steps on all rows."""
-        moments = Moments(self.W[: _ROWS_AT_ONCE * 36 // max(self.W.shape[1] ** 2, 36)])
+    def branch(self, members: list[_Member], weights: Array, tail: int, fold: int | None) -> Branch:
+        """Join the members that have a weight: those of a fold, or all after steps on all rows."""
+        rows = self.W[: _PRODUCTS_AT_ONCE // (self.W.shape[1] + 3) ** 2]
+        moments = Moments(rows) if fold is None else None
         linear = self._white.matrix.T / self._white.scale
         shares, centres, roots = [], [], []
         for member, weight in zip(members, weights, strict=True):
-            affordable = math.ceil(weight * _KEPT_COMPONENTS / len(member.fits[0].weights))
-            for fit in (kept := member.fits[:affordable]):
-                fit = moments.improved(fit, _LAST_STEPS)
+            kept = member.fits if fold is None else [member.fits[fold]]
+            kept = kept[: math.ceil(weight * _KEPT_COMPONENTS / len(kept[0].weights))]
+            for fit in kept:
+                fit = moments.improved(fit, _LAST_STEPS) if moments else fit
                 shares.append(fit.weights * weight / len(kept))
                 centres.append(self._white.inverse(fit.centres))
                 roots.append(lower_roots(fit.factors @ linear) / np.sqrt(member.factors[tail]))
@@ -97,10 +101,11 @@ class _Candidate:
 
 def search(
     Z: Array, is_linear: bool, penalty: float | None, tell: Callable[[str], object]
-) -> tuple[Mixture, float]:
-    """Return the mixture for standardised rows without ties, and the typical penalty on its ridges.
+) -> tuple[Mixture, float, Array]:
+    """Return the mixture for standardised rows without ties, a penalty and the `calibration`.
 
-    If it `is_linear`, each mixture that is fitted has one component.
+    The penalty is the median one on the columns' ridges. If it `is_linear`, each mixture that is
+    fitted has one component.
     """
     rng = np.random.default_rng(0)
     Z, (n, m) = rng.permutation(Z), Z.shape
@@ -125,12 +130,14 @@ def search(
     weights = _stacked(np.vstack([own[k] for own, k in zip(scores, tails, strict=True)]))[0]
     weights[weights < _LEAST_WEIGHT] = 0
     shares = np.split(weights / weights.sum(), np.cumsum(list(map(len, members)))[:-1])
-    branches = (
-        candidate.branch(own, share, tail)
-        for candidate, own, share, tail in zip(candidates, members, shares, tails, strict=True)
-        if share.any()
-    )
-    return Mixture(tuple(branches)), float(np.median([column.penalty for column in fine]))
+    parts = list(zip(candidates, members, shares, tails, strict=True))
+
+    def mixture(fold: int | None) -> Mixture:
+        return Mixture(tuple(c.branch(own, w, k, fold) for c, own, w, k in parts if w.any()))
+
+    held_out = [(mixture(fold), Z[test]) for fold, (_, test) in enumerate(folds)]
+    typical = float(np.median([column.penalty for column in fine]))
+    return mixture(None), typical, calibration(held_out, m)
 
 
 def _folds(n: int) -> list[tuple[Indices, Indices]]:

@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 import sympy as sp
+from scipy.special import expit
 
 from symgeom.codegen import Kernel
 from symgeom.estimators.fitting import with_gradient
@@ -28,6 +29,10 @@ class BernoulliLoss:
     def __call__(self, f: Array) -> tuple[float, Array]:
         terms = _bernoulli()(np.column_stack([f, self._signs]))
         return float(self._weights @ terms[:, 0]), self._weights * terms[:, 1]
+
+    def information(self, f: Array, tangents: Array) -> Array:
+        """Return the loss's Hessian along the columns of `tangents`, which are changes of f."""
+        return (tangents.T * (self._weights * expit(f) * expit(-f))) @ tangents
 
     def contrasts(self, X: Array) -> Array:
         """Return rows a for which the loss falls along f + tXd if each a·d ≥ 0 and one is not 0."""
@@ -83,6 +88,24 @@ class EfronLoss:
         gradient = np.empty_like(slopes)
         gradient[self._order] = slopes
         return float((self._shared * terms[:, 0] - self._own * f[self._events]).sum()), gradient
+
+    def information(self, f: Array, tangents: Array) -> Array:
+        """Return the loss's Hessian along the columns of `tangents`, which are changes of f.
+
+        It is the sum over events of their covariance in the risk set.
+        """
+        exposure = self(f)[1][self._order]
+        exposure[self._events] += self._own
+        hazards = f[self._order] + self._log_weights
+        positive = tangents[self._order] - tangents.min(axis=0) + np.ptp(tangents, axis=0) + 1e-300
+        logs = hazards[:, np.newaxis] + np.log(positive)
+        at_risk = np.logaddexp.accumulate(logs[::-1])[::-1][self._risk_starts][self._tie]
+        tied = np.logaddexp.reduceat(logs[self._events], self._firsts)[self._tie]
+        totals = self._terms(hazards)[0][:, :1]
+        means = np.exp(at_risk - totals) - self._gone[:, np.newaxis] * np.exp(tied - totals)
+        centre = positive.mean(axis=0)  # which a covariance ignores, but its rounding does not
+        rows, means = positive - centre, means - centre
+        return (rows.T * exposure) @ rows - (means.T * self._shared) @ means
 
     def contrasts(self, X: Array) -> Array:
         """Return rows a for which the loss falls along f + tXd if each a·d ≥ 0 and one is not 0.

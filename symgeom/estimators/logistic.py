@@ -53,6 +53,10 @@ class QuasiLinearLogisticRegression(ClassifierMixin, QuasiLinearModel):
     coef_ : ndarray of shape (1, n_features)
         The slope of the log odds in each column, averaged over the training rows. At τ = 0 these
         are the coefficients of logistic regression.
+    stderr_ : ndarray of shape (1, n_features)
+        The standard errors of `coef_`, given τ and the blocks. Under a penalty they are approximate
+        posterior deviations. One is NaN for a column that is not in the fit, and infinite for one
+        that the data do not determine.
     intercept_ : ndarray of shape (1,)
         With it, the linear function of `coef_` has the log odds' mean over those rows.
     block_coef_ : ndarray of shape (K, n_features)
@@ -66,7 +70,7 @@ class QuasiLinearLogisticRegression(ClassifierMixin, QuasiLinearModel):
         Without the penalty.
     cv_results_ : dict
         ``"tau"`` and ``"loglik"``, if τ was cross-validated, and otherwise empty.
-    classes_, n_iter_, n_features_in_, feature_names_in_
+    classes_, n_rows_, n_iter_, n_features_in_, feature_names_in_
 
     Examples
     --------
@@ -78,6 +82,8 @@ class QuasiLinearLogisticRegression(ClassifierMixin, QuasiLinearModel):
     >>> model.block_shares([[2, -2]]).round(2)
     array([[1., 0.]])
     """
+
+    _TITLE, _RATIO = "Quasi-linear logistic regression", "odds ratio"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "QuasiLinearLogisticRegression":
         """Fit to X of shape (n, n_features) and labels y of shape (n,), of two classes.
@@ -103,6 +109,7 @@ class QuasiLinearLogisticRegression(ClassifierMixin, QuasiLinearModel):
         cases = (y == classes[1]).astype(float)
         self._fit(Rows(X, cases, weights, strata=cases)[weights > 0])
         self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
+        self.stderr_ = np.atleast_2d(self.stderr_)
         return self
 
     def _loss(self, rows: Rows) -> BernoulliLoss:

@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import sympy as sp
@@ -24,9 +24,11 @@ from symgeom.estimators.fitting import (
     random_state_of,
     standardize,
 )
+from symgeom.estimators.inference import ratio_table, standard_errors
 from symgeom.estimators.likelihoods import BernoulliLoss, EfronLoss
 from symgeom.estimators.predictor import Penalty, Problem
 from symgeom.estimators.separation import MOST_NAMED, separating_columns
+from symgeom.fitting.result import Summary
 from symgeom.means import Generator, generalized_mean, mean_gradient
 from symgeom.means.curves import Array, show
 
@@ -73,6 +75,9 @@ class QuasiLinearModel(BaseEstimator):
 
     coef_: Array
     intercept_: Array
+    stderr_: Array
+    _TITLE: ClassVar[str]
+    _RATIO: ClassVar[str]
 
     def __init__(
         self,
@@ -127,7 +132,39 @@ class QuasiLinearModel(BaseEstimator):
         slopes = mean_gradient(rows.X @ best.coef.T + best.intercepts, best.generator)
         self.coef_ = shares @ slopes @ best.coef
         self.intercept_ = shares @ (f - rows.X @ self.coef_)
+        errors, self.n_rows_ = self._standard_errors(rows, best), float(rows.weights.sum())
+        self._intercept_error, self.stderr_ = errors[0], errors[1:]
         return f
+
+    def _standard_errors(self, rows: Rows, best: _Solution) -> Array:
+        Z, centre, scale = standardize(rows.X, rows.weights)
+        penalty = self._penalty(rows.weights.sum())
+        theta = np.column_stack([best.intercepts + best.coef @ centre, best.coef * scale])
+        is_used = np.array([np.isin(range(len(scale)), block) for block in best.blocks])
+        is_used &= best.coef != 0 if penalty.l1 or penalty.product else Z.any(axis=0)
+        is_free = np.column_stack([np.ones(len(theta), dtype=bool), is_used])
+        fit = theta, is_free, best.generator, self._loss(rows), penalty
+        return standard_errors(Z, rows.weights, *fit, -centre / scale) / np.r_[1, scale]
+
+    def summary(self) -> Summary:
+        """Return a table of `coef_` with Wald tests, and ratios per unit with 95 % intervals."""
+        check_is_fitted(self, "coef_")
+        names, values, errors = self._column_names(), self.coef_.ravel(), self.stderr_.ravel()
+        if np.ndim(self.intercept_):  # Cox's likelihood has none
+            names, values = ["intercept", *names], np.r_[self.intercept_, values]
+            errors = np.r_[self._intercept_error, errors]
+        mean = self.generator_ if self.tau_ is None else f"tau = {self.tau_:g}"
+        lines = [f"{self._TITLE}, with {mean} and {len(self.groups_)} block(s)"]
+        lines += [f"Rows: {self.n_rows_:g}      Log-likelihood: {self.loglik_:.10g}"]
+        lines += ratio_table(names, values, errors, self._RATIO)
+        if self.tau_ != 0 and len(self.groups_) > 1:
+            lines += ["Each coef is a mean slope over the rows, so its ratio is a geometric mean."]
+        if self.alpha or self.product_alpha:
+            lines += [
+                f"The {self.penalty} penalty shrinks the estimates, so the tests and intervals are "
+                "not exact.\nThe errors are posterior deviations. Use alpha=0 for Wald's."
+            ]
+        return Summary("\n".join(lines))
 
     def _column_names(self) -> list[str]:
         default = [f"x{j}" for j in range(self.n_features_in_)]

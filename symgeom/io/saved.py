@@ -29,10 +29,8 @@ MAX_BYTES = 64 * 2**20
 MAX_NESTING = 16
 
 
-def save(
-    model: "GradientDistribution | Fit | GradientDensity", path: str | os.PathLike[str]
-) -> None:
-    """Write a distribution, that of a fit, or a fitted `GradientDensity` to a JSON file.
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a distribution, that of a fit, or a fitted density or quasi-linear model as JSON.
 
     The file is replaced in one step, so that a failure leaves an earlier one whole.
 
@@ -50,10 +48,14 @@ def save(
         body = {"kind": "distribution", **_distribution_to_json(model)}
     elif hasattr(model, "to_state") and hasattr(model, "layers_"):
         body = {"kind": "density", **model.to_state(_distribution_to_json)}
+    elif hasattr(model, "block_coef_"):
+        from symgeom.io.saved_estimators import to_json
+
+        body = {"kind": "quasi-linear", **to_json(model)}
     else:
         raise InputError(
             f"this {type(model).__name__} cannot be saved. Give a distribution, as in "
-            "model(epsilon=0.2), a fit, or a GradientDensity that has been fitted."
+            "model(epsilon=0.2), a fit, or a fitted GradientDensity or quasi-linear model."
         )
     head = {"format": FORMAT, "version": VERSION, "written_by": f"symgeom {__version__}"}
     lines = (f"{json.dumps(k)}: {json.dumps(v, allow_nan=False)}" for k, v in (head | body).items())
@@ -64,9 +66,7 @@ def save(
         file.write(text)
 
 
-def load(
-    path: str | os.PathLike[str], assume_convex: bool = False
-) -> "GradientDistribution | GradientDensity":
+def load(path: str | os.PathLike[str], assume_convex: bool = False) -> Any:
     """Read a file that `save` wrote, and certify each potential in it again.
 
     Parameters
@@ -224,4 +224,21 @@ def _density_from_json(saved: Any, assume_convex: bool) -> "GradientDensity":
     )
 
 
-_READERS: dict[str, Any] = {"distribution": _distribution_from_json, "density": _density_from_json}
+def _quasi_linear_from_json(saved: Any, assume_convex: bool) -> Any:
+    from symgeom.io.saved_estimators import from_json
+
+    return from_json(saved, _formula)
+
+
+_READERS: dict[str, Any] = {
+    "distribution": _distribution_from_json,
+    "density": _density_from_json,
+    "quasi-linear": _quasi_linear_from_json,
+}
+
+
+def load_density(path: str | os.PathLike[str], assume_convex: bool) -> Any:
+    """Return a saved model that has samples and a log-density."""
+    if hasattr(model := load(path, assume_convex), "block_coef_"):
+        raise InputError(f"{path} is a regression, which has no density. Open it with sg.load.")
+    return model

@@ -111,12 +111,22 @@ def test_samples_are_seeded_and_their_image_is_standard_normal(density):
     assert density.inverse_transform(density.transform(TEST[:50])) == pytest.approx(TEST[:50])
 
 
+@pytest.mark.slow
 def test_clusters_and_a_thin_curved_sheet_come_close_to_the_truth():
     rng = np.random.default_rng(0)
     a = rng.normal(size=3000) + 8 * rng.integers(2, size=3000)
     X = np.c_[a, np.sin(a) + 0.05 * rng.normal(size=3000)]
     truth = -np.log(2 * np.pi * np.e * 2 * 0.05)
     assert GradientDensity().fit(X[:800]).score(X[800:]) > truth - 0.15
+
+
+@pytest.mark.slow
+def test_intervals_across_a_very_thin_sheet_are_calibrated():
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 4000))
+    X = np.c_[a, b, a * b + np.sin(a) + 1e-3 * noise]
+    with pytest.warns(DeterminedColumnsWarning, match="x2"):
+        low, high = GradientDensity().fit(X[:2500]).quantiles(X[2500:], 2, [0.05, 0.95]).T
+    assert 0.87 < np.mean((low < X[2500:, 2]) & (X[2500:, 2] < high)) < 0.93
 
 
 def test_each_map_of_a_column_is_that_of_a_certified_gradient_model(density):

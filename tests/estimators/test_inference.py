@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+
+import symgeom as sg
+
+pytest.importorskip("sklearn")
+
+from symgeom.estimators import QuasiLinearCox, QuasiLinearLogisticRegression
+
+pd = pytest.importorskip("pandas")
+
+RNG = np.random.default_rng(0)
+X = pd.DataFrame(RNG.normal(size=(300, 3)) * [1, 100, 0.01] + [0, 500, 1], columns=list("abc"))
+SCORE = (X.a + (X.b - 500) / 200).to_numpy()
+Y, WEIGHTS = RNG.random(300) < expit(SCORE), RNG.integers(1, 4, 300)
+TIMES = np.column_stack([np.ceil(5 * RNG.exponential(np.exp(-SCORE))), RNG.random(300) < 0.8])
+
+
+@pytest.mark.parametrize("groups", [None, [[0, 1], [1, 2]]])
+def test_logistic_errors_and_odds_ratios_are_statsmodels(groups):
+    sm = pytest.importorskip("statsmodels.api")
+    peer = sm.GLM(Y, sm.add_constant(X), sm.families.Binomial(), freq_weights=WEIGHTS).fit(
+        tol=1e-13
+    )
+    model = QuasiLinearLogisticRegression(groups, tau=0, alpha=0).fit(X, Y, WEIGHTS)
+    assert model.stderr_ == pytest.approx(peer.bse.to_numpy()[np.newaxis, 1:], 1e-6)
+    table = np.array([line.split()[1:] for line in model.summary().splitlines()[5:9]], dtype=float)
+    assert table[:, 1] == pytest.approx(peer.bse, 1e-3)
+    assert table[:, 5:] == pytest.approx(np.exp(peer.conf_int().to_numpy()), 1e-3)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_cox_errors_are_lifelines():
+    fitter = pytest.importorskip("lifelines").CoxPHFitter()
+    peer = fitter.fit(X.assign(t=TIMES[:, 0], e=TIMES[:, 1], w=WEIGHTS), "t", "e", weights_col="w")
+    model = QuasiLinearCox(tau=0, alpha=0).fit(X, TIMES, WEIGHTS)
+    assert model.stderr_ == pytest.approx(peer.standard_errors_.to_numpy(), 1e-5)
+    assert "hazard ratio" in model.summary()
+
+
+def test_a_penalty_is_a_normal_prior():
+    model = QuasiLinearLogisticRegression([[0, 1, 2]], tau=0, alpha=30).fit(X, Y)
+    Z, p = np.c_[np.ones(300), (X - X.mean()) / X.std(ddof=0)], model.predict_proba(X)[:, 1]
+    posterior = np.linalg.inv((Z.T * p * (1 - p)) @ Z + np.diag([0, 30, 30, 30]))
+    assert model.stderr_[0] == pytest.approx(np.sqrt(posterior.diagonal()[1:]) / X.std(ddof=0))
+    assert "posterior" in model.summary()
+
+
+def test_columns_without_an_error_are_told_apart():
+    model = QuasiLinearLogisticRegression([["a", "b", "twin"]], tau=0, alpha=0)
+    a, b, c, twin = model.fit(X.assign(twin=2 * X.b), Y).stderr_[0]
+    assert (np.isfinite(a), b, np.isnan(c), twin) == (True, np.inf, True, np.inf)
+    assert "not in the fit" in model.summary()
+
+
+@pytest.mark.slow
+def test_errors_of_a_curved_model_match_the_spread_of_its_estimates():
+    rng = np.random.default_rng(1)
+    Z = rng.normal(size=(1000, 2))
+    p = expit(np.logaddexp(2 * Z[:, 0], -2 * Z[:, 1]) - 1)
+    model = QuasiLinearLogisticRegression([[0], [1]], tau=1, alpha=0, n_init=1)
+    fits = [(model.fit(Z, rng.random(1000) < p).coef_, model.stderr_) for _ in range(200)]
+    coef, errors = np.swapaxes(fits, 0, 1)
+    assert errors.mean(axis=0) == pytest.approx(coef.std(axis=0), 0.12)
+
+
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (QuasiLinearLogisticRegression({"x": ["a"], 2: ["b"]}, np.inf), np.where(Y, "ill", "well")),
+        (QuasiLinearCox(generator="softplus(t)", random_state=np.random.default_rng(0)), TIMES),
+    ],
+)
+def test_a_saved_model_predicts_and_reports_as_before(model, y, tmp_path):
+    with pytest.raises(sg.InputError, match="cannot be saved"):
+        sg.save(model, tmp_path / "m.json")
+    sg.save(model.fit(X, y), tmp_path / "m.json")
+    copy = sg.load(tmp_path / "m.json")
+    assert (type(copy), copy.groups, copy.summary()) == (type(model), model.groups, model.summary())
+    assert copy.predict(X).tolist() == model.predict(X).tolist()
+    if y is TIMES:
+        assert (copy.predict_survival(X, [3]) == model.predict_survival(X, [3])).all()
