@@ -63,7 +63,7 @@ def test_a_true_claim_is_proved(row):
         f"E[Sum((X_i - {MEAN})^2, (i, 1, n))] = n*s^2; {SAMPLE}",
         "Var[X] > 0; X ~ Bernoulli(p)",
         slow("E[1/X^2] >= 1/E[X]^2"),
-        slow("E[X^4] <= 1000*E[X^2]^2"),
+        slow("E[exp(2*X)] <= 200*E[exp(X)]^2"),
     ],
 )
 def test_a_false_claim_is_refuted(row):

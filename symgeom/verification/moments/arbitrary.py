@@ -22,8 +22,22 @@ from symgeom.verification.rewriting import evaluated
 from symgeom.verification.sizes import judge_claim
 from symgeom.verification.typed import Binding, bind, replace
 
-_PROOF_SECONDS, _SEARCH_SECONDS, _SCRUTINY_SECONDS = 3, 1.5, 6
+_PROOF_SECONDS, _SEARCH_SECONDS, _SCRUTINY_SECONDS = 3, 1, 5
 _CHECK_POINTS, _SEARCH_POINTS = 4, 120
+# The weights of the outcomes. The laws with a rare outcome break bounds on tails and high moments.
+_TWO, _THREE, _FIVE, _ANY_ODDS = (1, 2), (3, 2, 1), (20, 15, 12, 10, 3), ()
+_RARE, _VERY_RARE = (1, 10**4 - 1), (1, 10**12 - 1)
+# Each pair is a length of the arrays, and weights.
+_CHECKS = ((3, _THREE), (3, _TWO), (2, _TWO))
+_SEARCHES = (
+    (2, _TWO),
+    (3, _TWO),
+    (2, _THREE),
+    (1, _THREE),
+    (2, _RARE),
+    (2, _VERY_RARE),
+    (2, _FIVE),
+)
 # Nothing says that an unknown mean is smooth in a parameter.
 _ANALYSIS = (sp.Integral, sp.Limit, sp.Derivative, sp.Subs, Binding)
 
@@ -122,7 +136,7 @@ def is_borne_out(claim: Claim, linearity: Linearity, clock: Clock) -> bool:
     region = sp.And(*(c for c in parts if not c.has(Moment, Tends, sp.Eq)))
     for pair in changed:
         same = Claim(((Relation(*pair),),), region, is_typed=True)
-        law = next(_finite_laws(same, variables, ((3, 3), (3, 2), (2, 2))), None)
+        law = next(_finite_laws(same, variables, _CHECKS), None)
         found = law and law[0].check(clock.left(0.3), _CHECK_POINTS)
         if not (found and found.agreed) or found.counterexample:
             return False
@@ -130,13 +144,13 @@ def is_borne_out(claim: Claim, linearity: Linearity, clock: Clock) -> bool:
 
 
 def _finite_laws(claim: Claim, variables: Variables, plan: Any) -> Iterator[tuple[FiniteLaw, Any]]:
-    """Yield the claim for each length of arrays and count of outcomes; 0 means two, at any odds."""
+    """Yield the claim on each kind of law in the plan, with the sizes that were fixed for it."""
     seen = set()
-    for size, count in plan:
+    for size, weights in plan:
         scalar, fixed = sized(claim, variables, size)
-        if (scalar, count) not in seen:
-            seen.add((scalar, count))
-            if law := on_outcomes(scalar, variables, count or 2, any_chances=not count):
+        if (scalar, weights) not in seen:
+            seen.add((scalar, weights))
+            if law := on_outcomes(scalar, variables, weights):
                 yield law, fixed
 
 
@@ -146,9 +160,9 @@ def by_outcomes(claim: Claim, variables: Variables, clock: Clock, proof: Verdict
         return proof or Verdict("undecided", "the order of an unknown mean cannot be checked")
     plain = sp.And(*(c for c in sp.And.make_args(claim.condition) if not c.has(Tends)))
     claim, agreed = claim.with_parts([*claim.parts[:-1], plain]), 0
-    plan = ((2, 2),) if proof else ((2, 2), (3, 2), (2, 3), (1, 3), (2, 5), (2, 0))
+    plan = _SEARCHES[:1] if proof else _SEARCHES
     for law, fixed in _finite_laws(claim, variables, plan):
-        seconds = min(clock.left(0.3), _SEARCH_SECONDS)
+        seconds = min(clock.left(0.2), _SEARCH_SECONDS)
         found = law.search(seconds, _CHECK_POINTS if proof else _SEARCH_POINTS)
         agreed += found.agreed
         point, detail = found.counterexample or ({}, "")
@@ -160,7 +174,7 @@ def by_outcomes(claim: Claim, variables: Variables, clock: Clock, proof: Verdict
             return Verdict("undecided", "on some finite law a side has no real value. Assume more")
     if proof:
         return dataclasses.replace(proof, method=f"{proof.method}; checked on finite laws")
-    for law, fixed in _finite_laws(claim, variables, [(2, 0)]):
+    for law, fixed in _finite_laws(claim, variables, [(2, _ANY_ODDS)]):
         seconds = min(clock.left(0.9), _SCRUTINY_SECONDS)
         verdict = tried(seconds, partial(judge_claim, law.claim, Clock(0.9 * seconds)))
         if verdict is not None and verdict.counterexample is not None:

@@ -50,7 +50,7 @@ def _as_gram_matrix(atoms: list[Mean]) -> dict[Mean, sp.Expr]:
     basis = []
     for atom in atoms:
         powers = [factor.as_base_exp() for factor in sp.Mul.make_args(atom.args[0])]
-        if all(n.is_even for _, n in powers):
+        if all(n.is_even or (b is sp.E and n.as_coeff_Mul()[0].is_even) for b, n in powers):
             basis.append(sp.Mul(*(base ** (n / 2) for base, n in powers)))
     if any(Mean(u, sp.true) in atoms for u in basis):
         basis.insert(0, sp.S.One)

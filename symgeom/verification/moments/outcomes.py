@@ -26,7 +26,6 @@ from symgeom.verification.search import Evidence, search
 from symgeom.verification.typed import bind, counts, held, rebuild, replace
 
 _MAX_OUTCOMES, _MAX_TERMS = 64, 12
-_CHANCES = {2: "1/3 2/3", 3: "1/2 1/3 1/6", 5: "1/3 1/4 1/5 1/6 1/20"}
 
 
 def indices_of(tree: sp.Basic, variables: Variables) -> list[sp.Symbol]:
@@ -94,21 +93,19 @@ class FiniteLaw(NamedTuple):
         return search(self.claim.evaluated(), seconds, enough, self.claim)
 
 
-def on_outcomes(
-    claim: Claim, variables: Variables, count: int, any_chances: bool = False
-) -> FiniteLaw | None:
-    """Return the claim on a product of spaces of `count` outcomes, or None if that is too large.
+def on_outcomes(claim: Claim, variables: Variables, weights: tuple[int, ...]) -> FiniteLaw | None:
+    """Return the claim on a product of spaces, or None if that is too large or has no such law.
 
-    Variables that must be independent live on different factors. With `any_chances`, there are two
-    outcomes, whose probabilities are symbols too.
+    Variables that must be independent live on different factors. The outcomes of each have these
+    `weights`. With no weights there are two outcomes, whose odds are a symbol too.
     """
-    parts = bind(claim.parts)
+    parts, count = bind(claim.parts), len(weights) or 2
     factor_of = _factors(variables.anywhere_in(parts), variables)
     factors = sorted({f for own in factor_of.values() for f in own}) or [0]
     if count ** len(factors) > (_MAX_OUTCOMES if count == 2 else _MAX_OUTCOMES / 4):
         return None
-    chances = [[sp.Rational(p) for p in _CHANCES[count].split()] for _ in factors]
-    if any_chances:
+    chances = [[sp.Rational(w, sum(weights)) for w in weights] for _ in factors]
+    if not weights:
         odds = [sp.Dummy("odds", positive=True) for _ in factors]
         chances = [[w / (1 + w), 1 / (1 + w)] for w in odds]
     space = _Space(variables, factor_of, chances, _conditioning(parts, variables))
