@@ -5,10 +5,11 @@ from functools import cached_property
 
 import sympy as sp
 
+from symgeom.algebra.breakpoints import exact_breakpoints
 from symgeom.algebra.derivatives import branchwise, derivative
 from symgeom.algebra.log_density import log_density
 from symgeom.codegen import Program
-from symgeom.convexity.split import Split, T, split_potential
+from symgeom.convexity.split import Ridge, Split, T, split_potential
 from symgeom.gradient.box import Box
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.jets import potential_jet
@@ -51,11 +52,18 @@ class DistributionLaw:
     @cached_property
     def smoothness(self) -> int:
         """log q holds G, and so is two orders rougher than the potential."""
-        profiles = (branchwise(f, [T]) for f in {ridge.profile for ridge in self._split.ridges})
-        orders = [smoothness(derivative(derivative(f, T), T)) for f in profiles]
+        spans = {(ridge.profile, *self._span(ridge)) for ridge in self._split.ridges}
+        orders = [_smoothness_of_bend(*span) for span in spans]
         rest = branchwise(sp.Add(*self._split.rest), self._split.variables)
         orders.append(0 if rest.has(sp.Piecewise) else SMOOTH)
         return min(self.distribution.model.law.smoothness, *orders)
+
+    def _span(self, ridge: Ridge) -> tuple[sp.Expr, sp.Expr]:
+        """Return the least and the greatest argument of a ridge on the support."""
+        sides = zip(ridge.direction, self.box.intervals, strict=True)
+        ends = [sorted([w * side.start, w * side.end]) for w, side in sides if w != 0]
+        low, high = (sp.Add(ridge.offset, *terms) for terms in zip(*ends, strict=True))
+        return low, high
 
     def log_density(self, y: Vector) -> sp.Expr:
         at = dict(zip(self._split.variables, y, strict=True))
@@ -75,3 +83,9 @@ class DistributionLaw:
 
     def from_normal(self, z: Array) -> Array:
         return self.distribution.from_normal(z)
+
+
+def _smoothness_of_bend(profile: sp.Expr, low: sp.Expr, high: sp.Expr) -> int:
+    """Return the `smoothness` of f″ on an interval."""
+    bend = derivative(derivative(branchwise(profile, [T]), T), T)
+    return smoothness(bend, [p for p in exact_breakpoints([bend], T) if low < p < high])
