@@ -144,7 +144,7 @@ def _shape(value: Any) -> str:
     return f"a matrix of {value.rows} × {value.cols}" if value.is_Matrix else "a number"
 
 
-def _flat(head: type, parts: Any) -> list[Any]:
+def _flat(head: Any, parts: Any) -> list[Any]:
     return [arg for part in parts for arg in (part.args if isinstance(part, head) else [part])]
 
 

@@ -89,7 +89,7 @@ class Determinants:
         multipliers = [(p, size) for p, size, _ in given]
         for letter, p in algebra.inverses.items():
             size = algebra.shapes[letter][0]
-            pair = [algebra.sum((1, q)) for q in (p, {(letter,): sp.S.One})]
+            pair = [algebra.sum((1, p)), algebra.reduced([((letter,), sp.S.One)])]
             values = [self.of(q, size) for q in pair]
             for value in values:
                 self.scalars.exclude_zero(value)

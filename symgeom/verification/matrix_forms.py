@@ -115,7 +115,7 @@ class Forms(Algebra):
             raise NotImplementedError(base)
         if ("root", base) not in self.letters:
             self.scalars.free -= base.free_symbols
-            letter = self.letters["root", base] = self.letter(*base.shape, is_symmetric=True)
+            letter = self.letters["root", base] = self.letter(base.rows, base.cols, True)
             self.semidefinite.add(letter)
             self.relate(self.sum((1, {(letter, letter): sp.S.One}), (-1, self.matrix(base))))
         root = self.named(("root", base), *base.shape)
@@ -142,7 +142,7 @@ class Forms(Algebra):
             raise NotImplementedError(tree)
         self.scalars.is_generic |= not self.is_given
         is_symmetric = not self.sum((1, p), (-1, self.transposed(p)))
-        sign, letter = self.sign(tree), self.letter(*tree.shape, is_symmetric)
+        sign, letter = self.sign(tree), self.letter(tree.rows, tree.cols, is_symmetric)
         self.inverses[letter] = p
         self.semidefinite.update([letter] if sign else [])
         self.relate({(letter, *word): c for word, c in p.items()} | {(): sp.S.NegativeOne})

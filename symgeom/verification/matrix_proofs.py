@@ -56,7 +56,7 @@ class _Proof:
         """Try with division by polynomials in free symbols, and then without, if that mattered."""
         ties = [f for f in self.facts if isinstance(f, sp.Eq) or f.has(LeastEigenvalue)]
         free = sp.Tuple(*self.relation[:2]).free_symbols - sp.Tuple(*ties).free_symbols
-        for symbols in (free - set(self.sizes), set()):
+        for symbols in (free - set(self.sizes), frozenset[sp.Symbol]()):
             forms = Forms(symbols, self.sizes)
             with suppress(NotImplementedError):
                 if self.search(forms):

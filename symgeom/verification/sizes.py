@@ -1,6 +1,7 @@
 """Decide a claim at fixed sizes of its matrices, and for all sizes."""
 
 import dataclasses
+import re
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -53,15 +54,15 @@ class _MatrixClaim:
 
     def verdict(self) -> Verdict:
         """Try a few small matrices, then the algebra, then symbolic entries and many matrices."""
-        clock, rows = self.clock, trial_sizes(self.sizes, min(self.constant() + 1, _MAX_SIZE))
-        small = [row for row in rows if max(row.values(), default=0) <= _SMALL]
-        kinds = (0, 1, KINDS) if len(small) < 5 else (0, KINDS)
+        clock, rows = self.clock, self.trials.allowed_sizes(min(self.constant() + 1, _MAX_SIZE))
+        small = [row for row in rows if max(row.values(), default=0) <= _SMALL] or rows[:1]
+        kinds = [0, 1, KINDS] if len(small) < 5 else [0, KINDS]
         if (found := self.refutation(small, kinds, clock.left(0.3))) is not None:
             return found
         if not self.lopsided and tried(clock.left(0.4), self.has_proof):
             larger = [] if self.has_derivative else rows[len(small) : len(small) + 3]
             if self.agreed < 3:
-                larger, kinds = small + larger, tuple(range(KINDS))
+                larger, kinds = small + larger, list(range(KINDS))
             found = self.refutation(
                 larger, kinds[: 1 if self.agreed >= 3 else None], clock.left(0.3)
             )
@@ -175,7 +176,7 @@ class _MatrixClaim:
 
     def reworded(self, verdict: Verdict) -> Verdict:
         """Explain a refutation that rests on a convention."""
-        method, parts = verdict.method, self.claim.parts
+        method, parts = re.sub(r"entry \[(\d+), (\d+)\]", _place, verdict.method), self.claim.parts
         if any(isinstance(relation.lhs, LeastEigenvalue) for relation in self.claim.relations):
             method = "it fails in Loewner's order"  # the numbers had only the sign of an eigenvalue
         if any(all(arg.is_Matrix for arg in node.args) for node in parts.atoms(MatrixDerivative)):
@@ -188,7 +189,8 @@ class _MatrixClaim:
         is_large = any(n.is_number and n > _MAX_SYMBOLIC for n in self.trials.axes)
         if is_large or self.trials.indices or (self.sizes and self.claim.parts.has(MatrixElement)):
             return None
-        verdicts, refusals, clock = [], [], Clock(self.clock.left(0.5))
+        verdicts: list[Verdict] = []
+        refusals, clock = [], Clock(self.clock.left(0.5))
         for index, values in enumerate(trial_sizes(self.sizes)):
             if index >= 2 and verdicts:
                 break
@@ -211,6 +213,11 @@ class _MatrixClaim:
             raise refusals[0]
         # Single entries seldom meet conditions on whole matrices, except at size 1.
         return max(verdicts, key=bool) if self.trials.conditions else verdicts[0]
+
+
+def _place(entry: re.Match[str]) -> str:
+    """Name an entry in words, since formulas count from 1 and sympy from 0."""
+    return f"row {int(entry[1]) + 1}, column {int(entry[2]) + 1}"
 
 
 def _holds_exactly(relation: Any) -> bool:

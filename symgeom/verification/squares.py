@@ -52,7 +52,7 @@ def is_nonnegative(forms: Forms, value: sp.Expr, tree: Any) -> bool:
 def _typed(forms: Forms, tree: Any) -> list[tuple[Polynomial, Any, Any]]:
     """Return the formulas that the claim transposes, with their shapes."""
     parts = {node.arg for node in tree.atoms(sp.Transpose)}
-    return [(forms.matrix(part), *part.shape) for part in sp.ordered(parts)]
+    return [(forms.matrix(part), part.rows, part.cols) for part in sp.ordered(parts)]
 
 
 def _ends(forms: Forms, words: list[Word], cols: Any) -> list[tuple[Polynomial, Any, Any]]:
@@ -79,9 +79,9 @@ def _pairs(
     weights = [(p, size) for p, size, _ in forms.assumed]
     weights += [({(x,): sp.S.One}, forms.shapes[x][0]) for x in sorted(forms.semidefinite)]
     vectors = [(u, u, rows, cols) for u, rows, cols in ends]
-    for (u, *shape), (v, *other) in combinations(ends, 2):
-        if shape == other:
-            vectors += [(forms.sum((1, u), (sign, v)), v, *shape) for sign in (1, -1)]
+    for (u, rows, cols), (v, *shape) in combinations(ends, 2):
+        if shape == [rows, cols]:
+            vectors += [(forms.sum((1, u), (sign, v)), v, rows, cols) for sign in (1, -1)]
     for u, v, rows, cols in vectors:
         for g in (ONE, *(p for p, size in weights if size == rows)):
             yield u, v, g, cols

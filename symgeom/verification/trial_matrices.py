@@ -100,7 +100,15 @@ class Trials:
         self.numbers = list(sp.ordered(parts.free_symbols - {*self.matrices, *sizes}))
         indices = sp.Tuple(*(i for entry in parts.atoms(MatrixElement) for i in entry.args[1:]))
         self.indices = [s for s in self.numbers if indices.has(s)]
-        self.rng, self.count = random.Random(0), 0
+        self.sizes, self.rng, self.count = sizes, random.Random(0), 0
+
+    def allowed_sizes(self, large: int) -> list[Point]:
+        """Return the trial sizes that the conditions allow, or else the least that they do."""
+        on_sizes = (c for c in sp.And.make_args(self.region) if c.free_symbols <= set(self.sizes))
+        region, usual = sp.And(*on_sizes), trial_sizes(self.sizes, large)
+        if rows := [row for row in usual if evaluated(replace(region, row)) is not sp.false]:
+            return rows
+        return sorted(_numbers(tuple(self.sizes), region), key=lambda row: sum(row.values()))[:3]
 
     def draw(self, sizes: Point, kind: int) -> Point | None:
         """Return a point whose matrices are of one kind, or of mixed kinds past the last."""
@@ -154,7 +162,7 @@ class Trials:
                 gap -= gap.T
             else:
                 kinds = (1, 9) if part.rel_op == ">" else (1, 4, 4, 9)
-                gap -= trial_matrix(*gap.shape, self.rng.choice(kinds), self.rng)
+                gap -= trial_matrix(gap.rows, gap.cols, self.rng.choice(kinds), self.rng)
             gaps += list(gap) if gap.is_Matrix else [gap]
         for solution in sp.linsolve([sp.expand(gap.doit()) for gap in gaps], list(unknown)):
             free = dict(zip(unknown, near, strict=True))

@@ -61,7 +61,8 @@ class Scalars:
         """Learn that `value` is 0, and solve for an atom in which it is linear."""
         if (value := self.normal(value).as_numer_denom()[0]) == 0:
             return
-        for atom in sorted(value.free_symbols & self.atoms.keys(), key=self.atoms.get)[::-1]:
+        atoms = value.free_symbols & self.atoms.keys()
+        for atom in sorted(atoms, key=self.atoms.__getitem__, reverse=True):
             slope = value.diff(atom)
             if not slope.has(atom) and self.can_divide(slope):
                 self._substitute({atom: sp.cancel(atom - value / slope)})

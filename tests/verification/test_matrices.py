@@ -112,3 +112,9 @@ def test_written_out_values_agree_with_sympy():
     A, x = sp.ImmutableMatrix([[2, 1, 0], [-1, 3, 5], [4, 0, 1]]), sp.ImmutableMatrix([1, -2, 7])
     values = {sp.MatrixSymbol("A", 3, 3): A, sp.MatrixSymbol("x", 3, 1): x}
     assert explicit(side, values) == A.adjugate() * x * x.T + A * A
+
+
+def test_sizes_follow_the_conditions_on_them():
+    assert judge("trace(U*V) = trace(V*U)", "n = 7*p").verdict == "proved"
+    found = judge("x = y + ones(n)", "n > 14 and y = x")
+    assert "row 1, column 1" in found.method
