@@ -23,7 +23,7 @@ from symgeom.verification.points import Point
 from symgeom.verification.rewriting import evaluated
 from symgeom.verification.signs import vanishes
 from symgeom.verification.sizes import judge_claim
-from symgeom.verification.typed import CALCULUS
+from symgeom.verification.typed import CALCULUS, held
 
 _DEPTHS = (2, 4, 7, 11, 16)
 _MAX_SPLITS = 6
@@ -31,6 +31,11 @@ _MAX_SPLITS = 6
 _LADDERS = ((24, 48, 96), (3, 6, 10), (1, 3, 5))
 _NEGLIGIBLE = mpmath.mpf(2) ** -200
 _WAVES = (sp.sin, sp.cos, sp.floor, sp.ceiling)
+
+
+def difference(a: sp.Expr, b: sp.Expr) -> sp.Expr:
+    """Return a - b, with nothing cancelled."""
+    return held(sp.Add, a, held(sp.Mul, sp.S.NegativeOne, b))
 
 
 class Approach(NamedTuple):
@@ -63,6 +68,7 @@ class Comparison(NamedTuple):
 
     rest: sp.Expr
     bounds: list[tuple[sp.Expr, bool]]
+    positives: tuple[sp.Expr, ...] = ()  # near the point, or else the claim is another one
 
     @property
     def parts(self) -> sp.Tuple:
@@ -87,12 +93,17 @@ def by_series(comparison: Comparison, approach: Approach, where: Any, clock: Clo
     parts = _closed(evaluated(comparison.parts).subs(x, approach.at(n)), where, x, clock)
     conditions = [c.subs(x, approach.at(y)) for c in sp.And.make_args(where)]
     parts = parts.subs(n, y)
+    positives = evaluated(sp.Tuple(*comparison.positives)).subs(x, approach.at(y))
     parameters = (parts.free_symbols | sp.Tuple(*conditions).free_symbols) - {y}
 
     def cases(values: Point, splits: int) -> list[Case]:
         there = parts.subs(values, simultaneous=True)
         try:
-            if there.has(sp.nan, sp.zoo) or any(_excludes(c.subs(values), y) for c in conditions):
+            if any(_excludes(c.subs(values), y) for c in conditions):
+                return [Case(values, Status.NOT_CLAIMED)]
+            if any(decided_sign(expand(p, y, 1).lead()[1]) < 1 for p in positives.subs(values)):
+                return [Case(values, Status.FAILS)]
+            if there.has(sp.nan, sp.zoo):
                 return [Case(values, Status.NOT_CLAIMED)]
             return [Case(values, _compare(comparison.with_parts(_without_waves(there, y)), y))]
         except Undecided as question:

@@ -13,7 +13,7 @@ from symgeom.algebra.timelimit import Clock, tried
 from symgeom.algebra.verdict import Verdict, assignments
 from symgeom.errors import InputError
 from symgeom.verification.claims import Claim, Relation, equation, hypotheses, working_symbols
-from symgeom.verification.growth import Approach, Case, Comparison, by_series, by_values
+from symgeom.verification.growth import Approach, Case, Comparison, by_series, by_values, difference
 from symgeom.verification.judge import Judge, Status
 from symgeom.verification.points import Point, allows, points
 from symgeom.verification.rewriting import evaluated
@@ -105,22 +105,20 @@ def _approaches(x: sp.Symbol, point: sp.Expr, side: int) -> list[Approach]:
     return [Approach(x, evaluated(point), int(s)) for s in sides]
 
 
-def _minus(a: sp.Expr, b: sp.Expr) -> sp.Expr:
-    return held(sp.Add, a, held(sp.Mul, sp.S.NegativeOne, b))
-
-
 def _comparisons(lhs: sp.Expr, rhs: sp.Expr) -> list[Comparison] | None:
     """Whatever the terms on the left stand for, some choice of those on the right must match it."""
     if not rhs.has(BigO, LittleO):
         lhs, rhs = rhs, lhs
+    positives = []
     while _linear_parts(rhs) is None and not lhs.has(BigO, LittleO):
         if (inner := _undone(lhs, rhs)) is None:
             return None
-        lhs, rhs = inner
+        lhs, rhs, positive = inner
+        positives.append(positive)
     if (left := _linear_parts(lhs)) is None or (right := _linear_parts(rhs)) is None:
         return None
     bounds = [(size, kind is LittleO) for size, kind in right[1]]
-    found = [Comparison(_minus(left[0], right[0]), bounds)]
+    found = [Comparison(difference(left[0], right[0]), bounds, tuple(positives))]
     for size, kind in left[1]:
         found.append(Comparison(size, [(b, is_small and kind is BigO) for b, is_small in bounds]))
     return found
@@ -150,21 +148,27 @@ def _linear_parts(side: sp.Expr) -> tuple[sp.Expr, list[tuple[sp.Expr, type]]] |
     return known, terms
 
 
-def _undone(lhs: sp.Expr, rhs: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
-    """Move the outermost operation on an unknown term to the other side."""
+def _undone(lhs: sp.Expr, rhs: sp.Expr) -> tuple[sp.Expr, sp.Expr, sp.Expr] | None:
+    """Move the outermost operation on an unknown term to the other side.
+
+    Return the new sides, and what must be positive for them to say the same.
+    """
     unknown, known = sp.sift(rhs.args, lambda arg: arg.has(BigO, LittleO), binary=True)
     if len(unknown) > 1:
         return None
-    (inner,) = unknown
+    (inner,), one = unknown, sp.S.One
     if rhs.is_Add:
-        return _minus(lhs, held(sp.Add, *known)), inner
+        return difference(lhs, held(sp.Add, *known)), inner, one
     if rhs.is_Mul:
-        return held(sp.Mul, lhs, held(sp.Pow, held(sp.Mul, *known), sp.S.NegativeOne)), inner
-    if isinstance(rhs, sp.exp | sp.log):
-        return held(sp.log if isinstance(rhs, sp.exp) else sp.exp, lhs), inner
-    if rhs.is_Pow and inner == rhs.exp:
-        return _undone(held(sp.log, lhs), held(sp.Mul, inner, held(sp.log, rhs.base)))
-    return (held(sp.Pow, lhs, rhs.exp), inner) if rhs.is_Pow and rhs.exp == -1 else None
+        factor = held(sp.Mul, *known)
+        return held(sp.Mul, lhs, held(sp.Pow, factor, -one)), inner, held(sp.Mul, factor, factor)
+    if isinstance(rhs, sp.log):
+        return held(sp.exp, lhs), inner, one
+    if isinstance(rhs, sp.exp | sp.Pow) and inner == rhs.exp:
+        return held(sp.log, lhs), held(sp.Mul, inner, held(sp.log, rhs.base)), lhs
+    if rhs.is_Pow and rhs.exp == -1:
+        return held(sp.Pow, lhs, -one), inner, held(sp.Mul, lhs, lhs)
+    return None
 
 
 def _weigh(

@@ -56,6 +56,11 @@ def test_the_one_value_that_changes_the_leading_term_is_found(row, value):
     assert check(row).counterexample == {sp.Symbol("a", real=True): sp.Rational(value)}
 
 
+@pytest.mark.parametrize("claim", ["a + x = a*exp(o(1))", "a + x^2 = exp(O(1))"])
+def test_isolating_a_term_loses_no_value_of_a_parameter(claim):
+    assert not check(f"{claim}; x -> 0")
+
+
 def test_a_proof_names_the_only_side_on_which_the_claim_is_real():
     assert "x → 0+" in check("x*log(x) = o(1); x -> 0").method
 

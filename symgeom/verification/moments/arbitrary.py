@@ -52,11 +52,13 @@ def by_rules_of_means(
         atom.has(*moving) for atom in claim.parts.atoms(Mean)
     ):
         return None
+
+    def decide(stronger: Claim, seconds: float) -> Verdict:
+        return judge(summed(_masked(stronger)), Clock(0.9 * seconds))
+
     for name, stronger in sufficient(claim, variables):
         seconds = min(clock.left(0.3), _PROOF_SECONDS)
-        verdict = tried(
-            seconds, lambda c=stronger, s=seconds: judge(summed(_masked(c)), Clock(0.9 * s))
-        )
+        verdict = tried(seconds, partial(decide, stronger, seconds))
         if verdict is not None and verdict.verdict == "proved":
             return Verdict("proved", name)
     return None

@@ -18,6 +18,7 @@ from symgeom.algebra.statistics import Covariance, Moment, Probability, Variance
 from symgeom.algebra.timelimit import tried
 from symgeom.algebra.vocabulary import is_condition
 from symgeom.verification.claims import Claim, working_symbols
+from symgeom.verification.growth import difference
 from symgeom.verification.moments.linearity import Indicator
 from symgeom.verification.moments.variables import OutOfScope, Variables, stem
 from symgeom.verification.points import Point, allows, ordinary_value
@@ -191,7 +192,7 @@ class _Space:
             *operands, given = args
             mean = partial(self._mean, given=given)
             if isinstance(node, Variance | Covariance):
-                f, h = (_minus(f, mean(f)) for f in (operands[0], operands[-1]))
+                f, h = (difference(f, mean(f)) for f in (operands[0], operands[-1]))
                 return mean(held(sp.Mul, f, h))
             return mean(_indicator(*operands) if isinstance(node, Probability) else operands[0])
 
@@ -212,10 +213,6 @@ class _Space:
         return (
             total if given is sp.true else held(sp.Mul, total, held(sp.Pow, mass, sp.S.NegativeOne))
         )
-
-
-def _minus(a: sp.Expr, b: sp.Expr) -> sp.Expr:
-    return held(sp.Add, a, held(sp.Mul, sp.S.NegativeOne, b))
 
 
 def _indicator(event: Any) -> sp.Expr:
