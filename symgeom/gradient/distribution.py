@@ -230,8 +230,9 @@ class GradientDistribution(Generic[Model]):
         self, kind: str, under: Any = None, tolerance: float | None = None, *, given: Any = None
     ) -> Array:
         """Return the e-, m- or g-metric J, with shape (d, d). The e-metric ignores `under`."""
-        under = None if check_kind(kind) == "e" else under
-        return self._mean(METRICS[kind], under, tolerance, given)
+        if check_kind(kind) == "e" and self.model.covariates:  # a frame may hold those too
+            given = covariates_of(given, self.model.covariates, under)[0]
+        return self._mean(METRICS[kind], None if kind == "e" else under, tolerance, given)
 
     def connection(
         self,
