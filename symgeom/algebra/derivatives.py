@@ -1,6 +1,6 @@
 """Derivatives that are quick on large expressions and right at the breakpoints of a formula."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import sympy as sp
@@ -9,11 +9,14 @@ from symgeom.algebra.breakpoints import branch
 from symgeom.algebra.functions import partial_derivative
 
 
-def derivative(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
+def derivative(
+    expr: sp.Expr, symbol: sp.Symbol, otherwise: Callable[[sp.Expr, sp.Symbol], sp.Expr] = sp.diff
+) -> sp.Expr:
     """Return the derivative of `expr`, visiting each distinct subexpression once.
 
     It applies each function's own rule, as `sympy.diff` does, but a power keeps the form
-    p·u^(p−1), which is finite at u = 0 where sympy's p·u^p/u is not.
+    p·u^(p−1), which is finite at u = 0 where sympy's p·u^p/u is not. A node with no chain rule,
+    such as a sum over an index, goes to `otherwise`.
     """
 
     @cache
@@ -24,7 +27,7 @@ def derivative(expr: sp.Expr, symbol: sp.Symbol) -> sp.Expr:
             pieces = [(d(value), condition) for value, condition in e.args]
             return sp.Piecewise(*pieces) if any(value != 0 for value, _ in pieces) else sp.S.Zero
         if not (e.is_Add or e.is_Mul or e.is_Pow or _has_chain_rule(e)):
-            return sp.diff(e, symbol)
+            return otherwise(e, symbol)
         inner = [(i, slope) for i, arg in enumerate(e.args) if (slope := d(arg)) != 0]
         return sp.Add(*(_partial(e, i) * slope for i, slope in inner))
 

@@ -148,6 +148,10 @@ class Signature:
         """Return `ordered` values as finite floats."""
         return tuple(map(_finite, self.params, self.ordered(values, named)))
 
+    def grouped(self, values: Sequence[float]) -> dict[str, Any]:
+        """Return values in declared order by the names of the parameters."""
+        return {p.name: float(value) for p, value in zip(self.params, values, strict=True)}
+
 
 class RealSymbols:
     """Translates a user's symbols to real stand-ins, and back.
@@ -167,6 +171,14 @@ class RealSymbols:
         stand_ins = {s: kind(s.name, real=True, **known) for s, known in facts.items()}
         self._inward = {given: inner for given, inner in stand_ins.items() if given != inner}
         self._outward = {inner: given for given, inner in self._inward.items()}
+
+    @classmethod
+    def between(cls, originals: Mapping[sp.Basic, sp.Basic]) -> Self:
+        """Return the translation for stand-ins that exist, given the original of each."""
+        self = cls(())
+        self._outward = dict(originals)
+        self._inward = {given: inner for inner, given in originals.items()}
+        return self
 
     def inward(self, expr: Any) -> Any:
         """Return `expr` in the stand-ins."""

@@ -25,7 +25,7 @@ _MOST_PERMUTED = 6
 _MOST_PASSES = 4
 
 
-def sum_normal_form(expr: sp.Expr, ranges: Ranges = {}) -> sp.Expr:
+def sum_normal_form(expr: sp.Expr, ranges: Ranges | None = None) -> sp.Expr:
     """Return `expr` multiplied out, with equal sums written alike.
 
     A sum whose ends are not known to be whole numbers is only renamed. `ranges` holds what is known
@@ -40,7 +40,7 @@ def sum_normal_form(expr: sp.Expr, ranges: Ranges = {}) -> sp.Expr:
     0
     """
     for _ in range(_MOST_PASSES):  # renaming lets sums cancel, which may free further constants
-        before, expr = expr, _renamed(_expanded(expr, ranges), 0)
+        before, expr = expr, _renamed(_expanded(expr, ranges or {}), 0)
         if expr == before:
             break
     return expr

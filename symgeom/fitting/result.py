@@ -1,8 +1,11 @@
 """The result of a fit."""
 
 import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
 
 from symgeom.algebra import display
 from symgeom.fitting.scoring import Run
@@ -17,7 +20,7 @@ class Fitted(Protocol):
     @property
     def model(self) -> Any: ...
     @property
-    def params(self) -> dict[str, float]: ...
+    def params(self) -> dict[str, Any]: ...
     @property
     def proof(self) -> str: ...
 
@@ -29,7 +32,7 @@ D = TypeVar("D", bound=Fitted)
 class Iterate:
     """One entry of a fit's history, and the multiple of the scoring step that led to it."""
 
-    params: dict[str, float]
+    params: dict[str, Any]
     loglik: float
     length: float
 
@@ -49,14 +52,14 @@ class Fit(Generic[D]):
     ----------
     distribution : GradientDistribution
         The model at the estimate, certified.
-    stderr : dict of str to float
+    stderr : dict of str to float, or to an array in the shape of its parameter
         From the observed Hessian, with the penalty's added. A parameter at the boundary has none
         and gets NaN; the others' are conditional on it. Infinite where the Hessian is flat.
     loglik : float
         The sum over the rows, without the penalty.
     at_boundary : tuple of str
         The parameters at an active constraint of the certified values, or that diverge and have
-        ceased to have an effect. Empty for an interior fit.
+        ceased to have an effect. An entry is named as in w[1,2]. Empty for an interior fit.
     history : tuple of Iterate
         The start, and the state after each step.
     message : str
@@ -66,7 +69,7 @@ class Fit(Generic[D]):
     """
 
     distribution: D
-    stderr: dict[str, float]
+    stderr: dict[str, Any]
     loglik: float
     converged: bool
     at_boundary: tuple[str, ...]
@@ -77,28 +80,34 @@ class Fit(Generic[D]):
     title: str
 
     @property
-    def params(self) -> dict[str, float]:
-        """The estimate, by name."""
+    def params(self) -> dict[str, Any]:
+        """The estimate, by name. A parameter that has a shape is an array."""
         return self.distribution.params
+
+    @property
+    def _rows(self) -> list[tuple[str, float, float]]:
+        """The name, the estimate and the standard error of each entry."""
+        pairs = zip(_entries(self.params), _entries(self.stderr), strict=True)
+        return [(name, value, error) for (name, value), (_, error) in pairs]
 
     @property
     def aic(self) -> float:
         """Akaike's criterion, counting every parameter."""
-        return 2 * len(self.stderr) - 2 * self.loglik
+        return 2 * len(self._rows) - 2 * self.loglik
 
     @property
     def bic(self) -> float:
         """Schwarz's criterion, counting every parameter."""
-        return math.log(self.n_rows) * len(self.stderr) - 2 * self.loglik
+        return math.log(self.n_rows) * len(self._rows) - 2 * self.loglik
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields in the types of JSON, with None for a missing standard error."""
         return {
             "variables": [x.name for x in self.distribution.model.variables],
-            "params": self.params,
-            "stderr": {name: s if math.isfinite(s) else None for name, s in self.stderr.items()},
+            "params": _plain(self.params),
+            "stderr": _plain(self.stderr),
             "at_boundary": list(self.at_boundary),
-            "history": [vars(iterate).copy() for iterate in self.history],
+            "history": [vars(step) | {"params": _plain(step.params)} for step in self.history],
             "proof": self.distribution.proof,
         } | {
             name: getattr(self, name)
@@ -107,24 +116,24 @@ class Fit(Generic[D]):
 
     def summary(self) -> Summary:
         """Return a table of the estimates, with Wald tests and 95 % intervals."""
-        names = ", ".join(x.name for x in self.distribution.model.variables)
+        x, rows = [x.name for x in self.distribution.model.variables], self._rows
+        names = ", ".join(x if len(x) <= display.MOST_SHOWN else [x[0], "…", x[-1]])
         facts = [
             ("Method:", f"{self.method}-scoring", "Log-likelihood:", f"{self.loglik:.10g}"),
             ("Rows:", self.n_rows, "AIC:", f"{self.aic:.10g}"),
             ("Steps:", len(self.history) - 1, "BIC:", f"{self.bic:.10g}"),
         ]
-        width = max([9, *map(len, self.params)])
+        width = max([9, *(len(name) for name, _, _ in rows)])
         titles = ("estimate", "std err", "z", "P>|z|", "[0.025", "0.975]")
         header = " " * width + "".join(f"{title:>12}" for title in titles)
         lines = [f"{self.title} in {names}", "=" * len(header)]
         lines += [f"{a:<8}{b:>14}      {c:<16}{d:>16}" for a, b, c, d in facts]
         lines += ["=" * len(header), header, "-" * len(header)]
-        lines += [f"{name:<{width}}{self._cells(name)}" for name in self.params]
+        lines += [f"{row[0]:<{width}}{self._cells(*row)}" for row in rows]
         lines += ["=" * len(header), f"{self.message}.", f"Certificate: {self.distribution.proof}"]
         return Summary("\n".join(lines))
 
-    def _cells(self, name: str) -> str:
-        value, error = self.params[name], self.stderr[name]
+    def _cells(self, name: str, value: float, error: float) -> str:
         if not math.isfinite(error):
             reason = "at the boundary" if name in self.at_boundary else "not determined"
             return f"{value:>12.5g}   ({reason}: no standard error)"
@@ -133,21 +142,21 @@ class Fit(Generic[D]):
         return f"{value:>12.5g}{error:>12.3g}{test}{value - reach:>12.4g}{value + reach:>12.4g}"
 
     def __repr__(self) -> str:
-        shown = [f"{name}={value:.6g}" for name, value in list(self.params.items())[:8]]
-        shown += ["…"] * (len(self.params) > 8)
+        shown = [f"{name}={value:.6g}" for name, value, _ in self._rows[:8]]
+        shown += ["…"] * (len(self._rows) > 8)
         return (
             f"Fit({', '.join([*shown, f'loglik={self.loglik:.6g}'])}, converged={self.converged})"
         )
 
     def _repr_latex_(self) -> str:
         lines = [self.distribution.model._repr_latex_()[1:-1]]
-        for name, value in list(self.params.items())[: display.MOST_SHOWN]:
+        for name, value, error in self._rows[: display.MOST_SHOWN]:
             reason = "at the boundary" if name in self.at_boundary else "not determined"
             spread = rf"\quad {display.text(f'({reason})')}"
-            if math.isfinite(self.stderr[name]):
-                spread = rf"\pm {display.number(self.stderr[name], 2)}"
+            if math.isfinite(error):
+                spread = rf"\pm {display.number(error, 2)}"
             lines.append(f"{display.name(name)} = {display.number(value, 5)} {spread}")
-        if (hidden := len(self.stderr) - display.MOST_SHOWN) > 0:
+        if (hidden := len(self._rows) - display.MOST_SHOWN) > 0:
             lines.append(display.text(f"and {hidden} more in summary()"))
         likelihood = rf"\log L = {display.number(self.loglik, 8)}, \quad n = {self.n_rows}"
         return display.stacked([*lines, likelihood, display.text(f"{self.message}.")])
@@ -157,9 +166,9 @@ def report(
     run: Run, distribution: D, stderr: Array, n_rows: int, method: str, title: str
 ) -> Fit[D]:
     """Return the fit that a run ends on."""
-    names = list(distribution.params)
-    errors = dict(zip(names, stderr.tolist(), strict=True))
-    held = tuple(name for name, error in errors.items() if math.isnan(error))
+    params = distribution.params
+    errors = _shaped_like(params, stderr)
+    held = tuple(name for name, error in _entries(errors) if math.isnan(error))
     where = " at the boundary of the certified values" if held else ""
     message = run.outcome.value + where if run.converged else f"Not converged: {run.outcome.value}"
     return Fit(
@@ -168,12 +177,28 @@ def report(
         loglik=run.last.loglik,
         converged=run.converged,
         at_boundary=held,
-        history=tuple(
-            Iterate(dict(zip(names, p.u.tolist(), strict=True)), p.loglik, p.length)
-            for p in run.path
-        ),
+        history=tuple(Iterate(_shaped_like(params, p.u), p.loglik, p.length) for p in run.path),
         method=method,
         n_rows=n_rows,
         message=message + run.note,
         title=title,
     )
+
+
+def _shaped_like(params: Mapping[str, Any], flat: Array) -> dict[str, Any]:
+    """Return a flat vector by the names of the parameters, and in their shapes."""
+    parts = np.split(flat, np.cumsum([np.size(value) for value in params.values()], dtype=int))
+    return {
+        name: part.reshape(value.shape) if np.ndim(value) else part.item()
+        for (name, value), part in zip(params.items(), parts, strict=False)
+    }
+
+
+def _entries(params: Mapping[str, Any]) -> Iterator[tuple[str, float]]:
+    for name, values in params.items():
+        for at, value in np.ndenumerate(values):
+            yield f"{name}[{','.join(str(k + 1) for k in at)}]" if at else name, float(value)
+
+
+def _plain(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: np.where(np.isfinite(v), v, None).tolist() for name, v in params.items()}

@@ -83,9 +83,9 @@ class GradientDistribution(Generic[Model]):
         vars(self).update(model=model, values=ordered, proof=proof)
 
     @property
-    def params(self) -> dict[str, float]:
-        """The parameters, by name."""
-        return {p.name: value for p, value in zip(self.model.params, self.values, strict=True)}
+    def params(self) -> dict[str, Any]:
+        """The parameters, by name. One that has a shape is an array."""
+        return self.model.signature.grouped(self.values)
 
     @cached_property
     def _transport(self) -> Transport:
@@ -282,7 +282,8 @@ class GradientDistribution(Generic[Model]):
         return float(np.einsum("abcd,ad,bc->", riemann, inverse, inverse))
 
     def _inverse(self, metric: Array, kind: str) -> Array:
-        if flat := list(compress(self.params, linalg.null_support(metric, definite=False))):
+        names = (p.name for p in self.model.params)
+        if flat := list(compress(names, linalg.null_support(metric, definite=False))):
             raise InputError(
                 f"the {kind}-metric is singular in {', '.join(flat)}. Use more points, or remove a "
                 "parameter that the others repeat."
@@ -339,7 +340,8 @@ class GradientDistribution(Generic[Model]):
         return f"GradientDistribution({self.model!r}, {self.params})"
 
     def _repr_latex_(self) -> str:
-        values = [f"{display.name(p)} = {display.number(v)}" for p, v in self.params.items()]
+        pairs = zip(self.model.params, self.values, strict=True)
+        values = [f"{display.name(p.name)} = {display.number(v)}" for p, v in pairs]
         q = r"\varphi" if self.model.law.is_normal else "q"
         lines = [rf"p = {q}(\nabla\psi) \det \nabla\nabla\psi", self.model._repr_latex_()[1:-1]]
         return display.stacked(filter(None, [*lines, display.listed(values)]))

@@ -1,7 +1,9 @@
 """`GradientModel`: one declared potential, and everything that is derived from it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import sympy as sp
@@ -12,9 +14,19 @@ from symgeom.codegen.runner import check_backend
 from symgeom.convexity import Admissible
 from symgeom.errors import InputError
 from symgeom.gradient.base import ModelBase
+from symgeom.gradient.bind import bound, chosen, with_numbers
 from symgeom.gradient.dataset import Dataset, with_covariates
+from symgeom.gradient.declaration import (
+    Declaration,
+    flattened,
+    has_arrays,
+    read_declaration,
+    shape_of,
+    spelled,
+)
 from symgeom.gradient.distribution import GradientDistribution, check_kind
 from symgeom.gradient.fitting import Fit, fit_model
+from symgeom.gradient.indexed import IndexedParts
 from symgeom.gradient.laws import Law, Normal, ProductLaw
 from symgeom.gradient.nested import DistributionLaw
 from symgeom.gradient.reference import Reference
@@ -32,7 +44,8 @@ class GradientModel(ModelBase):
     psi : sympy expression or text
     variables, params : symbols or names
         The m variables and the d parameters, in the order that arrays use. All are real. A
-        parameter whose symbol is ``positive`` or ``nonnegative`` is constrained to be so.
+        parameter whose symbol is ``positive`` or ``nonnegative`` is constrained to be so. A shape
+        in brackets declares an array, as in ``"c w[K,n]"``; see `IndexedModel`.
     backend : {"auto", "numpy", "numba"}
         By default numba takes over from NumPy, if it is installed, once that pays.
     reference : Reference, GradientDistribution, or a list of them, optional
@@ -62,6 +75,10 @@ class GradientModel(ModelBase):
 
     reference: ReferencePart | tuple[ReferencePart, ...] | None
 
+    def __new__(cls, psi: Any = None, *args: Any, **named: Any) -> "GradientModel":
+        declared = *args[:2], *args[5:], *map(named.get, ("variables", "params", "covariates"))
+        return super().__new__(IndexedModel if has_arrays(*declared) else cls)
+
     def __init__(
         self,
         psi: Any,
@@ -79,6 +96,23 @@ class GradientModel(ModelBase):
         vars(self).update(reference=given)
         law, box = _law(reference, len(xs)), read_box(support, xs)
         super().__init__(expr, xs, ps, check_backend(backend), law, box, signature.covariates)
+
+    def bind(self, values: Any = None, /, **named: Any) -> "GradientModel":
+        """Return the model with some sizes or parameters fixed. No sum is expanded.
+
+        Give them as keywords or as a mapping. An array also fixes the sizes in its shape.
+
+        Examples
+        --------
+        >>> import symgeom as sg
+        >>> model = sg.GradientModel("Sum(x[i]^2/2 + c*log(cosh(x[i])), (i, 1, n))", "x[n]", "c")
+        >>> model.bind(n=1000, c=2)().sample(3, rng=0).shape
+        (3, 1000)
+        """
+        given = chosen(self.params, values, named)
+        _, variables, params, *others = self._arguments()
+        left = [p for p in params if p not in given]
+        return GradientModel(with_numbers(self.psi, given), variables, left, *others)
 
     def gradient(self) -> sp.ImmutableMatrix:
         """Return g = ∇ψ, an m × 1 matrix."""
@@ -202,6 +236,100 @@ class GradientModel(ModelBase):
         }
         more = "".join(f", {key}={value}" for key, value in optional.items() if value is not None)
         return f"GradientModel({shown}, variables={self.variables}, params={self.params}{more})"
+
+
+class IndexedModel(IndexedParts, GradientModel):
+    """What `GradientModel` returns when a variable, a parameter or a covariate has a shape.
+
+    g, G, log p, the score and `admissible` are in index notation, and hold for every size. Numbers
+    need sizes, which `bind` gives. The other symbolic results are those of `expanded`.
+
+    A point holds the entries of the variables by rows. A parameter that has a shape takes and
+    returns an array. `support` is one interval for all entries, or one for each declared variable.
+
+    Attributes
+    ----------
+    declaration : Declaration
+        The potential in index notation, the declared shapes, and the arrays that are bound.
+
+    Examples
+    --------
+    >>> import symgeom as sg
+    >>> model = sg.GradientModel("Sum(x[i]^2/2 + c*log(cosh(x[i])), (i, 1, n))", "x[n]", "c")
+    >>> model.gradient()
+    g[i] = c*tanh(x[i]) + x[i]
+    >>> model.admissible().condition
+    c > -1
+    """
+
+    def __init__(
+        self,
+        psi: Any,
+        variables: Any,
+        params: Any = (),
+        backend: str = "auto",
+        reference: ReferencePart | Sequence[ReferencePart] | None = None,
+        support: Any = None,
+        covariates: Any = (),
+    ) -> None:
+        is_read = isinstance(psi, Declaration)
+        declaration = psi if is_read else read_declaration(psi, variables, params, covariates)
+        sides = read_box(support, declaration.variables)
+        given = tuple(reference) if isinstance(reference, Sequence) else reference
+        is_shared = given is None or (not isinstance(given, tuple) and _factor(given).width == 1)
+        groups, box, law = declaration.groups, sides, _law(given if is_shared else None, 1)
+        vars(self).update(reference=given, entry_law=law if is_shared else None)
+        vars(self).update(sides=dict(zip(declaration.variables, sides, strict=True)))
+        if not declaration.sizes:
+            box = tuple(s for x, s in self.sides.items() for _ in range(math.prod(shape_of(x))))
+            groups, law = tuple(map(flattened, groups)), _law(given, len(box))
+        shown = declaration.psi.xreplace(declaration.originals)
+        IndexedParts.__init__(
+            self, shown, *groups[:2], check_backend(backend), law, box, groups[2], declaration
+        )
+
+    def bind(self, values: Any = None, /, **named: Any) -> GradientModel:
+        _, *others = self._arguments()
+        return IndexedModel(bound(self.declaration, values, named), *others)
+
+    def expanded(self) -> GradientModel:
+        """Return the scalar model with every term written out, in symbols such as ``x[1]``.
+
+        It needs sizes, with at most 12 variables and 2,000 terms.
+        """
+        return self._expanded
+
+    @cached_property
+    def _expanded(self) -> GradientModel:
+        given = self._written_psi, self.variables, self.params, self.backend
+        return GradientModel(*given, self.reference, self.support, self.covariates)
+
+    def metric(self, kind: str) -> sp.ImmutableMatrix:
+        return self._expanded.metric(kind)
+
+    def connection(self, dual: bool = False) -> sp.ImmutableDenseNDimArray:
+        return self._expanded.connection(dual)
+
+    def dual_gradient(self, p0: Any) -> sp.ImmutableMatrix:
+        return self._expanded.dual_gradient(p0)
+
+    def fisher(self) -> sp.ImmutableMatrix:
+        return self._expanded.fisher()
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self.declaration, (), (), self.backend, self.reference, tuple(self.sides.values())
+
+    def __repr__(self) -> str:
+        x, u, z = (" ".join(map(spelled, group)) for group in self.declaration.groups)
+        is_whole = all((side.inf, side.sup) == (-sp.oo, sp.oo) for side in self.sides.values())
+        optional = {
+            "reference": self.reference,
+            "support": None if is_whole else tuple(self.sides.values()),
+            "covariates": z or None,
+            "bound": " ".join(map(spelled, self.declaration.constants)) or None,
+        }
+        more = "".join(f", {key}={value!r}" for key, value in optional.items() if value is not None)
+        return f"GradientModel({self.psi}, variables={x!r}, params={u!r}{more})"
 
 
 def _law(reference: Any, m: int) -> ProductLaw:

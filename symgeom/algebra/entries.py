@@ -1,0 +1,208 @@
+"""Matrices and conditions in index notation, whose sizes may be symbols."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+import sympy as sp
+from sympy.core.symbol import Str
+from sympy.logic.boolalg import Boolean
+from sympy.matrices.expressions.matexpr import MatrixElement
+from sympy.printing.pretty.stringpict import prettyForm
+
+from symgeom.algebra import display
+from symgeom.algebra.indices import Ranges, index_names, new_index, substituted, written_out
+
+
+class Block(NamedTuple):
+    """A symbol, or the general entry of an array: some rows or columns of a matrix."""
+
+    entry: sp.Symbol | sp.Indexed
+
+    @classmethod
+    def of(cls, declared: sp.Symbol | sp.IndexedBase) -> "Block":
+        """Return the block of a symbol or an array, with new indices."""
+        shape = getattr(declared, "shape", ())
+        return cls(declared[tuple(new_index() for _ in shape)] if shape else declared)
+
+    @property
+    def declared(self) -> sp.Symbol | sp.IndexedBase:
+        return getattr(self.entry, "base", self.entry)
+
+    @property
+    def ranges(self) -> Ranges:
+        pairs = zip(getattr(self.entry, "indices", ()), self.shape, strict=True)
+        return {index: (sp.S.One, size) for index, size in pairs}
+
+    @property
+    def shape(self) -> tuple[sp.Expr, ...]:
+        return tuple(self.entry.shape) if isinstance(self.entry, sp.Indexed) else ()
+
+    def values_at(self, position: sp.Expr) -> dict[sp.Symbol, sp.Expr]:
+        """Return the indices at a position by rows, which is counted from 0."""
+        first, values = next(iter(self.ranges), None), {}
+        for index, (_, size) in reversed(list(self.ranges.items())):
+            values[index] = 1 + (position if index == first else position % size)
+            position //= size
+        return values
+
+
+class Entries(sp.MatrixExpr):
+    """A matrix with one formula for each pair of a block of rows and a block of columns.
+
+    It prints these formulas, whose indices count from 1. As with any sympy matrix, ``M[0, 0]`` is
+    the first entry. Once the sizes are numbers, ``doit()`` writes the matrix out.
+
+    Attributes
+    ----------
+    formulas : tuple of Expr
+        By rows of blocks.
+    """
+
+    def __new__(cls, name: Any, rows: Any, columns: Any, formulas: Any) -> "Entries":
+        parts = (sp.Tuple(*part) for part in (rows, columns, formulas))
+        return sp.Basic.__new__(cls, Str(str(name)), *parts)
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        rows: Sequence[Block],
+        columns: Sequence[Block],
+        formula: Callable[..., sp.Expr],
+    ) -> "Entries":
+        """Return the matrix of ``formula(row, column)``, or with no columns of ``formula(row)``."""
+        formulas = [formula(*cell) for cell in (product(rows, columns) if columns else zip(rows))]
+        return cls(name, [b.entry for b in rows], [b.entry for b in columns], formulas)
+
+    @property
+    def formulas(self) -> tuple[sp.Expr, ...]:
+        return self.args[3].args
+
+    @property
+    def blocks(self) -> tuple[list[Block], list[Block]]:
+        """The blocks of the rows, and of the columns. A vector has one column, with no index."""
+        return list(map(Block, self.args[1])), list(map(Block, self.args[2] or [sp.S.One]))
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        rows, columns = (sp.Add(*(sp.Mul(*b.shape) for b in axis)) for axis in self.blocks)
+        return rows, columns
+
+    @property
+    def free_symbols(self) -> set[sp.Basic]:
+        bound = [index for axis in self.blocks for block in axis for index in block.ranges]
+        free = sp.Tuple(*self.formulas, *self.shape).free_symbols
+        return {symbol for symbol in free if not symbol.has(*bound)}
+
+    def cells(self) -> Iterator[tuple[Block, Block, sp.Expr]]:
+        """Yield each formula after the blocks of its rows and its columns."""
+        for (row, column), formula in zip(product(*self.blocks), self.formulas, strict=True):
+            yield row, column, formula
+
+    def mapped(self, change: Callable[[sp.Expr, Ranges], sp.Expr]) -> "Entries":
+        """Return the matrix with a change to each formula, which is given with its ranges."""
+        formulas = [change(f, {**row.ranges, **column.ranges}) for row, column, f in self.cells()]
+        return self.func(*self.args[:3], formulas)
+
+    def _entry(self, i: sp.Expr, j: sp.Expr, **hints: Any) -> sp.Expr:
+        (rows, columns), places = self.blocks, []
+        for blocks, position in (rows, i), (columns, j):
+            for k, block in enumerate(blocks):
+                beyond = position - sp.Mul(*block.shape)
+                if beyond.is_negative or k == len(blocks) - 1:
+                    break
+                if beyond.is_negative is None:
+                    return MatrixElement(self, i, j)
+                position = beyond
+            places.append((k, block.values_at(position)))
+        (r, down), (c, across) = places
+        return written_out(substituted(self.formulas[r * len(columns) + c], down | across))
+
+    def doit(self, **hints: Any) -> sp.MatrixExpr:
+        return self.as_explicit() if all(size.is_Integer for size in self.shape) else self
+
+    def _lines(self, show: Callable[[Any], str], subscripted: Callable[..., str]) -> list[str]:
+        def label(block: Block, axis: list[Block]) -> list[str]:
+            return list(map(show, block.ranges)) if len(axis) == 1 else [show(block.entry)]
+
+        rows, columns = self.blocks
+        return [
+            f"{subscripted(self.args[0].name, label(row, rows) + label(column, columns))} = "
+            + show(formula)
+            for row, column, formula in self.cells()
+        ]
+
+    def _sympystr(self, printer: Any) -> str:
+        def subscripted(name: str, labels: list[str]) -> str:
+            return f"{name}[{', '.join(labels)}]" if labels else name
+
+        return "\n".join(self._lines(printer._print, subscripted))
+
+    def _pretty(self, printer: Any) -> prettyForm:
+        return prettyForm(str(self))
+
+    def _latex(self, printer: Any) -> str:
+        def subscripted(name: str, labels: list[str]) -> str:
+            return f"{{{display.name(name)}}}_{{{','.join(labels)}}}"
+
+        return display.stacked(self._lines(printer._print, subscripted))[1:-1]
+
+
+class NamedEntries(Entries):
+    """The same matrix inside a longer formula, where it prints as its name."""
+
+    def _sympystr(self, printer: Any) -> str:
+        return self.args[0].name
+
+    def _latex(self, printer: Any) -> str:
+        return display.name(self.args[0].name)
+
+
+class ForAll(Boolean):
+    """``ForAll(condition, (i, 1, n), ...)`` holds if the condition does for each value of i."""
+
+    def __new__(cls, condition: Boolean, *limits: Any) -> Boolean:
+        if condition is sp.true or not limits:
+            return condition
+        return super().__new__(cls, condition, *(sp.Tuple(*limit) for limit in limits))
+
+    @property
+    def free_symbols(self) -> set[sp.Basic]:
+        bound = [limit[0] for limit in self.args[1:]]
+        return {symbol for symbol in sp.Tuple(*self.args).free_symbols if not symbol.has(*bound)}
+
+    def doit(self, **hints: Any) -> Boolean:
+        condition, (index, first, last), *inner = self.args
+        if not (first.is_Integer and last.is_Integer):
+            return self
+        cases = (ForAll(condition, *inner).subs(index, k) for k in range(first, last + 1))
+        return sp.And(*(case.doit() for case in cases))
+
+    def _sympystr(self, printer: Any) -> str:
+        spans = ("{} = {}..{}".format(*map(printer._print, limit)) for limit in self.args[1:])
+        return f"({printer._print(self.args[0])} for {', '.join(spans)})"
+
+    def _latex(self, printer: Any) -> str:
+        spans = (
+            r"{1} \le {0} \le {2}".format(*map(printer._print, limit)) for limit in self.args[1:]
+        )
+        return rf"{printer._print(self.args[0])} \; ({', '.join(spans)})"
+
+
+class Definite(Boolean):
+    """The statement that a matrix of `Entries` is positive definite."""
+
+    def _sympystr(self, printer: Any) -> str:
+        lines = "; ".join(printer._print(self.args[0]).splitlines())
+        return f"PositiveDefinite({lines})"
+
+    def _latex(self, printer: Any) -> str:
+        return rf"{self.args[0].args[0].name} \succ 0, \; {printer._print(self.args[0])}"
+
+
+def with_plain_indices(expr: sp.Basic) -> Any:
+    """Give each index that `new_index` made a short name, which `expr` does not yet use."""
+    taken = {symbol.name for symbol in expr.atoms(sp.Symbol) if not symbol.is_Dummy}
+    made = (node for node in sp.preorder_traversal(expr) if node.is_Dummy and node.is_integer)
+    return expr.xreplace(dict(zip(dict.fromkeys(made), index_names(taken), strict=False)))
