@@ -8,9 +8,10 @@ import sympy as sp
 from sympy.core.symbol import Str
 from sympy.logic.boolalg import Boolean
 from sympy.matrices.expressions.matexpr import MatrixElement
+from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.pretty.stringpict import prettyForm
 
-from symgeom.algebra import display
+from symgeom.algebra import display, vocabulary
 from symgeom.algebra.indices import Ranges, index_names, new_index, substituted, written_out
 
 
@@ -18,12 +19,13 @@ class Block(NamedTuple):
     """A symbol, or the general entry of an array: some rows or columns of a matrix."""
 
     entry: sp.Symbol | sp.Indexed
+    shape: tuple[sp.Expr, ...] = ()
 
     @classmethod
     def of(cls, declared: sp.Symbol | sp.IndexedBase) -> "Block":
         """Return the block of a symbol or an array, with new indices."""
-        shape = getattr(declared, "shape", ())
-        return cls(declared[tuple(new_index() for _ in shape)] if shape else declared)
+        shape = tuple(getattr(declared, "shape", ()))
+        return cls(declared[tuple(new_index() for _ in shape)] if shape else declared, shape)
 
     @property
     def declared(self) -> sp.Symbol | sp.IndexedBase:
@@ -33,10 +35,6 @@ class Block(NamedTuple):
     def ranges(self) -> Ranges:
         pairs = zip(getattr(self.entry, "indices", ()), self.shape, strict=True)
         return {index: (sp.S.One, size) for index, size in pairs}
-
-    @property
-    def shape(self) -> tuple[sp.Expr, ...]:
-        return tuple(self.entry.shape) if isinstance(self.entry, sp.Indexed) else ()
 
     def values_at(self, position: sp.Expr) -> dict[sp.Symbol, sp.Expr]:
         """Return the indices at a position by rows, which is counted from 0."""
@@ -73,7 +71,8 @@ class Entries(sp.MatrixExpr):
     ) -> "Entries":
         """Return the matrix of ``formula(row, column)``, or with no columns of ``formula(row)``."""
         formulas = [formula(*cell) for cell in (product(rows, columns) if columns else zip(rows))]
-        return cls(name, [b.entry for b in rows], [b.entry for b in columns], formulas)
+        axes = ([sp.Tuple(b.entry, *b.shape) for b in axis] for axis in (rows, columns))
+        return cls(name, *axes, formulas)
 
     @property
     def formulas(self) -> tuple[sp.Expr, ...]:
@@ -82,7 +81,8 @@ class Entries(sp.MatrixExpr):
     @property
     def blocks(self) -> tuple[list[Block], list[Block]]:
         """The blocks of the rows, and of the columns. A vector has one column, with no index."""
-        return list(map(Block, self.args[1])), list(map(Block, self.args[2] or [sp.S.One]))
+        rows, columns = ([Block(b[0], b.args[1:]) for b in axis] for axis in self.args[1:3])
+        return rows, columns or [Block(sp.S.One)]
 
     @property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
@@ -149,14 +149,54 @@ class Entries(sp.MatrixExpr):
         return display.stacked(self._lines(printer._print, subscripted))[1:-1]
 
 
-class NamedEntries(Entries):
-    """The same matrix inside a longer formula, where it prints as its name."""
+class OfEntries(sp.Expr):
+    """A scalar function of `Entries`, which prints their names. ``doit()`` needs their sizes."""
+
+    is_commutative = True
+    is_number = False
+    precedence = PRECEDENCE["Mul"] + 1
+
+    def doit(self, **hints: Any) -> sp.Expr:
+        matrices = [matrix.doit() for matrix in self.args]
+        return self if isinstance(matrices[0], Entries) else self._value(*matrices)
+
+    def _value(self, *matrices: sp.ImmutableMatrix) -> sp.Expr:
+        raise NotImplementedError
+
+    def _pretty(self, printer: Any) -> prettyForm:
+        return prettyForm(str(self), binding=prettyForm.MUL)
+
+    @property
+    def _names(self) -> list[str]:
+        return [matrix.args[0].name for matrix in self.args]
+
+
+class LogDeterminant(OfEntries):
+    """``LogDeterminant(G)`` is log det G."""
+
+    def _value(self, *matrices: sp.ImmutableMatrix) -> sp.Expr:
+        return sp.log(vocabulary.determinant(*matrices))
 
     def _sympystr(self, printer: Any) -> str:
-        return self.args[0].name
+        return "log det {}".format(*self._names)
 
     def _latex(self, printer: Any) -> str:
-        return display.name(self.args[0].name)
+        return r"\log\det {}".format(*map(display.name, self._names))
+
+
+class RelativeTrace(OfEntries):
+    """``RelativeTrace(G, H)`` is tr(G⁻¹H)."""
+
+    def _value(self, *matrices: sp.ImmutableMatrix) -> sp.Expr:
+        G, H = matrices
+        return sp.Add(*(a * b for a, b in zip(vocabulary.inverse(G), H.T, strict=True)))
+
+    def _sympystr(self, printer: Any) -> str:
+        return "tr({}^-1 {})".format(*self._names)
+
+    def _latex(self, printer: Any) -> str:
+        G, H = map(display.name, self._names)
+        return rf"\operatorname{{tr}}\left({G}^{{-1}} {H}\right)"
 
 
 class ForAll(Boolean):

@@ -132,6 +132,8 @@ def _floats(param: Any, value: Any) -> Array:
 def _array(param: Any, value: Any, signed: bool = True) -> Array:
     """Return a value in the shape of its parameter, if it is finite and has the declared sign."""
     array, shape = _floats(param, value), shape_of(param)
+    if array.shape == (*shape, 1):  # a column, as a vector is in sympy
+        array = array[..., 0]
     if not all(size.is_Integer for size in shape) or array.shape not in ((), shape):
         raise InputError(
             f"{param.name} has shape {array.shape}, but is declared as {spelled(param)}. Give an "

@@ -149,10 +149,12 @@ def _is_array(item: Any) -> bool:
     )
 
 
-def read_declaration(psi: Any, variables: Any, params: Any, covariates: Any) -> Declaration:
-    """Read a potential, as text or in sympy, in symbols of which some have shapes."""
+def read_declaration(
+    psi: Any, variables: Any, params: Any, covariates: Any, bound: Mapping[Any, Array] = {}
+) -> Declaration:
+    """Read a potential, as text or in sympy, whose symbols have shapes or are `bound` arrays."""
     roles = {"variables": variables, "params": params, "covariates": covariates}
-    given = [_items(group, role) for role, group in roles.items()]
+    given = [*(_items(group, role) for role, group in roles.items()), list(bound)]
     if not given[0]:
         raise InputError("no variable is declared. Name at least one.")
     names = Counter(getattr(item, "name", item) for group in given for item in group)
@@ -175,7 +177,8 @@ def read_declaration(psi: Any, variables: Any, params: Any, covariates: Any) -> 
         for name, symbol in (_by_name([formula]) | ours | sizes).items()
         if isinstance(theirs.get(name), type(symbol)) and symbol in formula.atoms(type(symbol))
     }
-    return Declaration(formula, *groups, originals=originals)
+    constants = dict(zip(groups.pop(), bound.values(), strict=True))
+    return Declaration(formula, groups[0], groups[1], groups[2], constants, originals)
 
 
 def _items(group: Any, role: str) -> list[Any]:

@@ -5,7 +5,13 @@ from functools import cached_property
 import sympy as sp
 
 from symgeom.algebra.derivatives import branchwise
-from symgeom.algebra.entries import Block, Entries, NamedEntries, with_plain_indices
+from symgeom.algebra.entries import (
+    Block,
+    Entries,
+    LogDeterminant,
+    RelativeTrace,
+    with_plain_indices,
+)
 from symgeom.algebra.index_calculus import block_derivative, gradient_of, jacobian_of
 from symgeom.algebra.indices import substituted, summed
 from symgeom.algebra.log_density import log_density, normal_log_density
@@ -48,9 +54,8 @@ class IndexFormulas:
             if self._diagonal is not None:
                 return block_derivative(log_density(self._log_q, self._log_determinant), a, {})
             moved = self._G.mapped(lambda formula, ranges: block_derivative(formula, a, ranges))
-            G_a = NamedEntries(f"G_{a.declared}", *moved.args[1:])
-            trace = sp.Trace(sp.MatMul(sp.Inverse(NamedEntries(*self._G.args)), G_a))
-            trace = trace if any(entry != 0 for entry in moved.formulas) else sp.S.Zero
+            G_a = Entries(f"G_{a.declared}", *moved.args[1:])
+            trace = RelativeTrace(self._G, G_a) if any(f != 0 for f in G_a.formulas) else sp.S.Zero
             return log_density(block_derivative(self._log_q, a, {}), trace)
 
         return with_plain_indices(Entries.of("score", self._params, (), entry))
@@ -102,5 +107,5 @@ class IndexFormulas:
     @cached_property
     def _log_determinant(self) -> sp.Expr:
         if self._diagonal is None:
-            return sp.log(sp.Determinant(NamedEntries(*self._G.args)))
+            return LogDeterminant(self._G)
         return self._total(list(map(sp.log, self._diagonal)))

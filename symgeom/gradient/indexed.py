@@ -25,6 +25,7 @@ from symgeom.gradient.declaration import entries_of
 from symgeom.gradient.index_feasible import IndexedSet
 from symgeom.gradient.index_formulas import IndexFormulas
 from symgeom.gradient.laws import Normal, ProductLaw
+from symgeom.numeric.blocks import Array
 
 MOST_WRITTEN = 12, 2000
 """The most variables and terms of a potential that is expanded for a symbolic result."""
@@ -106,7 +107,10 @@ class IndexedParts(ArrayModel):
         def written_out() -> Certificate | None:
             return self._written.certificate if self._is_within(*_MOST_CERTIFIED) else None
 
-        return IndexCertificate(self._prover, declaration.params, constants, written_out)
+        def hessian(points: Array, values: Array) -> Array:
+            return self.evaluator.hessian(points, values)
+
+        return IndexCertificate(self._prover, declaration.params, constants, hessian, written_out)
 
     @cached_property
     def feasible_set(self) -> IndexedSet | None:  # type: ignore[override]

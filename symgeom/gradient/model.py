@@ -354,6 +354,8 @@ def _factor(given: Any) -> Law:
                 f"the reference is conditional on {list(covariates)}, but must be one density. "
                 "Put the covariates in the potential of the model itself."
             )
+        if isinstance(given.model, IndexedModel):
+            given = given.model.expanded()(given.values, assume_convex=True)  # it has its proof
         return DistributionLaw(given)
     if not isinstance(given, Reference):
         raise InputError(

@@ -1,6 +1,6 @@
 """Formulas as JSON trees that give back the same sympy objects. No text is ever run or parsed.
 
-A symbol is its name, a whole number is itself, and any other node is ``[head, *arguments]``.
+A symbol or array is its name, a whole number is itself, and any other node is ``[head, *arguments]``.
 """
 
 from collections.abc import Callable, Mapping
@@ -27,9 +27,11 @@ _CONSTANTS = {
     )
 }
 _FUNCTIONS = {f.node.__name__: f for f in RECORDS.values() if f.names}
+_OF_INDICES = sp.Sum, sp.Tuple, sp.Indexed, sp.KroneckerDelta
 _OTHERS = (
     *(sp.Add, sp.Mul, sp.Pow, sp.Piecewise, ExprCondPair, sp.And, sp.Or, sp.Not, sp.Xor, sp.ITE),
     *(sp.Eq, sp.Ne, sp.Lt, sp.Le, sp.Gt, sp.Ge, sp.re, sp.im, sp.sinc, sp.exp, sp.log),
+    *_OF_INDICES,
 )
 _HEADS: dict[str, Any] = {
     head.__name__: head for head in (*(f.node for f in _FUNCTIONS.values()), *_OTHERS)
@@ -41,9 +43,10 @@ _GUARDED: dict[str, Callable[..., Any]] = {
 }
 
 
-def symbol_to_json(symbol: sp.Symbol) -> dict[str, Any]:
-    """Return the name and the assumptions."""
-    return {"name": symbol.name, "assumptions": _shortest(tuple(symbol.assumptions0.items()))}
+def symbol_to_json(symbol: sp.Symbol | sp.IndexedBase) -> dict[str, Any]:
+    """Return the name and the assumptions, and the shape of an array."""
+    entry = {"name": symbol.name, "assumptions": _shortest(tuple(symbol.assumptions0.items()))}
+    return entry if symbol.is_Symbol else entry | {"shape": list(map(int, symbol.shape))}
 
 
 @lru_cache
@@ -55,12 +58,16 @@ def _shortest(facts: tuple[tuple[str, bool], ...]) -> dict[str, bool]:
     )
 
 
-def symbol_from_json(entry: Any) -> sp.Symbol:
+def symbol_from_json(entry: Any) -> sp.Symbol | sp.IndexedBase:
     """Return the symbol that `symbol_to_json` describes."""
     name, facts = entry["name"], entry["assumptions"]
     if not (isinstance(name, str) and all(type(value) is bool for value in facts.values())):
         raise InputError("a symbol needs a name, and assumptions that are true or false")
-    return sp.Symbol(name, **facts)
+    if "shape" not in entry:
+        return sp.Symbol(name, **facts)
+    if not (entry["shape"] and all(type(size) is int for size in entry["shape"])):
+        raise InputError(f"the shape of {name} is not a list of whole numbers")
+    return sp.IndexedBase(sp.Symbol(name, **facts), shape=entry["shape"])
 
 
 class _Budget:
@@ -84,7 +91,7 @@ def to_tree(expr: sp.Basic) -> Any:
         if isinstance(node, Primitive):
             return visit(node.plain(), depth)
         head = type(node).__name__
-        if node.is_Symbol:
+        if node.is_Symbol or isinstance(node, sp.IndexedBase):
             return node.name
         if node.is_Rational:
             return int(node.p) if node.is_Integer else ["Rational", int(node.p), int(node.q)]
@@ -123,7 +130,8 @@ def from_tree(tree: Any, symbols: Mapping[str, sp.Symbol]) -> sp.Basic:
 
 
 def _unevaluated(head: Any, args: tuple[Any, ...]) -> Any:
-    return head(*args) if head in (ExprCondPair, sp.And, sp.Or) else head(*args, evaluate=False)
+    always_evaluated = ExprCondPair, sp.And, sp.Or, *_OF_INDICES
+    return head(*args) if head in always_evaluated else head(*args, evaluate=False)
 
 
 def _atom(node: Any, symbols: Mapping[str, sp.Symbol]) -> sp.Basic | None:

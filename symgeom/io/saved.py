@@ -13,9 +13,10 @@ from symgeom.algebra.parser import MAX_SECONDS
 from symgeom.algebra.timelimit import within
 from symgeom.codegen.declared import unfold
 from symgeom.errors import InputError, SymgeomError
+from symgeom.gradient.declaration import read_declaration
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.fitting import Fit
-from symgeom.gradient.model import GradientModel, ReferencePart
+from symgeom.gradient.model import GradientModel, IndexedModel, ReferencePart
 from symgeom.gradient.reference import Reference
 from symgeom.io import expression_json as trees
 from symgeom.io.files import replacing
@@ -125,15 +126,24 @@ def _blaming(path: str | os.PathLike[str]) -> Iterator[None]:
 def _distribution_to_json(dist: GradientDistribution, depth: int = 0) -> dict[str, Any]:
     _check_nesting(depth)
     model, optional = dist.model, {}
+    declared, support = model, model.support
+    if isinstance(model, IndexedModel):
+        declared, support = model.declaration, tuple(model.sides.values())
+        indices = {index.name for total in declared.psi.atoms(sp.Sum) for index in total.variables}
+        optional["indices"] = sorted(indices)
+        optional["bound"] = [
+            trees.symbol_to_json(base) | {"values": values.tolist()}
+            for base, values in declared.constants.items()
+        ]
     if not model.box.is_whole:
-        optional["support"] = list(map(_interval_to_json, model.support))
+        optional["support"] = list(map(_interval_to_json, support))
     if model.covariates:
-        optional["covariates"] = list(map(trees.symbol_to_json, model.covariates))
+        optional["covariates"] = list(map(trees.symbol_to_json, declared.covariates))
     return {
-        "variables": list(map(trees.symbol_to_json, model.variables)),
-        "params": list(map(trees.symbol_to_json, model.params)),
+        "variables": list(map(trees.symbol_to_json, declared.variables)),
+        "params": list(map(trees.symbol_to_json, declared.params)),
         "values": list(dist.values),
-        "potential": trees.to_tree(unfold(model.psi)),
+        "potential": trees.to_tree(unfold(model.psi) if declared is model else declared.psi),
         "reference": _reference_to_json(model.reference, depth),
     } | optional
 
@@ -179,13 +189,21 @@ def _distribution_from_json(
     )
     covariates = list(map(trees.symbol_from_json, saved.get("covariates", ())))
     support = list(map(_interval_from_json, saved["support"])) if "support" in saved else None
-    psi = _formula(saved["potential"], variables + params + covariates)
-    values = stored_array(saved, "values", len(params))
+    indices = [sp.Symbol(name, integer=True) for name in saved.get("indices", ())]
+    bound = {
+        trees.symbol_from_json(entry): stored_array(entry, "values", *entry["shape"])
+        for entry in saved.get("bound", ())
+    }
+    psi = _formula(saved["potential"], [*variables, *params, *covariates, *indices, *bound])
     reference = _reference_from_json(saved["reference"], assume_convex, depth)
-    model = GradientModel(
-        psi, variables, params, reference=reference, support=support, covariates=covariates
-    )
-    return model(values, assume_convex=assume_convex)
+    given = {"reference": reference, "support": support, "covariates": covariates}
+    if "indices" in saved:
+        model = IndexedModel(
+            read_declaration(psi, variables, params, covariates, bound), (), **given
+        )
+    else:
+        model = GradientModel(psi, variables, params, **given)
+    return model(stored_array(saved, "values", len(model.params)), assume_convex=assume_convex)
 
 
 def _reference_from_json(

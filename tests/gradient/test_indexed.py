@@ -191,3 +191,13 @@ def test_supports_and_covariates_hold_for_each_entry():
 def test_faults_are_refused_by_name(act, words):
     with pytest.raises(sg.InputError, match=words):
         act(sg.GradientModel(SEPARABLE, "x[n]", "c"))
+
+
+def test_a_saved_model_keeps_its_sums_and_its_bound_arrays(tmp_path):
+    rng = np.random.default_rng(0)
+    model = sg.GradientModel(RIDGES, "x[n]", "c a[K] w[K,n] b[K]").bind(w=rng.normal(size=(7, 5)))
+    dist = model(c=1, a=rng.random(7), b=rng.normal(size=7))
+    sg.save(dist, tmp_path / "ridges.json")
+    loaded, x = sg.load(tmp_path / "ridges.json"), rng.normal(size=(3, 5))
+    assert loaded.model.psi == model.psi and (loaded.params["a"] == dist.params["a"]).all()
+    assert (loaded.logpdf(x) == dist.logpdf(x)).all()

@@ -20,7 +20,7 @@ from symgeom.convexity.condition import Admissible, as_condition
 from symgeom.convexity.domain import Domain
 from symgeom.convexity.indexed.region import IndexRegion, Prover
 from symgeom.convexity.indexed.terms import Declared
-from symgeom.convexity.indexed.values import Values
+from symgeom.convexity.indexed.values import MOST_ENTRIES, Values
 from symgeom.convexity.interval import Unproved
 from symgeom.convexity.matrices import EPSILON, Array, is_clearly_definite
 from symgeom.convexity.region import ProvedRegion
@@ -28,7 +28,7 @@ from symgeom.convexity.sizes import if_proved
 from symgeom.errors import InputError, NotConvexError, UncertifiedError
 
 _NO_RULE = "no rule bounds the Hessian and the growth for every size"
-_MOST_POINTS, _MOST_WORK = 48, 10**6  # of a search, and the entries of G at all its points
+_MOST_POINTS, _MOST_WORK = 256, 10**6  # of a search, and the entries of G at all its points
 
 
 class IndexCertificate:
@@ -41,6 +41,8 @@ class IndexCertificate:
         Values are given for their entries, by rows.
     constants : mapping, or None while a size is open
         The values of the other arrays.
+    hessian : callable
+        G in floats, as for `Certificate`, at points that end with the covariates.
     written_out : callable
         Returns the certificate of the expanded potential if that is small, to be tried last.
     """
@@ -50,10 +52,12 @@ class IndexCertificate:
         prover: Prover,
         params: Declared,
         constants: Mapping[Any, Array] | None,
+        hessian: Callable[[Array, Array], Array],
         written_out: Callable[[], Certificate | None],
     ) -> None:
         self.prover, self.terms, self.params = prover, prover.terms, params
         self._constants, self._written_out = constants, written_out
+        self._float_hessian = hessian
 
     @cached_property
     def region(self) -> IndexRegion | None:
@@ -244,21 +248,35 @@ class IndexCertificate:
         return bend if (bend := float(v @ G @ v)) < -error else None
 
     def _search(self, at: Values) -> None:
+        """Draw points, and then points near those at which G has the least eigenvalue."""
         terms, rng, m = self.terms, np.random.default_rng(0), int(self._hessian.rows)
+        if m**2 > MOST_ENTRIES:
+            return
         sides = (self.prover.support[x] for x in terms.variables for _ in range(_count(x)))
-        domain = Domain(tuple(sides))
-        for k in range(min(_MOST_POINTS, max(4, _MOST_WORK // m**2))):
-            pattern = [np.ones(m), rng.normal(size=m), np.arange(m) % 2, rng.normal(size=m)][k % 4]
-            x = domain.squeezed(np.array([pattern * (k and np.exp(rng.uniform(-2, 2.5)))]))[0]
-            given = [_draw(z, rng) for z in terms.covariates]
-            if bend := self._negative_eigenvalue(at, point := np.concatenate([x, *given])):
-                shown = np.array2string(x, precision=3, threshold=6, separator=", ")
+        domain, count = Domain(tuple(sides)), int(np.clip(_MOST_WORK // m**2, 4, _MOST_POINTS))
+        flat = np.concatenate([[], *(at.arrays[param].ravel() for param in self.params)])
+        given = np.hstack(
+            [np.empty((count, 0)), *(_draws(z, count, rng) for z in terms.covariates)]
+        )
+        t = rng.normal(size=(count, m))
+        t[0], t[1::8], t[2::8] = 0, 1, np.arange(m) % 2
+        t *= np.exp(rng.uniform(-2, 2.5, (count, 1)))
+        for step in (0.5, 0.2, 0.0) if count > 4 else (0.0,):
+            points = np.hstack([domain.squeezed(t), given])
+            G = np.nan_to_num(self._float_hessian(points, flat), nan=0, posinf=0, neginf=0)
+            order = np.argsort(least := np.linalg.eigvalsh(G)[:, 0])
+            point = points[order[0]]
+            if least[order[0]] < 0 and (bend := self._negative_eigenvalue(at, point)):
+                shown = np.array2string(point[:m], precision=3, threshold=6, separator=", ")
                 raise NotConvexError(
                     f"with these values the Hessian has eigenvalue {bend:.3g} at {shown}, so there "
                     "is no density. "
                     + self._advice("Add a positive quadratic term, or enlarge the one there is."),
                     point,
                 )
+            best = np.resize(order[: 1 + count // 16], count)
+            t, given = t[best], given[best]
+            t += step * (0.1 + np.abs(t).mean(axis=1, keepdims=True)) * rng.normal(size=t.shape)
 
     def _advice(self, otherwise: str) -> str:
         text = str(self.admissible.condition) if self.region else ""
@@ -269,8 +287,8 @@ def _count(symbol: Any) -> int:
     return int(math.prod(getattr(symbol, "shape", ())))
 
 
-def _draw(covariate: Any, rng: np.random.Generator) -> Array:
-    values = 3 * rng.normal(size=_count(covariate))
+def _draws(covariate: Any, count: int, rng: np.random.Generator) -> Array:
+    values = 3 * rng.normal(size=(count, _count(covariate)))
     return abs(values) if covariate.assumptions0.get("nonnegative") else values
 
 

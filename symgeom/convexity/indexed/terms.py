@@ -50,6 +50,10 @@ class Terms:
         self.meanings: dict[sp.Symbol, sp.Expr] = {}
         self._taken = {symbol.name for symbol in psi.atoms(sp.Symbol)}
         self.degree = cache(self._degree)
+        limits = {limit for total in psi.atoms(sp.Sum) for limit in total.limits}
+        for index, *ends in sorted(limits, key=str):  # a range takes its first name, such as i
+            if not sp.Tuple(*ends).has(*(limit[0] for limit in limits)):
+                self._index(index.name, tuple(ends), ())
         self.psi = self._indexed_by_range(psi, ())
         self.blocks = [self._block(variable) for variable in variables]
 
@@ -77,9 +81,9 @@ class Terms:
 
     def _block(self, variable: sp.Symbol | sp.IndexedBase) -> Block:
         indices: list[sp.Symbol] = []
-        for size in getattr(variable, "shape", ()):
+        for size in (shape := tuple(getattr(variable, "shape", ()))):
             indices.append(self._index("", (sp.S.One, size), indices))
-        return Block(variable[tuple(indices)] if indices else variable)
+        return Block(variable[tuple(indices)] if indices else variable, shape)
 
     def _degree(self, expr: sp.Basic) -> float:
         """Return the degree in the variables as it is written, or ∞ for no polynomial."""
