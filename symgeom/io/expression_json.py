@@ -1,6 +1,7 @@
 """Formulas as JSON trees that give back the same sympy objects. No text is ever run or parsed.
 
-A symbol or array is its name, a whole number is itself, and any other node is ``[head, *arguments]``.
+A symbol or an array is its name, and a whole number is itself. Any other node is
+``[head, *arguments]``.
 """
 
 from collections.abc import Callable, Mapping
