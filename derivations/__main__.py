@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import symgeom as sg
-from derivations.claims import EVIDENCE, Claim, Finding
 from derivations.ledger import select
 from derivations.page import render
 from derivations.sei.experiment import experiment
+from symgeom.ledger import EVIDENCE, Claim, Finding
 
 DOCS = Path(__file__).parents[1] / "docs"
 

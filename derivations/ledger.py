@@ -5,7 +5,6 @@ from fnmatch import fnmatchcase
 from types import ModuleType
 
 import symgeom as sg
-from derivations.claims import Claim
 from derivations.eguchi import generalized_means, quasi_linear
 from derivations.sei import (
     connections,
@@ -17,6 +16,7 @@ from derivations.sei import (
     open_problems,
     scoring,
 )
+from symgeom.ledger import Claim
 
 SECTIONS = (
     introduction,

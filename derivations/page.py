@@ -13,11 +13,10 @@ from typing import Any
 import sympy as sp
 
 import symgeom as sg
-from derivations.checks import Check
-from derivations.claims import EVIDENCE, VERDICTS, Finding
 from derivations.ledger import SECTIONS, claims_of
 from derivations.sei import experiment
 from derivations.sei.examples import DENSITIES
+from symgeom.ledger import EVIDENCE, VERDICTS, Check, Finding
 
 Experiment = Mapping[tuple[str, str], list[str]]
 

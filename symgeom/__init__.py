@@ -11,6 +11,7 @@ if TYPE_CHECKING:  # the same names as below, for editors and type checkers
     from symgeom import calculus as calculus
     from symgeom import estimators as estimators
     from symgeom import geometry as geometry
+    from symgeom import ledger as ledger
     from symgeom import means as means
     from symgeom import plots as plots
     from symgeom.algebra.parser import parse as parse
@@ -19,6 +20,8 @@ if TYPE_CHECKING:  # the same names as below, for editors and type checkers
     from symgeom.codegen import Kernel as Kernel
     from symgeom.codegen import compile as compile
     from symgeom.convexity import Admissible as Admissible
+    from symgeom.documents import Step as Step
+    from symgeom.documents import check as check
     from symgeom.errors import ConvergenceError as ConvergenceError
     from symgeom.errors import InputError as InputError
     from symgeom.errors import MissingExtraError as MissingExtraError
@@ -52,6 +55,7 @@ _HOMES = {
     ),
     "algebra.parser": "parse",
     "verification": "Verdict verify",
+    "documents": "Step check",
     "integrals": "expectation",
     "codegen": "Kernel compile",
     "geometry": "Family",
@@ -71,6 +75,7 @@ _MODULES = {
     "calculus": "calculus",
     "estimators": "estimators",
     "geometry": "geometry",
+    "ledger": "ledger",
     "means": "means",
     "models": "gradient.models",
     "plots": "plots",

@@ -17,7 +17,7 @@ ROWS = [
     ["convexity", "fitting"],
     ["geometry", "means", "gradient", "series"],
     ["asymptotics", "estimators", "verification"],
-    ["exporting", "io", "plots"],
+    ["documents", "exporting", "io", "ledger", "plots"],
     ["cli"],
 ]
 ROW = {package: row for row, packages in enumerate(ROWS) for package in packages}

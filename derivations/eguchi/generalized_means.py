@@ -7,8 +7,7 @@ import numpy as np
 import sympy as sp
 
 import symgeom as sg
-from derivations.checks import close, equal, general, overreach, printed, relation
-from derivations.claims import Checks, claim
+from symgeom.ledger import Checks, claim, close, equal, general, overreach, printed, relation
 
 x, y, z, w = sp.symbols("x y z w", positive=True)
 LOG, SOFT = sg.Generator("log(t)"), sg.Generator("log(exp(t) - 1)")

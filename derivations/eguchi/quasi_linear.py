@@ -6,9 +6,8 @@ The checks take two blocks, with linear predictors $a$ and $b$ and weights $1 - 
 import sympy as sp
 
 import symgeom as sg
-from derivations.checks import close, equal, general, overreach, relation
-from derivations.claims import Checks, claim
 from derivations.eguchi.generalized_means import mean, w
+from symgeom.ledger import Checks, claim, close, equal, general, overreach, relation
 
 a, b, f, x, y, tau = sp.symbols("a b f x y tau", real=True)
 

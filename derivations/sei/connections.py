@@ -1,9 +1,8 @@
 """Sei, section 3.3: dual connections"""
 
 import symgeom as sg
-from derivations.checks import equal, general
-from derivations.claims import Checks, claim
 from derivations.sei.examples import ANY, identity
+from symgeom.ledger import Checks, claim, equal, general
 
 
 @claim(

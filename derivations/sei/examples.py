@@ -5,7 +5,7 @@ from functools import cache
 import sympy as sp
 
 import symgeom as sg
-from derivations.checks import Check, equal
+from symgeom.ledger import Check, equal
 
 #: Any potential in any dimension, and any that is affine in its parameters.
 ANY, FLAT = sg.calculus.Potential(), sg.calculus.Potential(flat=True)

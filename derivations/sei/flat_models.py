@@ -7,10 +7,9 @@ from scipy.special import expit, ndtri
 from scipy.stats import cauchy, hypsecant
 
 import symgeom as sg
-from derivations.checks import Check, close, equal, general, overreach, relation
-from derivations.claims import Checks, claim
 from derivations.sei.examples import FLAT, identity, location, x
 from derivations.sei.introduction import ARCTAN, POINTS, X, epsilon, third_moment
+from symgeom.ledger import Check, Checks, claim, close, equal, general, overreach, relation
 
 
 def cosh_to_cauchy() -> sg.GradientModel:

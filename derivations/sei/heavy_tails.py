@@ -7,10 +7,9 @@ engine expands $f \propto (1 + x^2)^{-\alpha/2}$ with $\alpha$ left as a symbol.
 import sympy as sp
 
 import symgeom as sg
-from derivations.checks import close, equal, overreach, printed, relation
-from derivations.claims import Checks, claim
 from derivations.sei.examples import DENSITIES, alpha, gamma, location, x
 from derivations.sei.light_tails import further, leading, outcome, u
+from symgeom.ledger import Checks, claim, close, equal, overreach, printed, relation
 
 
 def student_constant() -> sp.Expr:

@@ -8,8 +8,7 @@ import sympy as sp
 from scipy.stats import norm
 
 import symgeom as sg
-from derivations.checks import close, equal, general, printed, relation
-from derivations.claims import Checks, claim
+from symgeom.ledger import Checks, claim, close, equal, general, printed, relation
 
 ARCTAN = sg.models.arctan(backend="numpy")
 x1, x2, x3 = X = ARCTAN.variables

@@ -12,9 +12,8 @@ and not every $f$, so these rows are supported at most. Throughout, $u \to \inft
 import sympy as sp
 
 import symgeom as sg
-from derivations.checks import Check, close, equal, overreach, printed, relation
-from derivations.claims import Checks, claim
 from derivations.sei.examples import A, C, gamma, location, x
+from symgeom.ledger import Check, Checks, claim, close, equal, overreach, printed, relation
 
 u = sp.Symbol("u", positive=True)
 m2 = sp.gamma(sp.Rational(3, 4)) / sp.gamma(sp.Rational(1, 4))

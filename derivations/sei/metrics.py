@@ -3,9 +3,8 @@
 import sympy as sp
 
 import symgeom as sg
-from derivations.checks import close, equal, general, overreach, printed, relation
-from derivations.claims import Checks, claim
 from derivations.sei.examples import ANY, FLAT, identity, location, x
+from symgeom.ledger import Checks, claim, close, equal, general, overreach, printed, relation
 
 log = sg.calculus.log
 HALF_LINE = sp.Interval(0, sp.oo)

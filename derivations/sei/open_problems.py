@@ -10,10 +10,9 @@ from itertools import combinations
 import sympy as sp
 
 import symgeom as sg
-from derivations.checks import close, equal, general, printed, relation
-from derivations.claims import Checks, claim
 from derivations.sei.examples import ANY, identity, x
 from derivations.sei.metrics import u
+from symgeom.ledger import Checks, claim, close, equal, general, printed, relation
 
 CAUCHY = sp.S.Half + sp.atan(x) / sp.pi
 

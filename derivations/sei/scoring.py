@@ -5,10 +5,9 @@ import sympy as sp
 from scipy.stats import norm
 
 import symgeom as sg
-from derivations.checks import close, equal, general
-from derivations.claims import Checks, claim
 from derivations.sei.examples import ANY, DENSITIES, location, x
 from derivations.sei.metrics import u
+from symgeom.ledger import Checks, claim, close, equal, general
 
 ROWS = np.linspace(-1, 2, 7)
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import sympy as sp
 
-from derivations.claims import Finding
 from derivations.ledger import CLAIMS
+from symgeom.ledger import Finding
 
 pytestmark = pytest.mark.slow
 

@@ -45,7 +45,7 @@ def clauses(tokens: Sequence[Token]) -> list[Clause]:
         pieces = list(_pieces(row, found[-1].row + 1 if found else 0))
         if not pieces or [token.kind for token in pieces[0].tokens] == [r"\dots"]:
             continue
-        if found and _continues(found[main], pieces[0], row):
+        if found and _continues(found[main], pieces, row):
             found[main].tokens += pieces.pop(0).tokens
             for piece in pieces:
                 piece.row = found[main].row
@@ -114,11 +114,12 @@ def _at_wide_spaces(run: list[Token]) -> Iterator[list[Token]]:
         yield run
 
 
-def _continues(chain: Clause, piece: Clause, row: list[Token]) -> bool:
+def _continues(chain: Clause, pieces: list[Clause], row: list[Token]) -> bool:
+    piece = pieces[0]
     first, own, earlier = piece.tokens[0], signs(piece.tokens), signs(chain.tokens)
     if own and own[0][0] == 0:
         return True
-    if piece.joiner:
+    if piece.joiner or [other.joiner for other in pieces[1:2]] == [":"]:  # as in H₁: ...
         return False
     is_open = chain.tokens[-1].kind in _OPERATORS
     if is_open or not earlier or earlier[-1][0] + earlier[-1][2] == len(chain.tokens):

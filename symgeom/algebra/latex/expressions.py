@@ -141,10 +141,10 @@ class Expressions:
         return kind not in _ENDS and not relation_sign(self.tokens, self.index)[0]
 
     def term(self) -> Node:
-        factors = [self.factor()]
+        factors = _spread(self.factor())
         while not (factors[-1].kind == "differential" and len(factors) > 1):
             if self.next.kind == "*":
-                factors += [Node("times", self.take().text), self.signed(self.factor)]
+                factors += [Node("times", self.take().text), *_spread(self.signed(self.factor))]
             elif self.next.kind == "/":
                 factors = [self.quotient(product(factors))]
             elif self.next.kind in ("|", r"\rvert") and self.is_evaluation():
@@ -154,7 +154,7 @@ class Expressions:
                 token, following = self.next, self.factor()
                 if factors[-1].kind == "number" and _is_numeral(following, token):
                     raise self.error(r"two numbers meet. Put + or \cdot between them", token)
-                factors.append(following)
+                factors += _spread(following)
             else:
                 break
         return product(factors)
@@ -293,6 +293,11 @@ def product(factors: list[Node]) -> Node:
     pairs = [pair for pair in pairwise([Node(""), *factors]) if pair[1].kind != "times"]
     marks = "".join(before.text if before.kind == "times" else " " for before, _ in pairs)
     return Node("*", marks, tuple(factor for _, factor in pairs))
+
+
+def _spread(factor: Node) -> list[Node]:
+    """A sum or a derivative comes with the factors that turned out to follow it."""
+    return list(factor.args) if factor.kind == "*" else [factor]
 
 
 def is_monomial(tree: Node) -> bool:

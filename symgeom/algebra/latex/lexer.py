@@ -13,7 +13,7 @@ _PIECE = re.compile(
     |\\\\(?:\*?\[\s*-?[\d.]+\s*[a-z]{2}\s*\])?
     |\\(?P<edge>begin|end)\s*\{(?P<environment>[A-Za-z]+)\*?\}
     |\\(?P<size>left|right|middle|[bB]igg?[lrm]?)(?![A-Za-z])\s*(?P<null>\.)?
-    |(?P<command>\\(?:operatorname|tag|hspace)\*|\\[A-Za-z]+|\\[\s\S])
+    |(?P<command>\\(?:operatorname|tag|hspace)\s*\*|\\[A-Za-z]+|\\[\s\S])
     |(?P<number>[0-9]+(?:(?:\{,\}|\\,|,(?=0))[0-9]{3}(?![0-9]))*(?:\.[0-9]+)?|\.[0-9]+)
     |(?P<letters>[A-Za-z][A-Za-z0-9]*)|:=|=:|<=|>=|\.\.\.|.""",
     re.VERBOSE,
@@ -76,7 +76,8 @@ class _Lexer:
         lefts: list[tuple[int, bool]] = []  # for each open \left: its place, and if it is \left.
         gap, side = 0, ""
         while place < end and (piece := _PIECE.match(self.text, place, end)):
-            start, place, word = piece.start(), piece.end(), piece[0].rstrip("*") or "*"
+            start, place, word = piece.start(), piece.end(), piece[0]
+            word = word.rstrip("* ") if len(word) > 2 and piece["command"] else word
             new: list[Token] = []
             if piece["size"]:
                 side = "" if piece["null"] else piece["size"]
@@ -87,6 +88,10 @@ class _Lexer:
                     if is_null and re.match(r"(\||\\r?vert)\s*[_^]", self.text[place : place + 20]):
                         found.insert(opening, Token("{", "{", start))  # \left. f \right|_a
                         new, side = [Token("}", "}", start)], "bar"
+                    elif is_null and self.text.startswith("|", place):
+                        side = "middle"
+                    elif piece["null"] and [t.kind for t in found[opening:][:1]] == [r"\lvert"]:
+                        found[opening] = found[opening]._replace(kind=r"\mid")
                     elif piece["null"] and [t.kind for t in found[opening:][:2]] == _CASES:
                         found[opening : opening + 2] = [found[opening + 1]._replace(text="cases")]
             elif word in spelling.SPACES:
@@ -102,7 +107,7 @@ class _Lexer:
                     place = self.argument(place, end)[2]
             elif piece["edge"]:
                 new = [Token(f"\\{piece['edge']}", piece["environment"], start)]
-                if word == r"\begin{array}":
+                if (piece["edge"], piece["environment"]) == ("begin", "array"):
                     place = self.argument(place, end)[2]
             elif piece["letters"]:
                 new, place = self.letters(word, start)

@@ -57,9 +57,13 @@ class Meaning:
         self.gaps: list[str] = []
         self.conventions: dict[str, str] = {}
         self.serial = count()
+        self.has_arrays = any(map(self.is_array, trees)) or any(
+            part.kind in ("T", "matrix") for part in walk(*trees)
+        )
         stages = self.sizes, self.means, self.operators, self.dependents, self.functions, self.names
         for stage in stages:
             self.parts = list(walk(*self.trees))
+            self.slopes = [part for part in self.parts if part.kind == "diff"]
             self.free = set().union(*map(free, self.trees))
             self.trees = [rewrite(tree, stage) for tree in self.trees]
 
@@ -103,7 +107,8 @@ class Meaning:
         }
         if len(ends) != 1:
             return None
-        index, size = name("i0"), ends.pop()
+        index = next(name(c) for c in [*"jkl", "i0"] if name(c) not in self.parts)
+        size = ends.pop()
         self.conventions[tree.text] = "the mean"
         return node("/", node("Sum", name(tree.text[:-1], index), index, _ONE, size), size)
 
@@ -113,7 +118,7 @@ class Meaning:
             base, order = tree.args
             if self.is_array(base) and order == _ONE:
                 return node("T", base)
-            variables = {p.args[1] for p in self.parts if p.kind == "diff" and p.args[0] == base}
+            variables = {p.args[1] for p in self.slopes if p.args[0] == base}
             if base.kind == "name" and not variables:
                 return base._replace(text=base.text + "′" * int(order.text))
             tree = node("diff", base, variables.pop() if len(variables) == 1 else UNNAMED, order)
@@ -144,12 +149,12 @@ class Meaning:
 
     def dependents(self, tree: Node) -> Node | None:
         """Read the y of dy/dx as y(x), wherever it stands."""
-        if tree.kind != "name" or self.is_array(tree) or tree not in self.free:
+        if tree.kind != "name" or not self.slopes or self.is_array(tree) or tree not in self.free:
             return None
         variables = [
             variable
-            for part in self.parts
-            if part.kind == "diff" and bare(part.args[0]) == tree
+            for part in self.slopes
+            if bare(part.args[0]) == tree
             for variable in part.args[1::2]
         ]
         if not variables or any(tree.text == other.text for x in variables for other in free(x)):
@@ -202,7 +207,8 @@ class Meaning:
             self.conventions[letter] = "normpdf"
             return call("normpdf", x)
         if letter in ("𝒩", "N", "φ", "ϕ") and not mark and separators in (";,", "|,"):
-            self.conventions[letter] = "the normal density"
+            if letter != "𝒩":
+                self.conventions[letter] = "normpdf"
             scale = call("sqrt", args[2])
             return node("/", call("normpdf", node("/", difference(x, args[1]), scale)), scale)
         if letter in "IJKY" and len(head.args) == 1 and not separators:
@@ -269,16 +275,10 @@ class Meaning:
             tree = tree._replace(args=tuple(changes.get(part, part) for part in tree.args))
         if tree.kind != "name" or self.usage.declaration(tree):
             return tree
-        is_free = tree in self.free and not any(
-            p.args[1:2] == (tree,) for p in self.parts if p.kind == "diff"
-        )
-        if tree in (name("e"), name("π")) and is_free and tree not in self.arrays:
-            return _PI if tree.text == "π" else Node("constant", "E")
-        has_arrays = any(p.kind in ("T", "matrix") for p in self.parts) or any(
-            map(self.is_array, self.trees)
-        )
-        if tree.text.rstrip(BOLD) in ("I", "1") and has_arrays and len(tree.args) < 2:
-            kind = "eye" if tree.text[0] == "I" else "ones"
-            return Node(kind, str(next(self.serial)), tree.args)
+        if tree in (name("e"), name("π")) and tree in self.free and tree not in self.arrays:
+            is_variable = any(tree in slope.args[1:] for slope in self.slopes)
+            return None if is_variable else _PI if tree.text == "π" else Node("constant", "E")
+        if tree.text.rstrip(BOLD) in ("I", "1") and len(tree.args) < 2 and self.has_arrays:
+            return Node("eye" if tree.text[0] == "I" else "ones", str(next(self.serial)), tree.args)
         plain = tree.text.replace(BOLD, "")
         return tree._replace(text=plain) if tree._replace(text=plain) not in self.free else tree

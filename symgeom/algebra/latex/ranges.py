@@ -186,6 +186,8 @@ def _without_dots(tree: Node) -> Node:
     """Write a₁ + ... + aₙ as a sum, if the terms around the dots differ in one index alone."""
     place = tree.args.index(DOTS)
     before, after = list(tree.args[:place]), list(tree.args[place + 1 :])
+    if before and not after and before[-1].kind == "number" and "." in before[-1].text:
+        return node(tree.kind, *before)  # 3.14...
     if not (before and after):
         return tree
     if after[0].kind == "^":  # the x of x + x² + ... + xⁿ

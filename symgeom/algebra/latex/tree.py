@@ -1,6 +1,7 @@
 """A formula as it is printed, before any meaning is given to its names."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 #: Kinds whose arguments are a body, the variable that they bind, and any ends.
@@ -82,18 +83,20 @@ def walk(*trees: Node) -> Iterator[Node]:
 
 def rewrite(tree: Node, step: Callable[[Node], Node | None]) -> Node:
     """Rebuild from the leaves up. Where `step` gives None, the node stays."""
-    tree = tree._replace(args=tuple(rewrite(arg, step) for arg in tree.args))
+    if tree.args:
+        tree = Node(tree.kind, tree.text, tuple([rewrite(arg, step) for arg in tree.args]))
     return step(tree) or tree
 
 
-def free(tree: Node) -> set[Node]:
+@lru_cache(maxsize=20_000)
+def free(tree: Node) -> frozenset[Node]:
     """Return the names that no operator binds, with the names in subscripts but no function."""
     if tree.kind in BINDERS and len(tree.args) > 2:
         body, variable, *ends = tree.args
         return (free(body) - {variable}).union(*map(free, ends))
-    args = (*tree.args[0].args, *tree.args[1:]) if tree.kind == "apply" else tree.args
-    found = set().union(*map(free, args))
-    return found | {tree} if tree.kind == "name" else found
+    is_applied = tree.kind in ("apply", "moment")
+    args = (*tree.args[0].args, *tree.args[1:]) if is_applied else tree.args
+    return frozenset([tree] * (tree.kind == "name")).union(*map(free, args))
 
 
 def substitute(tree: Node, changes: Mapping[Node, Node]) -> Node:
@@ -109,7 +112,7 @@ def substitute(tree: Node, changes: Mapping[Node, Node]) -> Node:
     if tree.kind in BINDERS and len(args) > 2 and (variable := tree.args[1]) in changes:
         inner = {old: new for old, new in changes.items() if old != variable}
         args[:2] = substitute(tree.args[0], inner), variable
-    elif tree.kind == "apply":
+    elif tree.kind in ("apply", "moment"):
         head = tree.args[0]
         args[0] = head._replace(args=tuple(substitute(index, changes) for index in head.args))
     return tree._replace(args=tuple(args))

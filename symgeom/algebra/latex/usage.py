@@ -79,6 +79,10 @@ class Usage:
 
     def applies(self, name: Node, content: Node, is_raised: bool, is_spaced: bool) -> bool | None:
         """Say whether ``name(content)`` is a function's value or a product; None if either."""
+        is_letter = content.kind == "name" and self.has_functions and not self.is_strict
+        if is_letter and name != content:
+            self.functions.add(name)
+            return True
         if self.declaration(name) or (name.args and self.shape(name._replace(args=()))):
             return not self.is_number(name)
         if name in free(content):

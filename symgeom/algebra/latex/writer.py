@@ -59,6 +59,25 @@ class Writer:
         written = self._text(tree, tree.args)
         return f"({written})" if _LEVELS.get(tree.kind, _ATOM) < level else written
 
+    def shown(self, tree: Node) -> str:
+        """Return a quantity as it is printed, for a message."""
+        if tree.kind not in ("apply", "moment") and not _is_structure(tree):
+            return "..." if tree == DOTS else self.text(tree).replace("`", "")
+        is_applied = tree.kind in ("apply", "moment")
+        items = [self.shown(arg) for arg in tree.args[is_applied:]]
+        marks = (
+            tree.text
+            if is_applied and tree.text
+            else [tree.text * (tree.kind == "relation") or ","] * len(items)
+        )
+        inner = "".join(a + b for a, b in zip(items[:-1], marks, strict=False)) + items[-1]
+        head = (
+            self.spelling(tree.args[0], True).removesuffix(" of")
+            if is_applied
+            else tree.text * (tree.kind == "law")
+        )
+        return inner if tree.kind in ("relation", "and") else f"{head}({inner})"
+
     def listing(self, trees: tuple[Node, ...]) -> str:
         return ", ".join(map(self.text, trees))
 
@@ -145,16 +164,18 @@ class Writer:
 
     def relation(self, tree: Node) -> str:
         if tree.text not in _SIGNS:
-            raise InputError(f"{tree.text} states nothing exact. Use =, an inequality or ~.")
+            self.meaning.gaps.append(f"{tree.text} states nothing exact. Use =, an inequality or ~")
         side = {r"\downarrow": "+", r"\uparrow": "-"}.get(tree.text, "")
         sides = (self.text(arg, _SUM) for arg in tree.args)
-        return f" {_SIGNS[tree.text]} ".join(sides) + side * (tree.args[1].kind != "sided")
+        return f" {_SIGNS.get(tree.text, tree.text)} ".join(sides) + side * (
+            tree.args[1].kind != "sided"
+        )
 
     def law(self, tree: Node) -> str:
         params = list(tree.args)
         if len(params) != len(LAWS.get(tree.text, "").split()):
-            raise InputError(f"{tree.text} is not a known law. Choose from {', '.join(LAWS)}.")
-        if tree.text.endswith("Normal"):
+            self.meaning.gaps.append(f"{tree.text} is no known law. Choose from {', '.join(LAWS)}")
+        elif tree.text.endswith("Normal"):
             params[1] = _deviation(bare(params[1]))
         return f"{tree.text}({self.listing(tuple(params))})"
 
@@ -187,13 +208,17 @@ class Writer:
             return f"{head.text.replace('𝒪', 'O')}({self.listing(args)})"
         word = self.usage.declaration(head) or self.spelling(head, is_function=True)
         pattern = _pattern(tree)
-        if len(self.patterns[head]) > 1 or head in self.free or set(pattern) - set("(·,;|)"):
+        if (
+            len(self.patterns[head]) > 1
+            or head in self.free
+            or (self.usage.is_number(head)
+            and self.usage.declaration(head))
+            or set(pattern) - set("(·,;|)")
+        ):
             word += pattern
         if word not in self.usage.declared and (len(head.text.rstrip("′")) > 2 or "⋯" in word):
             what = head.text.split()[0]
             self.meaning.gaps.append(f"{what} is not a known function. Write out its formula")
-        if any(map(self.sizes.of, args)) and not free(tree) & self.variables:
-            return self.gap(f"{word} is not defined", _quoted(f"{word}({self.listing(args)})"))
         is_short = re.fullmatch(r"\w(_.+)?", word) and re.fullmatch(NAME, word) and word != "E"
         return f"{word if is_short else _quoted(word)}({self.listing(args)})"
 
@@ -209,7 +234,7 @@ class Writer:
         if word is None and tree.args and is_entry and tree not in self.sizes.arrays:
             return f"{self.name(stem)}[{self.listing(self.subscripts(tree))}]"
         if is_indexed and self.sizes.of(tree):
-            raise InputError(f"{tree.text} is an array with an index, which cannot be stated.")
+            self.meaning.gaps.append(f"{tree.text} is an array with an index. Use its entries")
         word = word or self.spelling(tree)
         is_plain = re.fullmatch(NAME, word) and word not in (*CONSTANTS, "and", "or", "not")
         if is_indexed and not is_plain:

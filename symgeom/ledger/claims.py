@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-import symgeom as sg
-from derivations.checks import Check
+from symgeom.algebra.verdict import Verdict
+from symgeom.errors import InputError
+from symgeom.ledger.checks import Check
 
-Verdict = Literal["holds", "conditional", "erratum", "cited", "open"]
+Declared = Literal["holds", "conditional", "erratum", "cited", "open"]
 Checks = Iterable[Check]
 
-VERDICTS = get_args(Verdict)
+VERDICTS = get_args(Declared)
 EVIDENCE = ("proved", "supported", "refuted", "argument")
 
 
@@ -30,7 +31,7 @@ class Claim:
     """
 
     id: str
-    verdict: Verdict
+    verdict: Declared
     statement: str
     derive: Callable[[], Checks]
     argued: bool = False
@@ -44,11 +45,11 @@ class Claim:
 
 
 def claim(
-    id: str, verdict: Verdict, statement: str, argued: bool = False
+    id: str, verdict: Declared, statement: str, argued: bool = False
 ) -> Callable[[Callable[[], Checks]], Claim]:
     """Turn a function that yields checks into a claim. A cited one counts as argued."""
     if verdict not in VERDICTS:
-        raise sg.InputError(f"{verdict!r} is no verdict. Choose one of {', '.join(VERDICTS)}.")
+        raise InputError(f"{verdict!r} is no verdict. Choose one of {', '.join(VERDICTS)}.")
     return lambda derive: Claim(id, verdict, statement, derive, argued or verdict == "cited")
 
 
@@ -57,7 +58,7 @@ class Finding:
     """A claim, and the engine's verdict on each of its checks."""
 
     claim: Claim
-    results: tuple[tuple[Check, sg.Verdict], ...]
+    results: tuple[tuple[Check, Verdict], ...]
 
     def _outcomes(self, *roles: str) -> set[str]:
         return {result.verdict for check, result in self.results if check.role in roles}

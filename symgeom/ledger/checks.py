@@ -12,7 +12,10 @@ import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-import symgeom as sg
+from symgeom.algebra.parser import parse
+from symgeom.calculus import Term
+from symgeom.errors import InputError
+from symgeom.verification import Verdict, verify
 
 Role = Literal["instance", "general", "printed", "overreach"]
 
@@ -40,36 +43,36 @@ class Check:
         """Whether the check is there to be refuted."""
         return self.role in ("printed", "overreach")
 
-    def run(self) -> sg.Verdict:
+    def run(self) -> Verdict:
         """Return the engine's verdict."""
         if self.relation == "~":
             return self._compare_numbers()
         if self.relation == "iff":
             return self._compare_conditions()
         if self.relation == "==":
-            return sg.verify(self.derived, self.stated, assuming=self.assuming)
-        if isinstance(self.derived, sg.calculus.Term):
-            return sg.verify(_ORDERS[self.relation](self.derived, self.stated))
+            return verify(self.derived, self.stated, assuming=self.assuming)
+        if isinstance(self.derived, Term):
+            return verify(_ORDERS[self.relation](self.derived, self.stated))
         relation = sp.Rel(self.derived, self.stated, self.relation, evaluate=False)
-        return sg.verify(relation, assuming=self.assuming)
+        return verify(relation, assuming=self.assuming)
 
-    def _compare_numbers(self) -> sg.Verdict:
+    def _compare_numbers(self) -> Verdict:
         derived, stated = map(np.ravel, np.broadcast_arrays(self.derived, self.stated))
         worst = np.argmax(np.abs(derived - stated))
         if abs(derived[worst] - stated[worst]) <= self.tolerance:
-            return sg.Verdict("supported", f"the numbers agree within {self.tolerance:g}")
-        return sg.Verdict("refuted", f"the sides are {derived[worst]:.4g} and {stated[worst]:.4g}")
+            return Verdict("supported", f"the numbers agree within {self.tolerance:g}")
+        return Verdict("refuted", f"the sides are {derived[worst]:.4g} and {stated[worst]:.4g}")
 
-    def _compare_conditions(self) -> sg.Verdict:
+    def _compare_conditions(self) -> Verdict:
         given = True if self.assuming is None else self.assuming
         sides = sp.Tuple(self.derived & given, self.stated & given)
         real = {s: sp.Dummy(real=True) for s in sides.free_symbols}
         if len(real) > 1:
-            raise sg.InputError(f"'iff' takes one symbol, but {sides} has more. Fix the others.")
+            raise InputError(f"'iff' takes one symbol, but {sides} has more. Fix the others.")
         derived, stated = (side.as_set() & sp.Reals for side in sides.xreplace(real))
         if derived == stated:
-            return sg.Verdict("proved", "the conditions have one solution set")
-        return sg.Verdict("refuted", f"the solution sets are {derived} and {stated}")
+            return Verdict("proved", "the conditions have one solution set")
+        return Verdict("refuted", f"the solution sets are {derived} and {stated}")
 
 
 def equal(what: str, derived: Any, stated: Any, assuming: Any = None) -> Check:
@@ -83,7 +86,7 @@ def relation(what: str, derived: Any, op: str, stated: Any, assuming: Any = None
     known = sp.Tuple(*(side for side in sides if isinstance(side, sp.Basic | sp.MatrixBase)))
     names = [*known.free_symbols, *(call.func for call in known.atoms(AppliedUndef))]
     derived, stated, assuming = (
-        sg.parse(side, names, exact=True, functions=True) if isinstance(side, str) else side
+        parse(side, names, exact=True, functions=True) if isinstance(side, str) else side
         for side in sides
     )
     return Check(what, derived, op, stated, assuming)

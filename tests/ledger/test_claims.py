@@ -3,8 +3,7 @@ import pytest
 import sympy as sp
 
 import symgeom as sg
-from derivations.checks import close, equal, general, overreach, printed, relation
-from derivations.claims import Finding, claim
+from symgeom.ledger import Finding, claim, close, equal, general, overreach, printed, relation
 
 TRUE, FALSE = equal("true", "x + x", "2*x"), equal("false", "x + x", "x")
 

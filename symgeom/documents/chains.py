@@ -1,0 +1,119 @@
+"""Read a display into chains of relations, side by side, so that one fault costs one step."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from symgeom.algebra.latex.clauses import Clause, clauses, signs
+from symgeom.algebra.latex.lexer import Token, tokenize
+from symgeom.algebra.latex.ranges import spelled_out
+from symgeom.algebra.latex.reader import Reader
+from symgeom.algebra.latex.statements import is_condition, read_clause, read_tokens
+from symgeom.algebra.latex.tree import TRUE, Node, bare, relation
+from symgeom.algebra.latex.usage import Usage
+from symgeom.documents.source import Place
+from symgeom.errors import InputError
+
+#: The kind of a side that could not be read. Its text is the reason.
+UNREAD = "unread"
+
+
+@dataclass
+class Link:
+    """One relation of a chain, with the tokens that it is printed with."""
+
+    left: Node
+    sign: str
+    right: Node
+    place: Place
+    tokens: list[Token]
+
+    @property
+    def fact(self) -> Node:
+        return relation(self.left, self.sign, self.right)
+
+
+@dataclass
+class Chain:
+    """A statement of a display. `given` are the relations that say where it is claimed."""
+
+    links: list[Link]
+    joiner: str
+    is_given: bool
+    row: int
+    given: list[Node] = field(default_factory=list)
+
+
+def chains(text: str, places: list[Place], usage: Usage) -> list[Chain]:
+    """Return the statements of a display. Conditions and memberships are no steps of their own."""
+    found = clauses(tokenize(text, usage.declared))
+    survey(found, text, usage)
+    result, given = [], []
+    for place, clause in enumerate(found):
+        is_given = is_condition(found, place)
+        kinds = {kind for _, kind, _ in signs(clause.tokens)}
+        is_fact = bool(clause.values) or kinds <= {r"\in", r"\notin"}
+        if is_fact or is_given:
+            given += [(clause.row, fact) for fact in facts(clause, text, usage)]
+        if not is_fact and (not is_given or kinds & {"=", "~", ":="}):
+            links = list(_links(clause, text, places, usage))
+            result.append(Chain(links, clause.joiner, is_given, clause.row))
+    last = found[-1].row if found else 0
+    is_shared = {row for row, _ in given} == {last}  # a condition after the last row
+    for chain in result:
+        chain.given = [fact for row, fact in given if row == chain.row or is_shared]
+    return result or [Chain([], "", False, 0, [fact for _, fact in given])]
+
+
+def survey(found: list[Clause], text: str, usage: Usage) -> None:
+    """Read the clauses once, only to note how each name is used."""
+    for clause in found:
+        for tokens in [*_sides(clause.tokens), *clause.subjects]:
+            with suppress(InputError):
+                read_tokens(tokens, text, usage)
+
+
+def facts(clause: Clause, text: str, usage: Usage) -> list[Node]:
+    """Return the relations that a clause states. One that cannot be read gives none."""
+    try:
+        return list(_conjuncts(read_clause(clause, text, usage))) if signs(clause.tokens) else []
+    except InputError:
+        return []
+
+
+def _conjuncts(tree: Node) -> Iterator[Node]:
+    if tree.kind == "and":
+        for part in tree.args:
+            yield from _conjuncts(part)
+    elif tree != TRUE:
+        yield tree
+
+
+def _sides(tokens: list[Token]) -> list[list[Token]]:
+    ends = [(0, "", 0), *signs(tokens), (len(tokens), "", 0)]
+    return [tokens[start + length : end] for (start, _, length), (end, _, _) in pairwise(ends)]
+
+
+def _links(clause: Clause, text: str, places: list[Place], usage: Usage) -> Iterator[Link]:
+    tokens, found, sides = clause.tokens, signs(clause.tokens), _sides(clause.tokens)
+
+    def read(side: list[Token], left: Node | None = None, sign: str = "") -> Node:
+        reader = Reader(side, text, usage)
+        try:
+            whole = reader.whole(
+                lambda: reader.right_side(left, sign) if left else reader.expression()
+            )
+            return bare(spelled_out(whole))
+        except InputError as error:
+            return Node(UNREAD, str(error).split("': ", 1)[-1].rstrip("."))
+        except RecursionError:
+            return Node(UNREAD, "the formula is nested too deeply")
+
+    left = read(sides[0]) if sides[0] else Node("continued")
+    for k, (place, sign, length) in enumerate(found):
+        right = read(sides[k + 1], left, sign if sign == "~" else "")
+        printed = [*sides[k], *tokens[place : place + length], *sides[k + 1]]
+        own = next(t for t in reversed(tokens[place : place + length]) if t.kind != "}")
+        yield Link(left, sign, right, places[own.start], printed)
+        left = right

@@ -1,0 +1,61 @@
+"""What the words around a display say of it. They are English, and in lower case."""
+
+import re
+from typing import NamedTuple
+
+_DEFINING = re.compile(
+    r"\b((re)?defin(e|es|ed|ing)|denot\w+|let|put|set|take|taking|choos\w+|call\w*|introduc\w+"
+    r"|consider|instead|another|example)\b"
+    r"((?!\b(gives?|yields?|becomes?|equals|get|obtain|and hence|so)\b)[^,])*$"
+)
+_SOLVING = re.compile(
+    r"\b(solv\w+|solutions?|roots?|equat(e|ing)|setting|to zero|vanish\w*|fixed point|update\w*"
+    r"|iterat\w+|recur\w+|hypothes\w+|constraints?|subject to|stationar\w+|equilibri\w+)\b"
+)
+_IF = r"\b(if|iff|when|whenever|unless|suppos\w+|assum\w+|provided|cases?|under|equality)\b"
+_SUPPOSING = re.compile(_IF)
+_IN_WORDS = re.compile(rf"{_IF}(?!( that)? \$( and \$| , \$)* (,|then|we|\.|$))|\bor$")
+_OF_EQUATIONS = re.compile(r"[ ,]*(if and only if|iff|only if|(has|have|whose) .*(solution|root))")
+_CONCLUDING = re.compile(r"\b(then|we (have|get|obtain|find|see)|it (follows|holds))\b|, *$")
+_REQUIRING = re.compile(
+    r"\b(such that|s\.t|satisf\w+|equations?:?$|conditions?|requir\w+|must|needs?|consider|find"
+    r"|curve|region|set of|event|determined|implicit\w*)(?!\w)"
+)
+_UNIVERSAL = re.compile(
+    r"\b(for (all|any|every|each)|forall|identit(y|ies)|inequalit(y|ies)|bound(ed|s)?|always)\b"
+)
+_TRAILING = re.compile(r"[ ,]*(where|with|for|if|when|whenever|provided|as|here|in which)\b")
+_SENTENCE_END = re.compile(r"(?<!\bi\.e)(?<!\be\.g)(?<!\beq)(?<!\bcf)(?<!\bi\.i\.d)\.(?=\s|$)")
+
+
+class Cues(NamedTuple):
+    """How a formula is introduced."""
+
+    defines: bool = False  # "let", "define"
+    is_condition: bool = False  # "if", "solve"
+    may_be_condition: bool = False  # "satisfies", "such that"
+    is_a_case: bool = False  # a condition in words, as in "if the sample is large, then"
+    is_universal: bool = False  # "for all"
+
+
+def cues(before: str, joiner: str, after: str, is_given: bool) -> Cues:
+    """Read the sentence that leads to a display, the words within it, and those that follow it."""
+    lead = f"{_SENTENCE_END.split(before)[-1]} {joiner.lower() * (not is_given)}".strip()
+    tail = trailing_clause(after)
+    concluded = _CONCLUDING.split(lead)[-1] or ""
+    is_universal = bool(_UNIVERSAL.search(f"{lead} {tail}"))
+    is_condition = (
+        _SOLVING.search(lead) or _SUPPOSING.search(concluded) or _OF_EQUATIONS.match(after)
+    )
+    return Cues(
+        defines=bool(_DEFINING.search(concluded)) or (is_given and "where" in joiner),
+        is_condition=bool(is_condition) or is_given,
+        may_be_condition=bool(_REQUIRING.search(concluded)) and not is_universal,
+        is_a_case=bool(_IN_WORDS.search(lead) or _IN_WORDS.search(f"{tail} ")),
+        is_universal=is_universal,
+    )
+
+
+def trailing_clause(prose: str) -> str:
+    """Return the words that finish a display's sentence, as "where $a > 0$" does."""
+    return _SENTENCE_END.split(prose)[0] if _TRAILING.match(prose.lstrip().lower()) else ""

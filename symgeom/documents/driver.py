@@ -1,0 +1,47 @@
+"""`check`, as the list of its stages."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+from symgeom.documents.answers import Step, answer
+from symgeom.documents.reading import questions
+from symgeom.errors import InputError
+
+
+def check(
+    path: str | os.PathLike[str],
+    *,
+    seconds: float = 8,
+    progress: Callable[[int, int], None] | None = None,
+) -> list[Step]:
+    """Check each step of the displayed mathematics of a LaTeX or Markdown file.
+
+    Parameters
+    ----------
+    path : path
+        The paper. Its macros are expanded, and its ``\\input`` is followed within its folder.
+    seconds : float
+        The processor time for one attempt at a step, after which it is "undecided".
+    progress : callable, optional
+        Called with the number of steps that are done and the number of all steps.
+
+    Returns
+    -------
+    list of Step
+        In the order of the paper.
+    """
+    if not (isinstance(seconds, int | float) and seconds > 0):
+        raise InputError(f"seconds is {seconds!r}. Give a positive number.")
+    asked = questions(Path(path))
+    # Each thread only waits for a worker process, so that a slow step holds up no other.
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        answers = [pool.submit(answer, question, seconds) for question in asked]
+        for done, _ in enumerate(as_completed(answers), 1):
+            if progress:
+                progress(done, len(answers))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    return [found.result() for found in answers]

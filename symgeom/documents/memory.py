@@ -1,0 +1,222 @@
+"""What a paper has said so far: values, laws, bounds, other equations, and directives."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from symgeom.algebra.latex.meaning import Meaning
+from symgeom.algebra.latex.tree import (
+    BINDERS,
+    Node,
+    bare,
+    free,
+    name,
+    number,
+    relation,
+    substitute,
+    walk,
+)
+from symgeom.algebra.latex.usage import Usage
+from symgeom.documents.quantities import Bounds, is_bound, is_quantity, names, stem, with_bounds
+from symgeom.documents.source import Place
+
+MAX_NODES = 3000  # of a formula with its definitions put in
+
+_DENSITIES = ("p", "P", "q", "π", "P of")
+
+
+class Value(NamedTuple):
+    """A formula that a quantity was set equal to.
+
+    `case` is what was said just before it, such as x > 0. A passing value holds for one display.
+    """
+
+    head: Node
+    tree: Node
+    place: Place
+    section: int
+    case: frozenset[Node] = frozenset()
+    is_passing: bool = False
+
+
+class Stated(NamedTuple):
+    """A law or a relation, and where it stands."""
+
+    tree: Node
+    place: Place
+    section: int
+    display: int
+
+
+@dataclass
+class Memory:
+    """The context of the next step."""
+
+    section: int = 0
+    display: int = 0
+    case: frozenset[Node] = frozenset()  # the bounds and numbers given since the last display
+    arrays: set[Node] = field(default_factory=set)  # names that the section uses as arrays
+    words: str = ""  # the section's prose
+    mentioned: set[str] = field(default_factory=set)  # names that prose speaks of
+    values: dict[Node, list[Value]] = field(default_factory=lambda: defaultdict(list))
+    laws: dict[Node, list[Stated]] = field(default_factory=lambda: defaultdict(list))
+    bounds: Bounds = field(default_factory=dict)
+    relations: list[Stated] = field(default_factory=list)
+    shapes: dict[Node, tuple[str, ...]] = field(default_factory=dict)
+    limit: Node | None = None
+    declared: dict[str, Any] = field(default_factory=dict)
+    assumed: list[tuple[str, set[str]]] = field(default_factory=list)
+    random: list[str] = field(default_factory=list)
+
+    def says(self, pattern: str) -> bool:
+        return bool(re.search(pattern, self.words))
+
+    def add_value(self, value: Value, replaces: bool = False) -> None:
+        known = self.values[_key(value.head)]
+        if replaces and self.is_closed(value.tree):
+            known[:] = [o for o in known if o.head != value.head and not _arguments(value, o.head)]
+        known.append(value)
+        if value.is_passing:
+            self.case |= {relation(value.head, "=", value.tree)}
+
+    def add_law(self, variable: Node, law: Node, place: Place) -> None:
+        """Note a law. What was said of the variable under another law no longer holds."""
+        known = self.laws[variable]
+        if known and known[-1].tree != law:
+            for values in self.values.values():
+                values[:] = [value for value in values if variable not in walk(value.head)]
+        known.append(Stated(law, place, self.section, self.display))
+
+    def law_of(self, variable: Node) -> Node:
+        """Return the latest law of a variable, unless rival laws were stated together."""
+        known = self.laws.get(variable, [])
+        latest = {stated.tree for stated in known if stated.display == known[-1].display}
+        return latest.pop() if len(latest) == 1 else Node("unknown")
+
+    def add_relation(self, fact: Node, place: Place) -> None:
+        self.relations.append(Stated(fact, place, self.section, self.display))
+
+    def add_bounds(self, facts: list[Node]) -> None:
+        """Note the ranges that one formula gives. They replace the earlier ones of those names."""
+        self.bounds = with_bounds(self.bounds, facts)
+        self.case |= {*filter(is_bound, facts)}
+
+    def start_section(self) -> None:
+        self.section, self.words, self.arrays, self.relations = self.section + 1, "", set(), []
+
+    def end_display(self) -> None:
+        self.display, self.case = self.display + 1, frozenset()
+        for values in self.values.values():
+            values[:] = [value for value in values if not value.is_passing]
+
+    def is_closed(self, tree: Node) -> bool:
+        """Say whether a formula holds no function, mean or range that is not defined."""
+        meaning = Meaning([self.expand(tree)[0]], Usage(self.declared))
+        unknown = ("apply", "moment", "over", "dots", "unread")
+        is_open = any(
+            p.kind in unknown or (" " in p.text.strip() and p.kind == "name")
+            for p in walk(*meaning.trees)
+        )
+        return not (is_open or meaning.gaps)
+
+    def values_of(self, tree: Node) -> list[Value]:
+        """Return what a quantity was set equal to, with its own arguments put in, oldest first."""
+        matches = ((value, _arguments(value, tree)) for value in self.values.get(_key(tree), []))
+        return [
+            value._replace(tree=substitute(value.tree, given))
+            for value, given in matches
+            if given or value.head == tree
+        ]
+
+    def expand(
+        self, tree: Node, kept: Collection[Node] = (), is_oldest: bool = False
+    ) -> tuple[Node, list[Value]]:
+        """Put in the latest value of each quantity. Return the result and the values used."""
+        used: list[Value] = []
+        room = MAX_NODES
+
+        def visit(part: Node, active: frozenset[Node], kept: frozenset[Node]) -> Node:
+            nonlocal room
+            room -= 1
+            if part.kind == "name":
+                inside = part
+            else:
+                skipped = part.kind in ("apply", "moment")
+                known = self.values.get(_key(part), []) if is_quantity(part) else []
+                is_whole = any(value.head == part for value in known) and part not in kept
+                args = (
+                    arg if is_whole else visit(arg, active, kept) for arg in part.args[skipped:]
+                )
+                inside = part._replace(args=(*part.args[:skipped], *args))
+            is_kept = part in kept or (part.kind in ("^", "call") and part.args[0] in kept)
+            if is_kept or room < 0 or not is_quantity(inside) or _key(inside) in active:
+                return inside
+            values = [
+                value for value in self.values_of(inside) if not active & set(walk(value.tree))
+            ]
+            if not values:
+                return inside
+            used.append(value := max(values if is_oldest else values[::-1], key=_is_explicit))
+            inner = visit(value.tree, active | {_key(inside)}, kept | set(_variables(value.tree)))
+            return Node("()", "(", (inner,))
+
+        return visit(tree, frozenset(), frozenset({*kept, *_variables(tree)})), used
+
+    def is_current(self, value: Value) -> bool:
+        """Say whether a value can be relied on: it is for no other case, section or number."""
+        known = self.values[_key(value.head)]
+        cases = {old.case for old in known if old.case and not old.is_passing}
+        is_special = any(fact.text == "=" or not fact.args for fact in value.case - self.case)
+        is_only = len({old.section for old in known}) == 1
+        return len(cases) < 2 and not is_special and (value.section == self.section or is_only)
+
+
+def _key(tree: Node) -> Node:
+    if tree.kind == "apply":
+        return Node("apply", tree.text, tree.args[:1])
+    return name(tree.text, *[number(0)] * len(tree.args)) if tree.kind == "name" else tree
+
+
+def _is_explicit(value: Value) -> bool:
+    return not any(
+        part.kind in ("moment", "over", "dots")
+        or (part.kind == "apply" and part.args[0].text not in "ΓψΦB")
+        for part in walk(value.tree)
+    )
+
+
+def _variables(tree: Node) -> Iterator[Node]:
+    for part in walk(tree):
+        if part.kind in BINDERS:
+            yield part.args[1]
+        elif part.kind == "diff":
+            yield from (x for variable in part.args[1::2] for x in (variable, *free(variable)))
+
+
+def _arguments(value: Value, tree: Node) -> dict[Node, Node]:
+    """Match f(2t) to a definition of f(x), or yⱼ to one of yᵢ. Return what each parameter is."""
+    head, is_function = value.head, tree.kind == "apply"
+    if len(head.args) != len(tree.args) or tree.kind not in ("name", "apply"):
+        return {}
+    pairs = zip(head.args[is_function:], tree.args[is_function:], strict=True)
+    changes = {old: bare(new) for old, new in pairs if old != new}
+    for old, new in changes.items():
+        if (
+            old.kind != "name"
+            or new.kind in ("label", "relation", "dots")
+            or head.args.count(old) > 1
+        ):
+            return {}
+        if not is_function:
+            fits = old.text in "ijkl" or (old in free(new) and old in free(value.tree))
+        elif head.args[0].text in _DENSITIES:  # p(y) and p(θ) are different functions
+            fits = not names(new)
+        else:
+            fits = not old.text[0].isupper() and not any(
+                stem(p) != p.text and p.text == old.text for p in free(value.tree)
+            )
+        if not fits:
+            return {}
+    return changes

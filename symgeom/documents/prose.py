@@ -1,0 +1,59 @@
+"""Remember what the formulas within prose say, and other facts that are no steps."""
+
+from collections.abc import Iterator
+
+from symgeom.algebra.latex.clauses import clauses
+from symgeom.algebra.latex.lexer import tokenize
+from symgeom.algebra.latex.tree import Node, bare, name
+from symgeom.algebra.latex.usage import Usage
+from symgeom.documents.chains import facts, survey
+from symgeom.documents.memory import Memory, Value
+from symgeom.documents.passages import Passage, inline_formulas, wording
+from symgeom.documents.quantities import EQUAL, EXACT, defines, is_bound, names, stem
+from symgeom.documents.source import Place
+
+
+def inline_facts(prose: Passage, usage: Usage) -> Iterator[tuple[Place, list[Node]]]:
+    """Yield the relations that each formula within prose states. `usage` is the whole paper's."""
+    for offset, text in inline_formulas(prose.text):
+        own = Usage(usage.declared, outer=usage)
+        found = clauses(tokenize(text, usage.declared))
+        yield prose.places[offset], [fact for clause in found for fact in facts(clause, text, own)]
+
+
+def read_prose(prose: Passage, usage: Usage, memory: Memory) -> None:
+    """Remember the words of prose, the names that it mentions, and the facts that it states."""
+    memory.words += " " + wording(prose.text)
+    seen = Usage()
+    for _, text in inline_formulas(prose.text):
+        survey(clauses(tokenize(text)), text, seen)
+    memory.mentioned |= {word for p in seen.numbers | seen.functions for word in (stem(p), p.text)}
+    for place, found in inline_facts(prose, usage):
+        memory.add_bounds(found)
+        for fact in found:
+            remember(fact, place, memory)
+
+
+def remember(fact: Node, place: Place, memory: Memory) -> None:
+    """Note a law, a limit, a shape, a value or another relation."""
+    if fact.kind == "or":
+        memory.add_relation(fact, place)
+    if fact.kind != "relation" or is_bound(fact):
+        return
+    left, right = map(bare, fact.args)
+    if right.kind == "law":
+        memory.add_law(left, right, place)
+    elif fact.text == "->" and left.kind == "name":
+        memory.limit = fact
+    elif fact.text == r"\in" and right.kind == "^" and right.args[0] == name("ℝ"):
+        exponent = bare(right.args[1])
+        sizes = exponent.args if exponent.kind == "*" else (exponent,)
+        if len(sizes) < 3 and all(p.kind in ("name", "number") and not p.args for p in sizes):
+            memory.shapes[left] = (*(size.text for size in sizes), "1")[:2]
+    elif fact.text in EQUAL and defines(left, right):
+        is_passing = left.kind == "name" and not names(right)  # as in "for n = 1"
+        if left.kind == "name" or not memory.values_of(left):
+            value = Value(left, right, place, memory.section, is_passing=is_passing)
+            memory.add_value(value, replaces=not is_passing)
+    elif fact.text in EXACT:
+        memory.add_relation(fact, place)

@@ -1,0 +1,157 @@
+"""Decide what each step asks: a definition, a claim to try, or nothing that can be checked."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from symgeom.algebra.latex.tree import Node, relation, walk
+from symgeom.documents.attempts import Attempt, Context, attempts
+from symgeom.documents.chains import UNREAD, Chain, Link
+from symgeom.documents.claims import Wording
+from symgeom.documents.memory import Value
+from symgeom.documents.quantities import CALCULUS, EQUAL, EXACT, defines, is_bound, names, stems
+from symgeom.errors import InputError
+
+_IN_WORDS = frozenset([Node("words")])
+
+
+@dataclass
+class Question:
+    """A step before its verdict. `verdict` and `reason` stand unless an attempt settles it.
+
+    `comparisons` set the step's value beside an earlier one. They prove only a chain's first link.
+    """
+
+    link: Link
+    read_as: str
+    verdict: str = "undecided"
+    reason: str = ""
+    attempts: list[Attempt] = field(default_factory=list)
+    comparisons: list[Attempt] = field(default_factory=list)
+    is_first: bool = False
+
+
+def questions_of(chain: Chain, context: Context) -> list[Question]:
+    """Return a question for each link of a chain, and remember what the chain says."""
+    memory, links = context.memory, chain.links
+    if all(is_bound(link.fact) for link in links):
+        memory.add_bounds([*chain.given, *(link.fact for link in links)])
+    head = links[0].left if links and defines(links[0].left, links[0].right) else None
+    earlier = memory.values_of(head) if head else []
+    if head and _is_redefined(links[0], context):
+        earlier = []
+    case = (
+        memory.case
+        | {*filter(is_bound, chain.given)}
+        | (_IN_WORDS if context.cues.is_a_case else set())
+    )
+    asked, values, is_compared = [], [], False
+    for k, link in enumerate(links):
+        context = replace(context, place=link.place)
+        head = head if link.sign in EQUAL else None
+        compared: list[Attempt] = []
+        if head and link.right.kind != UNREAD and defines(head, link.right):
+            is_passing = chain.is_given and not names(link.right)
+            values.append(Value(head, link.right, link.place, memory.section, case, is_passing))
+            is_closed = memory.is_closed(link.right)
+            if k == 0 or (is_closed and not is_compared):
+                compared = list(_comparisons(values[-1], earlier, context))
+            is_compared |= is_closed
+        asked.append(_question(link, context, k == 0, compared))
+    if values:
+        memory.add_bounds(chain.given)
+    for value in values[:1] + values[1:][-1:]:
+        memory.add_value(value, replaces=value is values[0] and _is_redefined(links[0], context))
+    return asked
+
+
+def _is_redefined(link: Link, context: Context) -> bool:
+    is_general = link.left.kind != "apply" or all(arg.kind == "name" for arg in link.left.args)
+    is_introduced = context.cues.defines and link.left.kind != "moment" and is_general
+    return is_introduced or link.sign == ":="
+
+
+def _question(link: Link, context: Context, is_first: bool, compared: list[Attempt]) -> Question:
+    memory, left, right = context.memory, link.left, link.right
+    for side in (left, right):
+        if side.kind == UNREAD:
+            return Question(link, "", "unread", side.text)
+    if right.kind == "law" and is_first:
+        memory.add_law(left, right, link.place)
+    statement = relation(left, "=" if link.sign in (*EQUAL, r"\approx") else link.sign, right)
+    try:
+        wording = context.wording(statement)
+        question = Question(link, wording.text, reason=next(iter(wording.claim().doubts), ""))
+    except InputError as error:
+        return Question(link, "", "unread", str(error).rstrip("."))
+    memory.arrays |= wording.shapes.keys()
+    if "law" in (left.kind, right.kind):
+        return replace(question, verdict="definition", reason="it states a law")
+    if link.sign not in (*EXACT, r"\approx"):
+        return replace(question, reason="this sign states nothing exact")
+    if is_bound(statement):
+        return replace(question, reason="it is a condition on its names")
+    is_named = is_first and link.sign in EQUAL and defines(left, right)
+    if is_named and not compared and not _has_a_value(link, wording, context):
+        if left.kind in ("^", "call"):  # σ² = 1/τ also says something of σ
+            memory.add_relation(statement, link.place)
+        reason = f"it gives {wording.writer.shown(left)} a value"
+        return replace(question, verdict="definition", reason=reason)
+    if not (is_named and compared) or _has_a_value(link, wording, context):
+        question.attempts = attempts(statement, context, is_first)
+    question.comparisons, question.is_first = compared, is_first
+    if link.sign == r"\approx":
+        question.attempts = [replace(a, is_approximate=True) for a in question.attempts]
+    elif not is_named:
+        _remember(statement, wording, context, is_first)
+    return question
+
+
+def _remember(statement: Node, wording: Wording, context: Context, is_first: bool) -> None:
+    """Note a value that stands on the right, or a relation that may be a condition."""
+    memory, (left, right) = context.memory, statement.args
+    is_condition = stems(left) != stems(right) or context.cues.is_condition
+    if statement.text == "=" and defines(right, left) and not memory.values_of(right):
+        if not _is_known(wording.tree.args[1]) and not (
+            right.kind == "moment" and wording.is_lawful()
+        ):
+            memory.add_value(Value(right, left, context.place, memory.section, _IN_WORDS))
+    elif is_condition and not wording.unknown and (is_first or not names(right)):
+        memory.add_relation(statement, context.place)
+
+
+def _is_known(side: Node) -> bool:
+    """Say whether a side that is printed like a name is a known constant or function."""
+    return side.kind in ("call", "constant", "/", "neg") and side.text != "log"
+
+
+def _has_a_value(link: Link, wording: Wording, context: Context) -> bool:
+    """Say whether a quantity has a value by its usual meaning, by a law, or by its parts."""
+    left = link.left
+    if left.kind == "moment":
+        return wording.is_lawful() or any(part.kind == "moment" for part in walk(link.right))
+    if _is_redefined(link, context):
+        return False
+    if left.kind in ("call", "^"):
+        inner = left.args[0]
+        return bool(context.memory.values_of(inner)) or wording.tree.args[0].args[0].kind in (
+            "call",
+            "constant",
+        )
+    is_ours = left.kind == "name" and bool(names(link.right))  # e = y - ŷ
+    return _is_known(wording.tree.args[0]) and not is_ours and not wording.is_in_doubt(left)
+
+
+def _comparisons(new: Value, earlier: list[Value], context: Context) -> Iterator[Attempt]:
+    """Yield the claims that a value equals the latest and the first ones of its quantity."""
+    closed = [old for old in earlier if context.memory.is_closed(old.tree)]
+    for old in dict.fromkeys([*earlier[-1:], *closed[-1:], *closed[:1]]):
+        parts = list(walk(old.tree, new.tree))
+        is_computed = any(part.kind in CALCULUS or "." in part.text for part in parts)
+        is_a_solution = new.head.kind == "name" and not (names(old.tree, new.tree) or is_computed)
+        is_another_case = old.case | new.case >= _IN_WORDS or bool(old.case and new.case - old.case)
+        is_apart = old.section != new.section or old.is_passing or context.cues.is_condition
+        doubt = f"{context.line(old.place)} gives another value, perhaps for another case"
+        for attempt in attempts(relation(old.tree, "=", new.tree), context, True, old):
+            if is_a_solution or is_another_case or is_apart:
+                attempt = replace(attempt, claim=attempt.claim.doubting(doubt))
+            yield attempt

@@ -1,0 +1,96 @@
+"""Each line of a case ends in a comment with the verdict of its last step."""
+
+import re
+
+import pytest
+
+import symgeom as sg
+
+CASES = {
+    "a chain": r"""
+        \begin{align} (a+b)^2 &= (a+b)(a+b) \\ % proved
+          &= a^2 + ab + b^2 \\ % refuted
+          &= a(a + b) + b^2 \end{align} % proved
+    """,
+    "definitions": r"""
+        Define \[ f(x) = x^2 \] % definition
+        \[ f'(t) + f(2) = 2t + 4 \] % proved
+        \[ f(a + b) = f(a) + f(b) \] % refuted
+        Now let \[ f(x) = x^3 \] % definition
+        \[ f(2) = 8 \] % proved
+        \[ y^2 - 1 = z, \quad \text{where } z = (y-1)(y+1) \] % definition
+    """,
+    "two values": r"""
+        \[ h(X) = a + \ln b \] % definition
+        \[ h(X) = \ln b + a \] % proved
+        \begin{align} h(X) &= -\mathrm{E}[\ln p(X)] \\ % undecided
+          &= a - \ln b \end{align} % refuted
+        \section{Another case} \[ h(X) = 2a + \ln b \] % undecided
+    """,
+    "conditions": r"""
+        \[ x^2 - 3x + 2 = 0 \] % undecided
+        We solve \[ t^2 = 2t + 3 \] % undecided
+        With $p + q = 1$, \[ p^2 + pq = p(1 + p + q)/2 \] % undecided
+        \[ \sin^2 x + \cos^2 x = 2 \] % refuted
+        \[ (x + 1)^2 = x^2 + 1 \] % refuted
+    """,
+    "signs": r"""
+        \[ \sqrt{y^2} = y \] % refuted
+        The scale is $s$. \[ \sqrt{s^2} = s \] % undecided
+        % symgeom: assuming y > 0
+        \[ \sqrt{y^2} = y \] % proved
+        % symgeom: assuming y < 0
+        \[ \sqrt{y^2} = -y \] % proved
+    """,
+    "printed digits": r"""
+        \[ \sqrt2 = 1.4142 \] % supported
+        \[ \sqrt2 = 1.4412 \] % refuted
+        \[ \pi \approx 3.2 \] % undecided
+    """,
+}
+SLOW_CASES = {
+    "laws": r"""
+        Let $X \sim \mathcal{N}(\mu, \sigma^2)$. Then \[ E[X^2] = \mu^2 + \sigma^2 \] % proved
+        \[ \operatorname{Var}(X) = \sigma \] % refuted
+        Let $Y \sim \mathrm{Gamma}(a, b)$. Then \[ E[Y] = ab \] % undecided
+        \[ E[UV] = E[U] E[V] \] % undecided
+        % symgeom: random U V
+        \[ E[UV] = E[U] E[V] \] % refuted
+    """,
+    "matrices": r"""
+        \[ (CD)^\top = D^\top C^\top \] % proved
+        \[ CD = DC \] % undecided
+        % symgeom: symbols A[n,n] B[n,n]
+        \[ (AB)^\top = A^\top B^\top \] % refuted
+    """,
+    "calculus": r"""
+        \[ \int_0^\infty e^{-cx}\,dx = \frac1c \] % proved
+        \[ \sum_{k=1}^n k^2 = \frac{n(n+1)(2n-1)}{6} \] % refuted
+        \[ e^h = 1 + h + h^2 + O(h^3), \quad h \to 0 \] % refuted
+        \[ \log(uv) = \log u + \log v \] % proved
+    """,
+}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [pytest.param(text, id=name) for name, text in CASES.items()]
+    + [pytest.param(text, id=name, marks=pytest.mark.slow) for name, text in SLOW_CASES.items()],
+)
+def test_verdicts(paper, text):
+    marks = (re.search(r"% (\w+)$", line) for line in text.splitlines())
+    expected = {line: mark[1] for line, mark in enumerate(marks, 1) if mark}
+    assert {step.line: step.verdict for step in sg.check(paper(text))} == expected
+
+
+def test_what_is_not_defined_is_named_and_refutes_nothing(paper):
+    steps = sg.check(paper(r"\[ 2 g(x) = x \] \[ x + x = C x \]"))
+    assert [step.verdict for step in steps] == ["undecided"] * 2
+    assert "g(x)" in steps[0].reason
+    assert "C " in steps[1].reason
+
+
+def test_a_counterexample_is_one(paper):
+    (step,) = sg.check(paper(r"\[ (a+b)^2 = a^2 + b^2 \]"))
+    a, b = (sg.parse(step.counterexample[name]) for name in "ab")
+    assert (a + b) ** 2 != a**2 + b**2
