@@ -62,6 +62,14 @@ _ITERATION = """\
                 break
         store(tile, 0, out, start, {tile})
 """
+_SPARSE_PRODUCT = """\
+def kernel(out, rows, columns, entries, x):
+    hints.prefer_wide()
+    for k in range(len(entries)):
+        row, column, entry = rows[k], columns[k], entries[k]
+        for i in range(out.shape[1]):
+            out[row, np.uint64(i)] += entry*x[column, np.uint64(i)]
+"""
 _ENTRYWISE = """\
 def kernel(out, {arguments}):
     hints.prefer_wide()
@@ -140,6 +148,16 @@ def compile_entrywise(source: str) -> Callable[..., None]:
     indices = [types.Array(types.uintp, 1, "C", readonly=True)] * header.count("index")
     values = [types.Array(types.float64, 2, "C", readonly=True)] * header.count("of_")
     return _compiled(source, types.void(types.float64[:, :, ::1], *indices, *values))
+
+
+@cache
+def compile_sparse_product() -> Callable[..., None]:
+    """Compile ``add(out, rows, columns, entries, x)``, which adds a sparse matrix times x."""
+    types = require("numba", "fast").types
+    array = partial(types.Array, layout="C", readonly=True)
+    matrix = array(types.uintp, 1), array(types.uintp, 1), array(types.float64, 1)
+    signature = types.void(types.float64[:, ::1], *matrix, array(types.float64, 2))
+    return _compiled(_SPARSE_PRODUCT, signature)
 
 
 def _compiled(source: str, signature: Any) -> Callable[..., None]:

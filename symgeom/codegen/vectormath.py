@@ -103,7 +103,7 @@ def log1p(x: float) -> float:
 
 @_inline
 def tanh(x: float) -> float:
-    e = expm1(-2.0 * abs(x))
+    e = expm1(-abs(2.0 * x))  # as in its derivative, so that the compiler shares the work
     return math.copysign(e / (2.0 + e), x)
 
 

@@ -61,6 +61,8 @@ def standard_errors(objective: Objective, run: Run, jacobian: Array | None = Non
     """
     u = run.last.u
     free = (run.feasible.bounds.room(u) > 0) & ~run.inert
+    if run.outcome is Outcome.SETTLED:  # at no maximum, the Hessian says nothing of the errors
+        return np.where(free, np.inf, np.nan)
     if run.weight:
         with suppress(ConvergenceError):
             free[free] = ~_held_by_barrier(objective, run, free)

@@ -11,31 +11,31 @@ from symgeom.fitting.likelihood import Evaluation, Objective
 from symgeom.numeric.blocks import Array, Mask
 from symgeom.numeric.newton import secant_corrected
 
-_ROWS, _ROWS_PER_PARAMETER = 1000, 4
-_REUSED = 5  # steps
-_SECANTS = 30
-_DAMPING = 1e-4, 1e3  # its range
+_ROWS, _ROWS_PER_PARAMETER = 2000, 4
+_DAMPING = 1e-6, 1e3  # its range
 _WINDOW = 20  # steps
-_SETTLED = 0.005  # the gain in log-likelihood over a window, for each parameter
+_PATIENCE = 500  # steps, after which a window must gain all that chance gives
 
 
 class RegularizedMetric:
-    """J + λ diag J from some of the rows, as in Levenberg and Marquardt, with BFGS updates.
+    """J + λ diag J from some of the rows, as in Levenberg and Marquardt.
 
-    λ rises after a step that had to be shortened, and falls after a whole one.
+    λ rises after a step that had to be shortened, and falls after a whole one. Near a maximum J is
+    kept, and BFGS updates correct it.
     """
 
     def __init__(self, objective: Objective) -> None:
         self._objective, d = objective, len(objective.penalty)
         self._sampled = objective.subsample(max(_ROWS, _ROWS_PER_PARAMETER * d))
-        self._damping, self._scale, self._age = 0.1, np.zeros(d), _REUSED
-        self._secants: deque[tuple[Array, Array]] = deque(maxlen=_SECANTS)
-        self._gains: deque[float] = deque(maxlen=_WINDOW)
+        self._damping, self._scale = 0.1, np.zeros(d)
+        self._J: Array | None = None
+        self._secants: deque[tuple[Array, Array]] = deque(maxlen=_WINDOW)
+        self._gains: list[float] = []
 
     def __call__(self, here: Evaluation, free: Mask) -> Factorization:
-        if self._age >= _REUSED:
-            self._J, self._age = self._sampled.metric(here.u, np.eye(len(free))), 0
-            self._scale = np.maximum(self._scale / 2, np.abs(self._J.diagonal()))
+        if self._J is None:
+            self._J = self._sampled.metric(here.u, np.eye(len(free)))
+            self._scale = np.maximum(self._scale / 2, self._J.diagonal())
         if not np.isfinite(J := self._J[np.ix_(free, free)]).all():
             raise ConvergenceError("the metric is not finite")
         scale = np.where(self._scale > 0, self._scale, 1)[free]
@@ -45,18 +45,25 @@ class RegularizedMetric:
 
     def update(self, before: Evaluation, after: Evaluation) -> None:
         """Record a step."""
-        self._age += 1
         self._damping = np.clip(self._damping * (0.6 if after.length >= 1 else 2), *_DAMPING)
-        self._gains.append(before.value - after.value)
-        if abs(self._gains[-1]) > 0.1:  # too far for one quadratic to describe
-            self._secants.clear()
-            self._age = _REUSED
-        else:
+        likelihood = self._objective.likelihood
+        self._gains.append(gain := likelihood.n_rows * (before.value - after.value))
+        if gain < (1e-2 * likelihood.n_rows if likelihood.is_concave else 0.05):
             self._secants.append((after.u - before.u, after.gradient - before.gradient))
+        else:
+            self._J = None
+            self._secants.clear()
 
     @property
     def has_settled(self) -> bool:
-        """Whether the last steps gained far less than the d/2 that d parameters gain by chance."""
-        likelihood = self._objective.likelihood
-        is_slow = likelihood.n_rows * sum(self._gains) < _SETTLED * len(self._scale)
-        return len(self._gains) == _WINDOW and is_slow and not likelihood.is_concave
+        """Whether the last steps gained little, and show no sign of closing in on a maximum.
+
+        The likelihood of many curved terms may have none, as a term can sharpen on a few rows
+        without end. So the gain is weighed against the d/2 that d parameters gain by chance, and
+        more is asked of it as the steps go on.
+        """
+        steps, half = len(self._gains), _WINDOW // 2
+        earlier, later = sum(self._gains[-_WINDOW:-half]), sum(self._gains[-half:])
+        is_little = earlier + later < len(self._scale) / 2 * steps / _PATIENCE
+        is_stuck = steps >= _WINDOW and is_little and later > earlier / 4
+        return is_stuck and not self._objective.likelihood.is_concave

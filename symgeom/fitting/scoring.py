@@ -28,7 +28,7 @@ class Outcome(Enum):
 
     CONVERGED = "Converged"
     NEARLY = "Converged to 0.01 standard errors"
-    SETTLED = "Converged until further steps gained little"
+    SETTLED = "Stopped where further steps gain far less than so many parameters do by chance"
     DEGENERATE = "a term has left the data or collapsed on a few rows"
     SINGULAR = "the likelihood is flat at the best values"
     ROUNDING = "the values are too large for their precision, as when rows lie very far from 0"
@@ -63,7 +63,7 @@ class Run:
 
     @property
     def converged(self) -> bool:
-        """Whether the last iterate is a maximum."""
+        """Whether the last iterate is a maximum, or as good as one."""
         return self.outcome in (Outcome.CONVERGED, Outcome.NEARLY, Outcome.SETTLED)
 
     def followed_by(self, later: "Run") -> "Run":
@@ -114,14 +114,12 @@ def regularized_scoring(
 
     def advance(here: Evaluation) -> Outcome | None:
         step = barrier.step(here, direction)
-        has_ended = rows * step.decrement < NEARLY**2 or metric.has_settled
-        if has_ended or not (found := line_search(objective, barrier, step)):
-            if rows * barrier.weight * feasible.size < NEARLY or barrier.has_least_weight:
-                is_near = rows * step.decrement < NEARLY
-                return (
-                    Outcome.NEARLY if is_near else Outcome.SETTLED if has_ended else Outcome.STALLED
-                )
-            barrier.reduce_weight()
+        has_vanished = rows * step.decrement < NEARLY**2
+        if has_vanished or metric.has_settled or not (found := line_search(objective, barrier, step)):
+            if rows * barrier.weight * feasible.size > NEARLY and not barrier.has_least_weight:
+                barrier.reduce_weight()
+            else:
+                return Outcome.SETTLED if metric.has_settled else _outcome(objective, step, 0)
         elif found is not here:
             metric.update(here, found)
             path.append(found)

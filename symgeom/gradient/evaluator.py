@@ -15,9 +15,10 @@ import sympy as sp
 from symgeom.algebra.functions.nodes import Fold, Shift
 from symgeom.algebra.signature import Symbols
 from symgeom.codegen import Program
+from symgeom.codegen.arrays.rounding import rounding_errors
 from symgeom.codegen.runner import Runner, runner_for
 from symgeom.convexity.split import Ridge, Split, T
-from symgeom.gradient.jets import profile_jet, rest_jet, rounding_errors
+from symgeom.gradient.jets import profile_jet, rest_jet
 from symgeom.gradient.parameter_functions import ParameterFunctions
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, for_blocks

@@ -10,12 +10,8 @@ import sympy as sp
 
 from symgeom.algebra.derivatives import branchwise, derivative
 from symgeom.codegen import Program, stabilize
-from symgeom.codegen.bounds import Analysis
 from symgeom.convexity.split import Split, T
 from symgeom.numeric.linalg import pairs
-
-ULPS = 32
-"""The relative error of a value that is computed with no cancellation."""
 
 _CENTRE = 1e-200  # a squared norm below this counts as 0; its power −3/2 is still a double
 
@@ -40,17 +36,6 @@ def profile_jet(profile: sp.Expr) -> tuple[sp.Expr, ...]:
 def rest_jet(split: Split) -> list[sp.Expr]:
     """Return the jet of the terms that are neither quadratic nor ridges."""
     return jet(prepared(sp.Add(*split.rest), split.variables), split.variables)
-
-
-def rounding_errors(program: Program, values: Sequence[sp.Expr]) -> list[sp.Expr]:
-    """Return the size of what cancels within each stable value, which is often plainly 0.
-
-    The error of a value is `ULPS` units in the last place of that size plus its own.
-    """
-    analysis = Analysis(Program(list(sp.Tuple(*values).free_symbols)), (), ranged=False)
-    errors = [analysis.summed(analysis.of(value).absolute, 1 / ULPS) for value in values]
-    program.definitions += analysis.program.definitions
-    return errors
 
 
 def potential_jet(program: Program, split: Split) -> list[sp.Expr]:

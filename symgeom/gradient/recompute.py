@@ -11,9 +11,10 @@ import numpy as np
 import sympy as sp
 
 from symgeom.codegen import Precise, Program
+from symgeom.codegen.arrays.rounding import ULPS
 from symgeom.convexity.split import split_potential
 from symgeom.gradient.evaluator import OVERFLOWED, Evaluator, PotentialAt
-from symgeom.gradient.jets import ULPS, potential_jet
+from symgeom.gradient.jets import potential_jet
 from symgeom.gradient.lowering import Unrolled
 from symgeom.gradient.pointwise import Factors
 from symgeom.numeric import linalg

@@ -15,16 +15,16 @@ import sympy as sp
 
 from symgeom.algebra.functions.nodes import Fold, Shift
 from symgeom.codegen import Program, stabilize
+from symgeom.codegen.arrays.rounding import LARGEST_CONSTANT, rounding_errors, trials
 from symgeom.codegen.runner import runner_for
 from symgeom.convexity.split import T
 from symgeom.gradient.evaluator import OVERFLOWED, Evaluator, PotentialAt
-from symgeom.gradient.jets import jet, prepared, profile_jet, rest_jet, rounding_errors
+from symgeom.gradient.jets import jet, prepared, profile_jet, rest_jet
 from symgeom.gradient.parameter_functions import ParameterFunctions
 from symgeom.gradient.pointwise import Vector
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array
 
-_TRIALS, _LARGEST_CONSTANT = 1024, 100
 
 
 class Magnitudes(NamedTuple):
@@ -119,9 +119,7 @@ def _constant_sizes(term: sp.Expr, x: tuple[sp.Symbol, ...]) -> tuple[float, flo
     """Return the largest sizes of a term's jet at the trial points, if those are small."""
     if not term.free_symbols <= set(x):
         return None
-    program, rng, shape = Program(x), np.random.default_rng(0), (len(x), _TRIALS)
+    program, points = Program(x), trials(len(x))
     sizes = _size_steps(program, jet(prepared(term, x), x), len(x))
-    spread = rng.normal(size=shape) * 10.0 ** rng.uniform(-15, 15, shape)
-    points = np.hstack([rng.standard_cauchy(shape), spread])
     first, second = runner_for(program, sizes, "numpy").run(points, np.empty(0)).max(axis=1)
-    return (first, second) if first + second < _LARGEST_CONSTANT else None
+    return (first, second) if first + second < LARGEST_CONSTANT else None

@@ -107,7 +107,7 @@ class Elimination:
                 break
             others, whole = np.setdiff1d(np.arange(len(left)), chosen), lower.mirrored()
             pivots, beside = whole.block(chosen, chosen).diagonal(), whole.block(chosen, others)
-            multipliers = beside.scaled(formula(-1 / argument(0), pivots)).T
+            multipliers = -_divided(beside, pivots).T
             order.append(left[chosen])
             self._rounds.append((chosen, others, pivots, multipliers))
             terms = lower.block(others, others), product(multipliers, beside, lower=True)
@@ -131,7 +131,7 @@ class Elimination:
         ]
         X = added(B.shape, parts)
         for chosen, others, pivots, multipliers in reversed(self._rounds):
-            own = eliminated.pop().scaled(formula(1 / argument(0), pivots))
+            own = _divided(eliminated.pop(), pivots)
             size, found = len(chosen) + len(others), [own, product(multipliers.T, X)]
             terms = _at_rows(added(own.shape, found), chosen, size), _at_rows(X, others, size)
             X = added(terms[0].shape, terms)
@@ -145,6 +145,10 @@ def _full_blocks(
     for block in (np.flatnonzero(labels == k) for k in range(count)):
         full = lower.block(block, block).mirrored().dense()
         yield block, Inverse(full, len(block)), Pivots(full, len(block))
+
+
+def _divided(matrix: Matrix, pivots: Node) -> Matrix:
+    return matrix.times(formula(1 / argument(0), gather(pivots, matrix.rows)))
 
 
 def _at_rows(matrix: Matrix, rows: Indices, count: int) -> Matrix:

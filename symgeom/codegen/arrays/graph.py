@@ -4,7 +4,9 @@ A node stands for a flat vector at each point. Its value has shape (size, points
 it is the same at all points.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+import hashlib
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cache, cached_property, lru_cache
@@ -44,6 +46,7 @@ class Node:
         self.size, self.args, self.smooth = size, args, range(len(args))
         self.level: Level = max((arg.level for arg in args), default=Level.CONSTANT)
         self.per_point: bool = any(arg.per_point for arg in args)
+        self.uses: dict[Hashable, Node] = {}  # so that no operation on it is built twice
 
     def __call__(self, *values: Array) -> Array:
         """Return the value, given those of the arguments."""
@@ -135,17 +138,31 @@ class Linear(Node):
         super().__init__(matrices[0].shape[0], *args)
         self.matrices = matrices
 
+    @property
+    def is_thin(self) -> bool:
+        """Whether the result is so much shorter than the arguments that it is cheap to add."""
+        return self.is_full and DENSE * self.size < sum(arg.size for arg in self.args)
+
     @cached_property
-    def _joined(self) -> sparse.csr_array | Array | None:
-        """The matrices side by side, in the form that is quickest to apply, or None for I."""
-        matrix = sparse.hstack(self.matrices, format="csr")
+    def is_full(self) -> bool:
+        """Whether it is quicker to apply as a full matrix."""
+        entries = self.size * sum(arg.size for arg in self.args)
+        return DENSE * sum(matrix.nnz for matrix in self.matrices) > entries
+
+    @cached_property
+    def _joined(self) -> tuple[sparse.csr_array | Array | None, list[slice | Indices]]:
+        """The matrices side by side, or None for I, and the rows of each argument that they read."""
+        used = [np.unique(matrix.indices) for matrix in self.matrices]
+        rows = [at if 2 * len(at) < a.size else slice(None) for at, a in zip(used, self.args, strict=True)]
+        matrix = sparse.hstack([m[:, at] for m, at in zip(self.matrices, rows, strict=True)], "csr")
         if matrix.shape[1] == self.size and not (matrix - sparse.eye_array(self.size)).nnz:
-            return None
-        return matrix.toarray() if DENSE * matrix.nnz > np.prod(matrix.shape) else matrix
+            return None, rows
+        return matrix.toarray() if self.is_full else matrix, rows
 
     def __call__(self, *values: Array) -> Array:
-        columns = stacks.joined(values)
-        return columns if self._joined is None else stacks.apply(self._joined, columns)
+        matrix, rows = self._joined
+        columns = stacks.joined([value[at] for value, at in zip(values, rows, strict=True)])
+        return columns if matrix is None else stacks.apply(matrix, columns)
 
     def tangent(self, j: int, change: Node) -> Node:
         return linear(self.matrices[j], change)
@@ -256,15 +273,55 @@ def elementwise(expr: sp.Expr, nodes: Mapping[sp.Symbol, Node], size: int | None
     numbers = {s: _number(value) for s, value in uniform.items() if value is not None}
     expr = sp.S(expr).xreplace(numbers)
     present = expr.free_symbols
-    args = list(dict.fromkeys(node for s, node in nodes.items() if s in present))
-    expr = expr.xreplace({s: argument(args.index(nodes[s])) for s in present})
+    nodes = {s: _scalar(node) or node for s, node in nodes.items() if s in present}
+    args = list(dict.fromkeys(nodes.values()))
+    expr = expr.xreplace({s: argument(args.index(node)) for s, node in nodes.items()})
     if is_constant(expr):
         return filled(size, as_double(expr) if expr is not sp.zoo else np.nan)
     if len(expr.free_symbols) < len(args):  # two symbols for one node have cancelled
         return elementwise(expr, {argument(j): arg for j, arg in enumerate(args)}, size)
     if expr.is_Symbol or max(arg.size for arg in args) < size:
         return gather(args[0] if expr.is_Symbol else _map(expr, args), _spread(args[0], size))
-    return _map(expr, [gather(arg, _spread(arg, size)) for arg in args])
+    return _with_scalars_apart(expr, args) or _map(expr, [gather(a, _spread(a, size)) for a in args])
+
+
+def _scalar(node: Node) -> Node | None:
+    """Return the node of size 1 that this one is, or repeats."""
+    source = node.args[0] if isinstance(node, Gather) else node
+    return source if source.size == 1 else None
+
+
+def _scaled(node: Node) -> tuple[Node, Node] | None:
+    """Return s and v, if the node is a number or a scalar s of each point, times a vector v."""
+    if not isinstance(node, Map) or node.size == 1:
+        return None
+    number, rest = node.expr.as_coeff_Mul()
+    if rest.is_Symbol:
+        return filled(1, float(number)), node.args[0]
+    scalar = _scalar(node.args[0]) if node.expr == argument(0) * argument(1) else None
+    return (scalar, node.args[1]) if scalar and scalar.per_point else None
+
+
+def _with_scalars_apart(expr: sp.Expr, args: Sequence[Node]) -> Node | None:
+    """Return a product as one scalar times a vector, which a linear map can take apart again."""
+    number, product = expr.as_coeff_Mul()
+    powers = product.as_powers_dict()
+    is_monomial = all(base.is_Symbol and sp.S(k).is_Integer for base, k in powers.items())
+    if not is_monomial or max(arg.size for arg in args) == 1:
+        return None
+    factors: dict[Node, int] = defaultdict(int)
+    for j, arg in enumerate(args):
+        for factor in _scaled(arg) or [arg]:
+            factors[factor] += powers[argument(j)]
+    scalars, vectors = sp.sift(factors, lambda node: node.size == 1, binary=True)
+    if not any(node.per_point for node in scalars):
+        return None
+    scalar, vector = (
+        formula(sp.Mul(k, *(argument(j) ** factors[n] for j, n in enumerate(nodes))), *nodes)
+        for k, nodes in ((number, scalars), (1, vectors))
+    )
+    repeated = gather(scalar, _spread(scalar, vector.size))
+    return _map(argument(0) * argument(1), [repeated, vector])
 
 
 def _spread(node: Node, size: int) -> Indices:
@@ -273,7 +330,7 @@ def _spread(node: Node, size: int) -> Indices:
 
 def _map(expr: sp.Expr, args: Sequence[Node]) -> Node:
     if not all(isinstance(arg, Constant) for arg in args):
-        return Map(expr, args)
+        return args[0].uses.setdefault((expr, *args), Map(expr, args))
     plan = make_plan(Program([argument(j) for j in range(len(args))]), [expr])
     with np.errstate(all="ignore"):
         return Constant(on_numpy(plan)(*(arg() for arg in args))[0])
@@ -301,8 +358,7 @@ def negative(node: Node) -> Node:
 def total(terms: Iterable[Node]) -> Node:
     """Return the sum of nodes of one size. Linear maps among them become one operation."""
     terms = list(terms)
-    maps = [term for term in terms if isinstance(term, Linear)]
-    others = [term for term in terms if not isinstance(term, Linear)]
+    maps, others = sp.sift(terms, lambda t: isinstance(t, Linear) and not t.is_thin, binary=True)
     for level in sorted({term.level for term in maps}):
         same = [term for term in maps if term.level == level]
         parts = [part for term in same for part in zip(term.matrices, term.args, strict=True)]
@@ -325,12 +381,15 @@ def gather(node: Node, index: Indices) -> Node:
     if not len(index):
         return Constant([])
     is_whole = len(index) == node.size and (index == np.arange(node.size)).all()
-    return node if is_whole else Gather(node, index)
+    return node if is_whole else node.uses.setdefault(_key(index), Gather(node, index))
 
 
 def scatter(node: Node, index: Indices, size: int) -> Node:
     """Return a vector of this size, to whose entry ``index[k]`` entry k of the node is added."""
-    return linear(selection(index, size).T, node)
+    matrix = selection(index, size).T
+    if isinstance(node, Linear) and not np.array_equal(index, np.arange(size)):
+        return Linear([sparse.csr_array(matrix @ part) for part in node.matrices], node.args)
+    return linear(matrix, node)
 
 
 def summed(node: Node) -> Node:
@@ -349,6 +408,10 @@ def linear(matrix: sparse.sparray, node: Node) -> Node:
     """Return a known matrix times a node."""
     if isinstance(node, Constant):
         return Constant(matrix @ node.values)
+    if (parts := _scaled(node)) and isinstance(parts[0], Constant):
+        return linear(matrix * parts[0].uniform, parts[1])
+    if parts and matrix.shape[0] <= node.size:
+        return times(parts[0], linear(matrix, parts[1]))
     if isinstance(node, Gather):
         matrix, node = matrix @ node.matrix, node.args[0]
     matrix = sparse.csr_array(matrix, copy=True)
@@ -356,8 +419,13 @@ def linear(matrix: sparse.sparray, node: Node) -> Node:
     if not matrix.nnz:
         return filled(matrix.shape[0], 0)
     if (np.diff(matrix.indptr) == 1).all():
-        return times(Constant(matrix.data), gather(node, matrix.indices))
-    return Linear([matrix], [node])
+        return times(Constant(matrix.data), gather(node, matrix.indices.astype(np.intp)))
+    key = _key(matrix.indptr, matrix.indices, matrix.data)
+    return node.uses.setdefault(key, Linear([matrix], [node]))
+
+
+def _key(*arrays: np.ndarray) -> Hashable:
+    return tuple(hashlib.sha1(np.ascontiguousarray(a), usedforsecurity=False).digest() for a in arrays)
 
 
 def over_points(node: Node) -> Node:

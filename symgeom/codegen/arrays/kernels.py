@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symgeom.codegen.fused import compile_entrywise, entrywise_source
+from symgeom.codegen.arrays.graph import Linear
+from symgeom.codegen.fused import compile_entrywise, compile_sparse_product, entrywise_source
 from symgeom.codegen.plan import Plan
 from symgeom.codegen.runner import on_numpy
 from symgeom.errors import InputError
@@ -42,7 +43,7 @@ class Kernel:
 
     def __call__(self, *values: Array) -> Sequence[Array]:
         shape, dtype = (self.size, values[0].shape[1]), values[0].dtype
-        if self._fused and dtype == np.float64:
+        if self._fused :
             out = np.empty((len(self.plan.outputs), *shape))
             self._fused(out, *self._unsigned, *values)
             return out
@@ -50,6 +51,23 @@ class Kernel:
         function = _precisely(self.plan) if dtype.hasobject else _on_numpy(self.plan)
         results = function(*taken, *values[len(taken) :])
         return [_filled_out(result, shape, dtype) for result in results]
+
+
+def compiled_linear(node: Linear) -> Callable[..., Array]:
+    """Return a sparse linear map on numba, for doubles that all vary from point to point."""
+    add = compile_sparse_product()
+    parts = [
+        (*(index.astype(np.uintp) for index in entries.coords), entries.data.astype(float))
+        for entries in (matrix.tocoo() for matrix in node.matrices)
+    ]
+
+    def apply(*values: Array) -> Array:
+        out = np.zeros((node.size, values[0].shape[1]))
+        for part, value in zip(parts, values, strict=True):
+            add(out, *part, value)
+        return out
+
+    return apply
 
 
 _on_numpy = lru_cache(maxsize=1024)(on_numpy)

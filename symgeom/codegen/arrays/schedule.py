@@ -4,14 +4,14 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 import sympy as sp
 
 from symgeom.algebra.functions import RECORDS
-from symgeom.codegen.arrays.graph import Gather, Input, Level, Map, Node, argument, ordered
-from symgeom.codegen.arrays.kernels import Kernel
+from symgeom.codegen.arrays.graph import Gather, Input, Level, Linear, Map, Node, argument, ordered
+from symgeom.codegen.arrays.kernels import Kernel, compiled_linear
 from symgeom.codegen.fused import compile_seconds
 from symgeom.codegen.plan import Plan, Program, make_plan, renamed
 from symgeom.codegen.runner import compiling, has_numba
@@ -19,8 +19,8 @@ from symgeom.numeric.blocks import Array
 
 Values = dict[Node, Array]
 
-_BLOCK_DOUBLES = 2**15
-_SHORTEST_BLOCK, _LONGEST_BLOCK = 32, 4096
+_BLOCK_DOUBLES = 2**17
+_SHORTEST_BLOCK, _LONGEST_BLOCK = 64, 2048
 _NEGLIGIBLE = 0.02  # share of the operations
 _MOST_DOUBLES = 2**22  # in one array, whatever that leaves of a block
 
@@ -45,6 +45,7 @@ class Schedule:
         self.outputs, self.backend, self.steps = outputs, backend, _steps(outputs)
         self._kernels = [step.kernel for step in self.steps if step.kernel]
         self._seconds, self.is_fused = 0.0, False
+        self._compiled: dict[Node, Callable[..., Array]] = {}
         self._by_level: dict[Level, list[tuple[Step, list[Node]]]] = defaultdict(list)
         needed = set(outputs)
         for step in reversed(self.steps):
@@ -88,11 +89,16 @@ class Schedule:
 
     def prepare(self) -> bool:
         """Choose the back end, and return whether it is numba."""
+        _keep_freed_memory()
         is_due = self.backend == "numba" or self._seconds > self._compile_seconds
         if is_due and not self.is_fused and self.backend != "numpy" and has_numba():
             with compiling:
                 for kernel in self._costly:
                     kernel.compile()
+                for node in (step.outputs[0] for step in self.steps):
+                    if isinstance(node, Linear) and not node.is_full:
+                        if all(arg.per_point for arg in node.args):
+                            self._compiled[node] = compiled_linear(node)
             self.is_fused = True
         return self.is_fused
 
@@ -108,11 +114,21 @@ class Schedule:
             if step.kernel:
                 values.update(zip(step.outputs, step.kernel(*inputs), strict=True))
             else:
-                values[step.outputs[0]] = step.outputs[0](*inputs)
+                node = step.outputs[0]
+                values[node] = self._compiled.get(node, node)(*inputs)
             for node in spent:
                 del values[node]
         self._seconds += (time.thread_time() - started) * (level > Level.PARAMETERS)
         return values
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Free one large array, untouched, after which glibc keeps the memory of smaller ones.
+
+    Otherwise it hands the arrays of each block back to the system, and page faults dominate.
+    """
+    np.empty(2**22 - 2**12)
 
 
 def _sources(node: Node) -> list[Node]:

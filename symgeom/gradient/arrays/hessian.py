@@ -30,7 +30,7 @@ from symgeom.codegen.arrays.matrices import Matrix, added, product
 Jacobian = dict[Matrix, Node]
 """A sum of matrices, each with a factor for each of its rows."""
 
-_NARROW = 12  # entries in a row of a Jacobian; a full block of this order is cheap to factor
+NARROW = 12  # entries in a row of a Jacobian; a full block of this order is cheap to factor
 
 
 class Hessian(NamedTuple):
@@ -78,23 +78,26 @@ class Derivatives:
         if (rank := self._rank) > self._width - m:
             return None
         parts = [_symmetrised(A, B, weights) for (A, B), weights in terms.items()]
-        lower = added((self._width,) * 2, parts)
         old, new = np.arange(m), np.arange(m, m + rank)
-        V, M, beside = self._wide, [lower.block(new, new).mirrored()], lower.block(new, old)
+        lower, beside, corner = (
+            added((len(rows), len(columns)), (part.block(rows, columns) for part in parts))
+            for rows, columns in ((old, old), (new, old), (new, new))
+        )
+        V, M = self._wide, [corner.mirrored()]
         if len(beside.rows):  # UᵀC U + UᵀB + BᵀU has the rows of B as further rows of V
             V, unit = [*V, beside], Matrix.identity(rank)
             M += [unit.placed(unit.shape, rank, 0), unit.placed(unit.shape, 0, rank)]
         *starts, rank = np.cumsum([0, *(part.shape[0] for part in V)])
         rows = [part.placed((rank, m), start) for part, start in zip(V, starts, strict=True)]
-        return Hessian(lower.block(old, old), added((rank, m), rows), added((rank, rank), M))
+        return Hessian(lower, added((rank, m), rows), added((rank, rank), M))
 
     def diagonal_size(self, magnitude: Callable[[Node], Node]) -> Node:
         """Return a bound on the sizes of the terms on the diagonal of S."""
-        sizes = [filled(self._width, 0)]
+        sizes = [filled(self.m, 0)]
         for (A, B), weights in self._terms.items():
-            if A is B:
-                sizes.append(A.times(A.values).T.apply(magnitude(weights)))
-        return gather(total(sizes), np.arange(self.m))
+            if A is B and len((old := A.T.block(np.arange(self.m))).rows):
+                sizes.append(old.times(old.values).apply(magnitude(weights)))
+        return total(sizes)
 
     @property
     def _rank(self) -> int:
@@ -129,7 +132,7 @@ class Derivatives:
         """Move the long rows of a Jacobian to V, and put a new coordinate in the place of each."""
         is_old = J.columns < self.m
         lengths = np.bincount(J.rows[is_old], minlength=J.shape[0])
-        wide, first = np.flatnonzero(lengths > max(_NARROW, self.m / 8)), self.m + self._rank
+        wide, first = np.flatnonzero(lengths > max(NARROW, self.m / 8)), self.m + self._rank
         if not len(wide):
             return J
         self._wide.append(J.block(wide, np.arange(self.m)))

@@ -11,7 +11,7 @@ from symgeom.codegen.arrays.matrices import added, product
 from symgeom.codegen.arrays.rounding import error_bound
 from symgeom.codegen.arrays.schedule import Schedule, Values
 from symgeom.gradient.arrays.density import Coordinates, Density, Potential
-from symgeom.gradient.arrays.hessian import Derivatives
+from symgeom.gradient.arrays.hessian import NARROW, Derivatives
 from symgeom.gradient.box import Box
 from symgeom.gradient.log_density import LogDensity
 from symgeom.gradient.pointwise import StateLayout
@@ -63,11 +63,11 @@ class Programs:
 
     @cached_property
     def plain(self) -> Schedule:
-        return self.schedule(self.density.log_density)
+        return Schedule([self.density.log_density], "numpy")
 
     @cached_property
     def bounded(self) -> Schedule:
-        return self.schedule(self.density.log_density, error_bound(self.density.log_density))
+        return Schedule([self.density.log_density, error_bound(self.density.log_density)], "numpy")
 
     @cached_property
     def move(self) -> Schedule:
@@ -164,8 +164,9 @@ class ArrayLowering:
     def structured(self) -> Programs:
         """The programs that keep terms of low rank apart, if there are few enough."""
         psi, x = self.potential.psi, self.potential.x
-        derivatives = Derivatives(psi, x, self.m // 3)
-        return self._programs(derivatives if derivatives.hessian else Derivatives(psi, x))
+        derivatives = Derivatives(psi, x, self.m // 3 * (self.m > NARROW))
+        has_rank = derivatives.hessian and derivatives.hessian.V.shape[0]
+        return self._programs(derivatives if has_rank else Derivatives(psi, x))
 
     def at(self, values: Sequence[float] | Array) -> ArraysAt:
         """Return the programs at these values. Terms of low rank need the rest to be definite."""

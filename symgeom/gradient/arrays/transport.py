@@ -1,0 +1,85 @@
+"""A `Transport` by array programs, which also recompute the points that may have lost digits.
+
+1. The program in `numpy.longdouble`, with a first-order bound on the error.
+2. The same with G as one matrix, if terms of low rank were kept apart.
+3. The program in mpmath, one point at a time, until two precisions agree.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from symgeom.algebra.functions import ELEMENTARY
+from symgeom.codegen.arrays.schedule import Schedule, Values
+from symgeom.gradient.arrays.lowering import ArrayLowering, Programs
+from symgeom.gradient.parameter_functions import ParameterFunctions
+from symgeom.gradient.recompute import TOLERANCE, value_or_limit
+from symgeom.gradient.transport import Transport
+from symgeom.numeric.blocks import Array
+from symgeom.precise.context import precision
+from symgeom.precise.reals import enclose
+
+_BITS = 256, 1280, 4352
+_MOST_PRECISE_ENTRIES = 10**6  # of all the arrays for one point
+
+
+class ArrayTransport(Transport):
+    """The density of an array program at given values."""
+
+    def __init__(self, lowering: ArrayLowering, values: Sequence[float] | Array) -> None:
+        super().__init__(lowering, None, values)
+        self._arrays, self._known = lowering, cache(self._start_extended)
+
+    @cached_property
+    def _variants(self) -> list[Programs]:
+        """The programs in which no number of the formula is rounded."""
+        exact = self._arrays.exact[0]
+        return [exact.whole if self.potential.programs.rank < exact.rank else exact.structured]
+
+    def _recomputed(self, points: Array, undefined: Callable[[Array], float] | None) -> Array:
+        values = np.where(np.isnan(points).any(axis=1), np.nan, -np.inf)
+        left, exact = np.flatnonzero(np.isfinite(points).all(axis=1)), self._arrays.exact[0]
+        if not len(left):
+            return values
+        programs = exact.structured if self.potential.programs.rank else exact.whole
+        values[left], errors = self._extended_at(programs, points[left].T)
+        left = left[~(errors <= TOLERANCE)]
+        if programs.rank and len(left) and exact.m <= _LARGEST_WHOLE:
+            values[left], errors = self._extended_at(programs := exact.whole, points[left].T)
+            left = left[~(errors <= TOLERANCE)]
+        for k in left if undefined else ():
+            value = value_or_limit(lambda x: self._precise(programs, x), points[k], self.m)
+            values[k] = undefined(points[k]) if undefined and np.isnan(value) else value
+        return values
+
+    def _start_extended(self, schedule: Schedule, dtype: Any) -> Values:
+        exact, numbers = self._arrays.exact
+        long = ParameterFunctions(numbers, ()).extended(np.empty(0)) if numbers else []
+        return exact.potential.start(schedule, np.r_[self.potential.values, long], dtype)
+
+    def _extended_at(self, programs: Programs, x: Array) -> tuple[Array, Array]:
+        """Return log p and its relative error, in long doubles unless a function lacks them."""
+        schedule, potential = programs.bounded, programs.density.potential
+        dtype = np.longdouble if schedule.functions <= ELEMENTARY.keys() else np.float64
+        found = schedule.run(self._known(schedule, dtype), potential.at(x.astype(dtype)))
+        value, bound = (np.resize(found[node], x.shape[1]) for node in schedule.outputs)
+        error = 4 * np.finfo(dtype).eps * bound / np.abs(value).clip(1)
+        return value.astype(float), error.astype(float)
+
+    def _precise(self, programs: Programs, point: Array) -> float:
+        """Return log p at one point, or NaN."""
+        schedule, potential, last = programs.plain, programs.density.potential, np.nan
+        for bits in _BITS if schedule.work <= _MOST_PRECISE_ENTRIES else ():
+            with precision(bits) as ctx:
+                convert = np.frompyfunc(ctx.mpf, 1, 1)
+                numbers = [enclose(number, {}, ctx).mid for number in self._arrays.exact[1]]
+                values = np.array([*self.potential.values.tolist(), *numbers], dtype=object)
+                known = potential.start(schedule, values, convert)
+                found = schedule.run(known, potential.at(convert(point[:, np.newaxis])))
+                value = float(found[schedule.outputs[0]].item())
+            if np.isclose(value, last, rtol=1e-12, atol=1e-12):
+                return value
+            last = value
+        return np.nan
