@@ -14,7 +14,7 @@ from symgeom.algebra.functions import RECORDS
 from symgeom.algebra.functions.nodes import Gap, Primitive, Reciprocal
 from symgeom.codegen.plan import is_constant
 from symgeom.codegen.precise import as_double
-from symgeom.codegen.statements import Assign, Entry, Loop, Statement
+from symgeom.codegen.statements import Assign, Entry, Loop, Printed, Statement
 from symgeom.errors import InputError
 
 _SUM, _PRODUCT, _ATOM = range(3)
@@ -47,6 +47,8 @@ class Dialect:
     def _lines(self, s: Statement, indent: int, width: int | None) -> Iterator[str]:
         if isinstance(s, Loop):
             yield from self._loop(s, indent, width)
+        elif isinstance(s, Printed):
+            yield from (" " * indent + line for line in s.lines)
         elif isinstance(s, Assign):
             target, value = self.doprint(s.target), self.doprint(s.value)
             if s.kind in ("let", "var") and not isinstance(s.value, Entry) and is_constant(s.value):

@@ -56,7 +56,16 @@ class Results:
     is_scalar: bool = False
 
 
-Statement = Assign | Loop | Results
+@dataclass(frozen=True)
+class Printed:
+    """Lines that are already in the target's language, with what they compute for one point."""
+
+    lines: Sequence[str]
+    operations: Counter[str]
+    values: int
+
+
+Statement = Assign | Loop | Results | Printed
 
 
 def numbered(stem: str, count: int) -> list[sp.Symbol]:
@@ -108,6 +117,8 @@ def updates(state: Sequence[sp.Symbol], values: Sequence[sp.Expr]) -> list[State
 
 def used(statement: Statement) -> set[sp.Symbol]:
     """Return the symbols whose values a statement needs."""
+    if isinstance(statement, Printed):
+        return set()
     if isinstance(statement, Loop):
         return set(statement.state).union(*map(used, statement.body))
     values = statement.values if isinstance(statement, Results) else [statement.value]
@@ -139,6 +150,8 @@ def operations(statements: Sequence[Statement]) -> Counter[str]:
         if isinstance(s, Loop):
             passes = 1 if s.kind == "while" else s.count
             counts.update({name: passes * n for name, n in operations(s.body).items()})
+        elif isinstance(s, Printed):
+            counts += s.operations
         elif isinstance(s, Results):
             counts += count_operations(s.values)
         elif not isinstance(s.value, Entry):

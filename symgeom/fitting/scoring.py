@@ -115,7 +115,11 @@ def regularized_scoring(
     def advance(here: Evaluation) -> Outcome | None:
         step = barrier.step(here, direction)
         has_vanished = rows * step.decrement < NEARLY**2
-        if has_vanished or metric.has_settled or not (found := line_search(objective, barrier, step)):
+        if (
+            has_vanished
+            or metric.has_settled
+            or not (found := line_search(objective, barrier, step))
+        ):
             if rows * barrier.weight * feasible.size > NEARLY and not barrier.has_least_weight:
                 barrier.reduce_weight()
             else:

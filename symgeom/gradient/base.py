@@ -17,7 +17,8 @@ from symgeom.convexity.smoothness import require_wide_branches
 from symgeom.convexity.split import Split, split_potential
 from symgeom.gradient.arrays.batch import ArrayTangents
 from symgeom.gradient.arrays.density import Potential
-from symgeom.gradient.arrays.lowering import ArrayLowering, ArrayTransport
+from symgeom.gradient.arrays.lowering import ArrayLowering
+from symgeom.gradient.arrays.transport import ArrayTransport
 from symgeom.gradient.box import Box
 from symgeom.gradient.dataset import joined
 from symgeom.gradient.evaluator import Evaluator

@@ -5,6 +5,7 @@
 3. At a removable singularity, the limit, from two neighbouring points.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -87,9 +88,14 @@ class Recomputation:
 
     def precise(self, point: Array, values: Array) -> float:
         """Return log p at one point, or NaN if it has no value."""
-        (value,) = self._precise(point, values)
-        if np.isnan(value):
-            step = np.maximum(np.spacing(np.abs(point)), 1e-40) * np.arange(1, len(point) + 1) ** 2
-            (near,), (far,) = (self._precise(point + k * step, values) for k in (1, -4))
-            return near if abs(near - far) < TOLERANCE * max(1, abs(near)) / 2 else np.nan
+        return value_or_limit(lambda x: self._precise(x, values)[0], point, self.m)
+
+
+def value_or_limit(f: Callable[[Array], float], point: Array, m: int) -> float:
+    """Return f at a point or, if that is NaN, the value that two neighbours in x agree on."""
+    if not np.isnan(value := f(point)):
         return value
+    step = np.maximum(np.spacing(np.abs(point)), 1e-40) * np.arange(1, len(point) + 1) ** 2
+    step[m:] = 0
+    near, far = (f(point + k * step) for k in (1, -4))
+    return near if abs(near - far) < TOLERANCE * max(1, abs(near)) / 2 else np.nan

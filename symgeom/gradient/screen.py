@@ -26,7 +26,6 @@ from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array
 
 
-
 class Magnitudes(NamedTuple):
     """Bounds on the sums of the absolute values of terms, as arrays or as values of a program."""
 

@@ -67,6 +67,7 @@ def padded(psi, variables, lowering):
 HARD = {
     "g cancels": ("c*(x - 1700000000.1)^2/2", "x", 0.3, [[1.7e9 + 1], [1.7e9 - 2.5]]),
     "floats multiply": ("0.3*(x - 1700000000.1)^2 + c*x^2", "x", 0, [[1.7e9 + 1]]),
+    "a fraction is no double": ("c*(x - 10^10/3)^2", "x", 0.3, [[1e10 / 3 + 1]]),
     "an argument cancels": ("cosh(c*(x - 10^15))", "x", 0.1, [[1e15 + 8]]),
     "slopes cancel": ("exp(x) - c*x + x^2/1000", "x", 1e12, [[np.log(1e12)]]),
     "G is nearly singular": ("c*(x + y)^2 + (x - y)^2", "x y", 1e9, [[0.3, -0.3]]),

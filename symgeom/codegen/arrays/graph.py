@@ -151,9 +151,12 @@ class Linear(Node):
 
     @cached_property
     def _joined(self) -> tuple[sparse.csr_array | Array | None, list[slice | Indices]]:
-        """The matrices side by side, or None for I, and the rows of each argument that they read."""
+        """The matrices side by side, or None for I, and the rows that they read of each."""
         used = [np.unique(matrix.indices) for matrix in self.matrices]
-        rows = [at if 2 * len(at) < a.size else slice(None) for at, a in zip(used, self.args, strict=True)]
+        rows = [
+            at if 2 * len(at) < a.size else slice(None)
+            for at, a in zip(used, self.args, strict=True)
+        ]
         matrix = sparse.hstack([m[:, at] for m, at in zip(self.matrices, rows, strict=True)], "csr")
         if matrix.shape[1] == self.size and not (matrix - sparse.eye_array(self.size)).nnz:
             return None, rows
@@ -282,7 +285,9 @@ def elementwise(expr: sp.Expr, nodes: Mapping[sp.Symbol, Node], size: int | None
         return elementwise(expr, {argument(j): arg for j, arg in enumerate(args)}, size)
     if expr.is_Symbol or max(arg.size for arg in args) < size:
         return gather(args[0] if expr.is_Symbol else _map(expr, args), _spread(args[0], size))
-    return _with_scalars_apart(expr, args) or _map(expr, [gather(a, _spread(a, size)) for a in args])
+    return _with_scalars_apart(expr, args) or _map(
+        expr, [gather(a, _spread(a, size)) for a in args]
+    )
 
 
 def _scalar(node: Node) -> Node | None:
@@ -425,7 +430,9 @@ def linear(matrix: sparse.sparray, node: Node) -> Node:
 
 
 def _key(*arrays: np.ndarray) -> Hashable:
-    return tuple(hashlib.sha1(np.ascontiguousarray(a), usedforsecurity=False).digest() for a in arrays)
+    return tuple(
+        hashlib.sha1(np.ascontiguousarray(a), usedforsecurity=False).digest() for a in arrays
+    )
 
 
 def over_points(node: Node) -> Node:

@@ -2,19 +2,27 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 
 from symgeom.codegen.arrays.graph import Linear
 from symgeom.codegen.fused import compile_entrywise, compile_sparse_product, entrywise_source
-from symgeom.codegen.plan import Plan
+from symgeom.codegen.plan import Plan, Program
 from symgeom.codegen.runner import on_numpy
 from symgeom.errors import InputError
 from symgeom.numeric.blocks import Array, Indices
 from symgeom.precise.context import mp
 from symgeom.precise.reals import RealScope
+
+
+class Formulas(NamedTuple):
+    """The `outputs` of a `program` in stable form, and their `plan`."""
+
+    program: Program
+    outputs: Sequence[sp.Expr]
+    plan: Plan
 
 
 class Kernel:
@@ -23,9 +31,9 @@ class Kernel:
     Entry e of variable k is row ``indices[k][e]`` of its array.
     """
 
-    def __init__(self, plan: Plan, size: int, indices: Sequence[Indices]) -> None:
-        self.plan, self.size, self.indices = plan, size, indices
-        self._rows = list(map(_as_slice, indices))
+    def __init__(self, formulas: Formulas, size: int, indices: Sequence[Indices]) -> None:
+        self.formulas, self.plan, self.size, self.indices = formulas, formulas.plan, size, indices
+        self._rows = list(map(as_slice, indices))
         self._unsigned = [index.view(np.uintp) for index in indices]
         self._fused: Callable[..., None] | None = None
 
@@ -43,7 +51,7 @@ class Kernel:
 
     def __call__(self, *values: Array) -> Sequence[Array]:
         shape, dtype = (self.size, values[0].shape[1]), values[0].dtype
-        if self._fused :
+        if self._fused:
             out = np.empty((len(self.plan.outputs), *shape))
             self._fused(out, *self._unsigned, *values)
             return out
@@ -78,7 +86,7 @@ def _filled_out(result: Any, shape: tuple[int, int], dtype: np.dtype) -> Array:
     return np.ascontiguousarray(result if is_whole else np.broadcast_to(result, shape), dtype)
 
 
-def _as_slice(index: Indices) -> slice | Indices:
+def as_slice(index: Indices) -> slice | Indices:
     """Return a slice for evenly spaced rows, which then need no copy."""
     steps = np.diff(index)
     if not steps.any():

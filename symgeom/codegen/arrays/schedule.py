@@ -10,8 +10,8 @@ import numpy as np
 import sympy as sp
 
 from symgeom.algebra.functions import RECORDS
-from symgeom.codegen.arrays.graph import Gather, Input, Level, Linear, Map, Node, argument, ordered
-from symgeom.codegen.arrays.kernels import Kernel, compiled_linear
+from symgeom.codegen.arrays.graph import Constant, Gather, Input, Level, Linear, Map, Node, argument, ordered
+from symgeom.codegen.arrays.kernels import Formulas, Kernel, compiled_linear
 from symgeom.codegen.fused import compile_seconds
 from symgeom.codegen.plan import Plan, Program, make_plan, renamed
 from symgeom.codegen.runner import compiling, has_numba
@@ -48,7 +48,7 @@ class Schedule:
         self._compiled: dict[Node, Callable[..., Array]] = {}
         self._by_level: dict[Level, list[tuple[Step, list[Node]]]] = defaultdict(list)
         needed = set(outputs)
-        for step in reversed(self.steps):
+        for step in (step for step in reversed(self.steps) if step.inputs):
             level = step.outputs[0].level
             spent = [node for node in dict.fromkeys(step.inputs) if node not in needed]
             self._by_level[level].insert(0, (step, [n for n in spent if n.level == level]))
@@ -96,19 +96,24 @@ class Schedule:
                 for kernel in self._costly:
                     kernel.compile()
                 for node in (step.outputs[0] for step in self.steps):
-                    if isinstance(node, Linear) and not node.is_full:
-                        if all(arg.per_point for arg in node.args):
-                            self._compiled[node] = compiled_linear(node)
+                    is_sparse = isinstance(node, Linear) and not node.is_full
+                    if is_sparse and all(arg.per_point for arg in node.args):
+                        self._compiled[node] = compiled_linear(node)
             self.is_fused = True
         return self.is_fused
 
     def start(self, convert: Callable[[Array], Array] = np.asarray) -> Values:
         """Return the constants, in the type of number that `convert` gives."""
-        return {step.outputs[0]: convert(step.outputs[0]()) for step, _ in self._by_level[Level(0)]}
+        nodes = (step.outputs[0] for step in self.steps)
+        constants = {node: convert(node()) for node in nodes if isinstance(node, Constant)}
+        return self._advanced(constants, Level.CONSTANT)
 
     def run(self, known: Values, given: Mapping[Node, Array]) -> Values:
         """Return `known` with what follows from inputs of the next level, the outputs among it."""
-        values, level, started = {**known, **given}, next(iter(given)).level, time.thread_time()
+        return self._advanced({**known, **given}, next(iter(given)).level)
+
+    def _advanced(self, values: Values, level: Level) -> Values:
+        started = time.thread_time()
         for step, spent in self._by_level[level]:
             inputs = [values[node] for node in step.inputs]
             if step.kernel:
@@ -176,25 +181,26 @@ def _fused(group: Sequence[Map], outputs: Sequence[Node]) -> Step:
     args = dict.fromkeys(arg for node in group for arg in node.args if arg not in group)
     varying, shared = ([arg for arg in args if arg.per_point == kind] for kind in (True, False))
     place = {node: k for k, node in enumerate([*varying, *shared, *group])}
-    formulas = tuple((node.expr, tuple(map(place.get, node.args))) for node in group)
-    plan = _plan(len(varying), len(shared), formulas, tuple(map(place.get, outputs)))
+    numbered = tuple((node.expr, tuple(map(place.get, node.args))) for node in group)
+    formulas = _planned(len(varying), len(shared), numbered, tuple(map(place.get, outputs)))
     size = group[0].size
     indices = [arg.index if isinstance(arg, Gather) else np.arange(size) for arg in varying]
     sources = [arg.args[0] if isinstance(arg, Gather) else arg for arg in varying]
-    return Step([*sources, *shared], outputs, Kernel(plan, size, indices))
+    return Step([*sources, *shared], outputs, Kernel(formulas, size, indices))
 
 
 @lru_cache(maxsize=1024)
-def _plan(
+def _planned(
     varying: int,
     shared: int,
     formulas: tuple[tuple[sp.Expr, tuple[int, ...]], ...],
     outputs: tuple[int, ...],
-) -> Plan:
-    """Return the plan of formulas whose arguments are inputs or earlier formulas, by number."""
+) -> Formulas:
+    """Return formulas whose arguments are inputs or earlier formulas, by number."""
     names = sp.symbols(f"_v:{varying + shared + len(formulas)}")
     program = Program(names[:varying], names[varying : varying + shared])
     for name, (expr, args) in zip(names[varying + shared :], formulas, strict=True):
         given = {argument(j): names[k] for j, k in enumerate(args)}
         program.definitions.append((name, renamed(expr, given)))
-    return make_plan(program, [names[k] for k in outputs])
+    results = [names[k] for k in outputs]
+    return Formulas(program, results, make_plan(program, results))

@@ -66,7 +66,8 @@ def source(unit: Unit, header: Sequence[str]) -> str:
         data.append(_array("double sg_defaults[]", map(_number, unit.defaults)))
         usage.append("Pass NULL as params for the default values.")
     comment = "\n".join(["/*", *(f" * {line}".rstrip() for line in [*header, *usage]), " */"])
-    parts = [comment, "#include <math.h>", *data, *used_helpers(C99.helpers, body), body]
+    parts = [comment, "#include <math.h>", *data, *unit.definitions]
+    parts += [*used_helpers(C99.helpers, body), body]
     return "\n\n".join(parts) + "\n"
 
 

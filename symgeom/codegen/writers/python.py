@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 
 from symgeom.codegen.printer import wrapped
-from symgeom.codegen.statements import Loop, Statement
+from symgeom.codegen.statements import Loop, Printed, Statement
 from symgeom.codegen.writers.libraries import LIBRARIES, Library
 from symgeom.codegen.writers.unit import WIDTH, Routine, Rows, Unit, used_helpers
 
@@ -78,7 +78,7 @@ def source(unit: Unit, header: Sequence[str], library: Library) -> str:
     for routine in routines:
         steps = library.dialect.source(routine.body, 4, WIDTH)
         parts.append(f"def _{routine.name}_rows(x, params):\n{steps}\n    return out")
-    parts += [library.runtime, _SHARED.format(count=unit.param_count, xp=library.module)]
+    parts += [*unit.definitions, library.runtime, _SHARED.format(count=unit.param_count, xp=library.module)]
     helpers = {"_terms": _TERMS.format(xp=library.module), **library.helpers}
     helpers |= library.dialect.helpers
     body = "\n\n\n".join([*parts, *used_helpers(helpers, "".join(parts))])
@@ -98,10 +98,9 @@ def source(unit: Unit, header: Sequence[str], library: Library) -> str:
 
 
 def _values_held(statements: Sequence[Statement]) -> int:
-    return sum(
-        _values_held(s.body) * (s.count if s.kind == "sum" else 1) if isinstance(s, Loop) else 1
-        for s in statements
-    )
+    loops = [s for s in statements if isinstance(s, Loop)]
+    own = sum(s.values if isinstance(s, Printed) else 1 for s in statements if s not in loops)
+    return own + sum(_values_held(s.body) * (s.count if s.kind == "sum" else 1) for s in loops)
 
 
 def _tables(rows: Rows, library: Library) -> list[str]:

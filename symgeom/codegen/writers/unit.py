@@ -41,7 +41,8 @@ class Unit:
     """One file. `defaults` are the values of the parameters where a caller gives none.
 
     The routine `inverse` maps y to the x with g(x) = y, or to NaN. The file keeps it private, and
-    gives its name to a function that reports a failure.
+    gives its name to a function that reports a failure. `definitions` are further tables and
+    functions, already in the language of the file.
     """
 
     routines: Sequence[Routine]
@@ -49,6 +50,7 @@ class Unit:
     defaults: Sequence[float] | None = None
     tables: Sequence[Rows] = ()
     inverse: Routine | None = None
+    definitions: Sequence[str] = ()
 
 
 def used_helpers(helpers: Mapping[str, str], source: str) -> list[str]:

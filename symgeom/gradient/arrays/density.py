@@ -1,7 +1,7 @@
 """log p and a move of Newton's method, as array programs."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
@@ -30,6 +30,7 @@ from symgeom.codegen.arrays.graph import (
 )
 from symgeom.codegen.arrays.matrices import Matrix
 from symgeom.codegen.arrays.rounding import absolute, magnitudes
+from symgeom.codegen.arrays.schedule import Schedule, Values
 from symgeom.gradient.arrays.hessian import Derivatives
 from symgeom.gradient.arrays.reading import Reader
 from symgeom.gradient.arrays.terms import TermReader
@@ -46,8 +47,13 @@ _GROWTH = 2.0**13  # the ratio of the terms of a pivot to the pivot, up to which
 
 @dataclass(frozen=True)
 class Potential:
-    """The node `psi`, of the inputs `x`, the covariates `z` and the parameters `u`."""
+    """The node `psi`, of the inputs `x`, the covariates `z` and the parameters `u`.
 
+    It was read from `formula`, and `reread` reads another that has some more parameters.
+    """
+
+    formula: sp.Expr
+    reread: Callable[[sp.Expr, tuple[sp.Symbol, ...]], "Potential"]
     psi: Node
     x: Input
     z: Input
@@ -63,7 +69,11 @@ class Potential:
             inputs.append(Input(sum(sizes), level))
             for item, size, end in zip(declared, sizes, np.cumsum(sizes), strict=True):
                 nodes[item] = gather(inputs[-1], np.arange(end - size, end))
-        return cls(Reader(nodes, source.variables).read(source.psi), *inputs)
+
+        def reread(psi: sp.Expr, more: tuple[sp.Symbol, ...]) -> Self:
+            return cls.of_sums(replace(source, psi=psi, params=(*source.params, *more)))
+
+        return cls(source.psi, reread, Reader(nodes, source.variables).read(source.psi), *inputs)
 
     @classmethod
     def of_terms(cls, psi: sp.Expr, *groups: Sequence[sp.Symbol]) -> Self:
@@ -71,7 +81,18 @@ class Potential:
         inputs = list(map(Input, map(len, groups), _LEVELS))
         pairs = zip(groups, inputs, strict=True)
         places = {s: (node, k) for symbols, node in pairs for k, s in enumerate(symbols)}
-        return cls(TermReader(places, groups[0]).read(psi), *inputs)
+
+        def reread(psi: sp.Expr, more: tuple[sp.Symbol, ...]) -> Self:
+            return cls.of_terms(psi, *groups[:2], [*groups[2], *more])
+
+        return cls(psi, reread, TermReader(places, groups[0]).read(psi), *inputs)
+
+    def start(
+        self, schedule: Schedule, values: Array, convert: Callable[[Array], Array] = np.asarray
+    ) -> Values:
+        """Return what a schedule has in common for all points, in the numbers of `convert`."""
+        with np.errstate(all="ignore"):
+            return schedule.run(schedule.start(convert), {self.u: convert(values[:, np.newaxis])})
 
     def at(self, columns: Array) -> dict[Node, Array]:
         """Return the inputs for points of shape (m + k, n)."""

@@ -34,7 +34,7 @@ class Probe:
     def __call__(self, u: Array, rows: Array, seed: Array | float = 1.0) -> list[Array]:
         """Return the entries and the slopes, each with a column for each row."""
         schedule, seeds = self._schedule, seed * np.ones((self._seed.size, len(rows)))
-        known = schedule.run(schedule.start(), {self._potential.u: u[:, np.newaxis]})
+        known = self._potential.start(schedule, u)
         found = schedule.run(known, self._potential.at(rows.T) | {self._seed: seeds})
         return [found[node] * np.ones(len(rows)) for node in schedule.outputs]
 

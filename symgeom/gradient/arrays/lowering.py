@@ -4,27 +4,22 @@ from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 
 import numpy as np
+import sympy as sp
 
-from symgeom.algebra.functions import ELEMENTARY
 from symgeom.codegen.arrays.graph import Input, Level, Node
 from symgeom.codegen.arrays.matrices import added, product
 from symgeom.codegen.arrays.rounding import error_bound
-from symgeom.codegen.arrays.schedule import Schedule, Values
+from symgeom.codegen.arrays.schedule import Schedule
 from symgeom.gradient.arrays.density import Coordinates, Density, Potential
 from symgeom.gradient.arrays.hessian import NARROW, Derivatives
 from symgeom.gradient.box import Box
 from symgeom.gradient.log_density import LogDensity
 from symgeom.gradient.pointwise import StateLayout
-from symgeom.gradient.recompute import TOLERANCE
-from symgeom.gradient.transport import Transport
 from symgeom.numeric.blocks import Array, for_blocks
-from symgeom.precise.context import precision
 
 Work = Callable[[slice], None]
 
 _PROBES = 4
-_BITS = 256, 1280, 4352
-_MOST_PRECISE_ENTRIES = 10**6  # of all the arrays for one point
 
 
 class Programs:
@@ -37,6 +32,11 @@ class Programs:
             Input(self.layout.given.stop, Level.POINTS),
             Input(1, Level.POINTS),
         )
+
+    @property
+    def rank(self) -> int:
+        """The rank of the terms of G that are kept apart."""
+        return self.density.hessian.V.shape[0]
 
     def schedule(self, *outputs: Node) -> Schedule:
         """Return the schedule of some nodes."""
@@ -79,18 +79,12 @@ class ArraysAt:
 
     def __init__(self, programs: Programs, values: Array) -> None:
         self.programs, self.values, self.potential = programs, values, programs.density.potential
-        self.known = cache(self.start)
+        self.known = cache(lambda schedule: self.potential.start(schedule, values))
 
     @property
     def block(self) -> int:
         """The points that are worth computing together."""
         return self.programs.screened.block
-
-    def start(self, schedule: Schedule, convert: Callable[[Array], Array] = np.asarray) -> Values:
-        """Return the values of a schedule that are the same for all points."""
-        with np.errstate(all="ignore"):
-            given = {self.potential.u: convert(self.values[:, np.newaxis])}
-            return schedule.run(schedule.start(convert), given)
 
     def map(self, schedule: Schedule, points: Array) -> Array:
         """Return the one output of a schedule, with a row for each row of `points`."""
@@ -106,32 +100,6 @@ class ArraysAt:
     def gradient(self, points: Array) -> Array:
         """Return g, for points of shape (n, m + k)."""
         return self.map(self.programs.gradient, points)
-
-    def extended(self, x: Array) -> tuple[Array, Array]:
-        """Return log p and a bound on its error, in long doubles unless a function lacks them."""
-        schedule = self.programs.bounded
-        dtype = np.longdouble if schedule.functions <= ELEMENTARY.keys() else np.float64
-        known = self.known(schedule, dtype)
-        found = schedule.run(known, self.potential.at(x.astype(dtype)))
-        value, bound = (np.resize(found[node], x.shape[1]) for node in schedule.outputs)
-        error = 4 * np.finfo(dtype).eps * bound / np.abs(value).clip(1)
-        return value.astype(float), error.astype(float)
-
-    def precise(self, point: Array) -> float:
-        """Return log p at one point by mpmath, once two precisions agree, or else NaN."""
-        schedule, last = self.programs.plain, np.nan
-        if schedule.work > _MOST_PRECISE_ENTRIES:
-            return np.nan
-        for bits in _BITS:
-            with precision(bits) as ctx:
-                convert = np.frompyfunc(ctx.mpf, 1, 1)
-                given = self.potential.at(convert(point[:, np.newaxis]))
-                found = schedule.run(self.start(schedule, convert), given)
-                value = float(found[schedule.outputs[0]].item())
-            if np.isclose(value, last, rtol=1e-12, atol=1e-12):
-                return value
-            last = value
-        return np.nan
 
 
 class ArrayLowering:
@@ -158,7 +126,7 @@ class ArrayLowering:
     @property
     def rank(self) -> int:
         """The rank of the terms of G that are kept apart."""
-        return self.structured.density.hessian.V.shape[0]
+        return self.structured.rank
 
     @cached_property
     def structured(self) -> Programs:
@@ -167,6 +135,16 @@ class ArrayLowering:
         derivatives = Derivatives(psi, x, self.m // 3 * (self.m > NARROW))
         has_rank = derivatives.hessian and derivatives.hessian.V.shape[0]
         return self._programs(derivatives if has_rank else Derivatives(psi, x))
+
+    @cached_property
+    def exact(self) -> tuple["ArrayLowering", list[sp.Expr]]:
+        """The potential with its numbers as further parameters, and those numbers unrounded."""
+        symbols: dict[sp.Expr, sp.Symbol] = {}
+        formula = _without_numbers(self.potential.formula, symbols)
+        potential = (
+            self.potential.reread(formula, tuple(symbols.values())) if symbols else self.potential
+        )
+        return ArrayLowering(potential, self.declared, self.support, "numpy"), list(symbols)
 
     def at(self, values: Sequence[float] | Array) -> ArraysAt:
         """Return the programs at these values. Terms of low rank need the rest to be definite."""
@@ -215,30 +193,17 @@ class ArrayLowering:
         for_blocks(work, n, potential.block, potential.programs.move.prepare())
 
 
-class ArrayTransport(Transport):
-    """A `Transport` whose doubtful points are recomputed by the same array program."""
-
-    _scales = None
-
-    def __init__(self, lowering: ArrayLowering, values: Sequence[float] | Array) -> None:
-        super().__init__(lowering, None, values)
-
-    def _recomputed(self, points: Array, undefined: Callable[[Array], float] | None) -> Array:
-        values = np.where(np.isnan(points).any(axis=1), np.nan, -np.inf)
-        left, at = np.flatnonzero(np.isfinite(points).all(axis=1)), self.potential
-        for is_last in (False, True):
-            if not len(left):
-                return values
-            values[left], errors = at.extended(points[left].T)
-            left = left[~(errors <= TOLERANCE)]
-            if is_last or not len(left) or at.programs is self.lowering.whole:
-                break
-            at = self._whole
-        for k in left if undefined else ():
-            value = self.potential.precise(points[k])
-            values[k] = undefined(points[k]) if np.isnan(value) else value
-        return values
-
-    @cached_property
-    def _whole(self) -> ArraysAt:
-        return ArraysAt(self.lowering.whole, self.potential.values)
+def _without_numbers(expr: sp.Basic, symbols: dict[sp.Expr, sp.Symbol]) -> sp.Basic:
+    """Put a symbol for each number that is not a short binary fraction, outside exponents."""
+    if isinstance(expr, sp.Expr) and expr.is_number:
+        is_short = expr.is_Number and abs(expr) < 2**20 and (1024 * expr % 1).is_zero
+        return (
+            expr
+            if is_short or not expr.is_finite
+            else symbols.setdefault(expr, sp.Dummy(real=True))
+        )
+    if not expr.args or type(expr) in (sp.Indexed, sp.Tuple):
+        return expr
+    if expr.is_Pow and expr.exp.is_number:
+        return _without_numbers(expr.base, symbols) ** expr.exp
+    return expr.func(*(_without_numbers(arg, symbols) for arg in expr.args))

@@ -6,7 +6,7 @@
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -22,27 +22,24 @@ from symgeom.precise.context import precision
 from symgeom.precise.reals import enclose
 
 _BITS = 256, 1280, 4352
+_LARGEST_WHOLE = 300  # variables
 _MOST_PRECISE_ENTRIES = 10**6  # of all the arrays for one point
 
 
 class ArrayTransport(Transport):
     """The density of an array program at given values."""
 
+    _scales = None
+
     def __init__(self, lowering: ArrayLowering, values: Sequence[float] | Array) -> None:
         super().__init__(lowering, None, values)
         self._arrays, self._known = lowering, cache(self._start_extended)
 
-    @cached_property
-    def _variants(self) -> list[Programs]:
-        """The programs in which no number of the formula is rounded."""
-        exact = self._arrays.exact[0]
-        return [exact.whole if self.potential.programs.rank < exact.rank else exact.structured]
-
     def _recomputed(self, points: Array, undefined: Callable[[Array], float] | None) -> Array:
         values = np.where(np.isnan(points).any(axis=1), np.nan, -np.inf)
-        left, exact = np.flatnonzero(np.isfinite(points).all(axis=1)), self._arrays.exact[0]
-        if not len(left):
+        if not len(left := np.flatnonzero(np.isfinite(points).all(axis=1))):
             return values
+        exact = self._arrays.exact[0]
         programs = exact.structured if self.potential.programs.rank else exact.whole
         values[left], errors = self._extended_at(programs, points[left].T)
         left = left[~(errors <= TOLERANCE)]

@@ -1,0 +1,122 @@
+"""The routines of a model that runs as array programs. Its sums stay loops over tables."""
+
+from collections.abc import Callable
+
+import numpy as np
+import sympy as sp
+
+from symgeom.algebra.functions.nodes import Select, below
+from symgeom.codegen.arrays.calculus import reverse
+from symgeom.codegen.arrays.graph import (
+    ArrayProgram,
+    Input,
+    Level,
+    Node,
+    argument,
+    filled,
+    formula,
+    gather,
+    stacked,
+)
+from symgeom.codegen.arrays.schedule import Schedule
+from symgeom.codegen.writers.array_languages import LANGUAGES
+from symgeom.codegen.writers.arrays import Writer
+from symgeom.codegen.writers.unit import Routine, Unit
+from symgeom.exporting.routines import DIFFERENTIATED, is_number, within
+from symgeom.gradient import inversion
+from symgeom.gradient.base import ModelBase
+from symgeom.gradient.log_density import DOMINANT
+
+_USUAL_VALUE = 0.25  # of the parameters, at which the structure of G is chosen if none are given
+
+
+def array_unit(model: ModelBase, values: tuple[float, ...] | None, prefix: str, target: str) -> Unit:
+    """Return the file of a model, with these default values."""
+    made = _Routines(model, values or (_USUAL_VALUE,) * len(model.params), prefix, target)
+    routines = [made.logpdf(), made.to_normal(), *([made.score()] if model.law.smoothness else [])]
+    inverse = None if target in DIFFERENTIATED else made.from_normal()
+    return Unit(routines, len(model.params), values, (), inverse, made.writer.definitions())
+
+
+class _Routines:
+    """The same routines as `ModelRoutines` gives."""
+
+    def __init__(self, model: ModelBase, values: tuple[float, ...], prefix: str, target: str) -> None:
+        self.model, self.prefix, self.writer = model, prefix, Writer(LANGUAGES[target])
+        self.programs = model.arrays.at(values).programs
+        self.density, self.potential = self.programs.density, model.potential
+        self.m, self.width = len(model.variables), len(model.inputs)
+        self._image = "normal" if model.law.is_normal else "reference"
+        self.program, coordinates = ArrayProgram(()), self.density.coordinates
+        x = coordinates.split(self.program, self.potential.x)
+        self._is_inside = self.program.every(within(coordinates.support, x))
+
+    def logpdf(self) -> Routine:
+        program, density, potential = self.program, self.density, self.potential
+        nodes = density.log_density, density.coordinates.log_reference(density.g)
+        value, log_q = map(program.symbol, nodes)
+        given = (program.symbol(n) for n in (potential.x, potential.z, potential.u) if n.size)
+        square = program.total([program.symbol(density.g) ** 2])
+        # If g is NaN and no argument is, then g has overflowed, and log p is −∞.
+        value = Select(below(log_q, DOMINANT), log_q, value)
+        value = Select(is_number(square) & self._is_inside, value, -sp.oo)
+        value = Select(is_number(program.total(s**2 for s in given)), value, sp.nan)
+        return self._routine("logpdf", "The log density", (), program.node(value))
+
+    def to_normal(self) -> Routine:
+        summary = f"The gradient g of psi, which has the {self._image} distribution under the model"
+        g, keeps_shape = self._only_inside(self.density.g), self.m == self.width
+        return self._routine(f"to_{self._image}", summary, (self.m,), g, keeps_shape)
+
+    def score(self) -> Routine:
+        u, summary = self.potential.u, "The derivative of the log density in each parameter"
+        scores = reverse({self.density.log_density: filled(1, 1)}, [u])[u]
+        return self._routine("score", summary, (u.size,), self._only_inside(scores))
+
+    def _only_inside(self, node: Node) -> Node:
+        kept = Select(self._is_inside, self.program.symbol(node), sp.nan)
+        return self.program.node(kept) if node.size else node
+
+    def _routine(
+        self, name: str, summary: str, shape: tuple[int, ...], result: Node, keeps: bool = False
+    ) -> Routine:
+        def columns(start: int, stop: int) -> str:
+            return self.writer.lines("columns", start=start, stop=stop)[0]
+
+        inputs = {self.potential.x: columns(0, self.m), self.potential.z: columns(self.m, self.width)}
+        lines, value = self._steps(result, inputs)
+        lines += self.writer.lines("vector" if shape else "scalar", value=value, size=result.size)
+        body = [self.writer.finished(lines)]
+        return Routine(self.prefix + name, summary, self.width, shape, body, keeps_shape=keeps)
+
+    def _steps(self, result: Node, inputs: dict[Node, str]) -> tuple[list[str], str]:
+        inputs = inputs | {self.potential.u: self.writer.lines("params")[0]}
+        lines, (value,) = self.writer.steps(Schedule([result]), inputs)
+        return lines, value
+
+    def from_normal(self) -> Routine:
+        """Return the search for the x with g(x) = y, as a function of y and the covariates."""
+        writer, programs, rows = self.writer, self.programs, self.programs.layout
+        iteration, law = Input(1, Level.POINTS), self.density.coordinates.law
+        tolerance = formula(sp.Rational(law.unit) * inversion.tolerance(argument(0)), iteration)
+        *fields, done = self.density.move(programs.state, tolerance, rows)
+        y = self.density.coordinates.split(self.program, programs.state, rows.y.start)
+        is_possible = self.program.every(within(law.box, y))
+        fields[0] = self.program.node(Select(is_possible, self.program.symbol(fields[0]), sp.nan))
+        done = self.program.node(Select(is_possible, self.program.symbol(done), 1))
+
+        state, lines = writer.array(programs.state.size)
+        parts = {self.potential.x: rows.x, self.potential.z: rows.given}
+        inputs = {
+            node: writer.lines("state", state=state, start=part.start or 0, stop=part.stop)[0]
+            for node, part in parts.items()
+        }
+        inputs |= {programs.state: state, iteration: "iteration"}
+        move, value = self._steps(stacked([*fields, done]), inputs)
+        given = {"state": state, "m": self.m, "done": rows.done, "count": inversion.MOST_MOVES}
+        start, size = writer.constant(self.model.box.centre), programs.state.size
+        lines += writer.lines("search", start=start, size=size, width=self.width, **given)
+        lines += ["    " + line for line in move] + writer.lines("found", value=value, **given)
+        name, summary = f"{self.prefix}from_{self._image}", "Newton's method: x, or NaN"
+        body, keeps_shape = [writer.finished(lines)], self.m == self.width
+        return Routine(name, summary, self.width, (self.m,), body, keeps_shape=keeps_shape)
