@@ -93,7 +93,7 @@ class Dialect:
         if isinstance(expr, sp.Expr) and not any(
             node.is_Symbol for node in sp.preorder_traversal(expr)
         ):  # as a later factor, a negative number is enclosed: "--" is a decrement in C
-            text = self._number(expr)
+            text = self.number(as_double(expr))
             return text, _PRODUCT if _is_negative(text) else _ATOM
         if expr.is_Add:
             first, *terms = sorted((self._print(t, _PRODUCT) for t in expr.args), key=_is_negative)
@@ -124,8 +124,8 @@ class Dialect:
             return f"({template.join(args)})", _ATOM
         return template.format(*args), _ATOM
 
-    def _number(self, expr: sp.Expr) -> str:
-        value = as_double(expr)
+    def number(self, value: float) -> str:
+        """Return the source of a number."""
         if math.isfinite(value):
             return repr(value)
         return "-" * (value < 0) + self.templates[repr(abs(value))]

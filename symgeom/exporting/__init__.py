@@ -2,6 +2,7 @@
 
 The stages: `ridges` turns frequent terms into tables, `routines` makes the statements, `header`
 describes them, `audit` finds where they lose digits, and one of `codegen.writers` writes the file.
+For sums over an index, and for many variables, `arrays` makes the routines.
 """
 
 import re
@@ -13,15 +14,19 @@ from symgeom.codegen.writers import c, c_names, python
 from symgeom.codegen.writers.libraries import LIBRARIES
 from symgeom.codegen.writers.unit import Unit
 from symgeom.errors import InputError
+from symgeom.exporting.arrays import array_unit
 from symgeom.exporting.audit import expression_audit, model_audit
 from symgeom.exporting.header import comment_lines, expression_header, model_header
 from symgeom.exporting.routines import ModelRoutines, expression_routine
+from symgeom.gradient.array_model import ArrayModel
+from symgeom.gradient.base import ModelBase
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.model import GradientModel
 
 __all__ = ["export"]
 
 _LANGUAGES = {"c": "C99", "numpy": "NumPy", "jax": "JAX", "torch": "PyTorch"}
+_LARGEST_WRITTEN_OUT = 32  # variables, for which the factors of G are plain statements
 
 
 def export(
@@ -104,18 +109,23 @@ def _of_model(
     source: GradientModel | GradientDistribution, prefix: str, target: str
 ) -> tuple[Unit, list[str]]:
     model, dist = (source, None) if isinstance(source, GradientModel) else (source.model, source)
-    made = ModelRoutines(model, prefix, target)
     if dist is None and not model.params:
         dist = model(assume_convex=True)  # raises if there is no density to export
-    unit = Unit(
+    is_large = isinstance(model, ArrayModel) or len(model.variables) > _LARGEST_WRITTEN_OUT
+    unit = (array_unit if is_large else _unit)(model, dist.values if dist else None, prefix, target)
+    header = model_header(model, dist.proof if dist else None, unit, _LANGUAGES[target])
+    return unit, [*header, "", *model_audit(unit, target, model.box)]
+
+
+def _unit(model: ModelBase, values: tuple[float, ...] | None, prefix: str, target: str) -> Unit:
+    made = ModelRoutines(model, prefix, target)
+    return Unit(
         [made.logpdf(), made.to_normal(), *([made.score()] if model.law.smoothness else [])],
         len(model.params),
-        dist.values if dist else None,
+        values,
         [group.rows for group in made.groups],
         None if made.differentiable else made.from_normal(),
     )
-    header = model_header(model, dist.proof if dist else None, unit, _LANGUAGES[target])
-    return unit, [*header, "", *model_audit(unit, target, model.box)]
 
 
 def _checked_target(target: Any) -> str:

@@ -1,8 +1,5 @@
 """The routines of a model that runs as array programs. Its sums stay loops over tables."""
 
-from collections.abc import Callable
-
-import numpy as np
 import sympy as sp
 
 from symgeom.algebra.functions.nodes import Select, below
@@ -15,7 +12,6 @@ from symgeom.codegen.arrays.graph import (
     argument,
     filled,
     formula,
-    gather,
     stacked,
 )
 from symgeom.codegen.arrays.schedule import Schedule
@@ -30,7 +26,9 @@ from symgeom.gradient.log_density import DOMINANT
 _USUAL_VALUE = 0.25  # of the parameters, at which the structure of G is chosen if none are given
 
 
-def array_unit(model: ModelBase, values: tuple[float, ...] | None, prefix: str, target: str) -> Unit:
+def array_unit(
+    model: ModelBase, values: tuple[float, ...] | None, prefix: str, target: str
+) -> Unit:
     """Return the file of a model, with these default values."""
     made = _Routines(model, values or (_USUAL_VALUE,) * len(model.params), prefix, target)
     routines = [made.logpdf(), made.to_normal(), *([made.score()] if model.law.smoothness else [])]
@@ -41,7 +39,9 @@ def array_unit(model: ModelBase, values: tuple[float, ...] | None, prefix: str, 
 class _Routines:
     """The same routines as `ModelRoutines` gives."""
 
-    def __init__(self, model: ModelBase, values: tuple[float, ...], prefix: str, target: str) -> None:
+    def __init__(
+        self, model: ModelBase, values: tuple[float, ...], prefix: str, target: str
+    ) -> None:
         self.model, self.prefix, self.writer = model, prefix, Writer(LANGUAGES[target])
         self.programs = model.arrays.at(values).programs
         self.density, self.potential = self.programs.density, model.potential
@@ -83,7 +83,10 @@ class _Routines:
         def columns(start: int, stop: int) -> str:
             return self.writer.lines("columns", start=start, stop=stop)[0]
 
-        inputs = {self.potential.x: columns(0, self.m), self.potential.z: columns(self.m, self.width)}
+        inputs = {
+            self.potential.x: columns(0, self.m),
+            self.potential.z: columns(self.m, self.width),
+        }
         lines, value = self._steps(result, inputs)
         lines += self.writer.lines("vector" if shape else "scalar", value=value, size=result.size)
         body = [self.writer.finished(lines)]

@@ -41,7 +41,7 @@ from symgeom.gradient.pointwise import Factors, Search, Vector
 from symgeom.gradient.tangents import Tangents
 from symgeom.numeric.linalg import pairs
 
-MOST_VARIABLES, MOST_WRITTEN_TERMS = 32, 1000
+MOST_WRITTEN_TERMS = 1000
 DIFFERENTIATED = ("jax", "torch")
 
 
@@ -73,11 +73,6 @@ class ModelRoutines:
         self.declared, self._image = declared, "normal" if declared.law.is_normal else "reference"
         self.prefix, self.target, self.m = prefix, target, len(split.variables)
         self.differentiable = target in DIFFERENTIATED
-        if self.m > MOST_VARIABLES:
-            raise InputError(
-                f"the model has {self.m} variables, and export is limited to {MOST_VARIABLES}, as "
-                "it writes out the factors of the Hessian. Use the model's own methods."
-            )
         self.split, self.groups = gather(split)
         if (terms := len(self.split.ridges) + len(split.rest)) > MOST_WRITTEN_TERMS:
             raise InputError(
@@ -104,8 +99,8 @@ class ModelRoutines:
         value = self.declared.steps(program, g, Factors(program, G, self.m).log_determinant())
         given = [*self.inputs, *self.split.params]
         # If g is NaN and no argument is, then g has overflowed, and log p is −∞.
-        is_finite = _is_number(square) & _within(self.support, self.split.variables)
-        value = Select(_is_number(_dot(given, given)), Select(is_finite, value, -sp.oo), sp.nan)
+        is_finite = is_number(square) & sp.And(*within(self.support, self.split.variables))
+        value = Select(is_number(_dot(given, given)), Select(is_finite, value, -sp.oo), sp.nan)
         return self._routine("logpdf", "The log density", (), program, [value])
 
     def to_normal(self) -> Routine:
@@ -118,7 +113,7 @@ class ModelRoutines:
 
     def _only_inside(self, values: Vector) -> list[sp.Expr]:
         """Return NaN outside the support, where a formula may still have a value."""
-        is_inside = _within(self.support, self.split.variables)
+        is_inside = sp.And(*within(self.support, self.split.variables))
         return [Select(is_inside, value, sp.nan) for value in values]
 
     def score(self) -> Routine:
@@ -159,7 +154,7 @@ class ModelRoutines:
         plan = self._plan(program, after.flat())
         move, outputs = self._steps(plan, [*state, *y, *given, ITERATION])
         start = zip_longest(state, map(sp.Float, self.support.centre), fillvalue=sp.S.Zero)
-        is_solved = below(0, state[-1]) & _within(law.box, y)
+        is_solved = below(0, state[-1]) & sp.And(*within(law.box, y))
         search: list[Statement] = [
             *(Assign(s, value, "var") for s, value in start),
             Loop("while", inversion.MOST_MOVES, move + updates(state, outputs), y + given + state),
@@ -253,18 +248,20 @@ def _dot(a: Vector, b: Vector) -> sp.Expr:
     return sp.Add(*map(sp.Mul, a, b))
 
 
-def _within(box: Box, point: Vector) -> sp.Basic:
-    """Return the test that a point lies in a box."""
-    tests = []
+def within(box: Box, point: Vector) -> list[sp.Basic]:
+    """Return the tests that a point lies in a box, one for each coordinate."""
+    found = []
     for x, side, low, high in zip(point, box.intervals, box.low, box.high, strict=True):
+        tests = []
         if math.isfinite(low):
             tests.append((sp.Gt if side.left_open else sp.Ge)(x, low, evaluate=False))
         if math.isfinite(high):
             tests.append((sp.Lt if side.right_open else sp.Le)(x, high, evaluate=False))
-    return sp.And(*tests)
+        found.append(sp.And(*tests))
+    return found
 
 
-def _is_number(square: sp.Expr) -> sp.Basic:
+def is_number(square: sp.Expr) -> sp.Basic:
     """Return the test that a sum of squares is not NaN."""
     return sp.Ge(square, 0, evaluate=False)
 

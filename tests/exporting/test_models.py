@@ -285,7 +285,6 @@ def test_a_very_long_sum_becomes_one_table(load, target):
         ("x", "c", {}, "variables="),
         ("besselj(0, x)", "c", {"variables": "x"}, "besselj has no counterpart in C99"),
         (hard_model("cosh"), "c", {"params": [1.0]}, "its own variables and parameters"),
-        (sg.GradientModel(q, [x, *sp.symbols("z:32")]), "c", {}, "limited to 32"),
     ],
 )
 def test_bad_requests_name_their_cause(source, target, options, message):

@@ -43,7 +43,7 @@ class Node:
     """An operation on `args`. Derivatives pass through those at the positions `smooth`."""
 
     def __init__(self, size: int, *args: "Node") -> None:
-        self.size, self.args, self.smooth = size, args, range(len(args))
+        self.size, self.args, self.smooth = int(size), args, range(len(args))
         self.level: Level = max((arg.level for arg in args), default=Level.CONSTANT)
         self.per_point: bool = any(arg.per_point for arg in args)
         self.uses: dict[Hashable, Node] = {}  # so that no operation on it is built twice

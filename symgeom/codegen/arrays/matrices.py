@@ -148,7 +148,8 @@ def product(A: Matrix, B: Matrix, weights: Node | None = None, lower: bool = Fal
     counts = np.bincount(B.rows, minlength=q)
     work = int(counts[A.columns].sum())
     are_shared = weights.per_point and not (A.values.per_point or B.values.per_point)
-    if q > 1 and DENSE * work > p * q * r > 64 and not (are_shared and work <= _LARGEST_TABLE):
+    is_full = min(q, p * r) > 1 and DENSE * work > p * q * r > 64
+    if is_full and not (are_shared and work <= _LARGEST_TABLE):
         result = _dense_product(A, B, weights)
         return result.where(result.rows >= result.columns) if lower else result
 

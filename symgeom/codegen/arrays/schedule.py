@@ -10,7 +10,17 @@ import numpy as np
 import sympy as sp
 
 from symgeom.algebra.functions import RECORDS
-from symgeom.codegen.arrays.graph import Constant, Gather, Input, Level, Linear, Map, Node, argument, ordered
+from symgeom.codegen.arrays.graph import (
+    Constant,
+    Gather,
+    Input,
+    Level,
+    Linear,
+    Map,
+    Node,
+    argument,
+    ordered,
+)
 from symgeom.codegen.arrays.kernels import Formulas, Kernel, compiled_linear
 from symgeom.codegen.fused import compile_seconds
 from symgeom.codegen.plan import Plan, Program, make_plan, renamed

@@ -88,7 +88,8 @@ class Writer:
             )
         templates, tables = self.language.templates, []
         for (kind, _), (name, values) in self._tables.items():
-            entries = ", ".join(self.language.dialect.number(v) for v in values.tolist())
+            numbers = values.tolist() or [0] * self.language.has_loops  # C has no empty array
+            entries = ", ".join(map(self.language.dialect.number, numbers))
             tables.append(templates[kind].format(name=name, entries=wrapped(entries, 4, WIDTH, 0)))
         helpers = used_helpers(self.language.helpers, "\n".join(self._printed))
         return [*self.lines("preamble"), *tables, *helpers]
@@ -109,7 +110,7 @@ class Writer:
         rows, templates = as_slice(index), self.language.templates
         if not isinstance(rows, slice):
             return f"{name}[{templates['lookup'].format(self.table(index))}]"
-        start, stop, step = rows.start, rows.stop, rows.step or 0
+        start, stop, step = int(rows.start), int(rows.stop), int(rows.step or 0)
         if not self.language.has_loops:
             return f"{name}[{start}:{stop}{f':{step}' * (step > 1)}]"
         terms = [f"{step}*k" if step > 1 else "k"] * (step > 0) + [str(start)] * bool(start)
@@ -128,7 +129,9 @@ class Writer:
             yield from self._kernel(step.kernel, args, [self._names[n] for n in step.outputs])
         elif isinstance(node, Gather):
             taken = self._at(args[0], node.index)
-            yield from self._loop(node.size, self.lines("store", out=out, value=taken, size=node.size))
+            yield from self._loop(
+                node.size, self.lines("store", out=out, value=taken, size=node.size)
+            )
         elif isinstance(node, Linear):
             yield from self._linear(node, out, args)
         elif isinstance(node, Product):
@@ -138,7 +141,9 @@ class Writer:
         elif isinstance(node, Largest):
             ends = np.r_[node.starts[1:], node.args[0].size]
             width = int((ends - node.starts).max())
-            index = np.minimum(node.starts[:, np.newaxis] + np.arange(width), ends[:, np.newaxis] - 1)
+            index = np.minimum(
+                node.starts[:, np.newaxis] + np.arange(width), ends[:, np.newaxis] - 1
+            )
             fields = {"index": self.table(index.ravel()), "size": node.size, "width": width}
             yield from self.lines("largest", out=out, a=args[0], **fields)
         else:
@@ -182,7 +187,9 @@ class Writer:
                 self._counts["arithmetic"] += 2 * entries.nnz
                 is_looped = self.language.has_loops
                 target = self._at(out, entries.row) if is_looped else self.table(entries.row)
-                yield from self._loop(entries.nnz, self.lines("add", out=out, at=target, value=value))
+                yield from self._loop(
+                    entries.nnz, self.lines("add", out=out, at=target, value=value)
+                )
 
     def _product(
         self, out: str, a: str, b: str, p: int, q: int, r: int, ta: bool = False, tb: bool = False

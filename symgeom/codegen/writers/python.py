@@ -78,7 +78,11 @@ def source(unit: Unit, header: Sequence[str], library: Library) -> str:
     for routine in routines:
         steps = library.dialect.source(routine.body, 4, WIDTH)
         parts.append(f"def _{routine.name}_rows(x, params):\n{steps}\n    return out")
-    parts += [*unit.definitions, library.runtime, _SHARED.format(count=unit.param_count, xp=library.module)]
+    parts += [
+        *unit.definitions,
+        library.runtime,
+        _SHARED.format(count=unit.param_count, xp=library.module),
+    ]
     helpers = {"_terms": _TERMS.format(xp=library.module), **library.helpers}
     helpers |= library.dialect.helpers
     body = "\n\n\n".join([*parts, *used_helpers(helpers, "".join(parts))])
