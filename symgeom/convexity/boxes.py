@@ -62,7 +62,7 @@ def _halves(side: Interval) -> tuple[Interval, Interval]:
 def _is_definite(G: sp.ImmutableMatrix, cell: Box) -> bool:
     enclose = encloser(cell)
     entries = [list(map(enclose, row)) for row in G.tolist()]
-    low, high = np.moveaxis([[[float(e.a), float(e.b)] for e in row] for row in entries], 2, 0)
+    low, high = np.array([[[float(e.a), float(e.b)] for e in row] for row in entries]).T
     np.fill_diagonal(high, low.diagonal())  # a larger diagonal only helps
     with np.errstate(all="ignore"):
         radius = (high - low) / 2 + 4 * EPSILON * (abs(low) + abs(high)) + 1e-300

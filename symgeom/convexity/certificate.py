@@ -14,7 +14,7 @@ from symgeom.convexity.boxes import require_definite_on_box
 from symgeom.convexity.condition import Admissible, as_condition, why_necessary
 from symgeom.convexity.covariates import trial_values, without_shift
 from symgeom.convexity.domain import WHOLE_SPACE, Domain
-from symgeom.convexity.ends import failing_end, require_ends
+from symgeom.convexity.ends import failing_end, require_ends, without_links
 from symgeom.convexity.exact import (
     Substitution,
     Vector,
@@ -49,7 +49,8 @@ _NO_RULE = "no rule bounds the Hessian and the growth for a range of values"
 _FOR_VALUES = "Choose other values."
 _FOR_COVARIATES = (
     "A model must hold for every value of its covariates. Write a scale as exp(c + d*z), and "
-    "transform a column beforehand, or declare its symbol positive, to use its logarithm."
+    "to use a logarithm, transform the column beforehand or declare its symbol positive "
+    "(--positive NAME in a command)."
 )
 
 Numbers = Sequence[float | sp.Expr] | Array
@@ -366,12 +367,16 @@ def _prove(
     with suppress(Unproved):
         others, bounds, method = without_polynomials(exact)
         return find_region(others, required, bounds), f"proved by {method}"
-    if not exact.domain.is_onto:  # these two say nothing of growth, or of steepness at a corner
+    if not exact.domain.is_onto:  # such a sum may not be steep at a corner
         with suppress(Unproved):
             others, bounds = without_aggregate(exact)
             return find_region(others, required, bounds), _BY_BOUNDS
+    m = len(exact.variables)
+    if not exact.params and (not exact.domain.is_onto or (exact.domain.support and 1 < m <= 3)):
         with suppress(Unproved):
-            point = exact.domain.generic_point(len(exact.variables))
+            if exact.domain.is_onto:
+                find_region(without_links(exact), required)
+            point = exact.domain.generic_point(m)
             require_definite_around(exact.formula(), exact.variables, point, exact.domain)
             return required_region(required), "proved by the factors of det G"
     require_definite_on_box(exact)

@@ -12,17 +12,19 @@ That holds for each η of the reference's box, and for no other η, if each end 
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import sympy as sp
 
 from symgeom.algebra.derivatives import derivative
+from symgeom.convexity.domain import Ends
 from symgeom.convexity.exact import Substitution, Vector, dot, is_finite, locate, on_line
 from symgeom.convexity.infimum import derived
-from symgeom.convexity.interval import LINE, Unproved, enclose, sign
+from symgeom.convexity.interval import LINE, Unproved, enclose, iv, sign
 from symgeom.convexity.parameter_conditions import ParameterConditions
-from symgeom.convexity.piecewise import limit, singular_parts, smooth_pieces
+from symgeom.convexity.piecewise import inside, limit, singular_parts, smooth_pieces
 from symgeom.convexity.powers import power_limit
 from symgeom.convexity.radial import merge_ridges
 from symgeom.convexity.sizes import Obstacle, cancels
@@ -66,14 +68,13 @@ def require_ends(split: Split, required: ParameterConditions, is_rounded: bool) 
         try:
             if end.target.is_infinite:
                 ridges = [r for r in merge_ridges(split.ridges) if _axes(r.direction) == {end.axis}]
-                required.first(*(partial(_require_steep, r, end, required) for r in ridges))
+                required.first(*(partial(_require_steep, split, r, end, required) for r in ridges))
             elif not _vanishes([*_slopes(split, end, required), -end.target], is_rounded):
                 raise Unproved
         except Unproved:
-            x = split.variables[end.axis]
+            x, place, target = split.variables[end.axis], *map(_as_typed, end[2:])
             raise Obstacle(
-                f"{_slope_name(split, end)} is not shown to tend to {end.target} as {x} -> "
-                f"{end.place}"
+                f"{_slope_name(split, end)} is not shown to tend to {target} as {x} -> {place}"
             ) from None
 
 
@@ -85,17 +86,30 @@ def growth_directions(split: Split, superlinear: Iterable[Vector]) -> list[Vecto
     return kept + [tuple(end.side * axes[end.axis, :]) for end in ends]
 
 
+def without_links(split: Split) -> Split:
+    """Drop the terms that link variables, once their gradient is shown to be bounded.
+
+    If ψ is convex and the other terms have a gradient onto the whole space, then so has ψ.
+    """
+    x, box = split.variables, split.domain.box(split.variables)
+    linking, single = sp.sift(split.ridges, lambda r: len(_axes(r.direction)) > 1, binary=True)
+    links = sp.Add(*(ridge.term(x) for ridge in linking), *split.rest)
+    if split.domain.image or any(abs(enclose(derivative(links, y), box)).b == iv.inf for y in x):
+        raise Unproved
+    return replace(split, ridges=tuple(single), rest=())
+
+
 def failing_end(split: Split, is_rounded: bool) -> tuple[str, str] | None:
     """Describe an end at which g is shown to have the wrong limit, and give a remedy."""
     m, domain = len(split.variables), split.domain
     for end in ends_of(split):
         i, axis = end.axis, tuple(sp.eye(m)[end.axis, :])
-        for inside in dict.fromkeys([domain.centre(m), domain.generic_point(m)][:m]):
-            point = (*inside[:i], sp.S.Zero, *inside[i + 1 :])
+        for within in dict.fromkeys([domain.centre(m), domain.generic_point(m)][:m]):
+            point = (*within[:i], sp.S.Zero, *within[i + 1 :])
             with suppress(Unproved):
-                found = _slope_at(on_line(split, point, axis), end.place, end.side, inside[i])
+                found = _slope_at(on_line(split, point, axis), end.place, end.side, within[i])
                 if _differs(found, end.target, is_rounded):
-                    return _failure(split, end, found, inside)
+                    return _failure(split, end, found, within)
     return None
 
 
@@ -109,16 +123,23 @@ def _failure(split: Split, end: End, found: sp.Expr, point: Vector) -> tuple[str
     i, x = end.axis, split.variables
     others = locate([*x[:i], *x[i + 1 :]], [*point[:i], *point[i + 1 :]])
     value = found if found.is_infinite else f"{float(enclose(found).mid):.12g}"
+    end = end._replace(place=_as_typed(end.place), target=_as_typed(end.target))
     remedy = "Scale and shift psi so that it does, or choose a reference with that end."
     if end.target.is_infinite:
         gap = end.side * (end.place - x[i])
         remedy = f"Add a term that is steep there, such as {gap * sp.log(gap)}."
+        remedy += " Write the end the same way in psi and in the support." * end.place.is_Float
     return (
         f"{_slope_name(split, end)} tends to {value} as {x[i]} -> {end.place}"
         f"{f' at {others}' if len(x) > 1 else ''}, but the {'lower' if end.side < 0 else 'upper'} "
         f"end of the reference's support is {end.target}. So g is not onto that support, and there "
         "is no density."
     ), remedy
+
+
+def _as_typed(end: sp.Expr) -> sp.Expr:
+    """Write as a decimal the long rational that came from a float."""
+    return sp.Float(repr(float(end)), "") if end.is_Rational and end.q > 10**6 else end
 
 
 def _slope_name(split: Split, end: End) -> str:
@@ -129,8 +150,8 @@ def _axes(direction: Vector) -> set[int]:
     return {i for i, w in enumerate(direction) if w != 0}
 
 
-def _require_steep(ridge: Ridge, end: End, required: ParameterConditions) -> None:
-    size, slope = _ridge_slope(ridge, end, required)
+def _require_steep(split: Split, ridge: Ridge, end: End, required: ParameterConditions) -> None:
+    size, slope = _ridge_slope(split, ridge, end, required)
     if not slope.is_infinite:
         raise Unproved
     required.positive(end.side * sign(slope) * size)
@@ -146,7 +167,7 @@ def _slopes(split: Split, end: End, required: ParameterConditions) -> Iterator[s
     for ridge in merge_ridges(r for r in split.ridges if r.direction[i] != 0):
         axes = _axes(ridge.direction)
         if len(axes) == 1 or (end.saturates and axes & level == {i}):
-            size, slope = _ridge_slope(ridge, end, required)
+            size, slope = _ridge_slope(split, ridge, end, required)
             if not is_finite(slope):
                 raise Unproved
             yield size * slope
@@ -158,7 +179,9 @@ def _slopes(split: Split, end: End, required: ParameterConditions) -> Iterator[s
         yield Substitution({x[i]: end.place})(derivative(term, x[i]))
 
 
-def _ridge_slope(ridge: Ridge, end: End, required: ParameterConditions) -> tuple[sp.Expr, sp.Expr]:
+def _ridge_slope(
+    split: Split, ridge: Ridge, end: End, required: ParameterConditions
+) -> tuple[sp.Expr, sp.Expr]:
     """Return the limit of a ridge's derivative as a finite factor times a number, maybe ±∞."""
     w = ridge.direction[end.axis]
     size, place = ridge.weight * w, w * end.place + ridge.offset
@@ -173,14 +196,19 @@ def _ridge_slope(ridge: Ridge, end: End, required: ParameterConditions) -> tuple
         return power_limit(size * derived(ridge.profile, 1, False), place, required)
     if not place.is_number:
         raise Unproved
-    return size, _slope_at(ridge.profile, place, side)
+    return size, _slope_at(ridge.profile, place, side, _before(place, side, split.range_of(ridge)))
 
 
-def _slope_at(f: sp.Expr, place: sp.Expr, side: int, inside: sp.Expr | None = None) -> sp.Expr:
-    """Return the limit of f′ at a lower end (`side` −1) or an upper end (1)."""
-    if inside is None:
-        inside = place - side * sp.S.Half**20 if place.is_finite else side * sp.Integer(2) ** 20
-    piece = smooth_pieces(f, *(inside, place)[::side])[0 if side < 0 else -1]
+def _before(place: sp.Expr, side: int, ends: Ends) -> sp.Expr:
+    """Return a point of the range, not far from one of its ends."""
+    if place.is_infinite:
+        return inside(*ends)
+    return place - side * sp.Min(1, ends[1] - ends[0]) / 2**20
+
+
+def _slope_at(f: sp.Expr, place: sp.Expr, side: int, start: sp.Expr) -> sp.Expr:
+    """Return the limit of f′ from `start` to a lower end (`side` −1) or an upper end (1)."""
+    piece = smooth_pieces(f, *(start, place)[::side])[0 if side < 0 else -1]
     for is_tidy in False, True:
         with suppress(Unproved):
             return limit(derived(piece.formula, 1, is_tidy), place, -side)
@@ -193,5 +221,6 @@ def _vanishes(terms: list[sp.Expr], is_rounded: bool) -> bool:
     if total.has(sp.nan, sp.oo, -sp.oo, sp.zoo):
         return False
     if total.is_number and is_rounded:
-        return bool(abs(enclose(total)).b <= _ROUNDING * sum(abs(enclose(t)) for t in terms).a)
+        size = sum((abs(enclose(term)) for term in terms), iv.zero)
+        return bool(abs(enclose(total)).b <= _ROUNDING * size.a)
     return total == 0 or cancels(total)

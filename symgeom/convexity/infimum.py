@@ -106,15 +106,8 @@ def _on_piece(piece: Piece, order: int, left_out: tuple[sp.Expr, ...]) -> Infimu
     tidy, raw = (piece._replace(formula=derived(piece.formula, order, t)) for t in (True, False))
     with suppress(Unproved):
         return _by_critical_points(tidy, left_out)
-    found = _by_subdivision(tidy)
-    if not (found.is_sharp or found.value.is_finite):
-        found = _by_subdivision(raw)
-    if found.value <= 0 and not (found.is_sharp or found.is_strict):
-        start, stop, h = tidy
-        with suppress(Unproved):  # intervals cannot show the sign of a function that nears 0
-            if sign(value_at(h, inside(start, stop))) > 0 and not zeros(h, start, stop):
-                return Infimum(sp.S.Zero, start in left_out and stop in left_out)
-    return found
+    found = _by_subdivision(tidy, left_out)
+    return found if found.is_sharp or found.value.is_finite else _by_subdivision(raw, left_out)
 
 
 def _by_critical_points(piece: Piece, left_out: tuple[sp.Expr, ...]) -> Infimum:
@@ -162,7 +155,7 @@ def _of_logarithm(size: sp.Expr, F: sp.Expr, ends: Ends) -> Infimum:
     raise Unproved
 
 
-def _by_subdivision(piece: Piece) -> Infimum:
+def _by_subdivision(piece: Piece, left_out: tuple[sp.Expr, ...]) -> Infimum:
     start, stop, h = piece
     for end, side in (start, 1), (stop, -1):
         near_end = -side * T if end.is_infinite else end + side / T
@@ -176,6 +169,9 @@ def _by_subdivision(piece: Piece) -> Infimum:
         lifted = lower_bound(shape * sp.exp(T**2), start, stop, enough=0)
         if lifted.a > 0:
             return Infimum(sp.S.Zero, is_strict=True)
+        with suppress(Unproved):  # or it cancels as it nears 0
+            if sign(value_at(h, inside(start, stop))) > 0 and not zeros(h, start, stop):
+                return Infimum(sp.S.Zero, start in left_out and stop in left_out)
     if value <= 0 and shape.is_nonnegative:
         value = sp.S.Zero
     guesses = (k * sp.pi / 2 for k in (0, 1, -1, 2))

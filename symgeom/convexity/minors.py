@@ -11,7 +11,7 @@ import sympy as sp
 
 from symgeom.algebra.derivatives import derivative
 from symgeom.algebra.stand_ins import between
-from symgeom.convexity.domain import REALS, WHOLE_SPACE, Domain
+from symgeom.convexity.domain import REALS, WHOLE_SPACE, Domain, Ends
 from symgeom.convexity.exact import Substitution, Vector, factored
 from symgeom.convexity.interval import LINE, Unproved, enclose, sign
 from symgeom.convexity.matrices import is_definite
@@ -120,7 +120,7 @@ class _Region:
         positive: Sequence[sp.Expr] = (),
     ) -> None:
         self.ends = {x: domain.ends(i) for i, x in enumerate(variables)}
-        self.box = domain.box(variables)
+        self.domain, self.box = domain, domain.box(variables)
         self.at_point = Substitution(dict(zip(variables, point, strict=True)))
         if not (domain.contains(point) and all(sign(self.at_point(u)) > 0 for u in positive)):
             raise Unproved
@@ -170,10 +170,21 @@ class _Region:
         for form in top, sp.expand(top) if is_small(top) else top:
             if form.is_positive or form.is_negative:
                 return True
-        x, *others = f.free_symbols
-        if others or not sign(self.at_point(f)):
+        if not sign(self.at_point(f)):
             return False
-        shift = next((end for end in self.ends[x] if end.is_finite), 0)  # an end is easiest at 0
+        x, *others = sp.ordered(f.free_symbols)
+        ends = self._range_of_form(f, x) if others else self.ends[x]
+        f = f.xreplace(dict.fromkeys(others, sp.S.Zero))
+        shift = next((end for end in ends if end.is_finite), 0)  # an end is easiest at 0
         f = sp.expand_mul(f.xreplace({x: T + shift}))
-        (start, stop, f), *others = cut(f, *(end - shift for end in self.ends[x]))
+        (start, stop, f), *others = cut(f, *(end - shift for end in ends))
         return not (others or zeros(f, start, stop))
+
+    def _range_of_form(self, f: sp.Expr, x: sp.Symbol) -> Ends:
+        """Return the range of the form x + …, if a polynomial depends on nothing else."""
+        if not (is_small(f) and f.is_polynomial()):
+            raise Unproved
+        w = [sp.cancel(f.diff(y) / f.diff(x)) for y in self.ends]
+        if not all(entry.is_Rational for entry in w):
+            raise Unproved
+        return self.domain.range_of(w, sp.S.Zero)

@@ -1,5 +1,6 @@
 """Identities that hold on the support, and turn other terms into ridges."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -13,7 +14,7 @@ from symgeom.convexity.sizes import is_small, rebuilt
 from symgeom.convexity.split import Split, split_potential
 
 _MOST_FACTORS = 5
-_IN_OTHER_FUNCTIONS = {
+_IN_OTHER_FUNCTIONS: dict[type, Callable[..., sp.Expr]] = {
     sp.tan: lambda u: sp.sin(u) / sp.cos(u),
     sp.cot: lambda u: sp.cos(u) / sp.sin(u),
     sp.sec: lambda u: 1 / sp.cos(u),

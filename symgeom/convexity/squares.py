@@ -12,6 +12,7 @@ from operator import add
 
 import numpy as np
 import sympy as sp
+from numpy.typing import NDArray
 
 from symgeom.numeric.blocks import Array
 
@@ -44,7 +45,7 @@ def is_sos_convex(p: sp.Poly) -> bool:
     if not form.keys() <= cells.keys() or len(moves) > _MOST_UNKNOWNS:
         return False
 
-    def gram(amounts: list[Fraction]) -> Array:
+    def gram(amounts: list[Fraction]) -> NDArray[np.object_]:
         """Each cell's share of a coefficient is split between its two mirror images."""
         shares = np.full((len(basis),) * 2, Fraction(0))
         for key, c in form.items():
@@ -52,7 +53,7 @@ def is_sos_convex(p: sp.Poly) -> bool:
         for (first, other), amount in zip(moves, amounts, strict=True):
             shares[first] -= amount
             shares[other] += amount
-        return (shares + shares.T) / 2
+        return np.asarray((shares + shares.T) / 2)
 
     size = max(map(abs, form.values()))
     directions = np.zeros((len(moves), len(basis), len(basis)))

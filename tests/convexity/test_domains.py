@@ -25,6 +25,7 @@ LINE, HALF, UNIT = sp.S.Reals, sp.Interval(0, sp.oo), sp.Interval(0, 1)
         ("softplus(a*x + b)/a", None, UNIT, a > 0, False),
         ("w*softplus(x) + (1 - w)*softplus(x - 3)", None, UNIT, (w > 0) & (w < 1), False),
         ("y^2/2 + softplus(x + y)", None, (UNIT, LINE), sp.true, True),
+        ("x*log(x) + (1e-9 - x)*log(1e-9 - x)", sp.Interval(0, 1e-9), None, sp.true, True),
         ("exp(x)", None, HALF, sp.true, True),
         ("0.3*softplus(x) + 0.7*softplus(x - 3)", None, UNIT, sp.true, True),
     ],
@@ -44,6 +45,7 @@ def test_ranges_on_a_support(certify_on, psi, support, image, condition, is_exac
         ("2*softplus(x)", None, UNIT, "g tends to 2 as x -> oo"),
         ("(x^2 + y^2)/2 + x*y/2", UNIT, UNIT, "dpsi/dx tends to 0.25 as x -> 0 at y = 0.5"),
         ("log(1 + exp(x) + exp(y))", None, UNIT, r"too slowly in the direction \(x, y\) = \(1, 1"),
+        ("(x - 1/10)*log(x - 1/10)", sp.Interval(0.1, sp.oo), None, r"x -> 0\.1, but .* same way"),
         ("-log(x)", HALF, None, "at most linearly"),
         ("x*log(x) + y^2/2 + x*y/10", (HALF, LINE), None, "eigenvalue"),
     ],
@@ -51,6 +53,13 @@ def test_ranges_on_a_support(certify_on, psi, support, image, condition, is_exac
 def test_the_end_that_fails_is_named(certify_on, psi, support, image, message):
     with pytest.raises(NotConvexError, match=message):
         certify_on(psi, support, image).check([], assume_convex=True)
+
+
+def test_a_concave_link_is_judged_by_the_determinant(certify_on):
+    """det G has the sign of (1 + x + y)² − c (x + y), which is positive just for c < 4."""
+    certificate = certify_on("x*log(x) + y*log(y) + c*log(1 + x + y)", HALF)
+    assert [certificate.holds([c]) for c in (3.9, 4.1)] == [True, False]
+    assert not certify_on("x*log(x) - log(y) - log(1 + x + y)", HALF).holds([])
 
 
 def test_right_limits_on_each_face_are_not_enough_at_a_corner(certify_on):
