@@ -62,7 +62,7 @@ def rebuilt(node: sp.Basic, args: Sequence[sp.Basic]) -> sp.Basic:
         return sp.exp(
             sp.Add(*(u * (Opaque(k) if u.has(sp.log) and _is_long(k) else k) for k, u in terms))
         )
-    if (record := RECORDS.get(node.func)) and record.counts and len(args) <= 2:
+    if (record := RECORDS.get(node.func)) and record.counts and record.turns:
         *orders, t = args  # sympy would multiply out a factorial
         return node.func(*orders, Opaque(t) if t.is_Rational and t > _LARGEST_DEGREE else t)
     return node.func(*args)

@@ -125,6 +125,7 @@ def test_slow_growth_is_refuted_without_a_witness(certify, psi):
     [
         ("x^2 + 2^a*x^4", [-1e15]),
         ("x^2 + exp(a*log(3))*x^4", [-1e12]),
+        ("x^2*gamma(a)", [1e9]),
         ("x^2 + Abs(a*x - 1)^b", [3.1, 1e9]),
     ],
 )
