@@ -92,7 +92,7 @@ def by_series(comparison: Comparison, approach: Approach, where: Any, clock: Clo
     n = sp.Dummy("n", positive=True, integer=x.is_integer)
     parts = _closed(evaluated(comparison.parts).subs(x, approach.at(n)), where, x, clock)
     conditions = [c.subs(x, approach.at(y)) for c in sp.And.make_args(where)]
-    parts = parts.subs(n, y)
+    parts = parts.subs(n, y).replace(sp.factorial, lambda z: sp.gamma(z + 1))
     positives = evaluated(sp.Tuple(*comparison.positives)).subs(x, approach.at(y))
     parameters = (parts.free_symbols | sp.Tuple(*conditions).free_symbols) - {y}
 

@@ -211,17 +211,10 @@ class Linearity:
             return 1 - of(~event)
         if not isinstance(event, sp.Rel):
             raise OutOfScope(f"{event} is not an event")
-        gap, kind = event.lhs - event.rhs, event.func
-        if self._have_laws(self.variables.of(gap)):
-            return self._without_kinks(gap, kind)
-        if gap.could_extract_minus_sign():
-            gap, kind = -gap, event.reversed.func
-        below, at = (Indicator(test(gap, 0, evaluate=False)) for test in (sp.Lt, sp.Eq))
-        by_sign = {-1: below, 0: at, 1: 1 - below - at}
-        return sp.Add(*(part for sign, part in by_sign.items() if kind(sign, 0)))
+        return self._without_kinks(event.lhs - event.rhs, event.func)
 
     def _without_kinks(self, gap: sp.Expr, kind: Any) -> sp.Expr:
-        """Split an event so that its relations can become the ends of an integral."""
+        """Split an event on an absolute value, a maximum or a minimum into events on its parts."""
         for node in sp.Add.make_args(gap):
             c, kink = node.as_coeff_Mul()
             if not self.variables.of(kink) or not isinstance(kink, sp.Abs | sp.Max | sp.Min):
@@ -231,7 +224,20 @@ class Linearity:
                 needs_all = bool(kind(-c, 0)) != isinstance(kink, sp.Min)
                 each = [self._without_kinks(gap - node + c * v, kind) for v in values]
                 return sp.Mul(*each) if needs_all else 1 - sp.Mul(*(1 - part for part in each))
-        return Indicator(kind(gap, 0, evaluate=False))
+        return self._of_relation(kind(gap, 0, evaluate=False))
+
+    def _of_relation(self, event: sp.Rel) -> sp.Expr:
+        """Without a law, write every relation by < and =, so that complements cancel."""
+        gap, kind = event.lhs, event.func
+        if not self.variables.of(gap):
+            return self._indicator(event)
+        if self._have_laws(self.variables.of(gap)):
+            return Indicator(event)
+        if gap.could_extract_minus_sign():
+            gap, kind = -gap, event.reversed.func
+        below, at = (Indicator(test(gap, 0, evaluate=False)) for test in (sp.Lt, sp.Eq))
+        by_sign = {-1: below, 0: at, 1: 1 - below - at}
+        return sp.Add(*(part for sign, part in by_sign.items() if kind(sign, 0)))
 
 
 def _collected(pairs: Any) -> Terms:
