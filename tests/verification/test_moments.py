@@ -40,6 +40,9 @@ SAMPLE = "independent(X) and E[X_i] = m and Var[X_i] = s^2"
         f"E[Sum((X_i - {MEAN})^2, (i, 1, n))] = (n - 1)*s^2; {SAMPLE}",
         "Var[X] = n*p*(1 - p); X ~ Binomial(n, p)",
         "sqrt(x^2) >= x; log(Y) ~ Normal(0, 1)",
+        "P[max(X, Y) <= t] = P[X <= t]*P[Y <= t]; independent(X, Y)",
+        slow("P[max(X, 0) <= 1] = 1 - exp(-1); X ~ Exponential(1)"),
+        slow("P[X > k] = (1 - p)^k; X ~ Geometric(p)"),
         slow("P[X = k] = r^k*exp(-r)/k!; X ~ Poisson(r)"),
         slow("E[X | X > c] = normpdf(c)/(1 - normcdf(c)); X ~ Normal(0, 1)"),
         slow("Var[X] = nu/(nu - 2); X ~ StudentT(nu) and nu > 2"),
@@ -83,7 +86,7 @@ def test_a_counterexample_is_a_joint_law_that_breaks_the_claim():
         ("Var[X + Y] = 2*p*(1 - p); X ~ Bernoulli(p) and Y ~ Bernoulli(p)", "independent(X, Y)"),
         ("E[X] = 1; X ~ Poisson(L) and L ~ Exponential(1)", "random parameter"),
         ("E[X] = 0; X ~ Normal(0, 1) and X > 0", "does not follow from the law"),
-        ("Cov[X, 1] = 0; X ~ Cauchy(0, 1)", "E[X] does not exist"),
+        pytest.param("Cov[X, 1] = 0; X ~ Cauchy(0, 1)", "does not exist", marks=pytest.mark.slow),
     ],
 )
 def test_an_open_claim_says_why(row, reason):

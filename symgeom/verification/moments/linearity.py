@@ -230,7 +230,7 @@ class Linearity:
         """Without a law, write every relation by < and =, so that complements cancel."""
         gap, kind = event.lhs, event.func
         if not self.variables.of(gap):
-            return self._indicator(event)
+            return self._indicator(kind(gap, 0))
         if self._have_laws(self.variables.of(gap)):
             return Indicator(event)
         if gap.could_extract_minus_sign():
