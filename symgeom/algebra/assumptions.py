@@ -319,7 +319,11 @@ def _positives(clause: sp.Basic) -> list[sp.Expr]:
     """Return expressions that are positive in the interior of the region where `clause` holds."""
     if not isinstance(clause, Relational) or clause.rel_op in ("==", "!="):
         return []
-    gap = clause.gts - clause.lts
+    return without_bars(clause.gts - clause.lts)
+
+
+def without_bars(gap: sp.Expr) -> list[sp.Expr]:
+    """Return a - u and a + u for a - |u|, which is the smaller of them, or else `gap` itself."""
     for size in gap.atoms(sp.Abs):
         length = sp.Dummy(real=True)
         slope = gap.xreplace({size: length}).diff(length)

@@ -176,7 +176,10 @@ class Arithmetic:
         """Apply a sympy function. Its radius comes from moving each argument within its own."""
         balls = [self.ball(v) for v in values]
         mids = [b.mid for b in balls]
-        if function not in _OF_ANY_SIZE and max(map(self.ctx.mag, mids)) > _MAX_ARGUMENT_BITS:
+        # mpmath adds the arguments of a quotient of gamma functions at a limited precision.
+        is_quotient = function in (sp.binomial, sp.beta, sp.RisingFactorial)
+        most = self.ctx.prec // 2 if is_quotient else _MAX_ARGUMENT_BITS
+        if function not in _OF_ANY_SIZE and max(map(self.ctx.mag, mids)) > most:
             raise Imprecise
         centre = self.rounded(self._call(function, mids))
         radius = centre.radius

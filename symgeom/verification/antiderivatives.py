@@ -1,88 +1,182 @@
-"""sympy's definite integrals, where the fundamental theorem of calculus is shown to apply."""
+"""Closed forms of integrals, sums and products, on the whole of a region.
 
+A value comes from the rules of `integrals`, or from a guess of sympy's that is then verified.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import sympy as sp
-from sympy.core.function import AppliedUndef
-from sympy.integrals.meijerint import meijerint_definite
 
 from symgeom.algebra.assumptions import Facts
-from symgeom.algebra.breakpoints import KINKS, edges, edges_of, exact_zeros, switches
-from symgeom.precise.limits import sympy_limit
-from symgeom.verification.signs import SMOOTH, branch_near_zero, vanishes
+from symgeom.algebra.stand_ins import is_of_vast_degree
+from symgeom.algebra.support import Span
+from symgeom.algebra.timelimit import tried
+from symgeom.convexity.sizes import Unproved
+from symgeom.integrals import integrate_by_rules, sum_by_rules
+from symgeom.integrals.means import by_rules
+from symgeom.verification.functions import NONNEGATIVE, Smooth, differentiated
+from symgeom.verification.limits import limit
+from symgeom.verification.regions import Region
+from symgeom.verification.typed import CALCULUS, replace
 
-_ENTIRE = (*SMOOTH, *KINKS, AppliedUndef, sp.sech, sp.erfi, sp.Si, sp.Shi, sp.fresnels, sp.fresnelc)
+#: Returns a formula as it is in a region, with its branches chosen.
+Reader = Callable[[sp.Expr, Region], sp.Expr]
 
-
-def checked_integral(node: sp.Integral, condition: Any) -> sp.Expr | None:
-    """Return sympy's value, unless the range may hold a pole or a jump of the antiderivative."""
-    if len(node.limits) > 1:  # the inner one has no closed form
-        return None
-    f, (x, low, high) = node.function.doit(), node.limits[0]
-    if _jumps(f, x, low, high, condition) is None:
-        return None
-    if low.is_infinite or high.is_infinite:
-        value, converges = meijerint_definite(f, x, low, high) or (None, sp.false)
-        if converges != sp.false:
-            return sp.Piecewise((value, converges), (node, True))
-    antiderivative = sp.integrate(f, x)
-    if antiderivative.has(sp.Integral):
-        return None
-    jumps = _jumps(antiderivative, x, low, high, condition)
-    return node.doit() if jumps is not None and all(map(vanishes, jumps)) else None
+_GUESS_SECONDS = 4
 
 
-def _jumps(
-    f: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, condition: Any
-) -> list[sp.Expr] | None:
-    """Return the jumps of `f` between two ends. None if it may have a pole, or endless jumps."""
-    order = Facts(condition).sign(high - low)
-    spans = [(low, high)] * (order != -1) + [(high, low)] * (order != 1)
-    regions = [Facts(sp.And(condition, x > a, x < b)) for a, b in spans]
-    bounds = (side for relation in condition.atoms(sp.Rel) for side in relation.args)
-    marks = [c for c in (low, high, *bounds) if c.is_number and c.is_real]
-    below = [c for c in marks if all(facts.sign(x - c) == 1 for facts in regions)]
-    above = [c for c in marks if all(facts.sign(c - x) == 1 for facts in regions)]
-    domain = sp.Interval.open(max(below, default=-sp.oo), min(above, default=sp.oo))
-    points = set()
-    for edge in all_edges(f, x):
-        if all(_avoids_the_cut(edge, facts) for facts in regions):
-            continue
-        # sympy solves a periodic condition within one period only.
-        if edge.has(sp.I) or (edge in switches([f]) and not edge.is_polynomial(x)):
-            return None
-        if (zeros := exact_zeros(edge, x, domain)) is None:
-            return None
-        points.update(zeros)
-    t, jumps = sp.Dummy(positive=True), []
-    for point in sp.ordered(points):
-        sides = (branch_near_zero(f.subs(x, point + step), t) for step in (t, -t))
-        after, before = (sympy_limit(side, t, sp.S.Zero) for side in sides)
-        if after is None or before is None or sp.Tuple(after, before).has(sp.oo, -sp.oo):
-            return None
-        jumps.append(after - before)
-    return jumps
+def value_by_rules(node: Any, region: Region, read: Reader) -> sp.Expr:
+    """Apply the rules, which show convergence and list the values at which their form differs."""
+    if isinstance(node, sp.Product) or not all(s.is_real for s in node.free_symbols):
+        raise Unproved
+    value = piecewise_by_rules(node, region.condition)
+    if value is None and (needs := _needs(node, region.condition)):
+        for gap in needs:
+            region.require(gap)
+        value = piecewise_by_rules(
+            node, sp.And(region.condition, *(sp.Gt(g, 0, evaluate=False) for g in needs))
+        )
+    if value is None:
+        raise Unproved
+    unsolved = {
+        part: sp.Dummy() for part in value.atoms(*CALCULUS) - node.function.atoms(*CALCULUS)
+    }
+    value = read(replace(value, unsolved), region)
+    if value.has(*unsolved.values()):
+        raise Unproved
+    if not value.has(sp.I, sp.Piecewise):
+        region.require_regular(_without_constants(value, node))
+    return value
 
 
-def all_edges(f: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
-    """Return expressions away from whose zeros `f` is continuous, as long as they are real."""
-    found = edges([f])
-    for node in f.atoms(sp.Function):
-        u = node.args[-1]
-        if isinstance(node, sp.gamma | sp.loggamma | sp.polygamma | sp.factorial | sp.beta):
-            found += [sp.sin(sp.pi * a) for a in node.args if not a.is_positive]
-        elif isinstance(node, sp.polylog | sp.hyper | sp.zeta):
-            found.append(1 - u)
-        elif isinstance(node, sp.atan | sp.asinh | sp.tanh) and u.has(sp.I):
-            found.append(1 + u**2)
-        elif not (isinstance(node, _ENTIRE) or edges_of(node)):
-            found += [a for a in node.args if isinstance(a, sp.Expr)]
-    return [edge for edge in found if edge.has(x)]
+@lru_cache(maxsize=256)
+def piecewise_by_rules(node: Any, condition: Any) -> sp.Expr | None:
+    """Return the value that the rules give, with its special cases, or None."""
+    rules = integrate_by_rules if isinstance(node, sp.Integral) else sum_by_rules
+    return tried(_GUESS_SECONDS, lambda: rules(node.function, node.limits, condition))
 
 
-def _avoids_the_cut(edge: sp.Expr, facts: Facts) -> bool:
-    """Say whether `edge` neither vanishes nor crosses the negative axis."""
-    if not edge.has(sp.I):
-        return bool(facts.sign(edge))
-    real, imaginary = edge.as_real_imag()
-    return facts.sign(real) == 1 or bool(facts.sign(imaginary))
+def _needs(node: Any, condition: Any) -> list[sp.Expr]:
+    """Return expressions that would have to be positive for a rule to apply."""
+    facts, cell = (
+        Facts(condition, may_assume=True),
+        (Span(*node.limits[0], isinstance(node, sp.Sum)),),
+    )
+    if (
+        node.is_number
+        or tried(_GUESS_SECONDS, lambda: by_rules(node.function, [cell], facts)) is None
+    ):
+        return []
+    return facts.conditions(Facts(condition))
+
+
+def _without_constants(form: sp.Expr, node: Any) -> sp.Expr:
+    """Put a symbol for each constant factor or term of the body, which the claim takes to exist."""
+    body, x = node.function, node.variables[0]
+    parts = set() if body.has(sp.Piecewise) else body.atoms(sp.Function, sp.Pow)
+    constants = (part for part in parts if part.free_symbols and not part.has(x))
+    return form.xreplace({c: sp.Dummy(real=True) for c in constants if not c.is_real})
+
+
+def by_antiderivative(node: sp.Integral, region: Region, inside: Region, read: Reader) -> sp.Expr:
+    """Apply the fundamental theorem to an antiderivative that is analytic `inside` the range."""
+    f, (x, low, high) = node.function, node.limits[0]
+    inside.require_regular(f, x)
+    antiderivative = read(_guess_antiderivative(f, x), inside)
+    inside.require_regular(antiderivative, x)
+    if not inside.vanishes(differentiated(antiderivative, x) - f):
+        raise Unproved
+    return _finite(limit(antiderivative, x, high, -1, region)) - _finite(
+        limit(antiderivative, x, low, 1, region)
+    )
+
+
+@lru_cache(maxsize=256)
+def _guess_antiderivative(f: sp.Expr, x: sp.Symbol) -> sp.Expr:
+    if f.has(Smooth):
+        return _lowered(f, x)
+    guess = None if is_of_vast_degree(f) else tried(_GUESS_SECONDS, lambda: sp.integrate(f, x))
+    if guess is None or guess.has(sp.Integral):
+        raise Unproved
+    return guess.replace(sp.log, lambda u: sp.log(sp.Abs(u)) if u.has(x) else sp.log(u))
+
+
+def _lowered(f: sp.Expr, x: sp.Symbol) -> sp.Expr:
+    """Guess that `f` is the derivative of its part with the highest derivative of a function."""
+    call = max(sp.ordered(f.atoms(Smooth)), key=lambda call: sum(call.orders))
+    for i, u in enumerate(call.args):
+        if u.has(x) and call.orders[i]:
+            lower, v, w = call.shifted(i, -1), sp.Dummy(real=True), sp.Dummy(real=True)
+            weight = (f.xreplace({call: w}).diff(w) / u.diff(x)).xreplace({lower: v})
+            return _guess_antiderivative(weight, v).xreplace({v: lower})
+    raise Unproved
+
+
+def by_induction(node: Any, region: Region, inside: Region, read: Reader) -> sp.Expr:
+    """Verify a guess at the partial sums or products: G(k + 1) is G(k) with one more term."""
+    f, (k, first, last) = node.function, node.limits[0]
+    reach = region.where(k - first, NONNEGATIVE)
+    reach = reach if last.is_infinite else reach.where(last + 1 - k, NONNEGATIVE)
+    partial = read(_guess_partial(node.func, f, k, first), reach)
+    reach.require_regular(_without_constants(partial, node))
+    after, start = (
+        read(replace(partial, {k: j}), r) for j, r in ((k + 1, inside), (first, region))
+    )
+    is_sum = isinstance(node, sp.Sum)
+    if not inside.vanishes(after - (partial + f if is_sum else partial * f)):
+        raise Unproved
+    if not (is_sum or region.vanishes(start - 1)):
+        raise Unproved
+    if last.is_infinite:
+        end = _finite(limit(partial, k, last, -1, region))
+    else:
+        end = read(replace(partial, {k: last + 1}), region)
+    return end - start if is_sum else end
+
+
+@lru_cache(maxsize=256)
+def _guess_partial(kind: type, f: sp.Expr, k: sp.Symbol, first: sp.Expr) -> sp.Expr:
+    terms = sp.Add.make_args(sp.expand_mul(f))
+    earlier = sp.Add(
+        *(t for t in terms if t.has(k) and sp.expand(-t.subs(k, k + 1)) in map(sp.expand, terms))
+    )
+    if kind is sp.Sum and earlier != 0:
+        return -earlier + _guess_partial(kind, f - earlier + earlier.subs(k, k + 1), k, first)
+    if kind is sp.Sum and f.is_rational_function(k) and not f.is_polynomial(k):
+        return sp.Add(*(_of_fraction(t, k, first) for t in sp.Add.make_args(sp.apart(f, k))))
+    size = sp.powsimp(f * (-1) ** -k)
+    if kind is sp.Sum and size.is_rational_function(k) and not size.is_polynomial(k):
+        pairs = _guess_partial(
+            kind, size.xreplace({k: 2 * k}) - size.xreplace({k: 2 * k + 1}), k, first
+        )
+        return (-1) ** k * pairs.xreplace({k: k / 2})
+    count = sp.Dummy(integer=True, positive=True)
+    node = kind(f, (k, first, first + count - 1))
+    guess = None if is_of_vast_degree(f) else tried(_GUESS_SECONDS, node.doit)
+    if guess is None or guess.has(*CALCULUS):
+        raise Unproved
+    return guess.xreplace({count: k - first})
+
+
+def _of_fraction(term: sp.Expr, k: sp.Symbol, first: sp.Expr) -> sp.Expr:
+    """Sum one partial fraction c/(ak + b)ⁿ by a polygamma function."""
+    c, power = term.as_independent(k, as_Add=False)
+    base, n = power.as_base_exp()
+    if not n.is_negative:
+        return _guess_partial(sp.Sum, term, k, first)
+    slope = base.diff(k)
+    return (
+        c
+        * slope**n
+        * (-1) ** (n + 1)
+        / sp.gamma(-n)
+        * sp.polygamma(-n - 1, sp.expand(base / slope))
+    )
+
+
+def _finite(value: sp.Expr) -> sp.Expr:
+    if value.has(sp.oo, -sp.oo):
+        raise Unproved
+    return value

@@ -13,10 +13,11 @@ from symgeom.algebra.verdict import Verdict, assignments
 from symgeom.verification.claims import Claim, equation, hypotheses
 from symgeom.verification.closed import close, flatten
 from symgeom.verification.families import search_family
+from symgeom.verification.identities import vanishes
 from symgeom.verification.judge import Finding, Status
 from symgeom.verification.minima import into_branches, minima
 from symgeom.verification.points import Point, has_unsolved_ties
-from symgeom.verification.proofs import ELEMENTARY, MERGING, misjudged_constant, prove
+from symgeom.verification.proofs import ELEMENTARY, prove
 from symgeom.verification.rewriting import evaluated
 from symgeom.verification.search import (
     DIFFER,
@@ -26,7 +27,6 @@ from symgeom.verification.search import (
     finding_at,
     search,
 )
-from symgeom.verification.signs import is_smooth, vanishes
 from symgeom.verification.typed import CALCULUS, Slope
 
 Restore = Callable[[Point], dict[Any, Any]]
@@ -36,49 +36,63 @@ _UNCONFIRMED = "a closed form breaks the claim, but it could not be checked nume
 _NO_VALUE = "too few points were found where the claim applies and has a value"
 _TOO_CLOSE = "no exact argument, and the sides come closer than can be computed"
 _UNSOLVED = "no exact argument, and an assumed equation could not be solved in full"
+_FIRST_POINTS, _ROUGH_POINTS = 24, 6  # before a proof is sought, and beside one
+_BRIEF_PROOF, _LONG_PROOF = 1.5, 8  # seconds, before the whole search and after it
 _TYPED_POINTS = (12, 3, 1)  # by how many of derivatives and other calculus the claim holds
 
 
 def decide(typed: Claim, clock: Clock, restore: Restore) -> Verdict:
     """Return the verdict on a claim. `restore` turns a point into the user's own symbols."""
-    claim = original = closed = typed.evaluated()
+    claim = original = typed.evaluated()
     has_calculus = claim.parts.has(*CALCULUS)
     if has_calculus:
-        claim = tried(clock.left(0.5), partial(flatten, claim, clock.left(0.45))) or claim
+        claim = tried(clock.left(0.4), partial(flatten, claim, clock.left(0.35))) or claim
+    is_rough = claim.parts.has(*CALCULUS, Slope)
     is_identical = all(r.lhs == r.rhs and r.op == "==" for r in claim.relations)
     # Nested quadrature is too slow, and `flatten` has checked it level by level.
     referee = typed if claim == original or original.parts.has(Slope) else None
-    evidence = search(claim, clock.left(0.3), 3 if is_identical else None, referee)
-    if has_calculus and (evidence.counterexample or not evidence.lopsided):
-        closed = close(claim, clock.left(0.15 if evidence.counterexample else 0.5))
-        if closed != claim:
-            _check_closed_forms(typed, claim, closed, evidence, clock)
-    is_rough, special = claim.parts.has(*CALCULUS, Slope), Evidence(0)
-    if is_rough and not _objection(evidence, restore):
-        special = search(claim, clock.left(0.3), None, referee, around(*closed.parts))
+    first_points = 3 if is_identical or is_rough else _FIRST_POINTS
+    evidence = search(claim, clock.left(0.25), first_points, referee)
+    cases: list[Point] = []
+    is_plausible = not (_objection(evidence, restore) or evidence.not_real)
+    brief = Clock(min(clock.left(0.5), _BRIEF_PROOF))
+    arguments = prove(typed, brief.seconds, cases) if is_plausible else None
+    is_unfinished = is_plausible and not arguments and brief.left() < brief.seconds / 2
+    if not (arguments or evidence.counterexample or evidence.doubt):
+        evidence = search(claim, clock.left(0.3), 3 if is_identical else None, referee)
+    closed = claim
+    if has_calculus and not arguments and (evidence.counterexample or not evidence.lopsided):
+        closed = _check_closed_forms(typed, claim, evidence, clock)
+    special = Evidence(0)
+    if not _objection(evidence, restore) and (is_rough or not is_identical):
+        quota = (_FIRST_POINTS if not is_rough else _ROUGH_POINTS) if arguments else None
+        special = search(
+            claim,
+            clock.left(0.3),
+            quota,
+            referee,
+            around(*closed.parts, cases=() if arguments else cases),
+        )
         _add(evidence, special)
+    if is_unfinished and not _objection(evidence, restore):
+        arguments = prove(typed, min(clock.left(0.5), _LONG_PROOF))
     if (typed.parts != claim.parts or not evidence.agreed) and not _objection(evidence, restore):
         seconds = min(clock.left(0.3), 3 if referee else 0.3)
-        if not _check_as_typed(typed, original, evidence, seconds):
+        if not _check_as_typed(typed, original, evidence, seconds, bool(arguments)):
             return Verdict("undecided", _NO_VALUE)
     if verdict := _objection(evidence, restore):
         return verdict[0]
-    has_gaps = bool(special.unknown) or not special.is_complete
-    is_safe = not evidence.not_real and _has_sure_branches(typed)
-    arguments = prove(closed, clock.left(0.6)) if is_safe else None
-    if arguments and typed.parts.has(*CALCULUS):
-        is_sound = partial(_cancels_safely, typed, original, MERGING in arguments, clock.left(0.5))
-        arguments = arguments if tried(clock.left(0.6), is_sound) else None
-    if arguments and (evidence.agreed or _needs_no_check(original, closed, arguments, evidence)):
-        steps = ["closed forms"] * (closed != original) + arguments
-        check = f"; checked at {_count(evidence.agreed)}" * bool(evidence.agreed)
-        return Verdict("proved", ", then ".join(steps) + check)
+    if arguments and not evidence.not_real:
+        is_elementary = set(arguments) <= ELEMENTARY and not (is_rough or evidence.undefined)
+        if evidence.agreed or is_elementary:
+            check = f"; checked at {_count(evidence.agreed)}" * bool(evidence.agreed)
+            return Verdict("proved", ", then ".join(arguments) + check)
     evidence.is_complete = True
     if evidence.agreed:
         _add(evidence, search_family(claim, typed, min(clock.left(0.4), 4)))
     if evidence.agreed and not evidence.counterexample:
         _scrutinize(claim, referee, evidence, clock)
-    evidence.is_complete &= not has_gaps
+    evidence.is_complete &= not is_rough or (special.is_complete and not special.unknown)
     return (_objection(evidence, restore) or [_from_points(claim, evidence, bool(arguments))])[0]
 
 
@@ -90,8 +104,6 @@ def _scrutinize(claim: Claim, typed: Claim | None, evidence: Evidence, clock: Cl
             close_look.unknown or not close_look.is_complete
         )
         _add(evidence, close_look)
-    else:
-        _add(evidence, search(claim, clock.left(0.3), None, typed, around()))
     if claim.parts.has(*KINKS):
         _add(evidence, search(claim, min(clock.left(0.4), 3), None, typed, into_branches))
     # A term with a branch may be nonzero only where the other terms are far larger.
@@ -139,17 +151,25 @@ def _objection(evidence: Evidence, restore: Restore) -> list[Verdict]:
     return []
 
 
-def _check_as_typed(typed: Claim, rewritten: Claim, evidence: Evidence, seconds: float) -> bool:
+def _check_as_typed(
+    typed: Claim, rewritten: Claim, evidence: Evidence, seconds: float, is_proved: bool
+) -> bool:
     """Evaluate the claim as typed, and say whether it can be taken to have a value."""
     clock = Clock(seconds)
     enough = _TYPED_POINTS[typed.parts.has(*CALCULUS) + typed.parts.has(Slope)]
     usual = search(typed, clock.left(0.6), enough)
-    for found in (usual, search(typed, clock.left(), None, None, around())):
+    for found in (
+        usual,
+        search(typed, clock.left(), enough if is_proved else None, None, around()),
+    ):
         evidence.lopsided = evidence.lopsided or found.lopsided
         if found.counterexample:
             evidence.doubt = (found.counterexample[0], DIFFER)
+    # sympy may have chosen a branch by a sign that no precision in reach can show.
+    is_unseen = usual.unknown and not (usual.agreed or typed.parts.has(*CALCULUS, Slope))
+    evidence.is_blurred |= bool(is_unseen) and typed.parts.has(*KINKS, sp.floor, sp.ceiling)
     # What sympy has cancelled may diverge, and no other route would look at it.
-    has_lost = _count_improper(typed) > _count_improper(rewritten)
+    has_lost = not is_proved and _count_improper(typed) > _count_improper(rewritten)
     has_value = usual.agreed or not (usual.undefined or has_lost or _divides_by_zero(typed))
     return bool(has_value or evidence.lopsided or evidence.doubt)
 
@@ -160,39 +180,6 @@ def _divides_by_zero(typed: Claim) -> bool:
     return bool(tried(1, lambda: any(vanishes(evaluated(base)) for base in bases)))
 
 
-def _has_sure_branches(typed: Claim) -> bool:
-    """Say whether sympy can be trusted with the signs by which it chose branches as it built."""
-    nodes = typed.parts.atoms(*KINKS, sp.floor, sp.ceiling)
-    return not nodes or bool(tried(1, lambda: misjudged_constant(sp.Tuple(*nodes)) is None))
-
-
-def _cancels_safely(typed: Claim, built: Claim, has_merged: bool, seconds: float) -> bool:
-    """Say whether each integral, sum or limit that a proof drops or joins is known to converge."""
-    for side, form in zip(typed.parts[:-1], built.parts[:-1], strict=True):
-        before, after = _may_diverge(side), _may_diverge(form)
-        if len(before) > len(after) or (has_merged and after[1:]):
-            dropped = before
-        else:
-            repeated = (node for node in after if form.count(node) > 1)
-            dropped = [n for n in repeated if vanishes(form - form.xreplace({n: sp.Dummy()}))]
-        for node in dropped:
-            if close(equation(node, sp.S.Zero, built.condition), seconds).parts.has(*CALCULUS):
-                return False
-    return True
-
-
-def _may_diverge(side: sp.Expr) -> list[Any]:
-    """Return the limits and the improper integrals, sums and products that have a parameter."""
-    return [
-        node
-        for node in map(evaluated, side.atoms(*CALCULUS))
-        if isinstance(node, CALCULUS) and node.args[0].free_symbols & side.free_symbols
-        if isinstance(node, sp.Limit)
-        or node.has(sp.oo, -sp.oo)
-        or (isinstance(node, sp.Integral) and not is_smooth(node.function, node.variables))
-    ]
-
-
 def _count_improper(claim: Claim) -> int:
     return sum(
         1 if isinstance(node, sp.Limit) else len(node.limits)
@@ -201,41 +188,38 @@ def _count_improper(claim: Claim) -> int:
     )
 
 
-def _needs_no_check(claim: Claim, closed: Claim, arguments: list[str], evidence: Evidence) -> bool:
-    has_value = not (evidence.undefined or _count_improper(claim) or claim.parts.has(Slope))
-    return closed == claim and has_value and set(arguments) <= ELEMENTARY
-
-
-def _check_closed_forms(
-    typed: Claim, claim: Claim, closed: Claim, evidence: Evidence, clock: Clock
-) -> None:
-    """Note a point where direct evaluation does not bear out the closed forms.
+def _check_closed_forms(typed: Claim, claim: Claim, evidence: Evidence, clock: Clock) -> Claim:
+    """Set closed forms beside direct evaluation, and return the claim in those forms.
 
     Closed forms can be tried at many more points. One that fails there is a counterexample,
     provided that direct evaluation agrees with the closed forms at that point.
     """
     if evidence.counterexample:
         point = evidence.counterexample[0]
-        if finding_at(closed, point, clock.left(0.2)).status is Status.HOLDS:
+        numbers = {s: value for s, value in point.items() if not isinstance(value, sp.Lambda)}
+        there = tried(clock.left(0.1), lambda: claim.map(lambda part: part.xreplace(numbers)))
+        closed = close(there, min(clock.left(0.15), 1)) if there else None
+        if closed != there and finding_at(closed, point, clock.left(0.2)).status is Status.HOLDS:
             evidence.doubt = point, _CLOSED_FORM_DIFFERS
-        return
+        return claim
+    closed = close(claim, clock.left(0.4))
     if closed.parts.has(*CALCULUS):
-        return
+        return closed
     found = search(closed, clock.left(0.2))
     evidence.is_blurred |= found.is_blurred
     if found.counterexample is None:
-        return
+        return closed
     point = found.counterexample[0]
     for before, after in zip(claim.parts[:-1], closed.parts[:-1], strict=True):
         same = Finding(Status.HOLDS)
         if before != after:
             same = finding_at(equation(before, after), point, clock.left(0.4))
         if same.status is not Status.HOLDS:
-            is_wrong = same.status is Status.FAILS
-            evidence.doubt = point, _CLOSED_FORM_DIFFERS if is_wrong else _UNCONFIRMED
-            return
+            evidence.doubt = None if same.status is Status.FAILS else (point, _UNCONFIRMED)
+            return closed
     if finding_at(typed, point, min(clock.left(0.2), 1)).status is not Status.UNDEFINED:
         evidence.counterexample = found.counterexample
+    return closed
 
 
 def _from_points(claim: Claim, evidence: Evidence, has_proof: bool) -> Verdict:

@@ -17,11 +17,11 @@ from symgeom.series.series import NotPositive, TooShallow
 from symgeom.series.signs import Undecided, decided_sign, linear_roots, undecided_factor
 from symgeom.verification.claims import Claim, Relation, equation
 from symgeom.verification.closed import close
+from symgeom.verification.identities import vanishes
 from symgeom.verification.infinite import Evaluator
 from symgeom.verification.judge import Status
 from symgeom.verification.points import Point
 from symgeom.verification.rewriting import evaluated
-from symgeom.verification.signs import vanishes
 from symgeom.verification.sizes import judge_claim
 from symgeom.verification.typed import CALCULUS, held
 

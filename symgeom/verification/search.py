@@ -1,7 +1,7 @@
 """Look for a counterexample, and keep count of the points that agree."""
 
 import dataclasses
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import islice
 
@@ -11,14 +11,20 @@ from symgeom.algebra.timelimit import Clock, tried
 from symgeom.verification.claims import Claim, clauses_of, hypotheses
 from symgeom.verification.judge import COARSE_BITS, Finding, Judge, Status
 from symgeom.verification.points import Point, ordinary_value, points
-from symgeom.verification.special import one_per_branch, remote_points, special_points
+from symgeom.verification.special import (
+    at_values,
+    centres,
+    one_per_branch,
+    remote_points,
+    special_points,
+)
 from symgeom.verification.trials import trial_functions
 from symgeom.verification.typed import Slope
 
 DIFFER = "the claim as typed and its rewritten form have different values"
 _POINTWISE = "the claim fails, but with a function that meets the assumptions at that point only"
 _MAX_POINTS, _SUM_POINTS, _CALCULUS_POINTS, _SLOPE_POINTS = 300, 80, 12, 5
-_HYPOTHESIS_POINTS, _COSTLY_TRIALS = 60, 2
+_HYPOTHESIS_POINTS, _COSTLY_TRIALS, _MAX_CASES = 60, 2, 4
 
 Source = Callable[[Judge], Iterable[Point]]
 
@@ -78,12 +84,16 @@ def search(
     return evidence
 
 
-def around(*guides: sp.Basic) -> Source:
-    """Return the source of the points at which the claim or a guide may change its nature."""
+def around(*guides: sp.Basic, cases: Sequence[Point] = ()) -> Source:
+    """Return the source of the points at which the claim or a guide may change its nature.
+
+    `cases` give some symbols in terms of the others. The last ones are tried first.
+    """
 
     def source(judge: Judge) -> Iterable[Point]:
         claimed = filter(judge.is_claimed, points(judge.claim, mild=True))
         base = judge.first_point = next(claimed, {})
+        yield from at_values(base, [*cases[::-1][:_MAX_CASES], *centres(judge.claim.parts)])
         for start in one_per_branch(judge.claim, base, claimed):
             yield from special_points(judge.claim, sp.Tuple(*guides, *judge.claim.parts), start)
         if not (judge.has_calculus or judge.claim.is_typed):

@@ -20,7 +20,7 @@ from symgeom.verification.points import (
 from symgeom.verification.typed import CALCULUS, opened, replace
 
 _ROOT_DIGITS = 70
-_BRANCH_POINTS = 60
+_BRANCH_POINTS, _MAX_CENTRES = 60, 4
 _LONG = 10**40  # a mark with such a denominator stands for an irrational number
 
 
@@ -70,6 +70,37 @@ def one_per_branch(claim: Claim, base: Point, others: Iterator[Point]) -> Iterat
     for point in islice(others, _BRANCH_POINTS):
         if (signs := branch(point)) not in seen:
             seen.add(signs)
+            yield point
+
+
+def centres(tree: sp.Basic) -> list[Point]:
+    """Return the points at which the squares in a sum all vanish, or a quadratic is stationary.
+
+    A divisor or a branch that turns on such a sum may matter only there, or in a small disc.
+    """
+    found, free = [], tree.free_symbols
+    for node in sp.ordered(node for node in opened(tree).atoms(sp.Add)):
+        squares = [p for p in node.atoms(sp.Pow) if p.exp.is_even and p.exp.is_positive]
+        bases = {part.args[0] for part in (*squares, *node.atoms(sp.Abs))}
+        bases = {base for base in bases if base.is_Add and base.free_symbols <= free}
+        symbols = list(sp.ordered(node.free_symbols & free))
+        if not bases and squares and symbols[1:] and node.free_symbols <= free:
+            bases = {node.diff(s) for s in symbols} if node.is_polynomial() else bases
+        lines = [
+            base
+            for base in sp.ordered(bases)
+            if base.is_polynomial() and sp.total_degree(base) == 1
+        ]
+        if lines[1:] and len(found) < _MAX_CENTRES:
+            found += [point for point in sp.solve(lines, dict=True) if point not in found]
+    return found
+
+
+def at_values(base: Point, changes: list[Point]) -> Iterator[Point]:
+    """Yield `base` with each change, which gives some of its symbols in terms of the others."""
+    for change in changes:
+        point = base | {s: value.xreplace(base) for s, value in change.items() if s in base}
+        if all(v.is_number and v.is_finite and allows(s, v) for s, v in point.items()):
             yield point
 
 

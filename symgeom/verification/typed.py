@@ -193,7 +193,7 @@ class _TypedParser(Parser):
             return placeholder
 
         template = builder(*masked(args))
-        if all(value.is_number and not value.has(*CALCULUS) for value in operands.values()):
+        if all(value.is_Number for value in operands.values()):  # sympy has floor(tanh(1000)) = 1
             number = builder(*args)
             if isinstance(number, sp.Number) and name not in vocabulary.OTHER_FUNCTIONS:
                 return number

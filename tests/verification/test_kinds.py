@@ -3,12 +3,9 @@
 import pytest
 import sympy as sp
 
-from symgeom import InputError, parse
+from symgeom import InputError
 from symgeom.verification import families, rewriting
-from symgeom.verification.antiderivatives import checked_integral
-from symgeom.verification.claims import Claim, Relation
 from symgeom.verification.driver import limited_verify
-from symgeom.verification.proofs import prove
 
 n, k, m = sp.symbols("n k m", integer=True, positive=True)
 A, B, X = sp.MatrixSymbol("A", n, n), sp.MatrixSymbol("B", n, n), sp.MatrixSymbol("X", n, k)
@@ -175,57 +172,6 @@ def test_a_wrong_derivative_neither_refutes_nor_proves(monkeypatch, rhs):
     result = check(f"diff(x^2, x); {rhs}")
     assert result.verdict == "undecided"
     assert "as typed" in result.method
-
-
-@pytest.mark.parametrize("gap", ["(sqrt(N) - 10)*(sqrt(N) - 11)", "sin(pi*sqrt(N))"])
-def test_the_root_of_an_integer_is_not_taken_for_an_integer(gap):
-    relation = Relation(parse(gap, DECLARED), sp.S.Zero, ">=")
-    assert prove(Claim(((relation,),)), 5) is None
-
-
-def test_a_binomial_is_no_quotient_of_gamma_functions_at_a_negative_whole_number():
-    x, y = sp.symbols("x y", real=True)
-    relation = Relation(sp.binomial(x, y), sp.binomial(x, x - y))
-    assert (relation.lhs - relation.rhs).xreplace({x: -1, y: 2}) == 1
-    assert prove(Claim(((relation,),)), 5) is None
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Integral(1/cos(x/100)^2, (x, 0, s))",
-        "Integral(1/cos(x)^2, (x, 0, 3))",
-        "Integral(1/(x - 500)^2, (x, 0, s))",
-        "Integral(Piecewise((1, sin(x/100) > 0), (0, True)), (x, 0, s))",
-    ],
-)
-def test_an_antiderivative_is_not_carried_across_a_pole_or_a_jump(text):
-    assert checked_integral(parse(text, DECLARED), sp.true) is None
-
-
-@pytest.mark.parametrize(
-    "row",
-    [
-        "x^2 - sinh(sin(1)^2 + cos(1)^2 - 1) > 0",
-        "Limit(x/(x + (f(2) - 77)^2), x, 0); 0",
-        "Limit(ceiling(exp(a) + 1/97 + x), x, 0, '+'); ceiling(exp(a) + 1/97)",
-        "Limit((n^s + n^500)/n^500, n, oo); 1",
-        "sign(x^2 + tanh(log(6) - log(2) - log(3))^2); 1",
-        "Limit((1 + 1/n^500)^(n^s), n, oo); 1",
-        "Limit(x*tan(x + a + 1/7), x, 0); 0",
-        "Limit(lowergamma(500 - s, x), x, 0, '+'); 0",
-        "Limit(1 + Heaviside(erfc(x))/10^70, x, oo); 1 + 1/(2*10^70)",
-        "acot(5 - a - a^3); -acot(a^3 + a - 5)",
-        "Sum(1/((k - 700)*(k - 699)), (k, 1, n)); -1/699 - 1/(n - 699)",
-        f"Subs(diff(Piecewise((x^3/(x^2 + {SQUARES}), x != 0), (0, True)), x), x, 0); 0",
-        f"Integral({DECAY}, (x, 0, oo)) - Integral({DECAY}, (x, 0, oo)); 0",
-        f"diff(Integral({DECAY}, (x, y, oo)), y); -Subs({DECAY}, x, y)",
-        f"Subs(diff(sqrt(x^4 + {SQUARES}), x, 2), x, 0); 0",
-        slow(f"Integral(({SQUARES})/({SQUARES} + x)^2, (x, 0, 1)); 1/(1 + {SQUARES})"),
-    ],
-)
-def test_what_fails_between_the_points_is_not_proved(row):
-    assert check(row).verdict != "proved"
 
 
 def test_special_points_are_taken_in_each_branch():

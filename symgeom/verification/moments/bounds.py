@@ -14,8 +14,8 @@ from symgeom.algebra.statistics import Mean
 from symgeom.verification.claims import Claim, Relation, working_symbols
 from symgeom.verification.moments.linearity import as_branches
 from symgeom.verification.moments.variables import Variables
+from symgeom.verification.regions import Region
 from symgeom.verification.rewriting import evaluated
-from symgeom.verification.signs import is_smooth
 from symgeom.verification.typed import CALCULUS, replace
 
 
@@ -92,7 +92,7 @@ def _pointwise(
         (x,) = at_centre
         convex = claims(region, (h.xreplace(at_centre), op), (as_branches(h).diff(x, 2), ">="))
         changes = working_symbols(convex)
-        if is_smooth(as_branches(h).xreplace(changes), [changes.get(x, x)]):
+        if Region().is_regular(as_branches(h).xreplace(changes), changes.get(x, x)):
             yield "Jensen's inequality", convex
     if op == ">":  # a mean at which the tangent is vertical would go unnoticed
         return
