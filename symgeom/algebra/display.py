@@ -28,6 +28,7 @@ _GREEK = {word: rf"\{word}" for word in greek_letters_set} | tex_greek_dictionar
 # Beta and omicron would look like the symbols B and o, so those names stay words.
 _SPELLED = {word for word, command in _GREEK.items() if command == rf"\{word}"}
 _PART = r"\\?[^\W_]+"
+_ENTRY = re.compile(r"(\w+)\[([0-9]+(?:,[0-9]+)*)\]")
 _SUBSCRIPTED = re.compile(rf"{_PART}(_{_PART})*|{_PART}_\{{[^\W_]+(, ?[^\W_]+)*\}}")
 
 
@@ -52,6 +53,8 @@ def name(given: str) -> str:
     >>> print(name("beta_1"), name("x2"), name("rate"), name("a; b"))
     \beta_{1} x_{2} \mathrm{rate} \text{a; b}
     """
+    if entry := _ENTRY.fullmatch(given):
+        return f"{{{name(entry[1])}}}_{{{entry[2]}}}"
     if _SUBSCRIPTED.fullmatch(given):
         parts = re.findall(_PART, given)
         if len(parts) == 1 and (numbered := re.fullmatch(r"(\D+)([0-9]+)", given)):

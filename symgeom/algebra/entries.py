@@ -122,31 +122,33 @@ class Entries(sp.MatrixExpr):
     def doit(self, **hints: Any) -> sp.MatrixExpr:
         return self.as_explicit() if all(size.is_Integer for size in self.shape) else self
 
-    def _lines(self, show: Callable[[Any], str], subscripted: Callable[..., str]) -> list[str]:
+    def _labelled(self, show: Callable[[Any], str]) -> Iterator[tuple[list[str], sp.Expr]]:
+        """Yield each formula after its indices, or after its entries if there are several blocks."""
+
         def label(block: Block, axis: list[Block]) -> list[str]:
             return list(map(show, block.ranges)) if len(axis) == 1 else [show(block.entry)]
 
         rows, columns = self.blocks
-        return [
-            f"{subscripted(self.args[0].name, label(row, rows) + label(column, columns))} = "
-            + show(formula)
-            for row, column, formula in self.cells()
-        ]
+        return ((label(r, rows) + label(c, columns), formula) for r, c, formula in self.cells())
+
+    def labelled_latex(self) -> list[tuple[str, sp.Expr]]:
+        """Return each formula after the LaTeX of the entry that it gives."""
+        name = display.name(self.args[0].name)
+        return [(f"{{{name}}}_{{{','.join(at)}}}", f) for at, f in self._labelled(display.latex)]
 
     def _sympystr(self, printer: Any) -> str:
-        def subscripted(name: str, labels: list[str]) -> str:
-            return f"{name}[{', '.join(labels)}]" if labels else name
-
-        return "\n".join(self._lines(printer._print, subscripted))
+        lines = []
+        for at, formula in self._labelled(printer._print):
+            entry = f"[{', '.join(at)}]" if at else ""
+            lines.append(f"{self.args[0].name}{entry} = {printer._print(formula)}")
+        return "\n".join(lines)
 
     def _pretty(self, printer: Any) -> prettyForm:
         return prettyForm(str(self))
 
     def _latex(self, printer: Any) -> str:
-        def subscripted(name: str, labels: list[str]) -> str:
-            return f"{{{display.name(name)}}}_{{{','.join(labels)}}}"
-
-        return display.stacked(self._lines(printer._print, subscripted))[1:-1]
+        lines = (f"{left} = {printer._print(formula)}" for left, formula in self.labelled_latex())
+        return display.stacked(lines)[1:-1]
 
 
 class OfEntries(sp.Expr):

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from symgeom.algebra.parser import names_in
 from symgeom.cli import _potential
 from symgeom.errors import InputError, require
 from symgeom.io.tables import Selection, Table, as_ranges, listed
@@ -49,12 +48,25 @@ class Outcome:
 
 def declared(table: Table, args: argparse.Namespace) -> Outcome:
     """Fit the potential to the columns that it mentions."""
-    text = unicodedata.normalize("NFC", args.potential)
-    names = names_in(text, table.names)
+    text, arrays = unicodedata.normalize("NFC", args.potential), _potential.declared_arrays(args)
+    names = _potential.names_of(text, arrays, table.names)
     given = [table.find(name) for text in args.given or () for name in _split_columns(text, table)]
     variables = [name for name in table.names if name in names and name not in given]
+    columns_of = {"x": variables, "z": given}
+    columns_of = {name: columns for name, columns in columns_of.items() if name in arrays}
+    if "x" in columns_of:
+        if variables or not args.columns:
+            raise InputError(
+                "the array x takes the columns that --columns names. Name them there, and none in "
+                "the potential unless it is --given."
+            )
+        variables += [table.find(n) for text in args.columns for n in _split_columns(text, table)]
+    elif args.columns:
+        raise InputError("--columns gives the entries of an array x, but --arrays declares none.")
     alike = {_plain(column): column for column in table.names}
-    for name in (name for name in names if name not in table.names and _plain(name) in alike):
+    for name in (
+        name for name in names if name not in {*table.names, *arrays} and _plain(name) in alike
+    ):
         raise InputError(
             f"{name!r} is not a column, but {alike[_plain(name)]!r} is. Spell it as the table "
             "does, or give the parameter another name."
@@ -63,7 +75,10 @@ def declared(table: Table, args: argparse.Namespace) -> Outcome:
         others = listed(name for name in table.names if name not in given) or "that are not given"
         raise InputError(f"the potential mentions none of the columns {others}.")
     selection = table.select(variables + given)
-    model = _potential.declared_model(text, args, variables, given)
+    x, z = ([n] if n in columns_of else group for n, group in (("x", variables), ("z", given)))
+    model = _potential.declared_model(text, args, x, z)
+    for name, columns in columns_of.items():
+        model = _with_width(model, arrays[name], len(columns))
     X, Z = np.split(selection.values, [len(variables)], axis=1)
     _require_support(model, selection)
     fit = model.fit(
@@ -74,12 +89,18 @@ def declared(table: Table, args: argparse.Namespace) -> Outcome:
         assume_convex=args.assume_convex,
     )
     params = list(fit.params)
-    unused = {name: "not in the potential" for name in table.names if name not in names}
+    unused = {name: "not in the potential" for name in table.names if name not in selection.columns}
     lines = [f"Variables:  {', '.join(variables)}", f"Parameters: {', '.join(params) or 'none'}"]
     lines[1:1] = [f"Given:      {', '.join(given)}"] if given else []
     fields = fit.to_dict() | {"parameters": params, "given": given}
     text = "\n".join([*lines, "", fit.summary()])
     return Outcome(fit.distribution, selection, unused, fields, text, covariates=len(given))
+
+
+def _with_width(model: Any, array: Any, width: int) -> "GradientModel":
+    """Bind the size of a vector of columns, if it is open."""
+    size = array.shape[0] if len(array.shape) == 1 else None
+    return model.bind({size: width}) if size in model.declaration.sizes else model
 
 
 def _require_support(model: "GradientModel", selection: Selection) -> None:

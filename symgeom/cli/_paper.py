@@ -11,7 +11,7 @@ from symgeom.algebra.display import latex, listed, name, number
 from symgeom.convexity import PositiveDefinite
 from symgeom.errors import InputError
 from symgeom.gradient.distribution import GradientDistribution
-from symgeom.gradient.model import GradientModel
+from symgeom.gradient.model import GradientModel, IndexedModel
 
 _WIDTH = 58  # glyphs to the right of the equals sign, in a one-column page
 _MOST_ENTRIES = 55  # the upper triangle of a 10 × 10 matrix
@@ -21,13 +21,31 @@ _Equation = tuple[str, sp.Expr]
 
 def derivation(model: GradientModel, dist: GradientDistribution | None = None) -> str:
     """Return the derivation, and the certified values if there is a `dist`."""
-    return "\n".join(_paragraphs(model, dist))
+    paragraphs = _in_indices(model) if isinstance(model, IndexedModel) else _paragraphs(model)
+    lines = [r"% Written by symgeom. It needs \usepackage{amsmath}.", *paragraphs]
+    lines += _admissible(model)
+    if dist is not None and dist.values:
+        pairs = zip(model.params, dist.values, strict=True)
+        values = listed([f"{name(p.name)} = {number(value, 15)}" for p, value in pairs])
+        lines += [f"We take ${values}$.", _comment(dist.proof)]
+    return "\n".join(lines)
 
 
-def _paragraphs(model: GradientModel, dist: GradientDistribution | None) -> Iterator[str]:
+def _in_indices(model: IndexedModel) -> Iterator[str]:
+    yield "The potential is"
+    yield _aligned([(r"\psi", model.psi)])
+    yield r"Its gradient $g = \nabla\psi$ and its Hessian $G = \nabla\nabla\psi$ have the entries"
+    yield _aligned(row for M in (model.gradient(), model.hessian()) for row in M.labelled_latex())
+    yield r"The density $p = q(g) \det G$, for the reference density $q$, has"
+    yield _aligned([(r"\log p", model.log_density())])
+    if model.params:
+        yield "A subscript on $G$ stands for a derivative. The score has the entries"
+        yield _aligned(model.score().labelled_latex())
+
+
+def _paragraphs(model: GradientModel) -> Iterator[str]:
     x, u = ([latex(s) for s in group] for group in (model.variables, model.params))
     g, G = model.gradient(), model.hessian()
-    yield r"% Written by symgeom. It needs \usepackage{amsmath}."
     with_params = f", with the parameter{'s' * (len(u) > 1)} ${listed(u)}$," if u else ""
     where = "" if model.box.is_whole else f" on ${model.box.latex()}$"
     given = f" given ${listed(list(map(latex, model.covariates)))}$" if model.covariates else ""
@@ -47,11 +65,6 @@ def _paragraphs(model: GradientModel, dist: GradientDistribution | None) -> Iter
         except InputError as error:
             yield _comment(f"Not derived: {error}")
         yield "The model is $g$-flat." if model.is_g_flat else "The model is curved."
-    yield from _admissible(model)
-    if dist is not None and dist.params:
-        values = listed([f"{name(p)} = {number(v, 15)}" for p, v in dist.params.items()])
-        yield f"We take ${values}$."
-        yield _comment(dist.proof)
 
 
 def _density(model: GradientModel) -> Iterator[str]:

@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     from symgeom.gradient.model import GradientModel
     from symgeom.gradient.reference import Reference
 
-_NEED_POTENTIAL = ("vars", "given", "support", "positive", "nonnegative")
+_NEED_POTENTIAL = ("vars", "arrays", "bind", "given", "support", "positive", "nonnegative")
 _ON = r"\s+on\s+(?=[^`]*(?:`[^`]*`[^`]*)*$)"  # outside a name in backticks
+_ITEM = re.compile(r"(?:[^,\[]|\[(?:[^\[\]]|\[[^\[\]]*\])*\]?)+")  # with no comma outside brackets
 _EXAMPLES = '"exp(-y)/(1 + exp(-y))^2" for the logistic, or "1 on 0 < y < 1" for the uniform'
 
 
@@ -31,7 +32,20 @@ def add_options(parser: argparse.ArgumentParser, values_help: str) -> None:
 
 
 def add_assumptions(parser: argparse.ArgumentParser) -> None:
-    """Add --support, --reference, --positive, --nonnegative and --assume-convex."""
+    """Add --arrays, --bind, --support, --reference, the signs and --assume-convex."""
+    parser.add_argument(
+        "--arrays",
+        metavar="SHAPES",
+        action="append",
+        help='the shapes of the names that are arrays, as in "x[n] w[K,n] b[K]"',
+    )
+    parser.add_argument(
+        "--bind",
+        metavar="NAME=VALUE",
+        action="append",
+        help="sizes or parameters to fix, as in n=10,c=2. An array is [1,2,3], or @FILE for a "
+        ".npy file or comma-separated numbers",
+    )
     parser.add_argument(
         "--support",
         metavar="RANGE",
@@ -62,7 +76,7 @@ def add_assume_convex(parser: argparse.ArgumentParser) -> None:
 
 def split_names(lists: Sequence[str] | None) -> list[str]:
     """Return the names in comma-separated lists."""
-    return [name.strip() for text in lists or () for name in text.split(",") if name.strip()]
+    return [name.strip() for text in lists or () for name in _ITEM.findall(text) if name.strip()]
 
 
 def given_values(lists: list[str] | None, option: str = "--at") -> dict[str, Any]:
@@ -75,8 +89,44 @@ def given_values(lists: list[str] | None, option: str = "--at") -> dict[str, Any
             raise InputError(f"{option} takes NAME=VALUE with a decimal point, but got {name!r}.")
         if name in values:
             raise InputError(f"{option} names {name} twice. Give it one value.")
-        values[name] = parse(value)
+        values[name] = _array_in(value[1:]) if value.startswith("@") else parse(value)
     return values
+
+
+def _array_in(path: str) -> Any:
+    import numpy as np
+
+    try:
+        return np.load(path) if path.endswith(".npy") else np.loadtxt(path, delimiter=",", ndmin=2)
+    except (ValueError, EOFError) as error:
+        raise InputError(f"{path} is not an array of numbers ({error}). Check the file.") from None
+
+
+def declared_arrays(args: argparse.Namespace) -> "dict[str, sp.IndexedBase]":
+    """Return the arrays by name, from --arrays and from shapes in --vars or --given."""
+    from symgeom.algebra.shapes import declarations, has_shape
+
+    named = [] if "table" in args else split_names([args.vars or "", *(args.given or ())])
+    arrays = declarations(" ".join([*(args.arrays or ()), *filter(has_shape, named)]))
+    for name in (item for item in arrays if isinstance(item, str)):
+        raise InputError(f"--arrays gives no shape for {name}. Write it as in {name}[n].")
+    return {base.name: base for base in arrays if not isinstance(base, str)}
+
+
+def names_of(text: str, arrays: "dict[str, sp.IndexedBase]", known: Sequence[str]) -> list[str]:
+    """Return the names of a potential in order, without its sizes and its indices."""
+    import sympy as sp
+
+    from symgeom.algebra.parser import names_in, parse
+    from symgeom.algebra.shapes import sizes_of
+
+    if not arrays:
+        return names_in(text, known)
+    symbols = [*arrays.values(), *(name for name in known if name not in arrays)]
+    psi = parse(text, symbols)
+    ends = sp.Tuple(*(limit for total in psi.atoms(sp.Sum) for limit in total.limits)).free_symbols
+    free = {str(s) for s in psi.free_symbols - ends - set(sizes_of(arrays.values()))}
+    return list(dict.fromkeys(n for n in [*names_in(text, symbols), *arrays] if n in free))
 
 
 def declared_model(
@@ -89,7 +139,6 @@ def declared_model(
     import sympy as sp
 
     import symgeom as sg
-    from symgeom.algebra.parser import names_in
 
     if text is None:
         for option in filter(vars(args).get, _NEED_POTENTIAL):
@@ -99,9 +148,10 @@ def declared_model(
         return sg.GradientModel(model.psi, model.variables, model.params, reference=reference)
     signs = {n: sign for sign in ("nonnegative", "positive") for n in split_names(vars(args)[sign])}
     if variables is None and args.vars:
-        variables = split_names([args.vars])
-    covariates = split_names(args.given) if covariates is None else covariates
-    names = names_in(text, [*(variables or ()), *covariates, *signs])
+        variables = _stems([args.vars])
+    covariates = _stems(args.given) if covariates is None else covariates
+    arrays = declared_arrays(args)
+    names = names_of(text, arrays, [*(variables or ()), *covariates, *signs])
     if unused := [name for name in covariates if name not in names]:
         raise InputError(f"--given names {', '.join(unused)}, which the potential does not hold.")
     names = [name for name in names if name not in covariates]
@@ -115,13 +165,21 @@ def declared_model(
         raise InputError(
             f"{', '.join(strangers)} is given a sign, but the parameters are {params}."
         )
-    u, z = (
-        [sp.Symbol(name, **{signs.get(name, "real"): True}) for name in group]
-        for group in (params, covariates)
-    )
+
+    def symbol(name: str) -> sp.Symbol | sp.IndexedBase:
+        scalar = sp.Symbol(name, **{signs.get(name, "real"): True})
+        return sp.IndexedBase(scalar, shape=arrays[name].shape) if name in arrays else scalar
+
+    x, u, z = (list(map(symbol, group)) for group in (variables, params, covariates))
     reference = _references(args.reference, variables)
     support = _support(args.support or [], variables)
-    return sg.GradientModel(text, variables, u, reference=reference, support=support, covariates=z)
+    model = sg.GradientModel(text, x, u, reference=reference, support=support, covariates=z)
+    return model.bind(given_values(args.bind, "--bind")) if args.bind else model
+
+
+def _stems(lists: Sequence[str] | None) -> list[str]:
+    """Return names without their shapes."""
+    return [name.partition("[")[0].strip() for name in split_names(lists)]
 
 
 def _support(texts: Sequence[str], variables: Sequence[str]) -> "list[sp.Interval]":

@@ -8,8 +8,10 @@ examples:
   symgeom explore "x^2/2 + a*x^4" --positive a --latex --plot quartic.pdf
   symgeom explore "a*(x*log(x) - x)" --support "x > 0"
   symgeom explore "s*y^2/2 - (a + b*z)*y" --given z
+  symgeom explore "Sum(x[i]^2/2 + c*log(cosh(x[i])), (i, 1, n))" --vars "x[n]" --bind n=10
 
 For the sample, a covariate is drawn from the standard normal, or the lognormal if it has a sign.
+While a size is not bound, only the derivation is printed.
 """
 
 import argparse
@@ -54,6 +56,10 @@ def run(args: argparse.Namespace) -> int:
         fit = None
     else:
         _print_derivation(model)
+        if sizes := getattr(getattr(model, "declaration", None), "sizes", ()):
+            print(f"\nFor a sample and a fit, add --bind {','.join(f'{n}=3' for n in sizes)}")
+            if not (given or args.plot):
+                return 0
         dist = _distribution(model, given, args.assume_convex)
         fit = _print_sample_and_fit(dist, args)
     if args.plot and dist is not None:
@@ -80,9 +86,10 @@ def _print_sample_and_fit(dist: "GradientDistribution", args: argparse.Namespace
     model, rng = dist.model, np.random.default_rng(args.seed)
     given = _covariates(model, rng.standard_normal((args.n, len(model.covariates))))
     rows = dist.sample(args.n, rng, given=given)
-    at = ", ".join(f"{name} = {value:g}" for name, value in dist.params.items())
+    values = [f"{p} = {value:g}" for p, value in zip(model.params, dist.values, strict=True)]
+    at = ", ".join(values[:_MOST_ENTRIES] + ["..."] * (len(values) > _MOST_ENTRIES))
     print(f"\nSample of {args.n} rows{f' at {at}' if at else ''} ({dist.proof})")
-    for x, column in zip(model.variables, rows.T, strict=True):
+    for x, column in zip(model.variables[:_MOST_ENTRIES], rows.T, strict=False):
         if model.law.is_normal:
             print(f"  {x}: mean {column.mean():.4g}, standard deviation {column.std(ddof=1):.4g}")
         else:  # there may be no mean
@@ -97,14 +104,19 @@ def _print_sample_and_fit(dist: "GradientDistribution", args: argparse.Namespace
 
 
 def _print_derivation(model: "GradientModel") -> None:
-    x, u = model.variables, model.params
+    from symgeom.gradient.declaration import spelled
+    from symgeom.gradient.model import IndexedModel
+
+    indexed = model if isinstance(model, IndexedModel) else None
+    groups = model.variables, model.params, model.covariates
+    x, u, z = (list(map(spelled, g)) for g in (indexed.declaration.groups if indexed else groups))
     print(f"Potential\n  psi = {_clipped(model.psi)}")
-    print(f"  variables: {', '.join(map(str, x))}")
+    print(f"  variables: {', '.join(x)}")
     if not model.box.is_whole:
         print(f"  support: {model.box}")
-    if model.covariates:
-        print(f"  covariates: {', '.join(map(str, model.covariates))}")
-    print(f"  parameters: {', '.join(map(str, u)) or 'none'}")
+    if z:
+        print(f"  covariates: {', '.join(z)}")
+    print(f"  parameters: {', '.join(u) or 'none'}")
     _print_entries("Gradient", "g", model.gradient(), x)
     _print_entries("Hessian", "G", model.hessian(), x, x)
     if model.reference is not None:
@@ -113,7 +125,8 @@ def _print_derivation(model: "GradientModel") -> None:
     if u:
         try:
             _print_entries("Score", "S", model.score(), u)
-            _print_entries("Integrand of the g-metric", "J", model.metric("g"), u, u)
+            if not indexed:
+                _print_entries("Integrand of the g-metric", "J", model.metric("g"), u, u)
         except InputError as error:
             print(f"\nNot derived: {error}")
         print(f"  The model is {'g-flat' if model.is_g_flat else 'curved'}.")
@@ -137,6 +150,9 @@ def _print_reference(model: "GradientModel") -> None:
 
 def _print_entries(title: str, letter: str, matrix: Any, rows: Any, columns: Any = None) -> None:
     """Print a vector, or the upper triangle of a symmetric matrix."""
+    if hasattr(matrix, "formulas"):  # it is in index notation, and prints its own labels
+        print(f"\n{title}", *map(_clipped, str(matrix).splitlines()), sep="\n  ")
+        return
     if columns is None:
         entries = [(f"{a}", matrix[i]) for i, a in enumerate(rows)]
     else:
@@ -160,12 +176,16 @@ def _distribution(
     """Return the model at the given values, with round, certified values for the rest."""
     import numpy as np
 
-    missing = [p.name for p in model.params if p.name not in given]
+    named = model.signature.by_param(given)
+    missing = [a for a, p in enumerate(model.params) if p not in named]
     round_values = (1.0, 0.5, 0.2, 2.0, 0.1, 3.0, -0.5, 0.01, -1.0, 0.0)
     guesses = [np.full(len(missing), value) for value in round_values]
     guesses += list(np.random.default_rng(0).choice(round_values, (200, len(missing))))
-    trials = [model.signature.floats(dict(zip(missing, u, strict=True)) | given) for u in guesses]
-    trials = list(dict.fromkeys(trials))
+    table = np.tile(
+        model.signature.floats([named.get(p, 0) for p in model.params]), (len(guesses), 1)
+    )
+    table[:, missing] = guesses
+    trials = list(dict.fromkeys(map(tuple, table.tolist())))
     if (feasible := model.feasible_set) is not None:
         trials.sort(key=lambda u: not feasible.contains(np.array(u)))
     for assume in dict.fromkeys((False, assume_convex)) if missing else ():

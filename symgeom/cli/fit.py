@@ -5,11 +5,14 @@
     symgeom fit trees.csv --potential "a*girth^2/2 + b*girth + c*softplus(girth - 13)"
     symgeom fit engel.csv --potential "s*foodexp^2/2 - (a + b*income)*foodexp" --given income
     symgeom fit rain.csv --potential "a*mm*log(mm) - b*mm" --support "mm > 0"
+    symgeom fit iris.csv --potential "Sum(s[i]*x[i]^2/2 - b[i]*x[i], (i, 1, n))" \\
+        --arrays "x[n] s[n] b[n]" --columns sepal_length,sepal_width
 
 With no potential, the model is built from the data, and the output gives its held-out gain over a
 normal and its strongest interactions. With one, the columns that it mentions are the variables,
-unless they are --given, and its other names are the parameters. Columns and rows that are left
-out are always named.
+unless they are --given, and its other names are the parameters. An array x takes the --columns
+as its entries, and an array z those that are --given. Columns and rows that are left out are always
+named.
 """
 
 import argparse
@@ -25,6 +28,8 @@ if TYPE_CHECKING:
     from symgeom.io.tables import Table
 
 _NEED_POTENTIAL = (
+    "arrays",
+    "bind",
     "given",
     "method",
     "support",
@@ -84,7 +89,7 @@ def _check(args: argparse.Namespace) -> None:
             raise InputError(f"--{option.replace('_', '-')} applies only with --potential.")
     elif args.bounds:
         raise InputError("--bounds applies only without a potential, which takes --support.")
-    elif args.columns:
+    elif args.columns and not args.arrays:
         raise InputError("a potential names its own columns. Leave out --columns.")
 
 

@@ -1,7 +1,7 @@
 """The result of a fit."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -87,8 +87,8 @@ class Fit(Generic[D]):
     @property
     def _rows(self) -> list[tuple[str, float, float]]:
         """The name, the estimate and the standard error of each entry."""
-        pairs = zip(_entries(self.params), _entries(self.stderr), strict=True)
-        return [(name, value, error) for (name, value), (_, error) in pairs]
+        errors = entries(self.stderr)
+        return [(name, value, errors[name]) for name, value in entries(self.params).items()]
 
     @property
     def aic(self) -> float:
@@ -168,7 +168,7 @@ def report(
     """Return the fit that a run ends on."""
     params = distribution.params
     errors = _shaped_like(params, stderr)
-    held = tuple(name for name, error in _entries(errors) if math.isnan(error))
+    held = tuple(name for name, error in entries(errors).items() if math.isnan(error))
     where = " at the boundary of the certified values" if held else ""
     message = run.outcome.value + where if run.converged else f"Not converged: {run.outcome.value}"
     return Fit(
@@ -194,10 +194,13 @@ def _shaped_like(params: Mapping[str, Any], flat: Array) -> dict[str, Any]:
     }
 
 
-def _entries(params: Mapping[str, Any]) -> Iterator[tuple[str, float]]:
-    for name, values in params.items():
-        for at, value in np.ndenumerate(values):
-            yield f"{name}[{','.join(str(k + 1) for k in at)}]" if at else name, float(value)
+def entries(params: Mapping[str, Any]) -> dict[str, float]:
+    """Return each entry of some numbers and arrays by its name, such as w[1,2]."""
+    return {
+        f"{name}[{','.join(str(k + 1) for k in at)}]" if at else name: float(value)
+        for name, values in params.items()
+        for at, value in np.ndenumerate(values)
+    }
 
 
 def _plain(params: Mapping[str, Any]) -> dict[str, Any]:

@@ -298,7 +298,10 @@ def variables_of(dist: Any) -> list[str]:
 
 def values_of(dist: GradientDistribution) -> str:
     """Return the values of the parameters, as a caption."""
-    return ", ".join(f"{name} = {value:.3g}" for name, value in dist.params.items())
+    return ", ".join(
+        f"{name} of shape {value.shape}" if np.ndim(value) else f"{name} = {value:.3g}"
+        for name, value in dist.params.items()
+    )
 
 
 def _number(value: Any, what: str) -> float:

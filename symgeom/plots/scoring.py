@@ -11,6 +11,7 @@ from symgeom import codegen
 from symgeom.asymptotics.location import LocationModel
 from symgeom.asymptotics.results import Iteration
 from symgeom.errors import InputError
+from symgeom.fitting.result import entries
 from symgeom.gradient.fitting import Fit
 from symgeom.numeric.blocks import Array, as_floats
 from symgeom.plots.axes import GREY, axes_or_new, finish, plain, positions
@@ -72,8 +73,8 @@ def _path(run: Any) -> tuple[list[str], Array, str]:
         return ["u"], np.reshape(run.path, (-1, 1)), run.outcome
     if not isinstance(run, Fit):
         raise InputError(f"a path comes from a Fit or an Iteration, not a {type(run).__name__}.")
-    path = np.array([list(iterate.params.values()) for iterate in run.history])
-    return list(run.params), path, f"{run.method}-scoring"
+    path = np.array([list(entries(iterate.params).values()) for iterate in run.history])
+    return list(entries(run.params)), path, f"{run.method}-scoring"
 
 
 def step_and_series(
