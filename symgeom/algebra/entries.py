@@ -123,7 +123,7 @@ class Entries(sp.MatrixExpr):
         return self.as_explicit() if all(size.is_Integer for size in self.shape) else self
 
     def _labelled(self, show: Callable[[Any], str]) -> Iterator[tuple[list[str], sp.Expr]]:
-        """Yield each formula after its indices, or after its entries if there are several blocks."""
+        """Yield each formula after its indices, or its entries if there are several blocks."""
 
         def label(block: Block, axis: list[Block]) -> list[str]:
             return list(map(show, block.ranges)) if len(axis) == 1 else [show(block.entry)]

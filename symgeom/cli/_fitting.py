@@ -12,12 +12,12 @@ import numpy as np
 
 from symgeom.cli import _potential
 from symgeom.errors import InputError, require
+from symgeom.gradient.model import GradientModel, IndexedModel
 from symgeom.io.tables import Selection, Table, as_ranges, listed
 from symgeom.numeric.blocks import Array
 
 if TYPE_CHECKING:
     from symgeom.estimators.density_report import Interaction
-    from symgeom.gradient.model import GradientModel
 
 _ONE_BOUND = re.compile(r"(.+?=[^,=]*|.+)(?:,|$)")  # a name may hold commas
 
@@ -64,21 +64,20 @@ def declared(table: Table, args: argparse.Namespace) -> Outcome:
     elif args.columns:
         raise InputError("--columns gives the entries of an array x, but --arrays declares none.")
     alike = {_plain(column): column for column in table.names}
-    for name in (
-        name for name in names if name not in {*table.names, *arrays} and _plain(name) in alike
-    ):
+    others = (name for name in names if name not in table.names and name not in arrays)
+    for name in (name for name in others if _plain(name) in alike):
         raise InputError(
             f"{name!r} is not a column, but {alike[_plain(name)]!r} is. Spell it as the table "
             "does, or give the parameter another name."
         )
     if not variables:
-        others = listed(name for name in table.names if name not in given) or "that are not given"
-        raise InputError(f"the potential mentions none of the columns {others}.")
+        free = listed(name for name in table.names if name not in given) or "that are not given"
+        raise InputError(f"the potential mentions none of the columns {free}.")
     selection = table.select(variables + given)
     x, z = ([n] if n in columns_of else group for n, group in (("x", variables), ("z", given)))
     model = _potential.declared_model(text, args, x, z)
-    for name, columns in columns_of.items():
-        model = _with_width(model, arrays[name], len(columns))
+    if isinstance(model, IndexedModel):
+        model = model.with_columns(**columns_of)
     X, Z = np.split(selection.values, [len(variables)], axis=1)
     _require_support(model, selection)
     fit = model.fit(
@@ -97,13 +96,7 @@ def declared(table: Table, args: argparse.Namespace) -> Outcome:
     return Outcome(fit.distribution, selection, unused, fields, text, covariates=len(given))
 
 
-def _with_width(model: Any, array: Any, width: int) -> "GradientModel":
-    """Bind the size of a vector of columns, if it is open."""
-    size = array.shape[0] if len(array.shape) == 1 else None
-    return model.bind({size: width}) if size in model.declaration.sizes else model
-
-
-def _require_support(model: "GradientModel", selection: Selection) -> None:
+def _require_support(model: GradientModel, selection: Selection) -> None:
     """Refuse values outside the support by the rows of the file, which the fit does not know."""
     outside = model.box.excludes(selection.values[:, : len(model.variables)])
     for i in np.flatnonzero(outside.any(axis=0))[:1]:

@@ -181,9 +181,8 @@ def _distribution(
     round_values = (1.0, 0.5, 0.2, 2.0, 0.1, 3.0, -0.5, 0.01, -1.0, 0.0)
     guesses = [np.full(len(missing), value) for value in round_values]
     guesses += list(np.random.default_rng(0).choice(round_values, (200, len(missing))))
-    table = np.tile(
-        model.signature.floats([named.get(p, 0) for p in model.params]), (len(guesses), 1)
-    )
+    known = model.signature.floats([named.get(p, 0) for p in model.params])
+    table = np.tile(known, (len(guesses), 1))
     table[:, missing] = guesses
     trials = list(dict.fromkeys(map(tuple, table.tolist())))
     if (feasible := model.feasible_set) is not None:

@@ -67,10 +67,24 @@ def require_signs(least: Array, covariates: Sequence[sp.Symbol]) -> None:
             raise InputError(f"the covariate {z} is declared {sign}, but has the value {value:g}.")
 
 
+def _entries_of_arrays(given: Mapping[str, Any], names: list[str]) -> dict[str, Array]:
+    """Return the columns z[1], z[2] and so on of each array z, whose last axes are its own."""
+    columns = {}
+    for stem in given.keys() - set(names):
+        if own := [name for name in names if name.startswith(f"{stem}[")]:
+            shape, array = tuple(map(int, own[-1][len(stem) + 1 : -1].split(","))), given[stem]
+            if (array := as_floats(array, stem)).shape[-len(shape) :] != shape:
+                raise InputError(f"{stem} has shape {array.shape}, which must end with {shape}.")
+            table = array.reshape(*array.shape[: -len(shape)], len(own))
+            columns |= dict(zip(own, np.moveaxis(table, -1, 0), strict=True))
+    return columns
+
+
 def _named_covariates(given: Any, names: list[str]) -> Any:
     """Read labelled covariates by name. A frame that has none of the names is read in order."""
     if is_mapping := isinstance(given, Mapping):
         given = {getattr(key, "name", key): value for key, value in given.items()}
+        given |= _entries_of_arrays(given, names)
     labels = given if is_mapping else getattr(given, "columns", getattr(given, "index", None))
     if labels is None or callable(labels):
         return given

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -41,6 +41,8 @@ class Declaration:
         The arrays that `bind` has fixed.
     originals : mapping
         For each symbol and array, which are all real, the sympy object that the user gave for it.
+    columns : mapping of str to tuple of str
+        For some arrays, the names of their entries in a table.
     """
 
     psi: sp.Expr
@@ -49,6 +51,7 @@ class Declaration:
     covariates: Declared = ()
     constants: Mapping[sp.IndexedBase, Array] = field(default_factory=dict)
     originals: Mapping[sp.Basic, sp.Basic] = field(default_factory=dict)
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for base in (*self.symbols, *self.constants):
@@ -76,6 +79,20 @@ class Declaration:
         limits = [limit for total in self.psi.atoms(sp.Sum) for limit in total.limits]
         ends = sp.Tuple(*limits).free_symbols - {limit[0] for limit in limits} - set(self.symbols)
         return list(dict.fromkeys([*shapes.sizes_of(self.symbols), *sp.ordered(ends)]))
+
+    def flattened(self, group: Declared) -> Symbols:
+        """Return a symbol for each entry, by rows, with a name such as w[2,3] or its column's."""
+        flat = []
+        for symbol, facts in zip(group, map(_facts, group), strict=True):
+            places = list(product(*(range(1, size + 1) for size in shape_of(symbol))))
+            names = self.columns.get(symbol.name) or [_entry_name(symbol, at) for at in places]
+            if len(set(names)) != len(places) or len(names) != len(places):
+                raise InputError(
+                    f"{spelled(symbol)} has {len(places)} entries, but its columns are "
+                    f"{', '.join(names)}. Name one for each entry."
+                )
+            flat += [sp.Symbol(name, **facts) for name in names]
+        return tuple(flat)
 
     def require_sizes(self) -> None:
         """Refuse numeric work while a size is open."""
@@ -108,15 +125,6 @@ def shape_of(symbol: sp.Symbol | sp.IndexedBase) -> tuple[Any, ...]:
 def spelled(symbol: sp.Symbol | sp.IndexedBase) -> str:
     """Return a symbol as it is declared, such as w[K,n]."""
     return _entry_name(symbol, shape_of(symbol))
-
-
-def flattened(group: Declared) -> Symbols:
-    """Return a symbol for each entry, by rows, with a name such as w[2,3]."""
-    return tuple(
-        sp.Symbol(_entry_name(symbol, at), **facts) if at else symbol
-        for symbol, facts in zip(group, map(_facts, group), strict=True)
-        for at in product(*(range(1, size + 1) for size in shape_of(symbol)))
-    )
 
 
 def entries_of(group: Declared) -> list[sp.Symbol | sp.Indexed]:

@@ -18,7 +18,6 @@ from symgeom.gradient.bind import bound, chosen, with_numbers
 from symgeom.gradient.dataset import Dataset, with_covariates
 from symgeom.gradient.declaration import (
     Declaration,
-    flattened,
     has_arrays,
     read_declaration,
     shape_of,
@@ -282,7 +281,7 @@ class IndexedModel(IndexedParts, GradientModel):
         vars(self).update(sides=dict(zip(declaration.variables, sides, strict=True)))
         if not declaration.sizes:
             box = tuple(s for x, s in self.sides.items() for _ in range(math.prod(shape_of(x))))
-            groups, law = tuple(map(flattened, groups)), _law(given, len(box))
+            groups, law = tuple(map(declaration.flattened, groups)), _law(given, len(box))
         shown = declaration.psi.xreplace(declaration.originals)
         IndexedParts.__init__(
             self, shown, *groups[:2], check_backend(backend), law, box, groups[2], declaration
@@ -291,6 +290,21 @@ class IndexedModel(IndexedParts, GradientModel):
     def bind(self, values: Any = None, /, **named: Any) -> GradientModel:
         _, *others = self._arguments()
         return IndexedModel(bound(self.declaration, values, named), *others)
+
+    def with_columns(self, **columns: Sequence[str]) -> GradientModel:
+        """Return the model with names for the entries of some arrays, as in ``x=["age", "mass"]``.
+
+        A table is then read by these names. They also fix the size of a vector.
+        """
+        declaration, *others = self._arguments()
+        arrays = {s.name: s for s in declaration.variables + declaration.covariates if shape_of(s)}
+        if unknown := sorted(columns.keys() - arrays.keys()):
+            raise InputError(f"{', '.join(unknown)} is not one of the arrays {list(arrays)}.")
+        named = {name: tuple(map(str, names)) for name, names in columns.items()}
+        widths = {sp.Mul(*arrays[name].shape): len(names) for name, names in named.items()}
+        sizes = {size: width for size, width in widths.items() if size in declaration.sizes}
+        declaration = replace(declaration, columns={**declaration.columns, **named})
+        return IndexedModel(bound(declaration, sizes, {}), *others)
 
     def expanded(self) -> GradientModel:
         """Return the scalar model with every term written out, in symbols such as ``x[1]``.

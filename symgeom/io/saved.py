@@ -131,6 +131,7 @@ def _distribution_to_json(dist: GradientDistribution, depth: int = 0) -> dict[st
         declared, support = model.declaration, tuple(model.sides.values())
         indices = {index.name for total in declared.psi.atoms(sp.Sum) for index in total.variables}
         optional["indices"] = sorted(indices)
+        optional["columns"] = declared.columns
         optional["bound"] = [
             trees.symbol_to_json(base) | {"values": values.tolist()}
             for base, values in declared.constants.items()
@@ -198,9 +199,8 @@ def _distribution_from_json(
     reference = _reference_from_json(saved["reference"], assume_convex, depth)
     given = {"reference": reference, "support": support, "covariates": covariates}
     if "indices" in saved:
-        model = IndexedModel(
-            read_declaration(psi, variables, params, covariates, bound), (), **given
-        )
+        declaration = read_declaration(psi, variables, params, covariates, bound)
+        model = IndexedModel(declaration, (), **given).with_columns(**saved.get("columns", {}))
     else:
         model = GradientModel(psi, variables, params, **given)
     return model(stored_array(saved, "values", len(model.params)), assume_convex=assume_convex)

@@ -211,8 +211,7 @@ class Writer:
         if (
             len(self.patterns[head]) > 1
             or head in self.free
-            or (self.usage.is_number(head)
-            and self.usage.declaration(head))
+            or (self.usage.is_number(head) and self.usage.declaration(head))
             or set(pattern) - set("(·,;|)")
         ):
             word += pattern
