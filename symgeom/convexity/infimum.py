@@ -44,7 +44,6 @@ class Infimum(NamedTuple):
         return bool(self.value > 0 or (self.value == 0 and self.is_strict))
 
 
-@lru_cache(maxsize=1024)
 def infimum(
     f: sp.Expr, order: int = 2, start: sp.Expr = -sp.oo, stop: sp.Expr = sp.oo, closed: bool = False
 ) -> Infimum:
@@ -52,6 +51,11 @@ def infimum(
 
     The finite ends count too if the interval is `closed`.
     """
+    return _infimum(f, order, start, stop, closed)  # one cache entry, with or without the defaults
+
+
+@lru_cache(maxsize=1024)
+def _infimum(f: sp.Expr, order: int, start: sp.Expr, stop: sp.Expr, closed: bool) -> Infimum:
     known = Infimum(-sp.oo)
     size, body = f.as_independent(T, as_Add=False)
     if order == 2 and body.func is sp.log:
