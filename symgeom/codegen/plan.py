@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 
 import sympy as sp
+from sympy.core.relational import Relational
 from sympy.logic.boolalg import ITE, Boolean
 
 from symgeom.algebra.functions import RECORDS, rewritten
@@ -322,3 +323,16 @@ def renamed(expr: sp.Basic, names: Mapping[sp.Symbol, sp.Symbol]) -> sp.Basic:
         return bare(e.func, map(visit, e.args)) if e.args else names.get(e, e)
 
     return visit(expr) if names else expr
+
+
+def substituted(expr: sp.Basic, values: Mapping[sp.Symbol, sp.Expr]) -> sp.Basic:
+    """Replace symbols and simplify, but decide a comparison only between numbers.
+
+    sympy would take |x| < ∞ for true, which in doubles it need not be.
+    """
+    args = tuple(substituted(arg, values) for arg in expr.args)
+    if args == expr.args:
+        return values.get(expr, expr)
+    if isinstance(expr, Relational):
+        return expr.func(*args, evaluate=all(arg.is_Number and arg is not sp.nan for arg in args))
+    return expr.func(*args)

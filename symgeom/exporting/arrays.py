@@ -5,7 +5,6 @@ import sympy as sp
 from symgeom.algebra.functions.nodes import Select, below
 from symgeom.codegen.arrays.calculus import reverse
 from symgeom.codegen.arrays.graph import (
-    ArrayProgram,
     Input,
     Level,
     Node,
@@ -14,6 +13,7 @@ from symgeom.codegen.arrays.graph import (
     formula,
     stacked,
 )
+from symgeom.codegen.arrays.program import ArrayProgram
 from symgeom.codegen.arrays.schedule import Schedule
 from symgeom.codegen.writers.array_languages import LANGUAGES
 from symgeom.codegen.writers.arrays import Writer

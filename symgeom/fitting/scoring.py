@@ -114,16 +114,13 @@ def regularized_scoring(
 
     def advance(here: Evaluation) -> Outcome | None:
         step = barrier.step(here, direction)
-        has_vanished = rows * step.decrement < NEARLY**2
-        if (
-            has_vanished
-            or metric.has_settled
-            or not (found := line_search(objective, barrier, step))
-        ):
-            if rows * barrier.weight * feasible.size > NEARLY and not barrier.has_least_weight:
-                barrier.reduce_weight()
-            else:
-                return Outcome.SETTLED if metric.has_settled else _outcome(objective, step, 0)
+        statistic = rows * step.decrement  # of the score test: about d at the true values
+        has_settled = metric.has_settled and statistic < len(here.u)
+        has_ended = has_settled or statistic < NEARLY**2
+        if has_ended or not (found := line_search(objective, barrier, step)):
+            if rows * barrier.weight * feasible.size < NEARLY or barrier.has_least_weight:
+                return Outcome.SETTLED if has_settled else _outcome(objective, step, 0)
+            barrier.reduce_weight()
         elif found is not here:
             metric.update(here, found)
             path.append(found)

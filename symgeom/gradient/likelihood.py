@@ -23,7 +23,7 @@ _ROWS_PER_PARAMETER = 4
 _ROWS_COMPARED = 2**16
 _MOST_WORK = 2**29  # entries of arrays, for one Hessian
 _ROWS_FOR_SCORES = 8  # for each parameter; with fewer, their outer product is a poor estimate
-_FEWEST_ROWS = 32
+_FEWEST_ROWS, _WIDE = 64, 16  # rows, variables
 _MOST_GIVEN = 2**14  # rows of covariates, over which the e-metric is a mean
 
 
@@ -144,12 +144,18 @@ class ArrayLikelihood(GradientLikelihood):
 
     def metric(self, u: Array, basis: Array) -> Array:
         """Where G as one matrix would be slow, the Hessian stands in for the g-metric."""
+        if self.by_quadrature or self.under_model:
+            return super().metric(u, basis)
         is_slow = self.integrand is integrands.g_metric and self._tangents.lowering.rank
-        return (
-            self.hessian(u, basis)
-            if is_slow and not self.by_quadrature
-            else super().metric(u, basis)
-        )
+        integrand = integrands.hessian if is_slow else self.integrand
+        return self._thinned._mean(integrand, u, basis)
+
+    @cached_property
+    def _thinned(self) -> GradientLikelihood:
+        """Fewer rows, if each has so many variables that it tells much about few parameters."""
+        rows = max(_FEWEST_ROWS, self.rows.n * _WIDE // len(self.model.variables))
+        is_wide = rows < self.rows.n and self.integrand is integrands.g_metric
+        return self.subsample(rows) if is_wide else self
 
     def hessian(self, u: Array, basis: Array) -> Array:
         """Return the Hessian, or an estimate of it where it would take many seconds."""

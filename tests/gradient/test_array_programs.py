@@ -134,6 +134,12 @@ def test_no_array_grows_faster_than_the_variables(name, rank):
     assert large.structured.screened.work < 11 * small.structured.screened.work
 
 
+def test_a_step_that_is_too_short_is_lengthened():
+    density = bound(f"{SQUARES} + Sum(log(cosh(x[i])), (i, 1, n))", "", 2).density_at([])
+    y = np.array([[0, 0], [8, -8.0], [1, 0]])
+    assert_close(density.to_reference(density.from_reference(y)), y)
+
+
 def test_the_centre_of_a_norm_and_a_huge_exponent_need_no_second_try():
     norm = bound(f"{SQUARES} + cosh(sqrt(Sum(x[i]^2, (i, 1, n))))", "", 3)
     assert_close(norm.evaluator.hessian(np.zeros((1, 3)), [])[0], 2 * np.eye(3))

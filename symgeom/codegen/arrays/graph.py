@@ -7,7 +7,6 @@ it is the same at all points.
 import hashlib
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cache, cached_property, lru_cache
 
@@ -16,8 +15,7 @@ import sympy as sp
 from scipy import sparse
 
 from symgeom.algebra.derivatives import derivative
-from symgeom.algebra.functions.nodes import Select, below
-from symgeom.codegen.plan import Program, is_constant, make_plan
+from symgeom.codegen.plan import Program, is_constant, make_plan, substituted
 from symgeom.codegen.precise import as_double
 from symgeom.codegen.runner import on_numpy
 from symgeom.numeric import stacks
@@ -274,11 +272,11 @@ def elementwise(expr: sp.Expr, nodes: Mapping[sp.Symbol, Node], size: int | None
     size = max(node.size for node in nodes.values()) if size is None else size
     uniform = {s: n.uniform for s, n in nodes.items() if isinstance(n, Constant)}
     numbers = {s: _number(value) for s, value in uniform.items() if value is not None}
-    expr = sp.S(expr).xreplace(numbers)
+    expr = substituted(sp.S(expr), numbers)
     present = expr.free_symbols
     nodes = {s: _scalar(node) or node for s, node in nodes.items() if s in present}
     args = list(dict.fromkeys(nodes.values()))
-    expr = expr.xreplace({s: argument(args.index(node)) for s, node in nodes.items()})
+    expr = substituted(expr, {s: argument(args.index(node)) for s, node in nodes.items()})
     if is_constant(expr):
         return filled(size, as_double(expr) if expr is not sp.zoo else np.nan)
     if len(expr.free_symbols) < len(args):  # two symbols for one node have cancelled
@@ -442,32 +440,6 @@ def over_points(node: Node) -> Node:
     if isinstance(node, Product) and all(arg.per_point for arg in node.args):
         return Product(node.args, node.axes, node.lengths, summed=True)
     return node if is_zero(node) else OverPoints(node)
-
-
-@dataclass
-class ArrayProgram(Program):
-    """A `Program` whose symbols stand for `nodes`, so that scalar steps can act on arrays."""
-
-    nodes: dict[sp.Symbol, Node] = field(default_factory=dict)
-
-    def symbol(self, node: Node) -> sp.Symbol:
-        """Return a new symbol for a node."""
-        self.nodes[symbol := sp.Dummy(extended_real=True)] = node
-        return symbol
-
-    def node(self, expr: sp.Expr) -> Node:
-        """Return the node of an expression in the symbols and in the values named so far."""
-        for name, value in [*self.definitions, (None, sp.S(expr))]:
-            if name not in self.nodes:
-                args = {s: self.nodes[s] for s in sp.ordered(value.free_symbols)}
-                self.nodes[name] = elementwise(value, args, None if args else 1)
-        return self.nodes.pop(None)
-
-    def total(self, terms: Iterable[sp.Expr]) -> sp.Expr:
-        return self.symbol(total(summed(self.node(term)) for term in terms))
-
-    def every(self, conditions: Iterable[sp.Basic]) -> sp.Basic:
-        return below(self.total(Select(condition, 0, 1) for condition in conditions), 1)
 
 
 def ordered(outputs: Iterable[Node]) -> list[Node]:

@@ -30,7 +30,7 @@ from symgeom.numeric.blocks import Array
 Values = dict[Node, Array]
 
 _BLOCK_DOUBLES = 2**17
-_SHORTEST_BLOCK, _LONGEST_BLOCK = 64, 2048
+_SHORTEST_BLOCK, _LONGEST_BLOCK = 128, 2048
 _NEGLIGIBLE = 0.02  # share of the operations
 _MOST_DOUBLES = 2**22  # in one array, whatever that leaves of a block
 

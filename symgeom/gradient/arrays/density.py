@@ -14,7 +14,6 @@ from symgeom.algebra.functions.nodes import Exp, Select, Shift, below
 from symgeom.algebra.log_density import log_density
 from symgeom.codegen.arrays.factors import Elimination, Woodbury
 from symgeom.codegen.arrays.graph import (
-    ArrayProgram,
     Constant,
     Input,
     Largest,
@@ -29,6 +28,7 @@ from symgeom.codegen.arrays.graph import (
     total,
 )
 from symgeom.codegen.arrays.matrices import Matrix
+from symgeom.codegen.arrays.program import ArrayProgram
 from symgeom.codegen.arrays.rounding import absolute, magnitudes
 from symgeom.codegen.arrays.schedule import Schedule, Values
 from symgeom.gradient.arrays.hessian import Derivatives

@@ -11,14 +11,14 @@ from functools import cached_property
 import numpy as np
 
 from symgeom.codegen.arrays.calculus import dependents, reverse
-from symgeom.codegen.arrays.graph import Input, Level, Map, Node
+from symgeom.codegen.arrays.graph import Input, Level, Map, Node, argument, is_zero
 from symgeom.codegen.arrays.schedule import Schedule
 from symgeom.gradient.arrays.density import Potential
 from symgeom.gradient.arrays.lowering import ArrayLowering
 from symgeom.numeric.blocks import Array, Mask
 
 _ROWS = 256
-_GUESSES = 12
+_GUESSES, _FEWEST_GUESSES = 256, 6  # the first is divided by the nonlinear parameters
 _RATES = 0.7, 2.5  # the range of the standard deviation of an argument over the rows
 _SHARES = 1.0, 0.3, 0.05  # of the spread of g that is given to the terms with weights
 
@@ -50,10 +50,16 @@ class Layers:
     def __init__(self, lowering: ArrayLowering) -> None:
         potential = lowering.potential
         varying, moved = (dependents([potential.psi], [s]) for s in (potential.x, potential.u))
-        curved = (n for n in varying if isinstance(n, Map) and not n.expr.is_polynomial())
-        args = dict.fromkeys(arg for node in curved for arg in node.args if arg in moved)
-        self.forms = [Probe(potential, arg) for arg in args if arg in varying]
-        self.shapes = [Probe(potential, arg) for arg in args if arg not in varying]
+        forms, shapes = [], []
+        for node in (node for node in varying if isinstance(node, Map)):
+            for j, arg in enumerate(node.args):
+                if arg in moved and arg in varying and not is_zero(node.second_partial(j, j)):
+                    forms.append(arg)
+                elif arg in moved and not node.expr.is_polynomial(argument(j)):
+                    shapes.append(arg)
+        self.forms, self.shapes = (
+            [Probe(potential, arg) for arg in dict.fromkeys(args)] for args in (forms, shapes)
+        )
         self.gradient = Probe(potential, lowering.structured.density.g)
         self._lowering = lowering
 
@@ -88,7 +94,8 @@ class ArrayGuesser:
 
     def placing_all_terms(self) -> list[Array]:
         """Return guesses in which every term acts on the rows."""
-        count = _GUESSES if self._layers.nonlinear.any() else 1
+        nonlinear = self._layers.nonlinear.sum()
+        count = np.clip(_GUESSES // nonlinear, _FEWEST_GUESSES, 32) if nonlinear else 1
         return [v for k in range(count) for v in self._weighted(self._placed(k % 4 == 3))]
 
     def replacing_one_term(self, u: Array) -> list[Array]:
@@ -136,8 +143,11 @@ class ArrayGuesser:
         u[weights] = (np.where(self._signed, np.abs(likeness), likeness) / variance)[weights]
         spread = np.nan_to_num(probe(u, rows)[0] - probe(bare, rows)[0]).std(axis=1)
         factor = 1 / np.sqrt(np.mean((spread / self._width) ** 2)) if spread.any() else 1
-        for share in _SHARES:
-            v = np.where(weights, share * factor * u, u)
+        guesses = [np.where(weights, share * factor * u, u) for share in _SHARES]
+        if not linear.all():  # where forms are squared, they set the scale of g themselves
+            ratio = np.mean(probe(guesses[-1], rows)[0].std(axis=1) / self._width)
+            guesses.append(np.where(linear, 1, ratio**-0.5) * guesses[-1])
+        for v in guesses:
             change = self._median - np.median(probe(v, rows)[0], axis=1)
             yield self._shifted(probe, v, linear & ~weights, change)
 
