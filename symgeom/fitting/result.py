@@ -66,6 +66,8 @@ class Fit(Generic[D]):
         Why the steps ended.
     title : str
         The kind of model, which heads the summary.
+    repeated : int
+        How many entries only repeat others, as those below the diagonal of a symmetric matrix do.
     """
 
     distribution: D
@@ -78,6 +80,7 @@ class Fit(Generic[D]):
     n_rows: int
     message: str
     title: str
+    repeated: int = 0
 
     @property
     def params(self) -> dict[str, Any]:
@@ -92,13 +95,13 @@ class Fit(Generic[D]):
 
     @property
     def aic(self) -> float:
-        """Akaike's criterion, counting every parameter."""
-        return 2 * len(self._rows) - 2 * self.loglik
+        """Akaike's criterion, counting every parameter once."""
+        return 2 * (len(self._rows) - self.repeated) - 2 * self.loglik
 
     @property
     def bic(self) -> float:
-        """Schwarz's criterion, counting every parameter."""
-        return math.log(self.n_rows) * len(self._rows) - 2 * self.loglik
+        """Schwarz's criterion, counting every parameter once."""
+        return math.log(self.n_rows) * (len(self._rows) - self.repeated) - 2 * self.loglik
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields in the types of JSON, with None for a missing standard error."""

@@ -75,6 +75,8 @@ class Box:
 
     def onto(self, image: "Box") -> "Box":
         """Return the box without the ends that an increasing map sends to infinity."""
+        if self.is_whole:
+            return self
         pairs = zip(self.intervals, image.intervals, strict=True)
         return Box(
             tuple(

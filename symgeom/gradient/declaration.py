@@ -91,7 +91,8 @@ class Declaration:
                     f"{spelled(symbol)} has {len(places)} entries, but its columns are "
                     f"{', '.join(names)}. Name one for each entry."
                 )
-            flat += [sp.Symbol(name, **facts) for name in names]
+            entries = [sp.Symbol(name, **facts) for name in names]
+            flat += entries if shape_of(symbol) else [self.originals.get(symbol, symbol)]
         return tuple(flat)
 
     def require_sizes(self) -> None:

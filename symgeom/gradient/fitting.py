@@ -43,7 +43,7 @@ def fit_model(
     assume_convex: bool,
 ) -> Fit[GradientDistribution]:
     """Do the work of `GradientModel.fit`."""
-    weights = _weights(model, penalty)
+    weights = penalty_weights(model, penalty)
     _require_support(model, rows)
     if model.params and not weights.any():
         _require_spread(model, rows)
@@ -174,7 +174,8 @@ def _certified(
     return run, GradientDistribution(model, run.last.u, assume_convex)
 
 
-def _weights(model: ModelBase, penalty: Any) -> Array:
+def penalty_weights(model: ModelBase, penalty: Any) -> Array:
+    """Return the weight of each parameter, given one for all, one for each, or some by name."""
     if hasattr(penalty, "items"):
         given = model.signature.by_param(penalty)
         penalty = [given.get(p, 0.0) for p in model.params]

@@ -29,6 +29,7 @@ from symgeom.gradient.indexed import IndexedParts
 from symgeom.gradient.laws import Law, Normal, ProductLaw
 from symgeom.gradient.nested import DistributionLaw
 from symgeom.gradient.reference import Reference
+from symgeom.gradient.symmetric import fit_symmetric, on_upper_triangles, symmetric_params
 
 ReferencePart = Reference | GradientDistribution
 
@@ -212,7 +213,10 @@ class GradientModel(ModelBase):
             If a damped fit does not converge. Its ``attempt`` is the unfinished fit.
         """
         rows = Dataset(with_covariates(X, given, self.variables, self.covariates), self.inputs)
-        return fit_model(self, rows, check_kind(method), start, damped, penalty, assume_convex)
+        return self._fit(rows, check_kind(method), start, damped, penalty, assume_convex)
+
+    def _fit(self, *arguments: Any) -> Fit[GradientDistribution]:
+        return fit_model(self, *arguments)
 
     def _arguments(self) -> tuple[Any, ...]:
         return (
@@ -276,12 +280,18 @@ class IndexedModel(IndexedParts, GradientModel):
         sides = read_box(support, declaration.variables)
         given = tuple(reference) if isinstance(reference, Sequence) else reference
         is_shared = given is None or (not isinstance(given, tuple) and _factor(given).width == 1)
-        groups, box, law = declaration.groups, sides, _law(given if is_shared else None, 1)
+        groups = tuple(
+            tuple(declaration.originals.get(s, s) for s in g) for g in declaration.groups
+        )
+        box, law = sides, _law(given if is_shared else None, 1)
         vars(self).update(reference=given, entry_law=law if is_shared else None)
         vars(self).update(sides=dict(zip(declaration.variables, sides, strict=True)))
         if not declaration.sizes:
             box = tuple(s for x, s in self.sides.items() for _ in range(math.prod(shape_of(x))))
-            groups, law = tuple(map(declaration.flattened, groups)), _law(given, len(box))
+            groups, law = (
+                tuple(map(declaration.flattened, declaration.groups)),
+                _law(given, len(box)),
+            )
         shown = declaration.psi.xreplace(declaration.originals)
         IndexedParts.__init__(
             self, shown, *groups[:2], check_backend(backend), law, box, groups[2], declaration
@@ -317,6 +327,13 @@ class IndexedModel(IndexedParts, GradientModel):
     def _expanded(self) -> GradientModel:
         given = self._written_psi, self.variables, self.params, self.backend
         return GradientModel(*given, self.reference, self.support, self.covariates)
+
+    def _fit(self, *arguments: Any) -> Fit[GradientDistribution]:
+        declaration, *others = self._arguments()
+        if not (matrices := symmetric_params(declaration)):
+            return fit_model(self, *arguments)
+        upper = IndexedModel(on_upper_triangles(declaration, matrices), *others)
+        return fit_symmetric(self, upper, [A.name for A in matrices], *arguments)
 
     def metric(self, kind: str) -> sp.ImmutableMatrix:
         return self._expanded.metric(kind)

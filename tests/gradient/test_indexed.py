@@ -151,6 +151,21 @@ def test_a_fit_takes_and_returns_arrays():
     assert "b[3]" in fit.summary() and fit.to_dict()["params"]["b"] == fit.params["b"].tolist()
 
 
+def test_a_quadratic_form_is_fitted_with_a_symmetric_matrix():
+    X = np.random.default_rng(0).normal(size=(200, 3)) @ [[1, 0.5, 0], [0, 1, -1], [0, 0, 2]] + 1
+    fit = sg.GradientModel("x.T*A*x/2 - dot(b, x)", "x[3]", "A[3,3] b[3]").fit(X)
+    A = fit.params["A"]
+    assert np.linalg.inv(A @ A) == pytest.approx(np.cov(X.T, bias=True), rel=1e-6)
+    assert (fit.stderr["A"] == fit.stderr["A"].T).all()
+    assert fit.aic == pytest.approx(2 * 9 - 2 * fit.loglik)
+
+
+def test_exponents_that_cancel_in_their_sum_prove_nothing():
+    wave = "Sum(sin(3*x[i]), (i, 1, n))"
+    model = sg.GradientModel(f"norm(x)^2/2 + log(exp({wave}) + exp(-{wave}))", "x[n]")
+    assert model.admissible().condition is None
+
+
 def test_sympy_objects_keep_their_symbols():
     x, (i, n, c) = sp.IndexedBase("x"), sp.symbols("i n c")
     model = sg.GradientModel(sp.Sum(x[i] ** 2 / 2 + c * sp.cos(x[i]), (i, 1, n)), "x[n]", c)

@@ -212,8 +212,8 @@ class Bounder:
         if known_sign(self._scalar(weight)) == -1:
             weight, body = -weight, -body
         self.required.nonnegative(self._scalar(weight))
-        routes = [partial(self._by_scalar_rules, body), partial(self._by_norm, body)]
-        routes.append(lambda: self.convex(sp.Add(*(log.body for log in self._logarithms(body)))))
+        rules = self._by_scalar_rules, self._by_norm, self._by_logarithms
+        routes = [partial(rule, body) for rule in rules]
         routes += [partial(self._increasing, body, inner) for inner in self._inner_parts(body)]
         self.required.first(*routes)
         return []
@@ -221,6 +221,11 @@ class Bounder:
     def _by_scalar_rules(self, body: sp.Expr) -> None:
         split = self._split(body)
         Rules(split.variables, self.required, split.domain).convex(self._scalar(body))
+
+    def _by_logarithms(self, body: sp.Expr) -> None:
+        """A sum of log-convex functions is log-convex."""
+        for log in self._logarithms(body):
+            self.convex(log.body)
 
     def _by_norm(self, body: sp.Expr) -> None:
         core, _, profile = self._as_norm(body)
