@@ -144,11 +144,14 @@ def _is_negative(text: str) -> bool:
 
 
 def wrapped(code: str, indent: int, width: int | None, hanging: int = 4) -> str:
-    """Indent code, and break it at spaces to fit the `width`, but never beside an equals sign."""
+    """Indent code, and break it at spaces to fit the `width`, but never inside ``a = b``.
+
+    Nor does a line end with ``return``, which JavaScript would take for a whole statement.
+    """
     if width is None:
         return " " * indent + code
     return textwrap.fill(
-        code.replace(" = ", "\0=\0"),
+        code.replace(" = ", "\0=\0").replace("return ", "return\0"),
         width,
         initial_indent=" " * indent,
         subsequent_indent=" " * (indent + hanging),

@@ -1,4 +1,4 @@
-"""Source for C99, NumPy, JAX and PyTorch that runs without symgeom.
+"""Source for C99, JavaScript, NumPy, JAX and PyTorch that runs without symgeom.
 
 The stages: `ridges` turns frequent terms into tables, `routines` makes the statements, `header`
 describes them, `audit` finds where they lose digits, and one of `codegen.writers` writes the file.
@@ -6,54 +6,66 @@ For sums over an index, and for many variables, `arrays` makes the routines.
 """
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 from symgeom.codegen import Kernel
 from symgeom.codegen.declared import declare
-from symgeom.codegen.writers import c, c_names, python
+from symgeom.codegen.writers import c, c_names, javascript, python
 from symgeom.codegen.writers.libraries import LIBRARIES
 from symgeom.codegen.writers.unit import Unit
 from symgeom.errors import InputError
-from symgeom.exporting.arrays import array_unit
+from symgeom.exporting.arrays import ArrayRoutines
 from symgeom.exporting.audit import expression_audit, model_audit
 from symgeom.exporting.header import comment_lines, expression_header, model_header
-from symgeom.exporting.routines import ModelRoutines, expression_routine
+from symgeom.exporting.routines import DIFFERENTIATED, ModelRoutines, expression_routine
 from symgeom.gradient.array_model import ArrayModel
-from symgeom.gradient.base import ModelBase
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.model import GradientModel
 
 __all__ = ["export"]
 
-_LANGUAGES = {"c": "C99", "numpy": "NumPy", "jax": "JAX", "torch": "PyTorch"}
+_LANGUAGES = {"c": "C99", "js": "JavaScript", "numpy": "NumPy", "jax": "JAX", "torch": "PyTorch"}
+_OPTIONAL = ("hessian", "metric", "connections")
 _LARGEST_WRITTEN_OUT = 32  # variables, for which the factors of G are plain statements
 
 
 def export(
-    source: Any, target: str, *, name: str | None = None, variables: Any = None, params: Any = ()
+    source: Any,
+    target: str,
+    *,
+    name: str | None = None,
+    variables: Any = None,
+    params: Any = (),
+    include: str | Collection[str] = (),
 ) -> str:
     """Return self-contained source for a model, a distribution, a kernel or an expression.
 
     Parameters
     ----------
     source : GradientModel, GradientDistribution, Kernel, or anything that `compile` takes
-        A model gives ``logpdf``, ``to_normal`` and ``score``, and for C and NumPy ``from_normal``.
+        A model gives ``logpdf``, ``to_normal`` and ``score`` and ``from_normal``.
         Under another reference the two maps are ``to_reference`` and ``from_reference``.
         A distribution gives the same, with its values as the default parameters. The others give
         one function.
-    target : {"c", "numpy", "jax", "torch"}
+    target : {"c", "js", "numpy", "jax", "torch"}
     name : str, optional
         The name of that one function, by default ``kernel``. For a model it is a prefix, as in
         ``name_logpdf``.
     variables, params : symbols or names
         The arguments of an expression, in order.
+    include : some of "hessian", "metric" and "connections"
+        Further functions of a model: ``hessian`` is G. The means under the model of
+        ``metric_integrand``, ``connection_integrand`` and ``dual_connection_integrand`` are J, Γ
+        and Γ̃.
 
     Returns
     -------
     str
         ASCII text. In Python, ``f(x, params)`` takes x of shape (..., m) and d values. In C,
         ``double f(const double *x, const double *params)`` takes one point, and a function with
-        several results writes them to a last argument ``double *out``. The k covariates of a model
+        several results writes them to a last argument ``double *out``. JavaScript takes one point
+        as an array, and returns a number or a flat array. The k covariates of a model
         follow the m entries of each x or y.
 
     Raises
@@ -78,7 +90,20 @@ def export(
         return p0*t0;
     }
     """
-    target = _checked_target(target)
+    return source_of(source, target, name, variables, params, include, audited=True)
+
+
+def source_of(
+    source: Any,
+    target: str,
+    name: str | None = None,
+    variables: Any = None,
+    params: Any = (),
+    include: str | Collection[str] = (),
+    audited: bool = False,
+) -> str:
+    """Return the text of `export`, by default without the audit, which can take seconds."""
+    target, included = _checked_target(target), _checked_include(include)
     language = _LANGUAGES[target]
     is_declared = isinstance(source, GradientModel | GradientDistribution | Kernel)
     if is_declared and (variables is not None or not isinstance(params, tuple) or params):
@@ -92,40 +117,55 @@ def export(
         )
     if isinstance(source, GradientModel | GradientDistribution):
         prefix = "" if name is None else f"{_checked_name(name, target, '_logpdf')}_"
-        unit, header = _of_model(source, prefix, target)
+        unit, header = _of_model(source, prefix, target, included, audited)
     else:
+        if included:
+            raise InputError("include= adds functions to a model, and the source is a formula.")
         name = "kernel" if name is None else _checked_name(name, target)
         declared = source.declared if is_declared else declare(source, variables, params)
         unit = Unit([expression_routine(declared, name, target)], len(declared.params))
         header = expression_header(declared, unit, language)
-        header += ["", *expression_audit(declared, unit.routines[0], target)]
+        header += ["", *expression_audit(declared, unit.routines[0], target)] if audited else []
     header = comment_lines(header)
-    return (
-        c.source(unit, header) if target == "c" else python.source(unit, header, LIBRARIES[target])
-    )
+    if target in LIBRARIES:
+        return python.source(unit, header, LIBRARIES[target])
+    return (c if target == "c" else javascript).source(unit, header)
 
 
 def _of_model(
-    source: GradientModel | GradientDistribution, prefix: str, target: str
+    source: GradientModel | GradientDistribution,
+    prefix: str,
+    target: str,
+    included: set[str],
+    audited: bool,
 ) -> tuple[Unit, list[str]]:
     model, dist = (source, None) if isinstance(source, GradientModel) else (source.model, source)
     if dist is None and not model.params:
         dist = model(assume_convex=True)  # raises if there is no density to export
-    is_large = isinstance(model, ArrayModel) or len(model.variables) > _LARGEST_WRITTEN_OUT
-    unit = (array_unit if is_large else _unit)(model, dist.values if dist else None, prefix, target)
+    values = dist.values if dist else None
+    made: ModelRoutines | ArrayRoutines
+    if isinstance(model, ArrayModel) or len(model.variables) > _LARGEST_WRITTEN_OUT:
+        made = ArrayRoutines(model, values, prefix, target)
+    else:
+        made = ModelRoutines(model, prefix, target)
+    routines = [made.logpdf(), made.to_normal(), *([made.score()] if model.law.smoothness else [])]
+    if "hessian" in included:
+        routines.append(made.hessian())
+    if "metric" in included:
+        routines.append(made.integrand("metric"))
+    if "connections" in included:
+        routines += map(made.integrand, ["connection", "dual_connection"])
+    inverse = None if target in DIFFERENTIATED else made.from_normal()
+    unit = made.with_tables(Unit(routines, len(model.params), values, inverse=inverse))
     header = model_header(model, dist.proof if dist else None, unit, _LANGUAGES[target])
-    return unit, [*header, "", *model_audit(unit, target, model.box)]
+    return unit, [*header, "", *model_audit(unit, target, model.box)] if audited else header
 
 
-def _unit(model: ModelBase, values: tuple[float, ...] | None, prefix: str, target: str) -> Unit:
-    made = ModelRoutines(model, prefix, target)
-    return Unit(
-        [made.logpdf(), made.to_normal(), *([made.score()] if model.law.smoothness else [])],
-        len(model.params),
-        values,
-        [group.rows for group in made.groups],
-        None if made.differentiable else made.from_normal(),
-    )
+def _checked_include(include: Any) -> set[str]:
+    names = include.replace(",", " ").split() if isinstance(include, str) else include
+    if not isinstance(names, Collection) or not all(name in _OPTIONAL for name in names):
+        raise InputError(f"include is {include!r}, but must list some of {', '.join(_OPTIONAL)}.")
+    return set(names)
 
 
 def _checked_target(target: Any) -> str:
@@ -140,6 +180,6 @@ def _checked_name(name: Any, target: str, suffix: str = "") -> str:
         raise InputError(
             f"the name is {name!r}, but must be a letter followed by ASCII letters, digits or _."
         )
-    if (c_names if target == "c" else python).is_taken(name + suffix):
+    if {"c": c_names, "js": javascript}.get(target, python).is_taken(name + suffix):
         raise InputError(f"the name {name} is taken in {_LANGUAGES[target]}. Choose another.")
     return name

@@ -1,5 +1,7 @@
 """The routines of a model that runs as array programs. Its sums stay loops over tables."""
 
+from dataclasses import replace
+
 import sympy as sp
 
 from symgeom.algebra.functions.nodes import Select, below
@@ -18,7 +20,8 @@ from symgeom.codegen.arrays.schedule import Schedule
 from symgeom.codegen.writers.array_languages import LANGUAGES
 from symgeom.codegen.writers.arrays import Writer
 from symgeom.codegen.writers.unit import Routine, Unit
-from symgeom.exporting.routines import DIFFERENTIATED, is_number, within
+from symgeom.errors import InputError
+from symgeom.exporting.routines import is_number, within
 from symgeom.gradient import inversion
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.log_density import DOMINANT
@@ -26,30 +29,23 @@ from symgeom.gradient.log_density import DOMINANT
 _USUAL_VALUE = 0.25  # of the parameters, at which the structure of G is chosen if none are given
 
 
-def array_unit(
-    model: ModelBase, values: tuple[float, ...] | None, prefix: str, target: str
-) -> Unit:
-    """Return the file of a model, with these default values."""
-    made = _Routines(model, values or (_USUAL_VALUE,) * len(model.params), prefix, target)
-    routines = [made.logpdf(), made.to_normal(), *([made.score()] if model.law.smoothness else [])]
-    inverse = None if target in DIFFERENTIATED else made.from_normal()
-    return Unit(routines, len(model.params), values, (), inverse, made.writer.definitions())
-
-
-class _Routines:
+class ArrayRoutines:
     """The same routines as `ModelRoutines` gives."""
 
     def __init__(
-        self, model: ModelBase, values: tuple[float, ...], prefix: str, target: str
+        self, model: ModelBase, values: tuple[float, ...] | None, prefix: str, target: str
     ) -> None:
         self.model, self.prefix, self.writer = model, prefix, Writer(LANGUAGES[target])
-        self.programs = model.arrays.at(values).programs
+        self.programs = model.arrays.at(values or (_USUAL_VALUE,) * len(model.params)).programs
         self.density, self.potential = self.programs.density, model.potential
         self.m, self.width = len(model.variables), len(model.inputs)
         self._image = "normal" if model.law.is_normal else "reference"
         self.program, coordinates = ArrayProgram(()), self.density.coordinates
         x = coordinates.split(self.program, self.potential.x)
         self._is_inside = self.program.every(within(coordinates.support, x))
+
+    def with_tables(self, unit: Unit) -> Unit:
+        return replace(unit, definitions=self.writer.definitions())
 
     def logpdf(self) -> Routine:
         program, density, potential = self.program, self.density, self.potential
@@ -72,6 +68,14 @@ class _Routines:
         u, summary = self.potential.u, "The derivative of the log density in each parameter"
         scores = reverse({self.density.log_density: filled(1, 1)}, [u])[u]
         return self._routine("score", summary, (u.size,), self._only_inside(scores))
+
+    def hessian(self) -> Routine:
+        raise InputError(
+            "include= is for models without sums over an index, in up to 32 variables."
+        )
+
+    def integrand(self, name: str) -> Routine:
+        return self.hessian()
 
     def _only_inside(self, node: Node) -> Node:
         kept = Select(self._is_inside, self.program.symbol(node), sp.nan)

@@ -131,11 +131,11 @@ def _formula(expr: sp.Basic) -> str:
 
 
 def comment_lines(paragraphs: Sequence[str]) -> list[str]:
-    """Return lines of printable ASCII with no trigraph, which neither open nor close a comment."""
+    """Return lines of printable ASCII with no trigraph, which open or close no comment or tag."""
     lines = []
     for paragraph in paragraphs:
         text = re.sub(r"[^ -~]", lambda match: ascii(match[0])[1:-1], paragraph)
-        text = re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?)", r"\g<0>\\", text)
+        text = re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?)|<(?=[/!])", r"\g<0>\\", text)
         lines += textwrap.wrap(
             text, WIDTH - 3, subsequent_indent="    ", break_on_hyphens=False
         ) or [""]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import zip_longest
+from itertools import product, zip_longest
 from typing import Literal
 
 import sympy as sp
@@ -26,9 +26,10 @@ from symgeom.codegen.statements import (
     steps_of,
     updates,
 )
-from symgeom.codegen.writers.unit import Routine, Rows
+from symgeom.codegen.writers.unit import Routine, Rows, Unit
 from symgeom.convexity.split import Split
 from symgeom.errors import InputError
+from symgeom.exporting.integrands import INTEGRANDS, Integrands, unpacked
 from symgeom.exporting.ridges import Group, gather
 from symgeom.gradient import inversion, pointwise
 from symgeom.gradient.base import ModelBase
@@ -41,7 +42,7 @@ from symgeom.gradient.pointwise import Factors, Search, Vector
 from symgeom.gradient.tangents import Tangents
 from symgeom.numeric.linalg import pairs
 
-MOST_WRITTEN_TERMS = 1000
+MOST_WRITTEN_TERMS, MOST_PRODUCTS = 1000, 100_000
 DIFFERENTIATED = ("jax", "torch")
 
 
@@ -73,7 +74,7 @@ class ModelRoutines:
         self.declared, self._image = declared, "normal" if declared.law.is_normal else "reference"
         self.prefix, self.target, self.m = prefix, target, len(split.variables)
         self.differentiable = target in DIFFERENTIATED
-        self.split, self.groups = gather(split)
+        self._whole, (self.split, self.groups) = split, gather(split)
         if (terms := len(self.split.ridges) + len(split.rest)) > MOST_WRITTEN_TERMS:
             raise InputError(
                 f"the potential has {terms} terms of different forms, and export is limited to "
@@ -82,6 +83,10 @@ class ModelRoutines:
         self.x = numbered("x", len(self.inputs))
         self.entries = [f"g{i}" for i in range(self.m)] + [f"G{i}_{j}" for i, j in pairs(self.m)]
         self.totals = [sp.Symbol(f"sum_{entry}") for entry in self.entries] if self.groups else []
+
+    def with_tables(self, unit: Unit) -> Unit:
+        """Return the file of the routines, with the tables that they read."""
+        return replace(unit, tables=[group.rows for group in self.groups])
 
     def logpdf(self) -> Routine:
         """Return the routine of log p."""
@@ -119,13 +124,7 @@ class ModelRoutines:
     def score(self) -> Routine:
         """Return the routine of ∂ₐ log p, which pairs the jet of ∂ₐψ with the slopes of log p."""
         m, (program, values) = self.m, self._start(self.inputs)
-        # Beside a huge g, G may be singular only by rounding.
-        lift = program.let(Select(self.declared.dominates(program, values[:m]), LIFT, 1))
-        G = [
-            entry * lift if i == j else entry
-            for (i, j), entry in zip(pairs(m), values[m:], strict=True)
-        ]
-        factors = Factors(program, G, m)
+        factors = self._lifted_factors(program, values)
         inverse = [factors.solve(list(column)) for column in sp.eye(m).tolist()]
         by_g = self.declared.derivatives(program, values[:m], 1)
         covector = [by_g.get((i,), sp.S.Zero) for i in range(m)]
@@ -140,6 +139,40 @@ class ModelRoutines:
         summary = "The derivative of the log density in each parameter"
         named = dict(zip(slopes, covector, strict=False))
         return self._routine("score", summary, (len(scores),), program, scores, named, loops)
+
+    def _lifted_factors(self, program: Program, values: Vector) -> Factors:
+        """Return the factors of G, which beside a huge g may be singular only by rounding."""
+        m = self.m
+        lift = program.let(Select(self.declared.dominates(program, values[:m]), LIFT, 1))
+        G = [
+            entry * lift if i == j else entry
+            for (i, j), entry in zip(pairs(m), values[m:], strict=True)
+        ]
+        return Factors(program, G, m)
+
+    def hessian(self) -> Routine:
+        """Return the routine of G."""
+        m, (program, values) = self.m, self._start(self.inputs)
+        G = self._only_inside([entry for row in unpacked(values[m:], m) for entry in row])
+        return self._routine("hessian", "The Hessian G of psi", (m, m), program, G)
+
+    def integrand(self, name: str) -> Routine:
+        """Return the routine of one of the `INTEGRANDS`."""
+        order, indices, summary = INTEGRANDS[name]
+        self.declared.law.require_derivatives(order)
+        split, m = self._whole, self.m
+        shape = (len(split.params),) * indices
+        if (size := math.prod(shape) * m * m) > MOST_PRODUCTS:
+            raise InputError(
+                f"the {name.replace('_', ' ')} of this model needs {size:,} products for each "
+                f"point, and export is limited to {MOST_PRODUCTS:,}. Leave it out of include."
+            )
+        program, values = self._start(self.inputs)
+        factors = self._lifted_factors(program, values)
+        at = Integrands(program, self.declared, values[:m], factors, split, self._derived(split))
+        entries = [getattr(at, name)(*index) for index in product(*map(range, shape))]
+        results = self._only_inside(entries)
+        return self._routine(f"{name}_integrand", summary, shape, program, results)
 
     def from_normal(self) -> Routine:
         """Return the search for the x with g(x) = y, as a function of y and the covariates."""
@@ -164,14 +197,14 @@ class ModelRoutines:
         name, summary = f"{self.prefix}from_{self._image}", "Newton's method: x, or NaN"
         return Routine(name, summary, len(self.x), (m,), body, keeps_shape=not given)
 
+    def _derived(self, split: Split) -> list[sp.Expr]:
+        """Return each ∂ₐψ."""
+        tangents = Tangents(Evaluator(split, covariates=self.covariates), self.declared)
+        derived = tangents.first_derivatives()
+        return [derived.get((a,), sp.S.Zero) for a in range(len(split.params))]
+
     def _scores(self, split: Split, covector: Vector) -> list[sp.Expr]:
-        derived = Tangents(
-            Evaluator(split, covariates=self.covariates), self.declared
-        ).first_derivatives()
-        return [
-            _dot(covector, jet(derived[a,], split.variables)) if (a,) in derived else sp.S.Zero
-            for a in range(len(split.params))
-        ]
+        return [_dot(covector, jet(psi, split.variables)) for psi in self._derived(split)]
 
     def _start(self, inputs: Vector) -> tuple[Program, list[sp.Expr]]:
         """Return a program, which also takes the totals of the groups, and the jet."""

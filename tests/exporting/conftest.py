@@ -1,6 +1,7 @@
 """Fixtures that run exported source in its own language."""
 
 import ctypes
+import json
 import re
 import shutil
 import subprocess
@@ -18,7 +19,7 @@ def pytest_generate_tests(metafunc):
         "target" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize")
     )
     if "load" in metafunc.fixturenames and not named:
-        quick = [] if "gradients" in metafunc.fixturenames else ["c", "numpy"]
+        quick = [] if "gradients" in metafunc.fixturenames else ["c", "js", "numpy"]
         slow = [pytest.param(name, marks=pytest.mark.slow) for name in ("jax", "torch")]
         metafunc.parametrize("target", quick + slow)
 
@@ -55,19 +56,56 @@ def c_module(text, folder):
     return SimpleNamespace(**{name: wrap(name, kind, shapes[name]) for _, kind, name in found})
 
 
+NODE_CALL = """
+import {readFileSync} from "node:fs";
+import * as model from "./model.mjs";
+const [name, points, params] = JSON.parse(readFileSync(0));
+const results = points.map(point => model[name](point.map(Number), params?.map(Number)));
+console.log(JSON.stringify(results.flat().map(String)));
+"""
+
+
+def js_module(text, folder):
+    """Give the functions of `text` the Python form. Numbers travel as text, since JSON lacks ∞."""
+    if not shutil.which("node"):
+        pytest.skip("no node")
+    (folder / "model.mjs").write_text(text, encoding="ascii")
+    (folder / "call.mjs").write_text(NODE_CALL)
+
+    def spelt(values):
+        return None if values is None else [json.dumps(float(v)) for v in np.ravel(values)]
+
+    def wrap(name, shape):
+        def call(points, params=None):
+            sent = json.dumps([name, [*map(spelt, points)], spelt(params)])
+            done = subprocess.run(
+                ["node", "call.mjs"], cwd=folder, input=sent, text=True, capture_output=True
+            )
+            if done.returncode:
+                raise RuntimeError(done.stderr)
+            return np.array(json.loads(done.stdout), dtype=float).reshape(len(points), *shape)
+
+        return call
+
+    found = re.findall(r"^/\*\* (.*) \*/\nexport function (\w+)\(", text, re.MULTILINE)
+    shapes = {name: tuple(map(int, re.findall(r"\[(\d+)\]", doc))) for doc, name in found}
+    return SimpleNamespace(**{name: wrap(name, shape) for name, shape in shapes.items()})
+
+
 @pytest.fixture
 def load(target, tmp_path_factory):
     """Export to `target`, and return the module that results."""
 
     def exported(source, **options):
         text = sg.export(source, target, **options)
-        if target == "c":
-            return c_module(text, tmp_path_factory.mktemp("c"))
+        if target in ("c", "js"):
+            module = c_module if target == "c" else js_module
+            return module(text, tmp_path_factory.mktemp(target))
         namespace = {}
         exec(text, namespace)
         return SimpleNamespace(**namespace)
 
-    library = None if target == "c" else pytest.importorskip(target)
+    library = None if target in ("c", "js") else pytest.importorskip(target)
     if target == "jax":
         with (library if hasattr(library, "enable_x64") else library.experimental).enable_x64(True):
             yield exported

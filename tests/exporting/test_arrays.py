@@ -51,7 +51,7 @@ def test_each_routine_gives_the_models_own_values(load, target, name):
     np.testing.assert_allclose(module.logpdf(points, u), density.logpdf(points), rtol=1e-12)
     np.testing.assert_allclose(module.to_normal(points, u), g, rtol=1e-12)
     np.testing.assert_allclose(module.score(points, u), scores, rtol=1e-10)
-    if target in ("c", "numpy"):
+    if target in ("c", "js", "numpy"):
         found = module.from_normal(np.hstack([g, points[:, m:]]), u)
         np.testing.assert_allclose(found, points[:, :m], rtol=1e-10)
     points[:2, 0] = np.nan, -1 if model.covariates else 1e200

@@ -13,7 +13,7 @@ import symgeom as sg
 from symgeom.gradient.integrands import batch_of
 
 JAX, TORCH = (pytest.param(name, marks=pytest.mark.slow) for name in ("jax", "torch"))
-with_inverse = pytest.mark.parametrize("target", ["c", "numpy"])
+with_inverse = pytest.mark.parametrize("target", ["c", "js", "numpy"])
 x, y, a = sp.symbols("x y a", real=True)
 q = x**2 / 2
 GUARDED = sp.Piecewise(

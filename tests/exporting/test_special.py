@@ -37,7 +37,7 @@ def test_the_incomplete_beta_function_is_scipys():
 
 
 def test_the_incomplete_beta_function_exports_where_a_target_has_it(load, target):
-    if target in ("c", "torch"):
+    if target in ("c", "js", "torch"):
         with pytest.raises(sg.InputError, match="betainc"):
             load("betainc(2, 40, x)", variables="x")
     else:

@@ -248,6 +248,7 @@ BRANCHING = [
         spelling={
             "numpy": "np.mod",
             "c": "sg_mod",
+            "js": "sg_mod",
             "jax": "jnp.mod",
             "torch": "_paired(torch.remainder, {0}, {1})",
         },
@@ -258,28 +259,27 @@ BRANCHING = [
         sp.Max,
         "max",
         arity=2,
-        spelling=_paired("maximum", numba="np.maximum", c="sg_max"),
+        spelling=_paired("maximum", numba="np.maximum", c="sg_max", js="Math.max"),
         helpers={"c": _C_EXTREME.format("max", ">")} | _TORCH_PAIRED,
     ),
     Function(
         sp.Min,
         "min",
         arity=2,
-        spelling=_paired("minimum", numba="np.minimum", c="sg_min"),
+        spelling=_paired("minimum", numba="np.minimum", c="sg_min", js="Math.min"),
         helpers={"c": _C_EXTREME.format("min", "<")} | _TORCH_PAIRED,
     ),
     Function(
         Shift,
         arity=2,
-        spelling=_paired("maximum", numba="({0} if {0} > {1} else {1})", c="fmax"),
+        spelling=_paired("maximum", numba="({0} if {0} > {1} else {1})", c="fmax", js="Math.max"),
         helpers=_TORCH_PAIRED,
     ),
     Function(
         Select,
         arity=3,
-        spelling=standard(
-            "where", numba="({1} if {0} else {2})", c="({0} ? {1} : {2})", torch="_where"
-        ),
+        spelling=standard("where", numba="({1} if {0} else {2})", torch="_where")
+        | dict.fromkeys(["c", "js"], "({0} ? {1} : {2})"),
         helpers={"torch": _TORCH_WHERE},
     ),
     Function(

@@ -224,7 +224,7 @@ GAMMA = [
         sp.gamma,
         "gamma",
         log_form=lambda t: (GammaSign(t), LogAbsGamma(t)),
-        spelling=scipy("gamma", numba="math.gamma", c="tgamma"),
+        spelling=scipy("gamma", numba="math.gamma", c="tgamma", js="sg_gamma"),
         precise=lambda ctx, t: ctx.inf if ctx.isnpint(t) else ctx.gamma(t),
         growth=_digamma_bound,
         turns=lambda: _least_near_three_halves("0.885603194410888"),
@@ -241,7 +241,7 @@ GAMMA = [
     ),
     Function(
         LogAbsGamma,
-        spelling=standard("lgamma") | scipy("gammaln"),
+        spelling=standard("lgamma", js="sg_lgamma") | scipy("gammaln"),
         precise=_log_abs_gamma,
         ulps=8,
         scale=lambda value, t: Fold(value) + 2,
@@ -267,6 +267,7 @@ GAMMA = [
         spelling={
             "numpy": "_polygamma",
             "c": "sg_polygamma",
+            "js": "sg_polygamma",
             "jax": "special.polygamma(int({0}), {1})",
             "torch": "_polygamma(int({0}), {1})",
         },

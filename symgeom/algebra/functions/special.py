@@ -31,7 +31,8 @@ def _bessel_scale(has_roots: Callable[..., sp.Basic]) -> Callable[..., sp.Expr]:
 def _bessel(node: type, name: str, **facts: Any) -> Function:
     if hasattr(sp, node.__name__):
         facts = {"names": node.__name__, "precise": node.__name__, "underflow": 1e-290} | facts
-    return Function(node, arity=2, spelling={"numpy": f"special.{name}"}, ulps=512, **facts)
+    spelling = {"numpy": f"special.{name}"} | facts.pop("spelling", {})
+    return Function(node, arity=2, spelling=spelling, ulps=512, **facts)
 
 
 def _is_reflected(order: sp.Expr, t: sp.Expr) -> sp.Basic:
@@ -102,8 +103,8 @@ SPECIAL = [
         log_curvature=lambda order, t: (1, 0, 0, sp.oo),  # K is a Laplace transform
         **_K,
     ),
-    _first_kind(ScaledBesselI, "ive", underflow=1e-290, **_I),
-    _second_kind(ScaledBesselK, "kve", **_K),
+    _first_kind(ScaledBesselI, "ive", spelling={"js": "sg_ive"}, underflow=1e-290, **_I),
+    _second_kind(ScaledBesselK, "kve", spelling={"js": "sg_kve"}, **_K),
     Function(
         sp.LambertW,
         "lambertw",

@@ -1,1 +1,1 @@
-"""Write a `unit.Unit` of routines as a file of C or Python. Nothing here knows a model."""
+"""Write a `unit.Unit` of routines in C, JavaScript or Python. Nothing here knows a model."""

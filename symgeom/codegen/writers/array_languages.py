@@ -2,6 +2,7 @@
 
 from symgeom.codegen.writers.arrays import Language
 from symgeom.codegen.writers.c import C99
+from symgeom.codegen.writers.javascript import JAVASCRIPT, translated
 from symgeom.codegen.writers.libraries import LIBRARIES
 
 _C_TEMPLATES = {
@@ -25,6 +26,7 @@ _C_TEMPLATES = {
     "inverse": "sg_eliminate({a}, {order}, {work}, {out});",
     "log determinant": "{out}[0] = sg_eliminate({a}, {order}, {work}, NULL);",
     "columns": "(x + {start})",
+    "named": "const double *const {name} = {value};",
     "params": "params",
     "scalar": "const double result = {value}[0];\nfree(work);\nreturn result;",
     "vector": "for (int k = 0; k < {size}; ++k) out[k] = {value}[k];\nfree(work);",
@@ -82,6 +84,21 @@ static double sg_eliminate(const double *A, int n, double *U, double *H)
 }""",
 }
 
+# Each function keeps its arrays between calls.
+_JS_TEMPLATES = {key: translated(text) for key, text in _C_TEMPLATES.items()} | {
+    "preamble": "const sg_work = [];",
+    "numbers": "const {name} = new Float64Array([\n{entries}\n]);",
+    "indices": "const {name} = new Int32Array([\n{entries}\n]);",
+    "begin": "",
+    "array": "const {name} = sg_work[{number}] ??= new Float64Array({size});",
+    "largest": "{out}.fill(-Infinity);\n"
+    "for (let k = 0; k < {size}; ++k) for (let j = 0; j < {width}; ++j)\n"
+    "    {out}[k] = Math.max({out}[k], {a}[{index}[k*{width} + j]]);",
+    "columns": "Float64Array.from(x).subarray({start})",
+    "state": "{state}.subarray({start})",
+}
+_JS_HELPERS = {name: translated(text) for name, text in _C_HELPERS.items()}
+
 # An array has a row for each entry, and a column for each point or one for all.
 _PYTHON_TEMPLATES = dict.fromkeys(["preamble", "begin", "array", "for", "end"], "") | {
     "table": "_TABLE{0}",
@@ -95,6 +112,7 @@ _PYTHON_TEMPLATES = dict.fromkeys(["preamble", "begin", "array", "for", "end"], 
     "inverse": "{out} = _inverse({a}, {order})",
     "log determinant": "{out} = _log_determinant({a}, {order})",
     "columns": "x.T[{start}:{stop}]",
+    "named": "{name} = {value}",
     "params": "params[:, None]",
     "scalar": "out = _by_point(x, {value})",
     "vector": "out = _by_point(x, {value})",
@@ -165,4 +183,7 @@ def _python(target: str) -> Language:
     return Language(library.dialect, _PYTHON_TEMPLATES | tables, helpers, False, target != "numpy")
 
 
-LANGUAGES = {"c": Language(C99, _C_TEMPLATES, _C_HELPERS, True)} | {t: _python(t) for t in _ADD}
+LANGUAGES = {
+    "c": Language(C99, _C_TEMPLATES, _C_HELPERS, True),
+    "js": Language(JAVASCRIPT, _JS_TEMPLATES, _JS_HELPERS, True),
+} | {target: _python(target) for target in _ADD}

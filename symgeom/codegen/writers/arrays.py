@@ -4,6 +4,7 @@ A `Writer` names the arrays, collects the tables and helpers that they need, and
 by the templates of its language. Kernels are printed by the language's `Dialect`.
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -55,22 +56,29 @@ class Writer:
         self._names: dict[Node, str] = {}
         self._printed: list[str] = []
         self._counts: Counter[str] = Counter()
-        self._held = 0
+        self._held, self._numbers = 0, itertools.count()
 
     def lines(self, template: str, **fields: object) -> list[str]:
         """Return the lines of a template."""
         return self.language.templates[template].format(**fields).splitlines()
 
     def steps(self, schedule: Schedule, inputs: Mapping[Node, str]) -> tuple[list[str], list[str]]:
-        """Return the lines of a schedule whose inputs have these names, and its outputs' names."""
-        self._names = dict(inputs)
-        lines = [line for step in schedule.steps for line in self._step(step)]
+        """Return the lines of a schedule whose inputs have these values, and its outputs' names."""
+        self._names, lines = {}, []
+        needed = {*schedule.outputs, *(node for step in schedule.steps for node in step.inputs)}
+        for node, value in inputs.items():
+            if node in needed:
+                self._names[node] = f"given{len(self._names)}"
+                lines += self.lines("named", name=self._names[node], value=value)
+        lines += [line for step in schedule.steps for line in self._step(step)]
         return lines, [self._names[node] for node in schedule.outputs]
 
     def array(self, size: int) -> tuple[str, list[str]]:
         """Return the name of a new array, and the lines that make room for it."""
         name, self._held = f"v{self._held}", self._held + size
-        return name, self.lines("array", name=name, start=self._held - size)
+        return name, self.lines(
+            "array", name=name, start=self._held - size, size=size, number=next(self._numbers)
+        )
 
     def finished(self, lines: Sequence[str]) -> Printed:
         """Return the body of a function, and begin the next."""

@@ -54,5 +54,9 @@ class Unit:
 
 
 def used_helpers(helpers: Mapping[str, str], source: str) -> list[str]:
-    """Return the definitions of those `helpers` that `source` calls."""
-    return [text for name, text in helpers.items() if re.search(rf"\b{name}\(", source)]
+    """Return the definitions of those `helpers` that `source` needs, directly or not."""
+    words, needed = set(re.findall(r"\w+", source)), set()
+    while found := (words & helpers.keys()) - needed:
+        needed |= found
+        words = {word for name in found for word in re.findall(r"\w+", helpers[name])}
+    return [text for name, text in helpers.items() if name in needed]
