@@ -281,7 +281,7 @@ def test_a_very_long_sum_becomes_one_table(load, target):
 @pytest.mark.parametrize(
     ("source", "target", "options", "message"),
     [
-        ("x", "fortran", {"variables": "x"}, "one of c, numpy, jax, torch"),
+        ("x", "fortran", {"variables": "x"}, "one of c, js, numpy, jax, torch"),
         ("x", "c", {}, "variables="),
         ("besselj(0, x)", "c", {"variables": "x"}, "besselj has no counterpart in C99"),
         (hard_model("cosh"), "c", {"params": [1.0]}, "its own variables and parameters"),
