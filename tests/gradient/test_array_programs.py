@@ -1,19 +1,14 @@
 """Array programs against the expanded formula, which takes the route of small potentials."""
 
-from dataclasses import replace
 
 import numpy as np
 import pytest
-import sympy as sp
 
 import symgeom as sg
-from symgeom.algebra.parser import parse
-from symgeom.algebra.shapes import declarations
+from symgeom.algebra.indices import written_out
 from symgeom.gradient import integrands
-from symgeom.gradient.array_model import ArrayModel
 from symgeom.gradient.arrays.batch import ArrayTangents
-from symgeom.gradient.declaration import Declaration
-from symgeom.gradient.laws import Normal, ProductLaw
+from symgeom.gradient.declaration import entries_of
 
 SQUARES = "Sum(x[i]^2/2, (i, 1, n))"
 FORM = "Sum(w[k,i]*x[i], (i, 1, n)) + b[k]"
@@ -45,39 +40,14 @@ POTENTIALS = {
 }
 
 
-def entries(declared):
-    return [
-        item if item.is_Symbol else item[tuple(k + 1 for k in index)]
-        for item in declared
-        for index in np.ndindex(*getattr(item, "shape", ()))
-    ]
-
-
-def bound(text, params, n, backend="numpy"):
-    def symbols(names):
-        found = declarations(names.replace("n]", f"{n}]").replace("[n", f"[{n}"))
-        return tuple(sp.Symbol(s, real=True) if isinstance(s, str) else s for s in found)
-
-    x, u, size = symbols("x[n]"), symbols(params), sp.Symbol("n", integer=True)
-    psi = parse(text, (*x, *u, size)).xreplace({size: sp.Integer(n)})
-    flat = (tuple(sp.Symbol(str(e), real=True) for e in entries(group)) for group in (x, u))
-    law = ProductLaw((Normal(n),))
-    return ArrayModel(psi, *flat, backend, law, (sp.S.Reals,) * n, (), Declaration(psi, x, u))
-
-
-def written_out(expr):
-    if not isinstance(expr, sp.Sum):
-        return expr.func(*map(written_out, expr.args)) if expr.has(sp.Sum) else expr
-    *inner, (index, low, high) = expr.limits
-    term = sp.Sum(expr.function, *inner) if inner else expr.function
-    values = map(sp.Integer, range(low, high + 1))
-    return sp.Add(*(written_out(term.xreplace({index: k})) for k in values))
+def bound(text, params, n, backend="numpy", **options):
+    return sg.GradientModel(text, "x[n]", params, backend, **options).bind(n=n)
 
 
 def expanded(model):
-    declared = entries(model.declaration.variables + model.declaration.params)
+    declared = entries_of(model.declaration.variables + model.declaration.params)
     names = dict(zip(declared, model.variables + model.params, strict=True))
-    psi = written_out(model.psi).xreplace(names)
+    psi = written_out(model.declaration.psi).xreplace(names)
     return sg.GradientModel(psi, model.variables, model.params, "numpy")
 
 
@@ -149,10 +119,9 @@ def test_the_centre_of_a_norm_and_a_huge_exponent_need_no_second_try():
 
 def test_a_constant_array_keeps_only_the_terms_that_it_weighs():
     text = f"{SQUARES} + Sum(A[i,j]*log(cosh(x[i] - x[j])), (i, 1, n), (j, 1, n))"
-    graph, chain = bound(text, "A[n,n]", 40), bound(*POTENTIALS["chain"], 40)
-    constants = {graph.declaration.params[0]: np.eye(40, k=1)}
-    fixed = replace(graph.declaration, params=(), constants=constants)
-    graph, x = replace(graph, params=(), declaration=fixed), problem(chain)[1]
+    graph = bound(text, "A[n,n]", 40).bind(A=np.eye(40, k=1))
+    chain = bound(*POTENTIALS["chain"], 40)
+    x = problem(chain)[1]
     assert_close(graph.density_at([]).logpdf(x), chain.density_at([1, 1]).logpdf(x))
     assert graph.lowering.structured.density.hessian.lower.values.size == 79
 
