@@ -47,7 +47,7 @@ class Program:
         """Name a value, so that the expressions built on it stay small."""
         if expr.is_Symbol or expr in (sp.S.Zero, sp.S.One, sp.S.NegativeOne):
             return expr
-        self.definitions.append((sp.Dummy(), expr))
+        self.definitions.append((sp.Dummy("t"), expr))
         return self.definitions[-1][0]
 
     def total(self, terms: Iterable[sp.Expr]) -> sp.Expr:
