@@ -14,7 +14,8 @@ from symgeom.numeric.newton import secant_corrected
 _ROWS, _ROWS_PER_PARAMETER = 2000, 4
 _DAMPING = 1e-6, 1e3  # its range
 _WINDOW = 20  # steps
-_PATIENCE = 500  # steps, after which a window must gain all that chance gives
+_PATIENCE = 100  # steps, over which the gain that is asked of a window rises to its last value
+_ASKED = 0.2  # times what chance gives
 
 
 class RegularizedMetric:
@@ -64,6 +65,6 @@ class RegularizedMetric:
         """
         steps, half = len(self._gains), _WINDOW // 2
         earlier, later = sum(self._gains[-_WINDOW:-half]), sum(self._gains[-half:])
-        is_little = earlier + later < len(self._scale) / 2 * steps / _PATIENCE
+        is_little = earlier + later < len(self._scale) / 2 * _ASKED * min(steps / _PATIENCE, 1)
         is_stuck = steps >= _WINDOW and is_little and later > earlier / 4
         return is_stuck and not self._objective.likelihood.is_concave

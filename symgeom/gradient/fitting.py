@@ -80,9 +80,9 @@ def _likelihood(
     """Return the likelihood, and whether it is large. Then only the m-metric is quick to form."""
     if not isinstance(model.tangents, ArrayTangents):
         return GradientLikelihood(model, rows, METRICS[kind], kind == "e", not damped), False
-    is_large = damped and len(model.params) > _MANY
-    kind = "m" if is_large else kind
-    return ArrayLikelihood(model, rows, METRICS[kind], kind == "e", not damped), is_large
+    if damped and len(model.params) > _MANY:
+        return ArrayLikelihood(model, rows, integrands.steadied_metric, False, False), True
+    return ArrayLikelihood(model, rows, METRICS[kind], kind == "e", not damped), False
 
 
 def _estimate(

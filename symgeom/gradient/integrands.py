@@ -76,8 +76,9 @@ def _array_block_size(integrand: Integrand, at: ArrayTangentsAt) -> int:
     tangents, programs = at.tangents, at.potential.programs
     if integrand in (likelihood, hessian):
         return tangents.likelihood(programs).block
-    if integrand in (score, m_metric):
-        return max(tangents.scores(programs).block, min(256, 16 * _BLOCK_DOUBLES // at.count))
+    if integrand in (score, m_metric, steadied_metric):
+        schedule = tangents.scores(programs, integrand is steadied_metric)
+        return max(schedule.block, min(256, 16 * _BLOCK_DOUBLES // at.count))
     copies = at.count if integrand in (g_metric, gradient_gram) else at.count**2
     most = 16 * _BLOCK_DOUBLES // (copies * tangents.first.outputs[0].size)
     return int(np.clip(most, 1, tangents.first.block))
@@ -114,6 +115,15 @@ def _gram(vectors: Array, lowered: Array, w: Array) -> Array:
 def m_metric(batch: AnyBatch, w: Array) -> Array:
     """∂ₐ log p ∂_b log p."""
     return _gram(scores := batch.scores()[:, np.newaxis], scores, w)
+
+
+def steadied_metric(batch: ArrayBatch, w: Array) -> Array:
+    """The m-metric plus about a quarter of gₐ·g_b, at the cost of the first alone.
+
+    Far from a maximum the m-metric alone can be much too small, wherever g is.
+    """
+    scores = batch.perturbed_scores(0.5)[:, np.newaxis]
+    return _gram(scores, scores, w)
 
 
 def g_metric(batch: AnyBatch, w: Array) -> Array:

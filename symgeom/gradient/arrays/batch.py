@@ -36,6 +36,7 @@ class ArrayTangents:
         self.lowering, self.log_density, self._u = lowering, lowering.declared, lowering.potential.u
         self.evaluator = lowering
         self.weights = Input(1, Level.POINTS)
+        self.noise = Input(lowering.m, Level.POINTS)
         self.direction = Input(self._u.size, Level.DIRECTION)
         self.other = Input(self._u.size, Level.SECOND_DIRECTION)
         self.scores, self.likelihood = cache(self._scores), cache(self._likelihood)
@@ -61,9 +62,12 @@ class ArrayTangents:
         """The parts of the potential that a guess places."""
         return Layers(self.lowering)
 
-    def _scores(self, programs: Programs) -> Schedule:
-        slopes = reverse({programs.density.log_density: filled(1, 1)}, [self._u])
-        return programs.schedule(slopes[self._u])
+    def _scores(self, programs: Programs, is_perturbed: bool) -> Schedule:
+        density = programs.density
+        seeds = {density.log_density: filled(1, 1)} | (
+            {density.g: self.noise} if is_perturbed else {}
+        )
+        return programs.schedule(reverse(seeds, [self._u])[self._u])
 
     def _likelihood(self, programs: Programs) -> Schedule:
         value = programs.density.log_density
@@ -80,7 +84,7 @@ class ArrayTangents:
         return programs.schedule(negative(*forward([score], self._u, self.direction)))
 
     @cached_property
-    def _jet(self) -> list[Node]:
+    def jet(self) -> list[Node]:
         """g above the stored entries of G, and the slopes of −log p in those."""
         density = self.lowering.whole.density
         g, G = Alias(density.g), Alias(density.hessian.lower.values)
@@ -91,8 +95,8 @@ class ArrayTangents:
 
     @cached_property
     def first(self) -> Schedule:
-        """The derivative of `_jet` along `direction`."""
-        return self.lowering.whole.schedule(*forward(self._jet, self._u, self.direction))
+        """The derivative of `jet` along `direction`."""
+        return self.lowering.whole.schedule(*forward(self.jet, self._u, self.direction))
 
     @cached_property
     def second(self) -> Schedule:
@@ -139,31 +143,42 @@ class ArrayBatch:
             points.shape[1],
         )
 
-    def _run(self, schedule: Schedule, at: ArraysAt, weights: Array | None = None) -> Values:
+    def _run(self, schedule: Schedule, at: ArraysAt, more: Values | None = None) -> Values:
         schedule.prepare()
-        more = {} if weights is None else {self.tangents.weights: weights[np.newaxis]}
-        return schedule.run(at.known(schedule), self._given | more)
+        return schedule.run(at.known(schedule), self._given | (more or {}))
 
     def likelihood(self) -> Array:
         """Return the sum of log p, followed by that of the scores."""
         self.tangents.log_density.law.require_derivatives(1)
         schedule = self.tangents.likelihood(self.at.potential.programs)
-        found = self._run(schedule, self.at.potential, np.ones(self._n))
+        found = self._run(
+            schedule, self.at.potential, {self.tangents.weights: np.ones((1, self._n))}
+        )
         value, score = (found[node] for node in schedule.outputs)
         return np.r_[value.sum(), self.at.along(score[:, 0])]
 
     def scores(self) -> Array:
         """Return ∂ₐ log p, with shape (d, n)."""
         self.tangents.log_density.law.require_derivatives(1)
-        schedule = self.tangents.scores(self.at.potential.programs)
+        schedule = self.tangents.scores(self.at.potential.programs, False)
         scores = self.at.along(self._run(schedule, self.at.potential)[schedule.outputs[0]])
         return np.broadcast_to(scores, (self.at.count, self._n))
+
+    def perturbed_scores(self, size: float) -> Array:
+        """Return ∂ₐ log p + ε·gₐ, for ε of random signs and this size in units of the reference."""
+        schedule, law = (
+            self.tangents.scores(self.at.potential.programs, True),
+            self.tangents.log_density.law,
+        )
+        signs = np.random.default_rng(0).choice([-1, 1], (self.m, self._n))
+        given = {self.tangents.noise: size * signs / law.unit}
+        return self.at.along(self._run(schedule, self.at.potential, given)[schedule.outputs[0]])
 
     def hessian(self, weights: Array) -> Array:
         """Return the weighted sum of the Hessians of −log p."""
         self.tangents.log_density.law.require_derivatives(2)
         schedule = self.tangents.hessian_product(self.at.potential.programs)
-        known = self._run(schedule, self.at.potential, weights)
+        known = self._run(schedule, self.at.potential, {self.tangents.weights: weights[np.newaxis]})
         products = [found[schedule.outputs[0]] for found in self._moved(schedule, known)]
         H = self.at.along(np.hstack(products))
         return (H + H.T) / 2
