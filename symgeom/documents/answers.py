@@ -10,14 +10,17 @@ from typing import Any
 from symgeom.algebra.latex.lexer import Token
 from symgeom.algebra.verdict import Verdict, assignments
 from symgeom.documents.attempts import Attempt
-from symgeom.documents.claims import Claim
+from symgeom.documents.chains import cause
 from symgeom.documents.questions import Question
+from symgeom.documents.wording import Claim
 from symgeom.errors import SymgeomError
 from symgeom.verification import verify
 
 VERDICTS = ("proved", "supported", "refuted", "undecided", "definition", "unread")
 
-_DECIDED = VERDICTS[:3]
+_MAX_HARD = 3  # claims of one step that may use up their time
+_REFUSED = "it cannot be checked: "
+_ROUNDED = "the sides agree to the printed digits"
 _SIDES = re.compile(r"the sides are ([-+.e\d]+) and ([-+.e\d]+)")
 _ROUGH = 0.25  # two numbers that differ by a larger share are not even approximately equal
 _QUICK = 0.35  # the share of the time for a claim that cannot be refuted
@@ -58,18 +61,19 @@ class Step:
 
 
 def answer(question: Question, seconds: float) -> Step:
-    """Return the verdict on a step. It holds if any reading does."""
-    link = question.link
-    step = Step(*link.place, question.verdict, question.read_as, question.reason)
-    step = replace(step, printed=tuple(link.tokens))
+    """Return the verdict on a step: that of its first reading that is decided."""
+    link, judge = question.link, _Judge(seconds)
+    step = Step(
+        *link.place, question.verdict, question.read_as, question.reason, None, tuple(link.tokens)
+    )
     outcomes = []
     for attempt in question.attempts:
-        outcomes.append(_outcome(attempt, step, seconds))
-        if outcomes[-1].verdict in _DECIDED:
+        outcomes.append(judge.outcome(attempt, step))
+        if outcomes[-1].verdict in ("proved", "supported", "refuted"):
             return outcomes[-1]
     compared = []
     for attempt in question.comparisons:
-        compared.append(_outcome(attempt, step, seconds))
+        compared.append(judge.outcome(attempt, step))
         if compared[-1].verdict in ("proved", "supported"):  # agreeing with one value is enough
             compared = compared[-1:]
             break
@@ -80,72 +84,100 @@ def answer(question: Question, seconds: float) -> Step:
 
 @lru_cache(maxsize=4096)
 def _verdict(claim: Claim, seconds: float) -> Verdict:
+    assuming, symbols, random = map(list, (claim.assuming, claim.symbols, claim.random))
     try:
         return verify(
-            claim.text,
-            assuming=list(claim.assuming),
-            symbols=list(claim.symbols),
-            random=list(claim.random),
-            seconds=seconds,
+            claim.text, assuming=assuming, symbols=symbols, random=random, seconds=seconds
         )
     except SymgeomError as error:
-        return Verdict("undecided", str(error).split("': ", 1)[-1].rstrip("."))
+        return Verdict("undecided", _REFUSED + cause(error))
 
 
-def _outcome(attempt: Attempt, step: Step, seconds: float) -> Step:
-    """Try a claim wherever the paper allows, and then only where all its parts are real."""
-    claim, doubts = attempt.claim, list(attempt.claim.doubts)
-    if not claim.text:
-        return replace(step, reason=doubts[0])
-    seconds *= _QUICK if doubts else 1
-    verdict = _verdict(claim, seconds)
-    is_timed_out = verdict.method.startswith("no answer")
-    if claim.usual and not verdict and not (is_timed_out and doubts):
-        narrow = _verdict(claim.narrowed(), seconds)
-        if narrow and verdict.verdict == "refuted":
-            unsaid = f"it holds if {' and '.join(claim.usual)}, which is not stated"
-            doubts[:0] = [unsaid] * bool(doubts or attempt.signs_are_open)
-        elif narrow.verdict != "undecided" or not _is_empty(narrow):
-            claim, verdict = claim.narrowed(), narrow
-    note = f", {attempt.note}" * bool(attempt.note)
-    if verdict:
-        return replace(
-            step, verdict=verdict.verdict, read_as=str(claim), reason=verdict.method + note
+class _Judge:
+    """Tries the readings of one step, and gives up after a few claims that use up their time."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds, self.hard = seconds, 0
+
+    def ask(self, claim: Claim, share: float = 1) -> Verdict:
+        verdict = _verdict(claim, share * self.seconds)
+        self.hard += verdict.verdict == "undecided" and not verdict.method.startswith(
+            (_REFUSED, "at ", "the assumptions")
         )
-    if verdict.verdict != "refuted":
-        return replace(step, reason=next(iter(doubts), attempt.excuse or verdict.method))
-    values = _SIDES.match(verdict.method) if not verdict.counterexample else None
-    gap = "abs({} - ({}))".format(*(values.groups() if values else claim.text.split(" = ", 1) * 2))
-    if attempt.rounded:
-        near, wide = (replace(claim, text=f"{gap} <= {margin}") for margin in attempt.rounded)
-        if _verdict(near, seconds):
-            reason = f"the sides agree to the printed digits{note}"
-            return replace(step, verdict="supported", read_as=str(claim), reason=reason)
-        if _verdict(wide, seconds).verdict != "refuted":
-            doubts.append("the sides differ in the last printed digit")
-    is_far = values and not math.isclose(*map(float, values.groups()), rel_tol=_ROUGH, abs_tol=0.01)
-    doubts += ["it is an approximation"] * (attempt.is_approximate and not is_far)
-    if (doubt := next(_excuses(attempt, claim, doubts, seconds), None)) is not None:
-        return replace(step, reason=doubt)
-    point = {str(key): str(value) for key, value in assignments(verdict.counterexample)}
-    place = ", ".join(f"{key} = {value}" for key, value in point.items())
-    reason = f"at {place} " * bool(place) + verdict.method + note
-    return replace(step, verdict="refuted", read_as=str(claim), reason=reason, counterexample=point)
+        return verdict
+
+    def outcome(self, attempt: Attempt, step: Step) -> Step:
+        """Try a claim wherever the paper allows, and then only where all its parts are real."""
+        claim, doubt = attempt.claim, attempt.doubt
+        if claim is None or self.hard >= (_MAX_HARD if doubt is None else 1):
+            return replace(step, reason=doubt or "")
+        share = 1 if doubt is None else _QUICK
+        verdict = self.ask(claim, share)
+        if claim.usual and not verdict and (doubt is None or not self.hard):
+            narrow = self.ask(claim.narrowed(), share)
+            if narrow and _fails_by_sign(verdict, claim):
+                if doubt is not None or attempt.signs_are_open:
+                    doubt = f"it holds if {' and '.join(claim.usual)}, which is not stated"
+            elif not _is_empty(narrow) or any("integer" in text for text in claim.usual):
+                claim, verdict = claim.narrowed(), narrow
+        note = f", {attempt.note}" * bool(attempt.note)
+        decided = replace(step, verdict=verdict.verdict, read_as=str(claim))
+        if verdict:
+            return replace(decided, reason=verdict.method + note)
+        if verdict.verdict == "undecided":
+            return replace(
+                step, reason=attempt.excuse or verdict.method if doubt is None else doubt
+            )
+        if attempt.margins and self.ask(_within(claim, verdict, attempt.margins[0])):
+            return replace(decided, verdict="supported", reason=f"{_ROUNDED}{note}")
+        if doubt is not None or (doubt := next(self.excuses(attempt, claim, verdict), None)):
+            return replace(step, reason=doubt)
+        point = {str(key): str(value) for key, value in assignments(verdict.counterexample)}
+        place = ", ".join(f"{key} = {value}" for key, value in point.items())
+        reason = f"at {place} " * bool(place) + verdict.method + note
+        return replace(decided, reason=reason, counterexample=point)
+
+    def excuses(self, attempt: Attempt, claim: Claim, failure: Verdict) -> Iterator[str]:
+        """Yield the reasons, each found by a further claim, for which a failure refutes nothing."""
+        if not all(self.ask(other.narrowed()) for other in attempt.unless):
+            yield attempt.excuse
+        if (
+            attempt.margins
+            and self.ask(_within(claim, failure, attempt.margins[1])).verdict != "refuted"
+        ):
+            yield "the sides differ in the last printed digit"
+        if attempt.is_approximate:
+            sides = list(map(float, _values(failure) or "00"))
+            if math.isclose(*sides, rel_tol=_ROUGH, abs_tol=_ROUGH / 25):
+                yield "it is an approximation"
+        conditions = [c for c in attempt.rests_on if not self.ask(c.claim.narrowed())]
+        for chosen in [[one] for one in conditions] + [conditions] * (len(conditions) > 1):
+            texts = (condition.claim.text for condition in chosen)
+            verdict = self.ask(replace(claim, assuming=(*claim.assuming, *texts)))
+            is_open = verdict.verdict == "undecided" and not _is_empty(verdict)
+            if verdict or (is_open and len(chosen) == 1 and chosen[0].ties_names):
+                yield f"it may rest on the relation on {chosen[0].line}"
 
 
 def _is_empty(verdict: Verdict) -> bool:
     return "contradict" in verdict.method or verdict.method.startswith("too few points")
 
 
-def _excuses(attempt: Attempt, claim: Claim, doubts: list[str], seconds: float) -> Iterator[str]:
-    """Yield the reasons for which a counterexample does not refute the step, the cheapest first."""
-    yield from doubts
-    if not all(_verdict(other.narrowed(), seconds) for other in attempt.unless):
-        yield attempt.excuse
-    conditions = [c for c in attempt.rests_on if not _verdict(c.claim.narrowed(), seconds)]
-    for chosen in [[one] for one in conditions] + [conditions] * (len(conditions) > 1):
-        assuming = (*claim.assuming, *(condition.claim.text for condition in chosen))
-        verdict = _verdict(replace(claim, assuming=assuming), seconds)
-        is_open = verdict.verdict == "undecided" and not _is_empty(verdict)
-        if verdict or (is_open and len(chosen) == 1 and chosen[0].ties_names):
-            yield f"it may rest on the relation on {chosen[0].line}"
+def _fails_by_sign(verdict: Verdict, claim: Claim) -> bool:
+    """Say whether a claim fails for more than an empty sum, or an n that is not whole."""
+    if verdict.verdict != "refuted" or any("integer" in text for text in claim.usual):
+        return False
+    point = {str(key): str(value) for key, value in assignments(verdict.counterexample)}
+    is_empty_sum = any(point.get(end) == "0" for end in re.findall(r", (\w+)\)\)", claim.text))
+    return not is_empty_sum and not any(text.endswith("> 1") for text in claim.usual)
+
+
+def _values(failure: Verdict) -> tuple[str, ...]:
+    """Return the two numbers of a failed claim that has no names."""
+    found = None if failure.counterexample else _SIDES.match(failure.method)
+    return found.groups() if found else ()
+
+
+def _within(claim: Claim, failure: Verdict, margin: str) -> Claim:
+    left, right = _values(failure) or claim.text.split(" = ", 1)
+    return replace(claim, text=f"abs({left} - ({right})) <= {margin}")

@@ -1,5 +1,6 @@
 """Read a display into chains of relations, side by side, so that one fault costs one step."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -66,6 +67,11 @@ def chains(text: str, places: list[Place], usage: Usage) -> list[Chain]:
     return result or [Chain([], "", False, 0, [fact for _, fact in given])]
 
 
+def cause(error: Exception) -> str:
+    """Return the message of an error, without its position in a text that the user did not type."""
+    return re.sub(r"""^at position \d+ of .*?['"]: """, "", str(error), flags=re.DOTALL).rstrip(".")
+
+
 def survey(found: list[Clause], text: str, usage: Usage) -> None:
     """Read the clauses once, only to note how each name is used."""
     for clause in found:
@@ -106,7 +112,7 @@ def _links(clause: Clause, text: str, places: list[Place], usage: Usage) -> Iter
             )
             return bare(spelled_out(whole))
         except InputError as error:
-            return Node(UNREAD, str(error).split("': ", 1)[-1].rstrip("."))
+            return Node(UNREAD, cause(error))
         except RecursionError:
             return Node(UNREAD, "the formula is nested too deeply")
 

@@ -19,7 +19,15 @@ from symgeom.algebra.latex.tree import (
     walk,
 )
 from symgeom.algebra.latex.usage import Usage
-from symgeom.documents.quantities import Bounds, is_bound, is_quantity, names, stem, with_bounds
+from symgeom.documents.quantities import (
+    Bounds,
+    is_bound,
+    is_quantity,
+    names,
+    stem,
+    stems,
+    with_bounds,
+)
 from symgeom.documents.source import Place
 
 MAX_NODES = 3000  # of a formula with its definitions put in
@@ -170,7 +178,18 @@ class Memory:
         cases = {old.case for old in known if old.case and not old.is_passing}
         is_special = any(fact.text == "=" or not fact.args for fact in value.case - self.case)
         is_only = len({old.section for old in known}) == 1
-        return len(cases) < 2 and not is_special and (value.section == self.section or is_only)
+        # Values in different names make an equation between those names.
+        kinds = {
+            frozenset(stems(self.expand(old.tree)[0]))
+            for old in known
+            if old.head == value.head and self.is_closed(old.tree) and not old.is_passing
+        }
+        return (
+            len(cases) < 2
+            and len(kinds) < 2
+            and not is_special
+            and (value.section == self.section or is_only)
+        )
 
 
 def _key(tree: Node) -> Node:

@@ -25,8 +25,11 @@ def read_prose(prose: Passage, usage: Usage, memory: Memory) -> None:
     """Remember the words of prose, the names that it mentions, and the facts that it states."""
     memory.words += " " + wording(prose.text)
     seen = Usage()
-    for _, text in inline_formulas(prose.text):
-        survey(clauses(tokenize(text)), text, seen)
+    for (_, text), (_, found) in zip(
+        inline_formulas(prose.text), inline_facts(prose, usage), strict=True
+    ):
+        if not found or not all(is_bound(fact) or fact.text == "~" for fact in found):
+            survey(clauses(tokenize(text)), text, seen)
     memory.mentioned |= {word for p in seen.numbers | seen.functions for word in (stem(p), p.text)}
     for place, found in inline_facts(prose, usage):
         memory.add_bounds(found)

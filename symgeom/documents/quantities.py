@@ -32,6 +32,11 @@ def stem(part: Node) -> str:
     return "_".join([part.text, *marks])
 
 
+def varied(tree: Node, chosen: set[Node]) -> Node:
+    """Return a formula with a primed name in the place of each chosen one."""
+    return substitute(tree, {part: part._replace(text=part.text + "ʹ") for part in chosen})
+
+
 def is_quantity(tree: Node) -> bool:
     """Say whether a formula only names something, as x̄, f(x), E[X], σ² and log p(y) do."""
     if tree.kind == "^" and tree.args[1] == number(2):

@@ -1,14 +1,26 @@
 """Decide what each step asks: a definition, a claim to try, or nothing that can be checked."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from symgeom.algebra.latex.tree import Node, relation, walk
-from symgeom.documents.attempts import Attempt, Context, attempts
+from symgeom.algebra.latex.ranges import as_limit
+from symgeom.algebra.latex.tree import Node, node, relation, walk
+from symgeom.documents.attempts import Attempt, attempts
 from symgeom.documents.chains import UNREAD, Chain, Link
-from symgeom.documents.claims import Wording
+from symgeom.documents.doubts import Context, is_usual, undefined
 from symgeom.documents.memory import Value
-from symgeom.documents.quantities import CALCULUS, EQUAL, EXACT, defines, is_bound, names, stems
+from symgeom.documents.quantities import (
+    CALCULUS,
+    EQUAL,
+    EXACT,
+    defines,
+    is_bound,
+    names,
+    stems,
+    varied,
+)
+from symgeom.documents.wording import Wording
 from symgeom.errors import InputError
 
 _IN_WORDS = frozenset([Node("words")])
@@ -56,7 +68,7 @@ def questions_of(chain: Chain, context: Context) -> list[Question]:
             if k == 0 or (is_closed and not is_compared):
                 compared = list(_comparisons(values[-1], earlier, context))
             is_compared |= is_closed
-        asked.append(_question(link, context, k == 0, compared))
+        asked.append(_question(link, context, k == 0, compared, _variables(links[0].left)))
     if values:
         memory.add_bounds(chain.given)
     for value in values[:1] + values[1:][-1:]:
@@ -70,7 +82,9 @@ def _is_redefined(link: Link, context: Context) -> bool:
     return is_introduced or link.sign == ":="
 
 
-def _question(link: Link, context: Context, is_first: bool, compared: list[Attempt]) -> Question:
+def _question(
+    link: Link, context: Context, is_first: bool, compared: list[Attempt], variables: set[Node]
+) -> Question:
     memory, left, right = context.memory, link.left, link.right
     for side in (left, right):
         if side.kind == UNREAD:
@@ -78,15 +92,18 @@ def _question(link: Link, context: Context, is_first: bool, compared: list[Attem
     if right.kind == "law" and is_first:
         memory.add_law(left, right, link.place)
     statement = relation(left, "=" if link.sign in (*EQUAL, r"\approx") else link.sign, right)
+    statement = as_limit(statement, filter(None, [*context.given, memory.limit]))
     try:
         wording = context.wording(statement)
-        question = Question(link, wording.text, reason=next(iter(wording.claim().doubts), ""))
+        question = Question(link, wording.text, reason=next(undefined(wording), ""))
     except InputError as error:
         return Question(link, "", "unread", str(error).rstrip("."))
     memory.arrays |= wording.shapes.keys()
     if "law" in (left.kind, right.kind):
         return replace(question, verdict="definition", reason="it states a law")
-    if link.sign not in (*EXACT, r"\approx"):
+    if link.sign == r"\propto" and variables:
+        return replace(question, attempts=list(_proportional(statement, variables, context)))
+    if statement.text not in EXACT:
         return replace(question, reason="this sign states nothing exact")
     if is_bound(statement):
         return replace(question, reason="it is a condition on its names")
@@ -97,13 +114,33 @@ def _question(link: Link, context: Context, is_first: bool, compared: list[Attem
         reason = f"it gives {wording.writer.shown(left)} a value"
         return replace(question, verdict="definition", reason=reason)
     if not (is_named and compared) or _has_a_value(link, wording, context):
-        question.attempts = attempts(statement, context, is_first)
+        question.attempts = list(attempts(statement, context, "opens" if is_first else "continues"))
     question.comparisons, question.is_first = compared, is_first
     if link.sign == r"\approx":
         question.attempts = [replace(a, is_approximate=True) for a in question.attempts]
     elif not is_named:
         _remember(statement, wording, context, is_first)
     return question
+
+
+def _variables(density: Node) -> set[Node]:
+    """Return the x of p(x | y), in which a later ∝ is meant."""
+    count = len(re.split("[|;]", density.text)[0]) + 1 if density.kind == "apply" else 0
+    return names(*density.args[1 : 1 + count])
+
+
+def _proportional(statement: Node, variables: set[Node], context: Context) -> Iterator[Attempt]:
+    """Yield the claims that the ratio of two sides is the same at two points."""
+    left, right = statement.args
+    if variables & names(left) and variables & names(right):
+        crossed = (
+            node("*", left, varied(right, variables)),
+            node("*", varied(left, variables), right),
+        )
+        for attempt in attempts(relation(crossed[0], "=", crossed[1]), context, "continues"):
+            yield replace(
+                attempt, doubt=attempt.doubt or "the sides were not shown to be proportional"
+            )
 
 
 def _remember(statement: Node, wording: Wording, context: Context, is_first: bool) -> None:
@@ -138,7 +175,9 @@ def _has_a_value(link: Link, wording: Wording, context: Context) -> bool:
             "constant",
         )
     is_ours = left.kind == "name" and bool(names(link.right))  # e = y - ŷ
-    return _is_known(wording.tree.args[0]) and not is_ours and not wording.is_in_doubt(left)
+    is_general = all(part.kind == "name" for part in left.args)
+    letter = left.args[0].text if left.kind == "apply" else left.text
+    return _is_known(wording.tree.args[0]) and not is_ours and is_usual(letter, wording, is_general)
 
 
 def _comparisons(new: Value, earlier: list[Value], context: Context) -> Iterator[Attempt]:
@@ -151,7 +190,6 @@ def _comparisons(new: Value, earlier: list[Value], context: Context) -> Iterator
         is_another_case = old.case | new.case >= _IN_WORDS or bool(old.case and new.case - old.case)
         is_apart = old.section != new.section or old.is_passing or context.cues.is_condition
         doubt = f"{context.line(old.place)} gives another value, perhaps for another case"
-        for attempt in attempts(relation(old.tree, "=", new.tree), context, True, old):
-            if is_a_solution or is_another_case or is_apart:
-                attempt = replace(attempt, claim=attempt.claim.doubting(doubt))
-            yield attempt
+        for attempt in attempts(relation(old.tree, "=", new.tree), context, "compares", old):
+            is_doubted = attempt.doubt is None and (is_a_solution or is_another_case or is_apart)
+            yield replace(attempt, doubt=doubt) if is_doubted else attempt

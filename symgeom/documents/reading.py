@@ -10,9 +10,9 @@ from symgeom.algebra.latex.lexer import tokenize
 from symgeom.algebra.latex.tree import Node
 from symgeom.algebra.latex.usage import Usage
 from symgeom.documents import arrays, directives
-from symgeom.documents.attempts import Context
 from symgeom.documents.chains import UNREAD, Chain, Link, chains, survey
 from symgeom.documents.cues import cues, trailing_clause
+from symgeom.documents.doubts import Context
 from symgeom.documents.memory import Memory
 from symgeom.documents.passages import Passage, inline_formulas, passages, wording
 from symgeom.documents.prose import inline_facts, read_prose, remember

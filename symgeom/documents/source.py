@@ -38,6 +38,7 @@ _HIDDEN_IN_MARKDOWN = re.compile(
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
 _NEW = ("newcommand", "renewcommand", "providecommand", "DeclareRobustCommand")
+_UNREAD = ("newcommandx", "renewcommandx", "NewDocumentCommand", "DeclareDocumentCommand")
 # TeX takes the argument of these before it expands a macro, so that argument needs braces.
 _BRACED = dict.fromkeys((r"\frac", r"\dfrac", r"\tfrac", r"\binom"), 2) | dict.fromkeys(ACCENTS, 1)
 
@@ -213,6 +214,14 @@ class _Expander:
         """Take a definition, if the command makes one."""
         is_environment = command in ("newenvironment", "renewenvironment")
         others = ("def", "gdef", "let", "DeclareMathOperator", "DeclarePairedDelimiter")
+        if command in _UNREAD:  # its name must not take a meaning that it has elsewhere
+            name = self.word()
+            self.macros[name] = _Macro(0, list(_tokens(f"{name}Macro", token.place)))
+            while self.option() is not None:
+                pass
+            for _ in range(1 + ("Document" in command)):
+                self.argument()
+            return True
         if not (command in (*_NEW, *others) or is_environment):
             return False
         if self.peek() == "*":

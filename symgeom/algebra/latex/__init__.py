@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from symgeom.algebra.latex.clauses import Clause, clauses
 from symgeom.algebra.latex.lexer import tokenize
 from symgeom.algebra.latex.meaning import Meaning
+from symgeom.algebra.latex.ranges import as_limit
 from symgeom.algebra.latex.statements import is_condition, read_clause
 from symgeom.algebra.latex.tree import node, relation
 from symgeom.algebra.latex.usage import Usage
@@ -45,7 +46,7 @@ def translate(
                 read_clause(clause, text, usage)
     usage.is_strict = True
     trees = [read_clause(clause, text, usage) for text, found in displays for clause in found]
-    meaning = Meaning(trees, usage)
+    meaning = Meaning([as_limit(tree, trees) for tree in trees], usage)
     writer = Writer(meaning, {})
     if len(trees) > 1 and trees[0].kind != "relation":
         writer.sizes.of(relation(meaning.trees[0], "=", meaning.trees[1]))

@@ -13,7 +13,6 @@ from symgeom.algebra.latex.tree import (
     call,
     difference,
     free,
-    name,
     node,
     number,
     walk,
@@ -94,7 +93,9 @@ class Calculus(Expressions):
 
     def is_at_operator(self) -> bool:
         is_limit = self.next[:2] == ("word", "lim")
-        return self.next.kind in (*SERIES, *INTEGRALS) or is_limit or self.is_differential()
+        is_slope = self.next.kind == r"\frac" and self.is_d(2) and self.peek(3).kind in ("}", "^")
+        is_sign = self.next.kind in (*SERIES, *INTEGRALS, r"\partial", r"\nabla")
+        return is_sign or is_limit or is_slope or self.is_differential()
 
     def variable(self) -> Node:
         raise NotImplementedError
@@ -126,6 +127,8 @@ class Calculus(Expressions):
             ends, indices = (*first.args, *upper), {first.args[0]}
         else:
             ends = ()
+        if kind == "Product" and body.text == "/" and not indices & free(body.args[1]):
+            raise self.error("the reach of the product is unclear. Add brackets", token)
         if body.kind == "*" and indices:
             body, rest = self.scope(body, indices, kind == "Product", token)
         text = token.text.lstrip("\\") if kind == "over" else ""
@@ -139,7 +142,7 @@ class Calculus(Expressions):
         self, body: Node, indices: set[Node], is_product: bool, token: Token
     ) -> tuple[Node, tuple[Node, ...]]:
         """Split the factors after Σ or Π into its body and those that follow it."""
-        inside = [k for k, factor in enumerate(body.args) if indices & _open_names(factor)]
+        inside = [k for k, factor in enumerate(body.args) if indices & free(factor)]
         if not inside or inside[-1] == len(body.args) - 1:
             return body, ()
         kept, rest = body.args[: inside[-1] + 1], body.args[inside[-1] + 1 :]
@@ -244,6 +247,9 @@ class Calculus(Expressions):
         if not body:
             operand, tail = _without_differentials(self.operand())
             body = [operand]
+            if operand.kind == "Subs" and operand.args[1] in dict(pairs):  # d/dx f |_{x=0}
+                slope = self.differentiated([operand.args[0]], pairs, token)
+                return node("*", operand._replace(args=(slope, *operand.args[1:])), *tail)
             if operand.kind == "*":
                 first, *rest = operand.args
                 stop = len(list(takewhile(lambda factor: factor.kind != "diff", rest)))
@@ -347,11 +353,3 @@ def _without_differentials(tree: Node) -> tuple[Node, list[Node]]:
                 yield part._replace(args=(_ONE,) * (len(part.args) - len(args)) + args)
 
     return (next(removed(tree), _ONE) if found else tree), found
-
-
-def _open_names(tree: Node) -> set[Node]:
-    """Return the free names, where a sum with no ends binds the first name under it."""
-    if tree.kind == "ranged":
-        first = next((part for part in walk(tree.args[1]) if part.kind == "name"), name(""))
-        return free(tree) - {first}
-    return free(tree)

@@ -1,12 +1,24 @@
 """The grammar of relations, sums, products and brackets, by recursive descent."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 
 from symgeom.algebra.latex.lexer import Token, outermost
 from symgeom.algebra.latex.spelling import BRACKETS, RELATIONS, words
-from symgeom.algebra.latex.tree import DOTS, TRUE, Node, bare, call, free, node, relation, walk
+from symgeom.algebra.latex.tree import (
+    DOTS,
+    TRUE,
+    Node,
+    bare,
+    call,
+    free,
+    leading_names,
+    node,
+    relation,
+    walk,
+)
 from symgeom.algebra.latex.usage import Usage
 from symgeom.algebra.tokens import error_at
 from symgeom.errors import InputError
@@ -168,12 +180,20 @@ class Expressions:
         while self.starts_factor() and not self.is_at_operator():
             token = self.next
             below.append(self.factor())
-            is_simple = all(map(is_monomial, below)) and not token.gap
-            if above.kind == "number" or not is_simple:
+            is_alike = (
+                len({factor.args[:1] if factor.kind == "apply" else () for factor in below}) == 1
+            )
+            is_simple = all(map(is_monomial, below)) or (is_alike and below[0].kind == "apply")
+            if above.kind == "number" or not is_simple or self.is_spaced(token):
                 raise self.error(
                     r"the reach of / is unclear. Write \frac{a}{b} c or \frac{a}{b c}", slash
                 )
-        return node("/", above, node("*", *below))
+        return Node("/", "/", (above, node("*", *below)))
+
+    def is_spaced(self, token: Token) -> bool:
+        """Say whether the author typed a space before a token, other than to end a command."""
+        before = re.sub(r"\\[A-Za-z]+ ", "", self.text[max(token.start - 20, 0) : token.start])
+        return bool(token.gap) or before[-1:].isspace()
 
     def is_at_operator(self) -> bool:
         """Say whether a sum, an integral, a limit or a differential starts here."""
@@ -204,6 +224,8 @@ class Expressions:
         return Node("()", opening + closing * is_interval, tuple(items)), separators
 
     def item(self) -> Node:
+        if self.peek(1).kind in (",", ";", ")", "|", r"\mid") and self.accept("*", r"\bullet"):
+            return Node("name", "·")  # the open place of p(· | θ)
         return self.statement()
 
     def enclosed(self) -> Node:
@@ -326,9 +348,12 @@ def _with_whole_scopes(terms: list[Node]) -> Iterator[Node]:
         path = [term]
         while path[-1].kind in ("neg", "*"):
             path.append(path[-1].args[-1])
-        if path[-1].kind in ("Sum", "Limit") and len(path[-1].args) > 1:
+        if path[-1].kind in ("Sum", "Limit") or path[-1][:2] == ("ranged", "Sum"):
             body, variable, *ends = path[-1].args
-            later = [k for k in range(place, len(terms)) if variable in free(terms[k])]
+            bound = (
+                {*leading_names(path[-1])} & free(body) if variable.kind == "and" else {variable}
+            )
+            later = [k for k in range(place, len(terms)) if bound & free(terms[k])]
             if later:
                 body = node("+", *_with_whole_scopes([body, *terms[place : later[-1] + 1]]))
                 term, place = path[-1]._replace(args=(body, variable, *ends)), later[-1] + 1

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from symgeom.algebra.latex import spelling
-from symgeom.algebra.latex.spelling import BOLD, BRACKETS, FONTS, GREEK
+from symgeom.algebra.latex.spelling import ACCENTS, BOLD, BRACKETS, FONTS, GREEK
+from symgeom.errors import InputError
 
 _PIECE = re.compile(
     r"""(?P<space>\s+|(?<!\\)%.*)|`(?P<quoted>[^`]+)`
@@ -14,12 +15,16 @@ _PIECE = re.compile(
     |\\(?P<edge>begin|end)\s*\{(?P<environment>[A-Za-z]+)\*?\}
     |\\(?P<size>left|right|middle|[bB]igg?[lrm]?)(?![A-Za-z])\s*(?P<null>\.)?
     |(?P<command>\\(?:operatorname|tag|hspace)\s*\*|\\[A-Za-z]+|\\[\s\S])
-    |(?P<number>[0-9]+(?:(?:\{,\}|\\,|,(?=0))[0-9]{3}(?![0-9]))*(?:\.[0-9]+)?|\.[0-9]+)
+    |(?P<number>[0-9]+(?:(?:\{,\}|\\,|,(?=0))[0-9]{3}(?![0-9]))*(?:(?:\.|\{,\})[0-9]+)?|\.[0-9]+)
     |(?P<letters>[A-Za-z][A-Za-z0-9]*)|:=|=:|<=|>=|\.\.\.|.""",
     re.VERBOSE,
 )
 _SWITCHES = (r"\rm", r"\sf", r"\it", r"\bf", r"\cal")
-_CASES = [r"\{", r"\begin"]
+_ARITY = dict.fromkeys(
+    ["^", "_", r"\sqrt", r"\underbrace", r"\overbrace", r"\substack", *ACCENTS], 1
+)
+_ARITY |= dict.fromkeys([r"\frac", r"\binom", r"\overset", r"\underset"], 2)
+_GROUPED = {"+", "-", "/", ",", r"\over", r"\choose"}
 _SIDED_BARS = {"|": "vert", r"\|": "Vert", "<": "angle", ">": "angle"}
 # Words that join formulas. Any other single word in a text font is a name.
 _PROSE = re.compile(
@@ -42,7 +47,44 @@ class Token(NamedTuple):
 
 def tokenize(text: str, names: Collection[str] = ()) -> list[Token]:
     """Return the tokens of a formula. Letters are split up, unless they spell one of `names`."""
-    return list(_Lexer(text, names).tokens(0, len(text)))
+    try:
+        return _without_idle_braces(_Lexer(text, names).tokens(0, len(text)))
+    except RecursionError:
+        raise InputError("the fonts of this formula are nested too deeply. Flatten it.") from None
+
+
+def _without_idle_braces(tokens: list[Token]) -> list[Token]:
+    """Drop braces that group nothing, as in ={}, {|}, {\\rm Var}(X) and {\\sum_i} x_i."""
+    idle: set[int] = set()
+    opened: list[tuple[int, bool]] = []
+    owed: list[int] = [0]  # at each depth, the arguments that a command still waits for
+    kinds = [token.kind for token in tokens]
+    for place, kind in enumerate(kinds):
+        if kind == "}" and opened:
+            start, is_argument = opened.pop()
+            owed.pop()
+            if not is_argument and _are_idle(tokens, start, place):
+                idle |= {start, place}
+            continue
+        is_argument, owed[-1] = owed[-1] > 0, max(owed[-1] - (kind not in "[]"), 0)
+        if kind == "{":
+            opened.append((place, is_argument or kinds[place - 1 : place] in (["]"], ["/"])))
+            owed.append(0)
+        owed[-1] += _ARITY.get(kind, 0)
+    return [token for place, token in enumerate(tokens) if place not in idle]
+
+
+def _are_idle(tokens: list[Token], start: int, end: int) -> bool:
+    inner = [token for _, token in outermost(tokens[start + 1 : end])]
+    if start and tokens[start - 1].text in spelling.FUNCTIONS:  # \log{x} y
+        return False
+    if end - start <= 2:
+        return end - start == 2 or not any(t.kind in "^_" for t in tokens[end + 1 : end + 2])
+    is_open_call = (
+        any(t.text in spelling.FUNCTIONS for t in inner) and inner[-1].kind not in BRACKETS
+    )
+    has_script = any(token.kind in "^_'!" for token in tokens[end + 1 : end + 2])
+    return not (has_script or is_open_call or any(token.kind in _GROUPED for token in inner))
 
 
 def closing_brace(text: str, start: int) -> int:
@@ -71,7 +113,7 @@ class _Lexer:
     def __init__(self, text: str, names: Collection[str]) -> None:
         self.text, self.names = text, names
 
-    def tokens(self, place: int, end: int) -> Iterator[Token]:
+    def tokens(self, place: int, end: int) -> list[Token]:
         found: list[Token] = []
         lefts: list[tuple[int, bool]] = []  # for each open \left: its place, and if it is \left.
         gap, side = 0, ""
@@ -79,44 +121,51 @@ class _Lexer:
             start, place, word = piece.start(), piece.end(), piece[0]
             word = word.rstrip("* ") if len(word) > 2 and piece["command"] else word
             new: list[Token] = []
-            if piece["size"]:
+            if piece["size"] == "right" and lefts:
+                side = self.close(found, *lefts.pop(), piece)
+            elif piece["size"]:
                 side = "" if piece["null"] else piece["size"]
-                if piece["size"] == "left":
-                    lefts.append((len(found), bool(piece["null"])))
-                elif piece["size"] == "right" and lefts:
-                    opening, is_null = lefts.pop()
-                    if is_null and re.match(r"(\||\\r?vert)\s*[_^]", self.text[place : place + 20]):
-                        found.insert(opening, Token("{", "{", start))  # \left. f \right|_a
-                        new, side = [Token("}", "}", start)], "bar"
-                    elif is_null and self.text.startswith("|", place):
-                        side = "middle"
-                    elif piece["null"] and [t.kind for t in found[opening:][:1]] == [r"\lvert"]:
-                        found[opening] = found[opening]._replace(kind=r"\mid")
-                    elif piece["null"] and [t.kind for t in found[opening:][:2]] == _CASES:
-                        found[opening : opening + 2] = [found[opening + 1]._replace(text="cases")]
+                lefts += [(len(found), bool(piece["null"]))] * (piece["size"] == "left")
             elif word in spelling.SPACES:
                 gap = max(gap, spelling.SPACES[word])
             elif word in spelling.ANNOTATIONS:
                 place = self.argument(place, end)[2]
                 gap = 2 if word == r"\hspace" else gap
+            elif word in spelling.WRAPPERS and not (found and found[-1].kind in "^_"):
+                low, high, place = self.argument(place, end)
+                new = self.tokens(low, high)
             elif word in FONTS:
                 low, high, place = self.argument(place, end, word in _SWITCHES)
                 new = self.styled(FONTS[word], low, high)
-            elif piece["environment"] in spelling.ALIGNMENTS:
-                if piece["edge"] == "begin" and re.search("at|IEEE.*", piece["environment"][4:]):
-                    place = self.argument(place, end)[2]
             elif piece["edge"]:
-                new = [Token(f"\\{piece['edge']}", piece["environment"], start)]
-                if (piece["edge"], piece["environment"]) == ("begin", "array"):
+                environment = piece["environment"]
+                if piece["edge"] == "begin" and re.search("^array|align.*at|IEEE", environment):
                     place = self.argument(place, end)[2]
+                if environment not in spelling.ALIGNMENTS:
+                    new = [Token(f"\\{piece['edge']}", environment, start)]
             elif piece["letters"]:
                 new, place = self.letters(word, start)
-            elif not (piece["space"] or word in spelling.LAYOUT):
+            elif not (piece["space"] or word in spelling.LAYOUT or word in spelling.WRAPPERS):
                 new, side = [_simple(piece, side)], ""
             if new:
                 found += [new[0]._replace(gap=max(gap, new[0].gap)), *new[1:]]
                 gap = 0
-        return iter(found)
+        return found
+
+    def close(self, found: list[Token], opening: int, is_null: bool, piece: re.Match[str]) -> str:
+        """Pair a \\right with its \\left, where one of them is invisible. Return its side."""
+        after, kinds = self.text[piece.end() :][:20], [t.kind for t in found[opening : opening + 2]]
+        if is_null and re.match(r"(\||\\r?vert)\s*[_^]", after):  # \left. f \right|_a
+            found.insert(opening, Token("{", "{", piece.start()))
+            found.append(Token("}", "}", piece.start()))
+            return "bar"
+        if not piece["null"]:
+            return "middle" if is_null and after[:1] == "|" else "right"
+        if kinds[:1] == [r"\lvert"]:  # p(x \left| y \right.)
+            found[opening] = found[opening]._replace(kind=r"\mid")
+        elif kinds == [r"\{", r"\begin"]:
+            found[opening : opening + 2] = [found[opening + 1]._replace(text="cases")]
+        return ""
 
     def argument(self, place: int, end: int, is_switch: bool = False) -> tuple[int, int, int]:
         """Return where a command's argument starts and ends, and where the text goes on."""
@@ -133,7 +182,7 @@ class _Lexer:
         return place, one.end(), one.end()
 
     def letters(self, run: str, start: int) -> tuple[list[Token], int]:
-        is_script = self.text[:start].rstrip()[-1:] in ("^", "_")
+        is_script = self.text[max(start - 9, 0) : start].rstrip()[-1:] in ("^", "_")
         is_function = run in spelling.FUNCTIONS and not set(run) <= set(self.names)
         is_function &= len(run) > 2 or self.text[start + len(run) :].lstrip()[:1] == "("
         if len(run) > 1 and not is_script and (run in self.names or is_function):
@@ -160,7 +209,7 @@ class _Lexer:
             return [Token("word", "".join(_in_font(font, letter) for letter in word), low)]
         elif font == "bold" and word.isalpha() and (len(word) > 2 or word in ("E", "P")):
             return [Token("word", {"E": "𝔼"}.get(word, word + BOLD * (word == "P")), low)]
-        inner = list(self.tokens(low, high))
+        inner = self.tokens(low, high)
         if font == "bold":
             inner = [
                 token._replace(kind="letter", text=token.text + BOLD)
@@ -177,7 +226,9 @@ def _simple(piece: re.Match[str], side: str) -> Token:
     """Return a token that is one piece of text. `side` is the size command before it."""
     word, start = piece[0], piece.start()
     if piece["number"]:
-        return Token("number", re.sub(r"[^\d.]", "", word), start)
+        return Token(
+            "number", re.sub(r"[^\d.]", "", re.sub(r"\{,\}(?!\d{3}(?!\d))", ".", word)), start
+        )
     if piece["quoted"]:
         return Token("word", piece["quoted"], start)
     word = r"\\" if word.startswith(r"\\") else spelling.SYNONYMS.get(word, word)

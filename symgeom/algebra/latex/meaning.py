@@ -8,6 +8,7 @@ from symgeom.algebra.latex.calculus import UNNAMED
 from symgeom.algebra.latex.ranges import SIZE
 from symgeom.algebra.latex.spelling import BOLD
 from symgeom.algebra.latex.tree import (
+    BINDERS,
     INFINITY,
     Node,
     bare,
@@ -17,6 +18,7 @@ from symgeom.algebra.latex.tree import (
     name,
     node,
     number,
+    relation,
     rewrite,
     substitute,
     walk,
@@ -33,6 +35,7 @@ _USUAL = {
     ("B", "", ","): "beta",
     ("Φ", "", ""): "normcdf",
     ("ψ", "", ""): "digamma",
+    ("Ψ", "", ""): "digamma",
     ("ψ", "0", ""): "digamma",
     ("ψ", "1", ""): "trigamma",
     ("ζ", "", ""): "zeta",
@@ -120,6 +123,8 @@ class Meaning:
                 return node("T", base)
             variables = {p.args[1] for p in self.slopes if p.args[0] == base}
             if base.kind == "name" and not variables:
+                if base.text in "fghFGH" or base in self.usage.functions:
+                    self.gaps.append(f"{base.text}' has no argument. Write {base.text}'(x)")
                 return base._replace(text=base.text + "′" * int(order.text))
             tree = node("diff", base, variables.pop() if len(variables) == 1 else UNNAMED, order)
         if tree.kind == "*":
@@ -131,7 +136,7 @@ class Meaning:
         if tree.kind not in ("Subs", "diff") or tree.args[1] != UNNAMED:
             return None
         body, _, *rest = tree.args
-        names = free(body) - {name("e"), name("π")} - set().union(*map(free, rest))
+        names = free(body) - {*map(name, "eπfgh")} - set().union(*map(free, rest))
         integrated = {part.args[1] for part in self.parts if part.kind == "Integral"}
         outside = self.free - names if tree.kind == "diff" else self.bound_only(names)
         for choice in (names, names & integrated, names & outside, names & {name("x")}):
@@ -203,6 +208,16 @@ class Meaning:
             self.conventions["Φ"] = "normcdf"
             twice = call("erfcinv", node("*", _TWO, x))
             return node("neg", node("*", call("sqrt", _TWO), twice))
+        if (letter, mark, separators) == ("Φ" + _MEAN, "", ""):
+            self.conventions["Φ"] = "normcdf"
+            return call("normcdf", node("neg", x))
+        if (
+            (letter, mark, separators) == ("V", "", "")
+            and any(p.kind == "moment" for p in self.parts)
+            and any(p.text.isupper() for p in free(x))
+        ):
+            self.conventions["V"] = "the variance"
+            return Node("moment", "", (name("Var"), x))
         if letter in "φϕ" and not (mark or separators) and any(h.text == "Φ" for h in heads):
             self.conventions[letter] = "normpdf"
             return call("normpdf", x)
@@ -251,6 +266,7 @@ class Meaning:
         is_pair = head.text in ("Cov", "Corr")
         fits = head.text == "P" or tree.text.split("|")[0] == "," * is_pair
         if len(laws) > 1 or is_event != (head.text == "P") or not fits or tree.text.count("|") > 1:
+            self.gaps += ["the means are under different laws. State one"] * (len(laws) > 1)
             return Node("apply", tree.text, (head._replace(text=f"{head.text} of"), *args))
         if head.args:
             self.conventions[f"the law under {head.text}"] = "one law"
@@ -278,7 +294,33 @@ class Meaning:
         if tree in (name("e"), name("π")) and tree in self.free and tree not in self.arrays:
             is_variable = any(tree in slope.args[1:] for slope in self.slopes)
             return None if is_variable else _PI if tree.text == "π" else Node("constant", "E")
-        if tree.text.rstrip(BOLD) in ("I", "1") and len(tree.args) < 2 and self.has_arrays:
+        if tree == name("γ") and self.trees[0].args[:1] != (tree,):
+            has_digamma = any(part.text == "digamma" for part in self.parts)
+            outside = (
+                side
+                for t in self.trees
+                for side in (t.args if t.kind == "relation" else [t])
+                if any(p.kind in BINDERS for p in walk(side))
+            )
+            is_alone = self.free - {name("e"), name("π")} == {tree} and any(
+                tree not in free(side) for side in outside
+            )
+            if has_digamma or is_alone:
+                self.conventions["γ"] = "Euler's constant"
+                return Node("constant", "EulerGamma")
+        if (
+            tree.text == "δ"
+            and len(tree.args) == 2
+            and all(i.text in "ijkl" and i.kind == "name" for i in tree.args)
+        ):
+            self.conventions["δ"] = "Kronecker's delta"
+            return call("indicator", relation(tree.args[0], "=", tree.args[1]))
+        is_sized = (
+            len(tree.args) < 2
+            and _ONE not in tree.args
+            and not any(i.text in ("i", "j", "k") for i in tree.args)
+        )
+        if tree.text.rstrip(BOLD) in ("I", "1") and is_sized and self.has_arrays:
             return Node("eye" if tree.text[0] == "I" else "ones", str(next(self.serial)), tree.args)
         plain = tree.text.replace(BOLD, "")
         return tree._replace(text=plain) if tree._replace(text=plain) not in self.free else tree

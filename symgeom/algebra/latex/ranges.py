@@ -1,6 +1,6 @@
 """Spell out what print abbreviates: the range of a sum, a run of dots, a set, a prime."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from symgeom.algebra.latex.calculus import UNNAMED
@@ -18,6 +18,7 @@ from symgeom.algebra.latex.tree import (
     node,
     number,
     relation,
+    substitute,
     walk,
 )
 
@@ -78,6 +79,19 @@ def listed(element: Node, values: list[Node]) -> Node | None:
         return None
     upper = [relation(element, "<=", values[-1])] * (values[-1] not in (DOTS, INFINITY))
     return node("and", call("integer", element), relation(element, ">=", first), *upper)
+
+
+def as_limit(statement: Node, beside: Iterable[Node]) -> Node:
+    """Read f → c as a limit, if an arrow such as x → 0 stands beside it."""
+    if statement[:2] != ("relation", "->") or statement.args[0].kind == "name":
+        return statement
+    body, value = statement.args
+    for arrow in beside:
+        if arrow.kind == "relation" and arrow.text == "->" and arrow.args[0] in free(body):
+            variable, point = arrow.args
+            side, point = (point.text, point.args[0]) if point.kind == "sided" else ("", point)
+            return relation(Node("Limit", side, (body, variable, point)), "=", value)
+    return statement
 
 
 def unknown(what: str) -> Node:
@@ -145,8 +159,10 @@ def _ranged(tree: Node, bound: frozenset[Node]) -> Node:
 
 def _indices(body: Node, conditions: tuple[Node, ...], bound: frozenset[Node]) -> list[Node]:
     if all(part.kind == "number" for part in conditions):
-        used = {index for part in free(body) for index in part.args} - bound
-        letters = sorted(index for index in used if index.text in ("i", "j", "k", "t"))
+        used = {index for part in free(body) for index in part.args}
+        letters = sorted(
+            index for index in used - bound or used if index.text in ("i", "j", "k", "t")
+        )
         return letters if len(letters) == 1 else []
     found: list[Node] = []
     for before, part in pairwise([TRUE, *conditions]):
@@ -162,7 +178,8 @@ def _indices(body: Node, conditions: tuple[Node, ...], bound: frozenset[Node]) -
                 sides = sides[: not is_chained]
             elif sides[0].kind != "name":
                 sides = sides[1:] if part.text in ("<", "<=") else list(sides[0].args)
-        found += [side for side in sides if side.kind == "name" and side not in (*found, *bound)]
+        outer = bound if part.kind == "relation" and len(sides) > 1 else ()
+        found += [side for side in sides if side.kind == "name" and side not in (*found, *outer)]
     return found
 
 
@@ -206,7 +223,9 @@ def _without_dots(tree: Node) -> Node:
     is_factor = tree.kind == "*" and len(before) > 1 and first == 1
     if not (is_second or is_factor or (first <= 1 and (len(before) == 1 or general.args))):
         return tree
-    whole = node("Sum" if tree.kind == "+" else "Product", general, index, start, last)
+    while first and before[-2:-1] == [substitute(general, {index: number(first - 1)})]:
+        before, first = before[:-1], first - 1
+    whole = node("Sum" if tree.kind == "+" else "Product", general, index, number(first), last)
     joined = node(tree.kind, *before[:-1], whole, *after[1:])
     return _without_dots(joined) if DOTS in after else joined
 

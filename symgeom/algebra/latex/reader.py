@@ -2,11 +2,20 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 
 from symgeom.algebra.latex.calculus import INTEGRALS, SERIES, Calculus, approached, label
 from symgeom.algebra.latex.expressions import BARS, is_monomial
 from symgeom.algebra.latex.lexer import Token, outermost
-from symgeom.algebra.latex.spelling import ACCENTS, BOLD, FUNCTIONS, INVERSES, LAW_NAMES, MARKS
+from symgeom.algebra.latex.spelling import (
+    ACCENTS,
+    BOLD,
+    FUNCTIONS,
+    INVERSES,
+    LAW_NAMES,
+    MARKS,
+    ORDERS,
+)
 from symgeom.algebra.latex.tree import (
     DOTS,
     INFINITY,
@@ -51,10 +60,6 @@ class Reader(Calculus):
             return Node("differential", "", (bare(variable),))
         if kind in (*BARS, r"\lvert", r"\lVert", r"\lfloor", r"\lceil"):
             return self.enclosed()
-        if kind == "{" and self.is_wrapper():
-            del self.tokens[self.index + 2], self.tokens[self.index]
-            self.lists.clear()
-            return self.atom()
         if kind in ("letter", "word", *ACCENTS):
             return self.named()
         if kind in ("{", r"\langle", *_OPENINGS):
@@ -89,10 +94,6 @@ class Reader(Calculus):
         if kind in (r"\pm", r"\mp"):
             self.expect("")
         raise self.error(f"'{token.text}' has no meaning here. Write the formula without it")
-
-    def is_wrapper(self) -> bool:
-        """Say whether braces hold just one name, as those of {\\rm Var} do."""
-        return self.peek(1).kind in ("letter", "word") and self.peek(2).kind == "}"
 
     def environment(self, token: Token) -> Node:
         with self.nested():
@@ -160,8 +161,11 @@ class Reader(Calculus):
         if not above:
             return base
         last = above[-1]
-        if [part.text for part in above[:-1]] in ([], ["-"]) and last.text in ("T", r"\top"):
-            has_array = any(self.usage.shape(part) for part in free(base))
+        has_array = any(self.usage.shape(part) for part in free(base))
+        is_small_t = last.text == "t" and has_array and not self.usage.is_number(name("t"))
+        if [part.text for part in above[:-1]] in ([], ["-"]) and (
+            last.text in ("T", r"\top") or is_small_t
+        ):
             is_scalar = (
                 base.kind == "number" or base == name("e") or self.usage.is_number(name("T"))
             )
@@ -174,30 +178,35 @@ class Reader(Calculus):
     def indices(self, tokens: Sequence[Token]) -> tuple[Node, ...]:
         """Read a subscript: each part is an index, or a label such as max."""
         commas = [place for place, token in outermost(tokens) if token.kind == ","]
-        found: list[Node] = []
-        for start, end in zip([-1, *commas], [*commas, len(tokens)], strict=True):
-            part = tokens[start + 1 : end]
-            kinds, letters = {t.kind for t in part}, "".join(t.text for t in part)
-            is_word = len(part) > 2 and not set(letters) <= set(INDEX_LETTERS + "pq0123456789")
-            is_multiple = kinds == {"letter", "number"} and letters[0] in "23456789"
-            if kinds <= {"letter", "number", r"\bullet", "*"} and not (is_word or is_multiple):
-                found += (
-                    Node("name" if t.kind == "letter" else t.kind, t.text)
-                    if t.kind in ("letter", "number")
-                    else Node("label", "dot")
-                    for t in part
-                )
-            elif "word" in kinds or "text" in kinds or kinds == {"letter"}:
-                found.append(label(part))
-            elif part[0].kind == "(" and part[-1].kind == ")":  # an order statistic
-                found += [Node("label", "ordered"), *self.indices(part[1:-1])]
-            else:
-                try:
-                    index = bare(self.formula(part))
-                except InputError:
-                    index = Node("relation")
-                found.append(label(part) if index.kind in ("relation", "()") else index)
-        return tuple(found)
+        spans = pairwise([-1, *commas, len(tokens)])
+        return tuple(index for a, b in spans for index in self.index_list(tokens[a + 1 : b]))
+
+    def index_list(self, part: Sequence[Token]) -> list[Node]:
+        kinds, letters = {token.kind for token in part}, "".join(token.text for token in part)
+        if kinds == {"letter"} and _is_word(letters):
+            return [label(part)]
+        if part and part[0].kind == "(" and len(list(outermost(part))) == 1:  # an order statistic
+            return [Node("label", "ordered"), *self.indices(part[1:-1])]
+        is_multiple = kinds == {"letter", "number"} and letters[0] in "23456789"
+        if is_multiple or not (kinds <= {"letter", "number"} or kinds & {"word", "text"}):
+            with suppress(InputError):
+                if (index := bare(self.formula(part))).kind not in (
+                    "relation",
+                    "and",
+                    "()",
+                    "apply",
+                ):
+                    return [index]
+        # Each letter stays a name, so that a sum can bind it.
+        pieces = (token for token in part if token.kind not in "{}()")
+        return [
+            name(t.text)
+            if t.kind == "letter"
+            else number(t.text)
+            if t.kind == "number"
+            else label([t])
+            for t in pieces
+        ]
 
     def stem(self) -> Node:
         """Read a letter or a word, with its accents."""
@@ -205,8 +214,8 @@ class Reader(Calculus):
         if token.kind not in ACCENTS:
             is_increment = token.text == "Δ" and not self.usage.declaration(name("Δ"))
             is_joined = self.next.kind == "letter" and not (self.next.gap or self.is_differential())
-            if is_increment and is_joined:
-                return name("Δ" + self.take().text)
+            if (is_increment or token[:2] == ("word", "d")) and is_joined:
+                return name(token.text + self.take().text)
             return name(token.text)
         tokens = self.argument()
         if len(tokens) == 1 and tokens[0].kind in ("letter", "word"):
@@ -301,19 +310,15 @@ class Reader(Calculus):
             self.index = start
             return None
         content, power = tree.args[0], "".join(part.text for part in above)
+        is_power = power != "-1" and (power != "2" or content.kind == "+")
         if separators or content.kind in ("relation", "and"):
             self.usage.functions.add(head)
             applies: bool | None = True
-        elif head.text in ("O", "o", "𝒪") and not self.usage.is_number(head):
+        elif head.text in ORDERS and not self.usage.is_number(head):
             applies = True
         elif opening.kind != "(" and len(head.text) < 3 and content.kind != "name":
             applies = head in self.usage.functions and head not in self.usage.numbers
-        elif (
-            above
-            and order is None
-            and power not in ("-1", "2")
-            and head not in self.usage.functions
-        ):
+        elif above and order is None and is_power and head not in self.usage.functions:
             applies = False
         elif opening.kind == "[" and self.usage.shape(head):
             return head._replace(args=(*head.args, content))
@@ -397,7 +402,9 @@ class Reader(Calculus):
             if function not in INVERSES:
                 raise self.error(f"{token.text}^{{-1}} is unclear. Write a quotient", token)
             function, above = INVERSES[function], []
-        if function in MOMENTS:
+        if function in ("max", "min") and len(args) == 1:  # over something that is not said
+            value = Node("apply", "", (name(f"{function} over"), *args))
+        elif function in MOMENTS:
             value = self.moment(function, args, separators, below or self.subscript())
         elif separators.strip(",") or (below and function != "log"):
             raise self.error(f"{token.text} cannot take these arguments. Separate them by commas")
@@ -447,7 +454,7 @@ class Reader(Calculus):
         return bare(argument)
 
     def right_side(self, left: Node, sign: str) -> Node:
-        if sign in ("->", r"\downarrow", r"\uparrow"):
+        if sign in ("->", r"\downarrow", r"\uparrow") and self.peek(-1).kind == sign:
             rest = self.tokens[self.index - 1 : -1]
             point, side = approached(rest)
             if side and not any(token.kind in (",", "text") for token in rest):
@@ -476,3 +483,10 @@ class Reader(Calculus):
                     return Node("law", LAW_NAMES.get(word, word), items)
         self.index = start
         return None
+
+
+def _is_word(letters: str) -> bool:
+    """Say whether the letters of a subscript spell a word, as in min, or are indices, as in ijk."""
+    is_run = all(0 <= ord(b) - ord(a) <= 1 for a, b in pairwise(letters))
+    are_indices = is_run or letters.startswith("ij") or set(letters) <= set("ijklt")
+    return len(letters) > 2 and letters.isascii() and not are_indices

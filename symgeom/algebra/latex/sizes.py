@@ -50,7 +50,9 @@ class Sizes:
             shape = self.arrays.get(tree) or tuple(map(str, self.usage.shape(tree)))
             return (*shape, "1")[:2] if shape else ()
         if kind in ("eye", "ones"):
-            is_given = tree.args and not tree.args[0].args
+            is_given = (
+                tree.args and tree.args[0].kind in ("name", "number") and not tree.args[0].args
+            )
             size = tree.args[0].text if is_given else f"?{kind}{tree.text}"
             return size, size if kind == "eye" else "1"
         if kind == "matrix":

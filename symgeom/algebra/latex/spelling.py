@@ -51,8 +51,12 @@ SPACES |= {"\\ ": 1, "\\\n": 1, r"\quad": 2, r"\qquad": 2}
 LAYOUT = words(
     r"\! \/ \displaystyle \textstyle \scriptstyle \limits \nolimits \nonumber \notag \qedhere "
     r"\allowbreak \displaybreak \strut \mathstrut \small \footnotesize \protect \relax \hfill "
-    r"\boxed \smash \mathop \mathrel \mathbin \mathord \mathopen \mathclose \mathclap \ensuremath "
-    r"\lefteqn \shoveleft \shoveright \MoveEqLeft \hline \xspace \negthinspace"
+    r"\mathopen \mathclose \MoveEqLeft \hline \xspace \negthinspace"
+)
+#: Commands that print their argument as it is.
+WRAPPERS = words(
+    r"\ensuremath \mathop \mathrel \mathbin \mathord \mathclap \lefteqn \shoveleft \shoveright "
+    r"\boxed"
 )
 #: Commands whose first argument is no part of the formula.
 ANNOTATIONS = words(
@@ -95,6 +99,7 @@ FUNCTIONS = {
     atanh: artanh;; relu: ReLU;; logsumexp: LSE lse;; Var: Var var 𝕍;; Cov: Cov cov;;
     Corr: Corr corr Cor cor;; E: 𝔼;; P: Pr Prob ℙ"""
 )
+ORDERS = ("O", "o", "𝒪")
 INVERSES = {name: f"a{name}" for name in words("sin cos tan cot sinh cosh tanh")}
 INVERSES |= {"erf": "erfinv", "erfc": "erfcinv", "logit": "expit", "expit": "logit"}
 #: Operators that LaTeX has a command for.

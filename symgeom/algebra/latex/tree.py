@@ -24,6 +24,7 @@ class Node(NamedTuple):
     relation            its sign             both sides
     law                 its name             parameters
     Sum ... over        see `BINDERS`        "over" is an operator such as max over x
+    ranged              Sum, max, ...        a body, the conditions under it, and any upper end
     diff                                     a body, then each variable and its order
     cases               ..                   each value and its condition
     matrix                                   rows, of kind "()"
@@ -94,9 +95,18 @@ def free(tree: Node) -> frozenset[Node]:
     if tree.kind in BINDERS and len(tree.args) > 2:
         body, variable, *ends = tree.args
         return (free(body) - {variable}).union(*map(free, ends))
+    if tree.kind == "ranged":
+        return frozenset().union(*map(free, tree.args)) - set(leading_names(tree))
     is_applied = tree.kind in ("apply", "moment")
     args = (*tree.args[0].args, *tree.args[1:]) if is_applied else tree.args
     return frozenset([tree] * (tree.kind == "name")).union(*map(free, args))
+
+
+def leading_names(ranged: Node) -> list[Node]:
+    """Return the first name of each condition under a sum, which is an index of that sum."""
+    conditions = ranged.args[1].args
+    names = (next((p for p in walk(part) if p.kind == "name"), None) for part in conditions)
+    return list(filter(None, names)) or [name(letter) for letter in "ijk"]
 
 
 def substitute(tree: Node, changes: Mapping[Node, Node]) -> Node:

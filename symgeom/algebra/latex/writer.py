@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from symgeom.algebra.latex.meaning import Meaning
 from symgeom.algebra.latex.sizes import Shape, Sizes
+from symgeom.algebra.latex.spelling import ORDERS
 from symgeom.algebra.latex.tree import (
     BINDERS,
     DOTS,
@@ -133,7 +134,7 @@ class Writer:
                 return f"[{', '.join(f'[{self.listing(row.args)}]' for row in args)}]"
             case "()" if tree.text != r"\{":
                 return f"[[{self.listing(args)}]]"
-            case "eye" | "ones":
+            case "eye" | "ones" if self.sizes.of(tree):
                 return f"{tree.kind}({self.sizes.size(self.sizes.of(tree)[0])})"
             case "entry" if self.sizes.of(args[0]):
                 return f"({self.text(args[0])})[{self.listing(args[1:])}]"
@@ -204,7 +205,7 @@ class Writer:
 
     def application(self, tree: Node) -> str:
         head, args = tree.args[0], tuple(_leaves(tree.args[1:]))
-        if head.text in ("O", "o", "𝒪") and not head.args:
+        if head.text in ORDERS and not head.args:
             return f"{head.text.replace('𝒪', 'O')}({self.listing(args)})"
         word = self.usage.declaration(head) or self.spelling(head, is_function=True)
         pattern = _pattern(tree)
@@ -218,7 +219,9 @@ class Writer:
         if word not in self.usage.declared and (len(head.text.rstrip("′")) > 2 or "⋯" in word):
             what = head.text.split()[0]
             self.meaning.gaps.append(f"{what} is not a known function. Write out its formula")
-        is_short = re.fullmatch(r"\w(_.+)?", word) and re.fullmatch(NAME, word) and word != "E"
+        is_short = (
+            re.fullmatch(r"\w(_.+)?", word) and re.fullmatch(NAME, word) and word not in CONSTANTS
+        )
         return f"{word if is_short else _quoted(word)}({self.listing(args)})"
 
     def name(self, tree: Node) -> str:
