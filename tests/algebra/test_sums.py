@@ -1,5 +1,7 @@
 import pytest
 import sympy as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from symgeom.algebra.indices import written_out
 from symgeom.algebra.sums import sum_normal_form
@@ -64,3 +66,18 @@ def test_unequal_sums_stay_apart(lhs, rhs):
 
 def test_a_pole_beyond_the_range_is_not_met():
     assert not sum_normal_form(S(x[i] / (i - 1), i, 2)).has(sp.zoo, sp.nan)
+
+
+FACTORS = [x[i], x[j + 1], y[n + 1 - i], A[i, j], i, x[j] - a, sp.KroneckerDelta(i, j + 1), mean]
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(
+    st.lists(st.sampled_from(FACTORS), min_size=1, max_size=3),
+    st.sampled_from([(1, n), (2, n), (0, n - 1), (1, m)]),
+    st.sampled_from([(1, n), (i, n), (1, i), (i + 1, n + 1), (1, m + 1)]),
+)
+def test_the_normal_form_has_the_same_terms(factors, outer, inner):
+    total = S(S(sp.Mul(*factors), j, *inner), i, *outer)
+    gap = (sum_normal_form(total) - total).xreplace({n: sp.Integer(3), m: sp.Integer(2)})
+    assert sp.expand(written_out(gap)) == 0

@@ -13,7 +13,9 @@ def test_explore_derives_with_the_size_left_open(capsys):
     psi = "Sum(x_i^2/2 + c*log(cosh(x_i)), (i, 1, n))"
     assert main(["explore", psi, "--vars", "x[n]"]) == 0
     shown = capsys.readouterr().out
-    assert "g[i] = c*tanh(x[i]) + x[i]" in shown and "c > -1" in shown and "--bind n=" in shown
+    assert "g[i] = c*tanh(x[i]) + x[i]" in shown
+    assert "c > -1" in shown
+    assert "--bind n=" in shown
 
 
 def test_fit_gives_columns_to_an_array_and_keeps_their_names(capsys, tmp_path, monkeypatch):

@@ -148,7 +148,8 @@ def test_a_fit_takes_and_returns_arrays():
     assert fit.params["s"] == pytest.approx(1 / X.std(axis=0))
     assert fit.stderr["s"] == pytest.approx(fit.params["s"] / np.sqrt(800), rel=1e-5)
     assert fit.aic == pytest.approx(12 - 2 * fit.loglik)
-    assert "b[3]" in fit.summary() and fit.to_dict()["params"]["b"] == fit.params["b"].tolist()
+    assert "b[3]" in fit.summary()
+    assert fit.to_dict()["params"]["b"] == fit.params["b"].tolist()
 
 
 def test_a_quadratic_form_is_fitted_with_a_symmetric_matrix():
@@ -214,5 +215,6 @@ def test_a_saved_model_keeps_its_sums_and_its_bound_arrays(tmp_path):
     dist = model(c=1, a=rng.random(7), b=rng.normal(size=7))
     sg.save(dist, tmp_path / "ridges.json")
     loaded, x = sg.load(tmp_path / "ridges.json"), rng.normal(size=(3, 5))
-    assert loaded.model.psi == model.psi and (loaded.params["a"] == dist.params["a"]).all()
+    assert loaded.model.psi == model.psi
+    assert (loaded.params["a"] == dist.params["a"]).all()
     assert (loaded.logpdf(x) == dist.logpdf(x)).all()

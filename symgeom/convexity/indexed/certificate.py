@@ -102,7 +102,7 @@ class IndexCertificate:
             for e, is_strict in region.strict.items()
         )
         parts = sp.And.make_args(as_condition(ProvedRegion(tuple(constraints), None, ())))
-        definite = (Definite(with_plain_indices(matrix)) for matrix in region.matrices)
+        definite = (Definite((with_plain_indices(matrix))) for matrix in region.matrices)
         condition = sp.And(*map(self._for_all, parts), *definite)
         if condition is sp.true or not (why := self._why_necessary(region)):
             return Admissible(condition, condition is sp.true, region.proof)

@@ -217,7 +217,9 @@ class Prover:
         matrices = tuple(map(self._hessian, dict.fromkeys([*forms, *bounder.definite])))
         if sp.Tuple(*matrices).has(*self.terms.covariates):
             raise Unproved
-        return IndexRegion(limits(bounder.required.strict), matrices, proof)
+        found = bounder.required.strict
+        strict = {expr: is_strict or found.get(expr**2, False) for expr, is_strict in found.items()}
+        return IndexRegion(limits(strict), matrices, proof)
 
 
 def _require_convex(bound: Bound, required: ParameterConditions) -> None:
