@@ -95,7 +95,7 @@ def as_condition(region: ProvedRegion, rounded: bool = True) -> Boolean:
 
     Long fractions are shown as floats if it may be `rounded`.
     """
-    readable = _readable if rounded else lambda expr: expr
+    readable = with_floats if rounded else lambda expr: expr
     positive, folded = _matrix_parts(region, readable)
     strict = {c.lhs: c.func is sp.Gt for c in region.constraints}
     strict = limits(strict | {expr: True for expr in positive if not expr.is_positive})
@@ -129,7 +129,7 @@ def _without_implied(strict: dict[sp.Expr, bool]) -> dict[sp.Expr, bool]:
     return {e: s for e, s in strict.items() if e in signed or not e.xreplace(signed).is_positive}
 
 
-def _readable(expr: sp.Basic) -> sp.Basic:
+def with_floats(expr: sp.Basic) -> sp.Basic:
     """Write as floats the long rationals that came from floats."""
     return expr.xreplace({n: sp.Float(n) for n in expr.atoms(sp.Rational) if _is_long(n)})
 

@@ -178,6 +178,7 @@ def read_declaration(
         raise InputError(f"{', '.join(twice)} is declared twice. Give each symbol its own name.")
     if formula is None:
         formula = as_expression(psi, list(ours.values()))
+    formula = formula.xreplace({index: index.label for index in formula.atoms(sp.Idx)})
     arrays = {name: s for name, s in ours.items() if shape_of(s)}
     formula = _renamed(in_indices(formula, arrays), ours | sizes)
     formula = Signature(()).formula(formula, "the potential", real=True)

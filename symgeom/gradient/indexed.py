@@ -151,6 +151,14 @@ class IndexedParts(ArrayModel):
         given = self._written_psi, self.variables, self.params, "numpy"
         return ModelBase(*given, self.law, self.support, self.covariates)
 
+    def __eq__(self, other: Any) -> bool:
+        if super().__eq__(other) is not True:
+            return False
+        ours, theirs = self.declaration.constants, other.declaration.constants
+        return ours.keys() == theirs.keys() and all((ours[a] == theirs[a]).all() for a in ours)
+
+    __hash__ = ArrayModel.__hash__
+
     def _repr_latex_(self) -> str:
         groups = self.declaration.variables, self.declaration.covariates + self.declaration.params
         x, u = (", ".join(display.name(s.name) for s in group) for group in groups)

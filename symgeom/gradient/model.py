@@ -293,9 +293,8 @@ class IndexedModel(IndexedParts, GradientModel):
                 _law(given, len(box)),
             )
         shown = declaration.psi.xreplace(declaration.originals)
-        IndexedParts.__init__(
-            self, shown, *groups[:2], check_backend(backend), law, box, groups[2], declaration
-        )
+        x, u, z = groups
+        IndexedParts.__init__(self, shown, x, u, check_backend(backend), law, box, z, declaration)
 
     def bind(self, values: Any = None, /, **named: Any) -> GradientModel:
         _, *others = self._arguments()

@@ -25,6 +25,9 @@ def symmetric_params(declaration: Declaration) -> list[sp.IndexedBase]:
     """Return the square parameters to which a skew matrix can be added with no change to ψ."""
 
     def is_symmetric(A: sp.IndexedBase) -> bool:
+        calls = declaration.psi.atoms(sp.Function)
+        if any(set(e.indices) & call.free_symbols for call in calls for e in _entries(call, A)):
+            return False  # each row acts through a function of its own, as in a network
         S = array(f"{A} skew", A.shape)
         moved = {e: e + S[e.indices] - S[e.indices[::-1]] for e in _entries(declaration.psi, A)}
         change = declaration.psi.xreplace(moved) - declaration.psi
@@ -90,7 +93,7 @@ def fit_symmetric(model: ModelBase, upper: ModelBase, names: list[str], *argumen
     if start is not None:
         start = changed(signature.grouped(signature.floats(start)), lambda A: np.triu(A + A.T) / 2)
     # A penalty holds the entries that take no part at 0.
-    weights = signature.grouped(penalty_weights(model, penalty))
+    weights = signature.grouped(penalty_weights(model, penalty).tolist())
     weights = changed(weights, lambda A: _folded(A) + np.tri(len(A), k=-1))
     try:
         return mirrored(fit_model(upper, rows, kind, start, damped, weights, assume_convex))

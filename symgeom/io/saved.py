@@ -125,8 +125,9 @@ def _blaming(path: str | os.PathLike[str]) -> Iterator[None]:
 
 def _distribution_to_json(dist: GradientDistribution, depth: int = 0) -> dict[str, Any]:
     _check_nesting(depth)
-    model, optional = dist.model, {}
-    declared, support = model, model.support
+    model, optional = dist.model, dict[str, Any]()
+    declared: Any = model
+    support = model.support
     if isinstance(model, IndexedModel):
         declared, support = model.declaration, tuple(model.sides.values())
         indices = {index.name for total in declared.psi.atoms(sp.Sum) for index in total.variables}
@@ -197,7 +198,7 @@ def _distribution_from_json(
     }
     psi = _formula(saved["potential"], [*variables, *params, *covariates, *indices, *bound])
     reference = _reference_from_json(saved["reference"], assume_convex, depth)
-    given = {"reference": reference, "support": support, "covariates": covariates}
+    given: dict[str, Any] = {"reference": reference, "support": support, "covariates": covariates}
     if "indices" in saved:
         declaration = read_declaration(psi, variables, params, covariates, bound)
         model = IndexedModel(declaration, (), **given).with_columns(**saved.get("columns", {}))

@@ -177,6 +177,20 @@ def test_sympy_objects_keep_their_symbols():
     assert dist.logpdf([0, 0]) == pytest.approx(np.log(4 / (2 * np.pi)))
 
 
+def test_an_idx_is_an_index_and_a_declared_sign_is_taken_for_granted():
+    i, x = sp.Idx("i"), sp.IndexedBase("x", shape=(3,))
+    a = sp.IndexedBase("a", shape=(3,), nonnegative=True)
+    model = sg.GradientModel(sp.Sum(x[i] ** 2 / 2 + a[i] * x[i] ** 4, (i, 1, 3)), x, a)
+    assert model.admissible().condition is sp.true
+    with pytest.raises(sg.InputError, match="declared sign"):
+        model(a=[1, -1, 1])
+
+
+def test_models_with_different_bound_arrays_differ():
+    model = sg.GradientModel("x.T*A*x/2", "x[n]", "A[n,n]")
+    assert model.bind(A=np.eye(2)) == model.bind(A=np.eye(2)) != model.bind(A=2 * np.eye(2))
+
+
 def test_supports_and_covariates_hold_for_each_entry():
     psi = "Sum(a[i]*(x[i]*log(x[i]) - x[i]), (i, 1, n)) - x.T*B*z"
     model = sg.GradientModel(psi, "x[n]", "a[n] B[n,p]", support=(0, None), covariates="z[p]")

@@ -101,7 +101,7 @@ class Bounder:
 
     def _count(self, indices: Any) -> sp.Expr:
         count = sp.S.One
-        for first, last in map(self.terms.ranges.get, indices):
+        for first, last in (self.terms.ranges[index] for index in indices):
             most = -least(first - last - 1, self.terms.ranges)
             count *= self.terms.masked(most) if most.is_nonnegative else abs(self._scalar(most))
         return count
@@ -271,7 +271,7 @@ class Bounder:
 
 def _undetermined(entry: sp.Expr, indices: tuple[sp.Symbol, ...]) -> list[sp.Symbol]:
     """Return the indices that can still vary once the entry is fixed."""
-    free, used = list(indices), set()
+    free, used = list(indices), set[sp.Symbol]()
     for form in getattr(entry, "indices", ()):
         held = [index for index in indices if form.diff(index).is_nonzero]
         if held and not form.has(*used):

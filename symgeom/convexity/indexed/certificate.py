@@ -16,7 +16,7 @@ from symgeom.algebra.derivatives import branchwise
 from symgeom.algebra.entries import Definite, Entries, ForAll, with_plain_indices
 from symgeom.algebra.index_calculus import gradient_of, jacobian_of
 from symgeom.convexity.certificate import Certificate
-from symgeom.convexity.condition import Admissible, as_condition
+from symgeom.convexity.condition import Admissible, as_condition, with_floats
 from symgeom.convexity.domain import Domain
 from symgeom.convexity.indexed.region import IndexRegion, Prover
 from symgeom.convexity.indexed.terms import Declared
@@ -102,7 +102,7 @@ class IndexCertificate:
             for e, is_strict in region.strict.items()
         )
         parts = sp.And.make_args(as_condition(ProvedRegion(tuple(constraints), None, ())))
-        definite = (Definite((with_plain_indices(matrix))) for matrix in region.matrices)
+        definite = (Definite(with_floats(with_plain_indices(matrix))) for matrix in region.matrices)
         condition = sp.And(*map(self._for_all, parts), *definite)
         if condition is sp.true or not (why := self._why_necessary(region)):
             return Admissible(condition, condition is sp.true, region.proof)
@@ -195,7 +195,7 @@ class IndexCertificate:
         rows = (certificate.holds(row) for certificate, row in self._summand_rows(at))
         if coupling and self._contains(coupling, at) and if_proved(lambda: all(rows)):
             return coupling.proof
-        if not self.prover.is_separable and self._widest and self._contains(self._widest, at):
+        if self._widest and self._contains(self._widest, at):
             return self._widest.proof
         return None
 

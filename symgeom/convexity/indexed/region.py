@@ -7,7 +7,7 @@ may take from their curvature. The second bounds G from below by one matrix.
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice, product
 from typing import Any
 
@@ -136,8 +136,8 @@ class Prover:
         """Return where each summand is admissible, even at the worst that the other terms do."""
         bounder, losses = self._bounder(), []
         for bound in self._bounds(bounder, self.coupled):
-            routes = [lambda b=bound: losses.append(self._losses(bounder, b))] * with_losses
-            bounder.required.first(*routes, lambda b=bound: _require_convex(b, bounder.required))
+            routes = [partial(self._losses, bounder, bound)] * with_losses
+            losses.append(bounder.required.first(*routes, partial(_without_loss, bound, bounder)))
         if len(vertices := list(islice(product(*losses), _MOST_VERTICES + 1))) > _MOST_VERTICES:
             raise Unproved
         for block, vertex in product(self.summands, vertices):
@@ -176,7 +176,7 @@ class Prover:
 
         `with_signs` asks a table of weights to be nonnegative, which is simpler but narrower.
         """
-        if not all(map(self._is_free, self.summands)):
+        if self.is_separable or not all(map(self._is_free, self.summands)):
             raise Unproved
         bounder, forms = self._bounder(), []
         for bound in self._bounds(bounder, list(self.terms.of(self.terms.psi))):
@@ -220,6 +220,11 @@ class Prover:
         found = bounder.required.strict
         strict = {expr: is_strict or found.get(expr**2, False) for expr, is_strict in found.items()}
         return IndexRegion(limits(strict), matrices, proof)
+
+
+def _without_loss(bound: Bound, bounder: Bounder) -> list[Counter[Any]]:
+    _require_convex(bound, bounder.required)
+    return [Counter()]
 
 
 def _require_convex(bound: Bound, required: ParameterConditions) -> None:
