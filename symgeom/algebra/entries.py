@@ -71,8 +71,8 @@ class Entries(sp.MatrixExpr):
     ) -> "Entries":
         """Return the matrix of ``formula(row, column)``, or with no columns of ``formula(row)``."""
         formulas = [formula(*cell) for cell in (product(rows, columns) if columns else zip(rows))]
-        axes = ([sp.Tuple(b.entry, *b.shape) for b in axis] for axis in (rows, columns))
-        return cls(name, *axes, formulas)
+        down, across = ([sp.Tuple(b.entry, *b.shape) for b in axis] for axis in (rows, columns))
+        return cls(name, down, across, formulas)
 
     @property
     def formulas(self) -> tuple[sp.Expr, ...]:
@@ -103,7 +103,7 @@ class Entries(sp.MatrixExpr):
     def mapped(self, change: Callable[[sp.Expr, Ranges], sp.Expr]) -> "Entries":
         """Return the matrix with a change to each formula, which is given with its ranges."""
         formulas = [change(f, {**row.ranges, **column.ranges}) for row, column, f in self.cells()]
-        return self.func(*self.args[:3], formulas)
+        return Entries(self.args[0], self.args[1], self.args[2], formulas)
 
     def _entry(self, i: sp.Expr, j: sp.Expr, **hints: Any) -> sp.Expr:
         (rows, columns), places = self.blocks, []

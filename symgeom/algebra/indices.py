@@ -74,14 +74,14 @@ def free_indices(expr: sp.Basic, indices: Iterable[sp.Symbol]) -> list[sp.Symbol
     return [index for index in indices if index in free]
 
 
-def least(form: sp.Expr, ranges: Ranges) -> sp.Expr | None:
-    """Return a lower bound, free of indices, on a form that is affine in them, or else None."""
+def least(form: sp.Expr, ranges: Ranges) -> sp.Expr:
+    """Return a lower bound that is free of indices: −∞, unless the form is affine in them."""
     for index, (first, last) in reversed(list(ranges.items())):
         if not form.has(index):
             continue
         slope = form.diff(index)
         if slope.has(*ranges) or not (slope.is_nonnegative or slope.is_nonpositive):
-            return None
+            return -sp.oo
         form = sp.expand(form.xreplace({index: first if slope.is_nonnegative else last}))
     return form
 
@@ -89,7 +89,7 @@ def least(form: sp.Expr, ranges: Ranges) -> sp.Expr | None:
 def at_least(a: sp.Expr, b: sp.Expr, ranges: Ranges) -> sp.Expr:
     """Return [a ≥ b], as 1 or 0 if the ranges decide it."""
     for gap, verdict in (a - b, sp.S.One), (b - a - 1, sp.S.Zero):
-        if (bound := least(gap, ranges)) is not None and bound.is_nonnegative:
+        if least(gap, ranges).is_nonnegative:
             return verdict
     for index in free_indices(a - b, reversed(list(ranges))):
         if (slope := (a - b).diff(index)) in (1, -1):
@@ -114,7 +114,7 @@ def contracted(term: sp.Expr, index: sp.Symbol, ranges: Ranges) -> sp.Expr | Non
 
 def decided(expr: sp.Expr, ranges: Ranges) -> sp.Expr:
     """Return `expr` without the brackets that the ranges decide."""
-    return expr.xreplace({node: at_least(*node.args, ranges) for node in expr.atoms(AtLeast)})
+    return expr.xreplace({e: at_least(e.args[0], e.args[1], ranges) for e in expr.atoms(AtLeast)})
 
 
 def substituted(expr: sp.Basic, values: Mapping[sp.Basic, sp.Expr]) -> Any:

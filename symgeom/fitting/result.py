@@ -207,4 +207,4 @@ def entries(params: Mapping[str, Any]) -> dict[str, float]:
 
 
 def _plain(params: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: np.where(np.isfinite(v), v, None).tolist() for name, v in params.items()}
+    return {name: np.ma.masked_invalid(values).tolist() for name, values in params.items()}

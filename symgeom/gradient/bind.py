@@ -21,7 +21,7 @@ def chosen(symbols: Sequence[Any], values: Any, named: Mapping[str, Any]) -> dic
     if not (values is None or isinstance(values, Mapping)):
         raise InputError("bind takes keywords, as in bind(n=10, c=2), or a mapping.")
     known = {symbol.name: symbol for symbol in symbols}
-    given = {getattr(key, "name", key): value for key, value in (values or {}).items()}
+    given = {str(getattr(key, "name", key)): value for key, value in (values or {}).items()}
     if twice := given.keys() & named.keys():
         raise InputError(f"{', '.join(twice)} is given twice. Give each one value.")
     if unknown := [str(name) for name in (*given, *named) if name not in known]:
@@ -99,7 +99,7 @@ class ArraySignature(Signature):
                     f"{len(self.params)} entries. Give each array by its name."
                 )
             return dict(zip(self.params, parts, strict=True))
-        entries = {}
+        entries: dict[sp.Symbol, Any] = {}
         for param, value in chosen(self.declared, values, named).items():
             flat = _array(param, value, signed=False).ravel().tolist()
             entries.update(zip(self.params[self._slices[param.name][1]], flat, strict=True))

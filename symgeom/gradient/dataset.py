@@ -69,7 +69,7 @@ def require_signs(least: Array, covariates: Sequence[sp.Symbol]) -> None:
 
 def _entries_of_arrays(given: Mapping[str, Any], names: list[str]) -> dict[str, Array]:
     """Return the columns z[1], z[2] and so on of each array z, whose last axes are its own."""
-    columns = {}
+    columns: dict[str, Array] = {}
     for stem in given.keys() - set(names):
         if own := [name for name in names if name.startswith(f"{stem}[")]:
             shape, array = tuple(map(int, own[-1][len(stem) + 1 : -1].split(","))), given[stem]

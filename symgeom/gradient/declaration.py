@@ -272,7 +272,7 @@ def _check_indices(expr: sp.Basic, ranges: Ranges) -> None:
 
     def bounds(form: sp.Expr, where: sp.Basic) -> tuple[sp.Expr, sp.Expr]:
         is_whole = form.is_integer and form.is_polynomial() and not form.has(sp.Indexed)
-        if not is_whole or (low := least(form, ranges)) is None:
+        if not is_whole or (low := least(form, ranges)).is_infinite:
             raise InputError(
                 f"in {where}, {form} is not a sum of whole multiples of indices and sizes. Write "
                 "an end term apart, as x[n]*x[1] closes a ring."

@@ -129,7 +129,7 @@ class Terms:
 
     def _sign(self, leaf: sp.Expr) -> dict[str, bool]:
         if leaf in self.ranges:
-            leaf = least(leaf, self.ranges) or sp.S.Zero
+            leaf = least(leaf, self.ranges)
         elif isinstance(leaf, sp.Sum):
             return {"nonnegative": True} if self.masked(leaf.function).is_nonnegative else {}
         is_counted = isinstance(leaf, sp.KroneckerDelta | AtLeast) or leaf.is_nonnegative

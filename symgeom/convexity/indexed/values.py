@@ -85,7 +85,7 @@ class Values:
     def _opened(self, index: sp.Symbol, ranges: Ranges, scope: Scope) -> tuple[Scope, Any]:
         """Return the scope with one more index, and where that lies within its range."""
         first, last = ranges[index]
-        values = np.arange(int(least(first, ranges)), 1 - int(least(-last, ranges)), dtype=float)
+        values = np.arange(float(least(first, ranges)), 1 - float(least(-last, ranges)))
         axes = max((axis.ndim for axis in scope.values()), default=0)
         own = values.reshape(-1, *[1] * axes)
         low, high = (self._at(end, scope, ranges).middle for end in (first, last))
