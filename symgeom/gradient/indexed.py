@@ -138,13 +138,17 @@ class IndexedParts(ArrayModel):
                     *MOST_WRITTEN
                 )
             )
-        flat = self.variables + self.params + self.covariates
+        return self.flattened(declaration.psi)
+
+    def flattened(self, expr: sp.Basic) -> Any:
+        """Return a formula with every term of every sum, in the flat symbols and bound numbers."""
+        declaration, flat = self.declaration, self.variables + self.params + self.covariates
         values = dict(zip(entries_of(declaration.symbols), flat, strict=True))
-        psi = written_out(declaration.psi)
-        for entry in psi.atoms(sp.Indexed) - values.keys():
+        expr = written_out(self._real.inward(expr))
+        for entry in expr.atoms(sp.Indexed) - values.keys():
             value = declaration.constants[entry.base][tuple(int(k) - 1 for k in entry.indices)]
             values[entry] = sp.Integer(value) if value == np.rint(value) else sp.Float(value)
-        return psi.xreplace(values)
+        return expr.xreplace(values)
 
     @cached_property
     def _written(self) -> ModelBase:
