@@ -8,13 +8,18 @@ import sympy as sp
 
 import symgeom as sg
 
+from . import arrays, textbook
 from .equations import LAWS, Law
+from .inequalities import INEQUALITIES, twins
 from .relations import RELATIONS
+from .statements import STATEMENTS
 from .terms import Draw
 
-_BUILDERS = [*LAWS, *RELATIONS]
-KINDS = [builder.__name__.replace("_", " ") for builder in _BUILDERS]
-_MATRIX_FUNCTIONS = {"trace": sp.Trace, "det": sp.Determinant, "transpose": sp.Transpose}
+_ARRAYS = {"matrix identities": arrays.matrices, "sums over an index": arrays.sums_over_an_index}
+_BUILDERS = {
+    builder.__name__.replace("_", " "): builder for builder in (*LAWS, *RELATIONS, *STATEMENTS)
+}
+KINDS = [*_BUILDERS, *_ARRAYS, "textbook inequalities"]
 
 
 @dataclass(frozen=True)
@@ -25,20 +30,21 @@ class Claim:
     holds: bool
     sides: tuple[str, ...]
     assuming: tuple[str, ...]
-    symbols: tuple[Any, ...]
+    symbols: Any = ()
+    random: str = ""
 
     def check(self, seconds: float) -> sg.Verdict:
         """Return the verdict of `verify`."""
-        if not any(symbol.is_Matrix for symbol in self.symbols):
-            return sg.verify(
-                *self.sides, assuming=self.assuming, symbols=self.symbols, seconds=seconds
-            )
-        # Text cannot declare a matrix of symbolic size, so these claims go in as sympy objects.
-        names = {symbol.name: symbol for symbol in self.symbols} | _MATRIX_FUNCTIONS
-        return sg.verify(*(sp.sympify(side, names) for side in self.sides), seconds=seconds)
+        return sg.verify(
+            *self.sides,
+            assuming=self.assuming,
+            symbols=self.symbols,
+            seconds=seconds,
+            random=self.random,
+        )
 
     def __str__(self) -> str:
-        declared = [f"{s} > 0" for s in self.symbols if s.is_Symbol and s.is_positive]
+        declared = [f"{s} > 0" for s in self.symbols if isinstance(s, sp.Symbol) and s.is_positive]
         given = ", ".join([*self.assuming, *(f"declared {d}" for d in declared)])
         return "  =  ".join(self.sides) + f"  [{given}]" * bool(given)
 
@@ -46,14 +52,31 @@ class Claim:
 def pair(seed: int, index: int) -> tuple[Claim, Claim]:
     """Return a true claim and its false twin. They depend on nothing but the two arguments."""
     draw = Draw(f"{seed}/{index}")
-    kind, builder = KINDS[index % len(KINDS)], _BUILDERS[index % len(KINDS)]
+    kind = KINDS[index % len(KINDS)]
+    if kind in _ARRAYS:
+        rows = _ARRAYS[kind](draw)
+        return _both(kind, [(row.statement, row.assuming) for row in rows], textbook.SYMBOLS)
+    if kind not in _BUILDERS:
+        return _both(kind, twins(draw.choice(list(INEQUALITIES))))
+    builder = _BUILDERS[kind]
     chosen = draw.choice(builder(draw))
+    if builder in STATEMENTS:
+        return _both(kind, [(text, chosen.assuming) for text in chosen[:2]], (), chosen.random)
     true, false = _equations(chosen, draw) if builder in LAWS else chosen
     by_symbol = draw.one(True, False)
     return (
         Claim(kind, True, true, *_declarations(true, by_symbol)),
         Claim(kind, False, false, *_declarations(false, by_symbol)),
     )
+
+
+def _both(kind: str, rows: list[tuple[str, str]], *declarations: Any) -> tuple[Claim, Claim]:
+    """Return the claims for a true relation and a false one, each with its condition."""
+    true, false = (
+        Claim(kind, not i, (text,), (condition,) * bool(condition), *declarations)
+        for i, (text, condition) in enumerate(rows)
+    )
+    return true, false
 
 
 def _equations(law: Law, draw: Draw) -> tuple[tuple[str, ...], tuple[str, ...]]:

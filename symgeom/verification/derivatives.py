@@ -15,7 +15,7 @@ from symgeom.verification.regions import OpenSign, Region
 AtPoint = Callable[[sp.Expr], sp.Expr]
 
 #: Of a real argument, these are analytic wherever they have a real value.
-_OPEN = (*functions.MEROMORPHIC, sp.log, sp.atanh, sp.loggamma, sp.polygamma, sp.beta, sp.erfinv)
+_OPEN = (*functions.MEROMORPHIC, sp.log, sp.atanh, sp.loggamma, sp.polygamma, sp.erfinv)
 
 
 class Undefined(Unproved):

@@ -143,7 +143,7 @@ class Exact:
                 isinstance(node, sp.Abs) and signs in (NONNEGATIVE, NONPOSITIVE)
             ):
                 return sum(signs) * (u if isinstance(node, sp.Abs) else sp.S.One)
-        if node.is_Pow and u == 0:
+        if node.is_Pow and u == 0 and not args[1].free_symbols & self.bound:
             if (sign := self.region.sign(args[1])) < 0:
                 raise Undefined
             return sp.Integer(1 - sign)

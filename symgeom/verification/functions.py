@@ -55,7 +55,7 @@ _POSITIVE: dict[tuple[type, ...], Any] = {
     (sp.acosh,): lambda u: [u - 1],
     (sp.erfcinv,): lambda u: [u, 2 - u],
     (sp.factorial,): lambda u: [u + 1],
-    (sp.binomial,): lambda n, _: [n + 1],
+    (sp.binomial,): lambda n, k: [n + 1, k + 1, n - k + 1],
     (sp.harmonic,): lambda n, *_: [n + 1],
     (sp.beta, sp.lowergamma): lambda *args: args,
     (sp.RisingFactorial,): lambda a, k: [a, a + k],
@@ -66,29 +66,33 @@ _POSITIVE: dict[tuple[type, ...], Any] = {
     (sp.LambertW,): lambda u, *branch: [u + sp.exp(-1), *(sp.S.NegativeOne for _ in branch)],
 }
 _NONZERO: dict[tuple[type, ...], Any] = {
-    (sp.Abs, sp.sign, sp.coth, sp.csch, sp.Ei, sp.Si): lambda u: u,
-    (sp.tan, sp.sec): sp.cos,
-    (sp.cot, sp.csc): sp.sin,
-    (sp.floor, sp.ceiling): lambda u: sp.sin(sp.pi * u),
-    (sp.KroneckerDelta,): lambda i, j: i - j,
+    (sp.Abs, sp.sign, sp.coth, sp.csch, sp.Ei): lambda u: [u],
+    (sp.Si, sp.LambertW, sp.polylog): lambda *args: args[-1:],  # the derivative is 0/0 there
+    (sp.tan, sp.sec): lambda u: [sp.cos(u)],
+    (sp.cot, sp.csc): lambda u: [sp.sin(u)],
+    (sp.floor, sp.ceiling): lambda u: [sp.sin(sp.pi * u)],
+    (sp.KroneckerDelta,): lambda i, j: [i - j],
 }
 
 
 def domain(node: sp.Expr) -> list[tuple[sp.Expr, Signs]]:
-    """Return signs of expressions under which a function of real arguments is real and analytic."""
+    """Return signs under which a function is real and analytic, with finite rules for its slope."""
     if node.is_Add or node.is_Mul or isinstance(node, ON_THE_LINE):
         return []
     if node.is_Pow and node.exp.is_Integer:
         return [(node.base, NONZERO)] * bool(node.exp < 0)
     if node.is_Pow:
         return [(node.base, POSITIVE)]
-    for kinds, rule in _POSITIVE.items():
-        if isinstance(node, kinds):
-            return [(gap, POSITIVE) for gap in rule(*node.args)]
-    for kinds, rule in _NONZERO.items():
-        if isinstance(node, kinds):
-            return [(rule(*node.args), NONZERO)]
-    raise Unproved
+    found = [
+        (gap, signs)
+        for table, signs in ((_POSITIVE, POSITIVE), (_NONZERO, NONZERO))
+        for kinds, rule in table.items()
+        if isinstance(node, kinds)
+        for gap in rule(*node.args)
+    ]
+    if not found:
+        raise Unproved
+    return found
 
 
 def differentiated(f: sp.Expr, x: sp.Symbol, order: int = 1) -> sp.Expr:

@@ -51,6 +51,8 @@ def _forms(gap: sp.Expr, facts: Facts) -> Iterator[sp.Expr]:
     gap = gap.xreplace({node: sp.Dummy() for node in gap.atoms(*RANGED, sp.Piecewise)})
     positive = [f for f in gap.atoms(sp.loggamma) if facts.sign(f.args[0]) == 1]
     gap = factor_inside(gap.xreplace({f: sp.log(sp.gamma(f.args[0])) for f in positive}))
+    if any(p.exp.is_integer and not p.exp.is_number for p in gap.atoms(sp.Pow)):
+        yield sp.powsimp(sp.expand_power_base(gap), combine="exp")
     gap = _by_recurrences(_without_singular_gammas(gap, facts))
     gap = gap.rewrite(sp.erfc, sp.erf).rewrite((sp.asinh, sp.acosh, sp.atanh), sp.log)
     gap = gap.replace(sp.acos, lambda u: sp.pi / 2 - sp.asin(u))

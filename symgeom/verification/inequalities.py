@@ -117,10 +117,9 @@ class _Search:
         for rank, (_, form, slope, line) in enumerate(
             sorted(options, key=lambda option: option[0])
         ):
+            left = max(steps - 1 - 2 * rank, 0)
             with suppress(Unproved):
-                if steps > 2 * rank and self._along(
-                    form, slope, line, strict, steps - 1 - 2 * rank
-                ):
+                if rank <= steps and self._along(form, slope, line, strict, left):
                     return True
             if not rank and steps > 3 and _by_intervals(f, region):
                 return True
@@ -200,6 +199,7 @@ def _core(f: sp.Expr, region: Region, strict: bool) -> sp.Expr:
     plain = f.replace(sp.tan, lambda u: sp.sin(u) / sp.cos(u))
     plain = plain.rewrite(sp.erf, sp.erfc) if plain.has(sp.erfc) else plain
     try:
+        region.require_regular(f)
         region.require_regular(plain := tidy(plain, region.facts))
     except (Unproved, ZeroDivisionError):
         return f
@@ -228,7 +228,7 @@ def _reductions(
             yield [(p, False), (-squares, strict)]
     if core.is_Mul and (factors := [part for part in core.args if not part.is_number])[1:]:
         signs = [sum(_seen(part, region) - ZERO) for part in factors]
-        if sp.prod(signs) * sp.sign(core / sp.Mul(*factors)) == 1:
+        if region.signs(sp.prod(signs) * core / sp.Mul(*factors)) == POSITIVE:
             yield [(sign * part, strict) for sign, part in zip(signs, factors, strict=True)]
 
 

@@ -119,8 +119,8 @@ class Region:
         if isinstance(node, functions.STEPS) or (is_polynomial and self.signs(last) <= NONNEGATIVE):
             return []
         if isinstance(node, functions.CLOSED) or (node.is_Pow and self.signs(last) <= NONNEGATIVE):
-            return [(gap, NONNEGATIVE) for gap, _ in domain(node)]
-        return domain(node)
+            return [(gap, NONNEGATIVE) for gap, signs in domain(node) if signs == POSITIVE]
+        return domain(node)[:1] if isinstance(node, sp.binomial) else domain(node)
 
     def is_real(self, expr: sp.Expr) -> bool:
         """Say whether every part of `expr` is real wherever it is finite."""
@@ -288,8 +288,10 @@ def _factors(expr: sp.Expr) -> tuple[sp.Expr, ...]:
     is_hard = expr.is_number or sp.count_ops(expr) > _MAX_OPERATIONS or expr.has(sp.Piecewise)
     if is_hard or not expr.has(sp.Add):
         return sp.Mul.make_args(expr)
-    masks = {part: sp.Dummy() for part in expr.atoms(sp.Function, *RANGED)}
-    masks |= {power: sp.Dummy() for power in expr.atoms(sp.Pow) if not power.exp.is_Integer}
+    roots = (power for power in expr.atoms(sp.Pow) if not power.exp.is_Integer)
+    parts = sp.ordered({*expr.atoms(sp.Function, *RANGED), *roots})
+    # The order of the masks fixes the sign of each factor, so it must not vary between calls.
+    masks = {part: sp.Dummy(f"_{i:03}") for i, part in enumerate(parts)}
     back = {mask: part for part, mask in masks.items()}
     return tuple(f.xreplace(back) for f in sp.Mul.make_args(factor(expr.xreplace(masks))))
 
@@ -342,7 +344,7 @@ def _charts(clauses: tuple[Clause, ...], edges: int) -> list[Change]:
 @lru_cache(maxsize=2**15)
 def _is_real(region: Region, expr: sp.Expr) -> bool:
     if isinstance(expr, RANGED):
-        return region.is_real(expr.function)
+        return region.is_real(_any_term(expr))
     if not expr.args or not isinstance(expr, sp.Expr):
         return bool(getattr(expr, "is_real", False))
     if not all(map(region.is_real, expr.args)):
@@ -370,6 +372,11 @@ def _signs(region: Region, expr: sp.Expr) -> Signs:
         if len(found) > 1:
             found &= rule(region, expr)
     return found
+
+
+def _any_term(node: Any) -> sp.Expr:
+    """Return the body in variables of which no clause speaks."""
+    return node.function.xreplace({x: sp.Dummy(**x.assumptions0) for x in node.variables})
 
 
 def _is_constant(expr: sp.Expr) -> bool:
@@ -414,13 +421,15 @@ def _by_form(region: Region, expr: sp.Expr) -> Signs:
     if isinstance(expr, sp.Abs):
         return frozenset(map(abs, signs(expr.args[0])))
     if isinstance(expr, sp.Sum):
-        return _plus(found := signs(expr.function) | ZERO, found)
+        return _plus(found := signs(_any_term(expr)) | ZERO, found)
     if isinstance(expr, sp.sin | sp.cos):
         angle = expr.args[0] + (sp.pi / 2 if isinstance(expr, sp.cos) else 0)
         if signs(sp.pi - angle) == signs(sp.pi + angle) == POSITIVE:
             return signs(angle)
         return signs(sp.pi - angle) if signs(angle) == signs(2 * sp.pi - angle) == POSITIVE else ANY
-    if isinstance(expr, sp.gamma | sp.factorial | sp.beta | sp.RisingFactorial | sp.besselk):
+    if isinstance(
+        expr, sp.gamma | sp.factorial | sp.beta | sp.RisingFactorial | sp.besselk | sp.binomial
+    ):
         return POSITIVE if all(signs(gap) == POSITIVE for gap, _ in domain(expr)) else ANY
     if isinstance(expr, sp.exp | sp.cosh | sp.sech | sp.erfc):
         return POSITIVE

@@ -179,14 +179,21 @@ class _TypedParser(Parser):
             body, xs = args[1][0], [sp.Tuple(x, 1) for x in args[1][1]]
             return sp.ImmutableMatrix([[held(sp.Derivative, body, a, b) for a in xs] for b in xs])
         operands: dict[sp.Symbol, sp.Expr] = {}
-        absorbs = builder in (operator.mul, operator.truediv)
+
+        def absorbs(number: sp.Expr) -> bool:
+            """Say whether sympy could drop another operand, as in 0·u, u⁰ and lowergamma(u, 0)."""
+            if builder is vocabulary.power:
+                return args[1] == 0 or args[0] == 1
+            if name in vocabulary.SCALAR_FUNCTIONS:
+                return len(given) > 1
+            return number == 0 and builder in (operator.mul, operator.truediv)
 
         def masked(value: Any) -> Any:
             if isinstance(value, list | tuple):
                 return type(value)(map(masked, value))
             if vocabulary.is_matrix(value):
                 return value.applyfunc(lambda entry: entry if entry.is_Number else masked(entry))
-            if not isinstance(value, sp.Expr) or (value.is_Number and (value or not absorbs)):
+            if not isinstance(value, sp.Expr) or (value.is_Number and not absorbs(value)):
                 return value
             placeholder = _placeholder(len(operands), value.is_commutative is not False)
             operands[placeholder] = value
