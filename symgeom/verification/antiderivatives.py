@@ -117,8 +117,7 @@ def _lowered(f: sp.Expr, x: sp.Symbol) -> sp.Expr:
 def by_induction(node: Any, region: Region, inside: Region, read: Reader) -> sp.Expr:
     """Verify a guess at the partial sums or products: G(k + 1) is G(k) with one more term."""
     f, (k, first, last) = node.function, node.limits[0]
-    reach = region.where(k - first, NONNEGATIVE)
-    reach = reach if last.is_infinite else reach.where(last + 1 - k, NONNEGATIVE)
+    reach = region.between(k, first, last + 1, NONNEGATIVE)
     partial = read(_guess_partial(node.func, f, k, first), reach)
     reach.require_regular(_without_constants(partial, node))
     after, start = (

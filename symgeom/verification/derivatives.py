@@ -91,7 +91,7 @@ def derivative(
 def _between(t: sp.Symbol, a: sp.Expr, b: sp.Expr, region: Region) -> Region:
     for low, high in ((a, b), (b, a)):
         if region.signs(high - low) <= NONNEGATIVE:
-            return region.where(t - low, NONNEGATIVE).where(high - t, NONNEGATIVE)
+            return region.between(t, low, high, NONNEGATIVE)
     return region
 
 

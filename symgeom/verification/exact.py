@@ -33,9 +33,10 @@ from symgeom.verification.inequalities import is_above_zero
 from symgeom.verification.limits import NotReal, limit, require_integrable, sign_near
 from symgeom.verification.regions import OpenSign, Region
 from symgeom.verification.rewriting import applied
-from symgeom.verification.typed import RANGED, Slope, held, replace
+from symgeom.verification.typed import CALCULUS, RANGED, Slope, held, replace
 
 _FEW_TERMS, _MAX_SIGNS = 300, 8
+_SIDES = {"+": (1,), "-": (-1,), "+-": (1, -1)}
 #: sympy's automatic evaluation of these is taken to be an identity for all arguments.
 _EVALUATED = (
     *(sp.Add, sp.Mul, sp.Pow, sp.log, sp.atanh, sp.binomial, sp.re, sp.im, sp.conjugate),
@@ -69,6 +70,7 @@ _DEFINITIONS: dict[Any, Callable[..., sp.Expr]] = {
     ),
     sp.acot: lambda u: _branches((sp.pi / 2, held(sp.Eq, u, sp.S.Zero)), (sp.atan(1 / u), True)),
     sp.atan2: _angle,
+    sp.ceiling: lambda u: -held(sp.floor, -u),
     sp.digamma: partial(held, sp.polygamma, sp.S.Zero),
     sp.trigamma: partial(held, sp.polygamma, sp.S.One),
 }
@@ -102,7 +104,7 @@ class Exact:
 
     def side(self, node: Any) -> sp.Expr:
         """Return the value of a whole side, or of an end of a range, which may be infinite."""
-        if isinstance(node, sp.Limit):
+        if isinstance(node, sp.Limit) and not self.bound:
             return self._limit(*node.args)
         return node if node in (sp.oo, -sp.oo) else self.value(node)
 
@@ -115,6 +117,8 @@ class Exact:
     def _value(self, node: Any) -> sp.Expr:
         if not node.args:
             return shortest_decimals(node)
+        if isinstance(node, (*CALCULUS, Slope)) and _variable(node) in self.bound:
+            raise Unproved  # the region speaks of the outer variable of that name
         if isinstance(node, sp.Limit):
             return self._limit(*node.args)
         if isinstance(node, Slope):
@@ -149,7 +153,7 @@ class Exact:
             return sp.Integer(1 - sign)
         if node.is_Pow and not args[1].is_integer and u.is_rational_function() and u.has(sp.Add):
             args = [factor(u), args[1]]  # so that the root of a square shows its kink
-        if isinstance(node, sp.floor | sp.ceiling):
+        if isinstance(node, sp.floor):
             shift = sp.Add(*(term for term in sp.Add.make_args(u) if term.is_number))
             if not shift.is_Rational:
                 self.region.require(shift - sp.floor(shift))
@@ -165,9 +169,7 @@ class Exact:
         """Refuse a constant whose sign sympy, which reads it from two digits, may get wrong."""
         if value is sp.nan or value is sp.zoo:
             raise Undefined
-        if (not isinstance(value, RANGED) and value in (sp.oo, -sp.oo)) or value.has(
-            sp.nan, sp.zoo
-        ):
+        if value in (sp.oo, -sp.oo) or value.has(sp.nan, sp.zoo):
             raise Unproved
         if not (value.args and value.is_number) or value.has(sp.I):
             return value
@@ -200,9 +202,8 @@ class Exact:
             return condition
         if not isinstance(condition, sp.Rel):
             raise Unproved
-        gap = self._checked(
-            self.read(condition.lhs, self.region) - self.read(condition.rhs, self.region)
-        )
+        lhs, rhs = (self.read(side, self.region) for side in condition.args)
+        gap = self._checked(lhs - rhs)
         signs, allowed = self.region.signs(gap), ALLOWED[condition.rel_op]
         if signs <= allowed or not signs & allowed:
             return sp.S(signs <= allowed)
@@ -224,23 +225,25 @@ class Exact:
 
         def from_side(side: int) -> sp.Expr:
             def settle(gap: sp.Expr, _: Region) -> Signs:
-                return frozenset({sign_near(gap, x, point, side, self.region)})
+                try:
+                    return frozenset({sign_near(gap, x, point, side, self.region)})
+                except NotReal:  # the gap may be part of a guess, and not of the body
+                    raise Unproved from None
 
             closing = Exact(self.region, True, self.bound)
             f = _inside(x, self.region, lambda near: closing.read(body, near, x), settle)
             return limit(f, x, point, side, self.region)
 
         values = []
-        for side in {"+": [1], "-": [-1], "+-": [1, -1]}[
-            "+" if point.is_infinite else str(direction)
-        ]:
+        for side in (1,) if point.is_infinite else _SIDES[str(direction)]:
             with suppress(NotReal):
                 values.append(from_side(side))
-        if not values or not (
-            values[0] == values[-1] or self.region.vanishes(values[0] - values[-1])
-        ):
+        if not (values and self._are_equal(values[0], values[-1])):
             raise Unproved
         return values[0] if values[0].is_infinite else self.read(values[0], self.region)
+
+    def _are_equal(self, a: sp.Expr, b: sp.Expr) -> bool:
+        return a == b or self.region.vanishes(a - b)
 
     def _slope(self, body: Any, x: sp.Symbol, order: Any, point: Any) -> sp.Expr:
         order, point = self.value(order), self.value(point)
@@ -266,15 +269,13 @@ class Exact:
             self.region.require_regular(end)
         if low == high and not ends:
             raise Unproved
-        order = self.region.signs(
-            high - low if ends[1:] else sp.Integer(1 if high is sp.oo or low is -sp.oo else -1)
-        )
-        if (order <= NONPOSITIVE and 0 not in order) or order == ZERO:
+        is_upward = high is sp.oo or low is -sp.oo
+        order = self.region.signs(high - low) if ends[1:] else POSITIVE if is_upward else NEGATIVE
+        if order in (NEGATIVE, ZERO):
             return sp.S.Zero if order == ZERO else -self._integral(body, x, high, low)
         integrate = partial(self._over, body, x, low, high)
         if order == POSITIVE:
-            gaps = [gap for gap in (x - low, high - x) if not gap.has(sp.oo, -sp.oo)]
-            return _inside(x, reduce(Region.where, gaps, self.region), integrate, _shown_signs)
+            return _inside(x, self.region.between(x, low, high), integrate, _shown_signs)
         try:  # the order of the ends does not matter for what holds on the whole line
             return _inside(x, self.region, integrate, _shown_signs)
         except Unproved as failure:
@@ -285,17 +286,17 @@ class Exact:
     ) -> sp.Expr:
         f = self.read(body, inside, x)
         node = held(sp.Integral, f, sp.Tuple(x, low, high))
-        read = lambda form, region: self.read(form, region, x)  # noqa: E731
+
+        def by_guess() -> sp.Expr:
+            return by_antiderivative(node, self.region, inside, lambda g, r: self.read(g, r, x))
 
         def in_pieces() -> sp.Expr:
             switch = next(s for s in switches([f]) if s.has(x))
             for line in (part for part in sp.Mul.make_args(factor(switch)) if is_linear(part, x)):
                 if len(inside.signs(line)) > 1 and self.region.sign(line.diff(x)):
                     cut = sp.cancel(-line.xreplace({x: sp.S.Zero}) / line.diff(x))
-                    if all(
-                        e.is_infinite or self.region.sign(s * (e - cut)) > 0
-                        for e, s in ((low, -1), (high, 1))
-                    ):
+                    gaps = (gap for gap in (cut - low, high - cut) if not gap.has(sp.oo, -sp.oo))
+                    if all(self.region.sign(gap) > 0 for gap in gaps):
                         return self._integral(f, x, low, cut) + self._integral(f, x, cut, high)
             raise OpenSign(switch)
 
@@ -308,10 +309,8 @@ class Exact:
             return _unevaluated(node)
 
         has_kinks = any(switch.has(x) for switch in switches([f]))
-        closed = [partial(value_by_rules, node, self.region, self.read)]
-        closed += [
-            in_pieces if has_kinks else partial(by_antiderivative, node, self.region, inside, read)
-        ]
+        by_rules = partial(value_by_rules, node, self.region, self.read)
+        closed = [by_rules, in_pieces if has_kinks else by_guess]
         return _first([*closed, as_it_is] if self.is_closing else [as_it_is, *closed])
 
     def _sum(self, kind: Any, body: Any, k: sp.Symbol, first: sp.Expr, last: sp.Expr) -> sp.Expr:
@@ -351,9 +350,7 @@ class Exact:
             closed = [inductively] if is_arbitrary else [by_rules, inductively]
             return _first([*closed, as_it_is] if self.is_closing else [as_it_is, *closed])
 
-        gaps = [gap for gap in (k - first, last - k) if not gap.has(sp.oo, -sp.oo)]
-        inside = reduce(lambda region, gap: region.where(gap, NONNEGATIVE), gaps, self.region)
-        return _inside(k, inside, total, _shown_signs)
+        return _inside(k, self.region.between(k, first, last, NONNEGATIVE), total, _shown_signs)
 
 
 def _inside(
@@ -396,6 +393,10 @@ def _first(rules: list[Callable[[], sp.Expr]]) -> sp.Expr:
             if not (needs and isinstance(value, RANGED) and _is_free(needs[0], value)):
                 return value
     raise needs[0] if needs else Unproved
+
+
+def _variable(node: Any) -> sp.Symbol:
+    return node.limits[-1][0] if isinstance(node, RANGED) else node.args[1]
 
 
 def _is_free(need: OpenSign, node: Any) -> bool:

@@ -311,10 +311,8 @@ def _merged(gap: sp.Expr, region: Region) -> Iterator[tuple[sp.Expr, Region, boo
     for (x, low, high), body in bodies.items():
         is_upward = x.is_integer or high is sp.oo or low is -sp.oo
         is_upward = is_upward or region.signs(high - low) <= NONNEGATIVE
-        inside = region
-        for bound in (x - low, high - x) if is_upward else ():
-            if not bound.has(sp.oo, -sp.oo):
-                inside = inside.where(bound, NONNEGATIVE if x.is_integer else POSITIVE)
+        allowed = NONNEGATIVE if x.is_integer else POSITIVE
+        inside = region.between(x, low, high, allowed) if is_upward else region
         yield body, _with_hypotheses(inside, x, gap), bool(is_upward)
 
 
@@ -373,7 +371,7 @@ def _by_pairs(gap: sp.Expr, region: Region) -> bool:
         a, b = [*terms, 1 / count, 1 / count][:2]
         body += c * (a * b.xreplace({i: j}) + a.xreplace({i: j}) * b)
     for k in (i, j):
-        region = region.where(k - low, NONNEGATIVE).where(high - k, NONNEGATIVE)
+        region = region.between(k, low, high, NONNEGATIVE)
         region = _with_hypotheses(region, k, gap)
     return _has_sign(body, region, False)
 

@@ -4,7 +4,7 @@ No rule of a proof takes a parameter to be generic. It asks its region for the s
 and raises `OpenSign` if that varies. The claim is then proved again in each case.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
@@ -12,9 +12,8 @@ from typing import Any
 
 import sympy as sp
 
-from symgeom.algebra.assumptions import Facts, is_misjudged, without_bars
+from symgeom.algebra.assumptions import Facts, without_bars
 from symgeom.algebra.breakpoints import is_linear
-from symgeom.algebra.stand_ins import factor
 from symgeom.convexity.interval import enclose, iv
 from symgeom.convexity.sizes import Unproved
 from symgeom.verification import functions
@@ -30,12 +29,24 @@ from symgeom.verification.functions import (
     domain,
 )
 from symgeom.verification.identities import vanishes
+from symgeom.verification.signs import (
+    MAX_OPERATIONS,
+    Clause,
+    factors_of,
+    is_above,
+    is_constant,
+    of_constant,
+    own_bounds,
+    plus,
+    positives,
+    root_of,
+    times,
+)
 from symgeom.verification.typed import RANGED
 
 Change = dict[sp.Symbol, sp.Expr]
-Clause = tuple[sp.Expr, Signs]
 
-_MAX_EDGES, _MAX_OPERATIONS = 4, 120
+_MAX_EDGES = 4
 
 
 class OpenSign(Unproved):
@@ -56,18 +67,25 @@ class Region:
         if self.signs(gap) <= allowed:
             return self
         if allowed in (NEGATIVE, NONPOSITIVE):
-            return self.where(-gap, _times(allowed, NEGATIVE))
+            return self.where(-gap, times(allowed, NEGATIVE))
         if allowed <= NONNEGATIVE and 1 in allowed and (bounds := without_bars(gap))[1:]:
             return self.where(bounds[0], allowed).where(bounds[1], allowed)
-        known, rest = sp.sift(_factors(gap), lambda f: self.signs(f) in _STRICT, binary=True)
-        upright = (f if _is_above(f) else 1 / f for f in rest)
+        known, rest = sp.sift(factors_of(gap), lambda f: self.signs(f) in _STRICT, binary=True)
+        upright = (f if is_above(f) else 1 / f for f in rest)
         gap = sp.Mul(*map(self.sign, known), *upright)
-        new = [(_root(f), NONZERO) for f in rest if _is_above(f)] * (0 not in allowed)
+        new = [(root_of(f), NONZERO) for f in rest if is_above(f)] * (0 not in allowed)
         if allowed == POSITIVE and gap.is_integer:
             gap, allowed = gap - 1, NONNEGATIVE
         if allowed != NONZERO:
             new = [(gap, allowed), *(new if rest[1:] else ())]
         return Region((*self.clauses, *new))
+
+    def between(
+        self, x: sp.Symbol, low: sp.Expr, high: sp.Expr, allowed: Signs = POSITIVE
+    ) -> "Region":
+        """Return the part in which `x` lies between two ends, which may be infinite."""
+        gaps = (gap for gap in (x - low, high - x) if not gap.has(sp.oo, -sp.oo))
+        return reduce(lambda region, gap: region.where(gap, allowed), gaps, self)
 
     def signs(self, expr: sp.Expr) -> Signs:
         """Return all the signs that `expr` may have where it is finite; `ANY` unless it is real."""
@@ -138,7 +156,7 @@ class Region:
     @cached_property
     def condition(self) -> Any:
         """Strict inequalities that the clauses imply."""
-        return sp.And(*(sp.Gt(gap, 0, evaluate=False) for gap in _positives(self.clauses)))
+        return sp.And(*(sp.Gt(gap, 0, evaluate=False) for gap in positives(self.clauses)))
 
     def charts(self, expr: sp.Expr) -> list[Change]:
         """Return substitutions of unconstrained symbols that together cover the region."""
@@ -151,7 +169,7 @@ class Region:
             symbols.update(*(gap.free_symbols for gap, _ in linked))
         if not (linked and all(s.is_real for s in symbols)):
             return [{}]
-        own = [clause for s in sp.ordered(symbols) for clause in _own_bounds(s)]
+        own = [clause for s in sp.ordered(symbols) for clause in own_bounds(s)]
         return _charts((*linked, *own), _MAX_EDGES)
 
     def cases(self, need: OpenSign) -> Iterator[tuple[Change, "Region", bool]]:
@@ -171,7 +189,7 @@ class Region:
 
     def _pivots(self, gap: sp.Expr, parts: list[Signs]) -> Iterator[sp.Expr]:
         """Yield the simplest expressions whose signs bear on that of `gap`."""
-        for base in map(_root, _factors(gap)):
+        for base in map(root_of, factors_of(gap)):
             if not any(self.signs(base) <= part for part in parts):
                 yield base
 
@@ -182,7 +200,7 @@ class Region:
         found = []
         for x, root in roots:
             region = Region()
-            for old, allowed in (*self.clauses, *_own_bounds(x)):
+            for old, allowed in (*self.clauses, *own_bounds(x)):
                 new = old.xreplace({x: root})
                 if new.has(sp.nan, sp.zoo):
                     continue
@@ -196,7 +214,7 @@ class Region:
     def solutions(self, gap: sp.Expr) -> list[tuple[sp.Symbol, sp.Expr]] | None:
         """Return substitutions that together cover the zeros of `gap`, or None."""
         found = []
-        for base in map(_root, filter(_is_above, _factors(gap))):
+        for base in map(root_of, filter(is_above, factors_of(gap))):
             if not base.is_number or 0 in self.signs(base):
                 if (roots := self._zeros(base)) is None:
                     return None
@@ -224,7 +242,7 @@ class Region:
         """Return open segments along `x` that cover the region."""
         outer = Region(tuple(clause for clause in self.clauses if not clause[0].has(x)))
         ends = {1: -sp.oo, -1: sp.oo}
-        for gap in _positives((*_own_bounds(x), *self.clauses)):
+        for gap in positives((*own_bounds(x), *self.clauses)):
             if is_linear(gap, x) and outer.signs(slope := gap.diff(x)) in _STRICT:
                 side, end = outer.sign(slope), sp.cancel(-gap.xreplace({x: sp.S.Zero}) / slope)
                 if ends[side].is_infinite or not outer.signs(side * (ends[side] - end)) <= POSITIVE:
@@ -250,8 +268,7 @@ class Line:
 
     @cached_property
     def inside(self) -> Region:
-        gaps = (self.x - self.low, self.high - self.x)
-        return reduce(Region.where, (gap for gap in gaps if not gap.has(sp.oo, -sp.oo)), self.outer)
+        return self.outer.between(self.x, self.low, self.high)
 
 
 _PLANE = Region()
@@ -266,57 +283,6 @@ def _unconstrained(x: sp.Symbol) -> sp.Symbol:
 def _rules_out(x: sp.Symbol, root: sp.Expr) -> bool:
     is_fraction = x.is_integer and root.is_Rational and not root.is_Integer
     return bool(is_fraction or (x.is_real and root.is_number and root.is_real is False))
-
-
-def _own_bounds(x: sp.Symbol) -> list[Clause]:
-    side = 1 if x.is_nonnegative else -1 if x.is_nonpositive else 0
-    if x.is_zero is False and x.is_integer:
-        return [(side * x - 1, NONNEGATIVE)] * abs(side)
-    return [(side * x, POSITIVE if x.is_zero is False else NONNEGATIVE)] * abs(side)
-
-
-def _positives(clauses: Iterable[Clause]) -> list[sp.Expr]:
-    strict = (
-        (gap + 1, POSITIVE) if s == NONNEGATIVE and gap.is_integer else (gap, s)
-        for gap, s in clauses
-    )
-    return [gap for gap, signs in strict if signs == POSITIVE]
-
-
-@lru_cache(maxsize=8192)
-def _factors(expr: sp.Expr) -> tuple[sp.Expr, ...]:
-    is_hard = expr.is_number or sp.count_ops(expr) > _MAX_OPERATIONS or expr.has(sp.Piecewise)
-    if is_hard or not expr.has(sp.Add):
-        return sp.Mul.make_args(expr)
-    roots = (power for power in expr.atoms(sp.Pow) if not power.exp.is_Integer)
-    parts = sp.ordered({*expr.atoms(sp.Function, *RANGED), *roots})
-    # The order of the masks fixes the sign of each factor, so it must not vary between calls.
-    masks = {part: sp.Dummy(f"_{i:03}") for i, part in enumerate(parts)}
-    back = {mask: part for part, mask in masks.items()}
-    return tuple(f.xreplace(back) for f in sp.Mul.make_args(factor(expr.xreplace(masks))))
-
-
-def _is_above(part: sp.Expr) -> bool:
-    """Say whether a factor stands in the numerator."""
-    return not part.is_Pow or not part.exp.is_negative
-
-
-def _root(part: sp.Expr) -> sp.Expr:
-    """Return a simpler expression that is 0 exactly where a factor, or its reciprocal, is."""
-    if isinstance(part, sp.log):
-        return part.args[0] - 1
-    is_power = part.is_Pow and part.exp.is_Rational
-    is_odd = isinstance(part, functions.ODD) and part.args[0].is_real
-    return _root(part.args[0]) if is_power or is_odd or isinstance(part, sp.Abs) else part
-
-
-def _times(first: Signs, second: Signs) -> Signs:
-    return frozenset(a * b for a in first for b in second)
-
-
-def _plus(first: Signs, second: Signs) -> Signs:
-    pairs = [(a, b) for a in first for b in second]
-    return ANY if any(a * b < 0 for a, b in pairs) else frozenset(a or b for a, b in pairs)
 
 
 @lru_cache(maxsize=1024)
@@ -334,7 +300,7 @@ def _charts(clauses: tuple[Clause, ...], edges: int) -> list[Change]:
                 found += [chart | {x: root.xreplace(chart)} for chart in _charts(there, edges - 1)]
             return found
     facts = Facts()
-    for gap in sorted(_positives(clauses), key=lambda g: (len(g.free_symbols), sp.count_ops(g))):
+    for gap in sorted(positives(clauses), key=lambda g: (len(g.free_symbols), sp.count_ops(g))):
         if _PLANE.signs(gap.xreplace(facts.chart)) <= NONPOSITIVE:
             return []
         facts.add(gap)
@@ -363,8 +329,8 @@ def _is_real(region: Region, expr: sp.Expr) -> bool:
 def _signs(region: Region, expr: sp.Expr) -> Signs:
     if expr.is_Rational or expr in (sp.oo, -sp.oo):
         return POSITIVE if expr > 0 else NEGATIVE if expr < 0 else ZERO
-    if _is_constant(expr):
-        return _of_constant(expr) if region == _PLANE else _PLANE.signs(expr)
+    if is_constant(expr):
+        return of_constant(expr) if region == _PLANE else _PLANE.signs(expr)
     if not region.is_real(expr):
         return NONZERO if any(_is_stated_nonzero(expr, c) for c in region.clauses) else ANY
     found = _by_form(region, expr)
@@ -379,25 +345,8 @@ def _any_term(node: Any) -> sp.Expr:
     return node.function.xreplace({x: sp.Dummy(**x.assumptions0) for x in node.variables})
 
 
-def _is_constant(expr: sp.Expr) -> bool:
-    return bool(expr.is_number) and not expr.has(*RANGED)
-
-
 def _is_stated_nonzero(expr: sp.Expr, clause: Clause) -> bool:
     return clause[1] == NONZERO and expr in (clause[0], -clause[0])
-
-
-def _of_constant(constant: sp.Expr) -> Signs:
-    """Enclose a constant. For a function without an enclosure, two precisions must agree."""
-    try:
-        value = enclose(constant)
-        if 0 not in value:
-            return POSITIVE if value.a > 0 else NEGATIVE
-    except Unproved:
-        parts = [p for p in sp.postorder_traversal(constant) if isinstance(p, sp.Expr) and p.args]
-        if not any(map(is_misjudged, parts)) and (value := constant.evalf(40)).is_Float:
-            return _PLANE.signs(sp.Integer(sp.sign(value)))
-    return ZERO if vanishes(constant) else ANY
 
 
 def _by_form(region: Region, expr: sp.Expr) -> Signs:
@@ -405,12 +354,12 @@ def _by_form(region: Region, expr: sp.Expr) -> Signs:
     if expr.is_Add:
         like: dict[sp.Expr, sp.Expr] = {}
         for term in expr.args:
-            constants, others = sp.sift(sp.Mul.make_args(term), _is_constant, binary=True)
+            constants, others = sp.sift(sp.Mul.make_args(term), is_constant, binary=True)
             part = sp.Mul(*others)
             like[part] = like.get(part, 0) + sp.Mul(*constants)
-        return reduce(_plus, (_times(signs(c), signs(part)) for part, c in like.items()))
+        return reduce(plus, (times(signs(c), signs(part)) for part, c in like.items()))
     if expr.is_Mul:
-        return reduce(_times, map(signs, expr.args))
+        return reduce(times, map(signs, expr.args))
     if expr.is_Pow:
         base = signs(expr.base) - (ZERO if signs(expr.exp) == NEGATIVE else frozenset())
         if expr.exp.is_Integer:
@@ -421,7 +370,7 @@ def _by_form(region: Region, expr: sp.Expr) -> Signs:
     if isinstance(expr, sp.Abs):
         return frozenset(map(abs, signs(expr.args[0])))
     if isinstance(expr, sp.Sum):
-        return _plus(found := signs(_any_term(expr)) | ZERO, found)
+        return plus(found := signs(_any_term(expr)) | ZERO, found)
     if isinstance(expr, sp.sin | sp.cos):
         angle = expr.args[0] + (sp.pi / 2 if isinstance(expr, sp.cos) else 0)
         if signs(sp.pi - angle) == signs(sp.pi + angle) == POSITIVE:
@@ -441,32 +390,32 @@ def _by_form(region: Region, expr: sp.Expr) -> Signs:
 
 def _by_factors(region: Region, expr: sp.Expr) -> Signs:
     """Multiply the signs of the factors, and of the clauses that some of them make up."""
-    factors = _factors(expr)
-    found = reduce(_times, map(region.signs, factors)) if factors[1:] else ANY
+    factors = factors_of(expr)
+    found = reduce(times, map(region.signs, factors)) if factors[1:] else ANY
     if not factors[1:] and factors[0] != expr:
         found = region.signs(factors[0]) if factors[0].is_Rational else _by_form(region, factors[0])
     for gap, signs in region.clauses:
         if gap.free_symbols <= expr.free_symbols:
-            scale, own = sp.sift(_factors(gap), lambda f: f.is_Rational, binary=True)
+            scale, own = sp.sift(factors_of(gap), lambda f: f.is_Rational, binary=True)
             if own and all(f in factors or 1 / f in factors for f in own):
                 rest = (*scale, *(f for f in factors if f not in own and 1 / f not in own))
-                found &= reduce(_times, map(region.signs, rest), signs)
+                found &= reduce(times, map(region.signs, rest), signs)
             elif signs != NONZERO:
                 for side in (1, -1):
                     if (shift := expr - side * gap).is_number:
-                        found &= _plus(_times(signs, frozenset({side})), region.signs(shift))
+                        found &= plus(times(signs, frozenset({side})), region.signs(shift))
     return found
 
 
 def _by_charts(region: Region, expr: sp.Expr) -> Signs:
-    if not region.clauses or sp.count_ops(expr) > _MAX_OPERATIONS or expr.has(*RANGED):
+    if not region.clauses or sp.count_ops(expr) > MAX_OPERATIONS or expr.has(*RANGED):
         return ANY
     return frozenset().union(*(_PLANE.signs(expr.xreplace(c)) for c in region.charts(expr)))
 
 
 def _by_roots(region: Region, expr: sp.Expr) -> Signs:
     """Count the roots of a polynomial by Sturm's theorem, or read them off a discriminant."""
-    if region.clauses or not expr.is_Add or sp.count_ops(expr) > _MAX_OPERATIONS:
+    if region.clauses or not expr.is_Add or sp.count_ops(expr) > MAX_OPERATIONS:
         return ANY
     for x in (x for x in sp.ordered(expr.free_symbols) if expr.is_polynomial(x)):
         polynomial = sp.Poly(expr, x)
@@ -478,7 +427,7 @@ def _by_roots(region: Region, expr: sp.Expr) -> Signs:
                 return region.signs(polynomial.LC()) | (ZERO if orders else frozenset())
         elif polynomial.degree() == 2 and expr.is_polynomial():
             a, b, c = polynomial.all_coeffs()
-            ends = _plus(region.signs(a), region.signs(c))
+            ends = plus(region.signs(a), region.signs(c))
             if ends != ANY and -1 not in (room := region.signs(sp.expand(4 * a * c - b**2))):
                 return ends | (room & ZERO)
             break

@@ -14,7 +14,6 @@ DECLARED = [sp.Symbol("N", integer=True, positive=True), sp.Symbol("s", positive
 FILLED = "Subs(diff(Piecewise(((y^t - 1)/t, t != 0), (log(y), True)), t), t, 0)"
 CUT_OFF = "diff(Integral(Piecewise((normpdf(x), x < a), (0, True)), (x, -oo, oo)), a)"
 SQUARES = "(a - 5/17)^2 + (b - 2/19)^2"
-DECAY = f"exp(-({SQUARES} - 1/10^6)*x)"
 SOPHOMORE = "Integral(x^-x, (x, 0, 1)); Sum(n^-n, (n, 1, oo))"
 
 
@@ -92,6 +91,7 @@ def test_true_claims_hold(row):
         "Limit((a - 50)*x/(1 + (a - 50)*x), x, oo); 1",
         "(sqrt(N) - 10)*(sqrt(N) - 11) >= 0",
         "tanh(1000); 1",
+        f"Integral(({SQUARES})*exp(-({SQUARES})*x), (x, 0, oo)); 1",
         "x*y >= 0;; x^2 = y^2",
         "Limit(((a - 7)*x^2 + (b - 9)*x + 1)/((a - 7)*x^2 + (b - 9)*x + 2), x, oo); 1",
         "Limit((a*sin(x) - 17*x + x^2)/(a*sin(x) - 17*x + 2*x^2), x, 0); 1",

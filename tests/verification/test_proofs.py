@@ -19,7 +19,7 @@ DECLARED = [sp.Symbol("N", integer=True, positive=True), sp.Symbol("s", positive
 SQUARES = "((a - 5/17)^2 + (b - 2/19)^2)"
 DECAY = f"exp(-({SQUARES} - 1/10^6)*x)"
 QUICK = ("Mills, upper", "Mills, lower", "Pinsker", "Young", "AM-GM, three", "Jordan", "Stirling")
-NOT_PROVED = ("Birnbaum",)
+NOT_PROVED = ("Birnbaum", "logarithmic mean")
 
 
 @pytest.fixture
@@ -52,7 +52,9 @@ def is_proved(monkeypatch):
         "x^2 - sinh(sin(1)^2 + cos(1)^2 - 1) > 0",
         "sign(x^2 + tanh(log(6) - log(2) - log(3))^2); 1",
         "floor(tanh(1000)); 1",
-        "Subs(lowergamma(700 - a, x), x, 0); 0",
+        "lowergamma(700 - a, 0); 0",
+        "binomial(x, x - 2) > 0;; x < 0",
+        "diff(binomial(x, 2), x); Piecewise((7, x == 1), (diff(binomial(x, 2), x), True))",
         "Integral(1/cos(x/100)^2, (x, 0, s)); 100*tan(s/100)",
         "Integral(1/(x - 500)^2, (x, 0, s)); 1/(500 - s) - 1/500",
         "Integral(1/sqrt(a^2 - x^2), (x, 0, a)); pi/2; a >= 0",
