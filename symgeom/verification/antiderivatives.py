@@ -4,7 +4,7 @@ A value comes from the rules of `integrals`, or from a guess of sympy's that is 
 """
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import sympy as sp
@@ -60,14 +60,11 @@ def piecewise_by_rules(node: Any, condition: Any) -> sp.Expr | None:
 
 def _needs(node: Any, condition: Any) -> list[sp.Expr]:
     """Return expressions that would have to be positive for a rule to apply."""
-    facts, cell = (
-        Facts(condition, may_assume=True),
-        (Span(*node.limits[0], isinstance(node, sp.Sum)),),
+    facts, (x, low, high) = Facts(condition, may_assume=True), node.limits[0]
+    rules = partial(
+        by_rules, node.function, [(Span(x, low, high, isinstance(node, sp.Sum)),)], facts
     )
-    if (
-        node.is_number
-        or tried(_GUESS_SECONDS, lambda: by_rules(node.function, [cell], facts)) is None
-    ):
+    if node.is_number or tried(_GUESS_SECONDS, rules) is None:
         return []
     return facts.conditions(Facts(condition))
 
@@ -118,20 +115,18 @@ def by_induction(node: Any, region: Region, inside: Region, read: Reader) -> sp.
     """Verify a guess at the partial sums or products: G(k + 1) is G(k) with one more term."""
     f, (k, first, last) = node.function, node.limits[0]
     reach = region.between(k, first, last + 1, NONNEGATIVE)
-    partial = read(_guess_partial(node.func, f, k, first), reach)
-    reach.require_regular(_without_constants(partial, node))
-    after, start = (
-        read(replace(partial, {k: j}), r) for j, r in ((k + 1, inside), (first, region))
-    )
+    total = read(_guess_partial(node.func, f, k, first), reach)
+    reach.require_regular(_without_constants(total, node))
+    after, start = (read(replace(total, {k: j}), r) for j, r in ((k + 1, inside), (first, region)))
     is_sum = isinstance(node, sp.Sum)
-    if not inside.vanishes(after - (partial + f if is_sum else partial * f)):
+    if not inside.vanishes(after - (total + f if is_sum else total * f)):
         raise Unproved
     if not (is_sum or region.vanishes(start - 1)):
         raise Unproved
     if last.is_infinite:
-        end = _finite(limit(partial, k, last, -1, region))
+        end = _finite(limit(total, k, last, -1, region))
     else:
-        end = read(replace(partial, {k: last + 1}), region)
+        end = read(replace(total, {k: last + 1}), region)
     return end - start if is_sum else end
 
 

@@ -198,7 +198,8 @@ def _check_closed_forms(typed: Claim, claim: Claim, evidence: Evidence, clock: C
         point = evidence.counterexample[0]
         numbers = {s: value for s, value in point.items() if not isinstance(value, sp.Lambda)}
         there = tried(clock.left(0.1), lambda: claim.map(lambda part: part.xreplace(numbers)))
-        closed = close(there, min(clock.left(0.15), 1)) if there else None
+        there = there or claim
+        closed = close(there, min(clock.left(0.15), 1))
         if closed != there and finding_at(closed, point, clock.left(0.2)).status is Status.HOLDS:
             evidence.doubt = point, _CLOSED_FORM_DIFFERS
         return claim

@@ -310,7 +310,7 @@ class Exact:
 
         has_kinks = any(switch.has(x) for switch in switches([f]))
         by_rules = partial(value_by_rules, node, self.region, self.read)
-        closed = [by_rules, in_pieces if has_kinks else by_guess]
+        closed: list[Callable[[], sp.Expr]] = [by_rules, in_pieces if has_kinks else by_guess]
         return _first([*closed, as_it_is] if self.is_closing else [as_it_is, *closed])
 
     def _sum(self, kind: Any, body: Any, k: sp.Symbol, first: sp.Expr, last: sp.Expr) -> sp.Expr:

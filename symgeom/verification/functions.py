@@ -75,7 +75,7 @@ _NONZERO: dict[tuple[type, ...], Any] = {
 }
 
 
-def domain(node: sp.Expr) -> list[tuple[sp.Expr, Signs]]:
+def domain(node: Any) -> list[tuple[sp.Expr, Signs]]:
     """Return signs under which a function is real and analytic, with finite rules for its slope."""
     if node.is_Add or node.is_Mul or isinstance(node, ON_THE_LINE):
         return []
@@ -87,7 +87,7 @@ def domain(node: sp.Expr) -> list[tuple[sp.Expr, Signs]]:
         (gap, signs)
         for table, signs in ((_POSITIVE, POSITIVE), (_NONZERO, NONZERO))
         for kinds, rule in table.items()
-        if isinstance(node, kinds)
+        if issubclass(node.func, kinds)
         for gap in rule(*node.args)
     ]
     if not found:

@@ -216,7 +216,7 @@ class _Expansion:
         constant = series.get(_ONE, sp.S.Zero)
         scale = frozenset((_as_base(s), c) for s, c in large.items())
         small = {s: c for s, c in series.items() if self.trend(s) < 0}
-        size: Series = {scale: None if constant is None else sp.exp(constant)}  # type: ignore[dict-item]
+        size: Series = {scale: None if constant is None else sp.exp(constant)}
         return self.times(size, self.taylor(sp.exp(_Z), _Z, 0, small))
 
     def _read(self, expr: sp.Expr) -> Series:

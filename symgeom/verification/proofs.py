@@ -32,8 +32,9 @@ from symgeom.verification.regions import Change, OpenSign, Region
 from symgeom.verification.typed import CALCULUS, RANGED, Slope, bind, opened, replace
 
 IDENTICAL, RATIONAL = "the sides are identical", "rational algebra"
+REDUCED = "the sides reduce to one formula"
 #: Arguments that need no check at points: they use no rule of sympy's beyond arithmetic.
-ELEMENTARY = {IDENTICAL, RATIONAL}
+ELEMENTARY = {IDENTICAL, REDUCED, RATIONAL}
 
 Clause = tuple[Relation, ...]
 Route = tuple[str, Callable[[], bool]]
@@ -57,7 +58,9 @@ def prove(claim: Claim, seconds: float, cases: list[Change] | None = None) -> li
         if (found := tried(clock.left(), rule)) is None:
             return None
         arguments += found
-    return [a for a in dict.fromkeys(arguments) if a != IDENTICAL] or [IDENTICAL]
+    is_identical = all(relation.lhs == relation.rhs for relation in claim.relations)
+    steps = [argument for argument in dict.fromkeys(arguments) if argument != REDUCED]
+    return steps or [IDENTICAL if is_identical else REDUCED]
 
 
 def regions_of(condition: Any) -> list[Region]:
@@ -226,7 +229,7 @@ def _gap(relation: Relation) -> sp.Expr:
 
 def _quick_routes(gap: sp.Expr, op: str, region: Region) -> Iterator[Route]:
     if 0 in ALLOWED[op]:
-        yield IDENTICAL, lambda: gap == 0
+        yield REDUCED, lambda: gap == 0
         yield RATIONAL, partial(cancels, gap)
     if op == "==":
         yield "rewriting to a normal form", partial(region.vanishes, gap)

@@ -78,7 +78,8 @@ def centres(tree: sp.Basic) -> list[Point]:
 
     A divisor or a branch that turns on such a sum may matter only there, or in a small disc.
     """
-    found, free = [], tree.free_symbols
+    found: list[Point] = []
+    free = tree.free_symbols
     for node in sp.ordered(node for node in opened(tree).atoms(sp.Add)):
         squares = [p for p in node.atoms(sp.Pow) if p.exp.is_even and p.exp.is_positive]
         bases = {part.args[0] for part in (*squares, *node.atoms(sp.Abs))}

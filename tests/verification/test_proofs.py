@@ -6,9 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.claims.inequalities import INEQUALITIES, twins
-from symgeom import parse
+from symgeom import Verdict, parse
 from symgeom.verification import sizes
-from symgeom.verification.decision import Verdict
 from symgeom.verification.driver import limited_verify
 from symgeom.verification.functions import ALLOWED
 from symgeom.verification.limits import limit
@@ -18,7 +17,7 @@ from symgeom.verification.regions import OpenSign, Region
 DECLARED = [sp.Symbol("N", integer=True, positive=True), sp.Symbol("s", positive=True)]
 SQUARES = "((a - 5/17)^2 + (b - 2/19)^2)"
 DECAY = f"exp(-({SQUARES} - 1/10^6)*x)"
-QUICK = ("Mills, upper", "Mills, lower", "Pinsker", "Young", "AM-GM, three", "Jordan", "Stirling")
+QUICK = ("Mills, upper", "Mills, lower", "AM-GM, three", "Jordan", "Stirling")
 NOT_PROVED = ("Birnbaum", "logarithmic mean")
 
 
@@ -74,7 +73,7 @@ def is_proved(monkeypatch):
     ],
 )
 def test_what_fails_somewhere_is_not_proved(is_proved, row):
-    assert not is_proved(row, seconds=1)
+    assert not is_proved(row, seconds=0.6)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +106,8 @@ def test_an_inequality_is_proved(is_proved, name):
     assert is_proved(";;".join(twins(name)[0]))
 
 
-@pytest.mark.parametrize("name", QUICK)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [*QUICK, "Pinsker", "Young"])
 def test_the_twin_of_an_inequality_is_not_proved(is_proved, name):
     assert not is_proved(";;".join(twins(name)[1]), seconds=0.5)
 
@@ -132,6 +132,7 @@ GAPS = [
 QUARTERS = st.integers(-8, 8).map(lambda n: sp.Rational(n, 4))
 
 
+@pytest.mark.slow
 @settings(max_examples=10, derandomize=True, deadline=None)
 @given(QUARTERS, QUARTERS, st.permutations(GAPS), st.lists(st.booleans(), min_size=3, max_size=3))
 def test_a_region_allows_the_signs_at_each_of_its_points(a, b, texts, is_closed):

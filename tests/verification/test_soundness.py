@@ -26,9 +26,9 @@ def verdicts(seed):
 
 def test_no_verdict_is_wrong_and_most_claims_are_decided():
     true, false = verdicts(seed=1)
-    assert true["proved"] >= 9
-    assert true["proved"] + true["supported"] >= 13
-    assert false["refuted"] >= 12
+    assert true["proved"] >= 16
+    assert true["proved"] + true["supported"] >= 19
+    assert false["refuted"] >= 16
 
 
 def test_claims_are_reproducible_and_varied():
