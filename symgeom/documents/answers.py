@@ -18,8 +18,10 @@ from symgeom.verification import verify
 
 VERDICTS = ("proved", "supported", "refuted", "undecided", "definition", "unread")
 
+_LEAST = 0.5  # seconds
 _MAX_HARD = 3  # claims of one step that may use up their time
 _REFUSED = "it cannot be checked: "
+_TERMWISE = "term by term, wherever the sides exist: "
 _ROUNDED = "the sides agree to the printed digits"
 _SIDES = re.compile(r"the sides are ([-+.e\d]+) and ([-+.e\d]+)")
 _ROUGH = 0.25  # two numbers that differ by a larger share are not even approximately equal
@@ -111,7 +113,7 @@ class _Judge:
         claim, doubt = attempt.claim, attempt.doubt
         if claim is None or self.hard >= (_MAX_HARD if doubt is None else 1):
             return replace(step, reason=doubt or "")
-        share = 1 if doubt is None else _QUICK
+        share = 1 if doubt is None else min(max(_QUICK, _LEAST / self.seconds), 1)
         verdict = self.ask(claim, share)
         if claim.usual and not verdict and (doubt is None or not self.hard):
             narrow = self.ask(claim.narrowed(), share)
@@ -120,8 +122,11 @@ class _Judge:
                     doubt = f"it holds if {' and '.join(claim.usual)}, which is not stated"
             elif not _is_empty(narrow) or any("integer" in text for text in claim.usual):
                 claim, verdict = claim.narrowed(), narrow
-        note = f", {attempt.note}" * bool(attempt.note)
+        note = attempt.note
         decided = replace(step, verdict=verdict.verdict, read_as=str(claim))
+        if verdict and attempt.shown:
+            whole = str(replace(claim, text=attempt.shown))
+            return replace(decided, read_as=whole, reason=f"{_TERMWISE}{verdict.method}{note}")
         if verdict:
             return replace(decided, reason=verdict.method + note)
         if verdict.verdict == "undecided":

@@ -22,6 +22,7 @@ from symgeom.documents import doubts
 from symgeom.documents.doubts import Context
 from symgeom.documents.memory import Memory, Value
 from symgeom.documents.quantities import names, stem, stems, varied
+from symgeom.documents.termwise import termwise
 from symgeom.documents.wording import Claim, Wording
 from symgeom.errors import InputError
 
@@ -59,6 +60,8 @@ class Attempt:
         The effect of half a unit in the last digit of each decimal, and that of a whole unit.
     signs_are_open : bool
         Whether the prose may have restricted the names, so that a negative value refutes nothing.
+    shown : str
+        The step itself, if the claim is about the terms of its sums or integrals.
     """
 
     claim: Claim | None
@@ -70,6 +73,7 @@ class Attempt:
     margins: tuple[str, ...] = ()
     signs_are_open: bool = True
     is_approximate: bool = False
+    shown: str = ""
 
 
 def attempts(
@@ -90,6 +94,9 @@ def attempts(
             if _is_hopeless(wording):
                 yield Attempt(None, (attempt.doubt or attempt.excuse) * is_fullest)
                 continue
+            if terms := termwise(tree):
+                inner = Wording(terms[0], context.given, memory).claim(False, ranges=terms[1])
+                yield Attempt(inner, note=attempt.note, shown=wording.text)
             if plain != attempt.claim and not (lone and wording.laws):
                 yield Attempt(plain, note=attempt.note)
             if is_fullest:
@@ -164,7 +171,8 @@ def _attempt(wording: Wording, context: Context, role: Role, used: list[Value]) 
     return Attempt(
         claim,
         next(iter(found), None),
-        f"with {' and '.join(lines)}" * bool(lines),
+        f"; it {'is compared with' if role == 'compares' else 'uses'} {', '.join(lines)}"
+        * bool(lines),
         f"{listed} {'are' if len(lone) > 1 else 'is'} not defined, or this is a condition"
         * bool(lone),
         tuple(context.wording(relation(s, "=", varied(s, lone))).claim() for s in sides),

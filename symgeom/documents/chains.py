@@ -19,6 +19,8 @@ from symgeom.errors import InputError
 #: The kind of a side that could not be read. Its text is the reason.
 UNREAD = "unread"
 
+_CASE_IN_WORDS = re.compile(r"\b(if|when|under|for) (?!all|any|every|each|and only)\w|^(is|are) ")
+
 
 @dataclass
 class Link:
@@ -44,11 +46,14 @@ class Chain:
     is_given: bool
     row: int
     given: list[Node] = field(default_factory=list)
+    is_in_words: bool = False  # the display has a condition that cannot be read
 
 
 def chains(text: str, places: list[Place], usage: Usage) -> list[Chain]:
     """Return the statements of a display. Conditions and memberships are no steps of their own."""
-    found = clauses(tokenize(text, usage.declared))
+    tokens = tokenize(text, usage.declared)
+    found = clauses(tokens)
+    is_in_words = any(t.kind == "text" and _CASE_IN_WORDS.search(t.text) for t in tokens)
     survey(found, text, usage)
     result, given = [], []
     for place, clause in enumerate(found):
@@ -56,13 +61,16 @@ def chains(text: str, places: list[Place], usage: Usage) -> list[Chain]:
         kinds = {kind for _, kind, _ in signs(clause.tokens)}
         is_fact = bool(clause.values) or kinds <= {r"\in", r"\notin"}
         if is_fact or is_given:
-            given += [(clause.row, fact) for fact in facts(clause, text, usage)]
+            stated = facts(clause, text, usage)
+            given += [(clause.row, fact) for fact in stated]
+            is_in_words |= is_given and not stated and "all" not in clause.joiner and not is_fact
         if not is_fact and (not is_given or kinds & {"=", "~", ":="}):
             links = list(_links(clause, text, places, usage))
             result.append(Chain(links, clause.joiner, is_given, clause.row))
     last = found[-1].row if found else 0
     is_shared = {row for row, _ in given} == {last}  # a condition after the last row
     for chain in result:
+        chain.is_in_words = is_in_words
         chain.given = [fact for row, fact in given if row == chain.row or is_shared]
     return result or [Chain([], "", False, 0, [fact for _, fact in given])]
 

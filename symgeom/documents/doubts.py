@@ -128,5 +128,5 @@ def of_conditions(tree: Node, context: Context) -> Iterator[str]:
         yield f"it is solved for {min(solved)}"
     if tree.text == "=" and left in names(right):
         yield f"it is an equation for {left.text}"
-    if cues.is_a_case and not context.given:
+    if cues.is_a_case:
         yield "it is stated for a case that is given in words"

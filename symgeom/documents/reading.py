@@ -1,6 +1,7 @@
 """Go through a paper in order, remember what it says, and put a question for each step."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -10,7 +11,7 @@ from symgeom.algebra.latex.lexer import tokenize
 from symgeom.algebra.latex.tree import Node
 from symgeom.algebra.latex.usage import Usage
 from symgeom.documents import arrays, directives
-from symgeom.documents.chains import UNREAD, Chain, Link, chains, survey
+from symgeom.documents.chains import UNREAD, Chain, Link, cause, chains, survey
 from symgeom.documents.cues import cues, trailing_clause
 from symgeom.documents.doubts import Context
 from symgeom.documents.memory import Memory
@@ -18,7 +19,9 @@ from symgeom.documents.passages import Passage, inline_formulas, passages, wordi
 from symgeom.documents.prose import inline_facts, read_prose, remember
 from symgeom.documents.quantities import stem
 from symgeom.documents.questions import Question, questions_of
+from symgeom.errors import InputError
 
+_FAULTS = (InputError, RecursionError)  # these cost one passage, and not the whole paper
 _NOTHING = Passage("prose", "", [])
 
 
@@ -34,7 +37,8 @@ class _Paper:
         for part in parts:
             inline = [text for _, text in inline_formulas(part.text) if part.kind == "prose"]
             for text in [part.text] if part.kind == "display" else inline:
-                survey(clauses(tokenize(text)), text, self.usage)
+                with suppress(*_FAULTS):
+                    survey(clauses(tokenize(text)), text, self.usage)
 
     def questions(self) -> Iterator[Question]:
         memory, is_skipped, after = self.memory, False, _NOTHING
@@ -45,16 +49,19 @@ class _Paper:
                 is_skipped |= directives.apply(part.text, part.places[0], memory)
                 self.usage = replace(self.usage, declared=memory.declared)
             elif part.kind == "fault":
-                link = Link(Node(UNREAD), "", Node(UNREAD), part.places[0], [])
-                yield Question(link, "", "unread", part.text)
+                yield _unread(part, part.text)
             elif part.kind == "prose":
                 done = len(trailing_clause(part.text)) if part is after else 0
-                read_prose(part.cut(done, None), self.usage, memory)
+                with suppress(*_FAULTS):
+                    read_prose(part.cut(done, None), self.usage, memory)
             elif is_skipped:
                 is_skipped = False
             else:
                 after = self.prose_beside(index, 1)
-                yield from self.display(index, after)
+                try:
+                    yield from self.display(index, after)
+                except _FAULTS as error:
+                    yield _unread(part, cause(error))
                 memory.end_display()
 
     def prose_beside(self, index: int, step: int) -> Passage:
@@ -90,10 +97,15 @@ class _Paper:
             equations = (f.args for f in [*_openings(found[k + 1 :]), *later] if f.text == "=")
             solved = {stem(left) for left, _ in equations if left.kind == "name"}
             said = cues(words[0], chain.joiner, words[1], chain.is_given)
+            said = said._replace(is_a_case=said.is_a_case or chain.is_in_words)
             asked[k] = questions_of(
                 chain, Context(memory, chain.given, said, solved, part.places[0])
             )
         return (question for k in sorted(asked) for question in asked[k])
+
+
+def _unread(part: Passage, reason: str) -> Question:
+    return Question(Link(Node(UNREAD), "", Node(UNREAD), part.places[0], []), "", "unread", reason)
 
 
 def _openings(found: list[Chain]) -> list[Node]:

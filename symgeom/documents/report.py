@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from html import escape
 
+from symgeom.algebra.latex.mathml import mathml
 from symgeom.documents.answers import VERDICTS, Step
-from symgeom.documents.mathml import mathml
 
 _COLOURS = dict(
     zip(VERDICTS, ("1a7f37", "0b6e99", "cf222e", "9a6700", "6e7781", "8250df"), strict=True)
@@ -22,6 +22,8 @@ b { background: var(--colour); color: white; border-radius: .3rem; padding: .1re
   font-size: .85rem }
 p, small { margin: .3rem 0 0; overflow-wrap: anywhere }
 small { display: block; opacity: .75 }
+math { font-family: "Latin Modern Math", "STIX Two Math", "Cambria Math", "DejaVu Math TeX Gyre",
+  math }
 .formula { overflow-x: auto; padding: .3rem 0; font-size: 1.1rem }
 """
 

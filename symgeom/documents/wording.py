@@ -1,6 +1,6 @@
 """Put a step into the plain grammar, with the context that it needs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -35,6 +35,7 @@ SYMMETRIC = "symmetric|covariance|precision|definite"
 
 _INDEPENDENT = r"(?<!not )\bindependent\b|\bi\.?i\.?d\b"
 _ONE = number(1)
+_NO_RANGES: Mapping[Node, list[Node]] = {}
 
 
 @dataclass(frozen=True)
@@ -84,20 +85,29 @@ class Wording:
     def words(self, parts: Iterable[Node]) -> list[str]:
         return sorted(set(map(self.word, parts)))
 
-    def claim(self, uses_prose: bool = True) -> Claim:
-        """Return the claim, with or without the laws and the properties that the paper states."""
+    def claim(
+        self, uses_prose: bool = True, ranges: Mapping[Node, list[Node]] = _NO_RANGES
+    ) -> Claim:
+        """Return the claim, with or without the laws and the properties that the paper states.
+
+        The variables of `ranges` were bound, so nothing that the paper says of their names applies.
+        """
         memory, laws = self.memory, self.laws if uses_prose else {}
-        present = names(self.tree, *laws.values())
+        present = names(self.tree, *laws.values()) - ranges.keys()
         bounds = with_bounds(memory.bounds, self.given)
         facts = [f for key, found in bounds.items() if key <= present - self.random for f in found]
         for stated in memory.laws.values():
             current = (s.tree for s in stated if s.section == stated[-1].section)
             facts += [f for law in current for f in parameter_ranges(law) if names(f) <= present]
+        beside = (f for f in self.given if f.kind == "relation" and f.text[0] in "<>!")
+        facts += [fact for fact in beside if set() < names(fact) <= present - self.random]
+        facts += [fact for found in ranges.values() for fact in found]
         facts = [fact for fact in facts if not self.writer.has_arrays(fact)]
         facts += [*(relation(x, "~", law) for x, law in laws.items()), *self.limit[0]]
         spelled = {*self.words(present), *(part.text for part in present)}
         directed = {text: used for text, used in memory.assumed if used & spelled}
-        ranged = names(*facts) | self.random
+        directed = {t: used for t, used in directed.items() if not used & {*self.words(ranges)}}
+        ranged = names(*facts) | self.random | ranges.keys()
         ranged |= {p for p in present if any(self.word(p) in used for used in directed.values())}
         assuming = [
             *map(self.writer.text, facts),

@@ -25,7 +25,7 @@ f(x+h) - f'(x) + f''(2x)                        :: f(x+h) - diff(f(x),x) + Subs(
 {n\choose k} \binom{n}{2} (2n)!!                :: binomial(n, k)*binomial(n, 2)*factorial2(2*n)
 \Gamma(a) B(a,b) \psi(a) \Phi(z) \phi(z)        :: gamma(a)*beta(a, b)*digamma(a)*normcdf(z)*normpdf(z)
 \hat\theta_n + \theta^* + x_{\max}              :: θ̂_n + theta_star + x_max
-\sum_{i=1}^n a_i + b_i + c                      :: Sum(a_i + b_i, (i, 1, n)) + c
+\sum_{i=1}^n a_i + b_i + \sum_j c_j + d         :: Sum(a_i + b_i, (i, 1, n)) + Sum(c_j, (j, 1, n)) + d
 \sum_{k\ge0} x^k                                :: Sum(x^k, (k, 0, oo))
 \sum_{1\le i<j\le n} a_{ij}                     :: Sum(Sum(a_{i,j}, (j, i + 1, n)), (i, 1, n))
 \prod_{i=1}^n a_i \prod_{j=1}^m b_j             :: Product(a_i, (i, 1, n))*Product(b_j, (j, 1, m))
@@ -79,6 +79,7 @@ def test_declared_shapes_give_matrix_notation_its_meaning(latex, plain):
         (r"\log x/2", "Add brackets"),
         (r"\prod_{i=1}^n x_i \cdot c", "Add brackets"),
         (r"\frac{d}{dx}(x+1) x", "Add brackets"),
+        (r"\sum_{i=1}^n a_i + b_i + 1", "Add brackets"),
         (r"2\frac12", "two numbers"),
         (r"a \pm b", "each sign"),
         (r"(AB)^\top", "Declare the shapes"),

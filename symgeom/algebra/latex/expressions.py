@@ -354,6 +354,9 @@ def _with_whole_scopes(terms: list[Node]) -> Iterator[Node]:
                 {*leading_names(path[-1])} & free(body) if variable.kind == "and" else {variable}
             )
             later = [k for k in range(place, len(terms)) if bound & free(terms[k])]
+            rest = terms[later[-1] + 1 :][:1] if later and path[-1].kind != "Limit" else []
+            if rest and not any(part.kind in ("Sum", "ranged") for part in walk(*rest)):
+                raise InputError("the reach of the sum is unclear. Add brackets around its terms.")
             if later:
                 body = node("+", *_with_whole_scopes([body, *terms[place : later[-1] + 1]]))
                 term, place = path[-1]._replace(args=(body, variable, *ends)), later[-1] + 1

@@ -53,7 +53,7 @@ class _Setter:
                 )
             is_named = self.stack[-1].kind == "word" and len(self.stack[-1].text) > 1
             parts += [
-                _THIN * bool(self.stack[-1].gap or is_named),
+                _THIN * (self.stack[-1].gap == 1 or is_named),
                 self.scripted(),
                 _THIN * is_named,
             ]
