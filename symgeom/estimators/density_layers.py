@@ -171,20 +171,20 @@ class Bounded:
         return x - SIDES[side] * self.width[side] * log_share, -log_share.sum(axis=-1)
 
     @cached_property
-    def _ends(self) -> tuple[Array, Array]:
+    def ends(self) -> tuple[Array, Array]:
         """The lower limits, and the upper ones after the lower have been opened."""
         return self.limits[0], self._opened(self.limits[1], 0, self.limits[0])[0]
 
     def forward(self, x: Array) -> tuple[Array, Array | float]:
         """Return the image of the rows, which is NaN outside the limits, and the log-Jacobian."""
-        x, lower = self._opened(x, 0, self._ends[0])
-        x, upper = self._opened(x, 1, self._ends[1])
+        x, lower = self._opened(x, 0, self.ends[0])
+        x, upper = self._opened(x, 1, self.ends[1])
         return x, lower + upper
 
     def inverse(self, y: Array) -> Array:
         """Return the rows whose image is `y`."""
         for side in (1, 0):
-            limit, outwards = self._ends[side], SIDES[side] * self.width[side]
+            limit, outwards = self.ends[side], SIDES[side] * self.width[side]
             t = (limit - y) / outwards
             shift = outwards * np.log1p(np.exp(-np.abs(t)))
             y = np.where(t > 0, y, limit) - shift
