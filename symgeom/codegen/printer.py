@@ -18,6 +18,7 @@ from symgeom.codegen.statements import Assign, Entry, Loop, Printed, Statement
 from symgeom.errors import InputError
 
 _SUM, _PRODUCT, _ATOM = range(3)
+_WHOLE = r"-?\d+\.0"
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,11 @@ class Dialect:
             raise InputError(
                 f"{_written_name(expr)} has no counterpart in {self.name}. "
                 "Rewrite the formula without it."
+            )
+        if record and self.target in record.whole_orders and not re.fullmatch(_WHOLE, args[0]):
+            raise InputError(
+                f"{self.name} has {_written_name(expr)} only for an order that is a fixed whole "
+                "number. Choose such an order, or export to NumPy."
             )
         if name in ("and", "or"):
             return f"({template.join(args)})", _ATOM

@@ -17,7 +17,8 @@ from symgeom.codegen.writers.unit import Unit
 from symgeom.errors import InputError
 from symgeom.exporting.arrays import ArrayRoutines
 from symgeom.exporting.audit import expression_audit, model_audit
-from symgeom.exporting.header import comment_lines, expression_header, model_header
+from symgeom.exporting.header import comment_lines, density_header, expression_header, model_header
+from symgeom.exporting.integrands import INTEGRANDS
 from symgeom.exporting.routines import DIFFERENTIATED, ModelRoutines, expression_routine
 from symgeom.gradient.array_model import ArrayModel
 from symgeom.gradient.distribution import GradientDistribution
@@ -26,7 +27,7 @@ from symgeom.gradient.model import GradientModel
 __all__ = ["export"]
 
 _LANGUAGES = {"c": "C99", "js": "JavaScript", "numpy": "NumPy", "jax": "JAX", "torch": "PyTorch"}
-_OPTIONAL = ("hessian", "metric", "connections")
+_OPTIONAL = {"hessian": [], "metric": ["metric"], "connections": ["connection", "dual_connection"]}
 _LARGEST_WRITTEN_OUT = 32  # variables, for which the factors of G are plain statements
 
 
@@ -104,27 +105,28 @@ def source_of(
 ) -> str:
     """Return the text of `export`, by default without the audit, which can take seconds."""
     target, included = _checked_target(target), _checked_include(include)
-    language = _LANGUAGES[target]
-    is_declared = isinstance(source, GradientModel | GradientDistribution | Kernel)
-    if is_declared and (variables is not None or not isinstance(params, tuple) or params):
+    kind, is_model = type(source).__name__, isinstance(source, GradientModel | GradientDistribution)
+    is_density = hasattr(source, "score_samples") and hasattr(source, "to_state")
+    is_formula = not (is_model or is_density or isinstance(source, Kernel))
+    if not is_formula and (variables is not None or not isinstance(params, tuple) or params):
+        raise InputError(f"a {kind} has its own variables and parameters. Leave both out.")
+    if is_formula and variables is None:
         raise InputError(
-            f"a {type(source).__name__} has its own variables and parameters. Leave both out."
+            f"the source is of type {kind}. Pass a GradientModel, a distribution "
+            "(fit.distribution, for a fit), a GradientDensity, a Kernel, or an expression "
+            "together with variables=."
         )
-    if not is_declared and variables is None:
-        raise InputError(
-            f"the source is of type {type(source).__name__}. Pass a GradientModel, a distribution "
-            "(fit.distribution, for a fit), a Kernel, or an expression together with variables=."
-        )
-    if isinstance(source, GradientModel | GradientDistribution):
-        prefix = "" if name is None else f"{_checked_name(name, target, '_logpdf')}_"
-        unit, header = _of_model(source, prefix, target, included, audited)
+    if included and not is_model:
+        raise InputError("include= adds functions to a gradient model alone. Leave it out.")
+    if is_model:
+        unit, header = _of_model(source, _prefix(name, target), target, included, audited)
+    elif is_density:
+        unit, header = _of_density(source, _prefix(name, target), target)
     else:
-        if included:
-            raise InputError("include= adds functions to a model, and the source is a formula.")
         name = "kernel" if name is None else _checked_name(name, target)
-        declared = source.declared if is_declared else declare(source, variables, params)
+        declared = declare(source, variables, params) if is_formula else source.declared
         unit = Unit([expression_routine(declared, name, target)], len(declared.params))
-        header = expression_header(declared, unit, language)
+        header = expression_header(declared, unit, _LANGUAGES[target])
         header += ["", *expression_audit(declared, unit.routines[0], target)] if audited else []
     header = comment_lines(header)
     if target in LIBRARIES:
@@ -136,7 +138,7 @@ def _of_model(
     source: GradientModel | GradientDistribution,
     prefix: str,
     target: str,
-    included: set[str],
+    included: list[str],
     audited: bool,
 ) -> tuple[Unit, list[str]]:
     model, dist = (source, None) if isinstance(source, GradientModel) else (source.model, source)
@@ -151,21 +153,33 @@ def _of_model(
     routines = [made.logpdf(), made.to_normal(), *([made.score()] if model.law.smoothness else [])]
     if "hessian" in included:
         routines.append(made.hessian())
-    if "metric" in included:
-        routines.append(made.integrand("metric"))
-    if "connections" in included:
-        routines += map(made.integrand, ["connection", "dual_connection"])
-    inverse = None if target in DIFFERENTIATED else made.from_normal()
-    unit = made.with_tables(Unit(routines, len(model.params), values, inverse=inverse))
+    for name in (name for key in included for name in _OPTIONAL[key]):
+        model.law.require_derivatives(INTEGRANDS[name][0])
+        routines.append(made.integrand(name))
+    inverse, newton = made.from_normal(), made.newton() if target in DIFFERENTIATED else None
+    unit = made.with_tables(Unit(routines, len(model.params), values, (), inverse, newton))
     header = model_header(model, dist.proof if dist else None, unit, _LANGUAGES[target])
     return unit, [*header, "", *model_audit(unit, target, model.box)] if audited else header
 
 
-def _checked_include(include: Any) -> set[str]:
+def _of_density(density: Any, prefix: str, target: str) -> tuple[Unit, list[str]]:
+    from symgeom.exporting.densities import density_unit  # it imports scikit-learn
+
+    if not hasattr(density, "layers_"):
+        raise InputError("the density is not fitted. Call its fit first.")
+    unit = density_unit(density.layers_, density.n_features_in_, prefix, target)
+    return unit, density_header(density.columns, unit, _LANGUAGES[target])
+
+
+def _prefix(name: Any, target: str) -> str:
+    return "" if name is None else f"{_checked_name(name, target, '_logpdf')}_"
+
+
+def _checked_include(include: Any) -> list[str]:
     names = include.replace(",", " ").split() if isinstance(include, str) else include
-    if not isinstance(names, Collection) or not all(name in _OPTIONAL for name in names):
+    if not isinstance(names, Collection) or not all(name in [*_OPTIONAL] for name in names):
         raise InputError(f"include is {include!r}, but must list some of {', '.join(_OPTIONAL)}.")
-    return set(names)
+    return [name for name in _OPTIONAL if name in names]
 
 
 def _checked_target(target: Any) -> str:

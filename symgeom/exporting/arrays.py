@@ -2,30 +2,39 @@
 
 from dataclasses import replace
 
+import numpy as np
 import sympy as sp
 
 from symgeom.algebra.functions.nodes import Select, below
-from symgeom.codegen.arrays.calculus import reverse
+from symgeom.codegen.arrays.calculus import forward, reverse
 from symgeom.codegen.arrays.graph import (
+    Constant,
     Input,
     Level,
     Node,
+    Product,
     argument,
     filled,
     formula,
+    negative,
     stacked,
+    total,
 )
+from symgeom.codegen.arrays.matrices import Matrix
 from symgeom.codegen.arrays.program import ArrayProgram
 from symgeom.codegen.arrays.schedule import Schedule
 from symgeom.codegen.writers.array_languages import LANGUAGES
 from symgeom.codegen.writers.arrays import Writer
 from symgeom.codegen.writers.unit import Routine, Unit
 from symgeom.errors import InputError
+from symgeom.exporting.integrands import INTEGRANDS
 from symgeom.exporting.routines import is_number, within
 from symgeom.gradient import inversion
+from symgeom.gradient.arrays.batch import ArrayTangents
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.log_density import DOMINANT
 
+_MOST_TANGENTS = 100  # each is a pass through the program, and is written out
 _USUAL_VALUE = 0.25  # of the parameters, at which the structure of G is chosen if none are given
 
 
@@ -70,12 +79,36 @@ class ArrayRoutines:
         return self._routine("score", summary, (u.size,), self._only_inside(scores))
 
     def hessian(self) -> Routine:
-        raise InputError(
-            "include= is for models without sums over an index, in up to 32 variables."
-        )
+        G = self._only_inside(self.programs.hessian.outputs[0])
+        return self._routine("hessian", "The Hessian G of psi", (self.m, self.m), G)
 
     def integrand(self, name: str) -> Routine:
-        return self.hessian()
+        """Pair the tangents of (g, G) with those of the slopes of −log p in them."""
+        (indices, summary), u = INTEGRANDS[name][1:], self.potential.u
+        if (count := u.size ** (indices - 1)) > _MOST_TANGENTS:
+            raise InputError(
+                f"the {name.replace('_', ' ')} of this model needs {count:,} tangents, and export "
+                f"is limited to {_MOST_TANGENTS}. Bind some parameters, or leave it out of include."
+            )
+        result: Node = Constant([])
+        if directions := list(map(Constant, np.eye(u.size))):
+            jet = ArrayTangents(self.model.arrays).jet
+            first = [forward(jet, u, v) for v in directions]
+            rows = first if indices == 2 else [forward(t, u, v) for t in first for v in directions]
+            side = int(name == "dual_connection")
+            pair = stacked([t[side] for t in rows]), stacked([t[1 - side] for t in first])
+            result = Product(pair, ("ik", "jk", "ij"), {"i": count, "j": u.size, "k": jet[0].size})
+        shape = (u.size,) * indices
+        return self._routine(f"{name}_integrand", summary, shape, self._only_inside(result))
+
+    def newton(self) -> Routine:
+        m, y, columns = self.m, Input(self.m, Level.POINTS), self.writer.columns
+        residual = Matrix.full((m, 1), total([y, negative(self.density.g)]))
+        inputs = {y: columns(m, 2 * m), self.potential.z: columns(2 * m, m + self.width)}
+        inputs[self.potential.x] = columns(0, m)
+        lines, value = self._steps(self.density.factors.solve(residual).dense(), inputs)
+        body = [self.writer.finished(lines + self.writer.lines("vector", value=value, size=m))]
+        return Routine("newton", "Newton's step", m + self.width, (m,), body)
 
     def _only_inside(self, node: Node) -> Node:
         kept = Select(self._is_inside, self.program.symbol(node), sp.nan)
@@ -84,13 +117,8 @@ class ArrayRoutines:
     def _routine(
         self, name: str, summary: str, shape: tuple[int, ...], result: Node, keeps: bool = False
     ) -> Routine:
-        def columns(start: int, stop: int) -> str:
-            return self.writer.lines("columns", start=start, stop=stop)[0]
-
-        inputs = {
-            self.potential.x: columns(0, self.m),
-            self.potential.z: columns(self.m, self.width),
-        }
+        x, z, columns = self.potential.x, self.potential.z, self.writer.columns
+        inputs = {x: columns(0, self.m), z: columns(self.m, self.width)}
         lines, value = self._steps(result, inputs)
         lines += self.writer.lines("vector" if shape else "scalar", value=value, size=result.size)
         body = [self.writer.finished(lines)]
@@ -114,10 +142,7 @@ class ArrayRoutines:
 
         state, lines = writer.array(programs.state.size)
         parts = {self.potential.x: rows.x, self.potential.z: rows.given}
-        inputs = {
-            node: writer.lines("state", state=state, start=part.start or 0, stop=part.stop)[0]
-            for node, part in parts.items()
-        }
+        inputs = {node: writer.part(state, at.start or 0, at.stop) for node, at in parts.items()}
         inputs |= {programs.state: state, iteration: "iteration"}
         move, value = self._steps(stacked([*fields, done]), inputs)
         given = {"state": state, "m": self.m, "done": rows.done, "count": inversion.MOST_MOVES}

@@ -1,6 +1,7 @@
 """The comment at the top of an exported file: the only place where a user's names appear."""
 
 import itertools
+import math
 import re
 import textwrap
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ from symgeom.algebra.fields import ReferenceField
 from symgeom.codegen.declared import Declared
 from symgeom.codegen.statements import operations
 from symgeom.codegen.writers.unit import WIDTH, Unit
+from symgeom.gradient.array_model import ArrayModel
+from symgeom.gradient.declaration import shape_of, spelled
 from symgeom.gradient.model import GradientModel
 
 _MOST_TERMS, _MOST_ENTRIES, _MOST_CHARACTERS = 200, 100, 20_000
@@ -30,10 +33,36 @@ def model_header(model: GradientModel, proof: str | None, unit: Unit, language: 
         *([] if q == "phi" else [f"log q(y) = {_formula(-ReferenceField(model.law).formula)}"]),
         *_domain(model),
         "",
-        *_arguments(model.inputs, model.params, unit.defaults),
+        *_model_arguments(model, unit),
         *([f"Admissible {subject} ({proof})."] if proof else []),
         *(_condition(model) if model.params else []),
         "",
+        *_costs(unit),
+    ]
+
+
+def _model_arguments(model: GradientModel, unit: Unit) -> list[str]:
+    if not isinstance(model, ArrayModel):
+        return _arguments(model.inputs, model.params, unit.defaults)
+    variables, params, covariates = model.declaration.groups
+    lines = []
+    for argument, group in (("x", variables + covariates), ("params", params)):
+        ends = itertools.accumulate((int(math.prod(shape_of(s))) for s in group), initial=0)
+        for symbol, (start, stop) in zip(group, itertools.pairwise(ends), strict=True):
+            last = f" to {argument}[{stop - 1}]" * (stop - start > 1)
+            order = ", row by row" * (len(shape_of(symbol)) > 1)
+            sign = _sign(symbol, ", {}")
+            lines.append(f"{argument}[{start}]{last} is {spelled(symbol)}{order}{sign}")
+    return [*lines, *([] if params else ["params is empty"]), ""]
+
+
+def density_header(columns: Sequence[str], unit: Unit, language: str) -> list[str]:
+    """Return the lines that give the order of a table's columns, and the cost."""
+    return [
+        f"The density of a table for {language}, written by symgeom {__version__}.",
+        "logpdf is in the table's own units. It is -inf outside any bounds, and NaN for NaN.",
+        "",
+        *_arguments(list(map(sp.Symbol, columns)), (), None),
         *_costs(unit),
     ]
 

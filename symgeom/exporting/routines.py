@@ -158,8 +158,7 @@ class ModelRoutines:
 
     def integrand(self, name: str) -> Routine:
         """Return the routine of one of the `INTEGRANDS`."""
-        order, indices, summary = INTEGRANDS[name]
-        self.declared.law.require_derivatives(order)
+        indices, summary = INTEGRANDS[name][1:]
         split, m = self._whole, self.m
         shape = (len(split.params),) * indices
         if (size := math.prod(shape) * m * m) > MOST_PRODUCTS:
@@ -196,6 +195,17 @@ class ModelRoutines:
         body = _body(y + given, len(self.split.params), search)
         name, summary = f"{self.prefix}from_{self._image}", "Newton's method: x, or NaN"
         return Routine(name, summary, len(self.x), (m,), body, keeps_shape=not given)
+
+    def newton(self) -> Routine:
+        """Return G⁻¹(y − g), as a function of x, y and the covariates."""
+        m, y, targets = self.m, numbered("y", self.m), [sp.Dummy() for _ in range(self.m)]
+        program, values = self._start([*self.split.variables, *targets, *self.covariates])
+        residual = [program.let(y_i - g_i) for y_i, g_i in zip(targets, values, strict=False)]
+        plan = self._plan(program, Factors(program, values[m:], m).solve(residual))
+        point = [*self.x[:m], *y, *self.x[m:]]
+        steps, outputs = self._steps(plan, point)
+        body = _body(point, len(self.split.params), [*steps, Results(outputs)])
+        return Routine("newton", "Newton's step", len(point), (m,), body)
 
     def _derived(self, split: Split) -> list[sp.Expr]:
         """Return each ∂ₐψ."""

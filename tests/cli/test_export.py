@@ -9,7 +9,7 @@ from symgeom.cli import main
 PSI = "x^2/2 + c*log(cosh(x))"
 
 
-@pytest.mark.parametrize("target", ["c", "numpy", "jax", "torch"])
+@pytest.mark.parametrize("target", ["c", "js", "numpy", "jax", "torch"])
 def test_the_command_prints_what_export_returns(target, capsys):
     assert main(["export", PSI, "--to", target.upper(), "--out", "-"]) == 0
     assert capsys.readouterr().out == sg.export(sg.GradientModel(PSI, "x", "c"), target)
@@ -30,6 +30,15 @@ def test_each_variable_takes_its_reference_in_order(tmp_path):
     assert main(["export", "x^2 + y^2/2", *references, "--to", "numpy", "--out", str(path)]) == 0
     expected = stats.cauchy(scale=0.5).logpdf(3) + stats.gumbel_r.logpdf(-1)
     assert runpy.run_path(str(path))["logpdf"]([3, -1]) == pytest.approx(expected, rel=1e-13)
+
+
+def test_a_saved_model_exports_as_it_is(tmp_path, capsys):
+    dist, path = sg.GradientModel(PSI, "x", "c")(c=2), str(tmp_path / "model.json")
+    sg.save(dist, path)
+    assert main(["export", path, "--to", "js"]) == 0
+    assert "params[0] is c, by default 2.0" in capsys.readouterr().out
+    assert main(["export", path, "--to", "js", "--at", "c=1"]) == 2
+    assert "--at is for a formula" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

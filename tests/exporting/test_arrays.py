@@ -41,7 +41,7 @@ def _by_arrays(monkeypatch):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_each_routine_gives_the_models_own_values(load, target, name):
+def test_each_routine_gives_the_models_own_values(load, name):
     model = MODELS[name]()
     module, u, m = load(model), np.full(len(model.params), 0.3), len(model.variables)
     points = np.random.default_rng(0).uniform(0.1, 1, (4, len(model.inputs)))
@@ -51,9 +51,8 @@ def test_each_routine_gives_the_models_own_values(load, target, name):
     np.testing.assert_allclose(module.logpdf(points, u), density.logpdf(points), rtol=1e-12)
     np.testing.assert_allclose(module.to_normal(points, u), g, rtol=1e-12)
     np.testing.assert_allclose(module.score(points, u), scores, rtol=1e-10)
-    if target in ("c", "js", "numpy"):
-        found = module.from_normal(np.hstack([g, points[:, m:]]), u)
-        np.testing.assert_allclose(found, points[:, :m], rtol=1e-10)
+    found = module.from_normal(np.hstack([g, points[:, m:]]), u)
+    np.testing.assert_allclose(found, points[:, :m], rtol=1e-10)
     points[:2, 0] = np.nan, -1 if model.covariates else 1e200
     np.testing.assert_equal(np.asarray(module.logpdf(points, u))[:2], [np.nan, -np.inf])
 

@@ -21,7 +21,6 @@ def test_covariates_follow_each_point_and_the_support_is_kept(load):
     assert np.isnan(np.asarray(module.to_normal([[-1, 1]], u))).all()
 
 
-@pytest.mark.parametrize("target", ["c", "numpy"])
 def test_the_inverse_keeps_its_digits_near_an_end(load):
     y = np.array([[-300.0, 1], [0, -2], [40, 0]])
     x = load(REGRESSION).from_normal(y, [2.0, 3.0])[:, 0]

@@ -13,7 +13,6 @@ import symgeom as sg
 from symgeom.gradient.integrands import batch_of
 
 JAX, TORCH = (pytest.param(name, marks=pytest.mark.slow) for name in ("jax", "torch"))
-with_inverse = pytest.mark.parametrize("target", ["c", "js", "numpy"])
 x, y, a = sp.symbols("x y a", real=True)
 q = x**2 / 2
 GUARDED = sp.Piecewise(
@@ -96,8 +95,7 @@ def test_exported_functions_match_the_library(load, name):
     assert_allclose(module.to_normal(points, values), dist.to_normal(points), 1e-12, 1e-14)
     scores = library_scores(model, values, points)
     assert_allclose(module.score(points, values), scores, 1e-11, 1e-12)
-    if hasattr(module, "from_normal"):
-        assert_allclose(module.from_normal(dist.to_normal(points), values), points, atol=1e-12)
+    assert_allclose(module.from_normal(dist.to_normal(points), values), points, atol=1e-12)
 
 
 @pytest.mark.parametrize("kind", HARD)
@@ -177,7 +175,6 @@ def test_shapes_follow_the_library_and_are_checked(load):
         module.logpdf([1, 2], [1, 2])
 
 
-@with_inverse
 def test_from_normal_solves_where_plain_newton_fails(load):
     model = sg.GradientModel("(x^2 + y^2)/2000 + log(cosh(x - y - 40)) + exp(y - 900)", "x y")
     draws = np.random.default_rng(2).normal(size=(200, 2))
@@ -185,7 +182,6 @@ def test_from_normal_solves_where_plain_newton_fails(load):
     assert_allclose(model().to_normal(found), draws, atol=1e-11)
 
 
-@with_inverse
 def test_from_normal_reports_a_failure(load):
     module = load(sg.GradientModel("a*x^2 + log(cosh(x))", "x", "a"))
     with pytest.raises(RuntimeError, match="not solved"):
@@ -260,10 +256,7 @@ def test_ten_variables_with_fifty_ridges(load):
     module, points = load(model), np.random.default_rng(3).normal(size=(10, 10))
     assert_allclose(module.logpdf(points, values), model(values).logpdf(points), rtol=1e-12)
     assert_allclose(module.score(points, values), library_scores(model, values, points), 1e-10)
-    if hasattr(module, "from_normal"):
-        assert_allclose(
-            module.from_normal(points, values), model(values).from_normal(points), 1e-10
-        )
+    assert_allclose(module.from_normal(points, values), model(values).from_normal(points), 1e-10)
 
 
 @cache

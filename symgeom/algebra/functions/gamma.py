@@ -272,6 +272,7 @@ GAMMA = [
             "torch": "_polygamma(int({0}), {1})",
         },
         helpers={"numpy": _NUMPY_POLYGAMMA, "c": _C_POLYGAMMA, "torch": _TORCH_POLYGAMMA},
+        whole_orders=["jax", "torch"],
         precise=lambda ctx, n, t: ctx.nan if ctx.isnpint(t) else ctx.psi(n, t),
         scale=lambda value, n, t: Fold(value) + Select(below(t, 0), sp.gamma(n + 2) * 2**n, 0),
         turns=_polygamma_turns,

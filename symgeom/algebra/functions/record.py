@@ -47,6 +47,8 @@ class Function:
         By target, the name of a function or a format string that needs no brackets around it.
     helpers : mapping
         By target, the source of the function that the spelling calls, if the target has none.
+    whole_orders : sequence of str
+        The targets that have it only where the first argument is a fixed whole number.
     precise : str or callable
         The name of mpmath's function, or a function of an mpmath context and the arguments.
     ulps, scale
@@ -87,6 +89,7 @@ class Function:
     limits: Formula | None = None
     spelling: Mapping[str, str] = field(default_factory=dict)
     helpers: Mapping[str, str] = field(default_factory=dict)
+    whole_orders: Sequence[str] = ()
     precise: str | Formula | None = None
     ulps: float = 4
     scale: Formula | None = None

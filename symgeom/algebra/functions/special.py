@@ -17,6 +17,50 @@ from symgeom.algebra.functions.nodes import (
 )
 from symgeom.algebra.functions.record import Function, Turn, monotone, scipy
 
+_WHOLE_I = '''\
+def _ive(n, t):
+    """exp(-|t|) I(n, t), by the recurrence in n: upwards for a large t, and else downwards."""
+    n, a = abs(int(n)), _fold(t)
+    is_near = a < max(1, n * n / 4)
+    near, far = {xp}.where(is_near, a, 0.0), {xp}.where(is_near, n * n + 1.0, a)
+    ratio, product, total = 0.0, 1.0, 0.0
+    for k in range(5 * n + 12, 0, -1):  # I(0) + 2 I(1) + 2 I(2) + ... is exp(t)
+        ratio = near / (2 * k + near * ratio)
+        product, total = product * ratio if k <= n else product, ratio * (1 + total)
+    low, high = {module}.i0e(far), {module}.i1e(far)
+    for k in range(1, n + 1):
+        low, high = high, low - 2 * k / far * high
+    value = {xp}.where(is_near, product / (1 + 2 * total), low)
+    return {xp}.where(t < 0, -value, value) if n % 2 else value'''
+_TORCH_K = '''\
+def _kve(n, t):
+    """exp(t) K(n, t), with the derivatives that torch lacks."""
+
+    class Scaled(torch.autograd.Function):
+        generate_vmap_rule = True
+
+        @staticmethod
+        def forward(t):
+            low = torch.special.scaled_modified_bessel_k0(t)
+            high = torch.special.scaled_modified_bessel_k1(t)
+            for k in range(1, abs(int(n)) + 1):
+                low, high = high, low + 2 * k / t * high
+            return low
+
+        @staticmethod
+        def setup_context(context, given, value):
+            context.save_for_backward(*given)
+            context.save_for_forward(*given)
+
+        @staticmethod
+        def backward(context, slope):
+            (t,) = context.saved_tensors
+            return slope * (_kve(n, t) - (_kve(n - 1, t) + _kve(n + 1, t)) / 2)
+
+        jvp = backward
+
+    return Scaled.apply(t)'''
+
 
 def _bessel_scale(has_roots: Callable[..., sp.Basic]) -> Callable[..., sp.Expr]:
     """Return the scale of an error that grows with the order, and is absolute among roots."""
@@ -103,8 +147,26 @@ SPECIAL = [
         log_curvature=lambda order, t: (1, 0, 0, sp.oo),  # K is a Laplace transform
         **_K,
     ),
-    _first_kind(ScaledBesselI, "ive", spelling={"js": "sg_ive"}, underflow=1e-290, **_I),
-    _second_kind(ScaledBesselK, "kve", spelling={"js": "sg_kve"}, **_K),
+    _first_kind(
+        ScaledBesselI,
+        "ive",
+        spelling={"js": "sg_ive", "jax": "_ive", "torch": "_ive"},
+        helpers={
+            "jax": _WHOLE_I.format(xp="jnp", module="special"),
+            "torch": _WHOLE_I.format(xp="torch", module="torch.special"),
+        },
+        whole_orders=["jax", "torch"],
+        underflow=1e-290,
+        **_I,
+    ),
+    _second_kind(
+        ScaledBesselK,
+        "kve",
+        spelling={"js": "sg_kve", "torch": "_kve"},
+        helpers={"torch": _TORCH_K},
+        whole_orders=["torch"],
+        **_K,
+    ),
     Function(
         sp.LambertW,
         "lambertw",

@@ -116,14 +116,14 @@ _PYTHON_TEMPLATES = dict.fromkeys(["preamble", "begin", "array", "for", "end"], 
     "params": "params[:, None]",
     "scalar": "out = _by_point(x, {value})",
     "vector": "out = _by_point(x, {value})",
-    "search": "{state} = np.vstack([np.zeros(({done} + 1, len(x))), x.T])\n"
-    "{state}[:{m}] = {start}\n\n"
+    "search": "parts = {start}, _entries(x, {done} + 1 - {m}, 0.0), x.T\n"
+    "{state} = XP.vstack([_by_point(x, part).T for part in parts])\n\n"
     "def step(move, {state}):\n"
-    "    iteration = np.full((1, {state}.shape[1]), float(move))",
+    "    iteration = _by_point({state}.T, _entries(x, 1, move)).T",
     "state": "{state}[{start}:{stop}]",
-    "found": "    {state}[: {done} + 1] = {value}\n    return {state}\n\n"
-    "_iterate(step, {count}, {state}, {done}, {state})\n"
-    "out = np.where({state}[{done}] > 0, {state}[:{m}], np.nan).T",
+    "found": "    return XP.vstack([_by_point({state}.T, {value}).T, {state}[{done} + 1 :]])\n\n"
+    "{state} = _search(step, {count}, {state}, {done})\n"
+    "out = XP.where({state}[{done}] > 0, {state}[:{m}], XP.nan).T",
 }
 
 _PYTHON_HELPERS = {
@@ -176,11 +176,14 @@ def _python(target: str) -> Language:
         kind: "{name} = " + library.table.format(rows="{entries}", dtype=dtype)
         for kind, dtype in (("numbers", "float64"), ("indices", "int64"))
     }
-    helpers = {
-        name: text.replace("XP", library.module).replace("ADD", _ADD[target])
-        for name, text in _PYTHON_HELPERS.items()
-    }
-    return Language(library.dialect, _PYTHON_TEMPLATES | tables, helpers, False, target != "numpy")
+    templates, helpers = (
+        {
+            name: text.replace("XP", library.module).replace("ADD", _ADD[target])
+            for name, text in texts.items()
+        }
+        for texts in (_PYTHON_TEMPLATES, _PYTHON_HELPERS)
+    )
+    return Language(library.dialect, templates | tables, helpers, False, target != "numpy")
 
 
 LANGUAGES = {

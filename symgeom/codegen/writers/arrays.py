@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symgeom.codegen.arrays.factors import Inverse, LogDeterminant
+from symgeom.codegen.arrays.factors import Inverse, LogDeterminant, Pivots
 from symgeom.codegen.arrays.graph import (
     Alias,
     Constant,
@@ -68,10 +68,18 @@ class Writer:
         needed = {*schedule.outputs, *(node for step in schedule.steps for node in step.inputs)}
         for node, value in inputs.items():
             if node in needed:
-                self._names[node] = f"given{len(self._names)}"
+                self._names[node] = f"given{next(self._numbers)}"
                 lines += self.lines("named", name=self._names[node], value=value)
         lines += [line for step in schedule.steps for line in self._step(step)]
         return lines, [self._names[node] for node in schedule.outputs]
+
+    def part(self, array: str, start: int, stop: int) -> str:
+        """Return some consecutive entries of an array."""
+        return self.lines("state", state=array, start=start, stop=stop)[0]
+
+    def columns(self, start: int, stop: int) -> str:
+        """Return some consecutive entries of the point, as an array."""
+        return self.lines("columns", start=start, stop=stop)[0]
 
     def array(self, size: int) -> tuple[str, list[str]]:
         """Return the name of a new array, and the lines that make room for it."""
@@ -126,7 +134,7 @@ class Writer:
 
     def _step(self, step: Step) -> Iterator[str]:
         (node, *_), args = step.outputs, [self._names[arg] for arg in step.inputs]
-        if isinstance(node, Constant | Alias):
+        if isinstance(node, Constant | Alias | Pivots):  # a determinant here finds its own pivots
             self._names[node] = args[0] if args else self.constant(node.values)
             return
         for output in step.outputs:

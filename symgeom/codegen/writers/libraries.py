@@ -1,7 +1,9 @@
 """What differs between the NumPy, JAX and PyTorch files: a dialect, and a few short functions.
 
 Each library defines ``_real``, which converts to float64, and ``_run``, which calls a formula.
-``_spread`` adds row k of its values to column ``positions[k]`` of its result.
+``_spread`` adds row k of its values to column ``positions[k]`` of its result. ``_search``
+repeats a step on each column of a state until its row ``done`` is 1. ``_implicit`` calls a search
+for the x with g(x) = y, and takes its derivatives from those of Newton's step at the solution.
 """
 
 import ast
@@ -26,6 +28,15 @@ class Library:
     usage: str
 
 
+_WHILE = """
+def step(iteration, state):
+    x = state.T
+    [{state}] = state
+    {body}
+    return _rows(x, [{state}])
+
+[{state}] = _search(step, {count}, _rows(x, [{state}]), -1)"""
+
 # A value has an entry for each point, and in a sum also a leading axis for the terms.
 _ARRAYS = {
     "constant": "_real({0}, x)",
@@ -33,6 +44,7 @@ _ARRAYS = {
     "scatter": "out = _spread(out, {0}, _terms(x, terms, {1}))",
     "results": "out = _columns(x, [{0}])",
     "for": FOR,
+    "while": _WHILE,
     "sum": "terms = {count}\n{body}",
     "point": "x[:, {0}]",
     "params": "params[{0}]",
@@ -40,17 +52,6 @@ _ARRAYS = {
     "positions": "_POSITIONS{0}[:, {1}]",
     "term params": "params[_POSITIONS{0}[:, {1}, None]]",
 }
-
-_NUMPY_WHILE = """
-def step(iteration, state):
-    x = state.T
-    [{state}] = state
-    {body}
-    return np.stack(np.broadcast_arrays({state}))
-
-state = np.stack(np.broadcast_arrays({state}))
-_iterate(step, {count}, state, -1, state)
-[{state}] = state"""
 
 _NUMPY_RUNTIME = '''\
 def _real(values, like=None):
@@ -69,6 +70,11 @@ _NUMPY_SPREAD = """\
 def _spread(result, positions, values):
     np.add.at(result, (slice(None), positions), values.T)
     return result"""
+
+_NUMPY_SEARCH = """\
+def _search(step, count, state, done):
+    _iterate(step, count, state, done, state)
+    return state"""
 
 _JAX_RUNTIME = '''\
 def _real(values, like=None):
@@ -109,6 +115,30 @@ _JAX_SPREAD = """\
 def _spread(result, positions, values):
     return result.at[:, positions].add(values.T)"""
 
+_JAX_SEARCH = """\
+def _search(step, count, state, done):
+    def is_going(now):
+        return (now[0] < count) & (now[1][done] == 0).any()
+
+    def moved(now):
+        return now[0] + 1, jnp.where(now[1][done] == 0, step(*now), now[1])
+
+    return jax.lax.while_loop(is_going, moved, (_real(0), state))[1]"""
+
+_JAX_IMPLICIT = """\
+def _implicit(search, newton, y, params):
+    @jax.custom_jvp
+    def solve(y, params):
+        x = jax.jit(search)(y, params)
+        return x if isinstance(x, jax.core.Tracer) else _solved(x, y, params)
+
+    @solve.defjvp
+    def tangent(given, changes):
+        x = solve(*given)
+        return x, jax.jvp(lambda y, params: newton(jnp.hstack([x, y]), params), given, changes)[1]
+
+    return solve(y, params)"""
+
 _TORCH_RUNTIME = '''\
 def _real(values, like=None):
     """Convert to float64, on the device of `like`. Tensors inside a list keep their gradients."""
@@ -136,6 +166,50 @@ _TORCH_SPREAD = """\
 def _spread(result, positions, values):
     return result.index_add(1, positions.to(result.device), values.T)"""
 
+_TORCH_SEARCH = """\
+def _search(step, count, state, done):
+    for iteration in range(count):
+        is_going = state[done] == 0
+        if not is_going.any():
+            break
+        state[:, is_going] = step(_real(iteration, state), state[:, is_going])
+    return state"""
+
+_TORCH_IMPLICIT = """\
+def _implicit(search, newton, y, params):
+    def step_from(x):
+        return lambda y, params: newton(torch.hstack([x, y]), params)
+
+    class Solve(torch.autograd.Function):
+        @staticmethod
+        def forward(y, params):
+            return _solved(search(y, params), y, params)
+
+        @staticmethod
+        def setup_context(context, given, x):
+            context.save_for_backward(x, *given)
+            context.save_for_forward(x, *given)
+
+        @staticmethod
+        def backward(context, slope):
+            x, *given = context.saved_tensors
+            return torch.func.vjp(step_from(x), *given)[1](slope)
+
+        @staticmethod
+        def jvp(context, *changes):
+            x, *given = context.saved_tensors
+            transposed = torch.func.vjp(step_from(x), *given)[1]
+            return torch.func.vjp(transposed, torch.zeros_like(x))[1](changes)[0]
+
+        @staticmethod
+        def vmap(batch, axes, y, params):
+            y = y.expand(batch.batch_size, *y.shape) if axes[0] is None else y.movedim(axes[0], 0)
+            if axes[1] is None:
+                return Solve.apply(y.flatten(0, 1), params).unflatten(0, y.shape[:2]), 0
+            return torch.stack(list(map(Solve.apply, y, params.unbind(axes[1])))), 0
+
+    return Solve.apply(y, params)"""
+
 
 def _private_source(function: Callable[..., object]) -> str:
     """Return the source of one of symgeom's functions, without the types that a file would lack."""
@@ -148,12 +222,12 @@ def _private_source(function: Callable[..., object]) -> str:
 
 LIBRARIES = {
     "numpy": Library(
-        Dialect("NumPy", "numpy", {**NUMPY.templates, **_ARRAYS, "while": _NUMPY_WHILE}),
+        Dialect("NumPy", "numpy", {**NUMPY.templates, **_ARRAYS}),
         "np",
         {"np": "import numpy as np", "special": "from scipy import special"},
         "np.array([\n{rows}\n], dtype=np.{dtype})",
         _NUMPY_RUNTIME,
-        {"_spread": _NUMPY_SPREAD, "_iterate": _private_source(iterate)},
+        {"_spread": _NUMPY_SPREAD, "_search": _NUMPY_SEARCH, "_iterate": _private_source(iterate)},
         "Results are float64 arrays.",
     ),
     "jax": Library(
@@ -169,7 +243,12 @@ LIBRARIES = {
         },
         "np.array([\n{rows}\n], dtype=np.{dtype})",
         _JAX_RUNTIME,
-        {"_spread": _JAX_SPREAD, "_repeat": _JAX_REPEAT},
+        {
+            "_spread": _JAX_SPREAD,
+            "_repeat": _JAX_REPEAT,
+            "_search": _JAX_SEARCH,
+            "_implicit": _JAX_IMPLICIT,
+        },
         'For jit, vmap and grad, first call jax.config.update("jax_enable_x64", True).',
     ),
     "torch": Library(
@@ -178,7 +257,7 @@ LIBRARIES = {
         {"torch": "import torch"},
         "torch.tensor([\n{rows}\n], dtype=torch.{dtype})",
         _TORCH_RUNTIME,
-        {"_spread": _TORCH_SPREAD},
+        {"_spread": _TORCH_SPREAD, "_search": _TORCH_SEARCH, "_implicit": _TORCH_IMPLICIT},
         "Results are float64 tensors on the device of x.",
     ),
 }

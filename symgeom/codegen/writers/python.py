@@ -34,10 +34,25 @@ def _columns(x, values):
     columns = [{xp}.broadcast_to(_real(value, x), x.shape[:1]) for value in values]
     return {xp}.stack(columns, -1) if columns else x[:, :0]'''
 
-_TERMS = '''\
+_HELPERS = {
+    "_terms": '''\
 def _terms(x, count, value):
     """Return the value with a row for each of `count` terms and a column for each point."""
-    return {xp}.broadcast_to(_real(value, x), (count, x.shape[0]))'''
+    return {xp}.broadcast_to(_real(value, x), (count, x.shape[0]))''',
+    "_rows": """\
+def _rows(x, values):
+    return {xp}.stack([{xp}.broadcast_to(_real(value, x), x.shape[:1]) for value in values])""",
+    "_solved": """\
+def _solved(x, y, params):
+    if not ({xp}.isfinite(y).all() and {xp}.isfinite(params).all()):
+        raise ValueError("y and params must be finite.")
+    if {xp}.isnan(x).any():
+        raise RuntimeError(
+            f"g(x) = y was not solved for y = {{y[{xp}.isnan(x).any(1)][0].tolist()}}. The "
+            "parameters may not be admissible, or x may be past the range of a double."
+        )
+    return x""",
+}
 
 _INVERSE = '''\
 def {name}(y, params{default}):
@@ -45,16 +60,10 @@ def {name}(y, params{default}):
 
     y has shape (..., {width}), and the result has {result}.
     """
-    points, params, shape = _checked(y, params, {width}, {shape})
-    if not (np.isfinite(points).all() and np.isfinite(params).all()):
-        raise ValueError("y and params must be finite.")
-    x = _run(_{name}_rows, points, params, {width}, ({m},))
-    if np.isnan(x).any():
-        raise RuntimeError(
-            f"g(x) = y was not solved for y = {{points[np.isnan(x).any(1)][0].tolist()}}. The "
-            "parameters may not be admissible, or x may be past the range of a double."
-        )
-    return x.reshape(shape)[()]'''
+    def solve(y, params):
+        return {call}
+
+    return _run(solve, y, params, {width}, {shape})'''
 
 
 def is_taken(name: str) -> bool:
@@ -70,12 +79,8 @@ def source(unit: Unit, header: Sequence[str], library: Library) -> str:
     routines = list(unit.routines)
     if inverse := unit.inverse:
         routines.append(inverse)
-        sizes = {"m": inverse.shape[0], "width": inverse.width}
-        shape, result = _result_shape(inverse)
-        parts.append(
-            _INVERSE.format(default=default, name=inverse.name, shape=shape, result=result, **sizes)
-        )
-    for routine in routines:
+        parts.append(_inverse(inverse, unit.newton, default))
+    for routine in [*routines, *filter(None, [unit.newton])]:
         steps = library.dialect.source(routine.body, 4, WIDTH)
         parts.append(f"def _{routine.name}_rows(x, params):\n{steps}\n    return out")
     parts += [
@@ -83,8 +88,8 @@ def source(unit: Unit, header: Sequence[str], library: Library) -> str:
         library.runtime,
         _SHARED.format(count=unit.param_count, xp=library.module),
     ]
-    helpers = {"_terms": _TERMS.format(xp=library.module), **library.helpers}
-    helpers |= library.dialect.helpers
+    helpers = {name: text.format(xp=library.module) for name, text in _HELPERS.items()}
+    helpers |= {**library.helpers, **library.dialect.helpers}
     body = "\n\n\n".join([*parts, *used_helpers(helpers, "".join(parts))])
 
     data = [f"__all__ = {[routine.name for routine in routines]}"]
@@ -123,6 +128,16 @@ def _result_shape(routine: Routine) -> tuple[tuple[int, ...] | None, str]:
     if routine.keeps_shape:
         return None, "the same shape"
     return routine.shape, f"({', '.join(['...', *map(str, routine.shape)])})"
+
+
+def _inverse(search: Routine, newton: Routine | None, default: str) -> str:
+    name, (shape, result) = search.name, _result_shape(search)
+    if newton:
+        call = f"_implicit(_{name}_rows, _{newton.name}_rows, y, params)"
+    else:
+        call = f"_solved(_{name}_rows(y, params), y, params)"
+    sizes = {"width": search.width, "shape": shape, "result": result}
+    return _INVERSE.format(name=name, default=default, call=call, **sizes)
 
 
 def _public(routine: Routine, default: str) -> str:

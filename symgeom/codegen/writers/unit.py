@@ -41,8 +41,9 @@ class Unit:
     """One file. `defaults` are the values of the parameters where a caller gives none.
 
     The routine `inverse` maps y to the x with g(x) = y, or to NaN. The file keeps it private, and
-    gives its name to a function that reports a failure. `definitions` are further tables and
-    functions, already in the language of the file.
+    gives its name to a function that reports a failure. Automatic derivatives of that x are taken
+    from `newton`, which maps x followed by the argument of `inverse` to G⁻¹(y − g). `definitions`
+    are further tables and functions, already in the language of the file.
     """
 
     routines: Sequence[Routine]
@@ -50,6 +51,7 @@ class Unit:
     defaults: Sequence[float] | None = None
     tables: Sequence[Rows] = ()
     inverse: Routine | None = None
+    newton: Routine | None = None
     definitions: Sequence[str] = ()
 
 
