@@ -91,7 +91,7 @@ class _Steps(ArrayProgram):
         for side, sign in enumerate((-1, 1)):
             if not len(at := np.flatnonzero(np.isfinite(layer.limits[side]))):
                 continue
-            tables = layer.limits, layer._ends, layer.width, layer.inset
+            tables = layer.limits, layer.ends, layer.width, layer.inset
             limit, end, width, inset = (self.known(table[side][at]) for table in tables)
             gap = self.let(sign * Gap(end, self.symbol(gather(x, at))))
             # A target may round the first side otherwise than the `ends` were rounded.
