@@ -142,6 +142,8 @@ def _of_model(
     audited: bool,
 ) -> tuple[Unit, list[str]]:
     model, dist = (source, None) if isinstance(source, GradientModel) else (source.model, source)
+    if isinstance(model, ArrayModel):
+        model.declaration.require_sizes()
     if dist is None and not model.params:
         dist = model(assume_convex=True)  # raises if there is no density to export
     values = dist.values if dist else None

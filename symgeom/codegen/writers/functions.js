@@ -29,13 +29,21 @@ function sg_erfc(t) {
 
 const sg_bernoulli = [1/6, -1/30, 1/42, -1/30, 5/66, -691/2730, 7/6, -3617/510];
 
+/* t to the power -n, several times as fast as Math.pow. */
+function sg_inverse_power(t, n) {
+    let power = 1;
+    for (let k = 0; k < n; ++k) power *= t;
+    return 1/power;
+}
+
 /* Derivative n + 1 of log gamma: the recurrence up to a large t, then the asymptotic series. */
 function sg_polygamma(n, t) {
     if (!(t > -1e6 && n >= 0 && n <= 50 && Number.isInteger(n))) return NaN;
     let sum = 0;
-    for (; t < 15 + 2*n; t += 1) sum += t**(-n - 1);
-    sum += (n === 0 ? -Math.log(t) : t**-n/n) + t**(-n - 1)/2;
-    let term = (n + 1)/2*t**(-n - 2);
+    for (; t < 15 + 2*n; t += 1) sum += sg_inverse_power(t, n + 1);
+    const power = sg_inverse_power(t, n);
+    sum += (n === 0 ? -Math.log(t) : power/n) + power/t/2;
+    let term = (n + 1)/2*power/(t*t);
     for (let k = 1; k <= 8; ++k) {
         sum += sg_bernoulli[k - 1]*term;
         term *= (2*k + n)*(2*k + n + 1)/((2*k + 1)*(2*k + 2)*t*t);
@@ -44,12 +52,16 @@ function sg_polygamma(n, t) {
     return -sum;
 }
 
-const sg_slopes = Float64Array.from({length: 28}, (_, n) => sg_polygamma(n, 2));
+const sg_taylor = Float64Array.from({length: 28}, (_, n) => sg_polygamma(n, 2))
+    .map((slope, n) => {
+        for (let k = 2; k <= n + 1; ++k) slope /= k;
+        return slope;
+    });
 
 /* log gamma(2 + u) for |u| <= 1/2, by Taylor's series. */
 function sg_lgamma_near_two(u) {
     let sum = 0;
-    for (let n = 27; n >= 0; --n) sum = (sum + sg_slopes[n])*u/(n + 1);
+    for (let n = 27; u !== 0 && n >= 0; --n) sum = (sum + sg_taylor[n])*u;
     return sum;
 }
 
