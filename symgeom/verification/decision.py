@@ -37,6 +37,7 @@ _NO_VALUE = "too few points were found where the claim applies and has a value"
 _TOO_CLOSE = "no exact argument, and the sides come closer than can be computed"
 _UNSOLVED = "no exact argument, and an assumed equation could not be solved in full"
 _FIRST_POINTS, _ROUGH_POINTS = 24, 6  # before a proof is sought, and beside one
+_FIRST_SEARCH = 0.4  # seconds
 _BRIEF_PROOF, _LONG_PROOF = 1.5, 8  # seconds, before the whole search and after it
 _TYPED_POINTS = (12, 3, 1)  # by how many of derivatives and other calculus the claim holds
 
@@ -52,13 +53,14 @@ def decide(typed: Claim, clock: Clock, restore: Restore) -> Verdict:
     # Nested quadrature is too slow, and `flatten` has checked it level by level.
     referee = typed if claim == original or original.parts.has(Slope) else None
     first_points = 3 if is_identical or is_rough else _FIRST_POINTS
-    evidence = search(claim, clock.left(0.25), first_points, referee)
+    seconds = clock.left(0.25) if is_rough else min(clock.left(0.25), _FIRST_SEARCH)
+    evidence = search(claim, seconds, first_points, referee)
     cases: list[Point] = []
     is_plausible = not (_objection(evidence, restore) or evidence.not_real)
     brief = Clock(min(clock.left(0.5), _BRIEF_PROOF))
     arguments = prove(typed, brief.seconds, cases) if is_plausible else None
     is_unfinished = is_plausible and not arguments and brief.left() < brief.seconds / 2
-    if not (arguments or evidence.counterexample or evidence.doubt):
+    if not ((arguments and evidence.agreed) or evidence.counterexample or evidence.doubt):
         evidence = search(claim, clock.left(0.3), 3 if is_identical else None, referee)
     closed = claim
     if has_calculus and not arguments and (evidence.counterexample or not evidence.lopsided):
@@ -74,8 +76,6 @@ def decide(typed: Claim, clock: Clock, restore: Restore) -> Verdict:
             around(*closed.parts, cases=() if arguments else cases),
         )
         _add(evidence, special)
-    if is_unfinished and not _objection(evidence, restore):
-        arguments = prove(typed, min(clock.left(0.5), _LONG_PROOF))
     if (typed.parts != claim.parts or not evidence.agreed) and not _objection(evidence, restore):
         seconds = min(clock.left(0.3), 3 if referee else 0.3)
         if not _check_as_typed(typed, original, evidence, seconds, bool(arguments)):
@@ -85,15 +85,22 @@ def decide(typed: Claim, clock: Clock, restore: Restore) -> Verdict:
     if arguments and not evidence.not_real:
         is_elementary = set(arguments) <= ELEMENTARY and not (is_rough or evidence.undefined)
         if evidence.agreed or is_elementary:
-            check = f"; checked at {_count(evidence.agreed)}" * bool(evidence.agreed)
-            return Verdict("proved", ", then ".join(arguments) + check)
+            return _proved(arguments, evidence)
     evidence.is_complete = True
     if evidence.agreed:
         _add(evidence, search_family(claim, typed, min(clock.left(0.4), 4)))
     if evidence.agreed and not evidence.counterexample:
         _scrutinize(claim, referee, evidence, clock)
+    is_open = evidence.agreed and not (evidence.not_real or _objection(evidence, restore))
+    if is_unfinished and is_open and (arguments := prove(typed, min(clock.left(0.9), _LONG_PROOF))):
+        return _proved(arguments, evidence)
     evidence.is_complete &= not is_rough or (special.is_complete and not special.unknown)
     return (_objection(evidence, restore) or [_from_points(claim, evidence, bool(arguments))])[0]
+
+
+def _proved(arguments: list[str], evidence: Evidence) -> Verdict:
+    check = f"; checked at {_count(evidence.agreed)}" * bool(evidence.agreed)
+    return Verdict("proved", ", then ".join(arguments) + check)
 
 
 def _scrutinize(claim: Claim, typed: Claim | None, evidence: Evidence, clock: Clock) -> None:
