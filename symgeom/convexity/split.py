@@ -89,12 +89,12 @@ def split_potential(
         else:
             rest.append(weight * term)
 
-    def entry(i: int, j: int) -> sp.Expr:
-        return sp.Add(*coefficients[min(i, j), max(i, j)]) * (2 if i == j else 1)
-
     m = len(variables)
     linear = tuple(sp.Add(*coefficients[i,]) for i in range(m))
-    quadratic = sp.ImmutableMatrix(m, m, lambda i, j: entry(int(i), int(j)))
+    pairs = {key: sp.Add(*terms) for key, terms in coefficients.items() if len(key) == 2}
+    entries = {(i, j): value * (2 if i == j else 1) for (i, j), value in pairs.items()}
+    entries |= {(j, i): value for (i, j), value in entries.items()}
+    quadratic = sp.ImmutableMatrix.from_dok(m, m, entries)
     return Split(tuple(variables), tuple(params), quadratic, linear, tuple(ridges), tuple(rest))
 
 

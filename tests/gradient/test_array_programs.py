@@ -132,3 +132,51 @@ def test_numba_agrees_with_numpy():
     u, x = problem(plain, 70)
     assert_close(fused.density_at(u).logpdf(x), plain.density_at(u).logpdf(x))
     assert fused.lowering.structured.screened.is_fused
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"reference": sg.Reference("exp(-y)/(1 + exp(-y))^2", "y")},
+        {"support": (0, sp.oo)},
+    ],
+    ids=["reference", "support"],
+)
+def test_independent_coordinates_have_the_density_and_the_inverse_of_one(options):
+    term = "a*(X*log(X) - X) - z*X" if "support" in options else "a*X^2 + cosh(X - z)"
+    text = f"Sum({term.replace('X', 'x[i]')}, (i, 1, n))"
+    many = bound(text, "a", 3, covariates="z", **options)(a=2)
+    one = sg.GradientModel(term, "X", "a", "numpy", covariates="z", **options)(a=2)
+    x, z = many.from_normal([[-9.0, 0, 6]], given=[0.5])[0], np.full((3, 1), 0.5)
+    np.testing.assert_allclose(x, one.from_normal([-9.0, 0, 6], given=z), rtol=1e-12)
+    assert_close(many.logpdf(x, given=[0.5]), one.logpdf(x, given=z).sum())
+
+
+def test_a_fit_of_many_parameters_reaches_the_normals_maximum_far_from_the_origin():
+    text = "Sum(s[i]*x[i]^2/2 - b[i]*x[i], (i, 1, n))"
+    x = np.random.default_rng(0).normal(30, np.linspace(0.5, 2, 20), (300, 20))
+    fit = bound(text, "s[n] b[n]", 20).fit(x)
+    np.testing.assert_allclose(fit.params["s"], 1 / x.std(axis=0), rtol=1e-4)
+    np.testing.assert_allclose(fit.stderr["s"], fit.params["s"] / np.sqrt(600), rtol=1e-3)
+
+
+@pytest.mark.slow
+def test_a_fit_of_free_ridges_passes_the_truth_and_claims_no_standard_errors():
+    model = bound(f"{SQUARES} + Sum(a[k]*softplus({FORM}), (k, 1, 8))", "a[8] w[8,n] b[8]", 4)
+    rng = np.random.default_rng(0)
+    truth = model(a=np.ones(8), w=rng.normal(size=(8, 4)), b=rng.normal(size=8))
+    fit = model.fit(x := truth.sample(1000, rng=0))
+    assert fit.loglik > truth.logpdf(x).sum()
+    assert fit.message.startswith("Stopped")
+    assert not np.isfinite(fit.stderr["w"]).any()
+
+
+def test_terms_that_were_typed_out_are_grouped_with_their_exponentials_in_range():
+    x = sp.symbols("x:14", real=True)
+    psi = sum(v**2 / 2 for v in x) + sp.log(sum(sp.exp(v + 0.25) for v in x))
+    typed = sg.GradientModel(psi, x, backend="numpy")
+    summed = bound(f"{SQUARES} + log(Sum(exp(x[i]), (i, 1, n)))", "", 14)
+    points = problem(summed)[1] * [[1], [10], [100], [1000], [1e4]]
+    assert typed.lowering.rank == 1
+    found, expected = (model.density_at([]).to_reference(points) for model in (typed, summed))
+    assert_close(found, expected)
