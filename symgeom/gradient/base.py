@@ -105,10 +105,9 @@ class ModelBase:
     @cached_property
     def potential(self) -> Potential:
         """ψ as an array program."""
-        groups = (self.variables, self.covariates, self.params)
-        return Potential.of_terms(
-            self._real_psi, *(list(map(self._real.inward, g)) for g in groups)
-        )
+        filled = self.evaluator.split
+        psi = self._real_psi if filled.ridges == self.split.ridges else filled.formula()
+        return Potential.of_terms(psi, filled.variables, self._domain.covariates, filled.params)
 
     @cached_property
     def arrays(self) -> ArrayLowering:

@@ -30,7 +30,7 @@ from symgeom.numeric.blocks import Array, as_floats
 
 __all__ = ["Fit", "Iterate", "fit_model"]
 
-_MANY = 32  # parameters of an array program
+_MANY, _MOST = 32, 4096  # parameters of an array program
 
 
 def fit_model(
@@ -80,6 +80,11 @@ def _likelihood(
     """Return the likelihood, and whether it is large. Then only the m-metric is quick to form."""
     if not isinstance(model.tangents, ArrayTangents):
         return GradientLikelihood(model, rows, METRICS[kind], kind == "e", not damped), False
+    if len(model.params) > _MOST:
+        raise InputError(
+            f"the model has {len(model.params):,} parameters, and a fit is limited to {_MOST:,}, "
+            "as each step factors their metric. Bind some of them."
+        )
     if damped and len(model.params) > _MANY:
         return ArrayLikelihood(model, rows, integrands.steadied_metric, False, False), True
     return ArrayLikelihood(model, rows, METRICS[kind], kind == "e", not damped), False

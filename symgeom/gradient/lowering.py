@@ -22,6 +22,7 @@ from symgeom.gradient.jets import potential_jet
 from symgeom.gradient.log_density import LogDensity
 from symgeom.gradient.pointwise import (
     LIMIT,
+    USUAL_MOVES,
     Factors,
     Search,
     StateLayout,
@@ -37,7 +38,6 @@ Work = Callable[[slice], None]
 LARGEST_UNROLLED = 8  # variables
 _MOST_FUSED_RIDGES = 16
 _FUSED_NEWTON_BLOCK = 8192
-_USUAL_MOVES = 6
 _NO_PARAMS = np.empty(0)
 
 
@@ -79,7 +79,7 @@ class Unrolled:
 
     def for_newton_blocks(self, potential: PotentialAt, work: Work, n: int) -> None:
         """Call `work`, which calls `advance`, on blocks of n points."""
-        is_fused = [part.prepare(_USUAL_MOVES * n) for part in (self._newton, potential)]
+        is_fused = [part.prepare(USUAL_MOVES * n) for part in (self._newton, potential)]
         for_blocks(work, n, potential.block, all(is_fused))
 
     @cached_property
@@ -163,7 +163,7 @@ class Fused(Unrolled):
         self.density_kernel.spread(work, n)
 
     def for_newton_blocks(self, potential: PotentialAt, work: Work, n: int) -> None:
-        for_blocks(work, n, _FUSED_NEWTON_BLOCK, self._newton.prepare(_USUAL_MOVES * n))
+        for_blocks(work, n, _FUSED_NEWTON_BLOCK, self._newton.prepare(USUAL_MOVES * n))
 
     def _jet(self, program: Program) -> Vector:
         program.params = [*program.params, *self.evaluator.split.params]

@@ -18,6 +18,9 @@ Vector = Sequence[sp.Expr]
 LIMIT = 2.0**18
 """The factor by which rounding errors of 32 ulps may grow, and stay under 1e-9."""
 
+USUAL_MOVES = 6
+"""Of one search, for estimates of its cost."""
+
 _ENOUGH_DESCENT = 0.3
 _ROUNDING = 2.0**-48
 

@@ -109,7 +109,11 @@ def test_the_gaussian_model_is_the_normal_distribution(seed, m):
 GAUSSIAN = {m: sg.models.gaussian(m) for m in (1, 2, 4, 10)}
 
 
-@pytest.mark.parametrize(("m", "ridges"), [(2, 2), (3, 20), (9, 3)], ids=["fused", "data", "wide"])
+@pytest.mark.parametrize(
+    ("m", "ridges"),
+    [(2, 2), (3, 20), pytest.param(9, 3, marks=pytest.mark.slow)],
+    ids=["fused", "data", "wide"],
+)
 def test_every_route_matches_plain_sympy_and_both_back_ends_agree(m, ridges):
     model, values = ridge_model(m, ridges, "numpy"), np.array([0.1, 0.3, 0.7, -0.4])
     dist, y = model(values), np.random.default_rng(0).normal(size=(300, m))

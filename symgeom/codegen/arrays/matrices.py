@@ -20,10 +20,12 @@ from symgeom.codegen.arrays.graph import (
     times,
     total,
 )
+from symgeom.errors import InputError
 from symgeom.numeric.blocks import Indices, Mask
 
 Shape = tuple[int, int]
 
+_MOST_ENTRIES = 2**25
 _LARGEST_TABLE = 2**16  # products of two entries that are worth forming once for all points
 
 
@@ -149,6 +151,11 @@ def product(A: Matrix, B: Matrix, weights: Node | None = None, lower: bool = Fal
     work = int(counts[A.columns].sum())
     are_shared = weights.per_point and not (A.values.per_point or B.values.per_point)
     is_full = min(q, p * r) > 1 and DENSE * work > p * q * r > 64
+    if (size := p * r if is_full else work) > _MOST_ENTRIES:
+        raise InputError(
+            f"a matrix in the derivatives has {size:,} entries at each point, and the limit is "
+            f"{_MOST_ENTRIES:,}. Use smaller sizes, or terms that couple fewer variables."
+        )
     if is_full and not (are_shared and work <= _LARGEST_TABLE):
         result = _dense_product(A, B, weights)
         return result.where(result.rows >= result.columns) if lower else result

@@ -31,6 +31,7 @@ Values = dict[Node, Array]
 
 _BLOCK_DOUBLES = 2**17
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 128, 2048
+_SECONDS_PER_ENTRY = 2e-9  # that numba saves
 _NEGLIGIBLE = 0.02  # share of the operations
 _MOST_DOUBLES = 2**22  # in one array, whatever that leaves of a block
 
@@ -97,10 +98,11 @@ class Schedule:
         plans = {kernel.plan for kernel in self._costly}
         return compile_seconds(sum(plan.operations.total() for plan in plans)) + 0.1 * len(plans)
 
-    def prepare(self) -> bool:
-        """Choose the back end, and return whether it is numba."""
+    def prepare(self, points: float = 0) -> bool:
+        """Choose the back end for so many coming points, and return whether it is numba."""
         _keep_freed_memory()
-        is_due = self.backend == "numba" or self._seconds > self._compile_seconds
+        seconds = self._seconds + _SECONDS_PER_ENTRY * self.work * points
+        is_due = self.backend == "numba" or seconds > self._compile_seconds
         if is_due and not self.is_fused and self.backend != "numpy" and has_numba():
             with compiling:
                 for kernel in self._costly:

@@ -14,7 +14,7 @@ from symgeom.gradient.arrays.density import Coordinates, Density, Potential
 from symgeom.gradient.arrays.hessian import NARROW, Derivatives
 from symgeom.gradient.box import Box
 from symgeom.gradient.log_density import LogDensity
-from symgeom.gradient.pointwise import StateLayout
+from symgeom.gradient.pointwise import USUAL_MOVES, StateLayout
 from symgeom.numeric.blocks import Array, for_blocks
 
 Work = Callable[[slice], None]
@@ -28,10 +28,8 @@ class Programs:
     def __init__(self, density: Density, backend: str) -> None:
         self.density, self.backend, potential = density, backend, density.potential
         self.layout = StateLayout(potential.x.size, potential.z.size)
-        self.state, self.tolerance = (
-            Input(self.layout.given.stop, Level.POINTS),
-            Input(1, Level.POINTS),
-        )
+        self.state = Input(self.layout.given.stop, Level.POINTS)
+        self.tolerance = Input(1, Level.POINTS)
 
     @property
     def rank(self) -> int:
@@ -49,9 +47,8 @@ class Programs:
     @cached_property
     def hessian(self) -> Schedule:
         lower, V, M = self.density.hessian
-        return self.schedule(
-            added(lower.shape, [lower.mirrored(), product(V.T, product(M, V))]).dense()
-        )
+        terms = lower.mirrored(), product(V.T, product(M, V))
+        return self.schedule(added(lower.shape, terms).dense())
 
     @cached_property
     def instability(self) -> Schedule:
@@ -94,7 +91,7 @@ class ArraysAt:
         def work(block: slice) -> None:
             out[block] = schedule.run(known, self.potential.at(points[block].T))[output].T
 
-        for_blocks(work, len(points), schedule.block, schedule.prepare())
+        for_blocks(work, len(points), schedule.block, schedule.prepare(len(points)))
         return out
 
     def gradient(self, points: Array) -> Array:
@@ -141,9 +138,7 @@ class ArrayLowering:
         """The potential with its numbers as further parameters, and those numbers unrounded."""
         symbols: dict[sp.Expr, sp.Symbol] = {}
         formula = _without_numbers(self.potential.formula, symbols)
-        potential = (
-            self.potential.reread(formula, tuple(symbols.values())) if symbols else self.potential
-        )
+        potential = self.potential.reread(formula, tuple(symbols.values()))
         return ArrayLowering(potential, self.declared, self.support, "numpy"), list(symbols)
 
     def at(self, values: Sequence[float] | Array) -> ArraysAt:
@@ -175,33 +170,27 @@ class ArrayLowering:
 
     def for_density_blocks(self, potential: ArraysAt, work: Work, n: int) -> None:
         """Call `work`, which calls `log_density`, on blocks of n points."""
-        for_blocks(work, n, potential.block, potential.programs.screened.prepare())
+        for_blocks(work, n, potential.block, potential.programs.screened.prepare(n))
 
     def advance(self, potential: ArraysAt, state: Array, tolerance: float) -> None:
         """Move the search in each column of `state` one step on."""
         programs, rows = potential.programs, self.layout
-        given = {self.potential.x: state[rows.x], self.potential.z: state[rows.given]}
-        given |= {
-            programs.state: state,
-            programs.tolerance: np.full((1, state.shape[1]), tolerance),
-        }
+        given = self.potential.at(state[rows.x]) | {self.potential.z: state[rows.given]}
+        given |= {programs.state: state, programs.tolerance: np.full_like(state[:1], tolerance)}
         found = programs.move.run(potential.known(programs.move), given)
         np.concatenate([found[node] for node in programs.move.outputs], out=state[rows.search])
 
     def for_newton_blocks(self, potential: ArraysAt, work: Work, n: int) -> None:
         """Call `work`, which calls `advance`, on blocks of n points."""
-        for_blocks(work, n, potential.block, potential.programs.move.prepare())
+        for_blocks(work, n, potential.block, potential.programs.move.prepare(USUAL_MOVES * n))
 
 
 def _without_numbers(expr: sp.Basic, symbols: dict[sp.Expr, sp.Symbol]) -> sp.Basic:
     """Put a symbol for each number that is not a short binary fraction, outside exponents."""
     if isinstance(expr, sp.Expr) and expr.is_number:
         is_short = expr.is_Number and abs(expr) < 2**20 and (1024 * expr % 1).is_zero
-        return (
-            expr
-            if is_short or not expr.is_finite
-            else symbols.setdefault(expr, sp.Dummy(real=True))
-        )
+        is_kept = is_short or not expr.is_finite
+        return expr if is_kept else symbols.setdefault(expr, sp.Dummy(real=True))
     if not expr.args or type(expr) in (sp.Indexed, sp.Tuple):
         return expr
     if expr.is_Pow and expr.exp.is_number:

@@ -138,7 +138,9 @@ class Reader:
         self, expr: sp.Basic, whole: sp.Expr, parts: dict[sp.Expr, sp.Symbol]
     ) -> sp.Basic:
         """Put a symbol for each entry, each sum, and each affine form in those."""
-        if _is_leaf(expr) or (expr is not whole and self._is_form(expr)):
+        if _is_leaf(expr) or (
+            expr is not whole and self._is_form(expr) and not _has_one_leaf(expr)
+        ):
             return parts.setdefault(expr, argument(len(parts)))
         args = [self._abstracted(arg, whole, parts) for arg in expr.args]
         if isinstance(expr, sp.KroneckerDelta):
@@ -202,6 +204,12 @@ class Reader:
 
 def _is_leaf(expr: sp.Basic) -> bool:
     return isinstance(expr, sp.Symbol | sp.Indexed | sp.Sum | Peak)
+
+
+def _has_one_leaf(expr: sp.Basic) -> bool:
+    """Say whether all but one of the ends of the tree are numbers."""
+    others = [arg for arg in expr.args if not arg.is_number]
+    return _is_leaf(expr) or (len(others) == 1 and _has_one_leaf(others[0]))
 
 
 @lru_cache(maxsize=1024)

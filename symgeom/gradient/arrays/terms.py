@@ -103,9 +103,9 @@ class TermReader:
         groups = defaultdict(list)
         for k, expr in enumerate(exprs):
             groups[self._template(expr)[0]].append(k)
-        nodes = (self._alike(key, [exprs[k] for k in at]) for key, at in groups.items())
         return total(
-            map(scatter, nodes, map(np.array, groups.values()), [len(exprs)] * len(groups))
+            scatter(self._alike(template, [exprs[k] for k in at]), np.array(at), len(exprs))
+            for template, at in groups.items()
         )
 
     def _alike(self, template: object, exprs: Sequence[sp.Expr]) -> Node:
@@ -147,7 +147,8 @@ class TermReader:
 
         expr = _absorbed(expr) if expr.is_Mul else expr
         is_form = self._varies(expr) and self._is_affine(expr)
-        if is_form or expr.is_Symbol or isinstance(expr, _Peak):
+        is_fraction = expr.is_Float and not (expr % 1).is_zero
+        if is_form or is_fraction or expr.is_Symbol or isinstance(expr, _Peak):
             return symbol(expr)
         if expr.is_Add and sum(map(self._varies, expr.args)) > _LONG:
             pairs = exponentials(sp.Add(*map(_absorbed, expr.args)))
@@ -159,6 +160,8 @@ class TermReader:
             return symbol(expr.args[0]) * self._abstracted(sp.Mul(*expr.args[1:]), whole, parts)
         if isinstance(expr, Gap | _Bilinear):
             return (Gap if isinstance(expr, Gap) else sp.Mul)(*map(symbol, expr.args))
+        if expr.is_Pow and expr.exp.is_Number:
+            return self._abstracted(expr.base, whole, parts) ** expr.exp
         args = [self._abstracted(arg, whole, parts) for arg in expr.args]
         return expr.func(*args) if args else expr
 
