@@ -128,10 +128,18 @@ def on_ties(point: Point, ties: list[Point]) -> list[Point]:
     return [point | {s: v.xreplace(point) for s, v in tie.items() if s in point} for tie in ties]
 
 
+def _is_solvable(gap: sp.Expr) -> bool:
+    """Say whether sympy has a chance of finding the zeros. It spends seconds on the others."""
+    return any(gap.count(s) == 1 or gap.is_rational_function(s) for s in gap.free_symbols) and (
+        len(gap.free_symbols) == 1 or not gap.has(sp.log, sp.exp)
+    )
+
+
 def _along_axes(claim: Claim, base: Point, mild: bool) -> dict[sp.Symbol, list[sp.Expr]]:
     """Return values between, on and beside the places where the claim changes, by symbol."""
     axes = {}
-    gaps = [sp.Abs(r.lhs - r.rhs, evaluate=False) for r in claim.relations if r.op != "=="]
+    margins = (r.lhs - r.rhs for r in claim.relations if r.op != "==")
+    gaps = [sp.Abs(gap, evaluate=False) for gap in margins if _is_solvable(gap)]
     formulas = [*opened(claim.parts), *gaps]
     sources = [sp.Abs(s, evaluate=False) for s in switches(formulas)]
     sources += [] if mild else [f for f in formulas if isinstance(f, sp.Expr)]
