@@ -32,7 +32,7 @@ class ArrayModel(ModelBase):
     def lowering(self) -> ArrayLowering:
         return self.arrays
 
-    evaluator = lowering
+    evaluator = lowering  # type: ignore[assignment]
 
     @cached_property
     def tangents(self) -> ArrayTangents:

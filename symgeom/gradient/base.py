@@ -1,9 +1,9 @@
 """A declared potential and reference, with the parts that are derived from them on first use."""
 
 import pickle
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ from symgeom.gradient.formulas import Formulas
 from symgeom.gradient.laws import ProductLaw
 from symgeom.gradient.log_density import LogDensity
 from symgeom.gradient.lowering import LARGEST_UNROLLED, Unrolled, lowering_for
-from symgeom.gradient.recompute import Recomputation
+from symgeom.gradient.recompute import KernelTransport, Recomputation
 from symgeom.gradient.tangents import Tangents, is_for_tables, require_smooth_terms
 from symgeom.gradient.transport import Transport
 from symgeom.numeric.blocks import Array
@@ -106,7 +106,9 @@ class ModelBase:
     def potential(self) -> Potential:
         """ψ as an array program."""
         filled = self.evaluator.split
-        psi = self._real_psi if filled.ridges == self.split.ridges else filled.formula()
+        psi = self._real_psi
+        if filled.ridges != self.split.ridges:
+            psi = sp.Add(filled.formula(), *map(sp.Mul, filled.linear, filled.variables))
         return Potential.of_terms(psi, filled.variables, self._domain.covariates, filled.params)
 
     @cached_property
@@ -140,14 +142,11 @@ class ModelBase:
         return other
 
     @cached_property
-    def _recomputation(self) -> Recomputation:
-        return Recomputation(self._real_psi, self.lowering)
-
-    def density_at(self, values: Sequence[float] | Array) -> Transport:
-        """Return the density at values in declared order, without certifying them."""
+    def density_at(self) -> Callable[[Sequence[float] | Array], Transport]:
+        """A function from values in declared order to their density. It certifies nothing."""
         if isinstance(self.lowering, ArrayLowering):
-            return ArrayTransport(self.lowering, values)
-        return Transport(self.lowering, self._recomputation, values)
+            return partial(ArrayTransport, self.lowering)
+        return partial(KernelTransport, self.lowering, Recomputation(self._real_psi, self.lowering))
 
     @cached_property
     def certificate(self) -> Certificate:

@@ -35,19 +35,20 @@ def total(
     weights: Array | None = None,
 ) -> Array:
     """Return the sum of an integrand over points of shape (n, m + k), in bounded memory."""
+    chosen: Any
     if isinstance(at, ArrayTangentsAt):
-        integrand = hessian if integrand is g_metric and at.tangents.is_flat else integrand
-        size = _array_block_size(integrand, at)
+        chosen = hessian if integrand is g_metric and at.tangents.is_flat else integrand
+        size = _array_block_size(chosen, at)
     else:
         by_feature = integrand is g_metric and _sums_by_feature(at, points)
-        integrand = _g_metric_by_feature if by_feature else integrand
-        size = _block_size(integrand, at)
+        chosen = _g_metric_by_feature if by_feature else integrand
+        size = _block_size(chosen, at)
     result = np.zeros(())
     with np.errstate(all="ignore"):
         for start in range(0, len(points), size):
             x = points[start : start + size]
             w = np.ones(len(x)) if weights is None else weights[start : start + size]
-            result = result + integrand(batch_of(at, x), w)
+            result = result + chosen(batch_of(at, x), w)
     return result
 
 

@@ -1,18 +1,48 @@
 """Solve g(x) = y for many points: the minimisation of ψ(x) − y·x in Sei's Theorem 3."""
 
+from collections.abc import Callable
 from functools import cache
+from typing import Any, Protocol
 
 import numpy as np
 import sympy as sp
 
 from symgeom.algebra.functions.nodes import Select, below
 from symgeom.errors import ConvergenceError
-from symgeom.gradient.evaluator import PotentialAt
-from symgeom.gradient.lowering import Unrolled
+from symgeom.gradient.box import Box
+from symgeom.gradient.log_density import LogDensity
+from symgeom.gradient.pointwise import StateLayout
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.iteration import iterate
 
+Work = Callable[[slice], None]
+
 MOST_MOVES = 5000
+
+
+class Lowering(Protocol):
+    """A way to run a potential. Each `potential` is its own record of values for the parameters."""
+
+    declared: LogDensity
+    support: Box
+    layout: StateLayout
+    m: int
+
+    @property
+    def state_rows(self) -> int:
+        """The rows of the array that `advance` works on."""
+
+    def gradient(self, potential: Any, points: Array) -> Array:
+        """Return g, for points of shape (n, m + k)."""
+
+    def advance(self, potential: Any, state: Array, tolerance: float) -> None:
+        """Move the search in each column of `state` one step on."""
+
+    def for_newton_blocks(self, potential: Any, work: Work, n: int) -> None:
+        """Call `work`, which calls `advance`, on blocks of n points."""
+
+    def for_density_blocks(self, potential: Any, work: Work, n: int) -> None:
+        """Call `work`, which computes log p, on blocks of n points."""
 
 
 @cache
@@ -26,7 +56,7 @@ def tolerance(move: sp.Expr | int) -> sp.Expr:
 
 
 def invert(
-    lowering: Unrolled, potential: PotentialAt, y: Array, start: Array, out: Array | None = None
+    lowering: Lowering, potential: Any, y: Array, start: Array, out: Array | None = None
 ) -> Array:
     """Return x with g(x) = y, from one start. `out` may be y.
 
@@ -41,7 +71,7 @@ def invert(
     return x
 
 
-def _solve(lowering: Unrolled, potential: PotentialAt, y: Array, start: Array, out: Array) -> None:
+def _solve(lowering: Lowering, potential: Any, y: Array, start: Array, out: Array) -> None:
     n, rows, unit = y.shape[1], lowering.layout, lowering.declared.law.unit
     state = np.zeros((lowering.state_rows, n))
     state[rows.x], state[rows.y.start : rows.given.stop] = start[:, np.newaxis], y

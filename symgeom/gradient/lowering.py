@@ -5,7 +5,6 @@ variables there is `arrays.lowering`.
 """
 
 import math
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +17,7 @@ from symgeom.codegen.runner import Runner, runner_for
 from symgeom.gradient.bounded import goal_for, scale_at
 from symgeom.gradient.box import Box
 from symgeom.gradient.evaluator import Evaluator, PotentialAt
+from symgeom.gradient.inversion import Work
 from symgeom.gradient.jets import potential_jet
 from symgeom.gradient.log_density import LogDensity
 from symgeom.gradient.pointwise import (
@@ -32,8 +32,6 @@ from symgeom.gradient.pointwise import (
 from symgeom.gradient.screen import Magnitudes, Screen
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, for_blocks
-
-Work = Callable[[slice], None]
 
 LARGEST_UNROLLED = 8  # variables
 _MOST_FUSED_RIDGES = 16
@@ -73,12 +71,10 @@ class Unrolled:
         return len(self._newton.plan.variables)
 
     def advance(self, potential: PotentialAt, state: Array, tolerance: float) -> None:
-        """Move the search in each column of `state` one step on."""
         params = [tolerance, *self._supply(potential, state)]
         self._newton.run(state, np.array(params), state[self.layout.search])
 
     def for_newton_blocks(self, potential: PotentialAt, work: Work, n: int) -> None:
-        """Call `work`, which calls `advance`, on blocks of n points."""
         is_fused = [part.prepare(USUAL_MOVES * n) for part in (self._newton, potential)]
         for_blocks(work, n, potential.block, all(is_fused))
 
@@ -120,7 +116,6 @@ class Unrolled:
         self.density_kernel.run(rows, _NO_PARAMS, out)
 
     def for_density_blocks(self, potential: PotentialAt, work: Work, n: int) -> None:
-        """Call `work`, which calls `log_density`, on blocks of n points."""
         if is_fused := potential.prepare(n):
             self.density_kernel.prepare(math.inf)  # NumPy's many small calls would stall threads
         for_blocks(work, n, potential.block, is_fused)

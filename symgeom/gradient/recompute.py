@@ -5,7 +5,7 @@
 3. At a removable singularity, the limit, from two neighbouring points.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,7 @@ from symgeom.gradient.evaluator import OVERFLOWED, Evaluator, PotentialAt
 from symgeom.gradient.jets import potential_jet
 from symgeom.gradient.lowering import Unrolled
 from symgeom.gradient.pointwise import Factors
+from symgeom.gradient.transport import Transport
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array
 
@@ -89,6 +90,37 @@ class Recomputation:
     def precise(self, point: Array, values: Array) -> float:
         """Return log p at one point, or NaN if it has no value."""
         return value_or_limit(lambda x: self._precise(x, values)[0], point, self.m)
+
+
+class KernelTransport(Transport):
+    """The density of a potential in few variables, at given values."""
+
+    def __init__(
+        self, lowering: Unrolled, recomputation: Recomputation, values: Sequence[float] | Array
+    ) -> None:
+        super().__init__(lowering, lowering.evaluator.at(values))
+        self._kernels, self._recomputation = lowering, recomputation
+
+    @cached_property
+    def _scales(self) -> Array:
+        return self._kernels.screen.scales(self.potential)
+
+    @cached_property
+    def _extended(self) -> PotentialAt:
+        evaluator, values = self._recomputation.evaluator, self.potential.values
+        return PotentialAt(evaluator, values, evaluator.table.extended(values))
+
+    def _screened(self, x: Array, out: Array) -> None:
+        self._kernels.log_density(self.potential, self._scales, x, out)
+
+    def _recomputed(self, points: Array, undefined: Callable[[Array], float] | None) -> Array:
+        values, errors = self._recomputation.extended(self._extended, points.T)
+        is_finite = np.isfinite(points).all(axis=1)
+        is_right = errors <= TOLERANCE * np.abs(values).clip(1)
+        for k in np.flatnonzero(is_finite & ~is_right) if undefined else ():
+            value = self._recomputation.precise(points[k], self.potential.values)
+            values[k] = undefined(points[k]) if undefined and np.isnan(value) else value
+        return np.where(is_finite, values, np.where(np.isnan(points).any(axis=1), np.nan, -np.inf))
 
 
 def value_or_limit(f: Callable[[Array], float], point: Array, m: int) -> float:

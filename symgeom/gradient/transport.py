@@ -3,16 +3,15 @@
 Each row that goes in is followed by the model's k covariates. Rows that come out are not.
 """
 
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from symgeom.gradient.dataset import joined
-from symgeom.gradient.evaluator import PotentialAt
-from symgeom.gradient.inversion import invert
-from symgeom.gradient.lowering import Unrolled
-from symgeom.gradient.recompute import TOLERANCE, Recomputation
+from symgeom.gradient.inversion import Lowering, invert
 from symgeom.numeric import quadrature
 from symgeom.numeric.blocks import Array
 
@@ -21,24 +20,20 @@ _NO_COVARIATES = np.empty((1, 0))
 _MOST_POINTS = 2**18  # that are formed at once for a mean
 
 
-class Transport:
+class Transport(ABC):
     """The map g from a density p to its reference q, its inverse, and p itself."""
 
-    def __init__(
-        self, lowering: Unrolled, recomputation: Recomputation, values: Sequence[float] | Array
-    ) -> None:
-        self.lowering, self.potential = lowering, lowering.evaluator.at(values)
-        self.law, self.m, self._recomputation = lowering.declared.law, lowering.m, recomputation
-        self.support = lowering.support
+    def __init__(self, lowering: Lowering, potential: Any) -> None:
+        self.lowering, self.potential = lowering, potential
+        self.law, self.m, self.support = lowering.declared.law, lowering.m, lowering.support
 
-    @cached_property
-    def _scales(self) -> Array:
-        return self.lowering.screen.scales(self.potential)
+    @abstractmethod
+    def _screened(self, x: Array, out: Array) -> None:
+        """Write log p to `out`, of shape (1, n), with NaN where it may have lost digits."""
 
-    @cached_property
-    def _extended(self) -> PotentialAt:
-        evaluator, values = self._recomputation.evaluator, self.potential.values
-        return PotentialAt(evaluator, values, evaluator.table.extended(values))
+    @abstractmethod
+    def _recomputed(self, points: Array, undefined: Callable[[Array], float] | None) -> Array:
+        """Return log p with more care."""
 
     def logpdf(self, points: Array, undefined: Callable[[Array], float] | None = None) -> Array:
         """Return log p to 1e-9, or `undefined(point)` at a finite point that has none.
@@ -59,7 +54,7 @@ class Transport:
 
         def work(block: slice) -> None:
             x, values = points[block], out[0, block]
-            lowering.log_density(potential, self._scales, x.T, out[:, block])
+            self._screened(x.T, out[:, block])
             if not values.min() > -np.inf:
                 failed = np.flatnonzero(~(values > -np.inf))
                 for part in np.split(failed, range(potential.block, len(failed), potential.block)):
@@ -67,15 +62,6 @@ class Transport:
 
         lowering.for_density_blocks(potential, work, len(points))
         return out[0]
-
-    def _recomputed(self, points: Array, undefined: Callable[[Array], float] | None) -> Array:
-        values, errors = self._recomputation.extended(self._extended, points.T)
-        is_finite = np.isfinite(points).all(axis=1)
-        is_right = errors <= TOLERANCE * np.abs(values).clip(1)
-        for k in np.flatnonzero(is_finite & ~is_right) if undefined else ():
-            value = self._recomputation.precise(points[k], self.potential.values)
-            values[k] = undefined(points[k]) if undefined and np.isnan(value) else value
-        return np.where(is_finite, values, np.where(np.isnan(points).any(axis=1), np.nan, -np.inf))
 
     def to_reference(self, points: Array) -> Array:
         """Return g, for points in the closure of the support."""

@@ -67,16 +67,6 @@ def cholesky(matrices: Array) -> Array:
     return L
 
 
-def solve(L: Array, b: Array) -> Array:
-    """Return x of shape (m, n) with L Lᵀ x = b."""
-    x = np.empty_like(b)
-    for i in range(len(L)):
-        x[i] = (b[i] - np.einsum("kn,kn->n", L[i, :i], x[:i])) / L[i, i]
-    for i in reversed(range(len(L))):
-        x[i] = (x[i] - np.einsum("kn,kn->n", L[i + 1 :, i], x[i + 1 :])) / L[i, i]
-    return x
-
-
 def invert_lower(L: Array) -> Array:
     """Return the inverses of lower triangular matrices of shape (m, m, n)."""
     inverse = np.zeros_like(L)

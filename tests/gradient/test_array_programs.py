@@ -183,16 +183,17 @@ def test_terms_that_were_typed_out_are_grouped_with_their_exponentials_in_range(
 
 
 def test_a_removable_point_is_filled_in_sums_and_in_grouped_terms():
-    term, names = "X^2 + log(sinh(2*X)/X)", [f"x{i}" for i in range(9)]
+    term, names = "X^2 + X + log(sinh(2*X)/X)", [f"x{i}" for i in range(9)]
     typed = sg.GradientModel(" + ".join(term.replace("X", x) for x in names), names, (), "numpy")
     summed = bound(f"Sum({term.replace('X', 'x[i]')}, (i, 1, n))", "", 9)
     for model in typed, summed:
         assert_close(model.arrays.hessian(np.zeros((1, 9)), [])[0], (2 + 4 / 3) * np.eye(9))
+        assert_close(model.density_at([]).to_reference(np.zeros((1, 9))), np.ones((1, 9)))
 
 
 def test_a_hessian_or_a_fit_that_would_not_fit_in_memory_is_refused():
     with pytest.raises(sg.InputError, match="limit is"):
-        bound(f"{SQUARES} + Sum(x[i]*x[j]*c, (i, 1, n), (j, 1, i))", "c", 9000).density_at([0])
+        bound(f"{SQUARES} + Sum(x[i]*x[j]*c, (j, 1, i), (i, 1, n))", "c", 9000).density_at([0])
     with pytest.raises(sg.InputError, match="5,000 parameters"):
         bound(f"{SQUARES} - Sum(b[i]*x[i], (i, 1, n))", "b[n]", 5000).fit(
             np.eye(2, 5000), penalty=1

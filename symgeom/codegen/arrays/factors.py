@@ -113,9 +113,9 @@ class Elimination:
             terms = lower.block(others, others), product(multipliers, beside, lower=True)
             lower, left = added(terms[0].shape, terms), left[others]
         self.order = np.concatenate([*order, *(left[block] for block, _, _ in self._blocks)])
-        pivots = [stacked([d for _, _, d, _ in self._rounds])] if self._rounds else []
-        logs = [summed(formula(sp.log(argument(0)), d)) for d in pivots]
-        self.pivots = stacked([*pivots, *(d for _, _, d in self._blocks)])
+        eliminated = [stacked([d for _, _, d, _ in self._rounds])] if self._rounds else []
+        logs = [summed(formula(sp.log(argument(0)), d)) for d in eliminated]
+        self.pivots = stacked([*eliminated, *(d for _, _, d in self._blocks)])
         self.log_determinant = total([*logs, *(LogDeterminant(H, d) for _, H, d in self._blocks)])
 
     def solve(self, B: Matrix) -> Matrix:

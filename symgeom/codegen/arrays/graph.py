@@ -104,7 +104,8 @@ class Map(Node):
     def tangent(self, j: int, change: Node) -> Node:
         return times(self.partial(j), change)
 
-    adjoint = tangent
+    def adjoint(self, j: int, slope: Node) -> Node:
+        return self.tangent(j, slope)
 
 
 class Gather(Node):
@@ -192,8 +193,8 @@ class Product(Node):
 
     def __call__(self, *values: Array) -> Array:
         A, B = (
-            value.reshape(self.lengths[rows], self.lengths[columns], -1)
-            for value, (rows, columns) in zip(values, self.axes, strict=False)
+            value.reshape(self.lengths[axes[0]], self.lengths[axes[1]], -1)
+            for value, axes in zip(values, self.axes, strict=False)
         )
         A = A if self.axes[0][0] == self.axes[2][0] else A.swapaxes(0, 1)
         B = B if self.axes[1][1] == self.axes[2][1] else B.swapaxes(0, 1)
@@ -248,7 +249,8 @@ class Alias(Node):
     def tangent(self, j: int, change: Node) -> Node:
         return change
 
-    adjoint = tangent
+    def adjoint(self, j: int, slope: Node) -> Node:
+        return slope
 
 
 @cache
@@ -380,7 +382,7 @@ def gather(node: Node, index: Indices) -> Node:
     if isinstance(node, Constant):
         return Constant(node.values[index])
     if isinstance(node, Gather):
-        node, index = node.args[0], node.index[index]
+        return gather(node.args[0], node.index[index])
     if not len(index):
         return Constant([])
     is_whole = len(index) == node.size and (index == np.arange(node.size)).all()
@@ -428,9 +430,7 @@ def linear(matrix: sparse.sparray, node: Node) -> Node:
 
 
 def _key(*arrays: np.ndarray) -> Hashable:
-    return tuple(
-        hashlib.sha1(np.ascontiguousarray(a), usedforsecurity=False).digest() for a in arrays
-    )
+    return tuple(hashlib.blake2b(array.tobytes()).digest() for array in arrays)
 
 
 def over_points(node: Node) -> Node:

@@ -54,7 +54,7 @@ class Kernel:
         if self._fused:
             out = np.empty((len(self.plan.outputs), *shape))
             self._fused(out, *self._unsigned, *values)
-            return out
+            return list(out)
         taken = [value[rows] for value, rows in zip(values, self._rows, strict=False)]
         function = _precisely(self.plan) if dtype.hasobject else _on_numpy(self.plan)
         results = function(*taken, *values[len(taken) :])

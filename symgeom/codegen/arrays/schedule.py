@@ -107,9 +107,9 @@ class Schedule:
             with compiling:
                 for kernel in self._costly:
                     kernel.compile()
-                for node in (step.outputs[0] for step in self.steps):
-                    is_sparse = isinstance(node, Linear) and not node.is_full
-                    if is_sparse and all(arg.per_point for arg in node.args):
+                nodes = (step.outputs[0] for step in self.steps)
+                for node in (n for n in nodes if isinstance(n, Linear) and not n.is_full):
+                    if all(arg.per_point for arg in node.args):
                         self._compiled[node] = compiled_linear(node)
             self.is_fused = True
         return self.is_fused
@@ -117,7 +117,7 @@ class Schedule:
     def start(self, convert: Callable[[Array], Array] = np.asarray) -> Values:
         """Return the constants, in the type of number that `convert` gives."""
         nodes = (step.outputs[0] for step in self.steps)
-        constants = {node: convert(node()) for node in nodes if isinstance(node, Constant)}
+        constants: Values = {n: convert(n()) for n in nodes if isinstance(n, Constant)}
         return self._advanced(constants, Level.CONSTANT)
 
     def run(self, known: Values, given: Mapping[Node, Array]) -> Values:
@@ -180,10 +180,10 @@ def _steps(outputs: Sequence[Node]) -> list[Step]:
             groups[node.level, stages[node], kind(node)].append(node)
     steps = []
     for _, group in sorted(groups.items(), key=lambda item: item[0][:2]):
-        if isinstance(group[0], Map):
+        if maps := [node for node in group if isinstance(node, Map)]:
             inside = set(group)
             seen = [n for n in group if n in outputs or not inside.issuperset(readers[n])]
-            steps.append(_fused(group, seen))
+            steps.append(_fused(maps, seen))
         else:
             steps.append(Step(group[0].args, group))
     return steps

@@ -129,7 +129,7 @@ class ArrayTangentsAt:
 
     def along(self, slopes: Array) -> Array:
         """Return slopes in the parameters, which run along the first axis, in the directions."""
-        return self.only.T @ slopes if self.only.ndim == 2 else slopes[self.only]
+        return self.only.T @ slopes if self.only.ndim == 2 else slopes[self.only.astype(np.intp)]
 
 
 class ArrayBatch:
@@ -171,7 +171,7 @@ class ArrayBatch:
             self.tangents.log_density.law,
         )
         signs = np.random.default_rng(0).choice([-1, 1], (self.m, self._n))
-        given = {self.tangents.noise: size * signs / law.unit}
+        given: Values = {self.tangents.noise: size * signs / law.unit}
         return self.at.along(self._run(schedule, self.at.potential, given)[schedule.outputs[0]])
 
     def hessian(self, weights: Array) -> Array:

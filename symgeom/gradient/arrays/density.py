@@ -70,7 +70,7 @@ class Potential:
             for item, size, end in zip(declared, sizes, np.cumsum(sizes), strict=True):
                 nodes[item] = gather(inputs[-1], np.arange(end - size, end))
 
-        def reread(psi: sp.Expr, more: tuple[sp.Symbol, ...]) -> Self:
+        def reread(psi: sp.Expr, more: tuple[sp.Symbol, ...]) -> Potential:
             return cls.of_sums(replace(source, psi=psi, params=(*source.params, *more)))
 
         return cls(source.psi, reread, Reader(nodes, source.variables).read(source.psi), *inputs)
@@ -82,7 +82,7 @@ class Potential:
         pairs = zip(groups, inputs, strict=True)
         places = {s: (node, k) for symbols, node in pairs for k, s in enumerate(symbols)}
 
-        def reread(psi: sp.Expr, more: tuple[sp.Symbol, ...]) -> Self:
+        def reread(psi: sp.Expr, more: tuple[sp.Symbol, ...]) -> Potential:
             return cls.of_terms(psi, *groups[:2], [*groups[2], *more])
 
         return cls(psi, reread, TermReader(places, groups[0]).read(psi), *inputs)

@@ -115,7 +115,7 @@ class ArrayGuesser:
             turning = own & (spread > 1e-9 * np.abs(slopes).max(axis=1))
             u[turning] = signs[turning] / spread[turning]
             t = probe(u, rows)[0]
-            rates = np.exp(rng.uniform(*np.log(_RATES), len(t)))
+            rates = _RATES[0] * (_RATES[1] / _RATES[0]) ** rng.random(len(t))
             u[turning] *= probe.of_entries(u, rows, rates / t.std(axis=1))[turning]
             t = np.sort(probe(u, rows)[0], axis=1)
             zeros = t[np.arange(len(t)), (rng.uniform(0.1, 0.9, len(t)) * len(rows)).astype(int)]

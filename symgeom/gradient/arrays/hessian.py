@@ -93,7 +93,7 @@ class Derivatives:
 
     def diagonal_size(self, magnitude: Callable[[Node], Node]) -> Node:
         """Return a bound on the sizes of the terms on the diagonal of S."""
-        sizes = [filled(self.m, 0)]
+        sizes: list[Node] = [filled(self.m, 0)]
         for (A, B), weights in self._terms.items():
             if A is B and len((old := A.T.block(np.arange(self.m))).rows):
                 sizes.append(old.times(old.values).apply(magnitude(weights)))

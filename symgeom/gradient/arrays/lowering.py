@@ -1,6 +1,6 @@
 """Numbers from the array programs of a potential: g, G, log p and the inverse of g."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, cached_property
 
 import numpy as np
@@ -13,11 +13,10 @@ from symgeom.codegen.arrays.schedule import Schedule
 from symgeom.gradient.arrays.density import Coordinates, Density, Potential
 from symgeom.gradient.arrays.hessian import NARROW, Derivatives
 from symgeom.gradient.box import Box
+from symgeom.gradient.inversion import Work
 from symgeom.gradient.log_density import LogDensity
 from symgeom.gradient.pointwise import USUAL_MOVES, StateLayout
 from symgeom.numeric.blocks import Array, for_blocks
-
-Work = Callable[[slice], None]
 
 _PROBES = 4
 
@@ -106,7 +105,7 @@ class ArrayLowering:
         self, potential: Potential, declared: LogDensity, support: Box, backend: str
     ) -> None:
         self.potential, self.declared, self.support = potential, declared, support
-        self.backend, self.m, self.evaluator = backend, potential.x.size, self
+        self.backend, self.m = backend, potential.x.size
         self.layout = StateLayout(self.m, potential.z.size)
         self.state_rows = self.layout.given.stop
         self._coordinates = Coordinates(declared.law, support)
@@ -163,17 +162,10 @@ class ArrayLowering:
         """Return g, for points of shape (n, m + k)."""
         return potential.gradient(points)
 
-    def log_density(self, potential: ArraysAt, scales: None, x: Array, out: Array) -> None:
-        """Write log p to `out`, of shape (1, n), with NaN where it may have lost digits."""
-        schedule = potential.programs.screened
-        out[:] = schedule.run(potential.known(schedule), self.potential.at(x))[schedule.outputs[0]]
-
     def for_density_blocks(self, potential: ArraysAt, work: Work, n: int) -> None:
-        """Call `work`, which calls `log_density`, on blocks of n points."""
         for_blocks(work, n, potential.block, potential.programs.screened.prepare(n))
 
     def advance(self, potential: ArraysAt, state: Array, tolerance: float) -> None:
-        """Move the search in each column of `state` one step on."""
         programs, rows = potential.programs, self.layout
         given = self.potential.at(state[rows.x]) | {self.potential.z: state[rows.given]}
         given |= {programs.state: state, programs.tolerance: np.full_like(state[:1], tolerance)}
@@ -181,7 +173,6 @@ class ArrayLowering:
         np.concatenate([found[node] for node in programs.move.outputs], out=state[rows.search])
 
     def for_newton_blocks(self, potential: ArraysAt, work: Work, n: int) -> None:
-        """Call `work`, which calls `advance`, on blocks of n points."""
         for_blocks(work, n, potential.block, potential.programs.move.prepare(USUAL_MOVES * n))
 
 

@@ -193,8 +193,9 @@ class Reader:
             factors = sp.sift(sp.Mul.make_args(term), lambda f: limit[0] in f.free_symbols)
             varying, fixed = sp.sift(factors[True], self._varies, binary=True)
             weights = self._node(sp.Mul(*fixed), inner)
-            is_known = isinstance(weights, Constant) and weights.values.any()
-            kept = np.flatnonzero(weights.values) if is_known else np.arange(inner.size)
+            kept = np.arange(inner.size)
+            if isinstance(weights, Constant) and weights.values.any():
+                kept = np.flatnonzero(weights.values)
             own, columns = inner.at(kept).projected(sp.Mul(*varying).free_symbols)
             matrix = Matrix((domain.size, own.size), owners[kept], columns, gather(weights, kept))
             inside = matrix.apply(self._node(sp.Mul(*varying), own))

@@ -7,6 +7,7 @@ parts that vary. Parts that differ only in their arguments share one elementwise
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -108,7 +109,7 @@ class TermReader:
             for template, at in groups.items()
         )
 
-    def _alike(self, template: object, exprs: Sequence[sp.Expr]) -> Node:
+    def _alike(self, template: Any, exprs: Sequence[sp.Expr]) -> Node:
         """Return expressions that share a template."""
         if template is Constant:
             return Constant(list(map(as_double, exprs)))
@@ -123,7 +124,7 @@ class TermReader:
         nodes = {argument(j): self._read(column) for j, column in enumerate(columns)}
         return elementwise(stable_formula(formula, varying, sums), nodes, len(exprs))
 
-    def _find_template(self, expr: sp.Expr) -> tuple[object, tuple[sp.Expr, ...]]:
+    def _find_template(self, expr: sp.Expr) -> tuple[Any, tuple[sp.Expr, ...]]:
         """Return what like expressions have in common, and the arguments of this one."""
         if expr.is_Symbol:
             return self._places[expr][0], ()

@@ -29,11 +29,13 @@ _MOST_PRECISE_ENTRIES = 10**6  # of all the arrays for one point
 class ArrayTransport(Transport):
     """The density of an array program at given values."""
 
-    _scales = None
-
     def __init__(self, lowering: ArrayLowering, values: Sequence[float] | Array) -> None:
-        super().__init__(lowering, None, values)
+        super().__init__(lowering, lowering.at(values))
         self._arrays, self._known = lowering, cache(self._start_extended)
+
+    def _screened(self, x: Array, out: Array) -> None:
+        at, schedule = self.potential, self.potential.programs.screened
+        out[:] = schedule.run(at.known(schedule), at.potential.at(x))[schedule.outputs[0]]
 
     def _recomputed(self, points: Array, undefined: Callable[[Array], float] | None) -> Array:
         values = np.where(np.isnan(points).any(axis=1), np.nan, -np.inf)
@@ -53,7 +55,7 @@ class ArrayTransport(Transport):
 
     def _start_extended(self, schedule: Schedule, dtype: Any) -> Values:
         exact, numbers = self._arrays.exact
-        long = ParameterFunctions(numbers, ()).extended(np.empty(0)) if numbers else []
+        long = ParameterFunctions(numbers, ()).extended(np.empty(0)) if numbers else np.empty(0)
         return exact.potential.start(schedule, np.r_[self.potential.values, long], dtype)
 
     def _extended_at(self, programs: Programs, x: Array) -> tuple[Array, Array]:
