@@ -7,6 +7,7 @@ LaTeX that symgeom writes comes from here instead.
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import chain, count
 from typing import Any
 
 import sympy as sp
@@ -14,6 +15,7 @@ from sympy.core.function import AppliedUndef, UndefinedFunction
 from sympy.printing.latex import LatexPrinter, greek_letters_set, tex_greek_dictionary
 
 MOST_SHOWN = 12
+PRIMES = {"0": "", "1": "'", "2": "''"}
 
 # These are written in math mode, as MathJax and TeX do not agree on escapes inside \text.
 _SIGNS = {c: rf"\{c}" for c in "#$%&_{}"} | {
@@ -27,6 +29,11 @@ _SIGNS = {c: rf"\{c}" for c in "#$%&_{}"} | {
 _GREEK = {word: rf"\{word}" for word in greek_letters_set} | tex_greek_dictionary
 # Beta and omicron would look like the symbols B and o, so those names stay words.
 _SPELLED = {word for word, command in _GREEK.items() if command == rf"\{word}"}
+_LETTERS_OF = {  # the letters in which functions and their derivatives print
+    (sp.gamma, sp.loggamma, sp.polygamma, sp.beta, sp.factorial, sp.binomial): ("psi", "Gamma"),
+    (sp.lowergamma, sp.uppergamma): ("gamma", "Gamma"),
+    (sp.besselj, sp.besseli, sp.besselk): ("J", "I", "K"),
+}
 _PART = r"\\?[^\W_]+"
 _ENTRY = re.compile(r"(\w+)\[([0-9]+(?:,[0-9]+)*)\]")
 _SUBSCRIPTED = re.compile(rf"{_PART}(_{_PART})*|{_PART}_\{{[^\W_]+(, ?[^\W_]+)*\}}")
@@ -79,8 +86,53 @@ def _word(word: str) -> str:
     return word if len(word) == 1 or word.isdigit() else rf"\mathrm{{{word}}}"
 
 
+class Letters:
+    """Chooses letters that look like no symbol or function of some formulas, nor like each other.
+
+    Examples
+    --------
+    >>> letters = Letters(sp.Symbol("t_1") + sp.loggamma(sp.Symbol("k")))
+    >>> letters.new("t", "u"), letters.new("psi", "phi"), letters.new("u")
+    ('u', 'phi', 'uu')
+    """
+
+    def __init__(self, *formulas: sp.Basic) -> None:
+        whole = sp.Tuple(*formulas)
+        names = [s.name for s in whole.atoms(sp.Symbol, AppliedUndef)]
+        names += [n for kinds, used in _LETTERS_OF.items() if whole.has(*kinds) for n in used]
+        self._taken = {name(given).split("_")[0].strip("{}") for given in names}
+
+    def new(self, *wishes: str) -> str:
+        """Take the first free one of these names, or else a repetition of the first."""
+        for wish in chain(wishes, (wishes[0] * k for k in count(2))):
+            if (stem := name(wish).strip("{}")) not in self._taken:
+                break
+        self._taken.add(stem)
+        return wish
+
+
 class Printer(LatexPrinter):
     """sympy's printer, with the names of symbols and of undefined functions made safe."""
+
+    _has_psi = False
+
+    def doprint(self, expr: Any) -> str:
+        symbols = expr.atoms(sp.Symbol) if hasattr(expr, "atoms") else ()
+        self._has_psi = any(name(s.name) == r"\psi" and not s.is_Dummy for s in symbols)
+        return super().doprint(expr)
+
+    def _applied(self, head: str, argument: sp.Basic, exp: str | None) -> str:
+        value = rf"{head}{{\left({self._print(argument)} \right)}}"
+        return value if exp is None else rf"\left[{value}\right]^{{{exp}}}"
+
+    def _print_polygamma(self, expr: sp.polygamma, exp: str | None = None) -> str:
+        if self._has_psi:
+            return super()._print_Function(expr, exp)
+        order = self._print(expr.args[0])
+        return self._applied(r"\psi" + PRIMES.get(order, f"^{{({order})}}"), expr.args[1], exp)
+
+    def _print_loggamma(self, expr: sp.loggamma, exp: str | None = None) -> str:
+        return self._applied(r"\log\Gamma", expr.args[0], exp)
 
     def _print_Symbol(self, expr: sp.Symbol, style: str = "plain") -> str:
         shown = name(expr.name)
@@ -122,9 +174,9 @@ def number(value: float, digits: int = 6) -> str:
     return rf"{mantissa} \cdot 10^{{{int(exponent)}}}" if exponent else mantissa
 
 
-def listed(items: Sequence[str]) -> str:
+def listed(items: Sequence[str], dots: str = r"\dots") -> str:
     """Join pieces of LaTeX with commas, and leave out the middle of a long list."""
-    return ", ".join(items if len(items) <= MOST_SHOWN else [*items[:4], r"\dots", items[-1]])
+    return ", ".join(items if len(items) <= MOST_SHOWN else [*items[:4], dots, items[-1]])
 
 
 def abridged(expr: sp.Expr) -> str:

@@ -122,7 +122,7 @@ class Entries(sp.MatrixExpr):
     def doit(self, **hints: Any) -> sp.MatrixExpr:
         return self.as_explicit() if all(size.is_Integer for size in self.shape) else self
 
-    def _labelled(self, show: Callable[[Any], str]) -> Iterator[tuple[list[str], sp.Expr]]:
+    def labelled(self, show: Callable[[Any], str]) -> Iterator[tuple[list[str], sp.Expr]]:
         """Yield each formula after its indices, or its entries if there are several blocks."""
 
         def label(block: Block, axis: list[Block]) -> list[str]:
@@ -134,11 +134,11 @@ class Entries(sp.MatrixExpr):
     def labelled_latex(self) -> list[tuple[str, sp.Expr]]:
         """Return each formula after the LaTeX of the entry that it gives."""
         name = display.name(self.args[0].name)
-        return [(f"{{{name}}}_{{{','.join(at)}}}", f) for at, f in self._labelled(display.latex)]
+        return [(f"{{{name}}}_{{{','.join(at)}}}", f) for at, f in self.labelled(display.latex)]
 
     def _sympystr(self, printer: Any) -> str:
         lines = []
-        for at, formula in self._labelled(printer._print):
+        for at, formula in self.labelled(printer._print):
             entry = f"[{', '.join(at)}]" if at else ""
             lines.append(f"{self.args[0].name}{entry} = {printer._print(formula)}")
         return "\n".join(lines)

@@ -133,20 +133,22 @@ class ReferenceField(sp.Atom):
     """V = −log q, for a `law` that has a `width`, `is_normal` and `log_density(symbols)`."""
 
     law: Any
+    name: str
     symbols: sp.Tuple
     formula: sp.Expr
 
-    def __new__(cls, law: Any) -> "ReferenceField":
+    def __new__(cls, law: Any, name: str = "V") -> "ReferenceField":
         self = super().__new__(cls)
+        self.name = name
         self.law, self.symbols = law, sp.Tuple(*sp.symbols(f"y1:{law.width + 1}", real=True))
         self.formula = -law.log_density(self.symbols)
         return self
 
     def __getnewargs__(self) -> tuple[Any, ...]:
-        return (self.law,)
+        return self.law, self.name
 
     def _hashable_content(self) -> tuple[Any, ...]:
-        return (self.formula,)
+        return self.formula, self.name
 
     def derivatives(self, order: int) -> dict[tuple[int, ...], sp.Expr]:
         """Return the derivatives of this order that do not vanish, by their sorted indices."""
@@ -160,7 +162,7 @@ class ReferenceField(sp.Atom):
         }
 
     def _sympystr(self, printer: Any) -> str:
-        return "V"
+        return self.name
 
 
 def _entrywise(function: Any, rows: sp.Tuple) -> sp.Tuple:

@@ -244,7 +244,9 @@ class Form(Folded):
     def _write(self, names: list[str], style: str) -> str:
         g, *directions = names
         primes = "'" * len(directions)
-        return f"V{primes}({g})" + (f"[{', '.join(directions)}]" if directions else "")
+        return f"{self.args[1].name}{primes}({g})" + (
+            f"[{', '.join(directions)}]" if directions else ""
+        )
 
 
 class Density(Folded):

@@ -82,21 +82,27 @@ class Formulas:
     def metric(self, kind: str) -> sp.ImmutableMatrix:
         """Return the integrand of the e-, m- or g-metric without its weight, of shape (d, d)."""
         if kind == "g":
-            return self.matrix("g-metric", lambda a, b: -self._along((a,), (b,)))
+            return self.matrix("g-metric", lambda a, b: self.entry((a, b)))
         return self.matrix("metric", lambda a, b: self._along((a,)) * self._along((b,)))
 
     def connection(self, dual: bool = False) -> sp.ImmutableDenseNDimArray:
         """Return the integrand of Γ_{ab,c}, or of its dual, indexed [a, b, c]."""
-
-        def entry(a: int, b: int, c: int) -> sp.Expr:
-            gamma = -self._along((a, b), (c,))
-            return gamma - self._along((a,), (b,), (c,)) if dual else gamma
-
         name = "dual connection" if dual else "connection"
         if name not in self._tensors:
-            shape = (len(self.params),) * 3
-            self._tensors[name] = sp.ImmutableDenseNDimArray(self._entries(name, 3, entry), shape)
+            entries = self._entries(name, 3, lambda *at: self.entry(at, dual))
+            self._tensors[name] = sp.ImmutableDenseNDimArray(entries, (len(self.params),) * 3)
         return self._tensors[name]
+
+    def entry(self, at: Sequence[int], dual: bool = False) -> sp.Expr:
+        """Return one entry of the score, the g-metric or a connection, by its 1, 2 or 3 indices."""
+        if len(at) < 3:
+            return self._along(*zip(at)) * (-1) ** (len(at) - 1)
+        gamma = -self._along(tuple(at[:2]), (at[2],))
+        return gamma - self._along(*zip(at)) if dual else gamma
+
+    def fields(self, *params: int) -> list[Field]:
+        """Return g and G, or those of their derivatives by these parameters that are not 0."""
+        return list(filter(None, (self._tangent(field, params) for field in (self._g, self._G))))
 
     def dual_gradient(self, p0: sp.Expr) -> sp.ImmutableMatrix:
         """Return g̃ = p₀ ∇V + Σⱼ ∂ⱼ(p₀ G⁻¹)ⱼ for a density p₀, of shape (m, 1)."""

@@ -53,12 +53,16 @@ class IndexFormulas:
         def entry(a: Block) -> sp.Expr:
             if self._diagonal is not None:
                 return block_derivative(log_density(self._log_q, self._log_determinant), a, {})
-            moved = self._G.mapped(lambda formula, ranges: block_derivative(formula, a, ranges))
-            G_a = Entries(f"G_{a.declared}", *moved.args[1:])
+            G_a = Entries(f"G_{a.declared}", *_moved(self._G, a).args[1:])
             trace = RelativeTrace(self._G, G_a) if any(f != 0 for f in G_a.formulas) else sp.S.Zero
             return log_density(block_derivative(self._log_q, a, {}), trace)
 
         return with_plain_indices(Entries.of("score", self._params, (), entry))
+
+    def tangents(self) -> list[sp.Tuple]:
+        """Return the general entry of each parameter with the derivative of g by it, then of G."""
+        pairs = (sp.Tuple(a.entry, _moved(M, a)) for a in self._params for M in (self._g, self._G))
+        return list(map(with_plain_indices, pairs))
 
     @cached_property
     def is_g_flat(self) -> bool:
@@ -109,3 +113,7 @@ class IndexFormulas:
         if self._diagonal is None:
             return LogDeterminant(self._G)
         return self._total(list(map(sp.log, self._diagonal)))
+
+
+def _moved(matrix: Entries, by: Block) -> Entries:
+    return matrix.mapped(lambda formula, ranges: block_derivative(formula, by, ranges))

@@ -23,6 +23,7 @@ from symgeom.gradient.declaration import (
     shape_of,
     spelled,
 )
+from symgeom.gradient.derivation import derive
 from symgeom.gradient.distribution import GradientDistribution, check_kind
 from symgeom.gradient.fitting import Fit, fit_model
 from symgeom.gradient.indexed import IndexedParts
@@ -30,6 +31,7 @@ from symgeom.gradient.laws import Law, Normal, ProductLaw
 from symgeom.gradient.nested import DistributionLaw
 from symgeom.gradient.reference import Reference
 from symgeom.gradient.symmetric import fit_symmetric, on_upper_triangles, symmetric_params
+from symgeom.gradient.typeset import Derivation
 
 ReferencePart = Reference | GradientDistribution
 
@@ -151,6 +153,19 @@ class GradientModel(ModelBase):
         from symgeom.gradient.fisher import fisher_metric  # numeric work never needs its rules
 
         return self._real.outward(fisher_metric(self.formulas, self.support))
+
+    def derivation(self) -> Derivation:
+        """Return the equations from ψ to the connections, with repeated parts named once.
+
+        Examples
+        --------
+        >>> import symgeom as sg
+        >>> print(sg.GradientModel("x^2/2 + c*log(cosh(x))", "x", "c").derivation()["score"])
+        Score
+          S is the derivative of log p by a parameter.
+          S[c] = -g*tanh(x) + 1/(G*cosh(x)^2)
+        """
+        return derive(self, self.admissible())
 
     @property
     def is_g_flat(self) -> bool:
