@@ -102,12 +102,13 @@ class Letters:
         names += [n for kinds, used in _LETTERS_OF.items() if whole.has(*kinds) for n in used]
         self._taken = {name(given).split("_")[0].strip("{}") for given in names}
 
+    def __contains__(self, wish: str) -> bool:
+        return name(wish).strip("{}") in self._taken
+
     def new(self, *wishes: str) -> str:
         """Take the first free one of these names, or else a repetition of the first."""
-        for wish in chain(wishes, (wishes[0] * k for k in count(2))):
-            if (stem := name(wish).strip("{}")) not in self._taken:
-                break
-        self._taken.add(stem)
+        wish = next(w for w in chain(wishes, (wishes[0] * k for k in count(2))) if w not in self)
+        self._taken.add(name(wish).strip("{}"))
         return wish
 
 
@@ -126,10 +127,9 @@ class Printer(LatexPrinter):
         return value if exp is None else rf"\left[{value}\right]^{{{exp}}}"
 
     def _print_polygamma(self, expr: sp.polygamma, exp: str | None = None) -> str:
-        if self._has_psi:
-            return super()._print_Function(expr, exp)
         order = self._print(expr.args[0])
-        return self._applied(r"\psi" + PRIMES.get(order, f"^{{({order})}}"), expr.args[1], exp)
+        letter = r"\operatorname{digamma}" if self._has_psi else r"\psi"
+        return self._applied(letter + PRIMES.get(order, f"^{{({order})}}"), expr.args[1], exp)
 
     def _print_loggamma(self, expr: sp.loggamma, exp: str | None = None) -> str:
         return self._applied(r"\log\Gamma", expr.args[0], exp)

@@ -15,7 +15,7 @@ from symgeom.algebra.nodes import Folded
 
 MOST_PARTS = 60
 
-_SHORTEST = 6  # the `length` of x + y + z. A part that stands only twice must be twice as long.
+_SHORTEST = 6  # the `length` of x + y + z. Twice that if it stands twice, or is a monomial.
 _WHOLE = Folded, OfEntries, sp.Indexed, sp.KroneckerDelta
 
 
@@ -43,10 +43,10 @@ class Label(sp.Dummy):
 
 @lru_cache(maxsize=20_000)
 def length(expr: sp.Basic) -> int:
-    """Return about how long a formula prints: 1 for a number, 2 for a symbol or a function."""
+    """Return about how long a formula prints: 2 for a symbol, 1 for a function or a power."""
     if not expr.args or isinstance(expr, _WHOLE):
-        return 1 if expr.is_Number else 2
-    return sum(map(length, expr.args)) + 2 * (not (expr.is_Add or expr.is_Mul or expr.is_Pow))
+        return 0 if expr.is_Number else 2
+    return sum(map(length, expr.args)) + (not (expr.is_Add or expr.is_Mul))
 
 
 def name_parts(
@@ -85,7 +85,7 @@ def name_parts(
             if uses[part] > 1 and count < MOST_PARTS:
                 name = label(count := count + 1)
                 new[name], final[part] = final[part], name
-        yield [formula.xreplace(final) for formula in named], new
+        yield [_collected(formula.xreplace(final), variables) for formula in named], new
 
 
 def _candidates(
@@ -102,8 +102,8 @@ def _candidates(
         if node.is_Add:
             factor, core = node.primitive()
             return (-factor, -core) if core.could_extract_minus_sign() else (factor, core)
-        varies = node.is_Mul and node.has(*variables)
-        return node.as_independent(*variables, as_Add=False) if varies else (sp.S.One, node)
+        factor, core = _weighted(node, variables) if node.is_Mul else (sp.S.One, node)
+        return (sp.S.One, node) if core == 1 else (factor, core)
 
     def visit(node: sp.Basic) -> None:
         factor, core = multiple(node)
@@ -124,7 +124,8 @@ def _candidates(
             return rewrite(factor) * rewrite(core)
         args = tuple(map(rewrite, node.args))
         body = node if args == node.args else node.func(*args)
-        is_long = length(body) * min(seen[node] - 1, 2) >= 2 * _SHORTEST
+        is_monomial = body.is_Mul and all(f.as_base_exp()[0].is_Atom for f in body.args)
+        is_long = length(body) * min(seen[node] - 1, 2 - is_monomial) >= 2 * _SHORTEST
         if not (is_long and isinstance(node, sp.Expr)) or node.free_symbols & indices:
             return body
         parts[part := sp.Dummy(f"{len(parts):06}")] = body
@@ -135,6 +136,26 @@ def _candidates(
     for formula in formulas:
         rewrite(formula)
     return rewrite, parts
+
+
+def _weighted(term: sp.Expr, variables: Sequence[sp.Basic]) -> tuple[sp.Expr, sp.Expr]:
+    """Split a product into a constant and what may vary."""
+    varying, fixed = sp.sift(
+        sp.Mul.make_args(term), lambda f: f.has(Label, *_WHOLE[:2], *variables), binary=True
+    )
+    return sp.Mul(*fixed), sp.Mul(*varying)
+
+
+def _collected(expr: sp.Expr, variables: Sequence[sp.Basic]) -> sp.Expr:
+    """Take a parameter out of three or more terms of a sum that it multiplies."""
+    shared = sp.sift(sp.Add.make_args(expr), lambda t: _weighted(t, variables)[0].as_coeff_Mul()[1])
+    terms = []
+    for weight, group in shared.items():
+        if len(group) > 2 and weight.free_symbols:
+            number, rest = sp.Add(*(term / weight for term in group)).primitive()
+            group = [sp.Mul(number, weight, rest)]
+        terms += group
+    return sp.Add(*terms)
 
 
 def _uses(formulas: Iterable[sp.Basic]) -> Counter[sp.Basic]:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from symgeom.gradient.model import GradientModel
     from symgeom.numeric.blocks import Array
 
-_MOST_ENTRIES, _LONGEST_ENTRY = 12, 400
+_MOST_ENTRIES = 12
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -49,13 +49,11 @@ def run(args: argparse.Namespace) -> int:
     model = declared_model(args.potential, args)
     given = given_values(args.at)
     if args.latex:
-        from symgeom.cli._paper import derivation
-
         dist = _distribution(model, given, args.assume_convex) if given or args.plot else None
-        print(derivation(model, dist))
+        print(model.derivation().latex(dist))
         fit = None
     else:
-        _print_derivation(model)
+        print(model.derivation())
         if sizes := getattr(getattr(model, "declaration", None), "sizes", ()):
             print(f"\nFor a sample and a fit, add --bind {','.join(f'{n}=3' for n in sizes)}")
             if not (given or args.plot):
@@ -101,73 +99,6 @@ def _print_sample_and_fit(dist: "GradientDistribution", args: argparse.Namespace
     fit = model.fit(rows, start=start, assume_convex=args.assume_convex, given=given)
     print(f"\nEstimate from that sample\n{fit.summary()}")
     return fit
-
-
-def _print_derivation(model: "GradientModel") -> None:
-    from symgeom.gradient.declaration import spelled
-    from symgeom.gradient.model import IndexedModel
-
-    indexed = model if isinstance(model, IndexedModel) else None
-    groups = model.variables, model.params, model.covariates
-    x, u, z = (list(map(spelled, g)) for g in (indexed.declaration.groups if indexed else groups))
-    print(f"Potential\n  psi = {_clipped(model.psi)}")
-    print(f"  variables: {', '.join(x)}")
-    if not model.box.is_whole:
-        print(f"  support: {model.box}")
-    if z:
-        print(f"  covariates: {', '.join(z)}")
-    print(f"  parameters: {', '.join(u) or 'none'}")
-    _print_entries("Gradient", "g", model.gradient(), x)
-    _print_entries("Hessian", "G", model.hessian(), x, x)
-    if model.reference is not None:
-        _print_reference(model)
-    print(f"\nLog density\n  log p = {_clipped(model.log_density())}")
-    if u:
-        try:
-            _print_entries("Score", "S", model.score(), u)
-            if not indexed:
-                _print_entries("Integrand of the g-metric", "J", model.metric("g"), u, u)
-        except InputError as error:
-            print(f"\nNot derived: {error}")
-        print(f"  The model is {'g-flat' if model.is_g_flat else 'curved'}.")
-    found = model.admissible()
-    if found.condition is None:
-        print(f"\nAdmissible range\n  no general condition: {found.reason}")
-    else:
-        kind = "necessary and sufficient" if found.is_exact else "sufficient"
-        shown = {"True": "always", "False": "never"}.get(str(found.condition))
-        print(f"\nAdmissible range\n  {shown or f'{found.condition}   ({kind})'}\n  {found.reason}")
-
-
-def _print_reference(model: "GradientModel") -> None:
-    print("\nReference")
-    factors: Any = model.law.factors
-    for x, q in zip(model.variables[:_MOST_ENTRIES], factors, strict=False):
-        where = "" if q.box.is_whole else f" on {q.box}"
-        print(f"  for g[{x}]: q({q.variable}) = {_clipped(q.density)}{where}")
-    print("  V(g) is the sum of -log q over the entries of g, and V'(g)[u] its derivative along u.")
-
-
-def _print_entries(title: str, letter: str, matrix: Any, rows: Any, columns: Any = None) -> None:
-    """Print a vector, or the upper triangle of a symmetric matrix."""
-    if hasattr(matrix, "formulas"):  # it is in index notation, and prints its own labels
-        print(f"\n{title}", *map(_clipped, str(matrix).splitlines()), sep="\n  ")
-        return
-    if columns is None:
-        entries = [(f"{a}", matrix[i]) for i, a in enumerate(rows)]
-    else:
-        upper = [(i, j) for i in range(len(rows)) for j in range(i, len(rows))]
-        entries = [(f"{rows[i]}, {columns[j]}", matrix[i, j]) for i, j in upper]
-    print(f"\n{title}")
-    for index, entry in entries[:_MOST_ENTRIES]:
-        print(f"  {letter}[{index}] = {_clipped(entry)}")
-    if len(entries) > _MOST_ENTRIES:
-        print(f"  ... and {len(entries) - _MOST_ENTRIES} more entries")
-
-
-def _clipped(expr: object) -> str:
-    text = str(expr)
-    return text if len(text) <= _LONGEST_ENTRY else f"{text[:_LONGEST_ENTRY]} ..."
 
 
 def _distribution(

@@ -168,12 +168,18 @@ class ModelBase:
     def formulas(self) -> Formulas:
         return Formulas(self._real_psi, self.split, self.law, self._domain.covariates)
 
+    @property
+    def _psi_letter(self) -> str:
+        """The potential's letter in LaTeX, which is not ψ where that means something else."""
+        return display.name(display.Letters(self.psi).new("psi", "Psi", "phi"))
+
     def _repr_latex_(self) -> str:
         groups = self.variables, self.covariates + self.params
         x, u = (display.listed(list(map(display.latex, symbols))) for symbols in groups)
         arguments = rf"{x} \mid {u}" if u else x
         where = "" if self.box.is_whole else rf" \quad \text{{on }} {self.box.latex()}"
-        return rf"$\displaystyle \psi({arguments}) = {display.abridged(self.psi)}{where}$"
+        psi = self._psi_letter
+        return rf"$\displaystyle {psi}({arguments}) = {display.abridged(self.psi)}{where}$"
 
     def _arguments(self) -> tuple[Any, ...]:
         return (

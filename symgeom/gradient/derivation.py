@@ -17,12 +17,14 @@ from symgeom.algebra.display import latex
 from symgeom.algebra.entries import Entries
 from symgeom.algebra.fields import Field, ReferenceField
 from symgeom.algebra.indices import index_names
+from symgeom.algebra.nodes import Form
 from symgeom.algebra.parts import Label, length, name_parts
 from symgeom.convexity import Admissible
 from symgeom.convexity.split import split_potential
 from symgeom.errors import InputError
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.box import Box
+from symgeom.gradient.declaration import shape_of, spelled
 from symgeom.gradient.formulas import Formulas
 from symgeom.gradient.indexed import IndexedParts
 from symgeom.gradient.laws import ProductLaw
@@ -32,7 +34,7 @@ from symgeom.gradient.typeset import Derivation, Equation, Section, Sentence
 _MOST_ENTRIES = 21  # of g or G: the upper triangle of a 6 × 6 matrix
 _MOST_TANGENTS = 24, 60  # vectors and matrices, and their entries in all
 _MOST_WRITTEN = 12, 6, 6  # entries of a score, a metric and a connection; then one general formula
-_SHORT = 70  # the `length` of a formula that is worth writing out
+_SHORT = 50  # the `length` of a formula that is worth writing out
 
 _WISHES = {
     "psi": ("psi", "Psi", "phi"),
@@ -99,7 +101,7 @@ class _Steps:
         """Return the one label of an entry of g or G, or of its derivative by some parameters."""
         text, tex = self.names[role].name, self.names[role].tex
         if by:
-            joined = ",".join(map(str, by))
+            joined = ("" if all(len(str(a)) == 1 for a in by) else ",").join(map(str, by))
             text += f"_{joined}" if joined.isidentifier() else f"_{{{joined}}}"
             tex = ("({}_{{{}}})" if at else "{}_{{{}}}").format(tex, " ".join(map(latex, by)))
         if at:
@@ -110,16 +112,18 @@ class _Steps:
         """Return the name of an entry of a tensor, whose indices are numbers or parameters."""
         name = self.names[role]
         text, tex = (f"{name}~", rf"\tilde{{{name.tex}}}") if dual else (name.name, name.tex)
+        if not at:
+            return Label.of(text, tex)
         scripts = [latex(index) for index in at]
         joined = "{} {},{}".format(*scripts) if at[2:] else " ".join(scripts)
-        return Label.of(f"{text}[{', '.join(map(str, at))}]", f"{tex}_{{{joined}}}") if at else name
+        return Label.of(f"{text}[{', '.join(map(str, at))}]", f"{tex}_{{{joined}}}")
 
     def sections(self) -> Iterator[Section]:
         words = "variable", "parameter", "covariate"
         kinds = [(word + "s" * (len(g) > 1), g) for word, g in zip(words, self.groups, strict=True)]
         roles = Sentence(
             "; ".join(f"{word} {{}}" for word, g in kinds if g).capitalize() + ".",
-            *(g for g in self.groups if g),
+            *(list(map(_with_shape, g)) for g in self.groups if g),
         )
         yield _section(
             "potential", "Potential", [(self.names["psi"], self.model.psi)], roles, *self.support()
@@ -163,7 +167,7 @@ class _Steps:
         score = self.say("{} is the derivative of {} by a parameter.", "S", self.log_p)
         metric = self.say(f"The g-metric {mean} {flat}", "J")
         gamma = self.say(f"The connection {mean}", "Gamma")
-        dual = Sentence("It is a mean in the same way.")
+        dual = self.say(f"The dual connection {mean}", self.label("Gamma", (), dual=True))
         yield _tried("score", "Score", lambda: (*self.tensor("S", 1), score))
         yield _tried("metric", "Metric", lambda: (*self.tensor("J", 2), metric))
         yield _tried("connection", "Connection", lambda: (*self.tensor("Gamma", 3), gamma))
@@ -185,7 +189,8 @@ class _Steps:
     def _general(self) -> Formulas:
         law = ProductLaw(self.law.factors[:1]) if self._typed else self.law
         law = law.marginal([0]) if law.is_normal else law
-        wishes = "a", "b", "c", "alpha", "beta", "gamma", "kappa", "lambda", "mu", "nu"
+        wishes = ["alpha", "beta", "gamma", "kappa", "lambda", "mu", "nu"]
+        wishes = wishes if any(letter in self._free for letter in "abc") else list("abc")
         params = [sp.Symbol(self._free.new(*wishes), real=True) for _ in range(3)]
         x = [sp.Dummy(real=True) for _ in range(law.width)]
         u, total = sp.Add(*params), sp.Add(*x)
@@ -250,7 +255,13 @@ class _ScalarSteps(_Steps):
             if hidden
             else "The other entries are 0."
         )
-        return _section(key, title, rows, *notes, *[Sentence(last)] * bool(hidden or zeros))
+        return _section(
+            key,
+            title,
+            rows,
+            *notes,
+            *[Sentence(last)] * bool(hidden or (zeros and key != "tangents")),
+        )
 
     def derivatives(self) -> Iterator[Section]:
         g, G = self.formulas.fields()
@@ -298,7 +309,10 @@ class _ScalarSteps(_Steps):
 
     def _written(self, folded: sp.Expr) -> sp.Expr:
         """Write a formula in the entries of g and G where G is diagonal and that is short."""
-        is_plain = self.law.is_normal or set(self._typed) == set(self.law.factors)
+        is_typed = set(self._typed) == set(self.law.factors)  # then V is written out up to V'
+        is_plain = self.law.is_normal or (
+            is_typed and all(len(V.args) < 5 for V in folded.atoms(Form))
+        )
         if not (is_plain and self.m <= 3 and self._is_diagonal):
             return self.renamed(folded)
         tangents: dict[Label, sp.Expr] = {}
@@ -332,7 +346,9 @@ class _ScalarSteps(_Steps):
         if len(places) > _MOST_WRITTEN[rank - 1]:
             return super().tensor(role, rank, dual)
         labels = (self.label(role, [params[a] for a in at], dual) for at in places)
-        values = (self._written(self.formulas.entry(at, dual)) for at in places)
+        values = [self._written(self.formulas.entry(at, dual)) for at in places]
+        if all(value == 0 for value in values):
+            return ([(self.label(role, (), dual), sp.S.Zero)],)
         return (list(zip(labels, values, strict=True)),)
 
 
@@ -380,6 +396,13 @@ class _IndexSteps(_Steps):
             return super().tensor(role, rank, dual)
         score = self._lettered(self.model.formulas.score())
         return ([(self.label("S", [row.entry]), f) for row, _, f in score.cells()],)
+
+
+def _with_shape(symbol: Any) -> sp.Basic:
+    if not (shape := shape_of(symbol)):
+        return symbol
+    sizes = r" \times ".join(map(latex, shape))
+    return Label.of(spelled(symbol), rf"{latex(symbol)} \in \mathbf{{R}}^{{{sizes}}}")
 
 
 def _section(key: str, title: str, rows: Iterable[_Row], *notes: Sentence) -> Section:

@@ -342,8 +342,9 @@ class GradientDistribution(Generic[Model]):
     def _repr_latex_(self) -> str:
         pairs = zip(self.model.params, self.values, strict=True)
         values = [f"{display.name(p.name)} = {display.number(v)}" for p, v in pairs]
+        psi = self.model._psi_letter
         q = r"\varphi" if self.model.law.is_normal else "q"
-        lines = [rf"p = {q}(\nabla\psi) \det \nabla\nabla\psi", self.model._repr_latex_()[1:-1]]
+        lines = [rf"p = {q}(\nabla{psi}) \det \nabla\nabla{psi}", self.model._repr_latex_()[1:-1]]
         return display.stacked(filter(None, [*lines, display.listed(values)]))
 
 

@@ -167,7 +167,7 @@ class IndexedParts(ArrayModel):
         groups = self.declaration.variables, self.declaration.covariates + self.declaration.params
         x, u = (", ".join(display.name(s.name) for s in group) for group in groups)
         arguments = rf"{x} \mid {u}" if u else x
-        return rf"$\displaystyle \psi({arguments}) = {display.abridged(self.psi)}$"
+        return rf"$\displaystyle {self._psi_letter}({arguments}) = {display.abridged(self.psi)}$"
 
 
 @lru_cache(maxsize=256)

@@ -163,7 +163,7 @@ class GradientModel(ModelBase):
         >>> print(sg.GradientModel("x^2/2 + c*log(cosh(x))", "x", "c").derivation()["score"])
         Score
           S is the derivative of log p by a parameter.
-          S[c] = -g*tanh(x) + 1/(G*cosh(x)^2)
+          S[c] = -g*tanh(x) + (1 - tanh(x)^2)/G
         """
         return derive(self, self.admissible())
 

@@ -26,6 +26,9 @@ class _TextPrinter(StrPrinter):
         order, argument = map(self._print, expr.args)
         return f"psi{display.PRIMES.get(order, f'^({order})')}({argument})"
 
+    def _print_KroneckerDelta(self, expr: sp.KroneckerDelta) -> str:
+        return "delta({}, {})".format(*map(self._print, expr.args))
+
 
 def _text(value: object) -> str:
     return _TextPrinter().doprint(value).replace("**", "^")
@@ -39,15 +42,14 @@ class Equation:
     right: sp.Expr
     is_part: bool = False
 
-    def lines(self) -> list[str]:
-        """Return the right side as LaTeX, broken between terms."""
-        return _lines(self.right)
-
     def latex(self) -> str:
-        """Return rows for an ``aligned`` environment."""
+        """Return the equation on one line."""
+        return " = ".join([*map(latex, self.left), " ".join(_lines(self.right))])
+
+    def _aligned(self) -> str:
         first, *others = map(latex, self.left)
         chain = [" = ".join(others[k : k + 6]) for k in range(0, len(others), 6)]
-        lines = self.lines()
+        lines = _lines(self.right)
         if len(lines) == 1 and sum(map(_width, [*self.left[1:], self.right])) < _WIDTH - 10:
             return f"{first} &= {' = '.join([*chain, *lines])}"
         return f"{first} &= " + " \\\\\n  &= ".join([*chain, " \\\\\n  &\\quad ".join(lines)])
@@ -57,7 +59,7 @@ class Equation:
 
 
 class Sentence:
-    """Words with a ``{}`` for each value: a formula, a box, a list of formulas, or more words."""
+    """Words with a ``{}`` for each value: a formula, a box, or a list of them."""
 
     def __init__(self, template: str, *values: Any) -> None:
         self.template, self.values = template, values
@@ -104,11 +106,11 @@ class Section:
     def latex(self, environment: str = "aligned") -> str:
         """Return the equations as one display, or "" if there are none."""
         end = r", \displaybreak[1] \\" if environment == "align*" else r", \\"
-        body = f"{end}\n  ".join(self._rows(Equation.latex, r"\text{where } "))
+        body = f"{end}\n  ".join(self._rows(Equation._aligned, r"\text{where } "))
         return body and f"\\begin{{{environment}}}\n  {body}.\n\\end{{{environment}}}"
 
     def __str__(self) -> str:
-        rows = [_wrapped(row, 8) for row in self._rows(str, "where ", " " * 6)]
+        rows = map(_broken, self._rows(str, "where ", " " * 6))
         return "\n".join(filter(None, [self.title, _wrapped(self.note), *rows]))
 
 
@@ -170,6 +172,11 @@ class Derivation:
         lines += [r"\\ \textbf{Admissible range}", self.admissible._repr_latex_()[1:-1]]
         rows = (line.replace("\n", " ") for line in lines if line)
         return display.stacked(rows).replace(r"{l}\\ ", "{l}", 1)
+
+
+def _broken(equation: str) -> str:
+    """Wrap an equation at its signs only."""
+    return _wrapped(re.sub(r" (?![-+=] )", "\0", equation), 8).replace("\0", " ")
 
 
 def _wrapped(line: str, hanging: int = 0) -> str:

@@ -28,16 +28,16 @@ def test_it_fits_back_the_given_values(capsys):
 def test_without_parameters_there_is_no_fit(capsys):
     assert main(["explore", "cosh(x2) + x10^2"]) == 0
     text = capsys.readouterr().out
-    assert "variables: x2, x10" in text
+    assert "Variables x2, x10" in text
     assert "Estimate" not in text
 
 
 def test_latex_is_the_derivation_alone(capsys):
     assert main(["explore", "x^2/2 + rate*x^4 + y^2", "--positive", "rate", "--latex"]) == 0
     text = capsys.readouterr().out.replace(r"\mathinner{\mathrm{rate}}", "R")
-    assert r"\partial_{x} \psi &= 4 R x^{3} + x," in text
-    assert r"\partial_{x} \partial_{x} \psi &= 12 R x^{2} + 1," in text
-    assert "The other entries are $0$." in text
+    assert r"g_{1} &= 4 R x^{3} + x," in text
+    assert r"G_{1,1} &= 12 R x^{2} + 1," in text
+    assert "The other entries are 0." in text
     assert "Given $R > 0$, the potential is strictly convex" in text
     assert "Sample" not in text
 
@@ -106,7 +106,7 @@ def test_a_reference_is_derived_sampled_and_fitted(capsys):
         main(["explore", "a*x^2/2", "--positive", "a", "--at", "a=2", "--reference", CAUCHY]) == 0
     )
     text = capsys.readouterr().out
-    assert "for g[x]: q(y) = 1/(pi*(y**2 + 1))" in text
+    assert "q(y) = 1/(pi*(y^2 + 1))" in text
     assert "J[a, a] = V''(g)[g_a, g_a] + tr(" in text
     quartiles = re.search(r"quartiles (\S+) and (\S+)", text).groups()
     assert list(map(float, quartiles)) == pytest.approx([-0.5, 0.5], abs=0.05)
@@ -117,7 +117,7 @@ def test_latex_gives_each_reference_to_its_variable_and_says_what_a_kink_forbids
     references = ["--reference", LOGISTIC, "--reference", "exp(-abs(x))/2"]
     assert main(["explore", "x^2 + a*y^2", "--positive", "a", "--latex", *references]) == 0
     text = capsys.readouterr().out
-    assert r"q_{1}(x) &= \frac{e^{- \left|{x}\right|}}{2}" in text
-    assert r"\partial_{a} \log p &=" in text
+    assert r"q_{1}(z) &= \frac{e^{- \left|{z}\right|}}{2}" in text
+    assert r"S_{a} &=" in text
     assert "% Not derived: the reference density has a kink" in text
     assert "varphi" not in text
