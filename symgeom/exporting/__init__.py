@@ -2,7 +2,8 @@
 
 The stages: `ridges` turns frequent terms into tables, `routines` makes the statements, `header`
 describes them, `audit` finds where they lose digits, and one of `codegen.writers` writes the file.
-For sums over an index, and for many variables, `arrays` makes the routines.
+For sums over an index, and for many variables, `arrays` makes the routines, and for the density of
+a table `densities` does.
 """
 
 import re
@@ -19,7 +20,7 @@ from symgeom.exporting.arrays import ArrayRoutines
 from symgeom.exporting.audit import expression_audit, model_audit
 from symgeom.exporting.header import comment_lines, density_header, expression_header, model_header
 from symgeom.exporting.integrands import INTEGRANDS
-from symgeom.exporting.routines import DIFFERENTIATED, ModelRoutines, expression_routine
+from symgeom.exporting.routines import DIFFERENTIATED, ModelRoutines, program_routine
 from symgeom.gradient.array_model import ArrayModel
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.model import GradientModel
@@ -44,11 +45,11 @@ def export(
 
     Parameters
     ----------
-    source : GradientModel, GradientDistribution, Kernel, or anything that `compile` takes
-        A model gives ``logpdf``, ``to_normal`` and ``score`` and ``from_normal``.
-        Under another reference the two maps are ``to_reference`` and ``from_reference``.
-        A distribution gives the same, with its values as the default parameters. The others give
-        one function.
+    source : GradientModel, GradientDensity, Kernel, or anything that `compile` takes
+        A model gives ``logpdf``, ``score``, ``to_normal`` and ``from_normal``. Under another
+        reference the two maps are ``to_reference`` and ``from_reference``. A distribution gives
+        the same, with its values as the default parameters. A fitted density gives ``logpdf``,
+        and the others one function.
     target : {"c", "js", "numpy", "jax", "torch"}
     name : str, optional
         The name of that one function, by default ``kernel``. For a model it is a prefix, as in
@@ -66,8 +67,8 @@ def export(
         ASCII text. In Python, ``f(x, params)`` takes x of shape (..., m) and d values. In C,
         ``double f(const double *x, const double *params)`` takes one point, and a function with
         several results writes them to a last argument ``double *out``. JavaScript takes one point
-        as an array, and returns a number or a flat array. The k covariates of a model
-        follow the m entries of each x or y.
+        as an array, and returns a number or a flat array. The k covariates of a model follow the m
+        entries of each x or y.
 
     Raises
     ------
@@ -125,9 +126,11 @@ def source_of(
     else:
         name = "kernel" if name is None else _checked_name(name, target)
         declared = declare(source, variables, params) if is_formula else source.declared
-        unit = Unit([expression_routine(declared, name, target)], len(declared.params))
+        summary, (program, outputs) = "The formula in the header", declared.program()
+        routine = program_routine(name, summary, declared.shape, program, outputs, target)
+        unit = Unit([routine], len(declared.params))
         header = expression_header(declared, unit, _LANGUAGES[target])
-        header += ["", *expression_audit(declared, unit.routines[0], target)] if audited else []
+        header += ["", *expression_audit(declared, routine, target)] if audited else []
     header = comment_lines(header)
     if target in LIBRARIES:
         return python.source(unit, header, LIBRARIES[target])

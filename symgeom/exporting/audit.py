@@ -126,7 +126,8 @@ def _findings(
 ) -> list[str]:
     """Compare a routine with a `reference`, relative to the larger of the value and `unit`."""
     if routine.plan is None or routine.plan.operations.total() > largest:
-        return [f"  {routine.name}: not audited, as it is too large"]
+        cause = "is too large" if routine.plan else "has loops over tables"
+        return [f"  {routine.name}: not audited, as it {cause}"]
     plan = expressible(routine.plan, target)
     inputs = Plan(plan.variables + plan.params, (), plan.steps, plan.outputs)
     runner = Runner(inputs, "numpy", "points")

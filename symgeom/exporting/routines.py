@@ -11,7 +11,6 @@ import sympy as sp
 
 from symgeom.algebra.functions.nodes import Select, below
 from symgeom.codegen import Plan, Program, make_plan
-from symgeom.codegen.declared import Declared
 from symgeom.codegen.differentiable import differentiable_plan
 from symgeom.codegen.statements import (
     ITERATION,
@@ -46,13 +45,14 @@ MOST_WRITTEN_TERMS, MOST_PRODUCTS = 1000, 100_000
 DIFFERENTIATED = ("jax", "torch")
 
 
-def expression_routine(declared: Declared, name: str, target: str) -> Routine:
-    """Return the routine of a user's own expressions."""
-    plan = (differentiable_plan if target in DIFFERENTIATED else make_plan)(*declared.program())
+def program_routine(
+    name: str, summary: str, shape: tuple[int, ...], program: Program, results: Vector, target: str
+) -> Routine:
+    """Return the routine of a program that has no tables."""
+    plan = (differentiable_plan if target in DIFFERENTIATED else make_plan)(program, results)
     steps, outputs = steps_of(plan, target)
-    body = _body(plan.variables, len(plan.params), [*steps, Results(outputs, not declared.shape)])
-    summary = "The formula in the header"
-    return Routine(name, summary, len(plan.variables), declared.shape, body, plan)
+    body = _body(plan.variables, len(plan.params), [*steps, Results(outputs, not shape)])
+    return Routine(name, summary, len(plan.variables), shape, body, plan)
 
 
 def _body(point: Vector, param_count: int, statements: list[Statement]) -> list[Statement]:

@@ -19,8 +19,9 @@ def pytest_generate_tests(metafunc):
         "target" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize")
     )
     if "load" in metafunc.fixturenames and not named:
-        quick = [] if "gradients" in metafunc.fixturenames else ["c", "js", "numpy"]
-        slow = [pytest.param(name, marks=pytest.mark.slow) for name in ("jax", "torch")]
+        is_plain = "gradients" not in metafunc.fixturenames
+        quick, others = ["c", "numpy"] * is_plain, ["js"] * is_plain + ["jax", "torch"]
+        slow = [pytest.param(name, marks=pytest.mark.slow) for name in others]
         metafunc.parametrize("target", quick + slow)
 
 

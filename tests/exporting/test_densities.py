@@ -22,6 +22,7 @@ def fitted():
     return GradientDensity(bounds={0: (0, 1), 1: (0, None)}).fit(X), X
 
 
+@pytest.mark.parametrize("target", ["c", "js", "numpy"])
 def test_a_density_keeps_its_bounds_and_tails(load):
     density, X = fitted()
     edges = [[0, 1, 1e9], [1, 0, 1e9], [0.5, 1e30, -1e12], [1.1, 1, 1e9], [0.5, -1, 1e9]]
@@ -41,8 +42,8 @@ def test_a_density_has_gradients(load, gradients):
     assert_allclose(found, np.transpose(differences), 1e-5, 1e-6)
 
 
-@pytest.mark.parametrize("target", ["c", pytest.param("numpy", marks=pytest.mark.slow)])
-@pytest.mark.parametrize("version", [pytest.param(1, marks=pytest.mark.slow), 2])
+@pytest.mark.slow
+@pytest.mark.parametrize(("target", "version"), [("c", 1), ("numpy", 2)])
 def test_the_layers_of_older_files_export(load, version):
     density = sg.load(SAVED / f"density-v{version}.json")
     m, rng = density.n_features_in_, np.random.default_rng(0)

@@ -18,6 +18,7 @@ def assert_match(module, model, points, values):
         assert_allclose(found.sum(0), integrands.total(integrand, at, points)[0], rtol=1e-11)
 
 
+@pytest.mark.parametrize("target", ["js", pytest.param("torch", marks=pytest.mark.slow)])
 def test_integrands_match_the_library(load):
     reference = sg.Reference("exp(-t)/(1 + exp(-t))^2", "t")
     model, values = sg.GradientModel(PSI, "x y", "a b", reference=reference), np.array([0.3, -0.7])
@@ -35,7 +36,7 @@ def test_unknown_or_misplaced_functions_are_refused():
         sg.export("x^2", "c", variables="x", include="metric")
 
 
-@pytest.mark.parametrize("target", ["js", pytest.param("jax", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("target", ["js", pytest.param("numpy", marks=pytest.mark.slow)])
 def test_a_bound_model_has_them_too(load):
     psi = "Sum(x[i]^2/2, (i, 1, n)) + Sum(c*softplus(Sum(a*w[k,i]*x[i], (i, 1, n))), (k, 1, K))"
     rng, values = np.random.default_rng(0), np.array([0.7, 0.4])

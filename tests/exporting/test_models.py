@@ -182,6 +182,7 @@ def test_from_normal_solves_where_plain_newton_fails(load):
     assert_allclose(model().to_normal(found), draws, atol=1e-11)
 
 
+@pytest.mark.parametrize("target", ["c", "js", "numpy"])
 def test_from_normal_reports_a_failure(load):
     module = load(sg.GradientModel("a*x^2 + log(cosh(x))", "x", "a"))
     with pytest.raises(RuntimeError, match="not solved"):

@@ -1,8 +1,12 @@
 """The derivatives of exported samples, and of the functions that JAX and PyTorch lack."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import minimize_scalar
 
 import symgeom as sg
 
@@ -52,6 +56,23 @@ def test_higher_derivatives_and_batches_of_parameters(load, target):
     assert_allclose(second, 6 / VALUES[0] ** 3, 1e-14)
     with pytest.raises(ValueError, match="finite"):
         exported(np.nan, 1)
+
+
+def test_the_manuals_layer_reaches_the_least_loss():
+    jax, names = pytest.importorskip("jax"), {}
+    page = (Path(__file__).parents[2] / "docs" / "how-to" / "export.md").read_text(encoding="utf-8")
+    was_on = jax.config.jax_enable_x64
+    try:
+        exec(re.search(r"```python\n(import jax.*?)```", page, re.DOTALL)[1], names)
+    finally:
+        jax.config.update("jax_enable_x64", was_on)
+    model = sg.GradientModel("x^2/2 + c*log(cosh(x))", "x", "c")
+
+    def loss(c):
+        x = model(c=c).from_normal(names["y"])
+        return (model(c=c).logpdf(x) + x**4).mean()
+
+    assert float(names["c"]) == pytest.approx(minimize_scalar(loss, bounds=(0, 4)).x, abs=1e-4)
 
 
 def test_bessel_functions_of_whole_order(load, gradients, target):

@@ -94,10 +94,12 @@ _JS_TEMPLATES = {key: translated(text) for key, text in _C_TEMPLATES.items()} | 
     "largest": "{out}.fill(-Infinity);\n"
     "for (let k = 0; k < {size}; ++k) for (let j = 0; j < {width}; ++j)\n"
     "    {out}[k] = Math.max({out}[k], {a}[{index}[k*{width} + j]]);",
-    "columns": "Float64Array.from(x).subarray({start})",
+    "columns": "sg_from(x, {start})",
     "state": "{state}.subarray({start})",
 }
-_JS_HELPERS = {name: translated(text) for name, text in _C_HELPERS.items()}
+_JS_HELPERS = {name: translated(text) for name, text in _C_HELPERS.items()} | {
+    "sg_from": "const sg_from = (x, start) => (start ? Array.prototype.slice.call(x, start) : x);"
+}
 
 # An array has a row for each entry, and a column for each point or one for all.
 _PYTHON_TEMPLATES = dict.fromkeys(["preamble", "begin", "array", "for", "end"], "") | {

@@ -47,7 +47,7 @@ _TAKEN = """
 _USAGE = [
     "",
     "Each function takes one point as an array. One with several results returns them in a flat",
-    "array, row by row. Pass that array as a last argument, and a call allocates nothing.",
+    "array, row by row. To use an array of your own for that, pass it as a last argument.",
 ]
 _UNSOLVED = """\
     if (Number.isNaN(out[0])) {

@@ -56,7 +56,7 @@ def _solved(x, y, params):
 
 _INVERSE = '''\
 def {name}(y, params{default}):
-    """The x with g(x) = y. Raises RuntimeError if none is found.
+    """The x with g(x) = y. Raises RuntimeError if none is found{traced}.
 
     y has shape (..., {width}), and the result has {result}.
     """
@@ -79,7 +79,7 @@ def source(unit: Unit, header: Sequence[str], library: Library) -> str:
     routines = list(unit.routines)
     if inverse := unit.inverse:
         routines.append(inverse)
-        parts.append(_inverse(inverse, unit.newton, default))
+        parts.append(_inverse(inverse, unit.newton, default, library))
     for routine in [*routines, *filter(None, [unit.newton])]:
         steps = library.dialect.source(routine.body, 4, WIDTH)
         parts.append(f"def _{routine.name}_rows(x, params):\n{steps}\n    return out")
@@ -130,13 +130,14 @@ def _result_shape(routine: Routine) -> tuple[tuple[int, ...] | None, str]:
     return routine.shape, f"({', '.join(['...', *map(str, routine.shape)])})"
 
 
-def _inverse(search: Routine, newton: Routine | None, default: str) -> str:
+def _inverse(search: Routine, newton: Routine | None, default: str, library: Library) -> str:
     name, (shape, result) = search.name, _result_shape(search)
     if newton:
         call = f"_implicit(_{name}_rows, _{newton.name}_rows, y, params)"
     else:
         call = f"_solved(_{name}_rows(y, params), y, params)"
     sizes = {"width": search.width, "shape": shape, "result": result}
+    sizes["traced"] = "; under jit or vmap, x is then NaN" * (library.module == "jnp")
     return _INVERSE.format(name=name, default=default, call=call, **sizes)
 
 
