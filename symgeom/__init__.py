@@ -32,6 +32,7 @@ if TYPE_CHECKING:  # the same names as below, for editors and type checkers
     from symgeom.exporting import export as export
     from symgeom.fitting.result import Fit as Fit
     from symgeom.geometry import Family as Family
+    from symgeom.geometry import HessianManifold as HessianManifold
     from symgeom.gradient import models as models
     from symgeom.gradient.distribution import GradientDistribution as GradientDistribution
     from symgeom.gradient.model import GradientModel as GradientModel
@@ -58,7 +59,7 @@ _HOMES = {
     "documents": "Step check",
     "integrals": "expectation",
     "codegen": "Kernel compile",
-    "geometry": "Family",
+    "geometry": "Family HessianManifold",
     "means": "Generator generalized_geodesic generalized_kl generalized_mean",
     "gradient.model": "GradientModel",
     "gradient.distribution": "GradientDistribution",

@@ -15,8 +15,8 @@ ROWS = [
     ["precise"],
     ["integrals", "calculus", "codegen"],
     ["convexity", "fitting"],
-    ["geometry", "means", "gradient", "series"],
-    ["asymptotics", "estimators", "verification"],
+    ["means", "gradient", "series"],
+    ["asymptotics", "estimators", "geometry", "verification"],
     ["documents", "exporting", "io", "ledger", "plots"],
     ["cli"],
 ]

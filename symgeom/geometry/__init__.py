@@ -1,5 +1,7 @@
-"""Information geometry of classical families: metric, connections, curvature and geodesics."""
+"""Information geometry of families and of potentials: metric, connections, curvature, geodesics."""
 
+from symgeom.geometry.distribution import FamilyDistribution
 from symgeom.geometry.family import Family
+from symgeom.geometry.hessian import HessianManifold
 
-__all__ = ["Family"]
+__all__ = ["Family", "FamilyDistribution", "HessianManifold"]

@@ -12,7 +12,8 @@ from symgeom.algebra.breakpoints import branch, kinks, named_points
 from symgeom.algebra.signature import RealSymbols
 from symgeom.algebra.support import Cell
 from symgeom.errors import ConvergenceError, InputError
-from symgeom.integrals.means import by_rules
+from symgeom.geometry.density import closed_total, log_derivative
+from symgeom.geometry.ends import moving_ends, vanishing_order
 from symgeom.integrals.unevaluated import unevaluated
 
 Values = dict[sp.Symbol, sp.Expr]
@@ -39,21 +40,27 @@ class Candidate:
 
     def conditions(self) -> list[sp.Expr]:
         """Check the family, and return what else must be positive for it to exist."""
-        self._check_ends()
         facts = Facts(self.domain)
         facts.may_assume = True
         for expr in self._evidently_positive():
             facts.add(expr)
         facts.may_assume = False
         self._check_switches(facts)
-        mass = by_rules(self.formula, self.cells, facts)
+        mass = closed_total(self.formula, self.cells, facts)
         if mass is None or mass.has(sp.Abs):
             facts.may_assume = True
-            mass = by_rules(self.formula, self.cells, facts)
+            mass = closed_total(self.formula, self.cells, facts)
+        self._require_regular(facts)
         samples = self._samples(facts)
         if mass != 1:
             self._check_mass(mass, samples)
-        return facts.conditions(Facts(self.domain))
+        needed = facts.conditions(Facts(self.domain))
+        return [e for e in needed if not any((gap := e - f).is_number and gap > 0 for f in needed)]
+
+    def probes(self) -> list[sp.Expr]:
+        """Return the formula at the points that `negative_point` tries."""
+        points = (itertools.islice(_points(cell, {}), 100) for cell in self.cells[:50])
+        return [self.formula.xreplace(point) for point in itertools.chain(*points)]
 
     def negative_point(self, values: Values) -> Values | None:
         """Return a point of the support, if one is found, where the formula is no probability."""
@@ -79,20 +86,67 @@ class Candidate:
                     return f"{self.real.outward(switch)} = 0"
         return None
 
+    def period(self, param: sp.Symbol) -> float:
+        """Return the period of a parameter that is a free angle, else 0."""
+        if param.is_positive or self.domain.has(param):
+            return 0.0
+        waves = [w.args[0].diff(param) for w in self.formula.atoms(sp.cos, sp.sin) if w.has(param)]
+        for period in sorted(2 * sp.pi / abs(slope) for slope in waves if slope.is_number):
+            shifted = self.formula.xreplace({param: param + period})
+            if sp.expand(shifted) == sp.expand(self.formula):
+                return float(period)
+        return 0.0
+
     def show(self, values: Values) -> str:
         return ", ".join(f"{s.name} = {float(v):g}" for s, v in values.items())
 
-    def _check_ends(self) -> None:
-        for x, lo, hi, _ in itertools.chain(*self.cells):
-            if moving := [p for p in self.params if sp.Tuple(lo, hi).has(p)]:
-                raise _moving(f"the support of {x.name} moves with the parameter {moving[0].name}")
+    def irregular_end(self, values: Values) -> str | None:
+        """Say which moving end, if any, gives infinite information at these values.
+
+        If p ~ t^k at a distance t from the end, the score is like k/t, and its square needs k > 1.
+        """
+        for cell, x, end, side in moving_ends(self.cells, self.params):
+            at = values | next(_points(cell, values))
+            at = {symbol: sp.Float(value, 60) for symbol, value in at.items()}
+            nudged = {
+                symbol: v + _NEAR**0.5 * (1 + abs(v)) / k
+                for k, (symbol, v) in enumerate(at.items(), 7)
+            }
+            if end.xreplace(at) == end.xreplace(nudged):  # at these values the other end moves
+                continue
+            t = sp.Dummy(positive=True)
+            slope = log_derivative(self.formula.xreplace({x: end + side * t}), t)
+            order = (t * slope).xreplace(at | {t: sp.Float(_NEAR, 60)}).evalf(15)
+            if not (order.is_extended_real and order > 1 + 1e-6):
+                names = ", ".join(p.name for p in self.params if end.has(p))
+                return (
+                    f"the support moves with the parameter {names}, and the density does not "
+                    f"vanish faster than linearly at that end of {x.name}"
+                )
+        return None
+
+    def _require_regular(self, facts: Facts) -> None:
+        """Add the conditions under which the moving ends are regular, or refuse the family."""
+        ends = list(moving_ends(self.cells, self.params))
+        if any(
+            s.discrete and sp.Tuple(s.lo, s.hi).has(*self.params) for c in self.cells for s in c
+        ):
+            raise _moving("the set of outcomes moves with the parameters")
+        for _, x, end, side in ends:
+            if (order := vanishing_order(self.formula, x, end, side, facts)) is not None:
+                facts.add(order - 1)
+        if ends and all(causes := list(map(self.irregular_end, self._samples(facts)))):
+            raise _moving(str(causes[0]))
 
     def _check_switches(self, facts: Facts) -> None:
         """Refuse a support, or a jump, that moves inside a Piecewise or a step function."""
         for node, switch in self._moving_kinks(self.formula):
             if any(self.formula.xreplace({node: branch(node, sign)}) == 0 for sign in (1, -1)):
                 place = f"{self.real.outward(switch)} = 0"
-                raise _moving(f"the support moves with the parameters: it ends where {place}")
+                raise InputError(
+                    f"the support moves with the parameters: it ends where {place}. Give its ends "
+                    "in support=, as an Interval, so that they can be checked for regularity."
+                )
         if jump := self.jump(self.formula, facts):
             raise _moving(f"the density has a jump that moves with the parameters, at {jump}")
 
@@ -184,6 +238,16 @@ def holds(condition: sp.Basic, values: Values) -> bool:
         return bool(condition.xreplace(values) == sp.true)
     except TypeError:  # sympy refuses to compare a complex number
         return False
+
+
+def inequality(positive: sp.Expr) -> sp.Basic:
+    """Return ``positive > 0`` with its number on the right, as in p + q < 1."""
+    number, rest = sp.expand_mul(positive).as_coeff_Add()
+    return (
+        -rest < number
+        if all(t.could_extract_minus_sign() for t in sp.Add.make_args(rest))
+        else rest > -number
+    )
 
 
 def _moving(cause: str) -> InputError:

@@ -1,8 +1,9 @@
-"""The metric and the α-connections of a density, in real symbols."""
+"""The metric and the α-connections of a density or a potential, in real symbols."""
 
 from collections.abc import Callable
 from functools import cache, cached_property
-from typing import Any
+from itertools import product
+from typing import Any, Protocol
 
 import sympy as sp
 
@@ -10,21 +11,30 @@ from symgeom.algebra.assumptions import Facts
 from symgeom.algebra.normal_form import tidy
 from symgeom.algebra.timelimit import attempt
 from symgeom.errors import InputError
-from symgeom.geometry.curvature import MOST_PARAMS_UNCANCELLED, Curvature, tensor
-from symgeom.geometry.density import Density
+from symgeom.geometry.curvature import MOST_PARAMS_UNCANCELLED, Curvature, arithmetic, tensor
 
 #: A curvature that has not cancelled after this many seconds would be too long to read anyway.
 _CANCEL_SECONDS = 5
+
+
+class Moments(Protocol):
+    """The means of products of derivatives of log p, as `Density` gives them."""
+
+    @property
+    def params(self) -> tuple[sp.Symbol, ...]: ...
+    @property
+    def facts(self) -> Facts: ...
+    def moment(self, *factors: tuple[int, ...]) -> sp.Expr: ...
 
 
 class Connections:
     """Differentiates what is in closed form, and takes means of derivatives of log p for the rest.
 
     Differentiating an unevaluated integral would give a far longer one, and miss a moving jump.
-    `jump` says where a formula has a jump that moves with the parameters, if anywhere.
+    `jump` says where a score has a jump that moves with the parameters, if anywhere.
     """
 
-    def __init__(self, density: Density, jump: Callable[[sp.Expr], str | None]) -> None:
+    def __init__(self, density: Moments, jump: Callable[[], str | None] = lambda: None) -> None:
         self._density, self._jump = density, jump
         self._params, self._size = density.params, len(density.params)
         self.connection = cache(self._connection)
@@ -87,12 +97,48 @@ class Connections:
         cancelled = attempt(_CANCEL_SECONDS, lambda: derive(self._density.facts))
         return derive(None) if cancelled is None else cancelled
 
+    def bias(self) -> sp.ImmutableMatrix:
+        """Return −½ gᵃᵉ gᵇᶜ Γ_{bc,e} of the m-connection, which is Cox and Snell's formula."""
+        gamma, d = self.connection(sp.S.NegativeOne), self._size
+        numbers = self._arithmetic(sp.flatten(gamma))
+        inverse, entries = numbers.inverse, numbers.elements[d * d :]
+        flat = [entry for row in inverse for entry in row]
+        traces = [numbers.dot(zip(flat, entries[e::d], strict=True)) for e in range(d)]
+        raised = (numbers.dot(zip(row, traces, strict=True)) for row in inverse)
+        return sp.ImmutableMatrix([-numbers.to_expr(entry) / 2 for entry in raised])
+
+    def efron_curvature(self) -> sp.Expr:
+        """Return the squared norm of the part of ∂∂ log p orthogonal to 1 and the scores."""
+        self._refuse_jumps()
+        g, moment, axes = self.metric, self._density.moment, range(self._size)
+        triples, quadruples = (list(product(axes, repeat=rank)) for rank in (3, 4))
+        numbers = self._arithmetic(
+            [moment((a, b), (c,)) for a, b, c in triples]
+            + [moment((a, b), (c, e)) - g[a, b] * g[c, e] for a, b, c, e in quadruples]
+        )
+        inverse = numbers.inverse
+        entry = dict(zip(triples + quadruples, numbers.elements[len(g) :], strict=True))
+
+        def residual(a: int, b: int, c: int, e: int) -> Any:
+            return entry[a, b, c, e] - numbers.dot(
+                (entry[a, b, i] * inverse[i][j], entry[c, e, j]) for i, j in product(axes, axes)
+            )
+
+        terms = ((inverse[a][c] * inverse[b][e], residual(a, b, c, e)) for a, b, c, e in quadruples)
+        return numbers.to_expr(numbers.dot(terms))
+
+    def _arithmetic(self, entries: list[sp.Expr]) -> Any:
+        exprs = [*self.metric, *entries]
+        is_closed = all(map(_is_closed, exprs))
+        return arithmetic(exprs, self._size, self._density.facts if is_closed else None)
+
     def _refuse_jumps(self) -> None:
-        if place := next(filter(None, map(self._jump, self._density.scores)), None):
+        if place := self._jump():
             raise InputError(
-                f"the score has a jump that moves with the parameters, at {place}, so connections "
-                "and curvature need a closed form, and no rule gave one. Narrow the domain, or fix "
-                "the place of the kink. The metric and distances are not affected."
+                f"the score has a jump that moves with the parameters, at {place}, so Efron's "
+                "curvature is infinite, and connections and their curvature need a closed form. "
+                "Narrow the domain, or fix the place of the kink. The metric and distances are not "
+                "affected."
             )
 
 

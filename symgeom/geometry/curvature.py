@@ -44,7 +44,7 @@ class Curvature:
         quadruples = [(i, j, k, n) for i, j, k in triples for n in range(d) if i < j]
         curls = [curl(*index) for index in quadruples]
         exprs = [*metric, *(connection[t] for t in triples), *(dual[t] for t in triples), *curls]
-        self._numbers = _Formulas(exprs, d) if facts is None else _Fractions(exprs, d, facts)
+        self._numbers = arithmetic(exprs, d, facts)
         elements = iter(self._numbers.elements[d * d :])
         lower, self._dual, self._curl = (
             {index: next(elements) for index in indices}
@@ -84,6 +84,11 @@ class Curvature:
         return self._numbers.dot(
             (inverse[i][j], entry(i, j)) for i, j in pairs if inverse[i][j] != 0
         )
+
+
+def arithmetic(exprs: Sequence[sp.Expr], size: int, facts: Facts | None) -> Any:
+    """Return `exprs` as elements that cancel, given `facts`. The first ones are the metric."""
+    return _Formulas(exprs, size) if facts is None else _Fractions(exprs, size, facts)
 
 
 class _Fractions(AtomField):

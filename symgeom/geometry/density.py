@@ -13,7 +13,7 @@ from sympy.polys.matrices.exceptions import DMNonInvertibleMatrixError
 from symgeom.algebra.assumptions import Facts
 from symgeom.algebra.normal_form import AtomField, tidy
 from symgeom.algebra.stand_ins import masked
-from symgeom.algebra.support import Cell
+from symgeom.algebra.support import Cell, parts_of
 from symgeom.integrals.means import by_rules
 from symgeom.integrals.unevaluated import unevaluated
 
@@ -22,7 +22,7 @@ _MOST_FEATURES = 2000
 
 @dataclass(frozen=True, eq=False)
 class Density:
-    """A density of mass 1 whose support does not move."""
+    """A density of mass 1, which vanishes at any end of its support that moves."""
 
     formula: sp.Expr
     params: tuple[sp.Symbol, ...]
@@ -40,6 +40,16 @@ class Density:
         """The derivatives of the log density in the parameters."""
         return [log_derivative(self.formula, param) for param in self.params]
 
+    @cached_property
+    def log(self) -> sp.Expr:
+        """log p as a sum, with no factor that would overflow by itself."""
+        return _log(self.formula, self.facts)
+
+    @property
+    def is_exponential(self) -> bool:
+        """Whether it is a full exponential family."""
+        return bool(self._statistics)
+
     def mean(self, expr: sp.Expr, every_case: bool = False) -> sp.Expr:
         """Return the mean in closed form, or else as an integral or sum.
 
@@ -47,7 +57,7 @@ class Density:
         """
         if every_case:
             integrand = expr * self.formula / self._mass
-            closed = by_rules(integrand, self.cells, self.facts, every_case=True)
+            closed = closed_total(integrand, self.cells, self.facts, every_case=True)
             if closed is not None and closed.has(sp.Piecewise):
                 return closed
         return self._or_unevaluated(self.exact_mean(expr), expr)
@@ -56,13 +66,13 @@ class Density:
         """Return the mean of a product of derivatives of log p: (a,) is ∂ₐ, (a, b) is ∂ₐ∂_b."""
         key = tuple(sorted(tuple(sorted(factor)) for factor in factors))
         if key not in self._products:
-            product = sp.Mul(*map(self._log_derivative, key))
+            product = sp.Mul(*map(self.log_derivative, key))
             closed = self.exact_mean(product)
             is_discrete = all(span.discrete for span in self.cells[0])
             if closed is None and is_discrete and list(map(len, key)) == [1, 1]:
                 # Equal to -E[∂∂ log p], which often has fewer special functions. For a continuous
                 # variable a kink would break that.
-                closed = self.exact_mean(-self._log_derivative(key[0] + key[1]))
+                closed = self.exact_mean(-self.log_derivative(key[0] + key[1]))
             self._products[key] = self._or_unevaluated(closed, product)
         return self._products[key]
 
@@ -80,18 +90,19 @@ class Density:
     def _or_unevaluated(self, closed: sp.Expr | None, expr: sp.Expr) -> sp.Expr:
         return unevaluated(expr * self.formula, self.cells) if closed is None else closed
 
-    def _log_derivative(self, indices: tuple[int, ...]) -> sp.Expr:
+    def log_derivative(self, indices: tuple[int, ...]) -> sp.Expr:
+        """Return the derivative of log p in the parameters with these indices."""
         return reduce(_derivative, (self.params[b] for b in indices[1:]), self.scores[indices[0]])
 
     @cached_property
     def _mass(self) -> sp.Expr:
         """1, but for the rounding of a normalising constant that was given as a float."""
-        mass = by_rules(self.formula, self.cells, self.facts)
+        mass = closed_total(self.formula, self.cells, self.facts)
         return mass if mass is not None and mass.is_number else sp.S.One
 
     def _integral(self, expr: sp.Expr) -> sp.Expr | None:
         if expr not in self._moments:
-            value = by_rules(expr * self.formula / self._mass, self.cells, self.facts)
+            value = closed_total(expr * self.formula / self._mass, self.cells, self.facts)
             self._moments[expr] = value
         return self._moments[expr]
 
@@ -160,6 +171,15 @@ class Density:
         return None
 
 
+def closed_total(
+    integrand: sp.Expr, cells: Sequence[Cell], facts: Facts, every_case: bool = False
+) -> sp.Expr | None:
+    """Return the total by the rules, which do not cover an end that depends on a sign."""
+    if parts_of(cells).has(sp.Piecewise):
+        return None
+    return by_rules(integrand, cells, facts, every_case)
+
+
 def _degree(feature: sp.Expr) -> float:
     powers = [factor.as_base_exp()[1] for factor in sp.Mul.make_args(feature) if factor != 1]
     return math.fsum(abs(n.as_coeff_Mul()[0]) for n in powers)
@@ -177,6 +197,35 @@ def invert(atoms: AtomField, size: int) -> list[list] | None:
     if atoms.to_expr(atoms.field(denominator)) == 0:
         return None
     return [[atoms.field.new(e, denominator) for e in row] for row in (inverse * scale).to_list()]
+
+
+def _log(f: sp.Expr, facts: Facts) -> sp.Expr:
+    if isinstance(f, sp.Piecewise):
+        return sp.Piecewise(*((_log(e, facts) if e != 0 else -sp.oo, test) for e, test in f.args))
+    exponent, factor = in_logs(f)
+    parts = [part.as_base_exp() for part in sp.Mul.make_args(factor)]
+    # The base of a root is positive wherever the density is real.
+    plain, rest = sp.sift(
+        parts,
+        lambda p: facts.sign(p[0]) == 1 or not p[1].is_integer or isinstance(p[0], sp.Piecewise),
+        binary=True,
+    )
+    logs = (n * (_log(b, facts) if isinstance(b, sp.Piecewise) else sp.log(b)) for b, n in plain)
+    return sp.expand_log(sp.Add(exponent, *logs, sp.log(sp.Mul(*(b**n for b, n in rest)))))
+
+
+def in_logs(density: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """Return (t, k) for k·exp(t), with powers and gamma functions in t, as each may overflow."""
+    logs, rest = [], []
+    for factor in sp.Mul.make_args(density.rewrite([sp.factorial, sp.binomial, sp.beta], sp.gamma)):
+        base, exponent = factor.as_base_exp()
+        if isinstance(base, sp.gamma):
+            logs.append(exponent * sp.loggamma(base.args[0]))
+        elif exponent.is_number:
+            rest.append(factor)
+        else:
+            logs.append(exponent * sp.log(base))
+    return sp.Add(*logs), sp.Mul(*rest)
 
 
 def log_derivative(f: sp.Expr, param: sp.Symbol) -> sp.Expr:

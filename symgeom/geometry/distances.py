@@ -1,18 +1,19 @@
-"""Fisher–Rao distances and geodesics between parameter values that a user gives."""
+"""Distances and geodesics between points that a user gives."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import sympy as sp
+from numpy.typing import ArrayLike
 
-from symgeom.algebra.signature import Signature
 from symgeom.algebra.timelimit import within
 from symgeom.errors import ConvergenceError, InputError
-from symgeom.geometry.checks import Candidate, holds
-from symgeom.geometry.density import Density
-from symgeom.geometry.fisher import ClosedMetric, IntegralMetric, compiled
+from symgeom.geometry.batches import lengths
 from symgeom.geometry.geodesics import Array, Path, Space, shortest_path
+from symgeom.geometry.region import Region
+from symgeom.geometry.space_forms import Distance
 from symgeom.numeric.blocks import as_floats
 
 #: One derivation, or one search for a geodesic, is stopped after this many seconds.
@@ -20,55 +21,62 @@ TIME_LIMIT = 120
 
 
 class Distances:
-    """The geodesics of one family."""
+    """The geodesics of one metric. A coordinate with a period other than 0 is an angle."""
 
-    def __init__(self, family: Candidate, density: Density, metric: sp.Matrix) -> None:
-        if family.constants:
-            raise InputError(
-                f"a distance needs a value for {family.constants[0].name}. Put the number in the "
-                "density, or declare it as a parameter."
-            )
-        params, facts = density.params, density.facts
-        self._family, self._facts = family, facts
+    def __init__(
+        self,
+        region: Region,
+        metric: Callable[[Array, bool], Array],
+        closed: Distance | None,
+        periods: ArrayLike = 0,
+    ) -> None:
+        self._region, self._closed, self._periods = region, closed, np.array(periods)
         # In log coordinates, the other edges of the domain, such as p + q < 1, would be curved.
-        bounded = {
-            p
-            for e in facts.positives
-            if not e.is_Symbol and not (-e).is_Symbol
-            for p in e.free_symbols
-        }
-        self._space = Space(
-            IntegralMetric(density)
-            if metric.has(sp.Integral, sp.Sum)
-            else ClosedMetric(metric, params),
-            compiled([sp.S.One, *facts.positives, *(p for p in params if p.is_positive)], params),
-            np.array([0 if p in bounded else facts.sign(p) or 0 for p in params], dtype=float),
-        )
-        self._periods = np.array([_period(family, p) for p in params])
+        edges = [e for e in region.positives if not e.is_Symbol and not (-e).is_Symbol]
+        signs = [
+            0 if any(e.has(p) for e in edges) else region.facts.sign(p) or 0 for p in region.params
+        ]
+        self._space = Space(metric, region.margins, np.array(signs, dtype=float))
         self._solved = lru_cache(maxsize=8)(self._solve)
 
-    def length(self, a: Any, b: Any) -> float:
-        return self._solved(self._read(a), self._read(b))[1]
+    def length(self, a: Any, b: Any) -> Any:
+        start, end = self._ends(a, b)
+        shape, d = start.shape[:-1], start.shape[-1]
+        start, end = start.reshape(-1, d), end.reshape(-1, d)
+        found = np.full(len(start), np.nan)
+        with np.errstate(all="ignore"), suppress(ConvergenceError):
+            if self._closed:
+                found = self._closed(start, end)
+            elif shape:
+                found = lengths(self._space, start, end)
+        for i in np.flatnonzero(~np.isfinite(found)):
+            found[i] = self._solved(tuple(start[i].tolist()), tuple(end[i].tolist()))[1]
+        return found.reshape(shape) if shape else float(found[0])
 
     def points(self, a: Any, b: Any, t: Any) -> Array:
-        times = as_floats(t, "t")
+        times, (start, end) = as_floats(t, "t"), self._ends(a, b)
         if not ((times >= 0) & (times <= 1)).all():
             raise InputError("t must lie between 0 and 1, the two ends of the geodesic.")
-        path = self._solved(self._read(a), self._read(b))[0]
-        return self._space.params(path(times.ravel())).reshape(*times.shape, len(self._periods))
+        if start.ndim > 1:
+            raise InputError(f"a geodesic joins two points, but these have shape {start.shape}.")
+        path = self._solved(tuple(start.tolist()), tuple(end.tolist()))[0]
+        return self._space.params(path(times.ravel())).reshape(*times.shape, len(start))
+
+    def _ends(self, a: Any, b: Any) -> tuple[Array, Array]:
+        start, end = paired(self._region.read(a), self._region.read(b))
+        if self._periods.any():
+            turns = np.round((end - start) / np.where(self._periods, self._periods, np.inf))
+            end = end - self._periods * turns
+        return start, end
 
     def _solve(self, a: tuple[float, ...], b: tuple[float, ...]) -> tuple[Path, float]:
         start, end = np.array(a), np.array(b)
-        angles = self._periods > 0
-        end[angles] -= self._periods[angles] * np.round(
-            (end - start)[angles] / self._periods[angles]
-        )
         try:
             path, length = within(
                 TIME_LIMIT, lambda: shortest_path(self._space, start, end), "finding the geodesic"
             )
             for point in self._space.params(path(np.linspace(0, 1, 9)[1:-1])):
-                if self._fault(point):
+                if self._region.fault(point):
                     raise ConvergenceError("the path leaves the domain")
         except ConvergenceError as failure:
             raise ConvergenceError(
@@ -78,38 +86,12 @@ class Distances:
             ) from None
         return path, length
 
-    def _read(self, values: Any) -> tuple[float, ...]:
-        signature = Signature(self._family.variables, self._family.params)
-        point = as_floats(signature.ordered(values), "the parameter values")
-        if fault := self._fault(point):
-            shown = ", ".join(map("{0.name} = {1:g}".format, signature.params, point))
-            raise InputError(f"at {shown}, {fault}. Give values inside the domain.")
-        return tuple(point.tolist())
 
-    def _fault(self, point: Array) -> str | None:
-        """Say why a point is not in the interior of the domain, if it is not."""
-        family = self._family
-        for param, value in zip(family.params, point, strict=True):
-            sign = self._facts.sign(param)
-            if not np.isfinite(value):
-                return f"{param.name} is not finite"
-            if sign and value * sign <= 0:
-                return f"{param.name} is not {'positive' if sign > 0 else 'negative'}"
-        values = {p: sp.Float(v) for p, v in zip(family.params, point, strict=True)}
-        if not (holds(family.domain, values) and (self._space.margins(point[None]) > 0).all()):
-            return f"{family.real.outward(family.domain)} does not hold strictly"
-        if negative := family.negative_point(values):
-            return f"the density is negative or complex at {family.show(negative)}"
-        return None
-
-
-def _period(family: Candidate, param: sp.Symbol) -> float:
-    """Return the period of a parameter that is a free angle, else 0."""
-    if param.is_positive or family.domain.has(param):
-        return 0.0
-    waves = [w.args[0].diff(param) for w in family.formula.atoms(sp.cos, sp.sin) if w.has(param)]
-    for period in sorted(2 * sp.pi / abs(slope) for slope in waves if slope.is_number):
-        shifted = family.formula.xreplace({param: param + period})
-        if sp.expand(shifted) == sp.expand(family.formula):
-            return float(period)
-    return 0.0
+def paired(a: Array, b: Array) -> tuple[Array, ...]:
+    """Return two arrays of points with one shape."""
+    try:
+        return np.broadcast_arrays(a, b)
+    except ValueError:
+        raise InputError(
+            f"the points have shapes {a.shape} and {b.shape}. Give as many of each, or one point."
+        ) from None

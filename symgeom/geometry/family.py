@@ -1,32 +1,40 @@
 """A parametric family of distributions, and its information geometry."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, TypeVar
+from functools import cache, cached_property, partial
+from typing import Any
 
+import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
+from sympy.core.assumptions import check_assumptions
 
 from symgeom.algebra.assumptions import Facts
+from symgeom.algebra.decimals import simplest_fractions
 from symgeom.algebra.display import latex
 from symgeom.algebra.signature import RealSymbols, Signature
 from symgeom.algebra.support import as_sets, mapped, parts_of, read_support
 from symgeom.algebra.timelimit import within
 from symgeom.errors import InputError
-from symgeom.geometry.checks import Candidate
+from symgeom.fitting.result import Fit
+from symgeom.geometry.checks import Candidate, inequality
 from symgeom.geometry.connections import Connections
-from symgeom.geometry.curvature import Curvature
 from symgeom.geometry.density import Density
 from symgeom.geometry.distances import TIME_LIMIT, Distances
+from symgeom.geometry.distribution import FamilyDistribution
+from symgeom.geometry.ends import contains, with_ends
+from symgeom.geometry.fisher import ClosedMetric, IntegralMetric
+from symgeom.geometry.likelihood import FamilyLikelihood, fit_family
+from symgeom.geometry.log_density import LogDensity
+from symgeom.geometry.manifold import Manifold, exact_point, is_symbolic
+from symgeom.geometry.region import ParameterRegion
+from symgeom.geometry.space_forms import family_distance
 from symgeom.integrals.partials import numeric_derivatives
-from symgeom.numeric.blocks import Array
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class Family:
+class Family(Manifold):
     """A family of distributions, given by its density alone.
 
     Results are in closed form where a rule applies. Otherwise they hold unevaluated integrals or
@@ -40,7 +48,7 @@ class Family:
         All are real. Tensors and parameter values follow the order of `params`.
     support : Set, or one for each variable
         ``Reals``, an ``Interval``, ``Naturals0``, ``Integers``, a ``Range`` or a ``FiniteSet``. It
-        may depend on the variables before it.
+        may depend on the variables before it, and on the parameters.
     domain : condition or str, optional
         Inequalities on the parameters, such as ``"rho^2 < 1"``.
 
@@ -55,7 +63,7 @@ class Family:
     Raises
     ------
     InputError
-        If the mass is not 1, or the support moves with the parameters.
+        If the mass is not 1, or the density does not vanish fast enough at an end that moves.
 
     Examples
     --------
@@ -95,7 +103,7 @@ class Family:
         )
         candidate = self._candidate(given)
         needed = within(TIME_LIMIT, candidate.conditions, "checking the density")
-        conditions = (_inequality(candidate.real.outward(positive)) for positive in needed)
+        conditions = (inequality(candidate.real.outward(positive)) for positive in needed)
         self.__dict__["domain"] = sp.And(given, *conditions)
 
     def expectation(self, expr: Any) -> sp.Expr:
@@ -113,79 +121,107 @@ class Family:
         mean = partial(self._density.mean, inner, every_case=bool(foreign))
         return others.outward(self._derive("the expectation", mean))
 
-    def metric(self) -> sp.ImmutableMatrix:
-        """Return the Fisher metric, g[a, b] = E[∂ₐ log p ∂_b log p], of shape (d, d)."""
-        return self._derive("the metric", lambda: self._connections.metric)
-
-    def skewness(self) -> sp.ImmutableDenseNDimArray:
-        """Return the Amari–Chentsov tensor, E[∂ₐ log p ∂_b log p ∂_c log p], of shape (d, d, d)."""
-        return self._derive("the skewness tensor", lambda: self._connections.skewness)
-
-    def connection(self, alpha: Any = 0) -> sp.ImmutableDenseNDimArray:
-        """Return the α-connection, with ``[a, b, c]`` for Γ_{ab,c}, of shape (d, d, d).
-
-        α = 0 is the Levi-Civita connection, 1 the e-connection and -1 the m-connection. It may be
-        a symbol.
+    def entropy(self) -> sp.Expr:
+        """Return −E[log p].
 
         Examples
         --------
-        >>> Family("b*exp(-b*x)", "x", "b", sp.Interval(0, sp.oo)).connection("alpha")
-        [[[(alpha - 1)/b**3]]]
+        >>> Family("b*exp(-b*x)", "x", "b", sp.Interval(0, sp.oo)).entropy()
+        1 - log(b)
         """
-        value = self._alpha(alpha)
-        return self._derive("the connection", lambda: self._connections.connection(value))
+        return self._derive("the entropy", lambda: self._density.mean(-self._density.log))
 
-    def riemann(self, alpha: Any = 0) -> sp.ImmutableDenseNDimArray:
-        """Return the curvature of the α-connection, of shape (d, d, d, d).
+    def kl(self, a: Any, b: Any) -> Any:
+        """Return KL(p_a ‖ p_b), which is infinite if p_a has mass outside the support of p_b.
 
-        ``[a, b, c, e]`` is g(R(∂ₐ, ∂_b)∂_c, ∂_e), so ``[0, 1, 1, 0]`` is positive on a sphere.
-        """
-        return self._curvature(alpha, Curvature.riemann)
-
-    def ricci(self, alpha: Any = 0) -> sp.ImmutableMatrix:
-        """Return the Ricci tensor, the trace of `riemann` over its first and last index."""
-        return self._curvature(alpha, Curvature.ricci)
-
-    def scalar_curvature(self, alpha: Any = 0) -> sp.Expr:
-        """Return the trace of `ricci`. With two parameters it is twice the Gaussian curvature."""
-        return self._curvature(alpha, Curvature.scalar)
-
-    def distance(self, a: ArrayLike | Mapping, b: ArrayLike | Mapping) -> float:
-        """Return the Fisher–Rao distance, the length of `geodesic`, to 1e-8 relative.
-
-        Parameters
-        ----------
-        a, b : array_like of shape (d,)
-            Parameter values in declared order, or a mapping from names or symbols to values.
-
-        Raises
-        ------
-        ConvergenceError
-            If no geodesic is found inside the domain.
-        """
-        return self._distances.length(a, b)
-
-    def geodesic(self, a: ArrayLike | Mapping, b: ArrayLike | Mapping, t: ArrayLike) -> Array:
-        """Return points on the Fisher–Rao geodesic, which runs at constant speed.
-
-        Parameters
-        ----------
-        a, b : array_like of shape (d,)
-            The parameter values at t = 0 and t = 1.
-        t : array_like of shape (...)
-            Times between 0 and 1.
-
-        Returns
-        -------
-        ndarray of shape (..., d)
+        `a` and `b` hold values in declared order, or by name. The result is a formula if they hold
+        sympy objects or text, or if the family has constants. Otherwise it is a float.
 
         Examples
         --------
         >>> exponential = Family("b*exp(-b*x)", "x", "b", sp.Interval(0, sp.oo))
-        >>> exponential.geodesic(1, 4, [0, 0.5, 1]).round(8).tolist()
-        [[1.0], [2.0], [4.0]]
+        >>> exponential.kl("b", "c").expand()
+        log(b) - log(c) - 1 + c/b
+        >>> round(exponential.kl(1, 2), 8)
+        0.30685282
         """
-        return self._distances.points(a, b, t)
+        is_numeric = not (is_symbolic(a, b) or self.constants)
+        points = [exact_point(self._signature, self.params, p, self.domain) for p in (a, b)]
+        values = [simplest_fractions(value) for point in points for value in point.values()]
+        if is_numeric:
+            self._region.read([list(map(float, p.values())) for p in points])
+        others, formula, is_within = self._kl
+        at = dict(zip((*self._checked.params, *others), values, strict=True))
+        at |= {self._real.inward(c): c for c in self.constants}
+        if (condition := is_within.xreplace(at)) == sp.false:
+            return np.inf if is_numeric else sp.oo
+        value = sp.S.Zero if points[0] == points[1] else formula.xreplace(at)
+        value = sp.Piecewise((value, condition), (sp.oo, True))
+        return float(value.evalf(17)) if is_numeric else value
+
+    def efron_curvature(self) -> sp.Expr:
+        """Return γ², the square of Efron's curvature. It is 0 in a full exponential family.
+
+        With several parameters it is the squared norm of the e-connection's embedding curvature.
+        """
+        return self._derive("Efron's curvature", self._connections.efron_curvature)
+
+    def bias(self) -> sp.ImmutableMatrix:
+        """Return b, of shape (d, 1): the estimate from n rows has the bias b/n + O(1/n²).
+
+        Examples
+        --------
+        >>> Family("normpdf((x - m)/s)/s", "x", "m s", sp.Reals).bias().T
+        Matrix([[0, -3*s/4]])
+        """
+        return self._derive("the bias", self._connections.bias)
+
+    def bind(self, values: Mapping = {}, /, **named: Any) -> "Family":
+        """Return the family with numbers for some constants or parameters, given by name."""
+        free = Signature(self.variables, (*self.params, *self.constants), exact=True)
+        given = free.by_param(values, named)
+        at = exact_point(self._signature, tuple(given), given, self.domain)
+        at = {symbol: simplest_fractions(value) for symbol, value in at.items()}
+        for symbol, value in at.items():
+            if check_assumptions(value, symbol) is False:
+                raise InputError(f"{symbol} = {value} breaks the assumptions of that symbol.")
+        params = [p for p in self.params if p not in at]
+        support = [s.subs(at) if isinstance(s, sp.Basic) else s for s in self.support]
+        density = self.density.xreplace(at).rewrite(sp.catalan, sp.gamma)  # as beta(1/2, 3/2) is
+        return Family(density, self.variables, params, support, self.domain.xreplace(at))
+
+    def __call__(self, values: Any = None, /, **named: Any) -> FamilyDistribution:
+        """Return the distribution at values of all the parameters, in order or by name."""
+        point = self._region.read(Signature((), self.params).floats(values, named))
+        return FamilyDistribution(self, self.kernels, point.ravel())
+
+    def fit(self, X: ArrayLike, method: str = "e", start: Any = None) -> Fit[FamilyDistribution]:
+        """Maximise the likelihood by scoring, within the domain.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n, m)
+        method : {"e", "m"}
+            The metric of the steps: Fisher's, or the mean product of the scores over the rows.
+        start : mapping or sequence, optional
+            By default the fit finds its own.
+
+        Raises
+        ------
+        ConvergenceError
+            If no maximum is found. Its `attempt` holds the last values.
+
+        Examples
+        --------
+        >>> fit = Family("r^k*exp(-r)/factorial(k)", "k", "r", sp.Naturals0).fit([3, 5, 2, 6])
+        >>> round(fit.params["r"], 6), round(fit.stderr["r"], 6)
+        (4.0, 1.0)
+        """
+        if method not in ("e", "m"):
+            raise InputError(f"method is {method!r}, but a family is fitted by 'e' or 'm'.")
+        rows = self.kernels.rows(X)
+        likelihood = FamilyLikelihood(self.kernels, rows, method)
+        return fit_family(likelihood, None if start is None else self(start).values, self)
 
     def __repr__(self) -> str:
         return (
@@ -217,10 +253,14 @@ class Family:
         signs = {s: {"positive": True, "integer": s.is_integer} for s in positive}
         real = RealSymbols(free, {x: {} for x in self.variables} | signs)
         formula = real.exact(self.density).rewrite((sp.Max, sp.Min), sp.Piecewise)
-        params, constants = (tuple(map(real.inward, s)) for s in (self.params, self.constants))
-        return Candidate(
-            formula, params, constants, mapped(cells, real.exact), real.exact(domain), real
+        formula, cells = with_ends(
+            formula,
+            mapped(cells, real.exact),
+            map(real.inward, self.params),
+            Facts(real.exact(domain)),
         )
+        params, constants = (tuple(map(real.inward, s)) for s in (self.params, self.constants))
+        return Candidate(formula, params, constants, cells, real.exact(domain), real)
 
     @cached_property
     def _checked(self) -> Candidate:
@@ -237,40 +277,47 @@ class Family:
 
     @cached_property
     def _connections(self) -> Connections:
-        return Connections(self._density, partial(self._checked.jump, facts=self._density.facts))
+        density = self._density
+        jumps = cache(lambda: [self._checked.jump(s, density.facts) for s in density.scores])
+        return Connections(density, lambda: next(filter(None, jumps()), None))
 
     @cached_property
     def _distances(self) -> Distances:
         self.metric()  # under the time limit
-        return Distances(self._checked, self._density, self._connections.metric)
-
-    def _curvature(self, alpha: Any, part: Callable[[Curvature], T]) -> T:
-        value = self._alpha(alpha)
-        return self._derive("the curvature", lambda: self._connections.curvature(value, part))
-
-    def _alpha(self, alpha: Any) -> sp.Expr:
-        value = self._signature(alpha).formula(alpha, "alpha")
-        if value.has(*self.variables, *self.params, sp.nan, sp.oo, -sp.oo):
-            raise InputError(
-                f"alpha = {value} must be a finite number or a symbol of its own, not a variable "
-                "or parameter of the family."
-            )
-        return self._real.exact(value)
-
-    def _derive(self, task: str, function: Callable[[], T]) -> T:
-        return self._real.outward(
-            numeric_derivatives(within(TIME_LIMIT, function, f"deriving {task}"))
+        region, metric = self._region, self._connections.metric
+        is_closed = not metric.has(sp.Integral, sp.Sum)
+        numbers = (
+            ClosedMetric(metric, region.params) if is_closed else IntegralMetric(self._density)
         )
+        periods = [self._checked.period(p) for p in region.params]
+        closed = None if any(periods) else family_distance(self._density, metric, region)
+        return Distances(region, numbers, closed, periods)
 
+    @cached_property
+    def kernels(self) -> LogDensity:
+        """log p, its scores and its support, as formulas in real symbols and as compiled code."""
+        return LogDensity(self._density, self._region, self._connections)
 
-def _inequality(positive: sp.Expr) -> sp.Basic:
-    """Return ``positive > 0`` with its number on the right, as in p + q < 1."""
-    number, rest = sp.expand_mul(positive).as_coeff_Add()
-    return (
-        -rest < number
-        if all(t.could_extract_minus_sign() for t in sp.Add.make_args(rest))
-        else rest > -number
-    )
+    @cached_property
+    def _kl(self) -> tuple[list[sp.Symbol], sp.Expr, sp.Basic]:
+        """Symbols for the second point, the divergence, and the condition that it is finite."""
+        own = self._density
+        at = {p: sp.Dummy(p.name, **p.assumptions0) for p in own.params}
+        facts = Facts(own.facts.condition & own.facts.condition.xreplace(at))
+        both = Density(own.formula, own.params, own.cells, facts)
+        ratio = own.log - own.log.xreplace(at)
+        formula = within(TIME_LIMIT, lambda: both.mean(ratio), "deriving the divergence")
+        return list(at.values()), numeric_derivatives(formula), contains(own.cells, at)
+
+    @cached_property
+    def _region(self) -> ParameterRegion:
+        if self.constants:
+            name = self.constants[0].name
+            raise InputError(
+                f"numbers need a value for {name}. Give it one with bind({name}=...), or declare "
+                "it as a parameter."
+            )
+        return ParameterRegion(self._checked, self._density.facts)
 
 
 def _check_names(signature: Signature, used: set[sp.Symbol], domain: sp.Basic) -> None:

@@ -11,8 +11,10 @@ from symgeom.algebra.breakpoints import named_points
 from symgeom.algebra.functions.nodes import Primitive
 from symgeom.algebra.support import Span
 from symgeom.codegen.offsets import at_offsets
+from symgeom.codegen.ranges import in_range
+from symgeom.codegen.runner import Runner, runner_for
 from symgeom.errors import ConvergenceError, InputError
-from symgeom.geometry.density import Density
+from symgeom.geometry.density import Density, in_logs
 from symgeom.integrals.partials import NumericDerivative, numeric_derivatives
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.line_integrals import LEVELS, peak_cuts, rule, typical_width
@@ -25,16 +27,24 @@ _SEARCH_LEVEL = 5
 _MOST_NODES, _BLOCK = 2**20, 2**17
 
 
-def compiled(outputs: Iterable[sp.Expr], symbols: Sequence[sp.Symbol]) -> Callable[[Array], Array]:
+def compiled(
+    outputs: Iterable[sp.Expr], symbols: Sequence[sp.Symbol], wide: bool = False
+) -> Callable[[Array], Array]:
     """Return a function from arrays of shape (..., len(symbols)) to (..., len(outputs)).
 
-    A function that the back end lacks, such as ζ′, comes from `evalf`.
+    A function that the back end lacks, such as ζ′, comes from `evalf`. With `wide`, values that
+    are not finite are computed again through logarithms, as a part may have overflowed.
     """
     entries, names = _named(outputs)
     kernel = codegen.compile(
         list(entries), [*symbols, *names.values()], backend="numpy", guard=False
     )
     used = [[i for i, s in enumerate(symbols) if call.has(s)] for call in names]
+
+    @cache
+    def by_logs() -> Runner:
+        program, stable = kernel.declared.stable
+        return runner_for(program, in_range(stable, fewest=1), "numpy", "points")
 
     def evaluate(points: Array) -> Array:
         columns = [rows := points.reshape(-1, len(symbols))]
@@ -43,7 +53,10 @@ def compiled(outputs: Iterable[sp.Expr], symbols: Sequence[sp.Symbol]) -> Callab
             found = (_evaluated(call, inputs, tuple(row), 17) for row in rows[:, indices].tolist())
             columns.append(np.fromiter(found, float)[:, None])
         with np.errstate(all="ignore"):
-            values = kernel(np.hstack(columns) if names else rows)
+            values = kernel(rows := np.hstack(columns) if names else rows)
+            if wide and not np.isfinite(values).all():
+                lost = ~np.isfinite(values).all(axis=1)
+                values[lost] = by_logs().map(rows[lost], np.empty(0))
         return values.reshape(*points.shape[:-1], len(entries))
 
     return evaluate
@@ -113,7 +126,7 @@ class IntegralMetric:
 
     def __init__(self, density: Density) -> None:
         params, variables = density.params, density.variables
-        exponent, factor = _in_logs(density.formula)
+        exponent, factor = in_logs(density.formula)
         terms, inputs = sp.Tuple(exponent, factor, *density.scores), list(params)
         pairs = [(sp.Dummy(real=True), sp.Dummy(real=True)) for _ in variables]
         for x, pair in zip(variables[::-1], pairs[::-1], strict=True):
@@ -215,17 +228,3 @@ class IntegralMetric:
         reach, scale = 6 if self._level > _SEARCH_LEVEL else 4.5, typical_width(self._peaks)
         x, weights = rule(edges[..., used], edges[..., used + 1], self._level, reach, scale)
         return x.reshape(*shape, -1, 2), weights.reshape(2, *shape, -1)
-
-
-def _in_logs(density: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
-    """Return (t, k) for k·exp(t), with powers and gamma functions in t, as each may overflow."""
-    logs, rest = [], []
-    for factor in sp.Mul.make_args(density.rewrite([sp.factorial, sp.binomial, sp.beta], sp.gamma)):
-        base, exponent = factor.as_base_exp()
-        if isinstance(base, sp.gamma):
-            logs.append(exponent * sp.loggamma(base.args[0]))
-        elif exponent.is_number:
-            rest.append(factor)
-        else:
-            logs.append(exponent * sp.log(base))
-    return sp.Add(*logs), sp.Mul(*rest)

@@ -16,14 +16,14 @@ from scipy import linalg
 from symgeom.errors import ConvergenceError
 from symgeom.numeric.blocks import Array
 
-_DEGREE, _MOST_PIECES, _MOST_ROUNDS, _STEPS_PER_ROUND = 10, 128, 20, 30
+DEGREE, _MOST_PIECES, _MOST_ROUNDS, _STEPS_PER_ROUND = 10, 128, 20, 30
 _TOLERANCE, _MOST_NOISE = 1e-8, 1e-9
 _STEP = 1e-4  # of the differences of the metric, in units of the distance over which it changes
 
-_NODES = -np.cos(np.pi * np.arange(_DEGREE + 1) / _DEGREE)
-_TO_LEGENDRE = np.linalg.inv(legendre.legvander(_NODES, _DEGREE))
-_POINTS, _WEIGHTS = legendre.leggauss(_DEGREE + 6)
-_VALUE = legendre.legvander(_POINTS, _DEGREE) @ _TO_LEGENDRE
+_NODES = -np.cos(np.pi * np.arange(DEGREE + 1) / DEGREE)
+_TO_LEGENDRE = np.linalg.inv(legendre.legvander(_NODES, DEGREE))
+_POINTS, _WEIGHTS = legendre.leggauss(DEGREE + 6)
+_VALUE = legendre.legvander(_POINTS, DEGREE) @ _TO_LEGENDRE
 _SLOPE = np.asarray(legendre.legval(_POINTS, legendre.legder(_TO_LEGENDRE)).T, dtype=np.float64)
 
 
@@ -55,12 +55,13 @@ class Space:
         return np.where(self.signs, self.signs * np.exp(u * np.abs(self.signs)), u)
 
     def g(self, u: Array) -> Array:
-        """Return the metric at points (n, d), or raise `ConvergenceError` outside the domain."""
-        params = self.params(u)
-        if not (np.isfinite(params).all() and (self.margins(params) > 0).all()):
-            raise ConvergenceError("the path leaves the domain")
+        """Return the metric at points (n, d). It is NaN outside the domain."""
+        params, g = self.params(u), np.full((*u.shape, u.shape[1]), np.nan)
+        inside = np.isfinite(params).all(axis=1) & (self.margins(params) > 0).all(axis=1)
+        if inside.any():
+            g[inside] = self.metric(params[inside], self.precise)
         jacobian = np.where(self.signs, params, 1)
-        return self.metric(params, self.precise) * jacobian[:, :, None] * jacobian[:, None, :]
+        return g * jacobian[:, :, None] * jacobian[:, None, :]
 
     def derivatives(self, u: Array) -> tuple[Array, Array, Array]:
         """Return g[n, a, b], its differences [n, c, a, b] and their differences [n, c, e, a, b]."""
@@ -85,7 +86,10 @@ class Space:
 
 @dataclass(frozen=True)
 class Path:
-    """A path on 0 <= t <= 1: its values (pieces * degree + 1, d) between the given breaks."""
+    """A path on 0 <= t <= 1: its values (pieces * degree + 1, d) between the given breaks.
+
+    With values of shape (k, pieces * degree + 1, d) it is k paths, whose pieces are listed in turn.
+    """
 
     breaks: Array
     values: Array
@@ -93,14 +97,13 @@ class Path:
     def __call__(self, t: Array) -> Array:
         piece = np.clip(np.searchsorted(self.breaks, t) - 1, 0, len(self.breaks) - 2)
         local = 2 * (t - self.breaks[piece]) / np.diff(self.breaks)[piece] - 1
-        basis = legendre.legvander(local, _DEGREE) @ _TO_LEGENDRE
+        basis = legendre.legvander(local, DEGREE) @ _TO_LEGENDRE
         return self.pieces[piece, 0] + np.einsum("ni,nia->na", basis, self.rises[piece])
 
     @property
     def pieces(self) -> Array:
-        return self.values[
-            _DEGREE * np.arange(len(self.breaks) - 1)[:, None] + np.arange(_DEGREE + 1)
-        ]
+        nodes = DEGREE * np.arange(len(self.breaks) - 1)[:, None] + np.arange(DEGREE + 1)
+        return self.values[..., nodes, :].reshape(-1, DEGREE + 1, self.values.shape[-1])
 
     @property
     def rises(self) -> Array:
@@ -108,16 +111,20 @@ class Path:
 
     def samples(self) -> tuple[Array, Array, Array]:
         """Return positions and slopes (n, d) at the Gauss points, and the energy's weights."""
-        d = self.values.shape[1]
-        weights = 2 * _WEIGHTS / np.diff(self.breaks)[:, None]
+        d = self.values.shape[-1]
+        weights = 2 * _WEIGHTS / np.resize(np.diff(self.breaks), len(self.pieces))[:, None]
         positions = self.pieces[:, :1] + _VALUE @ self.rises
         return positions.reshape(-1, d), (_SLOPE @ self.rises).reshape(-1, d), weights.ravel()
 
     def split(self, which: NDArray[np.bool_]) -> "Path":
         """Return the same path with the chosen pieces halved."""
         breaks = np.sort([*self.breaks, *(self.breaks[:-1] + np.diff(self.breaks) / 2)[which]])
-        t = breaks[:-1, None] + np.diff(breaks)[:, None] * (_NODES[:-1] + 1) / 2
-        return Path(breaks, np.vstack([self(t.ravel()), self.values[-1]]))
+        return Path(breaks, np.vstack([self(times(breaks)[:-1]), self.values[-1]]))
+
+
+def times(breaks: Array) -> Array:
+    """Return the times at which a path with these breaks holds its values."""
+    return np.append(breaks[:-1, None] + np.diff(breaks)[:, None] * (_NODES[:-1] + 1) / 2, 1)
 
 
 def shortest_path(space: Space, a: Array, b: Array) -> tuple[Path, float]:
@@ -130,6 +137,8 @@ def shortest_path(space: Space, a: Array, b: Array) -> tuple[Path, float]:
     with np.errstate(all="ignore"):
         if _energy(space, path) == np.inf:  # the domain may be convex only in the parameters
             path = _polygon(space, a, b)
+        if np.isnan(space.g(path.samples()[0])).any():
+            raise ConvergenceError("the path leaves the domain")
         precise = replace(space, precise=True)
         for _ in range(_MOST_ROUNDS):
             u = path.samples()[0]
@@ -137,11 +146,12 @@ def shortest_path(space: Space, a: Array, b: Array) -> tuple[Path, float]:
             if noise > _MOST_NOISE:  # the closed form cancels here
                 space, noise = precise, 0
             path, settled = _descend(space, path)
-            length, errors = _measure(space, path)
+            lengths, errors = measure(space, path)
+            length = lengths.sum()
             if settled and errors.max() <= (_TOLERANCE + noise / _STEP) * length + _rounding(
                 space, path
             ):
-                return path, _measure(precise, path)[0]
+                return path, float(measure(precise, path)[0].sum())
             path = path.split(~(errors < errors.max() / 10))
             if len(path.breaks) > _MOST_PIECES:
                 break
@@ -152,7 +162,7 @@ def _polygon(space: Space, a: Array, b: Array) -> Path:
     """Return a path along the straight line in the parameters, finer towards its ends."""
     half = 0.5 ** np.arange(8, 0, -1)
     breaks = np.concatenate([[0], half, 1 - half[-2::-1], [1]])
-    t = np.append(breaks[:-1, None] + np.diff(breaks)[:, None] * (_NODES[:-1] + 1) / 2, 1)[:, None]
+    t = times(breaks)[:, None]
     return Path(breaks, space.coordinates((1 - t) * a + t * b))
 
 
@@ -160,17 +170,23 @@ def _squares(g: Array, v: Array) -> Array:
     return np.einsum("nab,na,nb->n", g, v, v)
 
 
-def _energy(space: Space, path: Path) -> float:
+def energies(space: Space, path: Path) -> Array:
+    """Return the energy of each path, which is infinite if it leaves the domain."""
     u, v, weights = path.samples()
+    squares = _squares(space.g(u), v)
+    terms = np.where(squares >= 0, weights * squares, np.inf)
+    return terms.reshape(*path.values.shape[:-2], -1).sum(axis=-1)
+
+
+def _energy(space: Space, path: Path) -> float:
     try:
-        squares = _squares(space.g(u), v)
+        return float(energies(space, path))
     except ConvergenceError:
         return np.inf
-    return float(weights @ squares) if (squares >= 0).all() else np.inf
 
 
-def _measure(space: Space, path: Path) -> tuple[float, Array]:
-    """Return the length, and an estimate of the error of each piece.
+def measure(space: Space, path: Path) -> tuple[Array, Array]:
+    """Return the length of each piece, and an estimate of its error.
 
     The estimate comes from the last Legendre coefficient, and from the variation of the speed.
     """
@@ -179,7 +195,7 @@ def _measure(space: Space, path: Path) -> tuple[float, Array]:
     speeds = np.sqrt(_squares(g, v)).reshape(-1, len(_POINTS))
     last = np.repeat(_TO_LEGENDRE[-1] @ path.rises, len(_POINTS), axis=0)
     errors = np.sqrt(_squares(g, last)).reshape(speeds.shape).max(axis=1)
-    return float((speeds @ _WEIGHTS).sum()), np.maximum(errors, np.ptp(speeds, axis=1) / 100)
+    return speeds @ _WEIGHTS, np.maximum(errors, np.ptp(speeds, axis=1) / 100)
 
 
 def _rounding(space: Space, path: Path) -> float:
@@ -206,11 +222,11 @@ def _descend(space: Space, path: Path) -> tuple[Path, bool]:
     return path, False
 
 
-def _newton_step(space: Space, path: Path) -> tuple[Array, float]:
-    """Return a step that keeps the ends, and the rate at which it lowers the energy."""
+def energy_derivatives(space: Space, path: Path) -> tuple[Array, Array]:
+    """Return each piece's gradient, and its Hessian as a definite part and a rest."""
     u, v, weights = path.samples()
     g, first, second = space.derivatives(u)
-    d, pieces = u.shape[1], len(path.breaks) - 1
+    pieces = len(path.pieces)
 
     def weighted(field: Array) -> Array:
         return np.einsum("n,n...->n...", weights, field).reshape(pieces, -1, *field.shape[1:])
@@ -224,11 +240,18 @@ def _newton_step(space: Space, path: Path) -> tuple[Array, float]:
     cross = blocks(_SLOPE, _VALUE, 2 * turn)
     bend = blocks(_VALUE, _VALUE, np.einsum("nceab,na,nb->nce", second, v, v))
     parts = np.stack([blocks(_SLOPE, _SLOPE, 2 * g), cross + cross.transpose(0, 3, 4, 1, 2) + bend])
-    size, width = path.values.size, (_DEGREE + 1) * d
+    return force, parts
+
+
+def _newton_step(space: Space, path: Path) -> tuple[Array, float]:
+    """Return a step that keeps the ends, and the rate at which it lowers the energy."""
+    force, parts = energy_derivatives(space, path)
+    pieces, _, d = force.shape
+    size, width = path.values.size, (DEGREE + 1) * d
     gradient, bands = np.zeros(size), np.zeros((2, width, size))
     rows, columns = np.triu_indices(width)
     for p in range(pieces):
-        start = p * _DEGREE * d
+        start = p * DEGREE * d
         gradient[start : start + width] += force[p].ravel()
         upper = parts[:, p].reshape(2, width, width)[:, rows, columns]
         bands[:, width - 1 + rows - columns, start + columns] += upper
@@ -241,4 +264,4 @@ def _newton_step(space: Space, path: Path) -> tuple[Array, float]:
         except (linalg.LinAlgError, ValueError):
             continue
         return step.reshape(-1, d), float(-gradient @ step)
-    raise ConvergenceError("the metric is singular or not finite on the way")
+    raise ConvergenceError("the metric is singular on the way, or the path meets the edge")

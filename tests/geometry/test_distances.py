@@ -129,3 +129,23 @@ def test_the_generalized_inverse_gaussian_has_a_metric_in_its_order():
     weights = x**0.7 * np.exp(-x - 1.5 / x)
     expected = np.cov([np.log(x), -x / 2, -0.5 / x], aweights=weights, ddof=0)
     np.testing.assert_allclose(metric, expected, rtol=1e-11)
+
+
+@pytest.mark.parametrize(
+    "density",
+    [
+        "b^a*x^(a-1)*exp(-b*x)/gamma(a)",
+        "a/b*(x/b)^(a-1)*exp(-(x/b)^a)",
+        "sqrt(b/(2*pi*x^3))*exp(-b*(x-a)^2/(2*a^2*x))",
+    ],
+    ids=["gamma", "Weibull", "inverse Gaussian"],
+)
+def test_distances_of_arrays_are_the_lengths_of_the_geodesics(density):
+    f = Family(density, "x", "a b", sp.Interval(0, sp.oo), "a > 0 & b > 0")
+    A, B = np.array([[1, 2], [0.4, 9], [3, 3]]), np.array([[2, 1], [6, 0.5], [3, 3]])
+    found = f.distance(A, B)
+    path = f.geodesic(A[1], B[1], np.linspace(0, 1, 5))
+    assert f.distance(path[:-1], path[1:]) == pytest.approx([found[1] / 4] * 4, rel=1e-6)
+    assert found == pytest.approx([f.distance(A[0], B[0]), f.distance(B[1], A[1]), 0], rel=1e-8)
+    with pytest.raises(InputError, match=r"\(row 1\), b is not positive"):
+        f.distance(A[0], [[1, 1], [1, -1]])

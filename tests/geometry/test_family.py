@@ -254,6 +254,7 @@ def test_a_connection_from_integrals_allows_a_kink_in_the_score():
         (("b*exp(-c*x)", "x", "b", HALF), "Neither variable nor parameter: c"),
         (("1/b", "x", "b", sp.Interval(0, sp.Symbol("b"))), "moves with the parameter b"),
         (("Piecewise((exp(m-x), x > m), (0, True))", "x", "m", LINE), "support moves"),
+        (("(x-m)*exp(m-x)", "x", "m", sp.Interval(sp.Symbol("m"), sp.oo)), "faster than linearly"),
         (("Max(0, 1 - abs(x-m))", "x", "m", LINE), "support moves"),
         (("Piecewise((1/(2*c), x < c), (1/(2-2*c), True))", "x", "c", UNIT), "jump"),
         (("1/2 + (3 + b^2)*x", "x", "b", sp.Interval(-1, 1)), "negative"),

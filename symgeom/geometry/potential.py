@@ -1,0 +1,152 @@
+"""A potential on an open set: its derivatives, and the check that both are convex."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+from scipy.optimize import minimize
+
+from symgeom.algebra.assumptions import Facts
+from symgeom.algebra.derivatives import derivative
+from symgeom.algebra.normal_form import tidy
+from symgeom.convexity import Certificate, Domain, is_definite_around, require_differentiable
+from symgeom.convexity.split import split_potential
+from symgeom.errors import InputError, NotConvexError, UncertifiedError
+from symgeom.geometry.fisher import compiled
+from symgeom.geometry.region import Region
+from symgeom.numeric.blocks import Array
+
+_DRAWS = 4000
+
+
+@dataclass(eq=False)
+class Derivatives:
+    """The derivatives of ψ, which an exponential family has as the moments of its scores."""
+
+    psi: sp.Expr
+    params: tuple[sp.Symbol, ...]
+    facts: Facts
+
+    @cached_property
+    def gradient(self) -> list[sp.Expr]:
+        return [derivative(self.psi, x) for x in self.params]
+
+    @cached_property
+    def hessian(self) -> sp.Matrix:
+        return sp.Matrix([[derivative(g, x) for x in self.params] for g in self.gradient])
+
+    def moment(self, *factors: tuple[int, ...]) -> sp.Expr:
+        i, j, *others = sorted(index for factor in factors for index in factor)
+        entry = self.hessian[i, j]
+        for k in others:
+            entry = derivative(entry, self.params[k])
+        return tidy(entry, self.facts)
+
+
+class Potential(Derivatives):
+    """A potential with its values on a region.
+
+    Attributes
+    ----------
+    points : ndarray of shape (n, d)
+        Points all over the region. The first, `centre`, is a typical one.
+    """
+
+    def __init__(self, psi: sp.Expr, region: Region) -> None:
+        super().__init__(psi, region.params, region.facts)
+        self.region, self.points = region, _points(region)
+        self.centre = self.points[0]
+        self.gradient_at = compiled(self.gradient, self.params)
+        self._hessian = compiled(self.hessian, self.params)
+
+    def hessian_at(self, x: Array) -> Array:
+        return self._hessian(x).reshape(*x.shape, x.shape[-1])
+
+    def with_barrier(self, weight: float) -> "Potential":
+        """Return a copy whose values are those of ψ − weight Σ log(margins)."""
+        other, (slope, bend) = copy(self), self._barrier
+        other.gradient_at = lambda x: self.gradient_at(x) + weight * slope(x)
+        other._hessian = lambda x: self._hessian(x) + weight * bend(x)
+        return other
+
+    @cached_property
+    def _barrier(self) -> list[Callable[[Array], Array]]:
+        barrier = Derivatives(-sp.Add(*map(sp.log, self.region.positives)), self.params, self.facts)
+        return [compiled(part, self.params) for part in (barrier.gradient, barrier.hessian)]
+
+    def check(self) -> str:
+        """Return how ψ is known to have a definite Hessian on a convex domain, or refuse it."""
+        self._refute_domain()
+        self._refute_convexity()
+        edges, sides = self.region.edges, map(self.region.ends, self.params)
+        box = Domain(tuple(sp.Interval.open(*side) for side in sides), is_onto=False)
+        concave = (-sp.hessian(e, self.params) for e in edges)
+        is_convex = all(not H.free_symbols and H.is_positive_semidefinite for H in concave)
+        note = "" if is_convex else "; that the domain is convex is supported at sampled points"
+        if edges and is_definite_around(self.psi, self.params, self.centre.tolist(), edges, box):
+            return "proved by the factors of det G" + note
+        # On a box that is larger than the domain, a failure says nothing.
+        with suppress(UncertifiedError, *(NotConvexError, InputError) * bool(edges)):
+            require_differentiable(split := split_potential(self.psi, self.params, ()), box)
+            return (
+                Certificate(split, lambda x, _: self.hessian_at(x), self.psi, box).check([]) + note
+            )
+        return f"supported at {len(self.points)} points, and not proved"
+
+    def _refute_domain(self) -> None:
+        a, b = self.points, np.random.default_rng(0).permutation(self.points)
+        for i in np.flatnonzero(~self.region.contains((a + b) / 2))[:1]:
+            raise InputError(
+                f"the domain {self.region.shown} is not convex: it holds "
+                f"({self.region.show(a[i])}) and ({self.region.show(b[i])}), but not their "
+                "midpoint. Give domain= for one convex part."
+            )
+
+    def _refute_convexity(self) -> None:
+        """Doubles propose points, and each is judged again with 60 digits."""
+        with np.errstate(all="ignore"):
+            G, values = self.hessian_at(self.points), compiled([self.psi], self.params)(self.points)
+            scale = np.sqrt(np.abs(np.einsum("naa->na", G)))
+            least = np.linalg.eigvalsh(np.nan_to_num(G / scale[:, None] / scale[..., None]))[:, 0]
+        undefined = np.flatnonzero(np.isnan(values))[:3]
+        for i in (0, *undefined, *np.flatnonzero(least < -1e-6)[:5], *np.argsort(least)[:2]):
+            at = {x: sp.Float(v, 60) for x, v in zip(self.params, self.points[i], strict=True)}
+            place, matrix = self.region.show(self.points[i]), self.hessian.xreplace(at).evalf(60)
+            if not all(v.is_real for v in (self.psi.xreplace(at).evalf(60), *matrix)):
+                raise InputError(f"psi is not real at {place}. Give domain= for where it is.")
+            minors = (
+                matrix[:k, :k].det("berkowitz") / (abs(sp.prod(matrix.diagonal()[:k])) or 1)
+                for k in range(1, matrix.rows + 1)
+            )
+            if any(minor < (-1e-20 if i else 1e-50) for minor in minors):
+                raise NotConvexError(
+                    f"the Hessian is not positive definite at {place}, so psi is not strictly "
+                    "convex. Change psi, or narrow the domain.",
+                    self.points[i],
+                )
+
+
+def _points(region: Region) -> Array:
+    """Draw points of many sizes, through the chart that the inequalities give."""
+    chart = [region.facts.chart.get(x, x) for x in region.params]
+    free, rng = list(sp.ordered(sp.Tuple(*chart).free_symbols)), np.random.default_rng(0)
+    shape = _DRAWS, len(free)
+    sizes = np.exp(rng.normal(size=shape) * np.linspace(1, 3, _DRAWS)[:, None] - 0.5)
+    signs = np.where([bool(s.is_positive) for s in free], 1, rng.choice([-1, 1], shape))
+    names = {s: sp.Dummy(real=True) for s in free}  # those of a chart share one name
+    points = compiled(sp.Tuple(*chart).xreplace(names), list(names.values()))(sizes * signs)
+    if not region.contains(points).any():
+
+        def shortfall(x: Array) -> float:
+            return -float(np.nan_to_num(region.margins(x), nan=-1e300).min())
+
+        centre = minimize(shortfall, points[0], method="Nelder-Mead").x
+        points = centre + rng.normal(size=points.shape) * np.geomspace(1e-6, 1e3, _DRAWS)[:, None]
+    if not len(points := points[region.contains(points)]):
+        raise InputError(f"found no point in the domain {region.shown}. Check its inequalities.")
+    middle = np.abs(points[:20] - np.median(points, axis=0)).sum(axis=1).argmin()
+    return np.roll(points, -middle, axis=0)

@@ -1,0 +1,178 @@
+"""Draws from a density: by inversion in one variable, and by rejection in several."""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+
+import numpy as np
+import sympy as sp
+from scipy import optimize, special, stats
+
+from symgeom.algebra.breakpoints import named_points
+from symgeom.codegen.offsets import at_offsets
+from symgeom.errors import ConvergenceError, InputError
+from symgeom.geometry.fisher import compiled
+from symgeom.geometry.log_density import LogDensity
+from symgeom.integrals.partials import numeric_derivatives
+from symgeom.numeric.blocks import Array
+from symgeom.numeric.line_integrals import peak_cuts
+from symgeom.numeric.quantiles import Quantiles
+from symgeom.numeric.roots import search_grid
+
+Sampler = Callable[[Array], Array]
+"""Maps standard normal draws of shape (n, 2) to n draws."""
+
+Part = tuple[float, Callable[[Array], Array]]
+"""The mass of a part of the support, and its map from the standard normal."""
+
+_MASS_TOLERANCE = 1e-5
+_TABLES = 2**6, 2**10, 2**14, 2**19  # how far a table of probabilities reaches from the mode
+_BATCH, _ADAPTATIONS, _LEAST_ACCEPTANCE = 20_000, 8, 1e-3
+
+
+def sampler(density: LogDensity, u: Array) -> Sampler:
+    """Return the sampler at given parameters, once the mass that it covers is seen to be 1."""
+    if len(density.variables) > 1:
+        return _Rejection(density, u)
+    parts = [part for i in range(len(density.ends)) for part in _parts(density, u, i)]
+    masses = np.cumsum([mass for mass, _ in parts])
+    _require_mass(masses[-1], _MASS_TOLERANCE)
+
+    def draw(z: Array) -> Array:
+        chosen, x = np.searchsorted(masses, special.ndtr(z[:, 0]) * masses[-1]), np.empty(len(z))
+        for i in np.unique(chosen):
+            x[chosen == i] = parts[i][1](z[chosen == i, 1])
+        return x[:, np.newaxis]
+
+    return draw
+
+
+def _require_mass(mass: float, tolerance: float) -> None:
+    if not abs(mass - 1) <= tolerance:
+        raise ConvergenceError(
+            f"the sampler found a mass of {mass:.7g} in place of 1. At these values the formula "
+            "may be no density, lose its digits, or have mass beyond the range of doubles. Check "
+            "the values, or write it in another form."
+        )
+
+
+@lru_cache(maxsize=32)
+def _kernels(density: LogDensity) -> tuple[Callable[[Array], Array], ...]:
+    """Return log p at (cut, offset, parameters), and the points that its formula singles out."""
+    (x,), cut, offset = density.variables, sp.Dummy(real=True), sp.Dummy(real=True)
+    log = at_offsets(numeric_derivatives(density.density.log), x, cut, offset)
+    marks = [sp.S.Zero, *named_points(density.density.formula, x)]
+    inputs = cut, offset, *density.params
+    return compiled([log], inputs, wide=True), compiled(marks, density.params)
+
+
+def _parts(density: LogDensity, u: Array, cell: int) -> Iterator[Part]:
+    """Yield the parts of one cell. Each is measured from its finite end, where a pole may be."""
+    (kernel, marks), (low, high) = _kernels(density), density.ends[cell](np.zeros(1), u)
+
+    def logpdf(cut: float, offset: Array) -> Array:
+        values = kernel(np.stack(np.broadcast_arrays(cut, offset, *u), axis=-1))[..., 0]
+        return np.where(np.isnan(values), -np.inf, values)
+
+    def stretch(cut: float, a: float, b: float, finish: Callable[[Array], Array]) -> Part:
+        f, anchors = partial(logpdf, cut), [m - cut for m in marks(u) if np.isfinite(m)]
+        peaks = peak_cuts(f, search_grid(a - cut, b - cut, anchors))
+        highest = sorted(peaks, key=lambda t: -f(np.array([t]))[0])[:4]
+        table = Quantiles(f, a - cut, b - cut, [*anchors, *highest])
+        return table.mass, lambda z: finish(cut + table.from_normal(z))
+
+    if not density.density.cells[cell][0].discrete:
+        inside = partial(np.clip, a_min=np.nextafter(low, high), a_max=np.nextafter(high, low))
+        if np.isfinite(high - low):
+            yield from (
+                stretch(end, *sorted([end, low / 2 + high / 2]), inside) for end in (low, high)
+            )
+        else:
+            yield stretch(next(filter(np.isfinite, (low, high, 0.0))), low, high, inside)
+        return
+    grid = np.unique(np.round(search_grid(low - 1, high + 1, marks(u))).clip(low, high))
+    grid = grid[np.abs(grid) < 2**53]
+    mode = grid[logpdf(0, grid).argmax()]
+    for reach in _TABLES:
+        k = np.arange(max(low, mode - reach), min(high, mode + reach) + 0.5)
+        below = np.cumsum(masses := np.exp(logpdf(0, k)))
+        rim = masses[0] * (k[0] > low) + masses[-1] * (k[-1] < high)
+        if is_whole := abs(below[-1] - 1) < _MASS_TOLERANCE and rim * reach < 1e-13:
+            break
+    yield below[-1], lambda z: k[np.searchsorted(below, special.ndtr(z) * below[-1])]
+    # So far out, a probability differs from the integral over its step by about 1e-12 of itself.
+    for a, b in ((low - 0.5, k[0] - 0.5), (k[-1] + 0.5, high + 0.5)):
+        if a < b and not is_whole:
+            yield stretch(0, a, b, np.round)
+
+
+class _Rejection:
+    """Rejection from a Cauchy envelope, in coordinates that map the support onto the whole space.
+
+    The bound on the ratio is twice the largest seen. Should a draw pass it, all draws start anew.
+    """
+
+    def __init__(self, density: LogDensity, u: Array) -> None:
+        if len(density.ends) > 1:
+            raise InputError("in several variables, sample needs one interval or Range for each.")
+        self._density, self._u, m = density, u, len(density.variables)
+        rng = np.random.default_rng(0)
+        guesses = rng.normal(size=(_BATCH, m)) * 10 ** rng.uniform(-3, 6, (_BATCH, 1))
+        start = guesses[self._mapped(guesses)[1].argmax()]
+        options = {"maxfev": 1000 * m, "xatol": 1e-10, "fatol": 1e-4}
+        self._centre = optimize.minimize(
+            lambda t: -self._mapped(t[None])[1][0], start, method="Nelder-Mead", options=options
+        ).x
+        widths = 2.0 ** np.arange(-60, 61)
+        rays = self._centre + widths[:, None, None] * np.eye(m)
+        heights = self._mapped(rays.reshape(-1, m))[1].reshape(-1, m)
+        self._root = np.diag(widths[(heights + np.log(widths)[:, None]).argmax(axis=0)])
+        for _ in range(_ADAPTATIONS):
+            t, _, ratios = self._proposed(rng)
+            # These weights give Student's estimate of scatter, which needs no finite variance.
+            near = np.exp(ratios - ratios.max()) / (1 + np.square(t).sum(axis=1) / (4 * m))
+            spread = np.cov(t.T, aweights=near, ddof=0) + 1e-4 * np.eye(m)
+            self._centre = self._centre + self._root @ np.average(t, axis=0, weights=near)
+            self._root = self._root @ np.linalg.cholesky(spread)
+        weights = np.exp(ratios := self._proposed(rng)[2])
+        self._bound = ratios.max() + np.log(2)
+        _require_mass(weights.mean(), min(0.2, 6 * weights.std() / _BATCH**0.5))
+
+    def __call__(self, z: Array) -> Array:
+        rng, bound = np.random.default_rng(z[:4].ravel().view(np.uint64)), self._bound
+        kept = [np.empty((0, len(self._centre)))]
+        while sum(map(len, kept)) < len(z):
+            _, x, ratios = self._proposed(rng)
+            if ratios.max() > bound:
+                kept, bound = kept[:1], ratios.max() + np.log(2)
+            if np.exp(-bound) < _LEAST_ACCEPTANCE:
+                raise ConvergenceError(
+                    "rejection would keep under 1 draw in 1,000: the density is too far from one "
+                    "elliptical peak. Draw its variables one by one, from families of their own."
+                )
+            kept.append(x[np.log(rng.random(_BATCH)) < ratios - bound])
+        return np.vstack(kept)[: len(z)]
+
+    def _proposed(self, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+        """Return standard Cauchy draws, the points that they give, and log p/q."""
+        envelope = stats.multivariate_t(np.zeros(len(self._centre)), df=1)
+        t = envelope.rvs(_BATCH, rng)
+        x, log = self._mapped(self._centre + t @ self._root.T)
+        return t, x, log - envelope.logpdf(t) + np.log(self._root.diagonal()).sum()
+
+    def _mapped(self, t: Array) -> tuple[Array, Array]:
+        """Return the points, and the log density of t. A whole number k stands for [k, k + 1)."""
+        x, log = np.zeros_like(t), np.zeros(len(t))
+        for i, (span, s) in enumerate(zip(self._density.density.cells[0], t.T, strict=True)):
+            low, high = self._density.ends[0](x, self._u)[:, 2 * i : 2 * i + 2].T
+            high = high + span.discrete
+            kinds = [np.isfinite(high - low), np.isfinite(low), np.isfinite(high)]
+            places = [low + (high - low) * special.expit(s), low + np.exp(s), high - np.exp(s)]
+            bounded = np.log(high - low) + special.log_expit(s) + special.log_expit(-s)
+            x[:, i] = np.select(kinds, places, s)
+            log += np.where(
+                (low < x[:, i]) & (x[:, i] < high), np.select(kinds, [bounded, s, s]), np.nan
+            )
+            x[:, i] = np.floor(x[:, i]) if span.discrete else x[:, i]
+            log[span.discrete & (np.abs(x[:, i]) > 1e12)] = np.nan  # factorials lose their digits
+        log += self._density.value(x, self._u)[:, 0]
+        return x, np.where(np.isfinite(log), log, -np.inf)
