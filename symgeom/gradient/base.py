@@ -26,7 +26,7 @@ from symgeom.gradient.feasible import CertifiedSet
 from symgeom.gradient.formulas import Formulas
 from symgeom.gradient.laws import ProductLaw
 from symgeom.gradient.log_density import LogDensity
-from symgeom.gradient.lowering import LARGEST_UNROLLED, Unrolled, lowering_for
+from symgeom.gradient.lowering import Unrolled, is_for_kernels, lowering_for
 from symgeom.gradient.recompute import KernelTransport, Recomputation
 from symgeom.gradient.tangents import Tangents, is_for_tables, require_smooth_terms
 from symgeom.gradient.transport import Transport
@@ -117,7 +117,7 @@ class ModelBase:
 
     @cached_property
     def tangents(self) -> Tangents | ArrayTangents:
-        if is_for_tables(self.split) and (len(self.variables) <= LARGEST_UNROLLED or self._is_full):
+        if is_for_tables(self.split) and (is_for_kernels(self.split) or self._is_full):
             return Tangents(self.evaluator, self.lowering.declared)
         require_smooth_terms(self.evaluator)
         return ArrayTangents(self.arrays)
@@ -130,7 +130,7 @@ class ModelBase:
 
     @cached_property
     def lowering(self) -> Unrolled | ArrayLowering:
-        if len(self.variables) > LARGEST_UNROLLED:
+        if not is_for_kernels(self.split):
             return self.arrays
         return lowering_for(self.evaluator, LogDensity(self.law), self.box)
 

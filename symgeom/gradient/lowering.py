@@ -1,11 +1,12 @@
 """Two ways to run g, log p and Newton's method for a few variables, with G factored in a kernel.
 
-They lower the same formulas, and `lowering_for` picks one by the number of ridges. For more
-variables there is `arrays.lowering`.
+They lower the same formulas, and `lowering_for` picks one by the number of ridges. For larger
+potentials there is `arrays.lowering`.
 """
 
 import math
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import sympy as sp
@@ -14,6 +15,7 @@ from symgeom.algebra.functions.nodes import Select
 from symgeom.codegen import Program
 from symgeom.codegen.fused import Loop
 from symgeom.codegen.runner import Runner, runner_for
+from symgeom.convexity.split import Split
 from symgeom.gradient.bounded import goal_for, scale_at
 from symgeom.gradient.box import Box
 from symgeom.gradient.evaluator import Evaluator, PotentialAt
@@ -33,10 +35,17 @@ from symgeom.gradient.screen import Magnitudes, Screen
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, for_blocks
 
-LARGEST_UNROLLED = 8  # variables
+_LARGEST_UNROLLED = 8  # variables
+_LARGEST_REST = 1000  # nodes of the terms that are differentiated as one formula
 _MOST_FUSED_RIDGES = 16
 _FUSED_NEWTON_BLOCK = 8192
 _NO_PARAMS = np.empty(0)
+
+
+def is_for_kernels(split: Split) -> bool:
+    """Say whether a potential is small enough to write out G and its factors."""
+    beyond = islice(sp.preorder_traversal(sp.Tuple(*split.rest)), _LARGEST_REST, None)
+    return len(split.variables) <= _LARGEST_UNROLLED and next(beyond, None) is None
 
 
 def lowering_for(evaluator: Evaluator, log_density: LogDensity, support: Box) -> "Unrolled":

@@ -182,6 +182,14 @@ def test_terms_that_were_typed_out_are_grouped_with_their_exponentials_in_range(
     assert_close(found, expected)
 
 
+def test_a_network_that_was_typed_out_runs_as_the_program_of_its_sums():
+    text = POTENTIALS["network"][0].replace("(k, 1, 2)", "(k, 1, 12)").replace("x[l]", "x[1]")
+    summed = bound(text.replace("(l, 1, 2)", "(l, 1, 6)"), "v[6,12] w[12,n] b[12]", 3)
+    typed, (u, x) = expanded(summed), problem(summed)
+    assert typed.lowering is typed.arrays
+    assert_close(typed.density_at(u).logpdf(x), summed.density_at(u).logpdf(x))
+
+
 def test_a_removable_point_is_filled_in_sums_and_in_grouped_terms():
     term, names = "X^2 + X + log(sinh(2*X)/X)", [f"x{i}" for i in range(9)]
     typed = sg.GradientModel(" + ".join(term.replace("X", x) for x in names), names, (), "numpy")
