@@ -2,8 +2,8 @@
 
 The stages: `ridges` turns frequent terms into tables, `routines` makes the statements, `header`
 describes them, `audit` finds where they lose digits, and one of `codegen.writers` writes the file.
-For sums over an index, and for many variables, `arrays` makes the routines, and for the density of
-a table `densities` does.
+For sums over an index, and for many variables, `arrays` makes the routines; `families` and
+`densities` make those of a family and of the density of a table.
 """
 
 import re
@@ -18,9 +18,17 @@ from symgeom.codegen.writers.unit import Unit
 from symgeom.errors import InputError
 from symgeom.exporting.arrays import ArrayRoutines
 from symgeom.exporting.audit import expression_audit, model_audit
-from symgeom.exporting.header import comment_lines, density_header, expression_header, model_header
+from symgeom.exporting.families import family_routines
+from symgeom.exporting.header import (
+    comment_lines,
+    density_header,
+    expression_header,
+    family_header,
+    model_header,
+)
 from symgeom.exporting.integrands import INTEGRANDS
 from symgeom.exporting.routines import DIFFERENTIATED, ModelRoutines, program_routine
+from symgeom.geometry import Family, FamilyDistribution
 from symgeom.gradient.array_model import ArrayModel
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.model import GradientModel
@@ -45,11 +53,11 @@ def export(
 
     Parameters
     ----------
-    source : GradientModel, GradientDensity, Kernel, or anything that `compile` takes
+    source : GradientModel, Family, GradientDensity, Kernel, or anything that `compile` takes
         A model gives ``logpdf``, ``score``, ``to_normal`` and ``from_normal``. Under another
-        reference the two maps are ``to_reference`` and ``from_reference``. A distribution gives
-        the same, with its values as the default parameters. A fitted density gives ``logpdf``,
-        and the others one function.
+        reference the two maps are ``to_reference`` and ``from_reference``. A family gives the
+        first two. A distribution of either gives the same, with its values as the default
+        parameters. A fitted density gives ``logpdf``, and the others one function.
     target : {"c", "js", "numpy", "jax", "torch"}
     name : str, optional
         The name of that one function, by default ``kernel``. For a model it is a prefix, as in
@@ -108,19 +116,22 @@ def source_of(
     target, included = _checked_target(target), _checked_include(include)
     kind, is_model = type(source).__name__, isinstance(source, GradientModel | GradientDistribution)
     is_density = hasattr(source, "score_samples") and hasattr(source, "to_state")
-    is_formula = not (is_model or is_density or isinstance(source, Kernel))
+    is_family = isinstance(source, Family | FamilyDistribution)
+    is_formula = not (is_model or is_density or is_family or isinstance(source, Kernel))
     if not is_formula and (variables is not None or not isinstance(params, tuple) or params):
         raise InputError(f"a {kind} has its own variables and parameters. Leave both out.")
     if is_formula and variables is None:
         raise InputError(
             f"the source is of type {kind}. Pass a GradientModel, a distribution "
-            "(fit.distribution, for a fit), a GradientDensity, a Kernel, or an expression "
-            "together with variables=."
+            "(fit.distribution, for a fit), a Family, a GradientDensity, a Kernel, or an "
+            "expression together with variables=."
         )
     if included and not is_model:
         raise InputError("include= adds functions to a gradient model alone. Leave it out.")
     if is_model:
         unit, header = _of_model(source, _prefix(name, target), target, included, audited)
+    elif is_family:
+        unit, header = _of_family(source, _prefix(name, target), target)
     elif is_density:
         unit, header = _of_density(source, _prefix(name, target), target)
     else:
@@ -165,6 +176,16 @@ def _of_model(
     unit = made.with_tables(Unit(routines, len(model.params), values, (), inverse, newton))
     header = model_header(model, dist.proof if dist else None, unit, _LANGUAGES[target])
     return unit, [*header, "", *model_audit(unit, target, model.box)] if audited else header
+
+
+def _of_family(
+    source: Family | FamilyDistribution, prefix: str, target: str
+) -> tuple[Unit, list[str]]:
+    family = source if isinstance(source, Family) else source.model
+    values = None if isinstance(source, Family) else source.values.tolist()
+    routines = family_routines(family.kernels.density, prefix, target)
+    unit = Unit(routines, len(family.params), values)
+    return unit, family_header(family, unit, _LANGUAGES[target])
 
 
 def _of_density(density: Any, prefix: str, target: str) -> tuple[Unit, list[str]]:

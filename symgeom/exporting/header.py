@@ -5,6 +5,7 @@ import math
 import re
 import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 import sympy as sp
 from sympy.printing.str import StrPrinter
@@ -14,6 +15,7 @@ from symgeom.algebra.fields import ReferenceField
 from symgeom.codegen.declared import Declared
 from symgeom.codegen.statements import operations
 from symgeom.codegen.writers.unit import WIDTH, Unit
+from symgeom.geometry import Family
 from symgeom.gradient.array_model import ArrayModel
 from symgeom.gradient.declaration import shape_of, spelled
 from symgeom.gradient.model import GradientModel
@@ -54,6 +56,23 @@ def _model_arguments(model: GradientModel, unit: Unit) -> list[str]:
             sign = _sign(symbol, ", {}")
             lines.append(f"{argument}[{start}]{last} is {spelled(symbol)}{order}{sign}")
     return [*lines, *([] if params else ["params is empty"]), ""]
+
+
+def family_header(family: Family, unit: Unit, language: str) -> list[str]:
+    """Return the lines that give the density, its support, its domain and the cost."""
+    sets = " x ".join(map(_formula, family.support))
+    return [
+        f"A family for {language}, written by symgeom {__version__}.",
+        "",
+        f"p = {_formula(family.density)}",
+        f"The support is {sets}. Outside it logpdf is -inf.",
+        "",
+        *_arguments(family.variables, family.params, unit.defaults),
+        *([] if family.domain == sp.true else [f"The domain is {_formula(family.domain)}"]),
+        "The code does not check params. It is not audited for cancellation.",
+        "",
+        *_costs(unit),
+    ]
 
 
 def density_header(columns: Sequence[str], unit: Unit, language: str) -> list[str]:
@@ -150,8 +169,8 @@ class _Printer(StrPrinter):
     _print_Dummy = _print_Symbol
 
 
-def _formula(expr: sp.Basic) -> str:
-    printer, terms = _Printer({"full_prec": False}), sp.Add.make_args(expr)
+def _formula(expr: Any) -> str:
+    printer, terms = _Printer({"full_prec": False}), expr.args if isinstance(expr, sp.Add) else ()
     if len(terms) > _MOST_TERMS:
         shown = " + ".join(map(printer.doprint, terms[:10]))
         return f"{shown} + ... ({len(terms)} terms in all)"
