@@ -48,7 +48,7 @@ class InverseGradient:
             # On the edge of the image, g rounds to y somewhere, but that does not determine x.
             L = self._factor(x)
             for axis in np.eye(self._d):
-                change = linalg.solve(L, (1e3 * np.spacing(rows) * axis).T).T
+                change = _solve(L, 1e3 * np.spacing(rows) * axis)
                 is_solved &= self._is_linear(x, change, 0.5) & self._is_linear(x, -change, 0.5)
         for i in np.flatnonzero(~is_solved)[:1]:
             raise InputError(
@@ -66,7 +66,7 @@ class InverseGradient:
             is_near = (decrement < 1e-12) | (np.abs(step) <= 1e-10 * np.abs(x[left])).all(axis=1)
             is_near &= self._is_linear(x[left], step, 1e-4)
             is_solved[left[is_near]] = True
-            left, step, decrement = (part[~is_near] for part in (left, step, decrement))
+            left, step, decrement = left[~is_near], step[~is_near], decrement[~is_near]
             moved = self._searched(x[left], y[left], step, decrement)
             has_moved = (moved != x[left]).any(axis=1) & self._potential.region.contains(moved)
             x[left[has_moved]], left = moved[has_moved], left[has_moved]
@@ -79,7 +79,7 @@ class InverseGradient:
 
     def _step(self, x: Array, y: Array) -> tuple[Array, Array]:
         residual = y - self._potential.gradient_at(x)
-        step = linalg.solve(self._factor(x), residual.T).T
+        step = _solve(self._factor(x), residual)
         return step, (step * residual).sum(axis=1)
 
     def _is_linear(self, x: Array, step: Array, tolerance: float) -> Mask:
@@ -189,3 +189,9 @@ class InverseGradient:
     def conjugate(self, y: Sequence[sp.Expr]) -> sp.Expr:
         """Return x·y − ψ(x)."""
         return sp.Matrix(self._potential.params).dot(sp.Matrix(y)) - self._potential.psi
+
+
+def _solve(L: Array, b: Array) -> Array:
+    """Return the rows x with L Lᵀ x = b, for factors of shape (d, d, n)."""
+    inverse = linalg.invert_lower(L)
+    return np.einsum("kin,kn->ni", inverse, np.einsum("kjn,nj->kn", inverse, b))

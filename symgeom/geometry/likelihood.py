@@ -107,7 +107,7 @@ class FamilyLikelihood:
     def _is_supported(self, u: Array) -> Mask:
         is_one = self.rows.shape[1] == len(self.density.ends) == 1
         rows = self._extremes if is_one or not len(self._extremes) else self.rows
-        return self.density.supports(rows, u[..., None, :]).all(axis=-1)
+        return np.asarray(self.density.supports(rows, u[..., None, :]).all(axis=-1))
 
     def _heights(self, u: Array) -> Array:
         """Return the mean log density of a few rows at many guesses, and −∞ at unusable ones."""

@@ -48,7 +48,8 @@ class Region:
 
     def contains(self, points: Array) -> Mask:
         """Return which points of shape (..., d) are finite and have positive margins."""
-        return np.isfinite(points).all(axis=-1) & (self.margins(points) > 0).all(axis=-1)
+        is_finite = np.isfinite(points).all(axis=-1)
+        return np.asarray(is_finite & (self.margins(points) > 0).all(axis=-1))
 
     def coordinates(self, values: Any) -> Array:
         """Return one point, or an array of them, with shape (..., d)."""
@@ -108,8 +109,9 @@ class ParameterRegion(Region):
     def fault(self, point: Array) -> str | None:
         if (fault := super().fault(point)) or not self._probes:
             return fault
-        negative = self.family.negative_point(self.values(point))
-        return negative and f"the density is negative or complex at {self.family.show(negative)}"
+        if negative := self.family.negative_point(self.values(point)):
+            return f"the density is negative or complex at {self.family.show(negative)}"
+        return None
 
     def _suspects(self, rows: Array) -> Mask:
         suspects = super()._suspects(rows)

@@ -83,9 +83,8 @@ def _parts(density: LogDensity, u: Array, cell: int) -> Iterator[Part]:
     if not density.density.cells[cell][0].discrete:
         inside = partial(np.clip, a_min=np.nextafter(low, high), a_max=np.nextafter(high, low))
         if np.isfinite(high - low):
-            yield from (
-                stretch(end, *sorted([end, low / 2 + high / 2]), inside) for end in (low, high)
-            )
+            yield stretch(low, low, middle := low / 2 + high / 2, inside)
+            yield stretch(high, middle, high, inside)
         else:
             yield stretch(next(filter(np.isfinite, (low, high, 0.0))), low, high, inside)
         return
