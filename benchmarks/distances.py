@@ -27,7 +27,7 @@ def cases() -> Iterator[tuple[str, Family, Callable, int]]:
     yield "normal", Family("normpdf((x - m)/s)/s", "x", "m s", sp.Reals), between_normals, PAIRS
     if not find_spec("geomstats"):
         return
-    np.trapz = np.trapezoid  # geomstats 2.8 imports a name that NumPy 2.4 dropped
+    vars(np).setdefault("trapz", np.trapezoid)  # geomstats 2.8 imports it, and NumPy 2.4 lacks it
     from geomstats.information_geometry import beta, dirichlet, gamma
 
     density = "(a/m)^a*x^(a-1)*exp(-a*x/m)/gamma(a)"

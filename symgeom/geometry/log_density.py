@@ -105,7 +105,7 @@ class LogDensity:
     def rows(self, X: Any) -> Array:
         """Read the table of a fit, and refuse rows that no values of the parameters allow."""
         rows, _ = points_of(X, self.variables)
-        require_finite(rows, self.variables)
+        require_finite(rows, [sp.Symbol(x.name) for x in self.variables])
         if rows.size < len(self.params):
             raise InputError(
                 f"{len(rows)} row(s) cannot determine {len(self.params)} parameter(s). Bring more."
