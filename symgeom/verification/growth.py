@@ -21,12 +21,13 @@ from symgeom.verification.identities import vanishes
 from symgeom.verification.infinite import Evaluator
 from symgeom.verification.judge import Status
 from symgeom.verification.points import Point
+from symgeom.verification.proofs import regions_of
 from symgeom.verification.rewriting import evaluated
 from symgeom.verification.sizes import judge_claim
 from symgeom.verification.typed import CALCULUS, held
 
 _DEPTHS = (2, 4, 7, 11, 16)
-_MAX_SPLITS = 6
+_MAX_SPLITS, _LARGE = 6, 10**6
 # The distances from the point, as powers of ½. A later ladder serves where one is out of reach.
 _LADDERS = ((24, 48, 96), (3, 6, 10), (1, 3, 5))
 _NEGLIGIBLE = mpmath.mpf(2) ** -200
@@ -90,7 +91,7 @@ def by_series(comparison: Comparison, approach: Approach, where: Any, clock: Clo
     """Return cases that cover all values of the parameters, split wherever a sign matters."""
     y, x = sp.Dummy("y", positive=True), approach.x
     n = sp.Dummy("n", positive=True, integer=x.is_integer)
-    parts = _closed(evaluated(comparison.parts).subs(x, approach.at(n)), where, x, clock)
+    parts = _closed(evaluated(comparison.parts).subs(x, approach.at(n)), where, x, n, clock)
     conditions = [c.subs(x, approach.at(y)) for c in sp.And.make_args(where)]
     parts = parts.subs(n, y).replace(sp.factorial, lambda z: sp.gamma(z + 1))
     positives = evaluated(sp.Tuple(*comparison.positives)).subs(x, approach.at(y))
@@ -119,12 +120,16 @@ def by_series(comparison: Comparison, approach: Approach, where: Any, clock: Clo
     return cases({}, _MAX_SPLITS)
 
 
-def _closed(parts: sp.Tuple, where: Any, x: sp.Symbol, clock: Clock) -> sp.Tuple:
-    """Replace integrals and sums by closed forms that are proved equal to them."""
+def _closed(parts: sp.Tuple, where: Any, x: sp.Symbol, n: sp.Dummy, clock: Clock) -> sp.Tuple:
+    """Replace integrals and sums by closed forms that are proved equal to them for large `n`.
+
+    A proof says nothing at a pole, so a form must have none.
+    """
     region, forms = sp.And(*(c for c in sp.And.make_args(where) if not c.has(x))), {}
     for node in parts.atoms(*CALCULUS):
         form = close(equation(node, sp.S.Zero, region), clock.left(0.3)).parts[0]
-        if not form.has(*CALCULUS):
+        is_finite = all(part.where(n - _LARGE).is_regular(form) for part in regions_of(region))
+        if is_finite and not form.has(*CALCULUS):
             claim = Claim(((Relation(node, form),),), region, is_typed=True)
             if judge_claim(claim, Clock(clock.left(0.6))).verdict == "proved":
                 forms[node] = form

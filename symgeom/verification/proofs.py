@@ -24,6 +24,7 @@ from symgeom.verification.functions import (
     differentiated,
     domain,
 )
+from symgeom.verification.hypotheses import Universal, applied_at, with_universals
 from symgeom.verification.identities import cancels
 from symgeom.verification.index_sums import in_sum_normal_form
 from symgeom.verification.inequalities import is_above_zero
@@ -51,10 +52,9 @@ def prove(claim: Claim, seconds: float, cases: list[Change] | None = None) -> li
     """
     clock, arguments = Clock(seconds), []
     claim = claim.with_parts([*bind(sp.Tuple(*claim.parts[:-1])), claim.condition])
+    condition = with_universals(claim.condition, sp.Tuple(*claim.parts[:-1]))
     for clause in dict.fromkeys(tuple(r._replace(place="") for r in c) for c in claim.clauses):
-        rule = partial(
-            _prove_clause, clause, claim.condition, clock, [] if cases is None else cases
-        )
+        rule = partial(_prove_clause, clause, condition, clock, [] if cases is None else cases)
         if (found := tried(clock.left(), rule)) is None:
             return None
         arguments += found
@@ -150,7 +150,8 @@ class _Proof:
         """
         if depth > _MAX_DEPTH or len(self.arguments) > _MAX_CASES:
             raise Unproved
-        ties = (region.solved(gap) for gap, signs in region.clauses if signs == ZERO)
+        zeros = (gap for gap, signs in region.clauses if signs == ZERO and not gap.has(Universal))
+        ties = map(region.solved, zeros)
         solved = next((found for found in ties if found != [({}, region)]), None)
         try:
             if solved is None:
@@ -316,20 +317,7 @@ def _merged(gap: sp.Expr, region: Region) -> Iterator[tuple[sp.Expr, Region, boo
         is_upward = is_upward or region.signs(high - low) <= NONNEGATIVE
         allowed = NONNEGATIVE if x.is_integer else POSITIVE
         inside = region.between(x, low, high, allowed) if is_upward else region
-        yield body, _with_hypotheses(inside, x, gap), bool(is_upward)
-
-
-def _with_hypotheses(region: Region, x: sp.Symbol, gap: sp.Expr) -> Region:
-    """Apply at `x` what is assumed of arbitrary functions at a symbol that stands for any value."""
-    laws, others = sp.sift(region.clauses, lambda clause: clause[0].has(*ARBITRARY), binary=True)
-    taken = gap.free_symbols.union(*(clause.free_symbols for clause, _ in others))
-    for law, signs in laws:
-        for s in law.free_symbols - taken:
-            if s.is_nonnegative is None is s.is_nonzero is s.is_nonpositive is s.is_even and (
-                x.is_integer or not s.is_rational
-            ):
-                region = region.where(replace(law, {s: x}), signs)
-    return region
+        yield body, applied_at(inside, x), bool(is_upward)
 
 
 def _merges(gap: sp.Expr, region: Region) -> bool:
@@ -359,7 +347,8 @@ def _by_pairs(gap: sp.Expr, region: Region) -> bool:
     ((low, high),) = {node.limits[0][1:] for node in sums}
     count, marks = high - low + 1, sp.symbols(f"s:{len(sums)}", cls=sp.Dummy)
     masked = gap.xreplace(dict(zip(sums, marks, strict=True)))
-    if masked.has(sp.Sum) or count.has(sp.oo) or region.signs(count) != POSITIVE:
+    is_nested = masked.has(sp.Sum) or any(node.limits[1:] for node in sums)
+    if is_nested or count.has(sp.oo) or region.signs(count) != POSITIVE:
         return False
     i, j = sp.symbols("i j", cls=sp.Dummy, integer=True)
     body = sp.S.Zero
@@ -375,7 +364,7 @@ def _by_pairs(gap: sp.Expr, region: Region) -> bool:
         body += c * (a * b.xreplace({i: j}) + a.xreplace({i: j}) * b)
     for k in (i, j):
         region = region.between(k, low, high, NONNEGATIVE)
-        region = _with_hypotheses(region, k, gap)
+        region = applied_at(region, k)
     return _has_sign(body, region, False)
 
 

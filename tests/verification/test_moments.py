@@ -5,9 +5,10 @@ from scipy import stats
 from sympy.core.symbol import Str
 
 from symgeom.algebra.statistics import LAWS, Distributed
+from symgeom.algebra.verdict import Verdict
 from symgeom.errors import InputError
 from symgeom.verification.driver import limited_verify
-from symgeom.verification.moments import laws
+from symgeom.verification.moments import laws, stages
 from symgeom.verification.moments.densities import law_of
 from symgeom.verification.moments.linearity import Linearity
 
@@ -41,6 +42,7 @@ SAMPLE = "independent(X) and E[X_i] = m and Var[X_i] = s^2"
         "Var[X] = n*p*(1 - p); X ~ Binomial(n, p)",
         "sqrt(x^2) >= x; log(Y) ~ Normal(0, 1)",
         "P[max(X, Y) <= t] = P[X <= t]*P[Y <= t]; independent(X, Y)",
+        slow("E[sqrt(X)] <= sqrt(E[X]); X >= 0"),
         slow("P[max(X, 0) <= 1] = 1 - exp(-1); X ~ Exponential(1)"),
         slow("P[X > k] = (1 - p)^k; X ~ Geometric(p)"),
         slow("P[X = k] = r^k*exp(-r)/k!; X ~ Poisson(r)"),
@@ -103,9 +105,26 @@ def test_an_open_claim_says_why(row, reason):
         "E[X*Y] = E[Y*X]; X ~ Cauchy(0, 1) and Y ~ Normal(0, 1)",
         "E[X*Y*Z] = E[X]*E[Y]*E[Z]; independent(X, Y) and independent(X, Z) and independent(Y, Z)",
         "Limit(P[X < t], t, 0, '+') = P[X < 0]",
+        "P[X > a] = exp(-a); X ~ Exponential(1) and (a + 173/31)^2*(a - 1) >= 0",
     ],
 )
 def test_a_claim_with_a_hidden_gap_is_not_accepted(row):
+    assert not check(row)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "P[Y > E[X]] <= 0; X > Y",
+        "Sum(E[X^k], (k, 1, n)) = 0; E[X^k] = 0",
+        "E[log(X) | X > 0]*P[X > 0] <= E[X]",
+        "Cov[X_j, X_{i+1}] = 0; independent(X_i, X_{i+1})",
+    ],
+)
+@pytest.mark.slow
+def test_the_rules_prove_nothing_false_without_finite_laws(monkeypatch, row):
+    monkeypatch.setattr(stages, "is_borne_out", lambda *_: True)
+    monkeypatch.setattr(stages, "by_outcomes", lambda *args: args[-1] or Verdict("undecided", ""))
     assert not check(row)
 
 

@@ -68,6 +68,10 @@ def is_proved(monkeypatch):
         "Limit((1 + 1/n^500)^(n^s), n, oo); 1",
         "Limit(x*tan(x + a + 1/7), x, 0); 0",
         "Limit(Heaviside(erfc(x)), x, oo); 1/2",
+        "Piecewise((Sum(x_i, (i, 1, n)), x_j > 0), (0, True)) >= 0",
+        "Sum(Sum(x_j^2, (j, 1, 400)), (i, 1, 400)) <= Sum(x_j^2, (j, 1, 400))",
+        "Integral(f(0) - t, (t, 0, 1)) >= 0;; f(0) > c",
+        "Sum(x_i, (i, 1, n))*Sum(x_i^3, (i, 1, n)) >= 0;; x_i > 0 or x_i < 0",
         f"Subs(diff(Piecewise((x^3/(x^2 + {SQUARES}), x != 0), (0, True)), x), x, 0); 0",
         f"Subs(diff(sqrt(x^4 + {SQUARES}), x, 2), x, 0); 0",
     ],
@@ -88,6 +92,8 @@ def test_what_fails_somewhere_is_not_proved(is_proved, row):
         "gamma(2*x); 2^(2*x - 1)*gamma(x)*gamma(x + 1/2)/sqrt(pi)",
         "gamma(x)*gamma(1 - x); pi/sin(pi*x)",
         "Sum(x_i, (i, 1, n))^2 <= n*Sum(x_i^2, (i, 1, n))",
+        "Sum(x_i, (i, 1, n)) >= Sum(c, (i, 1, n));; x_i >= c",
+        "Integral(f(t), (t, 0, 1)) >= 0;; f(x) > 0",
     ],
 )
 def test_each_rule_proves_a_textbook_case(is_proved, row):

@@ -20,7 +20,7 @@ from symgeom.verification.moments.variables import OutOfScope, Variables, is_gen
 from symgeom.verification.orders import BigO, LittleO
 from symgeom.verification.rewriting import evaluated
 from symgeom.verification.sizes import judge_claim
-from symgeom.verification.typed import Binding, bind, replace
+from symgeom.verification.typed import RANGED, Binding, bind, replace
 
 _PROOF_SECONDS, _SEARCH_SECONDS, _SCRUTINY_SECONDS = 3, 1, 5
 _CHECK_POINTS, _SEARCH_POINTS = 4, 120
@@ -68,12 +68,15 @@ def _with_assumed_means(claim: Claim, variables: Variables) -> Claim:
     """Solve each assumed equation for one mean. One on X_i holds for every entry."""
     sides = sp.Tuple(*claim.parts[:-1])
     places = {index for v in variables.anywhere_in(sides) for index in v.args}
+    bound = {limit[0] for node in claim.parts.atoms(*RANGED) for limit in node.args[1:]}
     solved: dict[Mean, sp.Expr] = {}
     kept = []
     for part in sorted(sp.And.make_args(claim.condition), key=_degree):
         generic = indices_of(part, variables) if part.has(Mean) else []
         if len(generic) > 1 or (generic and not all(map(is_generic, variables.anywhere_in(part)))):
             raise OutOfScope("an assumption on an array must hold one index, as E[X_i] = m does")
+        if part.has(Mean) and bound & part.free_symbols - set(generic):
+            continue  # it speaks of one value, and not of the index that has the same name
         for case in (
             [replace(part, {generic[0]: i}) for i in sp.ordered(places)] if generic else [part]
         ):

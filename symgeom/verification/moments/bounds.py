@@ -12,7 +12,7 @@ import sympy as sp
 
 from symgeom.algebra.statistics import Mean
 from symgeom.verification.claims import Claim, Relation, working_symbols
-from symgeom.verification.moments.linearity import as_branches
+from symgeom.verification.moments.linearity import as_branches, has_value
 from symgeom.verification.moments.variables import Variables
 from symgeom.verification.regions import Region
 from symgeom.verification.rewriting import evaluated
@@ -84,6 +84,7 @@ def _pointwise(
     # A mean lies in every half space that holds all the outcomes.
     at_centre = {atom.args[0]: m for atom, m in centres.items()}
     bounds = [c for c in sp.And.make_args(condition) if _is_half_space(c, variables)]
+    bounds = [c for c in bounds if variables.of(c) <= at_centre.keys()]
     where = sp.And(condition.xreplace(centres), *(c.xreplace(at_centre) for c in bounds))
     if h.has(Mean) or any(x.args for x in at_centre):
         return
@@ -96,8 +97,14 @@ def _pointwise(
             yield "Jensen's inequality", convex
     if op == ">":  # a mean at which the tangent is vertical would go unnoticed
         return
-    tangent = sum(as_branches(h).diff(x).subs(at_centre) * (x - m) for x, m in at_centre.items())
-    yield "a tangent at the mean", claims(where, (h - tangent, op))
+    slopes = {x: as_branches(h).diff(x).subs(at_centre) for x in at_centre}
+    tangent = sp.Add(*(slopes[x] * (x - m) for x, m in at_centre.items()))
+    inside = [(c.gts > c.lts).xreplace(at_centre) for c in bounds if not isinstance(c, sp.Eq)]
+    if has_value(tangent, where):
+        yield "a tangent at the mean", claims(where, (h - tangent, op))
+    elif len(at_centre) == 1 and has_value(tangent, sp.And(where, *inside)):
+        # A variable whose mean is at an end of its range is constant.
+        yield "a tangent at the mean", claims(where, (h - tangent, op), (h.xreplace(at_centre), op))
 
 
 def _lifted(gap: sp.Expr, atoms: list[Mean]) -> sp.Expr | None:

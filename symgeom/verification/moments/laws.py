@@ -1,6 +1,8 @@
 """Means under named laws: exact by the rules of integration, and checked by quadrature."""
 
+from collections.abc import Callable
 from functools import lru_cache
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -11,9 +13,11 @@ from symgeom.algebra.statistics import Distributed
 from symgeom.algebra.timelimit import tried
 from symgeom.integrals import integrate_by_rules, sum_by_rules
 from symgeom.verification.claims import Claim, Relation, equation, working_symbols
+from symgeom.verification.functions import NONNEGATIVE
 from symgeom.verification.moments.densities import Law, law_of, parameter_ranges
 from symgeom.verification.moments.linearity import Indicator, as_branches
 from symgeom.verification.points import Point
+from symgeom.verification.proofs import regions_of
 from symgeom.verification.search import around, search
 from symgeom.verification.typed import CALCULUS, bind, held, replace
 
@@ -77,10 +81,14 @@ def _total(law: Law, body: sp.Expr, *ends: Any) -> sp.Expr:
 
 def _between_ends(f: sp.Expr, spans: dict[sp.Dummy, Law], condition: Any) -> sp.Expr:
     """Return the mean as nested totals. An event that is linear in a variable moves its ends."""
-    factors, facts = list(sp.Mul.make_args(f)), Facts(condition)
+    factors, regions = list(sp.Mul.make_args(f)), regions_of(condition)
     strict = Facts(
         sp.And(*(c for c in sp.And.make_args(condition) if isinstance(c, sp.Lt | sp.Gt)))
     )
+
+    def is_nonnegative(gap: sp.Expr) -> bool:
+        return strict.sign(gap) == 1 or all(r.signs(gap) <= NONNEGATIVE for r in regions)
+
     for x, law in spans.items():
         own, factors = sp.sift(factors, lambda factor, x=x: factor.has(x), binary=True)
         lows, highs, body, is_point = [law.low], [law.high], law.density, False
@@ -93,13 +101,13 @@ def _between_ends(f: sp.Expr, spans: dict[sp.Dummy, Law], condition: Any) -> sp.
                     [*highs, ends[1]],
                     is_point or ends[0] == ends[1],
                 )
-        low, high = _extreme(sp.Max, lows, facts), _extreme(sp.Min, highs, facts)
+        low, high = _extreme(sp.Max, lows, is_nonnegative), _extreme(sp.Min, highs, is_nonnegative)
         total = _total(law, body, x, low, high)
         if is_point:
             at = next(a for a, b in zip(lows, highs, strict=True) if a == b)
             is_inside = sp.And(*(end <= at for end in lows), *(at <= end for end in highs))
             total = sp.Piecewise((body.subs(x, at) if law.is_discrete else 0, is_inside), (0, True))
-        elif len(lows) > 1 and facts.sign(high - low + int(law.is_discrete)) not in (0, 1):
+        elif len(lows) > 1 and not is_nonnegative(high - low + int(law.is_discrete)):
             total = sp.Piecewise((total, low <= high), (0, True))
         factors.append(total)
     return sp.Mul(*factors)
@@ -123,12 +131,12 @@ def _ends(factor: sp.Expr, x: sp.Dummy, law: Law, facts: Facts) -> tuple[sp.Expr
     return (low, sp.oo) if event.func(sign, 0) else (-sp.oo, high)
 
 
-def _extreme(kind: Any, ends: list[sp.Expr], facts: Facts) -> sp.Expr:
-    side, ends = 1 if kind is sp.Max else -1, list(dict.fromkeys(ends))
-    finite = [end for end in ends if not end.is_infinite] or ends
-    return kind(
-        *(a for a in finite if not any(facts.sign(b - a) == side for b in finite if b != a))
-    )
+def _extreme(kind: Any, ends: list[sp.Expr], is_nonnegative: Callable[[sp.Expr], bool]) -> sp.Expr:
+    side, kept = 1 if kind is sp.Max else -1, [end for end in ends if not end.is_infinite]
+    for a, b in permutations(range(len(kept)), 2):
+        if is_nonnegative(side * (kept[b] - kept[a])):
+            kept[a] = kept[b]
+    return kind(*(kept or ends))
 
 
 def _by_rules(form: sp.Expr, condition: Any) -> sp.Expr | None:

@@ -10,6 +10,7 @@ from sympy.utilities.iterables import connected_components
 from symgeom.algebra.statistics import Covariance, Mean, Moment, Probability, Variance
 from symgeom.algebra.vocabulary import is_condition
 from symgeom.verification.moments.variables import OutOfScope, Variables
+from symgeom.verification.proofs import regions_of
 from symgeom.verification.rewriting import evaluated
 from symgeom.verification.typed import bind, rebuild
 
@@ -35,6 +36,14 @@ class Indicator(sp.Expr):
 def as_branches(tree: Any) -> Any:
     """Write each indicator as a `Piecewise`."""
     return tree.replace(Indicator, lambda event: sp.Piecewise((1, event), (0, True)))
+
+
+def has_value(f: sp.Expr, condition: Any = sp.true) -> bool:
+    """Say whether `f` is real and finite throughout. Elsewhere a proof would say nothing."""
+    steps = f.atoms(Mean, sp.Piecewise, sp.Heaviside, sp.Max, sp.Min)
+    masks = {node: sp.Dummy(real=True) for node in steps}
+    parts = [part.xreplace(masks) for part in f.atoms(sp.Pow, sp.Function)]
+    return all(region.is_regular(part) for region in regions_of(condition) for part in parts)
 
 
 class Linearity:
@@ -70,7 +79,11 @@ class Linearity:
             return self._mean(f, frozenset())
         if is_condition(given):
             event = self._indicator(given)
-            return self._mean(f * event, frozenset()) / self._mean(event, frozenset())
+            _, varying = self._parts(f, frozenset())
+            is_total = self._have_laws(self.variables.of(f)) or has_value(varying)
+            # Outside the event f need not have a value, and then it has no mean to be split off.
+            part = f * event if is_total else sp.Piecewise((f, given), (0, True))
+            return self._mean(part, frozenset()) / self._mean(event, frozenset())
         known = frozenset(given if isinstance(given, sp.Tuple) else [given])
         if not all(self.variables.is_random(v) and not v.args for v in known):
             raise OutOfScope(f"only events and single variables can be given, not {given}")

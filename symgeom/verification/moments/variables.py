@@ -67,6 +67,8 @@ class Variables:
         )
         for group in stated:  # X_i is not independent of itself
             for a, b in combinations(group, 2):
+                if a.args and a.func == b.func and is_generic(a) != is_generic(b):
+                    raise OutOfScope(f"state that all entries of {stem(a.name)} are independent")
                 if a.func == b.func and len(a.args) == len(b.args) == 1:
                     rest &= sp.Ne(*a.args, *b.args)
         names = frozenset({*declared, *(v.name for v in members)})
