@@ -29,6 +29,8 @@ if TYPE_CHECKING:  # the same names as below, for editors and type checkers
     from symgeom.errors import SymgeomError as SymgeomError
     from symgeom.errors import TimeLimitError as TimeLimitError
     from symgeom.errors import UncertifiedError as UncertifiedError
+    from symgeom.explorer import Explorer as Explorer
+    from symgeom.explorer import explore as explore
     from symgeom.exporting import export as export
     from symgeom.fitting.result import Fit as Fit
     from symgeom.geometry import Family as Family
@@ -69,6 +71,7 @@ _HOMES = {
     "asymptotics": "LocationModel cumulant_series",
     "io.saved": "load save",
     "exporting": "export",
+    "explorer": "Explorer explore",
 }
 _NAMES = {name: home for home, names in _HOMES.items() for name in names.split()}
 _MODULES = {

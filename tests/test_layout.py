@@ -18,6 +18,7 @@ ROWS = [
     ["means", "gradient", "series"],
     ["asymptotics", "estimators", "geometry", "verification"],
     ["documents", "exporting", "io", "ledger", "plots"],
+    ["explorer"],
     ["cli"],
 ]
 ROW = {package: row for row, packages in enumerate(ROWS) for package in packages}

@@ -3,6 +3,7 @@
 examples:
   symgeom explore
   symgeom explore "x^2/2 + c*log(cosh(x))" --at c=2
+  symgeom explore "x^2/2 + c*log(cosh(x))" --html page.html
   symgeom explore "x^2/2 + c*log(cosh(x))" --reference "exp(-y)/(1 + exp(-y))^2"
   symgeom explore "a*(u^2 + v^2) + log(exp(u) + exp(v))" --vars u,v --positive a
   symgeom explore "x^2/2 + a*x^4" --positive a --latex --plot quartic.pdf
@@ -15,18 +16,15 @@ While a size is not bound, only the derivation is printed.
 """
 
 import argparse
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from symgeom.cli._output import check_outputs
+from symgeom.cli._output import check_outputs, writing
 from symgeom.cli._potential import add_options, declared_model, given_values
-from symgeom.errors import InputError, NotConvexError, UncertifiedError
+from symgeom.errors import InputError
 
 if TYPE_CHECKING:
     from symgeom.gradient.distribution import GradientDistribution
     from symgeom.gradient.fitting import Fit
-    from symgeom.gradient.model import GradientModel
-    from symgeom.numeric.blocks import Array
 
 _MOST_ENTRIES = 12
 
@@ -39,50 +37,57 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, help="of the sample (default: %(default)s)")
     parser.add_argument("--latex", action="store_true", help="print only the derivation, as LaTeX")
     parser.add_argument("--plot", metavar="FILE", help="draw the model, as PNG, PDF or SVG")
+    parser.add_argument(
+        "--html", metavar="FILE", help="write an interactive page, in place of the report"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     """Print the derivation, the certificate, a sample and its fit."""
     if args.n < 2:
         raise InputError(f"-n is {args.n}, but at least 2 rows are needed.")
-    check_outputs(plot=args.plot)
+    check_outputs(out=args.html, plot=args.plot)
     model = declared_model(args.potential, args)
-    given = given_values(args.at)
+    from symgeom.gradient.trial_values import completed, covariates_at
+
+    given, dist, fit = given_values(args.at), None, None
+    if args.html:
+        from symgeom.explorer import explore
+
+        dist = completed(model, given, args.assume_convex)
+        with writing(args.html) as file:
+            file.write(explore(dist).html)
     if args.latex:
-        dist = _distribution(model, given, args.assume_convex) if given or args.plot else None
+        dist = completed(model, given, args.assume_convex) if given or args.plot else None
         print(model.derivation().latex(dist))
-        fit = None
-    else:
+    elif not args.html:
         print(model.derivation())
         if sizes := getattr(getattr(model, "declaration", None), "sizes", ()):
             print(f"\nFor a sample and a fit, add --bind {','.join(f'{n}=3' for n in sizes)}")
             if not (given or args.plot):
                 return 0
-        dist = _distribution(model, given, args.assume_convex)
+        dist = completed(model, given, args.assume_convex)
         fit = _print_sample_and_fit(dist, args)
     if args.plot and dist is not None:
         import numpy as np
 
         from symgeom.plots import overview
 
-        median = _covariates(model, np.zeros((1, len(model.covariates))))
+        median = (
+            covariates_at(model, np.zeros((1, len(model.covariates)))) if model.covariates else None
+        )
         overview(dist, fit, args.seed, given=median).savefig(args.plot, dpi=130)
     return 0
-
-
-def _covariates(model: "GradientModel", scores: "Array") -> "Array | None":
-    """Return the covariates that have these normal scores, or None if the model has none."""
-    import numpy as np
-
-    has_sign = [bool(z.is_nonnegative) for z in model.covariates]
-    return np.where(has_sign, np.exp(scores), scores) if has_sign else None
 
 
 def _print_sample_and_fit(dist: "GradientDistribution", args: argparse.Namespace) -> "Fit | None":
     import numpy as np
 
+    from symgeom.gradient.trial_values import covariates_at
+
     model, rng = dist.model, np.random.default_rng(args.seed)
-    given = _covariates(model, rng.standard_normal((args.n, len(model.covariates))))
+    scores = rng.standard_normal((args.n, len(model.covariates)))
+    given = covariates_at(model, scores) if model.covariates else None
     rows = dist.sample(args.n, rng, given=given)
     values = [f"{p} = {value:g}" for p, value in zip(model.params, dist.values, strict=True)]
     at = ", ".join(values[:_MOST_ENTRIES] + ["..."] * (len(values) > _MOST_ENTRIES))
@@ -99,27 +104,3 @@ def _print_sample_and_fit(dist: "GradientDistribution", args: argparse.Namespace
     fit = model.fit(rows, start=start, assume_convex=args.assume_convex, given=given)
     print(f"\nEstimate from that sample\n{fit.summary()}")
     return fit
-
-
-def _distribution(
-    model: "GradientModel", given: dict[str, Any], assume_convex: bool
-) -> "GradientDistribution":
-    """Return the model at the given values, with round, certified values for the rest."""
-    import numpy as np
-
-    named = model.signature.by_param(given)
-    missing = [a for a, p in enumerate(model.params) if p not in named]
-    round_values = (1.0, 0.5, 0.2, 2.0, 0.1, 3.0, -0.5, 0.01, -1.0, 0.0)
-    guesses = [np.full(len(missing), value) for value in round_values]
-    guesses += list(np.random.default_rng(0).choice(round_values, (200, len(missing))))
-    known = model.signature.floats([named.get(p, 0) for p in model.params])
-    table = np.tile(known, (len(guesses), 1))
-    table[:, missing] = guesses
-    trials = list(dict.fromkeys(map(tuple, table.tolist())))
-    if (feasible := model.feasible_set) is not None:
-        trials.sort(key=lambda u: not feasible.contains(np.array(u)))
-    for assume in dict.fromkeys((False, assume_convex)) if missing else ():
-        for values in trials[:20]:
-            with suppress(InputError, NotConvexError, UncertifiedError):
-                return model(values, assume_convex=assume)
-    return model(trials[0], assume_convex=assume_convex)
