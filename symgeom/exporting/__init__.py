@@ -31,6 +31,7 @@ from symgeom.exporting.routines import DIFFERENTIATED, ModelRoutines, program_ro
 from symgeom.geometry import Family, FamilyDistribution
 from symgeom.gradient.array_model import ArrayModel
 from symgeom.gradient.distribution import GradientDistribution
+from symgeom.gradient.lowering import is_for_kernels
 from symgeom.gradient.model import GradientModel
 
 __all__ = ["export"]
@@ -162,7 +163,7 @@ def _of_model(
         dist = model(assume_convex=True)  # raises if there is no density to export
     values = dist.values if dist else None
     made: ModelRoutines | ArrayRoutines
-    if isinstance(model, ArrayModel) or len(model.variables) > _LARGEST_WRITTEN_OUT:
+    if _needs_arrays(model):
         made = ArrayRoutines(model, values, prefix, target)
     else:
         made = ModelRoutines(model, prefix, target)
@@ -176,6 +177,13 @@ def _of_model(
     unit = made.with_tables(Unit(routines, len(model.params), values, (), inverse, newton))
     header = model_header(model, dist.proof if dist else None, unit, _LANGUAGES[target])
     return unit, [*header, "", *model_audit(unit, target, model.box)] if audited else header
+
+
+def _needs_arrays(model: GradientModel) -> bool:
+    """Say whether plain statements would be too long: for sums, many variables or nested terms."""
+    if isinstance(model, ArrayModel) or len(model.variables) > _LARGEST_WRITTEN_OUT:
+        return True
+    return bool(model.split.rest) and not is_for_kernels(model.split)
 
 
 def _of_family(

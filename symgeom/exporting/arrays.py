@@ -124,9 +124,10 @@ class ArrayRoutines:
         body = [self.writer.finished(lines)]
         return Routine(self.prefix + name, summary, self.width, shape, body, keeps_shape=keeps)
 
-    def _steps(self, result: Node, inputs: dict[Node, str]) -> tuple[list[str], str]:
-        inputs = inputs | {self.potential.u: self.writer.lines("params")[0]}
-        lines, (value,) = self.writer.steps(Schedule([result]), inputs)
+    def _steps(self, result: Node, inputs: dict[Input, str]) -> tuple[list[str], str]:
+        given: dict[Node, str] = {self.potential.u: self.writer.lines("params")[0]}
+        given.update(inputs.items())
+        lines, (value,) = self.writer.steps(Schedule([result]), given)
         return lines, value
 
     def from_normal(self) -> Routine:

@@ -133,7 +133,7 @@ class _Steps(ArrayProgram):
         return x, sp.Add(*terms)
 
     def _gradients(self, layer: layers.Gradients, x: Node) -> Image:
-        images, terms, start = [], [], 0
+        images, terms, start = list[Node](), list[sp.Expr](), 0
         for part in layer.parts:
             model, values = part.model, np.array(part.values)
             if model.covariates or not (model.law.is_normal and model.box.is_whole):

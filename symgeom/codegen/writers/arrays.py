@@ -52,7 +52,8 @@ class Writer:
     """Prints the schedules of one file."""
 
     def __init__(self, language: Language) -> None:
-        self.language, self._tables = language, dict[tuple[str, bytes], tuple[str, Array]]()
+        self.language = language
+        self._tables: dict[tuple[str, bytes], tuple[str, Array | Indices]] = {}
         self._names: dict[Node, str] = {}
         self._printed: list[str] = []
         self._counts: Counter[str] = Counter()
@@ -135,7 +136,9 @@ class Writer:
     def _step(self, step: Step) -> Iterator[str]:
         (node, *_), args = step.outputs, [self._names[arg] for arg in step.inputs]
         if isinstance(node, Constant | Alias | Pivots):  # a determinant here finds its own pivots
-            self._names[node] = args[0] if args else self.constant(node.values)
+            self._names[node] = (
+                self.constant(node.values) if isinstance(node, Constant) else args[0]
+            )
             return
         for output in step.outputs:
             self._names[output], lines = self.array(output.size)
@@ -151,9 +154,10 @@ class Writer:
         elif isinstance(node, Linear):
             yield from self._linear(node, out, args)
         elif isinstance(node, Product):
-            (i, j), (left, right, _) = node.axes[2], node.axes
+            left, right, result = node.axes
+            i, j = result[0], result[1]
             p, q, r = (node.lengths[axis] for axis in (i, left.replace(i, ""), j))
-            yield from self._product(out, *args, p, q, r, left[0] != i, right[1] != j)
+            yield from self._product(out, args[0], args[1], p, q, r, left[0] != i, right[1] != j)
         elif isinstance(node, Largest):
             ends = np.r_[node.starts[1:], node.args[0].size]
             width = int((ends - node.starts).max())

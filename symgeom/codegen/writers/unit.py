@@ -57,7 +57,7 @@ class Unit:
 
 def used_helpers(helpers: Mapping[str, str], source: str) -> list[str]:
     """Return the definitions of those `helpers` that `source` needs, directly or not."""
-    words, needed = set(re.findall(r"\w+", source)), set()
+    words, needed = set(re.findall(r"\w+", source)), set[str]()
     while found := (words & helpers.keys()) - needed:
         needed |= found
         words = {word for name in found for word in re.findall(r"\w+", helpers[name])}
