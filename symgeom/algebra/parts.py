@@ -3,7 +3,7 @@
 This is for readers. Code generation shares every repeated operation, however small.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 import sympy as sp
 
 from symgeom.algebra.entries import OfEntries
+from symgeom.algebra.indices import new_index
 from symgeom.algebra.nodes import Folded
 
 MOST_PARTS = 60
@@ -88,22 +89,76 @@ def name_parts(
         yield [_collected(formula.xreplace(final), variables) for formula in named], new
 
 
+def name_sums(
+    groups: Sequence[Sequence[sp.Expr]], label: Callable[[int], Label]
+) -> Iterator[tuple[list[sp.Expr], dict[sp.Expr, sp.Expr]]]:
+    """Do as `name_parts` for sums over an index, whose names carry the indices that are free."""
+    formulas = [formula for group in groups for formula in group]
+    indices, places = _indices(formulas), defaultdict[int, sp.Dummy](new_index)
+
+    @cache
+    def pattern(total: sp.Sum) -> tuple[sp.Sum, list[sp.Symbol]]:
+        """Return the sum with standard indices, and its free ones."""
+        held = list(dict.fromkeys(n for n in sp.preorder_traversal(total) if n in indices))
+        standard = {index: places[k] for k, index in enumerate(held)}
+        return total.xreplace(standard), [i for i in held if i in total.free_symbols]
+
+    seen: Counter[sp.Sum] = Counter()
+    pending: list[sp.Basic] = list(formulas)
+    while pending:
+        if isinstance(node := pending.pop(), sp.Sum):
+            seen[key := pattern(node)[0]] += 1
+            if seen[key] > 1:
+                continue
+        pending += () if isinstance(node, _WHOLE) else node.args
+    names: dict[sp.Sum, Label] = {}
+
+    def rewrite(node: sp.Basic, new: dict[sp.Expr, sp.Expr]) -> Any:
+        if isinstance(node, _WHOLE) or not node.has(sp.Sum):
+            return node
+        body = node.func(*(rewrite(arg, new) for arg in node.args))
+        if not isinstance(node, sp.Sum) or seen[pattern(node)[0]] < 2:
+            return body
+        key, free = pattern(node)
+        is_new = key not in names
+        name = names.setdefault(key, label(len(names) + 1))
+        entry = sp.IndexedBase(name)[tuple(free)] if free else name
+        new.update({entry: body} if is_new else {})
+        return entry
+
+    for group in groups:
+        new: dict[sp.Expr, sp.Expr] = {}
+        yield [rewrite(formula, new) for formula in group], new
+
+
+def _indices(formulas: Sequence[sp.Expr]) -> set[sp.Symbol]:
+    """Return the symbols that run over a range. A size is an integer too, but is positive."""
+    return {i for f in formulas for i in f.atoms(sp.Symbol) if i.is_integer and not i.is_positive}
+
+
+def _is_power(factor: sp.Expr) -> bool:
+    base, exponent = factor.as_base_exp()
+    return bool(base.is_Atom and exponent.is_Number)
+
+
 def _candidates(
     formulas: Sequence[sp.Expr], variables: Sequence[sp.Basic]
 ) -> tuple[Callable[[sp.Basic], Any], dict[sp.Dummy, sp.Expr]]:
     """Return a function that hides long, repeated parts, and those parts with inner ones first."""
     seen: Counter[sp.Basic] = Counter()
     parts: dict[sp.Dummy, sp.Expr] = {}
-    indices = {i for f in formulas for e in f.atoms(sp.Indexed) for i in e.atoms(sp.Symbol)}
-    indices = {i for i in indices if i.is_integer and not i.is_positive}  # a size is positive
+    indices = _indices(formulas)
 
     @cache
     def multiple(node: sp.Basic) -> tuple[sp.Expr, sp.Basic]:
         if node.is_Add:
             factor, core = node.primitive()
             return (-factor, -core) if core.could_extract_minus_sign() else (factor, core)
-        factor, core = _weighted(node, variables) if node.is_Mul else (sp.S.One, node)
-        return (sp.S.One, node) if core == 1 else (factor, core)
+        if not node.is_Mul:
+            return sp.S.One, node
+        bare, rest = sp.sift(node.args, _is_power, binary=True)
+        factor, core = _weighted(sp.Mul(*rest), variables)
+        return (sp.S.One, node) if core == 1 else (sp.Mul(factor, *bare), core)
 
     def visit(node: sp.Basic) -> None:
         factor, core = multiple(node)
@@ -124,7 +179,7 @@ def _candidates(
             return rewrite(factor) * rewrite(core)
         args = tuple(map(rewrite, node.args))
         body = node if args == node.args else node.func(*args)
-        is_monomial = body.is_Mul and all(f.as_base_exp()[0].is_Atom for f in body.args)
+        is_monomial = body.is_Mul and all(map(_is_power, body.args))
         is_long = length(body) * min(seen[node] - 1, 2 - is_monomial) >= 2 * _SHORTEST
         if not (is_long and isinstance(node, sp.Expr)) or node.free_symbols & indices:
             return body

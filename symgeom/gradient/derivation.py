@@ -6,7 +6,7 @@ Every formula is one of the model's own results. This file only selects, renames
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, combinations_with_replacement, islice, product
 from typing import Any
 
@@ -18,7 +18,7 @@ from symgeom.algebra.entries import Entries
 from symgeom.algebra.fields import Field, ReferenceField
 from symgeom.algebra.indices import index_names
 from symgeom.algebra.nodes import Form
-from symgeom.algebra.parts import Label, length, name_parts
+from symgeom.algebra.parts import Label, length, name_parts, name_sums
 from symgeom.convexity import Admissible
 from symgeom.convexity.split import split_potential
 from symgeom.errors import InputError
@@ -47,7 +47,8 @@ _WISHES = {
     "J": ("J", "F", "N"),
     "Gamma": ("Gamma", "C", "Lambda"),
     "t": ("t", "u", "v", "w", "tau"),
-    "y": ("y", "z", "s", "eta"),
+    "s": ("v", "z", "sigma"),
+    "y": ("y", "z", "eta", "xi"),
 }
 
 _SUBSCRIPTS = "A parameter as a subscript on {} or {} stands for a derivative."
@@ -61,14 +62,12 @@ def derive(model: ModelBase, admissible: Admissible) -> Derivation:
     sections = list(steps.sections())
     outward = model._real.outward
     groups = [[outward(e.right) for e in section.equations] for section in sections]
-    t = steps.letters["t"]
-    named = name_parts(
-        groups, steps.groups[0], lambda k: Label.of(f"{t}{k}", f"{display.name(t)}_{{{k}}}")
-    )
-    for k, (rights, parts) in enumerate(named):
+    summed = list(name_sums(groups, partial(steps.part, "s")))
+    named = name_parts([rights for rights, _ in summed], steps.groups[0], partial(steps.part, "t"))
+    for k, ((_, sums), (rights, parts)) in enumerate(zip(summed, named, strict=True)):
         rows = zip(sections[k].equations, rights, strict=True)
         shown = [replace(equation, right=right) for equation, right in rows]
-        shown += [Equation((name,), body, is_part=True) for name, body in parts.items()]
+        shown += [Equation((name,), body, is_part=True) for name, body in (sums | parts).items()]
         sections[k] = replace(sections[k], equations=tuple(shown))
     signed = (s for group in steps.groups[1:] for s in group if s.is_nonnegative)
     signs = ((sp.Gt if s.is_positive else sp.Ge)(s, 0, evaluate=False) for s in signed)
@@ -96,6 +95,11 @@ class _Steps:
     def say(self, template: str, *values: Any) -> Sentence:
         """Return a sentence. A value that is a string stands for the letter in that role."""
         return Sentence(template, *(self.names[v] if isinstance(v, str) else v for v in values))
+
+    def part(self, role: str, number: int) -> Label:
+        """Return the name of a repeated part."""
+        name = self.names[role]
+        return Label.of(f"{name}{number}", f"{name.tex}_{{{number}}}")
 
     def entry(self, role: str, by: Sequence[sp.Expr], at: list[str], tex_at: list[str]) -> Label:
         """Return the one label of an entry of g or G, or of its derivative by some parameters."""
@@ -335,7 +339,7 @@ class _ScalarSteps(_Steps):
         found = (field for by in chain(zip(numbers), pairs) for field in self.formulas.fields(*by))
         most, entries = _MOST_TANGENTS
         fields = list(islice(found, most + 1))
-        rest = " Some are left out." if fields[most:] else " Those that are not listed are 0."
+        rest = " Not all of them are listed." if fields[most:] else " Those that are not listed are 0."
         each, lead = max(3, entries // max(len(fields), 1)), self.say(_SUBSCRIPTS + rest, *"gG")
         yield self._entries("tangents", "Derivatives by the parameters", fields[:most], each, lead)
 

@@ -12,12 +12,13 @@ from sympy.printing.str import StrPrinter
 
 from symgeom.algebra import display
 from symgeom.algebra.display import latex
-from symgeom.algebra.parts import Label
 from symgeom.convexity import Admissible, PositiveDefinite
 from symgeom.gradient.distribution import GradientDistribution
 
 _WIDTH = 58  # glyphs to the right of the equals sign, in a one-column page
 _COLUMNS = 100  # of a terminal
+_LONGEST_CONDITION = 1000  # characters
+_TOO_LONG = "The condition is too long to print here. The model's admissible() returns it."
 _MOST_LINES = 12  # of one equation
 
 
@@ -38,7 +39,7 @@ def _text(value: object) -> str:
 class Equation:
     """Each label in `left` equals `right`. A part is a definition, which follows "where"."""
 
-    left: tuple[Label, ...]
+    left: tuple[sp.Expr, ...]
     right: sp.Expr
     is_part: bool = False
 
@@ -157,6 +158,8 @@ class Derivation:
         found = self.admissible
         if found.condition is None:
             lines = [f"no general condition: {found.reason}"]
+        elif len(str(found.condition)) > _LONGEST_CONDITION:
+            lines = [_TOO_LONG, found.reason]
         else:
             kind = "necessary and sufficient" if found.is_exact else "sufficient"
             shown = {"True": "always", "False": "never"}.get(str(found.condition))
@@ -169,14 +172,16 @@ class Derivation:
         for section in self.sections:
             lines.append(rf"\\ \textbf{{{section.title}}}")
             lines += [*map(display.text, textwrap.wrap(section.note, 80)), section.latex()]
-        lines += [r"\\ \textbf{Admissible range}", self.admissible._repr_latex_()[1:-1]]
+        is_long = len(str(self.admissible.condition)) > _LONGEST_CONDITION
+        last = display.text(_TOO_LONG) if is_long else self.admissible._repr_latex_()[1:-1]
+        lines += [r"\\ \textbf{Admissible range}", last]
         rows = (line.replace("\n", " ") for line in lines if line)
         return display.stacked(rows).replace(r"{l}\\ ", "{l}", 1)
 
 
 def _broken(equation: str) -> str:
     """Wrap an equation at its signs only."""
-    return _wrapped(re.sub(r" (?![-+=] )", "\0", equation), 8).replace("\0", " ")
+    return _wrapped(re.sub(r" (?![-+=] (?!\d+\)))", "\0", equation), 8).replace("\0", " ")
 
 
 def _wrapped(line: str, hanging: int = 0) -> str:
@@ -191,6 +196,8 @@ def _admissible(found: Admissible, signs: Sequence[sp.Basic]) -> Iterator[str]:
     claim = f"{start} potential is strictly convex and its gradient is onto, so it gives a density"
     if found.condition is None or (found.condition is sp.false and not found.is_exact):
         yield "No condition for convexity was found."
+    elif len(str(found.condition)) > _LONGEST_CONDITION:
+        yield _TOO_LONG
     elif found.condition is sp.true:
         yield f"{claim}."
     elif found.condition is sp.false:

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 BLUE, ORANGE, GREY = "#1f5fa8", "#d9730d", "#8a8a8a"
 
-_LONGEST_LABEL = 60
+_LONGEST_LABEL, _TITLE_WIDTH = 60, 38
+_LAYER = "symgeom.layer"
 
 
 def axes_or_new(ax: "Axes | None") -> "Axes":
@@ -38,7 +39,8 @@ def plain(name: object) -> str:
 def finish(ax: "Axes", across: object, up: object, title: str = "", legend: bool = False) -> "Axes":
     """Name the axes, and return them."""
     texts = [ax.set_xlabel(plain(across)), ax.set_ylabel(plain(up))]
-    texts += [ax.set_title(plain(title), fontsize="medium")] if title else []
+    if lines := textwrap.wrap(title, _TITLE_WIDTH, max_lines=2, placeholder=" …"):
+        texts.append(ax.set_title("\n".join(map(plain, lines)), fontsize="medium"))
     if legend:
         scale = 2 if ax.collections else 1  # the dots of a scatter are too small to tell colours by
         box = ax.legend(fontsize="small", framealpha=0.85, edgecolor="none", markerscale=scale)
@@ -47,6 +49,20 @@ def finish(ax: "Axes", across: object, up: object, title: str = "", legend: bool
         text.set(usetex=False, parse_math=True)  # whatever the style is, as `plain` assumes these
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def set_layer(ax: "Axes", colours: Any, label: str, *others: Any, **options: Any) -> None:
+    """Give an image or filled contours a colour bar. They replace those of an earlier call.
+
+    The bar is an inset, so the axes keep their place in the figure. `others` belong to the layer.
+    """
+    for earlier in [child for child in ax.get_children() if child.get_gid() == _LAYER]:
+        earlier.remove()
+    bar = ax.figure.colorbar(colours, cax=ax.inset_axes((1.03, 0, 0.04, 1)), **options)
+    bar.set_label(plain(label), fontsize="small", usetex=False, parse_math=True)
+    bar.ax.tick_params(labelsize="small")
+    for artist in (colours, bar.ax, *others):
+        artist.set_gid(_LAYER)
 
 
 def positions(chosen: Any, names: Sequence[Any], what: str, most: int = 2) -> list[int]:

@@ -9,7 +9,7 @@ from scipy.special import expit
 from symgeom.errors import InputError
 from symgeom.means import generalized_mean
 from symgeom.numeric.blocks import Array, as_floats
-from symgeom.plots.axes import BLUE, GREY, ORANGE, axes_or_new, finish, plain, plane, positions
+from symgeom.plots.axes import BLUE, GREY, ORANGE, axes_or_new, finish, plain, plane, positions, set_layer
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -71,7 +71,9 @@ def decision_boundary(
     if len(shown) == 1:
         ax.plot(lines[0], expit(log_odds), color="black", label="probability")
     else:
-        ax.contourf(*lines, expit(log_odds), np.linspace(0, 1, 11), cmap="coolwarm", alpha=0.3)
+        levels = np.linspace(0, 1, 11)
+        shades = ax.contourf(*lines, expit(log_odds), levels, cmap="coolwarm", alpha=0.3)
+        set_layer(ax, shades, f"probability of {classifier.classes_[1]}")
         _zero_lines(ax, lines, [log_odds], "black", "solid", "probability 1/2")
         _zero_lines(
             ax, lines, list(np.moveaxis(scores, -1, 0)), GREY, "dashed", "a block's score is 0"
@@ -86,7 +88,7 @@ def decision_boundary(
             style: dict[str, Any] = {"s": 9, "alpha": 0.6, "linewidths": 0, "color": colour}
             ax.scatter(dots[:, shown[0]], up, label=plain(name), **style)
     up_name = names[shown[1]] if len(shown) == 2 else f"probability of {classifier.classes_[1]}"
-    title = "the other columns at their medians" if len(names) > len(shown) else ""
+    title = "decision boundary" + ", the other columns at their medians" * (len(names) > len(shown))
     return finish(ax, names[shown[0]], up_name, title, bool(ax.get_legend_handles_labels()[0]))
 
 

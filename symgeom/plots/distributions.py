@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import special
+from scipy import ndimage, special
 
 from symgeom.errors import InputError
 from symgeom.gradient.dataset import covariates_of
@@ -25,6 +25,7 @@ from symgeom.plots.axes import (
     plain,
     plane,
     positions,
+    set_layer,
 )
 
 if TYPE_CHECKING:
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
 _RADIUS = 3.5  # of the default view, in standard normal scores
 _REACH = 4  # the most that a view spans of the reference, in widths of its central 68%
 _MOST_DRAWS, _MOST_SIZE = 10**7, 2000
-_IMAGE = "symgeom.density"
 
 
 class _Shown:
@@ -53,7 +53,7 @@ class _Shown:
 
     def title(self, text: str) -> str:
         """Return a title that also names the covariates."""
-        return ", ".join(filter(None, [text, f"given {', '.join(self.held)}" * bool(self.held)]))
+        return text + f", given {', '.join(self.held)}" * bool(self.held)
 
 
 def density(
@@ -66,7 +66,7 @@ def density(
     given: Any = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
-    """Draw the density: a curve over one variable, or an image over two.
+    """Draw the density: a curve over one variable, or an image with contours over two.
 
     Any other variable is held fixed, so this is a slice; `marginal` integrates them out. A second
     image in the same axes replaces the first, and curves add up.
@@ -110,18 +110,16 @@ def density(
         lines = [np.union1d(lines[0], quantiles.clip(*view[0]))]
     values = held.pdf(plane(base, shown, lines))
     rest = ", ".join(f"{names[i]} = {base[i]:.3g}" for i in others)
-    title = held.title(f"density at {rest}" if rest else "")
+    title = held.title(f"density at {rest}" if rest else "density")
     ax = axes_or_new(ax)
     if len(shown) == 1:
         label = ", ".join(filter(None, [*held.held, values_of(dist)]))
         ax.plot(lines[0], values, label=plain(label))
         has_legend = bool(label and ax.lines[1:])  # which then names each curve's covariates
-        title = "" if has_legend and not others else title
+        title = "density" if has_legend and not others else title
         return finish(ax, names[shown[0]], "density", title, has_legend)
-    for earlier in [image for image in ax.images if image.get_gid() == _IMAGE]:
-        earlier.remove()
     edges = view + np.diff(view) / (size - 1) * [-0.5, 0.5]
-    _image(ax, values, edges).set_gid(_IMAGE)
+    _image(ax, values, edges)
     return finish(ax, names[shown[0]], names[shown[1]], title)
 
 
@@ -156,7 +154,7 @@ def marginal(
     heights = counts / (n * np.prod(np.diff(view) / bins))
     ax = axes_or_new(ax)
     if len(shown) == 2:
-        _image(ax, heights.T, view)
+        _image(ax, heights.T, view, blur=1.5)
         return finish(ax, names[shown[0]], names[shown[1]], held.title("marginal density"))
     ax.stairs(heights, edges[0], fill=True, color=BLUE, alpha=0.55, label="marginal")
     if dist.model.law.is_normal:
@@ -167,7 +165,7 @@ def marginal(
     x = np.linspace(view[0, 0], view[0, 1], 200)
     normal = np.exp(-0.5 * ((x - centre) / scale) ** 2) / (scale * np.sqrt(2 * np.pi))
     ax.plot(x, normal, "--", color=ORANGE, label="normal")
-    return finish(ax, names[shown[0]], "density", held.title(""), legend=True)
+    return finish(ax, names[shown[0]], "density", held.title("marginal density"), legend=True)
 
 
 def conditional_scatter(
@@ -234,7 +232,8 @@ def conditional_scatter(
     if not is_normal:
         across, up = _bulk(held, np.column_stack([x, y]))
         ax.set(xlim=across, ylim=up)
-    return finish(ax, names[chosen[0]], names[chosen[1]], held.title(""), legend=True)
+    title = held.title(f"draws, split by {names[chosen[2]]}")
+    return finish(ax, names[chosen[0]], names[chosen[1]], title, legend=True)
 
 
 def transport_grid(
@@ -269,8 +268,8 @@ def transport_grid(
     def pulled_back(*grid: Array) -> Array:
         return held.from_reference(plane(median, shown, grid))[..., shown]
 
-    rest = f"transport, with the rest of g at {'0' if law.is_normal else 'its median'}"
-    title = held.title(rest if len(names) > len(shown) else "")
+    rest = f", with the rest of g at {'0' if law.is_normal else 'its median'}"
+    title = held.title("transport of a grid" + rest * (len(names) > len(shown)))
     if len(shown) == 1:
         x, marks = pulled_back(*fine)[:, 0], pulled_back(*levels)[:, 0]
         ax = axes_or_new(ax)
@@ -359,15 +358,16 @@ def _bulk(dist: _Shown, rows: Array) -> Array:
     return np.quantile(rows, [tail, 1 - tail], axis=0).T
 
 
-def _image(ax: "Axes", values: Array, edges: Array) -> Any:
-    (left, right), (bottom, top) = edges
-    return ax.imshow(
-        values,
-        cmap="Blues",
-        vmin=0,
-        origin="lower",
-        extent=(left, right, bottom, top),
-        aspect="auto",
-        interpolation="nearest",
-        interpolation_stage="rgba",
-    )
+def _image(ax: "Axes", values: Array, edges: Array, blur: float = 0) -> None:
+    """Draw a density's cells, with contours of their average over about `blur` cells."""
+    finite = values[np.isfinite(values)]
+    # A pole at an end of the support would leave all the other cells white.
+    peak, bulk = np.quantile(finite, [1, 0.998]) if finite.size else (0, 0)
+    top = (bulk if 0 < 3 * bulk < peak else peak) or 1.0
+    style: Any = {"origin": "lower", "extent": edges.ravel().tolist()}
+    cells: Any = {"aspect": "auto", "interpolation": "nearest", "interpolation_stage": "rgba"}
+    image = ax.imshow(values, cmap="Blues", vmin=0, vmax=top, **style, **cells)
+    smooth = ndimage.gaussian_filter(np.nan_to_num(values).clip(max=2 * top), blur)
+    levels = top * np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9])
+    lines = ax.contour(smooth, levels, colors="#0b2545", linewidths=0.5, alpha=0.7, **style)
+    set_layer(ax, image, "density", lines, extend="max" if top < peak else "neither")

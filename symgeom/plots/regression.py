@@ -62,5 +62,5 @@ def quantile_bands(
     ax.plot(z[:, j], dist.ppf(0.5, given=z), color=BLUE, label="median")
     dots = rows[np.random.default_rng(0).permutation(len(rows))[:_MOST_POINTS]]
     ax.scatter(dots[:, 1 + j], dots[:, 0], s=8, color=GREY, linewidths=0)
-    title = "the other covariates at their medians" if names[1:] else ""
+    title = "conditional quantiles" + ", the other covariates at their medians" * bool(names[1:])
     return finish(ax, names[j], name, title, legend=True)

@@ -15,15 +15,17 @@ from symgeom.fitting.result import entries
 from symgeom.gradient.fitting import Fit
 from symgeom.numeric.blocks import Array, as_floats
 from symgeom.plots.axes import GREY, axes_or_new, finish, plain, positions
+from symgeom.plots.likelihood import draw_likelihood
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def scoring_paths(runs: Any, params: Any = None, *, ax: "Axes | None" = None) -> "Axes":
+def scoring_paths(runs: Any, params: Any = None, *, data: Any = None, given: Any = None, ax: "Axes | None" = None) -> "Axes":
     """Draw the iterates of fits: one parameter against the step, or two against each other.
 
-    A star marks the end of a path that converged.
+    A star marks the end of a path that converged. With `data`, the log-likelihood lies behind the
+    paths, with any other parameters at the best estimate. Values that are not certified are hatched.
 
     Parameters
     ----------
@@ -31,6 +33,7 @@ def scoring_paths(runs: Any, params: Any = None, *, ax: "Axes | None" = None) ->
         An `Iteration` comes from `LocationModel.iterate`.
     params : one or two parameters, optional
         By name, symbol or position; by default the first two.
+    data, given : the rows and the covariates that were fitted, optional
     ax : Axes, optional
 
     Examples
@@ -51,20 +54,24 @@ def scoring_paths(runs: Any, params: Any = None, *, ax: "Axes | None" = None) ->
         raise InputError("give at least one fit that has parameters, and all with the same ones.")
     names = paths[0][0]
     shown = positions(params, names, "parameters")
-    ax = axes_or_new(ax)
+    ax, title = axes_or_new(ax), "scoring path" + "s" * (len(paths) > 1)
+    if data is not None:
+        best = max((run for _, run in labelled), key=lambda run: getattr(run, "loglik", 0))
+        draw_likelihood(ax, best, data, given, shown, [path for _, path, _ in paths])
+        title += ", with the other parameters at the estimate" * (len(names) > len(shown))
     for (label, run), (_, path, usual) in zip(labelled, paths, strict=True):
         x, y = path[:, shown].T if len(shown) == 2 else (np.arange(len(path)), path[:, shown[0]])
         (line,) = ax.plot(x, y, "o-", markersize=4, label=plain(usual if label is None else label))
         if run.converged:
             ax.plot(x[-1], y[-1], "*", markersize=12, color=line.get_color())
     if len(shown) == 2:
-        return finish(ax, names[shown[0]], names[shown[1]], legend=True)
+        return finish(ax, names[shown[0]], names[shown[1]], title, legend=True)
     sizes = [np.abs(path[:, shown[0]]) for _, path, _ in paths]
     start = max(size[:2].max() for size in sizes)
     if start and max(size.max() for size in sizes) > 100 * start:
         ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(start)))
     ax.locator_params(axis="x", integer=True)
-    return finish(ax, "step", names[shown[0]], legend=True)
+    return finish(ax, "step", names[shown[0]], title, legend=True)
 
 
 def _path(run: Any) -> tuple[list[str], Array, str]:
@@ -130,4 +137,4 @@ def step_and_series(
     low, high = kept[np.isfinite(kept)].min(), kept[np.isfinite(kept)].max()
     margin = 0.05 * (high - low) or 1.0
     ax.set_ylim(min([low - margin, *earlier]), max([high + margin, *earlier]))
-    return finish(ax, "u", "Δu", legend=True)
+    return finish(ax, "u", "Δu", "the scoring step and its series", legend=True)

@@ -68,9 +68,9 @@ def data_beside_samples(data: ArrayLike, samples: ArrayLike, names: Sequence[str
         _set_axis(ax, "x", names[across], *views[across])
         ax.tick_params(labelsize=7)
         ax.spines[["top", "right"]].set_visible(False)
-    figure.legend(
-        *axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False
-    )
+    entries = axes[0, 0].get_legend_handles_labels()
+    title = "the data beside draws from the model"
+    figure.legend(*entries, loc="outside upper center", ncols=2, frameon=False, title=title)
     return figure
 
 
