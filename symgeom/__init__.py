@@ -14,6 +14,7 @@ if TYPE_CHECKING:  # the same names as below, for editors and type checkers
     from symgeom import ledger as ledger
     from symgeom import means as means
     from symgeom import plots as plots
+    from symgeom.algebra.display import init_printing as init_printing
     from symgeom.algebra.parser import parse as parse
     from symgeom.asymptotics import LocationModel as LocationModel
     from symgeom.asymptotics import cumulant_series as cumulant_series
@@ -56,6 +57,7 @@ _HOMES = {
         "ConvergenceError InputError MissingExtraError NotConvexError SymgeomError "
         "TimeLimitError UncertifiedError"
     ),
+    "algebra.display": "init_printing",
     "algebra.parser": "parse",
     "verification": "Verdict verify",
     "documents": "Step check",

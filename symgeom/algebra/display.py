@@ -158,8 +158,12 @@ def latex(value: Any) -> str:
     \epsilon \arctan{\left(\mathinner{\mathrm{term}} \right)}
     """
     if isinstance(value, int | float | sp.Basic | sp.MatrixBase):
-        return Printer({"inv_trig_style": "full"}).doprint(value)
+        return _typeset(value)
     return text(value)
+
+
+def _typeset(value: Any) -> str:
+    return Printer({"inv_trig_style": "full"}).doprint(value)
 
 
 def number(value: float, digits: int = 6) -> str:
@@ -190,3 +194,11 @@ def abridged(expr: sp.Expr) -> str:
 def stacked(lines: Iterable[str]) -> str:
     """Return lines of mathematics, flush left, as the value of a ``_repr_latex_``."""
     return r"$\begin{array}{l}" + r" \\ ".join(lines) + r"\end{array}$"
+
+
+def init_printing() -> None:
+    """Let a notebook show every sympy formula as symgeom writes it, such as ψ′(k) for trigamma.
+
+    This calls `sympy.init_printing`, and so holds for the whole session.
+    """
+    sp.init_printing(use_latex="mathjax", latex_printer=lambda value, **_: _typeset(value))

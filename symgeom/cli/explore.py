@@ -16,7 +16,7 @@ While a size is not bound, only the derivation is printed.
 """
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from symgeom.cli._output import check_outputs, writing
 from symgeom.cli._potential import add_options, declared_model, given_values
@@ -24,7 +24,6 @@ from symgeom.errors import InputError
 
 if TYPE_CHECKING:
     from symgeom.gradient.distribution import GradientDistribution
-    from symgeom.gradient.fitting import Fit
 
 _MOST_ENTRIES = 12
 
@@ -50,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
     model = declared_model(args.potential, args)
     from symgeom.gradient.trial_values import completed, covariates_at
 
-    given, dist, fit = given_values(args.at), None, None
+    given, dist, fitted = given_values(args.at), None, {}
     if args.html:
         from symgeom.explorer import explore
 
@@ -67,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
             if not (given or args.plot):
                 return 0
         dist = completed(model, given, args.assume_convex)
-        fit = _print_sample_and_fit(dist, args)
+        fitted = _print_sample_and_fit(dist, args)
     if args.plot and dist is not None:
         import numpy as np
 
@@ -76,11 +75,12 @@ def run(args: argparse.Namespace) -> int:
         median = (
             covariates_at(model, np.zeros((1, len(model.covariates)))) if model.covariates else None
         )
-        overview(dist, fit, args.seed, given=median).savefig(args.plot, dpi=130)
+        overview(dist, rng=args.seed, given=median, **fitted).savefig(args.plot, dpi=130)
     return 0
 
 
-def _print_sample_and_fit(dist: "GradientDistribution", args: argparse.Namespace) -> "Fit | None":
+def _print_sample_and_fit(dist: "GradientDistribution", args: argparse.Namespace) -> dict[str, Any]:
+    """Return the fit and its rows, as the arguments of `overview`."""
     import numpy as np
 
     from symgeom.gradient.trial_values import covariates_at
@@ -99,8 +99,8 @@ def _print_sample_and_fit(dist: "GradientDistribution", args: argparse.Namespace
             low, median, high = np.quantile(column, [0.25, 0.5, 0.75])
             print(f"  {x}: median {median:.4g}, quartiles {low:.4g} and {high:.4g}")
     if not (model.params and model.law.smoothness):
-        return None
+        return {}
     start = None if model.admissible().condition is not None else dist.params
     fit = model.fit(rows, start=start, assume_convex=args.assume_convex, given=given)
     print(f"\nEstimate from that sample\n{fit.summary()}")
-    return fit
+    return {"fit": fit, "data": rows, "data_given": given}

@@ -99,7 +99,8 @@ class _Steps:
     def part(self, role: str, number: int) -> Label:
         """Return the name of a repeated part."""
         name = self.names[role]
-        return Label.of(f"{name}{number}", f"{name.tex}_{{{number}}}")
+        script = f"^{{({number})}}" if role == "s" else f"_{{{number}}}"  # a sum may take indices
+        return Label.of(f"{name}{number}", name.tex + script)
 
     def entry(self, role: str, by: Sequence[sp.Expr], at: list[str], tex_at: list[str]) -> Label:
         """Return the one label of an entry of g or G, or of its derivative by some parameters."""
@@ -339,7 +340,9 @@ class _ScalarSteps(_Steps):
         found = (field for by in chain(zip(numbers), pairs) for field in self.formulas.fields(*by))
         most, entries = _MOST_TANGENTS
         fields = list(islice(found, most + 1))
-        rest = " Not all of them are listed." if fields[most:] else " Those that are not listed are 0."
+        rest = (
+            " Not all of them are listed." if fields[most:] else " Those that are not listed are 0."
+        )
         each, lead = max(3, entries // max(len(fields), 1)), self.say(_SUBSCRIPTS + rest, *"gG")
         yield self._entries("tangents", "Derivatives by the parameters", fields[:most], each, lead)
 

@@ -251,13 +251,20 @@ def _terms(expr: sp.Expr) -> Iterator[sp.Expr]:
     """Yield the terms, multiplying out the longest bracket of one that is too wide for a line."""
     for term in expr.as_ordered_terms():
         factors = list(sp.Mul.make_args(term))
-        sums = [factor for factor in factors if factor.is_Add]
+        sums = [f for f in factors if (f.function if isinstance(f, sp.Sum) else f).is_Add]
         if sums and _width(term) > _WIDTH:
             factors.remove(longest := max(sums, key=sp.count_ops))
-            for part in longest.as_ordered_terms():
+            for part in _summands(longest):
                 yield from _terms(sp.Mul(*factors, part))
         else:
             yield term
+
+
+def _summands(total: sp.Expr) -> list[sp.Expr]:
+    if not isinstance(total, sp.Sum):
+        return total.as_ordered_terms()
+    terms = (term.as_coeff_Mul() for term in total.function.as_ordered_terms())
+    return [number * sp.Sum(rest, *total.limits) for number, rest in terms]
 
 
 @lru_cache(maxsize=4096)

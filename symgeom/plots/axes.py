@@ -39,10 +39,12 @@ def plain(name: object) -> str:
 def finish(ax: "Axes", across: object, up: object, title: str = "", legend: bool = False) -> "Axes":
     """Name the axes, and return them."""
     texts = [ax.set_xlabel(plain(across)), ax.set_ylabel(plain(up))]
-    if lines := textwrap.wrap(title, _TITLE_WIDTH, max_lines=2, placeholder=" …"):
+    tied = title.replace(" = ", "\xa0=\xa0")  # `plain` turns these back into spaces
+    if lines := textwrap.wrap(tied, _TITLE_WIDTH, max_lines=2, placeholder=" …"):
         texts.append(ax.set_title("\n".join(map(plain, lines)), fontsize="medium"))
     if legend:
-        scale = 2 if ax.collections else 1  # the dots of a scatter are too small to tell colours by
+        dots = require("matplotlib.collections", "app").PathCollection
+        scale = 1 + any(isinstance(c, dots) for c in ax.collections)  # too small to tell colours by
         box = ax.legend(fontsize="small", framealpha=0.85, edgecolor="none", markerscale=scale)
         texts += box.get_texts()
     for text in texts:
@@ -56,8 +58,8 @@ def set_layer(ax: "Axes", colours: Any, label: str, *others: Any, **options: Any
 
     The bar is an inset, so the axes keep their place in the figure. `others` belong to the layer.
     """
-    for earlier in [child for child in ax.get_children() if child.get_gid() == _LAYER]:
-        earlier.remove()
+    for earlier in reversed([child for child in ax.get_children() if child.get_gid() == _LAYER]):
+        earlier.remove()  # the bar first, as it refers to its image
     bar = ax.figure.colorbar(colours, cax=ax.inset_axes((1.03, 0, 0.04, 1)), **options)
     bar.set_label(plain(label), fontsize="small", usetex=False, parse_math=True)
     bar.ax.tick_params(labelsize="small")

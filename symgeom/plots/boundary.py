@@ -9,7 +9,17 @@ from scipy.special import expit
 from symgeom.errors import InputError
 from symgeom.means import generalized_mean
 from symgeom.numeric.blocks import Array, as_floats
-from symgeom.plots.axes import BLUE, GREY, ORANGE, axes_or_new, finish, plain, plane, positions, set_layer
+from symgeom.plots.axes import (
+    BLUE,
+    GREY,
+    ORANGE,
+    axes_or_new,
+    finish,
+    plain,
+    plane,
+    positions,
+    set_layer,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

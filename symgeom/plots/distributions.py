@@ -148,7 +148,7 @@ def marginal(
     names = (held := _Shown(dist, given)).names
     shown = positions(variables, names, "variables")
     rows = held.sample(checked_count(n, "n", _MOST_DRAWS), rng)[:, shown]
-    view = _bulk(held, rows)
+    view = _bulk(held, rows, shown)
     bins = int(np.clip(2 * n ** (1 / 3), 10, 100)) * 2 // (1 + len(shown))
     counts, edges = np.histogramdd(rows, bins, view.tolist())
     heights = counts / (n * np.prod(np.diff(view) / bins))
@@ -230,7 +230,7 @@ def conditional_scatter(
         label += f": {name} = {np.corrcoef(*scores)[0, 1]:.2f}"
         ax.scatter(x[kept], y[kept], s=7, alpha=0.5, linewidths=0, color=colour, label=label)
     if not is_normal:
-        across, up = _bulk(held, np.column_stack([x, y]))
+        across, up = _bulk(held, np.column_stack([x, y]), chosen[:2])
         ax.set(xlim=across, ylim=up)
     title = held.title(f"draws, split by {names[chosen[2]]}")
     return finish(ax, names[chosen[0]], names[chosen[1]], title, legend=True)
@@ -260,7 +260,9 @@ def transport_grid(
     names = (held := _Shown(dist, given)).names
     shown = positions(variables, names, "variables")
     law = dist.model.law
-    box = _ranges(law.from_normal(min(3, _radius(held)) * _directions(len(names), shown))[:, shown])
+    box = _ranges(
+        law.from_normal(_radii(held).clip(max=3) * _directions(len(names), shown))[:, shown]
+    )
     levels = np.linspace(box[:, 0], box[:, 1], checked_count(lines, "lines", 200)).T
     fine = np.linspace(box[:, 0], box[:, 1], 241).T
     median = law.from_normal(np.zeros((1, len(names))))[0]
@@ -317,15 +319,16 @@ def _centre(dist: _Shown) -> Array:
     return np.where(np.abs(centre) < 1e-9 * np.abs(np.diagonal(near - centre)), 0.0, centre)
 
 
-def _radius(dist: _Shown) -> float:
-    """Return the normal score at which a view ends: nearer for heavy tails, to show the bulk."""
+def _radii(dist: _Shown) -> Array:
+    """Return the normal score at which each variable's view ends: nearer for heavy tails."""
 
     def own_spread(z: float) -> Array:  # a map onto a half line can make a tail heavy
         return np.ptp(dist.from_normal(np.outer([z, -z], np.ones(len(dist.names)))), axis=0)
 
     spread = dist.model.law.spread if dist.model.box.is_whole else own_spread
     radii = np.linspace(_RADIUS, 1, 26)
-    return float(next(z for z in radii if (spread(z) <= _REACH * spread(1)).all()))
+    most = _REACH * spread(1)
+    return radii[np.argmax([spread(z) <= most for z in radii], axis=0)]
 
 
 def _directions(m: int, shown: list[int]) -> Array:
@@ -346,16 +349,16 @@ def _view(dist: _Shown, shown: list[int]) -> Array:
 
     It reaches an end of the support that is near.
     """
-    ball = _radius(dist) * _directions(len(dist.model.variables), shown)
+    ball = _radii(dist) * _directions(len(dist.model.variables), shown)
     view, box = _ranges(dist.from_normal(ball)[:, shown]), dist.model.box
     ends = np.column_stack([box.low, box.high])[shown]
     return np.where(np.abs(ends - view) < np.diff(view) / 10, ends, view)
 
 
-def _bulk(dist: _Shown, rows: Array) -> Array:
+def _bulk(dist: _Shown, rows: Array, shown: list[int]) -> Array:
     """Return the range of each column of a sample, without its far tails."""
-    tail = max(0.0005, special.ndtr(-_radius(dist)))
-    return np.quantile(rows, [tail, 1 - tail], axis=0).T
+    tails = special.ndtr(-_radii(dist)[shown]).clip(min=0.0005)
+    return np.array([np.quantile(x, [p, 1 - p]) for x, p in zip(rows.T, tails, strict=True)])
 
 
 def _image(ax: "Axes", values: Array, edges: Array, blur: float = 0) -> None:

@@ -33,11 +33,13 @@ def draw_likelihood(
     rows, _ = conditioned(data, given, model.variables, model.covariates)
 
     def loglik(u: Array) -> float:
-        if model.feasible_set is not None and not model.feasible_set.contains(u):
-            return np.nan
-        return float(model.density_at(u).logpdf(rows, lambda _: np.nan).sum())
+        if (feasible := model.feasible_set) is not None:
+            is_within = (feasible.bounds.side * (u - feasible.bounds.limit) >= 0).all()
+            if not (is_within and feasible.contains(u)):
+                return np.nan
+        return float(model.density_at(u).logpdf(rows).sum())
 
-    total = model.density_at(estimate).logpdf(rows, lambda _: np.nan).sum()
+    total = model.density_at(estimate).logpdf(rows).sum()
     if not np.isclose(total, fit.loglik, rtol=1e-6, atol=1e-6 * len(rows)):
         raise InputError(
             f"`data` has the log-likelihood {total:.8g} at the estimate, and the fit has "
@@ -52,7 +54,10 @@ def draw_likelihood(
     with np.errstate(all="ignore"):  # where there is no density
         values = np.apply_along_axis(loglik, -1, plane(estimate, shown, lines))
     if len(shown) == 1:
-        lines, values = [np.array([-0.5, max(map(len, paths)) - 0.5]), *lines], np.c_[values, values]
+        lines, values = (
+            [np.array([-0.5, max(map(len, paths)) - 0.5]), *lines],
+            np.c_[values, values],
+        )
     drop = np.ma.masked_invalid(np.max(values, where=np.isfinite(values), initial=total) - values)
     _shade(ax, lines, drop)
 
@@ -72,4 +77,4 @@ def _shade(ax: "Axes", lines: list[Array], drop: np.ma.MaskedArray) -> None:
         ends = lines[1][[0, -1]]
         others.append(ax.fill_between(lines[0], *ends, zorder=0.1, label="not certified", **hatch))
     label = "log-likelihood below its highest"
-    set_layer(ax, filled, label, *others, ticks=roots, format=lambda root, _: f"{root**2:.3g}")
+    set_layer(ax, filled, label, *others, ticks=roots, format=lambda root, _: f"{root**2:g}")

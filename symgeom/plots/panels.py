@@ -23,12 +23,18 @@ if TYPE_CHECKING:
 
 
 def overview(
-    dist: GradientDistribution, fit: Fit | None = None, rng: Any = 0, *, given: Any = None, data: Any = None, data_given: Any = None
+    dist: GradientDistribution,
+    fit: Fit | None = None,
+    rng: Any = 0,
+    *,
+    given: Any = None,
+    data: Any = None,
+    data_given: Any = None,
 ) -> "Figure":
     """Return a figure of the density, the transport grid and what else suits a distribution.
 
     Two or more variables add the marginals of the first two, three or more a conditional scatter,
-    and a `fit` its scoring path, over the likelihood of the fitted rows `data` with their covariates
+    and a `fit` its scoring path, over the likelihood of the fitted rows `data` and the covariates
     `data_given`. A conditional distribution is drawn at the one row `given`.
 
     Examples
@@ -47,8 +53,8 @@ def overview(
         panels += [partial(marginal, dist, i, n=20_000, rng=rng, given=given) for i in range(2)]
     if fit is not None:
         panels.append(partial(scoring_paths, fit, data=data, given=data_given))
-    elif m >= 3:
-        panels.append(partial(marginal, dist, [0, 1], rng=rng, given=given))
+    if len(panels) == 5:  # fill the second row
+        panels.insert(2, partial(marginal, dist, [0, 1], rng=rng, given=given))
     rows = 1 if len(panels) <= 3 else 2
     columns = -(-len(panels) // rows)
     size = (4.3 * columns, 3.6 * rows)

@@ -21,11 +21,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def scoring_paths(runs: Any, params: Any = None, *, data: Any = None, given: Any = None, ax: "Axes | None" = None) -> "Axes":
+def scoring_paths(
+    runs: Any, params: Any = None, *, data: Any = None, given: Any = None, ax: "Axes | None" = None
+) -> "Axes":
     """Draw the iterates of fits: one parameter against the step, or two against each other.
 
     A star marks the end of a path that converged. With `data`, the log-likelihood lies behind the
-    paths, with any other parameters at the best estimate. Values that are not certified are hatched.
+    paths, with other parameters at the best estimate. Values that are not certified are hatched.
 
     Parameters
     ----------

@@ -1,6 +1,7 @@
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 import sympy as sp
@@ -74,6 +75,18 @@ def test_every_result_escapes_a_name():
     for result in results_with_an_odd_name():
         assert ESCAPED in result._repr_latex_(), result
         assert r"\input" not in result._repr_latex_()
+
+
+@pytest.mark.slow
+def test_a_notebook_can_show_any_formula_in_this_notation():
+    pytest.importorskip("IPython")
+    cell = """
+import IPython, sympy
+shell = IPython.InteractiveShell.instance()
+shell.run_cell("import symgeom; symgeom.init_printing()")
+print(shell.display_formatter.format(sympy.Matrix([sympy.trigamma(sympy.Symbol("k"))]))[0])
+"""
+    assert rb"\\psi'{" in subprocess.check_output([sys.executable, "-c", cell])
 
 
 @pytest.mark.slow

@@ -58,7 +58,8 @@ def test_a_support_that_is_no_interval_is_refused(run, support):
 
 def test_a_reference_may_end_with_its_support(run):
     text = run("explore", "x^3/3", "--support", "0,oo", "--reference", "exp(-y) on y >= 0")
-    assert "q(y) = exp(-y)" in text and "[0, oo)" in text
+    assert "q(y) = exp(-y)" in text
+    assert "q has the support [0, oo)" in text
     assert float(text.split("median ")[1].split(",")[0]) == pytest.approx(0.8326, abs=0.03)
 
 

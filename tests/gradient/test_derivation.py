@@ -134,6 +134,24 @@ def test_index_notation_substitutes_back():
     assert sp.expand(found["hessian"] - model.hessian().formulas[0]) == 0
 
 
+def test_a_named_sum_carries_its_free_indices():
+    psi = "Sum(x[i]^2, (i, 1, n)) + Sum(cosh(Sum(w[k, j]*x[j], (j, 1, n))), (k, 1, K))"
+    model = sg.GradientModel(psi, "x[n]", "w[K,n]")
+    derivation = model.derivation()
+    (part,) = (e for e in derivation["potential"].equations if e.is_part)
+    assert str(part) == "v1[k] = Sum(w[k, j]*x[j], (j, 1, n))"
+    (name,) = part.left
+    G = (
+        derivation["hessian"]
+        .equations[0]
+        .right.replace(
+            lambda e: getattr(e, "base", None) == name.base,
+            lambda e: part.right.xreplace({name.indices[0]: e.indices[0]}),
+        )
+    )
+    assert model.hessian().formulas[0] == G
+
+
 @pytest.mark.slow
 def test_thirty_variables_and_twelve_parameters_stay_bounded():
     x, c = sp.symbols("x1:31", real=True), sp.symbols("c1:13", positive=True)

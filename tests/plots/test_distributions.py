@@ -88,14 +88,24 @@ def test_in_one_variable_the_transport_is_the_graph_of_g(ax):
     np.testing.assert_allclose(g, np.sinh(x), atol=1e-9)
 
 
+def test_a_second_image_replaces_the_contours_and_the_colour_bar(arctan, ax):
+    for x3 in (0, 1):
+        plots.density(arctan, at={"x3": x3}, size=40, ax=ax)
+    (contours,), (bar,) = ax.collections, ax.child_axes
+    assert bar.get_ylim() == pytest.approx((0, ax.images[0].get_array().max()))
+    on_line = contours.get_paths()[3].vertices
+    heights = arctan.pdf(np.c_[on_line, np.ones(len(on_line))])
+    np.testing.assert_allclose(heights, contours.levels[3], rtol=0.15)
+
+
 def test_names_stay_text():
     names = [r"$\nosuch{$", "cost in $ or $", "_hidden"]
     x, a = list(map(sp.Symbol, names)), sp.Symbol("$a^$")
     model = sg.GradientModel(a * sum(v**2 for v in x), x, [a])
-    fit = model.fit(model([1]).sample(50, rng=0))
+    fit = model.fit(rows := model([1]).sample(50, rng=0))
     file = io.StringIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}):
-        plots.overview(fit.distribution, fit).savefig(file, format="svg")
+        plots.overview(fit.distribution, fit, data=rows).savefig(file, format="svg")
     assert all(shown in file.getvalue() for shown in [*names, ">$a^$ = "])
 
 
@@ -155,6 +165,6 @@ def test_a_conditional_density_is_drawn_at_one_row(ax):
     dist = sg.GradientModel("x*log(x) - x - z*x", "x", support=(0, None), covariates="z")()
     x, y = plots.density(dist, given=1, ax=ax).lines[0].get_data()
     assert y == pytest.approx(stats.lognorm(1, scale=np.e).pdf(x))
-    assert ax.get_title() == "given z = 1"
+    assert ax.get_title() == "density, given z = 1"
     with pytest.raises(sg.InputError, match="one row of covariates"):
         plots.marginal(dist, given=[1, 2], ax=ax)

@@ -22,6 +22,19 @@ def test_a_scoring_path_runs_from_the_start_to_the_estimate(ax):
     assert ax.get_legend().get_texts()[0].get_text().strip() == "_mine"
 
 
+def test_the_contours_behind_a_path_are_those_of_the_likelihood(ax):
+    z = np.array([-1.0, 0.5, 2.0, 1.0])
+    y = np.array([-0.3, 1.5, 1.2, 0.1])
+    fit = sg.GradientModel("a*y^2/2 - b*z*y", "y", "a b", covariates="z").fit(y, given=z)
+    plots.scoring_paths(fit, data=y, given=z, ax=ax)
+    a, b = ax.collections[1].get_paths()[0].vertices.T
+    loglik = stats.norm(np.outer(z, b / a), 1 / a).logpdf(y[:, np.newaxis]).sum(axis=0)
+    np.testing.assert_allclose(fit.loglik - loglik, 1, rtol=0.1)
+    assert "not certified" in ax.get_legend_handles_labels()[1]
+    with pytest.raises(sg.InputError, match="that were fitted"):
+        plots.scoring_paths(fit, data=2 * y, given=z, ax=ax)
+
+
 def test_a_path_that_diverges_gets_a_log_scale_and_no_star(student, ax):
     plots.scoring_paths(student.iterate("g", 100.0), ax=ax)
     assert (ax.get_yscale(), len(ax.lines)) == ("symlog", 1)
