@@ -150,21 +150,22 @@ def _candidates(
     indices = _indices(formulas)
 
     @cache
-    def multiple(node: sp.Basic) -> tuple[sp.Expr, sp.Basic]:
+    def multiple(node: sp.Basic) -> tuple[list[sp.Expr], sp.Basic]:
+        """Return the plain factors of a node, and the rest. As one product they might expand."""
         if node.is_Add:
-            factor, core = node.primitive()
-            return (-factor, -core) if core.could_extract_minus_sign() else (factor, core)
+            number, core = node.primitive()
+            number, core = (-number, -core) if core.could_extract_minus_sign() else (number, core)
+            return [number] * (number != 1), core
         if not node.is_Mul:
-            return sp.S.One, node
-        bare, rest = sp.sift(node.args, _is_power, binary=True)
-        factor, core = _weighted(sp.Mul(*rest), variables)
-        return (sp.S.One, node) if core == 1 else (sp.Mul(factor, *bare), core)
+            return [], node
+        plain, rest = sp.sift(node.args, lambda f: _is_power(f) or _is_fixed(f, variables), True)
+        return (plain, sp.Mul(*rest)) if rest else ([], node)
 
     def visit(node: sp.Basic) -> None:
-        factor, core = multiple(node)
-        if factor != 1:
-            visit(factor)
-            visit(core)
+        factors, core = multiple(node)
+        if factors:
+            for factor in (*factors, core):
+                visit(factor)
         elif not isinstance(node, _WHOLE):
             seen[node] += 1
             for arg in node.args if seen[node] <= 3 else ():
@@ -174,9 +175,9 @@ def _candidates(
     def rewrite(node: sp.Basic) -> Any:
         if not node.args or isinstance(node, _WHOLE):
             return node
-        factor, core = multiple(node)
-        if factor != 1:
-            return rewrite(factor) * rewrite(core)
+        factors, core = multiple(node)
+        if factors:
+            return sp.Mul(*map(rewrite, [*factors, core]))
         args = tuple(map(rewrite, node.args))
         body = node if args == node.args else node.func(*args)
         is_monomial = body.is_Mul and all(map(_is_power, body.args))
@@ -193,17 +194,18 @@ def _candidates(
     return rewrite, parts
 
 
-def _weighted(term: sp.Expr, variables: Sequence[sp.Basic]) -> tuple[sp.Expr, sp.Expr]:
-    """Split a product into a constant and what may vary."""
-    varying, fixed = sp.sift(
-        sp.Mul.make_args(term), lambda f: f.has(Label, *_WHOLE[:2], *variables), binary=True
-    )
-    return sp.Mul(*fixed), sp.Mul(*varying)
+def _is_fixed(factor: sp.Expr, variables: Sequence[sp.Basic]) -> bool:
+    return not factor.has(Label, Folded, OfEntries, *variables)
 
 
 def _collected(expr: sp.Expr, variables: Sequence[sp.Basic]) -> sp.Expr:
     """Take a parameter out of three or more terms of a sum that it multiplies."""
-    shared = sp.sift(sp.Add.make_args(expr), lambda t: _weighted(t, variables)[0].as_coeff_Mul()[1])
+
+    def weight_of(term: sp.Expr) -> sp.Expr:
+        factors = sp.Mul.make_args(term.as_coeff_Mul()[1])
+        return sp.Mul(*(factor for factor in factors if _is_fixed(factor, variables)))
+
+    shared = sp.sift(sp.Add.make_args(expr), weight_of)
     terms = []
     for weight, group in shared.items():
         if len(group) > 2 and weight.free_symbols:

@@ -71,7 +71,9 @@ def _shade(ax: "Axes", lines: list[Array], drop: np.ma.MaskedArray) -> None:
     # The drop is nearly quadratic, so its root is the better one to interpolate between points.
     root, roots = np.ma.sqrt(drop), np.sqrt(levels)
     filled = ax.contourf(*lines, root, roots, colors=greys, extend="max", zorder=0.2)
-    others = [ax.contour(*lines, root, roots[1:], colors=GREY, linewidths=0.5, zorder=0.3)]
+    others: list[Any] = [
+        ax.contour(*lines, root, roots[1:], colors=GREY, linewidths=0.5, zorder=0.3)
+    ]
     if np.ma.is_masked(drop):
         hatch: Any = {"hatch": "///", "facecolor": "white", "edgecolor": GREY, "linewidth": 0}
         ends = lines[1][[0, -1]]

@@ -99,6 +99,11 @@ def test_the_arctan_hessian_names_each_fraction_once():
     assert "G[1, 1] = G[2, 2] = G[3, 3] = " in str(derivation["hessian"])
 
 
+def test_the_potential_keeps_its_brackets():
+    model = sg.GradientModel("s*y^2/2 - (a + b*z)*y", "y", "s a b", covariates="z")
+    assert model.derivation()["potential"].equations[0].right == model.psi
+
+
 def test_no_name_is_one_of_the_users():
     derivation = derived("clashing")[1]
     equations = [e for section in derivation.sections for e in section.equations]
