@@ -14,7 +14,7 @@ from symgeom.convexity.composition import Convex, Rules, superlinear_sides
 from symgeom.convexity.domain import REALS, Ends
 from symgeom.convexity.exact import Vector, dot
 from symgeom.convexity.infimum import derived, infimum, rounded_down
-from symgeom.convexity.interval import Unproved, enclose, encloser, iv, rational
+from symgeom.convexity.interval import Interval, Unproved, enclose, encloser, iv, rational, span
 from symgeom.convexity.minors import require_semidefinite
 from symgeom.convexity.parameter_conditions import ParameterConditions, known_sign
 from symgeom.convexity.piecewise import singular_parts
@@ -26,6 +26,7 @@ from symgeom.convexity.radial import (
     merge_radials,
     merge_ridges,
 )
+from symgeom.convexity.sizes import is_small
 from symgeom.convexity.split import Split, T
 
 _SAMPLES = (0.1, -0.1, 0.6, -0.6, 1.5, -1.5, 4, -4)
@@ -143,9 +144,13 @@ def _of_entries(term: sp.Expr, rules: Rules) -> TermBound:
     box = {x: side for x, side in rules.box.items() if body.has(x)}
     if any(singular_parts(body, box)):
         raise Unproved
-    rows = {x: {y: derivative(derivative(body, x), y) for y in box} for x in box}
-    discs = []
-    for on_cell, (x, entries) in product(map(encloser, grid(box)), rows.items()):
+    ranges: dict[sp.Basic, Interval] = {}
+    rows = {
+        x: {y: _with_ranges(derivative(derivative(body, x), y), rules, ranges) for y in box}
+        for x in box
+    }
+    discs, cells = [], (encloser({**cell, **ranges}) for cell in grid(box))
+    for on_cell, (x, entries) in product(cells, rows.items()):
         row = {y: on_cell(entry) for y, entry in entries.items()}
         discs.append(row.pop(x) + iv.mpf([-1, 1]) * sum(map(abs, row.values())))
         if discs[-1].delta == iv.inf:
@@ -155,6 +160,20 @@ def _of_entries(term: sp.Expr, rules: Rules) -> TermBound:
     axes = tuple((sp.S.One, tuple(sp.Integer(x == y) for y in rules.variables)) for x in box)
     sides = {1: (low,), -1: (high,)}.get(known_sign(weight) or 0, (low, high))
     return TermBound(tuple(weight * side for side in sides), axes, Convex)
+
+
+def _with_ranges(entry: sp.Expr, rules: Rules, ranges: dict[sp.Basic, Interval]) -> sp.Expr:
+    """Put a symbol for the factors in one variable, where intervals miss that they are bounded."""
+    terms = list(sp.Add.make_args(entry))
+    for k, (i, x) in product(range(len(terms)), enumerate(rules.variables)):
+        factors = sp.sift(sp.Mul.make_args(terms[k]), lambda f, x=x: f.free_symbols == {x})
+        own = sp.Mul(*factors[True])
+        if own.args and is_small(own) and enclose(own, rules.box).delta == iv.inf:
+            f, ends = own.xreplace({x: T}), rules.domain.ends(i)
+            name = sp.Dummy()
+            ranges[name] = span(infimum(f, 0, *ends).value, -infimum(-f, 0, *ends).value)
+            terms[k] = sp.Mul(name, *factors[False])
+    return sp.Add(*terms)
 
 
 def _of_power(

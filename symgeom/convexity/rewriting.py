@@ -106,8 +106,9 @@ def _affine_sign(expr: sp.Expr, split: Split) -> int:
 
 
 def _distributed(term: sp.Expr, variables: tuple[sp.Symbol, ...]) -> sp.Expr:
-    """Multiply out a sum of logarithms whose arguments hold a parameter, as in x(log x − log s)."""
+    """Multiply out a factor that holds parameters and is not affine, as in x(log x − m)."""
     for factor in sp.Mul.make_args(term) if is_small(term) else ():
-        if factor.is_Add and any(not log.has(*variables) for log in factor.atoms(sp.log)):
+        is_mixed = factor.is_Add and factor.free_symbols - set(variables)
+        if is_mixed and affine_slope(factor, variables) is None:
             return sp.Add(*(term / factor * part for part in factor.args))
     return term

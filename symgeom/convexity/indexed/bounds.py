@@ -172,9 +172,10 @@ class Bounder:
         if self.terms.degree(body) == 2:
             return sp.Integer(2)
         base, power = body.as_base_exp()
-        is_size = base.func is sp.Abs and power.is_number and power > 1
+        is_size = base.func is sp.Abs and power.is_number
         is_affine = self.terms.degree(base.args[0] if is_size else base) == 1
-        return power if is_affine and (is_size or power.is_even) else None
+        is_norm = is_affine and (is_size or power.is_even) and (power - 1).is_positive
+        return power if is_norm else None
 
     def _require_norm(self, core: sp.Expr) -> None:
         parts = list(self.terms.of(core))
