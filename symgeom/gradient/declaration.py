@@ -76,8 +76,7 @@ class Declaration:
     @cached_property
     def sizes(self) -> list[sp.Symbol]:
         """The sizes that are still open: the symbols of the shapes and of the ends of ranges."""
-        limits = [limit for total in self.psi.atoms(sp.Sum) for limit in total.limits]
-        ends = sp.Tuple(*limits).free_symbols - {limit[0] for limit in limits} - set(self.symbols)
+        ends = _sizes_of_ranges(self.psi) - set(self.symbols)
         return list(dict.fromkeys([*shapes.sizes_of(self.symbols), *sp.ordered(ends)]))
 
     def flattened(self, group: Declared) -> Symbols:
@@ -150,6 +149,21 @@ def has_arrays(*groups: Any) -> bool:
     """Say whether declarations, as the user gave them, hold a shape."""
     items = (item for g in groups for item in (g if isinstance(g, list | tuple) else [g]))
     return any(map(_is_array, items))
+
+
+def has_open_range(psi: Any, *groups: Any) -> bool:
+    """Say whether a sum in a potential with no arrays runs up to a size that is not declared."""
+    is_text = isinstance(psi, str)
+    if not ("sum" in psi.lower() if is_text else isinstance(psi, sp.Expr) and psi.has(sp.Sum)):
+        return False
+    declared = [item for group in groups if group is not None for item in listed(group, "symbols")]
+    sizes = _sizes_of_ranges(as_expression(psi, declared))
+    return bool({size.name for size in sizes} - {getattr(s, "name", s) for s in declared})
+
+
+def _sizes_of_ranges(psi: sp.Basic) -> set[sp.Basic]:
+    limits = [limit for total in psi.atoms(sp.Sum) for limit in total.limits]
+    return sp.Tuple(*limits).free_symbols - {limit[0] for limit in limits}
 
 
 def _is_array(item: Any) -> bool:
@@ -230,9 +244,8 @@ def _real(item: Any, theirs: Mapping[str, Any], signed: bool) -> sp.Symbol | sp.
 def _renamed(psi: sp.Basic, declared: Mapping[str, Any]) -> sp.Expr:
     """Return ψ in the declared symbols, with integer indices of which none hides another."""
     written = {s.name for s in psi.atoms(sp.Symbol) if not s.is_Dummy} | declared.keys()
-    limits = [limit for total in psi.atoms(sp.Sum) for limit in total.limits]
-    ends = sp.Tuple(*limits).free_symbols - {limit[0] for limit in limits}
-    known = {size.name: _size(size) for size in ends if size.is_Symbol} | dict(declared)
+    sizes = {size.name: _size(size) for size in _sizes_of_ranges(psi) if size.is_Symbol}
+    known = sizes | dict(declared)
 
     def visit(node: sp.Basic, indices: Mapping[sp.Symbol, sp.Symbol]) -> Any:
         if isinstance(node, sp.Indexed):

@@ -19,6 +19,7 @@ from symgeom.gradient.dataset import Dataset, with_covariates
 from symgeom.gradient.declaration import (
     Declaration,
     has_arrays,
+    has_open_range,
     read_declaration,
     shape_of,
     spelled,
@@ -29,8 +30,8 @@ from symgeom.gradient.fitting import Fit, fit_model
 from symgeom.gradient.indexed import IndexedParts
 from symgeom.gradient.laws import Law, Normal, ProductLaw
 from symgeom.gradient.nested import DistributionLaw
+from symgeom.gradient.redundant import fit_reduced, on_upper_triangles, symmetric_params
 from symgeom.gradient.reference import Reference
-from symgeom.gradient.symmetric import fit_symmetric, on_upper_triangles, symmetric_params
 from symgeom.gradient.typeset import Derivation
 
 ReferencePart = Reference | GradientDistribution
@@ -79,7 +80,8 @@ class GradientModel(ModelBase):
 
     def __new__(cls, psi: Any = None, *args: Any, **named: Any) -> "GradientModel":
         declared = *args[:2], *args[5:], *map(named.get, ("variables", "params", "covariates"))
-        return super().__new__(IndexedModel if has_arrays(*declared) else cls)
+        is_indexed = has_arrays(*declared) or has_open_range(psi, *declared)
+        return super().__new__(IndexedModel if is_indexed else cls)
 
     def __init__(
         self,
@@ -257,7 +259,7 @@ class GradientModel(ModelBase):
 
 
 class IndexedModel(IndexedParts, GradientModel):
-    """What `GradientModel` returns when a variable, a parameter or a covariate has a shape.
+    """What `GradientModel` returns when a symbol has a shape, or a sum has an open size.
 
     g, G, log p, the score and `admissible` are in index notation, and hold for every size. Numbers
     need sizes, which `bind` gives. The other symbolic results are those of `expanded`.
@@ -344,10 +346,10 @@ class IndexedModel(IndexedParts, GradientModel):
 
     def _fit(self, *arguments: Any) -> Fit[GradientDistribution]:
         declaration, *others = self._arguments()
-        if not (matrices := symmetric_params(declaration)):
-            return fit_model(self, *arguments)
-        upper = IndexedModel(on_upper_triangles(declaration, matrices), *others)
-        return fit_symmetric(self, upper, [A.name for A in matrices], *arguments)
+        matrices, upper = symmetric_params(declaration), self
+        if matrices:
+            upper = IndexedModel(on_upper_triangles(declaration, matrices), *others)
+        return fit_reduced(self, upper, [A.name for A in matrices], *arguments)
 
     def metric(self, kind: str) -> sp.ImmutableMatrix:
         return self._expanded.metric(kind)

@@ -232,3 +232,33 @@ def test_a_saved_model_keeps_its_sums_and_its_bound_arrays(tmp_path):
     assert loaded.model.psi == model.psi
     assert (loaded.params["a"] == dist.params["a"]).all()
     assert (loaded.logpdf(x) == dist.logpdf(x)).all()
+
+
+def test_a_sum_of_negative_powers_is_no_norm():
+    model = sg.GradientModel("norm(x)^2/2 + 9/Sum(x[i]^(-2), (i, 1, n))", "x[n]")
+    assert model.admissible().condition is None
+
+
+def test_a_sum_with_an_open_size_needs_no_array():
+    psi = "x^2/2 + c*Sum(softplus(x - k), (k, 1, {}))"
+    model, written = (sg.GradientModel(psi.format(last), "x", "c") for last in ("K", 3))
+    assert model.admissible().condition.subs(model.params[0], 1)
+    assert model.bind(K=3)(c=2).logpdf([0, 2]) == pytest.approx(written(c=2).logpdf([0, 2]))
+
+
+def test_entries_that_no_sum_reaches_are_left_out_of_a_fit():
+    psi = "norm(x)^2/2 + Sum(Sum(J[i,j]*x[i]*x[j], (j, i+1, n)), (i, 1, n))"
+    rows = np.random.default_rng(0).normal(size=(100, 3))
+    fit = sg.GradientModel(psi, "x[n]", "J[n,n]").bind(n=3).fit(rows)
+    written = sg.GradientModel("(x^2 + y^2 + z^2)/2 + a*x*y + b*x*z + c*y*z", "x y z", "a b c")
+    known, upper = written.fit(rows), np.triu_indices(3, 1)
+    assert fit.params["J"][upper] == pytest.approx(list(known.params.values()), abs=1e-6)
+    assert fit.stderr["J"][upper] == pytest.approx(list(known.stderr.values()), rel=1e-5)
+    assert not np.tril(fit.params["J"]).any()
+    assert fit.aic == pytest.approx(known.aic)
+
+
+def test_a_product_of_bounded_factors_takes_a_bounded_curvature():
+    model = sg.GradientModel("(x^2 + y^2)/2 + c*atan(x)*atan(y)", "x y", "c")
+    edge = float(model.admissible().condition.rhs)
+    assert edge == pytest.approx(1 / (1 + 3 * np.sqrt(3) * np.pi / 16))  # Gershgorin's bound

@@ -1,7 +1,11 @@
-"""Fit a matrix of which only the symmetric part counts, as the A of xᵀAx, by its upper triangle."""
+"""Fit arrays with more entries than ψ can tell apart.
+
+Of the A in xᵀAx only the symmetric part counts, and a sum over j > i reaches no other entries.
+"""
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,11 +15,12 @@ import sympy as sp
 from symgeom.algebra.shapes import array
 from symgeom.algebra.sums import sum_normal_form
 from symgeom.algebra.timelimit import attempt
+from symgeom.convexity.interval import Unproved
 from symgeom.errors import ConvergenceError
-from symgeom.gradient.base import ModelBase
 from symgeom.gradient.declaration import Declaration, shape_of
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.fitting import Fit, fit_model, penalty_weights
+from symgeom.gradient.indexed import IndexedParts
 from symgeom.numeric.blocks import Array
 
 _SECONDS = 2
@@ -70,10 +75,31 @@ def _folded(matrix: Array) -> Array:
     return np.triu(matrix) + np.tril(matrix, -1).T
 
 
-def fit_symmetric(model: ModelBase, upper: ModelBase, names: list[str], *arguments: Any) -> Fit:
-    """Fit `model` as `fit_model` would, by way of the `upper` triangles of the named matrices."""
+def _unreached(model: IndexedParts) -> dict[str, Array]:
+    """Return the entries that no index reaches, for each array of either sign that has some."""
+    terms, at = model.certificate.terms, model.certificate.values(np.arange(len(model.params)))
+    found = {}
+    for A in (p for p in model.declaration.params if not p.assumptions0.get("nonnegative")):
+        with suppress(Unproved):
+            reached = [at.over(e, terms.ranges_in(e)).middle for e in _entries(terms.psi, A)]
+            if reached and (idle := ~np.isin(at.arrays[A], np.concatenate(reached))).any():
+                found[A.name] = idle
+    return found
+
+
+def fit_reduced(model: IndexedParts, upper: IndexedParts, names: list[str], *arguments: Any) -> Fit:
+    """Fit `model` as `fit_model` would, by way of the `upper` triangles of the named matrices.
+
+    Entries that ψ does not hold stay at 0.
+    """
     rows, kind, start, damped, penalty, assume_convex = arguments
     signature = model.signature
+    unreached = {name: idle for name, idle in _unreached(model).items() if name not in names}
+    if not (names or unreached):
+        return fit_model(model, *arguments)
+
+    def filled(values: dict[str, Any], value: float) -> dict[str, Any]:
+        return values | {a: np.where(idle, value, values[a]) for a, idle in unreached.items()}
 
     def changed(values: dict[str, Any], change: Callable[[Array], Array]) -> dict[str, Any]:
         return values | {name: change(values[name]) for name in names}
@@ -84,17 +110,18 @@ def fit_symmetric(model: ModelBase, upper: ModelBase, names: list[str], *argumen
     def mirrored(fit: Fit) -> Fit:
         return replace(
             fit,
-            distribution=GradientDistribution(model, whole(fit.params), assume_convex),
-            stderr=whole(fit.stderr),
+            distribution=GradientDistribution(model, filled(whole(fit.params), 0), assume_convex),
+            stderr=filled(whole(fit.stderr), np.inf),
             history=tuple(replace(step, params=whole(step.params)) for step in fit.history),
-            repeated=sum(math.comb(len(fit.params[name]), 2) for name in names),
+            repeated=sum(math.comb(len(fit.params[name]), 2) for name in names)
+            + sum(int(idle.sum()) for idle in unreached.values()),
         )
 
     if start is not None:
         start = changed(signature.grouped(signature.floats(start)), lambda A: np.triu(A + A.T) / 2)
     # A penalty holds the entries that take no part at 0.
     weights = signature.grouped(penalty_weights(model, penalty).tolist())
-    weights = changed(weights, lambda A: _folded(A) + np.tri(len(A), k=-1))
+    weights = filled(changed(weights, lambda A: _folded(A) + np.tri(len(A), k=-1)), 1)
     try:
         return mirrored(fit_model(upper, rows, kind, start, damped, weights, assume_convex))
     except ConvergenceError as error:
