@@ -205,19 +205,19 @@ class GradientDistribution(Generic[Model]):
 
     def mean(self, tolerance: float | None = None, *, given: Any = None) -> Array:
         """Return E[X], with shape (..., m)."""
-        return self._moment(moments.mean, tolerance, given)
+        return self._moment(moments.Moments.mean, tolerance, given)
 
     def cov(self, tolerance: float | None = None, *, given: Any = None) -> Array:
         """Return the covariance matrix, with shape (..., m, m)."""
-        return self._moment(moments.covariance, tolerance, given)
+        return self._moment(moments.Moments.covariance, tolerance, given)
 
     def entropy(self, tolerance: float | None = None, *, given: Any = None) -> Array:
         """Return −E[log p], in nats, with shape (...)."""
-        return self._moment(moments.entropy, tolerance, given)
+        return self._moment(moments.Moments.entropy, tolerance, given)
 
     def _moment(self, moment: moments.Moment, tolerance: float | None, given: Any) -> Array:
         z, shape = covariates_of(given, self.model.covariates)
-        values = moments.for_each_row(moment, self._transport, _checked(tolerance), z)
+        values = moments.for_each_row(moment, self.model, self._transport, _checked(tolerance), z)
         return values.reshape(shape + values.shape[1:])[()]
 
     def score(
@@ -328,6 +328,7 @@ class GradientDistribution(Generic[Model]):
             raise InputError("`under` has mass outside this model's support, where log p is -inf.")
         if not len(z := covariates_of(given, model.covariates)[0]):
             raise InputError("`given` has no rows. Pass at least one.")
+        moments.require_room(under._transport, tolerance, z)
         kinks = None
         if law.width == 1 and under is not self and not z.size and law.factors[0].breakpoints:
             kinks = self._transport.from_reference(np.reshape(law.factors[0].breakpoints, (-1, 1)))

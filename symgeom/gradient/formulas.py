@@ -123,6 +123,13 @@ class Formulas:
         return sp.ImmutableMatrix([component(i) for i in range(identity.rows)])
 
     @cached_property
+    def is_separable(self) -> bool:
+        """Whether no term links two variables."""
+        terms = *(ridge.argument(self.variables) for ridge in self.split.ridges), *self.split.rest
+        is_single = (len(term.free_symbols & set(self.variables)) < 2 for term in terms)
+        return all(is_single) and bool(self.split.quadratic.is_diagonal())
+
+    @cached_property
     def is_g_flat(self) -> bool:
         """Whether g is shown to be affine in the parameters."""
         tangents = (self._tangent(self._g, [a]) for a in range(len(self.params)))

@@ -64,6 +64,11 @@ class IndexFormulas:
         pairs = (sp.Tuple(a.entry, _moved(M, a)) for a in self._params for M in (self._g, self._G))
         return list(map(with_plain_indices, pairs))
 
+    @property
+    def is_separable(self) -> bool:
+        """Whether no term links two variables."""
+        return self._diagonal is not None
+
     @cached_property
     def is_g_flat(self) -> bool:
         """Whether g is shown to be affine in the parameters."""

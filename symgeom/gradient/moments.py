@@ -1,70 +1,150 @@
 """The mean, the covariance and the entropy of a gradient distribution, for rows of covariates."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from symgeom.errors import ConvergenceError
+from symgeom.gradient.base import ModelBase
+from symgeom.gradient.dataset import joined
+from symgeom.gradient.laws import Normal
 from symgeom.gradient.transport import Transport
+from symgeom.numeric import quadrature
 from symgeom.numeric.blocks import Array
-from symgeom.numeric.quadrature import Integrand
-
-Moment = Callable[[Transport, float | None, Array], Array]
 
 _ROWS = 256  # of covariates, which share a grid in one variable
+_FAR = 30  # standard deviations, beyond which a tail does not count
+_BEYOND = 10  # allows for the growth of an integrand past the last double
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The moments of one distribution, for some rows of covariates `given`.
+
+    If the coordinates are independent, the mean of a sum of terms in one coordinate each does not
+    depend on how they are coupled. It is then taken along the curve on which all have one rank.
+    """
+
+    transport: Transport
+    tolerance: float | None
+    given: Array
+    is_independent: bool
+
+    def mean(self) -> Array:
+        """Return E[X], to a tolerance that is relative to the spread of X."""
+        centre = self._at(np.zeros((1, m := self.transport.m)))[..., :m]
+
+        def total(points: Array, weights: Array) -> Array:
+            e = points[..., :m] - centre
+            return np.stack([weights @ e, weights @ np.abs(e)])
+
+        return centre[:, 0] + self._integral(total, "mean")
+
+    def covariance(self) -> Array:
+        """Return E[(X − EX)(X − EX)ᵀ]."""
+        centre, m = self.mean()[:, np.newaxis], self.transport.m
+
+        def total(points: Array, weights: Array) -> Array:
+            e = points[..., :m] - centre
+            if self.is_independent:
+                return np.stack([weights @ e**2] * 2)
+            return np.stack([(v.swapaxes(1, 2) * weights) @ v for v in (e, np.abs(e))])
+
+        found = self._integral(total, "covariance")
+        return found[..., np.newaxis] * np.eye(m) if self.is_independent else found
+
+    def entropy(self) -> Array:
+        """Return −E[log p], to a tolerance that is absolute where log p is small."""
+
+        def total(points: Array, weights: Array) -> Array:
+            flat = self.transport.logpdf(points.reshape(-1, points.shape[-1]))
+            values = flat.reshape(points.shape[:2])
+            return np.stack([-values @ weights, (1 + np.abs(values)) @ weights])
+
+        require_room(self.transport, self.tolerance, self.given)
+        return self._integral(total, "entropy")
+
+    def _at(self, z: Array) -> Array:
+        return _points_at(self.transport, z, self.given)
+
+    def _integral(self, total: quadrature.Integrand, name: str) -> Array:
+        transport, tolerance = self.transport, _or_default(self.tolerance, self.transport)
+
+        def along_curve(t: Array, weights: Array) -> Array:
+            return total(self._at(np.repeat(t, transport.m, axis=1)), weights)
+
+        try:
+            with np.errstate(all="ignore"):
+                self._require_light_tails(total, tolerance)
+                if not self.is_independent:
+                    return transport.integral(total, self.tolerance, self.given)
+                cuts = np.concatenate(transport.law.normal_breakpoints)
+                return quadrature.transported_mean(along_curve, lambda t: t, [cuts], tolerance)
+        except ConvergenceError as error:
+            raise ConvergenceError(
+                f"the {name} did not converge. The tails may be too heavy for it to exist; "
+                "otherwise pass a larger tolerance, or estimate it from sample()."
+            ) from error
+
+    def _require_light_tails(self, total: quadrature.Integrand, tolerance: float) -> None:
+        """Refuse a tail that still counts where g reaches the last double of q's support.
+
+        No grid sees beyond that point, so a mean that does not exist would seem to converge.
+        """
+        law = self.transport.law
+        if law.box.is_whole:
+            return
+        is_end = np.isfinite([law.box.low, law.box.high])
+        z = law.to_normal(np.where(is_end, law.box.innermost, law.box.centre))
+        z = np.where(is_end & (abs(z) < _FAR), z, 0)
+        mass = np.where(z == 0, 0, special.ndtr(-abs(z))).max(axis=1)
+        lost = total(self._at(z), _BEYOND * mass)[1]
+        usual = self._at(next(quadrature.sobol_points(law.width, 16)))
+        if not (lost <= tolerance * total(usual, np.full(16, 1 / 16))[1]).all():
+            raise ConvergenceError("the tail goes on past the last double of the reference.")
+
+
+Moment = Callable[[Moments], Array]
 
 
 def for_each_row(
-    moment: Moment, transport: Transport, tolerance: float | None, given: Array
+    moment: Moment, model: ModelBase, transport: Transport, tolerance: float | None, given: Array
 ) -> Array:
     """Return a moment for each row of covariates, along the first axis."""
+    is_product = all(law.width == 1 or isinstance(law, Normal) for law in model.law.factors)
+    is_independent = transport.m > 3 and is_product and model.formulas.is_separable
     size = _ROWS if transport.m == 1 else 1
     blocks = np.split(
-        given if len(given) else np.zeros((1, given.shape[1])), range(size, len(given), size)
+        given if len(given) else np.ones((1, given.shape[1])), range(size, len(given), size)
     )
-    return np.concatenate([moment(transport, tolerance, z) for z in blocks])[: len(given)]
+    found = [moment(Moments(transport, tolerance, z, is_independent)) for z in blocks]
+    return np.concatenate(found)[: len(given)]
 
 
-def mean(transport: Transport, tolerance: float | None, given: Array) -> Array:
-    """Return E[X], to a tolerance that is relative to the spread of X."""
-    centre = transport.from_normal(np.c_[np.zeros((len(given), transport.m)), given])
+def require_room(transport: Transport, tolerance: float | None, given: Array) -> None:
+    """Refuse a mean of log p or its derivatives, if too much mass lies past the last double.
 
-    def total(points: Array, weights: Array) -> Array:
-        e = points[..., : transport.m] - centre[:, np.newaxis]
-        return np.stack([weights @ e, weights @ np.abs(e)])
-
-    return centre + _integral(transport, total, tolerance, given, "mean")
-
-
-def covariance(transport: Transport, tolerance: float | None, given: Array) -> Array:
-    """Return E[(X − EX)(X − EX)ᵀ]."""
-    centre = mean(transport, tolerance, given)
-
-    def total(points: Array, weights: Array) -> Array:
-        e = points[..., : transport.m] - centre[:, np.newaxis]
-        return np.stack([(v.swapaxes(1, 2) * weights) @ v for v in (e, np.abs(e))])
-
-    return _integral(transport, total, tolerance, given, "covariance")
-
-
-def entropy(transport: Transport, tolerance: float | None, given: Array) -> Array:
-    """Return −E[log p], to a tolerance that is absolute where log p is small."""
-
-    def total(points: Array, weights: Array) -> Array:
-        values = transport.logpdf(points.reshape(-1, points.shape[-1])).reshape(points.shape[:2])
-        return np.stack([-values @ weights, (1 + np.abs(values)) @ weights])
-
-    return _integral(transport, total, tolerance, given, "entropy")
-
-
-def _integral(
-    transport: Transport, total: Integrand, tolerance: float | None, given: Array, name: str
-) -> Array:
-    try:
-        with np.errstate(all="ignore"):
-            return transport.integral(total, tolerance, given)
-    except ConvergenceError as error:
+    All that mass goes to one point, which is as good for a moment of X but not for log p.
+    """
+    if (support := transport.support).is_whole:
+        return
+    reach = special.ndtri(_or_default(tolerance, transport) / _BEYOND)
+    x = _points_at(transport, np.outer([reach, -reach], np.ones(m := transport.m)), given)[..., :m]
+    if ((x <= support.innermost[0]) | (x >= support.innermost[1])).any():
         raise ConvergenceError(
-            f"the {name} did not converge. The tails may be too heavy for it to exist; otherwise "
-            "pass a larger tolerance, or estimate it from sample()."
-        ) from error
+            "too much of the mass is nearer to an end of the support than a double can be, so the "
+            "mean misses its tolerance. Pass a larger tolerance."
+        )
+
+
+def _or_default(tolerance: float | None, transport: Transport) -> float:
+    return tolerance or (1e-7 if transport.m <= 3 else 1e-3)
+
+
+def _points_at(transport: Transport, z: Array, given: Array) -> Array:
+    """Return the points for n normal ones and each row of covariates, as (rows, n, m + k)."""
+    rows = np.repeat(given, len(z), axis=0)
+    x = transport.from_normal(joined(np.tile(z, (len(given), 1)), rows))
+    return joined(x, rows).reshape(len(given), len(z), transport.m + given.shape[1])

@@ -153,3 +153,38 @@ def test_a_distribution_on_a_half_line_serves_as_a_reference():
     dist = pickle.loads(pickle.dumps(model()))
     assert dist.logpdf([0.5, 2]) == pytest.approx(stats.lognorm(0.25).logpdf([0.5, 2]))
     assert dist.ppf(0.01) == pytest.approx(stats.lognorm(0.25).ppf(0.01))
+
+
+def test_a_tail_past_the_last_double_of_the_reference_is_not_dropped():
+    student = sg.GradientModel("sqrt(1 + x^2)", "x", reference=sg.Reference("1/2", "y", (-1, 1)))()
+    assert student.entropy() == pytest.approx(stats.t(2, scale=0.5**0.5).entropy(), rel=1e-7)
+    with pytest.raises(sg.errors.ConvergenceError, match="tails may be too heavy"):
+        student.cov()
+
+
+def test_mass_past_the_last_double_of_the_support_spoils_only_means_of_log_p():
+    piled = LOGIT_NORMAL(a=0.1)
+    assert piled.mean() == pytest.approx([0.5])
+    for mean in piled.entropy, lambda: piled.metric("e"):
+        with pytest.raises(sg.errors.ConvergenceError, match="nearer to an end"):
+            mean()
+
+
+def test_a_parameter_may_stand_beside_the_logarithm():
+    model = sg.GradientModel("x*(log(x) - 1 - m)/s", "x", "m s", support=POSITIVE)
+    assert str(model.admissible().condition) == "s > 0"
+
+
+@pytest.mark.parametrize(
+    ("psi", "variables"),
+    [
+        ("Sum(2*x[i]*(log(x[i]) - 1 - i/5), (i, 1, 5))", "x[5]"),
+        ("+".join(f"2*x{i}*(log(x{i}) - 1 - {i}/5)" for i in range(1, 6)), "x1 x2 x3 x4 x5"),
+    ],
+)
+def test_independent_coordinates_have_the_moments_of_each(psi, variables):
+    dist = sg.GradientModel(psi, variables, support=POSITIVE)()
+    known = stats.lognorm(0.5, scale=np.exp(np.arange(1, 6) / 5))
+    assert dist.mean() == pytest.approx(known.mean(), rel=1e-7)
+    assert dist.cov() == pytest.approx(np.diag(known.var()), rel=1e-7)
+    assert dist.entropy() == pytest.approx(known.entropy().sum(), rel=1e-7)
