@@ -24,7 +24,6 @@ from symgeom.documents.quantities import (
     is_bound,
     is_quantity,
     names,
-    stem,
     stems,
     with_bounds,
 )
@@ -122,12 +121,7 @@ class Memory:
     def is_closed(self, tree: Node) -> bool:
         """Say whether a formula holds no function, mean or range that is not defined."""
         meaning = Meaning([self.expand(tree)[0]], Usage(self.declared))
-        unknown = ("apply", "moment", "over", "dots", "unread")
-        is_open = any(
-            p.kind in unknown or (" " in p.text.strip() and p.kind == "name")
-            for p in walk(*meaning.trees)
-        )
-        return not (is_open or meaning.gaps)
+        return not (meaning.gaps or any(map(_is_unknown, walk(*meaning.trees))))
 
     def values_of(self, tree: Node) -> list[Value]:
         """Return what a quantity was set equal to, with its own arguments put in, oldest first."""
@@ -148,15 +142,13 @@ class Memory:
         def visit(part: Node, active: frozenset[Node], kept: frozenset[Node]) -> Node:
             nonlocal room
             room -= 1
-            if part.kind == "name":
-                inside = part
-            else:
-                skipped = part.kind in ("apply", "moment")
-                known = self.values.get(_key(part), []) if is_quantity(part) else []
-                is_whole = any(value.head == part for value in known) and part not in kept
-                args = (
-                    arg if is_whole else visit(arg, active, kept) for arg in part.args[skipped:]
-                )
+            skipped = part.kind in ("apply", "moment")
+            is_whole = (
+                any(v.head == part for v in self.values.get(_key(part), [])) and part not in kept
+            )
+            inside = part
+            if part.kind != "name" and not is_whole:
+                args = (visit(arg, active, kept) for arg in part.args[skipped:])
                 inside = part._replace(args=(*part.args[:skipped], *args))
             is_kept = part in kept or (part.kind in ("^", "call") and part.args[0] in kept)
             if is_kept or room < 0 or not is_quantity(inside) or _key(inside) in active:
@@ -184,12 +176,13 @@ class Memory:
             for old in known
             if old.head == value.head and self.is_closed(old.tree) and not old.is_passing
         }
-        return (
-            len(cases) < 2
-            and len(kinds) < 2
-            and not is_special
-            and (value.section == self.section or is_only)
-        )
+        is_near = value.section == self.section or is_only
+        return is_near and len(cases) < 2 and len(kinds) < 2 and not is_special
+
+
+def _is_unknown(part: Node) -> bool:
+    is_unsaid = part.kind == "name" and " " in part.text
+    return is_unsaid or part.kind in ("apply", "moment", "over", "dots", "unread")
 
 
 def _key(tree: Node) -> Node:
@@ -199,11 +192,9 @@ def _key(tree: Node) -> Node:
 
 
 def _is_explicit(value: Value) -> bool:
-    return not any(
-        part.kind in ("moment", "over", "dots")
-        or (part.kind == "apply" and part.args[0].text not in "ΓψΦB")
-        for part in walk(value.tree)
-    )
+    """Say whether a value holds nothing unknown but the usual special functions."""
+    unknown = filter(_is_unknown, walk(value.tree))
+    return all(part.kind == "apply" and part.args[0].text in "ΓψΦB" for part in unknown)
 
 
 def _variables(tree: Node) -> Iterator[Node]:
@@ -222,20 +213,15 @@ def _arguments(value: Value, tree: Node) -> dict[Node, Node]:
     pairs = zip(head.args[is_function:], tree.args[is_function:], strict=True)
     changes = {old: bare(new) for old, new in pairs if old != new}
     for old, new in changes.items():
-        if (
-            old.kind != "name"
-            or new.kind in ("label", "relation", "dots")
-            or head.args.count(old) > 1
-        ):
+        if old.kind != "name" or new.kind in ("label", "relation", "dots"):
             return {}
         if not is_function:
             fits = old.text in "ijkl" or (old in free(new) and old in free(value.tree))
         elif head.args[0].text in _DENSITIES:  # p(y) and p(θ) are different functions
             fits = not names(new)
         else:
-            fits = not old.text[0].isupper() and not any(
-                stem(p) != p.text and p.text == old.text for p in free(value.tree)
-            )
-        if not fits:
+            has_entries = any(part.args and part.text == old.text for part in free(value.tree))
+            fits = not (old.text[0].isupper() or has_entries)  # h(X) is no function of X's value
+        if not fits or head.args.count(old) > 1:
             return {}
     return changes

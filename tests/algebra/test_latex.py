@@ -22,6 +22,7 @@ p(1-p) + n(n+1)!                                :: p*(1 - p) + n*factorial(n + 1
 a(b+c) - ab                                     :: a*(b + c) - a*b
 f(x+h) - f'(x) + f''(2x)                        :: f(x+h) - diff(f(x),x) + Subs(diff(f(t),t,2),t,2*x)
 ||a|-|b|| + a|b| + \lfloor x\rfloor             :: abs(abs(a) - abs(b)) + a*abs(b) + floor(x)
+\Gamma^2\{a+1\} \sin(n+1)x {\sum_{k=1}^n} k       :: gamma(a + 1)^2*sin((n + 1)*x)*Sum(k, (k, 1, n))
 {n\choose k} \binom{n}{2} (2n)!!                :: binomial(n, k)*binomial(n, 2)*factorial2(2*n)
 \Gamma(a) B(a,b) \psi(a) \Phi(z) \phi(z)        :: gamma(a)*beta(a, b)*digamma(a)*normcdf(z)*normpdf(z)
 \hat\theta_n + \theta^* + x_{\max}              :: θ̂_n + theta_star + x_max

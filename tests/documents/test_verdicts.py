@@ -42,6 +42,12 @@ CASES = {
         % symgeom: assuming y < 0
         \[ \sqrt{y^2} = -y \] % proved
     """,
+    "term by term": r"""
+        \[ 2 \int_0^\infty \sqrt{t^2} g(t)\,dt = \int_0^\infty 2 u\, g(u)\,du \] % proved
+        For $x > 0$, \[ \int_{-1}^1 |x|\,dx = \int_{-1}^1 x\,dx \] % refuted
+        \[ S(a) := \sum_{k=1}^2 a k \] \[ S(k) = 3k \] % proved
+        \[ p(y | m) \propto e^{-(y - m)^2} \propto e^{2my - y^2} \] % proved
+    """,
     "printed digits": r"""
         \[ \sqrt2 = 1.4142 \] % supported
         \[ \sqrt2 = 1.4412 \] % refuted

@@ -13,12 +13,14 @@ from symgeom.algebra.latex.lexer import tokenize
 from symgeom.algebra.latex.meaning import Meaning
 from symgeom.algebra.latex.ranges import as_limit
 from symgeom.algebra.latex.statements import is_condition, read_clause
-from symgeom.algebra.latex.tree import node, relation
+from symgeom.algebra.latex.tree import Node, relation
 from symgeom.algebra.latex.usage import Usage
 from symgeom.algebra.latex.writer import Writer
 from symgeom.errors import InputError
 
 MAX_LENGTH = 50_000
+
+_DELIMITERS = ("$", r"\[", r"\]", r"\(", r"\)")
 
 
 class Translation(NamedTuple):
@@ -50,26 +52,20 @@ def translate(
     writer = Writer(meaning, {})
     if len(trees) > 1 and trees[0].kind != "relation":
         writer.sizes.of(relation(meaning.trees[0], "=", meaning.trees[1]))
-    translations, rest = [], iter(meaning.trees)
-    for _, found in displays:
-        stated = [next(rest) for _ in found]
-        is_given = [is_condition(found, place) for place in range(len(found))]
-        is_given = is_given if not all(is_given) else [False] * len(found)
-        claims = [tree for tree, given in zip(stated, is_given, strict=True) if not given]
-        conditions = [writer.text(t) for t, given in zip(stated, is_given, strict=True) if given]
-        joint = (
-            "or"
-            if any(clause.joiner.endswith("or") and "for" not in clause.joiner for clause in found)
-            else "and"
-        )
-        translations.append(
-            Translation(
-                writer.text(claims[0] if len(claims) == 1 else node(joint, *claims)), conditions
-            )
-        )
+    rest = iter(meaning.trees)
+    translations = [_written(found, [next(rest) for _ in found], writer) for _, found in displays]
     if meaning.gaps:
         raise InputError(f"{meaning.gaps[0]}.")
     return translations
+
+
+def _written(found: list[Clause], trees: list[Node], writer: Writer) -> Translation:
+    given = [place for place in range(len(found)) if is_condition(found, place)]
+    given = given if len(given) < len(found) else []
+    claims = tuple(tree for place, tree in enumerate(trees) if place not in given)
+    joint = "or" if any("or" in clause.joiner.split() for clause in found) else "and"
+    whole = claims[0] if len(claims) == 1 else Node(joint, "", claims)
+    return Translation(writer.text(whole), [writer.text(trees[place]) for place in given])
 
 
 def to_plain(text: str, declared: Mapping[str, Any], functions: bool) -> str:
@@ -81,9 +77,7 @@ def to_plain(text: str, declared: Mapping[str, Any], functions: bool) -> str:
 def _clauses(text: str, declared: Mapping[str, Any]) -> list[Clause]:
     if len(text) > MAX_LENGTH:
         raise InputError(f"the LaTeX is past the limit of {MAX_LENGTH:,} characters. Shorten it.")
-    tokens = [
-        t for t in tokenize(text, declared) if t.kind not in ("$", r"\[", r"\]", r"\(", r"\)")
-    ]
+    tokens = [token for token in tokenize(text, declared) if token.kind not in _DELIMITERS]
     if not (found := clauses(tokens)):
         raise InputError("the LaTeX holds no formula. Give one, as in $x^2$.")
     return found

@@ -129,9 +129,8 @@ class Meaning:
             tree = node("diff", base, variables.pop() if len(variables) == 1 else UNNAMED, order)
         if tree.kind == "*":
             for left, right in pairwise(tree.args):
-                if left.text.endswith("′") and (
-                    left.text[0].isupper() or left.text[0] == right.text
-                ):
+                is_like_matrix = left.text[:1].isupper() or left.text[:1] == right.text
+                if left.text.endswith("′") and is_like_matrix:
                     self.gaps.append(f"{left.text} may be a transpose. Declare the shapes")
         if tree.kind not in ("Subs", "diff") or tree.args[1] != UNNAMED:
             return None
@@ -211,11 +210,9 @@ class Meaning:
         if (letter, mark, separators) == ("Φ" + _MEAN, "", ""):
             self.conventions["Φ"] = "normcdf"
             return call("normcdf", node("neg", x))
-        if (
-            (letter, mark, separators) == ("V", "", "")
-            and any(p.kind == "moment" for p in self.parts)
-            and any(p.text.isupper() for p in free(x))
-        ):
+        is_random = any(part.text.isupper() for part in free(x))
+        has_moments = any(part.kind == "moment" for part in self.parts)
+        if (letter, mark, separators) == ("V", "", "") and is_random and has_moments:
             self.conventions["V"] = "the variance"
             return Node("moment", "", (name("Var"), x))
         if letter in "φϕ" and not (mark or separators) and any(h.text == "Φ" for h in heads):
@@ -232,25 +229,17 @@ class Meaning:
                 self.conventions[letter] = "a Bessel function"
                 return call(f"bessel{letter.lower()}", head.args[0], x)
         is_known = len(letter) > 2 and letter.lower() in vocabulary.SCALAR_FUNCTIONS
-        return (
-            call(letter.lower(), *args) if is_known and not mark + separators.strip(",") else None
-        )
+        is_plain = not (mark or separators.strip(","))
+        return call(letter.lower(), *args) if is_known and is_plain else None
 
     def derivative(self, tree: Node) -> Node:
         """Differentiate by σ² or the like through its one variable, by the chain rule."""
         body = tree.args[0]
         for variable, order in zip(tree.args[1::2], tree.args[2::2], strict=True):
             variable = bare(variable)
-            x = (
-                variable
-                if variable.kind in ("name", "T")
-                else min(free(variable), default=variable)
-            )
-            stems = {part.text for part in free(body)}
-            if x.kind == "name" and x.text not in stems:
-                self.gaps.append(
-                    f"nothing in the derivative depends on {x.text}. Write f({x.text})"
-                )
+            x = variable if variable.kind in ("name", "T") else min(free(variable) or {variable})
+            if x.kind == "name" and x.text not in {part.text for part in free(body)}:
+                self.gaps.append(f"nothing here depends on {x.text}. Write f({x.text})")
                 body = Node("apply", ",", (name("function of"), body, x))
             if x == variable or order.kind != "number" or len(free(variable)) != 1:
                 body = node("diff", body, variable, order)
@@ -294,33 +283,26 @@ class Meaning:
         if tree in (name("e"), name("π")) and tree in self.free and tree not in self.arrays:
             is_variable = any(tree in slope.args[1:] for slope in self.slopes)
             return None if is_variable else _PI if tree.text == "π" else Node("constant", "E")
-        if tree == name("γ") and self.trees[0].args[:1] != (tree,):
-            has_digamma = any(part.text == "digamma" for part in self.parts)
-            outside = (
-                side
-                for t in self.trees
-                for side in (t.args if t.kind == "relation" else [t])
-                if any(p.kind in BINDERS for p in walk(side))
-            )
-            is_alone = self.free - {name("e"), name("π")} == {tree} and any(
-                tree not in free(side) for side in outside
-            )
-            if has_digamma or is_alone:
-                self.conventions["γ"] = "Euler's constant"
-                return Node("constant", "EulerGamma")
-        if (
-            tree.text == "δ"
-            and len(tree.args) == 2
-            and all(i.text in "ijkl" and i.kind == "name" for i in tree.args)
-        ):
+        if tree == name("γ") and self.is_euler():
+            self.conventions["γ"] = "Euler's constant"
+            return Node("constant", "EulerGamma")
+        indices = [index.text in ("i", "j", "k", "l") for index in tree.args]
+        if tree.text == "δ" and indices == [True, True]:
             self.conventions["δ"] = "Kronecker's delta"
             return call("indicator", relation(tree.args[0], "=", tree.args[1]))
-        is_sized = (
-            len(tree.args) < 2
-            and _ONE not in tree.args
-            and not any(i.text in ("i", "j", "k") for i in tree.args)
-        )
+        if tree.args == (Node("label", "plus"),) and name(tree.text) in self.free:
+            self.gaps.append(rf"{tree.text}+ may be a positive part. Write \max({tree.text}, 0)")
+        is_sized = indices in ([], [False]) and _ONE not in tree.args
         if tree.text.rstrip(BOLD) in ("I", "1") and is_sized and self.has_arrays:
             return Node("eye" if tree.text[0] == "I" else "ones", str(next(self.serial)), tree.args)
-        plain = tree.text.replace(BOLD, "")
-        return tree._replace(text=plain) if tree._replace(text=plain) not in self.free else tree
+        plain = tree._replace(text=tree.text.replace(BOLD, ""))
+        return tree if plain in self.free else plain
+
+    def is_euler(self) -> bool:
+        """Say whether γ stands beside a digamma function, or is the value of a constant."""
+        sides = [side for t in self.trees for side in (t.args if t.kind == "relation" else [t])]
+        if any(part.text == "digamma" for part in self.parts):
+            return True
+        constants = (side for side in sides if not free(side) - {name("e"), name("π")})
+        is_alone = self.free <= {*map(name, "eπγ")}
+        return is_alone and any(part.kind in BINDERS for part in walk(*constants))

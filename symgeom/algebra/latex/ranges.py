@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from symgeom.algebra.latex.calculus import UNNAMED
-from symgeom.algebra.latex.reader import INDEX_LETTERS
 from symgeom.algebra.latex.tree import (
     DOTS,
     INFINITY,
@@ -21,6 +20,7 @@ from symgeom.algebra.latex.tree import (
     substitute,
     walk,
 )
+from symgeom.errors import InputError
 
 #: The upper end of a sum that names none.
 SIZE = Node("size")
@@ -125,6 +125,9 @@ def _ranged(tree: Node, bound: frozenset[Node]) -> Node:
         return Node(tree.text, "", (body, unknown("index of the sum"), _ONE, SIZE))
     lows, highs, rest = {}, dict.fromkeys(indices, upper[0]) if upper else {}, []
     for part in conditions:
+        is_listed = part.kind not in ("name", "*", "relation") and len(conditions) > 1
+        if is_listed or (part.text == "=" and part.args[0].kind != "name"):
+            raise InputError(r"the range of the sum is unclear. Write it as \sum_{k=0}^n.")
         if part.kind == "number" and upper:
             lows[indices[0]] = part
         elif part.kind == "relation":
@@ -213,7 +216,7 @@ def _without_dots(tree: Node) -> Node:
     if len(pairs) != 1:
         return tree
     ((start, last),) = pairs
-    index = next(name(c) for c in INDEX_LETTERS[2::-1] + "z" if name(c) not in walk(tree))
+    index = next(name(c) for c in [*"kjil", "i0"] if name(c) not in walk(tree))
     first = _integer(start)
     if first is None:
         return tree

@@ -97,7 +97,7 @@ FUNCTIONS = {
 } | _table(
     """log: ln;; sign: sgn;; tr: Tr trace;; det: Det;; asinh: arsinh;; acosh: arcosh;;
     atanh: artanh;; relu: ReLU;; logsumexp: LSE lse;; Var: Var var 𝕍;; Cov: Cov cov;;
-    Corr: Corr corr Cor cor;; E: 𝔼;; P: Pr Prob ℙ"""
+    Corr: Corr corr Cor cor;; E: 𝔼;; P: Pr pr Prob ℙ"""
 )
 ORDERS = ("O", "o", "𝒪")
 INVERSES = {name: f"a{name}" for name in words("sin cos tan cot sinh cosh tanh")}

@@ -118,6 +118,12 @@ def substitute(tree: Node, changes: Mapping[Node, Node]) -> Node:
     ):
         inner = substitute(tree, {old: new for old, new in changes.items() if old != variable})
         return node("Subs", inner, variable, changes[variable])
+    if tree.kind in BINDERS and len(tree.args) > 2:
+        body, variable, *ends = tree.args
+        incoming = (free(changes[old]) for old in free(body) & changes.keys() if old != variable)
+        if variable in frozenset().union(*incoming):  # it would capture a name from outside
+            fresh = variable._replace(text=variable.text + "0")
+            tree = tree._replace(args=(substitute(body, {variable: fresh}), fresh, *ends))
     args = [substitute(arg, changes) for arg in tree.args]
     if tree.kind in BINDERS and len(args) > 2 and (variable := tree.args[1]) in changes:
         inner = {old: new for old, new in changes.items() if old != variable}

@@ -14,7 +14,7 @@ from symgeom.algebra.latex.tree import Node, free, walk
 
 _SPELLED = {letter: word for word, letter in GREEK.items()}
 _ACCENT_NAMES = {ACCENTS[f"\\{word}"]: word for word in ("hat", "bar", "tilde", "dot")}
-_FUNCTION_LETTERS = "fghFGHφϕψΦΨΓζ"
+FUNCTION_LETTERS = "fghFGHφϕψΦΨΓζ"
 
 
 def spelled(text: str) -> str:
@@ -96,7 +96,7 @@ class Usage:
         for usage in filter(None, (self, self.outer)):
             if (name in usage.numbers) != (name in usage.functions):
                 return name in usage.functions
-        if len(name.text) > 2 or name.text in _FUNCTION_LETTERS:
+        if len(name.text) > 2 or name.text in FUNCTION_LETTERS:
             return True
         if name.args and any(other.text == name.text for other in self.numbers):
             return False

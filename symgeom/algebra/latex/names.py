@@ -1,0 +1,224 @@
+"""The grammar of a name: its accents and scripts, and the bracket after it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import pairwise
+
+from symgeom.algebra.latex.calculus import Calculus, label
+from symgeom.algebra.latex.lexer import Token, outermost
+from symgeom.algebra.latex.spelling import (
+    ACCENTS,
+    BOLD,
+    MARKS,
+    ORDERS,
+)
+from symgeom.algebra.latex.tree import (
+    Node,
+    bare,
+    call,
+    free,
+    name,
+    node,
+    number,
+)
+from symgeom.algebra.latex.usage import FUNCTION_LETTERS
+from symgeom.errors import InputError
+
+OPENINGS = ("(", "[", r"\{")
+
+_INDICATORS = ("𝟙", "𝕀", "1" + BOLD, "I", "I" + BOLD)
+_AT = Node("label", "at")
+_MINUS_ONE = node("neg", number(1))
+
+
+class Names(Calculus):
+    """Adds names, and notes in `usage` whether each stands as a number or as a function."""
+
+    def subscript(self) -> list[Token]:
+        return self.argument() if self.accept("_") else []
+
+    def raised(self, base: Node, above: Sequence[Token]) -> Node:
+        """Apply a superscript that is a power, a transpose or primes."""
+        primes = sum(part.kind == "'" for part in above)
+        if primes and all(part.kind == "'" for part in above[:primes]):
+            base, above = node("prime", base, number(primes)), above[primes:]
+        texts = [part.text for part in above]
+        if not above:
+            return base
+        if texts[:-1] in ([], ["-"]) and self.is_transpose(base, above[-1]):
+            return node("T", node("^", base, _MINUS_ONE) if texts[:-1] else base)
+        if texts == [r"\circ"]:
+            return node("/", node("*", base, Node("constant", "pi")), number(180))
+        exponent = self.formula(above)
+        if texts[0] in (r"\overline", r"\underline") and base != name("e"):
+            raise self.error("write a rising or falling factorial as a product", above[0])
+        return node("^", base, exponent)
+
+    def is_transpose(self, base: Node, token: Token) -> bool:
+        if token.kind != "letter":
+            return token.text in ("T", r"\top")
+        is_number = self.usage.is_number(name(token.text))
+        if any(self.usage.shape(part) for part in free(base)):
+            return token.text == "T" or (token.text == "t" and not is_number)
+        return token.text == "T" and not (is_number or base.kind == "number" or base == name("e"))
+
+    def indices(self, tokens: Sequence[Token]) -> tuple[Node, ...]:
+        """Read a subscript: each part is an index, or a label such as max."""
+        commas = [place for place, token in outermost(tokens) if token.kind == ","]
+        spans = pairwise([-1, *commas, len(tokens)])
+        return tuple(index for a, b in spans for index in self.index_list(tokens[a + 1 : b]))
+
+    def index_list(self, part: Sequence[Token]) -> list[Node]:
+        kinds, letters = {token.kind for token in part}, "".join(token.text for token in part)
+        if kinds == {"letter"} and _is_word(letters):
+            return [label(part)]
+        if part and part[0].kind == "(" and len(list(outermost(part))) == 1:  # an order statistic
+            return [Node("label", "ordered"), *self.indices(part[1:-1])]
+        is_multiple = kinds == {"letter", "number"} and letters[0] in "23456789"
+        if is_multiple or not (kinds <= {"letter", "number"} or kinds & {"word", "text"}):
+            with suppress(InputError):
+                index = bare(self.formula(part))
+                if index.kind not in ("relation", "and", "()", "apply"):
+                    return [index]
+        # Each letter stays a name, so that a sum can bind it.
+        leaves = {"letter": "name", "number": "number"}
+        pieces = (token for token in part if token.kind not in "{}()")
+        return [Node(leaves[t.kind], t.text) if t.kind in leaves else label([t]) for t in pieces]
+
+    def stem(self) -> Node:
+        """Read a letter or a word, with its accents."""
+        token = self.take()
+        if token.kind not in ACCENTS:
+            is_increment = token.text == "Δ" and not self.usage.is_number(name("Δ"))
+            is_joined = self.next.kind == "letter" and not (self.next.gap or self.is_differential())
+            if (is_increment or token[:2] == ("word", "d")) and is_joined:
+                return name(token.text + self.take().text)
+            return name(token.text)
+        tokens = self.argument()
+        if len(tokens) == 1 and tokens[0].kind in ("letter", "word"):
+            inner = name(tokens[0].text)
+        elif (inner := bare(self.formula(tokens))).kind != "name":
+            return Node("apply", "", (name(token.text[1:]), inner))
+        return inner._replace(text=inner.text + ACCENTS[token.kind])
+
+    def variable(self) -> Node:
+        if self.next.kind in ("(", "{"):
+            return bare(self.bracket()[0])
+        head, below = self.stem(), self.subscript()
+        return head._replace(args=head.args + self.indices(below)) if below else head
+
+    def name_or_value(self) -> Node:
+        """Read a name, with its arguments if it is a function."""
+        token = self.next
+        head = self.stem()
+        if head.kind != "name":
+            return head
+        below, above = self.scripts()
+        if head.text in _INDICATORS and (found := self.indicated(below)):
+            return found
+        head = head._replace(args=head.args + self.indices(below) if below else head.args)
+        order = self.derivative_order(above)
+        if order is None and (marks := self.marks(head, above)):
+            head, above = head._replace(args=head.args + marks), []
+        if found := self.application(head, above, order, token):
+            return found
+        self.usage.numbers.add(head)
+        if order is not None and above[0].kind != "'":
+            return head._replace(args=(*head.args, _AT, order))
+        return self.raised(head, above)
+
+    def derivative_order(self, above: Sequence[Token]) -> Node | None:
+        """Return the order that primes or a bracketed superscript give before an argument."""
+        if not above or self.next.kind != "(":
+            return None
+        if all(part.kind == "'" for part in above):
+            return number(len(above))
+        if above[0].kind == "(" and above[-1].kind == ")" and self.peek(2).kind == ")":
+            with suppress(InputError):
+                if len(above) <= 5 and above[1].text in "0123456789jkmnr":
+                    return bare(self.formula(above))
+        return None
+
+    def marks(self, head: Node, above: Sequence[Token]) -> tuple[Node, ...]:
+        """Read a superscript that is part of the name, as in θ*, x^(k) or β^OLS."""
+        kinds = [part.kind for part in above]
+        if not above or head == name("e"):
+            return ()
+        is_word = kinds == ["word"] and above[0].text != "T"
+        if is_word or kinds == ["text"] or (len(above) == 1 and kinds[0] in MARKS):
+            return (label(above),)
+        if kinds[0] != "(" or len(list(outermost(above))) > 1:
+            return ()
+        is_counted = any(o.text == head.text and _AT in o.args for o in self.usage.numbers)
+        if is_counted or not {"+", "-", "/", r"\frac", "^"} & set(kinds):
+            return _AT, *self.indices(above[1:-1])
+        return ()
+
+    def application(
+        self, head: Node, above: list[Token], order: Node | None, token: Token
+    ) -> Node | None:
+        """Read the bracket after a name as its arguments, unless it is a factor."""
+        start, opening = self.index, self.next
+        if opening.kind not in OPENINGS or self.peek(1).kind == r"\begin":
+            return None
+        if above and (head == name("e") or above[-1].text in ("T", r"\top")):
+            return None
+        tree, separators = self.bracket()
+        content, power = tree.args[0], "".join(part.text for part in above)
+        is_raised = bool(above) and order is None and power != "-1"
+        is_likely = head in self.usage.functions or head.text in FUNCTION_LETTERS
+        applies: bool | None
+        if separators or content.kind in ("relation", "and"):
+            self.usage.functions.add(head)
+            applies = True
+        elif head.text in ORDERS and not self.usage.is_number(head):
+            applies = True
+        elif opening.kind == "[" and self.usage.shape(head) and content.kind == "name":
+            return head._replace(args=(*head.args, content))
+        elif not is_likely and len(head.text) < 3 and _is_a_factor(opening, content, is_raised):
+            applies = False
+        else:
+            is_raised |= self.next.kind in ("^", "!")
+            applies = self.usage.applies(head, content, is_raised, bool(opening.gap))
+        if applies is None:
+            raise self.error(
+                f"{token.text}(...) may be a function or a product. For a product write "
+                rf"{token.text} \cdot (...), or declare the name",
+                token,
+            )
+        if not applies:
+            self.index = start
+            return None
+        if power == "-1":
+            head, above = head._replace(args=(*head.args, Node("label", "inverse"))), []
+        value = Node("apply", separators, (head, *tree.args))
+        return self.raised(value, above) if order is None else node("prime", value, order)
+
+    def is_event(self, tokens: Sequence[Token]) -> bool:
+        return any(t.kind in ("<", ">", "<=", ">=", "=", "!=", r"\in") for t in tokens)
+
+    def indicator(self, tokens: Sequence[Token]) -> Node:
+        return call("indicator", bare(self.formula(tokens)))
+
+    def indicated(self, below: Sequence[Token]) -> Node | None:
+        """Read what follows the sign of an indicator, if it is an event."""
+        if self.is_event(below):
+            return self.indicator(below)
+        if not below and self.next.kind in OPENINGS:
+            start, (tree, separators) = self.index, self.bracket()
+            if tree.args[0].kind in ("relation", "and") and not separators:
+                return call("indicator", *tree.args)
+            self.index = start
+        return None
+
+
+def _is_word(letters: str) -> bool:
+    """Say whether the letters of a subscript spell a word, as in min, or are indices, as in ijk."""
+    is_run = all(0 <= ord(b) - ord(a) <= 1 for a, b in pairwise(letters))
+    are_indices = is_run or letters.startswith("ij") or set(letters) <= set("ijklt")
+    return len(letters) > 2 and letters.isascii() and not are_indices
+
+
+def _is_a_factor(opening: Token, content: Node, is_raised: bool) -> bool:
+    """Say whether a bracket is one that a function seldom has, as in σ²(a + b) and a[b + c]."""
+    return (is_raised and content.kind == "+") or (opening.kind != "(" and content.kind != "name")
