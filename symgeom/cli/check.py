@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print a list with one object a step")
     parser.add_argument("--html", metavar="OUT", help="also write a self-contained report")
     parser.add_argument(
-        "--seconds", type=float, default=8, help="time for one attempt at a step (default: 8)"
+        "--seconds", type=float, default=6, help="time for one attempt at a step (default: 6)"
     )
 
 

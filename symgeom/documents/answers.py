@@ -25,7 +25,7 @@ _TERMWISE = "term by term, wherever the sides exist: "
 _ROUNDED = "the sides agree to the printed digits"
 _SIDES = re.compile(r"the sides are ([-+.e\d]+) and ([-+.e\d]+)")
 _ROUGH = 0.25  # two numbers that differ by a larger share are not even approximately equal
-_QUICK = 0.35  # the share of the time for a claim that cannot be refuted
+_QUICK = 0.4  # the share of the time for a claim that cannot be refuted, or has a narrower form
 
 
 @dataclass(frozen=True, repr=False)
@@ -113,8 +113,9 @@ class _Judge:
         claim, doubt = attempt.claim, attempt.doubt
         if claim is None or self.hard >= (_MAX_HARD if doubt is None else 1):
             return replace(step, reason=doubt or "")
-        share = 1 if doubt is None else min(max(_QUICK, _LEAST / self.seconds), 1)
-        verdict = self.ask(claim, share)
+        quick = min(max(_QUICK, _LEAST / self.seconds), 1)
+        share = 1 if doubt is None else quick
+        verdict = self.ask(claim, quick if claim.usual else share)
         if claim.usual and not verdict and (doubt is None or not self.hard):
             narrow = self.ask(claim.narrowed(), share)
             if narrow and _fails_by_sign(verdict, claim):
@@ -130,9 +131,8 @@ class _Judge:
         if verdict:
             return replace(decided, reason=verdict.method + note)
         if verdict.verdict == "undecided":
-            return replace(
-                step, reason=attempt.excuse or verdict.method if doubt is None else doubt
-            )
+            reason = "; ".join(filter(None, [verdict.method, attempt.excuse]))
+            return replace(step, reason=reason if doubt is None else doubt)
         if attempt.margins and self.ask(_within(claim, verdict, attempt.margins[0])):
             return replace(decided, verdict="supported", reason=f"{_ROUNDED}{note}")
         if doubt is not None or (doubt := next(self.excuses(attempt, claim, verdict), None)):

@@ -21,7 +21,7 @@ from symgeom.algebra.latex.tree import (
 from symgeom.documents import doubts
 from symgeom.documents.doubts import Context
 from symgeom.documents.memory import Memory, Value
-from symgeom.documents.quantities import names, stem, stems, varied
+from symgeom.documents.quantities import CALCULUS, names, stem, stems, varied
 from symgeom.documents.termwise import termwise
 from symgeom.documents.wording import Claim, Wording
 from symgeom.errors import InputError
@@ -84,7 +84,8 @@ def attempts(
     In a comparison, the left side is the `earlier` value.
     """
     memory = context.memory
-    for tree, (used, is_fullest) in _readings(statement, memory).items():
+    arguments = names(*earlier.head.args[1:]) if earlier and earlier.head.kind == "apply" else set()
+    for tree, (used, is_fullest) in _readings(statement, memory, arguments).items():
         with suppress(InputError):
             wording = context.wording(tree)
             attempt = _attempt(wording, context, role, [earlier, *used] if earlier else used)
@@ -95,8 +96,12 @@ def attempts(
                 yield Attempt(None, (attempt.doubt or attempt.excuse) * is_fullest)
                 continue
             if terms := termwise(tree):
-                inner = Wording(terms[0], context.given, memory).claim(False, ranges=terms[1])
-                yield Attempt(inner, note=attempt.note, shown=wording.text)
+                inner = Wording(terms[0], context.given, memory)
+                claim = inner.claim(uses_prose=False, ranges=terms[1])
+                if inner.writer.is_faithful:
+                    yield Attempt(claim, note=attempt.note, shown=wording.text)
+            if not wording.writer.is_faithful:
+                continue
             if plain != attempt.claim and not (lone and wording.laws):
                 yield Attempt(plain, note=attempt.note)
             if is_fullest:
@@ -105,10 +110,12 @@ def attempts(
                 yield Attempt(attempt.claim, note=attempt.note)
 
 
-def _readings(statement: Node, memory: Memory) -> dict[Node, tuple[list[Value], bool]]:
+def _readings(
+    statement: Node, memory: Memory, arguments: set[Node]
+) -> dict[Node, tuple[list[Value], bool]]:
     """Return a relation with none, the oldest and the latest of the values put in."""
     # A number that was once given to a name does not make a later identity a special case.
-    shared = {
+    shared = arguments | {
         part
         for part in set.intersection(*map(names, statement.args))
         for value in memory.values_of(part)[-1:]
@@ -206,10 +213,16 @@ def _lone_names(wording: Wording, claim: Claim, context: Context, role: Role) ->
             if context.cues.is_universal
             else {p for p in lone if wording.word(p) not in assumed}
         )
-    is_dropped = role == "continues" and not (
-        is_constant or gained or lost & context.memory.mentioned
-    )
-    return set() if is_dropped else lone
+    if gained or lost & context.memory.mentioned:
+        return lone
+    # A name that a step loses is a slip, unless the step looks like an equation for that name.
+    left, right = tree.args
+    operators = [part for part in walk(left) if part.kind in CALCULUS]
+    ends = names(*(end for part in operators if part.kind == "Integral" for end in part.args[2:]))
+    is_plain = all(not p.args and len(p.text) == 1 and p not in ends for p in lone)
+    is_evaluated = operators and is_plain and right not in (number(0), number(1))
+    is_evaluated = is_evaluated and role == "opens" and not context.solved & lost
+    return set() if is_evaluated or (role == "continues" and not is_constant) else lone
 
 
 def _margins(tree: Node) -> Iterator[Node]:

@@ -9,11 +9,13 @@ from symgeom.documents.answers import Step, answer
 from symgeom.documents.reading import questions
 from symgeom.errors import InputError
 
+_MAX_WORKERS = 8  # each loads sympy anew
+
 
 def check(
     path: str | os.PathLike[str],
     *,
-    seconds: float = 8,
+    seconds: float = 6,
     progress: Callable[[int, int], None] | None = None,
 ) -> list[Step]:
     """Check each step of the displayed mathematics of a LaTeX or Markdown file.
@@ -36,7 +38,7 @@ def check(
         raise InputError(f"seconds is {seconds!r}. Give a positive number.")
     asked = questions(Path(path))
     # Each thread only waits for a worker process, so that a slow step holds up no other.
-    pool = ThreadPoolExecutor(os.cpu_count())
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_WORKERS))
     try:
         answers = [pool.submit(answer, question, seconds) for question in asked]
         for done, _ in enumerate(as_completed(answers), 1):

@@ -65,6 +65,7 @@ class Memory:
     display: int = 0
     case: frozenset[Node] = frozenset()  # the bounds and numbers given since the last display
     arrays: set[Node] = field(default_factory=set)  # names that the section uses as arrays
+    first_use: dict[Node, int] = field(default_factory=dict)  # of each name, in the section
     words: str = ""  # the section's prose
     mentioned: set[str] = field(default_factory=set)  # names that prose speaks of
     values: dict[Node, list[Value]] = field(default_factory=lambda: defaultdict(list))
@@ -111,7 +112,8 @@ class Memory:
         self.case |= {*filter(is_bound, facts)}
 
     def start_section(self) -> None:
-        self.section, self.words, self.arrays, self.relations = self.section + 1, "", set(), []
+        self.section, self.words = self.section + 1, ""
+        self.arrays, self.relations, self.first_use = set(), [], {}
 
     def end_display(self) -> None:
         self.display, self.case = self.display + 1, frozenset()

@@ -14,7 +14,7 @@ _UNITS = "theorem|thm|lemma|lem|proposition|prop|corollary|cor|example|exercise|
 _PARTS = rf"""(?P<marked>{_MARKED})
     |(?P<display>\$\$.*?\$\$|\\\[.*?\\\]
         |\\begin\ ?\{{(?P<environment>(?:{"|".join(sorted(DISPLAYS))})\*?)\}}
-            .*?\\end\ ?\{{(?P=environment)\}})
+            .*?\\end\ ?\{{(?P=environment)\}})(?:[\ \t]*\x01skip\x03)?
     |(?P<open>\$\$|\\\[|\\begin\ ?\{{(?:{"|".join(sorted(DISPLAYS))})\*?\}})
     |(?P<heading>\\(?:chapter|(?:sub)*section)\b(?:[\ *]*\{{[^{{}}]*\}})?
         |\\begin\ ?\{{(?:{_UNITS})\*?\}}%s)
@@ -54,9 +54,9 @@ def passages(path: Path) -> Iterator[Passage]:
             yield Passage("heading", "", [])
         elif match["display"] and FAULT not in match[0]:
             margin = 0 if match["environment"] else 2
-            body = re.sub(_MARKED, lambda mark: " " * len(mark[0]), match[0])
-            inner = slice(margin, len(body) - margin)
-            yield Passage("display", body[inner], places[start:end][inner])
+            body = re.sub(_MARKED, lambda mark: " " * len(mark[0]), match["display"])
+            whole = Passage("display", body, places[start : start + len(body)])
+            yield whole.cut(margin, len(body) - margin)
     yield Passage("prose", text[done:], places[done:])
 
 

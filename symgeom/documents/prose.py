@@ -54,7 +54,9 @@ def remember(fact: Node, place: Place, memory: Memory) -> None:
         if len(sizes) < 3 and all(p.kind in ("name", "number") and not p.args for p in sizes):
             memory.shapes[left] = (*(size.text for size in sizes), "1")[:2]
     elif fact.text in EQUAL and defines(left, right):
-        is_passing = left.kind == "name" and not names(right)  # as in "for n = 1"
+        # "For n = 1", or "with μ = 2σ" of a name that was free until now, gives a special case.
+        was_free = memory.first_use.get(left, memory.display) < memory.display - 1
+        is_passing = left.kind == "name" and (was_free or not names(right))
         if left.kind == "name" or not memory.values_of(left):
             value = Value(left, right, place, memory.section, is_passing=is_passing)
             memory.add_value(value, replaces=not is_passing)

@@ -17,7 +17,7 @@ from symgeom.documents.doubts import Context
 from symgeom.documents.memory import Memory
 from symgeom.documents.passages import Passage, inline_formulas, passages, wording
 from symgeom.documents.prose import inline_facts, read_prose, remember
-from symgeom.documents.quantities import stem
+from symgeom.documents.quantities import names, stem
 from symgeom.documents.questions import Question, questions_of
 from symgeom.errors import InputError
 
@@ -82,6 +82,7 @@ class _Paper:
         for link in (link for chain in found for link in chain.links):
             link.left = self.last_side if link.left.kind == "continued" else link.left
             self.last_side = link.right
+            memory.first_use = dict.fromkeys(names(link.fact), memory.display) | memory.first_use
             memory.arrays |= arrays.used_as_arrays([link.left, link.right])
         stated = {link.fact for chain in found for link in chain.links}
         for fact in dict.fromkeys(fact for chain in found for fact in chain.given):

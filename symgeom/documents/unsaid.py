@@ -27,6 +27,7 @@ def usual_conditions(tree: Node, ranged: set[Node], writer: Writer) -> Iterator[
     """Yield conditions under which each part is real, for the names that are not `ranged`."""
     indices = {i for p in walk(tree) if p.kind == "name" for i in p.args if i.text in "ijkl"}
     unranged = {p for p in names(tree) - ranged - indices if not writer.has_arrays(p)}
+    matrices = {p for p in names(tree) if "1" not in (writer.sizes.of(p) or "1")}
     for part in walk(tree):
         function = part.text if part.kind == "call" else ""
         operand = bare(part.args[0]) if part.args else part
@@ -45,6 +46,9 @@ def usual_conditions(tree: Node, ranged: set[Node], writer: Writer) -> Iterator[
         elif part.kind in ("Sum", "Product"):
             positive = {part.args[3]}
         yield from (relation(name, ">", _ZERO) for name in sorted(positive & unranged))
+        if function == "log" or is_root:
+            determinants = (p.args[0] for p in walk(operand) if p.text in ("det", "abs"))
+            yield from (call("positive_definite", m) for m in determinants if m in matrices)
         if function == "log" and part.args[-1] in unranged and len(part.args) == 2:
             yield relation(part.args[1], ">", _ONE)
         if function in _OF_INTEGERS or (is_root and operand.kind == "neg"):

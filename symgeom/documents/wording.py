@@ -49,7 +49,10 @@ class Claim:
     usual: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return self.text + f", assuming {' and '.join(self.assuming)}" * bool(self.assuming)
+        random = f", for random {', '.join(self.random)}" * bool(self.random)
+        return (
+            self.text + random + f", assuming {' and '.join(self.assuming)}" * bool(self.assuming)
+        )
 
     def narrowed(self) -> "Claim":
         return replace(self, assuming=(*self.assuming, *self.usual), usual=())

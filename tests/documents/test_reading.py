@@ -41,8 +41,9 @@ def test_comments_code_and_skipped_displays_are_no_steps(read):
     5\% and \$2 \verb|\[ b = 1 \]| \iffalse \[ c = 1 \] \fi $d = 1$
     \begin{verbatim} \[ e = 1 \] \end{verbatim}
     % symgeom: skip
-    \[ f = 1 \] \[ g = 1 \] \end{document} \[ h = 1 \]"""
-    assert read(text) == [(5, "g = 1")]
+    \[ f = 1 \] \[ g = 1 \] \[ h = 1 \] % symgeom: skip
+    \[ i = 1 \] \end{document} \[ j = 1 \]"""
+    assert read(text) == [(5, "g = 1"), (6, "i = 1")]
 
 
 def test_markdown_has_its_own_comments_and_code(read):

@@ -71,6 +71,8 @@ SLOW_CASES = {
     """,
     "calculus": r"""
         \[ \int_0^\infty e^{-cx}\,dx = \frac1c \] % proved
+        \[ \int_0^\infty b e^{-x}\,dx = 1 \] % undecided
+        \[ \int_0^\infty x e^{-ax}\,dx = 2 \] % refuted
         \[ \sum_{k=1}^n k^2 = \frac{n(n+1)(2n-1)}{6} \] % refuted
         \[ e^h = 1 + h + h^2 + O(h^3), \quad h \to 0 \] % refuted
         \[ \log(uv) = \log u + \log v \] % proved

@@ -122,7 +122,7 @@ def _ranged(tree: Node, bound: frozenset[Node]) -> Node:
             body = Node("over", tree.text, (body, index, node("and", *given or [TRUE]), *upper))
         return body if indices else Node("apply", "", (name(tree.text), body))
     if not indices:
-        return Node(tree.text, "", (body, unknown("index of the sum"), _ONE, SIZE))
+        raise InputError(r"the sum names no index. Write it as \sum_{i=1}^n.")
     lows, highs, rest = {}, dict.fromkeys(indices, upper[0]) if upper else {}, []
     for part in conditions:
         is_listed = part.kind not in ("name", "*", "relation") and len(conditions) > 1

@@ -42,6 +42,7 @@ class Writer:
 
     def __init__(self, meaning: Meaning, arrays: Mapping[Node, Shape]) -> None:
         self.meaning, self.usage = meaning, meaning.usage
+        self.is_faithful = True  # false once an index of a sum had to be left out
         self.sizes = Sizes(meaning.usage, arrays)
         self.parts = list(walk(*meaning.trees))
         self.variables = {p.args[1] for p in self.parts if p.kind in (*BINDERS, "diff")}
@@ -236,6 +237,7 @@ class Writer:
         if word is None and tree.args and is_entry and tree not in self.sizes.arrays:
             return f"{self.name(stem)}[{self.listing(self.subscripts(tree))}]"
         if is_indexed and self.sizes.of(tree):
+            self.is_faithful = False
             self.meaning.gaps.append(f"{tree.text} is an array with an index. Use its entries")
         word = word or self.spelling(tree)
         is_plain = re.fullmatch(NAME, word) and word not in (*CONSTANTS, "and", "or", "not")
