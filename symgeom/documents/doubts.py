@@ -101,7 +101,7 @@ def _of_arrays(wording: Wording) -> Iterator[str]:
         yield f"the shapes and properties of {', '.join(wording.words(guessed))} are not declared"
     for part in sorted(present - guessed - wording.random) if memory.says("matri") else ():
         is_capital = len(part.text) == 1 and part.text.isupper() and part.text != "N"
-        if is_capital and stem(part) in memory.mentioned and not wording.usage.declaration(part):
+        if is_capital and not wording.usage.declaration(part):
             yield f"{wording.writer.shown(part)} may be a matrix of undeclared shape"
 
 

@@ -223,7 +223,8 @@ def _arguments(value: Value, tree: Node) -> dict[Node, Node]:
             fits = not names(new)
         else:
             has_entries = any(part.args and part.text == old.text for part in free(value.tree))
-            fits = not (old.text[0].isupper() or has_entries)  # h(X) is no function of X's value
+            is_label = old.text[0].isupper() or (names(value.tree) and old not in free(value.tree))
+            fits = not (is_label or has_entries)  # h(X) is no function of X's value
         if not fits or head.args.count(old) > 1:
             return {}
     return changes
