@@ -37,7 +37,9 @@ def diagnosed(objective: Objective, run: Run) -> Run:
         late, early = run.last.u, run.path[(len(run.path) - 1) // 2].u
         drift = np.nan_to_num(np.abs(late - early) / (np.abs(late) + np.abs(early)))
         suspects = drift > 0.3 * drift.max()
-    elif not objective.likelihood.is_concave or outcome is Outcome.NEARLY:
+    elif not objective.is_large and (
+        not objective.likelihood.is_concave or outcome is Outcome.NEARLY
+    ):
         suspects = _undetermined(objective, run)
         outcome = Outcome.SINGULAR if suspects.any() else outcome
     return replace(run, outcome=outcome, suspects=tuple(np.flatnonzero(suspects).tolist()))
@@ -61,7 +63,7 @@ def standard_errors(objective: Objective, run: Run, jacobian: Array | None = Non
     """
     u = run.last.u
     free = (run.feasible.bounds.room(u) > 0) & ~run.inert
-    if run.outcome is Outcome.SETTLED:  # at no maximum, the Hessian says nothing of the errors
+    if objective.is_large and not run.converged:  # the Hessian is slow, and says nothing here
         return np.where(free, np.inf, np.nan)
     if run.weight:
         with suppress(ConvergenceError):

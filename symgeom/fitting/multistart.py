@@ -120,5 +120,5 @@ def _best(objective: Objective, runs: list[Run]) -> Run:
 
 def _run_from(objective: Objective, feasible: FeasibleSet, start: Evaluation, steps: int) -> Run:
     if objective.is_large:
-        return regularized_scoring(objective, feasible, start, 4 * steps)
+        return diagnosed(objective, regularized_scoring(objective, feasible, start, 4 * steps))
     return diagnosed(objective, damped_scoring(objective, feasible, start, steps))

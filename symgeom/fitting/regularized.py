@@ -32,6 +32,8 @@ class RegularizedMetric:
         self._J: Array | None = None
         self._secants: deque[tuple[Array, Array]] = deque(maxlen=_WINDOW)
         self._gains: list[float] = []
+        self._released: Evaluation | None = None
+        self._granted = 0
 
     def __call__(self, here: Evaluation, free: Mask) -> Factorization:
         if self._J is None:
@@ -55,16 +57,26 @@ class RegularizedMetric:
             self._J = None
             self._secants.clear()
 
-    @property
-    def has_settled(self) -> bool:
-        """Whether the last steps gained little, and show no sign of closing in on a maximum.
+    def release(self, here: Evaluation) -> bool:
+        """Drop the secants and all but the least damping. Say whether that is new at this point."""
+        if is_new := here is not self._released:
+            self._released, self._J, self._damping = here, None, _DAMPING[0]
+            self._secants.clear()
+        return is_new
+
+    def has_settled(self, statistic: float, small: float) -> bool:
+        """Say whether the last steps gained little, and show no sign of closing in on a maximum.
 
         The likelihood of many curved terms may have none, as a term can sharpen on a few rows
         without end. So the gain is weighed against the d/2 that d parameters gain by chance, and
-        more is asked of it as the steps go on.
+        more is asked of it as the steps go on. A score `statistic` between `small` and 1 earns some
+        more steps.
         """
         steps, half = len(self._gains), _WINDOW // 2
         earlier, later = sum(self._gains[-_WINDOW:-half]), sum(self._gains[-half:])
         is_little = earlier + later < len(self._scale) / 2 * _ASKED * min(steps / _PATIENCE, 1)
         is_stuck = steps >= _WINDOW and is_little and later > earlier / 4
-        return is_stuck and not self._objective.likelihood.is_concave
+        if not is_stuck or statistic > len(self._scale) or self._objective.likelihood.is_concave:
+            return False
+        self._granted += 1
+        return not small < statistic < 1 or self._granted > _PATIENCE

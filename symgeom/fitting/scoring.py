@@ -28,7 +28,7 @@ class Outcome(Enum):
 
     CONVERGED = "Converged"
     NEARLY = "Converged to 0.01 standard errors"
-    SETTLED = "Stopped where further steps gain far less than so many parameters do by chance"
+    SETTLED = "the steps gain far less than so many parameters do by chance, but reach no maximum"
     DEGENERATE = "a term has left the data or collapsed on a few rows"
     SINGULAR = "the likelihood is flat at the best values"
     ROUNDING = "the values are too large for their precision, as when rows lie very far from 0"
@@ -63,8 +63,8 @@ class Run:
 
     @property
     def converged(self) -> bool:
-        """Whether the last iterate is a maximum, or as good as one."""
-        return self.outcome in (Outcome.CONVERGED, Outcome.NEARLY, Outcome.SETTLED)
+        """Whether the last iterate is a maximum."""
+        return self.outcome in (Outcome.CONVERGED, Outcome.NEARLY)
 
     def followed_by(self, later: "Run") -> "Run":
         """Return `later`, which starts where this run ends, with the path of both."""
@@ -111,16 +111,24 @@ def regularized_scoring(
     """Take damped steps in many parameters, until they vanish or gain little."""
     path, metric, barrier = [start], RegularizedMetric(objective), Barrier(feasible)
     direction, rows = Direction(metric, feasible.bounds, start), objective.likelihood.n_rows
+    small = NEARLY * len(start.u)  # 0.01 standard errors for each parameter
 
     def advance(here: Evaluation) -> Outcome | None:
         step = barrier.step(here, direction)
         statistic = rows * step.decrement  # of the score test: about d at the true values
-        has_settled = metric.has_settled and statistic < len(here.u)
+        has_settled = metric.has_settled(statistic, small)
         has_ended = has_settled or statistic < NEARLY**2
         if has_ended or not (found := line_search(objective, barrier, step)):
-            if rows * barrier.weight * feasible.size < NEARLY or barrier.has_least_weight:
+            if rows * barrier.weight * feasible.size >= NEARLY and not barrier.has_least_weight:
+                barrier.reduce_weight()
+            elif statistic > small:
                 return Outcome.SETTLED if has_settled else _outcome(objective, step, 0)
-            barrier.reduce_weight()
+            elif metric.release(here):  # damping or old secants may have hidden the slope
+                return None
+            elif found := off_saddle(objective, feasible, here, direction.free(here), small):
+                path.append(found)
+            else:
+                return Outcome.CONVERGED if step.decrement <= _CONVERGED else Outcome.NEARLY
         elif found is not here:
             metric.update(here, found)
             path.append(found)

@@ -52,16 +52,17 @@ def _extended(
 
 
 def off_saddle(
-    objective: Objective, feasible: FeasibleSet, here: Evaluation, free: Mask
+    objective: Objective, feasible: FeasibleSet, here: Evaluation, free: Mask, least: float = 0.0
 ) -> Evaluation | None:
-    """Return a lower point along a direction of negative curvature, if there is one."""
+    """Return a point along a negative curvature that gains at `least` so much log-likelihood."""
     if objective.likelihood.is_concave or not free.any():
         return None
     hessian, vector = factorize(objective.hessian, here.u, free), np.zeros(len(free))
+    gain = max(least / objective.likelihood.n_rows, 1e-12 * (1 + abs(here.value)))
     for vector[free] in np.linalg.inv(hessian.root).T[hessian.signs < 0]:
         for length in np.outer(0.25 ** np.arange(1, 10), [1, -1]).flat:
             if feasible.contains(u := feasible.bounds.clip(here.u + length * vector)):
                 point = objective.at(u)
-                if point.value < here.value - 1e-12 * (1 + abs(here.value)):
+                if point.value < here.value - gain:
                     return point
     return None

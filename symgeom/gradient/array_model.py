@@ -4,12 +4,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+import sympy as sp
+
+from symgeom.algebra.breakpoints import KINKS
+from symgeom.convexity.indexed.terms import Terms
+from symgeom.convexity.split import split_potential
 from symgeom.gradient.arrays.batch import ArrayTangents
 from symgeom.gradient.arrays.density import Potential
 from symgeom.gradient.arrays.lowering import ArrayLowering
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.declaration import Declaration
+from symgeom.gradient.evaluator import Evaluator
 from symgeom.gradient.laws import ProductLaw
+from symgeom.gradient.tangents import require_smooth_terms
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -36,7 +44,23 @@ class ArrayModel(ModelBase):
 
     @cached_property
     def tangents(self) -> ArrayTangents:
+        if self.declaration.psi.has(*KINKS):
+            require_smooth_terms(self._one_term_of_each_sum())
         return ArrayTangents(self.arrays)
+
+    def _one_term_of_each_sum(self) -> Evaluator:
+        """Return a scalar potential with the same branches. A bound array counts as its largest."""
+        source = self.declaration
+        terms = Terms(source.psi, source.variables, source.covariates)
+        psi = terms.masked(terms.psi.replace(sp.Sum, lambda function, *_: function))
+        groups: list[list[sp.Symbol]] = [[], [], []]
+        for mask in sp.ordered(psi.free_symbols):
+            base = getattr(leaf := terms.meanings[mask], "base", leaf)
+            if base in source.symbols:
+                groups[[base in group for group in source.groups].index(True)].append(mask)
+            else:
+                psi = psi.xreplace({mask: sp.Float(np.abs(source.constants.get(base, 1)).max())})
+        return Evaluator(split_potential(psi, *groups[:2]), "numpy", tuple(groups[2]))
 
     def with_law(self, law: ProductLaw) -> ModelBase:
         given = self.psi, self.variables, self.params, self.backend

@@ -177,6 +177,10 @@ class Batch:
         """Return the matrices L⁻¹GₐL⁻ᵀ, with shape (d, m, m, n)."""
         return self._matrices(self.whitened)
 
+    def hessian_sizes(self) -> Array:
+        """Return the norms of L⁻¹GₐL⁻ᵀ, with shape (d, n)."""
+        return np.linalg.norm(self.whitened[:, self.m :], axis=1)
+
     def _matrices(self, whitened: Array) -> Array:
         return linalg.unpack(whitened[:, self.m :] / _scales(self.m), axis=1)
 

@@ -1,5 +1,6 @@
 """The stages of a gradient model's fit: check the data, start, score, certify and report."""
 
+import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -65,12 +66,15 @@ def fit_model(
     fit = report(run, distribution, errors, rows.n, "m" if is_large else kind, "Gradient model")
     if damped and not fit.converged:
         names = _names(model.params[a] for a in run.suspects) or "the parameters"
-        raise ConvergenceError(
+        message = (
             f"no estimate of {names} was found, and there may be none on these rows: "
             f"{run.outcome.value}. Fix such a parameter, remove its term, add a penalty, or give "
-            "another start; `.attempt` holds the last values.",
-            fit,
+            "another start"
         )
+        if not (is_large and run.outcome in (Outcome.SETTLED, Outcome.DEGENERATE)):
+            raise ConvergenceError(f"{message}; `.attempt` holds the last values.", fit)
+        # A network seldom has a maximum, and its last values give a density all the same.
+        warnings.warn(f"{message}; or judge the last values on held-out rows.", stacklevel=4)
     return fit
 
 

@@ -77,7 +77,7 @@ def _array_block_size(integrand: Integrand, at: ArrayTangentsAt) -> int:
     tangents, programs = at.tangents, at.potential.programs
     if integrand in (likelihood, hessian):
         return tangents.likelihood(programs).block
-    if integrand in (score, m_metric, steadied_metric):
+    if integrand in (score, m_metric, steadied_metric, hessian_sizes):
         schedule = tangents.scores(programs, integrand is steadied_metric)
         return max(schedule.block, min(256, 16 * _BLOCK_DOUBLES // at.count))
     copies = at.count if integrand in (g_metric, gradient_gram) else at.count**2
@@ -144,6 +144,12 @@ def gradient_gram(batch: AnyBatch, w: Array) -> Array:
 def hessian(batch: ArrayBatch, w: Array) -> Array:
     """−∂ₐ∂_b log p."""
     return _with_sizes(batch.hessian(w))
+
+
+def hessian_sizes(batch: AnyBatch, w: Array) -> Array:
+    """The size of Bₐ above its square, with no bound."""
+    sizes = batch.hessian_sizes()
+    return np.stack([sizes @ w, sizes**2 @ w])[np.newaxis]
 
 
 def hessian_excess(batch: Batch, w: Array) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from symgeom.gradient import integrands
 from symgeom.gradient.arrays.batch import ArrayTangents
 from symgeom.gradient.arrays.guesses import ArrayGuesser
 from symgeom.gradient.base import ModelBase
-from symgeom.gradient.batch import Batch
 from symgeom.gradient.dataset import Dataset, joined
 from symgeom.gradient.starts import Guesser, nonlinear_in, terms_of
 from symgeom.numeric.blocks import Array, Mask
@@ -111,20 +110,29 @@ class GradientLikelihood:
         A term needs a few for each nonlinear parameter, or else a fifth of all rows.
         A parameter that G does not hold, such as the intercept of a regression, acts on g alone.
         """
-        found, nonlinear = np.zeros(len(u), dtype=bool), self.nonlinear
-        if nonlinear.any():
-            basis, rows = np.eye(len(u))[:, nonlinear], np.zeros(len(u))
-            sizes, squares = self.rows.sum(partial(_sizes_at_distinct, self.model, u, basis))
-            rows[nonlinear] = np.nan_to_num(sizes**2 / squares, posinf=0)
-            for term in terms_of(self.model):
-                needed = min(_ROWS_PER_PARAMETER * term.nonlinear.sum(), self.rows.n / 5)
-                found |= term.nonlinear & (rows < needed) & term.weight(u).any()
+        return self._short_of(self._rows_acted_on(u), u) if self.nonlinear.any() else self.nonlinear
+
+    def _rows_acted_on(self, u: Array) -> Array:
+        nonlinear, rows = self.nonlinear, np.zeros(len(u))
+        basis = np.eye(len(u))[:, nonlinear]
+        sizes, squares = self.rows.sum(partial(_sizes_at_distinct, self.model, u, basis))
+        rows[nonlinear] = np.nan_to_num(sizes**2 / squares, posinf=0)
+        return rows
+
+    def _short_of(self, rows: Array, u: Array) -> Mask:
+        found = np.zeros(len(u), dtype=bool)
+        for term in terms_of(self.model):
+            is_few = rows < self._rows_needed(term.nonlinear.sum())
+            found |= term.nonlinear & is_few & term.weight(u).any()
         if found.any():
             in_G = self.model.formulas.hessian().free_symbols
             found &= [p in in_G for p in self.model.split.params]
         return found
 
-    def subsample(self, size: int) -> "GradientLikelihood":
+    def _rows_needed(self, parameters: float) -> float:
+        return min(_ROWS_PER_PARAMETER * parameters, self.rows.n / 5)
+
+    def subsample(self, size: int) -> Self:
         return replace(self, rows=Dataset(self.rows.subsample(size), self.model.inputs))
 
     def _mean(self, integrand: integrands.Integrand, u: Array, basis: Array | None = None) -> Array:
@@ -159,6 +167,17 @@ class ArrayLikelihood(GradientLikelihood):
 
     def hessian(self, u: Array, basis: Array) -> Array:
         """Return the Hessian, or an estimate of it where it would take many seconds."""
+        key, last = u.tobytes() + basis.tobytes(), self._last_hessian
+        if key not in last:  # the test for a saddle and the standard errors need the same one
+            last.clear()
+            last[key] = self._hessian(u, basis)
+        return last[key]
+
+    @cached_property
+    def _last_hessian(self) -> dict[bytes, Array]:
+        return {}
+
+    def _hessian(self, u: Array, basis: Array) -> Array:
         d, n = len(u), self.rows.n
         rows = max(_MOST_WORK // (d * self._tangents.likelihood_work), _FEWEST_ROWS)
         if self.model.law.smoothness < 2 or n > max(rows, _ROWS_FOR_SCORES * d):
@@ -171,8 +190,13 @@ class ArrayLikelihood(GradientLikelihood):
         signed |= (region.bounds.side > 0) & (region.bounds.limit >= 0) if region else False
         return ArrayGuesser(self._tangents.lowering, self._tangents.layers, signed, sample, seed)
 
-    def degenerate(self, u: Array) -> Mask:
-        return np.zeros(len(u), dtype=bool)
+    def _short_of(self, rows: Array, u: Array) -> Mask:
+        """Leave out those that act on no row at other values either, as beside a weight of 0."""
+        has_effect = rows > 0
+        if (is_idle := self.nonlinear & ~has_effect).any():
+            moved = np.where(is_idle, np.random.default_rng(0).uniform(0.1, 0.2, len(u)), u)
+            has_effect |= self.subsample(_FEWEST_ROWS)._rows_acted_on(moved) > 0
+        return has_effect & (rows < self._rows_needed(self._tangents.layers.per_term))
 
 
 def _total(
@@ -187,14 +211,8 @@ def _is_selection(basis: Array) -> bool:
 
 
 def _sizes_at_distinct(model: ModelBase, u: Array, basis: Array, points: Array) -> Array:
-    """Sum `_hessian_sizes` with tied rows counted once in each block."""
+    """Sum `hessian_sizes` with tied rows counted once in each block."""
     blocks = np.split(points, range(_ROWS_COMPARED, len(points), _ROWS_COMPARED))
     mix = np.random.default_rng(0).normal(size=points.shape[1])
     distinct = (x[np.unique((x * mix).sum(axis=1), return_index=True)[1]] for x in blocks)
-    return np.sum([_total(_hessian_sizes, model, u, basis, x) for x in distinct], axis=0)
-
-
-def _hessian_sizes(batch: Batch, w: Array) -> Array:
-    """The norm of G⁻¹Gₐ, above its square."""
-    squares = np.square(batch.hessian_tangents()).sum(axis=(1, 2))
-    return np.stack([np.sqrt(squares) @ w, squares @ w])[np.newaxis]
+    return np.sum([_total(integrands.hessian_sizes, model, u, basis, x) for x in distinct], axis=0)

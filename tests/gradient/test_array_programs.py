@@ -1,5 +1,7 @@
 """Array programs against the expanded formula, which takes the route of small potentials."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import sympy as sp
@@ -161,14 +163,35 @@ def test_a_fit_of_many_parameters_reaches_the_normals_maximum_far_from_the_origi
 
 
 @pytest.mark.slow
-def test_a_fit_of_free_ridges_passes_the_truth_and_claims_no_standard_errors():
-    model = bound(f"{SQUARES} + Sum(a[k]*softplus({FORM}), (k, 1, 8))", "a[8] w[8,n] b[8]", 4)
-    rng = np.random.default_rng(0)
-    truth = model(a=np.ones(8), w=rng.normal(size=(8, 4)), b=rng.normal(size=8))
-    fit = model.fit(x := truth.sample(1000, rng=0))
+@pytest.mark.parametrize(("terms", "rows", "has_maximum"), [(8, 300, False), (6, 3000, True)])
+def test_a_fit_of_free_ridges_has_converged_only_where_its_score_vanishes(terms, rows, has_maximum):
+    text = f"{SQUARES} + Sum(a[k]*softplus({FORM}), (k, 1, {terms}))"
+    model, rng = bound(text, f"a[{terms}] w[{terms},n] b[{terms}]", 5), np.random.default_rng(0)
+    a, w, b = rng.uniform(0.5, 1.5, terms), rng.normal(size=(terms, 5)), rng.normal(size=terms)
+    x = (truth := model(a=a, w=w, b=b)).sample(rows, rng=0)
+    with nullcontext() if has_maximum else pytest.warns(UserWarning, match="no estimate"):
+        fit = model.fit(x)
     assert fit.loglik > truth.logpdf(x).sum()
-    assert fit.message.startswith("Stopped")
-    assert not np.isfinite(fit.stderr["w"]).any()
+    assert fit.converged == has_maximum == np.isfinite(fit.stderr["w"]).any()
+    if has_maximum:
+        spread = np.sqrt(fit.distribution.metric("m", x).diagonal() / rows)
+        assert np.abs(fit.distribution.score(x) / spread).max() < 0.1
+
+
+def test_a_bound_term_that_leaves_the_rows_is_named():
+    model = bound("Sum(x[i]^2/2 + softplus(4*(x[i] - m[i])), (i, 1, n))", "m[n]", 2)
+    x = model(m=[0, 50]).sample(100, rng=0)
+    with pytest.raises(sg.ConvergenceError, match=r"no estimate of m\[2\] was.*left the data"):
+        model.fit(np.r_[x, [[0, 8]]], start={"m": [0, 7]})
+
+
+def test_an_array_may_move_a_breakpoint_only_where_the_hessian_is_continuous():
+    text, x = "Sum(x[i]^2/2 + c*Max(0, x[i] - t[i])^{}, (i, 1, n))", np.eye(2)
+    jumping = bound(text.format(2), "c t[n]", 2)
+    with pytest.raises(sg.InputError, match=r"not continuous in t\[i\]"):
+        jumping.fit(np.r_[x, -x])
+    assert jumping.bind(t=[0, 0.5])(c=1).score(x).shape == (1,)
+    assert bound(text.format(3), "c t[n]", 2)(c=1, t=[0, 0.5]).score(x).shape == (3,)
 
 
 def test_terms_that_were_typed_out_are_grouped_with_their_exponentials_in_range():

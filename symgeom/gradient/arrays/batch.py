@@ -40,6 +40,7 @@ class ArrayTangents:
         self.direction = Input(self._u.size, Level.DIRECTION)
         self.other = Input(self._u.size, Level.SECOND_DIRECTION)
         self.scores, self.likelihood = cache(self._scores), cache(self._likelihood)
+        self.traces = cache(self._traces)
         self.hessian_product = cache(self._hessian_product)
 
     def at(self, values: Array, only: Indices | Array | None = None) -> "ArrayTangentsAt":
@@ -67,6 +68,10 @@ class ArrayTangents:
         seeds = {density.log_density: filled(1, 1)} | (
             {density.g: self.noise} if is_perturbed else {}
         )
+        return programs.schedule(reverse(seeds, [self._u])[self._u])
+
+    def _traces(self, programs: Programs) -> Schedule:
+        seeds = {programs.density.factors.log_determinant: filled(1, 1)}
         return programs.schedule(reverse(seeds, [self._u])[self._u])
 
     def _likelihood(self, programs: Programs) -> Schedule:
@@ -194,6 +199,12 @@ class ArrayBatch:
         for a, found in enumerate(self._moved(schedule, self._run(schedule, self.at.whole))):
             out[0, a], out[1, a] = (found[node] for node in schedule.outputs)
         return out[0], out[1]
+
+    def hessian_sizes(self) -> Array:
+        """Return |tr G⁻¹Gₐ|, with shape (d, n). Unlike a norm, it takes one pass for all a."""
+        schedule = self.tangents.traces(self.at.potential.programs)
+        traces = self.at.along(self._run(schedule, self.at.potential)[schedule.outputs[0]])
+        return np.broadcast_to(np.abs(traces), (self.at.count, self._n))
 
     def hessian_tangents(self) -> Array:
         """Return the matrices L⁻¹GₐL⁻ᵀ, with shape (d, m, m, n)."""

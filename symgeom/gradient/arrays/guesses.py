@@ -61,7 +61,12 @@ class Layers:
             [Probe(potential, arg) for arg in dict.fromkeys(args)] for args in (forms, shapes)
         )
         self.gradient = Probe(potential, lowering.structured.density.g)
-        self._lowering = lowering
+        self._lowering, self._terms = lowering, sum(form.size for form in set(forms))
+
+    @property
+    def per_term(self) -> float:
+        """The mean number of nonlinear parameters of a curved term."""
+        return max(1, self.nonlinear.sum() / max(1, self._terms))
 
     @cached_property
     def nonlinear(self) -> Mask:
