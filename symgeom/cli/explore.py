@@ -50,7 +50,11 @@ def run(args: argparse.Namespace) -> int:
     from symgeom.gradient.trial_values import completed, covariates_at
 
     given, dist, fitted = given_values(args.at), None, {}
+    sizes = getattr(getattr(model, "declaration", None), "sizes", ())
+    binding = f"--bind {','.join(f'{n}=3' for n in sizes)}"
     if args.html:
+        if sizes:
+            raise InputError(f"the page needs sizes. Add them, as in {binding}.")
         from symgeom.explorer import explore
 
         dist = completed(model, given, args.assume_convex)
@@ -61,8 +65,8 @@ def run(args: argparse.Namespace) -> int:
         print(model.derivation().latex(dist))
     elif not args.html:
         print(model.derivation())
-        if sizes := getattr(getattr(model, "declaration", None), "sizes", ()):
-            print(f"\nFor a sample and a fit, add --bind {','.join(f'{n}=3' for n in sizes)}")
+        if sizes:
+            print(f"\nFor a sample and a fit, add {binding}")
             if not (given or args.plot):
                 return 0
         dist = completed(model, given, args.assume_convex)

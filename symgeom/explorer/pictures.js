@@ -39,7 +39,7 @@ function drawDensity(plot) {
     return;
   }
   const grid = tabulate(densityAt, state.point, state.pair, pairWindows(), GRID);
-  const top = ceiling(grid.filter((_, k) => k % 7 === 0), 0.998);
+  const top = ceiling(times(Math.floor(grid.length / 7), (k) => grid[7 * k]), 0.998);
   plot.describe(title, m > 2 ? "A slice of the joint density, and not a marginal." : "");
   plot.draw(pairWindows(), pairLabels(), () => {
     plot.image(grid, (p) => shaded(BLUES, p / top));
@@ -52,7 +52,7 @@ function drawDensity(plot) {
 function drawFailure(plot) {
   const { witness } = state, at = (x) => convexity(x, state.values);
   const ranges = state.pair.map((i) => {
-    const [low, high] = state.windows[i], x = witness[i], room = (high - low) / 8;
+    const [low, high] = state.windows[i], x = witness[i], room = Math.max(high - low, x - low, high - x) / 4;
     const ends = [Math.min(low, x - room), Math.max(high, x + room)];
     return ends.map((end) => clamp(end, data.low[i], data.high[i]));
   });
@@ -139,7 +139,6 @@ function drawTransport(plot) {
 }
 
 function drawPictures() {
-  const start = performance.now();
   if (hasDensity()) drawDensity(plots.density);
   else if (state.witness) drawFailure(plots.density);
   else {
@@ -147,8 +146,6 @@ function drawPictures() {
       "break a declared sign, or keep g from covering the reference's support.";
     plots.density.describe("No density", "", note);
   }
-  performance.clearMeasures("density");
-  performance.measure("density", { start });
   if (hasDensity()) drawSample(plots.sample);
   else plots.sample.describe("Sample", "", NO_DENSITY);
   drawTransport(plots.transport);

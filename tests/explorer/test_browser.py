@@ -136,12 +136,15 @@ def test_a_condition_that_is_only_sufficient_refutes_nothing(visit):
 
 @slow
 def test_the_three_paths_reach_the_optimum_from_a_click(visit):
-    page = visit(MODELS["ridges"]())
+    page = visit(dist := MODELS["ridges"]())
     before = picture(page, "likelihood")
     page.click("#likelihood canvas")
     assert picture(page, "likelihood") != before
     keys = page.locator(".key").all_inner_texts()
     assert [key[0] for key in keys if "stopped" not in key] == ["e", "m", "g"]
+    ends = "Object.values(METHODS).map(how => scoringPath([1, -0.3], how).points.at(-1))"
+    estimate = dist.model.fit(page.evaluate("surface.rows")).distribution.values
+    np.testing.assert_allclose(page.evaluate(ends), [estimate] * 3, atol=1e-3)
 
 
 @slow

@@ -32,6 +32,11 @@ def test_the_command_writes_the_page_of_the_given_values(tmp_path):
     assert '"values":[2.5]' in path.read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
+def test_a_definite_matrix_of_parameters_gets_opening_values():
+    assert '"isProved":true' in sg.explore(sg.models.gaussian(5)).html
+
+
 def test_names_add_no_element():
     def tags(x, c):
         model = sg.GradientModel(f"`{x}`^2/2 + `{c}`*log(cosh(`{x}`))", [x], [c])
