@@ -96,6 +96,8 @@ def by_series(comparison: Comparison, approach: Approach, where: Any, clock: Clo
     parts = parts.subs(n, y).replace(sp.factorial, lambda z: sp.gamma(z + 1))
     positives = evaluated(sp.Tuple(*comparison.positives)).subs(x, approach.at(y))
     parameters = (parts.free_symbols | sp.Tuple(*conditions).free_symbols) - {y}
+    if not all(s.is_real for s in parameters):  # signs do not cover the plane
+        return [Case({}, Status.UNKNOWN)]
 
     def cases(values: Point, splits: int) -> list[Case]:
         there = parts.subs(values, simultaneous=True)
@@ -167,7 +169,7 @@ def _without_waves(parts: sp.Tuple, y: sp.Dummy) -> sp.Tuple:
     def is_wave(node: Any) -> bool:
         if node.is_Pow:
             return node.base == -1 and node.exp.has(y) and node.exp.is_real
-        if not (isinstance(node, _WAVES) and node.has(y)):
+        if not (isinstance(node, _WAVES) and node.has(y)) or node.has(sp.I):
             return False
         return not isinstance(node, sp.sin | sp.cos) or any(
             growth(m) > 0 for m in to_depth(node.args[0], y, _DEPTHS[1]).orders

@@ -16,13 +16,17 @@ class Universal(sp.Dummy):
 def with_universals(condition: Any, sides: sp.Tuple) -> Any:
     """Mark each symbol that is only the argument of an assumption, as x is in f(x) > 0.
 
-    One under an `Or` is not marked, since the alternative that holds may vary with it.
+    One under an `Or` is not marked, since the alternative that holds may vary with it; nor one
+    at some value of which the assumption says nothing, as f(x)/x² > 0 does at 0.
     """
     particular = set(sides.free_symbols)
     for part in sp.And.make_args(condition):
         calls = part.atoms(*ARBITRARY) if isinstance(part, sp.Rel) else ()
         if not isinstance(part, sp.Contains):
             particular |= part.free_symbols - sp.Tuple(*calls).free_symbols
+    for node in condition.atoms(sp.Pow, sp.Function):
+        if not (node.has(*ARBITRARY) or Region().is_regular(node)):
+            particular |= node.free_symbols
     marks = {
         s: Universal(s.name, **s.assumptions0)
         for s in sp.ordered(condition.free_symbols - particular)

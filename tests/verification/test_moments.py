@@ -67,6 +67,7 @@ def test_a_true_claim_is_proved(row):
         "Cov[X_i, X_j] = 0; independent(X)",
         f"E[Sum((X_i - {MEAN})^2, (i, 1, n))] = n*s^2; {SAMPLE}",
         "Var[X] > 0; X ~ Bernoulli(p)",
+        slow("E[log(X) | X > 0]*P[X > 0] <= E[X]"),
         slow("E[1/X^2] >= 1/E[X]^2"),
         slow("E[exp(2*X)] <= 200*E[exp(X)]^2"),
     ],

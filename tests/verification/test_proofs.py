@@ -14,7 +14,7 @@ from symgeom.verification.limits import limit
 from symgeom.verification.proofs import prove
 from symgeom.verification.regions import OpenSign, Region
 
-DECLARED = [sp.Symbol("N", integer=True, positive=True), sp.Symbol("s", positive=True)]
+DECLARED = [*sp.symbols("M N", integer=True, positive=True), sp.Symbol("s", positive=True)]
 SQUARES = "((a - 5/17)^2 + (b - 2/19)^2)"
 DECAY = f"exp(-({SQUARES} - 1/10^6)*x)"
 QUICK = ("Mills, upper", "Mills, lower", "AM-GM, three", "Jordan", "Stirling")
@@ -70,6 +70,10 @@ def is_proved(monkeypatch):
         "Limit(Heaviside(erfc(x)), x, oo); 1/2",
         "Piecewise((Sum(x_i, (i, 1, n)), x_j > 0), (0, True)) >= 0",
         "Sum(Sum(x_j^2, (j, 1, 400)), (i, 1, 400)) <= Sum(x_j^2, (j, 1, 400))",
+        "Integral(f(t), (t, -1, 0)) >= 0;; f(x) + sqrt(x) >= sqrt(x)",
+        "Sum(x_i, (i, 0, n)) >= 0;; x_j/j^2 >= 0",
+        "abs(1/(M*N) - 1/2); 1/(M*N) - 1/2",
+        "sign(atan((N - 173)^2)); 1",
         "Integral(f(0) - t, (t, 0, 1)) >= 0;; f(0) > c",
         "Sum(x_i, (i, 1, n))*Sum(x_i^3, (i, 1, n)) >= 0;; x_i > 0 or x_i < 0",
         f"Subs(diff(Piecewise((x^3/(x^2 + {SQUARES}), x != 0), (0, True)), x), x, 0); 0",
@@ -116,6 +120,12 @@ def test_an_inequality_is_proved(is_proved, name):
 @pytest.mark.parametrize("name", [*QUICK, "Pinsker", "Young"])
 def test_the_twin_of_an_inequality_is_not_proved(is_proved, name):
     assert not is_proved(";;".join(twins(name)[1]), seconds=0.5)
+
+
+def test_a_power_that_may_be_real_is_not_held_imaginary():
+    n = sp.Symbol("n", integer=True)
+    assert ((-1) ** (n / 2)).is_real is None
+    assert ((-1) ** (n + sp.S.Half)).is_imaginary
 
 
 def test_a_limit_asks_for_the_sign_that_decides_it():

@@ -180,6 +180,9 @@ def _region(claim: Claim, variables: Variables) -> tuple[set[Any], Any]:
         for c in sp.And.make_args(claim.condition)
         if not (c.has(Mean, Tends, *bound) or variables.of(c))
     ]
+    # A derivative needs the mean all around the point.
+    moving = [x for d in claim.parts.atoms(sp.Derivative) if d.has(Mean) for x, _ in d.args[1:]]
+    parts = [c for c in parts if isinstance(c, sp.Lt | sp.Gt | sp.Ne) or not c.has(*moving)]
     for x, *ends in limits:
         is_alone = sum(limit[0] == x for limit in limits) == 1 and not others.has(x)
         if is_alone and len(ends) == 2 and x not in claim.parts.free_symbols and not x.is_Dummy:

@@ -208,15 +208,17 @@ class _Space:
                 )
                 event = sp.And(*(held(sp.Eq, *pair) for pair in pairs))
             weights.append(weight if event is sp.true else held(sp.Mul, weight, _indicator(event)))
-            terms.append(held(sp.Mul, weights[-1], self.at(f, w)))
+            term = held(sp.Mul, weight, self.at(f, w))
+            terms.append(term if event is sp.true else _indicator(event, term))
         total, mass = held(sp.Add, *terms), held(sp.Add, *weights)
         return (
             total if given is sp.true else held(sp.Mul, total, held(sp.Pow, mass, sp.S.NegativeOne))
         )
 
 
-def _indicator(event: Any) -> sp.Expr:
-    branches = (held(ExprCondPair, *pair) for pair in ((sp.S.One, event), (sp.S.Zero, sp.true)))
+def _indicator(event: Any, value: sp.Expr = sp.S.One) -> sp.Expr:
+    """Return `value` in the event, and 0 outside it, where `value` need not exist."""
+    branches = (held(ExprCondPair, *pair) for pair in ((value, event), (sp.S.Zero, sp.true)))
     return held(sp.Piecewise, *branches)
 
 
