@@ -110,8 +110,10 @@ def long_sum(
         if lo + count / 2 > furthest and len(blocks) > 1 and blocks[-1] <= 0.97 * blocks[-2]:
             if blocks[-1] <= accuracy.negligible * size * 20 + accuracy.floor:
                 return Ball(value, radius)
-            if hi == ctx.inf and len(partial) > 6:  # a power tail: the blocks shrink geometrically
-                limit, earlier = (_shanks(ctx, partial[:n]) for n in (None, -1))
+            # The sums before the largest block would extrapolate back to where they rose from.
+            falling = partial[blocks.index(max(blocks)) :]
+            if hi == ctx.inf and len(falling) > 6:  # a power tail: the blocks shrink geometrically
+                limit, earlier = (_shanks(ctx, falling[:n]) for n in (None, -1))
                 if abs(limit - earlier) <= radius / 100:
                     return Ball(limit, radius)
     raise Imprecise(f"it has not settled after {count} terms")
