@@ -37,8 +37,8 @@ class Verdict:
     verdict: Kind
     method: str
     counterexample: dict[Any, Any] | None = None
-    read_as: str = field(default="", compare=False)
-    from_latex: bool = field(default=False, compare=False)
+    read_as: str = field(default="", compare=False, kw_only=True)
+    from_latex: bool = field(default=False, compare=False, kw_only=True)
 
     def __bool__(self) -> bool:
         return self.verdict in ("proved", "supported")
