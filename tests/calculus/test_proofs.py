@@ -37,7 +37,7 @@ def test_each_identity_of_the_paper_is_proved(name):
     proof = sg.verify(*IDENTITIES[name])
     assert proof.verdict == "proved"
     assert pickle.loads(pickle.dumps(proof)) == proof
-    if proof.flux is not None:
+    if proof.method.startswith("by parts"):
         assert proof.flux.div() == proof.residual
         assert str(proof.flux) in repr(proof)
         assert "no boundary term" in repr(proof)
