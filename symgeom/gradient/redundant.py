@@ -21,7 +21,7 @@ from symgeom.gradient.declaration import Declaration, shape_of
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.fitting import Fit, fit_model, penalty_weights
 from symgeom.gradient.indexed import IndexedParts
-from symgeom.numeric.blocks import Array
+from symgeom.numeric.blocks import Array, Mask
 
 _SECONDS = 2
 
@@ -75,7 +75,7 @@ def _folded(matrix: Array) -> Array:
     return np.triu(matrix) + np.tril(matrix, -1).T
 
 
-def _unreached(model: IndexedParts) -> dict[str, Array]:
+def _unreached(model: IndexedParts) -> dict[str, Mask]:
     """Return the entries that no index reaches, for each array of either sign that has some."""
     terms, at = model.certificate.terms, model.certificate.values(np.arange(len(model.params)))
     found = {}

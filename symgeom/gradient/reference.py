@@ -174,7 +174,7 @@ class Reference:
         nearest = doubtful[np.argsort(np.abs(np.log(distance + 1e-300)))[:4]]
         for y in nearest[np.abs(nearest) < 1e6]:
             value = self._formula.xreplace({T: sp.Rational(y)}).evalf(maxn=1000)
-            if not value.is_positive and y not in (*anchors, *self.support.boundary):
+            if not value.is_positive and y not in (*anchors, *map(float, self.support.boundary)):
                 raise InputError(
                     f"the density is {value.evalf(3)} at {self.variable} = {y:g}, but must be "
                     "positive on its support. Give the interval where it is, as `support`."

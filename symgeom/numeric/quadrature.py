@@ -18,7 +18,7 @@ Integrand = Callable[[Array, Array], Array]
 Map = Callable[[Array], Array]
 
 _RADII = 8, 12, 18, 27, 36  # in the normal's scale; the mass beyond 8 is below 1e-13 for m ≤ 3
-_RIM = 1e3  # the outermost nodes have weights within this factor of the least
+_RIM = 1e3  # at the first radius, the outermost nodes have weights within this factor of the least
 _STRETCH = 3.0
 _MOST_NODES = {1: 2**22, 2: 2**25, 3: 2**26}
 _REPLICATES, _MOST_DRAWS = 8, 2**19
@@ -46,7 +46,7 @@ def trapezoid_mean(f: Integrand, from_normal: Map, logpdf: Map, m: int, toleranc
             u = low + step * np.transpose(index)
             x = centre + np.sinh(u) @ axes
             weights = np.exp(logpdf(x)) * np.cosh(u).prod(axis=1) * volume
-            is_inner, is_kept = weights > _RIM * least, weights > least
+            is_inner, is_kept = weights > rim_factor * least, weights > least
             for total, chosen in zip(totals, (is_inner, is_kept & ~is_inner), strict=True):
                 total += f(x[chosen], weights[chosen])
             mass += weights[is_kept].sum()
@@ -55,6 +55,7 @@ def trapezoid_mean(f: Integrand, from_normal: Map, logpdf: Map, m: int, toleranc
     for radius in _RADII:
         u = np.arcsinh(np.linalg.solve(axes.T, (from_normal(radius * directions) - centre).T))
         cut = 1e-9 * tolerance * np.exp((_RADII[0] ** 2 - radius**2) / 2)
+        rim_factor = _RIM ** (radius / _RADII[0]) ** 2  # so that no grid steps over the rim
         step, last, error = 0.1, None, np.inf
         while (
             prod(counts := [int(span / step) + 2 for span in np.ptp(u, axis=1)]) <= _MOST_NODES[m]

@@ -188,3 +188,14 @@ def test_independent_coordinates_have_the_moments_of_each(psi, variables):
     assert dist.mean() == pytest.approx(known.mean(), rel=1e-7)
     assert dist.cov() == pytest.approx(np.diag(known.var()), rel=1e-7)
     assert dist.entropy() == pytest.approx(known.entropy().sum(), rel=1e-7)
+
+
+def test_a_loose_tolerance_gives_the_cauchy_no_mean():
+    cauchy = sg.GradientModel("x^2/2", "x", reference=sg.Reference("1/(pi*(1 + y^2))", "y"))()
+    with pytest.raises(sg.errors.ConvergenceError, match="tails may be too heavy"):
+        cauchy.mean(1e-3)
+
+
+def test_a_reference_may_have_a_pole_on_a_closed_end():
+    arcsine = sg.Reference("1/(pi*sqrt(y*(1 - y)))", "y", sp.Interval(0, 1))
+    assert arcsine.ppf(0.3) == pytest.approx(stats.arcsine.ppf(0.3))
