@@ -11,7 +11,7 @@ import sympy as sp
 
 from symgeom.algebra.display import latex, name
 from symgeom.algebra.entries import Definite, ForAll
-from symgeom.algebra.functions.nodes import Select
+from symgeom.algebra.functions.nodes import Fold, Select
 from symgeom.codegen import Program, make_plan
 from symgeom.codegen.declared import Declared
 from symgeom.codegen.statements import Results, pruned, reads, steps_of
@@ -26,6 +26,8 @@ from symgeom.numeric.linalg import pairs
 
 LARGEST_FACTORED = 20
 """The most rows of a matrix whose pivots the page computes."""
+
+_ROUNDING = 1e-13  # the share of its terms by which a number must be positive
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,9 @@ class Condition:
 
 def conditions(model: GradientModel) -> tuple[list[Condition], bool]:
     """Return the declared signs and the certificate's condition, and whether they suffice."""
-    found, indexed = model.admissible(), model if isinstance(model, IndexedModel) else None
+    # In the user's symbols, sympy would drop what follows from assumptions that no slider keeps.
+    found = model.certificate.admissible
+    indexed = model if isinstance(model, IndexedModel) else None
     listed = list(_signs(model))
     if found.condition is None or found.condition is sp.false:
         return listed, False
@@ -55,7 +59,7 @@ def conditions(model: GradientModel) -> tuple[list[Condition], bool]:
 
 def _signs(model: GradientModel) -> Iterator[Condition]:
     for label, places in model.signature.grouped(range(len(model.params))).items():
-        entries = [model.params[int(a)] for a in np.ravel(places)]
+        entries = [model._real.inward(model.params[int(a)]) for a in np.ravel(places)]
         if entries[0].is_positive:
             yield Condition(f"{name(label)} > 0", True, [sp.Matrix([p]) for p in entries])
         elif entries[0].is_nonnegative:
@@ -67,7 +71,9 @@ def _is_matrix(part: sp.Basic) -> bool:
 
 
 def _condition(part: sp.Basic, is_necessary: bool, indexed: IndexedModel | None) -> Condition:
-    flat = indexed.flattened if indexed else lambda expr: expr
+    def flat(expr: sp.Tuple) -> sp.Tuple:
+        return indexed._real.inward(indexed.flattened(expr)) if indexed else expr
+
     if _is_matrix(part):
         matrix, *terms = part.args
         matrix = matrix.doit() if isinstance(part, Definite) else matrix
@@ -78,19 +84,27 @@ def _condition(part: sp.Basic, is_necessary: bool, indexed: IndexedModel | None)
         return Condition(latex(part), is_necessary, [sp.Matrix(*matrix.shape, entries)])
     relation, *limits = part.args if isinstance(part, ForAll) else [part]
     is_unequal = isinstance(relation, sp.Ne)
-    margins = [abs(relation.lhs - relation.rhs) if is_unequal else relation.gts - relation.lts]
-    for index, first, last in reversed(limits):
-        margins = [e.subs(index, k) for e in margins for k in range(first, last + 1)]
-    margins = flat(sp.Tuple(*margins))
+    margin = abs(relation.lhs - relation.rhs) if is_unequal else relation.gts - relation.lts
+    margins = flat(sp.Tuple(*_cases(margin, limits)))
     if isinstance(relation, sp.Ge | sp.Le):
         return Condition(latex(part), is_necessary, nonnegative=margins)
     return Condition(latex(part), is_necessary, [sp.Matrix([e]) for e in margins])
 
 
+def _cases(expr: sp.Expr, limits: Sequence[sp.Tuple]) -> Iterator[sp.Expr]:
+    """Yield a formula for each value of its indices. A range may depend on those before it."""
+    if not limits:
+        yield expr
+        return
+    (index, first, last), *inner = limits
+    for k in range(first, last + 1):
+        yield from _cases(expr.subs(index, k), [limit.subs(index, k) for limit in inner])
+
+
 def script(model: GradientModel, parts: Sequence[Condition]) -> str:
     """Return the definitions of the objects ``model`` and ``algebra``."""
     m, d = len(model.variables), len(model.params)
-    routines = [_holds(model.params, parts)] if parts else []
+    routines = [_holds(list(map(model._real.inward, model.params)), parts)] if parts else []
     routines += [_step(min(d, 2))] if d else []
     routines += [_pivots(m)] if m <= LARGEST_FACTORED else []
     algebra = javascript.source(Unit(routines, 0), [])
@@ -117,7 +131,7 @@ def _holds(params: Sequence[sp.Symbol], parts: Sequence[Condition]) -> Routine:
     entries = [
         entry
         for part in parts
-        for entry in (*part.nonnegative, *(A[at] for A in part.definite for at in pairs(A.rows)))
+        for entry in (*part.nonnegative, *(e for A in part.definite for e in _lowered(A)))
     ]
     program, outputs = Declared(tuple(entries), (len(entries),), tuple(params), ()).program()
     values, results = map(program.let, outputs), []
@@ -128,6 +142,13 @@ def _holds(params: Sequence[sp.Symbol], parts: Sequence[Condition]) -> Routine:
             tests += [sp.Gt(D, 0, evaluate=False) for D in Factors(program, packed, A.rows).D]
         results.append(Select(sp.And(*tests), 1, 0))
     return _routine("holds", "1 for each part of the condition that holds", program, results)
+
+
+def _lowered(A: sp.MatrixBase) -> Iterator[sp.Expr]:
+    """Yield a packed matrix with its diagonal lowered, so that rounding cannot make it definite."""
+    for i, j in pairs(A.rows):
+        sizes = (Fold(term) for term in sp.Add.make_args(A[i, j]) if i == j)
+        yield A[i, j] - _ROUNDING * sp.Add(*sizes)
 
 
 def _pivots(m: int) -> Routine:

@@ -25,7 +25,7 @@ from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.model import GradientModel
 from symgeom.gradient.reference import Reference
 from symgeom.gradient.trial_values import covariates_at
-from symgeom.gradient.typeset import Equation, Section
+from symgeom.gradient.typeset import Derivation, Equation, Section
 
 _SCRIPTS = "plot.js", "state.js", "pictures.js", "scoring.js", "controls.js"
 _TARGETS = {"numpy": "NumPy", "jax": "JAX", "torch": "PyTorch", "c": "C", "js": "JavaScript"}
@@ -38,7 +38,8 @@ _SIGNS = {"mathinner": "", "succ": "≻", "backslash": "∖", **{c: f"`{c}`" for
 def document(dist: GradientDistribution, exported: GradientModel | GradientDistribution) -> str:
     """Return the page that opens at `dist`, and shows the source of `exported`."""
     model = dist.model
-    (parts, suffices), sections = conditions(model), model.derivation().sections
+    (parts, suffices), derivation = conditions(model), model.derivation()
+    sections = derivation.sections
     data = json.dumps(_data(dist, parts, suffices), separators=(",", ":")).replace("<", r"\u003c")
     return Template(_asset("page.html")).substitute(
         version=__version__,
@@ -50,7 +51,7 @@ def document(dist: GradientDistribution, exported: GradientModel | GradientDistr
         variables=_controls("input", model.variables),
         covariates=_controls("input", model.covariates),
         conditions=_inline_conditions(parts, suffices) if model.params else "",
-        derivation="".join(map(_section, sections)) + _admissible(model),
+        derivation="".join(map(_section, sections)) + _admissible(derivation),
         sources="".join(_source(exported, target) for target in _TARGETS),
         generated=f"{script(model, parts)}const data = {data};",
         script="\n".join(map(_asset, _SCRIPTS)),
@@ -120,8 +121,8 @@ def _article(title: str, body: str, latex: str, note: str) -> str:
     )
 
 
-def _admissible(model: GradientModel) -> str:
-    found = model.admissible()
+def _admissible(derivation: Derivation) -> str:
+    found = derivation.admissible
     parts = [] if found.condition is None else list(sp.ordered(sp.And.make_args(found.condition)))
     formulas = [display.latex(part) for part in parts if part not in (sp.true, sp.false)]
     kind = "Necessary and sufficient" if found.is_exact else "Sufficient"
@@ -129,7 +130,8 @@ def _admissible(model: GradientModel) -> str:
         found.condition, kind
     )
     body = "".join(f'<div class="formula">{_math(formula)}</div>' for formula in formulas)
-    note = escape(f"{kind}: {found.reason}.")
+    given = f" Given {_math(', '.join(map(display.latex, derivation.signs)))}."
+    note = escape(f"{kind}: {found.reason}.") + given * bool(derivation.signs)
     return _article("Admissible range", body, r", \quad ".join(formulas), note)
 
 

@@ -57,7 +57,8 @@ function judge(values) {
     return { verdict: "Not convex", why, witness };
   }
   if (isRefused(values)) {
-    return { verdict: "Not admissible", why: "These values break a necessary condition." };
+    const why = "These values break a necessary condition, or meet it only within rounding.";
+    return { verdict: "Not admissible", why };
   }
   const why = "These values are neither proved nor refuted, so this may not be a density.";
   return { verdict: "Not certified", why };

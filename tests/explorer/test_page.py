@@ -1,11 +1,16 @@
 """What can be checked without a browser."""
 
+import json
+import shutil
+import subprocess
 from html.parser import HTMLParser
 
 import pytest
+import sympy as sp
 
 import symgeom as sg
 from symgeom.cli import main
+from symgeom.explorer.generated import conditions, script
 
 MODEL = sg.GradientModel("x^2/2 + c*log(cosh(x))", "x", "c")
 
@@ -35,6 +40,39 @@ def test_the_command_writes_the_page_of_the_given_values(tmp_path):
 @pytest.mark.slow
 def test_a_definite_matrix_of_parameters_gets_opening_values():
     assert '"isProved":true' in sg.explore(sg.models.gaussian(5)).html
+
+
+PAIRS = "norm(x)^2/2 + Sum(Sum(w[i,j]*softplus(x[i] - x[j]), (j, i+1, n)), (i, 1, n))"
+EDGES = {
+    "an assumption that the model does not keep": (
+        lambda: sg.GradientModel("x^2/2 - a*x^4", "x", [sp.Symbol("a", negative=True)]),
+        [0],
+        [1],
+    ),
+    "a singular matrix with rounded pivots": (
+        lambda: sg.models.gaussian(3),
+        [0.6, 0.3, 0.3, 0.6, -0.3, 0.600001, 0, 0, 0],
+        [0.6, 0.3, 0.3, 0.6, -0.3, 0.6, 0, 0, 0],
+    ),
+    "a range that depends on an index": (
+        lambda: sg.GradientModel(PAIRS, "x[n]", "w[n,n]").bind(n=2),
+        [-9, 1, -9, -9],
+        [1, -9, 1, 1],
+    ),
+}
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+@pytest.mark.parametrize("name", EDGES)
+def test_the_condition_holds_only_of_values_that_give_a_density(name):
+    make, inside, outside = EDGES[name]
+    model = make()
+    test = f"console.log({[inside, outside]}.map(u => algebra.holds(u).every(Boolean)))"
+    source = script(model, conditions(model)[0]) + test
+    found = subprocess.run(["node"], input=source, capture_output=True, text=True, check=True)
+    assert json.loads(found.stdout) == [True, False]
+    with pytest.raises(sg.NotConvexError):
+        model(outside)
 
 
 def test_names_add_no_element():
