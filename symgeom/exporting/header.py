@@ -99,8 +99,8 @@ def _domain(model: GradientModel) -> list[str]:
 
 
 def _sign(symbol: sp.Symbol, form: str) -> str:
-    sign = "positive" if symbol.is_positive else "nonnegative" if symbol.is_nonnegative else ""
-    return form.format(sign) if sign else ""
+    signs = "positive", "nonnegative", "negative", "nonpositive"
+    return next((form.format(sign) for sign in signs if getattr(symbol, f"is_{sign}")), "")
 
 
 def _condition(model: GradientModel) -> list[str]:

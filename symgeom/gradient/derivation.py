@@ -69,9 +69,15 @@ def derive(model: ModelBase, admissible: Admissible) -> Derivation:
         shown = [replace(equation, right=right) for equation, right in rows]
         shown += [Equation((name,), body, is_part=True) for name, body in (sums | parts).items()]
         sections[k] = replace(sections[k], equations=tuple(shown))
-    signed = (s for group in steps.groups[1:] for s in group if s.is_nonnegative)
-    signs = ((sp.Gt if s.is_positive else sp.Ge)(s, 0, evaluate=False) for s in signed)
-    return Derivation(tuple(sections), admissible, tuple(signs))
+    signs = (_sign(s) for group in steps.groups[1:] for s in group)
+    return Derivation(tuple(sections), admissible, tuple(s for s in signs if s is not None))
+
+
+def _sign(symbol: Any) -> sp.Basic | None:
+    """Return the declared sign as an inequality."""
+    kinds = {"positive": sp.Gt, "nonnegative": sp.Ge, "negative": sp.Lt, "nonpositive": sp.Le}
+    held = (kind for sign, kind in kinds.items() if getattr(symbol, f"is_{sign}"))
+    return next((kind(symbol, 0, evaluate=False) for kind in held), None)
 
 
 class _Steps:

@@ -154,6 +154,10 @@ class Derivation:
             lines += [f"We take ${display.listed(values)}$.", _comment(dist.proof)]
         return "\n".join(lines)
 
+    @property
+    def _given(self) -> Sentence:
+        return Sentence("given {}:", self.signs)
+
     def __repr__(self) -> str:
         found = self.admissible
         if found.condition is None:
@@ -164,7 +168,8 @@ class Derivation:
             kind = "necessary and sufficient" if found.is_exact else "sufficient"
             shown = {"True": "always", "False": "never"}.get(str(found.condition))
             lines = [shown or f"{_text(found.condition)}   ({kind})", found.reason]
-        last = "\n".join(["Admissible range", *map(_wrapped, lines)])
+        given = [str(self._given)] * bool(self.signs)
+        last = "\n".join(["Admissible range", *map(_wrapped, given + lines)])
         return "\n\n".join([*map(str, self.sections), last])
 
     def _repr_latex_(self) -> str:
@@ -174,7 +179,8 @@ class Derivation:
             lines += [*map(display.text, textwrap.wrap(section.note, 80)), section.latex()]
         is_long = len(str(self.admissible.condition)) > _LONGEST_CONDITION
         last = display.text(_TOO_LONG) if is_long else self.admissible._repr_latex_()[1:-1]
-        lines += [r"\\ \textbf{Admissible range}", last]
+        given = [display.text(str(self._given))] * bool(self.signs)
+        lines += [r"\\ \textbf{Admissible range}", *given, last]
         rows = (line.replace("\n", " ") for line in lines if line)
         return display.stacked(rows).replace(r"{l}\\ ", "{l}", 1)
 

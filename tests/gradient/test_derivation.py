@@ -104,6 +104,12 @@ def test_the_potential_keeps_its_brackets():
     assert model.derivation()["potential"].equations[0].right == model.psi
 
 
+def test_the_range_names_the_signs_that_it_takes_for_granted():
+    a, b = sp.Symbol("a", positive=True), sp.Symbol("b", negative=True)
+    text = str(sg.GradientModel("x^2/2 + a*x^4 - b*x^6", "x", [a, b]).derivation())
+    assert "Admissible range\n  given a > 0, b < 0:\n  always" in text
+
+
 def test_no_name_is_one_of_the_users():
     derivation = derived("clashing")[1]
     equations = [e for section in derivation.sections for e in section.equations]
