@@ -1,5 +1,6 @@
 """The routines of a `Family`: its log density and its score."""
 
+import math
 from collections.abc import Sequence
 
 import sympy as sp
@@ -27,10 +28,12 @@ def family_routines(density: Density, prefix: str, target: str) -> list[Routine]
     cells = [spans[start : start + m] for start in range(0, len(spans), m)]
     is_inside = sp.Or(*(sp.And(*map(_holds, cell)) for cell in cells))
 
-    # At an end the formula may be 0·log 0 or ∞ − ∞. A point just inside has the limit.
+    # At an end the formula may be 0·log 0 or ∞ − ∞. A point just inside has the limit, which is
+    # −∞ if the density underflows there.
     moved = {x: program.let(_inwards(point[k], spans[k::m])) for k, x in enumerate(inner.variables)}
     value, beside = program.let(value), program.let(renamed(value, moved))
-    value = program.let(Select(is_number(Fold(value)), value, beside))
+    limit = Select(below(beside, math.log(math.ulp(0))), -sp.oo, beside)
+    value = program.let(Select(is_number(Fold(value)), value, limit))
     outside = Select(is_number(sp.Add(*map(Fold, point))), -sp.oo, sp.nan)
     logpdf, score = (
         Select(is_inside, value, outside),

@@ -25,3 +25,10 @@ def test_a_discrete_distribution_has_mass_at_whole_numbers_alone(load):
     family = sg.Family("binomial(9, j)*p^j*(1 - p)^(9 - j)", "j", "p", sp.Range(10))
     j = np.array([-1, 0, 0.5, 4, 9, 10])
     assert_allclose(load(family(p=0.3)).logpdf(j[:, None]), stats.binom(9, 0.3).logpmf(j))
+
+
+@pytest.mark.parametrize("target", ["numpy"])
+def test_a_density_that_vanishes_at_an_end_is_zero_there(load):
+    lognormal = "exp(-(log(x) - m)^2/2)/(x*sqrt(2*pi))"
+    module, x = load(sg.Family(lognormal, "x", "m", sp.Interval(0, sp.oo))), np.array([0, 1e-200])
+    assert_allclose(module.logpdf(x[:, None], [0]), stats.lognorm(1).logpdf(x))

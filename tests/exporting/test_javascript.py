@@ -34,6 +34,11 @@ def test_supplied_functions_match_mpmath(load, formula):
         assert_allclose(found, [float(function(t)) for t in points], rtol=tolerance)
 
 
+def test_gamma_keeps_its_sign_where_it_underflows(load):
+    found = load("1/gamma(t)", variables="t").kernel([[-1000.5], [-1001.5]])
+    assert found.tolist() == [-np.inf, np.inf]
+
+
 def test_a_point_of_the_wrong_width_is_refused(load):
     with pytest.raises(RuntimeError, match="The point must be an array of 3 numbers"):
         load(sg.models.arctan()).logpdf([[0, 0]], [0.1])

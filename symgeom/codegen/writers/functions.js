@@ -67,7 +67,7 @@ function sg_lgamma_near_two(u) {
 
 /* The recurrence, from the nearest argument between 3/2 and 5/2. */
 function sg_gamma(t) {
-    if (!(Math.abs(t) < 200)) return t > 0 ? Infinity : t < 0 && t % 1 ? 0 : NaN;
+    if (!(Math.abs(t) < 200)) return t > 0 ? Infinity : t % 1 ? 0*Math.sin(Math.PI*t) : NaN;
     const whole = Math.round(t), u = t - whole;
     let value = Math.exp(sg_lgamma_near_two(u));
     for (let k = 2; k < whole; ++k) value *= k + u;
