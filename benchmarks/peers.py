@@ -78,8 +78,8 @@ def by_hand_newton(jet: Function) -> Function:
     return solve
 
 
-def arctan_psi(x: Any) -> Any:
-    return x @ x / 2 + EPSILON * jnp.arctan(CORNERS @ x).sum()
+def arctan_psi(x: Any, e: Any = EPSILON) -> Any:
+    return x @ x / 2 + e * jnp.arctan(CORNERS @ x).sum()
 
 
 def arctan_jet(x: Any, y: Any, z: Any) -> Any:

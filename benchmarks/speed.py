@@ -1,10 +1,12 @@
 """Run each workload beside its peers, in one process, and print median times and ratios.
 
-python benchmarks/speed.py [arctan] [softmax] [radial] [ridge] [fit] [first]
+python benchmarks/speed.py [arctan] [softmax] [radial] [ridge] [fit] [first] [calls] [means]
 """
 
 import statistics
 import sys
+import time
+import timeit
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -16,7 +18,7 @@ import peers
 import sympy as sp
 from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
-from timing import compare, medians, seconds, warm
+from timing import Job, compare, medians, seconds, warm
 
 import symgeom as sg
 from symgeom.numeric.blocks import for_blocks
@@ -171,6 +173,94 @@ def first() -> None:
     print(f"  symgeom {mine:.3f} s, JAX's first call {other:.3f} s: {other / mine:.2f}x")
 
 
+def per_call(title: str, ours: Job, theirs: Job, number: int) -> None:
+    """Print the CPU time of short jobs, which take turns."""
+    warm(ours)
+    theirs()
+    timers = [timeit.Timer(job, timer=time.process_time) for job in (ours, theirs)]
+    rounds = [[1e6 * timer.timeit(number) / number for timer in timers] for _ in range(7)]
+    mine, other = np.median(rounds, axis=0)
+    print(
+        f"\n{title}\n  symgeom {mine:.1f} µs, JAX {other:.1f} µs: {other / mine:.2f}x", flush=True
+    )
+
+
+def arctan_logpdf(e: Any, x: Any) -> Any:
+    return peers.autodiff_logpdf(partial(peers.arctan_psi, e=e))(x)
+
+
+def calls() -> None:
+    """Small calls. The peer is jitted autodiff, on arrays and a key that JAX already holds."""
+    model, rng, key = sg.models.arctan(), np.random.default_rng(0), jax.random.key(0)
+    dist, rows = model(epsilon=peers.EPSILON), rng.normal(size=(100, 3))
+    point, held = rows[0], jnp.asarray(rows)
+    density = peers.on(partial(arctan_logpdf, peers.EPSILON), rows[:1])
+    np.testing.assert_allclose(dist.logpdf(point), density(), rtol=1e-12)
+    per_call("logpdf of one point", lambda: dist.logpdf(point), density, 5000)
+
+    newton = peers.autodiff_newton(peers.arctan_psi)
+    draw = peers.on(lambda key: newton(jax.random.normal(key, (1, 3))), key)
+    np.testing.assert_allclose(dist.from_normal(jax.random.normal(key, (1, 3))), draw(), atol=1e-9)
+    per_call("sample(1)", lambda: dist.sample(1, rng), draw, 2000)
+
+    def ours(e: float) -> Any:
+        new = model(epsilon=e)
+        return new.logpdf(rows), new.score(rows)
+
+    @jax.jit
+    def theirs(e: Any, x: Any) -> Any:
+        values, slopes = jax.jvp(lambda v: arctan_logpdf(v, x), (e,), (1.0,))
+        return values, slopes.mean()
+
+    jobs = (
+        lambda: ours(rng.uniform(-0.3, 0.3)),
+        lambda: jax.block_until_ready(theirs(rng.uniform(-0.3, 0.3), held)),
+    )
+    per_call("new values, with logpdf and score on 100 rows", *jobs, 300)
+    for mine, other in zip(ours(0.1), theirs(0.1, held), strict=True):
+        np.testing.assert_allclose(mine, other, rtol=1e-10)
+
+
+def means() -> None:
+    """Means under the model. The peer has the fewest Gauss–Hermite nodes that reach 1e-7."""
+    dist, e = sg.models.arctan()(epsilon=peers.EPSILON), peers.EPSILON
+
+    def parts(e: Any, x: Any) -> Any:
+        psi = partial(peers.arctan_psi, e=e)
+        return jax.grad(psi)(x), jax.hessian(psi)(x)
+
+    def integrands(x: Any) -> Any:
+        (_, G), (g_a, G_a) = jax.jvp(lambda v: parts(v, x), (e,), (1.0,))
+        B = jnp.linalg.solve(G, G_a)
+        return g_a @ g_a + jnp.trace(B @ B), -2 * jnp.trace(B @ B @ B)
+
+    def mean(k: int, grid: Any) -> Any:
+        x, weights = grid[:, :3], grid[:, 3] * jnp.exp(arctan_logpdf(e, grid[:, :3]))
+        return weights @ jax.vmap(integrands)(x)[k]
+
+    def grid(nodes: int, scale: float = 0.6) -> Any:
+        t, w = np.polynomial.hermite_e.hermegauss(nodes)
+        x, w = (
+            np.stack(np.meshgrid(v, v, v), -1) for v in (scale * t, scale * w * np.exp(t * t / 2))
+        )
+        return np.c_[x.reshape(-1, 3), w.prod(axis=-1).ravel()]
+
+    # The model is flat, so its connection vanishes and the dual one is timed.
+    jobs = {
+        "g-metric": partial(dist.metric, "g"),
+        "dual connection": partial(dist.connection, True),
+    }
+    for k, (title, ours) in enumerate(jobs.items()):
+        exact = ours(tolerance=1e-9).item()
+        np.testing.assert_allclose(ours().item(), exact, rtol=1e-7)
+        for nodes in range(32, 129, 16):
+            theirs = peers.on(partial(mean, k), grid(nodes))
+            if abs(theirs() - exact) < 1e-7 * abs(exact):
+                break
+        np.testing.assert_allclose(theirs(), exact, rtol=1e-7)
+        per_call(f"{title} under the model; {nodes} nodes on each axis", ours, theirs, 1)
+
+
 def declared(text: str) -> Callable[[str], Any]:
     return lambda backend: sg.GradientModel(text, "x y z", backend=backend)
 
@@ -183,6 +273,8 @@ WORKLOADS = {
     "ridge": ridge,
     "fit": fit,
     "first": first,
+    "calls": calls,
+    "means": means,
 }
 
 if __name__ == "__main__":

@@ -1,13 +1,16 @@
 """The numba back end: a whole plan as one vectorised loop that releases the interpreter lock."""
 
 import math
+import pickle
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache, lru_cache, partial
 from typing import Any, Literal
 
 import numpy as np
 
+from symgeom.codegen import disk_cache
 from symgeom.codegen.plan import Plan
 from symgeom.codegen.printer import NUMBA, defined
 from symgeom.codegen.statements import Assign, Entry, steps_of
@@ -21,6 +24,9 @@ With ``"rows"`` they may have any layout, and may overlap. ``"points"`` is quick
 values lie side by side. An ``"iteration"`` is one move whose outputs are its first inputs, and
 whose last output is positive once it has finished; a run makes one move or several.
 """
+
+LOADING_SHARE = 0.3
+"""The cost of loading a kernel from disk, as a share of `compile_seconds`."""
 
 _WIDEST_POINT = 8  # the longest stride that LLVM loads by shuffles
 _LARGEST_INTERLEAVED = 200  # operations
@@ -108,20 +114,21 @@ def fused_source(plan: Plan, loop: Loop) -> str:
     )
 
 
+def is_flat(source: str) -> bool:
+    """Say whether the arrays of a loop are vectors, with the values of each point side by side."""
+    return source.startswith("def kernel(x,")
+
+
 @lru_cache(maxsize=256)
 def compile_fused(source: str) -> Callable[[Array, Array, Array], None]:
-    """Compile what `fused_source` printed, as a function of rows, parameters and output rows."""
+    """Compile what `fused_source` printed, as a function of inputs, parameters and outputs."""
     numba = require("numba", "fast")
-    is_flat = source.startswith("def kernel(x,")
     array = partial(numba.types.Array, numba.float64)
-    shape = (1, "C") if is_flat else (2, "A")
+    shape = (1, "C") if is_flat(source) else (2, "A")
     signature = numba.void(
         array(*shape, readonly=True), array(1, "A", readonly=True), array(*shape)
     )
-    kernel = _compiled(source, signature)
-    if not is_flat:
-        return kernel
-    return lambda rows, params, out: kernel(rows.T.ravel(), params, out.T.reshape(-1, copy=False))
+    return _compiled(source, signature)
 
 
 def entrywise_source(plan: Plan) -> str:
@@ -161,11 +168,42 @@ def compile_sparse_product() -> Callable[..., None]:
 
 
 def _compiled(source: str, signature: Any) -> Callable[..., None]:
-    jit = require("numba", "fast").njit(signature, nogil=True, error_model="numpy")
+    """Load or compile a kernel. The hints and the stored form use internals that may change."""
+    jit = partial(require("numba", "fast").njit, nogil=True, error_model="numpy")
+    key = disk_cache.key_of(source)  # the source decides the signature
+
+    def function(text: str) -> Callable[..., None]:
+        found = defined(text, _namespace())
+        found.__qualname__ = f"kernel_{key}"  # the linker must not confuse those of two processes
+        return found
+
+    with suppress(Exception):
+        if stored := disk_cache.read(key):
+            from numba.core.compiler import CompileResult
+
+            kernel = jit()(function(source))
+            kernel.targetctx.refresh()
+            kernel.add_overload(CompileResult._rebuild(kernel.targetctx, *pickle.loads(stored)))
+            kernel.disable_compile()
+            return kernel
     try:
-        return jit(defined(source, _namespace()))
-    except Exception:  # the hints use internals of llvmlite, which any release may change
-        return jit(defined(re.sub(r"hints\.\w+\(\)", "pass", source), _namespace()))
+        kernel = jit(signature)(function(source))
+    except Exception:
+        kernel = jit(signature)(function(re.sub(r"hints\.\w+\(\)", "pass", source)))
+    with suppress(Exception):
+        from numba.core.serialize import dumps
+
+        (result,) = kernel.overloads.values()
+        if not result.library.has_dynamic_globals:  # addresses hold only in this process
+            disk_cache.write(key, dumps(result._reduce()))
+    return kernel
+
+
+def are_stored(sources: Iterable[str | None]) -> bool:
+    """Say whether these kernels can all be loaded from disk."""
+    with suppress(ImportError):
+        return all(disk_cache.read(disk_cache.key_of(source)) for source in sources if source)
+    return False
 
 
 def compile_seconds(operations: int) -> float:
@@ -179,6 +217,7 @@ def _namespace() -> dict[str, Any]:
 
     jit = require("numba", "fast").njit
     return {
+        "__name__": __name__,
         "np": np,
         "math": math,
         "vector": vectormath,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from operator import le
 
 import numpy as np
 import sympy as sp
@@ -11,10 +12,16 @@ from symgeom.convexity.matrices import EPSILON, Array, is_clearly_definite
 from symgeom.convexity.region import ProvedRegion
 
 _UNDERFLOW = 1e-300
+_BOXES = 8
+_NARROWEST, _WIDEST = 2.0**-10, 0.5  # the radius of a box, over the size of its centre
 
 
 class Membership:
-    """A compiled test that is true only inside a region. Near its boundary it may be false."""
+    """A compiled test that is true only inside a region. Near its boundary it may be false.
+
+    A sampler or an optimiser asks about many values close together. So the test is first made on a
+    box around the values, and the last few boxes that passed are kept.
+    """
 
     def __init__(self, region: ProvedRegion, params: Sequence[sp.Symbol]) -> None:
         self._strict = np.array([c.func is sp.Gt for c in region.constraints], dtype=bool)
@@ -28,11 +35,28 @@ class Membership:
         self._table = _Table([expr for group in groups for expr in group], params)
         self._cuts = np.cumsum([len(group) for group in groups[:-1]])
         self._firsts = np.cumsum([0, *(len(alternatives) for alternatives, _ in region.terms)])[:-1]
+        self._boxes: list[tuple[list[float], list[float]]] = []
+        self._width = _WIDEST
 
     def __call__(self, values: Array) -> bool:
+        point = values.tolist()
+        for low, high in self._boxes:
+            if all(map(le, low, point)) and all(map(le, point, high)):
+                return True
+        reach = self._width * np.abs(values)
+        if self._holds(values, 1.01 * reach):  # the excess outweighs the rounding of the radii
+            box = (values - reach).tolist(), (values + reach).tolist()
+            self._boxes = [box, *self._boxes][:_BOXES]
+            self._width = min(1.25 * self._width, _WIDEST)
+            return True
+        if is_inside := self._holds(values, np.zeros(len(values))):
+            self._width = max(self._width / 4, _NARROWEST)
+        return is_inside
+
+    def _holds(self, values: Array, reach: Array) -> bool:
         with np.errstate(all="ignore"):
             try:
-                middle, radius = self._table(values)
+                middle, radius = self._table(values, reach)
             except Unproved:
                 return False
             gaps, B, W, alternatives = np.split(middle, self._cuts)
@@ -68,12 +92,13 @@ class _Table:
         self._used = [(j, p) for j, p in enumerate(params) if p in used]
         self._rounding = EPSILON * (4 + np.bincount(self._rows, minlength=len(exprs)))
 
-    def __call__(self, values: Array) -> tuple[Array, Array]:
-        enclose = encloser({p: iv.mpf(float(values[j])) for j, p in self._used})
+    def __call__(self, values: Array, reach: Array) -> tuple[Array, Array]:
+        low, high = (values - reach).tolist(), (values + reach).tolist()
+        enclose = encloser({p: iv.mpf([low[j], high[j]]) for j, p in self._used})
         boxes = [enclose(atom) for atom in self._others]
         middle = np.concatenate([[1.0], values, [float(box.mid) for box in boxes]])
         widths = [0.0 if box == 0 else float(box.delta) + _UNDERFLOW for box in boxes]
-        radius = np.concatenate([np.zeros(1 + len(values)), widths])
+        radius = np.concatenate([[0.0], reach, widths])
         products = self._sizes * middle[self._columns]
         slack = abs(self._sizes) * radius[self._columns] + _UNDERFLOW * (middle[self._columns] != 0)
         total, size, slack = (

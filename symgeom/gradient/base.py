@@ -26,8 +26,9 @@ from symgeom.gradient.feasible import CertifiedSet
 from symgeom.gradient.formulas import Formulas
 from symgeom.gradient.laws import ProductLaw
 from symgeom.gradient.log_density import LogDensity
-from symgeom.gradient.lowering import Unrolled, is_for_kernels, lowering_for
+from symgeom.gradient.lowering import Fused, Unrolled, is_for_kernels, lowering_for
 from symgeom.gradient.recompute import KernelTransport, Recomputation
+from symgeom.gradient.small_calls import FusedTransport
 from symgeom.gradient.tangents import Tangents, is_for_tables, require_smooth_terms
 from symgeom.gradient.transport import Transport
 from symgeom.numeric.blocks import Array
@@ -146,7 +147,8 @@ class ModelBase:
         """A function from values in declared order to their density. It certifies nothing."""
         if isinstance(self.lowering, ArrayLowering):
             return partial(ArrayTransport, self.lowering)
-        return partial(KernelTransport, self.lowering, Recomputation(self._real_psi, self.lowering))
+        kind = FusedTransport if isinstance(self.lowering, Fused) else KernelTransport
+        return partial(kind, self.lowering, Recomputation(self._real_psi, self.lowering))
 
     @cached_property
     def certificate(self) -> Certificate:

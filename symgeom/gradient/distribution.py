@@ -78,7 +78,8 @@ class GradientDistribution(Generic[Model]):
     proof: str
 
     def __init__(self, model: Model, values: Any, assume_convex: bool = False) -> None:
-        ordered = model.signature.floats(values)
+        is_read = type(values) is tuple and all(type(v) is float for v in values)
+        ordered = values if is_read else model.signature.floats(values)
         proof = model.certificate.check(ordered, assume_convex)
         vars(self).update(model=model, values=ordered, proof=proof)
 
@@ -92,12 +93,21 @@ class GradientDistribution(Generic[Model]):
         return self.model.density_at(self.values)
 
     def _points(self, x: Any, given: Any) -> tuple[Array, tuple[int, ...]]:
+        m, is_plain = len(self.model.variables), type(x) is np.ndarray and x.dtype == np.float64
+        if (
+            is_plain
+            and given is None
+            and not self.model.covariates
+            and x.shape[-1:] == (m,) != (1,)
+        ):
+            return x.reshape(-1, m), x.shape[:-1]
         return conditioned(x, given, self.model.variables, self.model.covariates)
 
     def logpdf(self, x: ArrayLike, *, given: Any = None) -> Array:
         """Return log p to 1e-9, absolute or relative, with shape (...). Only NaN gives NaN."""
         points, shape = self._points(x, given)
-        return self._transport.logpdf(points, self._where_undefined).reshape(shape)[()]
+        values = self._transport.logpdf(points, self._where_undefined)
+        return values.reshape(shape) if shape else values[0]
 
     def _where_undefined(self, witness: Array) -> float:
         """Return −∞ if g is past the range even of mpmath. Otherwise say what is wrong with G."""
@@ -224,6 +234,10 @@ class GradientDistribution(Generic[Model]):
         self, under: Any = None, tolerance: float | None = None, *, given: Any = None
     ) -> Array:
         """Return S = E₀[∂ₐ log p], with shape (d,)."""
+        if self.values and tolerance is None and isinstance(under, np.ndarray):
+            _ = self.model.tangents  # this refuses a likelihood with jumps
+            if (found := self._transport.quick_score(self._points(under, given)[0])) is not None:
+                return found
         return self._mean(integrands.score, under, tolerance, given)
 
     def metric(

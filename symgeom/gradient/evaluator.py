@@ -130,6 +130,13 @@ def _error_runner(profile: sp.Expr, params: tuple[sp.Symbol, ...], backend: str)
     return runner_for(program, errors, backend) if any(errors) else None
 
 
+def coefficients(table: Array, m: int) -> tuple[Array, Array, Array, Array, Array]:
+    """Return b, A, and the ridges' weights, offsets and directions, from `Evaluator.table`."""
+    b, packed, ridges = np.split(table, [m, m + len(linalg.pairs(m))])
+    ridges = ridges.reshape(-1, m + 2)
+    return b, linalg.unpack(packed), ridges[:, 0], ridges[:, 1], ridges[:, 2:].copy()
+
+
 class PotentialAt:
     """A potential at given values. `x` and jets hold a column for each point.
 
@@ -139,16 +146,13 @@ class PotentialAt:
     def __init__(self, evaluator: Evaluator, values: Array, table: Array) -> None:
         self.evaluator, self.values, self.m = evaluator, values, evaluator.m
         m, (rows, columns) = self.m, linalg.triangle(self.m)
-        constant, ridges = table[: m + len(rows)], table[m + len(rows) :].reshape(-1, m + 2)
-        weights, self.directions = ridges[:, 0], ridges[:, 2:].copy()
-        self._to_arguments = ridges[:, 1:].copy()
+        self.coefficients = b, A, weights, offsets, self.directions = coefficients(table, m)
+        self._to_arguments = np.column_stack([offsets, self.directions])
         with np.errstate(all="ignore"):
             self.squares = self.directions[:, rows] * self.directions[:, columns]
             # These act on (1, x, f′) and on (f″, 1), which `_terms` stacks.
-            affine = constant[:m], linalg.unpack(constant[m:])
-            self.coefficients = *affine, weights, ridges[:, 1], self.directions  # b, A, c, o, W
-            self._to_gradient = np.column_stack([*affine, self.directions.T * weights])
-            self._to_hessian = np.column_stack([self.squares.T * weights, constant[m:]])
+            self._to_gradient = np.column_stack([b, A, self.directions.T * weights])
+            self._to_hessian = np.column_stack([self.squares.T * weights, A[rows, columns]])
         self.block = 64 * int(np.clip(2**11 // (len(weights) + m * m // 4 + 1), 1, 64))
 
     def prepare(self, points: int) -> bool:

@@ -55,7 +55,7 @@ class LogDensity:
         """Return the derivatives of log p in g, as values of `program`."""
         y = [sp.Dummy(real=True) for _ in g]
         program.definitions += zip(y, g, strict=True)
-        gradient = _ForwardMode(program, y).gradient
+        gradient = ForwardMode(program, y).gradient
         found: Derivatives = {(): self.plain_steps(program, y, sp.S.Zero)}
         for _ in range(order):
             found = {
@@ -108,7 +108,7 @@ class LogDensity:
         return full
 
 
-class _ForwardMode:
+class ForwardMode:
     """Differentiates the values of a program in some of its symbols, by adding steps to it."""
 
     def __init__(self, program: Program, inputs: Vector) -> None:

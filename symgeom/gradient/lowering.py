@@ -19,9 +19,9 @@ from symgeom.convexity.split import Split
 from symgeom.gradient.bounded import goal_for, scale_at
 from symgeom.gradient.box import Box
 from symgeom.gradient.evaluator import Evaluator, PotentialAt
-from symgeom.gradient.inversion import Work
+from symgeom.gradient.inversion import Work, tolerance
 from symgeom.gradient.jets import potential_jet
-from symgeom.gradient.log_density import LogDensity
+from symgeom.gradient.log_density import ForwardMode, LogDensity
 from symgeom.gradient.pointwise import (
     LIMIT,
     USUAL_MOVES,
@@ -143,6 +143,8 @@ class Fused(Unrolled):
     """One kernel does everything, from x on."""
 
     loop: Loop = "iteration"
+    small_scores = 0
+    """How often the score of a few rows has been asked for."""
 
     @cached_property
     def _gradient_kernel(self) -> Runner:
@@ -160,8 +162,32 @@ class Fused(Unrolled):
     def _magnitudes(self, program: Program) -> Magnitudes:
         return self.screen.steps(program)
 
-    def log_density(self, potential: PotentialAt, scales: Array, x: Array, out: Array) -> None:
-        self.density_kernel.run(x, np.concatenate([potential.values, scales]), out)
+    def solve_one(self, values: Array, y: Array, start: Array) -> Array | None:
+        """Return the x with g(x) = y for one row y, unless that takes unusually many moves."""
+        rows, state = self.layout, np.zeros(self.state_rows)
+        state[rows.x], state[rows.y.start : rows.given.stop] = start, y
+        params = np.concatenate([self._tolerance, values])
+        for _ in range(4 * USUAL_MOVES):
+            state[rows.search] = self._newton.run_few(state, params)
+            if state[rows.done] == 1:
+                return state[rows.x]
+        return None
+
+    @cached_property
+    def _tolerance(self) -> Array:
+        return np.array([self.declared.law.unit * float(tolerance(0))])
+
+    @cached_property
+    def score_kernel(self) -> Runner:
+        """The kernel of log p, with no screen, and of its derivatives in the parameters."""
+        program, params = Program(self.evaluator.inputs), self.evaluator.split.params
+        gradient, jet = ForwardMode(program, params).gradient, self._jet(program)
+        log_determinant = Factors(program, jet[self.m :], self.m).log_determinant()
+        slopes = gradient(
+            value := self.declared.plain_steps(program, jet[: self.m], log_determinant)
+        )
+        outputs = [value, *(slopes.get(a, sp.S.Zero) for a in range(len(params)))]
+        return runner_for(program, outputs, self.evaluator.backend, "points")
 
     def for_density_blocks(self, potential: PotentialAt, work: Work, n: int) -> None:
         self.density_kernel.spread(work, n)

@@ -98,8 +98,13 @@ class KernelTransport(Transport):
     def __init__(
         self, lowering: Unrolled, recomputation: Recomputation, values: Sequence[float] | Array
     ) -> None:
-        super().__init__(lowering, lowering.evaluator.at(values))
+        super().__init__(lowering)
         self._kernels, self._recomputation = lowering, recomputation
+        self._values = np.array(values, np.float64)
+
+    @cached_property
+    def potential(self) -> PotentialAt:  # type: ignore[override]
+        return self._kernels.evaluator.at(self._values)
 
     @cached_property
     def _scales(self) -> Array:

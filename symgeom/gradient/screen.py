@@ -6,8 +6,8 @@ points of all scales, as softplus's do, constants stand for them and the test co
 A point that fails goes on to `recompute`.
 """
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from symgeom.codegen import Program, stabilize
 from symgeom.codegen.arrays.rounding import LARGEST_CONSTANT, rounding_errors, trials
 from symgeom.codegen.runner import runner_for
 from symgeom.convexity.split import T
-from symgeom.gradient.evaluator import OVERFLOWED, Evaluator, PotentialAt
+from symgeom.gradient.evaluator import OVERFLOWED, Evaluator, PotentialAt, coefficients
 from symgeom.gradient.jets import jet, prepared, profile_jet, rest_jet
 from symgeom.gradient.parameter_functions import ParameterFunctions
 from symgeom.gradient.pointwise import Vector
@@ -41,7 +41,7 @@ class Screen:
     """The magnitudes of one potential. "Sizes" are a pair, for first and second derivatives."""
 
     def __init__(self, evaluator: Evaluator) -> None:
-        self.split = split = evaluator.split
+        self.split, self._table = (split := evaluator.split), evaluator.table
         bounds: list[Any] = [
             _constant_sizes(f, (T,)) for f in {ridge.profile for ridge in split.ridges}
         ]
@@ -55,10 +55,14 @@ class Screen:
 
     def scales(self, potential: PotentialAt) -> Array:
         """Return the 4 + 3m numbers that the magnitudes need of the parameters."""
-        b, A, c, o, W = map(np.abs, potential.coefficients)
-        rest = np.abs(self._rest_weights(potential.values)) @ self._rest_bounds
-        first = [max(1, b.max(), o.max(initial=0)), (c @ W).max()]
-        return np.concatenate([first, rest, np.vstack([A, W]).max(axis=0), A.diagonal(), c @ W**2])
+        sizes = map(np.abs, (*potential.coefficients, self._rest_weights(potential.values)))
+        return self._scales(list(sizes), np.max)
+
+    def _scales(self, sizes: list[Any], largest: Callable[[Any], Any]) -> Any:
+        """Take the sizes of the coefficients, as arrays of numbers or of symbols."""
+        b, A, c, o, W, weights = sizes
+        first = [largest(np.r_[1, b, o]), largest(c @ W), *(weights @ self._rest_bounds)]
+        return np.r_[first, list(map(largest, np.vstack([A, W]).T)), A.diagonal(), c @ W**2]
 
     def at(self, potential: PotentialAt, scales: Array, x: Array, profiles: Array) -> Magnitudes:
         """Return the magnitudes at points of shape (m + k, n), given f′ and f″ of the ridges."""
@@ -72,10 +76,8 @@ class Screen:
         return _combined(scales, np.abs(x[:m]), ridges, rest)
 
     def steps(self, program: Program) -> Magnitudes:
-        """Return the magnitudes as values of `program`, whose parameters gain the scales."""
+        """Return the magnitudes as values of `program`."""
         x, ridges, rest = self.split.variables, self._ridges, None
-        scales = [sp.Dummy() for _ in range(4 + 3 * len(x))]
-        program.params = [*program.params, *scales]
         if ridges is None:  # formed as `potential_jet` forms them, so that a plan shares them
             pairs = [
                 _size_steps(program, [f.xreplace({T: t}) for f in profile_jet(ridge.profile)], 1)
@@ -85,9 +87,14 @@ class Screen:
             ridges = [_largest(program, sizes) for sizes in zip(*pairs, strict=True)]
         if not self._is_rest_constant:
             rest = _size_steps(program, rest_jet(self.split), len(x))
-        if not (self.split.ridges or any(self.split.quadratic)):  # these scales are then 0
-            scales[4:] = [sp.S.Zero] * 3 * len(x)
-        return _combined(np.array(scales), np.array(list(map(Fold, x))), ridges, rest)
+        size = cache(lambda e: abs(e) if e.is_number else program.let(Fold(prepared(e, ()))))
+        sizes = np.frompyfunc(size, 1, 1)
+        given = (*coefficients(np.array(self._table.entries), len(x)), self._rest_weights.entries)
+        scales = self._scales(
+            [sizes(np.array(a, object)) for a in given], partial(_largest, program)
+        )
+        scales = np.array([e if e.is_number else program.let(e) for e in map(sp.S, scales)])
+        return _combined(scales, np.array(list(map(Fold, x))), ridges, rest)
 
 
 def _combined(scales: Any, x: Any, ridges: Any, rest: Any) -> Magnitudes:
@@ -109,8 +116,9 @@ def _size_steps(program: Program, jet: Vector, m: int) -> list[sp.Expr]:
 
 
 def _largest(program: Program, values: Vector) -> sp.Expr:
-    first, *others = [value for value in values if value != 0] or [sp.S.Zero]
-    return program.let(Shift(first, *others) if others else first)
+    numbers, varying = sp.sift(dict.fromkeys(map(sp.S, values)), lambda v: v.is_number, binary=True)
+    first, *others = [v for v in (*varying, max(numbers, default=0)) if v != 0] or [sp.S.Zero]
+    return program.let(Shift(first, *others) if others else first) if varying else first
 
 
 @lru_cache(maxsize=1024)

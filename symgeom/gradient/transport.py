@@ -23,8 +23,11 @@ _MOST_POINTS = 2**18  # that are formed at once for a mean
 class Transport(ABC):
     """The map g from a density p to its reference q, its inverse, and p itself."""
 
-    def __init__(self, lowering: Lowering, potential: Any) -> None:
-        self.lowering, self.potential = lowering, potential
+    potential: Any
+    """The lowering's record of the values."""
+
+    def __init__(self, lowering: Lowering) -> None:
+        self.lowering = lowering
         self.law, self.m, self.support = lowering.declared.law, lowering.m, lowering.support
 
     @abstractmethod
@@ -63,6 +66,10 @@ class Transport(ABC):
         lowering.for_density_blocks(potential, work, len(points))
         return out[0]
 
+    def quick_score(self, points: Array) -> Array | None:
+        """Return the mean score, if there is a short path and it finds the points sound."""
+        return None
+
     def to_reference(self, points: Array) -> Array:
         """Return g, for points in the closure of the support."""
         support, image = self.support, self.law.box
@@ -78,6 +85,9 @@ class Transport(ABC):
         if not self.law.box.is_whole:
             y = joined(y[:, : self.m].clip(*self.law.box.innermost), y[:, self.m :])
         start = self._median if y.shape[1] == self.m else self.support.centre
+        return self._inverted(y, start, out)
+
+    def _inverted(self, y: Array, start: Array, out: Array | None = None) -> Array:
         return invert(self.lowering, self.potential, y, start, out)
 
     def from_normal(self, z: Array) -> Array:
@@ -87,7 +97,7 @@ class Transport(ABC):
     @cached_property
     def _median(self) -> Array:
         y = self.law.from_normal(np.zeros((1, self.m)))
-        return invert(self.lowering, self.potential, y, self.support.centre)[0]
+        return self._inverted(y, self.support.centre)[0]
 
     def mean(
         self,

@@ -18,6 +18,8 @@ Indices = NDArray[np.intp]
 
 def as_floats(values: ArrayLike, what: str) -> Array:
     """Return `values` as a float64 array, in which a masked entry is NaN."""
+    if type(values) is np.ndarray and values.dtype == np.float64:
+        return values
     try:
         array = np.asanyarray(values)
         if array.dtype.kind not in "cmM":

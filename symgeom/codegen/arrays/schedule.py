@@ -22,7 +22,7 @@ from symgeom.codegen.arrays.graph import (
     ordered,
 )
 from symgeom.codegen.arrays.kernels import Formulas, Kernel, compiled_linear
-from symgeom.codegen.fused import compile_seconds
+from symgeom.codegen.fused import LOADING_SHARE, are_stored, compile_seconds
 from symgeom.codegen.plan import Plan, Program, make_plan, renamed
 from symgeom.codegen.runner import compiling, has_numba
 from symgeom.numeric.blocks import Array
@@ -98,12 +98,21 @@ class Schedule:
         plans = {kernel.plan for kernel in self._costly}
         return compile_seconds(sum(plan.operations.total() for plan in plans)) + 0.1 * len(plans)
 
+    @cached_property
+    def _is_stored(self) -> bool:
+        return are_stored(kernel.source for kernel in self._costly)
+
+    def _is_due(self, seconds: float) -> bool:
+        if self.backend != "auto":
+            return self.backend == "numba"
+        share = seconds / self._compile_seconds
+        return share > 1 or (share > LOADING_SHARE and self._is_stored)
+
     def prepare(self, points: float = 0) -> bool:
         """Choose the back end for so many coming points, and return whether it is numba."""
         _keep_freed_memory()
         seconds = self._seconds + _SECONDS_PER_ENTRY * self.work * points
-        is_due = self.backend == "numba" or seconds > self._compile_seconds
-        if is_due and not self.is_fused and self.backend != "numpy" and has_numba():
+        if not self.is_fused and self._is_due(seconds) and has_numba():
             with compiling:
                 for kernel in self._costly:
                     kernel.compile()

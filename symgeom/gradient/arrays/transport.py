@@ -30,7 +30,8 @@ class ArrayTransport(Transport):
     """The density of an array program at given values."""
 
     def __init__(self, lowering: ArrayLowering, values: Sequence[float] | Array) -> None:
-        super().__init__(lowering, lowering.at(values))
+        super().__init__(lowering)
+        self.potential = lowering.at(values)
         self._arrays, self._known = lowering, cache(self._start_extended)
 
     def _screened(self, x: Array, out: Array) -> None:

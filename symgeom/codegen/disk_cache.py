@@ -1,0 +1,86 @@
+"""Compiled kernels on disk, so that a later process need not compile them again.
+
+An entry is code that will run. It is read only if the user alone can have written it, and if its
+checksum holds. Whatever else is wrong with the cache, the kernel is compiled as if there were none.
+"""
+
+import hashlib
+import os
+import sys
+import tempfile
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+from symgeom.errors import require
+
+MOST_BYTES = 2**26
+
+_COMPILED_IN = "fused.py", "hints.py", "vectormath.py"
+_PATTERN = "*.kernel"
+
+
+def key_of(source: str) -> str:
+    """Return a name for the machine code of some source, on this processor and these versions."""
+    return hashlib.sha256((_toolchain() + source).encode()).hexdigest()
+
+
+def read(key: str) -> bytes | None:
+    """Return an entry, if there is a sound one."""
+    with suppress(OSError):
+        if folder := _folder():
+            with open(path := folder / f"{key}.kernel", "rb") as file:
+                content = file.read(MOST_BYTES) if _is_private(os.fstat(file.fileno())) else b""
+            checksum, _, payload = content.partition(b"\n")
+            if checksum == _checksum(key, payload):
+                with suppress(OSError):
+                    path.touch()
+                return payload
+    return None
+
+
+def write(key: str, payload: bytes) -> None:
+    """Store an entry, whole or not at all, and drop those that have been unused for longest."""
+    with suppress(OSError):
+        if not (folder := _folder()):
+            return
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        if not _is_private(folder.stat()):
+            return
+        handle, partial = tempfile.mkstemp(".kernel", dir=folder)  # so a leftover is dropped too
+        with open(handle, "wb") as file:
+            file.write(_checksum(key, payload) + b"\n" + payload)
+        os.replace(partial, folder / f"{key}.kernel")
+        entries, total = {path: path.stat() for path in folder.glob(_PATTERN)}, 0
+        for path in sorted(entries, key=lambda path: -entries[path].st_mtime):
+            if (total := total + entries[path].st_size) > MOST_BYTES:
+                path.unlink(missing_ok=True)
+
+
+def _folder() -> Path | None:
+    place = os.environ.get("SYMGEOM_CACHE")
+    if place == "off":
+        return None
+    place = place or require("platformdirs", "fast").user_cache_dir("symgeom", appauthor=False)
+    return Path(os.path.expanduser(place), "kernels")
+
+
+def _is_private(status: os.stat_result) -> bool:
+    """Windows has no such modes, and guards the user's cache folder itself."""
+    return sys.platform == "win32" or (status.st_uid == os.getuid() and not status.st_mode & 0o022)
+
+
+def _checksum(key: str, payload: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + payload).hexdigest().encode()
+
+
+@cache
+def _toolchain() -> str:
+    """Return all else that decides the machine code, without the cost of importing numba."""
+    llvm = require("llvmlite.binding", "fast")
+    processor = llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features()
+    versions = [sys.version, *map(metadata.version, ("numba", "llvmlite", "numpy"))]
+    settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
+    own = [Path(__file__).with_name(name).read_bytes() for name in _COMPILED_IN]
+    return hashlib.sha256(repr((processor, versions, settings, own)).encode()).hexdigest()
