@@ -7,10 +7,7 @@ from sympy.core.relational import Relational
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 
 from symgeom.algebra import stand_ins
-from symgeom.algebra.errata import correct_sympy
 from symgeom.algebra.timelimit import attempt
-
-correct_sympy()
 
 _REAL_IF_POSITIVE = (
     *(sp.log, sp.loggamma, sp.besseli, sp.besselj, sp.besselk, sp.bessely),

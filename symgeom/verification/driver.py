@@ -15,6 +15,7 @@ from symgeom.calculus.proofs import is_claim, prove
 from symgeom.errors import InputError, SymgeomError, TimeLimitError
 from symgeom.verification.arrays import with_arrays
 from symgeom.verification.claims import Claim, Relation, clauses_of
+from symgeom.verification.inferences import corrected_sympy
 from symgeom.verification.moments.stages import index_binders, judge_with_moments, random_names
 from symgeom.verification.names import usual_meanings
 from symgeom.verification.orders import judge_with_limits, with_orders
@@ -104,7 +105,8 @@ def limited_verify(
         return verdict
 
     try:
-        verdict = within(seconds, work)
+        with corrected_sympy():
+            verdict = within(seconds, work)
     except TimeLimitError:
         verdict = Verdict("undecided", f"no answer within {seconds:g} s")
     except RecursionError:

@@ -10,6 +10,7 @@ from symgeom import Verdict, parse
 from symgeom.verification import sizes
 from symgeom.verification.driver import limited_verify
 from symgeom.verification.functions import ALLOWED
+from symgeom.verification.inferences import corrected_sympy
 from symgeom.verification.limits import limit
 from symgeom.verification.proofs import prove
 from symgeom.verification.regions import OpenSign, Region
@@ -123,9 +124,12 @@ def test_the_twin_of_an_inequality_is_not_proved(is_proved, name):
 
 
 def test_a_power_that_may_be_real_is_not_held_imaginary():
-    n = sp.Symbol("n", integer=True)
-    assert ((-1) ** (n / 2)).is_real is None
-    assert ((-1) ** (n + sp.S.Half)).is_imaginary
+    n = sp.Dummy(integer=True)
+    rules = dict(sp.Pow._prop_handler)
+    with corrected_sympy():
+        assert ((-1) ** (n / 2)).is_real is None
+        assert ((-1) ** (n + sp.S.Half)).is_imaginary
+    assert sp.Pow._prop_handler == rules
 
 
 def test_a_limit_asks_for_the_sign_that_decides_it():

@@ -1,9 +1,11 @@
 """Withdraw the false inferences of sympy 1.14 that its automatic evaluation would act on.
 
-Each correction turns a wrong answer into "unknown". They apply to the whole process, since sympy
-consults its assumptions whenever it builds `Abs`, `sign`, a root or a relation.
+Each correction turns a wrong answer into "unknown". They patch sympy itself, since it consults its
+assumptions whenever it builds `Abs`, `sign`, a root or a relation, and last only for one verdict.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import sympy as sp
@@ -31,9 +33,23 @@ def _is_imaginary_power(power: sp.Pow) -> bool | None:
     return None if found and is_open else found
 
 
-def correct_sympy() -> None:
-    """Put the corrections in place. To do so again changes nothing."""
-    exprtools._monotonic_sign = _nearest_to_zero
-    for function, root in ((sp.asin, 0), (sp.acos, 1), (sp.atan, 0)):
-        function._prop_handler["rational"] = partial(_is_rational_angle, root)
-    sp.Pow._prop_handler["imaginary"] = _is_imaginary_power
+_CORRECTIONS = [
+    (vars(exprtools), "_monotonic_sign", _nearest_to_zero),
+    (sp.asin._prop_handler, "rational", partial(_is_rational_angle, 0)),
+    (sp.acos._prop_handler, "rational", partial(_is_rational_angle, 1)),
+    (sp.atan._prop_handler, "rational", partial(_is_rational_angle, 0)),
+    (sp.Pow._prop_handler, "imaginary", _is_imaginary_power),
+]
+_ORIGINALS = [(table, key, table[key]) for table, key, _ in _CORRECTIONS]
+
+
+@contextmanager
+def corrected_sympy() -> Iterator[None]:
+    """Put the corrections in place, and then sympy's own rules again."""
+    try:
+        for table, key, rule in _CORRECTIONS:
+            table[key] = rule
+        yield
+    finally:
+        for table, key, rule in _ORIGINALS:
+            table[key] = rule
