@@ -14,7 +14,7 @@ _MINUS_ONE = node("neg", number(1))
 
 def used_as_arrays(trees: Iterable[Node]) -> set[Node]:
     """Return the names that a transpose, an inverse, a trace or bold type shows to be arrays."""
-    found = set()
+    found: set[Node] = set()
     for part in walk(*trees):
         if part.kind == "T" or (part.kind == "call" and part.text in _OF_ARRAYS):
             found.update(*map(_carriers, part.args[: 1 + (part.text == "dot")]))
@@ -44,27 +44,21 @@ def shapes(
         for part in walk(*trees):
             if part.kind == "*":
                 for left, right in pairwise(part.args):
-                    if _carriers(left) & found and (
-                        left.kind == "T" or all(map(_is_capital, _carriers(left)))
-                    ):
+                    is_matrix = left.kind == "T" or all(map(_is_capital, _carriers(left)))
+                    if is_matrix and _carriers(left) & found:
                         found |= _carriers(right) & candidates
             elif part.kind in ("+", "relation"):
                 ends = [_carriers(term) for term in part.args if _is_linear(term)]
                 if any(end & found for end in ends):
                     found |= set().union(*ends) & candidates
-    result = {part: stated.get(part) or _unknown(part, trees) for part in found}
-    result = {
-        part: shape for part, shape in result.items() if part.text.rstrip(BOLD) not in ("I", "1")
-    }
+    constants = {part for part in found if part.text.rstrip(BOLD) in ("I", "1")}
+    result = {part: stated.get(part) or _unknown(part, trees) for part in found - constants}
     return result | {p._replace(text=p.text.replace(BOLD, "")): s for p, s in result.items()}
 
 
 def _is_capital(part: Node) -> bool:
-    return (
-        part.text[0].isupper()
-        and not part.text[1:2].isalpha()
-        and not any(i.text in ("i", "j") for i in part.args[1:])
-    )
+    is_entry = any(index.text in ("i", "j") for index in part.args[1:])
+    return part.text[0].isupper() and not (part.text[1:2].isalpha() or is_entry)
 
 
 def _unknown(part: Node, trees: list[Node]) -> Shape:
@@ -94,9 +88,8 @@ def _carriers(tree: Node) -> set[Node]:
 
 
 def _is_linear(term: Node) -> bool:
-    return not any(
-        part.kind == "T" and not all(map(_is_capital, _carriers(part))) for part in walk(term)
-    )
+    transposed = (part for part in walk(term) if part.kind == "T")
+    return all(_is_capital(name) for part in transposed for name in _carriers(part))
 
 
 def _scalars(tree: Node) -> Iterator[Node]:

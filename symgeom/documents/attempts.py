@@ -126,8 +126,14 @@ def _readings(
     has_laws = bool(memory.random) or any("~" in text for text, _ in memory.assumed)
     moments = (part for part in walk(statement) if part.kind == "moment")
     lawful = {part for part in moments if has_laws or names(part) & memory.laws.keys()}
-    oldest, used = memory.expand(statement, shared | lawful, is_oldest=True)
-    readings = {statement: ([], False), oldest: (used, False)}
+    # Under a derivative, the y of y = βx + ε may be data that do not depend on β.
+    variables = {x for part in walk(statement) if part.kind == "diff" for x in part.args[1::2]}
+    on_right = names(statement.args[1]) if variables else set()
+    data = {part for part in on_right if names(memory.expand(part)[0]) & variables}
+    readings: dict[Node, tuple[list[Value], bool]] = {statement: ([], False)}
+    for kept, is_oldest in ((shared | lawful | data, False), (shared | lawful, True)):
+        partial, used = memory.expand(statement, kept, is_oldest)
+        readings[partial] = used, False
     for kept in (shared | lawful, shared):
         latest, used = memory.expand(statement, kept)
         readings[latest] = used, True
@@ -175,6 +181,7 @@ def _attempt(wording: Wording, context: Context, role: Role, used: list[Value]) 
     listed = ", ".join(sorted(map(wording.writer.shown, lone)))
     sides = (side for side in tree.args if names(side) & lone and not found)
     is_spoken = bool({stem(part) for part in names(tree)} & memory.mentioned)
+    is_real = memory.says(r"\breal\b") and not memory.says("positive|negative")
     return Attempt(
         claim,
         next(iter(found), None),
@@ -185,8 +192,7 @@ def _attempt(wording: Wording, context: Context, role: Role, used: list[Value]) 
         tuple(context.wording(relation(s, "=", varied(s, lone))).claim() for s in sides),
         tuple(() if found else _conditions_before(tree, context)),
         tuple(map(wording.writer.text, _margins(tree))),
-        (is_spoken and not memory.says(r"\breal\b"))
-        or (tree.text != "=" and not context.cues.is_universal),
+        (is_spoken and not is_real) or (tree.text != "=" and not context.cues.is_universal),
     )
 
 

@@ -13,6 +13,7 @@ from symgeom.algebra.latex.tree import (
     bare,
     free,
     name,
+    node,
     number,
     relation,
     substitute,
@@ -144,6 +145,7 @@ class Memory:
         def visit(part: Node, active: frozenset[Node], kept: frozenset[Node]) -> Node:
             nonlocal room
             room -= 1
+            part = self._at_a_point(part)
             skipped = part.kind in ("apply", "moment")
             is_whole = (
                 any(v.head == part for v in self.values.get(_key(part), [])) and part not in kept
@@ -165,6 +167,17 @@ class Memory:
             return Node("()", "(", (inner,))
 
         return visit(tree, frozenset(), frozenset({*kept, *_variables(tree)})), used
+
+    def _at_a_point(self, tree: Node) -> Node:
+        """Set the variable of f′(μ) apart from a μ that the definition of f holds already."""
+        if tree.kind != "diff" or len(tree.args) > 3 or tree.args[0].kind != "apply":
+            return tree
+        value, x, order = tree.args
+        known = self.values.get(_key(value), [])
+        if x not in value.args or not any(x in free(v.tree) - free(v.head) for v in known):
+            return tree
+        fresh = name("t0")
+        return node("Subs", node("diff", substitute(value, {x: fresh}), fresh, order), fresh, x)
 
     def is_current(self, value: Value) -> bool:
         """Say whether a value can be relied on: it is for no other case, section or number."""

@@ -51,11 +51,8 @@ def questions_of(chain: Chain, context: Context) -> list[Question]:
     earlier = memory.values_of(head) if head else []
     if head and _is_redefined(links[0], context):
         earlier = []
-    case = (
-        memory.case
-        | {*filter(is_bound, chain.given)}
-        | (_IN_WORDS if context.cues.is_a_case else set())
-    )
+    case = memory.case | {*filter(is_bound, chain.given)}
+    case |= _IN_WORDS if context.cues.is_a_case else set()
     asked, values, is_compared = [], [], False
     for k, link in enumerate(links):
         context = replace(context, place=link.place)
@@ -137,10 +134,9 @@ def _proportional(statement: Node, variables: set[Node], context: Context) -> It
             node("*", left, varied(right, variables)),
             node("*", varied(left, variables), right),
         )
-        for attempt in attempts(relation(crossed[0], "=", crossed[1]), context, "continues"):
-            yield replace(
-                attempt, doubt=attempt.doubt or "the sides were not shown to be proportional"
-            )
+        doubt = "the sides were not shown to be proportional"
+        for attempt in attempts(Node("relation", "=", crossed), context, "continues"):
+            yield replace(attempt, doubt=attempt.doubt or doubt)
 
 
 def _remember(statement: Node, wording: Wording, context: Context, is_first: bool) -> None:
@@ -148,9 +144,8 @@ def _remember(statement: Node, wording: Wording, context: Context, is_first: boo
     memory, (left, right) = context.memory, statement.args
     is_condition = stems(left) != stems(right) or context.cues.is_condition
     if statement.text == "=" and defines(right, left) and not memory.values_of(right):
-        if not _is_known(wording.tree.args[1]) and not (
-            right.kind == "moment" and wording.is_lawful()
-        ):
+        is_computable = right.kind == "moment" and wording.is_lawful()
+        if not (is_computable or _is_known(wording.tree.args[1])):
             memory.add_value(Value(right, left, context.place, memory.section, _IN_WORDS))
     elif is_condition and not wording.unknown and (is_first or not names(right)):
         memory.add_relation(statement, context.place)
@@ -169,11 +164,8 @@ def _has_a_value(link: Link, wording: Wording, context: Context) -> bool:
     if _is_redefined(link, context):
         return False
     if left.kind in ("call", "^"):
-        inner = left.args[0]
-        return bool(context.memory.values_of(inner)) or wording.tree.args[0].args[0].kind in (
-            "call",
-            "constant",
-        )
+        is_of_known = wording.tree.args[0].args[0].kind in ("call", "constant")
+        return is_of_known or bool(context.memory.values_of(left.args[0]))
     is_ours = left.kind == "name" and bool(names(link.right))  # e = y - ŷ
     is_general = all(part.kind == "name" for part in left.args)
     letter = left.args[0].text if left.kind == "apply" else left.text

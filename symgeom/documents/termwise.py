@@ -67,10 +67,12 @@ def _split(tree: Node, operator: Node) -> tuple[Node | None, Node | None] | None
         return None, tree
     if tree.kind == "+":
         parts = [_split(term, operator) for term in tree.args]
-        inside, outside = ([part[k] for part in parts if part and part[k]] for k in (0, 1))
-        return (
-            (node("+", *inside), node("+", *outside) if outside else None) if all(parts) else None
+        if not all(parts):
+            return None
+        inside, outside = (
+            list(filter(None, half)) for half in zip(*filter(None, parts), strict=True)
         )
+        return node("+", *inside), node("+", *outside) if outside else None
     is_linear = tree.kind == "*" or (tree.kind in ("/", "neg", "()") and holders == [0])
     if not is_linear or len(holders) > 1 or not (found := _split(tree.args[holders[0]], operator)):
         return None

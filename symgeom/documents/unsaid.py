@@ -44,7 +44,9 @@ def usual_conditions(tree: Node, ranged: set[Node], writer: Writer) -> Iterator[
         elif is_infinite or is_inequality or part.kind in ("Integral", "Limit"):
             positive = set(walk(part))
         elif part.kind in ("Sum", "Product"):
-            positive = {part.args[3]}
+            positive, last = {part.args[3]}, bare(part.args[3])
+            if last.kind == "+" and len(names(last)) > 1 and names(last) <= names(tree):
+                yield relation(last, ">=", part.args[2])
         yield from (relation(name, ">", _ZERO) for name in sorted(positive & unranged))
         if function == "log" or is_root:
             determinants = (p.args[0] for p in walk(operand) if p.text in ("det", "abs"))

@@ -131,8 +131,9 @@ class Wording:
         for part in sorted(self.shapes.keys() & set(walk(self.tree))):
             sizes = [self.writer.sizes.size(size) for size in self.writer.sizes.of(part)]
             if sizes:
-                (declared,) = declarations(f"x_x[{','.join(sizes[: 1 + (sizes[1] != '1')])}]")
-                yield array(self.word(part), declared.shape)
+                axes = sizes[:1] if sizes[1] == "1" else sizes
+                model: Any = declarations(f"x_x[{','.join(axes)}]")[0]  # for the sizes alone
+                yield array(self.word(part), model.shape)
 
     @cached_property
     def random(self) -> set[Node]:

@@ -16,6 +16,8 @@ CASES = {
         Define \[ f(x) = x^2 \] % definition
         \[ f'(t) + f(2) = 2t + 4 \] % proved
         \[ f(a + b) = f(a) + f(b) \] % refuted
+        Let \[ g(x) = (x - m)^2 + x \] Then \[ g'(m) + g''(m) = 3 \] % proved
+        Let $v = bt + c$, $L(b) = (v - bt)^2$. Then \[ L'(b) = 2t(bt - v) \] % proved
         Now let \[ f(x) = x^3 \] % definition
         \[ f(2) = 8 \] % proved
         \[ y^2 - 1 = z, \quad \text{where } z = (y-1)(y+1) \] % definition
