@@ -46,6 +46,20 @@ x_1^2 + \cdots + x_n^2                          :: Sum(x_k^2, (k, 1, n))
 \mathbb{E}X^2 + {\rm Var}(X) + E[Y\mid X]       :: E[X^2] + Var[X] + E[Y | X]
 \Pr(|X| > t)                                    :: P[abs(X) > t]
 X \sim \mathcal{N}(\mu, v)                      :: X ~ Normal(mu, sqrt(v))
+m(m-1)\cdots(m-r+1)                             :: Product(m - k, (k, 0, r - 1))
+1 + 3 + \dots + (2m-1)                          :: Sum(1 + 2*k, (k, 0, m - 1))
+1 + q + q^2 + \cdots                            :: 1 + Sum(q^(1 + k), (k, 0, oo))
+b_{m+1} + \dots + b_n                           :: Sum(b_k, (k, m + 1, n))
+\sum_1^\infty r t^r + \Sigma_{j=1}^m j          :: Sum(r*t^r, (r, 1, oo)) + Sum(j, (j, 1, m))
+\sum_{|k| \le m} k^2                            :: Sum(k^2, (k, -m, m))
+\sum_{i=1, i\ne j}^m w_i                        :: Sum(Piecewise((w_i, i != j), (0, True)), (i, 1, m))
+w_j + \sum_{i\ne j} w_i w_j                     :: w_j + Sum(Piecewise((w_i*w_j, i != j), (0, True)), (i, 1, n))
+\int_0^t s'^2 \,ds'                             :: Integral(`s′`^2, (`s′`, 0, t))
+\sum_{i=1}^m y_i \bar y_m                       :: Sum(y_i*Sum(y_j, (j, 1, m))/m, (i, 1, m))
+RSS/TSS + XYZ + PQR - RQP                       :: RSS/TSS + X*Y*Z
+\pi(1-\pi)                                      :: `π`*(1 - `π`)
+\pause \uncover<2->{x + 1}                      :: x + 1
+1 + 2/n \to 1                                   :: Limit(1 + 2/n, n, oo) = 1
 x \in (0, 1], \quad a, b > 0                    :: x > 0 and x <= 1 and a > 0 and b > 0
 """
 MATRICES = r"""
@@ -87,7 +101,14 @@ def test_declared_shapes_give_matrix_notation_its_meaning(latex, plain):
         (r"\|x\|", "Declare the shapes"),
         (r"\int e^{-x^2} dx = \sqrt\pi", "no ends"),
         (r"\sum_{x \in S} x", "both ends"),
-        (r"1 + 3 + \dots + (2n-1)", "general term"),
+        (r"1 + 3 + \dots + n", "general term"),
+        (r"1 + 2 + 4 + \dots + 2n", "general term"),
+        (r"\sum_{k < n} x^k", "both ends"),
+        (r"\sum_{k \text{ even}} x^k", "range of the sum"),
+        (r"\mathbb{E} Y \log Y", "Add brackets"),
+        ("$(f - g)(t)$", "combine functions"),
+        ("$PMF(3)$", "PMF is not a known function"),
+        ("$Bias(t)$", "Bias is not a known function"),
         (r"\operatorname{lgo}(x)", "not a known function"),
         (r"\frac{1}{", "still open"),
         (r"\mystery{x}", "no meaning"),
@@ -117,6 +138,15 @@ def test_the_other_side_settles_a_product():
 
 def test_a_condition_beside_a_claim_is_assumed():
     assert sg.verify(r"\sqrt{x^2} = x, \quad x > 0").verdict == "proved"
+
+
+def test_an_equation_in_a_list_of_conditions_is_assumed():
+    claim = r"a^2 - b^2 = a - b \text{ for } a > 0,\ a + b = 1"
+    assert sg.verify(claim).verdict == "proved"
+
+
+def test_a_formula_in_its_argument_is_no_mean():
+    assert "E[" not in sg.verify("$E(v) = m v^2/2$").read_as
 
 
 PIECES = r"""x y d e E 1 23 + - / ^ _ { } ( ) [ ] | \| , = < ' ! \frac \sqrt \sum \int \lim \to \log

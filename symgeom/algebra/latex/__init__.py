@@ -40,7 +40,7 @@ def translate(
     >>> translate([r"\sum_{k=0}^\infty x^k = \frac{1}{1-x}, \quad |x| < 1"], {}, True)
     [Translation(text='Sum(x^k, (k, 0, oo)) = 1/(1 - x)', conditions=['abs(x) < 1'])]
     """
-    displays = [(text, _clauses(text, declared)) for text in texts]
+    displays = [(text, _clauses(text, declared, " ".join(texts))) for text in texts]
     usage = Usage(declared, functions)
     for text, found in displays:  # a first reading finds how each name is used
         for clause in found:
@@ -74,10 +74,10 @@ def to_plain(text: str, declared: Mapping[str, Any], functions: bool) -> str:
     return " and ".join([plain, *conditions])
 
 
-def _clauses(text: str, declared: Mapping[str, Any]) -> list[Clause]:
+def _clauses(text: str, declared: Mapping[str, Any], claim: str) -> list[Clause]:
     if len(text) > MAX_LENGTH:
         raise InputError(f"the LaTeX is past the limit of {MAX_LENGTH:,} characters. Shorten it.")
-    tokens = [token for token in tokenize(text, declared) if token.kind not in _DELIMITERS]
+    tokens = [token for token in tokenize(text, declared, claim) if token.kind not in _DELIMITERS]
     if not (found := clauses(tokens)):
         raise InputError("the LaTeX holds no formula. Give one, as in $x^2$.")
     return found

@@ -15,6 +15,8 @@ from symgeom.algebra.latex.tree import (
     free,
     node,
     number,
+    primed,
+    substitute,
     walk,
 )
 
@@ -120,7 +122,9 @@ class Calculus(Expressions):
         conditions = self.within(below, self.conditions) if below else node("and")
         upper = (self.formula(above),) if above else ()
         body, differentials = _without_differentials(self.operand())
-        kind, rest = SERIES.get(token.kind, "over"), ()
+        body, conditions = _with_primed_names(conditions, body, conditions)
+        kind = SERIES.get(token.kind, "over")
+        rest: tuple[Node, ...] = ()
         first = conditions.args[0] if len(conditions.args) == 1 else TRUE
         indices = {part for part in free(conditions) if not part.args}
         if upper and first.text == "=" and first.args[0].kind == "name":
@@ -165,7 +169,7 @@ class Calculus(Expressions):
         if len(found) != INTEGRALS[token.kind]:
             raise self.error(r"name each variable of integration once, as in \int f \, dx", token)
         for differential in found:
-            variable = differential.args[0]
+            body, variable = _with_primed_names(differential, body, differential.args[0])
             if variable.kind == "apply" and len(variable.args) == 2:
                 body = node("*", body, node("diff", variable, variable := variable.args[1], _ONE))
             if variable.kind != "name":
@@ -317,6 +321,12 @@ def label(tokens: Sequence[Token]) -> Node:
     """Return a script that is no formula as a word."""
     words = (MARKS.get(token.kind, token.text) for token in tokens)
     return Node("label", "".join(c for word in words for c in word if c.isalnum()) or "mark")
+
+
+def _with_primed_names(under: Node, *trees: Node) -> Iterator[Node]:
+    """Make a name of each t′ that stands under a sum or in a differential."""
+    names = {p: primed(p) for p in walk(under) if p.kind == "prime" and p.args[0].kind == "name"}
+    return (substitute(tree, names) for tree in trees)
 
 
 def _has(tokens: Sequence[Token], kind: str) -> bool:

@@ -1,6 +1,7 @@
 """Split LaTeX into tokens, without its spacing, sizes and other layout."""
 
 import re
+import string
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -14,9 +15,16 @@ _PIECE = re.compile(
     |\\\\(?:\*?\[\s*-?[\d.]+\s*[a-z]{2}\s*\])?
     |\\(?P<edge>begin|end)\s*\{(?P<environment>[A-Za-z]+)\*?\}
     |\\(?P<size>left|right|middle|[bB]igg?[lrm]?)(?![A-Za-z])\s*(?P<null>\.)?
+    |(?P<overlay>\\(?:uncover|visible|alert|onslide|pause)(?![A-Za-z])(?:\s*<[-+\d,. ]*>)?)
     |(?P<command>\\(?:operatorname|tag|hspace)\s*\*|\\[A-Za-z]+|\\[\s\S])
     |(?P<number>[0-9]+(?:(?:\{,\}|\\,|,(?=0))[0-9]{3}(?![0-9]))*(?:(?:\.|\{,\})[0-9]+)?|\.[0-9]+)
     |(?P<letters>[A-Za-z][A-Za-z0-9]*)|:=|=:|<=|>=|\.\.\.|.""",
+    re.VERBOSE,
+)
+# What a word in italics looks like: capitals without a power, or a syllable before a bracket.
+_WORD = re.compile(
+    r"""(?:[A-Z]{3,}|KL|S[DES])(?![A-Za-z0-9])(?!\s*['^])
+    |(?=[A-Za-z][a-z]?[aeiou])(?:[A-Z][a-z]{2,}|[a-z]{4,})\s*(?:\\left\s*)?[(\[]""",
     re.VERBOSE,
 )
 _SWITCHES = (r"\rm", r"\sf", r"\it", r"\bf", r"\cal")
@@ -45,10 +53,13 @@ class Token(NamedTuple):
     gap: int = 0
 
 
-def tokenize(text: str, names: Collection[str] = ()) -> list[Token]:
-    """Return the tokens of a formula. Letters are split up, unless they spell one of `names`."""
+def tokenize(text: str, names: Collection[str] = (), claim: str = "") -> list[Token]:
+    """Return the tokens of a formula. Letters are split up, unless they spell a word or a name.
+
+    `claim` is the LaTeX of the whole claim, if that has more than this text.
+    """
     try:
-        return _without_idle_braces(_Lexer(text, names).tokens(0, len(text)))
+        return _without_idle_braces(_Lexer(text, names, claim or text).tokens(0, len(text)))
     except RecursionError:
         raise InputError("the fonts of this formula are nested too deeply. Flatten it.") from None
 
@@ -110,8 +121,9 @@ def outermost(tokens: Sequence[Token]) -> Iterator[tuple[int, Token]]:
 
 
 class _Lexer:
-    def __init__(self, text: str, names: Collection[str]) -> None:
+    def __init__(self, text: str, names: Collection[str], claim: str) -> None:
         self.text, self.names = text, names
+        self.runs = set(re.findall("[A-Za-z]+", re.sub(r"\\[A-Za-z]+", " ", claim)))
 
     def tokens(self, place: int, end: int) -> list[Token]:
         found: list[Token] = []
@@ -121,6 +133,7 @@ class _Lexer:
             start, place, word = piece.start(), piece.end(), piece[0]
             word = word.rstrip("* ") if len(word) > 2 and piece["command"] else word
             new: list[Token] = []
+            is_wrapper = word in spelling.WRAPPERS or piece["overlay"]
             if piece["size"] == "right" and lefts:
                 side = self.close(found, *lefts.pop(), piece)
             elif piece["size"]:
@@ -131,7 +144,9 @@ class _Lexer:
             elif word in spelling.ANNOTATIONS:
                 place = self.argument(place, end)[2]
                 gap = 2 if word == r"\hspace" else gap
-            elif word in spelling.WRAPPERS and not (found and found[-1].kind in "^_"):
+            elif piece["overlay"] and not self.text.startswith("{", place):
+                pass
+            elif is_wrapper and not (found and found[-1].kind in "^_"):
                 low, high, place = self.argument(place, end)
                 new = self.tokens(low, high)
             elif word in FONTS:
@@ -145,7 +160,7 @@ class _Lexer:
                     new = [Token(f"\\{piece['edge']}", environment, start)]
             elif piece["letters"]:
                 new, place = self.letters(word, start)
-            elif not (piece["space"] or word in spelling.LAYOUT or word in spelling.WRAPPERS):
+            elif not (piece["space"] or word in spelling.LAYOUT or is_wrapper):
                 new, side = [_simple(piece, side)], ""
             if new:
                 found += [new[0]._replace(gap=max(gap, new[0].gap)), *new[1:]]
@@ -185,9 +200,23 @@ class _Lexer:
         is_script = self.text[max(start - 9, 0) : start].rstrip()[-1:] in ("^", "_")
         is_function = run in spelling.FUNCTIONS and not set(run) <= set(self.names)
         is_function &= len(run) > 2 or self.text[start + len(run) :].lstrip()[:1] == "("
-        if len(run) > 1 and not is_script and (run in self.names or is_function):
+        if (
+            len(run) > 1
+            and not is_script
+            and (run in self.names or is_function or self.is_word(run, start))
+        ):
             return [Token("word", run, start)], start + len(run)
         return [Token("letter", run[0], start)], start + 1
+
+    def is_word(self, run: str, start: int) -> bool:
+        """Say whether letters in italics are a word such as MSE or Bias, and not a product."""
+        is_inner = self.text[start - 1 : start].isalpha() or self.text.endswith("_{", 0, start)
+        if is_inner or not _WORD.match(self.text, start) or set(run) & set(self.names):
+            return False
+        is_alphabet = len(run) > 2 and "".join(sorted(run)) in string.ascii_letters
+        others = (other for other in self.runs - {run} if len(other) < 3 or set(other) <= set(run))
+        factors = set(run) & set("".join(others))
+        return not is_alphabet and (run in spelling.LAW_NAMES or 2 * len(factors) <= len(set(run)))
 
     def styled(self, font: str, low: int, high: int) -> list[Token]:
         """Return the tokens of a font command's argument."""

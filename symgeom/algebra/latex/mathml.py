@@ -45,7 +45,7 @@ class _Setter:
         return self.stack.pop() if self.stack and self.stack[-1].kind in kinds else None
 
     def row(self, ends: tuple[str, ...]) -> str:
-        parts = []
+        parts: list[str] = []
         while self.stack and self.stack[-1].kind not in ends:
             if infix := self.accept(r"\choose", r"\over"):
                 return self.stacked(

@@ -18,6 +18,7 @@ from symgeom.algebra.latex.tree import (
     name,
     node,
     number,
+    primed,
     relation,
     rewrite,
     substitute,
@@ -33,6 +34,7 @@ _USUAL = {
     ("Γ", "", ","): "uppergamma",
     ("γ", "", ","): "lowergamma",
     ("B", "", ","): "beta",
+    ("β", "", ","): "beta",
     ("Φ", "", ""): "normcdf",
     ("ψ", "", ""): "digamma",
     ("Ψ", "", ""): "digamma",
@@ -77,6 +79,9 @@ class Meaning:
         """Give ends to Σᵢ, and to an integral over everything."""
         if tree.kind in ("Sum", "Product") and tree.args[3] == SIZE:
             body, index = tree.args[:2]
+            is_other = body.kind == "cases" and body.args[1].args[1:] == (index,)
+            if is_other and body.args[1].text == "!=" and index in self.free:
+                return body  # under i ≠ j, a j that stands outside the sum is fixed
             for part in walk(body):
                 shape = self.usage.shape(part._replace(args=())) if index in part.args else ()
                 if len(shape) == len(part.args) > 0:
@@ -100,7 +105,7 @@ class Meaning:
         """Read x̄ as the mean of the xᵢ that the claim adds up, unless the claim defines it."""
         if tree.kind != "name" or not tree.text.endswith(_MEAN) or self.usage.declaration(tree):
             return None
-        if tree.args or any(p.kind == "relation" and tree == p.args[0] for p in self.parts):
+        if any(p.kind == "relation" and tree == p.args[0] for p in self.parts):
             return None
         ends = {
             total.args[3]
@@ -108,7 +113,7 @@ class Meaning:
             if total.kind == "Sum" and total.args[2] == _ONE
             if name(tree.text[:-1], total.args[1]) in walk(total.args[0])
         }
-        if len(ends) != 1:
+        if len(ends) != 1 or tree.args not in ((), (*ends,)):  # x̄ₙ has the number of terms
             return None
         index = next(name(c) for c in [*"jkl", "i0"] if name(c) not in self.parts)
         size = ends.pop()
@@ -125,7 +130,7 @@ class Meaning:
             if base.kind == "name" and not variables:
                 if base.text in "fghFGH" or base in self.usage.functions:
                     self.gaps.append(f"{base.text}' has no argument. Write {base.text}'(x)")
-                return base._replace(text=base.text + "′" * int(order.text))
+                return primed(tree)
             tree = node("diff", base, variables.pop() if len(variables) == 1 else UNNAMED, order)
         if tree.kind == "*":
             for left, right in pairwise(tree.args):
@@ -146,7 +151,7 @@ class Meaning:
         self.gaps.append(r"no variable is named. Write [f]_{x=a}^{b} or \frac{d}{dx}")
         return tree._replace(args=(body, min(names, default=name("x")), *rest))
 
-    def bound_only(self, names: set[Node]) -> set[Node]:
+    def bound_only(self, names: frozenset[Node]) -> frozenset[Node]:
         """Return the names that occur only between evaluation brackets."""
         brackets = {part: _ONE for part in self.parts if part.kind == "Subs"}
         return names.difference(*(free(substitute(tree, brackets)) for tree in self.trees))
@@ -254,6 +259,8 @@ class Meaning:
         is_event = args[0].kind in ("relation", "and", "or")
         is_pair = head.text in ("Cov", "Corr")
         fits = head.text == "P" or tree.text.split("|")[0] == "," * is_pair
+        if head.text == "E" and self.is_function_value(tree):
+            return Node("apply", "", (head, *args))
         if len(laws) > 1 or is_event != (head.text == "P") or not fits or tree.text.count("|") > 1:
             self.gaps += ["the means are under different laws. State one"] * (len(laws) > 1)
             return Node("apply", tree.text, (head._replace(text=f"{head.text} of"), *args))
@@ -265,6 +272,16 @@ class Meaning:
         spreads = (Node("moment", given[0], (name("Var"), x, *given[1])) for x in args[:2])
         covariance = tree._replace(args=(name("Cov"), *args))
         return node("/", covariance, call("sqrt", node("*", *spreads)))
+
+    def is_function_value(self, mean: Node) -> bool:
+        """Say whether E(z) is set equal to a formula in z, as no mean of z is."""
+        z = mean.args[1]
+        if len(mean.args) > 2 or not (z.kind == "name" and z.text.isascii() and z.text.islower()):
+            return False
+        closed = {p: _ONE for p in self.parts if p.kind in ("moment", "Integral", "apply")}
+        equations = (p.args for p in self.parts if p.kind == "relation" and mean in p.args)
+        sides = (side for pair in equations for side in pair if side != z)
+        return any(z in free(substitute(side, closed)) for side in sides)
 
     def names(self, tree: Node) -> Node | None:
         if tree.kind == "^" and tree.args[0] == Node("constant", "E"):
@@ -282,6 +299,7 @@ class Meaning:
             return tree
         if tree in (name("e"), name("π")) and tree in self.free and tree not in self.arrays:
             is_variable = any(tree in slope.args[1:] for slope in self.slopes)
+            is_variable |= tree.text == "π" and difference(_ONE, tree) in self.parts  # a chance
             return None if is_variable else _PI if tree.text == "π" else Node("constant", "E")
         if tree == name("γ") and self.is_euler():
             self.conventions["γ"] = "Euler's constant"

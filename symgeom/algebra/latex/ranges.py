@@ -1,9 +1,10 @@
 """Spell out what print abbreviates: the range of a sum, a run of dots, a set, a prime."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from symgeom.algebra.latex.calculus import UNNAMED
+from symgeom.algebra.latex.dots import without_dots
 from symgeom.algebra.latex.tree import (
     DOTS,
     INFINITY,
@@ -17,7 +18,6 @@ from symgeom.algebra.latex.tree import (
     node,
     number,
     relation,
-    substitute,
     walk,
 )
 from symgeom.errors import InputError
@@ -37,7 +37,7 @@ def spelled_out(tree: Node, bound: frozenset[Node] = frozenset()) -> Node:
         bound |= {tree.args[1]}
     tree = tree._replace(args=tuple(spelled_out(arg, bound) for arg in tree.args))
     if tree.kind in ("+", "*") and DOTS in tree.args:
-        return _without_dots(tree)
+        return without_dots(tree)
     if tree.kind == "Integral" and len(tree.args) == 3:
         return node("Integral", *tree.args[:2], *_ends(tree.args[2]))
     if tree.kind == "prime" and tree.args[0].kind == "apply":
@@ -58,7 +58,7 @@ def membership(element: Node, region: Node) -> Node | None:
     if region.kind == "()" and region.text == r"\{":
         return listed(element, list(region.args))
     if region.kind == "()" and len(region.args) == len(region.text) == 2 and region.text[0] in "([":
-        (low, high), (left, right) = region.args, region.text
+        (low, high), left, right = region.args, region.text[0], region.text[1]
         parts = [relation(element, ">" if left == "(" else ">=", low)]
         parts += [relation(element, "<" if right == ")" else "<=", high)]
         return node("and", *[p for p in parts if INFINITY not in walk(p)] or [TRUE])
@@ -82,11 +82,16 @@ def listed(element: Node, values: list[Node]) -> Node | None:
 
 
 def as_limit(statement: Node, beside: Iterable[Node]) -> Node:
-    """Read f → c as a limit, if an arrow such as x → 0 stands beside it."""
+    """Read f → c as a limit: at an arrow beside it, or for large n if f has no other name."""
+    if statement.kind == "and":
+        arrows = list(beside)
+        return node("and", *(as_limit(link, arrows) for link in statement.args))
     if statement[:2] != ("relation", "->") or statement.args[0].kind == "name":
         return statement
     body, value = statement.args
-    for arrow in beside:
+    counts = free(body) - {name("e"), name("π")}
+    large = [relation(n, "->", INFINITY) for n in map(name, "nN") if counts == {n}]
+    for arrow in [*beside, *large]:
         if arrow.kind == "relation" and arrow.text == "->" and arrow.args[0] in free(body):
             variable, point = arrow.args
             side, point = (point.text, point.args[0]) if point.kind == "sided" else ("", point)
@@ -114,8 +119,9 @@ def _ends(region: Node) -> tuple[Node, Node]:
 
 def _ranged(tree: Node, bound: frozenset[Node]) -> Node:
     """Read Σᵢ, Σ over i < j, Σ over a set and the like."""
-    body, (_, _, conditions), *upper = tree.args
-    indices = _indices(body, conditions, bound)
+    body, under, *upper = tree.args
+    conditions = tuple(_without_bars(under.args))
+    indices = _indices(body, conditions, bound, free(node("+", *upper)))
     if tree.text not in ("Sum", "Product"):
         given = [part for part in conditions if part.kind != "name"]
         for index in reversed(indices):
@@ -126,7 +132,8 @@ def _ranged(tree: Node, bound: frozenset[Node]) -> Node:
     lows, highs, rest = {}, dict.fromkeys(indices, upper[0]) if upper else {}, []
     for part in conditions:
         is_listed = part.kind not in ("name", "*", "relation") and len(conditions) > 1
-        if is_listed or (part.text == "=" and part.args[0].kind != "name"):
+        is_in_words = part.kind == "*" and any(len(p.text) > 2 for p in part.args)  # k odd
+        if is_listed or is_in_words or (part.text == "=" and part.args[0].kind != "name"):
             raise InputError(r"the range of the sum is unclear. Write it as \sum_{k=0}^n.")
         if part.kind == "number" and upper:
             lows[indices[0]] = part
@@ -156,18 +163,36 @@ def _ranged(tree: Node, bound: frozenset[Node]) -> Node:
         is_subscript = any(p.kind == "name" and index in p.args for p in walk(body))
         if ends[1] == SIZE and not is_subscript:
             ends = _ends(index) if index not in lows else (ends[0], _ends(index)[1])
+        elif index not in lows and not is_subscript:  # under k < n, k may start at 0 or at 1
+            ends = _ends(index)[0], ends[1]
         body = Node(tree.text, "", (body, index, *ends))
     return body
 
 
-def _indices(body: Node, conditions: tuple[Node, ...], bound: frozenset[Node]) -> list[Node]:
+def _without_bars(conditions: Sequence[Node]) -> Iterator[Node]:
+    """Write |k| ≤ n as -n ≤ k ≤ n."""
+    for part in conditions:
+        if part.kind == "relation" and part.text[0] == "<" and part.args[0].text == "abs":
+            (index,), end = part.args[0].args, part.args[1]
+            yield relation(node("neg", end), part.text, index)
+            yield relation(index, part.text, end)
+        else:
+            yield part
+
+
+def _indices(
+    body: Node, conditions: Sequence[Node], bound: frozenset[Node], upper: frozenset[Node]
+) -> list[Node]:
     if all(part.kind == "number" for part in conditions):
         used = {index for part in free(body) for index in part.args}
         letters = sorted(
             index for index in used - bound or used if index.text in ("i", "j", "k", "t")
         )
+        if conditions and not letters:
+            letters = sorted(free(body) & {*map(name, "ijklmnr")} - bound - upper)
         return letters if len(letters) == 1 else []
     found: list[Node] = []
+    has_start = any(part.text == "=" for part in conditions)
     for before, part in pairwise([TRUE, *conditions]):
         sides = [bare(side) for side in part.args] if part.kind == "relation" else [part]
         if part.kind == "*":
@@ -176,6 +201,9 @@ def _indices(body: Node, conditions: tuple[Node, ...], bound: frozenset[Node]) -
             is_pair = all(s.kind == "name" and s.text in "ijkl" for s in sides) and sides == sorted(
                 sides
             )
+            is_pair &= not (has_start or (sides[0] in free(body) and sides[1] not in free(body)))
+            if has_start and part.text != "=" and {*sides} & {*found}:  # the i ≠ j after i = 1
+                continue
             is_chained = before.args[1:] == part.args[:1] and not (is_pair and part.text in "<=")
             if sides[0].kind == "name" and not is_pair:
                 sides = sides[: not is_chained]
@@ -200,52 +228,3 @@ def _members(region: Node) -> tuple[Node, Node]:
 
 def _integer(tree: Node) -> int | None:
     return int(tree.text) if tree.kind == "number" and tree.text.isdigit() else None
-
-
-def _without_dots(tree: Node) -> Node:
-    """Write a₁ + ... + aₙ as a sum, if the terms around the dots differ in one index alone."""
-    place = tree.args.index(DOTS)
-    before, after = list(tree.args[:place]), list(tree.args[place + 1 :])
-    if before and not after and before[-1].kind == "number" and "." in before[-1].text:
-        return node(tree.kind, *before)  # 3.14...
-    if not (before and after):
-        return tree
-    if after[0].kind == "^":  # the x of x + x² + ... + xⁿ
-        before = [node("^", term, _ONE) if term == after[0].args[0] else term for term in before]
-    pairs = set(_differences(before[-1], after[0]))
-    if len(pairs) != 1:
-        return tree
-    ((start, last),) = pairs
-    index = next(name(c) for c in [*"kjil", "i0"] if name(c) not in walk(tree))
-    first = _integer(start)
-    if first is None:
-        return tree
-    general = _general(before[-1], after[0], index)
-    earlier = _general(before[-1], after[0], number(first - 1))
-    is_second = len(before) > 1 and before[-2] == earlier
-    is_factor = tree.kind == "*" and len(before) > 1 and first == 1
-    if not (is_second or is_factor or (first <= 1 and (len(before) == 1 or general.args))):
-        return tree
-    while first and before[-2:-1] == [substitute(general, {index: number(first - 1)})]:
-        before, first = before[:-1], first - 1
-    whole = node("Sum" if tree.kind == "+" else "Product", general, index, number(first), last)
-    joined = node(tree.kind, *before[:-1], whole, *after[1:])
-    return _without_dots(joined) if DOTS in after else joined
-
-
-def _is_alike(a: Node, b: Node) -> bool:
-    return bool(a.args) and a[:2] == b[:2] and len(a.args) == len(b.args)
-
-
-def _differences(a: Node, b: Node) -> Iterator[tuple[Node, Node]]:
-    if _is_alike(a, b):
-        for pair in zip(a.args, b.args, strict=True):
-            yield from _differences(*pair)
-    elif a != b:
-        yield bare(a), bare(b)
-
-
-def _general(a: Node, b: Node, index: Node) -> Node:
-    if _is_alike(a, b):
-        return a._replace(args=tuple(_general(*p, index) for p in zip(a.args, b.args, strict=True)))
-    return a if a == b else index

@@ -29,6 +29,7 @@ from symgeom.algebra.latex.tree import (
 MOMENTS = ("E", "Var", "Cov", "Corr", "P")
 
 _EXTREMA = ("max", "min", "sup", "inf", "argmax", "argmin", "limsup", "liminf")
+_AS_SERIES = {"Σ": r"\sum", "Π": r"\prod"}  # the letters, before a subscript such as i = 1
 
 
 class Reader(Names):
@@ -51,6 +52,8 @@ class Reader(Names):
             return Node("differential", "", (bare(variable),))
         if kind in (*BARS, r"\lvert", r"\lVert", r"\lfloor", r"\lceil"):
             return self.enclosed()
+        if token.text in _AS_SERIES and self.peek(1).kind == "_" and self.peek(4).kind == "=":
+            return self.series(self.take()._replace(kind=_AS_SERIES[token.text]))
         if kind in ("letter", "word", *ACCENTS):
             return self.named()
         if kind in ("{", r"\langle", *OPENINGS):
@@ -114,6 +117,10 @@ class Reader(Names):
             is_transposed = any(part.text in ("T", r"\top") for part in above)
             if (below and above and not is_transposed) or any(t.kind == "=" for t in below):
                 return self.evaluated(bare(tree), True)
+        is_called = self.next.kind == "(" and self.peek(2).kind == ")"
+        functions = {*map(name, "fg"), *self.usage.functions}
+        if is_called and any(not self.usage.declaration(f) for f in free(tree) & functions):
+            raise self.error("this may combine functions. Write f(x) + g(x) for (f + g)(x)", token)
         return bare(tree) if bare(tree).kind == "matrix" else tree
 
     def postfix(self, base: Node) -> Node:
@@ -238,6 +245,9 @@ class Reader(Names):
                 raise unclear
             factors.append(factor)
         argument = node("*", *factors)
+        following = FUNCTIONS.get(self.next.text, "E")
+        if FUNCTIONS.get(token.text) in MOMENTS and following not in MOMENTS:  # E X log X
+            raise unclear
         if self.next.kind == "/":
             start = self.index
             self.take()

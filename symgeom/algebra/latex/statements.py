@@ -56,5 +56,10 @@ def is_condition(clauses: Sequence[Clause], place: int) -> bool:
         return False
     if re.search(r"\b(and|or)\b", clause.joiner):
         return is_condition(clauses, place - 1)
+    is_listed = clause.joiner == "," and not any(
+        _GIVEN.search(clauses[k].joiner) for k in row if k > place
+    )
+    if is_listed and any(_GIVEN.search(clauses[k].joiner) for k in row if k < place):
+        return True
     kinds = {kind for _, kind, _ in signs(clause.tokens)}
     return bool(clause.values or (kinds and not kinds & {"=", ":=", r"\approx", r"\equiv"}))

@@ -74,6 +74,12 @@ def bare(tree: Node) -> Node:
     return bare(tree.args[0]) if tree.kind == "()" and len(tree.args) == 1 else tree
 
 
+def primed(prime: Node) -> Node:
+    """Return x′ as a name of its own."""
+    base, order = prime.args
+    return base._replace(text=base.text + "′" * int(order.text))
+
+
 def walk(*trees: Node) -> Iterator[Node]:
     """Yield every node, each before its arguments."""
     stack = list(reversed(trees))
@@ -113,11 +119,9 @@ def substitute(tree: Node, changes: Mapping[Node, Node]) -> Node:
     """Replace whole subformulas, but not a variable where it is bound, nor a function's name."""
     if tree in changes:
         return changes[tree]
-    if tree.kind == "diff" and (
-        variable := next((x for x in tree.args[1::2] if x in changes), None)
-    ):
-        inner = substitute(tree, {old: new for old, new in changes.items() if old != variable})
-        return node("Subs", inner, variable, changes[variable])
+    if tree.kind == "diff" and (moved := next((x for x in tree.args[1::2] if x in changes), None)):
+        slope = substitute(tree, {old: new for old, new in changes.items() if old != moved})
+        return node("Subs", slope, moved, changes[moved])
     if tree.kind in BINDERS and len(tree.args) > 2:
         body, variable, *ends = tree.args
         incoming = (free(changes[old]) for old in free(body) & changes.keys() if old != variable)

@@ -16,6 +16,7 @@ from symgeom.algebra.latex.tree import (
     name,
     node,
     number,
+    primed,
     substitute,
     walk,
 )
@@ -139,6 +140,8 @@ class Writer:
                 return f"{tree.kind}({self.sizes.size(self.sizes.of(tree)[0])})"
             case "entry" if self.sizes.of(args[0]):
                 return f"({self.text(args[0])})[{self.listing(args[1:])}]"
+            case "prime" if args[0].kind == "name":  # only in a message: `Meaning` reads primes
+                return self.name(primed(tree))
             case "sided":
                 return self.text(args[0], _SUM) + tree.text
             case "law":
@@ -242,7 +245,7 @@ class Writer:
         word = word or self.spelling(tree)
         is_plain = re.fullmatch(NAME, word) and word not in (*CONSTANTS, "and", "or", "not")
         if is_indexed and not is_plain:
-            stem_word = _quoted(word.partition("_")[0] + "′")
+            stem_word = _quoted(word.partition("_")[0] + "_")
             return f"{stem_word}[{self.listing(self.subscripts(tree))}]"
         return word if is_plain else _quoted(word)
 
