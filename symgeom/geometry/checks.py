@@ -38,7 +38,7 @@ class Candidate:
     def variables(self) -> tuple[sp.Symbol, ...]:
         return tuple(span.x for span in self.cells[0])
 
-    def conditions(self) -> list[sp.Expr]:
+    def conditions(self, has_mass: bool) -> list[sp.Expr]:
         """Check the family, and return what else must be positive for it to exist."""
         facts = Facts(self.domain)
         facts.may_assume = True
@@ -46,7 +46,7 @@ class Candidate:
             facts.add(expr)
         facts.may_assume = False
         self._check_switches(facts)
-        mass = closed_total(self.formula, self.cells, facts)
+        mass = sp.S.One if has_mass else closed_total(self.formula, self.cells, facts)
         if mass is None or mass.has(sp.Abs):
             facts.may_assume = True
             mass = closed_total(self.formula, self.cells, facts)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import sympy as sp
@@ -31,6 +31,8 @@ from symgeom.geometry.manifold import Manifold, exact_point, is_symbolic
 from symgeom.geometry.region import ParameterRegion
 from symgeom.geometry.space_forms import family_distance
 from symgeom.integrals.partials import numeric_derivatives
+
+_DIGITS = 100  # of the values in a divergence, whose terms cancel between close points
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -88,6 +90,18 @@ class Family(Manifold):
     def __init__(
         self, density: Any, variables: Any, params: Any, support: Any, domain: Any = True
     ) -> None:
+        self._declare(density, variables, params, support, domain)
+
+    def _declare(
+        self,
+        density: Any,
+        variables: Any,
+        params: Any,
+        support: Any,
+        domain: Any,
+        has_mass: bool = False,
+    ) -> Self:
+        """Read and check the family. It `has_mass` 1 if it is part of one that was checked."""
         sets = as_sets(support)
         signature = Signature.read(variables, params, [density, *sets, domain], exact=True)
         density, given = signature.formula(density, "the density"), signature.condition(domain)
@@ -102,9 +116,10 @@ class Family(Manifold):
             _cells=cells,
         )
         candidate = self._candidate(given)
-        needed = within(TIME_LIMIT, candidate.conditions, "checking the density")
+        needed = within(TIME_LIMIT, partial(candidate.conditions, has_mass), "checking the density")
         conditions = (inequality(candidate.real.outward(positive)) for positive in needed)
         self.__dict__["domain"] = sp.And(given, *conditions)
+        return self
 
     def expectation(self, expr: Any) -> sp.Expr:
         """Return the mean of a formula in the variables and parameters.
@@ -155,6 +170,8 @@ class Family(Manifold):
         at |= {self._real.inward(c): c for c in self.constants}
         if (condition := is_within.xreplace(at)) == sp.false:
             return np.inf if is_numeric else sp.oo
+        if is_numeric:  # sympy would form gamma(10⁹) as a whole number
+            at = {symbol: value.evalf(_DIGITS) for symbol, value in at.items()}
         value = sp.S.Zero if points[0] == points[1] else formula.xreplace(at)
         value = sp.Piecewise((value, condition), (sp.oo, True))
         return float(value.evalf(17)) if is_numeric else value
@@ -188,7 +205,10 @@ class Family(Manifold):
         params = [p for p in self.params if p not in at]
         support = [s.subs(at) if isinstance(s, sp.Basic) else s for s in self.support]
         density = self.density.xreplace(at).rewrite(sp.catalan, sp.gamma)  # as beta(1/2, 3/2) is
-        return Family(density, self.variables, params, support, self.domain.xreplace(at))
+        if density.has(sp.nan, sp.zoo):
+            raise InputError(f"the formula divides by 0 at {at}. Declare its limit as a family.")
+        parts = density, self.variables, params, support, self.domain.xreplace(at)
+        return object.__new__(Family)._declare(*parts, has_mass=True)
 
     def __call__(self, values: Any = None, /, **named: Any) -> FamilyDistribution:
         """Return the distribution at values of all the parameters, in order or by name."""

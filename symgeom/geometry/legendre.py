@@ -31,12 +31,12 @@ class InverseGradient:
     def __call__(self, y: Array) -> Array:
         """Minimise ψ(x) − y·x by Newton's method, for y of shape (..., d)."""
         rows, potential = y.reshape(-1, self._d), self._potential
-        x = np.tile(potential.centre, (len(rows), 1))
+        x = np.tile(self._start, (len(rows), 1))
         with np.errstate(all="ignore"):
             is_solved = self._descend(x, rows, _MOST_STEPS)
             if potential.region.positives and not is_solved.all():
                 # Where ψ is not steep, the steps can jam at an edge. A barrier keeps them off it.
-                z, targets = np.tile(potential.centre, ((~is_solved).sum(), 1)), rows[~is_solved]
+                z, targets = np.tile(self._start, ((~is_solved).sum(), 1)), rows[~is_solved]
                 for weight in _WEIGHTS * np.nanmax([0, *self._step(z, targets)[1]]):
                     InverseGradient(potential.with_barrier(weight), self.duals)._descend(
                         z, targets, 15
@@ -57,6 +57,14 @@ class InverseGradient:
                 "the gradient at a point of the domain."
             )
         return x.reshape(y.shape)
+
+    @cached_property
+    def _start(self) -> Array:
+        """The centre, or if G is out of range there, the point at which it is nearest to 1."""
+        points = self._potential.points
+        with np.errstate(all="ignore"):
+            sizes = np.abs(np.log(np.einsum("aan->na", self._factor(points)))).max(axis=1)
+        return points[0 if sizes[0] < 100 else np.nan_to_num(sizes, nan=np.inf).argmin()]
 
     def _descend(self, x: Array, y: Array, steps: int) -> Mask:
         """Move x in place, and return where the next step is in Newton's quadratic range."""

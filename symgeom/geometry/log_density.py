@@ -99,7 +99,8 @@ class LogDensity:
                 moved = np.where(
                     x[left] == 0, np.sign(target) * 1e-300, np.nextafter(x[left], target)
                 )
-                values[left] = np.where(self.supports(moved, u), self._guarded(moved, u), np.nan)
+                near = np.where(self.supports(moved, u), self._guarded(moved, u), np.nan)
+                values[left] = np.where(np.exp(near) == 0, -np.inf, near)
         return np.where(inside & np.isnan(values), -np.inf, values)
 
     def rows(self, X: Any) -> Array:

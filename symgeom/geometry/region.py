@@ -100,22 +100,36 @@ class Region:
 
 
 class ParameterRegion(Region):
-    """The domain of a family, less the values at which its formula is seen to be negative."""
+    """The domain of a family, less the values at which its formula is undefined or negative."""
 
     def __init__(self, family: Candidate, facts: Facts) -> None:
         super().__init__(family.params, facts, family.real.outward(family.domain))
         self.family = family
 
     def fault(self, point: Array) -> str | None:
-        if (fault := super().fault(point)) or not self._probes:
+        if fault := super().fault(point):
             return fault
-        if negative := self.family.negative_point(self.values(point)):
+        if self._divides_by_zero(point) and self.family.formula.xreplace(self.values(point)).has(
+            sp.nan, sp.zoo
+        ):
+            return "the formula divides by 0 (a value 1e-12 away gives its limit, if any)"
+        if self._probes and (negative := self.family.negative_point(self.values(point))):
             return f"the density is negative or complex at {self.family.show(negative)}"
         return None
 
     def _suspects(self, rows: Array) -> Mask:
-        suspects = super()._suspects(rows)
+        suspects = super()._suspects(rows) | self._divides_by_zero(rows)
         return suspects | ~(self._probes(rows) >= 0).all(axis=1) if self._probes else suspects
+
+    @cached_property
+    def _divides_by_zero(self) -> Callable[[Array], Any]:
+        """The test for values such as ξ = 0 in (1 + ξz)^(−1/ξ)."""
+        bases = {p.base for p in self.family.formula.atoms(sp.Pow) if p.exp.is_negative}
+        own = [b for b in bases if b.free_symbols <= set(self.params) and not self.facts.sign(b)]
+        if not own:
+            return lambda points: False
+        divisors = compiled(sp.ordered(own), self.params)
+        return lambda points: (divisors(points) == 0).any(axis=-1)
 
     @cached_property
     def _probes(self) -> Callable[[Array], Array] | None:

@@ -25,8 +25,10 @@ Part = tuple[float, Callable[[Array], Array]]
 """The mass of a part of the support, and its map from the standard normal."""
 
 _MASS_TOLERANCE = 1e-5
+_NEAREST = 2.0**-1000  # to an end; within it, the density is taken as a power of the distance
 _TABLES = 2**6, 2**10, 2**14, 2**19  # how far a table of probabilities reaches from the mode
-_BATCH, _ADAPTATIONS, _LEAST_ACCEPTANCE = 20_000, 8, 1e-3
+_BATCH, _ADAPTATIONS, _LARGEST_RATIO = 2**14, 8, 1000
+_MISSED, _REPLICATES, _MOST_BATCHES = 5e-4, 8, 32  # a mass, and the Sobol points that measure it
 
 
 def sampler(density: LogDensity, u: Array) -> Sampler:
@@ -35,7 +37,12 @@ def sampler(density: LogDensity, u: Array) -> Sampler:
         return _Rejection(density, u)
     parts = [part for i in range(len(density.ends)) for part in _parts(density, u, i)]
     masses = np.cumsum([mass for mass, _ in parts])
-    _require_mass(masses[-1], _MASS_TOLERANCE)
+    if not abs(masses[-1] - 1) <= _MASS_TOLERANCE:
+        raise ConvergenceError(
+            f"the sampler found a mass of {masses[-1]:.7g} in place of 1. At these values the "
+            "formula may be no density, lose its digits, or have mass beyond the range of doubles. "
+            "Check the values, or write it in another form."
+        )
 
     def draw(z: Array) -> Array:
         chosen, x = np.searchsorted(masses, special.ndtr(z[:, 0]) * masses[-1]), np.empty(len(z))
@@ -44,15 +51,6 @@ def sampler(density: LogDensity, u: Array) -> Sampler:
         return x[:, np.newaxis]
 
     return draw
-
-
-def _require_mass(mass: float, tolerance: float) -> None:
-    if not abs(mass - 1) <= tolerance:
-        raise ConvergenceError(
-            f"the sampler found a mass of {mass:.7g} in place of 1. At these values the formula "
-            "may be no density, lose its digits, or have mass beyond the range of doubles. Check "
-            "the values, or write it in another form."
-        )
 
 
 @lru_cache(maxsize=32)
@@ -74,19 +72,27 @@ def _parts(density: LogDensity, u: Array, cell: int) -> Iterator[Part]:
         return np.where(np.isnan(values), -np.inf, values)
 
     def stretch(cut: float, a: float, b: float, finish: Callable[[Array], Array]) -> Part:
+        """Return the part between the offsets a and b from `cut`."""
         f, anchors = partial(logpdf, cut), [m - cut for m in marks(u) if np.isfinite(m)]
-        peaks = peak_cuts(f, search_grid(a - cut, b - cut, anchors))
+        peaks = peak_cuts(f, search_grid(a, b, anchors))
         highest = sorted(peaks, key=lambda t: -f(np.array([t]))[0])[:4]
-        table = Quantiles(f, a - cut, b - cut, [*anchors, *highest])
+        table = Quantiles(f, a, b, [*anchors, *highest])
         return table.mass, lambda z: finish(cut + table.from_normal(z))
 
     if not density.density.cells[cell][0].discrete:
         inside = partial(np.clip, a_min=np.nextafter(low, high), a_max=np.nextafter(high, low))
-        if np.isfinite(high - low):
-            yield stretch(low, low, middle := low / 2 + high / 2, inside)
-            yield stretch(high, middle, high, inside)
-        else:
-            yield stretch(next(filter(np.isfinite, (low, high, 0.0))), low, high, inside)
+        if np.isinf([low, high]).all():
+            yield stretch(0.0, low, high, inside)
+        for end, side in ((low, 1), (high, -1)):
+            if np.isfinite(end):
+                a, b = sorted([side * _NEAREST, side * (high / 2 - low / 2)])
+                yield stretch(end, a, b, inside)
+                near, far = logpdf(end, side * _NEAREST * np.array([1, 2]))
+                if (order := 1 + (far - near) / np.log(2)) > 0:
+                    yield (
+                        np.exp(near) * _NEAREST / order,
+                        partial(np.full_like, fill_value=inside(end)),
+                    )
         return
     grid = np.unique(np.round(search_grid(low - 1, high + 1, marks(u))).clip(low, high))
     grid = grid[np.abs(grid) < 2**53]
@@ -107,7 +113,8 @@ def _parts(density: LogDensity, u: Array, cell: int) -> Iterator[Part]:
 class _Rejection:
     """Rejection from a Cauchy envelope, in coordinates that map the support onto the whole space.
 
-    The bound on the ratio is twice the largest seen. Should a draw pass it, all draws start anew.
+    With an envelope q and any bound M, the draws follow min(p, Mq). As p has mass 1, their error in
+    total variation is at most what that mass lacks of 1. So it is measured, and M needs no proof.
     """
 
     def __init__(self, density: LogDensity, u: Array) -> None:
@@ -126,35 +133,45 @@ class _Rejection:
         heights = self._mapped(rays.reshape(-1, m))[1].reshape(-1, m)
         self._root = np.diag(widths[(heights + np.log(widths)[:, None]).argmax(axis=0)])
         for _ in range(_ADAPTATIONS):
-            t, _, ratios = self._proposed(rng)
+            t, _, ratios = self._proposed(rng.random((_BATCH, m + 1)))
             # These weights give Student's estimate of scatter, which needs no finite variance.
             near = np.exp(ratios - ratios.max()) / (1 + np.square(t).sum(axis=1) / (4 * m))
             spread = np.cov(t.T, aweights=near, ddof=0) + 1e-4 * np.eye(m)
             self._centre = self._centre + self._root @ np.average(t, axis=0, weights=near)
             self._root = self._root @ np.linalg.cholesky(spread)
-        weights = np.exp(ratios := self._proposed(rng)[2])
-        self._bound = ratios.max() + np.log(2)
-        _require_mass(weights.mean(), min(0.2, 6 * weights.std() / _BATCH**0.5))
+        self._bound = self._checked_bound(rng)
+
+    def _checked_bound(self, rng: np.random.Generator) -> float:
+        """Return an M at which min(p, Mq) has mass 1, by scrambled Sobol sequences."""
+        sequences = [stats.qmc.Sobol(len(self._centre) + 1, seed=rng) for _ in range(_REPLICATES)]
+        sums, largest = np.zeros(_REPLICATES), 0.0
+        for batches in range(1, _MOST_BATCHES + 1):
+            logs = [self._proposed(sequence.random(_BATCH))[2] for sequence in sequences]
+            ratios = np.minimum(np.exp(logs), _LARGEST_RATIO)
+            sums, largest = sums + ratios.mean(axis=1), max(largest, ratios.max())
+            mass, error = sums.mean() / batches, 4 * stats.sem(sums) / batches
+            if abs(mass - 1) + error < _MISSED:
+                return min(2 * largest, _LARGEST_RATIO)
+            if abs(mass - 1) - error > _MISSED:
+                break
+        raise ConvergenceError(
+            f"rejection covers a mass of {mass:.5f} ± {error:.1g}, and needs 1 ± {_MISSED:g}: the "
+            "density has too many variables, or is too far from one elliptical peak. Draw its "
+            "variables one by one, from families of their own."
+        )
 
     def __call__(self, z: Array) -> Array:
-        rng, bound = np.random.default_rng(z[:4].ravel().view(np.uint64)), self._bound
-        kept = [np.empty((0, len(self._centre)))]
+        rng, m = np.random.default_rng(z[:4].ravel().view(np.uint64)), len(self._centre)
+        kept = [np.empty((0, m))]
         while sum(map(len, kept)) < len(z):
-            _, x, ratios = self._proposed(rng)
-            if ratios.max() > bound:
-                kept, bound = kept[:1], ratios.max() + np.log(2)
-            if np.exp(-bound) < _LEAST_ACCEPTANCE:
-                raise ConvergenceError(
-                    "rejection would keep under 1 draw in 1,000: the density is too far from one "
-                    "elliptical peak. Draw its variables one by one, from families of their own."
-                )
-            kept.append(x[np.log(rng.random(_BATCH)) < ratios - bound])
+            _, x, ratios = self._proposed(rng.random((_BATCH, m + 1)))
+            kept.append(x[self._bound * rng.random(_BATCH) < np.exp(ratios)])
         return np.vstack(kept)[: len(z)]
 
-    def _proposed(self, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-        """Return standard Cauchy draws, the points that they give, and log p/q."""
-        envelope = stats.multivariate_t(np.zeros(len(self._centre)), df=1)
-        t = envelope.rvs(_BATCH, rng)
+    def _proposed(self, cube: Array) -> tuple[Array, Array, Array]:
+        """Return standard Cauchy draws from uniform ones, their points, and log p/q."""
+        envelope, cube = stats.multivariate_t(np.zeros(len(self._centre)), df=1), cube.clip(1e-17)
+        t = special.ndtri(cube[:, 1:]) / special.ndtri(cube[:, :1] / 2)
         x, log = self._mapped(self._centre + t @ self._root.T)
         return t, x, log - envelope.logpdf(t) + np.log(self._root.diagonal()).sum()
 

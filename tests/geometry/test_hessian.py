@@ -95,3 +95,7 @@ def test_a_point_outside_the_domain_is_refused(cone):
 def test_what_is_no_hessian_manifold_is_refused(arguments, error, message):
     with pytest.raises(error, match=message):
         HessianManifold(*arguments)
+
+
+def test_the_gradient_inverts_where_the_hessian_underflows_near_the_origin():
+    assert HessianManifold("exp(x - 1000)", "x").from_dual(2) == pytest.approx(1000 + np.log(2))

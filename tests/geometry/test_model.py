@@ -104,3 +104,47 @@ def test_draws_in_two_variables_have_the_right_margins():
 def test_a_power_tail_is_drawn_beyond_the_table():
     k = Family("k^(-s)/zeta(s)", "k", "s", sp.Naturals, "s > 1")(1.2).sample(4000, rng=0)
     assert (k > 1e8).mean() == pytest.approx(float(sp.zeta(1.2, 1e8) / sp.zeta(1.2)), abs=0.008)
+
+
+def test_a_far_peak_that_rejection_would_miss_is_refused():
+    density = "(1 - w)*normpdf(x)*normpdf(y) + w*normpdf(x - 1000)*normpdf(y - 1000)"
+    with pytest.raises(ConvergenceError, match=r"covers a mass of 0\.99[45]"):
+        Family(density, "x y", "w", [sp.Reals] * 2, "w > 0 & w < 1")(0.005).sample()
+
+
+def test_values_at_which_the_formula_divides_by_zero_are_refused(gev):
+    for call in (
+        lambda: gev([0, 1, 0]),
+        lambda: gev.kl([0, 1, 0.2], [0, 1, 0]),
+        lambda: gev.bind(c=0),
+    ):
+        with pytest.raises(InputError, match="divides by 0"):
+            call()
+    assert gev([0, 1, 1e-12]).logpdf(1) == pytest.approx(stats.gumbel_r.logpdf(1))
+
+
+def test_the_divergence_between_close_laws_of_a_vast_shape(gamma):
+    assert gamma.kl([1e9, 1], [1e9 + 1, 1]) == pytest.approx(1 / 2e9, rel=1e-8, abs=0)
+
+
+def test_an_entropy_whose_terms_peak_far_from_the_first():
+    poisson = Family("r^k*exp(-r)/factorial(k)", "k", "r", sp.Naturals0)
+    entropy = poisson.entropy().subs(*poisson.params, 500)
+    assert float(entropy) == pytest.approx(stats.poisson(500).entropy())
+
+
+@pytest.mark.slow
+def test_a_binomial_with_many_trials():
+    outcomes = sp.Range(sp.Symbol("n", integer=True, positive=True) + 1)
+    binomial = Family("binomial(n, k)*p^k*(1 - p)^(n - k)", "k", "p", outcomes).bind(n=30_000)
+    assert binomial.fit([500, 520]).params["p"] == pytest.approx(0.017)
+
+
+def test_mass_nearer_to_an_end_than_doubles_reach_is_drawn_there(gamma):
+    x = gamma(a=0.001, b=1).sample(4000, rng=0)
+    for t in (1e-300, 1e-100, 1e-3):
+        assert (x < t).mean() == pytest.approx(stats.gamma(0.001).cdf(t), abs=0.025)
+
+
+def test_a_density_that_vanishes_at_an_end_where_its_formula_has_no_value():
+    assert Family("normpdf(log(x) - m)/x", "x", "m", HALF)(0).logpdf(0) == -np.inf
