@@ -7,13 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, DensityMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from symgeom.errors import InputError
 from symgeom.estimators import density_bounds, density_layers, density_report
 from symgeom.estimators.density_layers import Bounded, Chain, draws, log_density
-from symgeom.estimators.density_prediction import NOMINAL, calibrated, quantiles
+from symgeom.estimators.density_prediction import NOMINAL, calibrated, calibration, quantiles
 from symgeom.estimators.density_report import DeterminedColumnsWarning, Interaction
 from symgeom.estimators.density_search import search
 from symgeom.estimators.density_table import check_table, untied
@@ -110,11 +111,13 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
         standard = density_layers.standardising(opened)
         penalty = float(self.penalty) if is_weight else None
         Z = standard.forward(opened)[0]
-        mixture, self.penalty_, self._calibration = search(Z, self.order == 1, penalty, tell)
+        mixture, self.penalty_, held_out = search(Z, self.order == 1, penalty, tell)
+        self._calibration = calibration(held_out, len(names))
         first: Chain = (bounded,) if np.isfinite(limits).any() else ()
         self.layers_ = (*first, fitted_tails(rows, bounded, standard, mixture), standard, mixture)
         self.outliers_ = density_report.unusual_rows(log_density(self.layers_, rows))
-        self.determined_ = [names[k] for k in density_report.determined_columns(self.layers_, rows)]
+        determined = density_report.determined_columns(self.layers_, rows, held_out)
+        self.determined_ = [names[k] for k in determined]
         if self.determined_:
             message = density_report.about_determined(self.determined_)
             warnings.warn(message, DeterminedColumnsWarning, stacklevel=2)
@@ -144,12 +147,14 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Return the rows whose image under `transform` is `X`."""
         layers = self._layers()
+        if set(self.columns) <= set(map(str, _labels(X := readable(X)))):
+            X = self._rows(X)
         with input_errors():
-            y = check_array(readable(X), dtype=np.float64, ensure_min_samples=0)
+            y = check_array(X, dtype=np.float64, ensure_min_samples=0)
         if y.shape[1] != self.n_features_in_:
             raise InputError(f"X has shape {y.shape}, but (n, {self.n_features_in_}) is needed.")
         rows = density_layers.from_normal(layers, y)
-        for row in np.flatnonzero(np.isnan(rows).any(axis=1))[:1]:
+        for row in np.flatnonzero(~np.isfinite(rows).all(axis=1))[:1]:
             raise InputError(f"row {row} is so far from 0 that it overflows. Leave it out.")
         return rows
 
@@ -166,7 +171,7 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
         k = density_bounds.column_position(column, self.columns)
         rows = self._rows(X, ignored=k)
         found = quantiles(layers, rows, k, calibrated(levels, self._calibration[k]))
-        self._check_reached(rows, np.isfinite(found).all(axis=1))
+        self._check_reached(rows, np.isfinite(found).all(axis=1), ", or ask for milder levels")
         return found
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Array:
@@ -231,20 +236,30 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
         check_is_fitted(self)
         return self.layers_
 
-    def _check_reached(self, rows: Array, is_reached: Mask) -> None:
+    def _check_reached(self, rows: Array, is_reached: Mask | np.bool_, remedy: str = "") -> None:
         for row in np.flatnonzero(~is_reached)[:1]:
             if isinstance(first := self.layers_[0], Bounded):
                 density_bounds.check_within(rows[: row + 1], first.limits, self.columns)
-            raise InputError(f"row {row} is so far from the data that it overflows. Leave it out.")
+            raise InputError(
+                f"row {row} is so far from the data that it overflows. Leave it out{remedy}."
+            )
 
     def _rows(self, X: Any, reset: bool = False, ignored: int | None = None) -> Array:
         """Return checked rows in the fitted order of the columns, with NaN in the `ignored` one."""
         X, options = readable(X), {"dtype": np.float64, "order": "C", "ensure_all_finite": False}
-        names = list(X if isinstance(X, Mapping) else getattr(X, "column_names", ()))
-        names = names or list(getattr(X, "columns", ()))
-        is_named = any(isinstance(name, str) for name in names) and not reset
-        if is_named and (hasattr(self, "feature_names_in_") or isinstance(X, Mapping)):
-            rows = self._by_name(X, names, ignored)
+        labels = _labels(X)
+        names, positions = list(map(str, labels)), list(range(len(labels)))
+        is_named = labels != positions
+        if reset and is_named:
+            self.feature_names_in_, self.n_features_in_ = np.array(names, object), len(names)
+        has_names = hasattr(self, "feature_names_in_") or isinstance(X, Mapping)
+        if has_names and (is_named or (not reset and set(self.columns) <= set(names))):
+            rows = self._by_name(X, labels, ignored)
+        elif is_named and set(labels) == set(positions):
+            raise InputError(
+                f"the columns are numbered {labels}, but the fit knows them only by position. "
+                "Sort them, or pass an array."
+            )
         else:
             with input_errors():
                 rows = validate_data(self, X, reset=reset, ensure_min_samples=int(reset), **options)
@@ -256,17 +271,27 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
             )
         return rows if ignored is None else np.where(is_used, rows, np.nan)
 
-    def _by_name(self, X: Any, names: list[str], ignored: int | None) -> Array:
-        columns = []
+    def _by_name(self, X: Any, labels: list[Any], ignored: int | None) -> Array:
+        names, columns = list(map(str, labels)), []
         for k, name in enumerate(self.columns):
             if k != ignored and names.count(name) != 1:
                 raise InputError(
                     f"the table has {names.count(name) or 'no'} columns named {name!r}. Give it "
-                    f"one of each of {', '.join(self.columns)}."
+                    f"one of each of {', '.join(dict.fromkeys(self.columns))}."
                 )
             if k == ignored:
-                columns.append(np.full(np.shape(X[names[0]])[:1], np.nan))
+                columns.append(np.full(np.shape(X[labels[0]])[:1], np.nan))
             else:
-                columns.append(as_floats(X[name], f"the column {name}"))
-        with input_errors():
-            return np.column_stack(columns)
+                columns.append(as_floats(X[labels[names.index(name)]], f"the column {name}"))
+        if len(shapes := {np.shape(c) or (1,) for c in columns}) != 1 or len(*shapes) > 1:
+            raise InputError(f"the columns have the shapes {shapes}. Give flat ones of one length.")
+        return np.column_stack(columns)
+
+
+def _labels(X: Any) -> list[Any]:
+    """Return those of the columns of a frame, a mapping or a record array."""
+    if isinstance(X, np.ndarray):
+        return list(X.dtype.names or ())
+    if isinstance(X, Mapping) and not issparse(X):
+        return list(X)
+    return list(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ()))

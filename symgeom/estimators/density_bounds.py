@@ -15,11 +15,17 @@ _CURVED = 0.05  # the share of the rows within two widths of a limit
 
 def column_position(column: Any, names: Sequence[str]) -> int:
     """Return where a column stands, which is given by name or by its position from 0."""
-    if isinstance(column, str) and column in names:
-        return names.index(column)
+    found = {names.index(str(column))} if str(column) in names else set()
     is_position = isinstance(column, numbers.Integral) and not isinstance(column, bool)
     if is_position and -len(names) <= column < len(names):
-        return int(column) % len(names)
+        found.add(int(column) % len(names))
+    if len(found) > 1:
+        raise InputError(
+            f"{column} is the name of one column and the position of another. Give the name as "
+            f"text: '{column}' or {names[column]!r}."
+        )
+    if found:
+        return found.pop()
     raise InputError(
         f"{column!r} is not a column. Give one of {', '.join(names)}, or a position from 0."
     )

@@ -156,7 +156,7 @@ class _FlatLikelihood:
 
     def value_and_score(self, u: Array) -> tuple[float, Array]:
         g, G = self.g @ u, self.G @ u
-        return np.mean(np.log(G) - g**2 / 2), (1 / G @ self.G - g @ self.g) / len(g)
+        return float(np.mean(np.log(G) - g**2 / 2)), (1 / G @ self.G - g @ self.g) / len(g)
 
     def hessian(self, u: Array, basis: Array) -> Array:
         rows = np.vstack([self.g, self.G / (self.G @ u)[:, np.newaxis]]) @ basis

@@ -227,8 +227,9 @@ def draws(chain: Chain, n: int, m: int, rng: np.random.Generator) -> Array:
 
 def from_normal(chain: Chain, y: Array) -> Array:
     """Return the rows that the layers take to `y`."""
-    for layer in reversed(chain):
-        y = layer.inverse(y)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for layer in reversed(chain):
+            y = layer.inverse(y)
     return y
 
 
@@ -238,8 +239,8 @@ def layer_state(layer: Layer, write: Callable[[GradientDistribution], Any]) -> d
         return {"gradients": list(map(write, layer.parts))}
     if isinstance(layer, Mixture):
         return layer.to_state()
-    if isinstance(layer, Bounded):  # JSON has no infinity
-        layer = replace(layer, limits=np.where(np.isinf(layer.limits), None, layer.limits))
+    if isinstance(layer, Bounded):  # JSON has no infinity, and a masked entry is listed as None
+        layer = replace(layer, limits=np.ma.masked_invalid(layer.limits))
     return {name: array.tolist() for name, array in asdict(layer).items()}
 
 

@@ -136,6 +136,10 @@ class Mixture:
         return cls(branches)
 
 
+HeldOut = list[tuple[Mixture, Array]]
+"""For each fold, its mixture and the standardised rows that were left out of it."""
+
+
 def _branch_from_state(state: Any, m: int) -> Branch:
     maps, dof = tuple(map(ColumnMap.from_state, state["maps"])), state["dof"]
     weights = stored_array(state, "weights", count := len(state["weights"]))

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from symgeom.estimators.density_layers import Chain, draws, from_normal, log_density, through
-from symgeom.estimators.density_mixture import Mixture
+from symgeom.estimators.density_mixture import HeldOut, Mixture
 from symgeom.numeric.blocks import Array
 
 _COVERAGES = np.array([0.5, 0.8, 0.9, 0.97])
@@ -14,7 +14,7 @@ _SCORES = np.linspace(-5, 5, 201)
 _REFINEMENTS = 3
 
 
-def calibration(held_out: list[tuple[Mixture, Array]], m: int) -> Array:
+def calibration(held_out: HeldOut, m: int) -> Array:
     """Return the normal scores within which `_COVERAGES` of unseen rows lie, for each column.
 
     They are `NOMINAL` unless the rows show otherwise. A mixture approximates a thin curved sheet by
@@ -30,26 +30,26 @@ def calibration(held_out: list[tuple[Mixture, Array]], m: int) -> Array:
 
 
 def calibrated(levels: Array, scores: Array) -> Array:
-    """Return the levels of the model that stand for these, under one column's `calibration`."""
+    """Return the normal scores that stand for these levels, under one column's `calibration`."""
     z = special.ndtri(levels)
     shift = np.interp(np.abs(z), np.r_[0, NOMINAL], np.r_[0, scores - NOMINAL])
-    return special.ndtr(z + np.sign(z) * shift)
+    return z + np.sign(z) * shift
 
 
-def quantiles(chain: Chain, rows: Array, column: int, levels: Array) -> Array:
-    """Return them with shape (n, levels), and NaN for a row that has no density.
+def quantiles(chain: Chain, rows: Array, column: int, scores: Array) -> Array:
+    """Return them at k normal scores, with shape (n, k), and NaN for a row that has no density.
 
     The rows' own values in the column are not used.
     """
     rows, (n, m) = rows.copy(), rows.shape
     if not isinstance(mixture := chain[-1], Mixture):
         start = np.sort(draws(chain, 200, m, np.random.default_rng(0))[:, column])
-        found = [_integrated(chain, row, column, levels, start) for row in rows]
-        return np.reshape(found, (n, len(levels)))
+        found = [_integrated(chain, row, column, special.ndtr(scores), start) for row in rows]
+        return np.reshape(found, (n, len(scores)))
     # The layers before a mixture act on each column by itself.
     rows[:, column] = from_normal(chain[:-1], np.zeros((1, m)))[0, column]
     x, log_jacobian = through(chain[:-1], rows)
-    scores = np.broadcast_to(special.ndtri(levels), (n, len(levels)))
+    scores = np.broadcast_to(scores, (n, len(scores)))
     images = np.zeros((scores.size, m))
     others = [k for k in range(m) if k != column]
     images[:, column] = mixture.quantiles(x, column, others, scores).ravel()

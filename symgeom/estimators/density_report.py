@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 from symgeom.estimators.density_layers import Chain, log_density
+from symgeom.estimators.density_mixture import HeldOut
 from symgeom.estimators.density_prediction import quantiles
 from symgeom.estimators.density_table import dependent_columns, whitening
 from symgeom.numeric.blocks import Array
@@ -21,6 +22,7 @@ _ENOUGH_HELD_OUT = 400  # rows
 _MOST_COLUMN_FITS = 30
 _ROWS_PREDICTED = 60
 _DETERMINED = 0.05  # of a column's spread; in a normal, a multiple correlation of 0.9987
+_CONFIRMED = 0.5  # the same, on held-out rows
 _FALSE_ALARMS = 0.01  # expected in a table
 
 
@@ -58,16 +60,20 @@ def unusual_rows(scores: Array) -> NDArray[np.intp]:
     return np.flatnonzero(scores < decile - scale * np.log(0.1 * len(scores) / _FALSE_ALARMS))
 
 
-def determined_columns(chain: Chain, rows: Array) -> list[int]:
-    """Return the columns whose medians given the others leave almost none of their spread."""
-    rows = rows[:: -(-len(rows) // _ROWS_PREDICTED)]
+def determined_columns(chain: Chain, rows: Array, held_out: HeldOut) -> list[int]:
+    """Return the columns whose medians given the others leave almost none of their spread.
 
-    def left(k: int) -> float:
-        misses = rows[:, [k]] - quantiles(chain, rows, k, np.array([0.5]))
+    A short, wide table is fitted that closely whatever it holds, so unseen rows must confirm it.
+    """
+    rows, (mixture, unseen) = rows[:: -(-len(rows) // _ROWS_PREDICTED)], held_out[0]
+
+    def left(chain: Chain, rows: Array, k: int) -> float:
+        misses = rows[:, [k]] - quantiles(chain, rows, k, np.zeros(1))
         spread = np.quantile(np.abs(rows[:, k] - np.median(rows[:, k])), 0.8)
         return float(np.quantile(np.abs(misses), 0.8) / spread) if spread else 1.0
 
-    return [k for k in range(rows.shape[1]) if left(k) < _DETERMINED]
+    found = (k for k in range(rows.shape[1]) if left(chain, rows, k) < _DETERMINED)
+    return [k for k in found if left((mixture,), unseen[:_ROWS_PREDICTED], k) < _CONFIRMED]
 
 
 def about_determined(names: Sequence[str]) -> str:

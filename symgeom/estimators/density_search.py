@@ -8,8 +8,7 @@ import numpy as np
 
 from symgeom.estimators.density_columns import IDENTITY, ColumnFit, fit_column, mapped
 from symgeom.estimators.density_em import Components, Moments
-from symgeom.estimators.density_mixture import Branch, Mixture
-from symgeom.estimators.density_prediction import calibration
+from symgeom.estimators.density_mixture import Branch, HeldOut, Mixture
 from symgeom.estimators.density_table import robust_whitening
 from symgeom.numeric.blocks import Array, Indices
 from symgeom.numeric.student import Students, log_sum, lower_roots
@@ -56,7 +55,7 @@ class _Candidate:
         """Double the size until it has twice failed to improve on the held-out rows."""
         moments = [Moments(self.W[train]) for train, _ in folds]
         found: list[_Member] = []
-        for count in 2 ** np.arange(largest.bit_length()):
+        for count in (2**k for k in range(largest.bit_length())):
             fits = [
                 rows.improved(rows.seeded(self.Y[train].clip(-4, 4), count, rng), _STEPS)
                 for rows, (train, _) in zip(moments, folds, strict=True)
@@ -101,8 +100,8 @@ class _Candidate:
 
 def search(
     Z: Array, is_linear: bool, penalty: float | None, tell: Callable[[str], object]
-) -> tuple[Mixture, float, Array]:
-    """Return the mixture for standardised rows without ties, a penalty and the `calibration`.
+) -> tuple[Mixture, float, HeldOut]:
+    """Return the mixture for standardised rows without ties, a penalty and the folds.
 
     The penalty is the median one on the columns' ridges. If it `is_linear`, each mixture that is
     fitted has one component.
@@ -137,7 +136,7 @@ def search(
 
     held_out = [(mixture(fold), Z[test]) for fold, (_, test) in enumerate(folds)]
     typical = float(np.median([column.penalty for column in fine]))
-    return mixture(None), typical, calibration(held_out, m)
+    return mixture(None), typical, held_out
 
 
 def _folds(n: int) -> list[tuple[Indices, Indices]]:

@@ -56,9 +56,11 @@ def from_json(saved: Any, formula: Callable[[Any, list[sp.Symbol]], sp.Basic]) -
     for name, shape in zip(_ARRAYS, shapes, strict=False):
         setattr(model, name, stored_array(fitted, name, *shape)[()])
     model.stderr_ = np.array(fitted["stderr_"], dtype=float).reshape(*row, width)
-    model._intercept_error = float(fitted["_intercept_error"])
+    vars(model).update({k: float(fitted[k]) for k in ("_intercept_error", "loglik_", "n_rows_")})
     model.cv_results_ = {key: np.array(row, float) for key, row in fitted["cv_results_"].items()}
     if "feature_names_in_" in fitted:
+        if not all(isinstance(name, str) for name in fitted["feature_names_in_"]):
+            raise InputError("the name of a column is not text")
         model.feature_names_in_ = np.array(fitted["feature_names_in_"], object).reshape(width)
     if row:
         model.classes_ = np.array(fitted["classes_"]).reshape(2)

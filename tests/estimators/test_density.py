@@ -228,7 +228,7 @@ def test_one_huge_row_does_not_make_the_columns_look_dependent():
 @pytest.mark.slow
 def test_a_column_of_dates_is_refused_with_the_cause():
     pd = pytest.importorskip("pandas")
-    with pytest.raises(sg.InputError, match="such as dates"):
+    with pytest.raises(sg.InputError, match=r"column t .* datetime"):
         GradientDensity().fit(pd.DataFrame({"a": 1.5, "t": pd.date_range("2020", periods=9)}))
 
 

@@ -105,3 +105,31 @@ def test_a_density_of_format_1_has_quantiles():
     mass = integrate.cumulative_simpson(np.exp(old.score_samples(line)), initial=0)
     found = old.quantiles(rows[:1], 0, LEVELS)[0]
     assert np.interp(found, grid, mass / mass[-1]) == pytest.approx(LEVELS, abs=1e-3)
+
+
+def test_labels_that_are_not_text_are_names_too():
+    table = TRAIN[:40].set_axis([2020, 2021], axis=1)
+    fitted = GradientDensity(order=1, bounds={2020: (0, 1)}).fit(table)
+    assert fitted.score(table[[2021, 2020]]) == fitted.score(table)
+    with pytest.raises(sg.InputError, match="name of one column and the position of another"):
+        GradientDensity(bounds={1: (0, 1)}).fit(table.set_axis([1, 0], axis=1))
+    with pytest.raises(sg.InputError, match="2 columns named 'a'"):
+        GradientDensity().fit(table.set_axis(["a", "a"], axis=1))
+    numbered = pd.DataFrame(table.to_numpy())
+    with pytest.raises(sg.InputError, match="only by position"):
+        fitted.set_params(bounds=None).fit(numbered).score(numbered[[1, 0]])
+
+
+def test_normal_scores_and_records_are_matched_by_name(density):
+    rows = TEST[TEST.age > 0][:3]
+    scores = pd.DataFrame(density.transform(rows), columns=rows.columns)
+    assert density.inverse_transform(scores[["age", "share"]]) == pytest.approx(rows.to_numpy())
+    assert density.score(rows[["age", "share"]].to_records()) == density.score(rows)
+
+
+@pytest.mark.slow
+def test_a_short_wide_table_of_noise_has_far_quantiles_and_no_determined_column():
+    X = np.random.default_rng(0).normal(size=(62, 30))
+    fitted = GradientDensity().fit(X)
+    assert fitted.determined_ == []
+    assert (np.diff(fitted.quantiles(X[:2], 0, [1e-12, 0.5, 1 - 1e-12])) > 0).all()

@@ -81,3 +81,12 @@ def test_a_saved_model_predicts_and_reports_as_before(model, y, tmp_path):
     assert copy.predict(X).tolist() == model.predict(X).tolist()
     if y is TIMES:
         assert (copy.predict_survival(X, [3]) == model.predict_survival(X, [3])).all()
+
+
+@pytest.mark.parametrize("field", ["loglik_", "n_rows_"])
+def test_a_damaged_figure_is_refused_when_the_file_is_opened(field, tmp_path):
+    model = QuasiLinearLogisticRegression(tau=0).fit([[0], [1], [2], [3]], [0, 1, 0, 1])
+    sg.save(model, path := tmp_path / "model.json")
+    path.write_text(path.read_text().replace(f'"{field}": ', f'"{field}": null, "other": '))
+    with pytest.raises(sg.InputError, match="damaged"):
+        sg.load(path)
