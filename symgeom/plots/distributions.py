@@ -154,7 +154,8 @@ def marginal(
     heights = counts / (n * np.prod(np.diff(view) / bins))
     ax = axes_or_new(ax)
     if len(shown) == 2:
-        _image(ax, heights.T, view, blur=1.5)
+        # Fuller cells are less noisy, and more blur would widen a narrow ridge.
+        _image(ax, heights.T, view, blur=min(1.5, 18 / np.sqrt(max(counts.max(), 1))))
         return finish(ax, names[shown[0]], names[shown[1]], held.title("marginal density"))
     ax.stairs(heights, edges[0], fill=True, color=BLUE, alpha=0.55, label="marginal")
     if dist.model.law.is_normal:

@@ -168,3 +168,11 @@ def test_a_conditional_density_is_drawn_at_one_row(ax):
     assert ax.get_title() == "density, given z = 1"
     with pytest.raises(sg.InputError, match="one row of covariates"):
         plots.marginal(dist, given=[1, 2], ax=ax)
+
+
+def test_the_contours_of_a_narrow_marginal_lie_at_their_levels(ax):
+    dist = sg.GradientModel("(x^2 + y^2)/4 + log(cosh(x - 3*y))", "x y")()
+    plots.marginal(dist, ["x", "y"], ax=ax)
+    (contours,) = ax.collections
+    heights = dist.pdf(contours.get_paths()[3].vertices)
+    assert np.median(heights) == pytest.approx(contours.levels[3], rel=0.25)
