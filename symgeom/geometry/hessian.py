@@ -70,6 +70,8 @@ class HessianManifold(Manifold):
         signature = Signature.read(variables, (), [psi, domain], exact=True)
         self.psi, given = signature.formula(psi, "psi", real=True), signature.condition(domain)
         self.variables = signature.variables
+        if self.psi.has(sp.Indexed):
+            raise InputError("a variable is an array. Name each coordinate, as in 'x1 x2 x3'.")
         if stray := signature.undeclared(self.psi, given):
             raise InputError(f"{stray[0]} is not a variable. Declare it, or substitute a value.")
         for clause in set(sp.And.make_args(given)) - {sp.true}:

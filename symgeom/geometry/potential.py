@@ -99,11 +99,17 @@ class Potential(Derivatives):
 
     def _refute_domain(self) -> None:
         a, b = self.points, np.random.default_rng(0).permutation(self.points)
-        for i in np.flatnonzero(~self.region.contains((a + b) / 2))[:1]:
+        # A factor of a margin that changes its sign vanishes between, however thin that gap is.
+        factors = (f for e in self.region.edges for f in sp.Mul.make_args(sp.factor(e)))
+        bases = [f.as_base_exp()[0] for f in factors]
+        bases = [f.args[0] if isinstance(f, sp.Abs) else f for f in bases]
+        signs = compiled([sp.S.One, *map(sp.sign, bases)], self.params)
+        has_gap = (signs(a) * signs(b) < 0).any(axis=1) | ~self.region.contains((a + b) / 2)
+        for i in np.flatnonzero(has_gap)[:1]:
             raise InputError(
                 f"the domain {self.region.shown} is not convex: it holds "
-                f"({self.region.show(a[i])}) and ({self.region.show(b[i])}), but not their "
-                "midpoint. Give domain= for one convex part."
+                f"({self.region.show(a[i])}) and ({self.region.show(b[i])}), but not the whole "
+                "segment between them. Give domain= for one convex part."
             )
 
     def _refute_convexity(self) -> None:

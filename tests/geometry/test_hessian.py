@@ -88,6 +88,8 @@ def test_a_point_outside_the_domain_is_refused(cone):
         (("x^3", "x"), NotConvexError, "not positive definite at x = -"),
         (("log(exp(x) + exp(y))", "x y"), NotConvexError, "not positive definite"),
         (("-log(a*c - b^2)", "a b c"), InputError, "domain .* is not convex"),
+        (("x^2", "x", "x^2 > 0"), InputError, "domain .* is not convex"),
+        (("exp(x[1]) + exp(x[2])", "x[2]"), InputError, "is an array"),
         (("x^2", "x", "x > 1 & x < 0"), InputError, "empty"),
         (("k*x^2", "x"), InputError, "k is not a variable"),
     ],
