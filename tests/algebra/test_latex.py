@@ -49,6 +49,12 @@ X \sim \mathcal{N}(\mu, v)                      :: X ~ Normal(mu, sqrt(v))
 m(m-1)\cdots(m-r+1)                             :: Product(m - k, (k, 0, r - 1))
 1 + 3 + \dots + (2m-1)                          :: Sum(1 + 2*k, (k, 0, m - 1))
 1 + q + q^2 + \cdots                            :: 1 + Sum(q^(1 + k), (k, 0, oo))
+1 - \frac{t^2}{2!} + \frac{t^4}{4!} - \cdots    :: 1 + Sum(-(-1)^k*t^(2 + 2*k)/factorial(2 + 2*k), (k, 0, oo))
+\frac{2}{\pi(4 + t^2)}                          :: 2/(pi*(4 + t^2))
+\int_0^1 g - \int_1^2 h                         :: Integral(g(t0), (t0, 0, 1)) - Integral(h(t0), (t0, 1, 2))
+\sum_{i=1}^m w_i \cdot (y_i - \bar y)           :: Sum(w_i*(y_i - ȳ), (i, 1, m))
+\frac{\partial u}{\partial x_j}                 :: diff(u(x_j), x_j)
+\begin{array}{rcl} a &=& b \\ c &=& 1 \end{array} :: a = b and c = 1
 b_{m+1} + \dots + b_n                           :: Sum(b_k, (k, m + 1, n))
 \sum_1^\infty r t^r + \Sigma_{j=1}^m j          :: Sum(r*t^r, (r, 1, oo)) + Sum(j, (j, 1, m))
 \sum_{|k| \le m} k^2                            :: Sum(k^2, (k, -m, m))
@@ -103,6 +109,9 @@ def test_declared_shapes_give_matrix_notation_its_meaning(latex, plain):
         (r"\sum_{x \in S} x", "both ends"),
         (r"1 + 3 + \dots + n", "general term"),
         (r"1 + 2 + 4 + \dots + 2n", "general term"),
+        (r"1 + \frac12 + \frac14 + \dots", "general term"),
+        (r"1 + \frac{t^2}{2} + \frac{t^4}{24} + \dots", "general term"),
+        (r"\operatorname{Re}(z)", "not a known function"),
         (r"\sum_{k < n} x^k", "both ends"),
         (r"\sum_{k \text{ even}} x^k", "range of the sum"),
         (r"\mathbb{E} Y \log Y", "Add brackets"),

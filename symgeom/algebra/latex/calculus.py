@@ -13,6 +13,7 @@ from symgeom.algebra.latex.tree import (
     call,
     difference,
     free,
+    name,
     node,
     number,
     primed,
@@ -162,6 +163,15 @@ class Calculus(Expressions):
         if bool(above) > bool(below):
             raise self.error("the integral has no lower end. Add it", token)
         ends = tuple(self.formula(end) for end in (below, above) if end)
+        if (
+            above
+            and self.next.text in tuple("fgh")
+            and self.peek(1).kind in (*RELATIONS, "end", "+", "-")
+        ):
+            variable = name("t0")  # the integral of a function that has no argument
+            return node(
+                "Integral", node("apply", name(self.take().text), variable), variable, *ends
+            )
         with self.nested(self.bar, in_integral=True):
             body, found = _without_differentials(self.sum(_has_differential))
             while len(found) < INTEGRALS[token.kind] and self.is_differential():

@@ -41,6 +41,9 @@ def clauses(tokens: Sequence[Token]) -> list[Clause]:
     """Return the statements of a display. A row that continues a chain is joined to it."""
     found: list[Clause] = []
     main = 0
+    is_array = [token.text for token in (*tokens[:1], *tokens[-1:])] == ["array"] * 2
+    if is_array and len(list(outermost(tokens))) == 1 and signs(tokens[1:-1]):
+        tokens = tokens[1:-1]  # it only arranges the rows
     for row in _rows(tokens):
         pieces = list(_pieces(row, found[-1].row + 1 if found else 0))
         if not pieces or [token.kind for token in pieces[0].tokens] == [r"\dots"]:

@@ -1,7 +1,8 @@
 """Read a run of dots as a sum or a product, where the terms around it fix the general one."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 from symgeom.algebra.latex.tree import (
     DOTS,
@@ -20,23 +21,28 @@ from symgeom.algebra.latex.tree import (
 #: The number of terms that stay before a series, then its general term, index and ends.
 Series = tuple[int, Node, Node, Node, Node]
 
+ELLIPSES = (DOTS, node("neg", DOTS))
+
 _ONE = number(1)
 
 
 def without_dots(tree: Node) -> Node:
-    """Write a₁ + ... + aₙ as a sum, if the terms around the dots differ in one index alone."""
-    place = tree.args.index(DOTS)
+    """Write a₁ + ... + aₙ as a sum, if the terms around the dots fix the general one."""
+    place = next(k for k, term in enumerate(tree.args) if term in ELLIPSES)
     before, after = list(tree.args[:place]), list(tree.args[place + 1 :])
     if before and not after and before[-1].kind == "number" and "." in before[-1].text:
         return node(tree.kind, *before)  # 3.14...
-    if not before:
+    if not before or (after and tree.args[place] != DOTS):
         return tree
     shown = after or before[-1:]
     if (power := shown[0]).kind == "^":  # the x of x + x² + ... + xⁿ
         before = [node("^", term, _ONE) if term == power.args[0] else term for term in before]
     index = next(name(c) for c in [*"kjil", "i0"] if name(c) not in walk(tree))
-    found = _counted(before, after[0], index, tree.kind) if after else None
-    if not (found := found or _progression(before, after[:1], index)):
+    if after:
+        found = _counted(before, after[0], index, tree.kind) or _stepped(before, after[0], index)
+    else:
+        found = _endless(before, index)
+    if not found:
         return tree
     kept, *series = found
     whole = node("Sum" if tree.kind == "+" else "Product", *series)
@@ -50,13 +56,13 @@ def _counted(before: list[Node], end: Node, index: Node, kind: str) -> Series | 
     if len(pairs) != 1:
         return None
     ((start, last),) = pairs
-    general, (symbolic, first) = _general(index, before[-1], end), _linear(start)
+    general, (symbolic, first) = _general(lambda _: index, before[-1], end), _linear(start)
     if symbolic:  # a_{m+1} + ... + a_n
         is_rising = first == 1 and free(last) and not any(p.kind == "neg" for p in last.args)
         return (0, general, index, start, last) if is_rising and len(before) == 1 else None
     if start.kind != "number":
         return None
-    is_second = before[-2:-1] == [_general(number(first - 1), before[-1], end)]
+    is_second = before[-2:-1] == [substitute(general, {index: number(first - 1)})]
     is_factor = kind == "*" and len(before) > 1 and first == 1
     if not (is_second or is_factor or (first <= 1 and (len(before) == 1 or general.args))):
         return None
@@ -65,41 +71,55 @@ def _counted(before: list[Node], end: Node, index: Node, kind: str) -> Series | 
     return len(before) - 1, general, index, number(first), last
 
 
-def _progression(before: list[Node], end: list[Node], index: Node) -> Series | None:
+def _stepped(before: list[Node], end: Node, index: Node) -> Series | None:
     """Read terms in which one quantity moves by a constant step: n(n - 1)...(n - k + 1)."""
-    terms = [*map(bare, before[-2:] + end)]
+    terms = [*map(bare, before), bare(end)]
     places = set(_differences(*terms))
-    if len(before) < 2 + (not end) or len(places) != 1:
+    if len(places) != 1:
         return None
-    ((one, two, *last),) = places
-    (symbolic, first), (other, second) = _linear(one), _linear(two)
-    step = second - first
-    if symbolic != other or not step or (not end and (step != 1 or symbolic)):
+    ((*values, last),) = places
+    if not (step := _step(values)) or not _has_steps(_linear(difference(last, values[0])), step):
         return None
-    if last and not _has_steps(_linear(difference(last[0], one)), step):
-        return None
-    moved = node("*", *[number(abs(step))] * (abs(step) > 1), index)
-    general = _general(node("+", one, moved if step > 0 else node("neg", moved)), *terms)
-    kept = len(before) - 2
-    is_zeroth_power = before[:kept] == [_ONE] and terms[0].kind == "^"
-    earlier = (
-        _continues(bare(term), terms, symbolic, first - step * distance)
-        for distance, term in enumerate(reversed(before[:kept]), 1)
-    )
-    is_zeroth_power &= two == number(2) and terms[0].args[1:] == (_ONE,)
-    if not (is_zeroth_power or all(earlier)):
-        return None
-    if not last:
-        return kept, general, index, number(0), INFINITY
-    span = difference(last[0], one) if step > 0 else difference(one, last[0])
+    span = difference(last, values[0]) if step > 0 else difference(values[0], last)
     steps = node("/", span, number(abs(step))) if abs(step) > 1 else span
-    return kept, general, index, number(0), steps
+    return 0, _general(lambda _: _moved(values, index), *terms), index, number(0), steps
 
 
-def _continues(earlier: Node, terms: list[Node], symbolic: Counter[Node], value: int) -> bool:
-    """Say whether the term before a progression is one of it."""
-    places = set(_differences(earlier, *terms))
-    return len(places) == 1 and _linear(places.pop()[0]) == (symbolic, value)
+def _endless(before: list[Node], index: Node) -> Series | None:
+    """Read a series without end from its last terms, as in 1 - x²/2! + x⁴/4! - ..."""
+    signs = [term.kind == "neg" for term in before]
+    terms = [bare(term.args[0] if term.kind == "neg" else term) for term in before]
+    if len(terms) < 3 or signs[-1] != signs[-3]:
+        return None
+    length = 3 if _are_alike(*terms[-3:]) or terms[-1].kind == "number" else 2
+    places = set(_differences(*terms[-length:]))
+    steps = {_step(values) for values in places}
+    is_confirmed = length == 3 or steps == {1} or (len(steps) == 1 and _has_factorial(terms[-1]))
+    if not (steps and is_confirmed) or 0 in steps:
+        return None
+    general = _general(lambda values: _moved(values, index), *terms[-length:])
+    if signs[-1] != signs[-2]:
+        general = node("*", node("^", node("neg", _ONE), index), general)
+    general = node("neg", general) if signs[-length] else general
+    return len(terms) - length, general, index, number(0), INFINITY
+
+
+def _has_factorial(term: Node) -> bool:
+    return any(part.text == "factorial" for part in walk(term))
+
+
+def _step(values: Sequence[Node]) -> int:
+    """Return the constant integer by which values move, or 0 if there is none."""
+    moves = [_linear(difference(b, a)) for a, b in pairwise(values)]
+    steps = {0 if symbolic else step for symbolic, step in moves}
+    return steps.pop() if len(steps) == 1 else 0
+
+
+def _moved(values: Sequence[Node], index: Node) -> Node:
+    """Return the first of the values, moved on by `index` steps."""
+    step = _step(values)
+    moved = node("*", *[number(abs(step))] * (abs(step) > 1), index)
+    return node("+", values[0], moved if step > 0 else node("neg", moved))
 
 
 def _has_steps(span: tuple[Counter[Node], int], step: int) -> bool:
@@ -140,8 +160,9 @@ def _differences(*terms: Node) -> Iterator[tuple[Node, ...]]:
         yield tuple(map(bare, terms))
 
 
-def _general(index: Node, *terms: Node) -> Node:
+def _general(fill: Callable[[Sequence[Node]], Node], *terms: Node) -> Node:
+    """Return what the terms share, with each place where they differ filled from its values."""
     if _are_alike(*terms):
         columns = zip(*(term.args for term in terms), strict=True)
-        return terms[0]._replace(args=tuple(_general(index, *parts) for parts in columns))
-    return terms[0] if len(set(terms)) == 1 else index
+        return terms[0]._replace(args=tuple(_general(fill, *parts) for parts in columns))
+    return terms[0] if len(set(terms)) == 1 else fill([*map(bare, terms)])

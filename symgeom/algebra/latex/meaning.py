@@ -112,6 +112,7 @@ class Meaning:
             for total in self.parts
             if total.kind == "Sum" and total.args[2] == _ONE
             if name(tree.text[:-1], total.args[1]) in walk(total.args[0])
+            if not any(name(weight, total.args[1]) in walk(total.args[0]) for weight in "pwf")
         }
         if len(ends) != 1 or tree.args not in ((), (*ends,)):  # x̄ₙ has the number of terms
             return None
@@ -168,7 +169,9 @@ class Meaning:
         ]
         if not variables or any(tree.text == other.text for x in variables for other in free(x)):
             return None
-        arguments = tuple(dict.fromkeys(min(free(x), default=x) for x in variables))
+        arguments = tuple(
+            dict.fromkeys(x if x.kind == "name" else min(free(x), default=x) for x in variables)
+        )
         return Node("apply", "," * (len(arguments) - 1), (tree, *arguments))
 
     def functions(self, tree: Node) -> Node | None:

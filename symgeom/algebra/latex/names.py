@@ -167,11 +167,12 @@ class Names(Calculus):
         content, power = tree.args[0], "".join(part.text for part in above)
         is_raised = bool(above) and order is None and power != "-1"
         is_likely = head in self.usage.functions or head.text in FUNCTION_LETTERS
+        is_slope = order and head.text in "fg" and not self.usage.declaration(head)
         applies: bool | None
         if separators or content.kind in ("relation", "and"):
             self.usage.functions.add(head)
             applies = True
-        elif head.text in ORDERS and not self.usage.is_number(head):
+        elif is_slope or (head.text in ORDERS and not self.usage.is_number(head)):
             applies = True
         elif opening.kind == "[" and self.usage.shape(head) and content.kind == "name":
             return head._replace(args=(*head.args, content))

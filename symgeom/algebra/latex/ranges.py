@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from symgeom.algebra.latex.calculus import UNNAMED
-from symgeom.algebra.latex.dots import without_dots
+from symgeom.algebra.latex.dots import ELLIPSES, without_dots
 from symgeom.algebra.latex.tree import (
     DOTS,
     INFINITY,
@@ -36,7 +36,7 @@ def spelled_out(tree: Node, bound: frozenset[Node] = frozenset()) -> Node:
     if tree.kind in ("Sum", "Product"):
         bound |= {tree.args[1]}
     tree = tree._replace(args=tuple(spelled_out(arg, bound) for arg in tree.args))
-    if tree.kind in ("+", "*") and DOTS in tree.args:
+    if tree.kind in ("+", "*") and any(term in ELLIPSES for term in tree.args):
         return without_dots(tree)
     if tree.kind == "Integral" and len(tree.args) == 3:
         return node("Integral", *tree.args[:2], *_ends(tree.args[2]))

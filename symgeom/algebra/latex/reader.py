@@ -117,7 +117,8 @@ class Reader(Names):
             is_transposed = any(part.text in ("T", r"\top") for part in above)
             if (below and above and not is_transposed) or any(t.kind == "=" for t in below):
                 return self.evaluated(bare(tree), True)
-        is_called = self.next.kind == "(" and self.peek(2).kind == ")"
+        ahead = [part.kind for part in self.tokens[self.index : self.index + 5] if part.kind != "'"]
+        is_called = ahead[:3:2] == ["(", ")"]
         functions = {*map(name, "fg"), *self.usage.functions}
         if is_called and any(not self.usage.declaration(f) for f in free(tree) & functions):
             raise self.error("this may combine functions. Write f(x) + g(x) for (f + g)(x)", token)

@@ -14,6 +14,7 @@ from symgeom.algebra.latex.tree import Node, free, walk
 
 _SPELLED = {letter: word for word, letter in GREEK.items()}
 _ACCENT_NAMES = {ACCENTS[f"\\{word}"]: word for word in ("hat", "bar", "tilde", "dot")}
+_PI = Node("name", "π")
 FUNCTION_LETTERS = "fghFGHφϕψΦΨΓζ"
 
 
@@ -91,7 +92,8 @@ class Usage:
         if content.kind == "name" or (content.kind == "number" and not is_number):
             self.functions.add(name)  # nobody brackets one letter in a product
             return True
-        if is_spaced and content.kind == "+":
+        is_constant = name == _PI and name not in self.functions | (self.outer or self).functions
+        if content.kind == "+" and (is_spaced or is_constant):
             return False
         for usage in filter(None, (self, self.outer)):
             if (name in usage.numbers) != (name in usage.functions):

@@ -220,7 +220,9 @@ class Writer:
             or set(pattern) - set("(·,;|)")
         ):
             word += pattern
-        if word not in self.usage.declared and (len(head.text.rstrip("′")) > 2 or "⋯" in word):
+        if word not in self.usage.declared and (
+            len(head.text.rstrip("′")) > 2 or "⋯" in word or word in ("Re", "Im")
+        ):
             what = head.text.split()[0]
             self.meaning.gaps.append(f"{what} is not a known function. Write out its formula")
         is_short = (
