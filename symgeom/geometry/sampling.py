@@ -28,7 +28,7 @@ _MASS_TOLERANCE = 1e-5
 _NEAREST = 2.0**-1000  # to an end; within it, the density is taken as a power of the distance
 _TABLES = 2**6, 2**10, 2**14, 2**19  # how far a table of probabilities reaches from the mode
 _BATCH, _ADAPTATIONS, _LARGEST_RATIO = 2**14, 8, 1000
-_MISSED, _REPLICATES, _MOST_BATCHES = 5e-4, 8, 32  # a mass, and the Sobol points that measure it
+_MISSED, _REPLICATES, _MOST_BATCHES = 5e-4, 8, 128  # a mass, and the Sobol points that measure it
 
 
 def sampler(density: LogDensity, u: Array) -> Sampler:
