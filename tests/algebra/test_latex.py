@@ -52,7 +52,7 @@ m(m-1)\cdots(m-r+1)                             :: Product(m - k, (k, 0, r - 1))
 1 - \frac{t^2}{2!} + \frac{t^4}{4!} - \cdots    :: 1 + Sum(-(-1)^k*t^(2 + 2*k)/factorial(2 + 2*k), (k, 0, oo))
 \frac{2}{\pi(4 + t^2)}                          :: 2/(pi*(4 + t^2))
 \int_0^1 g - \int_1^2 h                         :: Integral(g(t0), (t0, 0, 1)) - Integral(h(t0), (t0, 1, 2))
-\sum_{i=1}^m w_i \cdot (y_i - \bar y)           :: Sum(w_i*(y_i - ȳ), (i, 1, m))
+\sum_{i=1}^m w_i \cdot (x_i - \bar x)           :: Sum(w_i*(x_i - x̄), (i, 1, m))
 \frac{\partial u}{\partial x_j}                 :: diff(u(x_j), x_j)
 \begin{array}{rcl} a &=& b \\ c &=& 1 \end{array} :: a = b and c = 1
 b_{m+1} + \dots + b_n                           :: Sum(b_k, (k, m + 1, n))
@@ -116,6 +116,8 @@ def test_declared_shapes_give_matrix_notation_its_meaning(latex, plain):
         (r"\sum_{k \text{ even}} x^k", "range of the sum"),
         (r"\mathbb{E} Y \log Y", "Add brackets"),
         ("$(f - g)(t)$", "combine functions"),
+        (r"a = 1 \text{, mode}[x] = 2", "mode is not a known function"),
+        (r"\begin{cases} 1 \\ 2 \end{cases}", "no condition"),
         ("$PMF(3)$", "PMF is not a known function"),
         ("$Bias(t)$", "Bias is not a known function"),
         (r"\operatorname{lgo}(x)", "not a known function"),

@@ -263,6 +263,8 @@ class Expressions:
             rows += [value, conditions[0]]
             if self.next.kind != r"\end":
                 self.expect(r"\\")
+        if TRUE in rows[1:-1]:
+            raise self.error("a case has no condition. State it as a relation")
         self.take()
         return Node("cases", "", tuple(rows))
 

@@ -24,7 +24,7 @@ _PIECE = re.compile(
 # What a word in italics looks like: capitals without a power, or a syllable before a bracket.
 _WORD = re.compile(
     r"""(?:[A-Z]{3,}|KL|S[DES])(?![A-Za-z0-9])(?!\s*['^])
-    |(?=[A-Za-z][a-z]?[aeiou])(?:[A-Z][a-z]{2,}|[a-z]{4,})\s*(?:\\left\s*)?[(\[]""",
+    |(?:(?=[A-Za-z][a-z]?[aeiou])(?:[A-Z][a-z]{2,}|[a-z]{4,})|std|[cp]df|pmf)\s*(?:\\left\s*)?[(\[]""",
     re.VERBOSE,
 )
 _SWITCHES = (r"\rm", r"\sf", r"\it", r"\bf", r"\cal")
@@ -226,6 +226,12 @@ class _Lexer:
             start, end = (low + place for place in inline.span())
             formula = self.tokens(start + 1, end - 1)
             return [*self.styled(font, low, start), *formula, *self.styled(font, end, high)]
+        if (
+            font == "text"
+            and re.fullmatch(r"\s*,\s*[A-Za-z]+", content)
+            and self.text[high + 1 : high + 2] in ("(", "[")
+        ):
+            return [Token(",", ",", low), Token("word", word[1:], low)]
         if font in ("upright", "text"):
             is_name = re.fullmatch(r"[^\W\d_]\w*(-[A-Za-z]{2,})?", word) and not (
                 _PROSE.fullmatch(word) or (font == "text" and " " in content.strip())
