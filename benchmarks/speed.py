@@ -230,13 +230,14 @@ def means() -> None:
         return jax.grad(psi)(x), jax.hessian(psi)(x)
 
     def integrands(x: Any) -> Any:
-        (_, G), (g_a, G_a) = jax.jvp(lambda v: parts(v, x), (e,), (1.0,))
-        B = jnp.linalg.solve(G, G_a)
-        return g_a @ g_a + jnp.trace(B @ B), -2 * jnp.trace(B @ B @ B)
+        (g, G), (g_a, G_a) = jax.jvp(lambda v: parts(v, x), (e,), (1.0,))
+        adjugate = jnp.cross(jnp.roll(G, -1, axis=0), jnp.roll(G, -2, axis=0))
+        B = adjugate @ G_a / (adjugate[0] @ G[0])
+        p = adjugate[0] @ G[0] * jnp.exp(-(g @ g + 3 * peers.LOG_2PI) / 2)
+        return p * (g_a @ g_a + jnp.trace(B @ B)), -2 * p * jnp.trace(B @ B @ B)
 
     def mean(k: int, grid: Any) -> Any:
-        x, weights = grid[:, :3], grid[:, 3] * jnp.exp(arctan_logpdf(e, grid[:, :3]))
-        return weights @ jax.vmap(integrands)(x)[k]
+        return grid[:, 3] @ jax.vmap(integrands)(grid[:, :3])[k]
 
     def grid(nodes: int, scale: float = 0.6) -> Any:
         t, w = np.polynomial.hermite_e.hermegauss(nodes)

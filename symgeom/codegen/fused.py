@@ -58,13 +58,14 @@ _ROWS = """\
         store(tile, {inputs}*{tile}, out, start, {tile})
 """
 _ITERATION = """\
+        width = min({tile}, rows.shape[1] - start)
         for _ in range({moves}):
-            for i in range({tile}):
+            for i in range(width):
 {body}
             finished = 0
-            for i in range({tile}):
+            for i in range(width):
                 finished += tile[({outputs} - 1)*{tile} + i] > 0.0
-            if finished == {tile}:
+            if finished == width:
                 break
         store(tile, 0, out, start, {tile})
 """
