@@ -29,13 +29,13 @@ def key_of(source: str) -> str:
 def read(key: str) -> bytes | None:
     """Return an entry, if there is a sound one."""
     with suppress(OSError):
-        if folder := _folder():
+        if (folder := _folder()) and _is_private(folder.stat()):
             with open(path := folder / f"{key}.kernel", "rb") as file:
                 content = file.read(MOST_BYTES) if _is_private(os.fstat(file.fileno())) else b""
             checksum, _, payload = content.partition(b"\n")
             if checksum == _checksum(key, payload):
                 with suppress(OSError):
-                    path.touch()
+                    os.utime(path)
                 return payload
     return None
 

@@ -1,5 +1,6 @@
 """The numba back end: a whole plan as one vectorised loop that releases the interpreter lock."""
 
+import hashlib
 import math
 import pickle
 import re
@@ -171,15 +172,15 @@ def compile_sparse_product() -> Callable[..., None]:
 def _compiled(source: str, signature: Any) -> Callable[..., None]:
     """Load or compile a kernel. The hints and the stored form use internals that may change."""
     jit = partial(require("numba", "fast").njit, nogil=True, error_model="numpy")
-    key = disk_cache.key_of(source)  # the source decides the signature
+    name = f"kernel_{hashlib.sha256(source.encode()).hexdigest()}"
 
     def function(text: str) -> Callable[..., None]:
         found = defined(text, _namespace())
-        found.__qualname__ = f"kernel_{key}"  # the linker must not confuse those of two processes
+        found.__qualname__ = name  # the linker must not confuse those of two processes
         return found
 
     with suppress(Exception):
-        if stored := disk_cache.read(key):
+        if stored := disk_cache.read(disk_cache.key_of(source)):
             from numba.core.compiler import CompileResult
 
             kernel = jit()(function(source))
@@ -196,13 +197,13 @@ def _compiled(source: str, signature: Any) -> Callable[..., None]:
 
         (result,) = kernel.overloads.values()
         if not result.library.has_dynamic_globals:  # addresses hold only in this process
-            disk_cache.write(key, dumps(result._reduce()))
+            disk_cache.write(disk_cache.key_of(source), dumps(result._reduce()))
     return kernel
 
 
 def are_stored(sources: Iterable[str | None]) -> bool:
     """Say whether these kernels can all be loaded from disk."""
-    with suppress(ImportError):
+    with suppress(Exception):
         return all(disk_cache.read(disk_cache.key_of(source)) for source in sources if source)
     return False
 

@@ -91,7 +91,7 @@ class Runner:
     def _fused_source(self) -> str | None:
         if self.backend == "numba":
             return fused_source(self._fused_plan(), self.loop)
-        if self._size > _LARGEST_FUSED or not importlib.util.find_spec("numba"):
+        if self._size > _LARGEST_FUSED:
             return None
         try:
             return fused_source(self._fused_plan(), self.loop)
@@ -139,6 +139,9 @@ class Runner:
         out = np.empty(len(x) // inputs * outputs)
         if self._fused and self._is_flat:
             self._fused(x, params, out)
+            return out
+        if self._fused:
+            self._fused(x.reshape(-1, inputs).T, params, out.reshape(-1, outputs).T)
             return out
         if len(x) == inputs and self.backend == "auto" and not self.prepare(1):
             self._numpy_seconds += _SECONDS_PER_FLOAT * self._size

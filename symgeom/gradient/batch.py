@@ -139,7 +139,8 @@ class Batch:
 
     def dual_terms(self) -> list[Array]:
         """Return the terms of the second derivatives of the slopes of −log p in g and G."""
-        return [self._lowered(self.second), self._third_derivative(self.whitened)]
+        third = self._third_derivative(self.whitened)
+        return [third] if self.at.tangents.is_flat else [self._lowered(self.second), third]
 
     @cached_property
     def second(self) -> Array:

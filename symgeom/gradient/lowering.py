@@ -164,7 +164,7 @@ class Fused(Unrolled):
 
     def solve_one(self, values: Array, y: Array, start: Array) -> Array | None:
         """Return the x with g(x) = y for one row y, unless that takes unusually many moves."""
-        rows, state = self.layout, np.zeros(self.state_rows)
+        rows, state = self.layout, np.zeros(self.layout.given.stop)
         state[rows.x], state[rows.y.start : rows.given.stop] = start, y
         params = np.concatenate([self._tolerance, values])
         for _ in range(4 * USUAL_MOVES):

@@ -103,7 +103,7 @@ class KernelTransport(Transport):
         self._values = np.array(values, np.float64)
 
     @cached_property
-    def potential(self) -> PotentialAt:  # type: ignore[override]
+    def potential(self) -> PotentialAt:
         return self._kernels.evaluator.at(self._values)
 
     @cached_property

@@ -41,14 +41,15 @@ def trapezoid_mean(f: Integrand, from_normal: Map, logpdf: Map, m: int, toleranc
         """Return the sums over the inner nodes and over the outermost ones, and the mass."""
         volume, mass = step**m * abs(np.linalg.det(axes)), 0.0
         totals = np.array([f(centre[np.newaxis], np.zeros(1))] * 2)
+        u = [first + step * np.arange(count) for first, count in zip(low, counts, strict=True)]
+        stretched, widths = list(map(np.sinh, u)), list(map(np.cosh, u))
         for start in range(0, prod(counts), _CHUNK):
             index = np.unravel_index(np.arange(start, min(start + _CHUNK, prod(counts))), counts)
-            u = low + step * np.transpose(index)
-            x = centre + np.sinh(u) @ axes
-            weights = np.exp(logpdf(x)) * np.cosh(u).prod(axis=1) * volume
+            x = centre + np.transpose(list(map(np.take, stretched, index))) @ axes
+            weights = np.exp(logpdf(x)) * prod(map(np.take, widths, index)) * volume
             is_inner, is_kept = weights > rim_factor * least, weights > least
             for total, chosen in zip(totals, (is_inner, is_kept & ~is_inner), strict=True):
-                total += f(x[chosen], weights[chosen])
+                total += f(x.compress(chosen, axis=0), weights[chosen])
             mass += weights[is_kept].sum()
         return totals, mass
 
