@@ -17,7 +17,7 @@ from symgeom.io.tables import Selection, Table, as_ranges, listed
 from symgeom.numeric.blocks import Array
 
 if TYPE_CHECKING:
-    from symgeom.estimators.density_report import Interaction
+    from symgeom.estimators.densities.report import Interaction
 
 _ONE_BOUND = re.compile(r"(.+?=[^,=]*|.+)(?:,|$)")  # a name may hold commas
 
@@ -114,13 +114,13 @@ def _plain(name: str) -> str:
 
 def automatic(table: Table, args: argparse.Namespace) -> Outcome:
     """Fit a `GradientDensity`, and judge it on held-out rows."""
-    from symgeom.estimators.density import GradientDensity
-    from symgeom.estimators.density_report import (
+    from symgeom.estimators.densities.report import (
         DeterminedColumnsWarning,
         about_determined,
         held_out_folds,
         held_out_gains,
     )
+    from symgeom.estimators.density import GradientDensity
 
     selection, left_out = _choose(table, args.columns)
     rows, names = selection.values, selection.columns
@@ -198,7 +198,7 @@ def _bounds(given: list[str], table: Table, used: Selection) -> dict[int, tuple[
 
 def _choose(table: Table, wanted: list[str] | None) -> tuple[Selection, dict[str, str]]:
     """Return the data, and the reason against each other column."""
-    from symgeom.estimators.density_table import MAX_COLUMNS, dependent_columns
+    from symgeom.estimators.densities.table import MAX_COLUMNS, dependent_columns
 
     if wanted:
         names = [name for text in wanted for name in _split_columns(text, table)]

@@ -12,13 +12,36 @@ from sklearn.base import BaseEstimator, DensityMixin, OneToOneFeatureMixin, Tran
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from symgeom.errors import InputError
-from symgeom.estimators import density_bounds, density_layers, density_report
-from symgeom.estimators.density_layers import Bounded, Chain, draws, log_density
-from symgeom.estimators.density_prediction import NOMINAL, calibrated, calibration, quantiles
-from symgeom.estimators.density_report import DeterminedColumnsWarning, Interaction
-from symgeom.estimators.density_search import search
-from symgeom.estimators.density_table import check_table, untied
-from symgeom.estimators.density_tails import fitted_tails
+from symgeom.estimators.densities.bounds import (
+    bounding,
+    check_within,
+    column_position,
+    read_limits,
+    reflected,
+)
+from symgeom.estimators.densities.layers import (
+    Bounded,
+    Chain,
+    chain_from_state,
+    draws,
+    from_normal,
+    layer_state,
+    log_density,
+    standardising,
+    through,
+)
+from symgeom.estimators.densities.prediction import NOMINAL, calibrated, calibration, quantiles
+from symgeom.estimators.densities.report import (
+    DeterminedColumnsWarning,
+    Interaction,
+    about_determined,
+    determined_columns,
+    strongest,
+    unusual_rows,
+)
+from symgeom.estimators.densities.search import search
+from symgeom.estimators.densities.table import check_table, untied
+from symgeom.estimators.densities.tails import fitted_tails
 from symgeom.estimators.fitting import input_errors, readable
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.numeric.blocks import Array, Mask, as_floats
@@ -102,24 +125,24 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
                 raise InputError(f"names is {names!r}. Give {rows.shape[1]} different names.")
             self.feature_names_in_ = np.array(names, dtype=object)
         names, tell = self.columns, progress or (lambda stage: None)
-        limits = density_bounds.read_limits(self.bounds, names)
-        density_bounds.check_within(rows, limits, names)
+        limits = read_limits(self.bounds, names)
+        check_within(rows, limits, names)
         check_table(rows, names)
-        spread = density_bounds.reflected(untied(rows, np.random.default_rng(0)), limits)
-        bounded = density_bounds.bounding(rows, spread, limits)
+        spread = reflected(untied(rows, np.random.default_rng(0)), limits)
+        bounded = bounding(rows, spread, limits)
         opened = bounded.forward(spread)[0]
-        standard = density_layers.standardising(opened)
+        standard = standardising(opened)
         penalty = float(self.penalty) if is_weight else None
         Z = standard.forward(opened)[0]
         mixture, self.penalty_, held_out = search(Z, self.order == 1, penalty, tell)
         self._calibration = calibration(held_out, len(names))
         first: Chain = (bounded,) if np.isfinite(limits).any() else ()
         self.layers_ = (*first, fitted_tails(rows, bounded, standard, mixture), standard, mixture)
-        self.outliers_ = density_report.unusual_rows(log_density(self.layers_, rows))
-        determined = density_report.determined_columns(self.layers_, rows, held_out)
+        self.outliers_ = unusual_rows(log_density(self.layers_, rows))
+        determined = determined_columns(self.layers_, rows, held_out)
         self.determined_ = [names[k] for k in determined]
         if self.determined_:
-            message = density_report.about_determined(self.determined_)
+            message = about_determined(self.determined_)
             warnings.warn(message, DeterminedColumnsWarning, stacklevel=2)
         tell("done")
         return self
@@ -140,7 +163,7 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
     def transform(self, X: ArrayLike) -> Array:
         """Return the image of the rows, shape (n, m), which is standard normal under the model."""
         layers, rows = self._layers(), self._rows(X)
-        image, log_jacobian = density_layers.through(layers, rows)
+        image, log_jacobian = through(layers, rows)
         self._check_reached(rows, np.isfinite(log_jacobian))
         return image
 
@@ -153,7 +176,7 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
             y = check_array(X, dtype=np.float64, ensure_min_samples=0)
         if y.shape[1] != self.n_features_in_:
             raise InputError(f"X has shape {y.shape}, but (n, {self.n_features_in_}) is needed.")
-        rows = density_layers.from_normal(layers, y)
+        rows = from_normal(layers, y)
         for row in np.flatnonzero(~np.isfinite(rows).all(axis=1))[:1]:
             raise InputError(f"row {row} is so far from 0 that it overflows. Leave it out.")
         return rows
@@ -168,7 +191,7 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
         layers, levels = self._layers(), np.atleast_1d(as_floats(levels, "the levels"))
         if levels.ndim > 1 or not ((levels > 0) & (levels < 1)).all():
             raise InputError(f"the levels are {levels}. Give a list of numbers between 0 and 1.")
-        k = density_bounds.column_position(column, self.columns)
+        k = column_position(column, self.columns)
         rows = self._rows(X, ignored=k)
         found = quantiles(layers, rows, k, calibrated(levels, self._calibration[k]))
         self._check_reached(rows, np.isfinite(found).all(axis=1), ", or ask for milder levels")
@@ -189,7 +212,7 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
     def interactions(self, count: int = 3) -> list[Interaction]:
         """Return the `count` strongest interactions of two columns, and then those of three."""
         rows, names = self.sample(_DRAWS_FOR_INTERACTIONS, 0), self.columns
-        return [found for k in (2, 3) for found in density_report.strongest(rows, names, k, count)]
+        return [found for k in (2, 3) for found in strongest(rows, names, k, count)]
 
     def to_state(self, write: Callable[[GradientDistribution], Any]) -> dict[str, Any]:
         """Return the fit as plain data, with each distribution as `write` gives it."""
@@ -202,7 +225,7 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
             "outliers": self.outliers_.tolist(),
             "calibration": self._calibration.tolist(),
             "determined": self.determined_,
-            "layers": [density_layers.layer_state(layer, write) for layer in layers],
+            "layers": [layer_state(layer, write) for layer in layers],
         }
 
     @classmethod
@@ -213,7 +236,7 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
             raise InputError("it has no columns or no layers")
         self = cls(**state["settings"])
         self.n_features_in_ = m
-        self.layers_ = density_layers.chain_from_state(state["layers"], m, read)
+        self.layers_ = chain_from_state(state["layers"], m, read)
         state = {"calibration": np.tile(NOMINAL, (m, 1))} | state
         self._calibration = stored_array(state, "calibration", m, len(NOMINAL))
         if (np.diff(self._calibration, prepend=0) < 0).any():
@@ -239,7 +262,7 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
     def _check_reached(self, rows: Array, is_reached: Mask | np.bool_, remedy: str = "") -> None:
         for row in np.flatnonzero(~is_reached)[:1]:
             if isinstance(first := self.layers_[0], Bounded):
-                density_bounds.check_within(rows[: row + 1], first.limits, self.columns)
+                check_within(rows[: row + 1], first.limits, self.columns)
             raise InputError(
                 f"row {row} is so far from the data that it overflows. Leave it out{remedy}."
             )

@@ -22,9 +22,9 @@ from symgeom.codegen.writers.arrays import Writer
 from symgeom.codegen.writers.unit import Routine, Unit
 from symgeom.convexity.split import T
 from symgeom.errors import InputError
-from symgeom.estimators import density_layers as layers
-from symgeom.estimators.density_columns import PROFILES, ColumnMap
-from symgeom.estimators.density_mixture import Branch, Mixture
+from symgeom.estimators.densities import layers
+from symgeom.estimators.densities.columns import PROFILES, ColumnMap
+from symgeom.estimators.densities.mixture import Branch, Mixture
 from symgeom.exporting.routines import is_number
 from symgeom.gradient.jets import profile_jet
 from symgeom.numeric.blocks import Array

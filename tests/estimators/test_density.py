@@ -14,12 +14,12 @@ from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from symgeom.estimators import GradientDensity
-from symgeom.estimators.density_report import (
+from symgeom.estimators.densities.report import (
     DeterminedColumnsWarning,
     held_out_folds,
     held_out_gains,
 )
-from symgeom.estimators.density_table import dependent_columns
+from symgeom.estimators.densities.table import dependent_columns
 
 
 def banana(n, seed):

@@ -10,7 +10,7 @@ import symgeom as sg
 pytest.importorskip("sklearn")
 
 from symgeom.estimators import GradientDensity
-from symgeom.estimators.density_layers import ShearedTails, Tails
+from symgeom.estimators.densities.layers import ShearedTails, Tails
 
 pytestmark = pytest.mark.filterwarnings("ignore:the other columns almost")
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import symgeom as sg
 from symgeom.estimators import GradientDensity
-from symgeom.estimators.density_layers import ShearedTails, Tails, log_density
+from symgeom.estimators.densities.layers import ShearedTails, Tails, log_density
 
 SAVED = Path(__file__).parents[1] / "io" / "data"
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from symgeom.estimators.density_columns import IDENTITY, ColumnFit, fit_column, mapped
-from symgeom.estimators.density_em import Components, Moments
-from symgeom.estimators.density_mixture import Branch, HeldOut, Mixture
-from symgeom.estimators.density_table import robust_whitening
+from symgeom.estimators.densities.columns import IDENTITY, ColumnFit, fit_column, mapped
+from symgeom.estimators.densities.em import Components, Moments
+from symgeom.estimators.densities.mixture import Branch, HeldOut, Mixture
+from symgeom.estimators.densities.table import robust_whitening
 from symgeom.numeric.blocks import Array, Indices
 from symgeom.numeric.student import Students, log_sum, lower_roots
 

@@ -7,8 +7,8 @@ A layer of `Tails` decides that, and changes nothing within the range of the dat
 import numpy as np
 from scipy import special
 
-from symgeom.estimators.density_layers import SIDES, Affine, Bounded, Tails, standardising
-from symgeom.estimators.density_mixture import Mixture
+from symgeom.estimators.densities.layers import SIDES, Affine, Bounded, Tails, standardising
+from symgeom.estimators.densities.mixture import Mixture
 from symgeom.numeric.blocks import Array
 
 _PAST_REACH = 5e-4  # the mass that may stay beyond a reach, for all the columns together

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from symgeom.errors import InputError
-from symgeom.estimators.density_layers import SIDES, Bounded, standardising
+from symgeom.estimators.densities.layers import SIDES, Bounded, standardising
 from symgeom.numeric.blocks import Array
 
 _CURVED = 0.05  # the share of the rows within two widths of a limit

@@ -14,7 +14,7 @@ from scipy import special
 from scipy.optimize import elementwise
 
 from symgeom.errors import InputError
-from symgeom.estimators.density_columns import ColumnMap, mapped
+from symgeom.estimators.densities.columns import ColumnMap, mapped
 from symgeom.numeric.blocks import Array, Indices, Mask, for_blocks
 from symgeom.numeric.stored import stored_array
 from symgeom.numeric.student import Students, log_sum, rough_cdf

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from symgeom.errors import InputError
-from symgeom.estimators.density_mixture import Mixture
+from symgeom.estimators.densities.mixture import Mixture
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.stored import stored_array

@@ -11,10 +11,10 @@ from scipy import special, stats
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 
-from symgeom.estimators.density_layers import Chain, log_density
-from symgeom.estimators.density_mixture import HeldOut
-from symgeom.estimators.density_prediction import quantiles
-from symgeom.estimators.density_table import dependent_columns, whitening
+from symgeom.estimators.densities.layers import Chain, log_density
+from symgeom.estimators.densities.mixture import HeldOut
+from symgeom.estimators.densities.prediction import quantiles
+from symgeom.estimators.densities.table import dependent_columns, whitening
 from symgeom.numeric.blocks import Array
 
 _FOLDS = 5

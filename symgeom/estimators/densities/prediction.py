@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import special
 
-from symgeom.estimators.density_layers import Chain, draws, from_normal, log_density, through
-from symgeom.estimators.density_mixture import HeldOut, Mixture
+from symgeom.estimators.densities.layers import Chain, draws, from_normal, log_density, through
+from symgeom.estimators.densities.mixture import HeldOut, Mixture
 from symgeom.numeric.blocks import Array
 
 _COVERAGES = np.array([0.5, 0.8, 0.9, 0.97])

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from symgeom.errors import InputError
-from symgeom.estimators.density_layers import Affine, standardising
+from symgeom.estimators.densities.layers import Affine, standardising
 from symgeom.numeric.blocks import Array
 
 MAX_COLUMNS = 30

@@ -1,0 +1,1 @@
+"""The parts of `GradientDensity`: its layers, the search for them, and what is reported."""
