@@ -55,6 +55,10 @@ m(m-1)\cdots(m-r+1)                             :: Product(m - k, (k, 0, r - 1))
 \sum_{i=1}^m w_i \cdot (x_i - \bar x)           :: Sum(w_i*(x_i - x̄), (i, 1, m))
 \frac{\partial u}{\partial x_j}                 :: diff(u(x_j), x_j)
 \begin{array}{rcl} a &=& b \\ c &=& 1 \end{array} :: a = b and c = 1
+\sum_{a=1}^2 \sum_{c=1}^3 t_{pac}               :: Sum(Sum(t_{p,a,c}, (c, 1, 3)), (a, 1, 2))
+\sum_{n=1}^3 \sum_j u_{jn}                      :: Sum(Sum(u_{j,n}, (j, 1, J)), (n, 1, 3))
+\sinh it + \Delta\hat t + \Delta t              :: sinh(sqrt(-1)*t) + Δt̂ + Δt
+g(e) - e                                        :: g(e) - e
 b_{m+1} + \dots + b_n                           :: Sum(b_k, (k, m + 1, n))
 \sum_1^\infty r t^r + \Sigma_{j=1}^m j          :: Sum(r*t^r, (r, 1, oo)) + Sum(j, (j, 1, m))
 \sum_{|k| \le m} k^2                            :: Sum(k^2, (k, -m, m))

@@ -224,7 +224,12 @@ class Calculus(Expressions):
         while self.is_d() and self.peek(1).kind in ("letter", "word", "(", "{", "^", *ACCENTS):
             self.take()
             early = self.order()
-            pairs += [self.variable(), self.order() if early == _ONE else early]
+            variable = self.variable()
+            mark = self.peek(1 + (self.peek(1).kind == "{")).text
+            if self.next.kind == "^" and mark in ("T", r"\top"):
+                self.scripts()
+                variable = node("T", variable)
+            pairs += [variable, self.order() if early == _ONE else early]
         return Node("variables", "", tuple(pairs))
 
     def derivative(self, above: list[Token], variables: Node, token: Token) -> Node:

@@ -88,7 +88,11 @@ class Meaning:
                     size = Node("constant", str(shape[part.args.index(index)]))
                     return tree._replace(args=(*tree.args[:3], size))
             ends = [p.args[3] for p in self.parts if p.kind == "Sum" and p.args[1] == index]
-            size = next((end for end in ends if end != SIZE), name("n"))
+            is_taken = any(
+                p.kind in ("Sum", "Product") and p.args[1] == name("n") for p in self.parts
+            )
+            usual = name(index.text.upper() if is_taken else "n")
+            size = next((end for end in ends if end != SIZE), usual)
             self.conventions[f"the range of {index.text}"] = "ends at the number of terms"
             return tree._replace(args=(*tree.args[:3], size))
         if tree.kind == "Integral" and len(tree.args) == 2:
@@ -287,11 +291,12 @@ class Meaning:
         return any(z in free(substitute(side, closed)) for side in sides)
 
     def names(self, tree: Node) -> Node | None:
-        if tree.kind == "^" and tree.args[0] == Node("constant", "E"):
+        is_exponential = tree.kind == "^" and tree.args[0] == Node("constant", "E")
+        if is_exponential or (tree.text in ("sinh", "cosh") and name("i") in free(tree)):
             is_unit = name("i") in self.free and not self.usage.declaration(name("i"))
             if is_unit and not any(name("i") in p.args for p in self.parts if p.kind == "name"):
                 self.conventions["i"] = "sqrt(-1)"
-            return call("exp", tree.args[1])
+            return call("exp", tree.args[1]) if is_exponential else None
         if tree.kind == "apply" and tree.args[0].kind != "name":  # the function is no constant
             letters = {"E": "e", "pi": "π"}
             return tree._replace(args=(name(letters.get(tree.args[0].text, "I")), *tree.args[1:]))
@@ -303,6 +308,9 @@ class Meaning:
         if tree in (name("e"), name("π")) and tree in self.free and tree not in self.arrays:
             is_variable = any(tree in slope.args[1:] for slope in self.slopes)
             is_variable |= tree.text == "π" and difference(_ONE, tree) in self.parts  # a chance
+            is_argument = any(p.kind == "apply" and tree in p.args[1:] for p in self.parts)
+            is_base = any(p.kind == "^" and p.args[0] == tree for p in self.parts)
+            is_variable |= tree.text == "e" and is_argument and not is_base
             return None if is_variable else _PI if tree.text == "π" else Node("constant", "E")
         if tree == name("γ") and self.is_euler():
             self.conventions["γ"] = "Euler's constant"

@@ -20,6 +20,7 @@ from symgeom.algebra.latex.tree import (
     name,
     node,
     number,
+    primed,
 )
 from symgeom.algebra.latex.usage import FUNCTION_LETTERS
 from symgeom.errors import InputError
@@ -91,6 +92,11 @@ class Names(Calculus):
         if token.kind not in ACCENTS:
             is_increment = token.text == "Δ" and not self.usage.is_number(name("Δ"))
             is_joined = self.next.kind == "letter" and not (self.next.gap or self.is_differential())
+            if is_increment and self.next.kind in ACCENTS:
+                inner = self.stem()
+                if inner.kind != "name":
+                    raise self.error(r"the reach of Δ is unclear. For a product, add \cdot", token)
+                return inner._replace(text="Δ" + inner.text)
             if (is_increment or token[:2] == ("word", "d")) and is_joined:
                 return name(token.text + self.take().text)
             return name(token.text)
@@ -192,7 +198,7 @@ class Names(Calculus):
             return None
         if power == "-1":
             head, above = head._replace(args=(*head.args, Node("label", "inverse"))), []
-        value = Node("apply", separators, (head, *tree.args))
+        value = Node("apply", separators, (head, *map(_as_point, tree.args)))
         return self.raised(value, above) if order is None else node("prime", value, order)
 
     def is_event(self, tokens: Sequence[Token]) -> bool:
@@ -216,8 +222,14 @@ class Names(Calculus):
 def _is_word(letters: str) -> bool:
     """Say whether the letters of a subscript spell a word, as in min, or are indices, as in ijk."""
     is_run = all(0 <= ord(b) - ord(a) <= 1 for a, b in pairwise(letters))
-    are_indices = is_run or letters.startswith("ij") or set(letters) <= set("ijklt")
+    are_indices = is_run or "ij" in letters or set(letters) <= set("ijklt")
     return len(letters) > 2 and letters.isascii() and not are_indices
+
+
+def _as_point(argument: Node) -> Node:
+    """Read a bold x′ that is a whole argument as another point, and not as a transpose."""
+    is_primed = argument.kind == "prime" and argument.args[0].text.endswith(BOLD)
+    return primed(argument) if is_primed else argument
 
 
 def _is_a_factor(opening: Token, content: Node, is_raised: bool) -> bool:

@@ -36,6 +36,8 @@ def spelled_out(tree: Node, bound: frozenset[Node] = frozenset()) -> Node:
     if tree.kind in ("Sum", "Product"):
         bound |= {tree.args[1]}
     tree = tree._replace(args=tuple(spelled_out(arg, bound) for arg in tree.args))
+    if tree.kind == "name":
+        return tree._replace(args=tuple(i for part in tree.args for i in _as_indices(part, bound)))
     if tree.kind in ("+", "*") and any(term in ELLIPSES for term in tree.args):
         return without_dots(tree)
     if tree.kind == "Integral" and len(tree.args) == 3:
@@ -50,6 +52,12 @@ def spelled_out(tree: Node, bound: frozenset[Node] = frozenset()) -> Node:
     if tree.kind == "relation" and tree.text == r"\in":
         return membership(*tree.args) or tree
     return tree
+
+
+def _as_indices(part: Node, bound: frozenset[Node]) -> list[Node]:
+    """Split a subscript that looks like a word, if sums bind all its letters after the first."""
+    letters = [*map(name, part.text)] if part.kind == "label" else []
+    return letters if len(letters) > 2 and {*letters[1:]} <= bound else [part]
 
 
 def membership(element: Node, region: Node) -> Node | None:
