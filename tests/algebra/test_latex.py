@@ -59,6 +59,8 @@ m(m-1)\cdots(m-r+1)                             :: Product(m - k, (k, 0, r - 1))
 \sum_{n=1}^3 \sum_j u_{jn}                      :: Sum(Sum(u_{j,n}, (j, 1, J)), (n, 1, 3))
 \sinh it + \Delta\hat t + \Delta t              :: sinh(sqrt(-1)*t) + Δt̂ + Δt
 g(e) - e                                        :: g(e) - e
+u = t^* \\ v = 2 \penalty100                    :: u = t_star and v = 2
+\sum_i n_i                                      :: Sum(n_i, (i, 1, I))
 b_{m+1} + \dots + b_n                           :: Sum(b_k, (k, m + 1, n))
 \sum_1^\infty r t^r + \Sigma_{j=1}^m j          :: Sum(r*t^r, (r, 1, oo)) + Sum(j, (j, 1, m))
 \sum_{|k| \le m} k^2                            :: Sum(k^2, (k, -m, m))
@@ -122,6 +124,7 @@ def test_declared_shapes_give_matrix_notation_its_meaning(latex, plain):
         ("$(f - g)(t)$", "combine functions"),
         (r"a = 1 \text{, mode}[x] = 2", "mode is not a known function"),
         (r"\begin{cases} 1 \\ 2 \end{cases}", "no condition"),
+        (r"t \mid y, m \sim \mathrm{Exp}(m)", "cannot stand here"),
         ("$PMF(3)$", "PMF is not a known function"),
         ("$Bias(t)$", "Bias is not a known function"),
         (r"\operatorname{lgo}(x)", "not a known function"),

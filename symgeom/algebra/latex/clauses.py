@@ -105,7 +105,7 @@ def _at_wide_spaces(run: list[Token]) -> Iterator[list[Token]]:
             return
         if not (found and found[0][0] < place) or place in ends:
             continue
-        is_joined = token.kind in _OPERATORS or run[place - 1].kind in _OPERATORS
+        is_joined = token.kind in _OPERATORS or _ends_open(run[:place])
         starts_relation = found[-1][0] > place and not relation_sign(run, place)[0]
         if not is_joined and ((token.gap == 2 and starts_relation) or (token.gap and is_note)):
             if is_note and not signs(rest[1:-1]) and token.gap < 2:
@@ -117,6 +117,11 @@ def _at_wide_spaces(run: list[Token]) -> Iterator[list[Token]]:
         yield run
 
 
+def _ends_open(tokens: list[Token]) -> bool:
+    """Say whether tokens end in an operator, and not in a mark such as that of θ*."""
+    return tokens[-1].kind in _OPERATORS and not any(t.kind in "^_" for t in tokens[-2:-1])
+
+
 def _continues(chain: Clause, pieces: list[Clause], row: list[Token]) -> bool:
     piece = pieces[0]
     first, own, earlier = piece.tokens[0], signs(piece.tokens), signs(chain.tokens)
@@ -124,7 +129,7 @@ def _continues(chain: Clause, pieces: list[Clause], row: list[Token]) -> bool:
         return True
     if piece.joiner or [other.joiner for other in pieces[1:2]] == [":"]:  # as in H₁: ...
         return False
-    is_open = chain.tokens[-1].kind in _OPERATORS
+    is_open = _ends_open(chain.tokens)
     if is_open or not earlier or earlier[-1][0] + earlier[-1][2] == len(chain.tokens):
         return True
     return not own or (first.kind in _OPERATORS and (row[0].kind == "&" or first.kind != "-"))
@@ -150,7 +155,10 @@ def _with_lists(pieces: list[Clause]) -> list[Clause]:
                 found, waiting = found + waiting, []
             waiting.append(piece)
         else:
-            if waiting and piece.joiner == ",":
+            bars = [t for w in waiting for _, t in outermost(w.tokens) if t.kind in ("|", r"\mid")]
+            if len(bars) % 2 and piece.joiner == ",":  # the n of θ | y, n ~ ... is no subject
+                piece.tokens = [token for w in (*waiting, piece) for token in w.tokens]
+            elif waiting and piece.joiner == ",":
                 piece.subjects, piece.joiner = [w.tokens for w in waiting], waiting[0].joiner
             else:
                 found += waiting

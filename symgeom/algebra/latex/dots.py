@@ -78,10 +78,8 @@ def _stepped(before: list[Node], end: Node, index: Node) -> Series | None:
     if len(places) != 1:
         return None
     ((*values, last),) = places
-    if not (step := _step(values)) or not _has_steps(_linear(difference(last, values[0])), step):
+    if not (step := _step(values)) or not (steps := _steps(difference(last, values[0]), step)):
         return None
-    span = difference(last, values[0]) if step > 0 else difference(values[0], last)
-    steps = node("/", span, number(abs(step))) if abs(step) > 1 else span
     return 0, _general(lambda _: _moved(values, index), *terms), index, number(0), steps
 
 
@@ -122,12 +120,21 @@ def _moved(values: Sequence[Node], index: Node) -> Node:
     return node("+", values[0], moved if step > 0 else node("neg", moved))
 
 
-def _has_steps(span: tuple[Counter[Node], int], step: int) -> bool:
-    """Say whether a distance is a whole number of steps, whatever its names are."""
-    symbolic, constant = span
-    is_forward = any(count * step > 0 for count in symbolic.values()) or constant * step > 0
-    is_linear = all(part.kind == "name" for part in symbolic)
-    return is_forward and is_linear and not any(k % step for k in (constant, *symbolic.values()))
+def _steps(distance: Node, step: int) -> Node | None:
+    """Return the number of steps in a distance, if that is whole whatever its names are."""
+    symbolic, constant = _linear(distance)
+    counts = {**symbolic, _ONE: constant}
+    is_whole = all(p.kind == "name" for p in symbolic) and not any(
+        k % step for k in counts.values()
+    )
+    if not (is_whole and any(count * step > 0 for count in counts.values())):
+        return None
+    terms = []
+    for part, count in counts.items():
+        size = abs(count // step)
+        term = number(size) if part == _ONE else node("*", *[number(size)] * (size > 1), part)
+        terms += [term if count * step > 0 else node("neg", term)] * bool(size)
+    return node("+", *terms)
 
 
 def _linear(tree: Node, factor: int = 1) -> tuple[Counter[Node], int]:

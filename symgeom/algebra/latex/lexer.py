@@ -11,7 +11,7 @@ from symgeom.algebra.latex.spelling import ACCENTS, BOLD, BRACKETS, FONTS, GREEK
 from symgeom.errors import InputError
 
 _PIECE = re.compile(
-    r"""(?P<space>\s+|(?<!\\)%.*)|`(?P<quoted>[^`]+)`
+    r"""(?P<space>\s+|\\[a-z]*penalty\s*=?\s*-?\d+|(?<!\\)%.*)|`(?P<quoted>[^`]+)`
     |\\\\(?:\*?\[\s*-?[\d.]+\s*[a-z]{2}\s*\])?
     |\\(?P<edge>begin|end)\s*\{(?P<environment>[A-Za-z]+)\*?\}
     |\\(?P<size>left|right|middle|[bB]igg?[lrm]?)(?![A-Za-z])\s*(?P<null>\.)?

@@ -88,9 +88,8 @@ class Meaning:
                     size = Node("constant", str(shape[part.args.index(index)]))
                     return tree._replace(args=(*tree.args[:3], size))
             ends = [p.args[3] for p in self.parts if p.kind == "Sum" and p.args[1] == index]
-            is_taken = any(
-                p.kind in ("Sum", "Product") and p.args[1] == name("n") for p in self.parts
-            )
+            indices = {p.args[1] for p in self.parts if p.kind in ("Sum", "Product")}
+            is_taken = name("n") in indices or name("n", index) in self.parts
             usual = name(index.text.upper() if is_taken else "n")
             size = next((end for end in ends if end != SIZE), usual)
             self.conventions[f"the range of {index.text}"] = "ends at the number of terms"

@@ -75,6 +75,8 @@ class Names(Calculus):
             return [label(part)]
         if part and part[0].kind == "(" and len(list(outermost(part))) == 1:  # an order statistic
             return [Node("label", "ordered"), *self.indices(part[1:-1])]
+        if [token.kind for token in part] == ["letter", "(", "letter", ")"]:  # a_{σ(n)}
+            return [node("apply", name(part[0].text), name(part[2].text))]
         is_multiple = kinds == {"letter", "number"} and letters[0] in "23456789"
         if is_multiple or not (kinds <= {"letter", "number"} or kinds & {"word", "text"}):
             with suppress(InputError):
