@@ -228,7 +228,8 @@ def _lone_names(wording: Wording, claim: Claim, context: Context, role: Role) ->
     is_plain = all(not p.args and len(p.text) == 1 and p not in ends for p in lone)
     is_evaluated = operators and is_plain and right not in (number(0), number(1))
     is_evaluated = is_evaluated and role == "opens" and not context.solved & lost
-    return set() if is_evaluated or (role == "continues" and not is_constant) else lone
+    is_dropped = role == "continues" and not is_constant and all(len(p.text) == 1 for p in lone)
+    return set() if is_evaluated or is_dropped else lone
 
 
 def _margins(tree: Node) -> Iterator[Node]:
