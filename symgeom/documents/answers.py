@@ -161,7 +161,7 @@ class _Judge:
             verdict = self.ask(replace(claim, assuming=(*claim.assuming, *texts)))
             is_open = verdict.verdict == "undecided" and not _is_empty(verdict)
             if verdict or (is_open and len(chosen) == 1 and chosen[0].ties_names):
-                yield f"it may rest on the relation on {chosen[0].line}"
+                yield f"it may rest on {chosen[0].source}"
 
 
 def _is_empty(verdict: Verdict) -> bool:

@@ -98,5 +98,7 @@ def _scalars(tree: Node) -> Iterator[Node]:
     parts = tree.args[1:] if tree.kind in ("/", "^", "Sum", "Product") else tree.args
     if is_scalar or tree.kind in ("/", "^", "Sum", "Product", "name"):
         yield from (bare(part) for part in parts if bare(part).kind == "name")
+    if tree.kind == "apply" and tree.args[0].text in ("Γ", "Φ"):
+        yield from (part for arg in tree.args[1:] for part in _carriers(arg))
     if tree.kind == "^" and tree.args[0].kind == "name" and not _is_capital(tree.args[0]):
         yield tree.args[0]

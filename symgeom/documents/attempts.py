@@ -12,6 +12,7 @@ from symgeom.algebra.latex.tree import (
     bare,
     call,
     difference,
+    name,
     node,
     number,
     relation,
@@ -36,7 +37,7 @@ class Condition(NamedTuple):
     """An earlier relation that may be no identity, where it stands, and if it has several names."""
 
     claim: Claim
-    line: str
+    source: str
     ties_names: bool
 
 
@@ -204,7 +205,10 @@ def _conditions_before(tree: Node, context: Context) -> Iterator[Condition]:
     for stated in related[-_MAX_CONDITIONS:]:
         with suppress(InputError):
             claim = context.wording(stated.tree).claim()
-            yield Condition(claim, context.line(stated.place), len(stems(stated.tree)) > 1)
+            source = f"the relation on {context.line(stated.place)}"
+            yield Condition(claim, source, len(stems(stated.tree)) > 1)
+    if {name("p"), name("q")} <= names(tree):
+        yield Condition(Claim("q = 1 - p"), "q = 1 - p, which is not stated", False)
 
 
 def _lone_names(wording: Wording, claim: Claim, context: Context, role: Role) -> set[Node]:

@@ -62,6 +62,8 @@ def undefined(wording: Wording) -> Iterator[str]:
         is_total = not part.args and any(stem(p).startswith(f"{part.text}_·") for p in present)
         if (is_mean or is_total) and sum(p.text[0] == part.text[0] for p in present) > 1:
             yield f"{wording.writer.shown(part)} is not defined"
+    terms = filter(memory.is_a_term, sorted(present))
+    yield from (f"{wording.writer.shown(part)} may be a term of a sequence" for part in terms)
     products = (part.args for part in walk(wording.tree) if part.kind == "*")
     if "d" not in memory.mentioned and any(factors[-2:-1] == (name("d"),) for factors in products):
         yield "d may be a differential"
@@ -111,6 +113,7 @@ def of_values(used: list[Value], tree: Node, context: Context) -> Iterator[str]:
     for value in used:
         ranges = [fact for fact in value.case if names(fact) & names(value.head)]
         is_outside = node("neg", INFINITY) in ends or (len(ranges) > 1 and INFINITY in ends)
+        is_outside |= value.head.kind == "name" and bool(value.head.args)
         if (ranges and is_outside) or not context.memory.is_current(value):
             yield f"the value on {context.line(value.place)} may not apply here"
 

@@ -32,6 +32,9 @@ from symgeom.documents.source import Place
 
 MAX_NODES = 3000  # of a formula with its definitions put in
 
+#: The case of a value whose condition cannot be read.
+IN_WORDS = frozenset([Node("words")])
+
 _DENSITIES = ("p", "P", "q", "π", "P of")
 
 
@@ -111,8 +114,19 @@ class Memory:
         """Note the ranges that one formula gives. They replace the earlier ones of those names."""
         self.bounds = with_bounds(self.bounds, facts)
         self.case |= {*filter(is_bound, facts)}
+        for part in names(*filter(is_bound, facts)):  # a letter with a new range is a new variable
+            known = self.values.get(part, [])
+            known[:] = [value for value in known if value.section == self.section]
 
     def start_section(self) -> None:
+        """Forget what seldom outlasts its section: cases, means, and bounds other than signs."""
+        for values in self.values.values():
+            values[:] = [v for v in values if not (v.case >= IN_WORDS or v.head.kind == "moment")]
+        self.bounds = {
+            key: facts
+            for key, facts in self.bounds.items()
+            if any(number(0) in fact.args or fact.text == "integer" for fact in facts)
+        }
         self.section, self.words = self.section + 1, ""
         self.arrays, self.relations, self.first_use = set(), [], {}
 
@@ -168,6 +182,12 @@ class Memory:
 
         return visit(tree, frozenset(), frozenset({*kept, *_variables(tree)})), used
 
+    def is_a_term(self, part: Node) -> bool:
+        """Say whether a name such as d₁ may be a term of a sequence that is defined as dₙ."""
+        is_numbered = [index.text.isdigit() and index.text != "0" for index in part.args] == [True]
+        known = self.values.get(_key(part), []) if is_numbered else []
+        return any(value.head.args[0] in free(value.tree) for value in known)
+
     def _at_a_point(self, tree: Node) -> Node:
         """Set the variable of f′(μ) apart from a μ that the definition of f holds already."""
         if tree.kind != "diff" or len(tree.args) > 3 or tree.args[0].kind != "apply":
@@ -191,7 +211,8 @@ class Memory:
             for old in known
             if old.head == value.head and self.is_closed(old.tree) and not old.is_passing
         }
-        is_near = value.section == self.section or is_only
+        is_letter = value.head.kind == "name" and len(value.head.text) == 1  # letters are reused
+        is_near = value.section == self.section or (is_only and not is_letter)
         return is_near and len(cases) < 2 and len(kinds) < 2 and not is_special
 
 

@@ -9,7 +9,7 @@ from symgeom.algebra.latex.tree import Node, node, relation, walk
 from symgeom.documents.attempts import Attempt, attempts
 from symgeom.documents.chains import UNREAD, Chain, Link
 from symgeom.documents.doubts import Context, is_usual, undefined
-from symgeom.documents.memory import Value
+from symgeom.documents.memory import IN_WORDS, Value
 from symgeom.documents.quantities import (
     CALCULUS,
     EQUAL,
@@ -22,8 +22,6 @@ from symgeom.documents.quantities import (
 )
 from symgeom.documents.wording import Wording
 from symgeom.errors import InputError
-
-_IN_WORDS = frozenset([Node("words")])
 
 
 @dataclass
@@ -52,7 +50,7 @@ def questions_of(chain: Chain, context: Context) -> list[Question]:
     if head and _is_redefined(links[0], context):
         earlier = []
     case = memory.case | {*filter(is_bound, chain.given)}
-    case |= _IN_WORDS if context.cues.is_a_case else set()
+    case |= IN_WORDS if context.cues.is_a_case else set()
     asked, values, is_compared = [], [], False
     for k, link in enumerate(links):
         context = replace(context, place=link.place)
@@ -146,7 +144,7 @@ def _remember(statement: Node, wording: Wording, context: Context, is_first: boo
     if statement.text == "=" and defines(right, left) and not memory.values_of(right):
         is_computable = right.kind == "moment" and wording.is_lawful()
         if not (is_computable or _is_known(wording.tree.args[1])):
-            memory.add_value(Value(right, left, context.place, memory.section, _IN_WORDS))
+            memory.add_value(Value(right, left, context.place, memory.section, IN_WORDS))
     elif is_condition and not wording.unknown and (is_first or not names(right)):
         memory.add_relation(statement, context.place)
 
@@ -179,7 +177,7 @@ def _comparisons(new: Value, earlier: list[Value], context: Context) -> Iterator
         parts = list(walk(old.tree, new.tree))
         is_computed = any(part.kind in CALCULUS or "." in part.text for part in parts)
         is_a_solution = new.head.kind == "name" and not (names(old.tree, new.tree) or is_computed)
-        is_another_case = old.case | new.case >= _IN_WORDS or bool(old.case and new.case - old.case)
+        is_another_case = old.case | new.case >= IN_WORDS or bool(old.case and new.case - old.case)
         is_apart = old.section != new.section or old.is_passing or context.cues.is_condition
         doubt = f"{context.line(old.place)} gives another value, perhaps for another case"
         for attempt in attempts(relation(old.tree, "=", new.tree), context, "compares", old):

@@ -44,6 +44,11 @@ CASES = {
         % symgeom: assuming y < 0
         \[ \sqrt{y^2} = -y \] % proved
     """,
+    "reused letters": r"""
+        For $n > 2$, \[ x = \tan\theta \] \section{Later} \[ \min(n, 2) = 2 \] % undecided
+        \[ x + x = 2\cos\theta \] % undecided
+        \[ \frac{pq}{(1-q)^2} = \frac{q}{p} \] % undecided
+    """,
     "term by term": r"""
         \[ 2 \int_0^\infty \sqrt{t^2} g(t)\,dt = \int_0^\infty 2 u\, g(u)\,du \] % proved
         For $x > 0$, \[ \int_{-1}^1 |x|\,dx = \int_{-1}^1 x\,dx \] % refuted
