@@ -24,7 +24,23 @@ def with_arrays(claim: Claim) -> Claim:
         claim = _in_whole_matrices(claim)
     ranges = _ranges(sp.Tuple(*claim.parts[:-1]))
     (*sides, condition), signs = with_indices(claim.parts)
-    return claim.with_parts([*sides, sp.And(condition, *signs, *ranges)])
+    sides, parts = _with_sums_put_in(sides, list(sp.And.make_args(condition)))
+    return claim.with_parts([*sides, sp.And(*parts, *signs, *ranges)])
+
+
+def _with_sums_put_in(sides: list[Any], parts: list[Any]) -> tuple[list[Any], list[Any]]:
+    """Put in each name that a condition defines by a sum, as a mean is, if nothing captures it."""
+    for part in parts:
+        is_definition = isinstance(part, sp.Eq) and part.rhs.has(sp.Sum)
+        if not is_definition or part.lhs != sp.Symbol(str(part.lhs), real=True):
+            continue
+        name, value, others = part.lhs, part.rhs, [other for other in parts if other != part]
+        rest = sp.Tuple(*sides, *others)
+        is_captured = {name, *bind(value).free_symbols} & set(_scalar_variables(list(rest)))
+        if not (is_captured or value.has(name) or rest.has(sp.Derivative, sp.Subs)):
+            put = [[replace(node, {name: value}) for node in nodes] for nodes in (sides, others)]
+            return _with_sums_put_in(*put)
+    return sides, parts
 
 
 def _ranges(sides: sp.Tuple) -> list[Any]:

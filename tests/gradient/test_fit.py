@@ -204,7 +204,7 @@ def test_a_provable_maximum_outside_the_admissible_range_is_found(psi, params, t
 
 
 def test_a_maximum_that_cannot_be_proved_needs_an_assumption():
-    model = sg.GradientModel("(x^2 + y^2)/2 + e*atan(x)*atan(y)", "x y", "e")
+    model = sg.GradientModel("(x^2 + y^2)/2 + e*atan(x*y/(1 + x^2 + y^2))", "x y", "e")
     rows = model(e=0.4, assume_convex=True).sample(3000, rng=0)
     with pytest.raises(sg.UncertifiedError, match="assume_convex"):
         model.fit(rows)

@@ -3,7 +3,7 @@ import sympy as sp
 
 from benchmarks.claims import arrays, textbook
 from benchmarks.claims.terms import Draw
-from symgeom import InputError
+from symgeom import InputError, verify
 from symgeom.verification.arrays import with_arrays
 from symgeom.verification.claims import Claim, clauses_of
 from symgeom.verification.driver import limited_verify
@@ -118,3 +118,15 @@ def test_sizes_follow_the_conditions_on_them():
     assert judge("trace(U*V) = trace(V*U)", "n = 7*p").verdict == "proved"
     found = judge("x = y + ones(n)", "n > 14 and y = x")
     assert "row 1, column 1" in found.method
+
+
+@pytest.mark.slow
+def test_a_name_that_a_condition_defines_by_a_sum_is_put_in():
+    mean = "m = Sum(x_i, (i, 1, n))/n"
+    spread = "Sum((x_i - m)^2, (i, 1, n))"
+    assert verify(spread, "Sum(x_i^2, (i, 1, n)) - n*m^2", assuming=mean).verdict == "proved"
+    assert verify(spread, "Sum(x_i^2, (i, 1, n)) - m^2", assuming=mean).verdict == "refuted"
+    moving = verify(
+        "Sum(m, (k, 1, 2))", "4", assuming=["m = Sum(j, (j, 1, k))", "k >= 1"], seconds=3
+    )
+    assert not moving
