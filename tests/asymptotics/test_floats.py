@@ -11,6 +11,7 @@ z = (x - 0.7310585786) / SCALE
 HUBER = "Piecewise((exp(-x^2/2), abs(x) <= 1.345), (exp(-1.345*abs(x) + {}), True))"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("f", "kind", "u"),
     [
@@ -28,6 +29,7 @@ def test_the_series_agrees_with_quadrature(f, kind, u):
     assert float(series) == pytest.approx(loc.step(kind, u), rel=1e-7)
 
 
+@pytest.mark.slow
 def test_a_scaled_density_has_the_scaled_step_and_the_same_verdict():
     scaled, standard = sg.LocationModel(1 / sp.cosh(z), x), sg.LocationModel(1 / sp.cosh(x), x)
     series = scaled.step_series("m", 3).terms

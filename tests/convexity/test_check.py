@@ -213,6 +213,7 @@ small = st.integers(-2, 2)
 ridges = st.tuples(st.sampled_from(PROFILES), st.sampled_from([-1, 1]), small, small, small)
 
 
+@pytest.mark.slow
 @given(st.lists(ridges, min_size=1, max_size=3), st.integers(0, 2**16))
 def test_the_edge_of_a_region_has_a_positive_definite_hessian(certify, ridges, seed):
     """The weight goes as far as the condition allows, and the points towards the worst place."""

@@ -10,6 +10,8 @@ from derivations.ledger import CLAIMS, SECTIONS, claims_of
 from derivations.page import render
 from derivations.sei import experiment
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 ERRATA = {
     "sei/intro-f",

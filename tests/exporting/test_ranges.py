@@ -97,6 +97,7 @@ def test_a_kernel_keeps_them_on_numba():
     check(EVERYWHERE, lambda exprs: sg.compile(exprs, "x y z", backend="numba"))
 
 
+@pytest.mark.slow
 def test_an_export_keeps_them(load, target):
     cases = EVERYWHERE + {"numpy": WITH_SCIPY + INCOMPLETE, "jax": INCOMPLETE}.get(target, [])
     check(cases, lambda exprs: load(exprs, variables="x y z").kernel)

@@ -93,6 +93,7 @@ def test_bad_values_are_refused(normal, a, t, message):
         normal.geodesic(a, (1, 1), t)
 
 
+@pytest.mark.slow
 def test_a_metric_of_integrals_is_the_same_far_from_the_origin_and_at_any_scale():
     def distance(centre, scale):
         near = f"normpdf((x - {centre})/{scale})"

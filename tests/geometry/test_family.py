@@ -138,6 +138,7 @@ def test_a_curvature_that_is_slow_to_cancel_is_given_uncancelled(monkeypatch):
     assert float(value) == pytest.approx(-12 / np.pi**2)
 
 
+@pytest.mark.slow
 def test_the_bivariate_normal():
     density = "exp(-((x-a)^2/s^2 - 2*r*(x-a)*(y-b)/(s*t) + (y-b)^2/t^2)/(2*(1-r^2)))"
     f = Family(density + "/(2*pi*s*t*sqrt(1-r^2))", "x y", "a b s t r", [LINE, LINE], "r^2 < 1")

@@ -109,6 +109,7 @@ def test_the_gaussian_model_is_the_normal_distribution(seed, m):
 GAUSSIAN = {m: sg.models.gaussian(m) for m in (1, 2, 4, 10)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("m", "ridges"),
     [(2, 2), (3, 20), pytest.param(9, 3, marks=pytest.mark.slow)],

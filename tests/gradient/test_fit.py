@@ -113,6 +113,7 @@ def test_its_own_start_leads_past_the_truth(psi, truth):
     assert 0 <= model.fit(rows).loglik - model(truth).logpdf(rows).sum() < 10
 
 
+@pytest.mark.slow
 def test_a_fit_slides_along_a_boundary_that_has_no_formula():
     model, rng = sg.GradientModel("a*x^2 + b*x^3 + c*x^4", "x", "a b c"), np.random.default_rng(0)
     rows = np.r_[rng.normal(0.2, 0.2, 100), rng.normal(-2, 0.3, 20)]
@@ -232,6 +233,7 @@ def test_the_result_prints_pickles_and_serialises():
     )
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_rows():
     model, peaks = sg.models.arctan("numpy"), []
     rows = model(epsilon=0.2).sample(400_000, rng=0)

@@ -149,6 +149,7 @@ def test_other_spellings_of_softplus_are_as_stable(typed, same):
     np.testing.assert_allclose(a.logpdf(points), b.logpdf(points), rtol=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("term", ["(abs(x)^3 + abs(y)^3)^(4/3)", "log(cosh(x))^(3/2)"])
 def test_the_centre_of_any_root_is_finite(term):
     dist = sg.GradientModel(f"x^2/2 + y^2/2 + {term}", "x y")(assume_convex=True)

@@ -60,6 +60,7 @@ def test_a_mixture_keeps_a_distant_component():
     assert reference.ppf([0.375, 0.875]) == pytest.approx([0, 300], abs=1e-11)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("density", "orders", "is_log_concave"),
     [

@@ -22,7 +22,7 @@ def definite(rng, *shape):
 
 @given(seeds, st.integers(1, 7))
 def test_batched_algebra_matches_lapack(rng, m):
-    G, b = definite(rng, 5, m), rng.normal(size=(5, m, 1))
+    G = definite(rng, 5, m)
     L = linalg.cholesky(G.transpose(1, 2, 0))
     np.testing.assert_allclose(linalg.log_determinant(L), np.linalg.slogdet(G)[1], atol=1e-10)
     inverse = np.linalg.inv(np.linalg.cholesky(G)).transpose(1, 2, 0)

@@ -76,6 +76,7 @@ def test_true_claims_hold(row):
     assert check(row)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "row",
     [
@@ -126,6 +127,7 @@ def test_false_claims_are_refuted(row):
     assert check(row).verdict == "refuted"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("row", "reason"),
     [
