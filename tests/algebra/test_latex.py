@@ -32,7 +32,7 @@ f(x+h) - f'(x) + f''(2x)                        :: f(x+h) - diff(f(x),x) + Subs(
 \prod_{i=1}^n a_i \prod_{j=1}^m b_j             :: Product(a_i, (i, 1, n))*Product(b_j, (j, 1, m))
 x_1^2 + \cdots + x_n^2                          :: Sum(x_k^2, (k, 1, n))
 \int_0^1 \frac{dx}{1+x^2}                       :: Integral(1/(1 + x^2), (x, 0, 1))
-\int_0^\infty \mathrm{d}x\, e^{-dx}             :: Integral(exp(-d*x), (x, 0, oo))
+\int_0^\infty \mathrm{d}x\, e^{-dx}/d           :: Integral(exp(-d*x)/d, (x, 0, oo))
 \int_0^1\!\!\int_0^x xy + 1\,dy\,dx             :: Integral(Integral(x*y + 1, (y, 0, x)), (x, 0, 1))
 \lim_{x\to0^+} x\log x                          :: Limit(x*log(x), x, 0, '+')
 \frac{\partial^2}{\partial x\partial y} x^2y    :: diff(x^2*y, x, y)
@@ -73,6 +73,14 @@ RSS/TSS + XYZ + PQR - RQP                       :: RSS/TSS + X*Y*Z
 \pause \uncover<2->{x + 1}                      :: x + 1
 1 + 2/n \to 1                                   :: Limit(1 + 2/n, n, oo) = 1
 x \in (0, 1], \quad a, b > 0                    :: x > 0 and x <= 1 and a > 0 and b > 0
+(f - g)(t) + (f \circ g)'(t)                    :: f(t) - g(t) + diff(f(g(t)), t)
+u_0 v_m + u_1 v_{m-1} + \dots + u_m v_0         :: Sum(u_k*v_{m-k}, (k, 0, m))
+1 + at + \frac{a^2}{2!} t^2 + \dots             :: 1 + Sum(a^(1 + k)*t^(1 + k)/factorial(1 + k), (k, 0, oo))
+\sum_{k=1}^m u_k u_{2^k}                        :: Sum(u[k]*u[2^k], (k, 1, m))
+(u + iv)^2 + cx + dy                            :: (u + sqrt(-1)*v)^2 + c*x + d*y
+\mathcal{F}\{g(t)\} + q({\bf s, t})             :: `ℱ`(g(t)) + q(s, t)
+m_{+j} - m_j                                    :: mPlus_j - m_j
+\frac{dg}{dt} - g(2t)                           :: diff(g(t), t) - g(2*t)
 """
 MATRICES = r"""
 (AB)^\top + B^T A^{\mathsf T} + A^{-\top}       :: (A*B).T + B.T*A.T + inv(A).T
@@ -121,7 +129,22 @@ def test_declared_shapes_give_matrix_notation_its_meaning(latex, plain):
         (r"\sum_{k < n} x^k", "both ends"),
         (r"\sum_{k \text{ even}} x^k", "range of the sum"),
         (r"\mathbb{E} Y \log Y", "Add brackets"),
-        ("$(f - g)(t)$", "combine functions"),
+        ("$(f - u)(t)$", "combine functions"),
+        ("$du = 2t dt$", "differential"),
+        (r"t + \delta t", "increment"),
+        ("$C_m^r$", "binomial"),
+        ("$[m/2]$", "integer or fractional"),
+        (r"t - \{t\}", "integer or fractional"),
+        (r"w \bar w", "conjugate"),
+        ("$2.5e-4$", "power of ten"),
+        (r"\operatorname{rank} M", "operator"),
+        (r"\theta^0 - \hat\theta", "superscript"),
+        ("$Be(t|u,v)$", "name of this function"),
+        ("$y'' + y$", "derivative"),
+        (r"\frac{\partial g}{\partial t}(a)", "may be a point"),
+        ("$v_i = m_{ij} u_j$", "implied"),
+        (r"\sum_j j w_j", "both ends"),
+        (r"2 + t + t^2 + \dots", "general term"),
         (r"a = 1 \text{, mode}[x] = 2", "mode is not a known function"),
         (r"\begin{cases} 1 \\ 2 \end{cases}", "no condition"),
         (r"t \mid y, m \sim \mathrm{Exp}(m)", "cannot stand here"),
@@ -161,6 +184,10 @@ def test_a_condition_beside_a_claim_is_assumed():
 def test_an_equation_in_a_list_of_conditions_is_assumed():
     claim = r"a^2 - b^2 = a - b \text{ for } a > 0,\ a + b = 1"
     assert sg.verify(claim).verdict == "proved"
+
+
+def test_a_second_claim_of_the_same_form_is_not_assumed():
+    assert sg.verify(r"\cos t \le 1, \quad \sin t \le 0").verdict == "refuted"
 
 
 def test_a_formula_in_its_argument_is_no_mean():

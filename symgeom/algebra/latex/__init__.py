@@ -4,6 +4,7 @@
 and `meaning` settle what print leaves to convention, and `writer` gives the plain text.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ from symgeom.errors import InputError
 
 MAX_LENGTH = 50_000
 
+_OR = re.compile(r"\bor\b(?!,? (in other|equiv))")
 _DELIMITERS = ("$", r"\[", r"\]", r"\(", r"\)")
 
 
@@ -63,7 +65,7 @@ def _written(found: list[Clause], trees: list[Node], writer: Writer) -> Translat
     given = [place for place in range(len(found)) if is_condition(found, place)]
     given = given if len(given) < len(found) else []
     claims = tuple(tree for place, tree in enumerate(trees) if place not in given)
-    joint = "or" if any("or" in clause.joiner.split() for clause in found) else "and"
+    joint = "or" if any(_OR.search(clause.joiner) for clause in found) else "and"
     whole = claims[0] if len(claims) == 1 else Node(joint, "", claims)
     return Translation(writer.text(whole), [writer.text(trees[place]) for place in given])
 

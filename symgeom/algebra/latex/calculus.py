@@ -246,6 +246,10 @@ class Calculus(Expressions):
             return node("()", order, body)
 
         order, *body = self.within(above, numerator).args
+        if body and body[0].kind == "name" and self.next.kind == "(":
+            kinds = {t.kind for _, t in outermost(self.tokens[self.index + 1 :])}
+            if body[0].text in "fghFGH" or "," in kinds or not kinds & {"+", "-"}:
+                raise self.error(r"the bracket may be a point. Write f(x)|_{x=a}, or add \cdot")
         pairs = list(zip(variables.args[::2], variables.args[1::2], strict=True))
         if len(pairs) == 1 and order != pairs[0][1]:  # d/dσ², or ∂²/∂(σ²)²
             pairs = [(node("^", *pairs[0]), order)] if order == _ONE else []

@@ -1,7 +1,7 @@
 """Read a run of dots as a sum or a product, where the terms around it fix the general one."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from symgeom.algebra.latex.tree import (
@@ -9,11 +9,13 @@ from symgeom.algebra.latex.tree import (
     INFINITY,
     Node,
     bare,
+    call,
     difference,
     free,
     name,
     node,
     number,
+    rewrite,
     substitute,
     walk,
 )
@@ -22,6 +24,8 @@ from symgeom.algebra.latex.tree import (
 Series = tuple[int, Node, Node, Node, Node]
 
 ELLIPSES = (DOTS, node("neg", DOTS))
+#: Marks a series whose dots may also stand for any higher terms.
+ENDLESS = "the series that continues the last terms"
 
 _ONE = number(1)
 
@@ -40,12 +44,13 @@ def without_dots(tree: Node) -> Node:
     index = next(name(c) for c in [*"kjil", "i0"] if name(c) not in walk(tree))
     if after:
         found = _counted(before, after[0], index, tree.kind) or _stepped(before, after[0], index)
+        found = found or next(_fitted(before, after[0], index), None)
     else:
         found = _endless(before, index)
     if not found:
         return tree
     kept, *series = found
-    whole = node("Sum" if tree.kind == "+" else "Product", *series)
+    whole = Node("Sum" if tree.kind == "+" else "Product", "" if after else ENDLESS, (*series,))
     joined = node(tree.kind, *before[:kept], whole, *after[1:])
     return without_dots(joined) if DOTS in after else joined
 
@@ -83,27 +88,75 @@ def _stepped(before: list[Node], end: Node, index: Node) -> Series | None:
     return 0, _general(lambda _: _moved(values, index), *terms), index, number(0), steps
 
 
+def _fitted(before: list[Node], end: Node, index: Node) -> Iterator[Series]:
+    """Yield the rules that give every printed term, as in a₀bₙ + a₁bₙ₋₁ + ... + aₙb₀."""
+    if len(before) < 2:
+        return
+    counts = sorted(part for part in free(end) if part.text in "jkmnrN" and not part.args)
+    rules = [(substitute(end, {n: index}), first) for n in counts for first in range(3)]
+    bases = {part.args[0] for part in before[-1].args if part.kind == "^"}
+    raised = tuple(node("^", x, _ONE) if x in bases else x for x in before[-2].args)
+    if general := _continued([before[-2]._replace(args=raised), before[-1]], index):
+        rules += [(substitute(general, {index: difference(index, number(len(before) - 2))}), 0)]
+    for general, first in rules:
+        places = [number(first + k) for k in range(len(before))]
+        for last in (x for n in counts for x in (n, difference(n, _ONE))):
+            if _gives(general, index, [*places, last], [*before, end]):
+                yield 0, rewrite(general, _collected), index, places[0], last
+
+
+def _continued(terms: list[Node], index: Node) -> Node | None:
+    """Return the general term, if all that differs between the terms moves by constant steps."""
+    steps = {_step(values) for values in _differences(*terms)}
+    return _general(lambda v: _moved(v, index), *terms) if steps and 0 not in steps else None
+
+
+def _gives(general: Node, index: Node, places: list[Node], terms: list[Node]) -> bool:
+    values = (substitute(general, {index: place}) for place in places)
+    return all(_factors(a) == _factors(b) for a, b in zip(values, terms, strict=False))
+
+
 def _endless(before: list[Node], index: Node) -> Series | None:
-    """Read a series without end from its last terms, as in 1 - x²/2! + x⁴/4! - ..."""
+    """Read a series without end if one rule gives its last three terms, as in 1 - x + x² - ..."""
     signs = [term.kind == "neg" for term in before]
     terms = [bare(term.args[0] if term.kind == "neg" else term) for term in before]
     if len(terms) < 3 or signs[-1] != signs[-3]:
         return None
-    length = 3 if _are_alike(*terms[-3:]) or terms[-1].kind == "number" else 2
-    places = set(_differences(*terms[-length:]))
-    steps = {_step(values) for values in places}
-    is_confirmed = length == 3 or steps == {1} or (len(steps) == 1 and _has_factorial(terms[-1]))
-    if not (steps and is_confirmed) or 0 in steps:
+    lowered = substitute(terms[-1], {number(2): _ONE})  # print leaves out the ones of x¹/1!
+    for shown in (terms[-3:], terms[-2:], [lowered, terms[-1]]):
+        places = [node("neg", _ONE), *map(number, range(len(shown)))][-3:]
+        if (general := _continued(shown, index)) and _gives(general, index, places, terms[-3:]):
+            break
+    else:  # the dots may stand for any higher terms
         return None
-    general = _general(lambda values: _moved(values, index), *terms[-length:])
+    length = len(shown)
     if signs[-1] != signs[-2]:
         general = node("*", node("^", node("neg", _ONE), index), general)
     general = node("neg", general) if signs[-length] else general
     return len(terms) - length, general, index, number(0), INFINITY
 
 
-def _has_factorial(term: Node) -> bool:
-    return any(part.text == "factorial" for part in walk(term))
+def _factors(term: Node) -> list[tuple[int, Node]]:
+    """Return the factors of a term with their exponents, without those that equal 1."""
+    term = bare(rewrite(term, _collected))
+    if term.kind == "diff" and term.args[2] == number(0):
+        return _factors(term.args[0])
+    if term.kind == "*":
+        return sorted(pair for factor in term.args for pair in _factors(factor))
+    if term.kind == "/":
+        return sorted([*_factors(term.args[0]), *((-k, x) for k, x in _factors(term.args[1]))])
+    if term.kind == "^" and term.args[1].text.isdigit():
+        power = int(term.args[1].text)
+        return [(power * k, x) for k, x in _factors(term.args[0]) if power]
+    is_one = term in (_ONE, call("factorial", number(0)), call("factorial", _ONE))
+    return [] if is_one else [(1, term)]
+
+
+def _collected(tree: Node) -> Node | None:
+    """Return a sum with like terms collected, in a fixed order."""
+    symbolic, value = _linear(tree)
+    counts = [*sorted(symbolic.items()), (_ONE, value)]
+    return _combination(counts) if tree.kind in ("+", "()") else None
 
 
 def _step(values: Sequence[Node]) -> int:
@@ -129,12 +182,16 @@ def _steps(distance: Node, step: int) -> Node | None:
     )
     if not (is_whole and any(count * step > 0 for count in counts.values())):
         return None
+    return _combination((part, count // step) for part, count in counts.items())
+
+
+def _combination(counts: Iterable[tuple[Node, int]]) -> Node:
     terms = []
-    for part, count in counts.items():
-        size = abs(count // step)
+    for part, count in counts:
+        size = abs(count)
         term = number(size) if part == _ONE else node("*", *[number(size)] * (size > 1), part)
-        terms += [term if count * step > 0 else node("neg", term)] * bool(size)
-    return node("+", *terms)
+        terms += [term if count > 0 else node("neg", term)] * bool(size)
+    return node("+", *terms or [number(0)])
 
 
 def _linear(tree: Node, factor: int = 1) -> tuple[Counter[Node], int]:

@@ -26,6 +26,7 @@ from symgeom.errors import InputError
 MAX_NESTING = 40
 
 BARS = ("|", r"\|")
+_NOT = {"=": "!=", r"\in": r"\notin"}
 _LOOSE = {r"\wedge": "min", r"\vee": "max"}
 _UNKNOWN = (r"\cup", r"\cap", r"\setminus", r"\otimes", r"\odot", r"\circ", r"\oplus")
 _ENDS = {*RELATIONS, *BRACKETS.values(), *_LOOSE, *_UNKNOWN}
@@ -296,8 +297,11 @@ def relation_sign(tokens: Sequence[Token], place: int) -> tuple[str, int]:
     kind = tokens[place].kind
     if kind in RELATIONS:
         return kind, 1
-    if kind == r"\not" and [t.kind for t in tokens[place + 1 : place + 2]] == ["="]:
-        return "!=", 2
+    if (
+        kind == r"\not"
+        and (negated := "".join(t.kind for t in tokens[place + 1 : place + 2])) in _NOT
+    ):
+        return _NOT[negated], 2
     if kind in (r"\overset", r"\underset"):
         starts = [start for start, _ in outermost([*tokens[place + 1 :], Token("end", "", 0)])]
         if len(starts) > 2:

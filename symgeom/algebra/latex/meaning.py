@@ -5,6 +5,7 @@ from itertools import count, pairwise
 
 from symgeom.algebra import vocabulary
 from symgeom.algebra.latex.calculus import UNNAMED
+from symgeom.algebra.latex.dots import ENDLESS
 from symgeom.algebra.latex.ranges import SIZE
 from symgeom.algebra.latex.spelling import BOLD
 from symgeom.algebra.latex.tree import (
@@ -25,6 +26,7 @@ from symgeom.algebra.latex.tree import (
     walk,
 )
 from symgeom.algebra.latex.usage import Usage
+from symgeom.errors import InputError
 
 _ONE, _TWO, _PI = number(1), number(2), Node("constant", "pi")
 _MEAN = "\u0304"
@@ -77,6 +79,8 @@ class Meaning:
 
     def sizes(self, tree: Node) -> Node | None:
         """Give ends to Σᵢ, and to an integral over everything."""
+        if tree.text == ENDLESS:
+            self.conventions["what the dots stand for"] = ENDLESS
         if tree.kind in ("Sum", "Product") and tree.args[3] == SIZE:
             body, index = tree.args[:2]
             is_other = body.kind == "cases" and body.args[1].args[1:] == (index,)
@@ -108,6 +112,10 @@ class Meaning:
         """Read x̄ as the mean of the xᵢ that the claim adds up, unless the claim defines it."""
         if tree.kind != "name" or not tree.text.endswith(_MEAN) or self.usage.declaration(tree):
             return None
+        plain = tree._replace(text=tree.text[:-1])
+        is_complex = plain.text in "zwζ" or call("abs", plain) in self.parts
+        if is_complex and plain in self.free:
+            raise InputError(f"{tree.text} may be a conjugate. Write x - iy, or declare the name.")
         if any(p.kind == "relation" and tree == p.args[0] for p in self.parts):
             return None
         ends = {
@@ -128,12 +136,17 @@ class Meaning:
         """Find the variable of [f]_a^b, ∇f and (f)′, and read other primes."""
         if tree.kind == "prime":
             base, order = tree.args
-            if self.is_array(base) and order == _ONE:
+            is_point = base.kind == "name" and primed(tree) in self.parts  # as in k(x, x′)
+            if self.is_array(base) and order == _ONE and not is_point:
                 return node("T", base)
             variables = {p.args[1] for p in self.slopes if p.args[0] == base}
             if base.kind == "name" and not variables:
                 if base.text in "fghFGH" or base in self.usage.functions:
                     self.gaps.append(f"{base.text}' has no argument. Write {base.text}'(x)")
+                is_argument = any(p.kind == "apply" and tree in p.args for p in self.parts)
+                is_alone = sum(p == base for p in self.parts) > sum(p == tree for p in self.parts)
+                if base == name("y") and is_alone and not is_argument:
+                    raise InputError(r"y' may be a derivative. Write \frac{dy}{dx}, or rename it.")
                 return primed(tree)
             tree = node("diff", base, variables.pop() if len(variables) == 1 else UNNAMED, order)
         if tree.kind == "*":
@@ -141,6 +154,7 @@ class Meaning:
                 is_like_matrix = left.text[:1].isupper() or left.text[:1] == right.text
                 if left.text.endswith("′") and is_like_matrix:
                     self.gaps.append(f"{left.text} may be a transpose. Declare the shapes")
+                self.refuse_implied_sum(left, right)
         if tree.kind not in ("Subs", "diff") or tree.args[1] != UNNAMED:
             return None
         body, _, *rest = tree.args
@@ -155,6 +169,14 @@ class Meaning:
         self.gaps.append(r"no variable is named. Write [f]_{x=a}^{b} or \frac{d}{dx}")
         return tree._replace(args=(body, min(names, default=name("x")), *rest))
 
+    def refuse_implied_sum(self, left: Node, right: Node) -> None:
+        """Refuse aᵢⱼ xⱼ in a relation whose other side has no j."""
+        if left.kind == right.kind == "name" and len(left.args) > len(right.args) == 1:
+            (j,), sides = right.args, (p.args for p in self.parts if p.kind == "relation")
+            is_lost = any(j not in walk(a) and free(a) and left in walk(b) for a, b in sides)
+            if j.text in ("j", "k") and j in left.args and j in self.free and is_lost:
+                raise InputError(rf"a sum over {j.text} may be implied. Write \sum_{j.text}.")
+
     def bound_only(self, names: frozenset[Node]) -> frozenset[Node]:
         """Return the names that occur only between evaluation brackets."""
         brackets = {part: _ONE for part in self.parts if part.kind == "Subs"}
@@ -162,6 +184,8 @@ class Meaning:
 
     def dependents(self, tree: Node) -> Node | None:
         """Read the y of dy/dx as y(x), wherever it stands."""
+        if tree.kind == "apply" and tree.args[0].kind == "apply":  # it has its own arguments
+            return tree._replace(args=(tree.args[0].args[0], *tree.args[1:]))
         if tree.kind != "name" or not self.slopes or self.is_array(tree) or tree not in self.free:
             return None
         variables = [
@@ -291,7 +315,10 @@ class Meaning:
 
     def names(self, tree: Node) -> Node | None:
         is_exponential = tree.kind == "^" and tree.args[0] == Node("constant", "E")
-        if is_exponential or (tree.text in ("sinh", "cosh") and name("i") in free(tree)):
+        pairs = pairwise(tree.args if tree.kind == "*" else ())
+        is_complex = any(a == name("i") and b.text in ("y", "b", "v", "sin") for a, b in pairs)
+        is_complex |= tree.text in ("sinh", "cosh") and name("i") in free(tree)
+        if is_exponential or is_complex:
             is_unit = name("i") in self.free and not self.usage.declaration(name("i"))
             if is_unit and not any(name("i") in p.args for p in self.parts if p.kind == "name"):
                 self.conventions["i"] = "sqrt(-1)"

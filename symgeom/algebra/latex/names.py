@@ -78,7 +78,8 @@ class Names(Calculus):
         if [token.kind for token in part] == ["letter", "(", "letter", ")"]:  # a_{σ(n)}
             return [node("apply", name(part[0].text), name(part[2].text))]
         is_multiple = kinds == {"letter", "number"} and letters[0] in "23456789"
-        if is_multiple or not (kinds <= {"letter", "number"} or kinds & {"word", "text"}):
+        is_plain = kinds <= {"letter", "number"} or letters[:1] == "+"  # a total, as in n₊ⱼ
+        if is_multiple or not (is_plain or kinds & {"word", "text"}):
             with suppress(InputError):
                 index = bare(self.formula(part))
                 if index.kind not in ("relation", "and", "()", "apply"):
@@ -130,10 +131,34 @@ class Names(Calculus):
             head, above = head._replace(args=head.args + marks), []
         if found := self.application(head, above, order, token):
             return found
-        self.usage.numbers.add(head)
+        if not (other := self.other_meaning(head, above, token)):
+            self.usage.numbers.add(head)
+        elif self.usage.is_final and not self.usage.is_number(head):
+            raise self.error(f"{head.text} may be {other}, or declare the name", token)
+        elif above and len(self.usage.shape(name(head.text))) == 1:
+            raise self.error(f"{head.text} may be {other}", token)
         if order is not None and above[0].kind != "'":
             return head._replace(args=(*head.args, _AT, order))
         return self.raised(head, above)
+
+    def other_meaning(self, head: Node, above: Sequence[Token], token: Token) -> str:
+        """Return what a name may be here if it is no number, and how to write that."""
+        is_followed = self.next.kind in ("letter", "word", *ACCENTS) and not self.is_differential()
+        is_small = head in map(name, "dδ") and is_followed and not above
+        if is_small and name("c") not in self.usage.numbers:
+            return rf"a differential or an increment. For a product write {token.text} \cdot x"
+        mark = "".join(part.text for part in above)
+        is_estimate = head.text[-1] in ACCENTS.values() and mark.isupper() and "T" not in mark
+        if is_estimate or (mark == "0" and head != name("e")):
+            return f"labelled by its superscript {mark}. Make that a subscript, bracket a power"
+        is_count = bool(above) and above[0].kind in ("letter", "number") and above[0].text != "T"
+        if head.text == "C" and len(head.args) == 1 and is_count:
+            return r"a binomial coefficient. Write \binom{n}{k}, or (C_n)^k for a power"
+        is_word = token.kind == "word" and token.text.isascii() and token.text[1:].islower()
+        is_operator = (is_word and not head.args) or (head.text in "IJK" and name("ν") in head.args)
+        if is_operator and self.starts_factor() and self.next.kind not in OPENINGS:
+            return r"an operator. Put its argument in brackets, write \cdot for a product"
+        return ""
 
     def derivative_order(self, above: Sequence[Token]) -> Node | None:
         """Return the order that primes or a bracketed superscript give before an argument."""
@@ -153,6 +178,7 @@ class Names(Calculus):
         if not above or head == name("e"):
             return ()
         is_word = kinds == ["word"] and above[0].text != "T"
+        is_word |= head.text.isupper() and [part.text for part in above] == ["c"]  # a complement
         if is_word or kinds == ["text"] or (len(above) == 1 and kinds[0] in MARKS):
             return (label(above),)
         if kinds[0] != "(" or len(list(outermost(above))) > 1:
@@ -172,9 +198,12 @@ class Names(Calculus):
         if above and (head == name("e") or above[-1].text in ("T", r"\top")):
             return None
         tree, separators = self.bracket()
+        if tree.args[0][:2] == ("()", "{") and not separators:  # k({\bf x, y})
+            tree, separators = tree.args[0], "," * (len(tree.args[0].args) - 1)
         content, power = tree.args[0], "".join(part.text for part in above)
         is_raised = bool(above) and order is None and power != "-1"
         is_likely = head in self.usage.functions or head.text in FUNCTION_LETTERS
+        is_likely |= opening.kind != "(" and (token.kind == "word" or head.text.isupper())  # L[f]
         is_slope = order and head.text in "fg" and not self.usage.declaration(head)
         applies: bool | None
         if separators or content.kind in ("relation", "and"):
@@ -198,9 +227,14 @@ class Names(Calculus):
         if not applies:
             self.index = start
             return None
+        is_glued = token.kind == "letter" and self.text[token.start - 1 : token.start].isupper()
+        if power == "0" or (is_glued and "|" in separators and head.text in "abeimnou"):
+            raise self.error(
+                r"the name of this function is unclear. Write \mathrm{Ga}, or f_0", token
+            )
         if power == "-1":
             head, above = head._replace(args=(*head.args, Node("label", "inverse"))), []
-        value = Node("apply", separators, (head, *map(_as_point, tree.args)))
+        value = Node("apply", separators, (head, *(_as_point(x, tree.args) for x in tree.args)))
         return self.raised(value, above) if order is None else node("prime", value, order)
 
     def is_event(self, tokens: Sequence[Token]) -> bool:
@@ -228,10 +262,11 @@ def _is_word(letters: str) -> bool:
     return len(letters) > 2 and letters.isascii() and not are_indices
 
 
-def _as_point(argument: Node) -> Node:
-    """Read a bold x′ that is a whole argument as another point, and not as a transpose."""
-    is_primed = argument.kind == "prime" and argument.args[0].text.endswith(BOLD)
-    return primed(argument) if is_primed else argument
+def _as_point(argument: Node, others: Sequence[Node]) -> Node:
+    """Read an argument x′ that is bold, or beside x, as another point and not as a transpose."""
+    x = argument.args[0] if argument.kind == "prime" else Node("")
+    is_point = x.kind == "name" and (x.text.endswith(BOLD) or x in others)
+    return primed(argument) if is_point else argument
 
 
 def _is_a_factor(opening: Token, content: Node, is_raised: bool) -> bool:

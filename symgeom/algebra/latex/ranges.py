@@ -18,6 +18,7 @@ from symgeom.algebra.latex.tree import (
     node,
     number,
     relation,
+    rewrite,
     walk,
 )
 from symgeom.errors import InputError
@@ -163,12 +164,15 @@ def _ranged(tree: Node, bound: frozenset[Node]) -> Node:
                 }
             else:
                 rest.append(part)
+    # In Σ k pₖ, unlike Σ pₖ, it matters where the index starts.
+    valued = free(rewrite(body, lambda part: _ONE if part.kind == "name" and part.args else None))
     if rest:
         neutral = _ZERO if tree.text == "Sum" else _ONE
         body = node("cases", body, node("and", *rest), neutral, TRUE)
     for index in reversed(indices):
         ends = lows.get(index, _ONE), highs.get(index, SIZE)
         is_subscript = any(p.kind == "name" and index in p.args for p in walk(body))
+        is_subscript &= index not in valued
         if ends[1] == SIZE and not is_subscript:
             ends = _ends(index) if index not in lows else (ends[0], _ends(index)[1])
         elif index not in lows and not is_subscript:  # under k < n, k may start at 0 or at 1

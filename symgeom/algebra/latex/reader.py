@@ -1,5 +1,6 @@
 """The grammar of a factor: brackets, known functions, and laws."""
 
+import re
 from collections.abc import Sequence
 
 from symgeom.algebra.latex.calculus import INTEGRALS, SERIES, approached, label
@@ -23,12 +24,15 @@ from symgeom.algebra.latex.tree import (
     name,
     node,
     number,
+    rewrite,
+    substitute,
     walk,
 )
 
 MOMENTS = ("E", "Var", "Cov", "Corr", "P")
 
 _EXTREMA = ("max", "min", "sup", "inf", "argmax", "argmin", "limsup", "liminf")
+_SCIENTIFIC = re.compile(r"[\d.]+[eE][-+]?\d")
 _AS_SERIES = {"Σ": r"\sum", "Π": r"\prod"}  # the letters, before a subscript such as i = 1
 
 
@@ -60,6 +64,8 @@ class Reader(Names):
             return self.group()
         self.take()
         if kind == "number":
+            if _SCIENTIFIC.match(self.text, token.start):
+                raise self.error(r"e may mark a power of ten. Write 10^{-3}, or 2e - 1", token)
             return number(token.text)
         if kind in (r"\infty", r"\dots", r"\emptyset"):
             return {r"\infty": INFINITY, r"\dots": DOTS}.get(kind, name("Ø"))
@@ -117,12 +123,30 @@ class Reader(Names):
             is_transposed = any(part.text in ("T", r"\top") for part in above)
             if (below and above and not is_transposed) or any(t.kind == "=" for t in below):
                 return self.evaluated(bare(tree), True)
+        if token.kind in ("[", r"\{") and kinds != ["^"] and _is_lone(tree):
+            raise self.error(
+                r"this may be a set, or an integer or fractional part. Write ( ) or \lfloor", token
+            )
         ahead = [part.kind for part in self.tokens[self.index : self.index + 5] if part.kind != "'"]
-        is_called = ahead[:3:2] == ["(", ")"]
+        is_called = ahead[:3:2] in (["(", ")"], ["(", "_"])
         functions = {*map(name, "fg"), *self.usage.functions}
         if is_called and any(not self.usage.declaration(f) for f in free(tree) & functions):
-            raise self.error("this may combine functions. Write f(x) + g(x) for (f + g)(x)", token)
+            return self.combination(tree, functions | {name("h")}, token)
         return bare(tree) if bare(tree).kind == "matrix" else tree
+
+    def combination(self, tree: Node, functions: set[Node], token: Token) -> Node:
+        """Read the point after (f + g), (fg)′ or (f ∘ g), and put it into each function."""
+        primes, x = self.scripts()[1], bare(self.bracket()[0])
+        is_plain = all(part.text in "αβλμabc" for part in free(tree) - functions)
+        if not is_plain or x.kind != "name" or any(p.kind in ("^", "prime") for p in walk(tree)):
+            raise self.error("this may combine functions. Write f(x) + g(x) for (f + g)(x)", token)
+
+        def composed(part: Node) -> Node | None:
+            is_composition = part.args[:1] == (name("circ"),)
+            return substitute(part.args[1], {x: part.args[2]}) if is_composition else None
+
+        value = rewrite(substitute(tree, {f: node("apply", f, x) for f in functions}), composed)
+        return node("diff", value, x, number(len(primes))) if primes else value
 
     def postfix(self, base: Node) -> Node:
         if self.accept(r"\%"):
@@ -290,6 +314,14 @@ class Reader(Names):
                     return Node("law", LAW_NAMES.get(word, word), items)
         self.index = start
         return None
+
+
+def _is_lone(bracket: Node) -> bool:
+    """Say whether a bracket holds only x, nx, n/2 or √n, which need no bracket."""
+    parts = list(walk(*bracket.args))
+    is_simple = all(p.kind in ("name", "number", "*", "/") or p.text == "sqrt" for p in parts)
+    is_short = len(parts) < 4 or bracket.args[0].kind == "name"
+    return len(bracket.args) == 1 and is_simple and is_short
 
 
 def _moment(kind: str, args: Sequence[Node], separators: str, below: list[Token]) -> Node:

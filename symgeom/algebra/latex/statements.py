@@ -7,6 +7,7 @@ from symgeom.algebra.latex.clauses import Clause, signs
 from symgeom.algebra.latex.lexer import Token
 from symgeom.algebra.latex.ranges import listed, spelled_out
 from symgeom.algebra.latex.reader import Reader
+from symgeom.algebra.latex.spelling import FUNCTIONS
 from symgeom.algebra.latex.tree import DOTS, Node, node, substitute
 from symgeom.algebra.latex.usage import Usage
 from symgeom.algebra.tokens import error_at
@@ -62,4 +63,8 @@ def is_condition(clauses: Sequence[Clause], place: int) -> bool:
     if is_listed and any(_GIVEN.search(clauses[k].joiner) for k in row if k < place):
         return True
     kinds = {kind for _, kind, _ in signs(clause.tokens)}
+    first = clauses[row[0]].tokens
+    has_functions = all(any(t.text in FUNCTIONS for t in ts) for ts in (first, clause.tokens))
+    if has_functions and kinds == {kind for _, kind, _ in signs(first)}:  # two claims of one form
+        return False
     return bool(clause.values or (kinds and not kinds & {"=", ":=", r"\approx", r"\equiv"}))

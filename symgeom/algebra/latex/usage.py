@@ -43,8 +43,7 @@ class Usage:
     has_functions : bool
         Whether arbitrary functions may occur.
     is_strict : bool
-        Whether to refuse a name that may be a function or a factor. Otherwise it is a function:
-        what holds for every function holds for a product.
+        Whether the claim stands alone, and a first reading has noted the use of its names.
     outer : Usage or None
         A wider context, which is asked where this one says nothing.
     """
@@ -59,6 +58,11 @@ class Usage:
     @cached_property
     def _by_key(self) -> list[dict[str, str]]:
         return [{_keys(word)[k]: word for word in self.declared} for k in (0, 1)]
+
+    @property
+    def is_final(self) -> bool:
+        """Whether every use has been seen, so that what is still ambiguous must be refused."""
+        return self.is_strict or self.outer is not None
 
     def declaration(self, name: Node) -> str | None:
         """Return the declared spelling of a name: θ₁ may be declared as theta_1, θ1 or the like."""
@@ -106,4 +110,4 @@ class Usage:
             return False
         if not (is_raised or is_number) and content.kind not in ("+", "neg"):
             return True
-        return None if self.is_strict else True
+        return None if self.is_final else True

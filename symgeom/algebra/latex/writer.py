@@ -247,8 +247,13 @@ class Writer:
         word = word or self.spelling(tree)
         is_plain = re.fullmatch(NAME, word) and word not in (*CONSTANTS, "and", "or", "not")
         if is_indexed and not is_plain:
-            stem_word = _quoted(word.partition("_")[0] + "_")
-            return f"{stem_word}[{self.listing(self.subscripts(tree))}]"
+            base = word.partition("_")[0]
+            is_taken = stem in self.free or stem in self.patterns or base in CONSTANTS
+            kin = (p for p in self.parts if p.text == tree.text and p.args and p.kind == "name")
+            if is_taken and any(p != tree for p in kin):
+                self.meaning.gaps.append(f"{base} has two meanings. Rename the one without index")
+            base = base if len(base) == 1 and not is_taken else _quoted(base + "_" * is_taken)
+            return f"{base}[{self.listing(self.subscripts(tree))}]"
         return word if is_plain else _quoted(word)
 
     def subscripts(self, tree: Node) -> tuple[Node, ...]:
