@@ -38,7 +38,11 @@ def shapes(
     found = used_as_arrays(trees) | ((known | stated.keys()) & present) - scalars
     if not (found := found & present):
         return {}
-    found |= {p for p in present - scalars if _is_capital(p) and p.text != "I"}
+    capitals = {p for p in present - scalars if _is_capital(p) and p.text != "I"}
+    if any(BOLD in p.text for p in found):  # this author marks arrays, so a capital must act as one
+        pairs = (pair for p in walk(*trees) if p.kind == "*" for pair in pairwise(p.args))
+        capitals &= {left for left, right in pairs if _carriers(right) & found} - {name("N")}
+    found |= capitals
     candidates = present - scalars
     for _ in range(3):
         for part in walk(*trees):

@@ -78,7 +78,7 @@ u_0 v_m + u_1 v_{m-1} + \dots + u_m v_0         :: Sum(u_k*v_{m-k}, (k, 0, m))
 1 + at + \frac{a^2}{2!} t^2 + \dots             :: 1 + Sum(a^(1 + k)*t^(1 + k)/factorial(1 + k), (k, 0, oo))
 \sum_{k=1}^m u_k u_{2^k}                        :: Sum(u[k]*u[2^k], (k, 1, m))
 (u + iv)^2 + cx + dy                            :: (u + sqrt(-1)*v)^2 + c*x + d*y
-\mathcal{F}\{g(t)\} + q({\bf s, t})             :: `ℱ`(g(t)) + q(s, t)
+\mathcal{F}\{g(t)\} + q({\bf r, s})             :: `ℱ`(g(t)) + q(r, s)
 m_{+j} - m_j                                    :: mPlus_j - m_j
 \frac{dg}{dt} - g(2t)                           :: diff(g(t), t) - g(2*t)
 """

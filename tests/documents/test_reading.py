@@ -91,3 +91,13 @@ def test_one_unread_side_leaves_the_rest_of_its_chain(read):
 def test_a_bad_directive_is_refused_with_its_line(paper, directive):
     with pytest.raises(sg.InputError, match=r"paper\.tex:2: "):
         sg.check(paper(f"\n% symgeom: {directive}\n"))
+
+
+def test_a_plain_capital_beside_a_bold_vector_is_a_number(read):
+    assert read(r"\[ \mathbf{v}^T\mathbf{v} = |K| \]") == [(1, "v.T*v = abs(K)")]
+
+
+def test_an_unsettled_bracket_is_unread_until_the_paper_uses_its_name(read):
+    display = r"\[ w(v - u) \le 1 \]"
+    assert "function or a product" in read(display)[0][1]
+    assert read("Let $w > 0$." + display) == [(1, "w*(v - u) <= 1")]
