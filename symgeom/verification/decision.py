@@ -34,6 +34,7 @@ Restore = Callable[[Point], dict[Any, Any]]
 _CLOSED_FORM_DIFFERS = "the exact and numeric values differ"
 _UNCONFIRMED = "a closed form breaks the claim, but it could not be checked numerically"
 _NO_VALUE = "too few points were found where the claim applies and has a value"
+_TOO_FEW = "no exact argument, and time ran out after a few points. Give more seconds"
 _TOO_CLOSE = "no exact argument, and the sides come closer than can be computed"
 _UNSOLVED = "no exact argument, and an assumed equation could not be solved in full"
 _FIRST_POINTS, _ROUGH_POINTS = 24, 6  # before a proof is sought, and beside one
@@ -235,6 +236,8 @@ def _from_points(claim: Claim, evidence: Evidence, has_proof: bool) -> Verdict:
         return Verdict("undecided", _TOO_CLOSE)
     if has_unsolved_ties(claim):
         return Verdict("undecided", _UNSOLVED)
+    if evidence.is_thin and evidence.agreed and claim.symbols:
+        return Verdict("undecided", _TOO_FEW)
     if evidence.is_complete and evidence.agreed >= (3 if claim.symbols else 1):
         method = f"the sides agree to {evidence.digits} digits" if claim.is_equation else "it holds"
         method += f" at {_count(evidence.agreed)}" * (evidence.agreed > 1)

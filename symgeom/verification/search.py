@@ -35,7 +35,8 @@ class Evidence:
 
     `lopsided` is a point where one side alone has a value, and `doubt` one that leaves the claim
     open for another reason. `is_complete` says that time sufficed for the searches that a verdict
-    needs, and `is_cut_short` that it ended any search.
+    needs, and `is_cut_short` that it ended any search. `is_thin` says that it ended this one before
+    each trial function had three points.
     """
 
     digits: int
@@ -46,6 +47,7 @@ class Evidence:
     is_blurred: bool = False
     is_complete: bool = True
     is_cut_short: bool = False
+    is_thin: bool = False
     visible: set[sp.Expr] = dataclasses.field(default_factory=set)
     counterexample: tuple[Point, str] | None = None
     lopsided: tuple[Point, str] | None = None
@@ -79,6 +81,7 @@ def search(
         if evidence.counterexample:
             break
     evidence.is_cut_short = not evidence.is_complete
+    evidence.is_thin = evidence.is_cut_short and evidence.agreed < 3 * len(choices)
     if evidence.counterexample and not lawful:
         evidence.doubt, evidence.counterexample = (evidence.counterexample[0], _POINTWISE), None
     return evidence

@@ -194,3 +194,10 @@ def test_the_method_says_when_sympy_made_the_sides_one_object():
 def test_an_antiderivative_must_enter_linearly():
     with pytest.raises(InputError, match="needs limits"):
         check("Integral(1, x)^2; x^2 + 5")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seconds", [1, 2, 3])
+def test_a_search_that_ends_at_its_first_points_supports_nothing(seconds):
+    lhs = "Integral(q^3*exp(-a*q), (q, 0, oo)) + F(sin(x)^2 + cos(x)^2)*f(y)"
+    assert not limited_verify(lhs, "F(1)*f(y) + 6/a^4", None, (), seconds)
