@@ -1,5 +1,7 @@
+import gc
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -14,3 +16,14 @@ settings.load_profile("seeded")
 
 # The test processes already fill the cores, and BLAS threads would only fight with them.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+_TIME_LIMITED = {"asymptotics", "calculus", "derivations", "documents", "integrals", "verification"}
+
+
+@pytest.fixture(autouse=True)
+def small_heap(request):
+    """Hide earlier tests' objects from the collector, whose pass over them would use up a limit."""
+    if request.path.parent.name in _TIME_LIMITED:
+        gc.freeze()
+    yield
+    gc.unfreeze()
