@@ -7,13 +7,13 @@ from scipy import special
 
 from symgeom.estimators.likelihoods import BernoulliLoss, EfronLoss
 from symgeom.estimators.predictor import Penalty
+from symgeom.fitting.result import NORMAL_975
 from symgeom.means import Generator, generalized_mean, mean_gradient
 from symgeom.numeric.blocks import Array, Mask
 
 _STEP = 1e-4  # in a block's score, for the slopes of the blocks' shares
 _SMOOTHED = 10.0  # the τ that stands for ±∞ there, as a maximum's shares are steps
 _FLAT = 1e-11  # of the largest curvature, in standardised parameters
-_NORMAL_975 = 1.959963984540054
 
 
 def standard_errors(
@@ -69,7 +69,7 @@ def ratio_table(names: Sequence[str], values: Array, errors: Array, ratio: str) 
         cells = "   (not in the fit)" if np.isnan(error) else "   (not determined)"
         if np.isfinite(error):
             with np.errstate(over="ignore"):
-                ratios = np.exp(value + _NORMAL_975 * error * np.array([0, -1, 1]))
+                ratios = np.exp(value + NORMAL_975 * error * np.array([0, -1, 1]))
             z = value / error
             cells = f"{error:>13.4g}{z:>13.3f}{2 * special.ndtr(-abs(z)):>13.3f}"
             cells += "".join(f"{number:>13.4g}" for number in ratios)

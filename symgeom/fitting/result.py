@@ -11,7 +11,7 @@ from symgeom.algebra import display
 from symgeom.fitting.scoring import Run
 from symgeom.numeric.blocks import Array
 
-_NORMAL_975 = 1.959963984540054
+NORMAL_975 = 1.959963984540054
 
 
 class Fitted(Protocol):
@@ -140,7 +140,7 @@ class Fit(Generic[D]):
         if not math.isfinite(error):
             reason = "at the boundary" if name in self.at_boundary else "not determined"
             return f"{value:>12.5g}   ({reason}: no standard error)"
-        z, reach = value / error, _NORMAL_975 * error
+        z, reach = value / error, NORMAL_975 * error
         test = f"{z:>12.3f}{math.erfc(abs(z) / math.sqrt(2)):>12.3f}"
         return f"{value:>12.5g}{error:>12.3g}{test}{value - reach:>12.4g}{value + reach:>12.4g}"
 
