@@ -1,0 +1,1 @@
+"""The workloads of `speed.py`. Each module has `WORKLOADS`, generators of rows by name."""
