@@ -17,6 +17,7 @@ ONE_THREAD = os.environ.get("OMP_NUM_THREADS") == "1"
 HANDOVER = 4.0  # seconds of calls after which the default back end is on numba
 _TURN = 0.05  # a short job is repeated for about this many seconds in each turn
 _SETTLE = 0.1  # lets the spinning threads of the last job go to sleep
+_close = partial(np.testing.assert_allclose, rtol=1e-9, atol=1e-9)
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def compare(
     peers: Mapping[str, Job],
     target: float | None = None,
     *,
-    agree: Callable[[Any, Any], object] = partial(np.testing.assert_allclose, rtol=1e-9, atol=1e-9),
+    agree: Callable[[Any, Any], object] = _close,
     warm_up: float = 0,
     rounds: int = 7,
     note: str = "",
