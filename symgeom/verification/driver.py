@@ -13,14 +13,14 @@ from symgeom.algebra.verdict import Verdict
 from symgeom.algebra.worker import isolated
 from symgeom.calculus.proofs import is_claim, prove
 from symgeom.errors import InputError, SymgeomError, TimeLimitError
-from symgeom.verification.arrays import with_arrays
-from symgeom.verification.claims import Claim, Relation, clauses_of
-from symgeom.verification.inferences import corrected_sympy
-from symgeom.verification.moments.stages import index_binders, judge_with_moments, random_names
-from symgeom.verification.names import usual_meanings
-from symgeom.verification.orders import judge_with_limits, with_orders
-from symgeom.verification.reading import read
-from symgeom.verification.wording import as_text
+from symgeom.verification.claims.arrays import with_arrays
+from symgeom.verification.claims.claim import Claim, Relation, clauses_of
+from symgeom.verification.claims.names import usual_meanings
+from symgeom.verification.claims.reading import read
+from symgeom.verification.claims.wording import as_text
+from symgeom.verification.moments.verdicts import index_binders, judge_with_moments, random_names
+from symgeom.verification.orders.verdicts import judge_with_limits, with_orders
+from symgeom.verification.prover.sympy_errata import corrected_sympy
 
 _GRACE = 0.7  # seconds in which a worker may still give its own answer
 

@@ -16,7 +16,7 @@ from symgeom.algebra.statistics import (
     Variance,
 )
 from symgeom.algebra.tokens import is_latex
-from symgeom.verification.typed import parse_as_typed
+from symgeom.verification.claims.typed import parse_as_typed
 
 n, m = sp.symbols("n m", integer=True, positive=True)
 i, j, t, X, Y = sp.symbols("i j t X Y", real=True)

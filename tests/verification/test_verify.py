@@ -6,8 +6,9 @@ import sympy as sp
 
 import symgeom as sg
 from symgeom import InputError, verify
-from symgeom.verification import antiderivatives, closed, decision
 from symgeom.verification.driver import limited_verify
+from symgeom.verification.prover import antiderivatives
+from symgeom.verification.scalars import closed_forms, verdicts
 
 x, y = sp.symbols("x y", real=True)
 slow = pytest.mark.slow
@@ -229,14 +230,14 @@ def test_folded_results_of_a_model_are_unfolded():
 
 
 def test_a_wrong_closed_form_proves_nothing(monkeypatch):
-    for module in (antiderivatives, closed):
+    for module in (antiderivatives, closed_forms):
         monkeypatch.setattr(module, "piecewise_by_rules", lambda *_: sp.Integer(2))
     assert here("Integral(exp(-x), (x, 0, oo))", 2).verdict == "undecided"
     assert here("Integral(exp(-x), (x, 0, oo))", 1).verdict == "supported"
 
 
 def test_a_wrong_simplification_proves_nothing(monkeypatch):
-    monkeypatch.setattr(decision, "prove", lambda *_: ["a mistake"])
+    monkeypatch.setattr(verdicts, "prove", lambda *_: ["a mistake"])
     assert here("sqrt(x^2)", "x").verdict == "refuted"
 
 

@@ -12,15 +12,15 @@ from symgeom.algebra.statistics import Mean, Moment, Tends
 from symgeom.algebra.sums import sum_normal_form
 from symgeom.algebra.timelimit import Clock, tried
 from symgeom.algebra.verdict import Verdict
-from symgeom.verification.claims import Claim, Relation, working_symbols
+from symgeom.verification.claims.claim import Claim, Relation, working_symbols
+from symgeom.verification.claims.rewriting import evaluated
+from symgeom.verification.claims.typed import RANGED, Binding, bind, replace
+from symgeom.verification.matrices.verdicts import judge_claim
 from symgeom.verification.moments.bounds import outermost, sufficient
 from symgeom.verification.moments.linearity import Linearity
 from symgeom.verification.moments.outcomes import FiniteLaw, indices_of, on_outcomes, sized
 from symgeom.verification.moments.variables import OutOfScope, Variables, is_generic
-from symgeom.verification.orders import BigO, LittleO
-from symgeom.verification.rewriting import evaluated
-from symgeom.verification.sizes import judge_claim
-from symgeom.verification.typed import RANGED, Binding, bind, replace
+from symgeom.verification.orders.verdicts import BigO, LittleO
 
 _PROOF_SECONDS, _SEARCH_SECONDS, _SCRUTINY_SECONDS = 3, 1, 5
 _CHECK_POINTS, _SEARCH_POINTS = 4, 120

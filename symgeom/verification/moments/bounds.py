@@ -11,12 +11,12 @@ from typing import Any
 import sympy as sp
 
 from symgeom.algebra.statistics import Mean
-from symgeom.verification.claims import Claim, Relation, working_symbols
+from symgeom.verification.claims.claim import Claim, Relation, working_symbols
+from symgeom.verification.claims.rewriting import evaluated
+from symgeom.verification.claims.typed import CALCULUS, replace
 from symgeom.verification.moments.linearity import as_branches, has_value
 from symgeom.verification.moments.variables import Variables
-from symgeom.verification.regions import Region
-from symgeom.verification.rewriting import evaluated
-from symgeom.verification.typed import CALCULUS, replace
+from symgeom.verification.prover.regions import Region
 
 
 def outermost(tree: sp.Basic) -> list[Mean]:

@@ -12,14 +12,14 @@ from symgeom.algebra.assumptions import Facts
 from symgeom.algebra.statistics import Distributed
 from symgeom.algebra.timelimit import tried
 from symgeom.integrals import integrate_by_rules, sum_by_rules
-from symgeom.verification.claims import Claim, Relation, equation, working_symbols
-from symgeom.verification.functions import NONNEGATIVE
+from symgeom.verification.claims.claim import Claim, Relation, equation, working_symbols
+from symgeom.verification.claims.typed import CALCULUS, bind, held, replace
+from symgeom.verification.evidence.points import Point
+from symgeom.verification.evidence.search import around, search
 from symgeom.verification.moments.densities import Law, law_of, parameter_ranges
 from symgeom.verification.moments.linearity import Indicator, as_branches
-from symgeom.verification.points import Point
-from symgeom.verification.proofs import regions_of
-from symgeom.verification.search import around, search
-from symgeom.verification.typed import CALCULUS, bind, held, replace
+from symgeom.verification.prover.cases import regions_of
+from symgeom.verification.prover.functions import NONNEGATIVE
 
 _RULE_SECONDS, _CHECK_SECONDS, _CHECK_POINTS = 3, 3, 2
 

@@ -9,10 +9,10 @@ from sympy.utilities.iterables import connected_components
 
 from symgeom.algebra.statistics import Covariance, Mean, Moment, Probability, Variance
 from symgeom.algebra.vocabulary import is_condition
+from symgeom.verification.claims.rewriting import evaluated
+from symgeom.verification.claims.typed import bind, rebuild
 from symgeom.verification.moments.variables import OutOfScope, Variables
-from symgeom.verification.proofs import regions_of
-from symgeom.verification.rewriting import evaluated
-from symgeom.verification.typed import bind, rebuild
+from symgeom.verification.prover.cases import regions_of
 
 _MAX_POWER, _MAX_UNROLLED = 12, 12
 

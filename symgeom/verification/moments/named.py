@@ -11,17 +11,17 @@ from symgeom.algebra.statistics import Distributed, Mean, Moment, Tends
 from symgeom.algebra.timelimit import Clock, tried
 from symgeom.algebra.verdict import Verdict, assignments
 from symgeom.errors import InputError
-from symgeom.verification.claims import Claim, equation, working_symbols
-from symgeom.verification.closed import close
-from symgeom.verification.judge import Status
+from symgeom.verification.claims.claim import Claim, equation, working_symbols
+from symgeom.verification.claims.rewriting import evaluated
+from symgeom.verification.claims.typed import CALCULUS, RANGED, Binding, bind, rebuild, replace
+from symgeom.verification.evidence.findings import Status
+from symgeom.verification.evidence.search import finding_at
 from symgeom.verification.moments.arbitrary import summed
 from symgeom.verification.moments.densities import Law, law_of, parameter_ranges
 from symgeom.verification.moments.laws import Value, divergence, mean_under
 from symgeom.verification.moments.linearity import Indicator, Linearity
 from symgeom.verification.moments.variables import OutOfScope, Variables
-from symgeom.verification.rewriting import evaluated
-from symgeom.verification.search import finding_at
-from symgeom.verification.typed import CALCULUS, RANGED, Binding, bind, rebuild, replace
+from symgeom.verification.scalars.closed_forms import close
 
 
 def _built(statement: Distributed) -> Distributed:

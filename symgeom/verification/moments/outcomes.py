@@ -17,14 +17,14 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from symgeom.algebra.statistics import Covariance, Moment, Probability, Variance
 from symgeom.algebra.timelimit import tried
 from symgeom.algebra.vocabulary import is_condition
-from symgeom.verification.claims import Claim, working_symbols
-from symgeom.verification.growth import difference
+from symgeom.verification.claims.claim import Claim, working_symbols
+from symgeom.verification.claims.rewriting import evaluated
+from symgeom.verification.claims.typed import bind, counts, held, rebuild, replace
+from symgeom.verification.evidence.points import Point, allows, ordinary_value
+from symgeom.verification.evidence.search import Evidence, search
 from symgeom.verification.moments.linearity import Indicator
 from symgeom.verification.moments.variables import OutOfScope, Variables, stem
-from symgeom.verification.points import Point, allows, ordinary_value
-from symgeom.verification.rewriting import evaluated
-from symgeom.verification.search import Evidence, search
-from symgeom.verification.typed import bind, counts, held, rebuild, replace
+from symgeom.verification.orders.comparisons import difference
 
 _MAX_OUTCOMES, _MAX_TERMS = 64, 12
 

@@ -11,7 +11,7 @@ from sympy.core.function import AppliedUndef
 from symgeom.algebra.statistics import Distributed, Independent, Moment
 from symgeom.algebra.vocabulary import is_condition
 from symgeom.errors import InputError
-from symgeom.verification.typed import replace
+from symgeom.verification.claims.typed import replace
 
 
 class OutOfScope(Exception):

@@ -1,0 +1,1 @@
+"""Claims with O, o and ~: `verdicts` reads them as `comparisons` of sizes."""

@@ -1,0 +1,1 @@
+"""Scalar claims: `verdicts` weighs the numeric evidence against the prover."""
