@@ -23,7 +23,7 @@ _TIME_LIMITED = {"asymptotics", "calculus", "derivations", "documents", "integra
 @pytest.fixture(autouse=True)
 def small_heap(request):
     """Hide earlier tests' objects from the collector, whose pass over them would use up a limit."""
-    if request.path.parent.name in _TIME_LIMITED:
+    if _TIME_LIMITED.intersection(request.path.parts[-3:]):
         gc.freeze()
     yield
     gc.unfreeze()
