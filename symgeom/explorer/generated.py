@@ -21,7 +21,7 @@ from symgeom.convexity import PositiveDefinite
 from symgeom.errors import InputError
 from symgeom.exporting import source_of
 from symgeom.gradient.model import GradientModel, IndexedModel
-from symgeom.gradient.pointwise import Factors, Vector
+from symgeom.gradient.pointwise.factors import Factors, Vector
 from symgeom.numeric.linalg import pairs
 
 LARGEST_FACTORED = 20

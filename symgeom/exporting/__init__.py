@@ -26,13 +26,13 @@ from symgeom.exporting.header import (
     family_header,
     model_header,
 )
-from symgeom.exporting.integrands import INTEGRANDS
 from symgeom.exporting.routines import DIFFERENTIATED, ModelRoutines, program_routine
 from symgeom.geometry import Family, FamilyDistribution
 from symgeom.gradient.array_model import ArrayModel
 from symgeom.gradient.distribution import GradientDistribution
-from symgeom.gradient.lowering import is_for_kernels
+from symgeom.gradient.kernels.lowering import is_for_kernels
 from symgeom.gradient.model import GradientModel
+from symgeom.gradient.pointwise.integrands import INTEGRANDS
 
 __all__ = ["export"]
 

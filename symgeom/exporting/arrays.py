@@ -27,12 +27,12 @@ from symgeom.codegen.writers.array_languages import LANGUAGES
 from symgeom.codegen.writers.arrays import Writer
 from symgeom.codegen.writers.unit import Routine, Unit
 from symgeom.errors import InputError
-from symgeom.exporting.integrands import INTEGRANDS
 from symgeom.exporting.routines import is_number, within
 from symgeom.gradient import inversion
 from symgeom.gradient.arrays.batch import ArrayTangents
 from symgeom.gradient.base import ModelBase
-from symgeom.gradient.log_density import DOMINANT
+from symgeom.gradient.pointwise.integrands import INTEGRANDS
+from symgeom.gradient.pointwise.log_density import DOMINANT
 
 _MOST_TANGENTS = 100  # each is a pass through the program, and is written out
 _USUAL_VALUE = 0.25  # of the parameters, at which the structure of G is chosen if none are given

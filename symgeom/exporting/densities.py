@@ -26,7 +26,7 @@ from symgeom.estimators.densities import layers
 from symgeom.estimators.densities.columns import PROFILES, ColumnMap
 from symgeom.estimators.densities.mixture import Branch, Mixture
 from symgeom.exporting.routines import is_number
-from symgeom.gradient.jets import profile_jet
+from symgeom.gradient.pointwise.jets import profile_jet
 from symgeom.numeric.blocks import Array
 
 Image = tuple[Node, sp.Expr]

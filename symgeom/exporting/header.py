@@ -17,7 +17,7 @@ from symgeom.codegen.statements import operations
 from symgeom.codegen.writers.unit import WIDTH, Unit
 from symgeom.geometry import Family
 from symgeom.gradient.array_model import ArrayModel
-from symgeom.gradient.declaration import shape_of, spelled
+from symgeom.gradient.indexed.declaration import shape_of, spelled
 from symgeom.gradient.model import GradientModel
 
 _MOST_TERMS, _MOST_ENTRIES, _MOST_CHARACTERS = 200, 100, 20_000

@@ -28,17 +28,18 @@ from symgeom.codegen.statements import (
 from symgeom.codegen.writers.unit import Routine, Rows, Unit
 from symgeom.convexity.split import Split
 from symgeom.errors import InputError
-from symgeom.exporting.integrands import INTEGRANDS, Integrands, unpacked
 from symgeom.exporting.ridges import Group, gather
-from symgeom.gradient import inversion, pointwise
+from symgeom.gradient import inversion
 from symgeom.gradient.base import ModelBase
-from symgeom.gradient.bounded import goal_for
 from symgeom.gradient.box import Box
-from symgeom.gradient.evaluator import Evaluator
-from symgeom.gradient.jets import jet, potential_jet
-from symgeom.gradient.log_density import LIFT
-from symgeom.gradient.pointwise import Factors, Search, Vector
-from symgeom.gradient.tangents import Tangents
+from symgeom.gradient.kernels.evaluator import Evaluator
+from symgeom.gradient.kernels.tangents import Tangents
+from symgeom.gradient.pointwise.bounded import goal_for
+from symgeom.gradient.pointwise.factors import Factors, Vector
+from symgeom.gradient.pointwise.integrands import INTEGRANDS, Integrands, unpacked
+from symgeom.gradient.pointwise.jets import jet, potential_jet
+from symgeom.gradient.pointwise.log_density import LIFT
+from symgeom.gradient.pointwise.newton import Search, newton_move
 from symgeom.numeric.linalg import pairs
 
 MOST_WRITTEN_TERMS, MOST_PRODUCTS = 1000, 100_000
@@ -181,7 +182,7 @@ class ModelRoutines:
         program, values = self._start([*now.flat(), *targets, *self.covariates, iteration])
         tolerance = program.let(sp.Rational(law.unit) * inversion.tolerance(iteration))
         goal = goal_for(targets, tolerance, self.support, law)
-        after = pointwise.newton_move(program, now, values, goal)
+        after = newton_move(program, now, values, goal)
         state = self.x[:m] + [sp.Symbol(_field_name(now, s)) for s in now.flat()[m:]]
         plan = self._plan(program, after.flat())
         move, outputs = self._steps(plan, [*state, *y, *given, ITERATION])

@@ -14,10 +14,10 @@ from symgeom.gradient.arrays.batch import ArrayTangents
 from symgeom.gradient.arrays.density import Potential
 from symgeom.gradient.arrays.lowering import ArrayLowering
 from symgeom.gradient.base import ModelBase
-from symgeom.gradient.declaration import Declaration
-from symgeom.gradient.evaluator import Evaluator
+from symgeom.gradient.indexed.declaration import Declaration
+from symgeom.gradient.kernels.evaluator import Evaluator
+from symgeom.gradient.kernels.tangents import require_smooth_terms
 from symgeom.gradient.laws import ProductLaw
-from symgeom.gradient.tangents import require_smooth_terms
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -21,15 +21,15 @@ from symgeom.gradient.arrays.lowering import ArrayLowering
 from symgeom.gradient.arrays.transport import ArrayTransport
 from symgeom.gradient.box import Box
 from symgeom.gradient.dataset import joined
-from symgeom.gradient.evaluator import Evaluator
-from symgeom.gradient.feasible import CertifiedSet
-from symgeom.gradient.formulas import Formulas
+from symgeom.gradient.fitting.feasible import CertifiedSet
+from symgeom.gradient.kernels.evaluator import Evaluator
+from symgeom.gradient.kernels.lowering import Fused, Unrolled, is_for_kernels, lowering_for
+from symgeom.gradient.kernels.recompute import KernelTransport, Recomputation
+from symgeom.gradient.kernels.small_calls import FusedTransport
+from symgeom.gradient.kernels.tangents import Tangents, is_for_tables, require_smooth_terms
 from symgeom.gradient.laws import ProductLaw
-from symgeom.gradient.log_density import LogDensity
-from symgeom.gradient.lowering import Fused, Unrolled, is_for_kernels, lowering_for
-from symgeom.gradient.recompute import KernelTransport, Recomputation
-from symgeom.gradient.small_calls import FusedTransport
-from symgeom.gradient.tangents import Tangents, is_for_tables, require_smooth_terms
+from symgeom.gradient.pointwise.log_density import LogDensity
+from symgeom.gradient.symbolic.formulas import Formulas
 from symgeom.gradient.transport import Transport
 from symgeom.numeric.blocks import Array
 

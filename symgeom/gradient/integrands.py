@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from symgeom.gradient.arrays.batch import ArrayBatch, ArrayTangentsAt
-from symgeom.gradient.batch import Batch
-from symgeom.gradient.tangents import TangentsAt
+from symgeom.gradient.kernels.batch import Batch
+from symgeom.gradient.kernels.tangents import TangentsAt
 from symgeom.numeric.blocks import Array
 
 AnyBatch = Batch | ArrayBatch

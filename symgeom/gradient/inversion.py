@@ -10,8 +10,8 @@ import sympy as sp
 from symgeom.algebra.functions.nodes import Select, below
 from symgeom.errors import ConvergenceError
 from symgeom.gradient.box import Box
-from symgeom.gradient.log_density import LogDensity
-from symgeom.gradient.pointwise import StateLayout
+from symgeom.gradient.pointwise.log_density import LogDensity
+from symgeom.gradient.pointwise.newton import StateLayout
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.iteration import iterate
 

@@ -12,7 +12,7 @@ from symgeom.algebra.log_density import normal_log_density
 from symgeom.codegen import Program
 from symgeom.errors import InputError
 from symgeom.gradient.box import Box
-from symgeom.gradient.pointwise import Vector
+from symgeom.gradient.pointwise.factors import Vector
 from symgeom.numeric.blocks import Array
 
 SMOOTH = 3

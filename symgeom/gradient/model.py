@@ -13,10 +13,14 @@ from symgeom.algebra.support import read_box
 from symgeom.codegen.runner import check_backend
 from symgeom.convexity import Admissible
 from symgeom.errors import InputError
+from symgeom.fitting.result import Fit
 from symgeom.gradient.base import ModelBase
-from symgeom.gradient.bind import bound, chosen, with_numbers
 from symgeom.gradient.dataset import Dataset, with_covariates
-from symgeom.gradient.declaration import (
+from symgeom.gradient.distribution import GradientDistribution, check_kind
+from symgeom.gradient.fitting.driver import fit_model
+from symgeom.gradient.fitting.redundant import fit_reduced, on_upper_triangles, symmetric_params
+from symgeom.gradient.indexed.bind import bound, chosen, with_numbers
+from symgeom.gradient.indexed.declaration import (
     Declaration,
     has_arrays,
     has_open_range,
@@ -24,14 +28,11 @@ from symgeom.gradient.declaration import (
     shape_of,
     spelled,
 )
-from symgeom.gradient.derivation import derive
-from symgeom.gradient.distribution import GradientDistribution, check_kind
-from symgeom.gradient.fitting import Fit, fit_model
-from symgeom.gradient.indexed import IndexedParts
+from symgeom.gradient.indexed.parts import IndexedParts
 from symgeom.gradient.laws import Law, Normal, ProductLaw
 from symgeom.gradient.nested import DistributionLaw
-from symgeom.gradient.redundant import fit_reduced, on_upper_triangles, symmetric_params
 from symgeom.gradient.reference import Reference
+from symgeom.gradient.symbolic.derivation import derive
 from symgeom.gradient.typeset import Derivation
 
 ReferencePart = Reference | GradientDistribution
@@ -152,7 +153,9 @@ class GradientModel(ModelBase):
 
         With covariates, it is the information in one row, as a function of them.
         """
-        from symgeom.gradient.fisher import fisher_metric  # numeric work never needs its rules
+        from symgeom.gradient.symbolic.fisher import (
+            fisher_metric,  # numeric work never needs its rules
+        )
 
         return self._real.outward(fisher_metric(self.formulas, self.support))
 

@@ -12,9 +12,9 @@ from symgeom.codegen import Program
 from symgeom.convexity.split import Ridge, Split, T, split_potential
 from symgeom.gradient.box import Box
 from symgeom.gradient.distribution import GradientDistribution
-from symgeom.gradient.jets import potential_jet
 from symgeom.gradient.laws import SMOOTH
-from symgeom.gradient.pointwise import Factors, Vector
+from symgeom.gradient.pointwise.factors import Factors, Vector
+from symgeom.gradient.pointwise.jets import potential_jet
 from symgeom.gradient.reference import smoothness
 from symgeom.numeric.blocks import Array
 

@@ -10,7 +10,7 @@ from scipy import sparse
 from symgeom.algebra.derivatives import derivative
 from symgeom.codegen import Program
 from symgeom.codegen.runner import Runner, runner_for
-from symgeom.gradient.jets import prepared
+from symgeom.gradient.pointwise.jets import prepared
 from symgeom.numeric.blocks import Array
 from symgeom.precise.context import precision
 from symgeom.precise.reals import enclose

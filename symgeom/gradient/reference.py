@@ -27,9 +27,9 @@ from symgeom.convexity.removable import filled
 from symgeom.convexity.split import T
 from symgeom.errors import InputError
 from symgeom.gradient.box import Box
-from symgeom.gradient.jets import prepared
 from symgeom.gradient.laws import SMOOTH
-from symgeom.gradient.pointwise import Vector
+from symgeom.gradient.pointwise.factors import Vector
+from symgeom.gradient.pointwise.jets import prepared
 from symgeom.numeric.blocks import Array, as_floats
 from symgeom.numeric.quantiles import Quantiles
 from symgeom.precise.context import precision

@@ -13,9 +13,9 @@ from symgeom.algebra.parser import MAX_SECONDS
 from symgeom.algebra.timelimit import within
 from symgeom.codegen.declared import unfold
 from symgeom.errors import InputError, SymgeomError
-from symgeom.gradient.declaration import read_declaration
+from symgeom.fitting.result import Fit
 from symgeom.gradient.distribution import GradientDistribution
-from symgeom.gradient.fitting import Fit
+from symgeom.gradient.indexed.declaration import read_declaration
 from symgeom.gradient.model import GradientModel, IndexedModel, ReferencePart
 from symgeom.gradient.reference import Reference
 from symgeom.io import expression_json as trees

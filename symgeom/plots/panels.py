@@ -5,8 +5,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from symgeom.errors import require
+from symgeom.fitting.result import Fit
 from symgeom.gradient.distribution import GradientDistribution
-from symgeom.gradient.fitting import Fit
 from symgeom.plots.axes import plain
 from symgeom.plots.distributions import (
     conditional_scatter,

@@ -11,8 +11,7 @@ from symgeom import codegen
 from symgeom.asymptotics.location import LocationModel
 from symgeom.asymptotics.results import Iteration
 from symgeom.errors import InputError
-from symgeom.fitting.result import entries
-from symgeom.gradient.fitting import Fit
+from symgeom.fitting.result import Fit, entries
 from symgeom.numeric.blocks import Array, as_floats
 from symgeom.plots.axes import GREY, axes_or_new, finish, plain, positions
 from symgeom.plots.likelihood import draw_likelihood

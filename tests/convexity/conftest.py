@@ -6,7 +6,7 @@ import sympy as sp
 from symgeom.algebra.parser import parse
 from symgeom.convexity import Certificate, Domain, fill_removable, require_differentiable
 from symgeom.convexity.split import split_potential
-from symgeom.gradient.evaluator import Evaluator
+from symgeom.gradient.kernels.evaluator import Evaluator
 
 
 def _split(psi, *declared):

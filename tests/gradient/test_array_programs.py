@@ -10,7 +10,7 @@ import symgeom as sg
 from symgeom.algebra.indices import written_out
 from symgeom.gradient import integrands
 from symgeom.gradient.arrays.batch import ArrayTangents
-from symgeom.gradient.declaration import entries_of
+from symgeom.gradient.indexed.declaration import entries_of
 
 SQUARES = "Sum(x[i]^2/2, (i, 1, n))"
 FORM = "Sum(w[k,i]*x[i], (i, 1, n)) + b[k]"

@@ -6,8 +6,8 @@ import sympy as sp
 
 from symgeom.convexity.split import split_potential
 from symgeom.errors import InputError
-from symgeom.gradient.fisher import fisher_metric
-from symgeom.gradient.formulas import Formulas
+from symgeom.gradient.symbolic.fisher import fisher_metric
+from symgeom.gradient.symbolic.formulas import Formulas
 
 x, y, z, a, b = sp.symbols("x y z a b", real=True)
 s = sp.Symbol("s", positive=True)

@@ -5,7 +5,7 @@ import pytest
 import sympy as sp
 
 import symgeom as sg
-from symgeom.gradient import small_calls
+from symgeom.gradient.kernels import small_calls
 
 MODELS = {
     "ridges": ("(x^2 + y^2)/2 + a*softplus(b*x - y + 1) + log(cosh(a*y))", {}),

@@ -34,11 +34,12 @@ from symgeom.codegen.arrays.schedule import Schedule, Values
 from symgeom.gradient.arrays.hessian import Derivatives
 from symgeom.gradient.arrays.reading import Reader
 from symgeom.gradient.arrays.terms import TermReader
-from symgeom.gradient.bounded import goal_for, scale_at
 from symgeom.gradient.box import Box
-from symgeom.gradient.declaration import Declaration
+from symgeom.gradient.indexed.declaration import Declaration
 from symgeom.gradient.laws import Law, Normal, ProductLaw
-from symgeom.gradient.pointwise import LIMIT, Search, StateLayout, advance
+from symgeom.gradient.pointwise.bounded import goal_for, scale_at
+from symgeom.gradient.pointwise.factors import LIMIT
+from symgeom.gradient.pointwise.newton import Search, StateLayout, advance
 from symgeom.numeric.blocks import Array, Indices
 
 _LEVELS = Level.POINTS, Level.POINTS, Level.PARAMETERS

@@ -14,8 +14,8 @@ from symgeom.gradient.arrays.density import Coordinates, Density, Potential
 from symgeom.gradient.arrays.hessian import NARROW, Derivatives
 from symgeom.gradient.box import Box
 from symgeom.gradient.inversion import Work
-from symgeom.gradient.log_density import LogDensity
-from symgeom.gradient.pointwise import USUAL_MOVES, StateLayout
+from symgeom.gradient.pointwise.log_density import LogDensity
+from symgeom.gradient.pointwise.newton import USUAL_MOVES, StateLayout
 from symgeom.numeric.blocks import Array, for_blocks
 
 _PROBES = 4

@@ -28,7 +28,7 @@ from symgeom.codegen.stable import exponentials
 from symgeom.convexity.removable import filled as without_holes
 from symgeom.convexity.split import T
 from symgeom.errors import InputError
-from symgeom.gradient.jets import prepared
+from symgeom.gradient.pointwise.jets import prepared
 from symgeom.numeric.blocks import Indices
 
 MOST_TERMS = 2**24

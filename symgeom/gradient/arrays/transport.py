@@ -14,8 +14,8 @@ import numpy as np
 from symgeom.algebra.functions import ELEMENTARY
 from symgeom.codegen.arrays.schedule import Schedule, Values
 from symgeom.gradient.arrays.lowering import ArrayLowering, Programs
+from symgeom.gradient.kernels.recompute import TOLERANCE, value_or_limit
 from symgeom.gradient.parameter_functions import ParameterFunctions
-from symgeom.gradient.recompute import TOLERANCE, value_or_limit
 from symgeom.gradient.transport import Transport
 from symgeom.numeric.blocks import Array
 from symgeom.precise.context import precision

@@ -14,22 +14,21 @@ from symgeom.fitting.feasible import FeasibleSet
 from symgeom.fitting.inference import standard_errors, unidentified
 from symgeom.fitting.likelihood import Objective
 from symgeom.fitting.multistart import first_point, maximize
-from symgeom.fitting.result import Fit, Iterate, report
+from symgeom.fitting.result import Fit, report
 from symgeom.fitting.scoring import NEARLY, Outcome, Run, plain_scoring
 from symgeom.fitting.starts import find_starts
-from symgeom.gradient import integrands, kinks
+from symgeom.gradient import integrands
 from symgeom.gradient.array_model import ArrayModel
 from symgeom.gradient.arrays.batch import ArrayTangents
 from symgeom.gradient.base import ModelBase
-from symgeom.gradient.centring import Centring, centring_for
 from symgeom.gradient.dataset import Dataset, require_signs
 from symgeom.gradient.distribution import METRICS, GradientDistribution
-from symgeom.gradient.feasible import SearchedSet
-from symgeom.gradient.likelihood import ArrayLikelihood, GradientLikelihood
+from symgeom.gradient.fitting import kinks
+from symgeom.gradient.fitting.centring import Centring, centring_for
+from symgeom.gradient.fitting.feasible import SearchedSet
+from symgeom.gradient.fitting.likelihood import ArrayLikelihood, GradientLikelihood
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, as_floats
-
-__all__ = ["Fit", "Iterate", "fit_model"]
 
 _MANY, _MOST = 32, 4096  # parameters of an array program
 

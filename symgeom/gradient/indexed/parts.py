@@ -20,10 +20,10 @@ from symgeom.convexity.split import split_potential
 from symgeom.errors import InputError
 from symgeom.gradient.array_model import ArrayModel
 from symgeom.gradient.base import ModelBase
-from symgeom.gradient.bind import ArraySignature
-from symgeom.gradient.declaration import entries_of
-from symgeom.gradient.index_feasible import IndexedSet
-from symgeom.gradient.index_formulas import IndexFormulas
+from symgeom.gradient.indexed.bind import ArraySignature
+from symgeom.gradient.indexed.declaration import entries_of
+from symgeom.gradient.indexed.feasible import IndexedSet
+from symgeom.gradient.indexed.formulas import IndexFormulas
 from symgeom.gradient.laws import Normal, ProductLaw
 from symgeom.numeric.blocks import Array
 

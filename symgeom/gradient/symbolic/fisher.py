@@ -21,8 +21,8 @@ from symgeom.algebra.timelimit import attempt
 from symgeom.errors import ConvergenceError
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.box import Box
-from symgeom.gradient.formulas import Formulas, depends
 from symgeom.gradient.laws import ProductLaw
+from symgeom.gradient.symbolic.formulas import Formulas, depends
 from symgeom.integrals import NumericIntegral, integrate_by_rules
 from symgeom.numeric.blocks import Array
 

@@ -10,7 +10,7 @@ from symgeom.fitting.likelihood import Objective
 from symgeom.fitting.multistart import maximize
 from symgeom.fitting.scoring import Run
 from symgeom.gradient import integrands
-from symgeom.gradient.likelihood import GradientLikelihood
+from symgeom.gradient.fitting.likelihood import GradientLikelihood
 
 _WIDEST, *_NARROWER = (10.0**-k for k in range(1, 9))  # in units of the reference's scale
 

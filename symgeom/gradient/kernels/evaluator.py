@@ -18,8 +18,8 @@ from symgeom.codegen import Program
 from symgeom.codegen.arrays.rounding import rounding_errors
 from symgeom.codegen.runner import Runner, runner_for
 from symgeom.convexity.split import Ridge, Split, T
-from symgeom.gradient.jets import profile_jet, rest_jet
 from symgeom.gradient.parameter_functions import ParameterFunctions
+from symgeom.gradient.pointwise.jets import profile_jet, rest_jet
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, for_blocks
 

@@ -17,10 +17,11 @@ from symgeom.algebra.sums import sum_normal_form
 from symgeom.algebra.timelimit import attempt
 from symgeom.convexity.interval import Unproved
 from symgeom.errors import ConvergenceError
-from symgeom.gradient.declaration import Declaration, shape_of
+from symgeom.fitting.result import Fit
 from symgeom.gradient.distribution import GradientDistribution
-from symgeom.gradient.fitting import Fit, fit_model, penalty_weights
-from symgeom.gradient.indexed import IndexedParts
+from symgeom.gradient.fitting.driver import fit_model, penalty_weights
+from symgeom.gradient.indexed.declaration import Declaration, shape_of
+from symgeom.gradient.indexed.parts import IndexedParts
 from symgeom.numeric.blocks import Array, Mask
 
 _SECONDS = 2

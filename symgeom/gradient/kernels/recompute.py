@@ -14,10 +14,10 @@ import sympy as sp
 from symgeom.codegen import Precise, Program
 from symgeom.codegen.arrays.rounding import ULPS
 from symgeom.convexity.split import split_potential
-from symgeom.gradient.evaluator import OVERFLOWED, Evaluator, PotentialAt
-from symgeom.gradient.jets import potential_jet
-from symgeom.gradient.lowering import Unrolled
-from symgeom.gradient.pointwise import Factors
+from symgeom.gradient.kernels.evaluator import OVERFLOWED, Evaluator, PotentialAt
+from symgeom.gradient.kernels.lowering import Unrolled
+from symgeom.gradient.pointwise.factors import Factors
+from symgeom.gradient.pointwise.jets import potential_jet
 from symgeom.gradient.transport import Transport
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array

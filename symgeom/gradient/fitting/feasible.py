@@ -11,8 +11,8 @@ from symgeom.errors import InputError, NotConvexError, SymgeomError
 from symgeom.fitting.feasible import FeasibleSet
 from symgeom.gradient.arrays.batch import ArrayTangents
 from symgeom.gradient.integrands import batch_of
+from symgeom.gradient.kernels.tangents import Tangents
 from symgeom.gradient.parameter_functions import ParameterFunctions
-from symgeom.gradient.tangents import Tangents
 from symgeom.numeric import linalg
 from symgeom.numeric.barrier import MatrixInequality
 from symgeom.numeric.blocks import Array

@@ -12,9 +12,9 @@ import sympy as sp
 from symgeom.algebra.derivatives import derivative
 from symgeom.codegen import Program
 from symgeom.convexity.split import Split
-from symgeom.gradient.jets import jet
-from symgeom.gradient.log_density import LogDensity
-from symgeom.gradient.pointwise import Factors, Vector
+from symgeom.gradient.pointwise.factors import Factors, Vector
+from symgeom.gradient.pointwise.jets import jet
+from symgeom.gradient.pointwise.log_density import LogDensity
 from symgeom.numeric.linalg import pairs
 
 INTEGRANDS = {

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from symgeom.gradient.lowering import Fused
-from symgeom.gradient.recompute import KernelTransport
+from symgeom.gradient.kernels.lowering import Fused
+from symgeom.gradient.kernels.recompute import KernelTransport
 from symgeom.numeric.blocks import Array
 
 _FEW = 1024  # points

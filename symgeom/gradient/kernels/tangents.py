@@ -18,10 +18,10 @@ from symgeom.codegen import Program
 from symgeom.codegen.runner import Runner, runner_for
 from symgeom.convexity.smoothness import require_smooth_likelihood
 from symgeom.convexity.split import Split
-from symgeom.gradient.evaluator import Evaluator, PotentialAt
-from symgeom.gradient.jets import jet, prepared
-from symgeom.gradient.log_density import LogDensity
+from symgeom.gradient.kernels.evaluator import Evaluator, PotentialAt
 from symgeom.gradient.parameter_functions import ParameterFunctions
+from symgeom.gradient.pointwise.jets import jet, prepared
+from symgeom.gradient.pointwise.log_density import LogDensity
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, Indices
 

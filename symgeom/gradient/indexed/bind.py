@@ -12,7 +12,7 @@ import sympy as sp
 from symgeom.algebra.parser import as_expression
 from symgeom.algebra.signature import Signature
 from symgeom.errors import InputError
-from symgeom.gradient.declaration import Declaration, Declared, shape_of, spelled
+from symgeom.gradient.indexed.declaration import Declaration, Declared, shape_of, spelled
 from symgeom.numeric.blocks import Array, as_floats
 
 

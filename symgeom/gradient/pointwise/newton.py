@@ -1,22 +1,12 @@
-"""What is computed from g and G at one point: the factors of G, and a move towards g(x) = y.
+"""One move of Newton's method towards g(x) = y."""
 
-Each is written once, as steps of a `Program`. The kernels and the exported source are printed
-from these.
-"""
-
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import sympy as sp
 
-from symgeom.algebra.functions.nodes import Select, Shift, below
+from symgeom.algebra.functions.nodes import Select, below
 from symgeom.codegen import Program
-from symgeom.numeric.linalg import pairs
-
-Vector = Sequence[sp.Expr]
-
-LIMIT = 2.0**18
-"""The factor by which rounding errors of 32 ulps may grow, and stay under 1e-9."""
+from symgeom.gradient.pointwise.factors import Factors, Vector, size
 
 USUAL_MOVES = 6
 """Of one search, for estimates of its cost."""
@@ -25,72 +15,8 @@ _ENOUGH_DESCENT = 0.3
 _ROUNDING = 2.0**-48
 
 
-class Factors:
-    """G = L D Lᵀ with a unit lower triangle L, unrolled. G is positive definite iff all D > 0."""
-
-    def __init__(self, program: Program, packed: Vector, m: int) -> None:
-        self.let = program.let
-        self.G = dict(zip(pairs(m), packed, strict=True))
-        self.L: dict[tuple[int, int], sp.Expr] = {}
-        self.D: list[sp.Expr] = []
-        scaled: dict[tuple[int, int], sp.Expr] = {}
-        for i, j in pairs(m):
-            earlier = sp.Add(*(scaled[i, k] * self.L[j, k] for k in range(j)))
-            entry = self.let(self.G[i, j] - earlier)
-            if i == j:
-                self.D.append(entry)
-            else:
-                scaled[i, j], self.L[i, j] = entry, self.let(entry / self.D[j])
-
-    def log_determinant(self) -> sp.Expr:
-        """Return log det G, which is NaN where G has a negative pivot."""
-        return sp.Add(*map(sp.log, self.D))
-
-    def determinant(self, sizes: Vector, spent: sp.Expr) -> tuple[sp.Expr, list[sp.Basic]]:
-        """Return det G, and the conditions under which that can be trusted.
-
-        They are that G is positive definite, that no product overflowed or underflowed, and that
-        errors relative to the `sizes` of the diagonal grew by less than `LIMIT`/`spent`.
-        """
-        m = len(self.D)
-        if m <= 3:  # eliminate by cross-multiplying, and so wait for no division
-            S, pivots = self.G, []
-            for k in range(m):
-                pivots.append(S[k, k])
-                below = ((i, j) for i, j in S if j > k)
-                S = {(i, j): self.let(S[k, k] * S[i, j] - S[i, k] * S[j, k]) for i, j in below}
-            product = self.let(pivots[-1] / pivots[0] ** (m - 2) if m > 1 else pivots[0])
-            is_stable = sp.Mul(*sizes) * spent < LIMIT * product
-        else:
-            pivots, product = self.D, self.let(sp.Mul(*self.D))
-            growth = Shift(*(s / d for s, d in zip(sizes, pivots, strict=True)))
-            is_stable = growth**2 * spent < LIMIT
-        return product, [is_stable, product < 1e200, *(p > 10.0 ** (-300 // m) for p in pivots)]
-
-    def solve(self, b: Vector) -> list[sp.Expr]:
-        """Return G⁻¹b."""
-        x, m = list(b), len(b)
-        for i in range(m):
-            x[i] = self.let(x[i] - sp.Add(*(self.L[i, k] * x[k] for k in range(i))))
-        for i in reversed(range(m)):
-            later = sp.Add(*(self.L[k, i] * x[k] for k in range(i + 1, m)))
-            x[i] = self.let(x[i] / self.D[i] - later)
-        return x
-
-    def magnitudes(self, x: Vector) -> list[sp.Expr]:
-        """Return Σⱼ |Gᵢⱼ xⱼ|, which sets how far rounding x moves g."""
-        products = [
-            [self.G[max(i, j), min(i, j)] * x_j for j, x_j in enumerate(x)] for i in range(len(x))
-        ]
-        return [sp.Add(*map(_size, row)) for row in products]
-
-
-def _size(value: sp.Expr) -> sp.Expr:
-    return sp.Abs(value, evaluate=False)
-
-
 def _is_finite(value: sp.Expr) -> sp.Basic:
-    return below(_size(value), sp.oo)
+    return below(size(value), sp.oo)
 
 
 @dataclass(frozen=True)
@@ -143,7 +69,7 @@ class Goal:
 
     def rounding(self, program: Program, magnitudes: Vector) -> Vector:
         """Return the rounding level of each entry of g(x) − y."""
-        levels = (program.let(size + _size(y)) for size, y in zip(magnitudes, self.y, strict=True))
+        levels = (program.let(a + size(y)) for a, y in zip(magnitudes, self.y, strict=True))
         return [Select(below(level, sp.oo), _ROUNDING * level, 0) for level in levels]
 
     def progress(
@@ -151,7 +77,7 @@ class Goal:
     ) -> tuple[Vector, Vector, sp.Basic]:
         """Return the residual and the Newton step to go on with, and whether the goal is met."""
         limits = (program.let(self.tolerance + e) for e in self.rounding(program, magnitudes))
-        return residual, newton, program.every(map(below, map(_size, residual), limits))
+        return residual, newton, program.every(map(below, map(size, residual), limits))
 
     def slope(self, program: Program, d: Vector, r: Vector) -> sp.Expr:
         """Return the slope of ψ(x) − y·x along d, up to a factor that depends on d alone."""
@@ -195,7 +121,7 @@ def advance(
 
     s = goal.slope(program, now.d, r)
     low, high = let(Select(s < 0, now.t, now.low)), let(Select(s < 0, now.high, now.t))
-    has_shrunk = below(_size(s), _ENOUGH_DESCENT * now.slope)
+    has_shrunk = below(size(s), _ENOUGH_DESCENT * now.slope)
     accept = flag(done | has_shrunk | goal.is_exhausted(low, high))
 
     def either(fresh: sp.Expr, kept: sp.Expr) -> sp.Expr:

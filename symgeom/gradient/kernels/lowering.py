@@ -16,22 +16,15 @@ from symgeom.codegen import Program
 from symgeom.codegen.fused import Loop
 from symgeom.codegen.runner import Runner, runner_for
 from symgeom.convexity.split import Split
-from symgeom.gradient.bounded import goal_for, scale_at
 from symgeom.gradient.box import Box
-from symgeom.gradient.evaluator import Evaluator, PotentialAt
 from symgeom.gradient.inversion import Work, tolerance
-from symgeom.gradient.jets import potential_jet
-from symgeom.gradient.log_density import ForwardMode, LogDensity
-from symgeom.gradient.pointwise import (
-    LIMIT,
-    USUAL_MOVES,
-    Factors,
-    Search,
-    StateLayout,
-    Vector,
-    newton_move,
-)
-from symgeom.gradient.screen import Magnitudes, Screen
+from symgeom.gradient.kernels.evaluator import Evaluator, PotentialAt
+from symgeom.gradient.kernels.screen import Magnitudes, Screen
+from symgeom.gradient.pointwise.bounded import goal_for, scale_at
+from symgeom.gradient.pointwise.factors import LIMIT, Factors, Vector
+from symgeom.gradient.pointwise.jets import potential_jet
+from symgeom.gradient.pointwise.log_density import ForwardMode, LogDensity
+from symgeom.gradient.pointwise.newton import USUAL_MOVES, Search, StateLayout, newton_move
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, for_blocks
 

@@ -18,10 +18,10 @@ from symgeom.codegen import Program, stabilize
 from symgeom.codegen.arrays.rounding import LARGEST_CONSTANT, rounding_errors, trials
 from symgeom.codegen.runner import runner_for
 from symgeom.convexity.split import T
-from symgeom.gradient.evaluator import OVERFLOWED, Evaluator, PotentialAt, coefficients
-from symgeom.gradient.jets import jet, prepared, profile_jet, rest_jet
+from symgeom.gradient.kernels.evaluator import OVERFLOWED, Evaluator, PotentialAt, coefficients
 from symgeom.gradient.parameter_functions import ParameterFunctions
-from symgeom.gradient.pointwise import Vector
+from symgeom.gradient.pointwise.factors import Vector
+from symgeom.gradient.pointwise.jets import jet, prepared, profile_jet, rest_jet
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array
 

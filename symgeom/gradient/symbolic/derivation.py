@@ -24,11 +24,11 @@ from symgeom.convexity.split import split_potential
 from symgeom.errors import InputError
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.box import Box
-from symgeom.gradient.declaration import shape_of, spelled
-from symgeom.gradient.formulas import Formulas
-from symgeom.gradient.indexed import IndexedParts
+from symgeom.gradient.indexed.declaration import shape_of, spelled
+from symgeom.gradient.indexed.parts import IndexedParts
 from symgeom.gradient.laws import ProductLaw
 from symgeom.gradient.reference import Reference
+from symgeom.gradient.symbolic.formulas import Formulas
 from symgeom.gradient.typeset import Derivation, Equation, Section, Sentence
 
 _MOST_ENTRIES = 21  # of g or G: the upper triangle of a 6 × 6 matrix

@@ -14,7 +14,8 @@ from symgeom.algebra.functions.nodes import Fold, Select, Sqrt, below
 from symgeom.codegen import Program
 from symgeom.gradient.box import Box
 from symgeom.gradient.laws import ProductLaw
-from symgeom.gradient.pointwise import Goal, Search, Vector
+from symgeom.gradient.pointwise.factors import Vector
+from symgeom.gradient.pointwise.newton import Goal, Search
 
 _KEPT = 2.0**-8  # the share of its distance to an end down to which a step is straight
 _LONGEST = 1e100  # multiple of a step

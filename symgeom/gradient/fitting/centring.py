@@ -13,8 +13,8 @@ import sympy as sp
 
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.dataset import Dataset
+from symgeom.gradient.fitting.starts import terms_of
 from symgeom.gradient.parameter_functions import ParameterFunctions
-from symgeom.gradient.starts import terms_of
 from symgeom.numeric.blocks import Array
 
 _FAR = 20  # times the range of a column

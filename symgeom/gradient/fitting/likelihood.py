@@ -12,7 +12,7 @@ from symgeom.gradient.arrays.batch import ArrayTangents
 from symgeom.gradient.arrays.guesses import ArrayGuesser
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.dataset import Dataset, joined
-from symgeom.gradient.starts import Guesser, nonlinear_in, terms_of
+from symgeom.gradient.fitting.starts import Guesser, nonlinear_in, terms_of
 from symgeom.numeric.blocks import Array, Mask
 from symgeom.numeric.quadrature import sobol_points
 

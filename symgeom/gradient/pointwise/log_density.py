@@ -17,7 +17,7 @@ from symgeom.algebra.log_density import log_density
 from symgeom.codegen import Program
 from symgeom.codegen.runner import Runner, runner_for
 from symgeom.gradient.laws import ProductLaw
-from symgeom.gradient.pointwise import Vector
+from symgeom.gradient.pointwise.factors import Vector
 from symgeom.numeric.blocks import Array
 
 Derivatives = dict[tuple[int, ...], sp.Expr]

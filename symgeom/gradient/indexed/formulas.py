@@ -16,7 +16,7 @@ from symgeom.algebra.index_calculus import block_derivative, gradient_of, jacobi
 from symgeom.algebra.indices import substituted, summed
 from symgeom.algebra.log_density import log_density, normal_log_density
 from symgeom.errors import InputError
-from symgeom.gradient.declaration import Declaration
+from symgeom.gradient.indexed.declaration import Declaration
 from symgeom.gradient.laws import ProductLaw
 
 

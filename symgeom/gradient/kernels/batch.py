@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from symgeom.codegen.runner import Runner
-from symgeom.gradient.gram import feature_metric
-from symgeom.gradient.log_density import DOMINANT, LIFT
-from symgeom.gradient.tangents import TangentsAt
+from symgeom.gradient.kernels.gram import feature_metric
+from symgeom.gradient.kernels.tangents import TangentsAt
+from symgeom.gradient.pointwise.log_density import DOMINANT, LIFT
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array
 

@@ -1,0 +1,1 @@
+"""Potentials with arrays and sums over indices."""

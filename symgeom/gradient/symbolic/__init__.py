@@ -1,0 +1,1 @@
+"""The symbolic results of a gradient model."""
