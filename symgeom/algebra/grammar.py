@@ -14,7 +14,7 @@ from symgeom.algebra import matrices, shapes, vocabulary
 from symgeom.algebra.cursor import NAMES, Cursor, Declared, by_name
 from symgeom.algebra.latex import to_plain
 from symgeom.algebra.matrices import is_abstract
-from symgeom.algebra.statistics import LAWS, MOMENTS, Asymptotic, Distributed, Tends
+from symgeom.algebra.statistics import LAWS, MOMENTS, Asymptotic, Distributed, Tends, moment
 from symgeom.algebra.tokens import Token, is_latex
 from symgeom.algebra.vocabulary import CONSTANTS, FUNCTIONS, is_condition, is_matrix
 from symgeom.errors import InputError
@@ -345,14 +345,19 @@ class Parser(Cursor):
             if not all(map(is_condition, operands)):
                 raise self.error("P takes a condition, as in P[X < 1]. Or declare P[n,n]", token)
             operands = [sp.And(*operands)]
-        elif len(operands) != 1 + (name == "Cov"):
+        elif len(operands) != 1 + (name == "Cov") and not (
+            name == "Cov" and len(operands) == 1 and is_abstract(operands[0])
+        ):
             raise self.error("write it as in E[X], Var[X | Y] or Cov[X, Y]", token)
-        elif any(self.quantity(operand, token).is_Matrix for operand in operands):
-            raise self.error(f"{name} takes numbers. Use entries, as in x[i]", token)
+        else:
+            operands = [self.quantity(operand, token) for operand in operands]
         if all(map(is_condition, given)):
-            return MOMENTS[name](*operands, sp.And(*given))
+            given = [sp.And(*given)]
         given = [part if is_condition(part) else self.quantity(part, token) for part in given]
-        return MOMENTS[name](*operands, sp.Tuple(*given) if given[1:] else given[0])
+        try:
+            return moment(name, operands, sp.Tuple(*given) if given[1:] else given[0])
+        except ValueError as error:
+            raise self.error(str(error), token) from None
 
     def statement(self, left: sp.Expr) -> Any:
         """Read the rest of x -> 0, X ~ Normal(m, s) or f ~ h."""

@@ -5,6 +5,8 @@ from typing import Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from symgeom.algebra.matrices import is_abstract
+
 # The parameters of each law, named and ordered as in sympy.stats.
 LAWS = {
     "Bernoulli": "p",
@@ -75,6 +77,20 @@ class Probability(Moment):
     name = "P"
 
 
+class MatrixMoment(sp.MatrixExpr):
+    """``MatrixMoment(moment)`` is the mean of a matrix, or a covariance matrix of columns."""
+
+    @property
+    def shape(self) -> tuple[Any, Any]:
+        *operands, _ = (moment := self.args[0]).args
+        if isinstance(moment, Mean):
+            return operands[0].shape
+        return operands[0].rows, operands[-1].rows
+
+    def _sympystr(self, printer: Any) -> str:
+        return printer.doprint(self.args[0])
+
+
 class Distributed(Boolean):
     """``Distributed(X, Str("Normal"), m, s)`` is X ~ Normal(m, s)."""
 
@@ -106,3 +122,15 @@ class Asymptotic(Boolean):
 
 
 MOMENTS = {node.name: node for node in (Mean, Variance, Covariance, Probability)}
+
+
+def moment(name: str, operands: list[Any], given: Any) -> sp.Expr:
+    """Return a moment by its name. Cov[x] is Var[x]. Raises ValueError if the shapes do not fit."""
+    node = (Variance if name == "Cov" and not operands[1:] else MOMENTS[name])(*operands, given)
+    if not any(operand.is_Matrix for operand in operands):
+        return node
+    if not all(map(is_abstract, operands)):
+        raise ValueError(f"{name} takes numbers, or declared vectors. Use entries, as in x[i]")
+    if name != "E" and any(operand.cols != 1 for operand in operands):
+        raise ValueError(f"{name} takes numbers or columns. Check the transposes")
+    return MatrixMoment(node)
