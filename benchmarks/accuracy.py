@@ -41,7 +41,7 @@ def seconds(kernels: list[sg.Kernel], points: np.ndarray, rounds: int) -> list[f
 def main() -> None:
     rng = np.random.default_rng(0)
     points = rng.normal(size=(POINTS, 2))
-    for backend in ("numpy", "numba")[: 1 + bool(importlib.util.find_spec("numba"))]:
+    for backend in ("numpy", "llvm")[: 1 + bool(importlib.util.find_spec("llvm"))]:
         print(f"ns for a point on {backend}: unguarded, guarded, ratio")
         for formula in ORDINARY:
             pair = [sg.compile(formula, "x y", "a", backend, guard=on) for on in (False, True)]

@@ -12,7 +12,7 @@ assert "site-packages" in sg.__file__
 model = sg.models.arctan()
 assert model.hessian().shape == (3, 3)
 assert abs(model.fit(model(epsilon=0.2).sample(200_000, rng=0)).params["epsilon"] - 0.2) < 0.005
-needs = {"learn": lambda: sg.estimators, "fast": lambda: sg.models.arctan("numba")}
+needs = {"learn": lambda: sg.estimators, "fast": lambda: sg.models.arctan("llvm")}
 for extra, needs_extra in needs.items():
     try:
         needs_extra()

@@ -91,6 +91,6 @@ import symgeom as sg
 assert "sympy" not in sys.modules
 model = sg.models.arctan()
 model.fit(model(epsilon=0.2).sample(100, rng=0))
-print({"numba", "sklearn", "matplotlib", "dask", "pandas"} & set(sys.modules))
+print({"llvmlite", "sklearn", "matplotlib", "dask", "pandas"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

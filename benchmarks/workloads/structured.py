@@ -86,7 +86,7 @@ def chain_newton(targets: Any) -> Any:
 
 def chain(m: int, rows: int) -> None:
     declared = partial(sg.GradientModel, CHAIN, "x[n]", "a c")
-    dist, peer = declared("numba").bind(n=m)(a=1, c=0.5), "NumPy by hand"
+    dist, peer = declared("llvm").bind(n=m)(a=1, c=0.5), "NumPy by hand"
     x = dist.from_normal(y := np.random.default_rng(0).normal(size=(rows, m)))
     size = f"m = {m:,}, {rows:,} rows"
     compare(f"chain: logpdf, {size}", lambda: dist.logpdf(x), peer, lambda: chain_logpdf(x))
@@ -108,7 +108,7 @@ def chain(m: int, rows: int) -> None:
 
 
 def radial(m: int = 30) -> None:
-    model = sg.GradientModel("(1 + Sum(x[i]^2, (i, 1, n)))^(3/2)/3", "x[n]", backend="numba")
+    model = sg.GradientModel("(1 + Sum(x[i]^2, (i, 1, n)))^(3/2)/3", "x[n]", backend="llvm")
     dist, x = model.bind(n=m)(), np.random.default_rng(0).normal(size=(200_000, m)) / 2
 
     def by_hand() -> Any:
@@ -178,7 +178,7 @@ def network(m: int = 5, K: int = 16) -> None:
     values = {"a": rng.uniform(0, 0.5, K), "V": rng.uniform(0, 0.25, (K, K))}
     values |= {name: rng.normal(size=(K, m)) / 2 for name in "WS"}
     values |= {name: rng.normal(size=K) - 1 for name in "bc"}
-    dist, x = declare("numba")(values), rng.normal(size=(50_000, m))
+    dist, x = declare("llvm")(values), rng.normal(size=(50_000, m))
     peer = peers.on(peers.autodiff_logpdf(partial(psi, **values)), x)
     compare("network: logpdf, 50,000 rows", lambda: dist.logpdf(x), "JAX autodiff", peer)
     title = f"network: fit of {len(dist.values)} parameters, 2,000 rows"
@@ -188,7 +188,7 @@ def network(m: int = 5, K: int = 16) -> None:
 def logsumexp(m: int = 10, forms: int = 20) -> None:
     rng, text = np.random.default_rng(0), f"{SQUARES} + log(Sum(exp({FORM}), (k, 1, K)))"
     W, b = rng.normal(size=(forms, m)) / np.sqrt(m), rng.normal(size=forms)
-    dist = sg.GradientModel(text, "x[n]", "W[K,n] b[K]", "numba").bind(n=m, K=forms)(W=W, b=b)
+    dist = sg.GradientModel(text, "x[n]", "W[K,n] b[K]", "llvm").bind(n=m, K=forms)(W=W, b=b)
 
     def psi(x: Any) -> Any:
         return x @ x / 2 + jax.nn.logsumexp(W @ x + b)

@@ -2,7 +2,7 @@
 
 The stages: `stabilize` rewrites what would overflow or cancel, a `Program` names the inputs and
 outputs, `make_plan` shares subexpressions, and `statements` makes the tree that every dialect
-prints. `writers` puts that in a file, and a `Kernel` runs it on NumPy or numba.
+prints. `writers` puts that in a file, and a `Kernel` runs it on NumPy or as machine code.
 The kernel's guard bounds the errors, and recomputes doubtful points by `in_range` or `Precise`.
 """
 

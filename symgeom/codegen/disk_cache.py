@@ -10,20 +10,19 @@ import sys
 import tempfile
 from contextlib import suppress
 from functools import cache
-from importlib import metadata
 from pathlib import Path
 
 from symgeom.errors import require
 
 MOST_BYTES = 2**26
 
-_COMPILED_IN = "fused.py", "hints.py", "vectormath.py"
+_COMPILED_IN = "backends.py", "fused.py", "llvm.py", "vectormath.py", "arrays/routines.py"
 _PATTERN = "*.kernel"
 
 
-def key_of(source: str) -> str:
-    """Return a name for the machine code of some source, on this processor and these versions."""
-    return hashlib.sha256((_toolchain() + source).encode()).hexdigest()
+def key_of(description: str) -> str:
+    """Return a name for machine code, given all that decides it apart from this package."""
+    return hashlib.sha256(_own_source() + description.encode()).hexdigest()
 
 
 def read(key: str) -> bytes | None:
@@ -76,11 +75,6 @@ def _checksum(key: str, payload: bytes) -> bytes:
 
 
 @cache
-def _toolchain() -> str:
-    """Return all else that decides the machine code, without the cost of importing numba."""
-    llvm = require("llvmlite.binding", "fast")
-    processor = llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features()
-    versions = [sys.version, *map(metadata.version, ("numba", "llvmlite", "numpy"))]
-    settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
-    own = [Path(__file__).with_name(name).read_bytes() for name in _COMPILED_IN]
-    return hashlib.sha256(repr((processor, versions, settings, own)).encode()).hexdigest()
+def _own_source() -> bytes:
+    """Return the modules that write the instructions, so that a change in one changes each key."""
+    return b"".join((Path(__file__).parent / name).read_bytes() for name in _COMPILED_IN)

@@ -2,7 +2,7 @@
 
 A point passes down these stages until one of them bounds its error:
 
-1. the stable form, on NumPy or numba;
+1. the stable form, on NumPy or compiled;
 2. the forms of `in_range`, on NumPy;
 3. the formula as it was written, in mpmath;
 4. the forms of `in_range` in mpmath, for tails that no precision reaches.
@@ -51,6 +51,7 @@ class GuardedRunner(Runner):
     def _ranged(self) -> Callable[..., list[Any]]:
         return self._checking(ranged=True)
 
+    @cached_property
     def _fused_plan(self) -> Plan:
         """Return a plan that gives NaN for what it flags, and so needs no more memory."""
         analysis, verdicts = self._verdicts(self.declared.stable[1], ranged=True)

@@ -5,9 +5,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from symgeom.codegen.backends import check_backend
 from symgeom.codegen.declared import Declared, declare
 from symgeom.codegen.guard import GuardedRunner
-from symgeom.codegen.runner import Runner, check_backend, runner_for
+from symgeom.codegen.runner import Runner, runner_for
 from symgeom.errors import InputError
 from symgeom.numeric.blocks import Array, as_floats, as_points
 
@@ -64,7 +65,9 @@ def compile(
     outputs : expression, text, nested list, Matrix or Array
     variables, params : symbols or names
         The m values that change from point to point, and those that do not. All are real.
-    backend : {"auto", "numpy", "numba"}
+    backend : {"auto", "numpy", "llvm"}
+        By default machine code takes over from NumPy once that pays, if the extra ``fast`` is
+        installed. ``"numba"`` is another name for ``"llvm"``.
     guard : bool
         Bound the error at each point, and recompute with more digits where it may pass 1e-9 of the
         value. Without the guard, a formula that cancels or leaves the range of doubles loses digits

@@ -188,5 +188,3 @@ NUMPY = Dialect(
     python_templates("np", "np.logical_not({0})")
     | {"for": FOR, "delete": "del {0}", "results": "return [{0}]"},
 )
-# LLVM vectorises only an innermost loop, which must be the one over the points. So "for" unrolls.
-NUMBA = Dialect("numba", "numba", python_templates("math", "(not {0})") | {"entry": "{0}[{1}]"})

@@ -1,12 +1,11 @@
 """A plan, and the back end that runs it."""
 
-import importlib.util
+import importlib
 import math
-import threading
+import operator
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 from types import SimpleNamespace
 from typing import Any
@@ -14,93 +13,68 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symgeom.codegen.fused import (
-    LOADING_SHARE,
-    Loop,
-    are_stored,
-    compile_fused,
-    compile_seconds,
-    fused_source,
-    is_flat,
-)
+from symgeom.codegen.backends import Handover, Loop, header, scalar_source
 from symgeom.codegen.plan import Plan, Program, make_plan
-from symgeom.codegen.printer import NUMBA, NUMPY, defined
+from symgeom.codegen.printer import NUMPY, defined
 from symgeom.codegen.statements import Assign, Results, Statement, steps_of, used
-from symgeom.errors import InputError, require
+from symgeom.errors import InputError
 from symgeom.numeric.blocks import Array, for_blocks, thread_count
-
-BACKENDS = ("auto", "numpy", "numba")
 
 _TEMPORARY_DOUBLES = 2**20
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 2**16, 2**19  # for one thread
 _LARGEST_FUSED = 5000  # operations; compiling grows faster than linearly past this
-_SECONDS_PER_CALL = 2e-5  # of NumPy's set-up, which numba saves too
+_SECONDS_PER_CALL = 2e-5  # of NumPy's set-up, which compiling saves too
 _SECONDS_PER_FLOAT = 5e-8  # for an operation of the interpreter
+_SECONDS_PER_ENTRY = 1e-9  # for an operation of NumPy
 
-_FLOATS = replace(NUMBA, templates={**NUMBA.templates, "results": "return [{0}]"})
-_SCALAR_NP = SimpleNamespace(
-    abs=abs,
-    sign=lambda a: float(np.sign(a)),
-    floor=lambda a: float(math.floor(a)),
-    ceil=lambda a: float(math.ceil(a)),
-    maximum=lambda a, b: a if a > b or math.isnan(a) else b,
-    minimum=lambda a, b: a if a < b or math.isnan(a) else b,
+_ON_FLOATS = SimpleNamespace(
+    **vars(math)
+    | {
+        "constant": float,
+        "negation": operator.not_,
+        "select": lambda condition, a, b: a if condition else b,
+        "abs": abs,
+        "sign": lambda a: float(np.sign(a)),
+        "floor": lambda a: float(math.floor(a)),
+        "ceil": lambda a: float(math.ceil(a)),
+        "maximum": lambda a, b: a if a > b or math.isnan(a) else b,
+        "minimum": lambda a, b: a if a < b or math.isnan(a) else b,
+    }
 )
-
-compiling = threading.Lock()
-
-
-def check_backend(backend: str) -> str:
-    """Return `backend`, if it names one that can run here."""
-    if backend not in BACKENDS:
-        raise InputError(f"backend is {backend!r}, but must be one of {', '.join(BACKENDS)}.")
-    if backend == "numba":
-        require("numba", "fast")
-    return backend
-
-
-def has_numba() -> bool:
-    """Return whether numba is installed and imports."""
-    try:
-        return bool(importlib.util.find_spec("numba") and require("numba", "fast"))
-    except (ImportError, InputError):
-        return False
 
 
 class Runner:
     """Runs one plan on arrays that hold a row for each variable and a column for each point.
 
-    With ``backend="auto"`` it starts on NumPy. numba takes over, if it is installed, once the time
-    that NumPy has spent or is about to spend would have paid for compiling.
+    With ``backend="auto"`` it starts on NumPy, and is compiled when the `Handover` is due.
     """
 
     def __init__(self, plan: Plan, backend: str, loop: Loop) -> None:
         self.plan, self.backend, self.loop = plan, backend, loop
         self._fused: Callable[[Array, Array, Array], None] | None = None
-        self._numpy_seconds, self._size, self._is_flat = 0.0, plan.operations.total(), False
+        self._size = plan.operations.total()
+        self._handover = Handover(backend, 1, self._size)
         self._numpy_block = min(2**14, max(512, _TEMPORARY_DOUBLES // (1 + len(plan.steps))))
 
     @cached_property
     def _blocked(self) -> Callable[..., list[Any]]:
         return on_numpy(self.plan)
 
+    @cached_property
     def _fused_plan(self) -> Plan:
         return self.plan
 
     @cached_property
     def _fused_source(self) -> str | None:
-        if self.backend == "numba":
-            return fused_source(self._fused_plan(), self.loop)
-        if self._size > _LARGEST_FUSED:
-            return None
-        try:
-            return fused_source(self._fused_plan(), self.loop)
-        except InputError:
-            return None
+        if self.backend == "llvm":
+            return scalar_source(self._fused_plan)
+        with suppress(InputError):
+            return scalar_source(self._fused_plan) if self._size <= _LARGEST_FUSED else None
+        return None
 
     @property
     def is_fused(self) -> bool:
-        """Whether numba has taken over."""
+        """Whether it has been compiled."""
         return self._fused is not None
 
     @property
@@ -109,56 +83,39 @@ class Runner:
         return (self.prepare(0) and self._fused_source) or str(self._blocked.__doc__)
 
     def prepare(self, points: float) -> bool:
-        """Choose the back end for so many coming points, and return whether it is numba."""
-        if self._fused is None and self._is_due(points) and (source := self._usable_source):
-            with compiling:
-                self._is_flat = is_flat(source)
-                self._fused = self._fused or compile_fused(source)
+        """Choose the back end for so many coming points, and return whether it is compiled."""
+        coming = _SECONDS_PER_ENTRY * self._size * points
+        if self._fused is None and self._handover.is_due(coming) and self._fused_source:
+            from symgeom.codegen.fused import compile_fused
+
+            self._fused = compile_fused(self._fused_plan, self._fused_source, self.loop)
         return self._fused is not None
-
-    def _is_due(self, points: float) -> bool:
-        if self.backend != "auto":
-            return self.backend == "numba"
-        share = (self._numpy_seconds + 1e-9 * self._size * points) / compile_seconds(self._size)
-        return share > 1 or (share > LOADING_SHARE and self._is_stored)
-
-    @cached_property
-    def _is_stored(self) -> bool:
-        return are_stored([self._fused_source])
-
-    @cached_property
-    def _usable_source(self) -> str | None:
-        return self._fused_source if has_numba() else None
 
     def run_few(self, x: Array, params: Array) -> Array:
         """Return the outputs for a few points, with little set-up.
 
-        Both are contiguous vectors, in which the values of each point lie side by side.
+        Both are vectors of doubles, in which the values of each point lie side by side.
         """
-        inputs, outputs = len(self.plan.variables), len(self.plan.outputs)
-        out = np.empty(len(x) // inputs * outputs)
-        if self._fused and self._is_flat:
-            self._fused(x, params, out)
-            return out
+        points = x.reshape(-1, len(self.plan.variables))
+        out = np.empty((len(points), len(self.plan.outputs)))
         if self._fused:
-            self._fused(x.reshape(-1, inputs).T, params, out.reshape(-1, outputs).T)
-            return out
-        if len(x) == inputs and self.backend == "auto" and not self.prepare(1):
-            self._numpy_seconds += _SECONDS_PER_FLOAT * self._size
+            self._fused(points, params, out)
+            return out.ravel()
+        if len(points) == 1 and self.backend == "auto" and not self.prepare(1):
+            self._handover.spent += _SECONDS_PER_FLOAT * self._size
             with suppress(ArithmeticError, ValueError):  # NumPy has inf or NaN there
-                return np.array(self._on_floats(*x.tolist(), *params.tolist()), np.float64)
-        self.run(x.reshape(-1, inputs).T, params, out.reshape(-1, outputs).T)
-        return out
+                if self._on_floats:
+                    return np.array(self._on_floats(*x.tolist(), *params.tolist()), np.float64)
+        self.run(points.T, params, out.T)
+        return out.ravel()
 
     @cached_property
-    def _on_floats(self) -> Callable[..., list[float]]:
+    def _on_floats(self) -> Callable[..., list[float]] | None:
         """The plan on Python's floats, which for one point are much quicker than arrays."""
-        try:
-            steps, outputs = steps_of(self.plan, _FLOATS.target)
-            body = _FLOATS.source([*steps, Results(outputs)], 4)
-        except InputError:
-            body = "    raise ValueError"
-        return defined(_header(self.plan) + body, {"math": math, "vector": math, "np": _SCALAR_NP})
+        with suppress(InputError):
+            modules = dict.fromkeys(["math", "np", "vector"], _ON_FLOATS)
+            return defined(scalar_source(self.plan), modules)
+        return None
 
     def run(self, rows: Array, params: Array, out: Array | None = None) -> Array:
         """Return the outputs, shape (outputs, n), on this thread."""
@@ -167,34 +124,38 @@ class Runner:
         if self.prepare(n):
             self._run_fused(rows, params, result)
             return result
-
-        def work(block: slice) -> None:
-            self._run_block(rows[:, block].copy(), params, result[:, block])
-
-        for_blocks(work, n, self._numpy_block)
+        with np.errstate(all="ignore"):
+            for start in range(0, n, self._numpy_block):
+                block = slice(start, start + self._numpy_block)
+                self._run_block(rows[:, block].copy(), params, result[:, block])
         return result
 
     def _run_fused(self, rows: Array, params: Array, out: Array) -> None:
+        plan, (inputs, n) = self.plan, rows.shape
+        shapes = (len(plan.variables), (len(plan.params),), (len(plan.outputs), n))
+        if (inputs, np.shape(params), out.shape) != shapes or out.dtype != np.float64:
+            raise ValueError("the arrays do not suit the plan")  # machine code would not notice
         assert self._fused
-        if self._is_flat:
-            rows, out = rows.T.ravel(), out.T.reshape(-1, copy=False)
-        self._fused(rows, params, out)
+        self._fused(np.asarray(rows, np.float64).T, np.asarray(params, np.float64), out.T)
 
     def _run_block(self, rows: Array, params: Array, out: Array) -> None:
         for k, values in enumerate(self._timed(self._blocked, rows, params)):
             out[k] = values
 
     def _timed(self, function: Callable[..., list[Any]], rows: Array, params: Array) -> list[Any]:
-        """Call a function of `on_numpy`, and count its time as what numba could save."""
+        """Call a function of `on_numpy`, and count its time as what compiling could save."""
         started = time.thread_time()
         results = function(*rows, *params)
-        self._numpy_seconds += time.thread_time() - started + _SECONDS_PER_CALL
+        self._handover.spent += time.thread_time() - started + _SECONDS_PER_CALL
         return results
 
     def map(self, points: Array, params: Array) -> Array:
         """Return the outputs, shape (n, outputs), for points of shape (n, variables)."""
         out = np.empty((len(points), len(self.plan.outputs)))
-        self.spread(lambda block: self.run(points[block].T, params, out[block].T), len(points))
+        if len(points) <= self._numpy_block:
+            self.run(points.T, params, out.T)
+        else:
+            self.spread(lambda at: self.run(points[at].T, params, out[at].T), len(points))
         return out
 
     def spread(self, work: Callable[[slice], Any], n: int) -> None:
@@ -206,17 +167,13 @@ class Runner:
         for_blocks(work, n, size, parallel=True, most=most)
 
 
-def _header(plan: Plan) -> str:
-    return f"def kernel({', '.join(s.name for s in plan.variables + plan.params)}):\n"
-
-
 def on_numpy(plan: Plan) -> Callable[..., list[Any]]:
     """Return a plan as a function of an array for each variable and a number for each parameter."""
     steps, outputs = steps_of(plan, NUMPY.target)
     inputs = plan.variables + plan.params
     body = NUMPY.source(_with_deletions([*steps, Results(outputs)], set(inputs)), 4)
     is_plain = plan.operations.keys() <= {"arithmetic", "exp", "log"}
-    return defined(f"{_header(plan)}{body}\n", {"np": np} if is_plain else _with_scipy())
+    return defined(f"{header(plan)}{body}\n", {"np": np} if is_plain else _with_scipy())
 
 
 @cache

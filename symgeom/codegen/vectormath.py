@@ -1,120 +1,161 @@
-"""Elementary functions for numba, in arithmetic alone.
+"""The functions of a plan, on the vectors of `llvm`.
 
-A call into the C library stops a loop from vectorising. These have no call and no jump, so they
-are compiled into the loop's own vector code. They are accurate to a few units in the last place,
-and treat NaN, infinities, overflow and subnormal numbers as the C library does.
+The exponential, the logarithm and their relatives are written in arithmetic alone, as a call into
+the C library takes one lane at a time. They are accurate to a few units in the last place, and
+treat NaN, infinities, overflow and subnormal numbers as the C library does.
 """
 
 import math
-from typing import Any
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 
 import numpy as np
-from numba import njit, types
-from numba.extending import intrinsic
 
-_inline: Any = njit(forceinline=True, error_model="numpy")
-_intrinsic: Any = intrinsic
+from symgeom.codegen.llvm import Code, Value
+from symgeom.codegen.printer import defined
+
+
+def _bits(number: float) -> int:
+    return int(np.float64(number).view(np.int64))
+
 
 _LOG2_HIGH = math.floor(math.log(2) * 2**32) / 2**32  # times an exponent, this is still exact
 _LOG2_LOW = 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2.0**52  # a sum with this has the nearest integer in its low bits
-_SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
-_E = tuple(1 / math.factorial(k) for k in range(14))
+_SQRT_HALF = _bits(math.sqrt(0.5))
+_BIAS, _MANTISSA = 1023, 52
+_C_NAMES = {"gamma": "tgamma"}
 
 
-@_intrinsic
-def _fma(context: Any, a: Any, b: Any, c: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        double = args[0].type
-        kind = builder.function.function_type.__class__(double, [double] * 3)
-        return builder.call(builder.module.declare_intrinsic("llvm.fmuladd", [double], kind), args)
-
-    return types.float64(types.float64, types.float64, types.float64), emit
+def traced(code: Code, source: str, inputs: Sequence[Value]) -> list[Value]:
+    """Write the instructions of a plan, given its Python source, and return its outputs."""
+    modules = dict.fromkeys(["math", "np", "vector"], _Functions(code))
+    return list(map(code.vector, defined(source, modules)(*inputs)))
 
 
-@_intrinsic
-def _reinterpret(context: Any, value: Any) -> Any:
-    """Return the bits of a double as an integer, or the reverse."""
-    other = types.int64 if value == types.float64 else types.float64
+class _Functions:
+    """What the source of a plan finds in a module: a function of this one, or of the C library."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(args[0], context.get_value_type(other))
+    inf, nan = math.inf, math.nan
 
-    return other(value), emit
+    def __init__(self, code: Code) -> None:
+        self._code = code
+
+    def __getattr__(self, name: str) -> Callable[..., Value]:
+        function = _FUNCTIONS.get(name) or partial(_by_lane, _C_NAMES.get(name, name))
+        return lambda *args: function(*map(self._code.vector, args))
 
 
-@_inline
-def _reduce(x: float) -> tuple[float, float, float]:
+def _by_lane(name: str, *args: Value) -> Value:
+    code, lanes = args[0].code, zip(*(arg.split() for arg in args), strict=True)
+    return code.joined([code.call(name, *lane) for lane in lanes])
+
+
+def _intrinsic(name: str, first: Value, *others: Value | float) -> Value:
+    code = first.code
+    return code.call(f"llvm.{name}.v{code.lanes}f64", first, *map(code.vector, others))
+
+
+fma = partial(_intrinsic, "fmuladd")
+_abs, _copysign = partial(_intrinsic, "fabs"), partial(_intrinsic, "copysign")
+
+
+def select(condition: Value, a: Value | float, b: Value | float) -> Value:
+    """Return `a` where the condition holds, and `b` elsewhere."""
+    return condition.code.select(condition, a, b)
+
+
+def maximum(a: Value, b: Value) -> Value:
+    """Return the larger, or NaN if either is."""
+    return select((a > b) | (a != a), a, b)
+
+
+def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    """Horner's rule. The highest coefficient comes last."""
+    *lower, highest = coefficients
+    return reduce(lambda total, c: fma(total, x, c), reversed(lower), x.code.vector(highest))
+
+
+def _reduced(x: Value) -> tuple[Value, Value, Value]:
     """Return (q, a, b) with exp(x) = (1 + q)·a·b, for powers of two a and b."""
-    x = -746.0 if x < -746.0 else x
-    x = 710.0 if x > 710.0 else x
-    rounded = _fma(x, 1 / math.log(2.0), _ROUNDER)
+    x = select(x < -746.0, -746.0, x)
+    x = select(x > 710.0, 710.0, x)
+    rounded = fma(x, 1 / math.log(2.0), _ROUNDER)
     k = rounded - _ROUNDER
-    r = _fma(k, -_LOG2_LOW, _fma(k, -_LOG2_HIGH, x))
+    r = fma(k, -_LOG2_LOW, fma(k, -_LOG2_HIGH, x))
     s = r * r
-    even = _fma(_fma(_fma(_fma(_fma(_E[12], s, _E[10]), s, _E[8]), s, _E[6]), s, _E[4]), s, _E[2])
-    odd = _fma(_fma(_fma(_fma(_fma(_E[13], s, _E[11]), s, _E[9]), s, _E[7]), s, _E[5]), s, _E[3])
-    biased = _reinterpret(rounded) - _reinterpret(_ROUNDER) + 2 * 1023
-    half = (biased & 0xFFF) >> 1
-    return (
-        _fma(_fma(odd, r, even), s, r),
-        _reinterpret(half << 52),
-        _reinterpret(biased - half << 52),
-    )
+    even, odd = (_polynomial(s, [1 / math.factorial(n) for n in range(j, 14, 2)]) for j in (2, 3))
+    biased = rounded.reinterpreted() + (2 * _BIAS - _bits(_ROUNDER))
+    half = biased >> 1
+    a, b = ((exponent << _MANTISSA).reinterpreted() for exponent in (half, biased - half))
+    return fma(fma(odd, r, even), s, r), a, b
 
 
-@_inline
-def exp(x: float) -> float:
-    q, a, b = _reduce(x)
-    return _fma(q, a, a) * b
+def _exp(x: Value) -> Value:
+    q, a, b = _reduced(x)
+    return fma(q, a, a) * b
 
 
-@_inline
-def expm1(x: float) -> float:
-    q, a, b = _reduce(x)
-    large, small = _fma(q, a, a) * b, _fma(q, a * b, a * b - 1.0)
-    return large if x > 40.0 else small
+def _expm1(x: Value) -> Value:
+    return select(x > 40.0, _exp(x), _moderate_expm1(x))
 
 
-@_inline
-def log(x: float) -> float:
+def _moderate_expm1(x: Value) -> Value:
+    """For an x whose exponential is far from overflowing."""
+    q, a, b = _reduced(x)
+    return fma(q, a * b, a * b - 1.0)
+
+
+def _log(x: Value) -> Value:
     is_tiny = x < 2.0**-1000
-    bits = _reinterpret(x * (2.0**100 if is_tiny else 1.0))
-    power = (bits - _SQRT_HALF_BITS) >> 52
-    f = _reinterpret(bits - (power << 52)) - 1.0
-    k = np.float64(np.int32(power)) - (100.0 if is_tiny else 0.0)
+    bits = (x * select(is_tiny, 2.0**100, 1.0)).reinterpreted() + (_bits(1.0) - _SQRT_HALF)
+    f = ((bits & (2**_MANTISSA - 1)) + _SQRT_HALF).reinterpreted() - 1.0
+    biased = ((bits >> _MANTISSA) + _bits(_ROUNDER)).reinterpreted()
+    k = biased - select(is_tiny, _ROUNDER + _BIAS + 100, _ROUNDER + _BIAS)
     z = f / (2.0 + f)  # log(1 + f) = 2 artanh z, and 2z = f − f·z
     s = z * z
-    t = s * s
-    even = _fma(_fma(_fma(_fma(2 / 19, t, 2 / 15), t, 2 / 11), t, 2 / 7), t, 2 / 3)
-    odd = _fma(_fma(_fma(_fma(2 / 21, t, 2 / 17), t, 2 / 13), t, 2 / 9), t, 2 / 5)
-    value = _fma(k, _LOG2_HIGH, f + _fma(z, _fma(_fma(odd, s, even), s, -f), k * _LOG2_LOW))
-    value = value if x < math.inf else x
-    value = -math.inf if x == 0.0 else value
-    return math.nan if x < 0.0 else value
+    even, odd = (_polynomial(s * s, [2 / n for n in range(j, 22, 4)]) for j in (3, 5))
+    value = fma(k, _LOG2_HIGH, f + fma(z, fma(fma(odd, s, even), s, -f), k * _LOG2_LOW))
+    value = select(x == 0.0, -math.inf, select(x < math.inf, value, x))
+    return select(x < 0.0, math.nan, value)
 
 
-@_inline
-def log1p(x: float) -> float:
+def _log1p(x: Value) -> Value:
     u = 1.0 + x
     lost = (x - (u - 1.0)) / u
-    return log(u) + (lost if abs(lost) < 1.0 else 0.0)
+    return _log(u) + select(_abs(lost) < 1.0, lost, 0.0)
 
 
-@_inline
-def tanh(x: float) -> float:
-    e = expm1(-abs(2.0 * x))  # as in its derivative, so that the compiler shares the work
-    return math.copysign(e / (2.0 + e), x)
+def _tanh(x: Value) -> Value:
+    e = _moderate_expm1(-_abs(2.0 * x))  # as in its derivative, so that the two share the work
+    return _copysign(e / (2.0 + e), x)
 
 
-@_inline
-def cosh(x: float) -> float:
-    root = exp(0.5 * abs(x))
+def _cosh(x: Value) -> Value:
+    root = _exp(0.5 * _abs(x))
     return 0.5 * root * root + 0.5 / (root * root)
 
 
-@_inline
-def sinh(x: float) -> float:
-    e = expm1(0.5 * abs(x))
-    ratio = (e + 2.0) / (e + 1.0) if e < 1e20 else 1.0
-    return math.copysign(0.5 * e * ratio * (e + 1.0 + 1.0 / (e + 1.0)), x)
+def _sinh(x: Value) -> Value:
+    e = _expm1(0.5 * _abs(x))
+    ratio = select(e < 1e20, (e + 2.0) / (e + 1.0), 1.0)
+    return _copysign(0.5 * e * ratio * (e + 1.0 + 1.0 / (e + 1.0)), x)
+
+
+_FUNCTIONS: dict[str, Callable[..., Value]] = {
+    "constant": lambda x: x,
+    "negation": operator.invert,
+    "select": select,
+    "maximum": maximum,
+    "minimum": lambda a, b: -maximum(-a, -b),
+    "sign": lambda x: select(x > 0.0, 1.0, select(x < 0.0, -1.0, x + 0.0)),
+    "abs": _abs,
+    "exp": _exp,
+    "expm1": _expm1,
+    "log": _log,
+    "log1p": _log1p,
+    "tanh": _tanh,
+    "cosh": _cosh,
+    "sinh": _sinh,
+} | {name: partial(_intrinsic, name) for name in ("sqrt", "floor", "ceil")}

@@ -10,7 +10,7 @@ import sympy as sp
 
 from symgeom.algebra.signature import Signature
 from symgeom.algebra.support import read_box
-from symgeom.codegen.runner import check_backend
+from symgeom.codegen.backends import check_backend
 from symgeom.convexity import Admissible
 from symgeom.errors import InputError
 from symgeom.fitting.result import Fit
@@ -50,8 +50,8 @@ class GradientModel(ModelBase):
         The m variables and the d parameters, in the order that arrays use. All are real. A
         parameter whose symbol is ``positive`` or ``nonnegative`` is constrained to be so. A shape
         in brackets declares an array, as in ``"c w[K,n]"``; see `IndexedModel`.
-    backend : {"auto", "numpy", "numba"}
-        By default numba takes over from NumPy, if it is installed, once that pays.
+    backend : {"auto", "numpy", "llvm"}
+        As in `compile`: by default machine code takes over from NumPy once that pays.
     reference : Reference, GradientDistribution, or a list of them, optional
         The density q, by default the standard normal. One in a single variable serves for every
         coordinate. Those in a list are independent, and take the coordinates in order.

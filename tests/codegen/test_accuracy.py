@@ -60,7 +60,7 @@ def assert_right(expr, points, values, digits=400):
     return count
 
 
-@pytest.mark.parametrize("backend", ["numpy", pytest.param("numba", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("backend", ["numpy", pytest.param("llvm", marks=pytest.mark.slow)])
 def test_hammings_problems_are_right_at_every_magnitude(backend):
     exprs = list(map(sg.parse, HAMMING))
     values = sg.compile(exprs, [x, y], backend=backend)(MAGNITUDES).T

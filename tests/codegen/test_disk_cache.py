@@ -7,8 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-import symgeom as sg
-from symgeom.codegen import disk_cache, fused
+from symgeom.codegen import disk_cache
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no file modes")
 
@@ -78,27 +77,31 @@ def test_racing_writers_leave_only_whole_entries(folder):
     assert all(entry == entry[:1] * 50_000 for entry in found)
 
 
-@pytest.mark.slow
-def test_a_kernel_that_numba_cannot_load_is_compiled_again(folder):
-    pytest.importorskip("numba")
-    source = sg.compile("23*x + 29", "x", backend="numba", guard=False).source
-    assert fused.are_stored([source])
-    disk_cache.write(key := disk_cache.key_of(source), b"no pickle")
-    assert fused.compile_fused.__wrapped__(source).signatures
-    assert len(disk_cache.read(key)) > 1000
+def test_an_entry_that_cannot_be_linked_is_compiled_again(folder):
+    llvm = pytest.importorskip("symgeom.codegen.llvm")
+
+    def first_argument(code):
+        return code.arguments[0]
+
+    llvm.compiled.__wrapped__(first_argument, 1, 4)
+    (entry,) = folder.iterdir()
+    disk_cache.write(entry.stem, b"no object file")
+    assert llvm.compiled.__wrapped__(first_argument, 1, 4).address
+    assert len(disk_cache.read(entry.stem)) > 100
 
 
 @pytest.mark.slow
 def test_a_second_process_does_not_compile_again(folder):
-    pytest.importorskip("numba")
+    pytest.importorskip("llvmlite")
     script = """
 import symgeom as sg
-from numba.core import event
-scalar = sg.GradientModel("x^2 + y^2 + c*log(cosh(x - y))", "x y", "c", "numba")(c=1)
-bound = sg.GradientModel("Sum(cosh(x[i]), (i, 1, n))", "x[n]", backend="numba").bind(n=9)()
-with event.install_recorder("numba:compile") as compiled:
-    print(scalar.logpdf([1, 2]), scalar.sample(2, rng=0).sum(), bound.logpdf(range(9)))
-print(bool(compiled.buffer))
+from symgeom.codegen import llvm
+compiled, compile = [], llvm._machine_code
+llvm._machine_code = lambda module: compiled.append(module) or compile(module)
+scalar = sg.GradientModel("x^2 + y^2 + c*log(cosh(x - y))", "x y", "c", "llvm")(c=1)
+bound = sg.GradientModel("Sum(cosh(x[i]), (i, 1, n))", "x[n]", backend="llvm").bind(n=9)()
+print(scalar.logpdf([1, 2]), scalar.sample(2, rng=0).sum(), bound.logpdf(range(9)))
+print(bool(compiled))
 """
     first, second = (
         subprocess.check_output(

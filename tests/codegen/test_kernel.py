@@ -10,7 +10,8 @@ from scipy.stats import norm
 
 import symgeom as sg
 from symgeom.algebra.derivatives import derivative
-from symgeom.codegen import stabilize
+from symgeom.codegen import Program, stabilize
+from symgeom.codegen.runner import runner_for
 
 x, y, a = sp.symbols("x y a", real=True)
 
@@ -46,7 +47,7 @@ def precise(expr, points):
         return [float(function(mpmath.mpf(point))) for point in points]
 
 
-@pytest.fixture(scope="module", params=["numpy", "numba"])
+@pytest.fixture(scope="module", params=["numpy", "llvm"])
 def tails(request):
     return sg.compile(TAILS, [x], backend=request.param)(POINTS).T
 
@@ -63,7 +64,7 @@ def test_second_derivatives_of_stable_forms_keep_their_tails(expr):
     np.testing.assert_allclose(kernel(points), precise(expr.diff(x, 2), points), rtol=1e-10)
 
 
-@pytest.mark.parametrize("backend", ["numpy", "numba"])
+@pytest.mark.parametrize("backend", ["numpy", "llvm"])
 def test_a_term_of_weight_zero_drops_out_of_a_sum_of_exponentials(backend):
     points = np.array([-800, -310, 0.3, 310, 800])
     mixed = sg.GradientModel("x^2/2 + log(w*exp(x) + (1 - w)*exp(-x))", "x", "w", backend=backend)
@@ -103,7 +104,7 @@ def test_vectorised_functions_match_numpy_at_every_scale():
         sp.cosh(x),
         sp.sinh(x),
     ]
-    fused, blocked = (sg.compile(outputs, [x], backend=b)(points) for b in ("numba", "numpy"))
+    fused, blocked = (sg.compile(outputs, [x], backend=b)(points) for b in ("llvm", "numpy"))
     np.testing.assert_allclose(fused, blocked, rtol=1.2e-15, atol=1e-323)
 
 
@@ -147,30 +148,39 @@ def test_a_repeated_call_is_computed_once():
     assert kernel.operations["sin"] == kernel.source.count("sin") == 1
 
 
-def test_numba_takes_over_when_it_pays_and_gives_the_same_values():
+def test_machine_code_takes_over_when_it_pays_and_gives_the_same_values():
     kernel, points = sg.compile(sp.log(1 + sp.exp(3 * x)) * x, [x]), np.linspace(-9, 9, 200_001)
     before = kernel(points)
-    assert "hints" not in kernel.source
+    assert "vector." not in kernel.source
     kernel._runner.prepare(10**9)
-    assert "hints" in kernel.source
+    assert "vector." in kernel.source
     np.testing.assert_allclose(kernel(points), before, rtol=1e-14)
 
 
-@pytest.mark.slow
-def test_numba_compiles_without_the_hints_if_llvmlite_refuses_them(monkeypatch):
-    hints = pytest.importorskip("symgeom.codegen.hints")
-    monkeypatch.setattr(hints, "ir", None)
-    assert sg.compile(17 * x + 19, [x], backend="numba")([1, 2]).tolist() == [36, 53]
+@pytest.mark.parametrize("loop", ["rows", "points"])
+@pytest.mark.parametrize("n", [0, 1, 33])
+def test_machine_code_takes_arrays_of_any_layout_and_refuses_a_wrong_shape(loop, n):
+    runner = runner_for(Program([x, y], [a]), [x - a * y, x * y, sp.S.One], "llvm", loop)
+    table = np.random.default_rng(0).normal(size=(2 * n, 4))
+    for rows in table[:n, :2].copy().T, table[:n, :2].T.copy(), table[::-2, ::2].T:
+        expected = [rows[0] - 3 * rows[1], rows[0] * rows[1], np.ones(n)]
+        for out in np.empty((3, n)), np.empty((n, 3)).T, np.empty((3, 2 * n))[:, ::2]:
+            np.testing.assert_array_equal(runner.run(rows, np.array([3.0]), out), expected)
+    with pytest.raises(ValueError, match="do not suit"):
+        runner.run(table.T, np.array([3.0]))
 
 
-@pytest.mark.slow
-def test_the_loop_of_a_mean_runs_on_numba():
+def test_the_back_end_is_still_known_as_numba():
+    assert "vector.exp" in sg.compile(sp.exp(x), [x], backend="numba").source
+
+
+def test_the_loop_of_a_mean_runs_as_machine_code():
     mean = sg.generalized_mean([x, y], "t^3 + t")
-    found = sg.compile(mean, [x, y], backend="numba", guard=False)([[-1, 2], [0, 5]])
+    found = sg.compile(mean, [x, y], backend="llvm", guard=False)([[-1, 2], [0, 5]])
     np.testing.assert_allclose(found**3 + found, [4, 65], rtol=1e-14)
 
 
-def test_a_function_that_numba_lacks_stays_on_numpy():
+def test_a_function_that_llvm_lacks_stays_on_numpy():
     kernel = sg.compile(sp.besseli(0, x), [x])
     assert not kernel._runner.prepare(10**12)
     assert kernel(1) == pytest.approx(1.2660658777520084)

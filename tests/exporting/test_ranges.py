@@ -94,7 +94,7 @@ def test_a_kernel_keeps_them(case):
 
 @pytest.mark.slow
 def test_a_kernel_keeps_them_on_numba():
-    check(EVERYWHERE, lambda exprs: sg.compile(exprs, "x y z", backend="numba"))
+    check(EVERYWHERE, lambda exprs: sg.compile(exprs, "x y z", backend="llvm"))
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ import symgeom as sg
 RISING = {(2.5, 3): 39.375, (-3, 2): 6, (-3, 5): 0, (0, 0): 1, (1e12, 0.5): 1e6, (3, -1): 0.5}
 
 
-@pytest.mark.parametrize("backend", ["numpy", pytest.param("numba", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("backend", ["numpy", pytest.param("llvm", marks=pytest.mark.slow)])
 def test_the_rising_factorial_compiles(backend):
     values = sg.compile("rf(x, k)", "x k", backend=backend)(list(RISING))
     assert_allclose(values, list(RISING.values()), rtol=1e-12)

@@ -90,7 +90,7 @@ def test_logpdf_keeps_nine_digits(psi, variables, c, points, lowering):
     assert found == pytest.approx(expected, rel=1e-9, abs=1e-9)
 
 
-@pytest.mark.parametrize("backend", ["numpy", "numba"])
+@pytest.mark.parametrize("backend", ["numpy", "llvm"])
 def test_under_heavy_tails_g_may_overflow_where_log_p_does_not(backend):
     cauchy = sg.Reference("1/(pi*(1 + y^2))", "y")
     model = sg.GradientModel(STEEP, "x y", "c", backend, cauchy)
@@ -129,7 +129,7 @@ def test_random_potentials_at_all_scales(seed):
     assert density.logpdf(points, pytest.fail) == pytest.approx(expected, rel=1e-9, abs=1e-9)
 
 
-@pytest.mark.parametrize("backend", ["numpy", "numba"])
+@pytest.mark.parametrize("backend", ["numpy", "llvm"])
 def test_an_overflowed_ridge_leaves_the_other_entries_of_g_and_nan_stays_nan(backend):
     pytest.importorskip(backend)
     model = sg.GradientModel("y^2/2 + cosh(x)", "x y", backend=backend)

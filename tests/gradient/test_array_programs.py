@@ -128,12 +128,19 @@ def test_a_constant_array_keeps_only_the_terms_that_it_weighs():
     assert graph.lowering.structured.density.hessian.lower.values.size == 79
 
 
-def test_numba_agrees_with_numpy():
-    pytest.importorskip("numba")
-    fused, plain = (bound(*POTENTIALS["radial"], 14, backend) for backend in ("numba", "numpy"))
-    u, x = problem(plain, 70)
-    assert_close(fused.density_at(u).logpdf(x), plain.density_at(u).logpdf(x))
-    assert fused.lowering.structured.screened.is_fused
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.slow] * (name != "chain")) for name in POTENTIALS],
+)
+def test_machine_code_agrees_with_numpy(name):
+    pytest.importorskip("llvmlite")
+    models = [bound(*POTENTIALS[name], 14, backend) for backend in ("llvm", "numpy")]
+    (u, x), only = problem(models[0], 37), np.arange(len(models[0].params))[:2]
+    for method in "logpdf", "from_reference":
+        assert_close(*(getattr(model.density_at(u), method)(x) for model in models))
+    for integrand in integrands.likelihood, integrands.m_metric, integrands.hessian:
+        assert_close(*(integrands.total(integrand, m.tangents.at(u, only), x)[0] for m in models))
+    assert models[0].lowering.at(u).programs.screened.is_fused
 
 
 @pytest.mark.parametrize(

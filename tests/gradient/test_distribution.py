@@ -69,7 +69,7 @@ def ridge_model(m, ridges, backend="auto"):
     return sg.GradientModel(psi, list(x), [a, b, c, k], backend)
 
 
-@pytest.mark.parametrize("backend", ["numpy", "numba"])
+@pytest.mark.parametrize("backend", ["numpy", "llvm"])
 def test_the_curved_model_matches_high_precision_values(backend):
     dist = sg.GradientModel(CURVED, "x1 x2", "u1 u2", backend)(u1=0.8, u2=-1.3)
     found = {
@@ -143,7 +143,7 @@ def test_every_route_matches_plain_sympy_and_both_back_ends_agree(m, ridges):
     duality = dist.connection(under=rows) + dist.connection(True, rows).swapaxes(1, 2)
     np.testing.assert_allclose(duality, changes, atol=1e-7)
 
-    fused = ridge_model(m, ridges, "numba")(values)
+    fused = ridge_model(m, ridges, "llvm")(values)
     np.testing.assert_allclose(fused.logpdf(rows), dist.logpdf(rows), rtol=1e-13)
     np.testing.assert_allclose(fused.from_normal(y), rows, atol=1e-13)
 
@@ -230,7 +230,7 @@ def test_results_come_in_the_symbols_that_were_given():
 
 @pytest.mark.parametrize(("m", "ridges"), [(2, 2), (3, 20)], ids=["fused", "data"])
 def test_threads_do_not_change_a_result(m, ridges, monkeypatch):
-    dist, results = ridge_model(m, ridges, "numba")([0.1, 0.3, 0.7, -0.4]), []
+    dist, results = ridge_model(m, ridges, "llvm")([0.1, 0.3, 0.7, -0.4]), []
     for threads in "13":
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
         rows = dist.sample(140_001, rng=0)

@@ -23,7 +23,7 @@ ROWS = [
     (q + GUARDED, [-3, 0, 2], [-5.41893853320467, -0.918938533204673, -10.059951585502]),
     (q + x**4 / 4, [3000000], [-3.64500000000081e38]),
 ]
-backends = pytest.mark.parametrize("backend", ["numpy", "numba"])
+backends = pytest.mark.parametrize("backend", ["numpy", "llvm"])
 
 
 @backends

@@ -37,7 +37,7 @@ def both(name, backend):
         ("overflow", "auto"),
         ("covariate", "auto"),
         *(pytest.param(name, "auto", marks=pytest.mark.slow) for name in ("rest", "logistic")),
-        pytest.param("ridges", "numba", marks=pytest.mark.slow),
+        pytest.param("ridges", "llvm", marks=pytest.mark.slow),
     ],
 )
 def test_small_calls_agree_with_large_ones(name, backend):

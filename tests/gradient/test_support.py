@@ -128,7 +128,7 @@ def test_the_inverse_is_relatively_accurate_in_a_corner(theta, first, second):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("m", "backend"), [(3, "numba"), (6, "numpy"), (9, "numpy")])
+@pytest.mark.parametrize(("m", "backend"), [(3, "llvm"), (6, "numpy"), (9, "numpy")])
 def test_every_lowering_stays_in_a_box_and_takes_covariates(m, backend):
     x, z = sp.symbols(f"x1:{m + 1}"), sp.Symbol("z")
     pairs = [a - b for i, a in enumerate(x) for b in x[:i]]

@@ -56,7 +56,7 @@ def _paired(name: str, **others: str) -> dict[str, str]:
 
 
 def _vectorised(name: str) -> dict[str, str]:
-    return standard(name, numba=f"vector.{name}")
+    return standard(name, llvm=f"vector.{name}")
 
 
 def _inverse(node: type, **facts: Any) -> Function:
@@ -224,24 +224,24 @@ _size = partial(_smooth, precise="fabs", ulps=0, condition=1, nonnegative=True)
 _step = partial(Function, ulps=0, steps=True)
 
 BRANCHING = [
-    _size(sp.Abs, "abs", spelling=standard("abs", numba="np.abs", c="fabs")),
+    _size(sp.Abs, "abs", spelling=standard("abs", llvm="np.abs", c="fabs")),
     _size(
         Fold,
-        spelling=standard("abs", numba="np.abs", c="fabs", jax="_fold", torch="_fold"),
+        spelling=standard("abs", llvm="np.abs", c="fabs", jax="_fold", torch="_fold"),
         helpers={"jax": _FOLD.format("jnp"), "torch": _FOLD.format("torch")},
     ),
     _step(
         sp.sign,
         "sign",
-        spelling=standard("sign", numba="np.sign", c="sg_sign", torch="_sign"),
+        spelling=standard("sign", llvm="np.sign", c="sg_sign", torch="_sign"),
         helpers={
             "c": "static double sg_sign(double t) { return t > 0 ? 1.0 : t < 0 ? -1.0 : t; }",
             "torch": "def _sign(t):\n    return torch.where(torch.isnan(t), t, torch.sign(t))",
         },
         precise="sign",
     ),
-    _step(sp.floor, "floor", spelling=standard("floor", numba="np.floor"), precise="floor"),
-    _step(sp.ceiling, "ceiling ceil", spelling=standard("ceil", numba="np.ceil"), precise="ceil"),
+    _step(sp.floor, "floor", spelling=standard("floor", llvm="np.floor"), precise="floor"),
+    _step(sp.ceiling, "ceiling ceil", spelling=standard("ceil", llvm="np.ceil"), precise="ceil"),
     Function(
         sp.Mod,
         arity=2,
@@ -259,26 +259,28 @@ BRANCHING = [
         sp.Max,
         "max",
         arity=2,
-        spelling=_paired("maximum", numba="np.maximum", c="sg_max", js="Math.max"),
+        spelling=_paired("maximum", llvm="np.maximum", c="sg_max", js="Math.max"),
         helpers={"c": _C_EXTREME.format("max", ">")} | _TORCH_PAIRED,
     ),
     Function(
         sp.Min,
         "min",
         arity=2,
-        spelling=_paired("minimum", numba="np.minimum", c="sg_min", js="Math.min"),
+        spelling=_paired("minimum", llvm="np.minimum", c="sg_min", js="Math.min"),
         helpers={"c": _C_EXTREME.format("min", "<")} | _TORCH_PAIRED,
     ),
     Function(
         Shift,
         arity=2,
-        spelling=_paired("maximum", numba="({0} if {0} > {1} else {1})", c="fmax", js="Math.max"),
+        spelling=_paired(
+            "maximum", llvm="vector.select({0} > {1}, {0}, {1})", c="fmax", js="Math.max"
+        ),
         helpers=_TORCH_PAIRED,
     ),
     Function(
         Select,
         arity=3,
-        spelling=standard("where", numba="({1} if {0} else {2})", torch="_where")
+        spelling=standard("where", llvm="vector.select({0}, {1}, {2})", torch="_where")
         | dict.fromkeys(["c", "js"], "({0} ? {1} : {2})"),
         helpers={"torch": _TORCH_WHERE},
     ),

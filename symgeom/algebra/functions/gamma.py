@@ -224,7 +224,7 @@ GAMMA = [
         sp.gamma,
         "gamma",
         log_form=lambda t: (GammaSign(t), LogAbsGamma(t)),
-        spelling=scipy("gamma", numba="math.gamma", c="tgamma", js="sg_gamma"),
+        spelling=scipy("gamma", llvm="math.gamma", c="tgamma", js="sg_gamma"),
         precise=lambda ctx, t: ctx.inf if ctx.isnpint(t) else ctx.gamma(t),
         growth=_digamma_bound,
         turns=lambda: _least_near_three_halves("0.885603194410888"),

@@ -128,7 +128,7 @@ def monotone(start: Any, first: Any, stop: Any, last: Any) -> list[Turn]:
 
 def standard(name: str, **others: str) -> dict[str, str]:
     """Return the spelling of a function that the targets have under one name, but for `others`."""
-    modules = {"numpy": "np.", "numba": "math.", "c": "", "jax": "jnp.", "torch": "torch."}
+    modules = {"numpy": "np.", "llvm": "math.", "c": "", "jax": "jnp.", "torch": "torch."}
     modules["js"] = "Math."
     return {target: module + name for target, module in modules.items()} | others
 

@@ -1,4 +1,4 @@
-"""A plan applied to each entry of some arrays, on NumPy, numba or mpmath."""
+"""A plan applied to each entry of some arrays, on NumPy or mpmath."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from symgeom.codegen.arrays.graph import Linear
-from symgeom.codegen.fused import compile_entrywise, compile_sparse_product, entrywise_source
+from symgeom.codegen.backends import scalar_source
 from symgeom.codegen.plan import Plan, Program
 from symgeom.codegen.runner import on_numpy
 from symgeom.errors import InputError
@@ -34,48 +33,21 @@ class Kernel:
     def __init__(self, formulas: Formulas, size: int, indices: Sequence[Indices]) -> None:
         self.formulas, self.plan, self.size, self.indices = formulas, formulas.plan, size, indices
         self._rows = list(map(as_slice, indices))
-        self._unsigned = [index.view(np.uintp) for index in indices]
-        self._fused: Callable[..., None] | None = None
 
     @cached_property
     def source(self) -> str | None:
-        """The source for numba, unless it lacks a function."""
+        """The source for one entry, unless the compiled back end lacks a function."""
         try:
-            return entrywise_source(self.plan) if self.indices else None
+            return scalar_source(self.plan)
         except InputError:
             return None
 
-    def compile(self) -> None:
-        """Let numba take over, where it can."""
-        self._fused = compile_entrywise(self.source) if self.source else None
-
     def __call__(self, *values: Array) -> Sequence[Array]:
         shape, dtype = (self.size, values[0].shape[1]), values[0].dtype
-        if self._fused:
-            out = np.empty((len(self.plan.outputs), *shape))
-            self._fused(out, *self._unsigned, *values)
-            return list(out)
         taken = [value[rows] for value, rows in zip(values, self._rows, strict=False)]
         function = _precisely(self.plan) if dtype.hasobject else _on_numpy(self.plan)
         results = function(*taken, *values[len(taken) :])
         return [_filled_out(result, shape, dtype) for result in results]
-
-
-def compiled_linear(node: Linear) -> Callable[..., Array]:
-    """Return a sparse linear map on numba, for doubles that all vary from point to point."""
-    add = compile_sparse_product()
-    parts = [
-        (*(index.astype(np.uintp) for index in entries.coords), entries.data.astype(float))
-        for entries in (matrix.tocoo() for matrix in node.matrices)
-    ]
-
-    def apply(*values: Array) -> Array:
-        out = np.zeros((node.size, values[0].shape[1]))
-        for part, value in zip(parts, values, strict=True):
-            add(out, *part, value)
-        return out
-
-    return apply
 
 
 _on_numpy = lru_cache(maxsize=1024)(on_numpy)

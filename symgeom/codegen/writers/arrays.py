@@ -22,7 +22,8 @@ from symgeom.codegen.arrays.graph import (
     Product,
 )
 from symgeom.codegen.arrays.kernels import Kernel, as_slice
-from symgeom.codegen.arrays.schedule import Schedule, Step
+from symgeom.codegen.arrays.schedule import Schedule
+from symgeom.codegen.arrays.steps import Step
 from symgeom.codegen.differentiable import differentiable_plan
 from symgeom.codegen.printer import Dialect, wrapped
 from symgeom.codegen.statements import Printed, steps_of

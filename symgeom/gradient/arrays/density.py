@@ -97,7 +97,6 @@ class Potential:
 
     def at(self, columns: Array) -> dict[Node, Array]:
         """Return the inputs for points of shape (m + k, n)."""
-        columns = np.ascontiguousarray(columns)
         return {self.x: columns[: self.x.size], self.z: columns[self.x.size :]}
 
 
@@ -213,7 +212,8 @@ class Density:
         program, coordinates, m = ArrayProgram(()), self.coordinates, self.g.size
         split, y = coordinates.split, gather(state, np.r_[layout.y])
         scalars = (program.symbol(gather(state, np.r_[k])) for k in range(3 * m, layout.y.start))
-        now = Search(*(split(program, state, k * m) for k in range(3)), *scalars)
+        vectors = split(program, self.potential.x), *(split(program, state, k * m) for k in (1, 2))
+        now = Search(*vectors, *scalars)
         residual = formula(argument(0) - argument(1), self.g, y)
         newton = self.factors.solve(Matrix.full((m, 1), residual)).dense()
         sides = coordinates.support, coordinates.law

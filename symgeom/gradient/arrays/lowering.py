@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache, cached_property
+from itertools import accumulate, repeat
 
 import numpy as np
 import sympy as sp
@@ -10,6 +11,7 @@ from symgeom.codegen.arrays.graph import Input, Level, Node
 from symgeom.codegen.arrays.matrices import added, product
 from symgeom.codegen.arrays.rounding import error_bound
 from symgeom.codegen.arrays.schedule import Schedule
+from symgeom.codegen.arrays.steps import Feedback
 from symgeom.gradient.arrays.density import Coordinates, Density, Potential
 from symgeom.gradient.arrays.hessian import NARROW, Derivatives
 from symgeom.gradient.box import Box
@@ -67,7 +69,11 @@ class Programs:
 
     @cached_property
     def move(self) -> Schedule:
-        return self.schedule(*self.density.move(self.state, self.tolerance, self.layout))
+        x, *others = fields = self.density.move(self.state, self.tolerance, self.layout)
+        starts = accumulate(field.size for field in fields)
+        feedback = [Feedback(x, self.density.potential.x, 0)]
+        feedback += map(Feedback, others, repeat(self.state), starts)
+        return Schedule(fields, self.backend, feedback)
 
 
 class ArraysAt:

@@ -156,7 +156,7 @@ class PotentialAt:
         self.block = 64 * int(np.clip(2**11 // (len(weights) + m * m // 4 + 1), 1, 64))
 
     def prepare(self, points: int) -> bool:
-        """Choose the back ends of `jet` for so many points, and return whether all are numba."""
+        """Choose the back ends of `jet` for so many points, and return whether all are compiled."""
         evaluator = self.evaluator
         fused = [run.prepare(points * (k.stop - k.start)) for k, run, _ in evaluator.profiles]
         fused += [evaluator.rest.prepare(points)] if evaluator.rest else []

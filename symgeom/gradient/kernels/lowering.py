@@ -13,7 +13,7 @@ import sympy as sp
 
 from symgeom.algebra.functions.nodes import Select
 from symgeom.codegen import Program
-from symgeom.codegen.fused import Loop
+from symgeom.codegen.backends import Loop
 from symgeom.codegen.runner import Runner, runner_for
 from symgeom.convexity.split import Split
 from symgeom.gradient.box import Box
