@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # the same names as below, for editors and type checkers
     from symgeom.asymptotics import cumulant_series as cumulant_series
     from symgeom.codegen import Kernel as Kernel
     from symgeom.codegen import compile as compile
-    from symgeom.convexity import Admissible as Admissible
+    from symgeom.convexity.condition import Admissible as Admissible
     from symgeom.documents import Step as Step
     from symgeom.documents import check as check
     from symgeom.errors import ConvergenceError as ConvergenceError
@@ -69,7 +69,7 @@ _HOMES = {
     "gradient.distribution": "GradientDistribution",
     "gradient.reference": "Reference",
     "fitting.result": "Fit",
-    "convexity": "Admissible",
+    "convexity.condition": "Admissible",
     "asymptotics": "LocationModel cumulant_series",
     "io.saved": "load save",
     "exporting": "export",

@@ -7,7 +7,7 @@ import sympy as sp
 
 from symgeom.algebra.breakpoints import exact_breakpoints, is_linear, named_points, without_deltas
 from symgeom.algebra.derivatives import derivative
-from symgeom.convexity.removable import filled
+from symgeom.convexity.profiles.removable import filled
 from symgeom.convexity.split import T
 from symgeom.errors import InputError
 from symgeom.series.expand import NoRuleError, expand

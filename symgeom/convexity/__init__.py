@@ -1,20 +1,9 @@
-"""Prove or refute that a potential gives a density: G ≻ 0 everywhere, and superlinear growth."""
+"""Prove or refute that a potential gives a density: G ≻ 0 everywhere, and g onto.
 
-from symgeom.convexity.certificate import Certificate
-from symgeom.convexity.condition import Admissible, PositiveDefinite
-from symgeom.convexity.domain import Domain
-from symgeom.convexity.minors import is_definite_around
-from symgeom.convexity.region import ProvedRegion
-from symgeom.convexity.removable import fill_removable
-from symgeom.convexity.smoothness import require_differentiable
+`certificate` is the driver. `split` sorts the potential into terms, and `exact` rids it of floats.
+`terms` bounds the Hessian of each term, by what `profiles` proves of functions of one variable, and
+`joint` has the methods for terms whose separate bounds are too weak. `region` adds the bounds up,
+`ends` deals with a support, and `refutation` seeks a counterexample. `indexed` is for arrays.
 
-__all__ = [
-    "Admissible",
-    "Certificate",
-    "Domain",
-    "PositiveDefinite",
-    "ProvedRegion",
-    "fill_removable",
-    "is_definite_around",
-    "require_differentiable",
-]
+All numbers are exact or enclosed by `interval`. A method that does not apply raises `Unproved`.
+"""

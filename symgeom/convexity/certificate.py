@@ -9,8 +9,6 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
-from symgeom.convexity.aggregates import without_aggregate
-from symgeom.convexity.boxes import require_definite_on_box
 from symgeom.convexity.condition import Admissible, as_condition, why_necessary
 from symgeom.convexity.covariates import trial_values, without_shift
 from symgeom.convexity.domain import WHOLE_SPACE, Domain
@@ -23,12 +21,11 @@ from symgeom.convexity.exact import (
     locate,
     with_exact_quadratic,
 )
-from symgeom.convexity.interval import Unproved
-from symgeom.convexity.matrices import Array
+from symgeom.convexity.joint.aggregates import without_aggregate
+from symgeom.convexity.joint.boxes import require_definite_on_box
+from symgeom.convexity.joint.polynomials import doubtful_points, without_polynomials
 from symgeom.convexity.membership import Membership
-from symgeom.convexity.minors import require_definite_around
 from symgeom.convexity.parameter_conditions import ParameterConditions
-from symgeom.convexity.polynomials import doubtful_points, without_polynomials
 from symgeom.convexity.refutation import (
     Hessian,
     least_convex_points,
@@ -37,11 +34,13 @@ from symgeom.convexity.refutation import (
     witness_among,
 )
 from symgeom.convexity.region import ProvedRegion, find_region, require_crossing, required_region
-from symgeom.convexity.rewriting import with_more_ridges
-from symgeom.convexity.sizes import Obstacle, if_proved
+from symgeom.convexity.sizes import Obstacle, Unproved, if_proved
 from symgeom.convexity.smoothness import require_differentiable
 from symgeom.convexity.split import Split
+from symgeom.convexity.terms.minors import require_definite_around
+from symgeom.convexity.terms.rewriting import with_more_ridges
 from symgeom.errors import InputError, NotConvexError, UncertifiedError
+from symgeom.numeric.blocks import Array
 
 _MANY_RIDGES = 16  # beyond this, seeking a counterexample is quicker than a proof that fails
 _BY_BOUNDS = "proved by lower bounds on the Hessians of the terms"

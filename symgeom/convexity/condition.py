@@ -10,9 +10,9 @@ from sympy.logic.boolalg import Boolean
 
 from symgeom.algebra.display import latex
 from symgeom.convexity.exact import Substitution, is_finite
-from symgeom.convexity.infimum import infimum
 from symgeom.convexity.matrices import add_outer, common_kernel, is_definite
 from symgeom.convexity.parameter_conditions import known_sign, same_sign
+from symgeom.convexity.profiles.infimum import infimum
 from symgeom.convexity.region import ProvedRegion, as_scalars, blocks, limits, vertices
 from symgeom.convexity.split import Split, T
 

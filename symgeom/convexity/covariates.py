@@ -6,9 +6,8 @@ from dataclasses import replace
 import sympy as sp
 
 from symgeom.convexity.exact import Substitution, Vector, dot
-from symgeom.convexity.interval import Unproved
-from symgeom.convexity.piecewise import zeros
-from symgeom.convexity.sizes import is_small
+from symgeom.convexity.profiles.piecewise import zeros
+from symgeom.convexity.sizes import Unproved, is_small
 from symgeom.convexity.split import Split, T
 
 _SPREAD = (0, 3, -3, 100, -100)

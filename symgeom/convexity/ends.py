@@ -21,14 +21,14 @@ import sympy as sp
 from symgeom.algebra.derivatives import derivative
 from symgeom.convexity.domain import Ends
 from symgeom.convexity.exact import Substitution, Vector, dot, is_finite, locate, on_line
-from symgeom.convexity.infimum import derived
-from symgeom.convexity.interval import LINE, Unproved, enclose, iv, sign
+from symgeom.convexity.interval import LINE, enclose, iv, sign
 from symgeom.convexity.parameter_conditions import ParameterConditions
-from symgeom.convexity.piecewise import inside, limit, singular_parts, smooth_pieces
-from symgeom.convexity.powers import power_limit
-from symgeom.convexity.radial import merge_ridges
-from symgeom.convexity.sizes import Obstacle, cancels
+from symgeom.convexity.profiles.infimum import derived
+from symgeom.convexity.profiles.piecewise import inside, limit, singular_parts, smooth_pieces
+from symgeom.convexity.sizes import Obstacle, Unproved, cancels
 from symgeom.convexity.split import Ridge, Split, T
+from symgeom.convexity.terms.powers import power_limit
+from symgeom.convexity.terms.radial import merge_ridges
 
 _ROUNDING = 2.0**-50
 

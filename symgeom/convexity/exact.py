@@ -8,8 +8,8 @@ from functools import lru_cache
 import sympy as sp
 
 from symgeom.algebra.stand_ins import masked
-from symgeom.convexity.interval import Unproved, enclose, iv, sign
-from symgeom.convexity.sizes import has_long_exponent, is_small, rebuilt, unwrapped
+from symgeom.convexity.interval import enclose, iv, sign
+from symgeom.convexity.sizes import Unproved, has_long_exponent, is_small, rebuilt, unwrapped
 from symgeom.convexity.split import Ridge, Split, T, split_potential
 
 Vector = tuple[sp.Expr, ...]

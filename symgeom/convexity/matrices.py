@@ -11,7 +11,8 @@ import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
 from symgeom.convexity.exact import Vector
-from symgeom.convexity.interval import Unproved, as_float, enclose
+from symgeom.convexity.interval import as_float, enclose
+from symgeom.convexity.sizes import Unproved
 from symgeom.numeric.blocks import Array
 
 EPSILON = float(np.finfo(float).eps)

@@ -7,9 +7,11 @@ from operator import le
 import numpy as np
 import sympy as sp
 
-from symgeom.convexity.interval import Unproved, as_float, encloser, iv
-from symgeom.convexity.matrices import EPSILON, Array, is_clearly_definite
+from symgeom.convexity.interval import as_float, encloser, iv
+from symgeom.convexity.matrices import EPSILON, is_clearly_definite
 from symgeom.convexity.region import ProvedRegion
+from symgeom.convexity.sizes import Unproved
+from symgeom.numeric.blocks import Array
 
 _UNDERFLOW = 1e-300
 _BOXES = 8

@@ -9,10 +9,10 @@ from typing import TypeVar
 import sympy as sp
 
 from symgeom.convexity.exact import factored
-from symgeom.convexity.infimum import Infimum, infimum
-from symgeom.convexity.interval import HALF_LINE, LINE, Unproved, enclose, rational, sign
-from symgeom.convexity.piecewise import ANALYTIC, margins
-from symgeom.convexity.sizes import Obstacle, is_small
+from symgeom.convexity.interval import HALF_LINE, LINE, enclose, rational, sign
+from symgeom.convexity.profiles.infimum import Infimum, infimum
+from symgeom.convexity.profiles.piecewise import ANALYTIC, margins
+from symgeom.convexity.sizes import Obstacle, Unproved, is_small
 from symgeom.convexity.split import T
 
 R = TypeVar("R")

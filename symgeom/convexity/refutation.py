@@ -13,14 +13,16 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
-from symgeom.convexity.composition import both_ways, superlinear_sides
 from symgeom.convexity.exact import Vector, along, centres, dot, on_line, value_at
-from symgeom.convexity.infimum import derived, infimum
-from symgeom.convexity.interval import Unproved, enclose, iv, sign
-from symgeom.convexity.matrices import Array, common_kernel, projected
-from symgeom.convexity.piecewise import limit, smooth_pieces
+from symgeom.convexity.interval import enclose, iv, sign
+from symgeom.convexity.matrices import common_kernel, projected
+from symgeom.convexity.profiles.infimum import derived, infimum
+from symgeom.convexity.profiles.piecewise import limit, smooth_pieces
+from symgeom.convexity.profiles.tails import is_bounded_above
+from symgeom.convexity.sizes import Unproved
 from symgeom.convexity.split import Ridge, Split, T
-from symgeom.convexity.tails import is_bounded_above
+from symgeom.convexity.terms.composition import both_ways, superlinear_sides
+from symgeom.numeric.blocks import Array
 
 Hessian = Callable[[Array], Array]
 """Maps points of shape (n, m) to matrices of shape (n, m, m)."""

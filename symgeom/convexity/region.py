@@ -10,11 +10,11 @@ from typing import Any
 import sympy as sp
 
 from symgeom.algebra.stand_ins import Opaque
-from symgeom.convexity.bounds import TermBound, term_bounds
-from symgeom.convexity.crossing import require_definite
 from symgeom.convexity.ends import growth_directions
 from symgeom.convexity.exact import Vector, factored
-from symgeom.convexity.interval import Unproved, sign
+from symgeom.convexity.interval import sign
+from symgeom.convexity.joint.crossing import require_definite
+from symgeom.convexity.joint.parallel import Inconclusive, by_direction, sum_bounds
 from symgeom.convexity.matrices import (
     add_outer,
     common_kernel,
@@ -23,10 +23,10 @@ from symgeom.convexity.matrices import (
     spans,
     spans_positively,
 )
-from symgeom.convexity.parallel import Inconclusive, by_direction, sum_bounds
 from symgeom.convexity.parameter_conditions import ParameterConditions
-from symgeom.convexity.sizes import unwrapped
+from symgeom.convexity.sizes import Unproved, unwrapped
 from symgeom.convexity.split import Split
+from symgeom.convexity.terms.bounds import TermBound, term_bounds
 
 RankOne = tuple[tuple[sp.Expr, ...], Vector]
 

@@ -23,18 +23,18 @@ from symgeom.convexity.exact import (
     locate,
     value_at,
 )
-from symgeom.convexity.interval import Unproved, span
-from symgeom.convexity.piecewise import (
+from symgeom.convexity.interval import span
+from symgeom.convexity.profiles.piecewise import (
     JUMP,
     UNDEFINED,
     Fault,
     singular_parts,
     smooth_pieces,
 )
-from symgeom.convexity.radial import merge_ridges
-from symgeom.convexity.sizes import if_proved
+from symgeom.convexity.profiles.taylor import near
+from symgeom.convexity.sizes import Unproved, if_proved
 from symgeom.convexity.split import Split, T
-from symgeom.convexity.taylor import near
+from symgeom.convexity.terms.radial import merge_ridges
 from symgeom.errors import InputError
 from symgeom.numeric.blocks import Array
 

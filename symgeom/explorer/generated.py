@@ -17,7 +17,7 @@ from symgeom.codegen.declared import Declared
 from symgeom.codegen.statements import Results, pruned, reads, steps_of
 from symgeom.codegen.writers import javascript
 from symgeom.codegen.writers.unit import Routine, Unit
-from symgeom.convexity import PositiveDefinite
+from symgeom.convexity.condition import PositiveDefinite
 from symgeom.errors import InputError
 from symgeom.exporting import source_of
 from symgeom.gradient.model import GradientModel, IndexedModel

@@ -13,8 +13,11 @@ from scipy.optimize import minimize
 from symgeom.algebra.assumptions import Facts
 from symgeom.algebra.derivatives import derivative
 from symgeom.algebra.normal_form import tidy
-from symgeom.convexity import Certificate, Domain, is_definite_around, require_differentiable
+from symgeom.convexity.certificate import Certificate
+from symgeom.convexity.domain import Domain
+from symgeom.convexity.smoothness import require_differentiable
 from symgeom.convexity.split import split_potential
+from symgeom.convexity.terms.minors import is_definite_around
 from symgeom.errors import InputError, NotConvexError, UncertifiedError
 from symgeom.geometry.fisher import compiled
 from symgeom.geometry.region import Region

@@ -12,8 +12,10 @@ import sympy as sp
 from symgeom.algebra import display
 from symgeom.algebra.signature import RealSymbols, Signature, Symbols
 from symgeom.codegen.declared import unfold
-from symgeom.convexity import Certificate, Domain, fill_removable, require_differentiable
-from symgeom.convexity.smoothness import require_wide_branches
+from symgeom.convexity.certificate import Certificate
+from symgeom.convexity.domain import Domain
+from symgeom.convexity.profiles.removable import fill_removable
+from symgeom.convexity.smoothness import require_differentiable, require_wide_branches
 from symgeom.convexity.split import Split, split_potential
 from symgeom.gradient.arrays.batch import ArrayTangents
 from symgeom.gradient.arrays.density import Potential

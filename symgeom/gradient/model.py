@@ -11,7 +11,7 @@ import sympy as sp
 from symgeom.algebra.signature import Signature
 from symgeom.algebra.support import read_box
 from symgeom.codegen.backends import check_backend
-from symgeom.convexity import Admissible
+from symgeom.convexity.condition import Admissible
 from symgeom.errors import InputError
 from symgeom.fitting.result import Fit
 from symgeom.gradient.base import ModelBase

@@ -22,8 +22,8 @@ from symgeom.codegen import Kernel, Program, compile
 from symgeom.codegen.declared import unfold
 from symgeom.codegen.ranges import in_range
 from symgeom.codegen.runner import runner_for
-from symgeom.convexity.infimum import infimum
-from symgeom.convexity.removable import filled
+from symgeom.convexity.profiles.infimum import infimum
+from symgeom.convexity.profiles.removable import filled
 from symgeom.convexity.split import T
 from symgeom.errors import InputError
 from symgeom.gradient.box import Box

@@ -12,7 +12,7 @@ from sympy.printing.str import StrPrinter
 
 from symgeom.algebra import display
 from symgeom.algebra.display import latex
-from symgeom.convexity import Admissible, PositiveDefinite
+from symgeom.convexity.condition import Admissible, PositiveDefinite
 from symgeom.gradient.distribution import GradientDistribution
 
 _WIDTH = 58  # glyphs to the right of the equals sign, in a one-column page

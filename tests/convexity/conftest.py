@@ -4,7 +4,10 @@ import pytest
 import sympy as sp
 
 from symgeom.algebra.parser import parse
-from symgeom.convexity import Certificate, Domain, fill_removable, require_differentiable
+from symgeom.convexity.certificate import Certificate
+from symgeom.convexity.domain import Domain
+from symgeom.convexity.profiles.removable import fill_removable
+from symgeom.convexity.smoothness import require_differentiable
 from symgeom.convexity.split import split_potential
 from symgeom.gradient.kernels.evaluator import Evaluator
 

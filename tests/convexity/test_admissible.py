@@ -5,7 +5,7 @@ import pytest
 import sympy as sp
 
 import symgeom as sg
-from symgeom.convexity import PositiveDefinite
+from symgeom.convexity.condition import PositiveDefinite
 from symgeom.errors import InputError
 
 a, b, c, p = sp.symbols("a b c p", real=True)

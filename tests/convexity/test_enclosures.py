@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mpmath.ctx_mp import MPContext
 
-from symgeom.convexity.infimum import infimum
 from symgeom.convexity.interval import Unproved, enclose, iv, sign
+from symgeom.convexity.profiles.infimum import infimum
+from symgeom.convexity.profiles.tails import enclose_tail, exact_limit, limit_at_infinity
 from symgeom.convexity.split import T
-from symgeom.convexity.tails import enclose_tail, exact_limit, limit_at_infinity
 
 OUTER = [
     sp.atan,

@@ -4,7 +4,7 @@ import sympy as sp
 from scipy.optimize import minimize_scalar
 
 from symgeom.convexity.interval import Unproved
-from symgeom.convexity.parallel import sum_bounds
+from symgeom.convexity.joint.parallel import sum_bounds
 from symgeom.convexity.split import Ridge, T
 
 PROFILES = [

@@ -5,8 +5,8 @@ from mpmath.ctx_mp import MPContext
 
 import symgeom as sg
 from symgeom.convexity.interval import enclose
+from symgeom.convexity.profiles.taylor import near
 from symgeom.convexity.split import T
-from symgeom.convexity.taylor import near
 
 mp = MPContext()
 mp.dps = 160

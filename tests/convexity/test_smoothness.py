@@ -1,6 +1,6 @@
 import pytest
 
-from symgeom.convexity import require_differentiable
+from symgeom.convexity.smoothness import require_differentiable
 from symgeom.errors import InputError
 
 

@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from symgeom.algebra.parser import parse
-from symgeom.convexity import is_definite_around
 from symgeom.convexity.interval import enclose, iv
+from symgeom.convexity.joint.squares import is_sos_convex
+from symgeom.convexity.profiles.tails import enclose_tail
 from symgeom.convexity.split import T
-from symgeom.convexity.squares import is_sos_convex
-from symgeom.convexity.tails import enclose_tail
+from symgeom.convexity.terms.minors import is_definite_around
 from symgeom.errors import NotConvexError
 
 a, b, c, x, y, z = sp.symbols("a b c x y z", real=True)

@@ -15,15 +15,16 @@ import sympy as sp
 
 from symgeom.algebra.entries import Block
 from symgeom.algebra.indices import least
-from symgeom.convexity.bounds import term_bounds
-from symgeom.convexity.composition import Rules
 from symgeom.convexity.domain import Domain
 from symgeom.convexity.exact import Substitution, exact_split
 from symgeom.convexity.indexed.terms import Term, Terms
-from symgeom.convexity.infimum import infimum
-from symgeom.convexity.interval import Unproved, enclose, rational, span
+from symgeom.convexity.interval import enclose, rational, span
 from symgeom.convexity.parameter_conditions import ParameterConditions, known_sign
+from symgeom.convexity.profiles.infimum import infimum
+from symgeom.convexity.sizes import Unproved
 from symgeom.convexity.split import Split, T, split_potential
+from symgeom.convexity.terms.bounds import term_bounds
+from symgeom.convexity.terms.composition import Rules
 
 _RADIUS = sp.Dummy("r", real=True)
 

@@ -21,11 +21,11 @@ from symgeom.convexity.domain import Domain
 from symgeom.convexity.indexed.region import IndexRegion, Prover
 from symgeom.convexity.indexed.terms import Declared
 from symgeom.convexity.indexed.values import MOST_ENTRIES, Values
-from symgeom.convexity.interval import Unproved
-from symgeom.convexity.matrices import EPSILON, Array, is_clearly_definite
+from symgeom.convexity.matrices import EPSILON, is_clearly_definite
 from symgeom.convexity.region import ProvedRegion
-from symgeom.convexity.sizes import if_proved
+from symgeom.convexity.sizes import Unproved, if_proved
 from symgeom.errors import InputError, NotConvexError, UncertifiedError
+from symgeom.numeric.blocks import Array
 
 _NO_RULE = "no rule bounds the Hessian and the growth for every size"
 _MOST_POINTS, _MOST_WORK = 256, 10**6  # of a search, and the entries of G at all its points

@@ -18,9 +18,9 @@ from symgeom.algebra.index_calculus import gradient_of, jacobian_of
 from symgeom.convexity.certificate import Certificate
 from symgeom.convexity.indexed.bounds import Bound, Bounder
 from symgeom.convexity.indexed.terms import Term, Terms
-from symgeom.convexity.interval import Unproved
 from symgeom.convexity.parameter_conditions import ParameterConditions, known_sign
 from symgeom.convexity.region import limits
+from symgeom.convexity.sizes import Unproved
 
 Symbols = tuple[sp.Symbol, ...]
 Certify = Callable[[Any, sp.Expr, sp.Symbol, Symbols, Symbols], Certificate]

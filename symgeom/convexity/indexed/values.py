@@ -13,8 +13,9 @@ from symgeom.algebra.entries import Entries
 from symgeom.algebra.indices import AtLeast, Ranges, least, ranges_of, summed
 from symgeom.codegen import Program, stabilize
 from symgeom.codegen.runner import Runner, runner_for
-from symgeom.convexity.interval import Unproved
-from symgeom.convexity.matrices import EPSILON, Array
+from symgeom.convexity.matrices import EPSILON
+from symgeom.convexity.sizes import Unproved
+from symgeom.numeric.blocks import Array
 
 MOST_ENTRIES = 2**24
 

@@ -25,7 +25,7 @@ from symgeom.codegen.arrays.graph import (
 )
 from symgeom.codegen.arrays.matrices import Matrix, runs
 from symgeom.codegen.stable import exponentials
-from symgeom.convexity.removable import filled as without_holes
+from symgeom.convexity.profiles.removable import filled as without_holes
 from symgeom.convexity.split import T
 from symgeom.errors import InputError
 from symgeom.gradient.pointwise.jets import prepared

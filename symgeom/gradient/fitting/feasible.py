@@ -6,7 +6,8 @@ from functools import lru_cache, partial
 import numpy as np
 import sympy as sp
 
-from symgeom.convexity import Certificate, ProvedRegion
+from symgeom.convexity.certificate import Certificate
+from symgeom.convexity.region import ProvedRegion
 from symgeom.errors import InputError, NotConvexError, SymgeomError
 from symgeom.fitting.feasible import FeasibleSet
 from symgeom.gradient.arrays.batch import ArrayTangents

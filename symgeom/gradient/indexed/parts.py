@@ -11,11 +11,12 @@ import sympy as sp
 from symgeom.algebra import display
 from symgeom.algebra.indices import written_out
 from symgeom.algebra.signature import RealSymbols, Symbols
-from symgeom.convexity import Certificate, Domain, require_differentiable
+from symgeom.convexity.certificate import Certificate
+from symgeom.convexity.domain import Domain
 from symgeom.convexity.indexed.certificate import IndexCertificate
 from symgeom.convexity.indexed.region import Prover
 from symgeom.convexity.indexed.terms import Terms
-from symgeom.convexity.smoothness import require_wide_branches
+from symgeom.convexity.smoothness import require_differentiable, require_wide_branches
 from symgeom.convexity.split import split_potential
 from symgeom.errors import InputError
 from symgeom.gradient.array_model import ArrayModel

@@ -19,7 +19,7 @@ from symgeom.algebra.fields import Field, ReferenceField
 from symgeom.algebra.indices import index_names
 from symgeom.algebra.nodes import Form
 from symgeom.algebra.parts import Label, length, name_parts, name_sums
-from symgeom.convexity import Admissible
+from symgeom.convexity.condition import Admissible
 from symgeom.convexity.split import split_potential
 from symgeom.errors import InputError
 from symgeom.gradient.base import ModelBase

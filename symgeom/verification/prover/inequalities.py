@@ -17,9 +17,9 @@ from symgeom.algebra.breakpoints import is_linear
 from symgeom.algebra.normal_form import tidy
 from symgeom.algebra.stand_ins import is_of_vast_degree
 from symgeom.algebra.timelimit import tried
+from symgeom.convexity.profiles.subdivision import lower_bound
 from symgeom.convexity.sizes import Unproved
 from symgeom.convexity.split import T
-from symgeom.convexity.subdivision import lower_bound
 from symgeom.verification.claims.typed import RANGED
 from symgeom.verification.prover.functions import (
     ARBITRARY,

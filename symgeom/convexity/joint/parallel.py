@@ -14,24 +14,17 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
-from symgeom.convexity.bounds import TermBound
-from symgeom.convexity.composition import Convex
 from symgeom.convexity.exact import Vector
-from symgeom.convexity.infimum import derived, infimum
-from symgeom.convexity.interval import (
-    LINE,
-    Interval,
-    Unproved,
-    as_float,
-    enclose,
-    hull,
-    iv,
-    span,
-)
-from symgeom.convexity.matrices import EPSILON, Array, float_matrix, is_clearly_definite
-from symgeom.convexity.piecewise import smooth_pieces
+from symgeom.convexity.interval import LINE, Interval, as_float, enclose, hull, iv, span
+from symgeom.convexity.matrices import EPSILON, float_matrix, is_clearly_definite
+from symgeom.convexity.profiles.infimum import derived, infimum
+from symgeom.convexity.profiles.piecewise import smooth_pieces
+from symgeom.convexity.profiles.subdivision import estimate
+from symgeom.convexity.sizes import Unproved
 from symgeom.convexity.split import Ridge
-from symgeom.convexity.subdivision import estimate
+from symgeom.convexity.terms.bounds import TermBound
+from symgeom.convexity.terms.composition import Convex
+from symgeom.numeric.blocks import Array
 
 _SPLITS, _BATCH = 1600, 8
 _FAR = 2.0**60

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import sympy as sp
 
 from symgeom.convexity.exact import Vector
-from symgeom.convexity.infimum import rounded_down
-from symgeom.convexity.interval import Unproved, enclose, power, rational, sign
+from symgeom.convexity.interval import enclose, power, rational, sign
 from symgeom.convexity.parameter_conditions import ParameterConditions
+from symgeom.convexity.profiles.infimum import rounded_down
+from symgeom.convexity.sizes import Unproved
 from symgeom.convexity.split import Ridge, Split, T, split_potential
 
 Square = tuple[sp.Expr, Vector]

@@ -3,9 +3,9 @@
 import sympy as sp
 
 from symgeom.convexity.domain import Ends
-from symgeom.convexity.infimum import derived
-from symgeom.convexity.interval import Unproved
 from symgeom.convexity.parameter_conditions import ParameterConditions
+from symgeom.convexity.profiles.infimum import derived
+from symgeom.convexity.sizes import Unproved
 from symgeom.convexity.split import T
 
 _DISTANCE = sp.Dummy("u", positive=True)

@@ -17,21 +17,13 @@ from symgeom.convexity.exact import (
     is_finite,
     value_at,
 )
-from symgeom.convexity.interval import (
-    Interval,
-    Unproved,
-    enclose,
-    iv,
-    rational,
-    sign,
-    span,
-)
-from symgeom.convexity.sizes import is_small, unwrapped
+from symgeom.convexity.interval import Interval, enclose, iv, rational, sign, span
+from symgeom.convexity.profiles.subdivision import lower_bound
+from symgeom.convexity.profiles.tails import exact_limit, last_zero
+from symgeom.convexity.profiles.taylor import near
+from symgeom.convexity.sizes import Unproved, is_small, unwrapped
 from symgeom.convexity.special import turns_of
 from symgeom.convexity.split import T
-from symgeom.convexity.subdivision import lower_bound
-from symgeom.convexity.tails import exact_limit, last_zero
-from symgeom.convexity.taylor import near
 
 _ODD = (sp.sinh, sp.tanh, sp.asinh, sp.atan, sp.erf)
 ANALYTIC = (sp.Add, sp.Mul, sp.exp, sp.sin, sp.cos, sp.cosh, sp.sech, sp.erfc, *_ODD)

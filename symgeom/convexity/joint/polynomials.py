@@ -8,13 +8,12 @@ from itertools import pairwise, product
 import sympy as sp
 from sympy.utilities.iterables import connected_components
 
-from symgeom.convexity.bounds import TermBound
-from symgeom.convexity.composition import Convex, both_ways
 from symgeom.convexity.exact import Vector
-from symgeom.convexity.interval import Unproved
-from symgeom.convexity.sizes import is_small
+from symgeom.convexity.joint.squares import is_sos_convex
+from symgeom.convexity.sizes import Unproved, is_small
 from symgeom.convexity.split import Split, T
-from symgeom.convexity.squares import is_sos_convex
+from symgeom.convexity.terms.bounds import TermBound
+from symgeom.convexity.terms.composition import Convex, both_ways
 
 Group = tuple[int, ...]
 """The indices of the variables that polynomial terms link."""

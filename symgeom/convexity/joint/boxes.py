@@ -6,11 +6,12 @@ from itertools import product
 import numpy as np
 import sympy as sp
 
-from symgeom.convexity.interval import Interval, Unproved, encloser, iv
+from symgeom.convexity.interval import Interval, encloser, iv
 from symgeom.convexity.matrices import EPSILON, is_clearly_definite
-from symgeom.convexity.minors import analytic_hessian
-from symgeom.convexity.piecewise import singular_parts
+from symgeom.convexity.profiles.piecewise import singular_parts
+from symgeom.convexity.sizes import Unproved
 from symgeom.convexity.split import Split
+from symgeom.convexity.terms.minors import analytic_hessian
 
 Box = Mapping[sp.Basic, Interval]
 

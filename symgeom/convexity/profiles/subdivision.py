@@ -12,20 +12,11 @@ import sympy as sp
 from symgeom.algebra.derivatives import derivative
 from symgeom.algebra.functions import RECORDS
 from symgeom.convexity.exact import is_finite, value_at
-from symgeom.convexity.interval import (
-    HALF_LINE,
-    LINE,
-    Interval,
-    Unproved,
-    enclose,
-    encloser,
-    iv,
-    meet,
-    span,
-)
+from symgeom.convexity.interval import HALF_LINE, LINE, Interval, enclose, encloser, iv, meet, span
+from symgeom.convexity.profiles.tails import enclose_tail
+from symgeom.convexity.profiles.taylor import near
+from symgeom.convexity.sizes import Unproved
 from symgeom.convexity.split import T
-from symgeom.convexity.tails import enclose_tail
-from symgeom.convexity.taylor import near
 
 _SPLITS, _WORK = 400, 20_000
 """The most boxes to bisect, and the most boxes times operations."""

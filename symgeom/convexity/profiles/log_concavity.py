@@ -10,11 +10,11 @@ from symgeom.algebra.derivatives import derivative
 from symgeom.algebra.functions import RECORDS
 from symgeom.convexity.domain import Ends
 from symgeom.convexity.exact import factored
-from symgeom.convexity.interval import LINE, Unproved, sign
-from symgeom.convexity.piecewise import singular_parts
-from symgeom.convexity.sizes import cancels
+from symgeom.convexity.interval import LINE, sign
+from symgeom.convexity.profiles.piecewise import singular_parts
+from symgeom.convexity.profiles.tails import exact_limit
+from symgeom.convexity.sizes import Unproved, cancels
 from symgeom.convexity.split import T, split_potential
-from symgeom.convexity.tails import exact_limit
 
 
 def recorded_curvature(F: sp.Expr, ends: Ends) -> tuple[sp.Expr, sp.Expr]:

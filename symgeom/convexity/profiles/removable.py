@@ -9,11 +9,11 @@ import sympy as sp
 
 from symgeom.convexity.domain import REALS, WHOLE_SPACE, Domain, Ends
 from symgeom.convexity.exact import Substitution, is_finite, value_at
-from symgeom.convexity.interval import LINE, Unproved, as_float
-from symgeom.convexity.piecewise import Piece, cut, singular_parts
-from symgeom.convexity.sizes import if_proved, unwrapped
+from symgeom.convexity.interval import LINE, as_float
+from symgeom.convexity.profiles.piecewise import Piece, cut, singular_parts
+from symgeom.convexity.profiles.taylor import taylor_model
+from symgeom.convexity.sizes import Unproved, if_proved, unwrapped
 from symgeom.convexity.split import Split, T
-from symgeom.convexity.taylor import taylor_model
 
 _TERMS = 26
 _NEGLIGIBLE = 2.0**-64

@@ -14,8 +14,8 @@ import sympy as sp
 from symgeom.algebra.functions import RECORDS
 from symgeom.convexity import interval
 from symgeom.convexity.exact import is_finite
-from symgeom.convexity.interval import HALF_LINE, Interval, Unproved, enclose, iv, sign
-from symgeom.convexity.sizes import is_small, rebuilt
+from symgeom.convexity.interval import HALF_LINE, Interval, enclose, iv, sign
+from symgeom.convexity.sizes import Unproved, is_small, rebuilt
 from symgeom.convexity.special import turns_of
 from symgeom.convexity.split import T
 

@@ -9,25 +9,25 @@ from typing import NamedTuple
 import sympy as sp
 
 from symgeom.algebra.derivatives import derivative
-from symgeom.convexity.boxes import grid
-from symgeom.convexity.composition import Convex, Rules, superlinear_sides
 from symgeom.convexity.domain import REALS, Ends
 from symgeom.convexity.exact import Vector, dot
-from symgeom.convexity.infimum import derived, infimum, rounded_down
-from symgeom.convexity.interval import Interval, Unproved, enclose, encloser, iv, rational, span
-from symgeom.convexity.minors import require_semidefinite
+from symgeom.convexity.interval import Interval, enclose, encloser, iv, rational, span
+from symgeom.convexity.joint.boxes import grid
 from symgeom.convexity.parameter_conditions import ParameterConditions, known_sign
-from symgeom.convexity.piecewise import singular_parts
-from symgeom.convexity.powers import require_convex_power
-from symgeom.convexity.radial import (
+from symgeom.convexity.profiles.infimum import derived, infimum, rounded_down
+from symgeom.convexity.profiles.piecewise import singular_parts
+from symgeom.convexity.sizes import Unproved, is_small
+from symgeom.convexity.split import Split, T
+from symgeom.convexity.terms.composition import Convex, Rules, superlinear_sides
+from symgeom.convexity.terms.minors import require_semidefinite
+from symgeom.convexity.terms.powers import require_convex_power
+from symgeom.convexity.terms.radial import (
     Square,
     as_function_of_norm,
     as_radial,
     merge_radials,
     merge_ridges,
 )
-from symgeom.convexity.sizes import is_small
-from symgeom.convexity.split import Split, T
 
 _SAMPLES = (0.1, -0.1, 0.6, -0.6, 1.5, -1.5, 4, -4)
 

@@ -14,10 +14,11 @@ from sympy.polys.matrices import DomainMatrix
 from sympy.utilities.iterables import connected_components
 
 from symgeom.convexity.exact import Vector, dot
-from symgeom.convexity.interval import Unproved
-from symgeom.convexity.matrices import EPSILON, Array, float_matrix
-from symgeom.convexity.parallel import RidgeSum, cut_point, sum_bounds, weak_direction
+from symgeom.convexity.joint.parallel import RidgeSum, cut_point, sum_bounds, weak_direction
+from symgeom.convexity.matrices import EPSILON, float_matrix
+from symgeom.convexity.sizes import Unproved
 from symgeom.convexity.split import Ridge
+from symgeom.numeric.blocks import Array
 
 _MOST_RELATIONS, _MOST_BOXES = 2000, 12_000
 _WIDE = 16

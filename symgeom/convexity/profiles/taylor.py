@@ -11,8 +11,8 @@ from operator import add, mul
 import sympy as sp
 
 from symgeom.convexity.exact import value_at
-from symgeom.convexity.interval import Interval, Unproved, enclose, iv, sign
-from symgeom.convexity.sizes import is_small, unwrapped
+from symgeom.convexity.interval import Interval, enclose, iv, sign
+from symgeom.convexity.sizes import Unproved, is_small, unwrapped
 from symgeom.convexity.split import T
 
 _RADII = tuple(sp.S.Half**k for k in (1, 2, 4, 7, 12, 24, 50))

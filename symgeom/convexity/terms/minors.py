@@ -13,10 +13,10 @@ from symgeom.algebra.derivatives import derivative
 from symgeom.algebra.stand_ins import between
 from symgeom.convexity.domain import REALS, WHOLE_SPACE, Domain, Ends
 from symgeom.convexity.exact import Substitution, Vector, factored
-from symgeom.convexity.interval import LINE, Unproved, enclose, sign
+from symgeom.convexity.interval import LINE, enclose, sign
 from symgeom.convexity.matrices import is_definite
-from symgeom.convexity.piecewise import cut, margins, singular_parts, zeros
-from symgeom.convexity.sizes import if_proved, is_small
+from symgeom.convexity.profiles.piecewise import cut, margins, singular_parts, zeros
+from symgeom.convexity.sizes import Unproved, if_proved, is_small
 from symgeom.convexity.split import T
 
 _MOST_OPERATIONS = 60

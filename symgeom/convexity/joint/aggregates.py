@@ -9,11 +9,11 @@ from functools import partial
 
 import sympy as sp
 
-from symgeom.convexity.bounds import TermBound
-from symgeom.convexity.composition import Convex
-from symgeom.convexity.infimum import derived, infimum
-from symgeom.convexity.interval import Unproved
+from symgeom.convexity.profiles.infimum import derived, infimum
+from symgeom.convexity.sizes import Unproved
 from symgeom.convexity.split import Split, T
+from symgeom.convexity.terms.bounds import TermBound
+from symgeom.convexity.terms.composition import Convex
 
 
 def without_aggregate(split: Split) -> tuple[Split, list[TermBound]]:

@@ -9,19 +9,19 @@ import sympy as sp
 from symgeom.algebra.derivatives import derivative
 from symgeom.convexity.domain import REALS, Ends
 from symgeom.convexity.exact import factored, value_at
-from symgeom.convexity.interval import Unproved, enclose, rational, sign
-from symgeom.convexity.log_concavity import integrands, recorded_curvature
-from symgeom.convexity.piecewise import (
+from symgeom.convexity.interval import enclose, rational, sign
+from symgeom.convexity.profiles.log_concavity import integrands, recorded_curvature
+from symgeom.convexity.profiles.piecewise import (
     Piece,
     inside,
     limit,
     smooth_pieces,
     zeros,
 )
-from symgeom.convexity.sizes import is_small
+from symgeom.convexity.profiles.subdivision import lower_bound
+from symgeom.convexity.profiles.tails import limit_at_infinity
+from symgeom.convexity.sizes import Unproved, is_small
 from symgeom.convexity.split import T
-from symgeom.convexity.subdivision import lower_bound
-from symgeom.convexity.tails import limit_at_infinity
 
 _PLAIN = {sp.exp, sp.cosh, sp.sinh, sp.tanh, sp.sech}
 """In these functions alone, the critical points often give a sharp bound."""

@@ -10,26 +10,19 @@ import sympy as sp
 
 from symgeom.convexity.domain import REALS, WHOLE_SPACE, Domain, Ends
 from symgeom.convexity.exact import Vector
-from symgeom.convexity.infimum import infimum, is_superlinear
-from symgeom.convexity.interval import (
-    HALF_LINE,
-    Interval,
-    Unproved,
-    enclose,
-    exp,
-    rational,
-    span,
-)
+from symgeom.convexity.interval import HALF_LINE, Interval, enclose, exp, rational, span
 from symgeom.convexity.parameter_conditions import ParameterConditions, known_sign
-from symgeom.convexity.piecewise import inside, limit, smooth_pieces
-from symgeom.convexity.radial import (
+from symgeom.convexity.profiles.infimum import infimum, is_superlinear
+from symgeom.convexity.profiles.piecewise import inside, limit, smooth_pieces
+from symgeom.convexity.sizes import Unproved
+from symgeom.convexity.split import T, split_potential
+from symgeom.convexity.terms.radial import (
     affine_slope,
     as_radial,
     as_squares,
     complete_squares,
     is_quadratic,
 )
-from symgeom.convexity.split import T, split_potential
 
 Directions = tuple[Vector, ...]
 

@@ -7,11 +7,10 @@ from functools import partial
 import sympy as sp
 from sympy.simplify.fu import TR8
 
-from symgeom.convexity.interval import Unproved
 from symgeom.convexity.parameter_conditions import ParameterConditions
-from symgeom.convexity.radial import affine_slope
-from symgeom.convexity.sizes import is_small, rebuilt
+from symgeom.convexity.sizes import Unproved, is_small, rebuilt
 from symgeom.convexity.split import Split, split_potential
+from symgeom.convexity.terms.radial import affine_slope
 
 _MOST_FACTORS = 5
 _IN_OTHER_FUNCTIONS: dict[type, Callable[..., sp.Expr]] = {

@@ -1,0 +1,1 @@
+"""Lower bounds on the Hessian of one term. `bounds` chooses among the rules."""
