@@ -20,10 +20,10 @@ EPSILON = 0.2
 CORNERS = np.array([[1.0, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]])
 
 
-def on(function: Function, points: Any) -> Callable[[], Any]:
-    """Return a job that runs a function under jit, on an array that JAX already holds."""
-    compiled, held = jax.jit(function), jnp.asarray(points)
-    return lambda: compiled(held).block_until_ready()
+def on(function: Function, *arrays: Any) -> Callable[[], Any]:
+    """Return a job that runs a function under jit, on arrays that JAX already holds."""
+    compiled, held = jax.jit(function), tuple(map(jnp.asarray, arrays))
+    return lambda: compiled(*held).block_until_ready()
 
 
 def autodiff_logpdf(psi: Function) -> Function:
@@ -44,7 +44,8 @@ def autodiff_newton(psi: Function) -> Function:
     return jax.vmap(one)
 
 
-def _cofactors(a: Any, b: Any, d: Any, c: Any, e: Any, f: Any) -> tuple[Any, ...]:
+def cofactors(a: Any, b: Any, d: Any, c: Any, e: Any, f: Any) -> tuple[Any, ...]:
+    """Return the determinant and the upper triangle of the adjugate, given a lower triangle."""
     A, B, C = d * f - e * e, c * e - b * f, b * e - c * d
     return a * A + b * B + c * C, A, B, C, a * f - c * c, b * c - a * e, a * d - b * b
 
@@ -52,7 +53,7 @@ def _cofactors(a: Any, b: Any, d: Any, c: Any, e: Any, f: Any) -> tuple[Any, ...
 def by_hand_logpdf(jet: Function) -> Function:
     def logpdf(x: Any) -> Any:
         g, G = jet(*x.T)
-        return jnp.log(_cofactors(*G)[0]) - (sum(v * v for v in g) + 3 * LOG_2PI) / 2
+        return jnp.log(cofactors(*G)[0]) - (sum(v * v for v in g) + 3 * LOG_2PI) / 2
 
     return logpdf
 
@@ -67,7 +68,7 @@ def by_hand_newton(jet: Function) -> Function:
             x, _ = state
             g, G = jet(*x)
             r, s, t = (v - target for v, target in zip(g, targets, strict=True))
-            det, A, B, C, D, E, F = _cofactors(*G)
+            det, A, B, C, D, E, F = cofactors(*G)
             moves = A * r + B * s + C * t, B * r + D * s + E * t, C * r + E * s + F * t
             moved = tuple(v - move / det for v, move in zip(x, moves, strict=True))
             return moved, jnp.maximum(jnp.maximum(abs(r), abs(s)), abs(t)).max()
@@ -142,7 +143,7 @@ def ridge_logpdf(W: Any, offsets: Any, unrolled: bool) -> Function:
 def explicit_logpdf(psi: sp.Expr, x: Sequence[sp.Symbol]) -> sp.Expr:
     """Return log p in three variables, with the determinant by cofactors and nothing expanded."""
     g = [psi.diff(v) for v in x]
-    det = _cofactors(*(g[i].diff(x[j]) for i in range(3) for j in range(i + 1)))[0]
+    det = cofactors(*(g[i].diff(x[j]) for i in range(3) for j in range(i + 1)))[0]
     return sp.log(det) - (sum(v * v for v in g) + 3 * LOG_2PI) / 2
 
 

@@ -1,37 +1,30 @@
-"""How time and memory grow with the rows and the terms, and how soon the command answers."""
+"""How time and memory grow with the rows, the variables and the terms."""
 
-import subprocess
-import sys
-import tracemalloc
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 import sympy as sp
-from timing import medians, seconds, warm
+from timing import Row, medians, peak_megabytes, seconds, warm
 
 import symgeom as sg
 
 
-def rows() -> None:
+def rows() -> Iterator[Row]:
     model = sg.models.arctan()
-    dist = model(epsilon=0.2)
-    x = dist.sample(10**7, rng=0)
+    x = (dist := model(epsilon=0.2)).sample(10**7, rng=0)
     jobs = {
         "logpdf": lambda n: dist.logpdf(x[:n]),
         "sample": lambda n: dist.sample(n, rng=0),
         "fit": lambda n: model.fit(x[:n]),
-        "np.ones": lambda n: np.ones(n),  # what it costs just to get fresh memory for a result
     }
-    print("arctan model: seconds at 1e6 and 1e7 rows, and memory at 1e7 beyond input and output")
     for name, job in jobs.items():
-        warm(partial(job, 10**6))
-        sizes = {str(n): partial(job, n) for n in (10**6, 10**7)}
-        few, many = medians(sizes, rounds=1 if name == "fit" else 5).values()
-        tracemalloc.start()
-        result = job(10**7)
-        extra = tracemalloc.get_traced_memory()[1] - getattr(result, "nbytes", 0)
-        tracemalloc.stop()
-        print(f"  {name:<8}{few:8.3f}{many:8.3f}   x{many / few:.1f}{extra / 1e6:8.1f} MB")
+        warm(partial(job, 10**6), 1)
+        few, many = medians({str(n): partial(job, n) for n in (10**6, 10**7)}, rounds=3).values()
+        peak, result = peak_megabytes(partial(job, 10**7))
+        extra = peak - getattr(result, "nbytes", 0) / 1e6
+        note = f"{many / few:.1f} times that of 1e6 rows; {extra:.1f} MB beyond input and output"
+        yield Row(f"arctan: {name}, 1e7 rows", many, note=note)
 
 
 def first_value(m: int, terms: int) -> float:
@@ -44,19 +37,11 @@ def first_value(m: int, terms: int) -> float:
     return seconds(lambda: sg.GradientModel(psi, list(x), c)(rng.random(terms)).logpdf(np.ones(m)))
 
 
-def terms() -> None:
-    print("seconds from declaration to the first logpdf value; the first line includes imports")
-    for m, count in [(10, 50), (30, 50), (30, 500), (3, 500), (3, 5000)]:
-        print(f"  m = {m}, {count:>4} ridge terms{first_value(m, count):8.2f}")
+def terms() -> Iterator[Row]:
+    first_value(10, 20)  # imports
+    for m, count in [(3, 50), (30, 50), (3, 500), (30, 500), (3, 5000)]:
+        title = f"{count:,} softplus terms in {m} variables: from sympy to the first logpdf value"
+        yield Row(title, first_value(m, count))
 
 
-def command() -> None:
-    print("seconds for the command")
-    for word in ("--help", "explore"):
-        job = partial(subprocess.check_output, [sys.executable, "-m", "symgeom", word])
-        print(f"  symgeom {word:<8}{medians({word: job}, rounds=3)[word]:8.2f}")
-
-
-if __name__ == "__main__":
-    for part in sys.argv[1:] or ("terms", "rows", "command"):
-        {"terms": terms, "rows": rows, "command": command}[part]()
+WORKLOADS = {"terms": terms, "rows": rows}

@@ -25,6 +25,7 @@ from symgeom.gradient.box import Box
 from symgeom.gradient.dataset import joined
 from symgeom.gradient.fitting.feasible import CertifiedSet
 from symgeom.gradient.kernels.evaluator import Evaluator
+from symgeom.gradient.kernels.integrands import FusedTangents
 from symgeom.gradient.kernels.lowering import Fused, Unrolled, is_for_kernels, lowering_for
 from symgeom.gradient.kernels.recompute import KernelTransport, Recomputation
 from symgeom.gradient.kernels.small_calls import FusedTransport
@@ -121,6 +122,8 @@ class ModelBase:
     @cached_property
     def tangents(self) -> Tangents | ArrayTangents:
         if is_for_tables(self.split) and (is_for_kernels(self.split) or self._is_full):
+            if isinstance(self.lowering, Fused):
+                return FusedTangents(self.lowering)
             return Tangents(self.evaluator, self.lowering.declared)
         require_smooth_terms(self.evaluator)
         return ArrayTangents(self.arrays)

@@ -20,6 +20,7 @@ from symgeom.gradient.dataset import (
     require_finite,
     require_inside,
 )
+from symgeom.gradient.kernels.integrands import FusedTangents
 from symgeom.gradient.reference import normal_draws, normal_scores
 from symgeom.gradient.transport import Transport
 from symgeom.numeric import linalg, quadrature
@@ -234,10 +235,11 @@ class GradientDistribution(Generic[Model]):
         self, under: Any = None, tolerance: float | None = None, *, given: Any = None
     ) -> Array:
         """Return S = E₀[∂ₐ log p], with shape (d,)."""
-        if self.values and tolerance is None and isinstance(under, np.ndarray):
-            _ = self.model.tangents  # this refuses a likelihood with jumps
-            if (found := self._transport.quick_score(self._points(under, given)[0])) is not None:
-                return found
+        is_sample = self.values and tolerance is None and isinstance(under, np.ndarray)
+        if is_sample and isinstance(tangents := self.model.tangents, FusedTangents):
+            mean = tangents.mean_score(self.values, self._points(under, given)[0])
+            if mean is not None:
+                return mean
         return self._mean(integrands.score, under, tolerance, given)
 
     def metric(

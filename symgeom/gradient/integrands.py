@@ -7,19 +7,20 @@ Each is a derivative of −log p in (g, G), applied to tangents. Below, V = −l
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from symgeom.gradient.arrays.batch import ArrayBatch, ArrayTangentsAt
 from symgeom.gradient.kernels.batch import Batch
+from symgeom.gradient.kernels.integrands import FusedTangents
 from symgeom.gradient.kernels.tangents import TangentsAt
 from symgeom.numeric.blocks import Array
 
 AnyBatch = Batch | ArrayBatch
 Integrand = Callable[[Any, Array], Array]
 
-_BLOCK_DOUBLES = 2**18
+_BLOCK_DOUBLES, _KERNEL_ROWS = 2**18, 2**14
 
 
 def batch_of(at: TangentsAt | ArrayTangentsAt, points: Array) -> AnyBatch:
@@ -35,6 +36,11 @@ def total(
     weights: Array | None = None,
 ) -> Array:
     """Return the sum of an integrand over points of shape (n, m + k), in bounded memory."""
+    if (
+        isinstance(at, TangentsAt)
+        and (found := _by_kernel(integrand, at, points, weights)) is not None
+    ):
+        return found
     chosen: Any
     if isinstance(at, ArrayTangentsAt):
         chosen = hessian if integrand is g_metric and at.tangents.is_flat else integrand
@@ -50,6 +56,46 @@ def total(
             w = np.ones(len(x)) if weights is None else weights[start : start + size]
             result = result + chosen(batch_of(at, x), w)
     return result
+
+
+def _by_kernel(
+    integrand: Integrand, at: TangentsAt, points: Array, weights: Array | None
+) -> Array | None:
+    """Return the sum from one kernel, unless there is none or it meets a doubtful point."""
+    if not isinstance(tangents := at.tangents, FusedTangents) or at.is_mixed or not len(points):
+        return None
+    if len(points) > _KERNEL_ROWS:
+        blocks = (slice(k, k + _KERNEL_ROWS) for k in range(0, len(points), _KERNEL_ROWS))
+        return sum(
+            total(integrand, at, points[k], None if weights is None else weights[k]) for k in blocks
+        )
+    w = np.ones(len(points)) if weights is None else weights
+    only = np.arange(len(at.values)) if at.only is None else at.only
+    with np.errstate(all="ignore"):
+        if integrand in (likelihood, score, m_metric):
+            if (rows := tangents.scores(at.values, points)) is None:
+                return None
+            found = integrand(_Scores(rows[np.r_[0, 1 + only]]), w)
+        elif name := _TENSORS.get(integrand):
+            if (found := tangents.total(name, at.values, points, w)) is None:
+                return None
+            found = found[np.ix_([0, 1], *[only] * (found.ndim - 1))]
+            found = _with_sizes(found[0], found[1].diagonal()) if name == "metric" else found
+        else:
+            return None
+    return found if np.abs(found).max() < 1e300 else None
+
+
+class _Scores(NamedTuple):
+    """A batch of which log p and the scores are known."""
+
+    rows: Array
+
+    def likelihood(self) -> Array:
+        return self.rows.sum(axis=1)
+
+    def scores(self) -> Array:
+        return self.rows[1:]
 
 
 def _sums_by_feature(at: TangentsAt, points: Array) -> bool:
@@ -189,3 +235,10 @@ def gauss_term(batch: AnyBatch, w: Array) -> Array:
 def _dual_paired(batch: AnyBatch, other: Array, w: Array) -> Array:
     """Pair the two terms of Γ̃ separately, so that their sizes add even where they cancel."""
     return np.sum([_paired(term, other, w, batch.m) for term in batch.dual_terms()], axis=0)
+
+
+_TENSORS: dict[Integrand, str] = {
+    g_metric: "metric",
+    connection: "connection",
+    dual_connection: "dual_connection",
+}

@@ -18,6 +18,8 @@ from symgeom.numeric.blocks import Array
 SMOOTH = 3
 """The most derivatives of log q that any result needs."""
 
+_HEAVY = 100  # the ratio of the quantiles at 8 and at 1 standard deviations; 8 for the normal
+
 
 class Law(Protocol):
     """A density q in `width` variables. Arrays hold a row for each point."""
@@ -96,7 +98,7 @@ class ProductLaw:
         for factor in self.factors:
             yield factor, slice(start, start := start + factor.width)
 
-    @property
+    @cached_property
     def width(self) -> int:
         return sum(factor.width for factor in self.factors)
 
@@ -112,12 +114,12 @@ class ProductLaw:
     def is_log_concave(self) -> bool:
         return all(factor.is_log_concave for factor in self.factors)
 
-    @property
+    @cached_property
     def smoothness(self) -> int:
         least = min(factor.smoothness for factor in self.factors)
         return 2 if self.rounding and least == 1 else least
 
-    @property
+    @cached_property
     def normal_breakpoints(self) -> list[Array]:
         """For each coordinate, the normal scores at which q is not smooth."""
         return [
@@ -134,7 +136,7 @@ class ProductLaw:
             return ProductLaw((Normal(len(coordinates)),))
         return ProductLaw(tuple(f for f, part in self._parts() if part.start in coordinates))
 
-    def spread(self, z: float) -> Array:
+    def _spread(self, z: float) -> Array:
         """Return half the distance between the images of z and −z, in each coordinate."""
         high, low = self.from_normal(np.outer([z, -z], np.ones(self.width)))
         return np.abs(high - low) / 2
@@ -142,7 +144,12 @@ class ProductLaw:
     @cached_property
     def unit(self) -> float:
         """The least scale of q over the coordinates. Errors in g are measured in it."""
-        return float(self.spread(1).min())
+        return float(self._spread(1).min())
+
+    @cached_property
+    def is_heavy(self) -> bool:
+        """Whether a tail is far heavier than an exponential one."""
+        return bool((self._spread(8) > _HEAVY * self._spread(1)).any())
 
     def require_derivatives(self, order: int) -> None:
         """Refuse a result that needs more derivatives of log q than there are."""
@@ -166,8 +173,16 @@ class ProductLaw:
         return np.hstack(parts) if len(parts) > 1 else parts[0]
 
     def from_normal(self, z: Array) -> Array:
-        parts = [factor.from_normal(z[:, part]) for factor, part in self._parts()]
-        return np.hstack(parts) if len(parts) > 1 else parts[0]
+        if len(self.factors) == 1:
+            return self.factors[0].from_normal(z)
+        if self._is_repeated:
+            return self.factors[0].from_normal(z.reshape(-1, 1)).reshape(z.shape)
+        return np.hstack([factor.from_normal(z[:, part]) for factor, part in self._parts()])
+
+    @cached_property
+    def _is_repeated(self) -> bool:
+        """Whether one law in a single variable serves for every coordinate."""
+        return self.factors[0].width == 1 and all(f is self.factors[0] for f in self.factors)
 
 
 _FAULTS = [

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -34,26 +35,40 @@ class Moments:
 
     def mean(self) -> Array:
         """Return E[X], to a tolerance that is relative to the spread of X."""
-        centre = self._at(np.zeros((1, m := self.transport.m)))[..., :m]
 
         def total(points: Array, weights: Array) -> Array:
-            e = points[..., :m] - centre
-            return np.stack([weights @ e, weights @ np.abs(e)])
+            e = self._deviations(points)
+            return np.array([e @ weights, np.abs(e) @ weights])
 
-        return centre[:, 0] + self._integral(total, "mean")
+        return self._median[..., 0] + self._integral(total, "mean")
 
     def covariance(self) -> Array:
-        """Return E[(X − EX)(X − EX)ᵀ]."""
-        centre, m = self.mean()[:, np.newaxis], self.transport.m
+        """Return E[(X − EX)(X − EX)ᵀ], from the first two moments about the median."""
 
         def total(points: Array, weights: Array) -> Array:
-            e = points[..., :m] - centre
-            if self.is_independent:
-                return np.stack([weights @ e**2] * 2)
-            return np.stack([(v.swapaxes(1, 2) * weights) @ v for v in (e, np.abs(e))])
+            e, sums = self._deviations(points), []
+            for v in e, np.abs(e):
+                weighted = v * weights
+                if self.is_independent:
+                    second = np.vecdot(weighted, v)[..., np.newaxis]
+                else:
+                    second = np.vecdot(weighted[:, :, np.newaxis], v[:, np.newaxis])
+                sums.append(np.concatenate([(v @ weights)[..., np.newaxis], second], axis=2))
+            return np.array(sums)
 
-        found = self._integral(total, "covariance")
-        return found[..., np.newaxis] * np.eye(m) if self.is_independent else found
+        first, second = np.split(self._integral(total, "covariance"), [1], axis=2)
+        if self.is_independent:
+            return (second - first**2) * np.eye(self.transport.m)
+        return (second + second.swapaxes(1, 2)) / 2 - first * first.swapaxes(1, 2)
+
+    @cached_property
+    def _median(self) -> Array:
+        """The point that corresponds to the median of q, with shape (rows, m, 1)."""
+        return self._at(np.zeros((1, m := self.transport.m)))[..., :m].swapaxes(1, 2)
+
+    def _deviations(self, points: Array) -> Array:
+        """Return x less the median, with shape (rows, m, n)."""
+        return np.subtract(points[..., : self.transport.m].swapaxes(1, 2), self._median, order="C")
 
     def entropy(self) -> Array:
         """Return −E[log p], to a tolerance that is absolute where log p is small."""
@@ -61,7 +76,7 @@ class Moments:
         def total(points: Array, weights: Array) -> Array:
             flat = self.transport.logpdf(points.reshape(-1, points.shape[-1]))
             values = flat.reshape(points.shape[:2])
-            return np.stack([-values @ weights, (1 + np.abs(values)) @ weights])
+            return np.array([-values @ weights, (1 + np.abs(values)) @ weights])
 
         require_room(self.transport, self.tolerance, self.given)
         return self._integral(total, "entropy")

@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 
 from symgeom.gradient.dataset import joined
-from symgeom.gradient.inversion import Lowering, invert
+from symgeom.gradient.inversion import Lowering, Work, invert
 from symgeom.numeric import quadrature
 from symgeom.numeric.blocks import Array
 
-_HEAVY = 100  # the ratio of the quantiles at 8 and at 1 standard deviations; 8 for the normal
 _NO_COVARIATES = np.empty((1, 0))
 _MOST_POINTS = 2**18  # that are formed at once for a mean
 
@@ -25,6 +24,8 @@ class Transport(ABC):
 
     potential: Any
     """The lowering's record of the values."""
+    screens_support = False
+    """Whether `_screened` itself gives NaN at a point that is not strictly inside the support."""
 
     def __init__(self, lowering: Lowering) -> None:
         self.lowering = lowering
@@ -43,32 +44,35 @@ class Transport(ABC):
 
         Without that function no point goes to mpmath, and a result may be less accurate or NaN.
         """
-        if self.support.is_whole:
-            return self._logpdf(points, undefined)
-        x, out = points[:, : self.m], np.full(len(points), -np.inf)
-        is_kept = ~self.support.excludes(x).any(axis=1)
-        on_end = is_kept & (self.support.room(x) == 0).any(axis=1)
-        out[is_kept & ~on_end] = self._logpdf(points[is_kept & ~on_end], undefined)
-        out[on_end] = self._logpdf(points[on_end], lambda _: -np.inf)  # where G may be singular
-        return np.where(np.isnan(x).any(axis=1), np.nan, out)
-
-    def _logpdf(self, points: Array, undefined: Callable[[Array], float] | None) -> Array:
-        lowering, potential, out = self.lowering, self.potential, np.empty((1, len(points)))
+        out = np.empty((1, len(points)))
 
         def work(block: slice) -> None:
             x, values = points[block], out[0, block]
             self._screened(x.T, out[:, block])
+            if not (self.support.is_whole or self.screens_support):
+                values[~(self.support.room(x[:, : self.m]) > 0).all(axis=1)] = np.nan
             if not values.min() > -np.inf:
-                failed = np.flatnonzero(~(values > -np.inf))
-                for part in np.split(failed, range(potential.block, len(failed), potential.block)):
-                    values[part] = self._recomputed(x[part], undefined)
+                failed, size = np.flatnonzero(~(values > -np.inf)), self.potential.block
+                for part in np.split(failed, range(size, len(failed), size)):
+                    values[part] = self._doubtful(x[part], undefined)
 
-        lowering.for_density_blocks(potential, work, len(points))
+        self._for_density_blocks(work, len(points))
         return out[0]
 
-    def quick_score(self, points: Array) -> Array | None:
-        """Return the mean score, if there is a short path and it finds the points sound."""
-        return None
+    def _for_density_blocks(self, work: Work, n: int) -> None:
+        self.lowering.for_density_blocks(self.potential, work, n)
+
+    def _doubtful(self, points: Array, undefined: Callable[[Array], float] | None) -> Array:
+        """Return log p at points that the screen did not pass, or that are not strictly inside."""
+        if self.support.is_whole:
+            return self._recomputed(points, undefined)
+        x, out = points[:, : self.m], np.full(len(points), -np.inf)
+        is_kept = ~self.support.excludes(x).any(axis=1)
+        on_end = (self.support.room(x) == 0).any(axis=1)  # where G may be singular
+        for chosen, otherwise in (~on_end, undefined), (on_end, lambda _: -np.inf):
+            if (rows := is_kept & chosen).any():
+                out[rows] = self._recomputed(points[rows], otherwise)
+        return np.where(np.isnan(x).any(axis=1), np.nan, out)
 
     def to_reference(self, points: Array) -> Array:
         """Return g, for points in the closure of the support."""
@@ -110,7 +114,7 @@ class Transport(ABC):
 
         def total(points: Array, weights: Array) -> Array:
             flat = points.reshape(-1, points.shape[-1])
-            return f(flat, np.tile(weights / len(given), len(given)))
+            return f(flat, np.tile(weights / len(given), len(given)) if len(given) > 1 else weights)
 
         return self.integral(total, tolerance, given, kinks)
 
@@ -137,7 +141,7 @@ class Transport(ABC):
                 sums.append(f(points, weights[part]))
             return np.sum(sums, axis=0)
 
-        is_heavy = (self.law.spread(8) > _HEAVY * self.law.spread(1)).any()
+        is_heavy = self.law.is_heavy
         if self.m > 3 or (self.m == 3 and is_heavy and (tolerance or 1e-3) >= 1e-4):
             return quadrature.sobol_mean(total, self.law.from_normal, self.m, tolerance or 1e-3)
         cuts, tolerance = self.law.normal_breakpoints, tolerance or 1e-7

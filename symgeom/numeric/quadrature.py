@@ -4,10 +4,10 @@ An integrand takes points of shape (n, m) and weights of shape (n,). It returns 
 its values, stacked on the weighted sum of their sizes, which sets the scale of the tolerance.
 """
 
+import math
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial, reduce
 from itertools import pairwise, product
-from math import prod
 
 import numpy as np
 
@@ -17,12 +17,14 @@ from symgeom.numeric.blocks import Array
 Integrand = Callable[[Array, Array], Array]
 Map = Callable[[Array], Array]
 
-_RADII = 8, 12, 18, 27, 36  # in the normal's scale; the mass beyond 8 is below 1e-13 for m ≤ 3
+_RADII = 8, 10, 13, 18, 27, 36  # in the normal's scale; the mass beyond 8 is below 1e-13 for m ≤ 3
 _RIM = 1e3  # at the first radius, the outermost nodes have weights within this factor of the least
-_STRETCH = 3.0
+_STRETCH = 2.0
+_FIRST_STEP = {1: 0.04, 2: 0.16, 3: 0.32}
+_REFINEMENT = {1: (2, 2, 4), 2: (1.3, 1.5, 2.5), 3: (1.15, 1.3, 1.6)}  # least, usual and greatest
 _MOST_NODES = {1: 2**22, 2: 2**25, 3: 2**26}
 _REPLICATES, _MOST_DRAWS = 8, 2**19
-_CHUNK = 2**16
+_CHUNK = 2**14
 
 
 def trapezoid_mean(f: Integrand, from_normal: Map, logpdf: Map, m: int, tolerance: float) -> Array:
@@ -32,36 +34,13 @@ def trapezoid_mean(f: Integrand, from_normal: Map, logpdf: Map, m: int, toleranc
     distribution and widens in the tails, by x = centre + axes·sinh(u). It grows until its
     outermost nodes add nothing.
     """
-    centre = from_normal(np.zeros((1, m)))[0]
-    axes = _STRETCH * (from_normal(np.eye(m)) - from_normal(-np.eye(m))) / 2
-    directions = np.random.default_rng(0).normal(size=(8**m, m))
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-
-    def sums(low: Array, step: float, counts: list[int], least: float) -> tuple[Array, float]:
-        """Return the sums over the inner nodes and over the outermost ones, and the mass."""
-        volume, mass = step**m * abs(np.linalg.det(axes)), 0.0
-        totals = np.array([f(centre[np.newaxis], np.zeros(1))] * 2)
-        u = [first + step * np.arange(count) for first, count in zip(low, counts, strict=True)]
-        stretched, widths = list(map(np.sinh, u)), list(map(np.cosh, u))
-        for start in range(0, prod(counts), _CHUNK):
-            index = np.unravel_index(np.arange(start, min(start + _CHUNK, prod(counts))), counts)
-            x = centre + np.transpose(list(map(np.take, stretched, index))) @ axes
-            weights = np.exp(logpdf(x)) * prod(map(np.take, widths, index)) * volume
-            is_inner, is_kept = weights > rim_factor * least, weights > least
-            for total, chosen in zip(totals, (is_inner, is_kept & ~is_inner), strict=True):
-                total += f(x.compress(chosen, axis=0), weights[chosen])
-            mass += weights[is_kept].sum()
-        return totals, mass
-
     for radius in _RADII:
-        u = np.arcsinh(np.linalg.solve(axes.T, (from_normal(radius * directions) - centre).T))
-        cut = 1e-9 * tolerance * np.exp((_RADII[0] ** 2 - radius**2) / 2)
+        grid = _Grid(from_normal, m, radius)
+        least = 1e-6 * tolerance * math.exp((_RADII[0] ** 2 - radius**2) / 2)
         rim_factor = _RIM ** (radius / _RADII[0]) ** 2  # so that no grid steps over the rim
-        step, last, error = 0.1, None, np.inf
-        while (
-            prod(counts := [int(span / step) + 2 for span in np.ptp(u, axis=1)]) <= _MOST_NODES[m]
-        ):
-            (inner, rim), mass = sums(u.min(axis=1), step, counts, cut * step**m)
+        step, ratio, last, error = _FIRST_STEP[m], _REFINEMENT[m][1], None, math.inf
+        while grid.size(step) <= _MOST_NODES[m]:
+            inner, rim, mass = grid.sums(f, logpdf, step, least * step**m, rim_factor)
             total, size = inner + rim
             if not _relative(rim[1], size) <= tolerance:
                 break
@@ -69,7 +48,8 @@ def trapezoid_mean(f: Integrand, from_normal: Map, logpdf: Map, m: int, toleranc
                 error = max(_relative(total - last, size), abs(mass - 1))
                 if error <= tolerance:
                     return total
-            step, last = step / (1.3 if m == 3 else 2), total
+                ratio = _next_ratio(m, ratio, error, tolerance)
+            step, last = step / ratio, total
         else:
             raise _missed(error, tolerance)
         if not np.isfinite(size).all():
@@ -80,6 +60,73 @@ def trapezoid_mean(f: Integrand, from_normal: Map, logpdf: Map, m: int, toleranc
     )
 
 
+def _next_ratio(m: int, last: float, error: float, tolerance: float) -> float:
+    """Return the factor by which to shorten the step, given the error before the `last` factor.
+
+    The digits grow as 1/step. If the present grid should have enough, one that is only a little
+    finer confirms it. After that has failed, the convergence may be slower.
+    """
+    least, usual, greatest = _REFINEMENT[m]
+    wanted = math.log(tolerance) / math.log(error) / last if error < 1 else math.inf
+    return min(max(wanted, least if last >= usual else usual), greatest)
+
+
+@cache
+def _directions(m: int) -> Array:
+    """Return points on the unit sphere."""
+    points = np.random.default_rng(0).normal(size=(8**m, m))
+    return points / np.linalg.norm(points, axis=1, keepdims=True)
+
+
+class _Grid:
+    """The nodes x = centre + axes·sinh(u), for u in a box that holds the image of a ball."""
+
+    def __init__(self, from_normal: Map, m: int, radius: float) -> None:
+        eye = np.eye(m)
+        x = from_normal(np.concatenate([np.zeros((1, m)), eye, -eye, radius * _directions(m)]))
+        self.centre, self.axes = x[0], _STRETCH / 2 * (x[1 : m + 1] - x[m + 1 : 2 * m + 1])
+        u = np.arcsinh(np.linalg.inv(self.axes.T) @ (x[2 * m + 1 :] - self.centre).T)
+        self._sides = list(zip(u.min(axis=1).tolist(), u.max(axis=1).tolist(), strict=True))
+        self._volume = abs(np.linalg.det(self.axes))
+
+    def size(self, step: float) -> float:
+        """Return about how many nodes there are."""
+        return math.prod((high - low) / step + 2 for low, high in self._sides)
+
+    def sums(
+        self, f: Integrand, logpdf: Map, step: float, least: float, rim_factor: float
+    ) -> tuple[Array, Array, float]:
+        """Return the sums over the inner nodes and over the outermost ones, and the mass."""
+        inner, rim, mass = [], [], 0.0
+        for x, volumes in self._blocks(step):
+            weights = np.exp(logpdf(x)) * volumes
+            is_inner = weights > rim_factor * least
+            for sums, is_chosen in (inner, is_inner), (rim, (weights > least) ^ is_inner):
+                if len(chosen := is_chosen.nonzero()[0]):
+                    sums.append(f(x.take(chosen, axis=0), kept := weights.take(chosen)))
+                    mass += kept.sum()
+        total = reduce(np.add, inner) if inner else f(self.centre[np.newaxis], np.zeros(1))
+        return total, reduce(np.add, rim, np.zeros(total.shape)), mass
+
+    def _blocks(self, step: float) -> Iterator[tuple[Array, Array]]:
+        """Yield nodes and the volumes of their cells, for a few values of u₁ at a time."""
+        first, *others = (np.arange(low, high + step, step) for low, high in self._sides)
+        layer = self.centre, np.array([self._volume * step ** len(self.axes)])
+        for u, axis in zip(others, self.axes[1:], strict=True):
+            layer = _swept(*layer, u, axis)
+        count = max(1, _CHUNK // len(layer[1]))
+        for start in range(0, len(first), count):
+            x, volumes = _swept(*layer, first[start : start + count], self.axes[0])
+            yield x.reshape(len(volumes), -1), volumes
+
+
+def _swept(x: Array, volumes: Array, u: Array, axis: Array) -> tuple[Array, Array]:
+    """Return a copy of some nodes for each u along an axis. The coordinates are one flat vector."""
+    moved = np.sinh(u)[:, np.newaxis] * axis[np.newaxis].repeat(len(volumes), axis=0).ravel()
+    moved += x
+    return moved.ravel(), (np.cosh(u)[:, np.newaxis] * volumes).ravel()
+
+
 def transported_mean(f: Integrand, from_normal: Map, cuts: list[Array], tolerance: float) -> Array:
     """Return the mean by the trapezoid rule in the normal's coordinates.
 
@@ -88,7 +135,7 @@ def transported_mean(f: Integrand, from_normal: Map, cuts: list[Array], toleranc
     m, edges = len(cuts), (np.unique(np.r_[-np.inf, c, np.inf].round(12)) for c in cuts)
 
     def log_normal(s: Array) -> Array:
-        return -(np.square(s).sum(axis=1) + m * np.log(2 * np.pi)) / 2
+        return -(np.square(s) @ np.ones(m) + m * np.log(2 * np.pi)) / 2
 
     def within(low: Array, high: Array, s: Array, weights: Array) -> Array:
         z, mass = _truncated(s, low, high)
@@ -102,11 +149,14 @@ def _truncated(s: Array, low: Array, high: Array) -> tuple[Array, float]:
     """Map standard normal points to ones that are truncated to a box, and return its mass."""
     from scipy.special import ndtr, ndtri
 
+    if np.isinf([low, high]).all():
+        return s, 1.0
+
     # The points keep a rounding error away from a face, where the integrand may have a pole.
     s = np.clip(s, np.where(low > -np.inf, -7.8, low), np.where(high < np.inf, 7.8, high))
     mass = np.where(low > 0, ndtr(-low) - ndtr(-high), ndtr(high) - ndtr(low))
     below, above = ndtr(low) + mass * ndtr(s), ndtr(-high) + mass * ndtr(-s)
-    return np.where(below < above, ndtri(below), -ndtri(above)), mass.prod()
+    return np.copysign(ndtri(np.minimum(below, above)), below - above), mass.prod()
 
 
 def sobol_points(m: int, n: int, seed: int = 0) -> Iterator[Array]:
@@ -141,7 +191,7 @@ def sobol_mean(f: Integrand, from_normal: Map, m: int, tolerance: float) -> Arra
 
 def _relative(difference: Array, size: Array) -> float:
     with np.errstate(invalid="ignore"):
-        return float(np.max(np.abs(difference) / np.maximum(size, 1e-300), initial=0))
+        return float((np.abs(difference) / np.maximum(size, 1e-300)).max(initial=0))
 
 
 def _missed(error: float, tolerance: float) -> ConvergenceError:

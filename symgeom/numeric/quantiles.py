@@ -5,8 +5,10 @@ held as logarithms and summed from the nearer end, so that no tail probability i
 """
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
+from numpy.polynomial import polynomial
 from scipy import special
 
 from symgeom.errors import ConvergenceError
@@ -27,6 +29,7 @@ _FAR = -800.0  # a log probability below every double; panels beyond it are not 
 _NEGLIGIBLE = -70.0  # a log probability that no draw reaches
 _WIDEST = 1e-3  # the most probability in one panel, which makes interpolation a good first guess
 _MOST_PANELS, _BLOCK = 200_000, 4096
+_DEGREE, _PIECES_PER_UNIT, _PIECES = 8, 16, 160  # on each side of z = 0
 
 
 class Quantiles:
@@ -62,6 +65,36 @@ class Quantiles:
 
     def from_normal(self, z: Array) -> Array:
         """Return F⁻¹(Φ(z)) for a flat array."""
+        out = np.empty(len(z))
+
+        def work(block: slice) -> None:
+            t = z[block] * _PIECES_PER_UNIT
+            piece = np.floor(np.fmin(np.fmax(t, -_PIECES - 1), _PIECES))
+            coefficients = self._polynomials.take(piece.astype(np.intp) + _PIECES + 1, axis=1)
+            out[block] = polynomial.polyval(t - piece, coefficients, tensor=False)
+
+        for_blocks(work, len(z), _BLOCK)
+        if (is_left := np.isnan(out)).any():
+            out[is_left] = self._inverted(z[is_left])
+        return out
+
+    @cached_property
+    def _polynomials(self) -> Array:
+        """The coefficients that interpolate `_inverted` on each short piece of z.
+
+        They are NaN where that misses a value between the nodes, and beyond the last pieces.
+        """
+        t = np.sin(np.linspace(0, np.pi / 2, 2 * _DEGREE + 1)) ** 2
+        z = np.add.outer(t, np.arange(-_PIECES, _PIECES)) / _PIECES_PER_UNIT
+        y = self._inverted(z.ravel()).reshape(z.shape)
+        with np.errstate(all="ignore"):
+            powers = polynomial.polyvander(t[2::2], _DEGREE)[:, 1:]
+            found = np.vstack([y[0], np.linalg.solve(powers, y[2::2] - y[0])])
+            allowed = 1e-12 * (y[-1] - y[0]) + 2 * np.abs(np.spacing(y))
+            is_right = (np.abs(polynomial.polyval(t, found).T - y) <= allowed).all(axis=0)
+        return np.pad(np.where(is_right, found, np.nan), [(0, 0), (1, 1)], constant_values=np.nan)
+
+    def _inverted(self, z: Array) -> Array:
         return self._by_side(lambda tail, t: tail.quantile(special.log_ndtr(t)), z, z <= 0, z > 0)
 
     def _by_side(

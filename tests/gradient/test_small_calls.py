@@ -5,7 +5,7 @@ import pytest
 import sympy as sp
 
 import symgeom as sg
-from symgeom.gradient.kernels import small_calls
+from symgeom.gradient.kernels import integrands, small_calls
 
 MODELS = {
     "ridges": ("(x^2 + y^2)/2 + a*softplus(b*x - y + 1) + log(cosh(a*y))", {}),
@@ -21,7 +21,8 @@ HARD = np.array([[0, 0], [1e-200, 0], [40, -700], [1e9, 1e9], [1e200, 1], [np.in
 
 @pytest.fixture(autouse=True)
 def derive_at_once(monkeypatch):
-    monkeypatch.setattr(small_calls, "_SCORES_BEFORE_DERIVING", 0)
+    monkeypatch.setattr(integrands, "_BEFORE_DERIVING", 0)
+    monkeypatch.setattr(small_calls, "_FEW", 1000)
 
 
 def both(name, backend):

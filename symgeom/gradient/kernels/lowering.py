@@ -11,16 +11,16 @@ from itertools import islice
 import numpy as np
 import sympy as sp
 
-from symgeom.algebra.functions.nodes import Select
+from symgeom.algebra.functions.nodes import Select, below
 from symgeom.codegen import Program
 from symgeom.codegen.backends import Loop
 from symgeom.codegen.runner import Runner, runner_for
 from symgeom.convexity.split import Split
 from symgeom.gradient.box import Box
-from symgeom.gradient.inversion import Work, tolerance
+from symgeom.gradient.inversion import Work
 from symgeom.gradient.kernels.evaluator import Evaluator, PotentialAt
 from symgeom.gradient.kernels.screen import Magnitudes, Screen
-from symgeom.gradient.pointwise.bounded import goal_for, scale_at
+from symgeom.gradient.pointwise.bounded import goal_for, rooms, scale_at
 from symgeom.gradient.pointwise.factors import LIMIT, Factors, Vector
 from symgeom.gradient.pointwise.jets import potential_jet
 from symgeom.gradient.pointwise.log_density import ForwardMode, LogDensity
@@ -94,13 +94,13 @@ class Unrolled:
         program = Program([])
         return runner_for(program, [self._log_density(program)], self.evaluator.backend)
 
-    def _log_density(self, program: Program) -> sp.Expr:
+    def _log_density(self, program: Program, *conditions: sp.Basic) -> sp.Expr:
         jet, sizes = self._jet(program), self._magnitudes(program)
         factors = Factors(program, jet[self.m :], self.m)
         determinant, passes = factors.determinant(sizes.diagonal, sizes.argument)
         scales = scale_at(program, jet[: self.m], self.declared.law)
         passes += [sizes.gradient < LIMIT * scale for scale in dict.fromkeys(scales)]
-        log_determinant = sp.log(Select(sp.And(*passes), determinant, sp.nan))
+        log_determinant = sp.log(Select(sp.And(*passes, *conditions), determinant, sp.nan))
         return self.declared.plain_steps(program, jet[: self.m], log_determinant)
 
     def _magnitudes(self, program: Program) -> Magnitudes:
@@ -136,8 +136,6 @@ class Fused(Unrolled):
     """One kernel does everything, from x on."""
 
     loop: Loop = "iteration"
-    small_scores = 0
-    """How often the score of a few rows has been asked for."""
 
     @cached_property
     def _gradient_kernel(self) -> Runner:
@@ -150,25 +148,29 @@ class Fused(Unrolled):
     @cached_property
     def density_kernel(self) -> Runner:
         program = Program(self.evaluator.inputs)
-        return runner_for(program, [self._log_density(program)], self.evaluator.backend, "points")
+        inside = (
+            below(0, room)
+            for side in rooms(program.variables[: self.m], self.support)
+            for room in side
+        )
+        value = self._log_density(program, *inside)
+        return runner_for(program, [value], self.evaluator.backend, "points")
 
     def _magnitudes(self, program: Program) -> Magnitudes:
         return self.screen.steps(program)
 
-    def solve_one(self, values: Array, y: Array, start: Array) -> Array | None:
-        """Return the x with g(x) = y for one row y, unless that takes unusually many moves."""
-        rows, state = self.layout, np.zeros(self.layout.given.stop)
-        state[rows.x], state[rows.y.start : rows.given.stop] = start, y
-        params = np.concatenate([self._tolerance, values])
-        for _ in range(4 * USUAL_MOVES):
-            state[rows.search] = self._newton.run_few(state, params)
-            if state[rows.done] == 1:
-                return state[rows.x]
-        return None
+    def solve_one(self, params: Array, y: Array, start: Array) -> Array | None:
+        """Return the x with g(x) = y for one row y, unless that takes unusually many moves.
 
-    @cached_property
-    def _tolerance(self) -> Array:
-        return np.array([self.declared.law.unit * float(tolerance(0))])
+        `params` holds the tolerance followed by the values.
+        """
+        rows, state = self.layout, np.zeros(self.layout.given.stop)
+        state[rows.x], state[rows.y.start :] = start, y
+        for _ in range(4 * USUAL_MOVES):
+            if (moved := self._newton.run_few(state, params))[rows.done] == 1:
+                return moved[rows.x]
+            state[rows.search] = moved
+        return None
 
     @cached_property
     def score_kernel(self) -> Runner:
@@ -181,9 +183,6 @@ class Fused(Unrolled):
         )
         outputs = [value, *(slopes.get(a, sp.S.Zero) for a in range(len(params)))]
         return runner_for(program, outputs, self.evaluator.backend, "points")
-
-    def for_density_blocks(self, potential: PotentialAt, work: Work, n: int) -> None:
-        self.density_kernel.spread(work, n)
 
     def for_newton_blocks(self, potential: PotentialAt, work: Work, n: int) -> None:
         for_blocks(work, n, _FUSED_NEWTON_BLOCK, self._newton.prepare(USUAL_MOVES * n))

@@ -146,16 +146,29 @@ class TangentsAt:
     def __init__(
         self, tangents: Tangents, values: Array, only: Indices | Array | None = None
     ) -> None:
-        self.tangents = tangents
-        self.potential: PotentialAt = tangents.evaluator.at(values)
-        self.chain, self.is_mixed = tangents.chain(values), only is not None and only.ndim == 2
-        if only is not None and self.is_mixed:
-            self.chain = sparse.csr_array(only.T) @ self.chain
-        elif only is not None and len(only) < len(values):
-            self.chain = self.chain[only]
-        self.used = np.unique(self.chain.indices)
+        self.tangents, self.values = tangents, values
+        self.is_mixed = only is not None and only.ndim == 2
+        self.only = (
+            only if self.is_mixed or (only is not None and len(only) < len(values)) else None
+        )
+
+    @cached_property
+    def potential(self) -> PotentialAt:
+        return self.tangents.evaluator.at(self.values)
+
+    @cached_property
+    def chain(self) -> sparse.csr_array:
+        """The rows of `Tangents.chain` for these directions."""
+        chain = self.tangents.chain(self.values)
+        if self.only is None:
+            return chain
+        return sparse.csr_array(self.only.T) @ chain if self.is_mixed else chain[self.only]
+
+    @cached_property
+    def used(self) -> Indices:
+        """The columns of `chain` that are not zero."""
+        return np.unique(self.chain.indices)
 
     @cached_property
     def used_chain(self) -> sparse.csr_array:
-        """The columns of `chain` that are not zero."""
         return self.chain[:, self.used]

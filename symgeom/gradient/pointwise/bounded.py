@@ -31,7 +31,7 @@ def goal_for(y: Vector, tolerance: sp.Expr, support: Box, law: ProductLaw) -> Go
 
 def scale_at(program: Program, y: Vector, law: ProductLaw) -> list[sp.Expr]:
     """Return the scale on which errors in each entry of y count: q's own, or less near an end."""
-    return [_least(program, sp.Float(law.unit), *rooms) for rooms in _rooms(y, law.box)]
+    return [_least(program, sp.Float(law.unit), *side) for side in rooms(y, law.box)]
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,10 @@ class BoundedGoal(Goal):
         """
         rounding, scales = self.rounding(program, magnitudes), scale_at(program, self.y, self.law)
         left = []
-        for i, rooms in enumerate(_rooms(now.x, self.support)):
+        for i, side in enumerate(rooms(now.x, self.support)):
             x, r = now.x[i], residual[i]
             is_met = below(Fold(r), self.tolerance * scales[i] / self.law.unit + rounding[i])
-            for room in rooms:  # G may change by any factor within the rounding level of x
+            for room in side:  # G may change by any factor within the rounding level of x
                 is_met &= below(Fold(newton[i]), room / 64 + 2.0**-52 * Fold(x))
             for sign, _, last in _ends(self.support, i):  # the solution lies past the last double
                 is_met |= sp.Le(sign * x, sign * last, evaluate=False) & below(0, sign * r)
@@ -101,7 +101,7 @@ def _ends(box: Box, i: int) -> Iterator[tuple[int, sp.Expr, sp.Expr]]:
             yield sign, sp.Float(ends[i]), sp.Float(lasts[i])
 
 
-def _rooms(point: Vector, box: Box) -> list[list[sp.Expr]]:
+def rooms(point: Vector, box: Box) -> list[list[sp.Expr]]:
     """Return the distances from each coordinate to its finite ends."""
     return [[sign * (x - end) for sign, end, _ in _ends(box, i)] for i, x in enumerate(point)]
 

@@ -10,12 +10,16 @@ from itertools import permutations, product
 import sympy as sp
 
 from symgeom.algebra.derivatives import derivative
+from symgeom.algebra.functions.nodes import Sqrt
 from symgeom.codegen import Program
 from symgeom.convexity.split import Split
-from symgeom.gradient.pointwise.factors import Factors, Vector
+from symgeom.gradient.pointwise.factors import Factors, Vector, size
 from symgeom.gradient.pointwise.jets import jet
 from symgeom.gradient.pointwise.log_density import LogDensity
 from symgeom.numeric.linalg import pairs
+
+Key = tuple[int, ...]
+"""The sorted indices of the parameters by which a tangent is a derivative."""
 
 INTEGRANDS = {
     "metric": (2, 2, "The g-metric of one point, whose mean is the Fisher information"),
@@ -47,6 +51,8 @@ class Integrands:
         self._weight, self._m = declared.determinant_weight, len(g)
         self._by_g = cache(lambda order: declared.derivatives(program, g, order))
         self._tangent, self._form = cache(self._new_tangent), cache(self._new_form)
+        self._product, self._norm = cache(self._new_product), cache(self._new_norm)
+        self._bound = cache(self._new_bound)
 
     def metric(self, a: int, b: int) -> sp.Expr:
         """gₐᵀV″g_b + tr(Bₐ B_b)."""
@@ -60,7 +66,17 @@ class Integrands:
         """Γ_ab,c + V‴[gₐ, g_b, g_c] − 2 tr(Bₐ B_b B_c)."""
         return self.connection(a, b, c) + self._form(*sorted([(a,), (b,), (c,)]))
 
-    def _new_tangent(self, key: Sequence[int]) -> tuple[Vector, list[Vector]]:
+    def size(self, name: str, a: int, b: int, c: int = 0) -> sp.Expr:
+        """Return the scale of an entry's rounding errors, which is not 0 where its terms cancel.
+
+        For the metric that is needed on the diagonal alone, which bounds the other entries.
+        """
+        if name == "metric":
+            return self._bound((a,), (a,)) if a == b else sp.S.Zero
+        bound = self._bound((min(a, b), max(a, b)), (c,))
+        return bound if name == "connection" else bound + self._bound(*sorted([(a,), (b,), (c,)]))
+
+    def _new_tangent(self, key: Key) -> tuple[Vector, list[Vector]]:
         """Return the derivative of g in the parameters `key`, and the columns of its B."""
         psi, m = self._derived[key[0]], self._m
         for b in key[1:]:
@@ -68,21 +84,39 @@ class Integrands:
         values = list(map(self._let, jet(psi, self._split.variables)))
         return values[:m], list(map(self._factors.solve, unpacked(values[m:], m)))
 
-    def _new_form(self, *keys: Sequence[int]) -> sp.Expr:
+    def _new_form(self, *keys: Key) -> sp.Expr:
         """Return the second or third derivative of −log p along these tangents."""
-        gs, Bs = zip(*map(self._tangent, keys), strict=True)
-        order, by_g = len(keys), self._by_g(len(keys))
-        terms = [
+        trace = self._trace(self._product(*keys[:-1]), self._tangent(keys[-1])[1])
+        return self._let(sp.Add(*self._terms_in_g(keys)) + self._trace_weight(keys) * trace)
+
+    def _new_bound(self, *keys: Key) -> sp.Expr:
+        in_G = abs(self._trace_weight(keys)) * sp.Mul(*map(self._norm, keys))
+        terms = (size(term) for term in self._terms_in_g(keys) if term != 0)
+        return self._let(sp.Add(*terms, in_G))
+
+    def _new_norm(self, key: Key) -> sp.Expr:
+        square = self._trace(B := self._tangent(key)[1], B)
+        return self._let(Sqrt(size(square))) if square != 0 else square
+
+    def _terms_in_g(self, keys: Sequence[Key]) -> list[sp.Expr]:
+        gs = [self._tangent(key)[0] for key in keys]
+        return [
             -slope * sp.Mul(*(g[i] for g, i in zip(gs, permuted, strict=True)))
-            for indices, slope in by_g.items()
+            for indices, slope in self._by_g(len(keys)).items()
             for permuted in sorted(set(permutations(indices)))
         ]
-        trace = sp.Add(
-            *(
-                sp.Mul(*(B[cycle[k - 1]][cycle[k]] for k, B in enumerate(Bs)))
-                for cycle in product(range(self._m), repeat=order)
-            )
-        )
-        return self._let(
-            sp.Add(*terms) + self._weight * (1 if order == 2 else -2) * self._let(trace)
-        )
+
+    def _trace_weight(self, keys: Sequence[Key]) -> sp.Expr:
+        return self._weight * (1 if len(keys) == 2 else -2)
+
+    def _new_product(self, *keys: Key) -> list[Vector]:
+        """Return the columns of the product of one or two matrices B."""
+        A, *others = (self._tangent(key)[1] for key in keys)
+        if not others:
+            return A
+        rows = list(zip(*A, strict=True))
+        return [[self._let(sp.Add(*map(sp.Mul, r, column))) for r in rows] for column in others[0]]
+
+    def _trace(self, A: list[Vector], B: list[Vector]) -> sp.Expr:
+        entries = product(range(self._m), repeat=2)
+        return self._let(sp.Add(*(A[i][j] * B[j][i] for i, j in entries)))

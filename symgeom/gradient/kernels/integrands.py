@@ -1,0 +1,105 @@
+"""The score, the g-metric and the connections of a small model, each as one kernel from x on.
+
+Deriving such a kernel takes longer than a few sums by `Batch` do, so it waits until those have
+taken about as long.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from itertools import product
+
+import numpy as np
+import sympy as sp
+
+from symgeom.codegen import Program
+from symgeom.codegen.runner import Runner, runner_for
+from symgeom.gradient.kernels.lowering import Fused
+from symgeom.gradient.kernels.tangents import Tangents
+from symgeom.gradient.pointwise.factors import Factors
+from symgeom.gradient.pointwise.integrands import INTEGRANDS, Integrands
+from symgeom.gradient.pointwise.jets import potential_jet
+from symgeom.numeric.blocks import Array, Indices
+
+_MOST_PARAMS, _MOST_PRODUCTS = 16, 2000
+_BLOCK_DOUBLES, _FEW = 2**15, 4096
+
+# Work is counted in points, and not in seconds, so that the same calls take the same route.
+_CALL = 1000
+_BEFORE_DERIVING = 50 * _CALL
+_QUICK_ON_NUMPY = 600  # operations
+
+
+class FusedTangents(Tangents):
+    """The tangents of a potential that runs as one kernel."""
+
+    def __init__(self, lowering: Fused) -> None:
+        super().__init__(lowering.evaluator, lowering.declared)
+        self._lowering, self._work = lowering, Counter[str]()
+        self._tensor = cache(self._derive_tensor)
+
+    def scores(self, values: Array, points: Array) -> Array | None:
+        """Return log p above the d scores, with a column for each point, if a kernel is due."""
+        if not self._is_due("score", 2, 1, len(points)):
+            return None
+        runner = self._lowering.score_kernel
+        if not self._is_quick("score", runner):
+            return None
+        return runner.run_few(points.ravel(), values).reshape(len(points), -1).T
+
+    def mean_score(self, values: Sequence[float], points: Array) -> Array | None:
+        """Return the mean score of a few points, if a kernel is due and all of them are sound."""
+        support = self._lowering.support
+        if not 0 < len(points) <= _FEW:
+            return None
+        if not (support.is_whole or support.room(points[:, : self.evaluator.m]).min() > 0):
+            return None
+        rows = self.scores(np.array(values), points)
+        if rows is None or not np.abs(rows).max() < 1e300:
+            return None
+        return rows[1:].sum(axis=1) / len(points)
+
+    def total(self, name: str, values: Array, points: Array, weights: Array) -> Array | None:
+        """Return the weighted sum of one of the `INTEGRANDS` on its sizes, if a kernel is due."""
+        if not self._is_due(name, *INTEGRANDS[name][:2], len(points)):
+            return None
+        runner, rows = self._tensor(name)
+        if not self._is_quick(name, runner):
+            return None
+        sums = np.zeros(len(runner.plan.outputs))
+        size = max(_BLOCK_DOUBLES // len(sums), 256) if runner.is_fused else 2**13
+        for start in range(0, len(points), size):
+            block = slice(start, start + size)
+            sums += runner.run(points[block].T, values) @ weights[block]
+        return sums[rows]
+
+    def _is_due(self, name: str, order: int, indices: int, points: int) -> bool:
+        self._work[name] += _CALL + points
+        d, m = len(self._index), self.evaluator.m
+        return (
+            self._work[name] > _BEFORE_DERIVING
+            and d <= _MOST_PARAMS
+            and (indices == 1 or max(d**indices, d * m) * m * m <= _MOST_PRODUCTS)
+            and self.evaluator.backend != "numpy"
+            and self.log_density.law.smoothness >= order
+        )
+
+    def _is_quick(self, name: str, runner: Runner) -> bool:
+        is_compiled = runner.is_fused or runner.prepare(self._work[name])
+        return is_compiled or runner.plan.operations.total() <= _QUICK_ON_NUMPY
+
+    def _derive_tensor(self, name: str) -> tuple[Runner, Indices]:
+        """Return a kernel of the distinct entries and sizes, and the row of each."""
+        split, m = self.evaluator.split, self.evaluator.m
+        program, shape = Program(self.evaluator.inputs, split.params), INTEGRANDS[name][1]
+        jet, d = potential_jet(program, split), len(split.params)
+        first = self.first_derivatives()
+        derived = [first.get((a,), sp.S.Zero) for a in range(d)]
+        factors = Factors(program, jet[m:], m)
+        at = Integrands(program, self.log_density, jet[:m], factors, split, derived)
+        places = list(product(range(d), repeat=shape))
+        entries = [getattr(at, name)(*place) for place in places]
+        entries += [at.size(name, *place) for place in places]
+        rows = {entry: k for k, entry in enumerate(dict.fromkeys(entries))}
+        runner = runner_for(program, list(rows), self.evaluator.backend)
+        return runner, np.reshape([rows[entry] for entry in entries], (2, *[d] * shape))
