@@ -7,7 +7,6 @@ counts them, and logpdf. A row that cannot be scored keeps its line, with an emp
 """
 
 import argparse
-import csv
 import sys
 
 from symgeom.cli import _table
@@ -35,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     from symgeom.gradient.distribution import GradientDistribution
     from symgeom.io.saved import load_density
     from symgeom.io.table_layout import ABOVE_HEADER
-    from symgeom.io.tables import as_ranges
+    from symgeom.io.tables import as_ranges, write_csv
 
     model, table = load_density(args.model, args.assume_convex), _table.read(args)
     if isinstance(model, GradientDistribution):
@@ -50,11 +49,13 @@ def run(args: argparse.Namespace) -> int:
         scores = model.logpdf(x, given=z if z.size else None)
     else:
         scores = model.score_samples(dict(zip(names, chosen.values.T, strict=True)))
-    lines = dict(zip(chosen.rows.tolist(), scores.tolist(), strict=True))
-    for reason, rows in chosen.rows_left_out.items():
+    rows = [chosen.rows]
+    for reason, others in chosen.rows_left_out.items():
         if reason != ABOVE_HEADER:
-            lines |= dict.fromkeys(rows, "")
-            print(f"symgeom: no score for {as_ranges(rows)}: {reason}", file=sys.stderr)
+            rows.append(np.array(others))
+            print(f"symgeom: no score for {as_ranges(others)}: {reason}", file=sys.stderr)
+    lines = np.full((sum(map(len, rows)), 2), "", object)
+    lines[:, 0], lines[: len(scores), 1] = np.concatenate(rows), scores
     with writing(args.out) as file:
-        csv.writer(file, lineterminator="\n").writerows([("row", "logpdf"), *sorted(lines.items())])
+        write_csv(file, ["row", "logpdf"], [lines[np.argsort(np.concatenate(rows))]])
     return 0

@@ -1,26 +1,35 @@
-"""Read a column of cells as numbers, in the ways that people write them."""
+"""The ways in which people write a number, a gap or the label of a total in a cell.
 
-import math
+These rules ask where a cell has digits, but never which. So all cells of one shape, such as $1,111
+for $2,500 and $7,999, are judged once.
+"""
+
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from decimal import Decimal
-from functools import cached_property
+from collections.abc import Collection
+from functools import lru_cache
 from itertools import compress
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+# The bits of a cell's kind. A gap has none of the first four.
+POINT = 1  # a number, if the decimal mark is a point
+COMMA = 2  # a number, if it is a comma
+INEXACT = 4  # it stands for a number and does not give it, as <0.05 does, or 1.2M beside 100k
+TEXT = 8
+FILLED = 16  # not blank, though it may be a gap such as NA
+OPEN_POINT = 32  # its point may also separate thousands, as in 1.234
+OPEN_COMMA = 64
+LABEL = 128  # it may label a total
+NUMBER = POINT | COMMA
+READS_WITH = {".": POINT, ",": COMMA}
+OPEN = {".": OPEN_POINT, ",": OPEN_COMMA}
 
-from symgeom.numeric.blocks import Array
+LONGEST_NUMBER = 99
 
 _GAP = re.compile(
     r"|[-–—.?]+|(?!(?-i:Na))n[/.]?a\.?|<na>|nan|null|none|missing|\\n|#[\w/]+[!?]?",  # Na is sodium
     re.IGNORECASE,
 )
-_PLAIN = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _DRESSED = re.compile(
     r"'?(?P<open>\()?(?P<sign>[-+]?)(?P<before>[$€£¥₹]?) ?(?P<inner>[-+]?)"
     r"(?P<digits>[0-9.,][0-9.,' ]*?)(?P<power>(?:[eE][-+]?[0-9]+)?) ?"
@@ -40,50 +49,34 @@ _INEXACT = re.compile(
     r"|[-+]?(?:inf(?:inity)?|∞)|[<>] ?[a-z]{2,4}|(?-i:ND|BDL|n\.d\.)",
     re.IGNORECASE,
 )
-_TYPED = (int, float, Decimal)
-_MOST_UNITS = 4  # more make a column of codes, such as the seats 12A to 12F
+_MORE_THAN_TEXT = re.compile(rf"\W*|{_DRESSED.pattern}|(?i:{_GAP.pattern}|{_INEXACT.pattern})")
+_TOTAL = re.compile(r"\b((sub)?totals?|sum|summe|gesamt|insgesamt|somme)\b|^ *(over)?all$", re.I)
+_PART_OF_TOTAL = re.compile("total|sum|gesamt|somme|all")  # far quicker to search for
 _SPELLINGS = str.maketrans("−–\u00a0\u202f\u2009’", "--   '", "\u200b\u200e\u200f\ufeff")
 _SPELLINGS |= {code + 0xFEE0: code for code in range(ord("!"), ord("~"))}  # full-width forms
+_MISSPELLED = re.compile(f"[{''.join(map(chr, _SPELLINGS))}]")
 
 
-@dataclass(frozen=True)
-class Column:
-    """The readings of a column with a decimal point and with a decimal comma.
+class Dress(NamedTuple):
+    """What stands around the digits of a number, and the mark that must separate thousands."""
 
-    A cell that is not a number in that reading is NaN. `is_gap` marks the empty ones. `is_inexact`
-    marks those that stand for a number and do not give it, as <0.05 does, or 1.2M beside 100k.
-    `thousands` holds the marks that are shown to separate thousands, as in 1.234,5.
+    unit: str = ""
+    currency: str = ""
+    thousands: str = ""
+
+
+class Form(NamedTuple):
+    """What the cells of one shape are.
+
+    A number is `factor` times what the bytes marked in `digits` spell. If its mark is open,
+    `grouped` marks the bytes that spell it with that mark as a thousands separator.
     """
 
-    readings: dict[str, Array]
-    is_gap: NDArray[np.bool_]
-    is_inexact: NDArray[np.bool_]
-    thousands: frozenset[str]
-
-    @cached_property
-    def is_number(self) -> NDArray[np.bool_]:
-        """Which cells are numbers in at least one reading."""
-        return ~(np.isnan(self.readings["."]) & np.isnan(self.readings[","]))
-
-    @cached_property
-    def is_value(self) -> NDArray[np.bool_]:
-        """Which cells are numbers, or stand for one."""
-        return self.is_number | self.is_inexact
-
-    @cached_property
-    def is_text(self) -> NDArray[np.bool_]:
-        """Which cells hold something else."""
-        return ~self.is_value & ~self.is_gap
-
-    @cached_property
-    def reads_two_ways(self) -> NDArray[np.bool_]:
-        """Which cells are different numbers in the two readings, as 1,234 is."""
-        return np.abs(self.readings["."] - self.readings[","]) > 0
-
-    def evidence(self, rows: NDArray[np.intp]) -> int:
-        """Count the cells in these rows that need a point, less those that need a comma."""
-        point, comma = (np.isnan(self.readings[mark][rows]).sum() for mark in ".,")
-        return int(comma - point)
+    kind: int = TEXT | FILLED
+    dress: Dress = Dress()
+    factor: float = 1
+    digits: bytes = b""
+    grouped: bytes = b""
 
 
 def as_text(cell: Any) -> str:
@@ -94,71 +87,54 @@ def as_text(cell: Any) -> str:
     return unicodedata.normalize("NFC", "".join(filter(str.isprintable, words)))
 
 
-def read_column(cells: Sequence[Any], is_typed: bool, missing: Collection[str] = ()) -> Column:
-    """Return the readings of the cells. Typed cells, as a workbook's, may be numbers already.
-
-    A cell that is spelled as one of `missing`, or has its value, is a gap. One with another unit or
-    currency than most of the column is inexact, unless it is 0.
-    """
-    rows = [
-        _Cell(cell, cell, cell != cell) if is_typed and type(cell) in _TYPED else _read(cell)
-        for cell in cells
-    ]
-    point, comma, gaps, inexact, currencies, units, thousands = zip(*rows, strict=True)
-    values, is_gap = np.array([point, comma], float), np.array(gaps)
-    if missing:
-        words = {as_text(word).casefold() for word in missing}
-        is_gap |= [as_text(cell).casefold() in words for cell in cells]
-        codes = [_read(word) for word in words]
-        plain = np.where(np.isnan(values[0]), values[1], values[0])
-        is_gap |= np.isin(plain, [c.comma if math.isnan(c.point) else c.point for c in codes])
-        values[:, is_gap] = np.nan
-    is_read = ~np.isnan(values).all(axis=0)
-    unit_counts = Counter(compress(units, is_read))
-    currency_counts = Counter(filter(None, compress(currencies, is_read)))
-    unit, currency = (max(n, key=n.__getitem__, default="") for n in (unit_counts, currency_counts))
-    is_other = (np.array(units) != unit) | ~np.isin(currencies, ["", currency])
-    is_other = (is_other & is_read & (values != 0).all(axis=0)) | np.isinf(values).any(axis=0)
-    if 2 * unit_counts[""] < unit_counts.total() and len(unit_counts) > _MOST_UNITS:
-        values[:], is_other = np.nan, np.zeros_like(is_other)
-    values[:, is_other] = np.nan
-    is_inexact = (is_other | inexact) & ~is_gap
-    return Column({".": values[0], ",": values[1]}, is_gap, is_inexact, frozenset(thousands) - {""})
+def respelled(text: str) -> str:
+    """Return the text with ASCII for typographic signs and spaces, and for full-width forms."""
+    return _MISSPELLED.sub(lambda found: found[0].translate(_SPELLINGS), text)
 
 
-class _Cell(NamedTuple):
-    point: float = math.nan
-    comma: float = math.nan
-    is_gap: bool = False
-    is_inexact: bool = False
-    currency: str = ""
-    unit: str = ""
-    thousands: str = ""
+def is_label(cell: Any) -> bool:
+    """Whether a cell may label a total."""
+    return isinstance(cell, str) and not cell[-1:].isdigit() and bool(_TOTAL.search(cell))
 
 
-def _read(cell: Any) -> _Cell:
-    text = "" if cell is None else str(cell)
-    if len(text) < 100 and _PLAIN.fullmatch(text) and text[-4:-3] != ".":  # most cells
-        return _Cell(float(text), math.nan if "." in text else float(text))
-    text = text.translate(_SPELLINGS).strip()
-    if len(text) >= 100:
-        return _Cell()
+def read_forms(shapes: Collection[str]) -> dict[str, Form]:
+    """Return the form of each respelled shape, but for most of those that are mere text."""
+    notable = [s for s in shapes if _MORE_THAN_TEXT.fullmatch(s.strip()[:LONGEST_NUMBER])]
+    forms = {shape: _read_form(shape) for shape in notable}
+    hints = map(_PART_OF_TOTAL.search, map(str.casefold, shapes))
+    for shape in filter(is_label, compress(shapes, hints)):
+        form = forms.get(shape, Form())
+        forms[shape] = form._replace(kind=form.kind | LABEL)
+    return forms
+
+
+@lru_cache(maxsize=4096)
+def _read_form(shape: str) -> Form:
+    text, filled = shape.strip(), FILLED * bool(as_text(shape))
+    if len(text) > LONGEST_NUMBER:
+        return Form(TEXT | filled)
     found = _DRESSED.fullmatch(text)
     if not found or not re.search("[0-9]", found["digits"]):
-        return _Cell(is_gap=bool(_GAP.fullmatch(text)), is_inexact=bool(_INEXACT.fullmatch(text)))
+        kind = 0 if _GAP.fullmatch(text) else INEXACT if _INEXACT.fullmatch(text) else TEXT
+        return Form(kind | filled)
     part = found.groupdict("")
     signs, digits = part["open"] + part["sign"] + part["inner"] + part["last"], part["digits"]
-    if len(signs) > 1:
-        return _Cell()
+    marks = [mark for mark, pattern in _GROUPED.items() if pattern.fullmatch(digits)]
+    if len(signs) > 1 or not marks:
+        return Form()
+    if len(marks) == 2 and "." in digits and part["power"]:  # as programs print 1.234e5
+        marks = ["."]
+
+    def spelling(mark: str) -> bytes:
+        before = shape[: shape.index(text) + found.start("digits")]
+        own = [c.isdigit() or c == mark for c in digits] + [True] * len(part["power"])
+        return (bytes(len(before.encode())) + bytes(own)).ljust(len(shape.encode()), b"\0")
+
+    kind = filled | sum(READS_WITH[mark] for mark in marks)
     factor = (-1 if signs in ("(", "-") else 1) / (100 if part["unit"] == "%" else 1)
-    point, comma = (
-        factor * float(re.sub(f"[^0-9{mark}]", "", digits).replace(mark, ".") + part["power"])
-        if pattern.fullmatch(digits)
-        else math.nan
-        for mark, pattern in _GROUPED.items()
-    )
-    thousands = "" if math.isnan(point) == math.isnan(comma) else ",."[math.isnan(point)]
-    currency = part["before"] + part["after"]
-    return _Cell(
-        point, comma, False, False, currency, part["unit"], thousands * (thousands in digits)
-    )
+    thousands = "".join(mark for mark in ".," if mark in digits and mark not in marks)
+    dress = Dress(part["unit"], part["before"] + part["after"], thousands)
+    shown = next((mark for mark in marks if mark in digits), "")
+    if shown and len(marks) == 2:
+        return Form(kind | OPEN[shown], dress, factor, spelling(shown), spelling(""))
+    return Form(kind, dress, factor, spelling(shown))

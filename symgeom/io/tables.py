@@ -2,45 +2,26 @@
 
 import csv
 import os
-import re
-import shlex
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from symgeom.errors import InputError
-from symgeom.io.cells import Cells, read_cells
-from symgeom.io.numerals import Column, as_text, read_column
-from symgeom.io.table_layout import Indices, find_body, find_header, find_names, is_counting
+from symgeom.io.cells import Cells, open_cells
+from symgeom.io.column_checks import decimal_marks, find_doubt, why_no_density, why_unusable
+from symgeom.io.numerals import as_text
+from symgeom.io.table_layout import find_body, find_header, find_names, find_numeric
 from symgeom.io.totals import find_totals
-from symgeom.numeric.blocks import Array
+from symgeom.numeric.blocks import Array, Indices, Mask
 
-FEWEST_VALUES = 10
-
-_NO_NAME = re.compile(r"column \d+|unnamed: [\d.]+|\.\.\.\d+|__index_level_0__|rownames", re.I)
-_ROW_COUNT = re.compile(
-    r"(.*[ _.])?id|.*(?-i:[a-z]I[Dd])|(row|line|case|obs)?[ _.]?(no|nr|num|number|#|n°|№)?\.?"
-    r"|index|idx",
-    re.I,
-)
-_DATE = re.compile(r"(?!.*to.date)(.*[ _.])?(date|datum)", re.I)
-_CODES = [-float(f"{'9' * whole}.{'9' * part}") for whole in range(2, 9) for part in range(5)]
 _MOST_LISTED = 12
-
-_TWO_READINGS = (
-    "may have a decimal mark or a thousands separator. Name the decimal mark: --decimal . or "
-    "--decimal ,"
-)
-_NO_NUMBER = (
-    "is not a number like the others there. Correct it, count it as a gap with --missing {cell}, "
-    "or fit other --columns."
-)
-_CODE = "may be a code for a gap. If so, give --missing {cell}, and if it is data, --keep-all."
+_WRITTEN_AT_ONCE = 4096  # rows
 
 
 @dataclass(frozen=True)
@@ -77,12 +58,16 @@ class Table:
     names: tuple[str, ...]
     numbers: dict[str, Array]
     unusable: dict[str, str]
-    rows: Indices
     skipped: dict[str, list[int]]
     has_header: bool
     encoding: str | None
+    _body: Mask
     _no_density: dict[str, str]
     _doubts: dict[str, str]
+
+    @cached_property
+    def rows(self) -> Indices:
+        return np.flatnonzero(np.r_[False, self._body])
 
     def find(self, name: str) -> str:
         """Return the column of this name, whatever its letter case if only one fits."""
@@ -111,16 +96,22 @@ class Table:
                 raise InputError(self._doubts[name])
             if columns.count(name) > 1:
                 raise InputError(f"the column {name!r} is named twice. Name it once.")
-        values = np.column_stack([self.numbers[name] for name in columns])
-        gaps, left_out = np.isnan(values), dict(self.skipped)
-        for i in np.flatnonzero(incomplete := gaps.any(axis=1)):
-            reason = f"a gap in {columns[gaps[i].argmax()]}"
-            left_out.setdefault(reason, []).append(int(self.rows[i]))
-        if incomplete.all():
+        is_complete, gaps = np.ones(len(self.rows), bool), {}
+        for name in columns:
+            is_gap = is_complete & np.isnan(self.numbers[name])
+            if is_gap.any():
+                gaps[f"a gap in {name}"] = self.rows[is_gap].tolist()
+                is_complete &= ~is_gap
+        if not is_complete.any():
             raise InputError(
                 f"no row has a number in each of {listed(columns)}. Use fewer columns."
             )
-        return Selection(columns, values[~incomplete], self.rows[~incomplete], left_out)
+        kept = is_complete if gaps else slice(None)
+        values = np.empty((np.count_nonzero(is_complete), len(columns)))
+        for k, name in enumerate(columns):
+            values[:, k] = self.numbers[name][kept]
+        left_out = self.skipped | dict(sorted(gaps.items(), key=lambda item: item[1][0]))
+        return Selection(columns, values, self.rows[kept], left_out)
 
     def __repr__(self) -> str:
         return f"Table({len(self.rows)} rows of {listed(self.names)})"
@@ -170,118 +161,70 @@ def read_table(
     """
     if decimal not in (None, ".", ","):
         raise InputError(f"the decimal mark is {decimal!r}, but must be '.' or ','.")
-    cells = read_cells(Path(path), sheet, encoding)
-    if len(cells.rows) < 2:
-        raise InputError(f"{path} is empty, or has one row only. A table needs rows of numbers.")
-    if header is not None and not 0 <= header < len(cells.rows):
-        raise InputError(f"the header must be one of the rows 1 to {len(cells.rows) - 1}, or 0.")
     gaps = [as_text(word) for word in ([missing] if isinstance(missing, str) else missing)]
-    columns = [read_column(c, cells.separator is None, gaps) for c in zip(*cells.rows, strict=True)]
-    numeric = [k for k, c in enumerate(columns) if c.is_value.sum() > c.is_text[1:].sum()]
-    if not numeric:
-        raise InputError(
-            f"{path} has no column of numbers. Give a workbook, a Parquet file, or text whose "
-            "cells are separated by commas, semicolons, tabs, bars or spaces."
-        )
-    header = 1 if cells.is_headed else header
-    top = find_header(cells, columns, numeric) if header is None else header - 1
-    body, skipped = find_body(cells, columns, numeric, top, skip)
-    marks, is_open = _decimal_marks(cells, columns, numeric, body, decimal)
-    values = np.column_stack([c.readings[mark] for c, mark in zip(columns, marks, strict=True)])
+    with open_cells(Path(path), sheet, encoding, gaps) as cells:
+        if len(cells) < 2:
+            raise InputError(
+                f"{path} is empty, or has one row only. A table needs rows of numbers."
+            )
+        if header is not None and not 0 <= header < len(cells):
+            raise InputError(f"the header must be one of the rows 1 to {len(cells) - 1}, or 0.")
+        if not (numeric := find_numeric(cells)):
+            raise InputError(
+                f"{path} has no column of numbers. Give a workbook, a Parquet file, or text whose "
+                "cells are separated by commas, semicolons, tabs, bars or spaces."
+            )
+        header = 1 if cells.is_headed else header
+        top = find_header(cells, numeric) if header is None else header - 1
+        return _read_body(cells, numeric, top, decimal, skip, keep_all)
+
+
+def _read_body(
+    cells: Cells,
+    numeric: list[int],
+    header: int,
+    decimal: str | None,
+    skip: Collection[int],
+    keep_all: bool,
+) -> Table:
+    """Return the table below the row of index `header`. Its numbers replace those of the cells."""
+    body, skipped = find_body(cells, numeric, header, skip)
+    marks, is_open = decimal_marks(cells, numeric, body, decimal)
+    values = {
+        k: column.reading(marks[k], in_place=True)
+        for k, column in enumerate(cells.columns)
+        if k in numeric or (body & column.is_value).any()
+    }
     if not keep_all:
-        is_total = find_totals([cells.rows[i] for i in body], values[body][:, numeric], body + 1)
-        body, skipped["a total or summary"] = body[~is_total], body[is_total]
-    names = find_names(cells, columns, top, body)
-    numbers, unusable, no_density, doubts = {}, {}, {}, {}
-    is_leading = True
-    for k, name in names.items():
-        column = columns[k]
-        if column.is_value[body].sum() <= column.is_text[body].sum():
-            unusable[name] = "empty" if column.is_gap[body].all() else "text or dates"
-            is_leading = False
-            continue
-        own = numbers[name] = values[body, k]
-        unread = body[np.isnan(own) & ~column.is_gap[body]]
-        is_leading = is_leading and _counts_rows(name if top >= 0 else "#", own)
-        words = [as_text(cells.rows[i][k]) for i in unread]
-        reason = "row numbers" if is_leading else "dates" if _holds_dates(name, own) else ""
-        if reason := reason or _why_no_density(own, words):
-            no_density[name] = reason
-        for rows, problem in (
-            (body[column.reads_two_ways[body] & is_open[k]], _TWO_READINGS),
-            (unread, _NO_NUMBER),
-            (body[_is_code(own) & (not keep_all)], _CODE),
-        ):
-            if len(rows) and name not in doubts:
-                cell = as_text(cells.rows[rows[0]][k])[:60]
-                remedy = problem.format(cell=shlex.quote(cell))
-                doubts[name] = f"{cell!r} in row {rows[0] + 1} of {name!r} {remedy}"
-    left_out = {why: (rows + 1).tolist() for why, rows in skipped.items() if len(rows)}
-    every, about = tuple(names.values()), (left_out, top >= 0, cells.encoding)
-    return Table(every, numbers, unusable, body + 1, *about, no_density, doubts)
+        skipped["a total or summary"] = find_totals(cells, body, [values[k] for k in numeric])
+        body[skipped["a total or summary"]] = False
+    names = find_names(cells, header, body, values.get(0))
+    unusable = {k: why for k in names if (why := why_unusable(cells.columns[k], body))}
+    numbers = {k: _compact(values[k], body) for k in names if k not in unusable}
+    no_density = why_no_density(cells, header, body, names, numbers)
+    doubts = {
+        names[k]: find_doubt(cells, k, names[k], body, own, is_open[k], keep_all)
+        for k, own in numbers.items()
+    }
+    return Table(
+        names=tuple(names.values()),
+        numbers={names[k]: own for k, own in numbers.items()},
+        unusable={names[k]: why for k, why in unusable.items()},
+        skipped={why: (at + 1).tolist() for why, at in skipped.items() if len(at)},
+        has_header=header >= 0,
+        encoding=cells.encoding,
+        _body=body,
+        _no_density=no_density,
+        _doubts=doubts,
+    )
 
 
-def _decimal_marks(
-    cells: Cells, columns: list[Column], numeric: list[int], body: Indices, given: str | None
-) -> tuple[list[str], list[bool]]:
-    """Return each column's decimal mark, and whether it is too unsure for a cell such as 1.234."""
-    overall = sum(columns[k].evidence(body) for k in numeric)
-    thousands = {mark for k in numeric for mark in columns[k].thousands}
-    thousands |= {","} if cells.separator == "," else set()
-    marks, is_open = [], []
-    for k, column in enumerate(columns):
-        vote, twofold = column.evidence(body) or overall, body[column.reads_two_ways[body]]
-        marks.append(given if given and len(twofold) else ".,"[vote < 0])
-        other = ".,"[marks[-1] == "."]
-        is_grouped = any(other in cells.rows[i][k] for i in twofold)
-        if vote:
-            # A thousands separator needs evidence: among decimal commas, 6.096 may be a typo.
-            is_unsure = is_grouped and other not in thousands
-        else:
-            plain = column.readings["."][body[~column.reads_two_ways[body]]]
-            is_unsure = is_grouped or cells.separator == ";" or bool((np.abs(plain) >= 100).any())
-        is_open.append(is_unsure and not given)
-    return marks, is_open
-
-
-def _is_code(values: Array) -> NDArray[np.bool_]:
-    """Return which values are like -999, and so far below the rest that they may mark gaps."""
-    is_nines = np.isin(values, _CODES)
-    rest = values[~np.isnan(values) & ~is_nines]
-    if not len(rest):
-        return np.zeros_like(is_nines)
-    return is_nines & (values < (0 if rest.min() >= 0 else rest.min() - 2 * np.ptp(rest)))
-
-
-def _counts_rows(name: str, values: Array) -> bool:
-    """Whether a leading column counts rows, by its values and by its name or the lack of one."""
-    if np.isnan(values).any() or (values % 1).any() or len(np.unique(values)) < len(values):
-        return False
-    if _NO_NAME.fullmatch(name):  # a filter leaves gaps in an index, and sampling shuffles it
-        return bool(values.min() >= 0)
-    is_ordered = (np.diff(values) > 0).all()
-    is_count = (is_ordered and is_counting(values)) or np.ptp(values) == len(values) - 1
-    return bool(is_count and _ROW_COUNT.fullmatch(name))
-
-
-def _holds_dates(name: str, values: Array) -> bool:
-    """Whether a column is named as dates, and holds them as serial numbers or as 20240131."""
-    is_serial = (values > 1e4) & (values < 8e4)
-    is_spelled = (values > 1.7e7) & (values < 2.2e7) & (values % 1e4 <= 1231) & (values % 100 <= 31)
-    return bool(_DATE.fullmatch(name) and (is_serial | is_spelled | np.isnan(values)).all())
-
-
-def _why_no_density(column: Array, words: list[str]) -> str:
-    """`words` are the cells that are neither numbers nor gaps."""
-    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-    filled, distinct = counts.sum() + len(words), len(values) + len(set(words))
-    if 2 * filled < len(column):
-        return f"gaps in {len(column) - filled} of {len(column)} rows"
-    if distinct < FEWEST_VALUES:
-        return f"only {distinct} distinct value{'s' * (distinct > 1)}"
-    if 2 * counts.max(initial=0) > filled:
-        return f"{values[counts.argmax()]:g} in {counts.max()} of {filled} rows"
-    return ""
+def _compact(column: Array, rows: Mask) -> Array:
+    """Return some rows of a column, in the column's own memory."""
+    start, n = rows.argmax(), np.count_nonzero(rows)
+    if not rows[start : start + n].all():
+        column[start : start + n] = column[rows]
+    return column[start : start + n]
 
 
 def listed(items: Iterable[object]) -> str:
@@ -298,9 +241,11 @@ def as_ranges(rows: Sequence[int]) -> str:
     return f"row{'s' * (len(rows) > 1)} {listed(spans)}"
 
 
-def write_csv(file: TextIO, names: Sequence[str], blocks: Iterable[Array]) -> None:
-    """Write blocks of rows with all their digits. No name becomes a spreadsheet's formula."""
+def write_csv(file: TextIO, names: Sequence[str], blocks: Iterable[NDArray[Any]]) -> None:
+    """Write blocks of numbers with all their digits. No name becomes a spreadsheet's formula."""
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow("'" * name.lstrip().startswith(tuple("=+-@")) + name for name in names)
     for block in blocks:
-        writer.writerows(block.tolist())
+        line = ",".join(["%s"] * block.shape[1]) + "\n"
+        for rows in np.split(block, range(_WRITTEN_AT_ONCE, len(block), _WRITTEN_AT_ONCE)):
+            file.write(line * len(rows) % tuple(rows.ravel().tolist()))

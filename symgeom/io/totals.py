@@ -1,23 +1,20 @@
 """Find the rows of a table that sum up the others. Their label and their numbers must agree."""
 
+import math
 import re
 from collections.abc import Callable
 from functools import partial
-from itertools import chain
+from itertools import compress
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from symgeom.errors import InputError
-from symgeom.io.cells import Row
-from symgeom.io.numerals import as_text
-from symgeom.io.table_layout import Indices
-from symgeom.numeric.blocks import Array
+from symgeom.io.cells import Cells, Row
+from symgeom.io.numerals import LABEL, as_text, is_label
+from symgeom.io.table_layout import count_in_rows
+from symgeom.numeric.blocks import Array, Indices, Mask
 
-Mask = NDArray[np.bool_]
-
-_TOTAL = re.compile(r"\b((sub)?totals?|sum|summe|gesamt|insgesamt|somme)\b|^(over)?all$", re.I)
 _MEAN = "mean|average|avg|mittelwert|moyenne"
 _STATISTICS: dict[str, Callable[..., Any]] = {
     _MEAN: np.nanmean,
@@ -27,53 +24,62 @@ _STATISTICS: dict[str, Callable[..., Any]] = {
     "median|50%": np.nanmedian,
     "25%": partial(np.nanpercentile, q=25),
     "75%": partial(np.nanpercentile, q=75),
-    "count|n": lambda values, axis: np.isfinite(values).sum(axis),
+    "count|n": lambda values: np.isfinite(values).sum(),
 }
 _ROUNDING = 1e-2
 _FEWEST_PARTS = 5  # of a total with no label, since a few small numbers add up by chance
 
 
-def find_totals(rows: list[Row], values: Array, places: Indices) -> Mask:
-    """Return which rows are labelled as a total or a closing statistic, and are one.
+def find_totals(cells: Cells, body: Mask, columns: list[Array]) -> Indices:
+    """Return the rows of the body that are labelled as a total or closing statistic, and are one.
 
-    `values` holds the rows' numbers, and `places` their row numbers in the file. A row that looks
-    like a total by its label or by its numbers, but not by both, raises `InputError`.
+    `columns` holds the numbers of all rows. A row that looks like a total by its label or by its
+    numbers, but not by both, raises `InputError`.
     """
-    is_total = np.zeros(len(rows), bool)
-    if len(rows) < 3:
-        return is_total
-    texts = {cell for cell in chain(*rows) if isinstance(cell, str) and not cell[-1:].isdigit()}
-    words = set(filter(_TOTAL.search, texts))
-    marked = ((c for c in row if isinstance(c, str) and c in words) for row in rows)
-    labels = np.array([min(cells, default="") for cells in marked], object)
-    with np.errstate(over="ignore", invalid="ignore"):
-        is_labelled = labels != ""
-        is_statistic, is_doubtful = _closing_statistics(rows, values, is_labelled)
-        parts = np.where(
-            (is_statistic | is_doubtful | is_labelled)[:, None], 0, np.nan_to_num(values)
-        )
-        at = np.flatnonzero(is_labelled)
-        # A firm may be called Total, so most of a label's rows must add up.
-        adds_up, kinds = _add_up(values, parts, at), np.unique(labels[at], return_inverse=True)[1]
-        is_usual = (2 * np.bincount(kinds, adds_up) > np.bincount(kinds))[kinds]
-        is_total[at] = is_usual & adds_up
-        is_doubtful[at] = is_usual & ~adds_up
-        for end in (0, -1):
-            is_doubtful[end] |= not is_total[end] and _may_be_total(values, parts, end, labels[end])
-    for i in np.flatnonzero(is_doubtful)[:1]:
-        start, row = next(filter(None, map(as_text, rows[i])))[:30], places[i]
+    if np.count_nonzero(body) < 3:
+        return np.zeros(0, np.intp)
+    marked = np.flatnonzero(body & (count_in_rows(cells, range(len(cells.columns)), LABEL) > 0))
+    words = (map(str.lstrip, filter(is_label, cells.row(i))) for i in marked.tolist())
+    labels = np.array([min(found, default="") for found in words], object)
+    at, labels = marked[labels != ""], labels[labels != ""]
+    is_part = body.copy()
+    is_part[at] = False
+    with np.errstate(all="ignore"):
+        totals, doubtful = _closing_statistics(cells, body, columns, is_part)
+        is_part[totals + doubtful] = False
+        sums = []
+        if len(at):
+            # A firm may be called Total, so most of a label's rows must add up.
+            adds_up = _add_up(columns, body, is_part, at)
+            kinds = np.unique(labels, return_inverse=True)[1]
+            is_usual = (2 * np.bincount(kinds, adds_up) > np.bincount(kinds))[kinds]
+            sums, failed = at[is_usual & adds_up].tolist(), at[is_usual & ~adds_up].tolist()
+            doubtful = [i for i in doubtful if i not in at] + failed
+        for end in {int(body.argmax()), len(body) - 1 - int(body[::-1].argmax())} - set(sums):
+            if _may_be_total(columns, is_part, end, end in at):
+                doubtful.append(end)
+    if doubtful:
+        start, row = next(filter(None, cells.texts(min(doubtful))))[:30], min(doubtful) + 1
         raise InputError(
             f"row {row}, which starts with {start!r}, may sum up other rows. Leave it out with "
             f"--skip {row}, or give --keep-all if every row is data."
         )
-    return is_total | is_statistic
+    return np.array(sorted({*totals, *sums}), np.intp)
 
 
-def _add_up(values: Array, parts: Array, at: Indices) -> Mask:
-    """Whether half the numbers of each row `at` sum the group of `parts` above, below, or all."""
-    sums, given = np.cumsum(parts, axis=0), np.where(values[at] == 0, np.nan, values[at])
-    groups = np.diff(sums[at], axis=0, prepend=0, append=sums[-1:])
-    is_rounded = np.diff(at, prepend=-1, append=len(parts))[:, None] > 2  # a sum of two or more
+def _add_up(columns: list[Array], body: Mask, is_part: Mask, at: Indices) -> Mask:
+    """Whether half the numbers of each row `at` sum the group of parts above, below, or all."""
+
+    def running_sums(column: Array) -> Array:
+        parts = np.where(is_part & ~np.isnan(column), column, 0.0)
+        return np.cumsum(parts, out=parts)[np.r_[at, -1]]
+
+    sums = np.column_stack(list(map(running_sums, columns)))
+    given = np.column_stack([column[at] for column in columns])
+    given[given == 0] = np.nan
+    groups = np.diff(sums, axis=0, prepend=0)
+    between = np.split(body, np.c_[at, at + 1].ravel())[::2]
+    is_rounded = np.array([[np.count_nonzero(rows) > 1] for rows in between])
     slack = np.where(is_rounded, _ROUNDING, 1e-12)
     found = np.zeros(len(at), bool)
     for total, near in ((groups[:-1], slack[:-1]), (groups[1:], slack[1:]), (sums[-1], _ROUNDING)):
@@ -82,38 +88,54 @@ def _add_up(values: Array, parts: Array, at: Indices) -> Mask:
     return found
 
 
-def _may_be_total(values: Array, parts: Array, row: int, label: str) -> bool:
+def _may_be_total(columns: list[Array], is_part: Mask, row: int, is_labelled: bool) -> bool:
     """Whether a row is the very sum of the others, or is labelled a total and dwarfs them all."""
-    known = np.isfinite(values[row]) & (values[row] != 0)
-    own, rest = values[row, known], np.delete(parts[:, known], row, axis=0)
-    if label:
-        return bool(known.any() and (np.abs(own) > 2 * np.abs(rest).max(axis=0)).all())
-    is_sum = np.isclose(own, rest.sum(axis=0), rtol=1e-6, atol=0)
-    is_sum &= (np.count_nonzero(rest, axis=0) >= _FEWEST_PARTS) & (own != rest).all(axis=0)
-    return bool(2 * is_sum.sum() > len(own))
+
+    def stands_out(column: Array) -> bool:
+        own, is_other = column[row], is_part & ~np.isnan(column)
+        is_other[row] = False
+        if is_labelled:
+            return abs(own) > 2 * np.abs(column[is_other]).max(initial=0)
+        if not math.isclose(own, column.sum(where=is_other), rel_tol=1e-6):
+            return False
+        return np.count_nonzero(column[is_other]) >= _FEWEST_PARTS and own not in column[is_other]
+
+    votes = [stands_out(column) for column in columns if abs(column[row]) > 0]
+    return any(votes) and (all(votes) if is_labelled else 2 * sum(votes) > len(votes))
 
 
-def _closing_statistics(rows: list[Row], values: Array, is_total: Mask) -> tuple[Mask, Mask]:
-    """Return which of the last rows are the statistic that they name, and which of them fail."""
-    named, start = {}, len(rows)
-    while start > 3 and ((name := _statistic(rows[start - 1])) or is_total[start - 1]):
-        start -= 1
-        named[start] = name
-    is_statistic, is_named = np.zeros((2, len(rows)), bool)
-    data = values[:start][~is_total[:start]]
+def _closing_statistics(
+    cells: Cells, body: Mask, columns: list[Array], is_unlabelled: Mask
+) -> tuple[list[int], list[int]]:
+    """Return the last rows that are the statistic that they name, and those that fail to be."""
+    named, start, above = {}, len(body), np.count_nonzero(body)
+    for i in compress(reversed(range(len(body))), body[::-1]):
+        name = _statistic(cells.row(i))
+        if above <= 3 or (not name and is_unlabelled[i]):
+            break
+        named[i], start, above = name, i, above - 1
+    if _MEAN not in named.values():
+        return [], []
+
+    def data(column: Array) -> Array:
+        return column[:start][is_unlabelled[:start]]
+
+    values = {i: np.array([column[i] for column in columns]) for i in named}
+    is_enough = np.array([np.isfinite(data(column)).sum() > 1 for column in columns])
+    right, wrong = list[int](), list[int]()
     for i, name in named.items():
-        known = np.isfinite(values[i]) & (np.isfinite(data).sum(axis=0) > 1)
+        known = np.isfinite(values[i]) & is_enough
         if name and known.any():
-            own, expected = values[i, known], _STATISTICS[name](data[:, known], axis=0)
-            is_named[i] = True
-            is_statistic[i] = (np.abs(own - expected) <= _half_step(own)).all()
+            expected = [_STATISTICS[name](data(column)) for column in compress(columns, known)]
+            own = values[i][known]
+            (right if (np.abs(own - expected) <= _half_step(own)).all() else wrong).append(i)
     # "Max" may be a person's name and "Average" a rating. So these rows count as statistics only if
     # one of them is the mean, to more decimals than would match by chance.
-    means = [i for i, name in named.items() if name == _MEAN and is_statistic[i]]
-    spread = np.nan_to_num(data).std(axis=0)
-    if not any(np.nanprod(np.fmin(_half_step(values[i]) / spread, 1)) < 1e-2 for i in means):
-        return np.zeros(len(rows), bool), is_statistic & bool(means and len(named) > 1)
-    return is_statistic, is_named & ~is_statistic
+    means = [i for i in right if named[i] == _MEAN]
+    spread = [np.nan_to_num(data(column), copy=False).std() for column in columns]
+    if any(np.nanprod(np.fmin(_half_step(values[i]) / spread, 1)) < 1e-2 for i in means):
+        return right, wrong
+    return [], right if means and len(named) > 1 else []
 
 
 def _statistic(row: Row) -> str:

@@ -3,14 +3,17 @@ import datetime
 import decimal
 import io
 import re
+import tracemalloc
+from itertools import chain
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from symgeom.errors import InputError
-from symgeom.io.numerals import read_column
+from symgeom.io import delimited
+from symgeom.io.columns import ColumnReader
 from symgeom.io.tables import as_ranges, read_table, write_csv
 
 NAMES = ("höhe über NN", "mass")
@@ -25,6 +28,12 @@ def text(sep=",", mark=".", spec="", names=NAMES):
     out = io.StringIO()
     csv.writer(out, delimiter=sep, lineterminator="\n").writerows([names, *rows] if names else rows)
     return out.getvalue()
+
+
+def read_column(cells):
+    reader = ColumnReader()
+    reader.add_cells(0, 0, cells)
+    return reader.columns(len(cells))[0]
 
 
 @pytest.fixture
@@ -72,8 +81,10 @@ FORMS = {
 }
 
 
+@pytest.mark.parametrize("block", [50, 2**18])
 @pytest.mark.parametrize("form", FORMS)
-def test_a_table_reads_the_same_however_it_is_saved(read, form):
+def test_a_table_reads_the_same_however_it_is_saved(read, monkeypatch, form, block):
+    monkeypatch.setattr(delimited, "_BLOCK", block)
     table = read(FORMS[form])
     assert table.continuous()[0] == list(NAMES)
     assert table.select(NAMES).values.tolist() == VALUES.tolist()
@@ -267,6 +278,22 @@ def test_a_count_is_left_out_only_if_it_leads_and_is_not_named_as_data(read, hea
     assert read("q,no" + "".join(f"\n{v},{k}" for k, v in rows)).continuous()[0] == ["q", "no"]
 
 
+@pytest.mark.parametrize(
+    ("header", "start", "step", "count"),
+    [("Column 1,Column 2", 7, 3, 2), ("column 1,q", 0, 1, 2), ("", 18, 1, 2), ("", 1, 1, 1)],
+)
+def test_whole_numbers_are_data_unless_the_file_shows_them_to_number_rows(
+    read, header, start, step, count
+):
+    rows = "".join(f"\n{start + step * k},{v}" for k, v in enumerate(SIZES[:, 0]))
+    assert len(read(header + rows).continuous()[0]) == count
+
+
+def test_a_gap_with_a_unit_does_not_stand_for_its_number_in_another_unit(read):
+    chosen = read("a,b\n900 kg,1\n900 g,2\n12 kg,900\n", missing=["900 g"]).select("ab")
+    assert chosen.values.tolist() == [[900, 1], [12, 900]]
+
+
 def test_one_column_with_decimal_commas_is_one_column(read):
     assert read("x\n1,5\n2,25\n3,5\n").select(["x"]).values.ravel().tolist() == [1.5, 2.25, 3.5]
 
@@ -349,20 +376,64 @@ def test_a_number_that_reads_two_ways_is_not_guessed(read):
     ],
 )
 def test_dressed_numbers(cell, value):
-    assert read_column([cell], False).readings["."][0] == value
+    assert read_column([cell]).reading(".")[0] == value
 
 
 @pytest.mark.parametrize(
     "cell", ["1_000", "1.2.2024", "12:30", "inf", "1e999", "--1", "1-2", "True"]
 )
 def test_what_is_not_a_number(cell):
-    assert not read_column([cell], False).is_number[0]
+    assert not read_column([cell]).is_number[0]
 
 
 @given(st.floats(allow_nan=False, allow_infinity=False))
 def test_every_double_is_read_exactly_with_either_mark(value):
-    assert read_column([repr(value)], False).readings["."][0] == value
-    assert read_column([repr(value).replace(".", ",")], False).readings[","][0] == value
+    for text in (repr(value), f"{value:+.30e}", f"{value!r} "):
+        for mark in ".,":
+            assert read_column([text.replace(".", mark)]).reading(mark)[0].hex() == value.hex()
+
+
+@pytest.mark.parametrize("last", ["", ".000000000000000000001"])
+def test_a_number_halfway_between_two_doubles_is_rounded_as_python_rounds(last):
+    cells = [f"{2**53 + k}{last}" for k in range(1, 9, 2)]
+    assert read_column(cells).reading(".").tolist() == list(map(float, cells))
+
+
+@given(st.lists(st.text("0129.,-+eE", max_size=7), min_size=1))
+@example(["1.234", "0.234", "-12,345", "1234.567", "1.234e5", "1,234e5", ".5", "5,", "1e", "-0"])
+def test_the_plain_numbers_found_in_bulk_follow_the_rules_for_other_cells(cells):
+    plain, padded = read_column(cells), read_column([f"{cell} " for cell in cells])
+    assert plain.kinds.tolist() == padded.kinds.tolist()
+    for mark in ".,":
+        np.testing.assert_array_equal(plain.reading(mark), padded.reading(mark))
+
+
+@given(st.text('a1 ,;""\n'), st.sampled_from(",;"))
+def test_cells_are_split_in_bulk_as_the_csv_module_splits_them(text, separator):
+    if block := delimited._split_in_bulk(f"{text}\n", separator):
+        rows = csv.reader(io.StringIO(f"{text}\n"), delimiter=separator, skipinitialspace=True)
+        rows = [[cell.lstrip() for cell in row or [""]] for row in rows]
+        cells = [cell.lstrip() for cell in block[0].decode().split("\n")[:-1]]
+        assert (cells, block[1].tolist()) == (list(chain(*rows)), list(map(len, rows)))
+
+
+def test_a_cell_may_span_the_end_of_a_block(read, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK", 30)
+    rows = "".join(f'{v},"dry\n\nthen ""wet"""\n' for v in VALUES[:, 0])
+    chosen = read(f"a,note\n{rows}").select("a")
+    assert chosen.values.ravel().tolist() == VALUES[:, 0].tolist()
+    assert chosen.rows.tolist() == list(range(2, 22))
+    with pytest.raises(InputError, match="quote in row 22"):
+        read(f'a,note\n{rows}1,"dry\n2,wet\n')
+
+
+def test_a_long_table_takes_less_than_twice_the_memory_of_its_numbers(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b,c\n" + "0.5,-12.25,3e-07\n1.5,2,4\n" * 250_000)
+    tracemalloc.start()
+    table = read_table(tmp_path / "t.csv")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * table.select("abc").values.nbytes
 
 
 @pytest.mark.parametrize(
