@@ -11,6 +11,7 @@ from symgeom.algebra.indices import (
     Ranges,
     at_least,
     contracted,
+    holding,
     new_index,
     ranges_of,
     substituted,
@@ -58,13 +59,10 @@ def _over(body: sp.Expr, index: sp.Symbol, ranges: Ranges) -> sp.Expr:
             left.append(term)
         else:
             done.append(value)
-    fixed, varying = sp.sift(
-        sp.Mul.make_args(sp.Add(*left)), lambda f: index not in f.free_symbols, binary=True
-    )
-    first, last = ranges[index]
-    if varying or not left:
-        return sp.Add(*done, sp.Mul(*fixed, summed(sp.Mul(*varying), {index: (first, last)})))
-    return sp.Add(*done, sp.Mul(*fixed, last - first + 1, at_least(last, first - 1, ranges)))
+    (varying, fixed), (first, last) = holding(sp.Add(*left), index), ranges[index]
+    if varying != 1 or not left:
+        return sp.Add(*done, sp.Mul(fixed, summed(varying, {index: (first, last)})))
+    return sp.Add(*done, sp.Mul(fixed, last - first + 1, at_least(last, first - 1, ranges)))
 
 
 def _delta_terms(expr: sp.Expr, index: sp.Symbol) -> list[sp.Expr]:

@@ -68,10 +68,10 @@ def summed(body: sp.Expr, ranges: Ranges) -> sp.Expr:
     return sp.Sum(body, *limits) if limits and body != 0 else body
 
 
-def free_indices(expr: sp.Basic, indices: Iterable[sp.Symbol]) -> list[sp.Symbol]:
-    """Return those of the indices on which `expr` depends."""
-    free = expr.free_symbols
-    return [index for index in indices if index in free]
+def holding(product: sp.Expr, index: sp.Symbol) -> tuple[sp.Expr, sp.Expr]:
+    """Return the factors of a product that hold the index, and the others."""
+    parts = sp.sift(sp.Mul.make_args(product), lambda f: index in f.free_symbols, binary=True)
+    return sp.Mul(*parts[0]), sp.Mul(*parts[1])
 
 
 def least(form: sp.Expr, ranges: Ranges) -> sp.Expr:
@@ -91,8 +91,9 @@ def at_least(a: sp.Expr, b: sp.Expr, ranges: Ranges) -> sp.Expr:
     for gap, verdict in (a - b, sp.S.One), (b - a - 1, sp.S.Zero):
         if least(gap, ranges).is_nonnegative:
             return verdict
-    for index in free_indices(a - b, reversed(list(ranges))):
-        if (slope := (a - b).diff(index)) in (1, -1):
+    free = (a - b).free_symbols
+    for index in reversed(list(ranges)):
+        if index in free and (slope := (a - b).diff(index)) in (1, -1):
             end = sp.expand(index - slope * (a - b))
             return AtLeast(index, end) if slope == 1 else AtLeast(end, index)
     return AtLeast(a, b)

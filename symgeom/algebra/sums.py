@@ -14,11 +14,13 @@ from symgeom.algebra.indices import (
     Ranges,
     at_least,
     contracted,
+    holding,
     new_index,
     ranges_of,
     substituted,
     summed,
 )
+from symgeom.algebra.stand_ins import masked
 
 _MOST_END_TERMS = 64
 _MOST_PERMUTED = 6
@@ -70,8 +72,8 @@ def _times(*factors: sp.Expr) -> sp.Expr:
 
 
 def _with_common_factor(expr: sp.Expr) -> sp.Expr:
-    masks = {node: sp.Dummy() for node in expr.atoms(sp.Sum, sp.Product, sp.Function, sp.Indexed)}
-    return sp.factor_terms(expr.xreplace(masks)).xreplace({s: node for node, s in masks.items()})
+    parts = expr.atoms(sp.Sum, sp.Product, sp.Function, sp.Indexed)
+    return masked(sp.factor_terms, expr, parts, commutative=True)
 
 
 def _logarithm(argument: sp.Expr, ranges: Ranges) -> sp.Expr:
@@ -121,15 +123,9 @@ def _multiplied(body: sp.Expr, index: sp.Symbol, ranges: Ranges) -> sp.Expr:
 def _of_terms(body: sp.Expr, index: sp.Symbol, ranges: Ranges) -> sp.Expr:
     terms = []
     for term in sp.Add.make_args(_expanded(body, ranges)):
-        varying, fixed = _holding(term, index)
+        varying, fixed = holding(term, index)
         terms.append(_times(fixed, _of_product(varying, index, ranges)))
     return sp.Add(*terms)
-
-
-def _holding(term: sp.Expr, index: sp.Symbol) -> tuple[sp.Expr, sp.Expr]:
-    """Return the factors that hold the index, and the others."""
-    parts = sp.sift(sp.Mul.make_args(term), lambda f: index in f.free_symbols, binary=True)
-    return sp.Mul(*parts[0]), sp.Mul(*parts[1])
 
 
 def _of_product(term: sp.Expr, index: sp.Symbol, ranges: Ranges) -> sp.Expr:
@@ -191,7 +187,7 @@ def _merged(term: sp.Expr, index: sp.Symbol, last: sp.Expr, outer: Ranges) -> sp
     if triangles:
         return _expanded(summed(sp.Mul(body, *triangles), own), outer)
     for other in own if len(own) > 1 else ():
-        varying, fixed = _holding(body, other)
+        varying, fixed = holding(body, other)
         if (closed := _closed(varying, other, {**outer, **own})) is not None:
             others = {i: ends for i, ends in own.items() if i != other}
             return _expanded(summed(fixed * closed, others), outer)

@@ -42,6 +42,9 @@ from symgeom.convexity.terms.rewriting import with_more_ridges
 from symgeom.errors import InputError, NotConvexError, UncertifiedError
 from symgeom.numeric.blocks import Array
 
+ASSUMED = "assumed: neither proved nor refuted"
+MORE_QUADRATIC = "Add a positive quadratic term, or enlarge the one there is."
+
 _MANY_RIDGES = 16  # beyond this, seeking a counterexample is quicker than a proof that fails
 _BY_BOUNDS = "proved by lower bounds on the Hessians of the terms"
 _NO_RULE = "no rule bounds the Hessian and the growth for a range of values"
@@ -154,18 +157,14 @@ class Certificate:
         searches = [self._refute_convexity] * (not is_large)
         self._refute(numbers, self._refute_smoothness, *searches, self._refute_growth)
         if assume_convex:
-            return "assumed: neither proved nor refuted"
+            return ASSUMED
         claim = "strictly convex" + self.domain.is_onto * (
             " with g onto the reference's support"
             if self.domain.support or self.domain.image
             else " and superlinear"
         )
         claim += " for every value of the covariates" * bool(self.domain.covariates)
-        raise UncertifiedError(
-            f"{self._naming(numbers)}psi is not proved {claim}, though a "
-            "search found no counterexample. If you know that it is, pass assume_convex=True. "
-            + self._advice("A larger quadratic term may allow a proof.")
-        )
+        raise uncertified(self._naming(numbers), claim, self._advice)
 
     @cached_property
     def _unrounded(self) -> Split:
@@ -295,15 +294,11 @@ class Certificate:
             or if_proved(lambda: witness_among(exact, hessian, doubtful_points(exact)))
         )
         if found:
+            outcome = "there is no density" if self.domain.is_onto else "psi is not strictly convex"
             raise NotConvexError(
                 f"{self._naming(numbers)}the Hessian has eigenvalue {found.eigenvalue:.3g} at "
-                f"{locate(exact.variables, found.point)}, so "
-                + (
-                    "there is no density. "
-                    if self.domain.is_onto
-                    else "psi is not strictly convex. "
-                )
-                + self._advice("Add a positive quadratic term, or enlarge the one there is."),
+                f"{locate(exact.variables, found.point)}, so {outcome}. "
+                + self._advice(MORE_QUADRATIC),
                 np.array([*found.point, *numbers[len(self.split.params) :]], dtype=float),
             )
 
@@ -349,8 +344,22 @@ class Certificate:
     def _advice(self, otherwise: str) -> str:
         if self.region is None or len(self.split.params) > 12:
             return otherwise
-        text = str(as_condition(self.region))
-        return f"The potential is admissible for {text}." if len(text) < 160 else otherwise
+        return advice(as_condition(self.region), otherwise)
+
+
+def advice(condition: sp.Basic | None, otherwise: str) -> str:
+    """Return the remedy for values that fail: the admissible range, if that is short to print."""
+    text = str(condition)
+    return f"The potential is admissible for {text}." if len(text) < 160 else otherwise
+
+
+def uncertified(naming: str, claim: str, advise: Callable[[str], str]) -> UncertifiedError:
+    """Return the error for values that are neither proved nor refuted."""
+    return UncertifiedError(
+        f"{naming}psi is not proved {claim}, though a search found no counterexample. If you know "
+        "that it is, pass assume_convex=True. "
+        + advise("A larger quadratic term may allow a proof.")
+    )
 
 
 def _prove(

@@ -97,8 +97,7 @@ def as_condition(region: ProvedRegion, rounded: bool = True) -> Boolean:
     """
     readable = with_floats if rounded else lambda expr: expr
     positive, folded = _matrix_parts(region, readable)
-    strict = {c.lhs: c.func is sp.Gt for c in region.constraints}
-    strict = limits(strict | {expr: True for expr in positive if not expr.is_positive})
+    strict = limits(region.strict | {expr: True for expr in positive if not expr.is_positive})
     relations = []
     for expr, is_strict in _without_implied(strict).items():
         shift, varying = expr.as_independent(*expr.free_symbols, as_Add=True)
@@ -144,7 +143,7 @@ def _matrix_parts(
     """Return the matrix inequality as expressions that must be positive, and folded statements."""
     if region.base is None:
         return [], []
-    base, terms = region.base, [(_least(alternatives), w) for alternatives, w in region.terms]
+    base, terms = region.base, [(_minimum(alternatives), w) for alternatives, w in region.terms]
     corners = vertices(base, region.terms)
     if corners is None or any(block.rows > 2 for corner in corners for block in blocks(corner)):
         if any(sum(entry != 0 for entry in w) > 1 for _, w in terms):
@@ -165,7 +164,7 @@ def _matrix_parts(
     return positive, folded
 
 
-def _least(alternatives: tuple[sp.Expr, ...]) -> sp.Expr:
+def _minimum(alternatives: tuple[sp.Expr, ...]) -> sp.Expr:
     first, second = alternatives
     return -sp.Abs(first) if first == -second else sp.Min(first, second, evaluate=False)
 
@@ -200,9 +199,8 @@ def _is_one_multiple(split: Split, region: ProvedRegion) -> bool:
     sizes = [*filter(None, split.quadratic), *(r.weight for r in split.ridges)]
     if region.base is not None or not all((size / sizes[0]).is_number for size in sizes):
         return False
-    found = [(c.func, c.lhs) for c in region.constraints]
     is_plain = not sizes[0].has(*split.domain.covariates)
-    return is_plain and any(found == [(sp.Gt, same_sign(s * sizes[0]))] for s in (1, -1))
+    return is_plain and any(region.strict == {same_sign(s * sizes[0]): True} for s in (1, -1))
 
 
 def _bounds_are_reached(split: Split) -> bool:
@@ -247,11 +245,10 @@ def _ends(split: Split, region: ProvedRegion) -> list[sp.Expr] | None:
     if any(not expr.is_polynomial(p) or expr.diff(p).has(p) for expr in scaled):
         return None
     ends = []
-    for constraint in region.constraints:
-        slope = constraint.lhs.diff(p)
-        if constraint.func(constraint.lhs, 0) is sp.true:  # declared
+    for expr, is_strict in region.strict.items():
+        if expr.is_positive or (expr.is_nonnegative and not is_strict):  # declared
             continue
-        if constraint.func is not sp.Gt or not slope.is_number:
+        if not (is_strict and (slope := expr.diff(p)).is_number):
             return None
-        ends.append(sp.expand(p - constraint.lhs / slope))
+        ends.append(sp.expand(p - expr / slope))
     return ends

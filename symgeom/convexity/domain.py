@@ -66,7 +66,7 @@ class Domain:
                 low, high = (side * e if e.is_infinite else w * e for e in self.ends(i)[::side])
                 lows.append(low)
                 highs.append(high)
-        return _least(lows), -_least([-high for high in highs])
+        return _below_sum(lows), -_below_sum([-high for high in highs])
 
     def segment(self, point: Sequence[sp.Expr], direction: Sequence[sp.Expr]) -> Ends:
         """Return the t for which point + t·direction is inside, for a rational direction."""
@@ -85,7 +85,7 @@ class Domain:
 
     def centre(self, m: int) -> tuple[sp.Expr, ...]:
         """Return an exact point inside: the origin, for the whole space."""
-        return tuple(_middle(*self.ends(i)) for i in range(m))
+        return tuple(middle_of(*self.ends(i)) for i in range(m))
 
     def generic_point(self, m: int) -> tuple[sp.Expr, ...]:
         """Return an exact point inside that lies on no axis of symmetry."""
@@ -121,13 +121,14 @@ def _ends(side: sp.Interval) -> Ends:
     return low, high
 
 
-def _middle(low: sp.Expr, high: sp.Expr) -> sp.Expr:
+def middle_of(low: sp.Expr, high: sp.Expr) -> sp.Expr:
+    """Return the middle of an interval, or the point at distance 1 from the end of a half-line."""
     if low.is_finite and high.is_finite:
         return (low + high) / 2
     return low + 1 if low.is_finite else high - 1 if high.is_finite else sp.S.Zero
 
 
-def _least(terms: list[sp.Expr]) -> sp.Expr:
+def _below_sum(terms: list[sp.Expr]) -> sp.Expr:
     """Return a number that is at most the sum."""
     if -sp.oo in terms:
         return -sp.oo

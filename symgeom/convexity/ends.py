@@ -20,7 +20,7 @@ import sympy as sp
 
 from symgeom.algebra.derivatives import derivative
 from symgeom.convexity.domain import Ends
-from symgeom.convexity.exact import Substitution, Vector, dot, is_finite, locate, on_line
+from symgeom.convexity.exact import Substitution, Vector, dot, is_finite, locate, on_line, unit
 from symgeom.convexity.interval import LINE, enclose, iv, sign
 from symgeom.convexity.parameter_conditions import ParameterConditions
 from symgeom.convexity.profiles.infimum import derived
@@ -48,7 +48,7 @@ class End(NamedTuple):
         return bool(self.place.is_infinite and self.target.is_finite)
 
 
-def ends_of(split: Split) -> Iterator[End]:
+def _ends_of(split: Split) -> Iterator[End]:
     """Yield the ends at which the support or the reference is finite."""
     domain = split.domain
     if domain.is_onto and (domain.support or domain.image):
@@ -64,10 +64,10 @@ def require_ends(split: Split, required: ParameterConditions, is_rounded: bool) 
     This takes for granted that each merged ridge and each other term is convex up to a quadratic,
     as the bounds on G show. If ψ `is_rounded`, g may miss a finite end by the rounding of floats.
     """
-    for end in ends_of(split):
+    for end in _ends_of(split):
         try:
             if end.target.is_infinite:
-                ridges = [r for r in merge_ridges(split.ridges) if _axes(r.direction) == {end.axis}]
+                ridges = [r for r in merge_ridges(split.ridges) if r.axes == {end.axis}]
                 required.first(*(partial(_require_steep, split, r, end, required) for r in ridges))
             elif not _vanishes([*_slopes(split, end, required), -end.target], is_rounded):
                 raise Unproved
@@ -80,10 +80,10 @@ def require_ends(split: Split, required: ParameterConditions, is_rounded: bool) 
 
 def growth_directions(split: Split, superlinear: Iterable[Vector]) -> list[Vector]:
     """Return the directions that need no more growth: the given ones, and those of the ends."""
-    ends, axes = list(ends_of(split)), sp.eye(len(split.variables))
+    ends, m = list(_ends_of(split)), len(split.variables)
     level = {end.axis for end in ends if end.saturates}
-    kept = [w for w in superlinear if len(_axes(w)) == 1 or not _axes(w) & level]
-    return kept + [tuple(end.side * axes[end.axis, :]) for end in ends]
+    kept = [w for w in superlinear if w.count(0) == m - 1 or all(w[i] == 0 for i in level)]
+    return kept + [tuple(end.side * entry for entry in unit(end.axis, m)) for end in ends]
 
 
 def without_links(split: Split) -> Split:
@@ -92,7 +92,7 @@ def without_links(split: Split) -> Split:
     If ψ is convex and the other terms have a gradient onto the whole space, then so has ψ.
     """
     x, box = split.variables, split.domain.box(split.variables)
-    linking, single = sp.sift(split.ridges, lambda r: len(_axes(r.direction)) > 1, binary=True)
+    linking, single = sp.sift(split.ridges, lambda r: len(r.axes) > 1, binary=True)
     links = sp.Add(*(ridge.term(x) for ridge in linking), *split.rest)
     if split.domain.image or any(abs(enclose(derivative(links, y), box)).b == iv.inf for y in x):
         raise Unproved
@@ -102,8 +102,8 @@ def without_links(split: Split) -> Split:
 def failing_end(split: Split, is_rounded: bool) -> tuple[str, str] | None:
     """Describe an end at which g is shown to have the wrong limit, and give a remedy."""
     m, domain = len(split.variables), split.domain
-    for end in ends_of(split):
-        i, axis = end.axis, tuple(sp.eye(m)[end.axis, :])
+    for end in _ends_of(split):
+        i, axis = end.axis, unit(end.axis, m)
         for within in dict.fromkeys([domain.centre(m), domain.generic_point(m)][:m]):
             point = (*within[:i], sp.S.Zero, *within[i + 1 :])
             with suppress(Unproved):
@@ -146,10 +146,6 @@ def _slope_name(split: Split, end: End) -> str:
     return "g" if len(split.variables) == 1 else f"dpsi/d{split.variables[end.axis]}"
 
 
-def _axes(direction: Vector) -> set[int]:
-    return {i for i, w in enumerate(direction) if w != 0}
-
-
 def _require_steep(split: Split, ridge: Ridge, end: End, required: ParameterConditions) -> None:
     size, slope = _ridge_slope(split, ridge, end, required)
     if not slope.is_infinite:
@@ -163,9 +159,9 @@ def _slopes(split: Split, end: End, required: ParameterConditions) -> Iterator[s
     face = [end.place if j == i else y for j, y in enumerate(x)]
     yield split.linear[i] + dot(split.quadratic[i, :], face)
     linked = [term for term in split.rest if term.has(x[i])]
-    level = {other.axis for other in ends_of(split) if other.saturates}
+    level = {other.axis for other in _ends_of(split) if other.saturates}
     for ridge in merge_ridges(r for r in split.ridges if r.direction[i] != 0):
-        axes = _axes(ridge.direction)
+        axes = ridge.axes
         if len(axes) == 1 or (end.saturates and axes & level == {i}):
             size, slope = _ridge_slope(split, ridge, end, required)
             if not is_finite(slope):

@@ -52,23 +52,16 @@ def exact_split(split: Split, values: Mapping[sp.Symbol, sp.Expr] | None = None)
     """Return the split without floats, with values for some of its parameters."""
     put = Substitution(values)
     params = tuple(p for p in split.params if p not in (values or {}))
-    ridges = [
+    ridges = tuple(
         Ridge(put(r.weight), put(r.profile), tuple(map(put, r.direction)), put(r.offset))
         for r in split.ridges
-    ]
-    again = split_potential(sp.Add(*map(put, split.rest)), split.variables, params)
-    quadratic = sp.ImmutableMatrix(*split.quadratic.shape, list(map(put, split.quadratic.flat())))
-    return replace(
-        again,
-        quadratic=quadratic + again.quadratic if split.rest else quadratic,
-        linear=tuple(put(a) + b for a, b in zip(split.linear, again.linear, strict=True)),
-        domain=split.domain,
-        ridges=tuple(
-            r
-            for r in (*ridges, *again.ridges)
-            if r.weight != 0 and any(w != 0 for w in r.direction) and r.profile.has(T)
-        ),
     )
+    quadratic = sp.ImmutableMatrix(*split.quadratic.shape, list(map(put, split.quadratic.flat())))
+    linear = tuple(map(put, split.linear))
+    exact = Split(split.variables, params, quadratic, linear, ridges, (), split.domain)
+    exact = exact.plus(sp.Add(*map(put, split.rest)))  # with values, these may become ridges
+    present = (r for r in exact.ridges if r.weight != 0 and r.axes and r.profile.has(T))
+    return replace(exact, ridges=tuple(present))
 
 
 def along(split: Split, point: Sequence[sp.Expr], direction: Sequence[sp.Expr]) -> sp.Expr:
@@ -126,6 +119,11 @@ def is_finite(value: sp.Expr) -> bool:
         return bool(value.evalf(strict=True).is_real)
     except sp.PrecisionExhausted:
         return True
+
+
+def unit(i: int, m: int) -> Vector:
+    """Return the direction of variable i among m."""
+    return tuple(sp.Integer(j == i) for j in range(m))
 
 
 def dot(first: Iterable[sp.Expr], second: Iterable[sp.Expr]) -> sp.Expr:

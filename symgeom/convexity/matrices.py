@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -80,11 +81,22 @@ def is_definite(matrix: sp.ImmutableMatrix) -> bool:
         rows = [[Fraction(e.p, e.q) for e in row] for row in entries]
     else:
         rows = [list(map(enclose, row)) for row in entries]
+    return has_positive_pivots(rows)
+
+
+def has_positive_pivots(rows: list[list[Any]], may_be_singular: bool = False) -> bool:
+    """Eliminate a symmetric matrix of fractions or intervals, and say whether it is definite.
+
+    If it `may_be_singular`, a row of zeros is passed over, which tests for semidefiniteness.
+    """
     while rows:
         (pivot, *head), *others = rows
-        if not getattr(pivot, "a", pivot) > 0:
+        if getattr(pivot, "a", pivot) > 0:
+            ratios = [entry / pivot for entry in head]
+        elif may_be_singular and all(entry == 0 for entry in rows[0]):
+            ratios = head
+        else:
             return False
-        ratios = [entry / pivot for entry in head]
         rows = [[e - row[0] * r for e, r in zip(row[1:], ratios, strict=True)] for row in others]
     return True
 

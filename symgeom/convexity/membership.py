@@ -26,10 +26,10 @@ class Membership:
     """
 
     def __init__(self, region: ProvedRegion, params: Sequence[sp.Symbol]) -> None:
-        self._strict = np.array([c.func is sp.Gt for c in region.constraints], dtype=bool)
+        self._strict = np.array(list(region.strict.values()), dtype=bool)
         self._m = 0 if region.base is None else region.base.rows
         groups = [
-            [c.lhs for c in region.constraints],
+            list(region.strict),
             [] if region.base is None else region.base.flat(),
             [entry for _, w in region.terms for entry in w],
             [a for alternatives, _ in region.terms for a in alternatives],

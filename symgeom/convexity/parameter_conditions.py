@@ -46,6 +46,10 @@ class ParameterConditions:
             self.strict = dict(before)
         raise Unproved
 
+    def record(self, expr: sp.Expr, is_strict: bool) -> None:
+        """Add a condition that holds no covariate, as it stands."""
+        self.strict[expr] = is_strict or self.strict.get(expr, False)
+
     def positive(self, expr: sp.Expr) -> None:
         """Require ``expr > 0``."""
         self._require(expr, is_strict=True)
@@ -102,7 +106,7 @@ class ParameterConditions:
         if (simpler := same_sign(expr)) != expr:
             self._require(simpler, is_strict)
         elif not expr.has(*self.covariates):
-            self.strict[expr] = is_strict or self.strict.get(expr, False)
+            self.record(expr, is_strict)
         else:
             routes = self._by_factors, self._by_terms, self._by_infimum, self._by_discriminant
             self.first(*(partial(route, expr, is_strict) for route in routes))
@@ -128,7 +132,7 @@ class ParameterConditions:
             sizes[shape] = sizes.get(shape, 0) + size
         choices, unreached = [], []
         for shape, size in sizes.items():
-            bounds = {side: _least(side * shape) for side in (1, -1)}
+            bounds = {side: _over_all_symbols(side * shape) for side in (1, -1)}
             sides = [side for side, bound in bounds.items() if bound.value.is_finite]
             if known := known_sign(size):
                 sides = [side for side in sides if side == known]
@@ -149,7 +153,7 @@ class ParameterConditions:
                 self._require(least, is_strict)
 
     def _by_infimum(self, expr: sp.Expr, is_strict: bool) -> None:
-        bound = _least(expr)
+        bound = _over_all_symbols(expr)
         if not (bound.is_positive or (bound.value == 0 and not is_strict)):
             raise Unproved
 
@@ -162,7 +166,7 @@ class ParameterConditions:
         self._require(factored(4 * a * c - b**2), is_strict)
 
 
-def _least(expr: sp.Expr) -> Infimum:
+def _over_all_symbols(expr: sp.Expr) -> Infimum:
     """Bound an expression over all its symbols: as a function of one part, or by intervals."""
     parts = (e for e in sp.postorder_traversal(expr) if isinstance(e, sp.Expr))
     inner = next(e for e in parts if expr.xreplace({e: T}).free_symbols == {T})

@@ -121,7 +121,7 @@ def _lowest_points(split: Split) -> list[Vector]:
     centre, options = split.domain.centre(len(split.variables)), []
     for r in ridges:
         places = infimum(_signed(r), 2, *split.range_of(r)).places or (sp.S.Zero,)
-        lead = next(w for w in r.direction if w != 0)
+        lead = r.lead
         w, start = tuple(entry / lead for entry in r.direction), dot(r.direction, centre) + r.offset
         options.append([(w, (t - start) / lead) for t in places[:2]])
     sizes = dict.fromkeys((1, len(ridges), 2, 3))

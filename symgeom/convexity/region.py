@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise, product
-from typing import Any
 
 import sympy as sp
 
 from symgeom.algebra.stand_ins import Opaque
+from symgeom.convexity.domain import middle_of
 from symgeom.convexity.ends import growth_directions
 from symgeom.convexity.exact import Vector, factored
 from symgeom.convexity.interval import sign
@@ -40,41 +40,42 @@ class ProvedRegion:
 
     Attributes
     ----------
-    constraints : tuple of sympy relationals
-        Each is ``expr > 0`` or ``expr >= 0``.
+    strict : dict
+        Expressions that must be nonnegative, or positive if marked.
     base : ImmutableMatrix of shape (m, m), or None if no matrix inequality is needed
     terms : tuple of (alternatives, direction)
         ``base + sum(min(alternatives) * outer(direction, direction))`` must be positive definite.
     """
 
-    constraints: tuple[sp.Rel, ...]
-    base: sp.ImmutableMatrix | None
-    terms: tuple[RankOne, ...]
+    strict: dict[sp.Expr, bool]
+    base: sp.ImmutableMatrix | None = None
+    terms: tuple[RankOne, ...] = ()
 
-    def __reduce__(self) -> tuple[Any, ...]:  # sympy would decide a declared sign on loading
-        strict = {c.lhs: c.func is sp.Gt for c in self.constraints}
-        return _region, (strict, self.base, self.terms)
+    @property
+    def constraints(self) -> tuple[sp.Rel, ...]:
+        """The scalar conditions, each as ``expr > 0`` or ``expr >= 0``."""
+        return tuple((sp.Gt if s else sp.Ge)(e, 0, evaluate=False) for e, s in self.strict.items())
 
 
 def find_region(
-    split: Split, domain: ParameterConditions, given: Iterable[TermBound] = ()
+    split: Split, assumed: ParameterConditions, given: Iterable[TermBound] = ()
 ) -> ProvedRegion:
-    """Return a region within `domain`, for an exact split plus terms with `given` bounds."""
+    """Return a region within `assumed`, for an exact split plus terms with `given` bounds."""
     if split.params and split.domain.support:  # terms that are steep at two ends help each other
         with suppress(Unproved):
-            return _find(split, domain, tuple(given), merge=True)
+            return _find(split, assumed, tuple(given), merge=True)
     with suppress(Unproved):
-        return _find(split, domain, tuple(given), merge=False)
+        return _find(split, assumed, tuple(given), merge=False)
     if not split.params:
         # Merging can still succeed: for radial terms, and for ridges on a part of the line.
         with suppress(Unproved if len(split.rest) > 1 or split.domain.support else Inconclusive):
-            return _find_by_direction(split, domain, tuple(given))
-    return _find(split, domain, tuple(given), merge=True)
+            return _find_by_direction(split, assumed, tuple(given))
+    return _find(split, assumed, tuple(given), merge=True)
 
 
 def required_region(required: ParameterConditions) -> ProvedRegion:
     """Return the region of the scalar conditions alone."""
-    return _region(limits(required.strict), None, ())
+    return _region(required, None, ())
 
 
 def require_crossing(split: Split) -> None:
@@ -122,8 +123,7 @@ def as_scalars(block: sp.ImmutableMatrix) -> list[sp.Expr] | None:
     if not roots or any(root.has(sp.CRootOf) for root in roots):
         return None
     for low, high in pairwise([-sp.oo, *roots, sp.oo]):
-        inside = high - 1 if low.is_infinite else low + 1 if high.is_infinite else (low + high) / 2
-        if is_definite(pencil.xreplace({s: inside})):
+        if is_definite(pencil.xreplace({s: middle_of(low, high)})):
             return [gap for gap in (atom - low, high - atom) if not gap.has(sp.oo, -sp.oo)]
     return [sp.S.Zero]
 
@@ -151,15 +151,15 @@ def limits(strict: dict[sp.Expr, bool]) -> dict[sp.Expr, bool]:
 
 
 def _find(
-    split: Split, domain: ParameterConditions, given: tuple[TermBound, ...], merge: bool
+    split: Split, assumed: ParameterConditions, given: tuple[TermBound, ...], merge: bool
 ) -> ProvedRegion:
-    required = domain.copy()
+    required = assumed.copy()
     bounds = [*given, *term_bounds(split, required, merge)]
     base, terms = _lower_matrix(split, bounds)
     if split.params:
         helping = (w for bound in bounds if bound.can_help for _, w in bound.squares)
         if flat := common_kernel([*split.quadratic.tolist(), *helping], base.rows):
-            required = domain.copy()
+            required = assumed.copy()
             bounds = [*given, *term_bounds(split, required, merge, flat)]
             base, terms = _lower_matrix(split, bounds)
     if kernel := common_kernel([*base.tolist(), *(w for _, w in terms)], base.rows):
@@ -174,7 +174,7 @@ def _find(
     if any(found == [0] for found in scalars):
         raise Unproved
     if corners is None or None in scalars:
-        return _region(limits(required.strict), base, terms)
+        return _region(required, base, terms)
     for found in scalars:
         for expr in found or ():
             required.positive(expr)
@@ -182,16 +182,16 @@ def _find(
 
 
 def _find_by_direction(
-    split: Split, domain: ParameterConditions, given: tuple[TermBound, ...]
+    split: Split, assumed: ParameterConditions, given: tuple[TermBound, ...]
 ) -> ProvedRegion:
     groups = by_direction(split.ridges)
     others = replace(split, ridges=tuple(group[0] for group in groups if len(group) == 1))
     if len(others.ridges) == len(groups):
         raise Unproved
-    bounds = term_bounds(others, domain.copy(), merge=False)
+    bounds = term_bounds(others, assumed.copy(), merge=False)
     base, _ = _lower_matrix(others, [*given, *bounds])
     sums = sum_bounds(base, [group for group in groups if len(group) > 1])
-    return _find(others, domain, (*given, *sums), merge=False)
+    return _find(others, assumed, (*given, *sums), merge=False)
 
 
 def _lower_matrix(
@@ -262,11 +262,9 @@ def _unscaled(w: Vector, required: ParameterConditions) -> Vector:
 
 
 def _region(
-    strict: dict[sp.Expr, bool], base: sp.ImmutableMatrix | None, terms: tuple[RankOne, ...]
+    required: ParameterConditions, base: sp.ImmutableMatrix | None, terms: tuple[RankOne, ...]
 ) -> ProvedRegion:
-    constraints = (
-        (sp.Gt if s else sp.Ge)(unwrapped(e), 0, evaluate=False) for e, s in strict.items()
-    )
+    strict = {unwrapped(expr): is_strict for expr, is_strict in limits(required.strict).items()}
     if sp.Tuple(*{e for term in terms for part in term for e in part}).has(Opaque):
         terms = tuple((tuple(map(unwrapped, a)), tuple(map(unwrapped, w))) for a, w in terms)
-    return ProvedRegion(tuple(constraints), None if base is None else unwrapped(base), terms)
+    return ProvedRegion(strict, None if base is None else unwrapped(base), terms)

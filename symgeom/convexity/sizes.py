@@ -1,6 +1,7 @@
-"""Keep exact arithmetic small, since nothing can interrupt a huge integer power.
+"""How a proof gives up: `Unproved`, and the limits on the size of exact arithmetic.
 
-The limits are on size and not on time, so that the verdict is the same on every machine.
+Nothing can interrupt a huge integer power. The limits are on size and not on time, so that the
+verdict is the same on every machine.
 """
 
 import math

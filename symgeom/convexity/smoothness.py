@@ -21,6 +21,7 @@ from symgeom.convexity.exact import (
     exact_split,
     is_finite,
     locate,
+    unit,
     value_at,
 )
 from symgeom.convexity.interval import span
@@ -151,7 +152,7 @@ def _lines(split: Split) -> Iterator[tuple[sp.Expr, Vector, Vector]]:
             yield ridge.profile, tuple(-ridge.offset * entry for entry in step), step
         return
     askew = tuple(sp.Rational((-1) ** i * (i + 2), i + 1) for i in range(m))
-    axes = [tuple(sp.Integer(i == j) for i in range(m)) for j in range(min(m, 3))]
+    axes = [unit(i, m) for i in range(min(m, 3))]
     for point in (*centres(split), split.domain.generic_point(m)):
         for direction in (*axes, askew):
             yield along(split, point, direction), point, direction

@@ -8,7 +8,7 @@ profile f is differentiated and bounded once.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
@@ -35,6 +35,16 @@ class Ridge:
         """The parameters that it holds outside its weight."""
         return sp.Tuple(self.profile, self.offset, *self.direction).free_symbols - {T}
 
+    @property
+    def axes(self) -> set[int]:
+        """The indices of the variables that it holds."""
+        return {i for i, w in enumerate(self.direction) if w != 0}
+
+    @property
+    def lead(self) -> sp.Expr:
+        """The first entry of the direction that is not 0."""
+        return next(w for w in self.direction if w != 0)
+
     def argument(self, variables: Sequence[sp.Symbol]) -> sp.Expr:
         """Return w·x + o."""
         products = (w * x for w, x in zip(self.direction, variables, strict=True) if w != 0)
@@ -60,6 +70,19 @@ class Split:
     def range_of(self, ridge: Ridge) -> Ends:
         """Return an open interval with every value of a ridge's argument on the support."""
         return self.domain.range_of(ridge.direction, ridge.offset)
+
+    def plus(self, psi: sp.Expr) -> "Split":
+        """Return the split with the terms of `psi` added."""
+        if psi == 0:
+            return self
+        more = split_potential(psi, self.variables, ())
+        return replace(
+            self,
+            quadratic=self.quadratic + more.quadratic,
+            linear=tuple(a + b for a, b in zip(self.linear, more.linear, strict=True)),
+            ridges=self.ridges + more.ridges,
+            rest=self.rest + more.rest,
+        )
 
     def formula(self) -> sp.Expr:
         """Return the sum of the terms that G depends on."""

@@ -15,7 +15,7 @@ from scipy.linalg import eigh
 from symgeom.algebra.derivatives import branchwise
 from symgeom.algebra.entries import Definite, Entries, ForAll, with_plain_indices
 from symgeom.algebra.index_calculus import gradient_of, jacobian_of
-from symgeom.convexity.certificate import Certificate
+from symgeom.convexity.certificate import ASSUMED, MORE_QUADRATIC, Certificate, advice, uncertified
 from symgeom.convexity.condition import Admissible, as_condition, with_floats
 from symgeom.convexity.domain import Domain
 from symgeom.convexity.indexed.region import IndexRegion, Prover
@@ -24,7 +24,7 @@ from symgeom.convexity.indexed.values import MOST_ENTRIES, Values
 from symgeom.convexity.matrices import EPSILON, is_clearly_definite
 from symgeom.convexity.region import ProvedRegion
 from symgeom.convexity.sizes import Unproved, if_proved
-from symgeom.errors import InputError, NotConvexError, UncertifiedError
+from symgeom.errors import InputError, NotConvexError
 from symgeom.numeric.blocks import Array
 
 _NO_RULE = "no rule bounds the Hessian and the growth for every size"
@@ -97,11 +97,7 @@ class IndexCertificate:
             reasons = (c.admissible.reason for c in found if c.region is None)
             reason = next(reasons, "") if self.prover.is_separable else ""
             return Admissible(None, False, reason or _NO_RULE + "; given values are still checked")
-        constraints = (
-            (sp.Gt if is_strict else sp.Ge)(e, 0, evaluate=False)
-            for e, is_strict in region.strict.items()
-        )
-        parts = sp.And.make_args(as_condition(ProvedRegion(tuple(constraints), None, ())))
+        parts = sp.And.make_args(as_condition(ProvedRegion(region.strict)))
         definite = (Definite(with_floats(with_plain_indices(matrix))) for matrix in region.matrices)
         condition = sp.And(*map(self._for_all, parts), *definite)
         if condition is sp.true or not (why := self._why_necessary(region)):
@@ -149,12 +145,8 @@ class IndexCertificate:
         if small := self._written_out():
             return small.check(values, assume_convex)
         if assume_convex:
-            return "assumed: neither proved nor refuted"
-        raise UncertifiedError(
-            "with these values psi is not proved strictly convex and superlinear, though a search "
-            "found no counterexample. If you know that it is, pass assume_convex=True. "
-            + self._advice("A larger quadratic term may allow a proof.")
-        )
+            return ASSUMED
+        raise uncertified("with these values ", "strictly convex and superlinear", self._advice)
 
     def _read(self, values: ArrayLike) -> Values:
         at = self.values(values)
@@ -270,8 +262,7 @@ class IndexCertificate:
                 shown = np.array2string(point[:m], precision=3, threshold=6, separator=", ")
                 raise NotConvexError(
                     f"with these values the Hessian has eigenvalue {bend:.3g} at {shown}, so there "
-                    "is no density. "
-                    + self._advice("Add a positive quadratic term, or enlarge the one there is."),
+                    "is no density. " + self._advice(MORE_QUADRATIC),
                     point,
                 )
             best = np.resize(order[: 1 + count // 16], count)
@@ -279,8 +270,7 @@ class IndexCertificate:
             t += step * (0.1 + np.abs(t).mean(axis=1, keepdims=True)) * rng.normal(size=t.shape)
 
     def _advice(self, otherwise: str) -> str:
-        text = str(self.admissible.condition) if self.region else ""
-        return f"The potential is admissible for {text}." if 0 < len(text) < 160 else otherwise
+        return advice(self.admissible.condition, otherwise) if self.region else otherwise
 
 
 def _count(symbol: Any) -> int:

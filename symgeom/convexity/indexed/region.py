@@ -146,10 +146,8 @@ class Prover:
                 raise Unproved
             if (region := self.certificate(block, loss).region) is None:
                 raise Unproved
-            for constraint in region.constraints:
-                is_strict = constraint.func is sp.Gt
-                was_strict = bounder.required.strict.get(constraint.lhs, False)
-                bounder.required.strict[constraint.lhs] = is_strict or was_strict
+            for expr, is_strict in region.strict.items():
+                bounder.required.record(expr, is_strict)
             if region.base is not None:
                 bends = (sp.Min(*options) * w**2 for options, (w,) in region.terms)
                 bounder.required.positive(region.base[0] + sp.Add(*bends))

@@ -29,7 +29,7 @@ def require_definite(base: sp.ImmutableMatrix, groups: Sequence[Sequence[Ridge]]
 
     Each group holds parallel ridges. Blocks of variables that no term links are treated apart.
     """
-    supports = [[i for i, w in enumerate(group[0].direction) if w != 0] for group in groups]
+    supports = [sorted(group[0].axes) for group in groups]
     links = [*base.todok(), *(pair for support in supports for pair in pairwise(support))]
     for block in map(sorted, connected_components((range(base.rows), links))):
         own = [

@@ -39,7 +39,7 @@ def by_direction(ridges: Sequence[Ridge]) -> list[list[Ridge]]:
     """Group the ridges whose numerical directions are multiples of each other."""
     groups = defaultdict(list)
     for ridge in ridges:
-        lead = _lead(ridge)
+        lead = ridge.lead
         groups[tuple(w / lead for w in ridge.direction)].append(ridge)
     return list(groups.values())
 
@@ -98,10 +98,6 @@ def cut_point(a: float, b: float) -> float:
     return middle
 
 
-def _lead(ridge: Ridge) -> sp.Expr:
-    return next(w for w in ridge.direction if w != 0)
-
-
 class _Term(NamedTuple):
     """The function weight·f″(scale·t + shift), which is at least `least`."""
 
@@ -121,7 +117,7 @@ class RidgeSum:
         self._terms = []
         for ridge in ridges:
             smooth_pieces(ridge.profile)
-            scale = _lead(ridge) / _lead(first)
+            scale = ridge.lead / first.lead
             weight, shift = ridge.weight * scale**2, ridge.offset - scale * first.offset
             c, s, o = map(as_float, (weight, scale, shift))
             least = _outward(enclose(infimum(ridge.profile if c > 0 else -ridge.profile).value))[0]

@@ -8,7 +8,7 @@ from itertools import pairwise, product
 import sympy as sp
 from sympy.utilities.iterables import connected_components
 
-from symgeom.convexity.exact import Vector
+from symgeom.convexity.exact import Vector, unit
 from symgeom.convexity.joint.squares import is_sos_convex
 from symgeom.convexity.sizes import Unproved, is_small
 from symgeom.convexity.split import Split, T
@@ -34,7 +34,7 @@ def without_polynomials(split: Split) -> tuple[Split, list[TermBound], str]:
         taken.update(terms)
         alone, whole = _polynomials(split, group, terms)
         if whole is not None and _is_strictly_convex(whole):
-            axes = tuple(tuple(sp.eye(A.rows)[i, :]) for i in group)
+            axes = tuple(unit(i, A.rows) for i in group)
             bounds.append(TermBound((), (), partial(Convex, axes, both_ways(axes))))
             for i, j in product(group, group):
                 A[i, j] = 0

@@ -14,6 +14,7 @@ import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
 
+from symgeom.convexity.matrices import has_positive_pivots
 from symgeom.numeric.blocks import Array
 
 Powers = tuple[int, ...]
@@ -61,7 +62,7 @@ def is_sos_convex(p: sp.Poly) -> bool:
         direction[first], direction[other] = -0.5, 0.5
     start = (gram([Fraction(0)] * len(moves)) / size).astype(float)
     for amounts in _candidates(start, directions + directions.swapaxes(1, 2)):
-        if _is_semidefinite(gram([size * amount for amount in amounts]).tolist()):
+        if has_positive_pivots(gram([size * a for a in amounts]).tolist(), may_be_singular=True):
             return True
     return False
 
@@ -115,13 +116,3 @@ def _candidates(start: Array, directions: Array) -> Iterator[list[Fraction]]:
             return
         if weight >= 1e6:  # on the edge of convexity, Q is singular and may have simple entries
             yield [Fraction(amount).limit_denominator(1000) for amount in z[:-1]]
-
-
-def _is_semidefinite(rows: list[list[Fraction]]) -> bool:
-    while rows:
-        (pivot, *head), *others = rows
-        if pivot < 0 or (pivot == 0 and any(head)):
-            return False
-        ratios = [entry / (pivot or 1) for entry in head]
-        rows = [[e - row[0] * r for e, r in zip(row[1:], ratios, strict=True)] for row in others]
-    return True

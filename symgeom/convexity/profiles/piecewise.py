@@ -20,15 +20,13 @@ from symgeom.convexity.exact import (
 from symgeom.convexity.interval import Interval, enclose, iv, rational, sign, span
 from symgeom.convexity.profiles.subdivision import lower_bound
 from symgeom.convexity.profiles.tails import exact_limit, last_zero
-from symgeom.convexity.profiles.taylor import near
+from symgeom.convexity.profiles.taylor import SWITCHES, near
 from symgeom.convexity.sizes import Unproved, is_small, unwrapped
 from symgeom.convexity.special import turns_of
 from symgeom.convexity.split import T
 
 _ODD = (sp.sinh, sp.tanh, sp.asinh, sp.atan, sp.erf)
 ANALYTIC = (sp.Add, sp.Mul, sp.exp, sp.sin, sp.cos, sp.cosh, sp.sech, sp.erfc, *_ODD)
-_SWITCHES = (sp.Abs, sp.sign, sp.Heaviside, sp.Max, sp.Min, sp.Piecewise, sp.floor, sp.ceiling)
-
 _WITH_SIMPLER_SLOPE = (sp.log, sp.atan, sp.asinh, sp.erf, sp.erfc)
 _MOST_DERIVATIVES = 3
 
@@ -237,7 +235,7 @@ def cut(f: sp.Expr, start: sp.Expr, stop: sp.Expr) -> Iterator[Piece]:
                     yield from cut(f, a, b)
                 return
         point = inside(start, stop)
-        if isinstance(node, _SWITCHES):
+        if isinstance(node, SWITCHES):
             yield from cut(f.xreplace({node: _branch(node, point)}), start, stop)
             return
         base = min(sign(value_at(u, point)) for u in margins(node))
@@ -254,7 +252,7 @@ def _gaps(node: sp.Basic) -> list[sp.Expr]:
     """Return expressions that vanish wherever the node stops being analytic."""
     if node.is_Piecewise:
         return edges([when for _, when in node.args], sp.Rel)
-    is_listed = node.func in _SWITCHES or node.is_Pow or node.func is sp.log
+    is_listed = node.func in SWITCHES or node.is_Pow or node.func is sp.log
     return edges_of(node) if is_listed else margins(node)
 
 

@@ -4,7 +4,7 @@ A function is held as an interval times a scale exp(polynomial)·tᵃ·(log t)�
 of its largest term, and the other terms only widen the interval.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -42,13 +42,11 @@ def enclose_tail(expr: sp.Expr, start: Interval) -> Interval:
 @lru_cache(maxsize=1024)
 def limit_at_infinity(expr: sp.Expr) -> sp.Expr | None:
     """Return the limit as T → ∞ if it is shown to be 0 or ±∞."""
-    for start in _STARTS:
-        with suppress(Unproved):
-            factor, scale = _Reader(iv.mpf(start)).read(expr)
-            if _trend(scale) < 0 and abs(factor).b < iv.inf:
-                return sp.S.Zero
-            if _trend(scale) > 0 and 0 not in factor:
-                return sp.oo if factor.a > 0 else -sp.oo
+    for _, (factor, _), trend in _readings(expr):
+        if trend < 0 and abs(factor).b < iv.inf:
+            return sp.S.Zero
+        if trend > 0 and 0 not in factor:
+            return sp.oo if factor.a > 0 else -sp.oo
     return None
 
 
@@ -58,30 +56,43 @@ def exact_limit(expr: sp.Expr) -> sp.Expr:
         return expr
     if (value := limit_at_infinity(expr)) is not None:
         return value
-    for start in _STARTS:
+    for reader, _, trend in _readings(expr):
         with suppress(Unproved):
-            reader = _Reader(iv.mpf(start))
-            if _trend(reader.read(expr).scale) == 0:
+            if trend == 0:
                 return reader.leading(expr)
     raise Unproved
 
 
 def last_zero(expr: sp.Expr) -> sp.Expr | None:
     """Return a moderate number beyond which `expr` is shown to have no zero."""
-    for start in _STARTS[:3]:
-        with suppress(Unproved):
-            if 0 not in _Reader(iv.mpf(start)).read(expr).factor:
-                return sp.Integer(start)
+    for reader, tail, _ in _readings(expr, _STARTS[:3]):
+        if 0 not in tail.factor:
+            return sp.Integer(int(reader.start))
     return None
 
 
 def is_bounded_above(expr: sp.Expr) -> bool:
     """Return whether `expr` is shown to stay below a constant as T → ∞."""
-    for start in _STARTS:
+    for reader, tail, trend in _readings(expr):
+        if trend > 0 and tail.factor.a > 0:  # it tends to ∞, so no later start will do
+            return False
         with suppress(Unproved):
-            if enclose_tail(expr, iv.mpf(start)).b < iv.inf:
+            if reader.values(tail).b < iv.inf:
                 return True
     return False
+
+
+def _readings(
+    expr: sp.Expr, starts: Iterable[int] = _STARTS
+) -> Iterator[tuple["_Reader", _Tail, int]]:
+    """Yield the tail from each start at which it can be read, with the trend of its scale."""
+    for start in starts:
+        reader = _Reader(iv.mpf(start))
+        try:
+            trend = _trend((tail := reader.read(expr)).scale)
+        except Unproved:
+            continue
+        yield reader, tail, trend
 
 
 def _trend(scale: LogScale) -> int:
@@ -106,7 +117,14 @@ def _power(base: _Tail, exponent: sp.Expr) -> _Tail:
     return _Tail(interval.power(base.factor, enclose(exponent)), _shifted({}, base.scale, exponent))
 
 
+@lru_cache(maxsize=256)
+def _logarithms(t: Interval) -> tuple[Interval, Interval]:
+    return (log := interval.log(t)), interval.log(log)
+
+
 class _Reader:
+    """Gives the tail of each part of a formula, for T ≥ `start`."""
+
     def __init__(self, start: Interval) -> None:
         self.start = start
         self.known = {T: _Tail(iv.one, {_LOG: sp.S.One})}
@@ -122,9 +140,11 @@ class _Reader:
 
     def values(self, tail: _Tail) -> Interval:
         """Return the range of a tail, which needs its scale to be monotone."""
+        if not tail.scale:
+            return tail.factor
         trend, t = _trend(tail.scale), self.start
-        log = interval.log(t)
-        basis = {_LOG: log, _LOG_LOG: interval.log(log), _ONE: iv.one}
+        log, log_log = _logarithms(t)
+        basis = {_LOG: log, _LOG_LOG: log_log, _ONE: iv.one}
         slopes = {_LOG: iv.one, _LOG_LOG: 1 / log, _ONE: iv.zero}  # t times the derivative
         first, slope = iv.zero, iv.zero
         for k, c in tail.scale.items():
@@ -254,7 +274,7 @@ class _Reader:
         terms = [_Tail(interval.log(factor), {})]
         for k, c in scale.items():
             if k == _LOG_LOG:
-                least = interval.log(interval.log(self.start))
+                least = _logarithms(self.start)[1]
                 terms.append(_Tail(enclose(c) * (least + HALF_LINE), {}))
             else:
                 size = {_LOG: sp.Integer(k)} if k > 0 else {_LOG_LOG: sp.S.One} if k == _LOG else {}

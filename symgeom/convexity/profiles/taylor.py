@@ -15,8 +15,10 @@ from symgeom.convexity.interval import Interval, enclose, iv, sign
 from symgeom.convexity.sizes import Unproved, is_small, unwrapped
 from symgeom.convexity.split import T
 
+SWITCHES = (sp.Abs, sp.sign, sp.Heaviside, sp.Max, sp.Min, sp.Piecewise, sp.floor, sp.ceiling)
+"""The functions that follow one of several analytic formulas."""
+
 _RADII = tuple(sp.S.Half**k for k in (1, 2, 4, 7, 12, 24, 50))
-_SWITCHES = (sp.Abs, sp.sign, sp.floor, sp.ceiling, sp.Max, sp.Min, sp.Piecewise)
 _TERMS = 14
 _MOST_OPERATIONS = 150
 
@@ -124,7 +126,7 @@ def taylor_model(f: sp.Expr, place: sp.Expr, radius: sp.Expr, terms: int) -> Tay
         if node.is_Pow:
             return applied(T**node.exp, read(node.base))
         *orders, t = node.args
-        if sp.Tuple(*orders).has(T) or node.func in _SWITCHES:
+        if sp.Tuple(*orders).has(T) or isinstance(node, SWITCHES):
             raise Unproved
         return applied(node.func(*orders, T), read(t))
 

@@ -199,7 +199,7 @@ def _of_profile(
     profile: sp.Expr,
     squares: tuple[Square, ...],
     required: ParameterConditions,
-    ends: Ends = REALS,
+    ends: Ends,
 ) -> TermBound:
     """Use inf f″ ≤ f″ ≤ sup f″. For f(|z|) the other eigenvalue f′/|z| is a mean of f″."""
     side = known_sign(weight)

@@ -58,7 +58,7 @@ def both_ways(directions: Iterable[Vector]) -> Directions:
     return tuple(v for w in directions for v in (w, tuple(-entry for entry in w)))
 
 
-def superlinear_sides(profile: sp.Expr, directions: Directions, ends: Ends = REALS) -> Directions:
+def superlinear_sides(profile: sp.Expr, directions: Directions, ends: Ends) -> Directions:
     """Return the directions, or their opposites, in which a profile on a range is superlinear."""
     low, high = ends
     sides = (
@@ -143,7 +143,7 @@ class Rules:
             directions if bound.is_positive else (),
             superlinear_sides(profile, directions, ends),
             tuple(w for i, w in enumerate(both_ways(directions)) if rises.get((-1) ** i)),
-            all(rises.values()) or _least(profile, {T: span(*ends)}) > -sp.oo,
+            all(rises.values()) or _lower_bound(profile, {T: span(*ends)}) > -sp.oo,
         )
 
     def _by_function(self, body: sp.Expr) -> Convex:
@@ -173,8 +173,8 @@ class Rules:
         """h(u) is convex if u is, and h is increasing and convex on the range of u."""
         if outer.free_symbols != {T}:
             raise Unproved
-        shape, start = self.convex(inner), _least(inner, self.box)
-        stop = -_least(-inner, self.box)  # a convex u that is not constant never reaches it
+        shape, start = self.convex(inner), _lower_bound(inner, self.box)
+        stop = -_lower_bound(-inner, self.box)  # a convex u that is not constant never reaches it
         if stop.is_finite and not enclose(stop - inner, self._centre).a > 0:
             raise Unproved
         slope, bend = (infimum(outer, order, start, stop, closed=True) for order in (1, 2))
@@ -289,7 +289,7 @@ class Rules:
         raise Unproved
 
     def _plainly_nonnegative(self, expr: sp.Expr) -> _Power:
-        if (least := _least(expr, self.box)) < 0:
+        if (least := _lower_bound(expr, self.box)) < 0:
             raise Unproved
         shape = self.convex(expr)
         return _Power(
@@ -301,7 +301,7 @@ class Rules:
         )
 
 
-def _least(expr: sp.Expr, variables: Mapping[sp.Basic, Interval]) -> sp.Expr:
+def _lower_bound(expr: sp.Expr, variables: Mapping[sp.Basic, Interval]) -> sp.Expr:
     """Return a lower bound, by intervals and by the AM–GM inequality on sums of exponentials."""
     box = dict(variables)
     with suppress(Unproved):

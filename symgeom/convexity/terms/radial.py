@@ -146,7 +146,7 @@ def merge_ridges(ridges: Iterable[Ridge]) -> list[Ridge]:
     """Add up the ridges whose arguments and weights differ only by numbers."""
     groups = defaultdict(list)
     for ridge in ridges:
-        scale = _sized(next(w for w in ridge.direction if w != 0))[0]
+        scale = _sized(ridge.lead)[0]
         shift, offset = ridge.offset.as_independent(*ridge.offset.free_symbols, as_Add=True)
         if ridge.offset.is_number:
             shift, offset = ridge.offset, sp.S.Zero

@@ -9,7 +9,7 @@ from sympy.simplify.fu import TR8
 
 from symgeom.convexity.parameter_conditions import ParameterConditions
 from symgeom.convexity.sizes import Unproved, is_small, rebuilt
-from symgeom.convexity.split import Split, split_potential
+from symgeom.convexity.split import Split
 from symgeom.convexity.terms.radial import affine_slope
 
 _MOST_FACTORS = 5
@@ -40,14 +40,7 @@ def with_more_ridges(split: Split, required: ParameterConditions | None = None) 
         terms = [_distributed(_separated(term, split, required), x) for term in terms]
     if tuple(terms) == split.rest:
         return split
-    again = split_potential(sp.Add(*terms), x, ())
-    return replace(
-        split,
-        quadratic=split.quadratic + again.quadratic,
-        linear=tuple(a + b for a, b in zip(split.linear, again.linear, strict=True)),
-        ridges=(*ridges, *again.ridges),
-        rest=again.rest,
-    )
+    return replace(split, ridges=tuple(ridges), rest=()).plus(sp.Add(*terms))
 
 
 def _as_sum_of_waves(term: sp.Expr, variables: tuple[sp.Symbol, ...]) -> sp.Expr:

@@ -108,9 +108,7 @@ class SearchedSet(CertifiedSet):
         tangents: Tangents | ArrayTangents,
         params: Sequence[sp.Symbol],
     ) -> None:
-        signed = (p for p in params if p.is_nonnegative)
-        signs = ((sp.Gt if p.is_positive else sp.Ge)(p, 0, evaluate=False) for p in signed)
-        self._region = ProvedRegion(tuple(signs), None, ())
+        self._region = ProvedRegion({p: bool(p.is_positive) for p in params if p.is_nonnegative})
         super().__init__(self._region, params)
         self._certificate, self._tangents, self._params = certificate, tangents, params
         self._witnesses = np.empty((0, 0))
