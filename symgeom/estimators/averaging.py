@@ -7,8 +7,8 @@ import numpy as np
 
 from symgeom.errors import InputError
 from symgeom.means import generalized_mean
-from symgeom.means.curves import Array
 from symgeom.means.inversion import EPS
+from symgeom.numeric.blocks import Array
 
 
 def average_classifiers(

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.cluster.hierarchy import cut_tree, ward
-from scipy.spatial.distance import pdist
+from scipy.cluster.hierarchy import fcluster, ward
 
 from symgeom.errors import InputError
+from symgeom.estimators.design import Design
 from symgeom.estimators.fitting import check_count
-from symgeom.means.curves import Array
+from symgeom.numeric.blocks import Array
 
 Blocks = list[list[int]]
 
@@ -20,13 +20,13 @@ def is_count(groups: Any) -> bool:
     return groups is None or isinstance(groups, numbers.Number)
 
 
-def found_blocks(Z: Array, weights: Array, count: Any, trend: Array) -> Blocks:
+def found_blocks(design: Design, count: Any, trend: Array) -> Blocks:
     """Cluster standardised columns by Ward's method, each signed to rise with the outcome.
 
     Columns that mark the same kind of case then correlate positively, however they were coded,
     and those that mark different kinds do not.
     """
-    width = Z.shape[1]
+    width = len(design.Z)
     count = min(2, width) if count is None else check_count(count, "groups")
     if count > width:
         raise InputError(
@@ -35,8 +35,12 @@ def found_blocks(Z: Array, weights: Array, count: Any, trend: Array) -> Blocks:
         )
     if count in (1, width):
         return [part.tolist() for part in np.split(np.arange(width), count)]
-    signed = Z * np.where(trend @ Z < 0, -1.0, 1.0) * np.sqrt(weights)[:, None]
-    labels = cut_tree(ward(pdist(np.ascontiguousarray(signed.T))), n_clusters=count)[:, 0]
+    C, signs = design.correlations, np.where(design.Z @ trend < 0, -1.0, 1.0)
+    own = C.diagonal()
+    gaps = (own[j] + own[j + 1 :] - 2 * s * (signs * C[j])[j + 1 :] for j, s in enumerate(signs))
+    tree = ward(np.sqrt(np.concatenate(list(gaps)).clip(0)))
+    tree[:, 2] = np.arange(len(tree))  # with tied heights, a cut could give too few blocks
+    labels = fcluster(tree, count, "maxclust")
     return [np.flatnonzero(labels == label).tolist() for label in dict.fromkeys(labels)]
 
 

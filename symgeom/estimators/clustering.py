@@ -1,37 +1,30 @@
 """Clustering that minimises a generalized mean of the squared distances to the centres."""
 
 import warnings
-from functools import cache
 from typing import Any
 
 import numpy as np
-import sympy as sp
-from scipy.optimize import OptimizeResult
-from scipy.spatial.distance import cdist, pdist
+from scipy.spatial.distance import pdist
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import validate_data
 
-from symgeom.codegen import Kernel
 from symgeom.errors import InputError
+from symgeom.estimators.centres import Energy, squares
 from symgeom.estimators.fitting import (
     check_converged,
     check_count,
     check_nonnegative,
     chosen_generator,
-    descend,
     input_errors,
     new_rows,
     random_state_of,
     readable,
     row_weights,
-    with_gradient,
 )
 from symgeom.means import Generator, generalized_mean, mean_gradient
-from symgeom.means.arrays import column_gradients, column_means
-from symgeom.means.curves import Array, show
-
-_NEAREST = 1e-200  # a centre on a row must stay inside the domain of a power mean
+from symgeom.means.curves import show
+from symgeom.numeric.blocks import Array
 
 
 class GeneralizedMeanClustering(ClusterMixin, BaseEstimator):
@@ -104,13 +97,13 @@ class GeneralizedMeanClustering(ClusterMixin, BaseEstimator):
         )
         max_iter, tol = check_count(self.max_iter, "max_iter"), check_nonnegative(self.tol, "tol")
         # In sorted order, a seed draws the same starts however the rows are shuffled or repeated.
-        used = np.lexsort(X.T)
+        used = np.einsum("ij,j->i", X, np.sin(np.arange(1, X.shape[1] + 1))).argsort()
         used = used[weights[used] > 0]
         if count > len(used):
             raise InputError(f"n_samples={len(used)} rows cannot fill n_clusters={count}.")
         pins, rng = _pins(y, len(X), count), random_state_of(self.random_state)
         self.generator_ = self._generator(can_merge=count > 1 and bool((pins[used] < 0).all()))
-        energy = _Energy(X[used], weights[used], pins[used], count, self.generator_)
+        energy = Energy(X[used], weights[used], pins[used], count, self.generator_)
         starts = (energy.start(rng) for _ in range(check_count(self.n_init, "n_init")))
         rough = (energy.descend(start, max_iter, max(tol, 1e-5)) for start in starts)
         best = min(rough, key=lambda result: float(f"{result.energy:.8e}"))
@@ -118,11 +111,11 @@ class GeneralizedMeanClustering(ClusterMixin, BaseEstimator):
         check_converged(result, "move tau away from the value at which centres merge")
         self.cluster_centers_ = result.centres + energy.origin
         self.n_iter_ = max(1, best.nit + result.nit)
-        squares = _squares(X, self.cluster_centers_)
-        self.labels_ = np.where(pins < 0, squares.argmin(axis=1), pins)
-        own = squares[np.arange(len(X)), self.labels_]
+        found = squares(self.cluster_centers_, X)
+        self.labels_ = np.where(pins < 0, found.argmin(axis=0), pins)
+        own = found[self.labels_, np.arange(len(X))]
         self.inertia_ = float(weights @ own)
-        means = generalized_mean(squares, self.generator_)
+        means = generalized_mean(found, self.generator_, axis=0)
         self.energy_ = float(weights @ np.where(pins < 0, means, own))
         if (pdist(result.centres, "sqeuclidean") <= 1e-8 * self.inertia_ / weights.sum()).any():
             message = "some centres coincide. Ask for fewer clusters, or a more negative order."
@@ -131,7 +124,7 @@ class GeneralizedMeanClustering(ClusterMixin, BaseEstimator):
 
     def _generator(self, can_merge: bool) -> Generator:
         generator = chosen_generator(self.generator, self.tau)
-        if not sp.Interval.open(0, sp.oo).is_subset(generator.domain):
+        if generator.ends[0] > 0 or generator.ends[1] < np.inf:
             raise InputError(
                 f"{generator} has the domain {show(generator.domain)}, but a squared distance can "
                 "be any positive number. Use a generator that is defined for all of them."
@@ -149,7 +142,8 @@ class GeneralizedMeanClustering(ClusterMixin, BaseEstimator):
         return self.fit(X, y, sample_weight).labels_
 
     def _squares(self, X: Any) -> Array:
-        return _squares(new_rows(self, X), self.cluster_centers_)
+        rows = new_rows(self, X)
+        return squares(self.cluster_centers_, rows).T
 
     def predict(self, X: Any) -> Any:
         """Return the nearest centre, shape (n,)."""
@@ -164,10 +158,6 @@ class GeneralizedMeanClustering(ClusterMixin, BaseEstimator):
         """Return minus the energy of X."""
         means = generalized_mean(self._squares(X), self.generator_)
         return -float(row_weights(sample_weight, len(means)) @ means)
-
-
-def _squares(X: Array, centres: Array) -> Array:
-    return np.maximum(cdist(X, centres, "sqeuclidean"), _NEAREST)
 
 
 def _pins(y: Any, rows: int, count: int) -> Any:
@@ -185,63 +175,3 @@ def _pins(y: Any, rows: int, count: int) -> Any:
             f"clusters from 0 to {count - 1}, and mark an unlabelled row by -1."
         )
     return labels.astype(int)
-
-
-@cache
-def _square() -> Kernel:
-    c, x = sp.symbols("c x", real=True)
-    return with_gradient((x - c) ** 2, [c], [x])
-
-
-class _Energy:
-    """The energy per unit of weight, as a function of centres that are measured from `origin`."""
-
-    def __init__(
-        self, X: Array, weights: Array, pins: Any, count: int, generator: Generator
-    ) -> None:
-        self.origin = np.median(X, axis=0)
-        self.X, self.weights = X - self.origin, weights / weights.sum()
-        self.pins, self.count, self.generator = pins, count, generator
-        # A pinned row gives all its weight to one centre.
-        own = np.arange(count)[:, None] == pins
-        self.shares = (
-            np.where(pins < 0, 1 / count, own) if own.any() else np.full((count, 1), 1 / count)
-        )
-
-    def __call__(self, centres: Array) -> tuple[float, Array]:
-        squares = _squares(centres, self.X)
-        means = column_means(squares, self.shares, self.generator, refine=False)
-        pull = self.weights * column_gradients(squares, self.shares, self.generator, means)
-        # The gradient of a squared distance is linear in x, so the rows' weighted mean suffices.
-        mass = pull.sum(axis=1, keepdims=True)
-        targets = pull @ self.X / np.where(mass > 0, mass, 1.0)
-        slopes = mass * _square()(np.stack([centres, targets], axis=-1))[..., 1]
-        return float(self.weights @ means), slopes
-
-    def descend(self, start: Array, max_iter: int, tol: float) -> OptimizeResult:
-        """Return the optimizer's result, with the `centres` and their `energy`."""
-        # The unit is the spread within the clusters, which may be tiny beside that between them.
-        with np.errstate(all="ignore"):
-            unit = np.sqrt(self(start)[0])
-
-        def objective(step: Array) -> tuple[float, Array]:
-            value, slopes = self(start + unit * step.reshape(start.shape))
-            return value / unit**2, slopes.ravel() / unit
-
-        result = descend(objective, np.zeros(start.size), max_iter, tol)
-        result.centres = start + unit * result.x.reshape(start.shape)
-        result.energy = result.fun * unit**2
-        return result
-
-    def start(self, rng: np.random.RandomState) -> Array:
-        """Return the means of the labelled rows, completed by greedy k-means++."""
-        X, w, labelled = self.X, self.weights, np.unique(self.pins[self.pins >= 0])
-        centres = {k: np.average(X, axis=0, weights=w * (self.pins == k)) for k in labelled}
-        centres = centres or {0: X[rng.choice(len(X), p=w)]}
-        nearest = _squares(X, np.array(list(centres.values()))).min(axis=1)
-        for k in sorted(set(range(self.count)) - set(centres)):
-            drawn = rng.choice(len(X), 2 + int(np.log(self.count)), p=w * nearest / (w @ nearest))
-            trials = np.minimum(nearest, _squares(X[drawn], X))
-            best = (trials @ w).argmin()
-            centres[k], nearest = X[drawn[best]], trials[best]
-        return np.array([centres[k] for k in range(self.count)])

@@ -12,8 +12,7 @@ from symgeom.estimators.fitting import input_errors, readable, row_weights
 from symgeom.estimators.likelihoods import EfronLoss
 from symgeom.estimators.quasi_linear import QuasiLinearModel, Rows
 from symgeom.means import generalized_mean
-from symgeom.means.curves import Array
-from symgeom.numeric.blocks import as_floats
+from symgeom.numeric.blocks import Array, as_floats
 
 
 class QuasiLinearCox(QuasiLinearModel):
@@ -50,7 +49,7 @@ class QuasiLinearCox(QuasiLinearModel):
             X = validate_data(self, readable(X), dtype=np.float64)
             check_consistent_length(X, outcome)
         weights = row_weights(sample_weight, len(X))
-        rows = Rows(X, outcome, weights, strata=outcome[:, 1])[weights > 0]
+        rows = Rows(X, outcome, weights, strata=outcome[:, 1]).weighted()
         if not rows.outcome[:, 1].any():
             raise InputError("y holds no event: every row is censored, so there is nothing to fit.")
         f = self._fit(rows)

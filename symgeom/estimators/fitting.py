@@ -16,11 +16,10 @@ from symgeom import codegen
 from symgeom.algebra.breakpoints import without_deltas
 from symgeom.errors import ConvergenceError, InputError
 from symgeom.means import Generator
-from symgeom.means.curves import Array
 from symgeom.means.generator import numeric_generator
 from symgeom.means.inversion import EPS
 from symgeom.means.mean import normalized_weights
-from symgeom.numeric.blocks import as_floats
+from symgeom.numeric.blocks import Array, as_floats
 
 Objective = Callable[[Array], tuple[float, Array]]
 """A function that returns its value and its gradient."""
@@ -62,14 +61,14 @@ def descend(
             "maxcor": 30,
             "maxls": 50,
             "gtol": tol,
-            "ftol": tol**2,
+            "ftol": max(tol**2, 2 * EPS),
         },
     )
 
 
 def check_converged(result: OptimizeResult, remedy: str) -> None:
     """Refuse a result that ran out of steps, or never had a finite value."""
-    if result.fun >= _WALL:
+    if not result.fun < _WALL:
         raise ConvergenceError(
             "the loss overflows at every start. Rescale the data, or use a milder generator.",
             result,
@@ -146,29 +145,6 @@ def new_rows(estimator: Any, X: Any) -> Array:
     check_is_fitted(estimator, "n_iter_")
     with input_errors():
         return validate_data(estimator, readable(X), dtype=np.float64, reset=False)
-
-
-def standardize(X: Array, weights: Array | None = None) -> tuple[Array, Array, Array]:
-    """Return columns of mean 0 and variance 1, with their means and scales.
-
-    A column that is constant but for rounding, as 0.3 beside 0.1 + 0.2, gives 0.
-    """
-    centre = np.average(X, axis=0, weights=weights)
-    varies = np.ptp(X, axis=0) > 4 * EPS * np.abs(centre)
-    Z = (X - centre) * varies
-    size = np.where(varies, np.abs(Z).max(axis=0), 1.0)
-    variance = np.average((Z / size) ** 2, axis=0, weights=weights)
-    scale = np.where(varies, size * np.sqrt(variance), 1.0)
-    return Z / scale, centre, scale
-
-
-def whitening(Z: Array, ridge: float = 0.0) -> Array:
-    """Return a basis T of the row space of Z, in which ZᵀZ/n + ridge·I is the identity."""
-    triangle = np.linalg.qr(Z, mode="r") / np.sqrt(len(Z))
-    _, spread, directions = np.linalg.svd(triangle, full_matrices=False)
-    keep = spread > 1e-10 * spread.max(initial=0)
-    directions *= np.copysign(1, directions.sum(axis=1, keepdims=True))  # whatever the row order
-    return directions[keep].T / np.sqrt(spread[keep] ** 2 + ridge)
 
 
 @contextmanager

@@ -1,77 +1,86 @@
-"""Standard errors of a quasi-linear model's mean slopes, and their table."""
-
-from collections.abc import Sequence
+"""Standard errors of a quasi-linear model's mean slopes."""
 
 import numpy as np
-from scipy import special
 
-from symgeom.estimators.likelihoods import BernoulliLoss, EfronLoss
-from symgeom.estimators.predictor import Penalty
-from symgeom.fitting.result import NORMAL_975
-from symgeom.means import Generator, generalized_mean, mean_gradient
-from symgeom.numeric.blocks import Array, Mask
+from symgeom.estimators.blocks import Blocks
+from symgeom.estimators.design import inverse_root
+from symgeom.estimators.predictor import Problem
+from symgeom.means import Generator, mean_gradient
+from symgeom.numeric.blocks import Array
 
 _STEP = 1e-4  # in a block's score, for the slopes of the blocks' shares
 _SMOOTHED = 10.0  # the τ that stands for ±∞ there, as a maximum's shares are steps
 _FLAT = 1e-11  # of the largest curvature, in standardised parameters
+_NEGLIGIBLE = 1e-6  # the share of an estimate that may lie along flat directions
 
 
 def standard_errors(
-    Z: Array,
-    weights: Array,
-    theta: Array,
-    is_free: Mask,
-    generator: Generator,
-    loss: BernoulliLoss | EfronLoss,
-    penalty: Penalty,
-    origin: Array,
+    problem: Problem, generator: Generator, coef: Array, scores: Array, f: Array, slopes: Array
 ) -> Array:
-    """Return those of the mean slopes in standardised columns, after that of their intercept.
+    """Return that of the intercept at x = 0, and those of the mean slopes in standardised columns.
 
-    Row k of `theta` is (bₖ, βₖ), and the intercept is taken at the point `origin`. The covariance
-    of the free entries is the inverse of Fisher's information plus the L2 penalty's Hessian, and
-    the delta method does the rest. An error is NaN if no free entry bears on its column, and
-    infinite if the data cannot tell that column from others.
+    The covariance of the blocks' parameters is the inverse of Fisher's information plus the L2
+    penalty's Hessian, and the delta method does the rest. An error is NaN if no coefficient bears
+    on its column, and infinite if the data cannot tell that column from others.
+
+    Parameters
+    ----------
+    coef : ndarray of shape (K, p)
+    scores, slopes : ndarray of shape (K, n)
+        The blocks' scores, and the derivatives in them of the predictor `f`.
     """
-    count, shares = len(theta), weights / weights.sum()
-    Z1 = np.column_stack([np.ones(len(Z)), Z])
-    scores, (block, column) = Z1 @ theta.T, np.nonzero(is_free)
-    slopes = mean_gradient(scores, generator)
-    tangents = slopes[:, block] * Z1[:, column]
-    hessian = loss.information(generalized_mean(scores, generator), tangents)
-    hessian[np.diag_indices_from(hessian)] += np.where(column, penalty.l2, penalty.level) / count
-    hessian -= np.outer(column == 0, column == 0) * penalty.level / count**2
+    design, penalty, count = problem.design, problem.penalty, problem.count
+    is_free = coef != 0 if problem.is_split else np.broadcast_to(design.varies, coef.shape)
+    blocks: Blocks = [[j for j in b if is_free[k, j]] for k, b in enumerate(problem.blocks)]
+    origin, unseen = -design.centre / design.scale, np.zeros(1 + coef.shape[1])
+    tangents, jacobians = [], []
+    for k, (columns, share) in enumerate(zip(blocks, slopes @ design.shares, strict=True)):
+        features = design.with_ones(columns)
+        if len(columns) < len(f):
+            axes = np.eye(len(columns))
+        else:  # the data bear only on the span of the rows, and the penalty alone on the rest
+            axes = design.principal_axes(columns)[0]
+            features = np.vstack([features[:1], axes.T @ features[1:]])
+            unseen[1:][columns] += share**2 * (1 - np.square(axes).sum(axis=1))
+            unseen[0] += (
+                share**2 * np.square(origin[columns] - axes @ (origin[columns] @ axes)).sum()
+            )
+        # The mean slopes are the blocks' mean shares times their βₖ, and both move.
+        jacobian = np.zeros((coef.shape[1], len(features)))
+        jacobian[columns, 1:] = share * axes
+        if count > 1:
+            jacobian += coef.T @ (_share_slopes(scores, k, generator) * design.shares @ features.T)
+            features = slopes[k] * features
+        tangents.append(features)
+        jacobians.append(np.vstack([features @ design.shares + origin @ jacobian, jacobian]))
 
-    # The mean slopes are the blocks' mean shares times their βₖ, and both move with theta.
-    jacobian = np.eye(theta.shape[1])[1:, column] * (shares @ slopes)[block]
+    hessian = problem.loss.information(f, np.vstack(tangents) if count > 1 else tangents[0])
+    is_level = np.concatenate([np.arange(len(part)) == 0 for part in tangents])
+    hessian[np.diag_indices_from(hessian)] += np.where(is_level, penalty.level, penalty.l2) / count
+    hessian[np.ix_(is_level, is_level)] -= penalty.level / count**2
+    variances = _variances(hessian, np.hstack(jacobians))
+    if penalty.l2:
+        variances += unseen * count / penalty.l2
+    else:
+        variances[unseen > _NEGLIGIBLE] = np.inf
+    is_used = np.isin(np.arange(-1, coef.shape[1]), [-1, *set().union(*blocks)])
+    return np.where(is_used, np.sqrt(variances), np.nan)
+
+
+def _share_slopes(scores: Array, k: int, generator: Generator) -> Array:
+    """Return the derivative of each block's share in the score of block k, shape (K, n)."""
     if generator.h is None:
-        generator = Generator.exponential(np.sign(float(generator.order or 0)) * _SMOOTHED)
-    for k, step in enumerate(_STEP * np.eye(count)):
-        change = mean_gradient(scores + step, generator) - mean_gradient(scores - step, generator)
-        by_share = (change.T * shares) @ Z1[:, is_free[k]] / (2 * _STEP)
-        jacobian[:, block == k] += theta[:, 1:].T @ by_share
-    jacobian = np.vstack([shares @ tangents + origin @ jacobian, jacobian])
+        generator = Generator.exponential(np.sign(generator.float_order or 0) * _SMOOTHED)
+    step = _STEP * np.eye(len(scores))[:, [k]]
+    up, down = (mean_gradient(moved, generator, axis=0) for moved in (scores + step, scores - step))
+    return (up - down) / (2 * _STEP)
 
+
+def _variances(hessian: Array, jacobian: Array) -> Array:
+    """Return the diagonal of J H⁻¹ Jᵀ, which is infinite where J has a part along a flat axis."""
+    if (root := inverse_root(hessian)) is not None:
+        return np.square(jacobian @ root).sum(axis=1)
     curvatures, axes = np.linalg.eigh(hessian)
     is_flat, parts = curvatures <= _FLAT * curvatures[-1], np.square(jacobian @ axes)
-    errors = np.sqrt(parts[:, ~is_flat] @ (1 / curvatures[~is_flat]))
-    errors[parts[:, is_flat].sum(axis=1) > 1e-6 * parts.sum(axis=1)] = np.inf
-    return np.where(is_free.any(axis=0), errors, np.nan)
-
-
-def ratio_table(names: Sequence[str], values: Array, errors: Array, ratio: str) -> list[str]:
-    """Return the lines of a table with Wald tests, and with exp of each value and its interval."""
-    width = max(9, *map(len, names))
-    titles = ("coef", "std err", "z", "P>|z|", ratio, "[0.025", "0.975]")
-    header = " " * width + "".join(f"{title:>13}" for title in titles)
-    lines = ["=" * len(header), header, "-" * len(header)]
-    for name, value, error in zip(names, values, errors, strict=True):
-        cells = "   (not in the fit)" if np.isnan(error) else "   (not determined)"
-        if np.isfinite(error):
-            with np.errstate(over="ignore"):
-                ratios = np.exp(value + NORMAL_975 * error * np.array([0, -1, 1]))
-            z = value / error
-            cells = f"{error:>13.4g}{z:>13.3f}{2 * special.ndtr(-abs(z)):>13.3f}"
-            cells += "".join(f"{number:>13.4g}" for number in ratios)
-        lines.append(f"{name:<{width}}{value:>13.5g}{cells}")
-    return [*lines, lines[0]]
+    is_lost = parts[:, is_flat].sum(axis=1) > _NEGLIGIBLE * parts.sum(axis=1)
+    return np.where(is_lost, np.inf, parts[:, ~is_flat] @ (1 / curvatures[~is_flat]))

@@ -7,32 +7,36 @@ from functools import cache
 
 import numpy as np
 import sympy as sp
-from scipy.special import expit
 
 from symgeom.codegen import Kernel
+from symgeom.estimators.design import gram
 from symgeom.estimators.fitting import with_gradient
-from symgeom.means.curves import Array
+from symgeom.numeric.blocks import Array
 
 
 @cache
 def _bernoulli() -> Kernel:
-    f, sign = sp.symbols("f sign", real=True)
-    return with_gradient(sp.log(1 + sp.exp(-sign * f)), [f], [sign])
+    margin = sp.Symbol("margin", real=True)
+    return with_gradient(sp.log(1 + sp.exp(-margin)), [margin])
 
 
 class BernoulliLoss:
     """The loss of P(y = 1) = 1/(1 + e⁻ᶠ), for an outcome of zeros and ones."""
 
+    has_intercept = True
+
     def __init__(self, y: Array, weights: Array) -> None:
         self._signs, self._weights = 2.0 * y - 1, weights
+        self._signed_weights = self._signs * weights
 
     def __call__(self, f: Array) -> tuple[float, Array]:
-        terms = _bernoulli()(np.column_stack([f, self._signs]))
-        return float(self._weights @ terms[:, 0]), self._weights * terms[:, 1]
+        losses, slopes = _bernoulli()(self._signs * f).T
+        return float(self._weights @ losses), self._signed_weights * slopes
 
     def information(self, f: Array, tangents: Array) -> Array:
-        """Return the loss's Hessian along the columns of `tangents`, which are changes of f."""
-        return (tangents.T * (self._weights * expit(f) * expit(-f))) @ tangents
+        """Return the loss's Hessian along the rows of `tangents`, which are changes of f."""
+        odds = np.exp(-np.abs(f))
+        return gram(tangents, self._weights * odds / (1 + odds) ** 2)
 
     def contrasts(self, X: Array) -> Array:
         """Return rows a for which the loss falls along f + tXd if each a·d ≥ 0 and one is not 0."""
@@ -53,6 +57,8 @@ class EfronLoss:
     Sums of hazards are kept as logarithms, so that no late risk set underflows. Events that are
     tied each count with the mean of their weights.
     """
+
+    has_intercept = False
 
     def __init__(self, y: Array, weights: Array) -> None:
         self._order = np.argsort(y[:, 0], kind="stable")
@@ -90,14 +96,16 @@ class EfronLoss:
         return float((self._shared * terms[:, 0] - self._own * f[self._events]).sum()), gradient
 
     def information(self, f: Array, tangents: Array) -> Array:
-        """Return the loss's Hessian along the columns of `tangents`, which are changes of f.
+        """Return the loss's Hessian along the rows of `tangents`, which are changes of f.
 
         It is the sum over events of their covariance in the risk set.
         """
         exposure = self(f)[1][self._order]
         exposure[self._events] += self._own
         hazards = f[self._order] + self._log_weights
-        positive = tangents[self._order] - tangents.min(axis=0) + np.ptp(tangents, axis=0) + 1e-300
+        positive = (tangents.T - tangents.min(axis=1) + np.ptp(tangents, axis=1))[
+            self._order
+        ] + 1e-300
         logs = hazards[:, np.newaxis] + np.log(positive)
         at_risk = np.logaddexp.accumulate(logs[::-1])[::-1][self._risk_starts][self._tie]
         tied = np.logaddexp.reduceat(logs[self._events], self._firsts)[self._tie]
@@ -122,3 +130,6 @@ class EfronLoss:
         """Return the log of Efron's cumulative hazard where f = 0, at each of `times`."""
         steps = np.log(self._shared) - self._terms(f[self._order] + self._log_weights)[0][:, 0]
         return np.logaddexp.accumulate(np.logaddexp.reduceat(steps, self._firsts))
+
+
+Loss = BernoulliLoss | EfronLoss

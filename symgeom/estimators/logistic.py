@@ -12,7 +12,7 @@ from symgeom.errors import InputError
 from symgeom.estimators.fitting import input_errors, readable, row_weights
 from symgeom.estimators.likelihoods import BernoulliLoss
 from symgeom.estimators.quasi_linear import QuasiLinearModel, Rows
-from symgeom.means.curves import Array
+from symgeom.numeric.blocks import Array
 
 
 class QuasiLinearLogisticRegression(ClassifierMixin, QuasiLinearModel):
@@ -107,7 +107,7 @@ class QuasiLinearLogisticRegression(ClassifierMixin, QuasiLinearModel):
             )
         self.classes_ = classes
         cases = (y == classes[1]).astype(float)
-        self._fit(Rows(X, cases, weights, strata=cases)[weights > 0])
+        self._fit(Rows(X, cases, weights, strata=cases).weighted())
         self.coef_, self.intercept_ = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
         self.stderr_ = np.atleast_2d(self.stderr_)
         return self

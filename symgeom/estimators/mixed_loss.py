@@ -12,6 +12,7 @@ from sklearn.utils.validation import validate_data
 from symgeom.algebra.parser import as_expression
 from symgeom.codegen import Kernel
 from symgeom.errors import InputError
+from symgeom.estimators.design import Design
 from symgeom.estimators.fitting import (
     check_converged,
     check_count,
@@ -21,13 +22,10 @@ from symgeom.estimators.fitting import (
     input_errors,
     new_rows,
     readable,
-    standardize,
-    whitening,
     with_gradient,
 )
 from symgeom.means import generalized_mean
-from symgeom.means.curves import Array
-from symgeom.numeric.blocks import as_floats
+from symgeom.numeric.blocks import Array, as_floats
 
 _R = sp.Symbol("r", real=True)
 _MAD_TO_SIGMA = 1.482602218505602
@@ -95,9 +93,9 @@ class MixedLossRegressor(RegressorMixin, BaseEstimator):
         losses = [self.losses] if isinstance(self.losses, str | sp.Expr) else self.losses
         generator = chosen_generator(self.generator, self.tau)
         self.loss_ = generalized_mean([_in_residual(f) for f in losses], generator, self.weights)
-        Z, centre, spread = standardize(X)
-        basis = whitening(Z)
-        design = np.column_stack([np.ones(len(X)), Z @ basis])
+        standard = Design(X, np.ones(len(X)))
+        basis = standard.whitening(range(X.shape[1]))
+        design = np.column_stack([np.ones(len(X)), standard.Z.T @ basis])
         theta = np.append(np.median(y), np.zeros(basis.shape[1]))
 
         def improve(loss: sp.Expr, scale: float, limit: float = np.inf) -> Any:
@@ -116,8 +114,9 @@ class MixedLossRegressor(RegressorMixin, BaseEstimator):
         result = improve(self.loss_, self.scale_)
         check_converged(result, "check that the mixed loss is bounded below")
         theta = theta + self.scale_ * result.x
-        self.coef_ = basis @ theta[1:] / spread
-        self.intercept_, self.n_iter_ = float(theta[0] - self.coef_ @ centre), max(1, result.nit)
+        self.coef_ = basis @ theta[1:] / standard.scale
+        self.intercept_ = float(theta[0] - self.coef_ @ standard.centre)
+        self.n_iter_ = max(1, result.nit)
         return self
 
     def predict(self, X: Any) -> Array:

@@ -1,20 +1,19 @@
 """Fit the quasi-linear predictor, the mean of the blocks' scores bₖ + βₖ·z, to any loss."""
 
 from dataclasses import dataclass
-from functools import cache, partial
-from itertools import combinations
+from functools import partial
 
 import numpy as np
-import sympy as sp
-from scipy import sparse
 from scipy.optimize import OptimizeResult
 
-from symgeom.codegen import Kernel
 from symgeom.estimators.blocks import Blocks
-from symgeom.estimators.fitting import Objective, descend, whitening, with_gradient
+from symgeom.estimators.design import Design
+from symgeom.estimators.fitting import descend
+from symgeom.estimators.likelihoods import Loss
 from symgeom.means import Generator
 from symgeom.means.arrays import column_gradients, column_means
-from symgeom.means.curves import Array
+from symgeom.means.columns import Columns
+from symgeom.numeric.blocks import Array
 
 _ROUGH = 1e-4
 _SMOOTH_ORDERS = (1.0, 10.0, 100.0)
@@ -29,15 +28,15 @@ class Penalty:
     product: float = 0.0
     level: float = 0.0
 
-
-@cache
-def _column_penalty(count: int, has_products: bool) -> Kernel:
-    """The penalty on one column, from the sizes of its coefficients in the `count` blocks."""
-    sizes = sp.symbols(f"a:{count}", real=True)
-    l2, l1, product = sp.symbols("l2 l1 product", real=True)
-    own = sp.Add(*(l2 * a**2 / 2 + l1 * a for a in sizes)) / count
-    shared = sp.Add(*(a * b for a, b in combinations(sizes, 2))) if has_products else 0
-    return with_gradient(own + product * shared, sizes, [l2, l1, product])
+    def __call__(self, intercepts: Array, sizes: Array) -> tuple[float, Array, Array]:
+        """Return the penalty and its two gradients, for coefficients of these sizes, (K, p)."""
+        count, gaps = len(sizes), intercepts - intercepts.sum() / len(sizes)
+        linear = self.l2 / count * sizes
+        if self.product:
+            linear += self.product * (sizes.sum(axis=0) - sizes)
+        by_level, by_size = self.level / count * gaps, linear + self.l1 / count
+        value = gaps @ by_level / 2 + np.vdot(sizes, by_size - linear / 2)
+        return float(value), by_level, by_size
 
 
 class Problem:
@@ -48,65 +47,62 @@ class Problem:
     it reaches exactly 0.
     """
 
-    def __init__(
-        self, Z: Array, weights: Array, blocks: Blocks, loss: Objective, penalty: Penalty
-    ) -> None:
-        self.Z, self.total, self.loss, self.penalty = Z, float(weights.sum()), loss, penalty
+    def __init__(self, design: Design, blocks: Blocks, loss: Loss, penalty: Penalty) -> None:
+        self.design, self.blocks, self.loss, self.penalty = design, blocks, loss, penalty
         self.count, self.is_split = len(blocks), bool(penalty.l1 or penalty.product)
-        self._equal = np.full((self.count, 1), 1 / self.count)
-        ridge = 4 * penalty.l2 * self.count / self.total
-        root = np.sqrt(weights / weights.mean())[:, None]
-        bases = [
-            sparse.eye_array(len(b)) if self.is_split else whitening(root * Z[:, b], ridge)
-            for b in blocks
-        ]
-        columns = sparse.eye_array(Z.shape[1], format="csc")
-        placed = [columns[:, b] @ basis for b, basis in zip(blocks, bases, strict=True)]
-        self._basis = sparse.csr_array(sparse.block_diag(placed))
-        self._back = self._basis.T
-        size = self._basis.shape[1] * (2 if self.is_split else 1)
+        self._entries = np.concatenate(
+            [k * len(design.Z) + np.array(b) for k, b in enumerate(blocks)]
+        )
+        size = 2 * len(self._entries)
+        if not self.is_split:
+            ridge = 4 * penalty.l2 * self.count / design.total
+            self._bases = [design.whitening(block, ridge) for block in blocks]
+            size = sum(basis.shape[1] for basis in self._bases)
         self.lower = np.append(np.full(self.count, -np.inf), np.zeros(size))
         self.zero = np.zeros(self.count + size)
 
-    def _spread(self, coordinates: Array) -> Array:
-        return (self._basis @ coordinates).reshape(self.count, -1)
+    def _placed(self, entries: Array) -> Array:
+        coef = np.zeros((self.count, len(self.design.Z)))
+        coef.put(self._entries, entries)
+        return coef
 
     def unpack(self, theta: Array) -> tuple[Array, Array, Array]:
         """Return the intercepts (K,), the coefficients (K, columns), and what the penalty sees."""
         intercepts, rest = theta[: self.count], theta[self.count :]
         if not self.is_split:
-            coef = self._spread(rest)
+            coef = self._placed(_block_product(self._bases, rest))
             return intercepts, coef, coef
-        up, down = map(self._spread, np.split(rest, 2))
+        up, down = map(self._placed, np.split(rest, 2))
         return intercepts, up - down, up + down
 
     def pack(self, coef: Array) -> Array:
         """Return the split coordinates of coefficients of shape (K, columns)."""
-        flat = self._back @ coef.ravel()
+        flat = coef.take(self._entries)
         return np.concatenate([np.zeros(self.count), flat.clip(0), (-flat).clip(0)])
-
-    def _penalize(self, sizes: Array, *weights: float) -> tuple[float, Array]:
-        points = np.column_stack([sizes.T, np.broadcast_to(weights, (sizes.shape[1], 3))])
-        terms = _column_penalty(self.count, bool(self.penalty.product))(points)
-        return float(terms[:, 0].sum()), terms[:, 1:].T
 
     def objective(self, generator: Generator, theta: Array) -> tuple[float, Array]:
         """Return the penalised loss per unit of weight, and its gradient."""
         intercepts, coef, sizes = self.unpack(theta)
-        scores = coef @ self.Z.T + intercepts[:, None]
-        f = column_means(scores, self._equal, generator, refine=False)
-        value, by_f = self.loss(f)
-        by_score = by_f * column_gradients(scores, self._equal, generator, f)
-        by_coef = by_score @ self.Z
-        p = self.penalty
-        cost, by_size = self._penalize(sizes, p.l2, p.l1, p.product)
-        gap, by_level = self._penalize((intercepts - intercepts.mean())[:, None], p.level, 0, 0)
-        slopes = [by_size + by_coef, by_size - by_coef] if self.is_split else [by_size + by_coef]
-        gradient = [
-            by_score.sum(axis=1) + by_level[:, 0],
-            *(self._back @ s.ravel() for s in slopes),
-        ]
-        return (value + cost + gap) / self.total, np.concatenate(gradient) / self.total
+        scores = coef @ self.design.Z
+        scores += intercepts[:, None]
+        if self.count == 1:
+            value, by_f = self.loss(scores[0])
+            by_score = by_f[None]
+        else:
+            f = column_means(columns := Columns(scores), generator, refine=False)
+            value, by_f = self.loss(f)
+            by_score = by_f * column_gradients(columns, generator, f)
+        cost, by_level, by_size = self.penalty(intercepts, sizes)
+        by_size, by_coef = (
+            by_size.take(self._entries),
+            (by_score @ self.design.Z.T).take(self._entries),
+        )
+        if self.is_split:
+            slopes = [by_size + by_coef, by_size - by_coef]
+        else:
+            slopes = [_block_product([basis.T for basis in self._bases], by_size + by_coef)]
+        gradient = np.concatenate([by_score.sum(axis=1) + by_level, *slopes])
+        return (value + cost) / self.design.total, gradient / self.design.total
 
     def solve(
         self, generator: Generator, starts: list[Array], max_iter: int, tol: float
@@ -119,8 +115,10 @@ class Problem:
 
         stages = [generator]
         if generator.h is None:  # the kinks of a maximum stop a descent, so approach it smoothly
-            sign = 1 if generator.order == sp.oo else -1
+            sign = 1 if generator.float_order == np.inf else -1
             stages = [Generator.exponential(sign * tau) for tau in _SMOOTH_ORDERS]
+        elif len(starts) == 1:
+            return run(generator, starts[0], tol)
         results = []
         for theta in starts:
             for stage in stages:
@@ -142,3 +140,11 @@ class Problem:
             start = linear * (i % 2) + noise
             starts.append(np.maximum(start, self.lower) if self.is_split else start)
         return starts
+
+
+def _block_product(matrices: list[Array], vector: Array) -> Array:
+    """Multiply a vector by a block-diagonal matrix."""
+    parts, start = [], 0
+    for matrix in matrices:
+        parts.append(matrix @ vector[start : (start := start + matrix.shape[1])])
+    return np.concatenate(parts)

@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from symgeom.errors import InputError
 from symgeom.estimators.blocks import Blocks, found_blocks, given_blocks, is_count
+from symgeom.estimators.design import Design
 from symgeom.estimators.fitting import (
-    Objective,
     check_converged,
     check_count,
     check_nonnegative,
@@ -22,15 +22,15 @@ from symgeom.estimators.fitting import (
     input_errors,
     new_rows,
     random_state_of,
-    standardize,
 )
-from symgeom.estimators.inference import ratio_table, standard_errors
-from symgeom.estimators.likelihoods import BernoulliLoss, EfronLoss
+from symgeom.estimators.inference import standard_errors
+from symgeom.estimators.likelihoods import Loss
 from symgeom.estimators.predictor import Penalty, Problem
-from symgeom.estimators.separation import MOST_NAMED, separating_columns
-from symgeom.fitting.result import Summary
+from symgeom.estimators.separation import MOST_NAMED, is_near_maximum, separating_columns
+from symgeom.fitting.result import Summary, wald_table
 from symgeom.means import Generator, generalized_mean, mean_gradient
-from symgeom.means.curves import Array, show
+from symgeom.means.curves import show
+from symgeom.numeric.blocks import Array
 
 AUTO_TAUS = (0.0, 1.0, -1.0)
 CV_TAUS = (0.0, 0.25, -0.25, 1.0, -1.0, 4.0, -4.0)
@@ -48,17 +48,33 @@ class Rows:
     def __getitem__(self, chosen: Any) -> "Rows":
         return Rows(*(field[chosen] for field in vars(self).values()))
 
+    def weighted(self) -> "Rows":
+        """Return the rows of positive weight."""
+        return self if self.weights.all() else self[self.weights > 0]
+
+
+@dataclass(frozen=True)
+class _Training:
+    """What the fits for all generators share."""
+
+    X: Array
+    design: Design
+    loss: Loss
+    penalty: Penalty
+    names: list[Any]
+    blocks: Blocks
+
 
 @dataclass(frozen=True)
 class _Solution:
-    """A fit for one generator.
+    """A fit for one generator, in standardised columns.
 
-    `cost` is the penalised loss, plus 1 for each free intercept. `separating` has the columns whose
-    coefficients have no finite estimate.
+    `problem` may hold the `blocks` as one. `cost` is the penalised loss, plus 1 for each free
+    intercept. `separating` has the columns whose coefficients have no finite estimate.
     """
 
     generator: Generator
-    names: list[Any]
+    problem: Problem
     blocks: Blocks
     coef: Array
     intercepts: Array
@@ -66,8 +82,18 @@ class _Solution:
     steps: int
     separating: list[int]
 
+    def in_units(self) -> tuple[Array, Array]:
+        """Return each block's coefficients and intercept, in the units of X."""
+        design, coef, count = self.problem.design, self.coef, len(self.blocks)
+        if len(coef) < count:
+            coef = np.zeros((count, coef.shape[1]))
+            for k, block in enumerate(self.blocks):
+                coef[k, block] = count * self.coef[0, block]
+        return coef / design.scale, self.intercepts - coef @ (design.centre / design.scale)
+
     def __call__(self, X: Array) -> Array:
-        return generalized_mean(X @ self.coef.T + self.intercepts, self.generator)
+        coef, intercepts = self.in_units()
+        return generalized_mean(X @ coef.T + intercepts, self.generator)
 
 
 class QuasiLinearModel(BaseEstimator):
@@ -106,14 +132,15 @@ class QuasiLinearModel(BaseEstimator):
         self.tol = tol
         self.random_state = random_state
 
-    def _loss(self, rows: Rows) -> BernoulliLoss | EfronLoss:
+    def _loss(self, rows: Rows) -> Loss:
         raise NotImplementedError
 
     def _fit(self, rows: Rows) -> Array:
         """Fit rows of positive weight, and return f in each."""
         rng = random_state_of(self.random_state)
         self.cv_results_: dict[str, Array] = {}
-        solutions = [self._solve(rows, generator, rng) for generator in self._generators(rows, rng)]
+        generators, training = self._generators(rows, rng), self._training(rows)
+        solutions = [self._solve(training, generator, rng) for generator in generators]
         if columns := solutions[0].separating:  # of several, the first is the linear model
             names = [self._column_names()[j] for j in columns]
             listed = ", ".join(names[:MOST_NAMED]) + " and more" * (len(names) > MOST_NAMED)
@@ -123,28 +150,22 @@ class QuasiLinearModel(BaseEstimator):
                 f"{'that column' if len(names) == 1 else 'some of those columns'}."
             )
         best = min((s for s in solutions if not s.separating), key=lambda s: s.cost)
-        self.generator_, self.block_names_, self.groups_ = best.generator, best.names, best.blocks
-        self.block_coef_, self.block_intercept_ = best.coef, best.intercepts
-        self.n_iter_ = best.steps
-        self.tau_ = float(best.generator.order or 0) if self.generator is None else None
-        f, shares = best(rows.X), rows.weights / rows.weights.sum()
-        self.loglik_ = -self._loss(rows)(f)[0]
-        slopes = mean_gradient(rows.X @ best.coef.T + best.intercepts, best.generator)
-        self.coef_ = shares @ slopes @ best.coef
-        self.intercept_ = shares @ (f - rows.X @ self.coef_)
-        errors, self.n_rows_ = self._standard_errors(rows, best), float(rows.weights.sum())
-        self._intercept_error, self.stderr_ = errors[0], errors[1:]
+        self.generator_, self.block_names_ = best.generator, training.names
+        self.groups_, self.n_iter_ = best.blocks, best.steps
+        self.block_coef_, self.block_intercept_ = best.in_units()
+        self.tau_ = best.generator.float_order if self.generator is None else None
+        design = training.design
+        scores = best.coef @ design.Z + best.intercepts[:, None]
+        f, slopes = scores[0], np.ones_like(scores)
+        if len(scores) > 1:
+            f = generalized_mean(scores, best.generator, axis=0)
+            slopes = mean_gradient(scores, best.generator, axis=0)
+        self.loglik_, self.n_rows_ = -training.loss(f)[0], design.total
+        self.coef_ = slopes @ design.shares @ best.coef / design.scale
+        self.intercept_ = design.shares @ f - design.centre @ self.coef_
+        errors = standard_errors(best.problem, best.generator, best.coef, scores, f, slopes)
+        self._intercept_error, self.stderr_ = errors[0], errors[1:] / design.scale
         return f
-
-    def _standard_errors(self, rows: Rows, best: _Solution) -> Array:
-        Z, centre, scale = standardize(rows.X, rows.weights)
-        penalty = self._penalty(rows.weights.sum())
-        theta = np.column_stack([best.intercepts + best.coef @ centre, best.coef * scale])
-        is_used = np.array([np.isin(range(len(scale)), block) for block in best.blocks])
-        is_used &= best.coef != 0 if penalty.l1 or penalty.product else Z.any(axis=0)
-        is_free = np.column_stack([np.ones(len(theta), dtype=bool), is_used])
-        fit = theta, is_free, best.generator, self._loss(rows), penalty
-        return standard_errors(Z, rows.weights, *fit, -centre / scale) / np.r_[1, scale]
 
     def summary(self) -> Summary:
         """Return a table of `coef_` with Wald tests, and ratios per unit with 95 % intervals."""
@@ -156,7 +177,8 @@ class QuasiLinearModel(BaseEstimator):
         mean = self.generator_ if self.tau_ is None else f"tau = {self.tau_:g}"
         lines = [f"{self._TITLE}, with {mean} and {len(self.groups_)} block(s)"]
         lines += [f"Rows: {self.n_rows_:g}      Log-likelihood: {self.loglik_:.10g}"]
-        lines += ratio_table(names, values, errors, self._RATIO)
+        reasons = np.where(np.isnan(errors), "not in the fit", "not determined")
+        lines += wald_table(list(zip(names, values, errors, reasons, strict=True)), self._RATIO)
         if self.tau_ != 0 and len(self.groups_) > 1:
             lines += ["Each coef is a mean slope over the rows, so its ratio is a geometric mean."]
         if self.alpha or self.product_alpha:
@@ -183,57 +205,56 @@ class QuasiLinearModel(BaseEstimator):
             product = check_nonnegative(self.product_alpha, "product_alpha")
         return Penalty(l2=alpha, product=product, level=alpha)
 
-    def _blocks(self, Z: Array, weights: Array, loss: Objective) -> tuple[list[Any], Blocks]:
+    def _training(self, rows: Rows) -> _Training:
+        design, loss = Design(rows.X, rows.weights), self._loss(rows)
+        penalty = self._penalty(design.total)
         if is_count(self.groups):
-            blocks = found_blocks(Z, weights, self.groups, trend=-loss(np.zeros(len(Z)))[1])
-            return list(range(len(blocks))), blocks
+            blocks = found_blocks(design, self.groups, trend=-loss(np.zeros(len(rows.X)))[1])
+            return _Training(rows.X, design, loss, penalty, list(range(len(blocks))), blocks)
         columns = list(getattr(self, "feature_names_in_", ()))
-        names, blocks = given_blocks(self.groups, Z.shape[1], columns)
-        if self.penalty == "product" and len(set().union(*blocks)) == sum(map(len, blocks)):
+        names, blocks = given_blocks(self.groups, len(design.Z), columns)
+        if self.penalty == "product" and _are_disjoint(blocks):
             raise InputError(
                 "the product penalty acts on columns that blocks share, and these share none. "
                 "Give overlapping blocks, or a number of blocks."
             )
-        return names, blocks
+        return _Training(rows.X, design, loss, penalty, names, blocks)
 
-    def _solve(self, rows: Rows, generator: Generator, rng: np.random.RandomState) -> _Solution:
+    def _solve(
+        self, training: _Training, generator: Generator, rng: np.random.RandomState
+    ) -> _Solution:
         n_init, tol = check_count(self.n_init, "n_init"), check_nonnegative(self.tol, "tol")
         max_iter = check_count(self.max_iter, "max_iter")
-        weights = rows.weights
-        Z, centre, scale = standardize(rows.X, weights)
-        loss, penalty = self._loss(rows), self._penalty(weights.sum())
-        names, blocks = self._blocks(Z, weights, loss)
-        is_linear = len(blocks) == 1 or (generator.family == "exponential" and not generator.order)
-        learns_blocks = bool(penalty.product) and is_count(self.groups)
-        every = [list(range(Z.shape[1]))] * len(blocks)
-        problem = Problem(Z, weights, every if learns_blocks else blocks, loss, penalty)
+        design, loss, penalty = training.design, training.loss, training.penalty
+        blocks, count = training.blocks, len(training.blocks)
+        is_linear = count == 1 or (generator.family == "exponential" and not generator.order)
         is_convex = is_linear and not penalty.product
+        if learns_blocks := bool(penalty.product) and is_count(self.groups):
+            problem = Problem(design, [list(range(len(design.Z)))] * count, loss, penalty)
+        elif is_convex and _are_disjoint(blocks):  # the mean of the scores is then one score
+            merged = sorted(set().union(*blocks))
+            problem = Problem(design, [merged], loss, replace(penalty, l2=count * penalty.l2))
+        else:
+            problem = Problem(design, blocks, loss, penalty)
         starts = [problem.zero] if is_convex else problem.starts(n_init, rng)
         if learns_blocks:  # the clustering of the columns is then only a first guess
-            guess = Problem(Z, weights, blocks, loss, replace(penalty, product=0.0))
+            guess = Problem(design, blocks, loss, replace(penalty, product=0.0))
             first = guess.solve(generator, guess.starts(1, rng), max_iter, tol)
             starts.append(problem.pack(guess.unpack(first.x)[1]))
         result = problem.solve(generator, starts, max_iter, tol)
         intercepts, coef, _ = problem.unpack(result.x)
         separating = []
         if not penalty.level:
-            slopes = np.nan_to_num(mean_gradient(Z @ coef.T + intercepts, generator), posinf=0)
-            # The product penalty keeps a coefficient finite if another block uses its column.
-            is_held = ((coef != 0).sum(axis=0) > (coef != 0)) & bool(penalty.product)
-            free = [
-                [j for j in block if not held[j] and Z[:, j].any()]
-                for block, held in zip(every if learns_blocks else blocks, is_held, strict=True)
-            ]
-            separating = separating_columns(rows.X, free, slopes, loss.contrasts)
+            separating = _separating(training.X, problem, generator, coef, intercepts)
         if not separating:
             check_converged(result, "alpha, since without a penalty there may be no maximum")
         return _Solution(
             generator,
-            names,
+            problem,
             [np.flatnonzero(row).tolist() for row in coef] if learns_blocks else blocks,
-            coef / scale,
-            intercepts - coef @ (centre / scale),
-            cost=result.fun * problem.total + (1 if is_linear else len(blocks)),
+            coef,
+            intercepts,
+            cost=result.fun * design.total + (1 if is_linear else count),
             steps=max(1, result.nit),
             separating=separating,
         )
@@ -272,10 +293,10 @@ class QuasiLinearModel(BaseEstimator):
         for train, test in folds:
             # Score the change on adding the test rows, as Cox's likelihood is no sum over rows.
             both = rows[np.concatenate([train, test])]
-            with_test, without = self._loss(both), self._loss(rows[train])
+            with_test, training = self._loss(both), self._training(rows[train])
             for i, generator in enumerate(generators):
-                f = self._solve(rows[train], generator, rng)(both.X)
-                logliks[i] += without(f[: len(train)])[0] - with_test(f)[0]
+                f = self._solve(training, generator, rng)(both.X)
+                logliks[i] += training.loss(f[: len(train)])[0] - with_test(f)[0]
         self.cv_results_ = {"tau": np.array(taus, dtype=float), "loglik": logliks}
         return generators[int(logliks.argmax())]
 
@@ -303,3 +324,26 @@ class QuasiLinearModel(BaseEstimator):
 
     def _predictor(self, X: Any) -> Array:
         return generalized_mean(self.block_scores(X), self.generator_)
+
+
+def _are_disjoint(blocks: Blocks) -> bool:
+    return len(set().union(*blocks)) == sum(map(len, blocks))
+
+
+def _separating(
+    X: Array, problem: Problem, generator: Generator, coef: Array, intercepts: Array
+) -> list[int]:
+    """Return the columns whose coefficients have no finite estimate, in a fit with alpha=0."""
+    design, loss = problem.design, problem.loss
+    # The product penalty keeps a coefficient finite if another block uses its column.
+    is_held = ((coef != 0).sum(axis=0) > (coef != 0)) & bool(problem.penalty.product)
+    free = [
+        [j for j in block if design.varies[j] and not held[j]]
+        for block, held in zip(problem.blocks, is_held, strict=True)
+    ]
+    scores = coef @ design.Z + intercepts[:, None]
+    is_tall = len(free) == 1 and len(free[0]) < len(X)
+    if is_tall and is_near_maximum(loss, scores[0], design.with_ones(free[0])):
+        return []
+    slopes = np.nan_to_num(mean_gradient(scores.T, generator), posinf=0)
+    return separating_columns(X, free, slopes, loss.contrasts)

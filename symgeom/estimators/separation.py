@@ -11,12 +11,26 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linprog
 
+from symgeom.estimators.likelihoods import Loss
 from symgeom.numeric.blocks import Array
 
 MOST_NAMED = 20
 
 _TOLERANCE = 1e-9  # of a contrast, against their mean
 _ROWS_FOR_A_ROUND = 200
+
+
+def is_near_maximum(loss: Loss, f: Array, features: Array) -> bool:
+    """Say whether the fit f of a linear model shows that a maximum exists, with no program solved.
+
+    If no row is longer than R, the curvature falls by at most e^(−2Rt) over a distance t. So a slope
+    below half the least curvature over R is used up in every direction. The first feature is 1.
+    """
+    if not len(features := features if loss.has_intercept else features[1:]):
+        return True
+    least, largest = np.linalg.eigvalsh(loss.information(f, features))[[0, -1]]
+    slope = np.linalg.norm(features @ loss(f)[1]) + _TOLERANCE * largest
+    return bool(10 * slope * np.sqrt(np.einsum("jn,jn->n", features, features).max()) < least)
 
 
 def separating_columns(

@@ -1,7 +1,7 @@
 """The result of a fit."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -11,7 +11,7 @@ from symgeom.algebra import display
 from symgeom.fitting.scoring import Run
 from symgeom.numeric.blocks import Array
 
-NORMAL_975 = 1.959963984540054
+_NORMAL_975 = 1.959963984540054
 
 
 class Fitted(Protocol):
@@ -126,23 +126,14 @@ class Fit(Generic[D]):
             ("Rows:", self.n_rows, "AIC:", f"{self.aic:.10g}"),
             ("Steps:", len(self.history) - 1, "BIC:", f"{self.bic:.10g}"),
         ]
-        width = max([9, *(len(name) for name, _, _ in rows)])
-        titles = ("estimate", "std err", "z", "P>|z|", "[0.025", "0.975]")
-        header = " " * width + "".join(f"{title:>12}" for title in titles)
-        lines = [f"{self.title} in {names}", "=" * len(header)]
+        table = wald_table([(*row, f"{self._reason(row[0])}: no standard error") for row in rows])
+        lines = [f"{self.title} in {names}", table[0]]
         lines += [f"{a:<8}{b:>14}      {c:<16}{d:>16}" for a, b, c, d in facts]
-        lines += ["=" * len(header), header, "-" * len(header)]
-        lines += [f"{row[0]:<{width}}{self._cells(*row)}" for row in rows]
-        lines += ["=" * len(header), f"{self.message}.", f"Certificate: {self.distribution.proof}"]
+        lines += [*table, f"{self.message}.", f"Certificate: {self.distribution.proof}"]
         return Summary("\n".join(lines))
 
-    def _cells(self, name: str, value: float, error: float) -> str:
-        if not math.isfinite(error):
-            reason = "at the boundary" if name in self.at_boundary else "not determined"
-            return f"{value:>12.5g}   ({reason}: no standard error)"
-        z, reach = value / error, NORMAL_975 * error
-        test = f"{z:>12.3f}{math.erfc(abs(z) / math.sqrt(2)):>12.3f}"
-        return f"{value:>12.5g}{error:>12.3g}{test}{value - reach:>12.4g}{value + reach:>12.4g}"
+    def _reason(self, name: str) -> str:
+        return "at the boundary" if name in self.at_boundary else "not determined"
 
     def __repr__(self) -> str:
         shown = [f"{name}={value:.6g}" for name, value, _ in self._rows[:8]]
@@ -154,8 +145,7 @@ class Fit(Generic[D]):
     def _repr_latex_(self) -> str:
         lines = [self.distribution.model._repr_latex_()[1:-1]]
         for name, value, error in self._rows[: display.MOST_SHOWN]:
-            reason = "at the boundary" if name in self.at_boundary else "not determined"
-            spread = rf"\quad {display.text(f'({reason})')}"
+            spread = rf"\quad {display.text(f'({self._reason(name)})')}"
             if math.isfinite(error):
                 spread = rf"\pm {display.number(error, 2)}"
             lines.append(f"{display.name(name)} = {display.number(value, 5)} {spread}")
@@ -163,6 +153,29 @@ class Fit(Generic[D]):
             lines.append(display.text(f"and {hidden} more in summary()"))
         likelihood = rf"\log L = {display.number(self.loglik, 8)}, \quad n = {self.n_rows}"
         return display.stacked([*lines, likelihood, display.text(f"{self.message}.")])
+
+
+def wald_table(rows: Sequence[tuple[str, float, float, str]], ratio: str = "") -> list[str]:
+    """Return the ruled lines of a table with Wald tests and 95 % intervals.
+
+    A row is a name, a value, its standard error, and the words that stand in for an error that is
+    not finite. `ratio` heads a column for exp of the value, which the interval is then for.
+    """
+    width = max([9, *(len(row[0]) for row in rows)])
+    titles = ["estimate", "std err", "z", "P>|z|", "[0.025", "0.975]"]
+    if ratio:
+        titles = ["coef", *titles[1:4], ratio, *titles[4:]]
+    header = " " * width + "".join(f"{title:>13}" for title in titles)
+    lines = ["=" * len(header), header, "-" * len(header)]
+    for name, value, error, reason in rows:
+        cells = f"   ({reason})"
+        if math.isfinite(error):
+            z, ends = value / error, value + _NORMAL_975 * error * np.array([0, -1, 1])
+            cells = f"{error:>13.4g}{z:>13.3f}{math.erfc(abs(z) / math.sqrt(2)):>13.3f}"
+            with np.errstate(over="ignore"):
+                cells += "".join(f"{end:>13.4g}" for end in (np.exp(ends) if ratio else ends[1:]))
+        lines.append(f"{name:<{width}}{value:>13.5g}{cells}")
+    return [*lines, lines[0]]
 
 
 def report(

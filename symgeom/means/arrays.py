@@ -1,89 +1,128 @@
-"""Means of the columns of a (K, n) array, for values and weights that are already checked.
+"""Means of columns of numbers, and their derivatives, for values that are already checked."""
 
-Weights have shape (K, n) or (K, 1), and each column of them adds up to 1.
-"""
-
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 import sympy as sp
 
 from symgeom.errors import ConvergenceError
-from symgeom.means.curves import Curve, compiled, curve, precise, rounding, slope
+from symgeom.means.columns import Columns
+from symgeom.means.curves import curve, elementwise, precise, rounding, slope
 from symgeom.means.generator import Generator
 from symgeom.means.inversion import EPS, MOST_BITS, TINY, equivalents, precise_mean, solve
 from symgeom.numeric.blocks import Array
 from symgeom.precise.context import precision
 
 _TOLERANCE = 1e-13
+_SMALL_LOG = 1 / 8  # below it, the logarithm of a sum near 1 would lose more than three bits
+_ARITHMETIC_POWERS = (-1, 0.5, 2)  # which NumPy takes without a logarithm
 
 
-def column_means(x: Array, w: Array, generator: Generator, refine: bool = True) -> Array:
+def column_means(columns: Columns, generator: Generator, refine: bool = True) -> Array:
     """Return the n means. `refine` recomputes in mpmath those for which doubles do not suffice."""
-    if not w.all():  # a value with no weight must not set the scale, or overflow
-        x = np.where(w > 0, x, np.take_along_axis(x, w.argmax(axis=0)[None], axis=0))
-    low, high = x.min(axis=0), x.max(axis=0)
+    low, high = columns.low, columns.high
+    if generator.on_positives and low.min(initial=1) > 0:
+        generator = generator.on_positives
+    order = generator.float_order
     with np.errstate(all="ignore"):
-        if generator.order is None:
-            return _general(x, w, generator, low, high, refine)
-        order = float(generator.order)
+        if order is None:
+            return _general(columns, generator, refine)
         edge = high if order > 0 else low
-        if np.isinf(order):
+        if abs(order) == np.inf:
             return edge
-        if generator.family == "exponential" or order == 1:
-            tau = order if generator.family == "exponential" else 0
-            mean = (w * x).sum(axis=0)
-            if (is_bent := abs(tau) * (high - low) > EPS**2).any():
-                mean = np.where(is_bent, edge + _excess(x - edge, w, tau), mean)
+        if generator.family == "exponential":
+            mean = _exponential(columns, order, edge)
         else:
-            mean = _power(x, w, order, edge)
-    return np.clip(mean, low, high)
+            mean = columns.average(np.asarray) if order == 1 else _power(columns, order, edge)
+    return np.minimum(np.maximum(mean, low), high)
 
 
-def _excess(gaps: Array, w: Array, tau: float) -> Array:
-    """Return the exponential mean of gaps with τ·gap ≤ 0."""
-    exponents = tau * gaps
-    near = (w * np.expm1(exponents)).sum(axis=0)
-    logs = np.log1p(near)
-    if (far := near < -0.5).any():
-        logs = np.where(far, np.log((w * np.exp(exponents)).sum(axis=0)), logs)
-    return logs / tau
+def _exponential(columns: Columns, tau: float, edge: Array) -> Array:
+    if tau == 0:
+        return columns.average(np.asarray)
+    spread = columns.high - columns.low
+    mean = edge + _excess(columns, np.subtract, edge, tau, spread, np.abs(edge))
+    if (is_straight := abs(tau) * spread <= EPS**2).any():
+        mean[is_straight] = columns[is_straight].average(np.asarray)
+    return mean
 
 
-def _power(x: Array, w: Array, p: float, edge: Array) -> Array:
+def _power(columns: Columns, p: float, edge: Array) -> Array:
     """Return the power mean, which is the exponential mean in logarithms."""
-    gaps = np.log(x / edge)
-    gaps = np.where(np.abs(gaps) < 700, gaps, np.log(x) - np.log(edge))
-    excess = (w * gaps).sum(axis=0) if abs(p) < 1e-290 else _excess(gaps, w, p)
-    mean = np.where(np.abs(excess) < 700, edge * np.exp(excess), np.exp(np.log(edge) + excess))
+    spread = columns.high / columns.low
+    # Under a large enough power, a ratio that underflows adds nothing to the sum.
+    is_in_range = (spread < 1e300).all() or (p >= 0.5 and columns.w.min() > 1e-100)
+    if p in _ARITHMETIC_POWERS and is_in_range:
+        mean = edge * columns.average(lambda x, e: (x / e) ** p, edge) ** (1 / p)
+        return np.where(edge > 0, mean, 0.0)
+
+    def gap(x: Array, e: Array) -> Array:
+        gaps = np.log(x / e)
+        return gaps if is_in_range else np.where(np.abs(gaps) < 700, gaps, np.log(x) - np.log(e))
+
+    if abs(p) < 1e-290:
+        excess = columns.average(gap, edge)
+    else:
+        excess = _excess(columns, gap, edge, p, np.log(spread), 1)
+    mean = edge * np.exp(excess)
+    if not is_in_range:
+        mean = np.where(np.abs(excess) < 700, mean, np.exp(np.log(edge) + excess))
     return np.where(edge > 0, mean, 0.0)
 
 
-def _general(
-    x: Array, w: Array, generator: Generator, low: Array, high: Array, refine: bool
+def _excess(
+    columns: Columns,
+    gap: Callable[[Array, Array], Array],
+    edge: Array,
+    tau: float,
+    spread: Array,
+    unit: Array | float,
 ) -> Array:
-    t, w = generator.t, np.broadcast_to(w, x.shape)
-    means, doubts, left = low.copy(), np.full(len(low), np.inf), np.flatnonzero(low < high)
-    increasing = generator.formula() * (1 if generator.increasing else -1)
-    for h in equivalents(increasing, t, generator.domain):
-        values, weights, a, b = x[:, left], w[:, left], low[left], high[left]
-        mean = solve(h, t, generator.domain, (weights * curve(h, t)(values)).sum(axis=0), a, b)
+    """Return the exponential mean of gap(x, edge), where τ·gap ≤ 0 and |gap| ≤ `spread`.
+
+    The caller's own rounding is relative to `unit`. expm1 takes twice as long as exp, so it is used
+    only where exp would add to that error.
+    """
+    logs, hidden = np.zeros(len(edge)), abs(tau) * unit
+    if (abs(tau) * spread + hidden >= _SMALL_LOG).any():
+        logs = np.log(columns.average(lambda x, e: np.exp(tau * gap(x, e)), edge))
+    if (near := hidden - logs < _SMALL_LOG).any():
+        sums = columns[near].average(lambda x, e: np.expm1(tau * gap(x, e)), edge[near])
+        logs[near] = np.log1p(sums)
+    return logs / tau
+
+
+def _general(columns: Columns, generator: Generator, refine: bool) -> Array:
+    t, low, high = generator.t, columns.low, columns.high
+    means, doubts, left = low.copy(), np.full(len(low), np.inf), low < high
+    for h in equivalents(generator.rising, t, generator.domain):
+        a, b = low[left], high[left]
+        y, noise = columns[left].averages(_with_rounding(h, t), 2)
+        mean = solve(h, t, generator.domain, y, a, b)
         # Where h overflows, cancels or flattens out, its rounding leaves the mean undetermined.
-        error = EPS * (weights * curve(rounding(h, t), t)(values)).sum(axis=0) + TINY
-        doubt = error / np.abs(curve(slope(h, t), t)(mean))
+        doubt = (EPS * noise + TINY) / np.abs(curve(slope(h, t), t)(mean))
         means[left] = np.where(doubts[left] < np.fmin(doubt, np.inf), means[left], mean)
         doubts[left] = np.fmin(doubt, doubts[left])
-        size = np.abs(mean) if generator.domain.inf >= 0 else np.maximum(-a, b)
-        if not len(left := left[~(doubt <= _TOLERANCE * size)]):
-            break
-    for i in left if refine else ():
-        means[i] = _precise_mean(x[:, i], w[:, i], increasing, generator)
+        size = np.abs(mean) if generator.ends[0] >= 0 else np.maximum(-a, b)
+        left[left] = ~(doubt <= _TOLERANCE * size)
+        if not left.any():
+            return means
+    w = np.broadcast_to(columns.w, columns.x.shape)
+    for i in np.flatnonzero(left) if refine else ():
+        means[i] = _precise_mean(columns.x[:, i], w[:, i], generator)
     return means
 
 
-def _precise_mean(x: Array, w: Array, h: sp.Expr, generator: Generator) -> float:
+@lru_cache(maxsize=128)
+def _with_rounding(h: sp.Expr, t: sp.Symbol) -> Callable[[Array], list[Array]]:
+    return elementwise([h, rounding(h, t)], [t], backend="auto")
+
+
+def _precise_mean(x: Array, w: Array, generator: Generator) -> float:
     pairs = list(zip(x.tolist(), w.tolist(), strict=True))
-    if not np.isnan(mean := float(precise_mean(h, generator.t, generator.domain, pairs, 55))):
+    mean = float(precise_mean(generator.rising, generator.t, generator.domain, pairs, 55))
+    if not np.isnan(mean):
         return mean
     raise ConvergenceError(
         f"{generator} is flat to {MOST_BITS} bits between {x.min():g} and {x.max():g}, so their "
@@ -92,42 +131,40 @@ def _precise_mean(x: Array, w: Array, h: sp.Expr, generator: Generator) -> float
 
 
 def column_gradients(
-    x: Array, w: Array, generator: Generator, means: Array, refine: bool = False
+    columns: Columns, generator: Generator, means: Array, refine: bool = False
 ) -> Array:
-    """Return the derivative of each mean by each of its values, shape (K, n).
+    """Return the derivative of each mean m by each of its values, w h′(x)/h′(m), shape (K, n).
 
     `refine` recomputes in mpmath those for which h′ overflows or underflows.
     """
-    if generator.h is None:  # ties share the slope, as they do for a large finite order
-        attained = w * (x == means)
-        return attained / attained.sum(axis=0)
-    kernel = _sensitivity(generator.family or generator.h, generator.t)
-    points = np.stack(np.broadcast_arrays(x, means, float(generator.order or 0)), axis=-1)
+    x, w, order = columns.x, columns.w, generator.float_order
+    if order == (1 if generator.family == "power" else 0):
+        return w * np.ones_like(x)
     with np.errstate(all="ignore"):
-        ratio = kernel(points)
-        if refine and generator.family is None:
-            derivative, t = slope(generator.h, generator.t), generator.t
-            for k, i in np.argwhere(~np.isfinite(ratio)):
-                with precision(128) as ctx:
-                    top, bottom = (precise(derivative, t, at, ctx) for at in (x[k, i], means[i]))
-                    ratio[k, i] = top / (bottom or ctx.nan)
-        gradients = np.where(w > 0, w * np.where(x == means, 1.0, ratio), 0.0)
-    if generator.family == "exponential":  # they add up to 1, which undoes the rounding of τ·mean
-        gradients /= gradients.sum(axis=0)
-    return gradients
+        if generator.h is None or generator.family == "exponential":
+            # Ties share the slope of an extreme, as they do for a large finite order.
+            shares = w * (x == means if generator.h is None else np.exp(order * (x - means)))
+            shares /= shares.sum(axis=0)  # which undoes the rounding of τm
+            return shares
+        if order is not None:
+            ratio = (x / means) ** (order - 1)
+        else:
+            ratio = _slope_ratio(generator, x, means, refine)
+        ratio[x == means] = 1
+        return w * ratio if w.all() else np.where(w > 0, w * ratio, 0.0)
+
+
+def _slope_ratio(generator: Generator, x: Array, means: Array, refine: bool) -> Array:
+    derivative, t = slope(generator.formula(), generator.t), generator.t
+    (ratio,) = _ratio_kernel(derivative, t)(x, means)
+    for k, i in np.argwhere(~np.isfinite(ratio)) if refine else ():
+        with precision(128) as ctx:
+            top, bottom = (precise(derivative, t, at, ctx) for at in (x[k, i], means[i]))
+            ratio[k, i] = top / (bottom or ctx.nan)
+    return ratio
 
 
 @lru_cache(maxsize=64)
-def _sensitivity(source: str | sp.Expr, t: sp.Symbol) -> Curve:
-    """Compile ∂m/∂x per unit of weight, by implicit differentiation of Σ w (h(x) − h(m)) = 0."""
-    x, m, order = (sp.Dummy(real=True) for _ in range(3))
-    if isinstance(source, str):
-        # In both families the ratio depends only on x − m or x/m, so nothing large cancels.
-        u, scale = sp.Dummy(positive=True), sp.Dummy(positive=True)
-        moved, contrast = (scale * u, x / m) if source == "power" else (scale + u, x - m)
-        member = getattr(Generator, source)(order)
-        t, derivative = member.t, sp.diff(member.h, member.t)
-        ratio = sp.simplify(derivative.subs(t, moved) / derivative.subs(t, scale)).subs(u, contrast)
-    else:
-        ratio = slope(source, t).xreplace({t: x}) / slope(source, t).xreplace({t: m})
-    return compiled(ratio, x, m, order)
+def _ratio_kernel(f: sp.Expr, t: sp.Symbol) -> Callable[[Array, Array], list[Array]]:
+    m = sp.Dummy(real=True)
+    return elementwise([f / f.xreplace({t: m})], [t, m])

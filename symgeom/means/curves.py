@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache, partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import sympy as sp
@@ -22,13 +22,24 @@ Curve = Callable[[ArrayLike], Array]
 SECONDS = 3.0
 
 
-def compiled(expr: sp.Expr, *variables: sp.Symbol, guard: bool = False) -> Curve:
-    """Compile an expression for points of shape (..., len(variables))."""
-    kernel = codegen.compile(expr, variables, backend="numpy", guard=guard)
+def layout(x: Array) -> Literal["C", "F"]:
+    """Return the order in which an array is quickest to read."""
+    return "F" if x.flags.f_contiguous else "C"
 
-    def values(points: ArrayLike) -> Array:
+
+def elementwise(
+    exprs: list[sp.Expr], variables: list[sp.Symbol], backend: str = "numpy", guard: bool = False
+) -> Callable[..., list[Array]]:
+    """Compile expressions for an array of each variable, which all broadcast to the first."""
+    kernel = codegen.compile(exprs, variables, backend=backend, guard=guard)
+
+    def values(first: ArrayLike, *others: ArrayLike) -> list[Array]:
+        x = np.asarray(first, dtype=float)
+        rows = [x.ravel(order := layout(x))]
+        rows += [np.broadcast_to(other, x.shape).ravel(order) for other in others]
         with np.errstate(all="ignore"):
-            return kernel(np.reshape(points, (-1, len(variables)))).reshape(np.shape(points)[:-1])
+            results = kernel(np.array(rows).T if others else rows[0][:, None])
+        return [result.reshape(x.shape, order=order) for result in results.T]
 
     return values
 
@@ -36,8 +47,8 @@ def compiled(expr: sp.Expr, *variables: sp.Symbol, guard: bool = False) -> Curve
 @lru_cache(maxsize=256)
 def curve(expr: sp.Expr, t: sp.Symbol) -> Curve:
     """Compile an expression to an elementwise function that is NaN where it is not real."""
-    values = compiled(expr, t)
-    return lambda x: values(np.asarray(x, dtype=float)[..., None])
+    values = elementwise([expr], [t])
+    return lambda x: values(x)[0]
 
 
 @lru_cache(maxsize=256)

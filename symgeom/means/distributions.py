@@ -14,7 +14,7 @@ from symgeom.algebra.support import as_interval
 from symgeom.algebra.timelimit import attempt
 from symgeom.codegen.offsets import at_offsets, linear_part
 from symgeom.errors import ConvergenceError, InputError
-from symgeom.means.curves import SECONDS, breakpoints, compiled, curve, show
+from symgeom.means.curves import SECONDS, breakpoints, curve, elementwise, show
 from symgeom.means.generator import Generator
 from symgeom.numeric.blocks import Array, as_floats
 from symgeom.numeric.line_integrals import integrate, peak_cuts, rule
@@ -246,7 +246,8 @@ def _read(value: Any) -> sp.Expr:
 
 @lru_cache(maxsize=256)
 def _chart(expr: sp.Expr, breaks: frozenset[float], guard: bool) -> Chart:
-    return compiled(at_offsets(expr, _X, _CUT, _OFFSET, breaks), _CUT, _OFFSET, guard=guard)
+    f = elementwise([at_offsets(expr, _X, _CUT, _OFFSET, breaks)], [_CUT, _OFFSET], guard=guard)
+    return lambda points: f(points[..., 0], points[..., 1])[0]
 
 
 def _of_positions(f: Chart) -> Chart:

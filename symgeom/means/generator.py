@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -109,9 +109,7 @@ class Generator:
         >>> Generator.exponential(0).h
         t
         """
-        order, t = _order(tau, "tau")
-        h = t if order.is_zero else _scaled(sp.exp(order * t), order)
-        return cls.__new__(cls)._set(h, t, sp.S.Reals, True, "proved", "exponential", order)
+        return _standard("exponential", _order(tau, "tau"))
 
     @classmethod
     def power(cls, p: Any) -> "Generator":
@@ -125,12 +123,30 @@ class Generator:
         >>> Generator.power(0).h, Generator.power(-1).h
         (log(t), -1/t)
         """
-        order, t = _order(p, "p")
-        h = sp.log(t) if order.is_zero else _scaled(t**order, order)
-        domain = NONNEGATIVE if order.is_extended_positive else POSITIVE
-        return cls.__new__(cls)._set(h, t, domain, True, "proved", "power", order)
+        return _standard("power", _order(p, "p"))
 
-    @property
+    @cached_property
+    def float_order(self) -> float | None:
+        """`order` as a float, for a generator without parameters."""
+        return None if self.order is None else float(self.order)
+
+    @cached_property
+    def ends(self) -> tuple[float, float]:
+        """The ends of the domain, as floats."""
+        return float(self.domain.inf), float(self.domain.sup)
+
+    @cached_property
+    def on_positives(self) -> "Generator | None":
+        """The power that gives the same means of positive values, for an h such as t³."""
+        family, order, _ = (None,) * 3 if self.family else _family(self.formula(), self.t)
+        return Generator.power(order) if family == "power" else None
+
+    @cached_property
+    def rising(self) -> sp.Expr:
+        """Whichever of h and −h increases."""
+        return self.formula() if self.increasing else -self.formula()
+
+    @cached_property
     def params(self) -> frozenset[sp.Symbol]:
         """The symbols of h other than its variable."""
         return frozenset(() if self.h is None else self.h.free_symbols - {self.t})
@@ -178,7 +194,7 @@ class Generator:
             direction = self.direction(*map(sp.Rational, curves.samples(self.domain)[1:3]))
             return Inverse(as_expression(y), h, direction, self.domain).plain()
         target = as_floats(y, "the values")
-        x = self.solve(target, float(self.domain.inf), float(self.domain.sup))
+        x = self.solve(target, *self.ends)
         missed = ~self.contains(x) | (np.abs(x) >= inversion.HUGE)
         for end in (end for end in self.domain.boundary if end.is_finite):
             at_end = np.abs(x - float(end)) <= np.spacing(abs(float(end)))
@@ -189,8 +205,8 @@ class Generator:
 
     def solve(self, y: Array, low: ArrayLike, high: ArrayLike) -> Array:
         """Return the x between `low` and `high` with h(x) = y, or else the nearer end."""
-        sign = 1 if self.increasing else -1
-        return inversion.solve(sign * self.formula(), self.t, self.domain, sign * y, low, high)
+        target = y if self.increasing else -y
+        return inversion.solve(self.rising, self.t, self.domain, target, low, high)
 
     def direction(self, a: sp.Expr, b: sp.Expr) -> sp.Expr:
         """Return the sign of h′. With parameters it is read from two points a < b of the domain."""
@@ -207,7 +223,7 @@ class Generator:
 
     def contains(self, x: Array) -> Any:
         """Say, for each number, whether it lies in the domain."""
-        low, high = float(self.domain.inf), float(self.domain.sup)
+        low, high = self.ends
         above = x > low if self.domain.left_open else x >= low
         return above & (x < high if self.domain.right_open else x <= high)
 
@@ -246,12 +262,15 @@ class Generator:
         return rf"$h({t}) = {h}, \quad {t} \in {domain}$"
 
 
+_declared = lru_cache(maxsize=256)(Generator)
+
+
 def as_generator(value: Any) -> Generator:
     """Return a `Generator`, given one or its formula."""
     if isinstance(value, Generator):
         return value
     if isinstance(value, str | sp.Expr):
-        return Generator(value)
+        return _declared(value)
     raise InputError(
         f"expected a generator, got {value!r}. "
         "Give Generator.exponential(tau), Generator.power(p) or a formula such as 'log(t)'."
@@ -270,12 +289,23 @@ def scalar_or_array(values: Array) -> Any:
     return float(values) if values.ndim == 0 else values
 
 
-def _order(value: Any, name: str) -> tuple[sp.Expr, sp.Symbol]:
+def _order(value: Any, name: str) -> sp.Expr:
     order = as_expression(value)
     if not isinstance(order, sp.Expr) or order is sp.nan or order.is_extended_real is False:
         raise InputError(f"{name} must be a real number, ±inf or a symbol, but it is {value}.")
-    taken = {symbol.name for symbol in order.free_symbols}
-    return order, sp.Dummy("t", real=True) if "t" in taken else sp.Symbol("t", real=True)
+    return order
+
+
+@lru_cache(maxsize=256, typed=True)
+def _standard(family: str, order: sp.Expr) -> Generator:
+    is_taken = any(symbol.name == "t" for symbol in order.free_symbols)
+    t = (sp.Dummy if is_taken else sp.Symbol)("t", real=True)
+    if family == "exponential":
+        h, domain = t if order.is_zero else _scaled(sp.exp(order * t), order), sp.S.Reals
+    else:
+        h = sp.log(t) if order.is_zero else _scaled(t**order, order)
+        domain = NONNEGATIVE if order.is_extended_positive else POSITIVE
+    return Generator.__new__(Generator)._set(h, t, domain, True, "proved", family, order)
 
 
 def _scaled(core: sp.Expr, order: sp.Expr) -> sp.Expr | None:

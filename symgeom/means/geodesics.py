@@ -175,7 +175,7 @@ def _chord(space: Space, s: float, generator: Generator) -> Chart:
 
 def _lift(chord: Chart, kappa: float, generator: Generator) -> Chart:
     """Return h⁻¹(chord − κ), cut off at 0."""
-    low, high = max(TINY, float(generator.domain.inf)), float(generator.domain.sup)
+    low, high = max(TINY, generator.ends[0]), generator.ends[1]
 
     def values(x: Any) -> Any:
         y = np.asarray(chord(x) - kappa)

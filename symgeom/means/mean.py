@@ -10,6 +10,7 @@ from symgeom.algebra.parser import as_expression
 from symgeom.algebra.timelimit import precision_kept
 from symgeom.errors import InputError
 from symgeom.means.arrays import column_gradients, column_means
+from symgeom.means.columns import Columns
 from symgeom.means.generator import Generator, as_generator, numeric_generator, scalar_or_array
 from symgeom.means.nodes import ExponentialMean, PowerMean
 from symgeom.means.roots import ImplicitMean
@@ -56,11 +57,11 @@ def generalized_mean(
     if generator.params or is_symbolic(values) or is_symbolic(weights):
         given = None if weights is None else as_expressions(weights)
         x, w, shape = _as_columns(as_expressions(values), given, axis)
-        w = np.broadcast_to(w, x.shape)
+        w = np.broadcast_to(1 if w is None else w, x.shape)
         means = [_symbolic(list(x[:, i]), list(w[:, i]), generator) for i in range(x.shape[1])]
         return sp.Array(means, shape) if shape else means[0]
-    x, w, shape = _checked_columns(values, generator, weights, axis)
-    return scalar_or_array(column_means(x, w, generator).reshape(shape))
+    columns, shape = _checked_columns(values, generator, weights, axis)
+    return scalar_or_array(column_means(columns, generator).reshape(shape))
 
 
 @precision_kept()
@@ -77,11 +78,11 @@ def mean_gradient(
     array([1.  , 0.25])
     """
     generator = numeric_generator(generator)
-    x, w, shape = _checked_columns(values, generator, weights, axis)
-    gradients = column_gradients(x, w, generator, column_means(x, w, generator), refine=True)
+    columns, shape = _checked_columns(values, generator, weights, axis)
+    gradients = column_gradients(columns, generator, column_means(columns, generator), refine=True)
     if not np.isfinite(gradients).all():
         raise InputError(f"the mean under {generator} has no finite slope at these values.")
-    return np.moveaxis(gradients.reshape(len(x), *shape), 0, axis)
+    return np.moveaxis(gradients.reshape(len(gradients), *shape), 0, axis)
 
 
 def is_symbolic(values: Any) -> bool:
@@ -89,7 +90,7 @@ def is_symbolic(values: Any) -> bool:
     if isinstance(values, np.ndarray):
         return values.dtype == object and any(isinstance(v, _SYMPY) for v in values.flat)
     if isinstance(values, list | tuple):
-        return any(map(is_symbolic, values))
+        return not {*map(type, values)} <= {float, int} and any(map(is_symbolic, values))
     return isinstance(values, _SYMPY)
 
 
@@ -105,6 +106,10 @@ def as_expressions(values: Any) -> Any:
 
 def normalized_weights(w: Array) -> Array:
     """Return weights that add up to 1 along the first axis, or refuse them."""
+    with np.errstate(all="ignore"):
+        totals = w.sum(axis=0)
+    if w.min(initial=0) >= 0 and ((totals > 0) & (totals < np.inf)).all():
+        return w / totals
     if (bad := ~(np.isfinite(w) & (w >= 0))).any():
         kind = "negative" if w[bad][0] < 0 else "not finite"
         raise InputError(
@@ -113,24 +118,24 @@ def normalized_weights(w: Array) -> Array:
         )
     if not w.any(axis=0).all():
         raise InputError("the weights are all zero. Give at least one value a positive weight.")
-    w = np.ldexp(w, -np.frexp(w.max(axis=0))[1])
-    return w / w.sum(axis=0)
+    return normalized_weights(w / w.max(axis=0))  # their sum has overflowed
 
 
 def _checked_columns(
     values: Any, generator: Generator, weights: Any, axis: int | None
-) -> tuple[Array, Array, tuple[int, ...]]:
+) -> tuple[Columns, tuple[int, ...]]:
     given = None if weights is None else as_floats(weights, "the weights")
     values = as_floats(values, "the values")
     x, w, shape = _as_columns(values, given, axis)
-    w = normalized_weights(w.astype(float))
-    if not (generator.contains(x) | (w == 0)).all():
-        generator.check(values if w.all() else x[np.broadcast_to(w > 0, x.shape)])
-    return x, w, shape
+    columns = Columns(x, None if w is None else normalized_weights(w))
+    extremes = (columns.low.min(), columns.high.max()) if x.size else ()
+    if not all(map(generator.contains, extremes)):
+        generator.check(values if columns.w.all() else x[np.broadcast_to(columns.w > 0, x.shape)])
+    return columns, shape
 
 
 def _as_columns(x: Any, w: Any, axis: int | None) -> tuple[Any, Any, tuple[int, ...]]:
-    """Return values of shape (K, n), weights of shape (K, n) or (K, 1), and the result's shape."""
+    """Return values of shape (K, n), any weights as (K, n) or (K, 1), and the result's shape."""
     if axis is None:
         x, w, axis = x.ravel(), w if w is None or w.shape != x.shape else w.ravel(), 0
     if not isinstance(axis, Integral) or not -x.ndim <= axis < x.ndim:
@@ -139,7 +144,7 @@ def _as_columns(x: Any, w: Any, axis: int | None) -> tuple[Any, Any, tuple[int, 
     if count == 0:
         raise InputError("there are no values, and so no mean. Give at least one.")
     if w is None or w.shape == (count,):
-        w = np.ones((count, 1), dtype=int) if w is None else w[:, None]
+        w = None if w is None else w[:, None]
     elif w.ndim == x.ndim and all(a in (1, b) for a, b in zip(w.shape, x.shape, strict=True)):
         w = np.moveaxis(np.broadcast_to(w, x.shape), axis, 0).reshape(count, -1)
     else:
@@ -147,7 +152,7 @@ def _as_columns(x: Any, w: Any, axis: int | None) -> tuple[Any, Any, tuple[int, 
             f"weights of shape {w.shape} do not fit values of shape {x.shape}. "
             f"Give {count}, one for each position along the axis."
         )
-    x = np.moveaxis(x, axis, 0)
+    x = np.moveaxis(x, axis, 0) if axis % x.ndim else x
     return x.reshape(count, -1), w, x.shape[1:]
 
 

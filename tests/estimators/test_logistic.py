@@ -18,6 +18,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import symgeom as sg
 from symgeom.estimators import QuasiLinearLogisticRegression
+from symgeom.estimators.design import Design
 from symgeom.estimators.likelihoods import BernoulliLoss
 from symgeom.estimators.predictor import Penalty, Problem
 
@@ -160,7 +161,7 @@ def test_another_generator_replaces_the_exponential():
 @pytest.mark.parametrize("penalty", [Penalty(l2=3, level=2), Penalty(l1=3, product=5)])
 def test_the_derived_gradient_matches_differences(generator, penalty):
     w = np.linspace(0.5, 3, 50)
-    problem = Problem(X[:50], w, [[0, 1, 2], [1, 3]], BernoulliLoss(y[:50], w), penalty)
+    problem = Problem(Design(X[:50], w), [[0, 1, 2], [1, 3]], BernoulliLoss(y[:50], w), penalty)
     objective = partial(problem.objective, sg.Generator(generator))
     theta = np.random.default_rng(0).uniform(0.1, 1, len(problem.zero))
     differences = approx_fprime(theta, lambda at: objective(at)[0])
