@@ -51,6 +51,7 @@ class Design:
             else:
                 Z[j], self.scale[j], self.varies[j] = 0, 1, False
         Z /= self.scale[:, None]
+        self._axes: dict[tuple[int, ...], tuple[Array, Array]] = {}
 
     def with_ones(self, columns: Sequence[int]) -> Array:
         """Return a row of ones above these rows of Z."""
@@ -80,14 +81,19 @@ class Design:
 
     def principal_axes(self, columns: Sequence[int]) -> tuple[Array, Array]:
         """Return orthonormal directions that span these columns' rows, and their variances."""
-        A = self.Z[columns] * np.sqrt(self.shares)
-        if len(A) >= A.shape[1] > 1:
-            variances, vectors = np.linalg.eigh(A.T @ A)
-            if _CONDITION * variances[1] > variances[-1]:  # centring has made the first one 0
-                return _signed(A @ (vectors[:, 1:] / np.sqrt(variances[1:]))), variances[1:]
-        _, spread, axes = np.linalg.svd(np.linalg.qr(A.T, mode="r"), full_matrices=False)
-        keep = spread > 1e-10 * spread.max(initial=0)
-        return _signed(axes[keep].T), spread[keep] ** 2
+        if (key := tuple(columns)) not in self._axes:
+            self._axes[key] = _principal_axes(self.Z[columns] * np.sqrt(self.shares))
+        return self._axes[key]
+
+
+def _principal_axes(A: Array) -> tuple[Array, Array]:
+    if len(A) >= A.shape[1] > 1:
+        variances, vectors = np.linalg.eigh(A.T @ A)
+        if _CONDITION * variances[1] > variances[-1]:  # centring has made the first one 0
+            return _signed(A @ (vectors[:, 1:] / np.sqrt(variances[1:]))), variances[1:]
+    _, spread, axes = np.linalg.svd(np.linalg.qr(A.T, mode="r"), full_matrices=False)
+    keep = spread > 1e-10 * spread.max(initial=0)
+    return _signed(axes[keep].T), spread[keep] ** 2
 
 
 def _signed(axes: Array) -> Array:

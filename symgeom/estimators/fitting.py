@@ -27,15 +27,11 @@ Objective = Callable[[Array], tuple[float, Array]]
 _WALL = 1e10
 
 
-def with_gradient(
-    expr: sp.Expr, variables: Sequence[sp.Symbol], constants: Sequence[sp.Symbol] = ()
-) -> codegen.Kernel:
-    """Compile `expr` and its derivatives by `variables`; each point ends with the `constants`."""
+def with_gradient(expr: sp.Expr, variables: Sequence[sp.Symbol]) -> codegen.Kernel:
+    """Compile `expr` and its derivatives."""
     stable = codegen.stabilize(expr)
     slopes = (without_deltas(stable.diff(v)) for v in variables)
-    return codegen.compile(
-        [stable, *slopes], [*variables, *constants], backend="numpy", guard=False
-    )
+    return codegen.compile([stable, *slopes], variables, guard=False)
 
 
 def descend(

@@ -42,9 +42,8 @@ def standard_errors(
             axes = design.principal_axes(columns)[0]
             features = np.vstack([features[:1], axes.T @ features[1:]])
             unseen[1:][columns] += share**2 * (1 - np.square(axes).sum(axis=1))
-            unseen[0] += (
-                share**2 * np.square(origin[columns] - axes @ (origin[columns] @ axes)).sum()
-            )
+            outside = origin[columns] - axes @ (origin[columns] @ axes)
+            unseen[0] += share**2 * outside @ outside
         # The mean slopes are the blocks' mean shares times their βₖ, and both move.
         jacobian = np.zeros((coef.shape[1], len(features)))
         jacobian[columns, 1:] = share * axes

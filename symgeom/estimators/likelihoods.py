@@ -1,12 +1,11 @@
-"""Negative log-likelihoods, as functions of the predictor's value in each row.
-
-Each term is declared in sympy, which derives its slope. Only the weighted sums are numeric code.
-"""
+"""Negative log-likelihoods and their derivatives, in the predictor's value in each row."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
+from scipy.linalg import lapack
 
 from symgeom.codegen import Kernel
 from symgeom.estimators.design import gram
@@ -43,19 +42,24 @@ class BernoulliLoss:
         return self._signs[:, None] * X
 
 
-@cache
-def _efron() -> Kernel:
-    """Efron's log denominator for one event, from the log hazards of its risk set and its ties."""
-    at_risk, tied, gone = sp.symbols("at_risk tied gone", real=True)
-    term = at_risk + sp.log(1 - gone * sp.exp(tied - at_risk))
-    return with_gradient(term, [at_risk, tied], [gone])
+class _RiskSets(NamedTuple):
+    """The hazards at one f, relative to the risk sets that hold them, so that none underflows."""
+
+    log_totals: Array  # of the risk set at each time of an event
+    shares: Array  # of each row in its last risk set
+    left: Array  # for each event, the share of its risk set that Efron's rule keeps
+
+    def carried(self, terms: Array, forward: bool) -> Array:
+        """Sum terms over the earlier or the later times, times the later total over the earlier."""
+        band = np.ones((2, len(terms)))
+        band[0, 1:] = -np.exp(np.diff(self.log_totals))
+        return lapack.dtbtrs(band, terms, trans="T" if forward else "N", diag="U")[0]
 
 
 class EfronLoss:
     """Cox's partial likelihood with Efron's ties, for an outcome of columns time and event.
 
-    Sums of hazards are kept as logarithms, so that no late risk set underflows. Events that are
-    tied each count with the mean of their weights.
+    Events that are tied each count with the mean of their weights.
     """
 
     has_intercept = False
@@ -74,46 +78,43 @@ class EfronLoss:
         self._own = weights[self._order][self._events]
         self._shared = (np.bincount(self._tie, self._own) / counts)[self._tie]
 
-    def _terms(self, hazards: Array) -> tuple[Array, Array, Array]:
-        at_risk = np.logaddexp.accumulate(hazards[::-1])[::-1][self._risk_starts]
-        tied = np.logaddexp.reduceat(hazards[self._events], self._firsts)
-        return _efron()(np.c_[at_risk[self._tie], tied[self._tie], self._gone]), at_risk, tied
+    def _risk_sets(self, f: Array) -> _RiskSets:
+        hazards = f[self._order] + self._log_weights
+        totals = _log_cumsum(hazards[::-1])[::-1][self._risk_starts]
+        shares = np.exp(hazards - np.append(np.inf, totals)[self._times_passed])
+        tied = np.add.reduceat(shares[self._events], self._firsts)
+        return _RiskSets(totals, shares, 1 - self._gone * tied[self._tie])
+
+    def _expected(self, sets: _RiskSets) -> Array:
+        """Return the expected weight of events in each row, in the order of time."""
+        rates = self._shared / sets.left
+        exposure = sets.carried(np.add.reduceat(rates, self._firsts), forward=True)
+        exposure = np.append(0, exposure)[self._times_passed]
+        exposure[self._events] -= np.add.reduceat(rates * self._gone, self._firsts)[self._tie]
+        return sets.shares * exposure
 
     def __call__(self, f: Array) -> tuple[float, Array]:
         if not len(self._events):
             return 0.0, np.zeros_like(f)
-        f = f[self._order]
-        hazards = f + self._log_weights
-        terms, at_risk, tied = self._terms(hazards)
-        by_risk, by_tied = np.add.reduceat(self._shared[:, None] * terms[:, 1:], self._firsts).T
-        # By the chain rule, a row gets its share of the derivative of each sum that holds it.
-        exposure = np.logaddexp.accumulate(np.log(by_risk) - at_risk)
-        slopes = np.exp(hazards + np.append(-np.inf, exposure)[self._times_passed])
-        part = np.exp(hazards[self._events] - tied[self._tie])
-        slopes[self._events] += by_tied[self._tie] * part - self._own
-        gradient = np.empty_like(slopes)
-        gradient[self._order] = slopes
-        return float((self._shared * terms[:, 0] - self._own * f[self._events]).sum()), gradient
+        sets, gradient, events = self._risk_sets(f), np.empty_like(f), self._order[self._events]
+        gradient[self._order] = self._expected(sets)
+        gradient[events] -= self._own
+        denominators = sets.log_totals[self._tie] + np.log(sets.left)
+        return float((self._shared * denominators - self._own * f[events]).sum()), gradient
 
     def information(self, f: Array, tangents: Array) -> Array:
         """Return the loss's Hessian along the rows of `tangents`, which are changes of f.
 
         It is the sum over events of their covariance in the risk set.
         """
-        exposure = self(f)[1][self._order]
-        exposure[self._events] += self._own
-        hazards = f[self._order] + self._log_weights
-        positive = (tangents.T - tangents.min(axis=1) + np.ptp(tangents, axis=1))[
-            self._order
-        ] + 1e-300
-        logs = hazards[:, np.newaxis] + np.log(positive)
-        at_risk = np.logaddexp.accumulate(logs[::-1])[::-1][self._risk_starts][self._tie]
-        tied = np.logaddexp.reduceat(logs[self._events], self._firsts)[self._tie]
-        totals = self._terms(hazards)[0][:, :1]
-        means = np.exp(at_risk - totals) - self._gone[:, np.newaxis] * np.exp(tied - totals)
-        centre = positive.mean(axis=0)  # which a covariance ignores, but its rounding does not
-        rows, means = positive - centre, means - centre
-        return (rows.T * exposure) @ rows - (means.T * self._shared) @ means
+        sets, rows = self._risk_sets(f), tangents.take(self._order, axis=1)
+        rows -= rows.mean(axis=1, keepdims=True)  # which a covariance ignores, but not its rounding
+        parts = rows * sets.shares
+        leaving = np.add.reduceat(parts, self._risk_starts, axis=1)
+        at_risk = sets.carried(leaving.T, forward=False).T
+        tied = np.add.reduceat(parts.take(self._events, axis=1), self._firsts, axis=1)
+        means = at_risk.take(self._tie, axis=1) - self._gone * tied.take(self._tie, axis=1)
+        return gram(rows, self._expected(sets)) - gram(means, self._shared / sets.left**2)
 
     def contrasts(self, X: Array) -> Array:
         """Return rows a for which the loss falls along f + tXd if each a·d ≥ 0 and one is not 0.
@@ -128,8 +129,16 @@ class EfronLoss:
 
     def log_baseline(self, f: Array) -> Array:
         """Return the log of Efron's cumulative hazard where f = 0, at each of `times`."""
-        steps = np.log(self._shared) - self._terms(f[self._order] + self._log_weights)[0][:, 0]
-        return np.logaddexp.accumulate(np.logaddexp.reduceat(steps, self._firsts))
+        sets = self._risk_sets(f)
+        rates = np.add.reduceat(self._shared / sets.left, self._firsts)
+        return _log_cumsum(np.log(rates) - sets.log_totals)
+
+
+def _log_cumsum(logs: Array) -> Array:
+    top = logs.max()
+    if logs[0] > top - 600:  # no sum underflows, and exp and log are quicker than logaddexp
+        return top + np.log(np.cumsum(np.exp(logs - top)))
+    return np.logaddexp.accumulate(logs)
 
 
 Loss = BernoulliLoss | EfronLoss

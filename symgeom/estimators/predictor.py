@@ -50,9 +50,7 @@ class Problem:
     def __init__(self, design: Design, blocks: Blocks, loss: Loss, penalty: Penalty) -> None:
         self.design, self.blocks, self.loss, self.penalty = design, blocks, loss, penalty
         self.count, self.is_split = len(blocks), bool(penalty.l1 or penalty.product)
-        self._entries = np.concatenate(
-            [k * len(design.Z) + np.array(b) for k, b in enumerate(blocks)]
-        )
+        self._entries = np.array([k * len(design.Z) + j for k, b in enumerate(blocks) for j in b])
         size = 2 * len(self._entries)
         if not self.is_split:
             ridge = 4 * penalty.l2 * self.count / design.total
@@ -93,10 +91,7 @@ class Problem:
             value, by_f = self.loss(f)
             by_score = by_f * column_gradients(columns, generator, f)
         cost, by_level, by_size = self.penalty(intercepts, sizes)
-        by_size, by_coef = (
-            by_size.take(self._entries),
-            (by_score @ self.design.Z.T).take(self._entries),
-        )
+        by_size, by_coef = (m.take(self._entries) for m in (by_size, by_score @ self.design.Z.T))
         if self.is_split:
             slopes = [by_size + by_coef, by_size - by_coef]
         else:

@@ -23,10 +23,10 @@ _ROWS_FOR_A_ROUND = 200
 def is_near_maximum(loss: Loss, f: Array, features: Array) -> bool:
     """Say whether the fit f of a linear model shows that a maximum exists, with no program solved.
 
-    If no row is longer than R, the curvature falls by at most e^(−2Rt) over a distance t. So a slope
-    below half the least curvature over R is used up in every direction. The first feature is 1.
+    If no row is longer than R, the curvature falls by at most e^(−2Rt) over a distance t. So a
+    slope below half the least curvature over R is used up in every direction.
     """
-    if not len(features := features if loss.has_intercept else features[1:]):
+    if not len(features := features if loss.has_intercept else features[1:]):  # the first is 1
         return True
     least, largest = np.linalg.eigvalsh(loss.information(f, features))[[0, -1]]
     slope = np.linalg.norm(features @ loss(f)[1]) + _TOLERANCE * largest

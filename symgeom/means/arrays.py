@@ -116,7 +116,7 @@ def _general(columns: Columns, generator: Generator, refine: bool) -> Array:
 
 @lru_cache(maxsize=128)
 def _with_rounding(h: sp.Expr, t: sp.Symbol) -> Callable[[Array], list[Array]]:
-    return elementwise([h, rounding(h, t)], [t], backend="auto")
+    return elementwise([h, rounding(h, t)], [t])
 
 
 def _precise_mean(x: Array, w: Array, generator: Generator) -> float:

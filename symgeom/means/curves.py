@@ -28,10 +28,10 @@ def layout(x: Array) -> Literal["C", "F"]:
 
 
 def elementwise(
-    exprs: list[sp.Expr], variables: list[sp.Symbol], backend: str = "numpy", guard: bool = False
+    exprs: list[sp.Expr], variables: list[sp.Symbol], guard: bool = False
 ) -> Callable[..., list[Array]]:
     """Compile expressions for an array of each variable, which all broadcast to the first."""
-    kernel = codegen.compile(exprs, variables, backend=backend, guard=guard)
+    kernel = codegen.compile(exprs, variables, guard=guard)
 
     def values(first: ArrayLike, *others: ArrayLike) -> list[Array]:
         x = np.asarray(first, dtype=float)
