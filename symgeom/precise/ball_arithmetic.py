@@ -11,7 +11,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import sympy as sp
-from mpmath.libmp import NoConvergence
+from mpmath.libmp import NoConvergence, fzero
 
 _GUARD_BITS = 10
 _FLOAT_SLACK_BITS = 6  # sympy has already rounded a few times when it combined the user's floats
@@ -26,6 +26,9 @@ _SAME_NAME = (
 )
 MPMATH_NAMES = {getattr(sp, name): name for name in _SAME_NAME.split()}
 _DISCRETE = (sp.factorial, sp.factorial2, sp.binomial, sp.gamma, sp.harmonic, sp.Mod, sp.rf, sp.ff)
+# On the real line, the slope of each of these is at most 2·(1 + |value|).
+_TAME = {sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.asinh, sp.erf}
+_OPERATIONS = (sp.Pow, sp.Function, sp.Max, sp.Min)
 _OF_ANY_SIZE = (sp.atan, sp.asinh, sp.acosh, sp.re, sp.im)
 TESTS = {
     "==": operator.eq,
@@ -68,6 +71,10 @@ class Arithmetic:
         self.is_on_root = False  # at a root of a switch, sides that nearly agree count as equal
 
     def rounded(self, mid: Any, radius: Any = 0) -> Ball:
+        _, digits, exponent, size = getattr(mid, "_mpf_", fzero)
+        if digits:  # the usual case, in which the last line would take three times as long
+            error = self.ctx.make_mpf((0, digits, exponent + _GUARD_BITS - self.ctx.prec, size))
+            return Ball(mid, radius + error if radius else error)
         if not self.ctx.isnormal(mid) and mid:
             return self.not_finite(mid)
         return Ball(mid, radius + self.ctx.ldexp(abs(mid), _GUARD_BITS - self.ctx.prec))
@@ -183,6 +190,10 @@ class Arithmetic:
             raise Imprecise
         centre = self.rounded(self._call(function, mids))
         radius = centre.radius
+        if function in _TAME and not self.is_complex(balls[0]):
+            spread = 4 * (1 + abs(centre.mid)) * balls[0].radius
+            if spread <= radius * 2**_GUARD_BITS:
+                return Ball(centre.mid, radius + spread)
         for i, ball in enumerate(balls):
             step = ball.radius and self.rounded(*ball).radius
             for move in [step, step * 1j][: bool(step) * (1 + self.is_complex(ball))]:
@@ -232,9 +243,9 @@ class Scope(Arithmetic):
         self.values = dict(values)
 
     def value(self, node: Any) -> Value:
-        if node not in self.values:
-            self.values[node] = self.compute(node)
-        return self.values[node]
+        if (value := self.values.get(node)) is None:
+            value = self.values[node] = self.compute(node)
+        return value
 
     def holds(self, condition: Any) -> bool:
         if condition in (sp.true, sp.false):
@@ -256,6 +267,9 @@ class Scope(Arithmetic):
 
     def compute(self, node: Any) -> Value:
         ctx = self.ctx
+        if node.is_Add or node.is_Mul:
+            terms = [self.value(arg) for arg in node.args]
+            return self.add(terms) if node.is_Add else self.multiply(terms)
         if node.is_Rational:
             return Fraction(node.p, node.q)
         if node.is_Float:
@@ -265,7 +279,7 @@ class Scope(Arithmetic):
             return self.rounded(ctx.mpf(node._as_mpf_val(ctx.prec)))
         if node is sp.I:
             return Ball(ctx.mpc(0, 1), ctx.zero)
-        if node in (sp.oo, -sp.oo, sp.zoo, sp.nan):
+        if node.is_Atom and node in (sp.oo, -sp.oo, sp.zoo, sp.nan):
             raise Undefined
         if isinstance(node, sp.Piecewise):
             for branch, condition in node.args:
@@ -274,11 +288,9 @@ class Scope(Arithmetic):
             raise Undefined
         if node.is_Pow and node.exp.is_Float and (2 * node.exp - int(2 * node.exp)).is_zero:
             return self.power(self.value(node.base), Fraction(int(2 * node.exp), 2))
-        if not isinstance(node, sp.Add | sp.Mul | sp.Pow | sp.Function | sp.Max | sp.Min):
+        if not isinstance(node, _OPERATIONS):
             raise Imprecise
         args = [self.value(arg) for arg in node.args]
-        if node.is_Add or node.is_Mul:
-            return self.add(args) if node.is_Add else self.multiply(args)
         return self.power(*args) if node.is_Pow else self.function(node.func, args)
 
     def function(self, function: Any, args: list[Value]) -> Value:

@@ -22,7 +22,7 @@ def with_arrays(claim: Claim) -> Claim:
         claim = claim.with_parts([*map(lift, parts[:-1]), claim.condition])
     if any(map(is_abstract, claim.parts.atoms(sp.MatrixExpr))):
         claim = _in_whole_matrices(claim)
-    ranges = _ranges(sp.Tuple(*claim.parts[:-1]))
+    ranges = _ranges(claim.sides)
     (*sides, condition), signs = with_indices(claim.parts)
     sides, parts = _with_sums_put_in(sides, list(sp.And.make_args(condition)))
     return claim.with_parts([*sides, sp.And(*parts, *signs, *ranges)])

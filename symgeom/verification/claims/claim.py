@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -43,12 +44,21 @@ class Claim:
     def is_equation(self) -> bool:
         return all(relation.op == "==" for relation in self.relations)
 
-    @property
+    @cached_property
+    def sides(self) -> sp.Tuple:
+        return sp.Tuple(*(side for relation in self.relations for side in relation[:2]))
+
+    @cached_property
     def parts(self) -> sp.Tuple:
         """Every side, and the condition."""
-        return sp.Tuple(*(side for r in self.relations for side in r[:2]), self.condition)
+        return sp.Tuple(*self.sides, self.condition)
 
     @property
+    def conditions(self) -> tuple[Any, ...]:
+        """The parts of the condition that all hold."""
+        return tuple(sp.And.make_args(self.condition))
+
+    @cached_property
     def symbols(self) -> list[sp.Symbol]:
         return sorted(self.parts.free_symbols, key=sp.default_sort_key)
 
@@ -60,6 +70,18 @@ class Claim:
             for clause in self.clauses
         )
         return dataclasses.replace(self, clauses=clauses, condition=next(new))
+
+    def where(self, *conditions: Any) -> "Claim":
+        """Return the claim with these conditions in the place of its own."""
+        return dataclasses.replace(self, condition=sp.And(*conditions))
+
+    def replace(self, changes: dict[Any, Any]) -> "Claim":
+        """Replace subexpressions of the sides and of the condition, and evaluate nothing."""
+        return self.with_parts(replace(self.parts, changes))
+
+    def bound(self) -> "Claim":
+        """Give each bound variable a symbol of its own."""
+        return self.with_parts(bind(self.parts))
 
     def map(self, change: Callable[[Any], Any]) -> "Claim":
         """Apply `change` to every side and to the condition."""
@@ -88,6 +110,11 @@ class Claim:
 def equation(lhs: Any, rhs: Any, condition: Any = sp.true) -> Claim:
     """Return the claim that two scalars are equal."""
     return Claim(((Relation(lhs, rhs),),), condition)
+
+
+def typed_claim(lhs: Any, op: str, rhs: Any, condition: Any) -> Claim:
+    """Return the claim of one relation between unevaluated trees."""
+    return Claim(((Relation(lhs, sp.S(rhs), op),),), condition, is_typed=True)
 
 
 def clauses_of(statement: Any) -> tuple[tuple[Relation, ...], ...]:
@@ -164,7 +191,7 @@ def without_antiderivatives(claim: Claim) -> Claim:
             terms.append(held(sp.Mul, weight, node.function))
         return bind(held(sp.Add, *terms))
 
-    return claim.with_parts([*map(derived, claim.parts[:-1]), claim.condition])
+    return claim.with_parts([*map(derived, claim.sides), claim.condition])
 
 
 def working_symbols(claim: Claim) -> dict[sp.Symbol, sp.Symbol]:
@@ -184,7 +211,7 @@ def working_symbols(claim: Claim) -> dict[sp.Symbol, sp.Symbol]:
         for _, first, last in node.limits:
             if first.is_nonnegative and last in facts:
                 facts[last]["nonnegative"] = True
-    for part in sp.And.make_args(claim.condition):
+    for part in claim.conditions:
         if isinstance(part, sp.Contains) and part.args[0] in facts and part.args[1] == sp.Integers:
             facts[part.args[0]]["integer"] = True
         if isinstance(part, sp.Rel) and part.rel_op not in ("==", "!="):

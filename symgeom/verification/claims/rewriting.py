@@ -16,7 +16,8 @@ from symgeom.algebra.functions import completed
 from symgeom.verification.claims.typed import CALCULUS, Slope, held, replace
 from symgeom.verification.prover.regions import Region
 
-_COUNTING = (sp.factorial, sp.factorial2, sp.gamma, sp.loggamma, sp.harmonic, sp.polygamma, sp.zeta)
+#: sympy works these out exactly at a whole number, however many digits that takes.
+COUNTING = (sp.factorial, sp.factorial2, sp.gamma, sp.loggamma, sp.harmonic, sp.polygamma, sp.zeta)
 
 
 def evaluated(tree: Any) -> Any:
@@ -41,7 +42,7 @@ def evaluated(tree: Any) -> Any:
 def applied(head: Any, args: Sequence[Any]) -> Any:
     """Build one node as sympy would, unless that means computing a vast number."""
     is_vast = any(arg.is_Rational and abs(arg) > vocabulary.MAX_COUNT for arg in args[-1:])
-    if is_vast and issubclass(head, _COUNTING):
+    if is_vast and issubclass(head, COUNTING):
         return held(head, *args)
     try:
         return vocabulary.power(*args) if head is sp.Pow else head(*args)

@@ -66,6 +66,34 @@ def held(head: Any, *args: Any) -> Any:
     return head(*args)
 
 
+def difference(a: sp.Expr, b: sp.Expr) -> sp.Expr:
+    """Return a - b, with nothing cancelled."""
+    return held(sp.Add, a, held(sp.Mul, sp.S.NegativeOne, b))
+
+
+def quotient(a: sp.Expr, b: sp.Expr) -> sp.Expr:
+    """Return a/b, with nothing cancelled."""
+    return held(sp.Mul, a, held(sp.Pow, b, sp.S.NegativeOne))
+
+
+def branches(*pairs: tuple[Any, Any]) -> sp.Expr:
+    """Return the `Piecewise` of these values and conditions, with none decided."""
+    return held(sp.Piecewise, *(held(ExprCondPair, *map(sp.S, pair)) for pair in pairs))
+
+
+def peeled(node: Any) -> tuple[Any, sp.Tuple]:
+    """Return what the outermost range of an integral, sum or product acts on, and that range."""
+    body, *inner, outer = node.args
+    return held(node.func, body, *inner) if inner else body, outer
+
+
+def outermost(tree: Any, is_wanted: Callable[[Any], bool]) -> list[Any]:
+    """Return the wanted parts that do not stand inside another."""
+    if is_wanted(tree):
+        return [tree]
+    return list(dict.fromkeys(part for arg in tree.args for part in outermost(arg, is_wanted)))
+
+
 def rebuild(tree: Any, step: Callable[[Any, list[Any]], Any]) -> Any:
     """Rebuild from the leaves up. `step` gets a node and its new arguments; None keeps the node."""
 
@@ -159,6 +187,15 @@ def _bound_variable(depth: int, kind: str) -> sp.Dummy:
     return sp.Dummy(f"t{depth}", **{kind: True})
 
 
+def opened(tree: sp.Basic) -> sp.Basic:
+    """Put each function in the place of its derivative, which has the same breakpoints."""
+
+    def step(node: sp.Basic, args: list[sp.Basic]) -> sp.Basic | None:
+        return replace(args[0], {args[1]: args[3]}) if isinstance(node, Slope) else None
+
+    return rebuild(tree, step) if tree.has(Slope) else tree
+
+
 def parse_as_typed(text: str, declared: Declared) -> Any:
     """Read text that `parse` has accepted."""
     return _TypedParser(text, declared, exact=True, functions=True).formula()
@@ -174,7 +211,7 @@ class _TypedParser(Parser):
         if is_of_matrices or name in _OF_SIZES or any(map(matrices.is_abstract, given)):
             return sp.sympify(builder(*args), strict=True)  # these builders evaluate nothing
         if name == "piecewise":
-            return held(sp.Piecewise, *(held(ExprCondPair, *pair) for pair in args[1]))
+            return branches(*args[1])
         if name == "hessian" and len(args[1]) == 2:
             body, xs = args[1][0], [sp.Tuple(x, 1) for x in args[1][1]]
             return sp.ImmutableMatrix([[held(sp.Derivative, body, a, b) for a in xs] for b in xs])
@@ -210,12 +247,3 @@ class _TypedParser(Parser):
 @cache
 def _placeholder(index: int, commutes: bool) -> sp.Dummy:
     return sp.Dummy(real=True) if commutes else sp.Dummy(commutative=False)
-
-
-def opened(tree: sp.Basic) -> sp.Basic:
-    """Put each function in the place of its derivative, which has the same breakpoints."""
-
-    def step(node: sp.Basic, args: list[sp.Basic]) -> sp.Basic | None:
-        return replace(args[0], {args[1]: args[3]}) if isinstance(node, Slope) else None
-
-    return rebuild(tree, step) if tree.has(Slope) else tree

@@ -90,6 +90,10 @@ class _Wording(StrPrinter):
     def _print_Identity(self, node: sp.Identity) -> str:
         return self.call("eye", node.rows)
 
+    def _print_MatrixElement(self, node: Any) -> str:
+        matrix, *indices = node.args  # sympy counts from 0
+        return self.bracketed(matrix, _POWER) + self._print([(i + 1).doit() for i in indices])
+
     def _print_MatrixBase(self, matrix: Any) -> str:
         return self._print(matrix.tolist())
 
@@ -103,7 +107,9 @@ class _Wording(StrPrinter):
         return self.call(self._print_Symbol(node) if is_named else type(node).__name__, *node.args)
 
     def _print_Derivative(self, node: sp.Derivative) -> str:
-        variables = (part for x, order in node.args[1:] for part in (x, order)[: 1 + (order != 1)])
+        variables: list[Any] = []
+        for x, order in node.args[1:]:
+            variables += [x] if order == 1 else [x, order] if order.is_Integer else [(x, order)]
         return self.call("diff", node.args[0], *variables)
 
     def _print_Subs(self, node: Any) -> str:

@@ -1,12 +1,14 @@
 """Numeric values of derivatives, integrals, sums and limits, by none of sympy's algorithms."""
 
+import threading
 from collections.abc import Callable
 from fractions import Fraction
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import pairwise
 from math import comb
 from typing import Any
 
+import mpmath
 import sympy as sp
 
 from symgeom.algebra.breakpoints import rational_breakpoints, switches
@@ -15,10 +17,11 @@ from symgeom.precise.limits import numeric_limit
 from symgeom.precise.oscillation import as_wave, wave_tail
 from symgeom.precise.quadrature import Accuracy, Integrand, integral
 from symgeom.precise.sums import MAX_TERMS, infinite_sum
-from symgeom.verification.claims.typed import CALCULUS, Slope, held, opened
+from symgeom.verification.claims.typed import CALCULUS, Slope, held, opened, peeled
 
 _MAX_ORDER = 40
 _MAX_PIECES = 30
+_ANALYSIS = (*CALCULUS, Slope)
 
 Term = Callable[[Value], Ball]
 
@@ -27,16 +30,15 @@ class Evaluator(Scope):
     """A scope that also evaluates derivatives, integrals, sums, products and limits."""
 
     def compute(self, node: Any) -> Value:
+        if not isinstance(node, _ANALYSIS):
+            return super().compute(node)
         if isinstance(node, sp.Limit):
             return self.limit(node)
         if isinstance(node, Slope):
             return self.slope(*node.args)
-        if not isinstance(node, sp.Integral | sp.Sum | sp.Product):
-            return super().compute(node)
-        *inner, outer = node.limits
+        body, outer = peeled(node)
         if len(outer) != 3:
             raise Imprecise
-        body = node.func(node.function, *inner) if inner else node.function
         if isinstance(node, sp.Integral):
             return self.integral(body, *outer)
         k, lower, upper = outer
@@ -241,3 +243,44 @@ class Evaluator(Scope):
             return Ball(self.ctx.ldexp(scale, bits) * int(sp.sign(point)), self.ctx.zero)
         step = Ball(self.ctx.ldexp(scale, -bits) * sign, self.ctx.zero)
         return self.add([self.at(point, sp.Dummy(), Fraction(0)), step])
+
+
+class PointEvaluator(Evaluator):
+    """The evaluator at a point of a search, which works in the one context of its thread.
+
+    It remembers derivatives, integrals, sums and limits, as most points move a single symbol.
+    """
+
+    def __init__(self, point: dict[sp.Symbol, sp.Expr], bits: int) -> None:
+        super().__init__(_context(threading.get_ident()), {})
+        self.ctx.prec = bits
+        self.values = {s: Evaluator(self.ctx, {}).value(v) for s, v in point.items()}
+        self.is_on_root = any(value.is_Float for value in point.values())
+
+    def compute(self, node: Any) -> Value:
+        if not isinstance(node, _ANALYSIS):
+            return super().compute(node)
+        values = frozenset((s, self.values[s]) for s in node.free_symbols & self.values.keys())
+        outcome, left_reals = _outcome(self.ctx, self.ctx.prec, node, values, self.is_on_root)
+        self.left_reals |= left_reals
+        if isinstance(outcome, type):
+            raise outcome
+        return outcome
+
+
+@cache
+def _context(thread: int) -> Any:
+    """A new context takes a millisecond, and would have to compute the quadrature's nodes anew."""
+    return mpmath.MPContext()
+
+
+@lru_cache(maxsize=1024)
+def _outcome(
+    ctx: Any, bits: int, node: sp.Expr, values: frozenset[Any], is_on_root: bool
+) -> tuple[Value | type[Exception], bool]:
+    scope = Evaluator(ctx, dict(values))
+    scope.is_on_root = is_on_root
+    try:
+        return scope.value(node), scope.left_reals
+    except (Imprecise, Undefined) as failure:
+        return type(failure), scope.left_reals

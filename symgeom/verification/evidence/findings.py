@@ -12,8 +12,9 @@ import sympy as sp
 from symgeom.algebra.vocabulary import digits
 from symgeom.precise.ball_arithmetic import TESTS, Ball, Divergent, Imprecise, Undefined, Value
 from symgeom.verification.claims.claim import Claim, Relation
-from symgeom.verification.claims.typed import CALCULUS, Slope, opened
-from symgeom.verification.evidence.evaluator import Evaluator
+from symgeom.verification.claims.rewriting import COUNTING
+from symgeom.verification.claims.typed import CALCULUS, Slope, opened, outermost
+from symgeom.verification.evidence.evaluator import Evaluator, PointEvaluator
 from symgeom.verification.evidence.points import Point
 
 _BITS, _CALCULUS_BITS = 320, 110
@@ -60,7 +61,7 @@ class Judge:
 
     def __init__(self, claim: Claim) -> None:
         parts = claim.parts
-        self.claim, self.ctx = claim, mpmath.MPContext()
+        self.claim = claim
         self.has_calculus = parts.has(*CALCULUS, Slope)
         self.is_complex = parts.has(sp.I) or not all(s.is_real for s in claim.symbols)
         self.digits = _ROUGH_DIGITS if self.has_calculus or parts.has(sp.Float) else _DIGITS
@@ -71,9 +72,8 @@ class Judge:
         self.first_point: Point | None = None
 
     def is_claimed(self, point: Point) -> bool:
-        self.ctx.prec = self.bits
         try:
-            scope = self.scope(point)
+            scope = PointEvaluator(point, self.bits)
             return scope.holds(self.claim.condition) and not scope.left_reals
         except (Imprecise, Undefined):
             return False
@@ -99,12 +99,6 @@ class Judge:
         finding = self.at(moved)
         return bool(point and finding.status is Status.UNDEFINED and finding.detail)
 
-    def scope(self, point: Point) -> Evaluator:
-        numbers = Evaluator(self.ctx, {})
-        scope = Evaluator(self.ctx, {s: numbers.value(v) for s, v in point.items()})
-        scope.is_on_root = any(value.is_Float for value in point.values())
-        return scope
-
     def confirmed(self, relation: Relation, point: Point) -> Finding:
         """Compare the sides. A failure counts only if a higher precision finds the same gap."""
         hidden, was_blurred = self.hidden_bits(relation, point), self.is_blurred
@@ -114,7 +108,7 @@ class Judge:
         first = self.compare(relation, point, bits)
         self.is_blurred = was_blurred or (hidden > _BITS and first.status is Status.FAILS)
         if hidden and first.gap and 0 < first.gap.radius >= abs(first.gap.mid) / 4:
-            is_coarse = self.has_calculus and self.ctx.mag(first.gap.radius) > -hidden - 8
+            is_coarse = self.has_calculus and mpmath.mag(first.gap.radius) > -hidden - 8
             self.is_blurred |= is_coarse or not is_in_reach
         if first.status is Status.UNKNOWN and not self.has_calculus:
             bits *= 5
@@ -142,17 +136,16 @@ class Judge:
 
     def finest(self, relation: Relation, point: Point) -> Any:
         """Estimate how many bits the smallest detail lies below the largest, from the parts."""
-        self.ctx.prec = _CALCULUS_BITS
         sides = opened(sp.Tuple(*relation[:2]))
         inner = {
             s: sp.Integer(2) if s.is_integer else sp.Rational(2, 3) for s in sides.atoms(sp.Symbol)
         }
-        scope = self.scope(inner | point)
-        for part in _plain_parts(sides):
+        scope = PointEvaluator(inner | point, _CALCULUS_BITS)
+        for part in outermost(sides, lambda e: isinstance(e, sp.Expr) and not e.has(*CALCULUS)):
             with suppress(Imprecise, Undefined):
                 scope.value(part)
         balls = {node: scope.ball(value) for node, value in scope.values.items()}
-        sizes = [0, *(self.ctx.mag(mid) for mid, radius in balls.values() if abs(mid) > radius)]
+        sizes = [0, *(mpmath.mag(mid) for mid, radius in balls.values() if abs(mid) > radius)]
         found = [max(sizes) - min(sizes)]
         for node in balls:
             if node.is_Rational and pow(10, node.q.bit_length(), node.q) == 0:  # a decimal
@@ -161,12 +154,11 @@ class Judge:
                 rate, power = _SATURATING.get(node.func, (0, 1))
                 found.append(rate * abs(argument.mid) ** power)
                 if abs(argument.mid) > argument.radius:  # as in 1 - cos(t), of the size of t²
-                    found.append(-2 * self.ctx.mag(argument.mid))
+                    found.append(-2 * mpmath.mag(argument.mid))
         return max(found)
 
     def compare(self, relation: Relation, point: Point, bits: int) -> Finding:
-        self.ctx.prec = bits
-        scopes = [self.scope(point) for _ in range(2)]
+        scopes = [PointEvaluator(point, bits) for _ in range(2)]
         values: list[Value] = []
         diverging, undefined = [], []
         for name, scope, side in zip(("left", "right"), scopes, relation[:2], strict=True):
@@ -184,7 +176,7 @@ class Judge:
         if diverging:
             if not values or any(scope.left_reals for scope in scopes):
                 return Finding(Status.UNDEFINED)
-            if self.ctx.isinf(scopes[0].ball(values[0]).mid):
+            if mpmath.isinf(scopes[0].ball(values[0]).mid):
                 return Finding(Status.UNKNOWN)
             return Finding(Status.LOPSIDED, f"the {diverging[0]} side does not converge")
         unreal = [scope.left_reals and not self.is_complex for scope in scopes]
@@ -201,10 +193,10 @@ class Judge:
     def weigh(self, relation: Relation, point: Point, scope: Evaluator, values: Any) -> Finding:
         lhs, rhs, op, place = relation
         left, right = map(scope.ball, values)
-        test, text = TESTS[op], partial(self.ctx.nstr, n=12)
+        test, text = TESTS[op], partial(mpmath.nstr, n=12)
         detail = f"the sides are {text(left.mid)} and {text(right.mid)}"
         detail = f"in entry {place} {detail}" if place else detail
-        if self.ctx.isinf(left.mid) or self.ctx.isinf(right.mid):
+        if mpmath.isinf(left.mid) or mpmath.isinf(right.mid):
             return Finding(Status.HOLDS if test(left.mid, right.mid) else Status.FAILS, detail)
         # Exact terms that both sides share cancel in lhs - rhs, and cannot hide a small gap.
         has_floats = lhs.has(sp.Float) or rhs.has(sp.Float)
@@ -220,7 +212,7 @@ class Judge:
             if op not in ("==", "!=") and abs(gap.mid.imag) > gap.radius:
                 return Finding(Status.UNDEFINED)
             if gap.mid and text(left.mid) == text(right.mid):
-                detail += f", which differ by {self.ctx.nstr(abs(gap.mid), 3)}"
+                detail += f", which differ by {mpmath.nstr(abs(gap.mid), 3)}"
             holds = test(abs(gap.mid) if op in ("==", "!=") else gap.mid.real, 0)
             return Finding(Status.HOLDS if holds else Status.FAILS, detail, gap)
         if not test(0, 0):  # a strict claim fails at a tie, but only at an exact one
@@ -235,23 +227,11 @@ class Judge:
         return Finding(Status.HOLDS if is_close else Status.UNKNOWN, gap=gap)
 
 
-def _plain_parts(tree: sp.Basic) -> list[sp.Expr]:
-    """Return the largest parts that hold no integral, sum or limit."""
-    if isinstance(tree, sp.Expr) and not tree.has(*CALCULUS):
-        return [tree]
-    return [part for arg in tree.args for part in _plain_parts(arg)]
-
-
 def _grows_fast(side: sp.Expr) -> bool:
     """Say whether an exact value of `side` may have vastly more digits than its arguments."""
-    counting = (
-        sp.gamma,
-        sp.loggamma,
-        sp.factorial,
-        sp.binomial,
-        sp.polygamma,
-        sp.harmonic,
-        sp.zeta,
-    )
     has_power = any(not power.exp.is_number for power in side.atoms(sp.Pow))
-    return has_power or side.has(*counting) or any(e.has(sp.log) for e in side.atoms(sp.exp))
+    return (
+        has_power
+        or side.has(*COUNTING, sp.binomial)
+        or any(e.has(sp.log) for e in side.atoms(sp.exp))
+    )

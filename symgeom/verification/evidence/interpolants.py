@@ -8,7 +8,7 @@ from sympy.core.function import AppliedUndef
 
 from symgeom.algebra.timelimit import Clock, tried
 from symgeom.verification.claims.claim import Claim, hypotheses
-from symgeom.verification.claims.typed import counts, replace
+from symgeom.verification.claims.typed import counts
 from symgeom.verification.evidence.findings import Status
 from symgeom.verification.evidence.minima import minima
 from symgeom.verification.evidence.points import Point, ordinary_value
@@ -34,7 +34,7 @@ def search_family(claim: Claim, typed: Claim, seconds: float) -> Evidence:
     sizes = counts(claim.parts) & set(claim.symbols)
     for size in _NODES if sizes else _NODES[:1]:
         fixed = dict.fromkeys(sizes, size)
-        sized = claim.with_parts(replace(sp.Tuple(*claim.parts[:-1], condition), fixed))
+        sized = claim.where(condition).replace(fixed)
         found = tried(clock.left(0.5), partial(_search, sized, family, Clock(clock.left(0.45))))
         evidence.is_cut_short |= found is None or found.is_cut_short
         if found is None or found.counterexample is None:

@@ -11,6 +11,7 @@ import sympy as sp
 from symgeom.algebra.breakpoints import switches
 from symgeom.precise.ball_arithmetic import Imprecise, Undefined
 from symgeom.verification.claims.claim import Claim, Relation, clauses_of
+from symgeom.verification.evidence.evaluator import PointEvaluator
 from symgeom.verification.evidence.findings import COARSE_BITS, Judge
 from symgeom.verification.evidence.points import Point, allows, points
 
@@ -60,9 +61,8 @@ def into_branches(judge: Judge) -> Iterator[Point]:
     """Yield points in the branches that a scan misses, by descending on their conditions."""
     claim = judge.claim
     scan = list(islice(filter(judge.is_claimed, points(claim, mild=True)), _SAMPLES))
-    sides = claim.parts[:-1]
-    tests = [test for node in sp.Tuple(*sides).atoms(sp.Piecewise) for _, test in node.args]
-    tests += [side(switch, 0) for switch in switches(sides) for side in (sp.Gt, sp.Lt)]
+    tests = [test for node in claim.sides.atoms(sp.Piecewise) for _, test in node.args]
+    tests += [side(switch, 0) for switch in switches(claim.sides) for side in (sp.Gt, sp.Lt)]
     for test in sp.ordered(set(tests)) if scan else ():
         if test.free_symbols and test.free_symbols <= scan[0].keys():
             inside = Judge(Claim(claim.clauses, test))
@@ -78,8 +78,7 @@ def _margin(judge: Judge, clause: tuple[Relation, ...], symbols: list[sp.Symbol]
         point = dict(zip(symbols, place, strict=True))
         if not (all(map(allows, symbols, place)) and judge.is_claimed(point)):
             return math.inf
-        judge.ctx.prec = _BITS
-        scope, found = judge.scope(point), []
+        scope, found = PointEvaluator(point, _BITS), []
         for lhs, rhs, op, _ in clause:
             try:
                 mid, radius = scope.ball(scope.subtract(scope.value(lhs), scope.value(rhs)))

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator
+from fractions import Fraction
 from functools import lru_cache, partial
 from itertools import islice, pairwise, product
 from typing import Any
@@ -11,6 +12,7 @@ from sympy.core.function import AppliedUndef
 
 from symgeom.algebra.breakpoints import rational_breakpoints, switches
 from symgeom.algebra.timelimit import tried
+from symgeom.algebra.verdict import assignments
 from symgeom.verification.claims.claim import Claim
 from symgeom.verification.claims.typed import opened
 
@@ -22,6 +24,17 @@ _EXTREME = "1e-3 101 1001 1e-9 1000003/7 1e6 1e-40 1e15 1e40"
 _COMPLEX = (1 + 2 * sp.I, -2 + sp.I / 3, -3 * sp.I, sp.I / 2, -1 - 4 * sp.I, 7 * sp.I)
 _IRRATIONAL = (sp.sqrt(2), -sp.pi, sp.E / 5, -sp.sqrt(3) / 4)
 _NUDGE = sp.Rational(1, 10**12)
+
+
+def functions_of(point: Point) -> Point:
+    """Return the part of a point that gives its arbitrary functions."""
+    return {f: value for f, value in point.items() if isinstance(value, sp.Lambda)}
+
+
+def at(point: Point) -> str:
+    """Return "at x = 1 ", to go before a finding, or nothing for a point with no symbols."""
+    place = ", ".join(f"{name} = {value}" for name, value in assignments(point))
+    return f"at {place} " if place else ""
 
 
 @lru_cache(maxsize=1024)
@@ -71,7 +84,7 @@ def points(claim: Claim, mild: bool) -> Iterator[Point]:
     def candidates() -> Iterator[Point]:
         pools = [_pool(s, _ORDINARY) for s in symbols]
         for shift in range(4):
-            yield {s: p[(2 * i + shift) % len(p)] for i, (s, p) in enumerate(zip(symbols, pools))}  # noqa: B905
+            yield {s: pools[i][(2 * i + shift) % len(pools[i])] for i, s in enumerate(symbols)}
         for signs in list(product((1, -1), repeat=min(len(symbols), 4)))[: 4 if mild else 16]:
             point = draw(_ORDINARY)
             yield {s: abs(v) * signs[i % 4] for i, (s, v) in enumerate(point.items())}
@@ -106,14 +119,14 @@ def points(claim: Claim, mild: bool) -> Iterator[Point]:
 
 def ties_of(claim: Claim) -> list[Point]:
     """Solve the equations among the conditions, which no drawn point would meet."""
-    equations = [c for c in sp.And.make_args(claim.condition) if isinstance(c, sp.Eq)]
+    equations = [c for c in claim.conditions if isinstance(c, sp.Eq)]
     solutions = tried(1, lambda: sp.solve(equations, dict=True)) if equations else None
     return solutions[::-1] if solutions else [{}]
 
 
 def has_unsolved_ties(claim: Claim) -> bool:
     """Say whether points may miss solutions, as sympy finds only x = y for Γ(x) = Γ(y)."""
-    equations = [c for c in sp.And.make_args(claim.condition) if isinstance(c, sp.Eq)]
+    equations = [c for c in claim.conditions if isinstance(c, sp.Eq)]
     gaps = [c.lhs - c.rhs for c in equations if not c.has(AppliedUndef)]
     is_invertible = (
         any(map(gap.is_rational_function, gap.free_symbols))
@@ -148,24 +161,27 @@ def _along_axes(claim: Claim, base: Point, mild: bool) -> dict[sp.Symbol, list[s
     for symbol in list(base)[:6]:
         others = {s: v for s, v in base.items() if s != symbol}
         marks = tried(1, partial(marks_along, sources, others, symbol)) or []
-        values = [between(a, b) for a, b in pairwise(marks)]
-        values += [between((a + 3 * b) / 4, b) for a, b in pairwise(marks)]
+        values = [decimal_between(a, b) for a, b in pairwise(marks)]
+        values += [decimal_between((a + 3 * b) / 4, b) for a, b in pairwise(marks)]
         for mark in marks:
             values += [sp.floor(mark) + 1, sp.ceiling(mark) - 1, *[mark][: mark.q < 10**40]]
             if not mild:
-                values += [between(mark, mark + _NUDGE), between(mark - _NUDGE, mark)]
+                values += [
+                    decimal_between(mark, mark + _NUDGE),
+                    decimal_between(mark - _NUDGE, mark),
+                ]
                 values += [2 * sp.floor(mark)]
         values += [v for c in sizes if not 0.1 < abs(c) < 10 for v in (c, -c, 3 / c, -3 / c)]
         axes[symbol] = values
     return axes
 
 
-def between(a: sp.Rational, b: sp.Rational) -> sp.Rational:
+def decimal_between(a: sp.Rational, b: sp.Rational) -> sp.Rational:
     """Return a short decimal near the middle of an interval."""
-    scale = 1
-    while not a < (short := sp.Rational(round((a + b) * scale / 2), scale)) < b:
+    low, high, scale = Fraction(a.p, a.q), Fraction(b.p, b.q), 1
+    while not low < (short := Fraction(round((low + high) * scale / 2), scale)) < high:
         scale *= 10
-    return short
+    return sp.Rational(short)
 
 
 def marks_along(formulas: list[sp.Expr], values: Point, x: sp.Symbol) -> list[sp.Rational]:

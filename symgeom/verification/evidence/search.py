@@ -11,7 +11,7 @@ from symgeom.algebra.timelimit import Clock, tried
 from symgeom.verification.claims.claim import Claim, clauses_of, hypotheses
 from symgeom.verification.claims.typed import Slope
 from symgeom.verification.evidence.findings import COARSE_BITS, Finding, Judge, Status
-from symgeom.verification.evidence.points import Point, ordinary_value, points
+from symgeom.verification.evidence.points import Point, functions_of, ordinary_value, points
 from symgeom.verification.evidence.special_points import (
     at_values,
     centres,
@@ -191,7 +191,6 @@ def as_typed(typed: Claim, point: Point, failure: Finding, seconds: float) -> Fi
 
 def finding_at(claim: Claim, point: Point, seconds: float) -> Finding:
     """Return what one point, which may give arbitrary functions too, says of a claim."""
-    functions = {f: value for f, value in point.items() if isinstance(value, sp.Lambda)}
     numbers = {s: point.get(s, ordinary_value(s)) for s in claim.symbols}
-    finding = tried(seconds, lambda: Judge(claim.substitute(functions)).at(numbers))
+    finding = tried(seconds, lambda: Judge(claim.substitute(functions_of(point))).at(numbers))
     return finding or Finding(Status.UNKNOWN)

@@ -13,7 +13,7 @@ from symgeom.verification.claims.typed import CALCULUS, opened, replace
 from symgeom.verification.evidence.points import (
     Point,
     allows,
-    between,
+    decimal_between,
     marks_along,
     on_ties,
     ties_of,
@@ -39,9 +39,9 @@ def special_points(claim: Claim, guides: sp.Tuple, base: Point) -> Iterator[Poin
             for sources in (changes, branching)
         )
         values = [mark for mark in marks if mark.q < _LONG]
-        values += [between(a, b) for a, b in pairwise(marks)]
+        values += [decimal_between(a, b) for a, b in pairwise(marks)]
         if far := max(map(abs, marks), default=sp.S.Zero):
-            reach = (far if far.q < _LONG else between(far, 2 * far), 2 * sp.ceiling(far))
+            reach = (far if far.q < _LONG else decimal_between(far, 2 * far), 2 * sp.ceiling(far))
             values += [sign * value for value in reach for sign in (1, -1)]
         if symbol.is_integer:
             values += [whole(mark) for mark in marks for whole in (sp.floor, sp.ceiling)]
@@ -57,7 +57,7 @@ def special_points(claim: Claim, guides: sp.Tuple, base: Point) -> Iterator[Poin
 def one_per_branch(claim: Claim, base: Point, others: Iterator[Point]) -> Iterator[Point]:
     """Yield `base` and a point of each other branch, as an integral may count in only one."""
     yield base
-    tree = opened(sp.Tuple(*claim.parts[:-1]))
+    tree = opened(claim.sides)
     choosing = [s for s in switches([tree]) if s.free_symbols and s.free_symbols <= base.keys()]
     if not (choosing and len(base) > 1 and tree.has(*CALCULUS)):
         return

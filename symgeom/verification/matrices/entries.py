@@ -14,7 +14,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 from symgeom.algebra.matrices import LeastEigenvalue, MatrixDerivative, is_order
 from symgeom.algebra.vocabulary import NO_INVERSE, determinant, inverse
 from symgeom.errors import InputError
-from symgeom.verification.claims.typed import Binding, Slope, held, rebuild, replace
+from symgeom.verification.claims.typed import Binding, Slope, held, peeled, rebuild, replace
 
 ARRAYS = (sp.MatrixBase, sp.NDimArray)
 _MAX_TERMS = 200
@@ -69,8 +69,7 @@ class _Writer:
         return part if tuple(args) == part.args else held(part.func, *args)
 
     def term_by_term(self, part: Any) -> sp.Expr:
-        *inner, (index, *ends) = part.limits
-        body = held(part.func, part.function, *inner) if inner else part.function
+        body, (index, *ends) = peeled(part)
         first, last = (self.visit(end).doit() for end in ends)
         if not (first.is_Integer and last.is_Integer and -1 <= last - first < _MAX_TERMS):
             raise InputError(f"a sum over entries cannot run from {first} to {last}.")

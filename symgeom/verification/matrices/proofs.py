@@ -13,7 +13,7 @@ from symgeom.algebra.indices import new_index
 from symgeom.algebra.matrices import LeastEigenvalue, is_order
 from symgeom.algebra.sums import sum_normal_form
 from symgeom.errors import InputError
-from symgeom.verification.claims.claim import Claim, Relation
+from symgeom.verification.claims.claim import Claim, Relation, typed_claim
 from symgeom.verification.claims.rewriting import evaluated
 from symgeom.verification.claims.typed import CALCULUS, Slope, held, replace
 from symgeom.verification.matrices import squares
@@ -141,7 +141,7 @@ class _Proof:
     def by_scalars(self, forms: Forms, value: sp.Expr, op: str) -> bool:
         """Hand a relation between functions of traces and determinants to the scalar prover."""
         tree = forms.unmasked(value := forms.scalars.normal(value))
-        claim = Claim(((Relation(tree, sp.S.Zero, op),),), self.region, is_typed=True)
+        claim = typed_claim(tree, op, 0, self.region)
         if forms.scalars.is_generic or claim in self.asked or (tree == value and op == "=="):
             return False
         self.asked.add(claim)

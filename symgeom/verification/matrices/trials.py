@@ -93,7 +93,7 @@ class Trials:
         parts = claim.parts
         self.matrices = sorted(parts.atoms(sp.MatrixSymbol), key=str)
         self.conditions, region = sp.sift(
-            sp.And.make_args(claim.condition), lambda part: part.has(sp.MatrixExpr), binary=True
+            claim.conditions, lambda part: part.has(sp.MatrixExpr), binary=True
         )
         self.axes = sp.Tuple(*{n for m in parts.atoms(sp.MatrixExpr) for n in m.shape})
         self.region = sp.And(*region)

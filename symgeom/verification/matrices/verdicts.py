@@ -12,7 +12,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 from symgeom.algebra.breakpoints import KINKS
 from symgeom.algebra.matrices import LeastEigenvalue, MatrixDerivative, is_abstract
 from symgeom.algebra.timelimit import Clock, attempt, tried
-from symgeom.algebra.verdict import Verdict, assignments
+from symgeom.algebra.verdict import Verdict
 from symgeom.errors import InputError
 from symgeom.verification.claims.claim import (
     Claim,
@@ -21,8 +21,8 @@ from symgeom.verification.claims.claim import (
     working_symbols,
 )
 from symgeom.verification.claims.rewriting import evaluated
-from symgeom.verification.claims.typed import CALCULUS, Slope, bind, replace
-from symgeom.verification.evidence.points import Point, ordinary_value
+from symgeom.verification.claims.typed import CALCULUS, Slope, bind
+from symgeom.verification.evidence.points import Point, at, functions_of, ordinary_value
 from symgeom.verification.evidence.search import search
 from symgeom.verification.matrices.entries import explicit
 from symgeom.verification.matrices.proofs import prove_by_algebra
@@ -47,11 +47,11 @@ class _MatrixClaim:
 
     def __init__(self, claim: Claim, sizes: list[sp.Symbol], clock: Clock) -> None:
         self.given, self.given_sizes, self.clock = claim, sizes, clock
-        bound = claim.with_parts(bind(claim.parts))
+        bound = claim.bound()
         changes = {
             s: w for s, w in working_symbols(bound).items() if s not in sizes and s.is_Symbol
         }
-        self.claim = bound.with_parts(replace(bound.parts, changes))
+        self.claim = bound.replace(changes)
         self.sizes, self.names = sizes, {working: s for s, working in changes.items()}
         self.trials = Trials(self.claim, sizes)
         self.agreed, self.largest, self.is_complete = 0, 0, True
@@ -160,20 +160,18 @@ class _MatrixClaim:
         if (values := self.trials.draw(sizes, kind)) is None:
             return None
         written = self.claim.with_parts(explicit(self.claim.parts, values))
-        typed = by_entries(written.with_parts([*written.parts[:-1], evaluated(written.condition)]))
+        typed = by_entries(written.where(evaluated(written.condition)))
         if typed.condition is sp.false:
             return None
         clauses = tuple(c for c in typed.clauses if not any(map(_holds_exactly, c)))
         agreed, point = not clauses, {self.names.get(s, s): value for s, value in values.items()}
         if clauses:
-            typed = dataclasses.replace(typed, clauses=clauses)
-            typed = typed.with_parts(bind(typed.parts))
+            typed = dataclasses.replace(typed, clauses=clauses).bound()
             found = search(typed.evaluated(), 0.8 * seconds, _TRIAL_POINTS, typed)
             if found.counterexample:
                 return Verdict("refuted", found.counterexample[1], point | found.counterexample[0])
             if (doubt := found.doubt or found.lopsided) and self.lopsided is None:
-                place = ", ".join(f"{name} = {value}" for name, value in assignments(point))
-                self.lopsided = Verdict("undecided", f"at {place} {doubt[1]}")
+                self.lopsided = Verdict("undecided", at(point) + doubt[1])
             agreed = bool(found.agreed)
         self.agreed += agreed
         self.largest = max([self.largest, *sizes.values()]) if agreed else self.largest
@@ -199,7 +197,7 @@ class _MatrixClaim:
         for index, values in enumerate(trial_sizes(self.sizes)):
             if index >= 2 and verdicts:
                 break
-            sized = self.given.map(partial(replace, changes=values))
+            sized = self.given.replace(values)
             try:
                 verdict = attempt(
                     clock.left(0.6), partial(_at_fixed_size, sized, Clock(clock.left(0.5)))
@@ -238,19 +236,16 @@ def _is_hard_to_meet(condition: Any) -> bool:
 
 def _scalar_claim(claim: Claim) -> tuple[Claim, dict[sp.Symbol, sp.Symbol]]:
     """Return the claim entry by entry, in its working symbols, and the map to those."""
-    claim = by_entries(claim.map(explicit))
-    claim = claim.with_parts(bind(claim.parts))
-    changes = working_symbols(claim)
-    *sides, condition = replace(claim.parts, changes)
-    condition = evaluated(condition)
-    if condition is sp.false:
+    claim = by_entries(claim.map(explicit)).bound()
+    claim = claim.replace(changes := working_symbols(claim))
+    if (condition := evaluated(claim.condition)) is sp.false:
         raise InputError("the assumptions contradict each other. Drop one of them.")
-    return claim.with_parts([*sides, condition]), changes
+    return claim.where(condition), changes
 
 
 def _restore(claim: Claim, changes: dict[Any, Any], point: Point) -> dict[Any, Any]:
     """Return a point in the user's symbols, with a value for each symbol that cancelled."""
-    found = {f: value for f, value in point.items() if isinstance(value, sp.Lambda)}
+    found = functions_of(point)
     parts = claim.parts if claim.parts.has(sp.MatrixSymbol) else bind(claim.parts)
     for symbol in sorted(parts.free_symbols, key=str):
         if isinstance(symbol, sp.MatrixSymbol):

@@ -12,11 +12,11 @@ from symgeom.algebra.statistics import Mean, Moment, Tends
 from symgeom.algebra.sums import sum_normal_form
 from symgeom.algebra.timelimit import Clock, tried
 from symgeom.algebra.verdict import Verdict
-from symgeom.verification.claims.claim import Claim, Relation, working_symbols
+from symgeom.verification.claims.claim import Claim, typed_claim, working_symbols
 from symgeom.verification.claims.rewriting import evaluated
 from symgeom.verification.claims.typed import RANGED, Binding, bind, replace
 from symgeom.verification.matrices.verdicts import judge_claim
-from symgeom.verification.moments.bounds import outermost, sufficient
+from symgeom.verification.moments.bounds import outer_means, sufficient
 from symgeom.verification.moments.linearity import Linearity
 from symgeom.verification.moments.outcomes import FiniteLaw, indices_of, on_outcomes, sized
 from symgeom.verification.moments.variables import OutOfScope, Variables, is_generic
@@ -66,12 +66,11 @@ def by_rules_of_means(
 
 def _with_assumed_means(claim: Claim, variables: Variables) -> Claim:
     """Solve each assumed equation for one mean. One on X_i holds for every entry."""
-    sides = sp.Tuple(*claim.parts[:-1])
-    places = {index for v in variables.anywhere_in(sides) for index in v.args}
+    places = {index for v in variables.anywhere_in(claim.sides) for index in v.args}
     bound = {limit[0] for node in claim.parts.atoms(*RANGED) for limit in node.args[1:]}
     solved: dict[Mean, sp.Expr] = {}
     kept = []
-    for part in sorted(sp.And.make_args(claim.condition), key=_degree):
+    for part in sorted(claim.conditions, key=_degree):
         generic = indices_of(part, variables) if part.has(Mean) else []
         if len(generic) > 1 or (generic and not all(map(is_generic, variables.anywhere_in(part)))):
             raise OutOfScope("an assumption on an array must hold one index, as E[X_i] = m does")
@@ -84,7 +83,7 @@ def _with_assumed_means(claim: Claim, variables: Variables) -> Claim:
                 solved = {atom: value.xreplace(found) for atom, value in solved.items()} | found
             elif not generic:
                 kept.append(case)
-    return claim.with_parts(replace(sp.Tuple(*sides, sp.And(*kept)), solved))
+    return claim.where(*kept).replace(solved)
 
 
 def _degree(tree: sp.Basic) -> tuple[Any, ...]:
@@ -94,7 +93,7 @@ def _degree(tree: sp.Basic) -> tuple[Any, ...]:
 def _solution(condition: Any) -> dict[Mean, sp.Expr]:
     if isinstance(condition, sp.Eq) and not condition.has(sp.Sum):
         gap, mark = evaluated(condition.lhs) - evaluated(condition.rhs), sp.Dummy(real=True)
-        for atom in sorted(outermost(gap), key=_degree, reverse=True):
+        for atom in sorted(outer_means(gap), key=_degree, reverse=True):
             marked = gap.xreplace({atom: mark})
             if (slope := marked.diff(mark)).is_Rational and slope:
                 return {atom: sp.expand(mark - marked / slope)}
@@ -106,7 +105,7 @@ def _masked(claim: Claim) -> Claim:
     indices = {i for node in claim.parts.atoms(sp.Sum, sp.Product) for i in node.variables}
     masks: dict[Mean, sp.Expr] = {}
     names: dict[Any, str] = {}
-    for atom in outermost(claim.parts):
+    for atom in outer_means(claim.parts):
         orders = {
             atom.xreplace({i: sp.Symbol(f"#{k}") for k, i in enumerate(order)}): order
             for order in permutations(atom.free_symbols & indices)
@@ -115,7 +114,7 @@ def _masked(claim: Claim) -> Claim:
         own = orders[template]
         name = names.setdefault(template, f"#mean{len(names)}")
         masks[atom] = sp.Function(name, real=True)(*own) if own else sp.Symbol(name, real=True)
-    return claim.with_parts(replace(claim.parts, masks))
+    return claim.replace(masks)
 
 
 def summed(claim: Claim) -> Claim:
@@ -123,11 +122,11 @@ def summed(claim: Claim) -> Claim:
     if not claim.parts.has(sp.KroneckerDelta, sp.Sum) or claim.parts.has(*_ANALYSIS, sp.oo):
         return claim
     bound = {i for node in claim.parts.atoms(sp.Sum, sp.Product) for i in node.variables}
-    apart = (c for c in sp.And.make_args(claim.condition) if isinstance(c, sp.Ne))
+    apart = (c for c in claim.conditions if isinstance(c, sp.Ne))
     zeros = {sp.KroneckerDelta(*c.args): sp.S.Zero for c in apart if not c.has(*bound)}
-    claim = claim.with_parts(replace(claim.parts, zeros))
+    claim = claim.replace(zeros)
     changes = working_symbols(claim)
-    sides = (sum_normal_form(evaluated(bind(replace(side, changes)))) for side in claim.parts[:-1])
+    sides = (sum_normal_form(evaluated(bind(replace(side, changes)))) for side in claim.sides)
     back = {new: old for old, new in changes.items()}
     whole = [sp.Contains(s, sp.S.Integers) for s, new in changes.items() if new.is_integer]
     whole += [s >= 0 for s, new in changes.items() if new.is_nonnegative]
@@ -137,10 +136,10 @@ def summed(claim: Claim) -> Claim:
 def is_borne_out(claim: Claim, linearity: Linearity, clock: Clock) -> bool:
     """Say whether each moment has the value of its normal form, on a finite law."""
     changed = [(node, form) for node, form in linearity.forms.items() if node != form]
-    variables, parts = linearity.variables, sp.And.make_args(claim.condition)
+    variables, parts = linearity.variables, claim.conditions
     region = sp.And(*(c for c in parts if not c.has(Moment, Tends, sp.Eq)))
-    for pair in changed:
-        same = Claim(((Relation(*pair),),), region, is_typed=True)
+    for node, form in changed:
+        same = typed_claim(node, "==", form, region)
         law = next(_finite_laws(same, variables, _CHECKS), None)
         found = law and law[0].check(clock.left(0.3), _CHECK_POINTS)
         if not (found and found.agreed) or found.counterexample:
@@ -163,8 +162,7 @@ def by_outcomes(claim: Claim, variables: Variables, clock: Clock, proof: Verdict
     """Weigh a proof against the claim on finite laws. Without one, look for a counterexample."""
     if claim.parts.has(BigO, LittleO):
         return proof or Verdict("undecided", "the order of an unknown mean cannot be checked")
-    plain = sp.And(*(c for c in sp.And.make_args(claim.condition) if not c.has(Tends)))
-    claim, agreed = claim.with_parts([*claim.parts[:-1], plain]), 0
+    claim, agreed = claim.where(*(c for c in claim.conditions if not c.has(Tends))), 0
     plan = _SEARCHES[:1] if proof else _SEARCHES
     for law, fixed in _finite_laws(claim, variables, plan):
         seconds = min(clock.left(0.2), _SEARCH_SECONDS)

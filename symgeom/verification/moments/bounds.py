@@ -13,17 +13,15 @@ import sympy as sp
 from symgeom.algebra.statistics import Mean
 from symgeom.verification.claims.claim import Claim, Relation, working_symbols
 from symgeom.verification.claims.rewriting import evaluated
-from symgeom.verification.claims.typed import CALCULUS, replace
+from symgeom.verification.claims.typed import CALCULUS, outermost
 from symgeom.verification.moments.linearity import as_branches, has_value
 from symgeom.verification.moments.variables import Variables
 from symgeom.verification.prover.regions import Region
 
 
-def outermost(tree: sp.Basic) -> list[Mean]:
+def outer_means(tree: sp.Basic) -> list[Mean]:
     """Return the means that do not stand inside another."""
-    if isinstance(tree, Mean):
-        return [tree]
-    return list(dict.fromkeys(atom for arg in tree.args for atom in outermost(arg)))
+    return outermost(tree, lambda node: isinstance(node, Mean))
 
 
 def sufficient(claim: Claim, variables: Variables) -> Iterator[tuple[str, Claim]]:
@@ -32,11 +30,8 @@ def sufficient(claim: Claim, variables: Variables) -> Iterator[tuple[str, Claim]
     atoms = claim.parts.atoms(Mean)
     if claim.parts.has(*CALCULUS) or any(variables.of(atom) for atom in atoms):
         return
-    if gram := _as_gram_matrix(outermost(claim.parts)):
-        yield (
-            "a positive semidefinite matrix of moments",
-            claim.with_parts(replace(claim.parts, gram)),
-        )
+    if gram := _as_gram_matrix(outer_means(claim.parts)):
+        yield "a positive semidefinite matrix of moments", claim.replace(gram)
     (lhs, rhs, op, _), *others = claim.relations
     if not (others or variables.of(sp.Tuple(lhs, rhs))) and op not in ("==", "!="):
         gap = evaluated(lhs) - evaluated(rhs)
@@ -73,13 +68,13 @@ def _pointwise(
         rows = tuple((Relation(as_branches(f), sp.S.Zero, sign),) for f, sign in relations)
         return Claim(rows, where, is_typed=True)
 
-    if (h := _lifted(gap, outermost(gap))) is not None:
+    if (h := _lifted(gap, outer_means(gap))) is not None:
         yield "a bound at every outcome", claims(condition, (h, op))
     centres = {
         atom: sp.Dummy(real=True) for atom in gap.atoms(Mean) if variables.is_random(atom.args[0])
     }
     gap = gap.xreplace(centres)
-    if not centres or (h := _lifted(gap, outermost(gap))) is None:
+    if not centres or (h := _lifted(gap, outer_means(gap))) is None:
         return
     # A mean lies in every half space that holds all the outcomes.
     at_centre = {atom.args[0]: m for atom, m in centres.items()}
@@ -88,7 +83,7 @@ def _pointwise(
     where = sp.And(condition.xreplace(centres), *(c.xreplace(at_centre) for c in bounds))
     if h.has(Mean) or any(x.args for x in at_centre):
         return
-    if len(at_centre) == 1 and variables.of(h) == at_centre.keys():
+    if len(at_centre) == 1 and variables.of(h) == at_centre.keys() and _fills_interval(*at_centre):
         region = sp.And(*(c for c in sp.And.make_args(where) if c in bounds or not variables.of(c)))
         (x,) = at_centre
         convex = claims(region, (h.xreplace(at_centre), op), (as_branches(h).diff(x, 2), ">="))
@@ -105,6 +100,12 @@ def _pointwise(
     elif len(at_centre) == 1 and has_value(tangent, sp.And(where, *inside)):
         # A variable whose mean is at an end of its range is constant.
         yield "a tangent at the mean", claims(where, (h - tangent, op), (h.xreplace(at_centre), op))
+
+
+def _fills_interval(x: sp.Symbol) -> bool:
+    """Say whether a symbol's assumptions leave no gap, in which a function need not be convex."""
+    signs = ("real", "positive", "negative", "nonnegative", "nonpositive")
+    return any(x.assumptions0 == sp.Dummy(**{sign: True}).assumptions0 for sign in signs)
 
 
 def _lifted(gap: sp.Expr, atoms: list[Mean]) -> sp.Expr | None:

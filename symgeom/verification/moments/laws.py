@@ -12,7 +12,7 @@ from symgeom.algebra.assumptions import Facts
 from symgeom.algebra.statistics import Distributed
 from symgeom.algebra.timelimit import tried
 from symgeom.integrals import integrate_by_rules, sum_by_rules
-from symgeom.verification.claims.claim import Claim, Relation, equation, working_symbols
+from symgeom.verification.claims.claim import equation, typed_claim, working_symbols
 from symgeom.verification.claims.typed import CALCULUS, bind, held, replace
 from symgeom.verification.evidence.points import Point
 from symgeom.verification.evidence.search import around, search
@@ -96,11 +96,9 @@ def _between_ends(f: sp.Expr, spans: dict[sp.Dummy, Law], condition: Any) -> sp.
             if (ends := _ends(factor, x, law, strict)) is None:
                 body *= as_branches(factor)
             else:
-                lows, highs, is_point = (
-                    [*lows, ends[0]],
-                    [*highs, ends[1]],
-                    is_point or ends[0] == ends[1],
-                )
+                lows.append(ends[0])
+                highs.append(ends[1])
+                is_point |= ends[0] == ends[1]
         low, high = _extreme(sp.Max, lows, is_nonnegative), _extreme(sp.Min, highs, is_nonnegative)
         total = _total(law, body, x, low, high)
         if is_point:
@@ -152,28 +150,18 @@ def _by_rules(form: sp.Expr, condition: Any) -> sp.Expr | None:
 
 
 def _agree(direct: sp.Expr, closed: sp.Expr, condition: Any) -> bool:
-    claim = Claim(((Relation(bind(direct), closed),),), condition, is_typed=True)
+    claim = typed_claim(bind(direct), "==", closed, condition)
     found = search(claim, _CHECK_SECONDS, _CHECK_POINTS)
     return bool(found.agreed) and not (found.counterexample or found.lopsided)
 
 
 def divergence(value: Value, condition: Any, seconds: float) -> Point | None:
     """Return values of the parameters at which a mean is found not to exist."""
-    claim = Claim(
-        ((Relation(sp.Abs(bind(value.direct), evaluate=False), sp.S.NegativeOne, ">"),),),
-        condition,
-        True,
-    )
+    claim = typed_claim(held(sp.Abs, bind(value.direct)), ">", -1, condition)
     changes = working_symbols(claim)
-    claim = claim.with_parts(
-        [*replace(sp.Tuple(*claim.parts[:-1]), changes), condition.xreplace(changes)]
-    )
+    claim = claim.replace(changes).where(condition.xreplace(changes))
     for source in (None, around()):
         if found := search(claim, seconds / 2, 6, None, source).lopsided:
-            symbols = value.direct.free_symbols
-            return {
-                s: v
-                for s in sp.ordered(symbols)
-                if (v := found[0].get(changes.get(s, s))) is not None
-            }
+            working = {s: changes.get(s, s) for s in sp.ordered(value.direct.free_symbols)}
+            return {s: found[0][w] for s, w in working.items() if w in found[0]}
     return None

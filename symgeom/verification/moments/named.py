@@ -9,12 +9,13 @@ import sympy as sp
 from symgeom.algebra.assumptions import Facts
 from symgeom.algebra.statistics import Distributed, Mean, Moment, Tends
 from symgeom.algebra.timelimit import Clock, tried
-from symgeom.algebra.verdict import Verdict, assignments
+from symgeom.algebra.verdict import Verdict
 from symgeom.errors import InputError
-from symgeom.verification.claims.claim import Claim, equation, working_symbols
+from symgeom.verification.claims.claim import Claim, equation, typed_claim, working_symbols
 from symgeom.verification.claims.rewriting import evaluated
-from symgeom.verification.claims.typed import CALCULUS, RANGED, Binding, bind, rebuild, replace
+from symgeom.verification.claims.typed import CALCULUS, RANGED, Binding, bind, rebuild
 from symgeom.verification.evidence.findings import Status
+from symgeom.verification.evidence.points import at
 from symgeom.verification.evidence.search import finding_at
 from symgeom.verification.moments.arbitrary import summed
 from symgeom.verification.moments.densities import Law, law_of, parameter_ranges
@@ -30,7 +31,7 @@ def _built(statement: Distributed) -> Distributed:
 
 def implied(claim: Claim, variables: Variables) -> tuple[Claim, list[str]]:
     """Add what the laws imply to the condition. The notes say what was read into the claim."""
-    sides, given = sp.Tuple(*claim.parts[:-1]), sp.And.make_args(claim.condition)
+    sides, given = claim.sides, claim.conditions
     conditions, notes = list(given), []
     for statement in map(_built, variables.laws):
         variable, _, *params = statement.args
@@ -58,7 +59,7 @@ def implied(claim: Claim, variables: Variables) -> tuple[Claim, list[str]]:
                 notes += [f"{k} taken as a whole number{' in the support' * is_open}"] * (
                     is_open or not k.is_integer
                 )
-    return claim.with_parts([*sides, sp.And(*conditions)]), sorted(set(notes))
+    return claim.where(*conditions), sorted(set(notes))
 
 
 def _support(x: sp.Expr, law: Law, margin: Any = 0) -> Any:
@@ -123,8 +124,7 @@ class NamedLaws:
                 seconds, partial(divergence, self.values[atom], self.region, 0.9 * seconds)
             )
             if point is not None:
-                place = ", ".join(f"{name} = {value}" for name, value in assignments(point))
-                return Verdict("undecided", f"{atom} does not exist{f' at {place}' * bool(place)}")
+                return Verdict("undecided", f"{atom} does not exist {at(point)}".rstrip())
         if not verdict:
             return verdict
         if unbounded := [atom for atom in self.unknown if not self._is_dominated(atom)]:
@@ -140,7 +140,7 @@ class NamedLaws:
     def _holds_at(self, value: Value, point: dict[Any, Any]) -> bool:
         if not value.is_closed or not value.direct.free_symbols <= point.keys():
             return True
-        claim = dataclasses.replace(equation(bind(value.direct), value.form), is_typed=True)
+        claim = typed_claim(bind(value.direct), "==", value.form, sp.true)
         return (
             finding_at(claim, point, min(self.clock.left(0.3), 2)).status.value
             >= Status.UNKNOWN.value
@@ -148,7 +148,7 @@ class NamedLaws:
 
     def _has_closed_form(self, atom: Mean) -> bool:
         claim = equation(self.values[atom].form, sp.S.Zero, self.region)
-        claim = claim.with_parts(replace(bind(claim.parts), working_symbols(claim))).evaluated()
+        claim = claim.bound().replace(working_symbols(claim)).evaluated()
         return not close(claim, min(self.clock.left(0.4), 4)).parts.has(*CALCULUS)
 
     def _is_dominated(self, atom: Mean) -> bool:
@@ -175,11 +175,7 @@ def _region(claim: Claim, variables: Variables) -> tuple[set[Any], Any]:
     limits = {limit for node in binders if isinstance(node, RANGED) for limit in node.args[1:]}
     others = sp.Tuple(*(node.args[1] for node in binders if not isinstance(node, RANGED)))
     bound = {limit[0] for limit in limits} | others.free_symbols
-    parts = [
-        c
-        for c in sp.And.make_args(claim.condition)
-        if not (c.has(Mean, Tends, *bound) or variables.of(c))
-    ]
+    parts = [c for c in claim.conditions if not (c.has(Mean, Tends, *bound) or variables.of(c))]
     # A derivative needs the mean all around the point.
     moving = [x for d in claim.parts.atoms(sp.Derivative) if d.has(Mean) for x, _ in d.args[1:]]
     parts = [c for c in parts if isinstance(c, sp.Lt | sp.Gt | sp.Ne) or not c.has(*moving)]

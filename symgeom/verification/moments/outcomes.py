@@ -12,19 +12,27 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
-from sympy.functions.elementary.piecewise import ExprCondPair
 
 from symgeom.algebra.statistics import Covariance, Moment, Probability, Variance
 from symgeom.algebra.timelimit import tried
 from symgeom.algebra.vocabulary import is_condition
 from symgeom.verification.claims.claim import Claim, working_symbols
 from symgeom.verification.claims.rewriting import evaluated
-from symgeom.verification.claims.typed import bind, counts, held, rebuild, replace
-from symgeom.verification.evidence.points import Point, allows, ordinary_value
+from symgeom.verification.claims.typed import (
+    bind,
+    branches,
+    counts,
+    difference,
+    held,
+    peeled,
+    quotient,
+    rebuild,
+    replace,
+)
+from symgeom.verification.evidence.points import Point, allows, functions_of, ordinary_value
 from symgeom.verification.evidence.search import Evidence, search
 from symgeom.verification.moments.linearity import Indicator
 from symgeom.verification.moments.variables import OutOfScope, Variables, stem
-from symgeom.verification.orders.comparisons import difference
 
 _MAX_OUTCOMES, _MAX_TERMS = 64, 12
 
@@ -39,7 +47,7 @@ def sized(claim: Claim, variables: Variables, size: int) -> tuple[Claim, Point]:
     """Return the claim with its arrays of one length and its sums written out, and that choice."""
     if not any(v.args for v in variables.anywhere_in(claim.parts)):
         return claim, {}
-    sides = bind(sp.Tuple(*claim.parts[:-1]))
+    sides = bind(claim.sides)
     fixed = {i: sp.Integer(k % size + 1) for k, i in enumerate(indices_of(sides, variables))}
     fixed |= dict.fromkeys(counts(sides) & sides.free_symbols, sp.Integer(size))
 
@@ -48,11 +56,10 @@ def sized(claim: Claim, variables: Variables, size: int) -> tuple[Claim, Point]:
             return (
                 held(tree.func, *map(unrolled, tree.args)) if tree.has(sp.Sum, sp.Product) else tree
             )
-        body, *inner, (i, *ends) = tree.args
+        body, (i, *ends) = peeled(tree)
         first, last = map(evaluated, ends)
         if not (first.is_Integer and last.is_Integer and -1 <= last - first < _MAX_TERMS):
             raise OutOfScope("a sum of random variables is too long to be checked term by term")
-        body = held(tree.func, body, *inner) if inner else body
         terms = [unrolled(replace(body, {i: sp.Integer(k)})) for k in range(first, last + 1)]
         return held(sp.Add if isinstance(tree, sp.Sum) else sp.Mul, *terms)
 
@@ -62,7 +69,7 @@ def sized(claim: Claim, variables: Variables, size: int) -> tuple[Claim, Point]:
     sides = rebuild(unrolled(replace(sides, fixed)), with_plain_indices)
     places = {index for v in variables.anywhere_in(sides) for index in v.args}
     conditions = []
-    for part in sp.And.make_args(claim.condition):
+    for part in claim.conditions:
         generic = indices_of(claim.condition, variables) if part.has(AppliedUndef) else []
         own = [i for i in generic if i in part.free_symbols]
         for values in product(sp.ordered(places), repeat=len(own)):
@@ -78,7 +85,7 @@ class FiniteLaw(NamedTuple):
 
     def restored(self, point: Point) -> Point | None:
         """Return the law and the parameters at a point, unless they break their assumptions."""
-        found = {f: value for f, value in point.items() if isinstance(value, sp.Lambda)}
+        found = functions_of(point)
         for name, value in self.shown.items():
             numbers = {s: point.get(s, ordinary_value(s)) for s in value.free_symbols}
             found[name] = value.xreplace(numbers)
@@ -211,21 +218,18 @@ class _Space:
             term = held(sp.Mul, weight, self.at(f, w))
             terms.append(term if event is sp.true else _indicator(event, term))
         total, mass = held(sp.Add, *terms), held(sp.Add, *weights)
-        return (
-            total if given is sp.true else held(sp.Mul, total, held(sp.Pow, mass, sp.S.NegativeOne))
-        )
+        return total if given is sp.true else quotient(total, mass)
 
 
 def _indicator(event: Any, value: sp.Expr = sp.S.One) -> sp.Expr:
     """Return `value` in the event, and 0 outside it, where `value` need not exist."""
-    branches = (held(ExprCondPair, *pair) for pair in ((value, event), (sp.S.Zero, sp.true)))
-    return held(sp.Piecewise, *branches)
+    return branches((value, event), (0, True))
 
 
 def _solved(law: FiniteLaw) -> FiniteLaw | None:
     """Meet each assumed equation, such as Var[X] = 1, by solving it for one symbol."""
-    for _ in sp.And.make_args(law.claim.condition):
-        parts = sp.ordered(sp.And.make_args(law.claim.condition))
+    for _ in law.claim.conditions:
+        parts = sp.ordered(law.claim.conditions)
         if found := next((pair for part in parts for pair in _solutions(part)), None):
             equation, change = found
             law = _changed(law, change, law.claim.condition.xreplace({equation: sp.true}))
@@ -236,8 +240,7 @@ def _solved(law: FiniteLaw) -> FiniteLaw | None:
 
 
 def _changed(law: FiniteLaw, change: Point, condition: Any) -> FiniteLaw:
-    *sides, _ = replace(law.claim.parts, change)
-    claim = law.claim.with_parts([*sides, condition.xreplace(change)])
+    claim = law.claim.replace(change).where(condition.xreplace(change))
     return FiniteLaw(claim, {name: value.xreplace(change) for name, value in law.shown.items()})
 
 

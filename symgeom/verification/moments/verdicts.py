@@ -1,6 +1,7 @@
 """The verdict on a claim with E, Var, Cov or P, as the list of its stages."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
@@ -14,14 +15,14 @@ from symgeom.algebra.timelimit import Clock
 from symgeom.algebra.verdict import Verdict
 from symgeom.errors import InputError
 from symgeom.verification.claims.claim import Claim
-from symgeom.verification.claims.typed import held, replace
+from symgeom.verification.claims.typed import held
 from symgeom.verification.moments.arbitrary import by_outcomes, by_rules_of_means, is_borne_out
-from symgeom.verification.moments.bounds import outermost
+from symgeom.verification.moments.bounds import outer_means
 from symgeom.verification.moments.linearity import Linearity
 from symgeom.verification.moments.named import NamedLaws, implied
 from symgeom.verification.moments.variables import OutOfScope, Variables, stem
 
-Judge = Callable[[Claim, Clock], Verdict]
+Decider = Callable[[Claim, Clock], Verdict]
 
 
 def random_names(declared: Any) -> set[str]:
@@ -33,26 +34,27 @@ def random_names(declared: Any) -> set[str]:
 
 
 def index_binders(parts: sp.Tuple, random: Collection[str]) -> list[sp.Sum]:
-    """Return a sum over each letter that indexes a random variable, as i does in X_i."""
+    """Return a sum over each letter that indexes a random variable, as i does in X_{i+1}."""
     stated = [law.args[0] for law in parts.atoms(Distributed)]
     stated += [v for group in parts.atoms(Independent) for v in group.args]
     stems = {*random, *(stem(v.name) for v in stated if v.is_Symbol)}
     symbols = {s.name: s for s in parts.atoms(sp.Symbol)} if stems else {}
-    subscripts = {name.partition("_")[2].strip("{}") for name in symbols if stem(name) in stems}
-    letters = sorted(s for s in subscripts if len(s) == 1 and s.islower())
+    subscripts = " ".join(name.partition("_")[2] for name in symbols if stem(name) in stems)
+    words = set(re.findall(r"[^\W\d_]+", subscripts))
+    letters = sorted(word for word in words if len(word) == 1 and word.islower())
     indices = (symbols.get(letter, sp.Symbol(letter, real=True)) for letter in letters)
     return [held(sp.Sum, sp.S.One, sp.Tuple(i, 1, 1)) for i in indices]
 
 
 def judge_with_moments(
-    judge: Judge, random: Collection[str], claim: Claim, clock: Clock
+    judge: Decider, random: Collection[str], claim: Claim, clock: Clock
 ) -> Verdict:
     """Return the verdict on a typed claim. `judge` decides one that has no random variable."""
     if not claim.parts.has(Moment, Distributed, Independent):
         return judge(claim, clock)
     try:
         variables, condition = Variables.read(_relevant(claim).condition, random)
-        claim = _with_definitions(claim.with_parts([*claim.parts[:-1], condition]), variables)
+        claim = _with_definitions(claim.where(condition), variables)
         _require_random_variables(claim, variables)
         variables = variables.within(claim.parts)
         claim, notes = implied(claim, variables)
@@ -75,7 +77,7 @@ def _require_random_variables(claim: Claim, variables: Variables) -> None:
     for node in claim.parts.atoms(Moment):
         if any(matrix.name in variables.names for matrix in node.atoms(sp.MatrixSymbol)):
             raise OutOfScope("a random vector or matrix must be written entry by entry")
-    for node in sp.ordered(sp.Tuple(*claim.parts[:-1]).atoms(Moment)):
+    for node in sp.ordered(claim.sides.atoms(Moment)):
         names = sorted(s.name for s in node.atoms(sp.Symbol, AppliedUndef))
         capitals = [name for name in names if name[0].isupper()]
         if not variables.anywhere_in(node) and (capitals or not variables.names):
@@ -92,30 +94,29 @@ def _stems(tree: sp.Basic) -> set[str]:
 
 def _relevant(claim: Claim) -> Claim:
     """Drop the assumed moments and laws of variables that have no part in the claim."""
-    sides, parts = sp.Tuple(*claim.parts[:-1]), sp.And.make_args(claim.condition)
+    sides, parts = claim.sides, claim.conditions
     laws, others = sp.sift(parts, lambda p: isinstance(p, Distributed | Independent), binary=True)
     others = [p for p in others if not p.has(Moment) or _stems(p) & _stems(sides)]
     kept = set(others)
     for _ in laws:  # a parameter of one law may have a law itself
         used = _stems(sp.Tuple(sides, *kept))
         kept |= {p for p in laws if used & _stems(p.args[0] if isinstance(p, Distributed) else p)}
-    return claim.with_parts([*sides, sp.And(*kept)])
+    return claim.where(*kept)
 
 
 def _with_definitions(claim: Claim, variables: Variables) -> Claim:
     """Put in each definition of a variable by others, such as Z = (X - m)/s."""
-    for part in sp.ordered(sp.And.make_args(claim.condition)):
+    for part in sp.ordered(claim.conditions):
         if isinstance(part, sp.Eq) and part.lhs.is_Symbol and variables.of(part.rhs):
             name, formula = part.args
             is_stated = variables.law(name) is not None or any(name in g for g in variables.groups)
             if not (is_stated or formula.has(name) or variables.is_sample([name])):
                 rest = claim.condition.xreplace({part: sp.true})
-                parts = replace(sp.Tuple(*claim.parts[:-1], rest), {name: formula})
-                return _with_definitions(claim.with_parts(parts), variables)
+                return _with_definitions(claim.where(rest).replace({name: formula}), variables)
     return claim
 
 
-def _decide(judge: Judge, claim: Claim, variables: Variables, clock: Clock) -> Verdict:
+def _decide(judge: Decider, claim: Claim, variables: Variables, clock: Clock) -> Verdict:
     linearity = Linearity(variables)
     normal = claim.with_parts(linearity.normal(claim.parts))
     checked = partial(is_borne_out, claim, linearity, clock)
@@ -125,7 +126,7 @@ def _decide(judge: Judge, claim: Claim, variables: Variables, clock: Clock) -> V
     if not checked():
         raise OutOfScope("the laws of the mean could not be checked on a finite law")
     laws = NamedLaws(linearity, normal, clock)
-    if not (unknown := outermost(laws.claim.parts)):
+    if not (unknown := outer_means(laws.claim.parts)):
         return laws.confirmed(judge(laws.claim, Clock(clock.left(0.8))))
     if proof := by_rules_of_means(judge, laws.claim, variables, clock):
         return laws.confirmed(proof)
@@ -137,7 +138,7 @@ def _decide(judge: Judge, claim: Claim, variables: Variables, clock: Clock) -> V
     return _if_independent(judge, claim, variables, clock)
 
 
-def _if_independent(judge: Judge, claim: Claim, variables: Variables, clock: Clock) -> Verdict:
+def _if_independent(judge: Decider, claim: Claim, variables: Variables, clock: Clock) -> Verdict:
     """Try the one joint law that every set of marginal laws allows. It can only refute."""
     stated = [law.args[0] for law in variables.laws]
     whole, _ = Variables.read(sp.And(Independent(*stated), *map(Independent, stated)), ())

@@ -60,8 +60,8 @@ def with_orders(side: Any, undeclared: Collection[str]) -> Any:
 
 def judge_with_limits(claim: Claim, clock: Clock) -> Verdict:
     """Return the verdict on a typed claim, whose condition may say where a variable tends."""
-    limits, rest = sp.sift(sp.And.make_args(claim.condition), _is_limit, binary=True)
-    claim = claim.with_parts([*claim.parts[:-1], sp.And(*rest)]) if limits else claim
+    limits, rest = sp.sift(claim.conditions, _is_limit, binary=True)
+    claim = claim.with_parts([*claim.sides, sp.And(*rest)]) if limits else claim
     if not claim.parts.has(BigO, LittleO):
         return judge_claim(claim, clock)
     limits = [t for t in limits if t.args[0] in claim.parts.free_symbols] or limits

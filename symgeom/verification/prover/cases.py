@@ -51,8 +51,8 @@ def prove(claim: Claim, seconds: float, cases: list[Change] | None = None) -> li
     The special values that were tried are added to `cases`. If the proof fails, the claim may too.
     """
     clock, arguments = Clock(seconds), []
-    claim = claim.with_parts([*bind(sp.Tuple(*claim.parts[:-1])), claim.condition])
-    condition = with_universals(claim.condition, sp.Tuple(*claim.parts[:-1]))
+    claim = claim.with_parts([*bind(claim.sides), claim.condition])
+    condition = with_universals(claim.condition, claim.sides)
     for clause in dict.fromkeys(tuple(r._replace(place="") for r in c) for c in claim.clauses):
         rule = partial(_prove_clause, clause, condition, clock, [] if cases is None else cases)
         if (found := tried(clock.left(), rule)) is None:

@@ -6,7 +6,7 @@ assumptions whenever it builds `Abs`, `sign`, a root or a relation, and last onl
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 
 import sympy as sp
 from sympy.core import exprtools
@@ -14,6 +14,7 @@ from sympy.core import exprtools
 _monotonic_sign = exprtools._monotonic_sign
 
 
+@lru_cache(maxsize=4096)
 def _nearest_to_zero(expr: sp.Expr) -> sp.Expr | None:
     """Of a quotient in several symbols sympy gives the farthest value, so that 1/(mn) > 1/2."""
     is_quotient = len(expr.free_symbols) > 1 and not expr.as_numer_denom()[1].is_number

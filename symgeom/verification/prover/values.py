@@ -10,14 +10,22 @@ from functools import partial, reduce
 from typing import Any
 
 import sympy as sp
-from sympy.functions.elementary.piecewise import ExprCondPair
 
 from symgeom.algebra.breakpoints import is_linear, switches
 from symgeom.algebra.decimals import shortest_decimals
 from symgeom.algebra.stand_ins import factor
 from symgeom.convexity.sizes import Unproved
 from symgeom.verification.claims.rewriting import applied
-from symgeom.verification.claims.typed import CALCULUS, RANGED, Slope, held, replace
+from symgeom.verification.claims.typed import (
+    CALCULUS,
+    RANGED,
+    Slope,
+    branches,
+    held,
+    peeled,
+    quotient,
+    replace,
+)
 from symgeom.verification.prover import functions
 from symgeom.verification.prover.antiderivatives import (
     by_antiderivative,
@@ -48,31 +56,25 @@ _EVALUATED = (
 )
 
 
-def _branches(*pairs: tuple[Any, Any]) -> sp.Expr:
-    return held(
-        sp.Piecewise, *(held(ExprCondPair, sp.S(value), sp.S(when)) for value, when in pairs)
-    )
-
-
 def _extreme(side: int, *args: sp.Expr) -> sp.Expr:
     return reduce(lambda a, b: (a + b + side * held(sp.Abs, a - b)) / 2, args)
 
 
 def _angle(y: sp.Expr, x: sp.Expr) -> sp.Expr:
     above, below = (held(test, y, sp.S.Zero) for test in (sp.Gt, sp.Lt))
-    turn = held(sp.atan, held(sp.Mul, x, held(sp.Pow, y, sp.S.NegativeOne)))
+    turn = held(sp.atan, quotient(x, y))
     on_axis = [(0, held(sp.Gt, x, sp.S.Zero)), (sp.pi, held(sp.Lt, x, sp.S.Zero))]
-    return _branches((sp.pi / 2 - turn, above), (-sp.pi / 2 - turn, below), *on_axis)
+    return branches((sp.pi / 2 - turn, above), (-sp.pi / 2 - turn, below), *on_axis)
 
 
 #: Functions that are replaced by their definitions.
 _DEFINITIONS: dict[Any, Callable[..., sp.Expr]] = {
     sp.Max: partial(_extreme, 1),
     sp.Min: partial(_extreme, -1),
-    sp.Heaviside: lambda u, middle: _branches(
+    sp.Heaviside: lambda u, middle: branches(
         (1, held(sp.Gt, u, sp.S.Zero)), (0, held(sp.Lt, u, sp.S.Zero)), (middle, True)
     ),
-    sp.acot: lambda u: _branches((sp.pi / 2, held(sp.Eq, u, sp.S.Zero)), (sp.atan(1 / u), True)),
+    sp.acot: lambda u: branches((sp.pi / 2, held(sp.Eq, u, sp.S.Zero)), (sp.atan(1 / u), True)),
     sp.atan2: _angle,
     sp.ceiling: lambda u: -held(sp.floor, -u),
     sp.digamma: partial(held, sp.polygamma, sp.S.Zero),
@@ -128,8 +130,7 @@ class Exact:
         if isinstance(node, Slope):
             return self._slope(*node.args)
         if isinstance(node, RANGED):
-            *inner, (x, low, high) = node.limits
-            body = held(node.func, node.function, *inner) if inner else node.function
+            body, (x, low, high) = peeled(node)
             rule = (
                 self._integral if isinstance(node, sp.Integral) else partial(self._sum, node.func)
             )

@@ -11,7 +11,7 @@ from symgeom.algebra.stand_ins import is_of_vast_degree
 from symgeom.algebra.timelimit import Clock, tried
 from symgeom.verification.claims.claim import Claim, equation
 from symgeom.verification.claims.rewriting import derivative, free_variable
-from symgeom.verification.claims.typed import CALCULUS, Slope, replace
+from symgeom.verification.claims.typed import CALCULUS, Slope, outermost, replace
 from symgeom.verification.evidence.search import search
 from symgeom.verification.prover.antiderivatives import piecewise_by_rules
 from symgeom.verification.prover.cases import regions_of
@@ -81,9 +81,7 @@ def flatten(claim: Claim, seconds: float) -> Claim:
 
 
 def _outermost(expr: Any) -> list[Any]:
-    if isinstance(expr, CALCULUS) or (isinstance(expr, Slope) and expr.has(*CALCULUS)):
-        return [expr]
-    return list(dict.fromkeys(node for arg in expr.args for node in _outermost(arg)))
+    return outermost(expr, lambda e: isinstance(e, (*CALCULUS, Slope)) and e.has(*CALCULUS))
 
 
 def _closed_form(node: Any, condition: Any, clock: Clock) -> sp.Expr | None:

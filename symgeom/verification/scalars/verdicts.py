@@ -9,14 +9,14 @@ from sympy.core.function import AppliedUndef
 
 from symgeom.algebra.breakpoints import KINKS
 from symgeom.algebra.timelimit import Clock, tried
-from symgeom.algebra.verdict import Verdict, assignments
+from symgeom.algebra.verdict import Verdict
 from symgeom.verification.claims.claim import Claim, equation, hypotheses
 from symgeom.verification.claims.rewriting import evaluated
 from symgeom.verification.claims.typed import CALCULUS, Slope
 from symgeom.verification.evidence.findings import Finding, Status
 from symgeom.verification.evidence.interpolants import search_family
 from symgeom.verification.evidence.minima import into_branches, minima
-from symgeom.verification.evidence.points import Point, has_unsolved_ties
+from symgeom.verification.evidence.points import Point, at, has_unsolved_ties
 from symgeom.verification.evidence.search import (
     DIFFER,
     Evidence,
@@ -145,7 +145,7 @@ def _add(evidence: Evidence, more: Evidence) -> None:
 def _objection(evidence: Evidence, restore: Restore) -> list[Verdict]:
     """Return the verdict that some point forces, if there is one."""
     if evidence.doubt:
-        return [Verdict("undecided", _at(restore(evidence.doubt[0]), evidence.doubt[1]))]
+        return [Verdict("undecided", at(restore(evidence.doubt[0])) + evidence.doubt[1])]
     if evidence.counterexample:
         point, detail = evidence.counterexample
         return [Verdict("refuted", detail, restore(point))]
@@ -155,7 +155,7 @@ def _objection(evidence: Evidence, restore: Restore) -> list[Verdict]:
             ". No counterexample was found where both sides exist: if the claim is meant for "
             "a smaller region, such as positive values, assume that"
         )
-        return [Verdict("undecided", _at(restore(point), detail) + advice * bool(point))]
+        return [Verdict("undecided", at(restore(point)) + detail + advice * bool(point))]
     return []
 
 
@@ -219,7 +219,7 @@ def _check_closed_forms(typed: Claim, claim: Claim, evidence: Evidence, clock: C
     if found.counterexample is None:
         return closed
     point = found.counterexample[0]
-    for before, after in zip(claim.parts[:-1], closed.parts[:-1], strict=True):
+    for before, after in zip(claim.sides, closed.sides, strict=True):
         same = Finding(Status.HOLDS)
         if before != after:
             same = finding_at(equation(before, after), point, clock.left(0.4))
@@ -257,11 +257,6 @@ def _from_points(claim: Claim, evidence: Evidence, has_proof: bool) -> Verdict:
             "undecided", f"no exact argument, and the sides could not be computed{place}"
         )
     return Verdict("undecided", _NO_VALUE)
-
-
-def _at(point: dict[Any, Any], text: str) -> str:
-    place = ", ".join(f"{name} = {value}" for name, value in assignments(point))
-    return f"at {place} {text}" if place else text
 
 
 def _count(n: int) -> str:

@@ -129,6 +129,16 @@ def test_the_rules_prove_nothing_false_without_finite_laws(monkeypatch, row):
     assert not check(row)
 
 
+def test_convexity_at_whole_numbers_does_not_give_jensens_inequality():
+    # It fails for a fair coin, as the function is concave between 0 and 1.
+    result = check("E[X^4 - 2*X^3] >= E[X]^4 - 2*E[X]^3", [sp.Symbol("X", integer=True)])
+    assert result.verdict != "proved"
+
+
+def test_shifted_indices_may_coincide():
+    assert not check("Cov[X_{i+1}, X_{j+1}] = 0; independent(X)")
+
+
 def test_a_random_vector_is_not_taken_for_a_constant():
     assert not check("E[dot(X, X)] = dot(X, X)", "X[n]")
 
