@@ -9,7 +9,6 @@ import sympy as sp
 from symgeom.asymptotics.convolution import Factor, convolve
 from symgeom.asymptotics.density import FAR, Density, parity
 from symgeom.asymptotics.integrals import Integrals
-from symgeom.series.expand import mills
 from symgeom.series.monomials import ONE, Monomial, Y, is_integrable
 from symgeom.series.series import Series
 from symgeom.series.signs import Region, Undecided
@@ -93,7 +92,7 @@ class Derivation:
             )
         square = known + known.like(bounds=known.log().orders)
         for _ in range(known.depth):
-            before, square = square, known - square.log() + mills(square**-1).log().times(2)
+            before, square = square, known - square.log() + _mills(square**-1).log().times(2)
             if square.bounds == before.bounds:
                 break
         return square
@@ -129,6 +128,11 @@ class Derivation:
             return value / mass() if mass else value
 
         return Factor(tail, moment, parity(expr, x), not mass and _is_whole(expr, x, tail(-1)))
+
+
+def _mills(inverse_square: Series) -> Series:
+    """Return g·Φ(−g)/φ(g) = 1 − 1/g² + 3/g⁴ − …, given the series of 1/g²."""
+    return inverse_square.taylor(lambda n: (-1) ** n * sp.factorial2(2 * n - 1))
 
 
 def _is_whole(expr: sp.Expr, x: sp.Symbol, left: Series) -> bool:

@@ -1,6 +1,6 @@
-"""`verify`, as the list of its stages."""
+"""The work of `verify`, as the list of its stages."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,7 +10,6 @@ import sympy as sp
 from symgeom.algebra.timelimit import Clock, tried, within
 from symgeom.algebra.tokens import is_latex
 from symgeom.algebra.verdict import Verdict
-from symgeom.algebra.worker import isolated
 from symgeom.calculus.proofs import is_claim, prove
 from symgeom.errors import InputError, SymgeomError, TimeLimitError
 from symgeom.verification.claims.arrays import with_arrays
@@ -21,64 +20,6 @@ from symgeom.verification.claims.wording import as_text
 from symgeom.verification.moments.verdicts import index_binders, judge_with_moments, random_names
 from symgeom.verification.orders.verdicts import judge_with_limits, with_orders
 from symgeom.verification.prover.sympy_errata import corrected_sympy
-
-_GRACE = 0.7  # seconds in which a worker may still give its own answer
-
-
-def verify(
-    lhs: Any,
-    rhs: Any = None,
-    *,
-    assuming: Any = None,
-    symbols: str | Iterable[sp.Symbol | str] = (),
-    random: str | Iterable[sp.Symbol | str] = (),
-    seconds: float = 25,
-) -> Verdict:
-    """Decide whether two formulas are equal, or whether one relation holds.
-
-    Parameters
-    ----------
-    lhs, rhs : sympy object, text, number, or nested list of them
-        Scalars, or matrices or arrays of one shape, which may hold derivatives, sums, integrals,
-        limits and arbitrary functions. With `lhs` alone: a relation, or And and Or of relations.
-        Symbols are real unless declared complex. Decimals in text are exact.
-    assuming : condition, text, or list of them, optional
-        The region in which the claim is made, such as ``"0 < p < 1"``.
-    symbols : str, or iterable of Symbol
-        A declaration with shapes, such as ``"A[n,n] x[n]"``, or symbols with their assumptions,
-        for the names in text.
-    random : str, or iterable of names
-        Arbitrary random variables, such as ``"X Y"``, with the moments that the claim needs.
-    seconds : float
-        The time after which the answer is "undecided".
-
-    Returns
-    -------
-    Verdict
-
-    Examples
-    --------
-    >>> verify("sqrt(x^2)", "x")
-    refuted at x = -3: the sides are 3.0 and -3.0
-    >>> verify("sqrt(x^2)", "x", assuming="x > 0").verdict
-    'proved'
-    >>> verify("log(x) <= x - 1", assuming="x > 0").verdict
-    'proved'
-    """
-    if not (isinstance(seconds, int | float) and seconds > 0):
-        raise InputError(f"seconds is {seconds!r}. Give a positive number.")
-    symbols, random = (_as_declaration(names) for names in (symbols, random))
-    try:
-        call = lhs, rhs, assuming, symbols, seconds, random
-        return isolated(seconds + _GRACE, limited_verify, *call)
-    except TimeLimitError:
-        return Verdict("undecided", f"no answer within {seconds:g} s")
-
-
-def _as_declaration(names: Any) -> str | list[Any]:
-    if isinstance(names, str):
-        return names
-    return list(names) if isinstance(names, Iterable) else [names]
 
 
 def limited_verify(

@@ -45,6 +45,16 @@ def test_the_error_has_the_order_of_the_remainder(f, at):
     assert 1e-4 < abs(((f - terms) / remainder).subs(y, at).evalf(maxn=500)) < 20
 
 
+@pytest.mark.parametrize(
+    "f",
+    [sp.loggamma(y), sp.polygamma(2, y), sp.harmonic(y), sp.besseli(1, y), sp.gamma(1 / y)],
+    ids=str,
+)
+def test_the_series_of_a_special_function_has_its_values(f):
+    series = sum(c * m.at(y) for m, c in expand(f, y, 5).terms)
+    assert abs((series / f).subs(y, 500).evalf(30) - 1) < 1e-12
+
+
 def test_terms_whose_order_depends_on_a_constant_are_both_kept():
     terms, remainder = parts(expand(1 / (1 - y**-gamma - y**-2), y, 2))
     assert terms == 1 + y**-gamma + y**-2

@@ -10,23 +10,27 @@ from sympy.core.function import AppliedUndef
 
 from symgeom.algebra.statistics import Asymptotic, Tends
 from symgeom.algebra.timelimit import Clock, tried
-from symgeom.algebra.verdict import Verdict, assignments
+from symgeom.algebra.verdict import Verdict
 from symgeom.errors import InputError
-from symgeom.verification.claims.claim import Claim, Relation, equation, hypotheses, working_symbols
+from symgeom.verification.claims.claim import (
+    Claim,
+    Relation,
+    equation,
+    hypotheses,
+    typed_claim,
+    working_symbols,
+)
 from symgeom.verification.claims.rewriting import evaluated
-from symgeom.verification.claims.typed import bind, held, rebuild, replace
+from symgeom.verification.claims.typed import bind, difference, held, quotient, rebuild, replace
 from symgeom.verification.evidence.findings import Judge, Status
-from symgeom.verification.evidence.points import Point, allows, points
+from symgeom.verification.evidence.points import Point, allows, at, points
 from symgeom.verification.evidence.trial_functions import trial_functions
 from symgeom.verification.matrices.verdicts import judge_claim
-from symgeom.verification.orders.comparisons import (
-    Approach,
-    Case,
-    Comparison,
-    by_series,
-    by_values,
-    difference,
-)
+from symgeom.verification.orders.comparisons import Approach, Comparison
+from symgeom.verification.orders.expansions import Case, by_series
+from symgeom.verification.orders.ratios import by_values
+from symgeom.verification.prover.functions import ALLOWED, ARBITRARY
+from symgeom.verification.prover.regions import Region
 
 _POINTS_IN_A_CASE, _POINTS_WITHOUT_SERIES = 3, 14
 _IN_PROBABILITY = {"O_p", "o_p", "O_P", "o_P"}
@@ -61,7 +65,7 @@ def with_orders(side: Any, undeclared: Collection[str]) -> Any:
 def judge_with_limits(claim: Claim, clock: Clock) -> Verdict:
     """Return the verdict on a typed claim, whose condition may say where a variable tends."""
     limits, rest = sp.sift(claim.conditions, _is_limit, binary=True)
-    claim = claim.with_parts([*claim.sides, sp.And(*rest)]) if limits else claim
+    claim = claim.where(*rest)
     if not claim.parts.has(BigO, LittleO):
         return judge_claim(claim, clock)
     limits = [t for t in limits if t.args[0] in claim.parts.free_symbols] or limits
@@ -84,7 +88,7 @@ def _is_limit(condition: Any) -> bool:
 def _judge(relation: Relation, condition: Any, limit: Tends, clock: Clock) -> Verdict:
     claim = equation(*relation[:2], condition)
     if not claim.parts.has(BigO, LittleO):
-        return judge_claim(Claim(claim.clauses, condition, is_typed=True), clock)
+        return judge_claim(typed_claim(relation.lhs, "==", relation.rhs, condition), clock)
     parts = bind(claim.parts)
     x = limit.args[0]
     if any(power.base == -1 and power.exp.has(x) for power in parts.atoms(sp.Pow)):
@@ -168,7 +172,7 @@ def _undone(lhs: sp.Expr, rhs: sp.Expr) -> tuple[sp.Expr, sp.Expr, sp.Expr] | No
         return difference(lhs, held(sp.Add, *known)), inner, one
     if rhs.is_Mul:
         factor = held(sp.Mul, *known)
-        return held(sp.Mul, lhs, held(sp.Pow, factor, -one)), inner, held(sp.Mul, factor, factor)
+        return quotient(lhs, factor), inner, held(sp.Mul, factor, factor)
     if isinstance(rhs, sp.log):
         return held(sp.exp, lhs), inner, one
     if isinstance(rhs, sp.exp | sp.Pow) and inner == rhs.exp:
@@ -185,8 +189,8 @@ def _weigh(
     agreed: list[Approach] = []
     is_exact, doubts = True, []
     for approach in (side for side in sides if side.is_allowed):
-        series = partial(by_series, comparison, approach, condition, Clock(clock.left(0.4)))
-        for case in tried(clock.left(0.45), series) or [Case({}, Status.UNKNOWN)]:
+        series = partial(by_series, comparison, approach, condition)
+        for case in tried(clock.left(0.45), series) or [Case(Status.UNKNOWN, {}, Region())]:
             is_decided = case.status in (Status.HOLDS, Status.FAILS)
             is_exact &= case.status is not Status.UNKNOWN
             for point in _points(comparison, approach, condition, case):
@@ -200,9 +204,8 @@ def _weigh(
                     agreed.append(approach)
                     is_exact &= is_decided
                 elif status is Status.FAILS or (status is Status.UNKNOWN and not is_decided):
-                    place = "".join(f" at {k} = {v}" for k, v in assignments(shown))
                     trend = detail or "the values could not be computed"
-                    doubts.append(f"as {approach}{place} {trend}, and no series settles it")
+                    doubts.append(f"as {approach} {at(shown)}{trend}, and no series settles it")
             if case.status is Status.FAILS:
                 doubts.append(f"as {approach} the series break the claim, but no values confirm it")
     if doubts or not agreed:
@@ -221,7 +224,12 @@ def _points(
     parts = sp.Tuple(*comparison.parts, approach.point, condition)
     values = {s: case.values.get(s, s) for s in sp.ordered(parts.free_symbols - {approach.x})}
     fixed = [c for c in sp.And.make_args(condition) if not c.has(approach.x, AppliedUndef)]
-    region = equation(sp.Tuple(*values.values()), sp.S.Zero, sp.And(*fixed).subs(case.values))
+    ops = {signs: op for op, signs in ALLOWED.items()}
+    own = [
+        sp.Rel(gap, 0, ops[signs]) for gap, signs in case.region.clauses if not gap.has(*ARBITRARY)
+    ]
+    inside = sp.And(sp.And(*fixed).subs(case.values), *own)
+    region = equation(sp.Tuple(*values.values()), sp.S.Zero, inside)
     judge = Judge(region)
     drawn = filter(judge.is_claimed, points(region, mild=True))
     found = ({s: value.xreplace(point) for s, value in values.items()} for point in drawn)

@@ -107,7 +107,7 @@ def _where_defined(clause: Clause, region: Region) -> Region:
     free = sides.free_symbols
     is_real = not sides.has(sp.I) and all(s.is_real for s in free)
     is_ordered = is_real and all(relation.op not in ("==", "!=") for relation in clause)
-    for node in _unconditional(sides):
+    for node in unconditional(sides):
         needs = []
         if isinstance(node, sp.Sum | sp.Product) and not node.limits[0].has(sp.oo, -sp.oo):
             needs = [(node.limits[0][2] - node.limits[0][1] + 1, NONNEGATIVE)]
@@ -125,10 +125,10 @@ def _where_defined(clause: Clause, region: Region) -> Region:
     return region
 
 
-def _unconditional(node: Any) -> Iterator[Any]:
+def unconditional(node: Any) -> Iterator[Any]:
     """Yield, from the leaves up, the parts that lie in no branch."""
     for arg in () if isinstance(node, sp.Piecewise) else node.args:
-        yield from _unconditional(arg)
+        yield from unconditional(arg)
     yield node
 
 
@@ -150,9 +150,7 @@ class _Proof:
         """
         if depth > _MAX_DEPTH or len(self.arguments) > _MAX_CASES:
             raise Unproved
-        zeros = (gap for gap, signs in region.clauses if signs == ZERO and not gap.has(Universal))
-        ties = map(region.solved, zeros)
-        solved = next((found for found in ties if found != [({}, region)]), None)
+        solved = region.without_ties(Universal)
         try:
             if solved is None:
                 exact = Exact(region, self.is_closing)

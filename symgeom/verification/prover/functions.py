@@ -61,7 +61,8 @@ _POSITIVE: dict[tuple[type, ...], Any] = {
     (sp.RisingFactorial,): lambda a, k: [a, a + k],
     (sp.polygamma,): lambda n, u: [n + 1 if n.is_Integer else sp.S.Zero, u],
     (sp.zeta,): lambda s, *a: [s - 1, *a],
-    (sp.besseli, sp.besselj, sp.besselk, sp.bessely, sp.uppergamma, sp.expint): lambda _, z: [z],
+    (sp.besseli, sp.besselj): lambda order, z: [sp.S.One if order.is_Integer else z],
+    (sp.besselk, sp.bessely, sp.uppergamma, sp.expint): lambda _, z: [z],
     (sp.polylog,): lambda _, z: [1 - z, 1 + z],
     (sp.LambertW,): lambda u, *branch: [u + sp.exp(-1), *(sp.S.NegativeOne for _ in branch)],
 }

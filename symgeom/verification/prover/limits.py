@@ -2,19 +2,27 @@
 
 An expansion as x → ∞ is a finite sum of terms c·s, where c is a constant or only known to be
 bounded, and s is a *scale* exp(Σ aₖ bₖ). Each bₖ is an iterated logarithm of x, or itself a scale
-that tends to infinity. Every step is Taylor's theorem or a listed asymptotic form, with its
-remainder.
+that tends to infinity. Every step is Taylor's theorem or a form from `series.forms`, with
+its remainder.
 """
 
 from collections.abc import Callable, Iterable
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from typing import Any, TypeVar
 
 import sympy as sp
 
 from symgeom.algebra.breakpoints import one_branch
 from symgeom.convexity.sizes import Unproved
-from symgeom.verification.prover.functions import NONNEGATIVE, NONZERO, ZERO, differentiated, domain
+from symgeom.series.forms import Within, at_infinity, by_definition
+from symgeom.verification.prover.functions import (
+    ARBITRARY,
+    NONNEGATIVE,
+    NONZERO,
+    ZERO,
+    differentiated,
+    domain,
+)
 from symgeom.verification.prover.regions import OpenSign, Region
 
 #: The pairs (bₖ, aₖ). A whole number b stands for the logarithm of x, taken b times.
@@ -36,10 +44,6 @@ class _TooCoarse(Unproved):
     """The known terms have cancelled."""
 
 
-class _Within(sp.Function):
-    """A quantity that is at most a constant times its argument."""
-
-
 def limit(f: sp.Expr, x: sp.Symbol, point: sp.Expr, side: int, region: Region) -> sp.Expr:
     """Return the limit, which may be infinite, from above if `side` is 1 and from below if -1."""
     if not point.is_infinite and region.is_regular(f, x, at={x: point}):
@@ -52,11 +56,20 @@ def sign_near(f: sp.Expr, x: sp.Symbol, point: sp.Expr, side: int, region: Regio
     return _asked(_Expansion.sign, f, x, point, side, region)
 
 
+def is_bounded(
+    f: sp.Expr, x: sp.Symbol, point: sp.Expr, side: int, region: Region, must_vanish: bool = False
+) -> bool:
+    """Show that `f` stays bounded near the point, or tends to 0, or else show that it does not."""
+    question = partial(_Expansion.stays_below, least_trend=0 if must_vanish else 1)
+    return _asked(question, f, x, point, side, region)
+
+
 def require_integrable(f: sp.Expr, x: sp.Symbol, end: sp.Expr, side: int, region: Region) -> None:
     """Require that |f| has a finite integral near an end, by comparison with 1/(x log² x)."""
     distance = x if end.is_infinite else x - end
     weighted = f * distance * sp.log(sp.Abs(distance)) ** 2
-    _asked(_Expansion.require_bounded, weighted, x, end, side, region)
+    if not is_bounded(weighted, x, end, side, region):
+        raise Unproved
 
 
 def _asked(
@@ -68,6 +81,7 @@ def _asked(
     region: Region,
 ) -> R:
     far = sp.Dummy(positive=True, integer=(x.is_integer and point.is_infinite) or None)
+    is_complex = f.has(sp.I)
     f = f.xreplace({x: sp.sign(point) * far if point.is_infinite else point + side / far})
     failure = Unproved()
     for terms in _TERMS:
@@ -78,6 +92,8 @@ def _asked(
             failure = error
         try:
             return question(expansion, expansion.read(branch))
+        except NotReal:
+            raise (Unproved if is_complex else NotReal) from None
         except _TooCoarse:
             if isinstance(failure, OpenSign):
                 break
@@ -101,10 +117,11 @@ class _Expansion:
         series = self.cleaned(series)
         return self.region.sign(self.leading(series)[1]) if series else 0
 
-    def require_bounded(self, series: Series) -> None:
-        for scale, c in self.cleaned(series).items():
-            if self.trend(scale) > 0:
-                raise _TooCoarse if c is None else Unproved
+    def stays_below(self, series: Series, least_trend: int) -> bool:
+        excess = {s: c for s, c in self.cleaned(series).items() if self.trend(s) >= least_trend}
+        if excess and not (c := self.leading(excess)[1]).has(sp.I, *ARBITRARY):
+            self.region.require(c, NONZERO)
+        return not excess
 
     def cleaned(self, series: Series) -> Series:
         return {s: c for s, c in series.items() if c is None or not self.is_zero(c)}
@@ -220,9 +237,11 @@ class _Expansion:
         return self.times(size, self.taylor(sp.exp(_Z), _Z, 0, small))
 
     def _read(self, expr: sp.Expr) -> Series:
-        if isinstance(expr, _Within | sp.Abs) and expr.has(self.x):
+        if isinstance(expr, Within) or (isinstance(expr, sp.Abs) and expr.has(self.x)):
             return dict.fromkeys(self.read(expr.args[0]))
-        if not expr.has(self.x):
+        if expr is sp.I:  # each rule that needs a real value asks for a sign, or refuses I
+            return {_ONE: expr}
+        if not expr.has(self.x, sp.I, Within):
             self.region.require_regular(expr)
             return self.total([(_ONE, expr)])
         if expr == self.x:
@@ -235,8 +254,10 @@ class _Expansion:
             return self._power(*expr.args)
         if isinstance(expr, sp.exp | sp.log):
             return (self.exp if isinstance(expr, sp.exp) else self.log)(self.read(expr.args[0]))
-        if expr.func in _QUOTIENTS:
-            return self.read(_QUOTIENTS[expr.func](*expr.args))
+        if expr.has(sp.I):
+            raise Unproved
+        if (form := by_definition(expr)) is not None:
+            return self.read(form)
         return self._function(expr)
 
     def _power(self, base: sp.Expr, exponent: sp.Expr) -> Series:
@@ -245,13 +266,14 @@ class _Expansion:
             try:
                 return self.power(self.read(base), exponent)
             except NotReal:
-                raise (
-                    NotReal if exponent.is_Rational and not base.has(sp.Pow) else Unproved
-                ) from None
+                if exponent.is_Rational and not base.has(sp.Pow):
+                    raise
+                raise Unproved from None
         signs = None if base.has(self.x) else self.region.signs(base)
         if signs and signs != {1} and (exponent.is_integer or signs <= NONNEGATIVE):
             if self.sign(self.read(exponent)) <= 0:
                 raise Unproved
+            self.region.require_regular(base)
             bound = -base if signs == {-1} else (1 + base**2) / 2
             return dict.fromkeys(self._power(bound, exponent))
         try:
@@ -276,7 +298,10 @@ class _Expansion:
             return self.read(node.func(centre + nudge))
         f = node.func(*(_Z if i in moving else arg for i, arg in enumerate(node.args)))
         if centre.is_infinite:
-            return self.read(_at_infinity(node, u, int(sp.sign(centre)), self.terms))
+            form = at_infinity(node, int(sp.sign(centre)), self.terms // 2 + 1)
+            if form is None or u != node.args[-1]:
+                raise Unproved
+            return self.read(form)
         gaps = (gap.xreplace({_Z: centre}) for gap, _ in domain(f))
         if node.func in _AT_AN_EDGE and ZERO in map(self.region.signs, gaps):
             return self.read(_AT_AN_EDGE[node.func](*node.args))
@@ -295,59 +320,11 @@ def _as_base(scale: Scale) -> Any:
     return base - 1 if not others and a == 1 and isinstance(base, int) and base > 1 else scale
 
 
-def _at_infinity(node: sp.Expr, u: sp.Expr, sign: int, terms: int) -> sp.Expr:
-    """Return an asymptotic form, with its remainder, as the argument `u` tends to ±∞."""
-    kind, size = node.func, sign * u
-    if kind in (sp.sinh, sp.cosh, sp.tanh, sp.sech):
-        return node.rewrite(sp.exp, deep=False)
-    if kind is sp.atan:
-        return sign * sp.pi / 2 - sp.atan(1 / u)
-    if kind is sp.asinh or (kind is sp.acosh and sign > 0):
-        return sign * sp.log(size + sp.sqrt(u**2 + (1 if kind is sp.asinh else -1)))
-    if kind in (sp.erf, sp.erfc):
-        steps = sp.Add(*(sp.factorial2(2 * k - 1) / (-2 * u**2) ** k for k in range(terms)))
-        tail = sp.exp(-(u**2)) / (u * sp.sqrt(sp.pi)) * (steps + _Within(u ** (-2 * terms)))
-        return sign - tail if kind is sp.erf else 1 - sign + tail
-    if kind is sp.Si:
-        return sign * sp.pi / 2 + _Within(1 / u)
-    if kind is sp.Ei or (kind is sp.Ci and sign > 0):
-        return _Within((sp.exp(u) if kind is sp.Ei else 1) / u)
-    if kind is sp.uppergamma and sign > 0 and u == node.args[1]:
-        return u ** (node.args[0] - 1) * sp.exp(-u) * (1 + _Within(1 / u))
-    order = node.args[0] + 1 if kind is sp.polygamma else sp.S.Zero
-    if (
-        sign < 0
-        or kind not in (sp.gamma, sp.loggamma, sp.polygamma)
-        or not order.is_Integer
-        or order < 0
-    ):
-        raise Unproved
-    if kind is sp.gamma:
-        return sp.exp(sp.loggamma(u), evaluate=False)
-    stirling = (_Z - sp.S.Half) * sp.log(_Z) - _Z + sp.log(2 * sp.pi) / 2
-    stirling += sum(sp.bernoulli(k) / (k * (k - 1) * _Z ** (k - 1)) for k in range(2, terms + 2, 2))
-    return stirling.diff(_Z, order).xreplace({_Z: u}) + _Within(u ** (-terms - 1 - order))
-
-
 _Z = sp.Dummy("z", real=True)
-_QUOTIENTS: dict[Any, Callable[..., sp.Expr]] = {
-    sp.tan: lambda u: sp.sin(u) / sp.cos(u),
-    sp.cot: lambda u: sp.cos(u) / sp.sin(u),
-    sp.sec: lambda u: 1 / sp.cos(u),
-    sp.csc: lambda u: 1 / sp.sin(u),
-    sp.coth: lambda u: 1 / sp.tanh(u),
-    sp.csch: lambda u: 1 / sp.sinh(u),
-    sp.factorial: lambda u: sp.gamma(u + 1),
-    sp.beta: lambda a, b: sp.gamma(a) * sp.gamma(b) / sp.gamma(a + b),
-    sp.binomial: lambda n, k: sp.gamma(n + 1) / (sp.gamma(k + 1) * sp.gamma(n - k + 1)),
-    sp.harmonic: lambda *args: sp.harmonic(*args).rewrite(sp.polygamma),
-}
 _AT_AN_EDGE: dict[Any, Callable[..., sp.Expr]] = {
     sp.asin: lambda u: 2 * sp.atan(u / (1 + sp.sqrt(1 - u**2))),
     sp.acos: lambda u: sp.pi / 2 - sp.asin(u),
-    sp.atanh: lambda u: sp.log((1 + u) / (1 - u)) / 2,
-    sp.acosh: lambda u: sp.log(u + sp.sqrt(u**2 - 1)),
     sp.gamma: lambda u: sp.gamma(u + 1) / u,
     sp.loggamma: lambda u: sp.loggamma(u + 1) - sp.log(u),
-    sp.Si: lambda u: u - u**3 / 18 + _Within(u**5),
+    sp.Si: lambda u: u - u**3 / 18 + Within(u**5),
 }

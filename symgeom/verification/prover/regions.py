@@ -193,6 +193,11 @@ class Region:
             if not any(self.signs(base) <= part for part in parts):
                 yield base
 
+    def without_ties(self, *kept: type) -> list[tuple[Change, "Region"]] | None:
+        """Eliminate a symbol by an equation that holds none of the `kept` kinds, or return None."""
+        zeros = (gap for gap, signs in self.clauses if signs == ZERO and not gap.has(*kept))
+        return next((found for found in map(self.solved, zeros) if found != [({}, self)]), None)
+
     def solved(self, gap: sp.Expr) -> list[tuple[Change, "Region"]]:
         """Eliminate a symbol from a region in which `gap` is 0, if that can be done."""
         if (roots := self.solutions(gap)) is None:

@@ -223,26 +223,31 @@ class Exact:
         except Undefined:
             raise Unproved from None
 
+    def near(self, body: Any, x: sp.Symbol, point: sp.Expr, side: int) -> sp.Expr:
+        """Return the value of `body` where `x` is near enough to the point, on one side."""
+
+        def settle(gap: sp.Expr, _: Region) -> Signs:
+            try:
+                return frozenset({sign_near(gap, x, point, side, self.region)})
+            except NotReal:  # the gap may be part of a guess, and not of the body
+                raise Unproved from None
+
+        bound = self.bound | {x}
+        return _inside(x, self.region, lambda near: Exact(near, True, bound).value(body), settle)
+
     def _limit(self, body: Any, x: sp.Symbol, point: Any, direction: Any) -> sp.Expr:
         point = self.side(point)
         if not point.is_infinite:
             self.region.require_regular(point)
 
-        def from_side(side: int) -> sp.Expr:
-            def settle(gap: sp.Expr, _: Region) -> Signs:
-                try:
-                    return frozenset({sign_near(gap, x, point, side, self.region)})
-                except NotReal:  # the gap may be part of a guess, and not of the body
-                    raise Unproved from None
-
-            closing = Exact(self.region, True, self.bound)
-            f = _inside(x, self.region, lambda near: closing.read(body, near, x), settle)
-            return limit(f, x, point, side, self.region)
-
         values = []
         for side in (1,) if point.is_infinite else _SIDES[str(direction)]:
+            try:
+                f = self.near(body, x, point, side)
+            except Undefined:
+                raise Unproved from None
             with suppress(NotReal):
-                values.append(from_side(side))
+                values.append(limit(f, x, point, side, self.region))
         if not (values and self._are_equal(values[0], values[-1])):
             raise Unproved
         return values[0] if values[0].is_infinite else self.read(values[0], self.region)

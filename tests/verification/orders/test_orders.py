@@ -1,11 +1,10 @@
 import pytest
 import sympy as sp
 
+from symgeom import parse
 from symgeom.errors import InputError
-from symgeom.series.expand import expand
 from symgeom.verification.driver import limited_verify
-from symgeom.verification.evidence.findings import Status
-from symgeom.verification.orders import comparisons
+from symgeom.verification.orders import expansions
 
 
 def check(row):
@@ -22,6 +21,7 @@ def check(row):
         "a*x + x^2 ~ a*x; x -> 0 and a != 0",
         "x^a = O(x); x -> oo and a <= 1",
         "x*sin(1/x) = O(x); x -> 0",
+        "exp(sqrt(-1)*x) = 1 + sqrt(-1)*x + O(x^2); x -> 0",
         "abs(x) = x + o(x); x -> 0 and x > 0",
         "log(x) ~ x - 1; x -> 1",
         "x*O(x) + O(x^3) = O(x^2); x -> 0",
@@ -50,10 +50,14 @@ def test_a_false_order_is_refuted(row):
 
 @pytest.mark.parametrize(
     ("row", "value"),
-    [("x/(x + a - 17/3) = O(x); x -> 0", "17/3"), ("log(x) = o(x^a); x -> oo and a >= 0", "0")],
+    [
+        ("x/(x + a - 17/3) = O(x); x -> 0", "17/3"),
+        ("exp(-x*(a^2 - 2)^2) = o(1); x -> oo and a > 0", "sqrt(2)"),
+        ("log(x) = o(x^a); x -> oo and a >= 0", "0"),
+    ],
 )
 def test_the_one_value_that_changes_the_leading_term_is_found(row, value):
-    assert check(row).counterexample == {sp.Symbol("a", real=True): sp.Rational(value)}
+    assert check(row).counterexample == {sp.Symbol("a", real=True): parse(value)}
 
 
 @pytest.mark.parametrize("claim", ["a + x = a*exp(o(1))", "a + x^2 = exp(O(1))"])
@@ -66,23 +70,10 @@ def test_a_proof_names_the_only_side_on_which_the_claim_is_real():
 
 
 def test_the_values_overrule_a_wrong_series(monkeypatch):
-    monkeypatch.setattr(comparisons, "_compare", lambda *_: Status.HOLDS)
+    monkeypatch.setattr(expansions, "is_bounded", lambda *_, **__: True)
     assert check("sin(x) = x + O(x^4); x -> 0").verdict == "undecided"
 
 
 def test_an_order_without_a_point_asks_for_one():
     with pytest.raises(InputError, match="x -> 0"):
         check("sin(x) = x + O(x^3);")
-
-
-y = sp.Symbol("y", positive=True)
-
-
-@pytest.mark.parametrize(
-    "f",
-    [sp.loggamma(y), sp.polygamma(2, y), sp.harmonic(y), sp.besseli(1, y), sp.gamma(1 / y)],
-    ids=str,
-)
-def test_the_series_of_a_special_function_has_its_values(f):
-    series = sum(c * m.at(y) for m, c in expand(f, y, 5).terms)
-    assert abs((series / f).subs(y, 500).evalf(30) - 1) < 1e-12

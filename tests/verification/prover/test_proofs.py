@@ -40,6 +40,8 @@ def is_proved(monkeypatch):
     [
         "atan(x) + atan(1/x); pi/2",
         "log(x^2); 2*log(x)",
+        "Limit((sqrt(-1)/2)^N*(12/5)^N, N, oo); 0",
+        "Limit(sin(sqrt(-1)*x)/x, x, oo); 0",
         "log(x*y); log(x) + log(y)",
         "Max(x, y); x",
         "Piecewise((1, x == 2), (0, True)); 0",
