@@ -1,15 +1,10 @@
-"""Run potentials with structure beside their peers, and print CPU times and ratios.
+"""Potentials with structure, which run as array programs, on the default back end.
 
-python benchmarks/structured.py [chain] [long] [radial] [ridges] [network] [logsumexp]
-
-Work is timed warm, on numba. Only a fit of many parameters is timed from a new model, compiling
-included; its peer runs from the same start until it has the same likelihood.
+Times are warm. Only a fit of many parameters is timed from a new model, compiling included; its
+peer runs from the same start until it has the same likelihood.
 """
 
-import sys
-import time
-import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -17,8 +12,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import peers
+import structured_peers as by_hand
 from scipy.optimize import minimize
-from timing import Job
+from timing import Row, clock, compare, medians, peak_megabytes, timed, warm
 
 import symgeom as sg
 
@@ -29,104 +25,106 @@ NETWORK = (
     f"{SQUARES} + Sum(a[l]*softplus(Sum(V[l,k]*softplus({FORM}), (k, 1, K))"
     " + Sum(S[l,i]*x[i], (i, 1, n)) + c[l]), (l, 1, K))"
 )
+NUMPY, JAX = "NumPy by hand", "JAX autodiff"
 PATIENCE = 10  # times our own fit, after which the peer's is stopped
 
-
-def cpu_seconds(job: Job) -> float:
-    start = time.process_time()
-    job()
-    return time.process_time() - start
+warm_compare = partial(compare, warm_up=0.5, rounds=5)
 
 
-def report(title: str, ours: float, peer: str, theirs: float) -> None:
-    print(
-        f"{title}\n  symgeom {ours:.3f} s, {peer} {theirs:.3f} s: {theirs / ours:.2f}x", flush=True
+def normal(*shape: int) -> Any:
+    return np.random.default_rng(0).normal(size=shape)
+
+
+def bound(text: str, params: str = "", x: str = "x[n]", **sizes: int) -> Any:
+    return sg.GradientModel(text, x, params).bind(**sizes)
+
+
+def density_and_sample(name: str, dist: Any, jet: by_hand.Jet, rows: int) -> Iterator[Row]:
+    x = dist.from_normal(y := normal(rows, m := len(dist.model.variables)))
+    size = f"m = {m:,}, {rows:,} rows"
+    peer = {NUMPY: partial(by_hand.logpdf, jet, x)}
+    yield from warm_compare(f"{name}: `logpdf`, {size}", partial(dist.logpdf, x), peer, 2)
+    peer = {NUMPY: partial(by_hand.newton, jet, y)}
+    yield from compare(f"{name}: `sample`, {size}", partial(dist.from_normal, y), peer, 2, rounds=3)
+
+
+def chain(m: int, rows: int, is_typed_out: bool = False) -> Iterator[Row]:
+    name, model = "chain", bound(CHAIN, "a c", n=m)
+    if is_typed_out:
+        squares = " + ".join(f"x{i}^2/2" for i in range(m))
+        links = " + ".join(f"log(cosh(x{i} - x{i + 1}))" for i in range(m - 1))
+        variables = [f"x{i}" for i in range(m)]
+        name, model = (
+            "typed chain",
+            sg.GradientModel(f"a*({squares}) + c*({links})", variables, "a c"),
+        )
+    yield from density_and_sample(name, dist := model(a=1, c=0.5), by_hand.chain, rows)
+
+    megabytes, found = peak_megabytes(lambda: model.fit(dist.sample(rows, rng=0)))
+    x, start = dist.sample(rows, rng=0), list(found.history[0].params.values())
+
+    def loss(u: Any) -> float:
+        return -by_hand.logpdf(by_hand.chain, x, *u).mean()
+
+    yield from compare(
+        f"{name}: `fit`, m = {m:,}, {rows:,} rows",
+        lambda: list(model.fit(x).params.values()),
+        {f"{NUMPY}, L-BFGS-B": lambda: minimize(loss, start, bounds=[(1e-3, None), (0, None)]).x},
+        2,
+        agree=partial(np.testing.assert_allclose, rtol=1e-3),
+        warm_up=1,
+        rounds=1,
+        note=f"`sample` and `fit` hold {megabytes:.0f} MB at most",
     )
 
 
-def compare(title: str, ours: Job, name: str, peer: Job) -> None:
-    """Check that the peer gives our answer, and then time the two in turns."""
-    np.testing.assert_allclose(ours(), peer(), rtol=1e-9, atol=1e-9)
-    mine, theirs = np.median([list(map(cpu_seconds, (ours, peer))) for _ in range(5)], axis=0)
-    report(title, mine, name, theirs)
+def patterns() -> Iterator[Row]:
+    """Other patterns of G, another profile and another reference."""
+    links = "Sum(log(cosh({}))/{}, (i, {}))".format
+    cells = "Sum({}, (i, 1, n{}), (j, 1, K{}))".format
+    first = links("x[i] - x[i+1]", 2, "1, n - 1")
+    vectors = {
+        "second differences": (links("x[i] - 2*x[i+1] + x[i+2]", 10, "1, n - 2"), by_hand.band),
+        "ring": (f"{first} + log(cosh(x[n] - x[1]))/2", by_hand.ring),
+        "star": (links("x[i] - x[1]", 2, "2, n"), by_hand.star),
+        "pseudo-Huber chain": (
+            "Sum(sqrt(1 + (x[i] - x[i+1])^2)/2, (i, 1, n - 1))",
+            partial(by_hand.chain, profile=by_hand.pseudo_huber),
+        ),
+    }
+    for name, (text, jet) in vectors.items():
+        yield from density_and_sample(name, bound(f"{SQUARES} + {text}", n=200)(), jet, 3000)
+
+    squares = cells("x[i,j]^2/2", "", "")
+    down = cells("log(cosh(x[i,j] - x[i+1,j]))/4", " - 1", "")
+    across = cells("log(cosh(x[i,j] - x[i,j+1]))/4", "", " - 1")
+    dist = bound(f"{squares} + {down} + {across}", x="x[n,K]", n=16, K=16)()
+    yield from density_and_sample("grid", dist, by_hand.grid, 1000)
+    norms = "Sum(sqrt(1 + Sum(x[i,j]^2, (j, 1, K)))/2, (i, 1, n))"
+    dist = bound(f"{squares} + {norms}", x="x[n,K]", n=50, K=4)()
+    yield from density_and_sample("blocks of 4", dist, by_hand.blocks, 3000)
+
+    W, forms = normal(5, 200) / 20, "Sum(log(cosh(Sum(W[k,i]*x[i], (i, 1, n)))), (k, 1, K))"
+    dist = bound(f"{SQUARES} + {links('x[i]', 2, '1, n')} + {forms}", "W[K,n]", n=200, K=5)(W=W)
+    yield from density_and_sample("diagonal plus rank 5", dist, partial(by_hand.low_rank, W), 3000)
+
+    logistic, x = sg.Reference("exp(-y)/(1 + exp(-y))^2", "y"), normal(3000, 200)
+    dist = sg.GradientModel(f"{SQUARES} + {first}", "x[n]", reference=logistic).bind(n=200)()
+    title = "chain, logistic reference: `logpdf`, m = 200, 3,000 rows"
+    peer = {NUMPY: partial(by_hand.logistic_logpdf, by_hand.chain, x)}
+    yield from warm_compare(title, partial(dist.logpdf, x), peer, 2)
 
 
-def chain_factors(x: Any, a: float, c: float) -> tuple[Any, Any, Any]:
-    """Return g, the pivots of G and the entries beside its diagonal, a row for each variable."""
-    t = np.tanh(x[:-1] - x[1:])
-    g, pivots, beside = a * x, np.full(x.shape, float(a)), -c * (1 - t * t)
-    g[:-1] += c * t
-    g[1:] -= c * t
-    pivots[:-1] -= beside
-    pivots[1:] -= beside
-    for i in range(1, len(x)):
-        pivots[i] -= beside[i - 1] ** 2 / pivots[i - 1]
-    return g, pivots, beside
+def radial(m: int = 30, rows: int = 200_000) -> Iterator[Row]:
+    dist, x = bound("(1 + Sum(x[i]^2, (i, 1, n)))^(3/2)/3", n=m)(), normal(rows, m) / 2
+    title, peer = f"radial: `logpdf`, m = {m}, {rows:,} rows", partial(by_hand.radial_logpdf, x)
+    yield from warm_compare(title, partial(dist.logpdf, x), {NUMPY: peer}, 1)
 
 
-def chain_logpdf(points: Any, a: float = 1.0, c: float = 0.5) -> Any:
-    g, pivots, _ = chain_factors(points.T.copy(), a, c)
-    return np.log(pivots).sum(axis=0) - (np.einsum("in,in->n", g, g) + len(g) * peers.LOG_2PI) / 2
-
-
-def chain_newton(targets: Any) -> Any:
-    """Plain Newton steps by Thomas's algorithm, with no safeguard."""
-    y, x, largest = targets.T.copy(), np.zeros(targets.shape[::-1]), np.inf
-    while largest > 1e-9:
-        g, pivots, beside = chain_factors(x, 1.0, 0.5)
-        largest, ratios = np.abs(r := g - y).max(), beside / pivots[:-1]
-        for i in range(1, len(x)):
-            r[i] -= ratios[i - 1] * r[i - 1]
-        r /= pivots
-        for i in reversed(range(len(x) - 1)):
-            r[i] -= ratios[i] * r[i + 1]
-        x -= r
-    return x.T
-
-
-def chain(m: int, rows: int) -> None:
-    declared = partial(sg.GradientModel, CHAIN, "x[n]", "a c")
-    dist, peer = declared("llvm").bind(n=m)(a=1, c=0.5), "NumPy by hand"
-    x = dist.from_normal(y := np.random.default_rng(0).normal(size=(rows, m)))
-    size = f"m = {m:,}, {rows:,} rows"
-    compare(f"chain: logpdf, {size}", lambda: dist.logpdf(x), peer, lambda: chain_logpdf(x))
-    compare(f"chain: sample, {size}", lambda: dist.from_normal(y), peer, lambda: chain_newton(y))
-
-    found: list[Any] = []
-    dist.model.fit(x[:100])
-    ours = cpu_seconds(lambda: found.append(dist.model.fit(x)))
-    start, bounds = list(found[0].history[0].params.values()), [(1e-3, None), (0, None)]
-    search = partial(minimize, lambda u: -chain_logpdf(x, *u).mean(), start, bounds=bounds)
-    theirs = cpu_seconds(lambda: found.append(search()))
-    np.testing.assert_allclose(found[1].x, list(found[0].params.values()), rtol=1e-3)
-    report(f"chain: fit, {size}", ours, f"{peer} with L-BFGS-B", theirs)
-
-    tracemalloc.start()
-    dist.model.fit(dist.sample(rows, rng=0))
-    print(f"  sample and fit hold {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB at most")
-    tracemalloc.stop()
-
-
-def radial(m: int = 30) -> None:
-    model = sg.GradientModel("(1 + Sum(x[i]^2, (i, 1, n)))^(3/2)/3", "x[n]", backend="llvm")
-    dist, x = model.bind(n=m)(), np.random.default_rng(0).normal(size=(200_000, m)) / 2
-
-    def by_hand() -> Any:
-        r = np.sqrt(1 + (square := (x * x).sum(axis=1)))  # G = r I + x xᵀ/r
-        g = r[:, np.newaxis] * x
-        return (
-            m * np.log(r) + np.log1p(square / r**2) - ((g * g).sum(axis=1) + m * peers.LOG_2PI) / 2
-        )
-
-    title = f"radial: logpdf, m = {m}, {len(x):,} rows"
-    compare(title, lambda: dist.logpdf(x), "NumPy by hand", by_hand)
-
-
-def fit(title: str, declare: Callable[[], Any], psi: peers.Function, signed: int, x: Any) -> None:
+def fit(title: str, declare: Callable[[], Any], psi: Any, signed: int, x: Any) -> Row:
     """`psi` takes a point and the parameters by name, of which the first few are not negative."""
-    found, held = [], jnp.asarray(x)
-    ours = cpu_seconds(lambda: found.append(declare().fit(x)))
-    first, target = found[0].history[0].params, -found[0].loglik / len(x)
+    (ours, found), held = timed(lambda: declare().fit(x)), jnp.asarray(x)
+    first, target = found.history[0].params, -found.loglik / len(x)
     start = np.concatenate([np.ravel(value) for value in first.values()])
     cuts = np.cumsum([np.size(value) for value in first.values()])[:-1]
 
@@ -138,76 +136,110 @@ def fit(title: str, declare: Callable[[], Any], psi: peers.Function, signed: int
         return -peers.autodiff_logpdf(partial(psi, **named))(rows).mean()
 
     def stop(intermediate_result: Any) -> None:
-        if intermediate_result.fun <= target or time.process_time() - began > PATIENCE * ours:
+        if intermediate_result.fun <= target or clock() > deadline:
             raise StopIteration
 
-    bounds, began = (
-        [(0 if a < signed else None, None) for a in range(len(start))],
-        time.process_time(),
-    )
-    options = {"ftol": 0, "gtol": 0}
-    result = minimize(loss, start, (held,), jac=True, bounds=bounds, callback=stop, options=options)
-    report(title, ours, "JAX autodiff with L-BFGS-B", time.process_time() - began)
-    if result.fun > target:
-        print(f"  the peer stopped {len(x) * (result.fun - target):.1f} lower in log-likelihood")
-    np.testing.assert_allclose(loss(np.array(found[0].distribution.values), held)[0], target, 1e-10)
+    bounds = [(0 if a < signed else None, None) for a in range(len(start))]
+    search = partial(minimize, jac=True, bounds=bounds, options={"ftol": 0, "gtol": 0})
+    deadline = clock() + PATIENCE * ours
+    theirs, result = timed(lambda: search(loss, start, (held,), callback=stop))
+    np.testing.assert_allclose(loss(np.array(found.distribution.values), held)[0], target, 1e-10)
+    gap = len(x) * (result.fun - target)
+    notes = [f"the peer was stopped {gap:.1f} lower in log-likelihood"] * bool(gap > 0)
+    notes += ["not converged"] * (not found.converged)
+    return Row(title, ours, f"{JAX}, L-BFGS-B", theirs, 2, "; ".join(notes))
 
 
-def ridges(m: int = 8, terms: int = 10) -> None:
-    def declare() -> Any:
-        return sg.GradientModel(RIDGES, "x[n]", "a[K] W[K,n] b[K]").bind(n=m, K=terms)
-
+def ridges(m: int = 8, terms: int = 10) -> Iterator[Row]:
     def psi(x: Any, a: Any, W: Any, b: Any) -> Any:
         return x @ x / 2 + a @ jax.nn.softplus(W @ x + b)
 
-    rng = np.random.default_rng(0)
+    declare, rng = (
+        partial(bound, RIDGES, "a[K] W[K,n] b[K]", n=m, K=terms),
+        np.random.default_rng(0),
+    )
     weights, W = rng.uniform(0.5, 1.5, terms), rng.normal(size=(terms, m)) / 2
     x = declare()(a=weights, W=W, b=rng.normal(size=terms)).sample(5000, rng=0)
-    fit(f"ridges: fit of {terms * (m + 2)} parameters, 5,000 rows", declare, psi, terms, x)
+    yield fit(f"ridges: `fit` of {terms * (m + 2)} parameters, 5,000 rows", declare, psi, terms, x)
 
 
-def network(m: int = 5, K: int = 16) -> None:
-    def declare(backend: str = "auto") -> Any:
-        params = "a[K] V[K,K] W[K,n] b[K] S[K,n] c[K]"
-        return sg.GradientModel(NETWORK, "x[n]", params, backend).bind(n=m, K=K)
-
+def network(m: int = 5, K: int = 16) -> Iterator[Row]:
     def psi(x: Any, a: Any, V: Any, W: Any, b: Any, S: Any, c: Any) -> Any:
         return x @ x / 2 + a @ jax.nn.softplus(V @ jax.nn.softplus(W @ x + b) + S @ x + c)
 
+    declare = partial(bound, NETWORK, "a[K] V[K,K] W[K,n] b[K] S[K,n] c[K]", n=m, K=K)
     rng = np.random.default_rng(0)
     values = {"a": rng.uniform(0, 0.5, K), "V": rng.uniform(0, 0.25, (K, K))}
     values |= {name: rng.normal(size=(K, m)) / 2 for name in "WS"}
     values |= {name: rng.normal(size=K) - 1 for name in "bc"}
-    dist, x = declare("llvm")(values), rng.normal(size=(50_000, m))
-    peer = peers.on(peers.autodiff_logpdf(partial(psi, **values)), x)
-    compare("network: logpdf, 50,000 rows", lambda: dist.logpdf(x), "JAX autodiff", peer)
-    title = f"network: fit of {len(dist.values)} parameters, 2,000 rows"
-    fit(title, declare, psi, K + K * K, declare()(values).sample(2000, rng=0))
+    dist, x = declare()(values), rng.normal(size=(50_000, m))
+    title = f"network: `fit` of {len(dist.values)} parameters, 2,000 rows"
+    yield fit(title, declare, psi, K + K * K, dist.sample(2000, rng=0))
+    peer = {JAX: peers.on(peers.autodiff_logpdf(partial(psi, **values)), x)}
+    yield from warm_compare("network: `logpdf`, 50,000 rows", partial(dist.logpdf, x), peer, 2)
 
 
-def logsumexp(m: int = 10, forms: int = 20) -> None:
+def logsumexp(m: int = 10, forms: int = 20) -> Iterator[Row]:
     rng, text = np.random.default_rng(0), f"{SQUARES} + log(Sum(exp({FORM}), (k, 1, K)))"
     W, b = rng.normal(size=(forms, m)) / np.sqrt(m), rng.normal(size=forms)
-    dist = sg.GradientModel(text, "x[n]", "W[K,n] b[K]", "llvm").bind(n=m, K=forms)(W=W, b=b)
+    names = [f"x{i}" for i in range(m)]
+    sums = (" + ".join(map("{}*{}".format, w, names)) for w in W)
+    typed = " + ".join(f"{x}^2/2" for x in names) + " + log({})".format(
+        " + ".join(map("exp({} + {})".format, sums, b))
+    )
+    dists = {
+        "log-sum-exp": bound(text, "W[K,n] b[K]", n=m, K=forms)(W=W, b=b),
+        "typed log-sum-exp": sg.GradientModel(typed, names)(),
+    }
 
     def psi(x: Any) -> Any:
         return x @ x / 2 + jax.nn.logsumexp(W @ x + b)
 
-    x, size = rng.normal(size=(30_000, m)), f"{forms} forms, m = {m}, 30,000 rows"
-    density, newton = (peers.on(f(psi), x) for f in (peers.autodiff_logpdf, peers.autodiff_newton))
-    compare(f"log-sum-exp: logpdf, {size}", lambda: dist.logpdf(x), "JAX autodiff", density)
-    compare(f"log-sum-exp: sample, {size}", lambda: dist.from_normal(x), "JAX autodiff", newton)
+    points = rng.normal(size=(20_000, m))
+    for method, peer in ("logpdf", peers.autodiff_logpdf), ("from_normal", peers.autodiff_newton):
+        for x, size in (points, "20,000 rows"), (points[:1], "one point"):
+            jobs = {JAX: peers.on(peer(psi), x)}
+            for name, dist in dists.items():
+                title = f"{name}: `{method}`, {forms} forms, m = {m}, {size}"
+                yield from warm_compare(title, partial(getattr(dist, method), x), jobs, 2, rounds=3)
+
+
+def growth() -> Iterator[Row]:
+    """Ten times the rows, the variables or the terms. Each structure needs ten times the work."""
+
+    def chain_job(m: int, rows: int) -> Any:
+        dist = bound(CHAIN, "a c", n=m)(a=1, c=0.5)
+        return lambda: dist.score(dist.sample(rows, rng=0))
+
+    def ridge_job(m: int, terms: int) -> Any:
+        W, model = normal(terms, m) / np.sqrt(m), bound(RIDGES, "a[K] W[K,n] b[K]", n=m, K=terms)
+        dist = model(a=np.full(terms, 1 / terms), W=W, b=np.zeros(terms))
+        return lambda: dist.score(dist.sample(1000, rng=0))
+
+    cases = {
+        "chain of 100, from 1,000 rows to 10,000": (chain_job, (100, 1000), (100, 10_000)),
+        "chain, from m = 500 to 5,000": (chain_job, (500, 256), (5000, 256)),
+        "4 ridges, from m = 100 to 1,000": (ridge_job, (100, 4), (1000, 4)),
+        "ridges in m = 10, from 100 to 1,000": (ridge_job, (10, 100), (10, 1000)),
+    }
+    for title, (job, *sizes) in cases.items():
+        jobs = {size: job(*size) for size in sizes}
+        for each in jobs.values():
+            warm(each, 0.7)
+        small, large = medians(jobs, rounds=3).values()
+        less, more = (peak_megabytes(each)[0] for each in jobs.values())
+        note = f"{large / small:.1f} times the time; {less:.0f} MB and {more:.0f} MB"
+        yield Row(f"growth of `sample` and `score`: {title}", large, note=note)
 
 
 WORKLOADS = {
     "chain": partial(chain, 100, 10_000),
     "long": partial(chain, 1000, 2000),
+    "typed": partial(chain, 100, 10_000, is_typed_out=True),
+    "patterns": patterns,
     "radial": radial,
     "ridges": ridges,
     "network": network,
     "logsumexp": logsumexp,
+    "growth": growth,
 }
-
-if __name__ == "__main__":
-    for workload in sys.argv[1:] or WORKLOADS:
-        WORKLOADS[workload]()

@@ -1,6 +1,7 @@
 """The two back ends, NumPy and machine code, and the rule for handing over to the second."""
 
 import sys
+from collections.abc import Collection
 from functools import cache
 from typing import Literal
 
@@ -51,11 +52,17 @@ def scalar_source(plan: Plan) -> str:
     return f"{header(plan)}{_SCALAR.source([*steps, Results(outputs)], 4)}\n"
 
 
+def instructions(plan: Plan) -> int:
+    """Return roughly the length of a plan's machine code, in which functions are written out."""
+    return 30 * plan.operations.total() - 29 * plan.operations["arithmetic"]
+
+
 class Handover:
     """Decides when to compile. With ``backend="auto"`` that is once it would pay."""
 
-    def __init__(self, backend: str, functions: int, operations: int) -> None:
-        self.backend, self._compile_seconds = backend, 0.01 * functions + 3e-4 * operations
+    def __init__(self, backend: str, plans: Collection[Plan]) -> None:
+        self.backend = backend
+        self._compile_seconds = sum(0.015 + 2e-4 * instructions(plan) for plan in plans)
         self.spent = 0.0
         """The seconds that NumPy has taken so far."""
 
@@ -68,7 +75,7 @@ class Handover:
         if self.backend != "auto":
             return self.backend == "llvm"
         cost = self._compile_seconds + 0.05 * ("llvmlite.binding" not in sys.modules)
-        return max(self.spent / 2, 4 * coming) > cost and _can_compile()
+        return max(self.spent, 8 * coming) > cost and _can_compile()
 
 
 @cache

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from ctypes import py_object
 
-from symgeom.codegen.backends import MOVES, Loop
+from symgeom.codegen.backends import MOVES, Loop, instructions
 from symgeom.codegen.llvm import DOUBLE, REGISTER, WORD, Code, Strided, Value, Variable, compiled
 from symgeom.codegen.plan import Plan
 from symgeom.codegen.vectormath import traced
 from symgeom.numeric.blocks import Array
 
 _WIDEST_POINT = 16  # values, each of which takes an instruction for each lane
-_SHORT_PLANS = 200, 1500  # operations, up to which a plan works on four and on two registers
+_SHORT_PLANS = 500, 2000  # instructions, up to which a plan works on four and on two registers
 
 
 def compile_fused(plan: Plan, source: str, loop: Loop) -> Callable[[Array, Array, Array], None]:
@@ -19,7 +19,7 @@ def compile_fused(plan: Plan, source: str, loop: Loop) -> Callable[[Array, Array
     All are arrays of doubles. The points and the outputs have a row for each point.
     """
     # The steps for one point form a long chain, whose latency other points can hide.
-    lanes = REGISTER * 2 ** sum(plan.operations.total() <= most for most in _SHORT_PLANS)
+    lanes = REGISTER * 2 ** sum(instructions(plan) <= most for most in _SHORT_PLANS)
     sizes = len(plan.variables), len(plan.params), len(plan.outputs)
     return compiled(_write_loop, 3, lanes, source, loop, *sizes).as_function(*[py_object] * 3)
 

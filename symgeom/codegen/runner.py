@@ -53,7 +53,7 @@ class Runner:
         self.plan, self.backend, self.loop = plan, backend, loop
         self._fused: Callable[[Array, Array, Array], None] | None = None
         self._size = plan.operations.total()
-        self._handover = Handover(backend, 1, self._size)
+        self._handover = Handover(backend, [plan])
         self._numpy_block = min(2**14, max(512, _TEMPORARY_DOUBLES // (1 + len(plan.steps))))
 
     @cached_property

@@ -58,7 +58,7 @@ def _intrinsic(name: str, first: Value, *others: Value | float) -> Value:
 
 
 fma = partial(_intrinsic, "fmuladd")
-_abs, _copysign = partial(_intrinsic, "fabs"), partial(_intrinsic, "copysign")
+absolute, _copysign = partial(_intrinsic, "fabs"), partial(_intrinsic, "copysign")
 
 
 def select(condition: Value, a: Value | float, b: Value | float) -> Value:
@@ -107,7 +107,8 @@ def _moderate_expm1(x: Value) -> Value:
     return fma(q, a * b, a * b - 1.0)
 
 
-def _log(x: Value) -> Value:
+def log(x: Value) -> Value:
+    """Return the natural logarithm."""
     is_tiny = x < 2.0**-1000
     bits = (x * select(is_tiny, 2.0**100, 1.0)).reinterpreted() + (_bits(1.0) - _SQRT_HALF)
     f = ((bits & (2**_MANTISSA - 1)) + _SQRT_HALF).reinterpreted() - 1.0
@@ -124,21 +125,21 @@ def _log(x: Value) -> Value:
 def _log1p(x: Value) -> Value:
     u = 1.0 + x
     lost = (x - (u - 1.0)) / u
-    return _log(u) + select(_abs(lost) < 1.0, lost, 0.0)
+    return log(u) + select(absolute(lost) < 1.0, lost, 0.0)
 
 
 def _tanh(x: Value) -> Value:
-    e = _moderate_expm1(-_abs(2.0 * x))  # as in its derivative, so that the two share the work
+    e = _moderate_expm1(-absolute(2.0 * x))  # as in its derivative, so that the two share the work
     return _copysign(e / (2.0 + e), x)
 
 
 def _cosh(x: Value) -> Value:
-    root = _exp(0.5 * _abs(x))
+    root = _exp(0.5 * absolute(x))
     return 0.5 * root * root + 0.5 / (root * root)
 
 
 def _sinh(x: Value) -> Value:
-    e = _expm1(0.5 * _abs(x))
+    e = _expm1(0.5 * absolute(x))
     ratio = select(e < 1e20, (e + 2.0) / (e + 1.0), 1.0)
     return _copysign(0.5 * e * ratio * (e + 1.0 + 1.0 / (e + 1.0)), x)
 
@@ -150,10 +151,10 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "maximum": maximum,
     "minimum": lambda a, b: -maximum(-a, -b),
     "sign": lambda x: select(x > 0.0, 1.0, select(x < 0.0, -1.0, x + 0.0)),
-    "abs": _abs,
+    "abs": absolute,
     "exp": _exp,
     "expm1": _expm1,
-    "log": _log,
+    "log": log,
     "log1p": _log1p,
     "tanh": _tanh,
     "cosh": _cosh,

@@ -135,19 +135,18 @@ class ArrayRoutines:
         writer, programs, rows = self.writer, self.programs, self.programs.layout
         iteration, law = Input(1, Level.POINTS), self.density.coordinates.law
         tolerance = formula(sp.Rational(law.unit) * inversion.tolerance(argument(0)), iteration)
-        *fields, done = self.density.move(programs.state, tolerance, rows)
-        y = self.density.coordinates.split(self.program, programs.state, rows.y.start)
+        *fields, done = self.density.move(programs.fields, programs.y, tolerance)
+        y = self.density.coordinates.split(self.program, programs.y)
         is_possible = self.program.every(within(law.box, y))
         fields[0] = self.program.node(Select(is_possible, self.program.symbol(fields[0]), sp.nan))
         done = self.program.node(Select(is_possible, self.program.symbol(done), 1))
 
-        state, lines = writer.array(programs.state.size)
-        parts = {self.potential.x: rows.x, self.potential.z: rows.given}
-        inputs = {node: writer.part(state, at.start or 0, at.stop) for node, at in parts.items()}
-        inputs |= {programs.state: state, iteration: "iteration"}
+        state, lines = writer.array(rows.given.stop)
+        inputs = {node: writer.part(state, at.start, at.stop) for node, at in programs.rows.items()}
+        inputs[iteration] = "iteration"
         move, value = self._steps(stacked([*fields, done]), inputs)
         given = {"state": state, "m": self.m, "done": rows.done, "count": inversion.MOST_MOVES}
-        start, size = writer.constant(self.model.box.centre), programs.state.size
+        start, size = writer.constant(self.model.box.centre), rows.given.stop
         lines += writer.lines("search", start=start, size=size, width=self.width, **given)
         lines += ["    " + line for line in move] + writer.lines("found", value=value, **given)
         name, summary = f"{self.prefix}from_{self._image}", "Newton's method: x, or NaN"

@@ -148,7 +148,7 @@ def _full_blocks(
 
 
 def _divided(matrix: Matrix, pivots: Node) -> Matrix:
-    return matrix.times(formula(1 / argument(0), gather(pivots, matrix.rows)))
+    return matrix.times(gather(formula(1 / argument(0), pivots), matrix.rows))
 
 
 def _at_rows(matrix: Matrix, rows: Indices, count: int) -> Matrix:
@@ -168,7 +168,8 @@ def _independent(pattern: sparse.csr_array) -> Indices:
     least = degrees.min()
     if least > _MOST_NEIGHBOURS or (least >= _LARGEST_ELIMINATED and 4 * least > len(degrees)):
         return np.empty(0, np.intp)
-    is_chosen = degrees <= max(2 * least, 2)
+    # A few variables of low degree, as at the ends of a band, must not make the rounds short.
+    is_chosen = degrees <= max(2 * least, 2, np.quantile(degrees, 0.25))
     for k in np.argsort(degrees, kind="stable"):
         if is_chosen[k]:
             is_chosen[pattern.indices[pattern.indptr[k] : pattern.indptr[k + 1]]] = False

@@ -54,8 +54,8 @@ Polynomial = Sequence[Term]
 def polynomials(outputs: Sequence[Node]) -> dict[Node, Polynomial]:
     """Return the sum of terms that gives each linear operation on the values of points.
 
-    A node that only one other reads is merged into that one, unless this would repeat work. For
-    `OverPoints` the terms give what is summed.
+    A vector that only one other node reads is merged into that one, unless this would repeat work.
+    For `OverPoints` the terms give what is summed.
     """
     nodes, found = ordered(outputs), dict[Node, Polynomial]()
     readers = Counter(outputs)
@@ -69,8 +69,9 @@ def polynomials(outputs: Sequence[Node]) -> dict[Node, Polynomial]:
             found[node] = merged = list[Term]()
             for term in terms:
                 inner = term.factors[0].node
-                is_private = readers[inner] == 1 and inner.level == node.level and inner.per_point
-                parts = _substituted(term, found[inner]) if is_private and inner in found else None
+                is_private = readers[inner] == 1 and inner.level == node.level
+                is_merged = is_private and inner in found and inner.per_point and inner.size > 1
+                parts = _substituted(term, found[inner]) if is_merged else None
                 merged += parts or [term]
                 if not isinstance(node, Map) or (parts and inner in linear):
                     linear.add(node)
@@ -86,7 +87,7 @@ def _own_terms(node: Node) -> list[Term]:
     if isinstance(node, Linear | Gather):
         matrices = node.matrices if isinstance(node, Linear) else [node.matrix]
     elif isinstance(node, Alias | OverPoints):
-        matrices = [_identity(node.size)]
+        matrices = [identity(node.size)]
     else:
         return []
     return [Term(A, (Factor.of(arg),)) for A, arg in zip(matrices, node.args, strict=True)]
@@ -102,7 +103,7 @@ def _monomials(node: Map) -> Iterator[Term]:
             factors = [Factor.of(args[s]) for s, k in powers.items() for _ in range(k)]
             if len(factors) <= _HIGHEST_DEGREE:
                 factors.sort(key=lambda factor: not factor.node.per_point)
-                yield Term(_identity(node.size, float(number)), tuple(factors))
+                yield Term(identity(node.size, float(number)), tuple(factors))
 
 
 def _substituted(term: Term, inner: Polynomial) -> list[Term] | None:
@@ -119,5 +120,6 @@ def _work(terms: Polynomial) -> int:
     return sum(term.matrix.nnz * len(term.factors) for term in terms)
 
 
-def _identity(size: int, factor: float = 1.0) -> sparse.csr_array:
+def identity(size: int, factor: float = 1.0) -> sparse.csr_array:
+    """Return a multiple of I."""
     return selection(np.arange(size), size) * factor

@@ -6,15 +6,20 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from symgeom.algebra.functions import RECORDS
-from symgeom.codegen.arrays.graph import Constant, Largest, Level, Node, Product
+from symgeom.codegen.arrays.factors import Inverse, LogDeterminant, Pivots
+from symgeom.codegen.arrays.graph import Constant, Level, Node, Product
 from symgeom.codegen.arrays.polynomials import polynomials
-from symgeom.codegen.arrays.steps import Feedback, Step, inputs_of, steps_to
+from symgeom.codegen.arrays.steps import Iteration, Step, inputs_of, steps_to
 from symgeom.codegen.backends import Handover
 from symgeom.numeric.blocks import Array
+
+if TYPE_CHECKING:
+    from symgeom.codegen.arrays.tiles import Tiled
 
 Values = dict[Node, Array]
 Levels = Mapping[Level, Sequence[tuple[Step, Sequence[Node]]]]
@@ -22,7 +27,7 @@ Levels = Mapping[Level, Sequence[tuple[Step, Sequence[Node]]]]
 
 _BLOCK_DOUBLES = 2**17
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 128, 2048
-_SECONDS_PER_ENTRY = 1e-9  # on NumPy
+_SECONDS_PER_ENTRY = 2e-9  # on NumPy
 _MOST_DOUBLES = 2**22  # in one array, whatever that leaves of a block
 _LARGEST_TILED_MATRIX = 2**12  # entries for each point; BLAS is quicker beyond
 _IS_COMPILED = Node(0)  # a key of the values that machine code began, and must go on with
@@ -31,18 +36,13 @@ _IS_COMPILED = Node(0)  # a key of the values that machine code began, and must 
 class Schedule:
     """The steps that lead to `outputs`, by the level of their inputs.
 
-    With ``backend="auto"`` those that differ from point to point are compiled when that pays. If
-    the outputs are a move of an iteration, the `feedback` lets machine code make several moves in
-    one run. The last of it is positive once the iteration has finished.
+    With ``backend="auto"`` those that differ from point to point are compiled when that pays.
     """
 
-    def __init__(
-        self, outputs: Sequence[Node], backend: str = "auto", feedback: Sequence[Feedback] = ()
-    ) -> None:
-        self.outputs, self.steps, self._feedback = outputs, steps_to(outputs), feedback
-        self._plans = {step.kernel.plan for step in self.steps if step.kernel}
-        operations = sum(plan.operations.total() for plan in self._plans)
-        self._handover = Handover(backend, len(self._plans), operations)
+    def __init__(self, outputs: Sequence[Node], backend: str = "auto") -> None:
+        self.outputs, self.steps = outputs, steps_to(outputs)
+        plans = {step.kernel.plan for step in self.steps if step.kernel and step.kernel.indices}
+        self._handover = Handover(backend, plans)
         self._plain = _by_level(self.steps, outputs)
         self._compiled: Levels | None = None
 
@@ -63,7 +63,8 @@ class Schedule:
     @cached_property
     def functions(self) -> set[type]:
         """The functions that the kernels call."""
-        return {step.func for plan in self._plans for _, step in plan.steps if step.func in RECORDS}
+        plans = (step.kernel.plan for step in self.steps if step.kernel)
+        return {step.func for plan in plans for _, step in plan.steps if step.func in RECORDS}
 
     @property
     def is_fused(self) -> bool:
@@ -76,19 +77,33 @@ class Schedule:
             self._compiled = _by_level(list(self._tiled_steps()), self.outputs)
         return self.is_fused
 
+    @cached_property
+    def _runs(self) -> list[list[Step]]:
+        return _runs(_with_sums(steps_to(self.outputs, polynomials(self.outputs)), self.outputs))
+
     def _tiled_steps(self) -> Iterator[Step]:
         from symgeom.codegen.arrays.tiles import Tiled
 
-        steps = steps_to(self.outputs, polynomials(self.outputs))
-        runs = _runs(_with_sums(steps, self.outputs))
-        is_whole = sum(run[0].outputs[0].level >= Level.POINTS for run in runs) == 1
-        for k, run in enumerate(runs):
+        for k, run in enumerate(self._runs):
             if _is_tiled(run[0]):
-                needed = {*self.outputs, *inputs_of([*itertools.chain(*runs[k + 1 :])])}
-                tiled = Tiled(run, needed, self._feedback if is_whole else ())
+                needed = {*self.outputs, *inputs_of([*itertools.chain(*self._runs[k + 1 :])])}
+                tiled = Tiled(
+                    run, [node for step in run for node in step.outputs if node in needed]
+                )
                 yield Step(tiled.inputs, tiled.outputs, tiled)
             else:
                 yield from run
+
+    def as_one_call(
+        self, outputs: Sequence[Node], iteration: Iteration | None = None
+    ) -> "Tiled | None":
+        """Return machine code for some of the outputs, if it needs no step of NumPy's."""
+        from symgeom.codegen.arrays.tiles import Tiled
+
+        runs = [run for run in self._runs if run[0].outputs[0].level >= Level.POINTS]
+        results = {node for run in runs for step in run for node in step.outputs}
+        is_whole = len(runs) == 1 and _is_tiled(runs[0][0]) and results.issuperset(self.outputs)
+        return Tiled(runs[0], outputs, iteration) if is_whole else None
 
     def start(self, convert: Callable[[Array], Array] = np.asarray) -> Values:
         """Return the constants, in the type of number that `convert` gives."""
@@ -135,12 +150,12 @@ def _is_tiled(step: Step) -> bool:
     operation, nodes = step.operation, (*step.inputs, *step.outputs)
     if not any(node.per_point for node in step.inputs):
         return False
-    if isinstance(operation, Product):
-        sizes = (node.size for node in nodes if node.per_point)
-        return not operation.summed and max(sizes) <= _LARGEST_TILED_MATRIX
     if step.kernel:
         return step.kernel.source is not None
-    return isinstance(operation, Largest) or not isinstance(operation, Node)
+    if isinstance(operation, Product | Pivots | Inverse | LogDeterminant):
+        largest = max(node.size for node in nodes if node.per_point)
+        return step.outputs[0].per_point and largest <= _LARGEST_TILED_MATRIX
+    return True
 
 
 def _runs(steps: Sequence[Step]) -> list[list[Step]]:

@@ -28,12 +28,15 @@ class Step:
         return self.operation if isinstance(self.operation, Kernel) else None
 
 
-class Feedback(NamedTuple):
-    """In an iteration, a `result` replaces the entries of an input from `start` on."""
+class Iteration(NamedTuple):
+    """Steps are repeated until `done` is positive, or `most` times.
 
-    result: Node
-    target: Input
-    start: int
+    The `feedback` gives the input that each result replaces for the next pass.
+    """
+
+    feedback: Mapping[Node, Node]
+    done: Node
+    most: int
 
 
 def inputs_of(steps: Sequence[Step]) -> list[Node]:

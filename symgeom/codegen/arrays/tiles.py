@@ -4,60 +4,72 @@ A tile passes through all the steps before the next begins, so its values stay i
 """
 
 import ctypes
+import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from symgeom.codegen.arrays import routines
-from symgeom.codegen.arrays.graph import Largest, Node, OverPoints, Product, selection
+from symgeom.codegen.arrays.factors import Inverse, LogDeterminant, Pivots
+from symgeom.codegen.arrays.graph import Input, Largest, Level, Node, OverPoints, Product
 from symgeom.codegen.arrays.kernels import Kernel
-from symgeom.codegen.arrays.polynomials import Factor, Polynomial, Term
-from symgeom.codegen.arrays.steps import Feedback, Step, inputs_of
+from symgeom.codegen.arrays.polynomials import Factor, Polynomial, Term, identity
+from symgeom.codegen.arrays.steps import Iteration, Step, inputs_of
+from symgeom.codegen.backends import instructions, scalar_source
 from symgeom.codegen.llvm import REGISTER, WORD, Compiled, compiled
 from symgeom.numeric.blocks import Array, Indices
 
 _LANES = 4 * REGISTER
-_CACHE_LINE = 64  # bytes
+_IDENTITY = "def kernel(x0):\n    return [x0]\n"
 _COUNTER = np.zeros((1, 1))
-_LONGEST_WIDE_PLAN = 200  # operations; a longer plan takes a row in parts, for shorter code
+_LONGEST_WIDE_PLAN = 500  # instructions; a longer plan takes a row in parts, for shorter code
 _ACCUMULATORS = 12  # registers
 
 
 class Tiled:
-    """A function of the `inputs` of some steps, which returns those results that are `needed`.
-
-    With `feedback` it repeats the steps, until the last of those results is positive.
-    """
+    """A function of the `inputs` of some steps, which gives their `outputs`."""
 
     def __init__(
-        self, steps: Sequence[Step], needed: Collection[Node], feedback: Sequence[Feedback] = ()
+        self, steps: Sequence[Step], outputs: Sequence[Node], iteration: Iteration | None = None
     ) -> None:
-        self.inputs = sorted(inputs_of(steps), key=lambda node: not node.per_point)
-        self.outputs = [node for step in steps for node in step.outputs if node in needed]
-        self._varying = sum(node.per_point for node in self.inputs)
-        self._assembly = _Assembly(steps, self.inputs, self.outputs, feedback)
+        self._kinds = sp.sift(inputs_of(steps), lambda node: node.per_point, binary=True)
+        self.inputs, self.outputs = [*self._kinds[0], *self._kinds[1]], outputs
+        self._assembly = _Assembly(steps, self.inputs, outputs, iteration)
         self._table = np.concatenate([*self._assembly.table, [0]])
-        self._address = self._table.ctypes.data
-        kinds = *[ctypes.c_void_p] * 3, ctypes.c_int64
+        kinds = *[ctypes.py_object] * 3, ctypes.c_void_p, ctypes.c_int64
         self._driver = compiled(routines.driver, len(kinds), _LANES).as_function(*kinds)
 
     def __call__(self, *values: Array) -> list[Array]:
-        varying = [np.asarray(value, np.float64) for value in values[: self._varying]]
-        n, workspace = varying[0].shape[1], self._assembly.workspace
-        if any(v.shape != (node.size, n) for v, node in zip(varying, self.inputs, strict=False)):
-            raise ValueError("the arrays do not suit the program")  # machine code would not notice
-        room = np.empty((workspace.size + _CACHE_LINE) // WORD)
-        skipped = -(address := room.ctypes.data) % _CACHE_LINE
-        shared = room[skipped // WORD :][: workspace.shared, np.newaxis]
-        np.concatenate([_COUNTER, *values[self._varying :]], out=shared)
-        out = [
-            np.empty((v.size, n)) if v.per_point else np.zeros((v.size, 1)) for v in self.outputs
-        ]
-        arrays = (ctypes.py_object * (len(varying) + len(out)))(*varying, *out)
-        self._driver(self._address, address + skipped, arrays, n)
-        return out
+        given = dict(zip(self.inputs, values, strict=True))
+        return self.bound(given)(given)
+
+    def bound(self, known: Mapping[Node, Array]) -> Callable[[Mapping[Node, Array]], list[Array]]:
+        """Return the function of the inputs that vary by point, once the others are `known`."""
+        work, (varying, shared) = self._assembly.workspace, self._kinds
+        first = np.concatenate([_COUNTER, *map(known.get, shared)], out=np.empty((work.shared, 1)))
+        room = (work.size + routines.CACHE_LINE) // WORD
+        pointers = ctypes.py_object * (len(varying) + len(self.outputs))
+
+        def run(given: Mapping[Node, Array]) -> list[Array]:
+            values = [given[node] for node in varying]
+            n = values[0].shape[1]
+            for value, node in zip(values, varying, strict=True):
+                if (
+                    value.shape != (node.size, n) or value.dtype != np.float64
+                ):  # it would not notice
+                    raise ValueError("the arrays do not suit the machine code")
+            out = [
+                np.empty((node.size, n)) if node.per_point else np.zeros((node.size, 1))
+                for node in self.outputs
+            ]
+            self._driver(self._table, np.empty(room), first, pointers(*values, *out), n)
+            return out
+
+        return run
 
 
 class _Workspace:
@@ -66,7 +78,7 @@ class _Workspace:
     def __init__(self, shared: Sequence[Node]) -> None:
         *starts, self.shared = np.cumsum([1, *(node.size for node in shared)]).tolist()
         self._shared = {node: WORD * start for node, start in zip(shared, starts, strict=True)}
-        self._first = self.size = -(-WORD * self.shared // _CACHE_LINE) * _CACHE_LINE
+        self._first = self.size = WORD * self.shared + -WORD * self.shared % routines.CACHE_LINE
         self._rows: dict[Node, int] = {}
 
     def __getitem__(self, node: Node) -> int:
@@ -82,6 +94,8 @@ class _Workspace:
 
     def take(self, node: Node) -> int:
         """Give a node the first gap that holds it, which is likely to be in the cache."""
+        if node in self._rows:
+            return self._rows[node]
         start, length = self._first, node.size * self.stride(node)
         for other in sorted(self._rows, key=self._rows.__getitem__):
             if self[other] - start >= length:
@@ -89,6 +103,10 @@ class _Workspace:
             start = max(start, self[other] + other.size * self.stride(other))
         self._rows[node], self.size = start, max(self.size, start + length)
         return start
+
+    def overwrite(self, old: Node, new: Node) -> None:
+        """Give a node the rows of another."""
+        self._rows[new] = self._rows[old]
 
     def free(self, node: Node) -> None:
         """Let other nodes have the rows of this one."""
@@ -103,36 +121,64 @@ class _Assembly:
         steps: Sequence[Step],
         inputs: Sequence[Node],
         outputs: Sequence[Node],
-        feedback: Sequence[Feedback],
+        iteration: Iteration | None,
     ) -> None:
-        varying = [node for node in inputs if node.per_point]
-        self.workspace = work = _Workspace(inputs[len(varying) :])
+        self._loaded = [node for node in inputs if node.per_point]
+        self.workspace = _Workspace(inputs[len(self._loaded) :])
         self.table: list[Indices] = []
         self._routines: list[Compiled] = []  # the table holds only their addresses
-        self._arrays = {node: k for k, node in enumerate([*varying, *outputs])}
-        last_use = {node: step for step in steps for node in (*step.outputs, *step.inputs)}
-        kept, unloaded = {*inputs, *outputs} if feedback else set(), dict.fromkeys(varying)
+        self._arrays = {node: k for k, node in enumerate([*self._loaded, *outputs])}
+        self._last_use = {node: step for step in steps for node in (*step.outputs, *step.inputs)}
+        if iteration:
+            self._repeated(steps, outputs, iteration)
+        else:
+            self._once(steps)
 
-        def load(nodes: Sequence[Node]) -> None:
-            for node in (node for node in nodes if unloaded.pop(node, 1) is None):
-                self._add(routines.load, (), self._arrays[node], work.take(node))
-
-        def store(nodes: Sequence[Node]) -> None:
-            for node in (node for node in nodes if node.per_point and node in self._arrays):
-                self._add(routines.store, (), self._arrays[node], work[node])
-
-        load(varying if feedback else ())
-        first = len(self.table)
+    def _once(self, steps: Sequence[Step]) -> None:
+        """Hold each input and output in the workspace for as short a time as possible."""
+        loaded = set[Node]()
         for step in steps:
-            load(step.inputs)
+            self._load(
+                n for n in dict.fromkeys(step.inputs) if n in self._loaded and n not in loaded
+            )
+            loaded.update(step.inputs)
             self._step(step)
-            store(() if feedback else step.outputs)
-            for node in {*step.inputs, *step.outputs} - kept:
-                if last_use[node] is step:
-                    work.free(node)
-        if feedback:
-            self._repeat(feedback, first)
-            store(outputs)
+            self._store(step.outputs)
+            self._free(step, ())
+
+    def _repeated(
+        self, steps: Sequence[Step], outputs: Sequence[Node], iteration: Iteration
+    ) -> None:
+        work, (feedback, done, most) = self.workspace, iteration
+        self._load(self._loaded)
+        first, fed = (
+            len(self.table),
+            {new: old for new, old in feedback.items() if old in self._loaded},
+        )
+        for step in steps:
+            for new in fed.keys() & set(step.outputs):
+                if self._last_use[fed[new]] is step and _reads_in_order(step, fed[new]):
+                    work.overwrite(fed.pop(new), new)
+            self._step(step)
+            self._free(step, {*self._arrays, *feedback})
+        for new, old in fed.items():
+            self._polynomial([Term(identity(new.size), (Factor.of(new),))], work[old])
+        back = WORD * (sum(map(len, self.table[first:])) + 4)
+        self._add(routines.repeat, (), work[done], most, back)
+        self._store(outputs)
+
+    def _load(self, nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            self._add(routines.load, (), self._arrays[node], self.workspace.take(node))
+
+    def _store(self, nodes: Iterable[Node]) -> None:
+        for node in (node for node in nodes if node.per_point and node in self._arrays):
+            self._add(routines.store, (), self._arrays[node], self.workspace[node])
+
+    def _free(self, step: Step, kept: Container[Node]) -> None:
+        for node in (*step.inputs, *step.outputs):
+            if self._last_use[node] is step and node not in kept:
+                self.workspace.free(node)
 
     def _add(
         self, write: Callable[..., Any], details: Sequence[Hashable], *fields: Any, lanes: int = 0
@@ -146,6 +192,8 @@ class _Assembly:
             self._kernel(operation, step.inputs, step.outputs)
         elif isinstance(operation, Product):
             self._product(operation)
+        elif isinstance(operation, Pivots | Inverse | LogDeterminant):
+            self._full_matrix(operation)
         elif isinstance(operation, Largest):
             lengths = np.diff(operation.starts, append=node.args[0].size)
             self._add(routines.largest, (), work[node.args[0]], work.take(node), node.size, lengths)
@@ -158,9 +206,15 @@ class _Assembly:
         work, plan, row = self.workspace, kernel.plan, WORD * _LANES
         entries = np.column_stack(list(map(work.places, inputs, kernel.indices))).ravel()
         places = [*(work[node] for node in inputs[len(kernel.indices) :]), *map(work.take, outputs)]
-        summed = tuple(node.size < kernel.size for node in outputs)
-        details = kernel.source, len(plan.variables), len(plan.params), summed
-        lanes = _LANES if plan.operations.total() <= _LONGEST_WIDE_PLAN else REGISTER
+        steps, results, uses = dict(plan.steps), [], []
+        for node, result in zip(outputs, plan.outputs, strict=True):
+            is_summed = node.size < kernel.size
+            is_log = is_summed and steps.get(result, result).func is sp.log
+            results.append(steps[result].args[0] if is_log else result)
+            uses.append("sum of logs" if is_log else "sum" if is_summed else "entries")
+        source = scalar_source(replace(plan, outputs=tuple(results)))
+        details = source, len(plan.variables), len(plan.params), tuple(uses)
+        lanes = _LANES if instructions(plan) <= _LONGEST_WIDE_PLAN else REGISTER
         self._add(routines.formulas, details, row, places, kernel.size, entries, lanes=lanes)
 
     def _polynomial(self, terms: Polynomial, out: int, is_over_points: bool = False) -> None:
@@ -195,15 +249,25 @@ class _Assembly:
         height = min(node.lengths[i], _ACCUMULATORS * REGISTER // _LANES)
         self._add(routines.product, (operands[0][0].per_point, height), fields)
 
-    def _repeat(self, feedback: Sequence[Feedback], first: int) -> None:
-        """Copy the results to the inputs, and go back to instruction `first`."""
-        work = self.workspace
-        for result, target, start in feedback:
-            if target in self._arrays:
-                copy = Term(
-                    selection(np.arange(result.size), result.size),
-                    (Factor(result, np.arange(result.size)),),
-                )
-                self._polynomial([copy], work[target] + work.stride(target) * start)
-        back = WORD * (sum(map(len, self.table[first:])) + 4)
-        self._add(routines.repeat, (), work[feedback[-1].result], 0, back)
+    def _full_matrix(self, node: Pivots | Inverse | LogDeterminant) -> None:
+        work, (matrix, *pivots) = self.workspace, node.args
+        if pivots:
+            entries = work.places(pivots[0], np.arange(pivots[0].size))
+            fields = WORD * _LANES, work.take(node), len(entries), entries
+            self._add(routines.formulas, (_IDENTITY, 1, 0, ("sum of logs",)), *fields)
+            return
+        is_inverse = isinstance(node, Inverse)
+        room = Input(matrix.size * (1 + is_inverse), Level.POINTS)
+        fields = math.isqrt(matrix.size), work[matrix], work.take(room), work.take(node)
+        if isinstance(node, Pivots):
+            self._add(routines.pivots, (), *fields)
+        else:
+            self._add(routines.gauss_jordan, (is_inverse,), *fields)
+        work.free(room)
+
+
+def _reads_in_order(step: Step, node: Node) -> bool:
+    """Say whether a step is a kernel that reads entry k of a node for its own entry k alone."""
+    read = zip(step.inputs, step.kernel.indices, strict=False) if step.kernel else ()
+    indices = [index for source, index in read if source is node]
+    return bool(indices) and all(np.array_equal(index, np.arange(node.size)) for index in indices)

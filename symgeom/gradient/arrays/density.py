@@ -39,7 +39,7 @@ from symgeom.gradient.indexed.declaration import Declaration
 from symgeom.gradient.laws import Law, Normal, ProductLaw
 from symgeom.gradient.pointwise.bounded import goal_for, scale_at
 from symgeom.gradient.pointwise.factors import LIMIT
-from symgeom.gradient.pointwise.newton import Search, StateLayout, advance
+from symgeom.gradient.pointwise.newton import Search, advance
 from symgeom.numeric.blocks import Array, Indices
 
 _LEVELS = Level.POINTS, Level.POINTS, Level.PARAMETERS
@@ -123,9 +123,9 @@ class Coordinates:
         self.m, self.law = law.width, replace(law, factors=tuple(f for f, _ in starts))
         self.support = Box(tuple(side for _, sides in starts for side in sides))
 
-    def split(self, program: ArrayProgram, vector: Node, start: int = 0) -> list[sp.Symbol]:
-        """Return a symbol for each group of the m entries from `start` on."""
-        return [program.symbol(gather(vector, start + group)) for group in self.groups]
+    def split(self, program: ArrayProgram, vector: Node) -> list[sp.Symbol]:
+        """Return a symbol for each group of the entries."""
+        return [program.symbol(gather(vector, group)) for group in self.groups]
 
     def joined(self, program: ArrayProgram, entries: Sequence[sp.Expr]) -> Node:
         """Undo `split`."""
@@ -207,13 +207,12 @@ class Density:
         )
         return total([self.log_density, self.instability, program.node(program.total(lost))])
 
-    def move(self, state: Node, tolerance: Node, layout: StateLayout) -> list[Node]:
-        """Return the fields of the next `Search`, for a state whose trial point is the input x."""
+    def move(self, fields: Sequence[Node], y: Node, tolerance: Node) -> list[Node]:
+        """Return the fields of the next `Search`, given those after the first, which is x."""
         program, coordinates, m = ArrayProgram(()), self.coordinates, self.g.size
-        split, y = coordinates.split, gather(state, np.r_[layout.y])
-        scalars = (program.symbol(gather(state, np.r_[k])) for k in range(3 * m, layout.y.start))
-        vectors = split(program, self.potential.x), *(split(program, state, k * m) for k in (1, 2))
-        now = Search(*vectors, *scalars)
+        split = coordinates.split
+        vectors = (split(program, vector) for vector in (self.potential.x, *fields[:2]))
+        now = Search(*vectors, *map(program.symbol, fields[2:]))
         residual = formula(argument(0) - argument(1), self.g, y)
         newton = self.factors.solve(Matrix.full((m, 1), residual)).dense()
         sides = coordinates.support, coordinates.law

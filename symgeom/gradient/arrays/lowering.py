@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from functools import cache, cached_property
-from itertools import accumulate, repeat
+from itertools import accumulate
+from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy as sp
@@ -11,7 +12,7 @@ from symgeom.codegen.arrays.graph import Input, Level, Node
 from symgeom.codegen.arrays.matrices import added, product
 from symgeom.codegen.arrays.rounding import error_bound
 from symgeom.codegen.arrays.schedule import Schedule
-from symgeom.codegen.arrays.steps import Feedback
+from symgeom.codegen.arrays.steps import Iteration
 from symgeom.gradient.arrays.density import Coordinates, Density, Potential
 from symgeom.gradient.arrays.hessian import NARROW, Derivatives
 from symgeom.gradient.box import Box
@@ -20,7 +21,11 @@ from symgeom.gradient.pointwise.log_density import LogDensity
 from symgeom.gradient.pointwise.newton import USUAL_MOVES, StateLayout
 from symgeom.numeric.blocks import Array, for_blocks
 
+if TYPE_CHECKING:
+    from symgeom.codegen.arrays.tiles import Tiled
+
 _PROBES = 4
+_MOST_MOVES_IN_ONE_CALL = 100
 
 
 class Programs:
@@ -29,8 +34,20 @@ class Programs:
     def __init__(self, density: Density, backend: str) -> None:
         self.density, self.backend, potential = density, backend, density.potential
         self.layout = StateLayout(potential.x.size, potential.z.size)
-        self.state = Input(self.layout.given.stop, Level.POINTS)
-        self.tolerance = Input(1, Level.POINTS)
+        m, self.tolerance = potential.x.size, Input(1, Level.POINTS)
+        self.y = Input(m, Level.POINTS)
+        self.fields = [
+            Input(size, Level.POINTS) for size in [m, m] + [1] * (self.layout.y.start - 3 * m)
+        ]
+        """Those of a `Search`, after x."""
+
+    @cached_property
+    def rows(self) -> dict[Node, slice]:
+        """The rows of an array of searches that hold each input of a `move`."""
+        potential = self.density.potential
+        inputs = [potential.x, *self.fields, self.y, potential.z]
+        ends = accumulate(node.size for node in inputs)
+        return {node: slice(end - node.size, end) for node, end in zip(inputs, ends, strict=True)}
 
     @property
     def rank(self) -> int:
@@ -69,11 +86,19 @@ class Programs:
 
     @cached_property
     def move(self) -> Schedule:
-        x, *others = fields = self.density.move(self.state, self.tolerance, self.layout)
-        starts = accumulate(field.size for field in fields)
-        feedback = [Feedback(x, self.density.potential.x, 0)]
-        feedback += map(Feedback, others, repeat(self.state), starts)
-        return Schedule(fields, self.backend, feedback)
+        return self.schedule(*self.density.move(self.fields, self.y, self.tolerance))
+
+    @cached_property
+    def screened_call(self) -> "Tiled | None":
+        """The machine code of `screened`, if that is one call."""
+        return self.screened.as_one_call(self.screened.outputs)
+
+    @cached_property
+    def search_call(self) -> "Tiled | None":
+        """Machine code that repeats the `move`, and gives x and whether it is a solution."""
+        x, *_, done = results = self.move.outputs
+        feedback = dict(zip(results, [self.density.potential.x, *self.fields], strict=True))
+        return self.move.as_one_call([x, done], Iteration(feedback, done, _MOST_MOVES_IN_ONE_CALL))
 
 
 class ArraysAt:
@@ -172,11 +197,13 @@ class ArrayLowering:
         for_blocks(work, n, potential.block, potential.programs.screened.prepare(n))
 
     def advance(self, potential: ArraysAt, state: Array, tolerance: float) -> None:
-        programs, rows = potential.programs, self.layout
-        given = self.potential.at(state[rows.x]) | {self.potential.z: state[rows.given]}
-        given |= {programs.state: state, programs.tolerance: np.full_like(state[:1], tolerance)}
+        programs = potential.programs
+        given = {node: state[rows] for node, rows in programs.rows.items()}
+        given[programs.tolerance] = np.full_like(state[:1], tolerance)
         found = programs.move.run(potential.known(programs.move), given)
-        np.concatenate([found[node] for node in programs.move.outputs], out=state[rows.search])
+        np.concatenate(
+            [found[node] for node in programs.move.outputs], out=state[self.layout.search]
+        )
 
     def for_newton_blocks(self, potential: ArraysAt, work: Work, n: int) -> None:
         for_blocks(work, n, potential.block, potential.programs.move.prepare(USUAL_MOVES * n))

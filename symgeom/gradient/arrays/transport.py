@@ -6,7 +6,7 @@
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,19 @@ import numpy as np
 from symgeom.algebra.functions import ELEMENTARY
 from symgeom.codegen.arrays.schedule import Schedule, Values
 from symgeom.gradient.arrays.lowering import ArrayLowering, Programs
+from symgeom.gradient.inversion import tolerance
 from symgeom.gradient.kernels.recompute import TOLERANCE, value_or_limit
 from symgeom.gradient.parameter_functions import ParameterFunctions
+from symgeom.gradient.pointwise.newton import USUAL_MOVES
 from symgeom.gradient.transport import Transport
-from symgeom.numeric.blocks import Array
+from symgeom.numeric.blocks import Array, for_blocks
 from symgeom.precise.context import precision
 from symgeom.precise.reals import enclose
 
+Call = Callable[[Values], list[Array]]
+
+_TIGHT, _ZERO = float(tolerance(0)), np.zeros(1)
+_FEW = 128  # points
 _BITS = 256, 1280, 4352
 _LARGEST_WHOLE = 300  # variables
 _MOST_PRECISE_ENTRIES = 10**6  # of all the arrays for one point
@@ -33,6 +39,48 @@ class ArrayTransport(Transport):
         super().__init__(lowering)
         self.potential = lowering.at(values)
         self._arrays, self._known = lowering, cache(self._start_extended)
+
+    def logpdf(self, points: Array, undefined: Callable[[Array], float] | None = None) -> Array:
+        """A few points take one call of machine code, unless the screen flags any."""
+        at = self.potential
+        is_few = 0 < len(points) <= _FEW and self.support.is_whole
+        if is_few and at.programs.screened.is_fused and self._screened_call:
+            values = self._screened_call(at.potential.at(points.T))[0][0]
+            if (values.min() if len(values) > 1 else values[0]) > -np.inf:
+                return values
+        return super().logpdf(points, undefined)
+
+    @cached_property
+    def _screened_call(self) -> Call | None:
+        at, call = self.potential, self.potential.programs.screened_call
+        return call and call.bound(at.known(at.programs.screened))
+
+    @cached_property
+    def _search_call(self) -> Call | None:
+        at, call = self.potential, self.potential.programs.search_call
+        return call and call.bound(at.known(at.programs.move))
+
+    def _inverted(self, y: Array, start: Array, out: Array | None = None) -> Array:
+        """Machine code makes all the moves of a search. One that it leaves unsolved starts anew."""
+        programs, m = self.potential.programs, self.m
+        if not (programs.move.prepare(USUAL_MOVES * len(y)) and (call := self._search_call)):
+            return super()._inverted(y, start, out)
+        x, inputs = np.empty((len(y), m)) if out is None else out, programs.density.potential
+        general, limit = super()._inverted, self.law.unit * _TIGHT
+
+        def work(block: slice) -> None:
+            rows = y[block]
+            given: Values = {programs.y: rows.T[:m], inputs.z: rows.T[m:]}
+            given |= {node: _repeated(_ZERO, node.size, len(rows)) for node in programs.fields}
+            given[inputs.x] = _repeated(start, m, len(rows))
+            given[programs.tolerance] = np.full((1, len(rows)), limit)
+            found, (done,) = call(given)
+            if not done.all():
+                found.T[done == 0] = general(rows[done == 0], start)
+            x[block] = found.T
+
+        for_blocks(work, len(y), programs.move.block, parallel=True)
+        return x
 
     def _screened(self, x: Array, out: Array) -> None:
         at, schedule = self.potential, self.potential.programs.screened
@@ -83,3 +131,8 @@ class ArrayTransport(Transport):
                 return value
             last = value
         return np.nan
+
+
+def _repeated(column: Array, size: int, n: int) -> Array:
+    """Return a view of a column, or of one number, as an array of shape (size, n)."""
+    return np.ndarray((size, n), buffer=column.copy(), strides=(8 * (len(column) > 1), 0))
