@@ -7,20 +7,9 @@ import sympy as sp
 
 from symgeom.algebra.functions.nodes import Select, below
 from symgeom.codegen.arrays.calculus import forward, reverse
-from symgeom.codegen.arrays.graph import (
-    Constant,
-    Input,
-    Level,
-    Node,
-    Product,
-    argument,
-    filled,
-    formula,
-    negative,
-    stacked,
-    total,
-)
+from symgeom.codegen.arrays.graph import filled, formula, negative, stacked, total
 from symgeom.codegen.arrays.matrices import Matrix
+from symgeom.codegen.arrays.nodes import Constant, Input, Level, Node, Product, argument
 from symgeom.codegen.arrays.program import ArrayProgram
 from symgeom.codegen.arrays.schedule import Schedule
 from symgeom.codegen.writers.array_languages import LANGUAGES

@@ -13,8 +13,9 @@ from scipy import sparse
 from symgeom.algebra.functions.nodes import Exp, Expm1, Fold, Gap, Log1p, Select, below, equal
 from symgeom.algebra.log_density import normal_log_density
 from symgeom.codegen.arrays import graph
-from symgeom.codegen.arrays.graph import Constant, Input, Largest, Level, Node, gather, linear
+from symgeom.codegen.arrays.graph import gather, linear
 from symgeom.codegen.arrays.matrices import full_product
+from symgeom.codegen.arrays.nodes import Constant, Input, Largest, Level, Node
 from symgeom.codegen.arrays.program import ArrayProgram
 from symgeom.codegen.arrays.schedule import Schedule
 from symgeom.codegen.writers.array_languages import LANGUAGES

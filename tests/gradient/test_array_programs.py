@@ -5,10 +5,15 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 import sympy as sp
+from scipy.special import expit
 
 import symgeom as sg
 from symgeom.algebra.indices import written_out
+from symgeom.codegen.arrays.graph import formula, summed
+from symgeom.codegen.arrays.nodes import Input, Inverse, Level, LogDeterminant, argument
+from symgeom.codegen.arrays.schedule import Schedule
 from symgeom.gradient import integrands
+from symgeom.gradient.arrays import lowering
 from symgeom.gradient.arrays.batch import ArrayTangents
 from symgeom.gradient.indexed.declaration import entries_of
 
@@ -205,26 +210,26 @@ def test_terms_that_were_typed_out_are_grouped_with_their_exponentials_in_range(
     x = sp.symbols("x:14", real=True)
     psi = sum(v**2 / 2 for v in x) + sp.log(sum(sp.exp(v + 0.25) for v in x))
     typed = sg.GradientModel(psi, x, backend="numpy")
-    summed = bound(f"{SQUARES} + log(Sum(exp(x[i]), (i, 1, n)))", "", 14)
-    points = problem(summed)[1] * [[1], [10], [100], [1000], [1e4]]
+    indexed = bound(f"{SQUARES} + log(Sum(exp(x[i]), (i, 1, n)))", "", 14)
+    points = problem(indexed)[1] * [[1], [10], [100], [1000], [1e4]]
     assert typed.lowering.rank == 1
-    found, expected = (model.density_at([]).to_reference(points) for model in (typed, summed))
+    found, expected = (model.density_at([]).to_reference(points) for model in (typed, indexed))
     assert_close(found, expected)
 
 
 def test_a_network_that_was_typed_out_runs_as_the_program_of_its_sums():
     text = POTENTIALS["network"][0].replace("(k, 1, 2)", "(k, 1, 12)").replace("x[l]", "x[1]")
-    summed = bound(text.replace("(l, 1, 2)", "(l, 1, 6)"), "v[6,12] w[12,n] b[12]", 3)
-    typed, (u, x) = expanded(summed), problem(summed)
+    indexed = bound(text.replace("(l, 1, 2)", "(l, 1, 6)"), "v[6,12] w[12,n] b[12]", 3)
+    typed, (u, x) = expanded(indexed), problem(indexed)
     assert typed.lowering is typed.arrays
-    assert_close(typed.density_at(u).logpdf(x), summed.density_at(u).logpdf(x))
+    assert_close(typed.density_at(u).logpdf(x), indexed.density_at(u).logpdf(x))
 
 
 def test_a_removable_point_is_filled_in_sums_and_in_grouped_terms():
     term, names = "X^2 + X + log(sinh(2*X)/X)", [f"x{i}" for i in range(9)]
     typed = sg.GradientModel(" + ".join(term.replace("X", x) for x in names), names, (), "numpy")
-    summed = bound(f"Sum({term.replace('X', 'x[i]')}, (i, 1, n))", "", 9)
-    for model in typed, summed:
+    indexed = bound(f"Sum({term.replace('X', 'x[i]')}, (i, 1, n))", "", 9)
+    for model in typed, indexed:
         assert_close(model.arrays.hessian(np.zeros((1, 9)), [])[0], (2 + 4 / 3) * np.eye(9))
         assert_close(model.density_at([]).to_reference(np.zeros((1, 9))), np.ones((1, 9)))
 
@@ -236,3 +241,49 @@ def test_a_hessian_or_a_fit_that_would_not_fit_in_memory_is_refused():
         bound(f"{SQUARES} - Sum(b[i]*x[i], (i, 1, n))", "b[n]", 5000).fit(
             np.eye(2, 5000), penalty=1
         )
+
+
+def test_a_network_with_decimal_weights_is_grouped_though_sympy_makes_them_powers():
+    rng = np.random.default_rng(0)
+    V, W = rng.uniform(0.1, 1, (3, 8)).round(2), rng.normal(size=(8, 3)).round(2)
+    units = [f"softplus({a}*x + {b}*y + {c})" for a, b, c in W]
+    layer = (" + ".join(map("{}*{}".format, v, units)) for v in V)
+    text = "x^2/2 + y^2/2 + " + " + ".join(f"softplus({t} - 5.5)" for t in layer)
+    arrays, x = sg.GradientModel(text, "x y", backend="numpy").arrays, rng.normal(size=(4, 2))
+    t = x @ W[:, :2].T + W[:, 2]
+    expected = x + (expit(np.logaddexp(0, t) @ V.T - 5.5) @ V * expit(t)) @ W[:, :2]
+    assert_close(arrays.at([]).gradient(x), expected)
+    assert len(arrays.structured.screened.steps) < 80
+
+
+@pytest.mark.parametrize("n", [200, 201, 202])
+def test_a_band_is_eliminated_in_few_rounds_whatever_its_ends(n):
+    model = bound(f"{SQUARES} + Sum(cosh(x[i] - 2*x[i+1] + x[i+2]), (i, 1, n - 2))", "", n)
+    assert model.lowering.structured.screened.work < 50 * n
+
+
+def test_machine_code_sums_logs_of_any_size_and_exchanges_rows():
+    pytest.importorskip("llvmlite")
+    x, rng = Input(9, Level.POINTS), np.random.default_rng(0)
+    inverse = Inverse(x, 3)
+    outputs = summed(formula(sp.log(argument(0)), x)), inverse, LogDeterminant(inverse)
+    wide = 10.0 ** rng.uniform(-300, 300, (9, 20))
+    wide[:2, :4] = [0, -1, np.inf, 5e-324]
+    permutations = np.array([rng.permutation(np.eye(3)).ravel() for _ in range(20)]).T
+    for output, values in zip(
+        outputs, [wide, *[permutations + rng.random((9, 20)) / 9] * 2], strict=True
+    ):
+        found = []
+        for schedule in Schedule([output], "llvm"), Schedule([output], "numpy"):
+            schedule.prepare()
+            with np.errstate(all="ignore"):
+                found.append(schedule.run(schedule.start(), {x: values})[output])
+        np.testing.assert_allclose(*found, rtol=1e-11)
+
+
+def test_a_search_that_machine_code_leaves_unsolved_is_finished(monkeypatch):
+    pytest.importorskip("llvmlite")
+    monkeypatch.setattr(lowering, "_MOST_MOVES_IN_ONE_CALL", 2)
+    density = bound(*POTENTIALS["chain"], 14, "llvm").density_at([1, 1])
+    y = np.random.default_rng(0).normal(size=(20, 14)) * (np.arange(20) % 2)[:, np.newaxis]
+    assert_close(density.to_reference(density.from_reference(y)), y)

@@ -1,6 +1,8 @@
 """Array programs: elementwise formulas joined by linear maps that are data.
 
-`graph` has the operations, each with its value and its derivatives. `calculus` differentiates a
-program, `matrices` and `factors` give sparse matrices and their factors as programs, `schedule`
-runs one, and `rounding` bounds its errors. The size of a program does not grow with its arrays.
+`nodes` has the operations, `graph` builds them and `calculus` differentiates them. `matrices` and
+`factors` give sparse matrices and their factors as programs, and `rounding` bounds the errors.
+`steps` groups a program into `kernels`, and `schedule` runs those. For machine code, `polynomials`
+merges the linear steps and `tiles` assembles a table of calls to `routines`.
+The size of a program does not grow with its arrays.
 """

@@ -13,74 +13,13 @@ import sympy as sp
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from symgeom.codegen.arrays.graph import (
-    Node,
-    Product,
-    argument,
-    formula,
-    gather,
-    negative,
-    stacked,
-    summed,
-    times,
-    total,
-)
+from symgeom.codegen.arrays.graph import formula, gather, stacked, summed, total
 from symgeom.codegen.arrays.matrices import Matrix, added, full_product, product
-from symgeom.numeric import stacks
-from symgeom.numeric.blocks import Array, Indices
+from symgeom.codegen.arrays.nodes import Inverse, LogDeterminant, Node, Pivots, argument
+from symgeom.numeric.blocks import Indices
 
 _LARGEST_ELIMINATED = 20  # variables of a full matrix; LAPACK is quicker beyond
 _MOST_NEIGHBOURS = 48
-
-
-class Pivots(Node):
-    """The D of a full positive definite matrix L D Lᵀ, or NaN. They count as constant."""
-
-    def __init__(self, matrix: Node, order: int) -> None:
-        super().__init__(order, matrix)
-        self.smooth = range(0)
-
-    def __call__(self, *values: Array) -> Array:
-        return stacks.pivots(values[0].reshape(self.size, self.size, -1))
-
-
-class Inverse(Node):
-    """The inverse of a full matrix of this `order`."""
-
-    def __init__(self, matrix: Node, order: int) -> None:
-        super().__init__(matrix.size, matrix)
-        self.order, self._lengths = order, dict.fromkeys("ijk", order)
-
-    def __call__(self, *values: Array) -> Array:
-        return stacks.inverse(values[0].reshape(self.order, self.order, -1)).reshape(self.size, -1)
-
-    def tangent(self, j: int, change: Node) -> Node:
-        half = Product((self, change), ("ik", "kj", "ij"), self._lengths)
-        return negative(Product((half, self), ("ik", "kj", "ij"), self._lengths))
-
-    def adjoint(self, j: int, slope: Node) -> Node:
-        half = Product((self, slope), ("ki", "kj", "ij"), self._lengths)
-        return negative(Product((half, self), ("ik", "jk", "ij"), self._lengths))
-
-
-class LogDeterminant(Node):
-    """log det of the matrix of an `Inverse`, from its `Pivots` if given. NaN if det ≤ 0."""
-
-    def __init__(self, inverse: Inverse, *pivots: Pivots) -> None:
-        super().__init__(1, inverse.args[0], *pivots)
-        self.order, self.smooth = inverse.order, range(1)
-        self._slope = gather(inverse, np.arange(inverse.size).reshape(self.order, -1).T.ravel())
-
-    def __call__(self, *values: Array) -> Array:
-        if len(values) > 1:
-            return stacks.log(values[1]).sum(axis=0, keepdims=True)
-        return stacks.log_determinant(values[0].reshape(self.order, self.order, -1))[np.newaxis]
-
-    def tangent(self, j: int, change: Node) -> Node:
-        return summed(times(self._slope, change))
-
-    def adjoint(self, j: int, slope: Node) -> Node:
-        return times(self._slope, slope)
 
 
 class Elimination:

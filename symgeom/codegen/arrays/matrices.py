@@ -7,21 +7,10 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from symgeom.codegen.arrays.graph import (
-    DENSE,
-    Constant,
-    Gather,
-    Node,
-    Product,
-    filled,
-    gather,
-    linear,
-    scatter,
-    times,
-    total,
-)
+from symgeom.codegen.arrays.graph import filled, gather, linear, scatter, times, total
+from symgeom.codegen.arrays.nodes import DENSE, Constant, Gather, Node, Product
 from symgeom.errors import InputError
-from symgeom.numeric.blocks import Indices, Mask
+from symgeom.numeric.blocks import Array, Indices, Mask
 
 Shape = tuple[int, int]
 
@@ -187,8 +176,13 @@ def _dense_product(A: Matrix, B: Matrix, weights: Node) -> Matrix:
         B = B.scaled(weights)
     (left, rows), (right, columns) = _stored(A, "ik"), _stored(B, "kj")
     values = Product((left, right), (rows, columns, "ij"), {"i": p, "k": q, "j": r})
-    result = Matrix.full((p, r), values)
-    return result.where(np.isin(result.rows, A.rows) & np.isin(result.columns, B.columns))
+    return Matrix.full((p, r), values).where((_pattern(A) @ _pattern(B)).ravel() > 0)
+
+
+def _pattern(matrix: Matrix) -> Array:
+    ones = np.zeros(matrix.shape)
+    ones[matrix.rows, matrix.columns] = 1
+    return ones
 
 
 def _stored(matrix: Matrix, axes: str) -> tuple[Node, str]:

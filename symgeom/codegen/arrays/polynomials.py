@@ -11,7 +11,7 @@ import numpy as np
 import sympy as sp
 from scipy import sparse
 
-from symgeom.codegen.arrays.graph import (
+from symgeom.codegen.arrays.nodes import (
     Alias,
     Gather,
     Linear,

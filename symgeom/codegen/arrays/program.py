@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import sympy as sp
 
 from symgeom.algebra.functions.nodes import Select, below
-from symgeom.codegen.arrays.graph import Node, elementwise, summed, total
+from symgeom.codegen.arrays.graph import elementwise, summed, total
+from symgeom.codegen.arrays.nodes import Node
 from symgeom.codegen.plan import Program
 
 

@@ -9,7 +9,16 @@ import sympy as sp
 from symgeom.algebra.functions.nodes import Fold
 from symgeom.codegen.arrays.calculus import reverse
 from symgeom.codegen.arrays.graph import (
-    Alias,
+    elementwise,
+    filled,
+    formula,
+    gather,
+    of_args,
+    summed,
+    times,
+    total,
+)
+from symgeom.codegen.arrays.nodes import (
     Gather,
     Input,
     Linear,
@@ -17,13 +26,7 @@ from symgeom.codegen.arrays.graph import (
     Node,
     Product,
     argument,
-    elementwise,
-    filled,
-    formula,
     ordered,
-    summed,
-    times,
-    total,
 )
 from symgeom.codegen.bounds import Analysis
 from symgeom.codegen.plan import Program, make_plan, renamed
@@ -71,8 +74,8 @@ def magnitudes() -> Callable[[Node], Node]:
 
 def _local(node: Node, of: Callable[[Node], Node]) -> Node:
     """Return the size of the terms of one operation, given the sizes `of` its arguments."""
-    if isinstance(node, Gather | Alias):
-        return node.tangent(0, of(node.args[0]))
+    if isinstance(node, Gather):
+        return gather(of(node.args[0]), node.index)
     if isinstance(node, Linear):
         return Linear([abs(matrix) for matrix in node.matrices], list(map(of, node.args)))
     if isinstance(node, Product):
@@ -81,7 +84,7 @@ def _local(node: Node, of: Callable[[Node], Node]) -> Node:
         return absolute(node)
     if (positive := _positive(node.expr)) is not None:
         return elementwise(positive, {argument(j): of(a) for j, a in enumerate(node.args)})
-    return total([absolute(node), node.of_args(_cancelling(node.expr))])
+    return total([absolute(node), of_args(node, _cancelling(node.expr))])
 
 
 @lru_cache(maxsize=1024)
@@ -130,6 +133,6 @@ def error_bound(value: Node) -> Node:
     """
     inputs = [node for node in ordered([value]) if isinstance(node, Input)]
     slopes = reverse({value: filled(1, 1)}, inputs)
-    rounded = (node for node in slopes if not isinstance(node, Input | Gather | Alias))
+    rounded = (node for node in slopes if not isinstance(node, Input | Gather))
     errors = [summed(times(absolute(slopes[node]), _local(node, absolute))) for node in rounded]
     return total([filled(1, 0), *errors])

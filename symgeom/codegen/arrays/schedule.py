@@ -11,8 +11,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from symgeom.algebra.functions import RECORDS
-from symgeom.codegen.arrays.factors import Inverse, LogDeterminant, Pivots
-from symgeom.codegen.arrays.graph import Constant, Level, Node, Product
+from symgeom.codegen.arrays.nodes import (
+    Constant,
+    Inverse,
+    Level,
+    LogDeterminant,
+    Node,
+    Pivots,
+    Product,
+)
 from symgeom.codegen.arrays.polynomials import polynomials
 from symgeom.codegen.arrays.steps import Iteration, Step, inputs_of, steps_to
 from symgeom.codegen.backends import Handover

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from symgeom.codegen.arrays.graph import Input, Level, Map, Node, argument, ordered
 from symgeom.codegen.arrays.kernels import Formulas, Kernel
+from symgeom.codegen.arrays.nodes import Input, Level, Map, Node, argument, ordered
 from symgeom.codegen.arrays.polynomials import Factor, Polynomial
 from symgeom.codegen.plan import Program, make_plan, renamed
 

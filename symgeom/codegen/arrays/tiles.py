@@ -14,9 +14,18 @@ import numpy as np
 import sympy as sp
 
 from symgeom.codegen.arrays import routines
-from symgeom.codegen.arrays.factors import Inverse, LogDeterminant, Pivots
-from symgeom.codegen.arrays.graph import Input, Largest, Level, Node, OverPoints, Product
 from symgeom.codegen.arrays.kernels import Kernel
+from symgeom.codegen.arrays.nodes import (
+    Input,
+    Inverse,
+    Largest,
+    Level,
+    LogDeterminant,
+    Node,
+    OverPoints,
+    Pivots,
+    Product,
+)
 from symgeom.codegen.arrays.polynomials import Factor, Polynomial, Term, identity
 from symgeom.codegen.arrays.steps import Iteration, Step, inputs_of
 from symgeom.codegen.backends import instructions, scalar_source

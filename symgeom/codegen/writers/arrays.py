@@ -11,17 +11,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symgeom.codegen.arrays.factors import Inverse, LogDeterminant, Pivots
-from symgeom.codegen.arrays.graph import (
+from symgeom.codegen.arrays.kernels import Kernel, as_slice
+from symgeom.codegen.arrays.nodes import (
     Alias,
     Constant,
     Gather,
+    Inverse,
     Largest,
     Linear,
+    LogDeterminant,
     Node,
+    Pivots,
     Product,
 )
-from symgeom.codegen.arrays.kernels import Kernel, as_slice
 from symgeom.codegen.arrays.schedule import Schedule
 from symgeom.codegen.arrays.steps import Step
 from symgeom.codegen.differentiable import differentiable_plan

@@ -12,16 +12,8 @@ import numpy as np
 
 from symgeom.codegen.arrays.calculus import forward, reverse
 from symgeom.codegen.arrays.factors import Elimination
-from symgeom.codegen.arrays.graph import (
-    Alias,
-    Input,
-    Level,
-    Node,
-    filled,
-    is_zero,
-    negative,
-    stacked,
-)
+from symgeom.codegen.arrays.graph import filled, is_zero, negative, stacked
+from symgeom.codegen.arrays.nodes import Alias, Input, Level, Node
 from symgeom.codegen.arrays.schedule import Schedule, Values
 from symgeom.gradient.arrays.guesses import Layers
 from symgeom.gradient.arrays.lowering import ArrayLowering, ArraysAt, Programs
@@ -76,7 +68,7 @@ class ArrayTangents:
 
     def _likelihood(self, programs: Programs) -> Schedule:
         value = programs.density.log_density
-        score = reverse({value: self.weights}, [self._u], summed=True)[self._u]
+        score = reverse({value: self.weights}, [self._u], is_summed=True)[self._u]
         return programs.schedule(value, score)
 
     @cached_property

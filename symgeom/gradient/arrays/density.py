@@ -13,21 +13,9 @@ import sympy as sp
 from symgeom.algebra.functions.nodes import Exp, Select, Shift, below
 from symgeom.algebra.log_density import log_density
 from symgeom.codegen.arrays.factors import Elimination, Woodbury
-from symgeom.codegen.arrays.graph import (
-    Constant,
-    Input,
-    Largest,
-    Level,
-    Node,
-    argument,
-    formula,
-    gather,
-    scatter,
-    summed,
-    times,
-    total,
-)
+from symgeom.codegen.arrays.graph import formula, gather, scatter, summed, times, total
 from symgeom.codegen.arrays.matrices import Matrix
+from symgeom.codegen.arrays.nodes import Constant, Input, Largest, Level, Node, argument
 from symgeom.codegen.arrays.program import ArrayProgram
 from symgeom.codegen.arrays.rounding import absolute, magnitudes
 from symgeom.codegen.arrays.schedule import Schedule, Values

@@ -10,8 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
-from symgeom.codegen.arrays.calculus import dependents, reverse
-from symgeom.codegen.arrays.graph import Input, Level, Map, Node, argument, is_zero
+from symgeom.codegen.arrays.calculus import dependents, partial, reverse
+from symgeom.codegen.arrays.graph import is_zero
+from symgeom.codegen.arrays.nodes import Input, Level, Map, Node, argument
 from symgeom.codegen.arrays.schedule import Schedule
 from symgeom.gradient.arrays.density import Potential
 from symgeom.gradient.arrays.lowering import ArrayLowering
@@ -53,7 +54,7 @@ class Layers:
         forms, shapes = [], []
         for node in (node for node in varying if isinstance(node, Map)):
             for j, arg in enumerate(node.args):
-                if arg in moved and arg in varying and not is_zero(node.second_partial(j, j)):
+                if arg in moved and arg in varying and not is_zero(partial(node, j, j)):
                     forms.append(arg)
                 elif arg in moved and not node.expr.is_polynomial(argument(j)):
                     shapes.append(arg)

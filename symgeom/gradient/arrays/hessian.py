@@ -13,19 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symgeom.codegen.arrays.calculus import dependents, reverse
-from symgeom.codegen.arrays.graph import (
-    Gather,
-    Linear,
-    Map,
-    Node,
-    filled,
-    gather,
-    is_zero,
-    times,
-    total,
-)
+from symgeom.codegen.arrays.calculus import dependents, partial, reverse
+from symgeom.codegen.arrays.graph import filled, gather, is_zero, times, total
 from symgeom.codegen.arrays.matrices import Matrix, added, product
+from symgeom.codegen.arrays.nodes import Gather, Linear, Map, Node
 
 Jacobian = dict[Matrix, Node]
 """A sum of matrices, each with a factor for each of its rows."""
@@ -65,7 +56,7 @@ class Derivatives:
             if not (isinstance(node, Map) and node in self._slopes):
                 continue
             for j, k in combinations_with_replacement(through, 2):
-                if not is_zero(second := node.second_partial(j, k)):
+                if not is_zero(second := partial(node, j, k)):
                     (A, a), (B, b) = self._joined(node.args[j]), self._joined(node.args[k])
                     twice = filled(1, 1 + (A is B and j != k))
                     terms[A, B].append(times(twice, self._slopes[node], second, a, b))
@@ -120,7 +111,7 @@ class Derivatives:
         if isinstance(node, Map):
             factors = defaultdict(list)
             for j, matrix, scale in inner:
-                factors[matrix].append(times(node.partial(j), scale))
+                factors[matrix].append(times(partial(node, j), scale))
             return {matrix: total(scales) for matrix, scales in factors.items()}
         if isinstance(node, Gather):
             chosen = Matrix.known(node.matrix)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import sympy as sp
 
-from symgeom.codegen.arrays.graph import Input, Level, Node
 from symgeom.codegen.arrays.matrices import added, product
+from symgeom.codegen.arrays.nodes import Input, Level, Node
 from symgeom.codegen.arrays.rounding import error_bound
 from symgeom.codegen.arrays.schedule import Schedule
 from symgeom.codegen.arrays.steps import Iteration

@@ -12,18 +12,9 @@ import numpy as np
 import sympy as sp
 
 from symgeom.algebra.functions.nodes import Exp, Gap, Select, Shift, equal
-from symgeom.codegen.arrays.graph import (
-    Constant,
-    Largest,
-    Node,
-    argument,
-    elementwise,
-    filled,
-    gather,
-    times,
-    total,
-)
+from symgeom.codegen.arrays.graph import elementwise, filled, gather, times, total
 from symgeom.codegen.arrays.matrices import Matrix, runs
+from symgeom.codegen.arrays.nodes import Constant, Largest, Node, argument
 from symgeom.codegen.stable import exponentials
 from symgeom.convexity.profiles.removable import filled as without_holes
 from symgeom.convexity.split import T

@@ -13,17 +13,9 @@ import numpy as np
 import sympy as sp
 
 from symgeom.algebra.functions.nodes import Exp, Gap
-from symgeom.codegen.arrays.graph import (
-    Constant,
-    Largest,
-    Node,
-    argument,
-    elementwise,
-    gather,
-    scatter,
-    total,
-)
+from symgeom.codegen.arrays.graph import elementwise, gather, scatter, total
 from symgeom.codegen.arrays.matrices import Matrix
+from symgeom.codegen.arrays.nodes import Constant, Largest, Node, argument
 from symgeom.codegen.precise import as_double
 from symgeom.codegen.stable import exponentials
 from symgeom.gradient.arrays.reading import stable_formula
@@ -172,8 +164,19 @@ class _Bilinear(sp.Function):
 
 
 def _absorbed(term: sp.Expr) -> sp.Expr:
-    """Put a float back into the exponent that sympy took it out of."""
+    """Undo what sympy does to an exponential: a float leaves it, and each k·log f becomes fᵏ."""
     k, rest = term.as_coeff_Mul()
+    if len(factors := sp.Mul.make_args(rest)) > _LONG:
+        powers, others = sp.sift(factors, _is_positive_power, binary=True)
+        if len(powers) > _LONG:
+            pairs = (power.as_base_exp() for power in powers)
+            exponent = sp.Add(*(p * sp.log(base) for base, p in pairs))
+            rest = sp.Mul(sp.exp(exponent, evaluate=False), *others)
+            term = k * rest
     if not (k.is_Float and k > 0 and rest.func is sp.exp):
         return term
     return sp.exp(rest.args[0] + sp.log(k), evaluate=False)
+
+
+def _is_positive_power(factor: sp.Expr) -> bool:
+    return bool(factor.args and factor.as_base_exp()[0].is_positive)
