@@ -3,13 +3,11 @@
     python benchmarks/densities.py            # held-out log-likelihood on the named tables
     python benchmarks/densities.py --seed 11  # on ten tables drawn at random
     python benchmarks/densities.py --intervals
-    python benchmarks/densities.py --times
 
 It needs the ``learn`` and ``peers`` extras.
 """
 
 import argparse
-import time
 import warnings
 from itertools import islice
 
@@ -57,30 +55,10 @@ def intervals(tables):
             print(f"{name} {k}: covers {own:.1%} (boosting {peer:.1%}), width ratio {ratio:.2f}")
 
 
-def times():
-    """Print the seconds of each call, on rows of diamonds."""
-    X = dict(real_tables.named())["ggplot2/diamonds"]
-    for n in (500, 20_000):
-        density, rows = GradientDensity(), X[-1000:]
-        for call, *args in [
-            (density.fit, X[:n]),
-            (density.score_samples, rows),
-            (density.sample, 1000),
-            (density.transform, rows),
-            (density.quantiles, rows, 3, [0.05, 0.95]),
-            (density.inverse_transform, np.random.default_rng(0).normal(size=rows.shape)),
-        ]:
-            wall, cpu = time.perf_counter(), time.process_time()
-            call(*args)
-            wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-            print(f"{n} rows, {call.__name__}: {wall:.2f} s, {cpu:.2f} s of CPU")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seed", type=int)
     parser.add_argument("--intervals", action="store_true")
-    parser.add_argument("--times", action="store_true")
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", "the other columns almost")
     if arguments.seed is None:
@@ -88,4 +66,4 @@ if __name__ == "__main__":
     else:
         drawn = real_tables.drawn(arguments.seed, LONG if arguments.intervals else 200, 8)
         chosen = ((name, split(X, 5000)) for name, X in islice(drawn, 10))
-    times() if arguments.times else (intervals if arguments.intervals else likelihoods)(chosen)
+    (intervals if arguments.intervals else likelihoods)(chosen)
