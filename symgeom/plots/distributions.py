@@ -323,10 +323,12 @@ def _centre(dist: _Shown) -> Array:
 def _radii(dist: _Shown) -> Array:
     """Return the normal score at which each variable's view ends: nearer for heavy tails."""
 
-    def own_spread(z: float) -> Array:  # a map onto a half line can make a tail heavy
-        return np.ptp(dist.from_normal(np.outer([z, -z], np.ones(len(dist.names)))), axis=0)
+    # A map onto a half line can make a tail heavy, so there the draws count, and not the reference.
+    source = dist.model.law if dist.model.box.is_whole else dist
 
-    spread = dist.model.law.spread if dist.model.box.is_whole else own_spread
+    def spread(z: float) -> Array:
+        return np.ptp(source.from_normal(np.outer([z, -z], np.ones(len(dist.names)))), axis=0)
+
     radii = np.linspace(_RADIUS, 1, 26)
     most = _REACH * spread(1)
     return radii[np.argmax([spread(z) <= most for z in radii], axis=0)]
