@@ -11,7 +11,6 @@ from typing import Any, Self
 
 import numpy as np
 import sympy as sp
-from scipy.optimize import elementwise
 
 from symgeom.codegen import Kernel
 from symgeom.errors import InputError
@@ -23,6 +22,7 @@ from symgeom.gradient.distribution import GradientDistribution
 from symgeom.gradient.model import GradientModel
 from symgeom.numeric.blocks import Array, Mask, for_blocks
 from symgeom.numeric.newton import Bounds
+from symgeom.numeric.roots import monotone_root
 from symgeom.numeric.stored import stored_array
 
 _T = sp.Symbol("t", real=True)
@@ -42,6 +42,7 @@ _FREE = 1e-3  # a slight penalty, which only makes the weights of redundant term
 _STEPS = 40
 _CELLS = 2**15
 _TABULATED = 2000
+_NEWTON_STEPS, _CLOSE = 8, 1e-14
 
 
 @cache
@@ -88,14 +89,22 @@ class ColumnMap:
         # As G ≥ slope, the roots lie within this reach. A table of g then brackets each closely.
         reach = np.arcsinh((np.abs(y - self.forward(np.zeros(1))[0]).max() + 1) / self.slope)
         grid = np.sinh(np.linspace(-reach, reach, min(len(y) + 20, _TABULATED)))
-        above = np.searchsorted(self.forward(grid)[0], y)
-        found = elementwise.find_root(
-            lambda x, target: self.forward(x)[0] - target,
-            (grid[above - 1], grid[above]),
-            args=(y,),
-            tolerances={"fatol": 1e-14},
+        table = self.forward(grid)[0]
+        above = np.searchsorted(table, y)
+        x, low, high = np.interp(y, table, grid), grid[above - 1], grid[above]
+        left = np.arange(len(y))
+        for _ in range(_NEWTON_STEPS):
+            g, log_slope = self.forward(x[left])
+            is_open = ~(np.abs(g - y[left]) <= _CLOSE * (1 + np.abs(g)))
+            step, left = ((g - y[left]) / np.exp(log_slope))[is_open], left[is_open]
+            if not len(left):
+                return x
+            x[left] = (x[left] - step).clip(low[left], high[left])
+        # Newton's steps may cycle around a ridge that is narrower than the bracket.
+        x[left] = monotone_root(
+            lambda x: self.forward(x)[0], y[left], low[left], high[left], tolerance=_CLOSE
         )
-        return found.x
+        return x
 
     def distribution(self) -> GradientDistribution:
         """Return the certified distribution φ(g) G, with the weights as its parameters."""
