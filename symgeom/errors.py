@@ -1,6 +1,7 @@
 """The exceptions. All derive from `SymgeomError`, and each gives the cause and the remedy."""
 
 import importlib
+from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
@@ -62,3 +63,9 @@ def require(module: str, extra: str) -> ModuleType:
             f"this needs {module.partition('.')[0]}, which cannot be imported ({error}). "
             f"Install the '{extra}' extra: pip install 'symgeom[{extra}]'"
         ) from error
+
+
+def listed(items: Iterable[object], most: int = 12) -> str:
+    """Join the first items with commas for a message, and count the others."""
+    words = list(map(str, items))
+    return ", ".join(words[:most]) + f" and {len(words) - most} more" * (len(words) > most)

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from symgeom.cli import _potential
-from symgeom.errors import InputError, require
+from symgeom.errors import InputError, listed, require
 from symgeom.gradient.model import GradientModel, IndexedModel
-from symgeom.io.tables import Selection, Table, as_ranges, listed
+from symgeom.io.tables import Selection, Table, as_ranges
 from symgeom.numeric.blocks import Array
 
 if TYPE_CHECKING:

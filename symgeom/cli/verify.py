@@ -12,6 +12,7 @@ The exit status is 0 for proved or supported, 1 for refuted, 3 for undecided, an
 import argparse
 from dataclasses import replace
 
+from symgeom.cli._potential import split_names
 from symgeom.errors import InputError
 
 _EXIT = {"proved": 0, "supported": 0, "refuted": 1, "undecided": 3}
@@ -55,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
 
     facts: dict[str, dict[str, bool]] = {}
     for fact in ("positive", "integer"):
-        for name in filter(None, map(str.strip, ",".join(getattr(args, fact)).split(","))):
+        for name in split_names(getattr(args, fact)):
             facts.setdefault(name, {})[fact] = True
     sides = [side.strip() for side in (args.lhs, args.rhs) if side is not None]
     symbols = [sp.Symbol(name, **known) for name, known in facts.items()]

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, DensityMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
@@ -43,6 +42,7 @@ from symgeom.estimators.densities.search import search
 from symgeom.estimators.densities.table import check_table, untied
 from symgeom.estimators.densities.tails import fitted_tails
 from symgeom.estimators.fitting import input_errors, readable
+from symgeom.gradient.dataset import labels_of, named_columns
 from symgeom.gradient.distribution import GradientDistribution
 from symgeom.numeric.blocks import Array, Mask, as_floats
 from symgeom.numeric.stored import stored_array
@@ -170,7 +170,7 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Return the rows whose image under `transform` is `X`."""
         layers = self._layers()
-        if set(self.columns) <= set(map(str, _labels(X := readable(X)))):
+        if set(self.columns) <= set(map(str, labels_of(X := readable(X)))):
             X = self._rows(X)
         with input_errors():
             y = check_array(X, dtype=np.float64, ensure_min_samples=0)
@@ -270,7 +270,7 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
     def _rows(self, X: Any, reset: bool = False, ignored: int | None = None) -> Array:
         """Return checked rows in the fitted order of the columns, with NaN in the `ignored` one."""
         X, options = readable(X), {"dtype": np.float64, "order": "C", "ensure_all_finite": False}
-        labels = _labels(X)
+        labels = labels_of(X)
         names, positions = list(map(str, labels)), list(range(len(labels)))
         is_named = labels != positions
         if reset and is_named:
@@ -295,26 +295,10 @@ class GradientDensity(OneToOneFeatureMixin, TransformerMixin, DensityMixin, Base
         return rows if ignored is None else np.where(is_used, rows, np.nan)
 
     def _by_name(self, X: Any, labels: list[Any], ignored: int | None) -> Array:
-        names, columns = list(map(str, labels)), []
-        for k, name in enumerate(self.columns):
-            if k != ignored and names.count(name) != 1:
-                raise InputError(
-                    f"the table has {names.count(name) or 'no'} columns named {name!r}. Give it "
-                    f"one of each of {', '.join(dict.fromkeys(self.columns))}."
-                )
-            if k == ignored:
-                columns.append(np.full(np.shape(X[labels[0]])[:1], np.nan))
-            else:
-                columns.append(as_floats(X[labels[names.index(name)]], f"the column {name}"))
+        names = [name for k, name in enumerate(self.columns) if k != ignored]
+        columns = named_columns(X, labels, names)
+        if ignored is not None:
+            columns.insert(ignored, np.full(np.shape(X[labels[0]])[:1], np.nan))
         if len(shapes := {np.shape(c) or (1,) for c in columns}) != 1 or len(*shapes) > 1:
             raise InputError(f"the columns have the shapes {shapes}. Give flat ones of one length.")
         return np.column_stack(columns)
-
-
-def _labels(X: Any) -> list[Any]:
-    """Return those of the columns of a frame, a mapping or a record array."""
-    if isinstance(X, np.ndarray):
-        return list(X.dtype.names or ())
-    if isinstance(X, Mapping) and not issparse(X):
-        return list(X)
-    return list(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ()))

@@ -1,5 +1,6 @@
 """The user's points and rows: arrays, DataFrames, and Dask arrays, which are summed by chunks."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symgeom.errors import InputError
+from symgeom.errors import InputError, listed
 from symgeom.gradient.box import Box
 from symgeom.numeric.blocks import Array, as_floats, as_points
 
@@ -17,11 +18,11 @@ _SCAN = 2**16
 def points_of(x: Any, variables: Sequence[sp.Symbol]) -> tuple[Array, tuple[int, ...]]:
     """Return points as (n, m), and their leading shape. Labelled data is read by name."""
     names = [v.name for v in variables]
-    points = as_floats(_by_name(x, names), "the points")
+    points = as_floats(_by_name(x, _labels(x, len(names) > 1), names), "the points")
     if len(names) > 1 and points.shape[-1:] != (len(names),) and points.shape != (0,):
         raise InputError(
             f"the points have shape {points.shape}, but shape (..., {len(names)}) is needed: one "
-            f"column for each variable, of {_some(names)}."
+            f"column for each variable, of {listed(names)}."
         )
     points, shape = as_points(points, len(names))
     if len(shape) > 1 and np.ndim(x) == len(shape):
@@ -44,15 +45,17 @@ def covariates_of(
         if given is not None:
             raise InputError("`given` is for covariates, and this model has none. Leave it out.")
         return np.empty((1, 0)), ()
-    if given is None and set(names) <= set(getattr(beside, "columns", ())):
+    if given is None and set(names) <= set(labels_of(beside)):
         given = beside
     if given is None:
-        raise InputError(f"the model is conditional on {_some(names)}. Pass the values as `given`.")
+        raise InputError(
+            f"the model is conditional on {listed(names)}. Pass the values as `given`."
+        )
     table = as_floats(_named_covariates(given, names), "the covariates")
     table = table[..., np.newaxis] if len(names) == 1 and table.ndim < 2 else table
     if table.shape[-1:] != (len(names),):
         raise InputError(
-            f"`given` has shape {table.shape}, but needs one column for each of {_some(names)}."
+            f"`given` has shape {table.shape}, but needs one column for each of {listed(names)}."
         )
     require_finite(rows := table.reshape(-1, len(names)), covariates)
     require_signs(rows.min(axis=0, initial=np.inf), covariates)
@@ -85,18 +88,12 @@ def _named_covariates(given: Any, names: list[str]) -> Any:
     if is_mapping := isinstance(given, Mapping):
         given = {getattr(key, "name", key): value for key, value in given.items()}
         given |= _entries_of_arrays(given, names)
-    labels = given if is_mapping else getattr(given, "columns", getattr(given, "index", None))
-    if labels is None or callable(labels):
-        return given
-    if not (missing := [name for name in names if name not in labels]):
-        if not is_mapping:
-            return given[names]
-        columns = [as_floats(given[name], f"the covariate {name}") for name in names]
-        _common_shape(*(column.shape for column in columns))
-        return np.stack(np.broadcast_arrays(*columns), axis=-1)
-    if is_mapping or missing != names:
-        raise InputError(f"`given` lacks the covariate {_some(missing)}. Add it by that name.")
-    return _by_name(given, names)
+    labels = _labels(given, may_be_row=True)
+    present = set(map(str, labels))
+    missing = [name for name in names if name not in present]
+    if missing and (is_mapping or missing != names):
+        raise InputError(f"`given` lacks the covariate {listed(missing)}. Add it by that name.")
+    return _by_name(given, labels, names)
 
 
 def conditioned(
@@ -152,22 +149,46 @@ def _common_shape(*shapes: tuple[int, ...]) -> tuple[int, ...]:
         ) from None
 
 
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:12]) + f" and {len(names) - 12} more" * (len(names) > 12)
+def labels_of(table: Any) -> list[Any]:
+    """Return the labels of the columns of a frame, an Arrow table, a mapping or a record array."""
+    if isinstance(table, np.ndarray):
+        return list(table.dtype.names or ())
+    if isinstance(table, Mapping) and not hasattr(table, "toarray"):  # a sparse one is a mapping
+        return list(table)
+    is_arrow = hasattr(type(table), "column_names")
+    return list(table.column_names if is_arrow else getattr(table, "columns", ()))
 
 
-def _by_name(x: Any, names: list[str]) -> Any:
-    """Order the columns of a DataFrame, or the entries of one of its rows, as the variables."""
-    labels = getattr(x, "columns", getattr(x, "index", None) if len(names) > 1 else None)
-    if labels is None or callable(labels):
+def named_columns(table: Any, labels: list[Any], names: Sequence[str]) -> list[Array]:
+    """Return the one column of each name, given the table's `labels`."""
+    counts, places = Counter(map(str, labels)), {str(label): label for label in labels}
+    for name in (name for name in names if counts[name] != 1):
+        raise InputError(
+            f"the table has {counts[name] or 'no'} columns named {name!r}. Give it one of each of "
+            f"{listed(dict.fromkeys(names))}."
+        )
+    return [as_floats(table[places[name]], f"the column {name}") for name in names]
+
+
+def _labels(x: Any, may_be_row: bool) -> list[Any]:
+    """Return those of a table's columns, or those of the entries of one row of a frame."""
+    index = getattr(x, "index", None) if may_be_row and not hasattr(x, "columns") else None
+    return labels_of(x) if index is None or callable(index) else list(index)
+
+
+def _by_name(x: Any, labels: list[Any], names: list[str]) -> Any:
+    """Order labelled columns as the names. If the labels are others, they are read in order."""
+    if not labels:
         return x
-    if set(names) <= set(labels):
-        return x[names]
+    if isinstance(x, Mapping) or set(names) <= set(map(str, labels)):
+        columns = named_columns(x, labels, names)
+        _common_shape(*(column.shape for column in columns))
+        return np.stack(np.broadcast_arrays(*columns), axis=-1)
     folded = [str(label).casefold() for label in labels]
     for position, name in enumerate(name.casefold() for name in names):
         if name in folded and folded[position : position + 1] != [name]:
             raise InputError(
-                f"the labels {list(labels)} match the variables {names} only in part, and not in "
+                f"the labels {labels} match the variables {names} only in part, and not in "
                 "order. Rename the columns, or pass an array."
             )
     return x

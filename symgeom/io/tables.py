@@ -12,7 +12,7 @@ from typing import Any, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from symgeom.errors import InputError
+from symgeom.errors import InputError, listed
 from symgeom.io.cells import Cells, open_cells
 from symgeom.io.column_checks import decimal_marks, find_doubt, why_no_density, why_unusable
 from symgeom.io.numerals import as_text
@@ -20,7 +20,6 @@ from symgeom.io.table_layout import find_body, find_header, find_names, find_num
 from symgeom.io.totals import find_totals
 from symgeom.numeric.blocks import Array, Indices, Mask
 
-_MOST_LISTED = 12
 _WRITTEN_AT_ONCE = 4096  # rows
 
 
@@ -225,13 +224,6 @@ def _compact(column: Array, rows: Mask) -> Array:
     if not rows[start : start + n].all():
         column[start : start + n] = column[rows]
     return column[start : start + n]
-
-
-def listed(items: Iterable[object]) -> str:
-    """Join the first items with commas, and count the others."""
-    words = list(map(str, items))
-    more = len(words) - _MOST_LISTED
-    return ", ".join(words[:_MOST_LISTED]) + f" and {more} more" * (more > 0)
 
 
 def as_ranges(rows: Sequence[int]) -> str:
