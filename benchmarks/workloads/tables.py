@@ -31,11 +31,12 @@ def _lines(pattern: str, *columns: object) -> str:
 
 
 def _agree(frame: pd.DataFrame, table: object) -> None:
-    for name, column in table.numbers.items():  # pandas keeps a row of totals, and rounds less well
-        theirs = pd.to_numeric(frame[name], errors="coerce")[: len(column)]
-        np.testing.assert_allclose(column, theirs, rtol=1e-11)
-    assert table.numbers
-    assert len(frame) - len(table.rows) in (0, 1)
+    """pandas keeps a row of totals and rows of gaps alone, and rounds less well."""
+    rows = frame.iloc[table.rows - table.rows[0]]
+    for name, column in table.numbers.items():
+        np.testing.assert_allclose(column, rows[name], rtol=1e-11)
+    assert len(table.numbers) >= frame.shape[1] - 1
+    assert len(rows) > 0.9999 * len(frame)
 
 
 def _read(title: str, text: str, target: float | None = 0.5, **options: object) -> Iterator[Row]:

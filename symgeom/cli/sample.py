@@ -42,25 +42,14 @@ def run(args: argparse.Namespace) -> int:
 
     import numpy as np
 
-    from symgeom.gradient.distribution import GradientDistribution
-    from symgeom.io.saved import load_density
+    from symgeom.cli import _saved
     from symgeom.io.tables import write_csv
 
-    model, rng = load_density(args.model, args.assume_convex), np.random.default_rng(args.seed)
-    if isinstance(model, GradientDistribution):
-        names, covariates = [x.name for x in model.model.inputs], model.model.covariates
-    else:
-        names, covariates = model.columns, ()
-    given = _given(args.given, covariates, args.n)
-
-    def draws(z: "Array") -> "Array":
-        if isinstance(model, GradientDistribution) and covariates:
-            return np.hstack([model.sample(len(z), rng, given=z), z])
-        return model.sample(len(z), rng)
-
-    blocks = (draws(given[done : done + _BLOCK]) for done in range(0, len(given), _BLOCK))
+    model, rng = _saved.read(args.model, args.assume_convex), np.random.default_rng(args.seed)
+    given = _given(args.given, model.covariates, args.n)
+    blocks = (model.sample(given[at : at + _BLOCK], rng) for at in range(0, len(given), _BLOCK))
     with writing(args.out) as file:
-        write_csv(file, names, blocks)
+        write_csv(file, model.names, blocks)
     return 0
 
 

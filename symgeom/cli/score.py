@@ -8,10 +8,13 @@ counts them, and logpdf. A row that cannot be scored keeps its line, with an emp
 
 import argparse
 import sys
+from typing import Any
 
 from symgeom.cli import _table
 from symgeom.cli._output import check_outputs, writing
 from symgeom.cli._potential import add_assume_convex
+
+_BLOCK = 100_000
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,31 +34,27 @@ def run(args: argparse.Namespace) -> int:
 
     import numpy as np
 
-    from symgeom.gradient.distribution import GradientDistribution
-    from symgeom.io.saved import load_density
+    from symgeom.cli import _saved
     from symgeom.io.table_layout import ABOVE_HEADER
     from symgeom.io.tables import as_ranges, write_csv
 
-    model, table = load_density(args.model, args.assume_convex), _table.read(args)
-    if isinstance(model, GradientDistribution):
-        m, symbols = len(model.model.variables), (*model.model.variables, *model.model.covariates)
-        names = [symbol.name for symbol in symbols]
-    else:
-        names = model.columns
-    is_in_order = not table.has_header and len(table.names) == len(names)
-    chosen = table.select(table.names if is_in_order else names)
-    if isinstance(model, GradientDistribution):
-        x, z = np.split(chosen.values, [m], axis=1)
-        scores = model.logpdf(x, given=z if z.size else None)
-    else:
-        scores = model.score_samples(dict(zip(names, chosen.values.T, strict=True)))
+    model, table = _saved.read(args.model, args.assume_convex), _table.read(args)
+    is_in_order = not table.has_header and len(table.names) == len(model.names)
+    chosen = table.select(table.names if is_in_order else model.names)
+    scores = model.logpdf(chosen.values)
     rows = [chosen.rows]
     for reason, others in chosen.rows_left_out.items():
         if reason != ABOVE_HEADER:
             rows.append(np.array(others))
             print(f"symgeom: no score for {as_ranges(others)}: {reason}", file=sys.stderr)
-    lines = np.full((sum(map(len, rows)), 2), "", object)
-    lines[:, 0], lines[: len(scores), 1] = np.concatenate(rows), scores
+    every = np.sort(np.concatenate(rows))
+
+    def lines(start: int) -> Any:
+        numbers = every[start : start + _BLOCK]
+        at = np.searchsorted(chosen.rows, numbers).clip(max=len(scores) - 1)
+        cells = np.where(chosen.rows[at] == numbers, scores[at].astype(object), "")
+        return np.column_stack([numbers, cells])
+
     with writing(args.out) as file:
-        write_csv(file, ["row", "logpdf"], [lines[np.argsort(np.concatenate(rows))]])
+        write_csv(file, ["row", "logpdf"], map(lines, range(0, len(every), _BLOCK)))
     return 0

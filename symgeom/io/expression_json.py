@@ -4,7 +4,7 @@ A symbol or an array is its name, and a whole number is itself. Any other node i
 ``[head, *arguments]``.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -14,6 +14,8 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from symgeom.algebra import vocabulary
 from symgeom.algebra.functions import RECORDS
 from symgeom.algebra.functions.nodes import Primitive
+from symgeom.algebra.parser import MAX_SECONDS
+from symgeom.algebra.timelimit import within
 from symgeom.errors import InputError
 
 MAX_DEPTH = 200
@@ -28,6 +30,7 @@ _CONSTANTS = {
     )
 }
 _FUNCTIONS = {f.node.__name__: f for f in RECORDS.values() if f.names}
+_LATTICES = {name: getattr(sp.S, name) for name in ("Integers", "Naturals", "Naturals0")}
 _OF_INDICES = sp.Sum, sp.Tuple, sp.Indexed, sp.KroneckerDelta
 _OTHERS = (
     *(sp.Add, sp.Mul, sp.Pow, sp.Piecewise, ExprCondPair, sp.And, sp.Or, sp.Not, sp.Xor, sp.ITE),
@@ -156,3 +159,35 @@ def _atom(node: Any, symbols: Mapping[str, sp.Symbol]) -> sp.Basic | None:
         case [str(), _, *_]:
             return None
     raise InputError(f"{str(node)[:40]!r} is not a part of a formula")
+
+
+def formula(tree: Any, symbols: Collection[sp.Symbol] = ()) -> sp.Basic:
+    """Return the formula of a tree from a file, within the time limit of typed formulas."""
+    by_name = {symbol.name: symbol for symbol in symbols}
+    return within(MAX_SECONDS, lambda: from_tree(tree, by_name), "reading")
+
+
+def set_to_json(values: sp.Set | range) -> Any:
+    """Return the support of a variable, or of several."""
+    if isinstance(values, sp.Interval):
+        ends = {"low": to_tree(values.start), "high": to_tree(values.end)}
+        return ends | {"low_open": bool(values.left_open), "high_open": bool(values.right_open)}
+    if isinstance(values, range):
+        values = sp.Range(values.start, values.stop, values.step)
+    write = set_to_json if isinstance(values, sp.Union | sp.ProductSet) else to_tree
+    return [type(values).__name__, *map(write, values.args)]
+
+
+def set_from_json(saved: Any, symbols: Collection[sp.Symbol] = ()) -> sp.Set:
+    """Return the set that `set_to_json` describes."""
+    match saved:
+        case dict():
+            low, high = (formula(saved[end], symbols) for end in ("low", "high"))
+            return sp.Interval(low, high, saved["low_open"], saved["high_open"])
+        case [str(name)] if name in _LATTICES:
+            return _LATTICES[name]
+        case ["Range" | "FiniteSet" as head, *trees]:
+            return getattr(sp, head)(*(formula(tree, symbols) for tree in trees))
+        case ["Union" | "ProductSet" as head, *parts]:
+            return getattr(sp, head)(*(set_from_json(part, symbols) for part in parts))
+    raise InputError(f"{str(saved)[:40]!r} is not a set")

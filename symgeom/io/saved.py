@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 
 from symgeom import __version__
-from symgeom.algebra.parser import MAX_SECONDS
-from symgeom.algebra.timelimit import within
 from symgeom.codegen.declared import unfold
 from symgeom.errors import InputError, SymgeomError
 from symgeom.fitting.result import Fit
@@ -47,6 +45,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         model = model.distribution
     if isinstance(model, GradientDistribution):
         body = {"kind": "distribution", **_distribution_to_json(model)}
+    elif hasattr(model, "logpdf") and hasattr(getattr(model, "model", None), "domain"):
+        body = {"kind": "family", **_family_to_json(model)}
     elif hasattr(model, "to_state") and hasattr(model, "layers_"):
         body = {"kind": "density", **model.to_state(_distribution_to_json)}
     elif hasattr(model, "block_coef_"):
@@ -115,7 +115,14 @@ def _blaming(path: str | os.PathLike[str]) -> Iterator[None]:
     """Report a field that is missing or of the wrong kind as a fault of the file."""
     try:
         yield
-    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+    except (
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
         cause = f"the field {error} is missing" if isinstance(error, KeyError) else str(error)
         raise InputError(f"{path} is damaged: {cause.rstrip('.')}. Save the model again.") from None
     except SymgeomError as error:
@@ -138,7 +145,7 @@ def _distribution_to_json(dist: GradientDistribution, depth: int = 0) -> dict[st
             for base, values in declared.constants.items()
         ]
     if not model.box.is_whole:
-        optional["support"] = list(map(_interval_to_json, support))
+        optional["support"] = list(map(trees.set_to_json, support))
     if model.covariates:
         optional["covariates"] = list(map(trees.symbol_to_json, declared.covariates))
     return {
@@ -148,16 +155,6 @@ def _distribution_to_json(dist: GradientDistribution, depth: int = 0) -> dict[st
         "potential": trees.to_tree(unfold(model.psi) if declared is model else declared.psi),
         "reference": _reference_to_json(model.reference, depth),
     } | optional
-
-
-def _interval_to_json(side: sp.Interval) -> dict[str, Any]:
-    ends = {"low": trees.to_tree(side.start), "high": trees.to_tree(side.end)}
-    return ends | {"low_open": bool(side.left_open), "high_open": bool(side.right_open)}
-
-
-def _interval_from_json(saved: Any) -> sp.Interval:
-    low, high = (_formula(saved[end], []) for end in ("low", "high"))
-    return sp.Interval(low, high, saved["low_open"], saved["high_open"])
 
 
 def _reference_to_json(
@@ -174,7 +171,7 @@ def _reference_to_json(
         "kind": "formula",
         "variable": trees.symbol_to_json(variable),
         "density": trees.to_tree(density),
-    } | ({} if reference.box.is_whole else {"support": _interval_to_json(reference.support)})
+    } | ({} if reference.box.is_whole else {"support": trees.set_to_json(reference.support)})
 
 
 def _check_nesting(depth: int) -> None:
@@ -190,13 +187,13 @@ def _distribution_from_json(
         list(map(trees.symbol_from_json, saved[k])) for k in ("variables", "params")
     )
     covariates = list(map(trees.symbol_from_json, saved.get("covariates", ())))
-    support = list(map(_interval_from_json, saved["support"])) if "support" in saved else None
+    support = list(map(trees.set_from_json, saved["support"])) if "support" in saved else None
     indices = [sp.Symbol(name, integer=True) for name in saved.get("indices", ())]
     bound = {
         trees.symbol_from_json(entry): stored_array(entry, "values", *entry["shape"])
         for entry in saved.get("bound", ())
     }
-    psi = _formula(saved["potential"], [*variables, *params, *covariates, *indices, *bound])
+    psi = trees.formula(saved["potential"], [*variables, *params, *covariates, *indices, *bound])
     reference = _reference_from_json(saved["reference"], assume_convex, depth)
     given: dict[str, Any] = {"reference": reference, "support": support, "covariates": covariates}
     if "indices" in saved:
@@ -217,9 +214,9 @@ def _reference_from_json(
             case {"kind": "formula"}:
                 variable = trees.symbol_from_json(entry["variable"])
                 support = (
-                    _interval_from_json(entry["support"]) if "support" in entry else sp.S.Reals
+                    trees.set_from_json(entry["support"]) if "support" in entry else sp.S.Reals
                 )
-                return Reference(_formula(entry["density"], [variable]), variable, support)
+                return Reference(trees.formula(entry["density"], [variable]), variable, support)
         raise InputError(f"the reference {str(entry)[:40]} is no formula and no distribution")
 
     if not isinstance(saved, list):
@@ -230,9 +227,28 @@ def _reference_from_json(
     return [built[key] for key in keys]
 
 
-def _formula(tree: Any, symbols: list[sp.Symbol]) -> sp.Basic:
-    by_name = {symbol.name: symbol for symbol in symbols}
-    return within(MAX_SECONDS, lambda: trees.from_tree(tree, by_name), "reading")
+def _family_to_json(dist: Any) -> dict[str, Any]:
+    family = dist.model
+    return {
+        "variables": list(map(trees.symbol_to_json, family.variables)),
+        "params": list(map(trees.symbol_to_json, family.params)),
+        "values": dist.values.tolist(),
+        "density": trees.to_tree(family.density),
+        "support": list(map(trees.set_to_json, family.support)),
+        "domain": trees.to_tree(family.domain),
+    }
+
+
+def _family_from_json(saved: Any, assume_convex: bool) -> Any:
+    from symgeom.geometry import Family
+
+    variables, params = (
+        list(map(trees.symbol_from_json, saved[k])) for k in ("variables", "params")
+    )
+    density, domain = (trees.formula(saved[k], variables + params) for k in ("density", "domain"))
+    support = [trees.set_from_json(values, variables + params) for values in saved["support"]]
+    family = Family(density, variables, params, support, domain)
+    return family(stored_array(saved, "values", len(params)))
 
 
 def _density_from_json(saved: Any, assume_convex: bool) -> "GradientDensity":
@@ -246,11 +262,12 @@ def _density_from_json(saved: Any, assume_convex: bool) -> "GradientDensity":
 def _quasi_linear_from_json(saved: Any, assume_convex: bool) -> Any:
     from symgeom.io.saved_estimators import from_json
 
-    return from_json(saved, _formula)
+    return from_json(saved)
 
 
 _READERS: dict[str, Any] = {
     "distribution": _distribution_from_json,
+    "family": _family_from_json,
     "density": _density_from_json,
     "quasi-linear": _quasi_linear_from_json,
 }

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -45,8 +45,8 @@ def to_json(model: Any) -> dict[str, Any]:
     return {"link": link, "settings": settings, "generator": formula, "fitted": fitted}
 
 
-def from_json(saved: Any, formula: Callable[[Any, list[sp.Symbol]], sp.Basic]) -> Model:
-    """Return the model that `to_json` described. `formula` reads a tree in some symbols."""
+def from_json(saved: Any) -> Model:
+    """Return the model that `to_json` described."""
     (kind, own), fitted = _OWN[saved["link"]], _restored(saved["fitted"])
     model: Any = kind(**_restored(saved["settings"]))
     vars(model).update({name: fitted[name] for name in _LISTS})
@@ -68,7 +68,7 @@ def from_json(saved: Any, formula: Callable[[Any, list[sp.Symbol]], sp.Basic]) -
         vars(model).update({k: stored_array(fitted, k, len(fitted["event_times_"])) for k in own})
     if saved["generator"] is not None:
         t = sp.Symbol("t", real=True)
-        model.generator = Generator(formula(saved["generator"], [t]), t, sp.S.Reals)
+        model.generator = Generator(trees.formula(saved["generator"], [t]), t, sp.S.Reals)
     model.generator_ = chosen_generator(model.generator, model.tau_)
     return model
 

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+import sympy as sp
 from scipy import stats
 
 import symgeom as sg
@@ -18,6 +19,14 @@ def test_each_row_keeps_its_line_and_columns_go_by_name(tmp_path, capsys):
     expected = stats.norm(0, [1, 0.5]).logpdf([[1, 0.5], [3, 0]]).sum(axis=1)
     assert [float(score) for _, score in lines if score] == pytest.approx(expected)
     assert "row 4: a gap in y" in err.lower()
+
+
+def test_a_saved_family_scores_its_own_sample(tmp_path, capsys):
+    model, table = str(tmp_path / "m.json"), str(tmp_path / "t.csv")
+    sg.save(sg.Family("r*exp(-r*x)", "x", "r", sp.Interval(0, sp.oo))(r=2), model)
+    assert main(["sample", model, "-n", "5", "-o", table]) == main(["score", model, table]) == 0
+    scores = np.loadtxt(capsys.readouterr().out.splitlines(), delimiter=",", skiprows=1)[:, 1]
+    assert scores == pytest.approx(stats.expon(scale=0.5).logpdf(np.loadtxt(table, skiprows=1)))
 
 
 def test_a_missing_column_is_named(tmp_path, capsys):

@@ -133,7 +133,7 @@ def nested(depth):
         ({"version": 3}, "version 3, which is newer"),
         ({"version": "1"}, "format version is '1'"),
         ({"format": "other"}, "not a saved model"),
-        ({"kind": "family"}, "its kind"),
+        ({"kind": "other"}, "its kind"),
         ({"values": [float("nan")]}, "finite"),
         ({"values": ["0.2"]}, "finite"),
         ({"variables": [{"name": "x1"}]}, "'assumptions' is missing"),
@@ -257,3 +257,33 @@ def test_saving_again_keeps_a_link_and_a_private_mode(tmp_path):
     assert link.is_symlink()
     assert path.stat().st_mode & 0o777 == 0o600
     assert sg.load(path).values == (0.1,)
+
+
+@pytest.mark.parametrize(
+    ("density", "support", "values"),
+    [
+        ("r^x*exp(-r)/factorial(x)", sp.Naturals0, [2.5]),
+        ("r*exp(-r*x)", sp.Interval.open(0, sp.oo), [0.5]),
+        ("r^x*(1 - r)^(1 - x)", sp.FiniteSet(0, 1), [0.3]),
+    ],
+)
+def test_the_fit_of_a_family_is_saved(tmp_path, density, support, values):
+    family = sg.Family(density, "x", "r", support)
+    fit = family.fit(rows := family(values).sample(50, rng=0))
+    sg.save(fit, tmp_path / "m.json")
+    loaded = sg.load(tmp_path / "m.json")
+    assert (loaded.model.support, loaded.params) == (family.support, fit.params)
+    assert loaded.logpdf(rows).sum() == pytest.approx(fit.loglik)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        sp.Reals,
+        sp.Range(0, 9, 2),
+        sp.Interval(0, x) * sp.Integers,
+        sp.Interval.Ropen(-2, -1) | sp.Interval(1, sp.pi),
+    ],
+)
+def test_a_support_comes_back(values):
+    assert trees.set_from_json(json.loads(json.dumps(trees.set_to_json(values))), [x]) == values
