@@ -1,5 +1,6 @@
 """The distribution p[g] = q(g) det G of a potential whose values are certified."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import compress
@@ -31,6 +32,7 @@ Model = TypeVar("Model", bound=ModelBase)
 METRICS = {"e": integrands.m_metric, "m": integrands.m_metric, "g": integrands.g_metric}
 
 _MOST_CURVATURE_PARAMS = 30
+_DOUBLE = np.dtype(np.float64)
 
 
 def check_kind(kind: str) -> str:
@@ -79,7 +81,14 @@ class GradientDistribution(Generic[Model]):
     proof: str
 
     def __init__(self, model: Model, values: Any, assume_convex: bool = False) -> None:
-        is_read = type(values) is tuple and all(type(v) is float for v in values)
+        if type(values) is np.ndarray and values.dtype == _DOUBLE and values.ndim == 1:
+            values = tuple(values.tolist())
+        is_read = (
+            type(values) is tuple
+            and set(map(type, values)) == {float}
+            and len(values) == len(model.signature.params)
+            and math.isfinite(sum(values))
+        )
         ordered = values if is_read else model.signature.floats(values)
         proof = model.certificate.check(ordered, assume_convex)
         vars(self).update(model=model, values=ordered, proof=proof)
@@ -94,14 +103,17 @@ class GradientDistribution(Generic[Model]):
         return self.model.density_at(self.values)
 
     def _points(self, x: Any, given: Any) -> tuple[Array, tuple[int, ...]]:
-        m, is_plain = len(self.model.variables), type(x) is np.ndarray and x.dtype == np.float64
+        m = len(self.model.variables)
         if (
-            is_plain
+            type(x) is np.ndarray
+            and x.dtype == _DOUBLE
             and given is None
             and not self.model.covariates
-            and x.shape[-1:] == (m,) != (1,)
         ):
-            return x.reshape(-1, m), x.shape[:-1]
+            if m == 1 and x.ndim == 1:
+                return x[:, np.newaxis], x.shape
+            if x.ndim and x.shape[-1] == m:
+                return x.reshape(-1, m), x.shape[:-1]
         return conditioned(x, given, self.model.variables, self.model.covariates)
 
     def logpdf(self, x: ArrayLike, *, given: Any = None) -> Array:
@@ -134,11 +146,12 @@ class GradientDistribution(Generic[Model]):
         """Return the probability below x, with shape (...), for a model in one variable."""
         self._require_one_variable("cdf")
         points, shape = self._points(x, given)
-        box, scores = self.model.box, np.full(len(points), np.nan)
-        below, above = points[:, 0] <= box.low, points[:, 0] >= box.high
-        scores[below], scores[above] = -np.inf, np.inf
-        inside = ~(below | above | np.isnan(points[:, 0]))
-        scores[inside] = self.model.law.to_normal(self._gradient(points[inside]))[:, 0]
+        box, law, t = self.model.box, self.model.law, points[:, 0]
+        if (inside := (t > box.low) & (t < box.high)).all():
+            scores = law.to_normal(self._gradient(points))
+        else:
+            scores = np.select([t <= box.low, t >= box.high], [-np.inf, np.inf], np.nan)
+            scores[inside] = law.to_normal(self._gradient(points[inside]))[:, 0]
         return special.ndtr(scores).reshape(shape)[()]
 
     def ppf(self, p: ArrayLike, *, given: Any = None) -> Array:
@@ -149,6 +162,8 @@ class GradientDistribution(Generic[Model]):
         self._require_one_variable("ppf")
         scores, shape = self._points(normal_scores(p)[..., np.newaxis], given)
         z, box = scores[:, 0], self.model.box
+        if np.isfinite(z).all():
+            return self._transport.from_normal(scores).reshape(shape)[()]
         x = np.select([z < 0, z > 0], [box.low, box.high], np.nan)
         x[np.isfinite(z)] = self._transport.from_normal(scores[np.isfinite(z)])[:, 0]
         return x.reshape(shape)[()]
@@ -237,7 +252,7 @@ class GradientDistribution(Generic[Model]):
         """Return S = E₀[∂ₐ log p], with shape (d,)."""
         is_sample = self.values and tolerance is None and isinstance(under, np.ndarray)
         if is_sample and isinstance(tangents := self.model.tangents, FusedTangents):
-            mean = tangents.mean_score(self.values, self._points(under, given)[0])
+            mean = tangents.mean_score(np.array(self.values), self._points(under, given)[0])
             if mean is not None:
                 return mean
         return self._mean(integrands.score, under, tolerance, given)

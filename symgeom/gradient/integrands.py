@@ -70,16 +70,16 @@ def _by_kernel(
             total(integrand, at, points[k], None if weights is None else weights[k]) for k in blocks
         )
     w = np.ones(len(points)) if weights is None else weights
-    only = np.arange(len(at.values)) if at.only is None else at.only
     with np.errstate(all="ignore"):
         if integrand in (likelihood, score, m_metric):
             if (rows := tangents.scores(at.values, points)) is None:
                 return None
-            found = integrand(_Scores(rows[np.r_[0, 1 + only]]), w)
+            found = integrand(_Scores(rows if at.only is None else rows[np.r_[0, 1 + at.only]]), w)
         elif name := _TENSORS.get(integrand):
             if (found := tangents.total(name, at.values, points, w)) is None:
                 return None
-            found = found[np.ix_([0, 1], *[only] * (found.ndim - 1))]
+            if at.only is not None:
+                found = found[np.ix_([0, 1], *[at.only] * (found.ndim - 1))]
             found = _with_sizes(found[0], found[1].diagonal()) if name == "metric" else found
         else:
             return None
@@ -139,13 +139,13 @@ def likelihood(batch: AnyBatch, w: Array) -> Array:
 def score(batch: AnyBatch, w: Array) -> Array:
     """∂ₐ log p."""
     values = batch.scores()
-    return np.stack([values @ w, np.abs(values) @ w])
+    return np.array([values @ w, np.abs(values) @ w])
 
 
 def _with_sizes(gram: Array, squares: Array | None = None) -> Array:
     """Cauchy–Schwarz bounds the entries of a Gram matrix, given the squares of the lengths."""
     lengths = np.sqrt(np.abs(gram.diagonal()) if squares is None else squares)
-    return np.stack([gram, np.outer(lengths, lengths)])
+    return np.array([gram, lengths[:, np.newaxis] * lengths])
 
 
 def _gram(vectors: Array, lowered: Array, w: Array) -> Array:

@@ -106,7 +106,7 @@ class ProductLaw:
     def box(self) -> Box:
         return Box(tuple(side for factor in self.factors for side in factor.box.intervals))
 
-    @property
+    @cached_property
     def is_normal(self) -> bool:
         return all(isinstance(factor, Normal) for factor in self.factors)
 

@@ -196,7 +196,8 @@ class GradientModel(ModelBase):
         UncertifiedError
             If they are neither proved nor refuted, unless `assume_convex`.
         """
-        return GradientDistribution(self, self.signature.floats(values, named), assume_convex)
+        given = self.signature.floats(values, named) if named else values
+        return GradientDistribution(self, given, assume_convex)
 
     def fit(
         self,

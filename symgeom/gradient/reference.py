@@ -84,7 +84,7 @@ class Reference:
             remedy = "Divide it by that" if 0 < mass < 1e100 else "Check the formula and support"
             raise InputError(f"the density has mass {mass:.10g} on {support}, not 1. {remedy}.")
 
-    @property
+    @cached_property
     def box(self) -> Box:
         """The support, in doubles."""
         return Box((self.support,))
@@ -203,8 +203,8 @@ class Reference:
 
     def from_normal(self, z: ArrayLike) -> Array:
         """Undo `to_normal`."""
-        ends = float(self.support.inf), float(self.support.sup)
-        return np.clip(_entrywise(self._quantiles.from_normal, z), *ends)
+        y = _entrywise(self._quantiles.from_normal, z)
+        return y if self.box.is_whole else np.clip(y, self.box.low[0], self.box.high[0])
 
     def cdf(self, y: ArrayLike) -> Array:
         """Return the probability below `y`."""

@@ -78,11 +78,14 @@ class Transport(ABC):
         """Return g, for points in the closure of the support."""
         support, image = self.support, self.law.box
         if support.is_whole and image.is_whole:
-            return self.lowering.gradient(self.potential, points)
+            return self._gradient(points)
         x, given = np.split(points, [self.m], axis=1)
-        y = self.lowering.gradient(self.potential, joined(x.clip(*support.innermost), given))
+        y = self._gradient(joined(x.clip(*support.innermost), given))
         ends = [x <= support.low, x >= support.high]
         return np.select(ends, [image.low, image.high], y.clip(image.low, image.high))
+
+    def _gradient(self, points: Array) -> Array:
+        return self.lowering.gradient(self.potential, points)
 
     def from_reference(self, y: Array, out: Array | None = None) -> Array:
         """Return the x with g(x) = y, for finite y. It lies inside the support. `out` may be y."""
@@ -96,6 +99,8 @@ class Transport(ABC):
 
     def from_normal(self, z: Array) -> Array:
         """Return the points that correspond to standard normal ones."""
+        if self.law.is_normal:
+            return self.from_reference(z)
         return self.from_reference(joined(self.law.from_normal(z[:, : self.m]), z[:, self.m :]))
 
     @cached_property

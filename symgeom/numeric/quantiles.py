@@ -4,6 +4,7 @@ The interval is cut into panels on which Gauss–Legendre integration is exact t
 held as logarithms and summed from the nearer end, so that no tail probability is a difference.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
@@ -28,7 +29,7 @@ _GRADED: Rule = np.outer(_HALVES, 1 + _PLAIN[0]).ravel(), np.outer(_HALVES, _PLA
 _FAR = -800.0  # a log probability below every double; panels beyond it are not refined
 _NEGLIGIBLE = -70.0  # a log probability that no draw reaches
 _WIDEST = 1e-3  # the most probability in one panel, which makes interpolation a good first guess
-_MOST_PANELS, _BLOCK = 200_000, 4096
+_MOST_PANELS, _BLOCK, _FEW = 200_000, 4096, 16
 _DEGREE, _PIECES_PER_UNIT, _PIECES = 8, 16, 160  # on each side of z = 0
 
 
@@ -65,6 +66,8 @@ class Quantiles:
 
     def from_normal(self, z: Array) -> Array:
         """Return F⁻¹(Φ(z)) for a flat array."""
+        if len(z) <= _FEW and not math.isnan(sum(found := list(map(self._at_one, z.tolist())))):
+            return np.array(found)
         out = np.empty(len(z))
 
         def work(block: slice) -> None:
@@ -77,6 +80,15 @@ class Quantiles:
         if (is_left := np.isnan(out)).any():
             out[is_left] = self._inverted(z[is_left])
         return out
+
+    def _at_one(self, z: float) -> float:
+        """Return the polynomial's value, on floats, as NumPy's calls would take far longer."""
+        if not abs(t := z * _PIECES_PER_UNIT) < _PIECES:
+            return math.nan
+        piece, y = math.floor(t), 0.0
+        for coefficient in self._polynomials[::-1, piece + _PIECES + 1].tolist():
+            y = coefficient + y * (t - piece)
+        return y
 
     @cached_property
     def _polynomials(self) -> Array:

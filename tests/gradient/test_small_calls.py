@@ -23,6 +23,7 @@ HARD = np.array([[0, 0], [1e-200, 0], [40, -700], [1e9, 1e9], [1e200, 1], [np.in
 def derive_at_once(monkeypatch):
     monkeypatch.setattr(integrands, "_BEFORE_DERIVING", 0)
     monkeypatch.setattr(small_calls, "_FEW", 1000)
+    monkeypatch.setattr(small_calls, "_FEW_TO_INVERT", 10)
 
 
 def both(name, backend):

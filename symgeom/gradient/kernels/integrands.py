@@ -5,7 +5,6 @@ taken about as long.
 """
 
 from collections import Counter
-from collections.abc import Sequence
 from functools import cache
 from itertools import product
 
@@ -23,6 +22,7 @@ from symgeom.numeric.blocks import Array, Indices
 
 _MOST_PARAMS, _MOST_PRODUCTS = 16, 2000
 _BLOCK_DOUBLES, _FEW = 2**15, 4096
+_ONES = np.ones(_FEW)
 
 # Work is counted in points, and not in seconds, so that the same calls take the same route.
 _CALL = 1000
@@ -36,57 +36,55 @@ class FusedTangents(Tangents):
     def __init__(self, lowering: Fused) -> None:
         super().__init__(lowering.evaluator, lowering.declared)
         self._lowering, self._work = lowering, Counter[str]()
+        self._chosen: dict[str, Runner] = {}
         self._tensor = cache(self._derive_tensor)
 
     def scores(self, values: Array, points: Array) -> Array | None:
         """Return log p above the d scores, with a column for each point, if a kernel is due."""
-        if not self._is_due("score", 2, 1, len(points)):
-            return None
-        runner = self._lowering.score_kernel
-        if not self._is_quick("score", runner):
+        if not (runner := self._due("score", 2, 1, len(points))):
             return None
         return runner.run_few(points.ravel(), values).reshape(len(points), -1).T
 
-    def mean_score(self, values: Sequence[float], points: Array) -> Array | None:
+    def mean_score(self, values: Array, points: Array) -> Array | None:
         """Return the mean score of a few points, if a kernel is due and all of them are sound."""
-        support = self._lowering.support
-        if not 0 < len(points) <= _FEW:
+        support, n = self._lowering.support, len(points)
+        if not 0 < n <= _FEW or (rows := self.scores(values, points)) is None:
             return None
         if not (support.is_whole or support.room(points[:, : self.evaluator.m]).min() > 0):
             return None
-        rows = self.scores(np.array(values), points)
-        if rows is None or not np.abs(rows).max() < 1e300:
-            return None
-        return rows[1:].sum(axis=1) / len(points)
+        with np.errstate(all="ignore"):
+            total, *scores = rows.dot(_ONES[:n]).tolist()
+        return np.array(scores) / n if abs(total + sum(scores)) < 1e300 else None
 
     def total(self, name: str, values: Array, points: Array, weights: Array) -> Array | None:
         """Return the weighted sum of one of the `INTEGRANDS` on its sizes, if a kernel is due."""
-        if not self._is_due(name, *INTEGRANDS[name][:2], len(points)):
-            return None
-        runner, rows = self._tensor(name)
-        if not self._is_quick(name, runner):
+        if not (runner := self._due(name, *INTEGRANDS[name][:2], len(points))):
             return None
         sums = np.zeros(len(runner.plan.outputs))
         size = max(_BLOCK_DOUBLES // len(sums), 256) if runner.is_fused else 2**13
         for start in range(0, len(points), size):
             block = slice(start, start + size)
             sums += runner.run(points[block].T, values) @ weights[block]
-        return sums[rows]
+        return sums[self._tensor(name)[1]]
 
-    def _is_due(self, name: str, order: int, indices: int, points: int) -> bool:
+    def _due(self, name: str, order: int, indices: int, points: int) -> Runner | None:
+        """Count a call that needs derivatives of log q of some order, and return its kernel."""
+        if runner := self._chosen.get(name):
+            return runner
         self._work[name] += _CALL + points
         d, m = len(self._index), self.evaluator.m
-        return (
-            self._work[name] > _BEFORE_DERIVING
-            and d <= _MOST_PARAMS
-            and (indices == 1 or max(d**indices, d * m) * m * m <= _MOST_PRODUCTS)
-            and self.evaluator.backend != "numpy"
-            and self.log_density.law.smoothness >= order
-        )
-
-    def _is_quick(self, name: str, runner: Runner) -> bool:
-        is_compiled = runner.is_fused or runner.prepare(self._work[name])
-        return is_compiled or runner.plan.operations.total() <= _QUICK_ON_NUMPY
+        if (
+            self._work[name] <= _BEFORE_DERIVING
+            or d > _MOST_PARAMS
+            or (indices > 1 and max(d**indices, d * m) * m * m > _MOST_PRODUCTS)
+            or self.evaluator.backend == "numpy"
+            or self.log_density.law.smoothness < order
+        ):
+            return None
+        runner = self._tensor(name)[0] if indices > 1 else self._lowering.score_kernel
+        if runner.prepare(self._work[name]) or runner.plan.operations.total() <= _QUICK_ON_NUMPY:
+            self._chosen[name] = runner
+        return self._chosen.get(name)
 
     def _derive_tensor(self, name: str) -> tuple[Runner, Indices]:
         """Return a kernel of the distinct entries and sizes, and the row of each."""

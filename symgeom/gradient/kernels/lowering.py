@@ -138,12 +138,10 @@ class Fused(Unrolled):
     loop: Loop = "iteration"
 
     @cached_property
-    def _gradient_kernel(self) -> Runner:
+    def gradient_kernel(self) -> Runner:
+        """The kernel of g."""
         program = Program(self.evaluator.inputs)
         return runner_for(program, self._jet(program)[: self.m], self.evaluator.backend, "points")
-
-    def gradient(self, potential: PotentialAt, points: Array) -> Array:
-        return self._gradient_kernel.map(points, potential.values)
 
     @cached_property
     def density_kernel(self) -> Runner:
@@ -159,17 +157,18 @@ class Fused(Unrolled):
     def _magnitudes(self, program: Program) -> Magnitudes:
         return self.screen.steps(program)
 
-    def solve_one(self, params: Array, y: Array, start: Array) -> Array | None:
-        """Return the x with g(x) = y for one row y, unless that takes unusually many moves.
+    def solve_few(self, params: Array, y: Array, start: Array) -> Array | None:
+        """Return the x with g(x) = y for a few rows y, unless that takes unusually many moves.
 
         `params` holds the tolerance followed by the values.
         """
-        rows, state = self.layout, np.zeros(self.layout.given.stop)
-        state[rows.x], state[rows.y.start :] = start, y
+        rows, state = self.layout, np.zeros((len(y), self.layout.given.stop))
+        state[:, rows.x], state[:, rows.y.start :] = start, y
         for _ in range(4 * USUAL_MOVES):
-            if (moved := self._newton.run_few(state, params))[rows.done] == 1:
-                return moved[rows.x]
-            state[rows.search] = moved
+            moved = self._newton.run_few(state.ravel(), params).reshape(len(y), -1)
+            if all(moved[:, rows.done].tolist()):
+                return moved[:, rows.x].copy()
+            state[:, rows.search] = moved
         return None
 
     @cached_property

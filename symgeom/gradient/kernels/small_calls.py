@@ -14,7 +14,7 @@ from symgeom.gradient.kernels.lowering import Fused
 from symgeom.gradient.kernels.recompute import KernelTransport
 from symgeom.numeric.blocks import Array
 
-_FEW = 2**14  # points
+_FEW, _FEW_TO_INVERT = 2**14, 256  # points
 
 
 class FusedTransport(KernelTransport):
@@ -25,6 +25,9 @@ class FusedTransport(KernelTransport):
 
     def _screened(self, x: Array, out: Array) -> None:
         self._kernels.density_kernel.run(x, self._values, out)
+
+    def _gradient(self, points: Array) -> Array:
+        return self._kernels.gradient_kernel.map(points, self._values)
 
     def _for_density_blocks(self, work: Work, n: int) -> None:
         self._kernels.density_kernel.spread(work, n)
@@ -37,11 +40,10 @@ class FusedTransport(KernelTransport):
         return super().logpdf(points, undefined)
 
     def _inverted(self, y: Array, start: Array, out: Array | None = None) -> Array:
-        if (
-            len(y) == 1
-            and (x := self._kernels.solve_one(self._newton_params, y[0], start)) is not None
-        ):
-            return x[np.newaxis]
+        if 0 < len(y) <= _FEW_TO_INVERT:
+            x = self._kernels.solve_few(self._newton_params, y, start)
+            if x is not None:
+                return x
         return super()._inverted(y, start, out)
 
     @cached_property
