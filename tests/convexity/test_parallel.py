@@ -4,6 +4,7 @@ import sympy as sp
 from scipy.optimize import minimize_scalar
 
 from symgeom.convexity.interval import Unproved
+from symgeom.convexity.joint import crossing
 from symgeom.convexity.joint.parallel import sum_bounds
 from symgeom.convexity.split import Ridge, T
 
@@ -58,3 +59,11 @@ def test_three_ridges_in_a_plane_add_up_only_where_they_cross(certify, offset, e
     ridges = f"log(cosh(x - 1)) + log(cosh(y + 1)) + log(cosh(x + y + {offset}))"
     certificate = certify(f"(x^2 + y^2 + z^2)/2 - c*({ridges} + log(cosh(z)))")
     assert [certificate.holds([share * edge]) for share in (0.999, 1.001)] == [True, False]
+
+
+def test_a_point_with_an_indefinite_hessian_ends_the_search_before_any_bisection(monkeypatch):
+    monkeypatch.setattr(crossing, "cut_point", lambda *_: pytest.fail("a box was bisected"))
+    directions = [tuple(map(sp.Integer, w)) for w in ((1, 0), (0, 1), (1, 1))]
+    groups = [[Ridge(sp.S.One, sp.cos(T), w, sp.S.Zero)] for w in directions]
+    with pytest.raises(Unproved):
+        crossing.require_definite(sp.ImmutableMatrix.eye(2), groups)

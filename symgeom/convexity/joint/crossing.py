@@ -21,7 +21,7 @@ from symgeom.convexity.split import Ridge
 from symgeom.numeric.blocks import Array
 
 _MOST_RELATIONS, _MOST_BOXES = 2000, 12_000
-_WIDE = 16
+_WIDE, _NARROW, _PROBES = 16, 2.0**-6, 24
 
 
 def require_definite(base: sp.ImmutableMatrix, groups: Sequence[Sequence[Ridge]]) -> None:
@@ -65,6 +65,10 @@ def _search(base: sp.ImmutableMatrix, groups: Sequence[Sequence[Ridge]]) -> None
         widths = np.minimum(box[:, 1] - box[:, 0], _WIDE)  # bisecting a wide side gains most
         return deficit, box, int((gaps * widths).argmax())
 
+    # A point at which G is indefinite ends the search at once; bisection may never reach it.
+    offsets = float_matrix([[group[0].offset for group in groups]])[0]
+    for x in np.random.default_rng(0).normal(size=(_PROBES, len(A))):
+        judged((W @ x + offsets)[:, np.newaxis] + [-_NARROW, _NARROW])
     stack = [found] if (found := judged(np.tile([-np.inf, np.inf], (len(sums), 1)))) else []
     for _ in range(_MOST_BOXES // 2):
         if not stack:

@@ -72,7 +72,10 @@ def _directly(
 ) -> Infimum:
     with suppress(Unproved):
         left_out = REALS if closed else (*REALS, start, stop)
-        return _lowest([_on_piece(p, order, left_out) for p in smooth_pieces(f, start, stop)])
+        *inner, last = smooth_pieces(f, start, stop)
+        if (far := _on_piece(last, order, left_out)).value == -sp.oo and far.is_sharp:
+            return far
+        return _lowest([*(_on_piece(piece, order, left_out) for piece in inner), far])
     return Infimum(-sp.oo)
 
 
