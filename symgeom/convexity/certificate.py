@@ -1,5 +1,6 @@
 """The certificate of a potential: a proof, else a counterexample, else an error that says so."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -217,7 +218,7 @@ class Certificate:
         numbers, params = np.asarray(values, dtype=float), self.split.params
         if numbers.shape != (len(params),):
             raise InputError(f"expected {len(params)} parameter values, got shape {numbers.shape}")
-        if not np.isfinite(numbers).all():
+        if not all(map(math.isfinite, numbers.tolist())):
             k = int(np.isfinite(numbers).argmin())
             raise InputError(f"the parameter {params[k]} is {numbers[k]}. Give it a finite value.")
         for i, p in self._signed:

@@ -22,7 +22,7 @@ class Membership:
     """A compiled test that is true only inside a region. Near its boundary it may be false.
 
     A sampler or an optimiser asks about many values close together. So the test is first made on a
-    box around the values, and the last few boxes that passed are kept.
+    box around the values, and the last few boxes that passed are kept. The latest grows if it can.
     """
 
     def __init__(self, region: ProvedRegion, params: Sequence[sp.Symbol]) -> None:
@@ -46,14 +46,24 @@ class Membership:
             if all(map(le, low, point)) and all(map(le, point, high)):
                 return True
         reach = self._width * np.abs(values)
-        if self._holds(values, 1.01 * reach):  # the excess outweighs the rounding of the radii
-            box = (values - reach).tolist(), (values + reach).tolist()
-            self._boxes = [box, *self._boxes][:_BOXES]
+        low, high = values - reach, values + reach
+        if self._boxes and self._keeps(
+            np.minimum(low, self._boxes[0][0]), np.maximum(high, self._boxes[0][1]), 1
+        ):
+            return True
+        if self._keeps(low, high, 0):
             self._width = min(1.25 * self._width, _WIDEST)
             return True
         if is_inside := self._holds(values, np.zeros(len(values))):
             self._width = max(self._width / 4, _NARROWEST)
         return is_inside
+
+    def _keeps(self, low: Array, high: Array, replaced: int) -> bool:
+        """Test a box, and if it passes keep it in place of so many of the latest."""
+        middle = low / 2 + high / 2  # the excess below outweighs the rounding of the radii
+        if holds := self._holds(middle, 1.01 * np.maximum(high - middle, middle - low)):
+            self._boxes = [(low.tolist(), high.tolist()), *self._boxes[replaced:]][:_BOXES]
+        return holds
 
     def _holds(self, values: Array, reach: Array) -> bool:
         with np.errstate(all="ignore"):
