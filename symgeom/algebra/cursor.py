@@ -121,5 +121,7 @@ class Cursor:
             )
         if functions and (before[1:2] == ["^"] or self.ahead(-1).kind == "raised"):
             return f"a power follows the argument. Write {functions[0]}(x)^{before[-1]}"
-        left = "(...)" if before[-1] == ")" else before[-1]
+        if before[-1] == "]" and after == "[":
+            return "give all the indices in one bracket, as in A[i, j]"
+        left = {")": "(...)", "]": "x[...]"}.get(before[-1], before[-1])
         return f"an operator is missing. For a product, write {left}*{after}"

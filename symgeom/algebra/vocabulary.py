@@ -114,6 +114,8 @@ def _exp(t: sp.Expr) -> sp.Expr:
 
 
 def _log(t: sp.Expr, *base: sp.Expr) -> sp.Expr:
+    if any(b.is_zero for b in base):  # sympy would give 0
+        raise ValueError("a logarithm cannot have the base 0. Check the second argument")
     # sympy takes milliseconds to find that the logarithm of a sum stays as it is.
     return sp.log(t, *base, evaluate=bool(base) or not t.is_Add or t.is_number)
 
@@ -148,7 +150,9 @@ def is_condition(value: Any) -> bool:
 def _entrywise(operator: Callable[..., Any]) -> Callable[..., Any]:
     def build(body: Any, *rest: Any) -> Any:
         if not rest:
-            raise ValueError("name the variable after the formula, as in diff(x^2, x)")
+            raise ValueError(
+                "name the variable after the formula, as in diff(f, x) or Sum(f, (i, 1, n))"
+            )
         if isinstance(body, sp.MatrixBase):
             return body.applyfunc(lambda entry: operator(entry, *rest))
         return operator(body, *rest)
