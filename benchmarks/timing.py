@@ -14,7 +14,7 @@ import numpy as np
 Job = Callable[[], Any]
 
 ONE_THREAD = os.environ.get("OMP_NUM_THREADS") == "1"
-HANDOVER = 4.0  # seconds of calls after which the default back end is on numba
+HANDOVER = 1.0  # seconds of calls after which the default back end runs machine code
 _TURN = 0.05  # a short job is repeated for about this many seconds in each turn
 _SETTLE = 0.1  # lets the spinning threads of the last job go to sleep
 _close = partial(np.testing.assert_allclose, rtol=1e-9, atol=1e-9)

@@ -92,10 +92,13 @@ __all__ = sorted(_NAMES)
 
 def __getattr__(name: str) -> Any:
     if name in _NAMES:
-        return getattr(importlib.import_module(f"symgeom.{_NAMES[name]}"), name)
-    if name in _MODULES:
-        return importlib.import_module(f"symgeom.{_MODULES[name]}")
-    raise AttributeError(f"module 'symgeom' has no attribute {name!r}")
+        value = getattr(importlib.import_module(f"symgeom.{_NAMES[name]}"), name)
+    elif name in _MODULES:
+        value = importlib.import_module(f"symgeom.{_MODULES[name]}")
+    else:
+        raise AttributeError(f"module 'symgeom' has no attribute {name!r}")
+    globals()[name] = value  # later look-ups do not come here
+    return value
 
 
 def __dir__() -> list[str]:
