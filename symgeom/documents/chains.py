@@ -1,17 +1,19 @@
 """Read a display into chains of relations, side by side, so that one fault costs one step."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
 
 from symgeom.algebra.latex.clauses import Clause, clauses, signs
+from symgeom.algebra.latex.kinds import Kinds
 from symgeom.algebra.latex.lexer import Token, tokenize
 from symgeom.algebra.latex.ranges import spelled_out
 from symgeom.algebra.latex.reader import Reader
-from symgeom.algebra.latex.statements import is_condition, read_clause, read_tokens
-from symgeom.algebra.latex.tree import TRUE, Node, bare, relation
+from symgeom.algebra.latex.statements import is_condition, name_left_side, read_clause, read_tokens
+from symgeom.algebra.latex.tree import Node, bare, conjuncts, relation
 from symgeom.algebra.latex.usage import Usage
 from symgeom.documents.source import Place
 from symgeom.errors import InputError
@@ -49,7 +51,7 @@ class Chain:
     is_in_words: bool = False  # the display has a condition that cannot be read
 
 
-def chains(text: str, places: list[Place], usage: Usage) -> list[Chain]:
+def chains(text: str, places: list[Place], usage: Usage, arrays: set[Node]) -> list[Chain]:
     """Return the statements of a display. Conditions and memberships are no steps of their own."""
     tokens = tokenize(text, usage.declared)
     found = clauses(tokens)
@@ -58,15 +60,24 @@ def chains(text: str, places: list[Place], usage: Usage) -> list[Chain]:
     result, given = [], []
     for place, clause in enumerate(found):
         is_given = is_condition(found, place)
+        name_left_side(clause, text, usage)
         kinds = {kind for _, kind, _ in signs(clause.tokens)}
         is_fact = bool(clause.values) or kinds <= {r"\in", r"\notin"}
         if is_fact or is_given:
             stated = facts(clause, text, usage)
             given += [(clause.row, fact) for fact in stated]
             is_in_words |= is_given and not stated and "all" not in clause.joiner and not is_fact
+            if clause.values and not stated and not is_given:  # equations with dots
+                lost = Node(UNREAD, "this list is unclear. Write each relation out")
+                link = Link(lost, "=", lost, places[clause.tokens[0].start], clause.tokens)
+                result.append(Chain([link], clause.joiner, is_given, clause.row))
         if not is_fact and (not is_given or kinds & {"=", "~", ":="}):
             links = list(_links(clause, text, places, usage))
             result.append(Chain(links, clause.joiner, is_given, clause.row))
+    links = [link for chain in result for link in chain.links]
+    kinds = Kinds([link.fact for link in links], usage, arrays)
+    for link in links:
+        link.left, link.right = (_read(partial(kinds.settled, x)) for x in (link.left, link.right))
     last = found[-1].row if found else 0
     is_shared = {row for row, _ in given} == {last}  # a condition after the last row
     for chain in result:
@@ -90,18 +101,16 @@ def survey(found: list[Clause], text: str, usage: Usage) -> None:
 
 def facts(clause: Clause, text: str, usage: Usage) -> list[Node]:
     """Return the relations that a clause states. One that cannot be read gives none."""
+    if not signs(clause.tokens):
+        return []
     try:
-        return list(_conjuncts(read_clause(clause, text, usage))) if signs(clause.tokens) else []
+        return list(conjuncts(_settled(read_clause(clause, text, usage), usage)))
     except InputError:
         return []
 
 
-def _conjuncts(tree: Node) -> Iterator[Node]:
-    if tree.kind == "and":
-        for part in tree.args:
-            yield from _conjuncts(part)
-    elif tree != TRUE:
-        yield tree
+def _settled(tree: Node, usage: Usage) -> Node:
+    return Kinds([tree], usage).settled(tree)
 
 
 def _sides(tokens: list[Token]) -> list[list[Token]]:
@@ -109,20 +118,22 @@ def _sides(tokens: list[Token]) -> list[list[Token]]:
     return [tokens[start + length : end] for (start, _, length), (end, _, _) in pairwise(ends)]
 
 
+def _read(stage: Callable[[], Node]) -> Node:
+    try:
+        return stage()
+    except InputError as error:
+        return Node(UNREAD, cause(error))
+    except RecursionError:
+        return Node(UNREAD, "the formula is nested too deeply")
+
+
 def _links(clause: Clause, text: str, places: list[Place], usage: Usage) -> Iterator[Link]:
     tokens, found, sides = clause.tokens, signs(clause.tokens), _sides(clause.tokens)
 
     def read(side: list[Token], left: Node | None = None, sign: str = "") -> Node:
         reader = Reader(side, text, usage)
-        try:
-            whole = reader.whole(
-                lambda: reader.right_side(left, sign) if left else reader.expression()
-            )
-            return bare(spelled_out(whole))
-        except InputError as error:
-            return Node(UNREAD, cause(error))
-        except RecursionError:
-            return Node(UNREAD, "the formula is nested too deeply")
+        whole = partial(reader.right_side, left, sign) if left else reader.expression
+        return _read(lambda: bare(spelled_out(reader.whole(whole))))
 
     left = read(sides[0]) if sides[0] else Node("continued")
     for k, (place, sign, length) in enumerate(found):

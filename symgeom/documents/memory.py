@@ -29,6 +29,7 @@ from symgeom.documents.quantities import (
     with_bounds,
 )
 from symgeom.documents.source import Place
+from symgeom.errors import InputError
 
 MAX_NODES = 3000  # of a formula with its definitions put in
 
@@ -137,7 +138,10 @@ class Memory:
 
     def is_closed(self, tree: Node) -> bool:
         """Say whether a formula holds no function, mean or range that is not defined."""
-        meaning = Meaning([self.expand(tree)[0]], Usage(self.declared))
+        try:
+            meaning = Meaning([self.expand(tree)[0]], Usage(self.declared))
+        except InputError:
+            return False
         return not (meaning.gaps or any(map(_is_unknown, walk(*meaning.trees))))
 
     def values_of(self, tree: Node) -> list[Value]:

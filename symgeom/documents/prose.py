@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from symgeom.algebra.latex.arrays import stated_shape
 from symgeom.algebra.latex.clauses import clauses
 from symgeom.algebra.latex.lexer import tokenize
-from symgeom.algebra.latex.tree import Node, bare, name
+from symgeom.algebra.latex.tree import Node, bare
 from symgeom.algebra.latex.usage import Usage
 from symgeom.documents.chains import facts, survey
 from symgeom.documents.memory import Memory, Value
@@ -48,11 +49,8 @@ def remember(fact: Node, place: Place, memory: Memory) -> None:
         memory.add_law(left, right, place)
     elif fact.text == "->" and left.kind == "name":
         memory.limit = fact
-    elif fact.text == r"\in" and right.kind == "^" and right.args[0] == name("ℝ"):
-        exponent = bare(right.args[1])
-        sizes = exponent.args if exponent.kind == "*" else (exponent,)
-        if len(sizes) < 3 and all(p.kind in ("name", "number") and not p.args for p in sizes):
-            memory.shapes[left] = (*(size.text for size in sizes), "1")[:2]
+    elif fact.text == r"\in":
+        memory.shapes |= stated_shape(fact)
     elif fact.text in EQUAL and defines(left, right):
         # "For n = 1", or "with μ = 2σ" of a name that was free until now, gives a special case.
         was_free = memory.first_use.get(left, memory.display) < memory.display - 1

@@ -90,7 +90,8 @@ def _question(
     statement = as_limit(statement, filter(None, [*context.given, memory.limit]))
     try:
         wording = context.wording(statement)
-        question = Question(link, wording.text, reason=next(undefined(wording), ""))
+        shown = wording.text.replace(" = ", " ≈ ", link.sign == r"\approx")
+        question = Question(link, shown, reason=next(undefined(wording), ""))
     except InputError as error:
         return Question(link, "", "unread", str(error).rstrip("."))
     memory.arrays |= wording.shapes.keys()

@@ -6,11 +6,12 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
+from symgeom.algebra.latex.arrays import used_as_arrays
 from symgeom.algebra.latex.clauses import clauses
 from symgeom.algebra.latex.lexer import tokenize
 from symgeom.algebra.latex.tree import Node
 from symgeom.algebra.latex.usage import Usage
-from symgeom.documents import arrays, directives
+from symgeom.documents import directives
 from symgeom.documents.chains import UNREAD, Chain, Link, cause, chains, survey
 from symgeom.documents.cues import cues, trailing_clause
 from symgeom.documents.doubts import Context
@@ -73,7 +74,10 @@ class _Paper:
         return next((p for p in between if p.kind == "prose" and p.text.strip()), _NOTHING)
 
     def chains(self, display: Passage) -> list[Chain]:
-        return chains(display.text, display.places, Usage(self.memory.declared, outer=self.usage))
+        usage = Usage(self.memory.declared, outer=self.usage)
+        return chains(
+            display.text, display.places, usage, {*self.memory.arrays, *self.memory.shapes}
+        )
 
     def display(self, index: int, after: Passage) -> Iterator[Question]:
         memory, part = self.memory, self.parts[index]
@@ -83,7 +87,7 @@ class _Paper:
             link.left = self.last_side if link.left.kind == "continued" else link.left
             self.last_side = link.right
             memory.first_use = dict.fromkeys(names(link.fact), memory.display) | memory.first_use
-            memory.arrays |= arrays.used_as_arrays([link.left, link.right])
+            memory.arrays |= used_as_arrays([link.left, link.right])
         stated = {link.fact for chain in found for link in chain.links}
         for fact in dict.fromkeys(fact for chain in found for fact in chain.given):
             if fact not in stated:

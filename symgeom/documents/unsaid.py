@@ -26,7 +26,7 @@ _LOCATIONS = ("mean", "mu", "x0", "left", "right")
 def usual_conditions(tree: Node, ranged: set[Node], writer: Writer) -> Iterator[Node]:
     """Yield conditions under which each part is real, for the names that are not `ranged`."""
     indices = {i for p in walk(tree) if p.kind == "name" for i in p.args if i.text in "ijkl"}
-    unranged = {p for p in names(tree) - ranged - indices if not writer.has_arrays(p)}
+    unranged = {p for p in names(tree) - ranged - indices if not writer.sizes.has_arrays(p)}
     matrices = {p for p in names(tree) if "1" not in (writer.sizes.of(p) or "1")}
     for part in walk(tree):
         function = part.text if part.kind == "call" else ""
@@ -39,7 +39,12 @@ def usual_conditions(tree: Node, ranged: set[Node], writer: Writer) -> Iterator[
             positive = set(walk(operand if is_root else part))
             is_difference = operand.kind == "+" and any(t.kind == "neg" for t in operand.args)
             is_free = names(operand) and not set(walk(operand)) & writer.variables
-            if is_difference and is_free and function != "abs" and not writer.has_arrays(operand):
+            if (
+                is_difference
+                and is_free
+                and function != "abs"
+                and not writer.sizes.has_arrays(operand)
+            ):
                 yield relation(operand, ">=" if function == "factorial" else ">", _ZERO)
         elif is_infinite or is_inequality or part.kind in ("Integral", "Limit"):
             positive = set(walk(part))

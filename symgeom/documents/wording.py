@@ -8,7 +8,7 @@ from typing import Any
 import sympy as sp
 
 from symgeom.algebra.latex.meaning import Meaning
-from symgeom.algebra.latex.spelling import ORDERS
+from symgeom.algebra.latex.spelling import ORDERS, UNCOMPUTED
 from symgeom.algebra.latex.tree import (
     INFINITY,
     Node,
@@ -24,9 +24,7 @@ from symgeom.algebra.latex.tree import (
 )
 from symgeom.algebra.latex.usage import Usage
 from symgeom.algebra.latex.writer import Writer
-from symgeom.algebra.shapes import array, declarations
 from symgeom.algebra.statistics import LAWS
-from symgeom.documents import arrays
 from symgeom.documents.memory import Memory
 from symgeom.documents.quantities import names, with_bounds
 from symgeom.documents.unsaid import parameter_ranges, usual_conditions
@@ -63,9 +61,9 @@ class Wording:
 
     def __init__(self, statement: Node, given: list[Node], memory: Memory) -> None:
         self.memory, self.given, self.usage = memory, given, Usage(memory.declared)
-        self.shapes = arrays.shapes([statement], memory.arrays, memory.shapes, self.usage)
-        self.meaning = Meaning([statement], self.usage, self.shapes)
-        self.writer = Writer(self.meaning, self.shapes)
+        self.writer = Writer([statement], self.usage, memory.arrays, memory.shapes)
+        self.meaning = self.writer.meaning
+        self.shapes = {part: shape for part, shape in self.writer.sizes.arrays.items() if shape}
         #: The values of functions that are not defined.
         self.unknown: list[str] = []
         self.tree = rewrite(self.meaning.trees[0], self._opaque)
@@ -74,13 +72,15 @@ class Wording:
 
     def _opaque(self, tree: Node) -> Node | None:
         """Make a name of an unknown function's value, which is faster to try than a function."""
-        if tree.kind != "apply" or tree.args[0].text in ORDERS:
+        if tree.kind != "apply" or tree.args[0].text in (*ORDERS, *UNCOMPUTED):
             return None
         self.unknown.append(self.writer.shown(tree))
         is_random = any(tree in walk(p) for p in self.writer.parts if p.kind == "moment")
         if is_random or set(walk(*tree.args[0].args, *tree.args[1:])) & self.writer.variables:
             return None
-        return name(self.unknown[-1].replace(" ", ""))
+        value = name(self.unknown[-1].replace(" ", ""))
+        self.writer.sizes.arrays[value] = self.writer.sizes.of(tree)
+        return value
 
     def word(self, part: Node) -> str:
         return self.writer.text(part).strip("`")
@@ -105,7 +105,7 @@ class Wording:
         beside = (f for f in self.given if f.kind == "relation" and f.text[0] in "<>!")
         facts += [fact for fact in beside if set() < names(fact) <= present - self.random]
         facts += [fact for found in ranges.values() for fact in found]
-        facts = [fact for fact in facts if not self.writer.has_arrays(fact)]
+        facts = [fact for fact in facts if not self.writer.sizes.has_arrays(fact)]
         facts += [*(relation(x, "~", law) for x, law in laws.items()), *self.limit[0]]
         spelled = {*self.words(present), *(part.text for part in present)}
         directed = {text: used for text, used in memory.assumed if used & spelled}
@@ -118,22 +118,14 @@ class Wording:
             *(self._in_words() if uses_prose else ()),
         ]
         usual = map(self.writer.text, usual_conditions(self.tree, ranged, self.writer))
+        declared = (s for s in memory.declared.values() if not isinstance(s, sp.Symbol))
         return Claim(
             self.text,
             tuple(dict.fromkeys(assuming)),
-            tuple(self._symbols()),
+            (*declared, *self.writer.arrays(self.tree).values()),
             tuple(self.words(self.random - laws.keys())),
             tuple(dict.fromkeys(usual)),
         )
-
-    def _symbols(self) -> Iterator[Any]:
-        yield from (s for s in self.memory.declared.values() if not isinstance(s, sp.Symbol))
-        for part in sorted(self.shapes.keys() & set(walk(self.tree))):
-            sizes = [self.writer.sizes.size(size) for size in self.writer.sizes.of(part)]
-            if sizes:
-                axes = sizes[:1] if sizes[1] == "1" else sizes
-                model: Any = declarations(f"x_x[{','.join(axes)}]")[0]  # for the sizes alone
-                yield array(self.word(part), model.shape)
 
     @cached_property
     def random(self) -> set[Node]:
@@ -166,7 +158,7 @@ class Wording:
                 if law.text == "Gamma" and law.args[1].text not in ("θ", "s"):
                     law = law._replace(args=(law.args[0], node("/", _ONE, law.args[1])))
                 (law,) = Meaning([law], self.usage).trees
-                if not self.writer.has_arrays(law):
+                if not self.writer.sizes.has_arrays(law):
                     found[variable] = law
         return found
 

@@ -15,7 +15,7 @@ from symgeom.errors import InputError, SymgeomError, TimeLimitError
 from symgeom.verification.claims.arrays import with_arrays
 from symgeom.verification.claims.claim import Claim, Relation, clauses_of
 from symgeom.verification.claims.names import usual_meanings
-from symgeom.verification.claims.reading import read
+from symgeom.verification.claims.reading import read, stated
 from symgeom.verification.claims.wording import as_text
 from symgeom.verification.moments.verdicts import index_binders, judge_with_moments, random_names
 from symgeom.verification.orders.verdicts import judge_with_limits, with_orders
@@ -36,10 +36,19 @@ def limited_verify(
                 raise InputError("a claim for any potential takes no `assuming`.")
             read_as = " = ".join(map(str, given))
             return prove(lhs, rhs)
-        sides, condition, undeclared = read(given, assuming, symbols)
-        read_as = as_text(*sides)
-        names = random_names(random)
-        verdict = _judge(sides, condition, undeclared - names, names, clock)
+        statement, names = stated(given, assuming, symbols), random_names(random)
+        try:
+            sides, condition, undeclared = read(statement)
+            read_as = as_text(*sides)
+            verdict = _judge(sides, condition, undeclared - names, names, clock)
+        except InputError:
+            if not statement.gaps:
+                raise
+            read_as = read_as or " = ".join(map(str, statement.sides))
+            return Verdict("undecided", statement.gaps[0])
+        if statement.gaps and not verdict:
+            outcome = "it fails as read" if verdict.verdict == "refuted" else verdict.method
+            return Verdict("undecided", f"{outcome}, and {statement.gaps[0]}")
         is_built = any(isinstance(side, sp.Basic | sp.MatrixBase) for side in given)
         if verdict and is_built and _are_one_object(sides):
             return replace(verdict, method="the sides were already one object, as sympy built them")

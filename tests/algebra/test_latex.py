@@ -26,7 +26,7 @@ f(x+h) - f'(x) + f''(2x)                        :: f(x+h) - diff(f(x),x) + Subs(
 {n\choose k} \binom{n}{2} (2n)!!                :: binomial(n, k)*binomial(n, 2)*factorial2(2*n)
 \Gamma(a) B(a,b) \psi(a) \Phi(z) \phi(z)        :: gamma(a)*beta(a, b)*digamma(a)*normcdf(z)*normpdf(z)
 \hat\theta_n + \theta^* + x_{\max}              :: θ̂_n + theta_star + x_max
-\sum_{i=1}^n a_i + b_i + \sum_j c_j + d         :: Sum(a_i + b_i, (i, 1, n)) + Sum(c_j, (j, 1, n)) + d
+\sum_{i=1}^n a_i + b_i + \sum_j c_j + d         :: Sum(a_i + b_i, (i, 1, n)) + Sum(c_j, (j, 1, J)) + d
 \sum_{k\ge0} x^k                                :: Sum(x^k, (k, 0, oo))
 \sum_{1\le i<j\le n} a_{ij}                     :: Sum(Sum(a_{i,j}, (j, i + 1, n)), (i, 1, n))
 \prod_{i=1}^n a_i \prod_{j=1}^m b_j             :: Product(a_i, (i, 1, n))*Product(b_j, (j, 1, m))
@@ -79,7 +79,25 @@ u_0 v_m + u_1 v_{m-1} + \dots + u_m v_0         :: Sum(u_k*v_{m-k}, (k, 0, m))
 \sum_{k=1}^m u_k u_{2^k}                        :: Sum(u[k]*u[2^k], (k, 1, m))
 (u + iv)^2 + cx + dy                            :: (u + sqrt(-1)*v)^2 + c*x + d*y
 \mathcal{F}\{g(t)\} + q({\bf r, s})             :: `ℱ`(g(t)) + q(r, s)
-m_{+j} - m_j                                    :: mPlus_j - m_j
+m_{+j} - m_j                                    :: mPlusI_j - m_j
+u^{k+1} = u^k - h v^k                           :: uAt_{k+1} = uAt_k - h*vAt_k
+\theta^0 - \hat\theta^R + \omega_j^l              :: thetaAt_0 - θ̂_R + omegaAt_{j,l}
+w_1^S = 1 - w_0^S                               :: wS_1 = 1 - wS_0
+\sum_{t=0}^\infty \gamma^t r_t + (u^a)^b - u^{ab} :: Sum(gamma^t*r_t, (t, 0, oo)) + (u^a)^b - u^(a*b)
+\ddot u + u                                     :: diff(u(t), t, 2) + u(t)
+\frac{d^m}{du^m} g(u)                           :: diff(g(u), (u, m))
+e^{-u} u^i / i!                                 :: exp(-u)*u^i/factorial(i)
+\hat\pi - \pi                                   :: π̂ - `π`
+v = a + bu + e                                  :: v = a + b*u + e
+\psi(t) = 1 - t                                 :: ψ(t) = 1 - t
+\mathrm{K}_\lambda(u)                            :: besselk(lambda, u)
+\sum_{j=1}^m b_{i(j+1)} b_{ij}                  :: Sum(b_{i,j+1}*b_{i,j}, (j, 1, m))
+\frac1N \sum_i u_i                              :: Sum(u_i, (i, 1, N))/N
+1(a = b) + [a < b] + \mathbb{1}_{(0,1]}(a)      :: Piecewise((1, a = b), (0, True)) + Piecewise((1, a < b), (0, True)) + Piecewise((1, a > 0 and a <= 1), (0, True))
+u \underbrace{- v}_{\text{note}} + {\mathbb{V}ar}(Y) + E Y :: u - v + Var[Y] + E[Y]
+w_1 (u^2 + v^2) - \eta(1 - u)                   :: w_1*(u^2 + v^2) - eta*(1 - u)
+1/u \xrightarrow{u \to \infty} 0                 :: Limit(1/u, u, oo) = 0 and u -> oo
+\forall u > 0, \log u < u                       :: log(u) < u and u > 0
 \frac{dg}{dt} - g(2t)                           :: diff(g(t), t) - g(2*t)
 """
 MATRICES = r"""
@@ -138,7 +156,6 @@ def test_declared_shapes_give_matrix_notation_its_meaning(latex, plain):
         (r"w \bar w", "conjugate"),
         ("$2.5e-4$", "power of ten"),
         (r"\operatorname{rank} M", "operator"),
-        (r"\theta^0 - \hat\theta", "superscript"),
         ("$Be(t|u,v)$", "name of this function"),
         ("$y'' + y$", "derivative"),
         (r"\frac{\partial g}{\partial t}(a)", "may be a point"),
@@ -152,6 +169,22 @@ def test_declared_shapes_give_matrix_notation_its_meaning(latex, plain):
         ("$Bias(t)$", "Bias is not a known function"),
         (r"\operatorname{lgo}(x)", "not a known function"),
         (r"\frac{1}{", "still open"),
+        (r"u^\mu v_\mu", "index or a power"),
+        ("$g(u^k) - g(u^*)$", "index or a power"),
+        ("$(1 - q) w_k^T$", "transpose, a label or a power"),
+        ("$H_{jj}^{-1}$", "entry of the inverse"),
+        ("$g^m(u)$", "power or a label"),
+        ("$u' v + u v'$", "transpose"),
+        ("$[A, B] = 0$", "commutator"),
+        (r"L g(u) = 0", "operator"),
+        ("$u^+ - u$", "positive part"),
+        (r"\mathrm{d}u = 2", "differential"),
+        (r"\partial_u + 1", "acts on nothing"),
+        (r"\frac{dv}{du} \frac{du}{dt}", "both a function and a variable"),
+        (r"\prod_{i=1}^n g(u_i) h(v)", "Add brackets"),
+        ("$2 (a < b)$", "relation stands for a number"),
+        (r"u_1 = 1, u_2 = \log v, \dots, u_m = v", "list is unclear"),
+        (r"u = 1 \iff v = 1", "equivalence"),
         (r"\mystery{x}", "no meaning"),
         ("$" + "(" * 200 + "x" + ")" * 200 + "$", "limit"),
     ],
@@ -190,6 +223,52 @@ def test_a_second_claim_of_the_same_form_is_not_assumed():
     assert sg.verify(r"\cos t \le 1, \quad \sin t \le 0").verdict == "refuted"
 
 
+@pytest.mark.parametrize(
+    ("latex", "symbols", "plain"),
+    [
+        (r"\|u - u'\|^2 = (u - u')'(u - u')", "", "norm(u - `u′`)^2 = (u - `u′`).T*(u - `u′`)"),
+        (r"b = (X'X)^{-1} X' Y", "", "b = inv(X.T*X)*X.T*Y"),
+        (r"\log|I - \eta H| = 0", "", "log(det(eye(n1) - eta*H)) = 0"),
+        (r"\left|\left| x^0 - x \right|\right|", "x[n]", "norm(xAt_0 - x)"),
+        (r"\mathbf{1}' x = \Phi(x^T x)", "x[n]", "ones(n).T*x = normcdf(x.T*x)"),
+        (r"\nabla^2 f(x) = A", "x[n] A[n,n]", "hessian(f(x), x) = A"),
+        (r"\min_{u > 0} u + 1/u = 2", "", "`min over u>0`(`any u` + 1/`any u`) = 2"),
+        (r"|\mathcal{S}| \le 2", "", "size(𝒮) <= 2"),
+        (r"x \sim N(0, \Sigma)", "", "x ~ MultivariateNormal(0, Sigma)"),
+        (r"\text{total cost} = 2 u", "", "`total cost` = 2*u"),
+    ],
+)
+def test_the_uses_of_a_name_give_its_kind(latex, symbols, plain):
+    (found,) = translate([latex], by_name(symbols or ()), True, guesses=True).formulas
+    assert found.text == plain
+
+
+def test_kinds_that_clash_are_refused():
+    with pytest.raises(sg.InputError, match="do not fit"):
+        sg.verify(r"x^\top A = A x", symbols="A[n,n] x[n]")
+
+
+def test_an_identity_is_proved_in_guessed_shapes():
+    assert sg.verify(r"(AB)^\top = B^\top A^\top").verdict == "proved"
+
+
+@pytest.mark.parametrize(
+    ("claim", "cause"),
+    [
+        (r"(AB)^\top = A^\top B^\top", "shapes of A, B are guessed"),
+        (r"\operatorname{sinc}(x) = \frac{\sin x}{x}", "sinc is not a known function"),
+        (r"x^2 \ge 1 \quad \forall x \in S", "condition"),
+        (r"(-1)^n = 1 \text{ for even } n", "were not read"),
+        (r"\sum_i \|x_i\|^2 = n \|x_i\|^2", "array with an index"),
+    ],
+)
+def test_what_rests_on_a_guess_is_not_refuted(claim, cause):
+    verdict = sg.verify(claim)
+    assert verdict.verdict == "undecided"
+    assert cause in verdict.method
+    assert verdict.read_as
+
+
 def test_a_formula_in_its_argument_is_no_mean():
     assert "E[" not in sg.verify("$E(v) = m v^2/2$").read_as
 
@@ -202,7 +281,7 @@ PIECES = r"""x y d e E 1 23 + - / ^ _ { } ( ) [ ] | \| , = < ' ! \frac \sqrt \su
 @given(st.lists(st.sampled_from(PIECES.split()), max_size=10))
 def test_any_text_is_read_or_refused(pieces):
     try:
-        (found,) = translate([" ".join(pieces)], by_name(()), True)
+        (found,) = translate([" ".join(pieces)], by_name(()), True, guesses=True).formulas
     except sg.InputError:
         return
     assert found.text

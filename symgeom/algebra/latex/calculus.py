@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 
-from symgeom.algebra.latex.expressions import Expressions
+from symgeom.algebra.latex.expressions import Expressions, spread
 from symgeom.algebra.latex.lexer import Token, outermost
 from symgeom.algebra.latex.spelling import ACCENTS, MARKS, RELATIONS
 from symgeom.algebra.latex.tree import (
@@ -116,7 +116,7 @@ class Calculus(Expressions):
 
     def operand(self) -> Node:
         with self.nested(self.bar, self.in_integral):
-            return self.signed(self.term)
+            return self.signed(self.unknown_operation)
 
     def series(self, token: Token) -> Node:
         below, above = self.scripts()
@@ -128,7 +128,7 @@ class Calculus(Expressions):
         rest: tuple[Node, ...] = ()
         first = conditions.args[0] if len(conditions.args) == 1 else TRUE
         indices = {part for part in free(conditions) if not part.args}
-        if upper and first.text == "=" and first.args[0].kind == "name":
+        if upper and kind != "over" and first.text == "=" and first.args[0].kind == "name":
             ends, indices = (*first.args, *upper), {first.args[0]}
         else:
             ends = ()
@@ -154,7 +154,7 @@ class Calculus(Expressions):
         is_closed = len(kept) == 1 and kept[0].text in ("[", r"\{")
         if is_closed or rest[0].kind in ("Sum", "Product", "ranged"):
             return (body._replace(args=kept) if len(kept) > 1 else kept[0]), rest
-        if is_product and body.text[len(kept) :].strip():
+        if is_product:
             raise self.error("the reach of the product is unclear. Add brackets", token)
         return body, ()
 
@@ -268,6 +268,8 @@ class Calculus(Expressions):
     ) -> Node:
         tail: list[Node] = []
         if not body:
+            if not self.starts_factor():
+                raise self.error("the derivative acts on nothing. Put a formula after it", token)
             operand, tail = _without_differentials(self.operand())
             body = [operand]
             if operand.kind == "Subs" and operand.args[1] in dict(pairs):  # d/dx f |_{x=0}
@@ -306,15 +308,22 @@ class Calculus(Expressions):
     def subscripted_derivative(self, token: Token) -> Node:
         """Read ∂ₓf, ∇ₓf or ∇f."""
         below, above = self.scripts()
-        if (token.kind == r"\nabla" and above) or (token.kind != r"\nabla" and not below):
-            raise self.error(r"write this derivative as \frac{\partial f}{\partial x}", token)
         order = self.formula(above) if above else _ONE
+        named = self.formula(below) if below else UNNAMED
+        variables = named.args if named.kind == "*" else (named,)
+        is_axis = any(x.kind == "number" or x.text in ("i", "j", "k", "l") for x in variables)
+        if is_axis or (token.kind != r"\nabla" and not below) or order.kind != "number":
+            raise self.error(r"write this derivative as \frac{\partial f}{\partial x}", token)
+        mark = "∇" * (token.kind == r"\nabla")
         if below:
-            named = self.formula(below)
-            variables = named.args if named.kind == "*" else (named,)
-            return self.differentiated([], [(x, order) for x in variables], token)
+            first, *rest = spread(self.differentiated([], [(x, order) for x in variables], token))
+            if first.args[0].kind == "name" and named.text in ("μ", "ν"):
+                raise self.error(r"the subscript may be an axis. Write \frac{\partial}{\partial x}")
+            return node("*", first._replace(text=mark), *rest)
         body = self.factor()
-        return node("diff", body, body.args[1] if body.kind == "apply" else UNNAMED, _ONE)
+        if body.kind != "apply" or len(body.args) > 2:
+            raise self.error(r"no variable is named. Write \nabla_x f(x, y)", token)
+        return Node("prime", mark, (body, order))
 
     def root(self) -> Node:
         if self.next.kind != "[":

@@ -44,7 +44,14 @@ def clauses(tokens: Sequence[Token]) -> list[Clause]:
     is_array = [token.text for token in (*tokens[:1], *tokens[-1:])] == ["array"] * 2
     if is_array and len(list(outermost(tokens))) == 1 and signs(tokens[1:-1]):
         tokens = tokens[1:-1]  # it only arranges the rows
+    if [token.kind for token in tokens if token.kind != "&"][:2] in (["text", "="], ["text", ":="]):
+        first = next(k for k, token in enumerate(tokens) if token.kind == "text")
+        tokens = [tokens[first]._replace(kind="word"), *tokens[first + 1 :]]
     for row in _rows(tokens):
+        for place, kind, length in signs(row):  # the x → 0 over an arrow is a condition
+            if kind == "->" and length > 1:
+                note = row[place + 2 : place + [p for p, _ in outermost(row[place:])][2] - 1]
+                row += [Token("text", "as", row[place].start), *note]
         pieces = list(_pieces(row, found[-1].row + 1 if found else 0))
         if not pieces or [token.kind for token in pieces[0].tokens] == [r"\dots"]:
             continue
@@ -135,6 +142,12 @@ def _continues(chain: Clause, pieces: list[Clause], row: list[Token]) -> bool:
     return not own or (first.kind in _OPERATORS and (row[0].kind == "&" or first.kind != "-"))
 
 
+def _has_a_subject(piece: Clause, before: list[Clause]) -> bool:
+    """Say whether a relation is said of the names before it too, unlike that of "∀ i, aᵢ > 0"."""
+    letters = {other.tokens[0].text for other in before if len(other.tokens) == 1}
+    return not any(token.kind == "letter" and token.text in letters for token in piece.tokens)
+
+
 def _with_lists(pieces: list[Clause]) -> list[Clause]:
     found: list[Clause] = []
     waiting: list[Clause] = []
@@ -158,7 +171,7 @@ def _with_lists(pieces: list[Clause]) -> list[Clause]:
             bars = [t for w in waiting for _, t in outermost(w.tokens) if t.kind in ("|", r"\mid")]
             if len(bars) % 2 and piece.joiner == ",":  # the n of θ | y, n ~ ... is no subject
                 piece.tokens = [token for w in (*waiting, piece) for token in w.tokens]
-            elif waiting and piece.joiner == ",":
+            elif waiting and piece.joiner == "," and _has_a_subject(piece, waiting):
                 piece.subjects, piece.joiner = [w.tokens for w in waiting], waiting[0].joiner
             else:
                 found += waiting

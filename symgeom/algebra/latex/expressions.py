@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from itertools import pairwise
 
 from symgeom.algebra.latex.lexer import Token, outermost
-from symgeom.algebra.latex.spelling import BRACKETS, RELATIONS, words
+from symgeom.algebra.latex.spelling import BOLD, BRACKETS, RELATIONS, words
 from symgeom.algebra.latex.tree import (
     DOTS,
     TRUE,
@@ -115,6 +115,10 @@ class Expressions:
         left = self.sum()
         while self.next.kind in _LOOSE:
             token, right = self.take(), self.sum()
+            if any(
+                side.text[:1] in tuple("ABEFGHdω") or BOLD in side.text for side in (left, right)
+            ):
+                raise self.error(rf"{token.text} may join events or forms. Write \min", token)
             if "+" in (left.kind, right.kind):
                 raise self.error(f"the reach of {token.text} is unclear. Add brackets", token)
             left = call(_LOOSE[token.kind], left, right)
@@ -139,7 +143,10 @@ class Expressions:
     def unknown_operation(self) -> Node:
         left = self.term()
         while self.next.kind in _UNKNOWN:
-            left = Node("apply", ",", (Node("name", self.take().text[1:]), left, self.term()))
+            operation, right = Node("name", self.take().text[1:]), self.term()
+            is_composed = operation.text == "circ" and (left.kind, right.kind) == ("name", "apply")
+            pair = Node("apply", ",", (operation, left, right))
+            left = node("apply", left, right) if is_composed else pair
         return left
 
     def starts_factor(self) -> bool:
@@ -154,10 +161,10 @@ class Expressions:
         return kind not in _ENDS and not relation_sign(self.tokens, self.index)[0]
 
     def term(self) -> Node:
-        factors = _spread(self.factor())
+        factors = spread(self.factor())
         while not (factors[-1].kind == "differential" and len(factors) > 1):
             if self.next.kind == "*":
-                factors += [Node("times", self.take().text), *_spread(self.signed(self.factor))]
+                factors += [Node("times", self.take().text), *spread(self.signed(self.factor))]
             elif self.next.kind == "/":
                 factors = [self.quotient(product(factors))]
             elif self.next.kind in ("|", r"\rvert") and self.is_evaluation():
@@ -167,7 +174,7 @@ class Expressions:
                 token, following = self.next, self.factor()
                 if factors[-1].kind == "number" and _is_numeral(following, token):
                     raise self.error(r"two numbers meet. Put + or \cdot between them", token)
-                factors += _spread(following)
+                factors += spread(following)
             else:
                 break
         return product(factors)
@@ -178,7 +185,10 @@ class Expressions:
     def quotient(self, above: Node) -> Node:
         """Read what follows a slash. In x/2σ² all of it divides, as nobody writes xσ²/2 so."""
         slash, below = self.take(), [self.signed(self.factor)]
+        is_closed = any(part.kind == "()" or part.text == "sqrt" for part in walk(below[0]))
         while self.starts_factor() and not self.is_at_operator():
+            if is_closed and self.next.text in ("exp", "e"):
+                break
             token = self.next
             below.append(self.factor())
             is_alike = (
@@ -239,6 +249,8 @@ class Expressions:
         for _ in range(1 + is_double):
             self.expect(BRACKETS.get(opening, opening))
         function = "norm" if is_double or opening == r"\|" else _ENCLOSING.get(opening, "abs")
+        if function == "abs" and content[:2] == ("call", "abs"):
+            return call("norm", *content.args)
         return call(function, content)
 
     def is_norm(self) -> bool:
@@ -253,12 +265,12 @@ class Expressions:
             value, conditions = self.expression(), [TRUE]
             self.skip_words()
             if self.next.kind not in (r"\\", r"\end"):
-                conditions = [self.statement()]
+                conditions = [self.condition()]
                 while self.next.kind in ("text", ","):
                     word = self.next.text
                     self.skip_words()
                     if self.next.kind not in (r"\\", r"\end"):
-                        pair = conditions.pop(), self.statement()
+                        pair = conditions.pop(), self.condition()
                         conditions.append(node("or" if word == "or" else "and", *pair))
             self.skip_words()
             rows += [value, conditions[0]]
@@ -268,6 +280,24 @@ class Expressions:
             raise self.error("a case has no condition. State it as a relation")
         self.take()
         return Node("cases", "", tuple(rows))
+
+    def condition(self) -> Node:
+        """Read a relation, or a list of values such as k = 1, 2, ..., n."""
+        found = self.statement()
+        values = list(found.args[1:])
+        while found.text == "=" and self.next.kind == "," and self.is_value(values[-1]):
+            self.take()
+            values.append(self.expression())
+        listed = Node("()", r"\{", tuple(values))
+        return (
+            relation(found.args[0], r"\in", listed) if found.text == "=" and values[1:] else found
+        )
+
+    def is_value(self, last: Node) -> bool:
+        """Say whether a further value follows a comma, and no new condition."""
+        is_listed = self.peek(1).kind == r"\dots" or last == DOTS
+        is_number = self.peek(1).kind == "number" and self.peek(2).kind not in RELATIONS
+        return (is_listed or is_number) and self.peek(1).kind not in (r"\\", r"\end", "text")
 
     def skip_words(self) -> None:
         known = ("if", "for", "when", "and", "or", "otherwise", "else", "elsewhere", "o.w", "")
@@ -287,8 +317,8 @@ class Expressions:
             rows.append(Node("()", "[", tuple(row)))
             if self.next.kind != r"\end":
                 self.expect(r"\\")
-        if DOTS in (entry for row in rows for entry in row.args) or not rows:
-            raise self.error("a matrix with dots has no definite size. Give all its entries")
+        if not rows:
+            raise self.error("the matrix is empty. Give its entries")
         return Node("matrix", "", tuple(rows))
 
 
@@ -308,6 +338,8 @@ def relation_sign(tokens: Sequence[Token], place: int) -> tuple[str, int]:
             note, sign = (tokens[place + 1 + a : place + 1 + b] for a, b in pairwise(starts[:3]))
             found = "".join(token.kind for token in sign if token.kind not in "{}")
             words = "".join(token.text for token in note).strip("{}").rstrip(".")
+            if found == "->" and all(token.kind != "->" for token in note):
+                return r"\leadsto", 1 + starts[2]  # in law, in probability, ...
             if found in RELATIONS:
                 special = {"def": ":=", "Δ": ":=", "d": r"\asymp", "!": r"\asymp"}
                 return special.get(words, found) if found == "=" else found, 1 + starts[2]
@@ -323,8 +355,8 @@ def product(factors: list[Node]) -> Node:
     return Node("*", marks, tuple(factor for _, factor in pairs))
 
 
-def _spread(factor: Node) -> list[Node]:
-    """A sum or a derivative comes with the factors that turned out to follow it."""
+def spread(factor: Node) -> list[Node]:
+    """Return a sum or a derivative, and the factors that turned out to follow it."""
     return list(factor.args) if factor.kind == "*" else [factor]
 
 
@@ -354,13 +386,14 @@ def _with_whole_scopes(terms: list[Node]) -> Iterator[Node]:
         path = [term]
         while path[-1].kind in ("neg", "*"):
             path.append(path[-1].args[-1])
-        if path[-1].kind in ("Sum", "Limit") or path[-1][:2] == ("ranged", "Sum"):
+        if path[-1].kind in ("Sum", "Limit", "ranged") and path[-1].text != "Product":
             body, variable, *ends = path[-1].args
             bound = (
                 {*leading_names(path[-1])} & free(body) if variable.kind == "and" else {variable}
             )
             later = [k for k in range(place, len(terms)) if bound & free(terms[k])]
-            rest = terms[later[-1] + 1 :][:1] if later and path[-1].kind != "Limit" else []
+            is_sum = "Sum" in path[-1][:2]  # only there does a constant term's place matter
+            rest = terms[later[-1] + 1 :][:1] if later and is_sum else []
             if rest and not any(part.kind in ("Sum", "ranged") for part in walk(*rest)):
                 raise InputError("the reach of the sum is unclear. Add brackets around its terms.")
             if later:

@@ -11,7 +11,8 @@ from symgeom.algebra.latex.spelling import ACCENTS, BOLD, BRACKETS, FONTS, GREEK
 from symgeom.errors import InputError
 
 _PIECE = re.compile(
-    r"""(?P<space>\s+|\\[a-z]*penalty\s*=?\s*-?\d+|(?<!\\)%.*)|`(?P<quoted>[^`]+)`
+    r"""(?P<space>\s+|\\[a-z]*penalty\s*=?\s*-?\d+|\\displaybreak\s*\[\d\]|,(?=\s*\+)|(?<!\\)%.*
+    |\\(?:m?kern|[hm]skip)\s*-?[\d.]+\s*[a-z]{2})|`(?P<quoted>[^`]+)`
     |\\\\(?:\*?\[\s*-?[\d.]+\s*[a-z]{2}\s*\])?
     |\\(?P<edge>begin|end)\s*\{(?P<environment>[A-Za-z]+)\*?\}
     |\\(?P<size>left|right|middle|[bB]igg?[lrm]?)(?![A-Za-z])\s*(?P<null>\.)?
@@ -21,16 +22,17 @@ _PIECE = re.compile(
     |(?P<letters>[A-Za-z][A-Za-z0-9]*)|:=|=:|<=|>=|\.\.\.|.""",
     re.VERBOSE,
 )
-# What a word in italics looks like: capitals without a power, or a syllable before a bracket.
+# What a word in italics looks like: capitals without a power, or a syllable.
 _WORD = re.compile(
-    r"""(?:[A-Z]{3,}|KL|S[DES])(?![A-Za-z0-9])(?!\s*['^])
-    |(?:(?=[A-Za-z][a-z]?[aeiou])(?:[A-Z][a-z]{2,}|[a-z]{4,})|std|[cp]df|pmf)\s*(?:\\left\s*)?[(\[]""",
+    r"""(?:[A-Z]{3,}|KL|S[DES]|[TF][PN]|[BC][FIV]|[LOR]R)(?![A-Za-z0-9])(?!\s*['^])
+    |[A-Z][AC-DF-OQ-Z](?=\s*(?:\\left\s*)?\([^()]*[,|;])|(?=[A-Za-z]{0,2}[aeou])[A-Za-z][a-z]{3,}(?![A-Za-z]|\s*[_^])
+    |(?:(?=[A-Za-z][a-z]?[aeiou])(?:[A-Z][a-z]{2,}|[a-z]{4,})|std|s[de]|[cp]df|pmf|Re|Im)\s*(?:\\left\s*)?[(\[]""",
     re.VERBOSE,
 )
+_SCRIPT = re.compile(r"\s*[_^]")
+_SYLLABLE = re.compile(r"\s*(ar|ov|orr|r(?=\s*[(\[\\]))")
 _SWITCHES = (r"\rm", r"\sf", r"\it", r"\bf", r"\cal")
-_ARITY = dict.fromkeys(
-    ["^", "_", r"\sqrt", r"\underbrace", r"\overbrace", r"\substack", *ACCENTS], 1
-)
+_ARITY = dict.fromkeys(["^", "_", r"\sqrt", r"\substack", *ACCENTS], 1)
 _ARITY |= dict.fromkeys([r"\frac", r"\binom", r"\overset", r"\underset"], 2)
 _GROUPED = {"+", "-", "/", ",", r"\over", r"\choose"}
 _SIDED_BARS = {"|": "vert", r"\|": "Vert", "<": "angle", ">": "angle"}
@@ -149,9 +151,24 @@ class _Lexer:
             elif is_wrapper and not (found and found[-1].kind in "^_"):
                 low, high, place = self.argument(place, end)
                 new = self.tokens(low, high)
+                if word.endswith("brace") and (note := _SCRIPT.match(self.text, place, end)):
+                    place = self.argument(note.end(), end)[2]
+            elif word == r"\xrightarrow":
+                low, high, place = self.argument(place, end)
+                over, opening, closing, arrow = (
+                    Token(k, k, start) for k in (r"\overset", *"{}", "->")
+                )
+                new = [over, opening, *self.tokens(low, high), closing, arrow]
+            elif word == r"\underset" and (new := self.with_subscript(place, end)):
+                place = self.argument(self.argument(place, end)[2], end)[2]
             elif word in FONTS:
                 low, high, place = self.argument(place, end, word in _SWITCHES)
                 new = self.styled(FONTS[word], low, high)
+                rest = _SYLLABLE.match(self.text, place, end)  # as in \mathbb{V}ar
+                if rest and (whole := self.text[low:high].strip() + rest[1]) in spelling.FUNCTIONS:
+                    new, place = [Token("word", whole, low)], rest.end()
+            elif word == "=" and found and found[-1].kind == ":":
+                found[-1] = found[-1]._replace(kind=":=", text=":=")
             elif piece["edge"]:
                 environment = piece["environment"]
                 if piece["edge"] == "begin" and re.search("^array|align.*at|IEEE", environment):
@@ -166,6 +183,15 @@ class _Lexer:
                 found += [new[0]._replace(gap=max(gap, new[0].gap)), *new[1:]]
                 gap = 0
         return found
+
+    def with_subscript(self, place: int, end: int) -> list[Token]:
+        """Return what \\underset sets under an operator as its subscript, and else nothing."""
+        low, high, place = self.argument(place, end)
+        operator = self.tokens(*self.argument(place, end)[:2])
+        if not operator or operator[-1].kind not in ("word", r"\sum", r"\prod"):
+            return []
+        opening = [Token(sign, sign, low) for sign in "_{"]
+        return [*operator, *opening, *self.tokens(low, high), Token("}", "}", high)]
 
     def close(self, found: list[Token], opening: int, is_null: bool, piece: re.Match[str]) -> str:
         """Pair a \\right with its \\left, where one of them is invisible. Return its side."""
@@ -215,6 +241,7 @@ class _Lexer:
             return False
         is_alphabet = len(run) > 2 and "".join(sorted(run)) in string.ascii_letters
         others = (other for other in self.runs - {run} if len(other) < 3 or set(other) <= set(run))
+        others = (other for other in others if not (len(run) == 2 and _WORD.match(other)))
         factors = set(run) & set("".join(others))
         return not is_alphabet and (run in spelling.LAW_NAMES or 2 * len(factors) <= len(set(run)))
 
@@ -222,6 +249,9 @@ class _Lexer:
         """Return the tokens of a font command's argument."""
         content = self.text[low:high]
         word = re.sub(r"\\[,;:! ]|[\s~]", "", content)
+        is_moment = word in ("E", "P") and re.match(
+            r"[} ]*(\\left|\\[bB]ig|[(\[_])", self.text[high:]
+        )
         if font == "text" and (inline := re.search(r"\$([^$]*)\$", content)):
             start, end = (low + place for place in inline.span())
             formula = self.tokens(start + 1, end - 1)
@@ -236,13 +266,14 @@ class _Lexer:
             is_name = re.fullmatch(r"[^\W\d_]\w*(-[A-Za-z]{2,})?", word) and not (
                 _PROSE.fullmatch(word) or (font == "text" and " " in content.strip())
             )
-            if is_name:
+            is_apart = font == "text" and word.islower() and len(word) > 4 and content[-1] == " "
+            if is_name and not is_apart:
                 return [Token("word", word, low)]
             if font == "text" or _PROSE.fullmatch(word) or re.fullmatch(r"[a-z.]+", word):
                 return [Token("text", " ".join(content.split()), low, 2)] if word else []
         elif font != "bold" and word.isalnum():
             return [Token("word", "".join(_in_font(font, letter) for letter in word), low)]
-        elif font == "bold" and word.isalpha() and (len(word) > 2 or word in ("E", "P")):
+        elif font == "bold" and word.isalpha() and (len(word) > 2 or is_moment):
             return [Token("word", {"E": "𝔼"}.get(word, word + BOLD * (word == "P")), low)]
         inner = self.tokens(low, high)
         if font == "bold":

@@ -1,5 +1,6 @@
 """The grammar of a name: its accents and scripts, and the bracket after it."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -9,10 +10,14 @@ from symgeom.algebra.latex.lexer import Token, outermost
 from symgeom.algebra.latex.spelling import (
     ACCENTS,
     BOLD,
+    FUNCTIONS,
     MARKS,
     ORDERS,
 )
 from symgeom.algebra.latex.tree import (
+    AT,
+    MINUS_ONE,
+    ORDERED,
     Node,
     bare,
     call,
@@ -20,16 +25,15 @@ from symgeom.algebra.latex.tree import (
     name,
     node,
     number,
-    primed,
+    relation,
 )
 from symgeom.algebra.latex.usage import FUNCTION_LETTERS
 from symgeom.errors import InputError
 
 OPENINGS = ("(", "[", r"\{")
 
-_INDICATORS = ("𝟙", "𝕀", "1" + BOLD, "I", "I" + BOLD)
-_AT = Node("label", "at")
-_MINUS_ONE = node("neg", number(1))
+_OF_DERIVATIVES = re.compile(r"['!]|\\(prime|binom)|(\bd|\\partial)\W*\^|\b[fg]\s*\^\s*\{\(")
+_INDICATORS = ("𝟙", "𝕀", "1" + BOLD, "I", "I" + BOLD, "χ")
 
 
 class Names(Calculus):
@@ -47,10 +51,15 @@ class Names(Calculus):
         if not above:
             return base
         if texts[:-1] in ([], ["-"]) and self.is_transpose(base, above[-1]):
-            return node("T", node("^", base, _MINUS_ONE) if texts[:-1] else base)
+            operand = node("^", base, MINUS_ONE) if texts[:-1] else base
+            return Node("T", "T" * (above[-1].kind == "letter"), (operand,))
+        if texts in ([r"\dagger"], ["*"], [r"\star"]):
+            return node("apply", name(MARKS[texts[0]]), base)
         if texts == [r"\circ"]:
             return node("/", node("*", base, Node("constant", "pi")), number(180))
-        exponent = self.formula(above)
+        values, exponent = set(self.usage.values), self.formula(above)
+        if base.kind == "name":  # a letter up there is no sign that it is a number
+            self.usage.values = values
         if texts[0] in (r"\overline", r"\underline") and base != name("e"):
             raise self.error("write a rising or falling factorial as a product", above[0])
         return node("^", base, exponent)
@@ -74,11 +83,20 @@ class Names(Calculus):
         if kinds == {"letter"} and _is_word(letters):
             return [label(part)]
         if part and part[0].kind == "(" and len(list(outermost(part))) == 1:  # an order statistic
-            return [Node("label", "ordered"), *self.indices(part[1:-1])]
+            return [ORDERED, *self.indices(part[1:-1])]
         if [token.kind for token in part] == ["letter", "(", "letter", ")"]:  # a_{σ(n)}
             return [node("apply", name(part[0].text), name(part[2].text))]
+        pattern = "".join({"letter": "a", "number": "1"}.get(t.kind, t.kind[0]) for t in part)
+        if run := re.fullmatch(r"(a'?)(a'?|a[-+]1|\([a1][-+][a1]\))(a'?)?", pattern):  # aᵢ₍ⱼ₊₁₎
+            pieces = (part[slice(*run.span(k))] for k in (1, 2, 3) if run[k])
+            return [
+                bare(self.formula(piece)) if piece[1:] else name(piece[0].text) for piece in pieces
+            ]
         is_multiple = kinds == {"letter", "number"} and letters[0] in "23456789"
-        is_plain = kinds <= {"letter", "number"} or letters[:1] == "+"  # a total, as in n₊ⱼ
+        is_total = letters[:1] == "+" or (
+            "*" in kinds and not {*"×^"} & {*letters}
+        )  # as in n₊ⱼ, or with a dot
+        is_plain = kinds <= {"letter", "number"} or is_total
         if is_multiple or not (is_plain or kinds & {"word", "text"}):
             with suppress(InputError):
                 index = bare(self.formula(part))
@@ -86,8 +104,9 @@ class Names(Calculus):
                     return [index]
         # Each letter stays a name, so that a sum can bind it.
         leaves = {"letter": "name", "number": "number"}
-        pieces = (token for token in part if token.kind not in "{}()")
-        return [Node(leaves[t.kind], t.text) if t.kind in leaves else label([t]) for t in pieces]
+        dots = (t._replace(kind=r"\bullet") if t.kind in "*." and part[1:] else t for t in part)
+        kept = (token for token in dots if token.kind not in "{}()_")
+        return [Node(leaves[t.kind], t.text) if t.kind in leaves else label([t]) for t in kept]
 
     def stem(self) -> Node:
         """Read a letter or a word, with its accents."""
@@ -100,7 +119,9 @@ class Names(Calculus):
                 if inner.kind != "name":
                     raise self.error(r"the reach of Δ is unclear. For a product, add \cdot", token)
                 return inner._replace(text="Δ" + inner.text)
-            if (is_increment or token[:2] == ("word", "d")) and is_joined:
+            if token[:2] == ("word", "d") and self.next.kind in ("letter", "(", *ACCENTS):
+                raise self.error(r"d is a differential. Write \frac{dy}{dx}, or an integral", token)
+            if is_increment and is_joined:
                 return name(token.text + self.take().text)
             return name(token.text)
         tokens = self.argument()
@@ -113,6 +134,9 @@ class Names(Calculus):
     def variable(self) -> Node:
         if self.next.kind in ("(", "{"):
             return bare(self.bracket()[0])
+        if FUNCTIONS.get(self.next.text) == "log":
+            self.take()
+            return call("log", self.variable())
         head, below = self.stem(), self.subscript()
         return head._replace(args=head.args + self.indices(below)) if below else head
 
@@ -126,20 +150,17 @@ class Names(Calculus):
         if head.text in _INDICATORS and (found := self.indicated(below)):
             return found
         head = head._replace(args=head.args + self.indices(below) if below else head.args)
-        order = self.derivative_order(above)
-        if order is None and (marks := self.marks(head, above)):
-            head, above = head._replace(args=head.args + marks), []
+        order = self.derivative_order(head, above)
+        if order is None:
+            head, above = self.marked(head, above)
         if found := self.application(head, above, order, token):
             return found
         if not (other := self.other_meaning(head, above, token)):
             self.usage.numbers.add(head)
+            self.usage.values.add(head)
         elif self.usage.is_final and not self.usage.is_number(head):
             raise self.error(f"{head.text} may be {other}, or declare the name", token)
-        elif above and len(self.usage.shape(name(head.text))) == 1:
-            raise self.error(f"{head.text} may be {other}", token)
-        if order is not None and above[0].kind != "'":
-            return head._replace(args=(*head.args, _AT, order))
-        return self.raised(head, above)
+        return self.raised(*self.marked(head, above))
 
     def other_meaning(self, head: Node, above: Sequence[Token], token: Token) -> str:
         """Return what a name may be here if it is no number, and how to write that."""
@@ -147,46 +168,57 @@ class Names(Calculus):
         is_small = head in map(name, "dδ") and is_followed and not above
         if is_small and name("c") not in self.usage.numbers:
             return rf"a differential or an increment. For a product write {token.text} \cdot x"
-        mark = "".join(part.text for part in above)
-        is_estimate = head.text[-1] in ACCENTS.values() and mark.isupper() and "T" not in mark
-        if is_estimate or (mark == "0" and head != name("e")):
-            return f"labelled by its superscript {mark}. Make that a subscript, bracket a power"
-        is_count = bool(above) and above[0].kind in ("letter", "number") and above[0].text != "T"
-        if head.text == "C" and len(head.args) == 1 and is_count:
-            return r"a binomial coefficient. Write \binom{n}{k}, or (C_n)^k for a power"
         is_word = token.kind == "word" and token.text.isascii() and token.text[1:].islower()
         is_operator = (is_word and not head.args) or (head.text in "IJK" and name("ν") in head.args)
         if is_operator and self.starts_factor() and self.next.kind not in OPENINGS:
             return r"an operator. Put its argument in brackets, write \cdot for a product"
         return ""
 
-    def derivative_order(self, above: Sequence[Token]) -> Node | None:
+    def derivative_order(self, head: Node, above: Sequence[Token]) -> Node | None:
         """Return the order that primes or a bracketed superscript give before an argument."""
         if not above or self.next.kind != "(":
             return None
         if all(part.kind == "'" for part in above):
             return number(len(above))
-        if above[0].kind == "(" and above[-1].kind == ")" and self.peek(2).kind == ")":
-            with suppress(InputError):
-                if len(above) <= 5 and above[1].text in "0123456789jkmnr":
-                    return bare(self.formula(above))
+        is_order = (above[0].kind, above[-1].kind) == ("(", ")") and 2 < len(above) <= 5
+        if not (is_order and above[1].text in "0123456789jkmnr" and self.peek(2).kind == ")"):
+            return None
+        if (head.text in "fgφϕψΓ" and not head.args) or _OF_DERIVATIVES.search(self.text):
+            return bare(self.formula(above))
+        is_unclear = above[1].text not in "012" and (head.text in "MKG" or not head.args)
+        if is_unclear and self.usage.is_final and not self.usage.is_number(head):
+            raise self.error(r"this may be a derivative. Write \frac{d^n}{dx^n}, or f_n")
         return None
 
-    def marks(self, head: Node, above: Sequence[Token]) -> tuple[Node, ...]:
-        """Read a superscript that is part of the name, as in θ*, x^(k) or β^OLS."""
+    def marked(self, head: Node, above: list[Token]) -> tuple[Node, list[Token]]:
+        """Join to a name the start of its superscript, as in θ*, x^(k) or β^OLS. Leave the rest."""
         kinds = [part.kind for part in above]
-        if not above or head == name("e"):
-            return ()
+        if not above or head == name("e") or kinds[0] == r"\dagger":
+            return head, above
         is_word = kinds == ["word"] and above[0].text != "T"
+        is_word |= any(
+            len(p.text) > 3 and p.text not in FUNCTIONS for p in above if p.kind == "word"
+        )
+        is_word |= head.text == "χ" and self.next.kind == "(" and kinds == ["number"]
         is_word |= head.text.isupper() and [part.text for part in above] == ["c"]  # a complement
-        if is_word or kinds == ["text"] or (len(above) == 1 and kinds[0] in MARKS):
-            return (label(above),)
-        if kinds[0] != "(" or len(list(outermost(above))) > 1:
-            return ()
-        is_counted = any(o.text == head.text and _AT in o.args for o in self.usage.numbers)
-        if is_counted or not {"+", "-", "/", r"\frac", "^"} & set(kinds):
-            return _AT, *self.indices(above[1:-1])
-        return ()
+        if is_word or kinds == ["text"] or {*kinds} <= MARKS.keys():
+            return head._replace(args=(*head.args, label(above))), []
+        if kinds[0] in ("*", r"\star"):
+            return head._replace(args=(*head.args, label(above[:1]))), above[1:]
+        if (kinds[0], kinds[-1]) == ("[", "]") and len(kinds) < 6:
+            return head._replace(args=(*head.args, AT, *self.indices(above[1:-1]))), []
+        if kinds[0] != "(" or ")" not in kinds:
+            return head, above
+        end = len(kinds) - kinds[::-1].index(")")
+        inner, rest = above[1 : end - 1], above[end:]
+        if "(" in kinds[1:end] or [part.text for part in rest] not in ([], ["T"], [r"\top"], ["2"]):
+            return head, above
+        is_shift = len(inner) == 3 and inner[0].text in "ijklℓmrst" and inner[2].text == "1"
+        is_shift &= not re.search(r"[({]\s*1\s*-|\\binom|!", self.text)
+        is_counted = any(o.text == head.text and AT in o.args for o in self.usage.numbers)
+        if is_counted or is_shift or not {"+", "-", "/", r"\frac", "^"} & set(kinds):
+            return head._replace(args=(*head.args, AT, *self.indices(inner))), rest
+        return head, above
 
     def application(
         self, head: Node, above: list[Token], order: Node | None, token: Token
@@ -228,25 +260,35 @@ class Names(Calculus):
             self.index = start
             return None
         is_glued = token.kind == "letter" and self.text[token.start - 1 : token.start].isupper()
-        if power == "0" or (is_glued and "|" in separators and head.text in "abeimnou"):
-            raise self.error(
-                r"the name of this function is unclear. Write \mathrm{Ga}, or f_0", token
-            )
+        if is_glued and "|" in separators and head.text in "abeimnou":
+            raise self.error(r"the name of this function is unclear. Write \mathrm{Ga}", token)
         if power == "-1":
             head, above = head._replace(args=(*head.args, Node("label", "inverse"))), []
-        value = Node("apply", separators, (head, *(_as_point(x, tree.args) for x in tree.args)))
+        elif order is None and above and not re.fullmatch(r"-?[2-9](/\d)?|-?1/2", power):
+            is_power = head.text in "ΓΦ" or any(
+                name(part.text) in self.usage.values for part in above
+            )
+            if not is_power and re.match(r"[-2-9nmkrpα\\]", power):
+                raise self.error("this may be a power or a label. Write f(x)^n, or f_n(x)", token)
+            if not is_power or power[0] in "ijlℓtπθμ":
+                head, above = head._replace(args=(*head.args, AT, *self.indices(above))), []
+        value = Node("apply", separators, (head, *tree.args))
         return self.raised(value, above) if order is None else node("prime", value, order)
 
     def is_event(self, tokens: Sequence[Token]) -> bool:
         return any(t.kind in ("<", ">", "<=", ">=", "=", "!=", r"\in") for t in tokens)
 
     def indicator(self, tokens: Sequence[Token]) -> Node:
-        return call("indicator", bare(self.formula(tokens)))
+        event = bare(self.formula(tokens))
+        return event if event.text == "indicator" else call("indicator", event)
 
     def indicated(self, below: Sequence[Token]) -> Node | None:
         """Read what follows the sign of an indicator, if it is an event."""
         if self.is_event(below):
             return self.indicator(below)
+        if below and below[0].kind in "([" and self.next.kind == "(":  # of an interval, at a point
+            ends = [t._replace(kind=",") if t.kind == ";" else t for t in below]
+            return call("indicator", relation(bare(self.bracket()[0]), r"\in", self.formula(ends)))
         if not below and self.next.kind in OPENINGS:
             start, (tree, separators) = self.index, self.bracket()
             if tree.args[0].kind in ("relation", "and") and not separators:
@@ -260,13 +302,6 @@ def _is_word(letters: str) -> bool:
     is_run = all(0 <= ord(b) - ord(a) <= 1 for a, b in pairwise(letters))
     are_indices = is_run or "ij" in letters or set(letters) <= set("ijklt")
     return len(letters) > 2 and letters.isascii() and not are_indices
-
-
-def _as_point(argument: Node, others: Sequence[Node]) -> Node:
-    """Read an argument x′ that is bold, or beside x, as another point and not as a transpose."""
-    x = argument.args[0] if argument.kind == "prime" else Node("")
-    is_point = x.kind == "name" and (x.text.endswith(BOLD) or x in others)
-    return primed(argument) if is_point else argument
 
 
 def _is_a_factor(opening: Token, content: Node, is_raised: bool) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from symgeom.algebra.latex.calculus import UNNAMED
 from symgeom.algebra.latex.dots import ELLIPSES, without_dots
 from symgeom.algebra.latex.tree import (
     DOTS,
@@ -48,7 +47,7 @@ def spelled_out(tree: Node, bound: frozenset[Node] = frozenset()) -> Node:
         is_plain = point.kind == "name" and not any(point in free(arg) for arg in rest)
         variable = point if is_plain else variable
         value = tree.args[0]._replace(args=(head, variable, *rest))
-        slope = node("diff", value, variable, tree.args[1])
+        slope = Node("diff", tree.text, (value, variable, tree.args[1]))
         return slope if is_plain else node("Subs", slope, variable, point)
     if tree.kind == "relation" and tree.text == r"\in":
         return membership(*tree.args) or tree
@@ -56,9 +55,10 @@ def spelled_out(tree: Node, bound: frozenset[Node] = frozenset()) -> Node:
 
 
 def _as_indices(part: Node, bound: frozenset[Node]) -> list[Node]:
-    """Split a subscript that looks like a word, if sums bind all its letters after the first."""
+    """Split a subscript that looks like a word, if sums bind its first letter or all the others."""
     letters = [*map(name, part.text)] if part.kind == "label" else []
-    return letters if len(letters) > 2 and {*letters[1:]} <= bound else [part]
+    is_led = len(letters) == 3 and letters[0] in bound and not {*part.text[1:]} & {*"aeioun"}
+    return letters if len(letters) > 2 and (is_led or {*letters[1:]} <= bound) else [part]
 
 
 def membership(element: Node, region: Node) -> Node | None:
@@ -66,6 +66,8 @@ def membership(element: Node, region: Node) -> Node | None:
     whole = call("integer", element)
     if region.kind == "()" and region.text == r"\{":
         return listed(element, list(region.args))
+    if region[:2] == ("()", "[") and len(region.args) == 1:
+        return listed(element, [_ONE, DOTS, *region.args])
     if region.kind == "()" and len(region.args) == len(region.text) == 2 and region.text[0] in "([":
         (low, high), left, right = region.args, region.text[0], region.text[1]
         parts = [relation(element, ">" if left == "(" else ">=", low)]
@@ -84,6 +86,9 @@ def listed(element: Node, values: list[Node]) -> Node | None:
     if DOTS not in values:
         return Node("or", "", tuple(relation(element, "=", value) for value in values))
     first, second = values[0], values[1] if len(values) > 1 else DOTS
+    is_index = element.kind == "name" and all(part.kind != "call" for part in walk(first))
+    if not is_index or (element.args and free(first)):
+        return None
     if first == DOTS or (second != DOTS and _integer(second) != (_integer(first) or 0) + 1):
         return None
     upper = [relation(element, "<=", values[-1])] * (values[-1] not in (DOTS, INFINITY))
@@ -91,14 +96,15 @@ def listed(element: Node, values: list[Node]) -> Node | None:
 
 
 def as_limit(statement: Node, beside: Iterable[Node]) -> Node:
-    """Read f → c as a limit: at an arrow beside it, or for large n if f has no other name."""
+    """Read f → c as a limit: at an arrow beside it, or for large n if c has lost only n."""
     if statement.kind == "and":
         arrows = list(beside)
         return node("and", *(as_limit(link, arrows) for link in statement.args))
     if statement[:2] != ("relation", "->") or statement.args[0].kind == "name":
         return statement
     body, value = statement.args
-    counts = free(body) - {name("e"), name("π")}
+    lost = free(body) - free(value)
+    counts = {part for part in lost if part.text in "hkmnNtTxε" and not part.args}
     large = [relation(n, "->", INFINITY) for n in map(name, "nN") if counts == {n}]
     for arrow in [*beside, *large]:
         if arrow.kind == "relation" and arrow.text == "->" and arrow.args[0] in free(body):
@@ -132,10 +138,15 @@ def _ranged(tree: Node, bound: frozenset[Node]) -> Node:
     conditions = tuple(_without_bars(under.args))
     indices = _indices(body, conditions, bound, free(node("+", *upper)))
     if tree.text not in ("Sum", "Product"):
-        given = [part for part in conditions if part.kind != "name"]
+        if not conditions:
+            return node("apply", name(tree.text), body)
+        if not (indices := indices or sorted(free(under) & free(body))):
+            raise InputError(f"{tree.text} names no variable. Put one under it.")
+        ends = [relation(indices[0], "<=", end) for end in upper]
+        starts = [p._replace(text=">=") if ends and p.text == "=" else p for p in under.args]
         for index in reversed(indices):
-            body = Node("over", tree.text, (body, index, node("and", *given or [TRUE]), *upper))
-        return body if indices else Node("apply", "", (name(tree.text), body))
+            body = Node("over", tree.text, (body, index, Node("and", "", (*starts, *ends))))
+        return body
     if not indices:
         raise InputError(r"the sum names no index. Write it as \sum_{i=1}^n.")
     lows, highs, rest = {}, dict.fromkeys(indices, upper[0]) if upper else {}, []
@@ -227,7 +238,7 @@ def _indices(
 
 
 def _members(region: Node) -> tuple[Node, Node]:
-    if region.kind == "()" and DOTS in region.args and listed(UNNAMED, list(region.args)):
+    if region.kind == "()" and DOTS in region.args and listed(name("k"), list(region.args)):
         return region.args[0], INFINITY if region.args[-1] == DOTS else region.args[-1]
     if region == Node("()", r"\{", (_ZERO, _ONE)):
         return _ZERO, _ONE

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from symgeom.algebra.latex.calculus import INTEGRALS, SERIES, approached, label
+from symgeom.algebra.latex.calculus import INTEGRALS, SERIES, approached
 from symgeom.algebra.latex.expressions import BARS, is_monomial
 from symgeom.algebra.latex.lexer import Token, outermost
 from symgeom.algebra.latex.names import OPENINGS, Names
@@ -66,7 +66,7 @@ class Reader(Names):
         if kind == "number":
             if _SCIENTIFIC.match(self.text, token.start):
                 raise self.error(r"e may mark a power of ten. Write 10^{-3}, or 2e - 1", token)
-            return number(token.text)
+            return (token.text == "1" and self.indicated([])) or number(token.text)
         if kind in (r"\infty", r"\dots", r"\emptyset"):
             return {r"\infty": INFINITY, r"\dots": DOTS}.get(kind, name("Ø"))
         if kind in SERIES:
@@ -81,10 +81,6 @@ class Reader(Names):
             return self.root()
         if kind == r"\binom":
             return call("binomial", self.formula(self.argument()), self.formula(self.argument()))
-        if kind in (r"\underbrace", r"\overbrace"):
-            content = self.formula(self.argument())
-            self.scripts()
-            return Node("()", "(", (content,))
         if kind == r"\begin":
             return self.environment(token)
         if kind == "end" or not (kind.startswith("\\") or kind == "text"):
@@ -104,18 +100,22 @@ class Reader(Names):
             return call("det", self.matrix()) if token.text == "vmatrix" else self.matrix()
 
     def group(self) -> Node:
-        token = self.next
+        token, is_set = self.next, self.index and self.peek(-1).kind == r"\in"
         tree, separators = self.bracket()
         if token.kind == r"\langle":
             if separators in (",", "|"):
                 return call("dot", *tree.args)
             return _moment("E", tree.args, separators, self.subscript())
+        if separators.strip(",") and token.kind == r"\{":
+            raise self.error("a set is not a quantity. State it by inequalities", token)
         if separators.strip(","):
             raise self.error("a bracket with | or ; needs a function before it", token)
+        if token.kind == "[" and not separators and tree.args[0].kind == "relation":
+            return call("indicator", *tree.args)  # Iverson's bracket
         if token.kind == "{" and not separators:
             (content,) = tree.args
             return content if content.kind not in ("+", "*", "neg") else tree
-        kinds = [part.kind for part in self.tokens[self.index : self.index + 1]]
+        kinds = [self.next.kind]
         if token.kind == "[" and kinds in (["_"], ["^"]):
             start = self.index
             below, above = self.scripts()
@@ -123,7 +123,7 @@ class Reader(Names):
             is_transposed = any(part.text in ("T", r"\top") for part in above)
             if (below and above and not is_transposed) or any(t.kind == "=" for t in below):
                 return self.evaluated(bare(tree), True)
-        if token.kind in ("[", r"\{") and kinds != ["^"] and _is_lone(tree):
+        if token.kind in ("[", r"\{") and kinds != ["^"] and _is_lone(tree) and not is_set:
             raise self.error(
                 r"this may be a set, or an integer or fractional part. Write ( ) or \lfloor", token
             )
@@ -170,7 +170,7 @@ class Reader(Names):
             base = node("entry", base, *self.indices(below))
         if [part.kind for part in above] == ["+"] and base.kind == "()":
             return call("max", bare(base), number(0))
-        return self.raised(base, above)
+        return self.raised(*self.marked(base, above) if base.kind == "name" else (base, above))
 
     def named(self) -> Node:
         token = self.next
@@ -180,7 +180,7 @@ class Reader(Names):
                 return self.series(self.take()._replace(text="arg" + self.peek(-1).text))
             if token.text == "lim":
                 return self.limit(self.take())
-            if token.text in _EXTREMA and self.peek(1).kind == "_":
+            if token.text in _EXTREMA and (self.peek(1).kind == "_" or token.text not in FUNCTIONS):
                 return self.series(self.take())
             if token.text in FUNCTIONS:
                 return self.function(FUNCTIONS[self.take().text], token)
@@ -192,11 +192,16 @@ class Reader(Names):
         """Say whether the E or P here is a mean or a probability, and not a name."""
         token, start = self.take(), self.index
         try:
-            self.scripts()
-            if self.usage.declaration(name(token.text)):
+            below = [part.kind for part in self.scripts()[0]]
+            has_law, is_numbered = (
+                {"(", "~"} & {*below},
+                below == ["number"] and self.next.kind == "(",
+            )
+            if self.usage.declaration(name(token.text)) or (is_numbered and token.text == "E"):
                 return False
             if self.next.kind not in OPENINGS:
-                return token[:2] == ("word", "E") and self.starts_factor()
+                is_marked = token.kind == "word" or bool(has_law) or self.next.text in tuple("XYZ|")
+                return token.text == "E" and is_marked and self.starts_factor()
             if token.text == "P":
                 return self.bracket()[0].args[0].kind in ("relation", "and")
             is_plain = token.kind == "letter" and self.next.kind == "("
@@ -214,7 +219,9 @@ class Reader(Names):
         if function in ("max", "min") and len(args) == 1:  # over something that is not said
             value = Node("apply", "", (name(f"{function} over"), *args))
         elif function in MOMENTS:
-            value = _moment(function, args, separators, below or self.subscript())
+            if [part.text for part in above] != ["2"]:
+                below, above = below + above, []
+            value = _moment(function, args, separators, below)
         elif separators.strip(",") or (below and function != "log"):
             raise self.error(f"{token.text} cannot take these arguments. Separate them by commas")
         else:
@@ -310,6 +317,7 @@ class Reader(Names):
             is_square = [part.text for part in above] == ["2"]
             if params and is_square == (word == "χ") and not self.starts_factor():
                 items = params.args if params.kind == "()" else (params,)
+                items = items[len(items) > 1 and items[0] == left :]  # y ~ N(y | m, v)
                 if len(items) == 2 or word not in "NUFΓ":
                     return Node("law", LAW_NAMES.get(word, word), items)
         self.index = start
@@ -326,4 +334,5 @@ def _is_lone(bracket: Node) -> bool:
 
 def _moment(kind: str, args: Sequence[Node], separators: str, below: list[Token]) -> Node:
     """Return E, Var, Cov, Corr or P. A subscript goes with its name."""
-    return Node("moment", separators, (name(kind, *[label(below)] * bool(below)), *args))
+    law = Node("label", "".join(token.text for token in below if token.kind not in "{}"))
+    return Node("moment", separators, (name(kind, *[law] * bool(below)), *args))

@@ -1,5 +1,12 @@
 """The commands and words of LaTeX that have a meaning, and their canonical spellings."""
 
+import unicodedata
+
+
+def is_script_letter(text: str) -> bool:
+    """Say whether a name starts with a calligraphic capital, as sets and operators do."""
+    return "SCRIPT CAPITAL" in unicodedata.name(text[0], "")
+
 
 def words(text: str) -> set[str]:
     """Return the words of a text."""
@@ -24,7 +31,8 @@ SYNONYMS = _table(
     r"""\frac: \dfrac \tfrac \cfrac \nicefrac \sfrac;; \binom: \dbinom \tbinom;;
     <=: \le \leq \leqslant \leqq ≤ \preceq;; >=: \ge \geq \geqslant \geqq ≥ \succeq;;
     <: \lt \prec;; >: \gt \succ;; !=: \ne \neq ≠;; ~: \sim ∼;; \approx: \simeq \cong \doteq ≈;;
-    :=: \coloneqq \coloneq \triangleq \defeq ≔;; =:: \eqqcolon;; \in: ∈;; :: \colon;;
+    :=: \coloneqq \coloneq \colonequals \triangleq \defeq ≔;; =:: \eqqcolon;;
+    \in: ∈;; :: \colon \vcentcolon;;
     ->: \to \rightarrow \longrightarrow →;; *: \cdot \times \ast × · ⋅;; /: \div \slash;; -: − –;;
     \{: \lbrace;; \}: \rbrace;; [: \lbrack;; ]: \rbrack;; |: \vert;; \|: \Vert ‖;; \mid: \given;;
     \dots: \ldots \cdots \dotsc \dotsb \dotsm \dotso \vdots \ddots ... … ⋯;; ': \prime ′;;
@@ -32,7 +40,7 @@ SYNONYMS = _table(
     \implies: \Rightarrow \Longrightarrow \therefore;; \wedge: \land;; \vee: \lor;;
     \iff: \Leftrightarrow \Longleftrightarrow \leftrightarrow;; \setminus: \backslash;;
     \\: \cr \newline;; \overset: \stackrel;; \emptyset: \varnothing;;
-    \epsilon: \eps"""
+    \epsilon: \eps;; \dagger: \dag"""
 )
 #: Macros that so many authors define alike that they need no definition.
 MACROS = _table(r"𝔼: \E \EE \Ex;; ℙ: \PP;; ℝ: \R \RR;; ℤ: \Z;; d: \dd \ud \rmd;; norm: \norm")
@@ -45,18 +53,19 @@ BRACKETS = {"(": ")", "[": "]", "{": "}", r"\{": r"\}", r"\begin": r"\end"} | {
 }
 
 #: The width of a space: 1 within a formula, 2 between formulas.
-SPACES = dict.fromkeys(words(r"\, \: \; \> ~ \enspace \thinspace \medspace \thickspace"), 1)
+SPACES = dict.fromkeys(words(r"\, \: \; \> ~ \enspace \enskip \thinspace \medspace \thickspace"), 1)
 SPACES |= {"\\ ": 1, "\\\n": 1, r"\quad": 2, r"\qquad": 2}
 #: Commands that change only the look.
 LAYOUT = words(
-    r"\! \/ \displaystyle \textstyle \scriptstyle \limits \nolimits \nonumber \notag \qedhere "
+    r"\! \/ \displaystyle \textstyle \scriptstyle \scriptscriptstyle \limits \nolimits "
+    r"\nonumber \notag \qedhere "
     r"\allowbreak \displaybreak \strut \mathstrut \small \footnotesize \protect \relax \hfill "
-    r"\mathopen \mathclose \MoveEqLeft \hline \xspace \negthinspace"
+    r"\mathopen \mathclose \MoveEqLeft \hline \xspace \negthinspace \mit \boldmath \large"
 )
 #: Commands that print their argument as it is.
 WRAPPERS = words(
     r"\ensuremath \mathop \mathrel \mathbin \mathord \mathclap \lefteqn \shoveleft \shoveright "
-    r"\boxed"
+    r"\boxed \smash \underbrace \overbrace"
 )
 #: Commands whose first argument is no part of the formula.
 ANNOTATIONS = words(
@@ -83,7 +92,7 @@ ACCENTS = _table(
 )
 MARKS = _table(
     r"star: * \star;; dagger: \dagger;; plus: +;; minus: -;; dot: \bullet;; perp: \perp;; "
-    r"gt: >;; ge: >=;; given: | \mid"
+    r"pm: \pm;; mp: \mp;; gt: >;; ge: >=;; given: | \mid"
 )
 
 #: The plain name of each function that may stand without brackets.
@@ -95,10 +104,12 @@ FUNCTIONS = {
         "logit expit sigmoid softplus logsumexp relu max min det tr norm Ei Si digamma trigamma"
     )
 } | _table(
-    """log: ln;; sign: sgn;; tr: Tr trace;; det: Det;; asinh: arsinh;; acosh: arcosh;;
-    atanh: artanh;; relu: ReLU;; logsumexp: LSE lse;; Var: Var var 𝕍;; Cov: Cov cov;;
-    Corr: Corr corr Cor cor;; E: 𝔼;; P: Pr pr Prob ℙ"""
+    """log: ln;; sign: sgn Sign;; tr: Tr trace;; det: Det;; asinh: arsinh argsinh;;
+    acosh: arcosh argcosh;; atanh: artanh argtanh;; relu: ReLU;; logsumexp: LSE lse;;
+    Var: Var var 𝕍;; Cov: Cov cov;; Corr: Corr corr Cor cor;; E: 𝔼;; P: Pr pr Prob ℙ"""
 )
+#: Operators with one meaning, which are read but not computed.
+UNCOMPUTED = words("diag Diag vec vech rank Re Im softmax dagger otimes odot size")
 ORDERS = ("O", "o", "𝒪")
 INVERSES = {name: f"a{name}" for name in words("sin cos tan cot sinh cosh tanh")}
 INVERSES |= {"erf": "erfinv", "erfc": "erfcinv", "logit": "expit", "expit": "logit"}

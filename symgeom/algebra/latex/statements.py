@@ -4,14 +4,19 @@ import re
 from collections.abc import Sequence
 
 from symgeom.algebra.latex.clauses import Clause, signs
-from symgeom.algebra.latex.lexer import Token
+from symgeom.algebra.latex.lexer import Token, outermost
 from symgeom.algebra.latex.ranges import listed, spelled_out
 from symgeom.algebra.latex.reader import Reader
 from symgeom.algebra.latex.spelling import FUNCTIONS
-from symgeom.algebra.latex.tree import DOTS, Node, node, substitute
+from symgeom.algebra.latex.tree import DOTS, Node, bare, node, substitute
 from symgeom.algebra.latex.usage import Usage
 from symgeom.algebra.tokens import error_at
+from symgeom.errors import InputError
 
+# Outside brackets: one letter or word, its scripts, and the brackets of its arguments.
+_NAMING = re.compile(
+    r"(\\(hat|bar|tilde|wide\w+) )?(letter|word|\{)( [_^] \S+| ')*( [(\[])*( [_^] \S+)?"
+)
 _GIVEN = re.compile(
     r"\b(if|for|when(ever)?|where|with|as|given|provided|such that|s\.t|subject to|forall)\b"
 )
@@ -34,9 +39,8 @@ def read_clause(clause: Clause, text: str, usage: Usage) -> Node:
         values = [read_tokens(tokens, text, usage) for tokens in clause.values]
         is_list = tree.kind == "relation" and tree.text == "="
         if not (is_list and (among := listed(tree.args[0], [tree.args[1], *values]))):
-            raise error_at(
-                text, clause.values[0][0].start, "a comma cannot stand here. Use a point"
-            )
+            message = "this list is unclear. Write each relation out, and decimals with a point"
+            raise error_at(text, clause.values[0][0].start, message)
         return among
     if not clause.subjects:
         return tree
@@ -45,12 +49,31 @@ def read_clause(clause: Clause, text: str, usage: Usage) -> Node:
     return node("and", *(substitute(tree, {subject: x}) for x in others if x != DOTS), tree)
 
 
+def name_left_side(clause: Clause, text: str, usage: Usage) -> None:
+    """Make one name of a left side that only names a quantity, in a notation of its own."""
+    place, sign, _ = next(iter(signs(clause.tokens)), (0, "", 0))
+    side = clause.tokens[:place]
+    outline = " ".join(token.kind for _, token in outermost(side))
+    if sign not in ("=", ":=", r"\equiv") or not _NAMING.fullmatch(outline):
+        return
+    try:
+        tree = read_tokens(side, text, usage)
+        is_read = tree.kind != "entry" or bare(tree.args[0]).kind != "apply"
+    except InputError as error:
+        is_read = "or a product" in str(error) or side[0].text in (*FUNCTIONS, "E", "P")
+    if not is_read:
+        spelling = "".join(token.text for token in side if token.kind not in "{}")
+        clause.tokens[:place] = [Token("word", spelling.replace("`", ""), side[0].start)]
+
+
 def is_condition(clauses: Sequence[Clause], place: int) -> bool:
     """Say whether a clause only says where the others are claimed."""
     clause = clauses[place]
     row = [k for k, other in enumerate(clauses) if other.row == clause.row]
     if _GIVEN.search(clause.joiner):
         return True
+    if place == row[-1] and clause.row == 0 and _GIVEN.search(clauses[0].joiner):
+        return False  # what follows "for all x,"
     if any(r"\implies" in clauses[k].joiner for k in row if k > place):
         return True
     if place == row[0] or r"\implies" in clause.joiner or r"\iff" in clause.joiner:
@@ -67,4 +90,5 @@ def is_condition(clauses: Sequence[Clause], place: int) -> bool:
     has_functions = all(any(t.text in FUNCTIONS for t in ts) for ts in (first, clause.tokens))
     if has_functions and kinds == {kind for _, kind, _ in signs(first)}:  # two claims of one form
         return False
-    return bool(clause.values or (kinds and not kinds & {"=", ":=", r"\approx", r"\equiv"}))
+    is_range = clause.values and len(clause.tokens) - signs(clause.tokens)[0][0] < 5
+    return bool(is_range or (kinds and not kinds & {"=", ":=", r"\approx", r"\equiv"}))

@@ -37,6 +37,9 @@ class Node(NamedTuple):
 
 
 DOTS, INFINITY, TRUE = Node("dots"), Node("constant", "oo"), Node("constant", "True")
+MINUS_ONE = Node("neg", "", (Node("number", "1"),))
+#: Among a name's subscripts, these mark the rest as printed in x⁽ⁱ⁾ and in x₍ᵢ₎.
+AT, ORDERED = Node("label", "at"), Node("label", "ordered")
 
 
 def number(value: int | str) -> Node:
@@ -86,6 +89,15 @@ def walk(*trees: Node) -> Iterator[Node]:
     while stack:
         yield (tree := stack.pop())
         stack += reversed(tree.args)
+
+
+def conjuncts(tree: Node) -> Iterator[Node]:
+    """Yield the statements that "and" joins."""
+    if tree.kind == "and":
+        for part in tree.args:
+            yield from conjuncts(part)
+    elif tree != TRUE:
+        yield tree
 
 
 def rewrite(tree: Node, step: Callable[[Node], Node | None]) -> Node:

@@ -18,6 +18,18 @@ _PI = Node("name", "π")
 FUNCTION_LETTERS = "fghFGHφϕψΦΨΓζ"
 
 
+def _is_coefficient(name: Node, content: Node, is_raised: bool) -> bool:
+    """Say whether a usual coefficient stands before more than a shift such as t + 1 or xᵢ - xⱼ."""
+    if name.text[0] not in ("abcenwαβγηϵεκλτω" + "πδdrsvxyzABCNVμν" * bool(name.args)):
+        return False
+    if content.kind != "+":
+        return is_raised
+    terms = [term.args[0] if term.kind == "neg" else term for term in content.args]
+    is_plain = all(term.kind in ("number", "name") and not term.args for term in terms)
+    is_lag = terms[0].kind == "name" and len({term.text for term in terms}) == 1
+    return terms[0].text == "1" or not (is_plain or is_lag)
+
+
 def spelled(text: str) -> str:
     """Return a name with a Greek letter written out, unless that has an accent."""
     return _SPELLED.get(text, text)
@@ -46,6 +58,10 @@ class Usage:
         Whether the claim stands alone, and a first reading has noted the use of its names.
     outer : Usage or None
         A wider context, which is asked where this one says nothing.
+    values : set of Node
+        Those of the `numbers` that stand elsewhere than in the superscript of a name.
+    doubts : set of str
+        The readings that rest on a name's look alone, and how to confirm them.
     """
 
     declared: Mapping[str, Any] = field(default_factory=dict)
@@ -54,6 +70,8 @@ class Usage:
     outer: "Usage | None" = None
     numbers: set[Node] = field(default_factory=set)
     functions: set[Node] = field(default_factory=set)
+    values: set[Node] = field(default_factory=set)
+    doubts: set[str] = field(default_factory=set)
 
     @cached_property
     def _by_key(self) -> list[dict[str, str]]:
@@ -110,4 +128,9 @@ class Usage:
             return False
         if not (is_raised or is_number) and content.kind not in ("+", "neg"):
             return True
+        if self.is_final and _is_coefficient(name, content, is_raised):
+            self.doubts.add(
+                rf"{name.text}(...) was read as a product. Write {name.text} \cdot (...)"
+            )
+            return False
         return None if self.is_final else True

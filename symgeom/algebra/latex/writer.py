@@ -2,25 +2,30 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
 
-from symgeom.algebra.latex.meaning import Meaning
+from symgeom.algebra.latex.arrays import fitted, guessed_shapes
+from symgeom.algebra.latex.meaning import Meaning, is_covariance
 from symgeom.algebra.latex.sizes import Shape, Sizes
-from symgeom.algebra.latex.spelling import ORDERS
+from symgeom.algebra.latex.spelling import ORDERS, UNCOMPUTED
 from symgeom.algebra.latex.tree import (
+    AT,
     BINDERS,
     DOTS,
+    MINUS_ONE,
+    ORDERED,
     Node,
     bare,
+    conjuncts,
     free,
     name,
-    node,
     number,
-    primed,
     substitute,
     walk,
 )
-from symgeom.algebra.latex.usage import spelled
+from symgeom.algebra.latex.usage import Usage, spelled
+from symgeom.algebra.shapes import array, declarations
 from symgeom.algebra.statistics import LAWS
 from symgeom.algebra.tokens import NAME
 from symgeom.algebra.vocabulary import CONSTANTS
@@ -31,7 +36,7 @@ _LEVELS = {"and": _LOGIC, "or": _LOGIC, "relation": _RELATION, "+": _SUM, "neg":
 _LEVELS |= {"*": _PRODUCT, "/": _PRODUCT, "^": _POWER}
 _SIGNS = {":=": "=", "=:": "=", r"\equiv": "=", r"\downarrow": "->", r"\uparrow": "->"}
 _SIGNS |= {sign: sign for sign in ("=", "<", ">", "<=", ">=", "!=", "~", "->")}
-_MINUS_ONE = node("neg", number(1))
+_SHOWN = {r"\in": " in ", r"\notin": " not in ", r"\approx": "≈", r"\propto": "∝"}
 _DECLARE = 'Declare the shapes, as in symbols="A[n,n] x[n]"'
 
 
@@ -41,10 +46,20 @@ class Writer:
     What it cannot write faithfully is added to the `gaps` of the meaning, or raises `InputError`.
     """
 
-    def __init__(self, meaning: Meaning, arrays: Mapping[Node, Shape]) -> None:
-        self.meaning, self.usage = meaning, meaning.usage
-        self.is_faithful = True  # false once an index of a sum had to be left out
-        self.sizes = Sizes(meaning.usage, arrays)
+    def __init__(
+        self,
+        trees: Sequence[Node],
+        usage: Usage,
+        known: Collection[Node] = (),
+        stated: Mapping[Node, Shape] | None = None,
+    ) -> None:
+        """`known` are arrays elsewhere. No shape is guessed if `stated` is None."""
+        guessed = {} if stated is None else guessed_shapes(trees, known, stated, usage)
+        self.meaning = meaning = Meaning(trees, usage, guessed)
+        self.usage, self.sizes = usage, Sizes(meaning.trees, usage, guessed)
+        if stated is not None:
+            self.sizes = fitted(meaning.trees, self.sizes)
+        self.is_faithful = True  # false if the text, read as it stands, would say something else
         self.parts = list(walk(*meaning.trees))
         self.variables = {p.args[1] for p in self.parts if p.kind in (*BINDERS, "diff")}
         self.indices = {p.args[1] for p in self.parts if p.kind in ("Sum", "Product")}
@@ -53,12 +68,24 @@ class Writer:
         for part in self.parts:
             if part.kind == "apply":
                 self.patterns[part.args[0]].add(_pattern(part))
-        for tree in meaning.trees:
-            self.sizes.of(tree)
+        if self.sizes.misfits:
+            raise InputError(f"the vectors, matrices and numbers do not fit together. {_DECLARE}.")
+
+    def arrays(self, *trees: Node) -> dict[Node, Any]:
+        """Return a declaration for each array of these formulas whose shape was not declared."""
+        found = {}
+        for part in sorted(self.sizes.arrays.keys() & set(walk(*trees))):
+            if sizes := [self.sizes.size(size) for size in self.sizes.of(part)]:
+                axes = sizes[:1] if sizes[1] == "1" else sizes
+                model: Any = declarations(f"x_x[{','.join(axes)}]")[0]  # for the sizes alone
+                found[part] = array(self.spelling(part), model.shape)
+        return found
 
     def text(self, tree: Node, level: int = _LOGIC) -> str:
         """Return a formula, in brackets if it binds less tightly than `level`."""
         tree = bare(tree)
+        if level > _RELATION and tree.kind in ("relation", "and", "or"):
+            raise InputError(r"a relation stands for a number. Write \mathbf{1}\{a = b\}.")
         written = self._text(tree, tree.args)
         return f"({written})" if _LEVELS.get(tree.kind, _ATOM) < level else written
 
@@ -71,7 +98,7 @@ class Writer:
         marks = (
             tree.text
             if is_applied and tree.text
-            else [tree.text * (tree.kind == "relation") or ","] * len(items)
+            else [_SHOWN.get(tree.text, tree.text) * (tree.kind == "relation") or ","] * len(items)
         )
         inner = "".join(a + b for a, b in zip(items[:-1], marks, strict=False)) + items[-1]
         head = (
@@ -82,7 +109,9 @@ class Writer:
         return inner if tree.kind in ("relation", "and") else f"{head}({inner})"
 
     def listing(self, trees: tuple[Node, ...]) -> str:
-        return ", ".join(map(self.text, trees))
+        if DOTS in trees:
+            self.gap("a list with dots has no definite size. Give all its entries", False)
+        return ", ".join("..." if tree == DOTS else self.text(tree) for tree in trees)
 
     def _text(self, tree: Node, args: tuple[Node, ...]) -> str:
         match tree.kind:
@@ -99,12 +128,10 @@ class Writer:
                 return self.product(tree)
             case "/":
                 return f"{self.text(args[0], _PRODUCT)}/{self.text(args[1], _POWER)}"
-            case "^" if self.sizes.of(args[0]) and bare(args[1]) == _MINUS_ONE:
+            case "^" if self.sizes.of(args[0]) and bare(args[1]) == MINUS_ONE:
                 return f"inv({self.text(args[0])})"
             case "^":
                 return "^".join(self.text(arg, _ATOM) for arg in args)
-            case "T" if not self.has_arrays(args[0]):
-                return self.gap(f"a number has no transpose. {_DECLARE}", self.text(args[0], _ATOM))
             case "T":
                 return f"{self.text(args[0], _ATOM)}.T"
             case "and" | "or":
@@ -116,6 +143,8 @@ class Writer:
             case "apply":
                 return self.application(tree)
             case "moment":
+                if self.sizes.has_arrays(tree):
+                    self.gap("means of arrays are not computed. Use their entries")
                 marks = ["", *(" | " if mark == "|" else ", " for mark in tree.text)]
                 items = zip(marks, args[1:], strict=True)
                 return f"{args[0].text}[{''.join(mark + self.text(arg) for mark, arg in items)}]"
@@ -125,14 +154,15 @@ class Writer:
                 side = f", '{tree.text}'" * (tree.text in ("+", "-"))
                 return f"{tree.kind}({self.listing(args)}{side})"
             case "over":
-                marked = (substitute(arg, {args[1]: name("each value")}) for arg in args)
-                return self.application(Node("apply", "", (name(f"{tree.text} over"), *marked)))
+                return self.extremum(tree)
             case "diff":
-                return f"diff({self.listing(args[: 2 if args[2] == number(1) else 3])})"
+                return self.derivative(*args)
             case "cases":
                 rows = (f"({self.listing(args[k : k + 2])})" for k in range(0, len(args), 2))
                 return f"Piecewise({', '.join(rows)})"
             case "matrix":
+                if any(self.sizes.of(entry) for row in args for entry in row.args):
+                    self.gap("a matrix of blocks is not computed. State each block", False)
                 return f"[{', '.join(f'[{self.listing(row.args)}]' for row in args)}]"
             case "()" if tree.text != r"\{":
                 return f"[[{self.listing(args)}]]"
@@ -140,8 +170,6 @@ class Writer:
                 return f"{tree.kind}({self.sizes.size(self.sizes.of(tree)[0])})"
             case "entry" if self.sizes.of(args[0]):
                 return f"({self.text(args[0])})[{self.listing(args[1:])}]"
-            case "prime" if args[0].kind == "name":  # only in a message: `Meaning` reads primes
-                return self.name(primed(tree))
             case "sided":
                 return self.text(args[0], _SUM) + tree.text
             case "law":
@@ -150,12 +178,28 @@ class Writer:
             _REFUSALS.get(tree.kind, "this notation has no meaning here. Write it out.")
         )
 
-    def gap(self, message: str, text: str) -> str:
+    def gap(self, message: str, is_faithful: bool = True) -> None:
         self.meaning.gaps.append(message)
-        return text
+        self.is_faithful &= is_faithful
 
-    def has_arrays(self, tree: Node) -> bool:
-        return any(map(self.sizes.of, walk(tree)))
+    def derivative(self, body: Node, x: Node, order: Node) -> str:
+        if order == number(2) and self.sizes.of(x):
+            return f"hessian({self.listing((body, x))})"
+        if order.kind != "number":
+            return f"diff({self.text(body)}, ({self.listing((x, order))}))"
+        return f"diff({self.listing((body, x, order)[: 2 + (order != number(1))])})"
+
+    def extremum(self, tree: Node) -> str:
+        """Write sup f over a range as an unknown function of f at a point of its own."""
+        body, x, under = tree.args
+        self.gap(f"{tree.text} over a range is not computed. Write out its value")
+        ranges = ", ".join(map(self.shown, [*conjuncts(under)] or [x]))
+        word = f"{tree.text} over {ranges}"
+        each = x._replace(text="any " + x.text)
+        if self.sizes.of(x):
+            self.sizes.arrays[each], self.is_faithful = self.sizes.of(x), False
+        outer = sorted(free(under) & self.variables - {x} - free(body))
+        return f"{_quoted(word)}({self.listing((substitute(body, {x: each}), *outer))})"
 
     def product(self, tree: Node) -> str:
         text = self.text(tree.args[0], _PRODUCT)
@@ -169,20 +213,26 @@ class Writer:
 
     def relation(self, tree: Node) -> str:
         if tree.text not in _SIGNS:
-            self.meaning.gaps.append(f"{tree.text} states nothing exact. Use =, an inequality or ~")
+            self.gap(f"{tree.text} states nothing exact. Use =, an inequality or ~", False)
+        elif tree.text == "->" and tree.args[0].kind != "name":
+            self.gap(r"the limit has no variable. Write \lim_{n \to \infty}", False)
+        elif tree.text == "~" and tree.args[1].kind == "apply" and tree.args[0].kind == "name":
+            self.gap(f"this is no known law. Choose from {', '.join(LAWS)}", False)
         side = {r"\downarrow": "+", r"\uparrow": "-"}.get(tree.text, "")
         sides = (self.text(arg, _SUM) for arg in tree.args)
-        return f" {_SIGNS.get(tree.text, tree.text)} ".join(sides) + side * (
+        return f" {(_SHOWN | _SIGNS).get(tree.text, tree.text).strip()} ".join(sides) + side * (
             tree.args[1].kind != "sided"
         )
 
     def law(self, tree: Node) -> str:
-        params = list(tree.args)
-        if len(params) != len(LAWS.get(tree.text, "").split()):
-            self.meaning.gaps.append(f"{tree.text} is no known law. Choose from {', '.join(LAWS)}")
-        elif tree.text.endswith("Normal"):
+        law, params = tree.text, list(tree.args)
+        if law == "Normal" and (self.sizes.has_arrays(tree) or is_covariance(params[-1])):
+            law = "MultivariateNormal"
+        if len(params) != len(LAWS.get(law, "").split()):
+            self.gap(f"{law} is no known law. Choose from {', '.join(LAWS)}", False)
+        elif law.endswith("Normal"):
             params[1] = _deviation(bare(params[1]))
-        return f"{tree.text}({self.listing(tuple(params))})"
+        return f"{law}({self.listing(tuple(params))})"
 
     def call(self, function: str, args: tuple[Node, ...]) -> str:
         x, shape = self.text(args[0]), self.sizes.of(args[0])
@@ -190,18 +240,15 @@ class Writer:
             return f"Piecewise((1, {x}), (0, True))"
         if function == "integer":
             return f"integer({x})"
-        if function in ("det", "tr", "norm", "dot") and not self.has_arrays(args[0]):
-            return self.gap(
-                f"{x} is no vector or matrix. {_DECLARE}", f"`{function} of`({self.listing(args)})"
-            )
         if function == "abs" and shape:
             return f"{'norm' if '1' in shape else 'det'}({x})"
         if function == "norm":
             order = self.text(args[1], _ATOM) if args[1:] else "2"
             if order == ("2" if "1" in shape or not shape else "F"):
                 return f"norm({x})"
-            if "1" not in shape or order == "oo":
-                raise InputError(r"this norm is not known. For Frobenius's, write \|A\|_F.")
+            if "1" not in shape or not re.fullmatch(r"[1-9pqr]|\(.*\)", order):
+                self.gap(r"this norm is not known. For Frobenius's, write \|A\|_F", False)
+                return f"{_quoted('norm_' + order * len(args[1:]))}({x})"
             return f"sum(abs({x}))" if order == "1" else f"sum(abs({x})^{order})^(1/{order})"
         if function in ("gamma", "beta", "zeta") and function in self.usage.declared:
             function = function.capitalize()
@@ -212,19 +259,26 @@ class Writer:
         if head.text in ORDERS and not head.args:
             return f"{head.text.replace('𝒪', 'O')}({self.listing(args)})"
         word = self.usage.declaration(head) or self.spelling(head, is_function=True)
+        if word in UNCOMPUTED - self.usage.declared.keys():
+            self.gap(f"{word} is not a known function. Write out its formula", False)
+            return f"{word}({self.listing(tree.args[1:])})"
         pattern = _pattern(tree)
         if (
             len(self.patterns[head]) > 1
             or head in self.free
             or (self.usage.is_number(head) and self.usage.declaration(head))
-            or set(pattern) - set("(·,;|)")
+            or set(pattern) - set("(·,)")
         ):
             word += pattern
-        if word not in self.usage.declared and (
-            len(head.text.rstrip("′")) > 2 or "⋯" in word or word in ("Re", "Im")
-        ):
+        if self.sizes.has_arrays(tree):
+            self.gap(f"{head.text} is a function of arrays. Write out its formula", False)
+        if word not in self.usage.declared and (len(head.text.rstrip("′")) > 2 or "⋯" in word):
             what = head.text.split()[0]
-            self.meaning.gaps.append(f"{what} is not a known function. Write out its formula")
+            self.gap(f"{what} is not a known function. Write out its formula")
+        elif word not in self.usage.declared and (
+            "(" in word or head.text[0] not in "fghpquvwxyFG"
+        ):
+            self.usage.doubts.add(f"{head.text} is not defined. Write f for an arbitrary function")
         is_short = (
             re.fullmatch(r"\w(_.+)?", word) and re.fullmatch(NAME, word) and word not in CONSTANTS
         )
@@ -233,17 +287,21 @@ class Writer:
     def name(self, tree: Node) -> str:
         if tree == name("i") and "i" in self.meaning.conventions:
             return "sqrt(-1)"
-        if " " in tree.text:
-            self.meaning.gaps.append(f"the {tree.text} is not given. State both ends of the range")
+        if " of " in tree.text:
+            self.gap(f"the {tree.text} is not given. State both ends of the range")
+        elif {*tree.text} & {*"([\\"} and not self.usage.declaration(tree):
+            self.gap(f"{tree.text} is not defined")
         stem = tree._replace(args=())
-        is_indexed = any(self.indices & free(index) for index in tree.args)
+        indices = free(tree) - {tree}
+        is_indexed = any(i in self.indices or i.text.startswith("any ") for i in indices)
         word = None if is_indexed and self.usage.shape(stem) else self.usage.declaration(tree)
-        is_entry = self.sizes.of(stem) and all(index.kind != "label" for index in tree.args)
-        if word is None and tree.args and is_entry and tree not in self.sizes.arrays:
+        shape = self.sizes.of(stem)
+        is_entry = all(index.kind != "label" and index != number(0) for index in tree.args)
+        is_entry &= len(self.subscripts(tree)) == len(shape) - ("1" in shape) > 0
+        if word is None and is_entry and not self.sizes.of(tree):
             return f"{self.name(stem)}[{self.listing(self.subscripts(tree))}]"
         if is_indexed and self.sizes.of(tree):
-            self.is_faithful = False
-            self.meaning.gaps.append(f"{tree.text} is an array with an index. Use its entries")
+            self.gap(f"{tree.text} is an array with an index. Use its entries", False)
         word = word or self.spelling(tree)
         is_plain = re.fullmatch(NAME, word) and word not in (*CONSTANTS, "and", "or", "not")
         if is_indexed and not is_plain:
@@ -251,7 +309,7 @@ class Writer:
             is_taken = stem in self.free or stem in self.patterns or base in CONSTANTS
             kin = (p for p in self.parts if p.text == tree.text and p.args and p.kind == "name")
             if is_taken and any(p != tree for p in kin):
-                self.meaning.gaps.append(f"{base} has two meanings. Rename the one without index")
+                self.gap(f"{base} has two meanings. Rename the one without index")
             base = base if len(base) == 1 and not is_taken else _quoted(base + "_" * is_taken)
             return f"{base}[{self.listing(self.subscripts(tree))}]"
         return word if is_plain else _quoted(word)
@@ -273,8 +331,9 @@ class Writer:
         if not indices:
             return "_".join([stem, *labels])
         subscript = re.sub(r"(?<=\d)\*(?=[a-z])|`", "", ",".join(indices))
-        places = "".join(p.text.capitalize() if p.kind == "label" else "I" for p in tree.args)
-        stem += places.rstrip("I") * bool(labels)
+        if labels and tree.args[-1].kind != "label" and not {AT, ORDERED} & {*tree.args}:
+            labels = [part.text if part.kind == "label" else "i" for part in tree.args]  # n₊ⱼ
+        stem += "".join(label[0].upper() + label[1:] for label in labels)
         return f"{stem}_{subscript}" if subscript.isalnum() else f"{stem}_{{{subscript}}}"
 
 
@@ -314,7 +373,8 @@ def _leaves(trees: tuple[Node, ...]) -> Iterator[Node]:
 def _pattern(tree: Node) -> str:
     """Return what is left of an application without its quantities, as (·|·=·)."""
     is_whole = tree.kind == "apply"
-    marks = tree.text if is_whole and tree.text else [tree.text or ","] * len(tree.args)
+    mark = tree.text if tree.kind == "relation" else ","
+    marks = tree.text if is_whole and tree.text else [mark] * len(tree.args)
     items = [
         _pattern(arg) if _is_structure(arg) else "⋯" if arg == DOTS else "·"
         for arg in tree.args[is_whole:]

@@ -1,7 +1,7 @@
 """Read the arguments of `verify`: text, numbers, sympy objects, and lists of them."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
@@ -17,14 +17,40 @@ from symgeom.errors import InputError
 from symgeom.verification.claims.typed import parse_as_typed
 
 
-def read(
-    sides: list[Any], assuming: Any, symbols: Iterable[Any]
-) -> tuple[list[Any], Any, set[str]]:
-    """Return the sides and the condition as typed, and the names that only text brought in."""
+class Statement(NamedTuple):
+    """The arguments of `verify`, with their LaTeX as plain text. See `Translation` for the rest."""
+
+    sides: list[Any]
+    conditions: list[Any]
+    declared: list[Any]
+    gaps: Sequence[str] = ()
+    is_faithful: bool = True
+
+
+def stated(sides: list[Any], assuming: Any, symbols: Iterable[Any]) -> Statement:
+    """Translate all the LaTeX of a claim together. A condition printed beside a side is assumed."""
     conditions = list(assuming) if isinstance(assuming, list | tuple) else [assuming]
-    given = sp.Tuple(*(p for p in _leaves([*sides, *conditions]) if isinstance(p, sp.Basic)))
-    declared = _declared(symbols, given)
-    sides, conditions = _without_latex(sides, conditions, declared)
+    parts = [*sides, *conditions]
+    declared = _declared(symbols, sp.Tuple(*(p for p in _leaves(parts) if isinstance(p, sp.Basic))))
+    places = [k for k, part in enumerate(parts) if is_latex(part, by_name(declared))]
+    if not places:
+        return Statement(sides, conditions, declared)
+    plain = [part for k, part in enumerate(parts) if isinstance(part, str) and k not in places]
+    known = by_name([*declared, *(name for part in plain for name in names_in(part, declared))])
+    found = translate([parts[k] for k in places], known, functions=True, guesses=True)
+    for place, (text, beside) in zip(places, found.formulas, strict=True):
+        parts[place] = text
+        parts += beside
+    declared = list(by_name([*declared, *found.arrays]).values())
+    sides, conditions = parts[: len(sides)], parts[len(sides) :]
+    return Statement(sides, conditions, declared, found.gaps + found.doubts, found.is_faithful)
+
+
+def read(statement: Statement) -> tuple[list[Any], Any, set[str]]:
+    """Return the sides and the condition as typed, and the names that only text brought in."""
+    sides, conditions, declared, gaps, is_faithful = statement
+    if not is_faithful:
+        raise InputError(f"{gaps[0]}.")
 
     def convert(value: Any) -> Any:
         if isinstance(value, str):
@@ -72,20 +98,6 @@ def _declared(symbols: Any, given: sp.Tuple) -> list[Any]:
     declared += [n for m in given.atoms(sp.MatrixSymbol) for n in sp.Tuple(*m.shape).free_symbols]
     declared += {call.func for call in given.atoms(AppliedUndef)}
     return list(by_name([*declared, *declarations(" ".join(texts), declared)]).values())
-
-
-def _without_latex(sides: list[Any], conditions: list[Any], declared: list[Any]) -> list[list[Any]]:
-    """Translate all the LaTeX of a claim together. A condition printed beside a side is assumed."""
-    known, parts = by_name(declared), [*sides, *conditions]
-    places = [k for k, part in enumerate(parts) if is_latex(part, known)]
-    if places:
-        plain = [part for k, part in enumerate(parts) if isinstance(part, str) and k not in places]
-        known = by_name([*declared, *(name for part in plain for name in names_in(part, declared))])
-        found = translate([parts[k] for k in places], known, functions=True)
-        for place, (text, beside) in zip(places, found, strict=True):
-            parts[place] = text
-            parts += beside
-    return [parts[: len(sides)], parts[len(sides) :]]
 
 
 def _of_one_shape(lhs: Any, rhs: Any) -> list[Any]:

@@ -6,7 +6,7 @@ from benchmarks.claims.terms import Draw
 from symgeom import InputError, verify
 from symgeom.verification.claims.arrays import with_arrays
 from symgeom.verification.claims.claim import Claim, clauses_of
-from symgeom.verification.claims.reading import read
+from symgeom.verification.claims.reading import read, stated
 from symgeom.verification.claims.typed import bind
 from symgeom.verification.driver import limited_verify
 from symgeom.verification.matrices.entries import explicit
@@ -22,7 +22,7 @@ def judge(statement, assuming=None, symbols=textbook.SYMBOLS):
 
 def algebra_proves(statement, assuming="True"):
     """Ask the normal form alone, with no trial to catch its mistakes."""
-    (side,), condition, _ = read([statement], assuming, textbook.SYMBOLS)
+    (side,), condition, _ = read(stated([statement], assuming, textbook.SYMBOLS))
     claim = with_arrays(Claim(clauses_of(side), condition, is_typed=True))
     sizes = list(sp.symbols("n p", integer=True, positive=True))
     return prove_by_algebra(claim.with_parts(bind(claim.parts)), sizes, lambda _: False)
@@ -108,7 +108,7 @@ def test_sympy_objects_take_the_same_route():
 
 
 def test_written_out_values_agree_with_sympy():
-    (side,), _, _ = read(["det(A)*inv(A)*x*x.T + A^2"], None, "A[3,3] x[3]")
+    (side,), _, _ = read(stated(["det(A)*inv(A)*x*x.T + A^2"], None, "A[3,3] x[3]"))
     A, x = sp.ImmutableMatrix([[2, 1, 0], [-1, 3, 5], [4, 0, 1]]), sp.ImmutableMatrix([1, -2, 7])
     values = {sp.MatrixSymbol("A", 3, 3): A, sp.MatrixSymbol("x", 3, 1): x}
     assert explicit(side, values) == A.adjugate() * x * x.T + A * A
