@@ -5,7 +5,6 @@ than 1e-6 below SciPy's, or if 2,000 draws fail a Kolmogorov–Smirnov test at t
 """
 
 import sys
-import time
 
 import sympy as sp
 from scipy import stats
@@ -89,15 +88,13 @@ def compare(name: str) -> tuple[float, float]:
 def main() -> int:
     missed = False
     for name in sys.argv[1:] or CASES:
-        start = time.process_time()
         try:
             gain, p = compare(name)
             good, text = gain > -1e-6 and p > 1e-3, f"gain {gain:9.2g}  KS p {p:.3f}"
         except SymgeomError as error:
             good, text = False, str(error)
         missed |= not good
-        seconds = time.process_time() - start
-        print(f"{name:12}{seconds:6.2f} s  {text}  {'ok' if good else 'MISSED'}", flush=True)
+        print(f"{name:12}{text}  {'ok' if good else 'MISSED'}", flush=True)
     return int(missed)
 
 

@@ -1,6 +1,7 @@
 """A parametric family of distributions, and its information geometry."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Any, Self
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from sympy.core.assumptions import check_assumptions
 
 from symgeom.algebra.assumptions import Facts
+from symgeom.algebra.breakpoints import kinks
 from symgeom.algebra.decimals import simplest_fractions
 from symgeom.algebra.display import latex
 from symgeom.algebra.signature import RealSymbols, Signature
@@ -25,12 +27,13 @@ from symgeom.geometry.distances import TIME_LIMIT, Distances
 from symgeom.geometry.distribution import FamilyDistribution
 from symgeom.geometry.ends import contains, with_ends
 from symgeom.geometry.fisher import ClosedMetric, IntegralMetric
-from symgeom.geometry.likelihood import FamilyLikelihood, fit_family
+from symgeom.geometry.likelihood import FamilyLikelihood, best_fit, fit_family
 from symgeom.geometry.log_density import LogDensity
 from symgeom.geometry.manifold import Manifold, exact_point, is_symbolic
 from symgeom.geometry.region import ParameterRegion
 from symgeom.geometry.space_forms import family_distance
 from symgeom.integrals.partials import numeric_derivatives
+from symgeom.numeric.blocks import Array
 
 _DIGITS = 100  # of the values in a divergence, whose terms cancel between close points
 
@@ -114,6 +117,7 @@ class Family(Manifold):
             support=tuple(sets),
             constants=signature.undeclared(density, parts_of(cells)),
             _cells=cells,
+            _given=given,
         )
         candidate = self._candidate(given)
         needed = within(TIME_LIMIT, partial(candidate.conditions, has_mass), "checking the density")
@@ -208,12 +212,17 @@ class Family(Manifold):
         if density.has(sp.nan, sp.zoo):
             raise InputError(f"the formula divides by 0 at {at}. Declare its limit as a family.")
         parts = density, self.variables, params, support, self.domain.xreplace(at)
-        return object.__new__(Family)._declare(*parts, has_mass=True)
+        bound = object.__new__(Family)._declare(*parts, has_mass=True)
+        bound.__dict__["_given"] = self.__dict__["_given"].xreplace(at)
+        return bound
 
     def __call__(self, values: Any = None, /, **named: Any) -> FamilyDistribution:
         """Return the distribution at values of all the parameters, in order or by name."""
-        point = self._region.read(Signature((), self.params).floats(values, named))
-        return FamilyDistribution(self, self.kernels, point.ravel())
+        point = np.array(Signature((), self.params).floats(values, named), dtype=float)
+        side = self
+        if not self._region.contains(point):
+            side = next((side for side in self._sides if side._region.contains(point)), self)
+        return FamilyDistribution(side, side.kernels, side._region.read(point).ravel())
 
     def fit(self, X: ArrayLike, method: str = "e", start: Any = None) -> Fit[FamilyDistribution]:
         """Maximise the likelihood by scoring, within the domain.
@@ -240,8 +249,14 @@ class Family(Manifold):
         if method not in ("e", "m"):
             raise InputError(f"method is {method!r}, but a family is fitted by 'e' or 'm'.")
         rows = self.kernels.rows(X)
-        likelihood = FamilyLikelihood(self.kernels, rows, method)
-        return fit_family(likelihood, None if start is None else self(start).values, self)
+
+        def on(side: Family, values: Array | None = None) -> Fit[FamilyDistribution]:
+            return fit_family(FamilyLikelihood(side.kernels, rows, method), values, side)
+
+        if start is None:
+            return best_fit(partial(on, side) for side in self._sides)
+        first = self(start)
+        return on(first.model, first.values)
 
     def __repr__(self) -> str:
         return (
@@ -256,7 +271,8 @@ class Family(Manifold):
         return rf"$p({x} \mid {params}) = {density}{condition}$"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Family, (self.density, self.variables, self.params, self.support, self.domain)
+        parts = self.density, self.variables, self.params, self.support, self.domain
+        return Family, parts, {"_given": self.__dict__["_given"]}
 
     def _signature(self, given: Any) -> Signature:
         return Signature.read(self.variables, self.params, [given, *self.constants], exact=True)
@@ -281,6 +297,30 @@ class Family(Manifold):
         )
         params, constants = (tuple(map(real.inward, s)) for s in (self.params, self.constants))
         return Candidate(formula, params, constants, cells, real.exact(domain), real)
+
+    @cached_property
+    def _sides(self) -> list["Family"]:
+        """This family, and the others that its formula gives across a kink in the parameters.
+
+        The rules need a sign for the c in |c|, and choose one for `domain`, but data may have the
+        other.
+        """
+        given, sides = self.__dict__["_given"], [self]
+        real = RealSymbols((*self.variables, *self.params))
+        formula, declared = real.exact(self.density), Facts(real.exact(given))
+        found = Facts(real.exact(self.domain))
+        for _, switch in kinks(formula):
+            is_even = switch.is_Symbol and formula.xreplace({switch: -switch}) == formula
+            if is_even or declared.sign(switch) or not (sign := found.sign(switch)):
+                continue
+            if switch.free_symbols <= set(map(real.inward, self.params)):
+                side = real.outward(sign * switch)
+                with suppress(InputError):  # the formula may be no density there
+                    parts = self.density, self.variables, self.params, self.support
+                    sides += Family(*parts, given & inequality(-side))._sides
+                given &= inequality(side)
+                declared.add(sign * switch)
+        return sides
 
     @cached_property
     def _checked(self) -> Candidate:

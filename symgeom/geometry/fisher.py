@@ -1,21 +1,18 @@
 """The Fisher metric as numbers, at many parameter values at once."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache, lru_cache
+from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import sympy as sp
 
-from symgeom import codegen
 from symgeom.algebra.breakpoints import named_points
-from symgeom.algebra.functions.nodes import Primitive
 from symgeom.algebra.support import Span
 from symgeom.codegen.offsets import at_offsets
-from symgeom.codegen.ranges import in_range
-from symgeom.codegen.runner import Runner, runner_for
-from symgeom.errors import ConvergenceError, InputError
+from symgeom.errors import ConvergenceError
 from symgeom.geometry.density import Density, in_logs
-from symgeom.integrals.partials import NumericDerivative, numeric_derivatives
+from symgeom.geometry.kernels import compiled, evaluated, named_calls
+from symgeom.integrals.partials import numeric_derivatives
 from symgeom.numeric.blocks import Array
 from symgeom.numeric.line_integrals import LEVELS, peak_cuts, rule, typical_width
 from symgeom.numeric.roots import search_grid
@@ -27,79 +24,12 @@ _SEARCH_LEVEL = 5
 _MOST_NODES, _BLOCK = 2**20, 2**17
 
 
-def compiled(
-    outputs: Iterable[sp.Expr], symbols: Sequence[sp.Symbol], wide: bool = False
-) -> Callable[[Array], Array]:
-    """Return a function from arrays of shape (..., len(symbols)) to (..., len(outputs)).
-
-    A function that the back end lacks, such as ζ′, comes from `evalf`. With `wide`, values that
-    are not finite are computed again through logarithms, as a part may have overflowed.
-    """
-    entries, names = _named(outputs)
-    kernel = codegen.compile(
-        list(entries), [*symbols, *names.values()], backend="numpy", guard=False
-    )
-    used = [[i for i, s in enumerate(symbols) if call.has(s)] for call in names]
-
-    @cache
-    def by_logs() -> Runner:
-        program, stable = kernel.declared.stable
-        return runner_for(program, in_range(stable, fewest=1), "numpy", "points")
-
-    def evaluate(points: Array) -> Array:
-        columns = [rows := points.reshape(-1, len(symbols))]
-        for call, indices in zip(names, used, strict=True):
-            inputs = tuple(symbols[i] for i in indices)
-            found = (_evaluated(call, inputs, tuple(row), 17) for row in rows[:, indices].tolist())
-            columns.append(np.fromiter(found, float)[:, None])
-        with np.errstate(all="ignore"):
-            values = kernel(rows := np.hstack(columns) if names else rows)
-            if wide and not np.isfinite(values).all():
-                lost = ~np.isfinite(values).all(axis=1)
-                values[lost] = by_logs().map(rows[lost], np.empty(0))
-        return values.reshape(*points.shape[:-1], len(entries))
-
-    return evaluate
-
-
-def _named(exprs: Iterable[sp.Expr]) -> tuple[sp.Tuple, dict[sp.Expr, sp.Symbol]]:
-    """Return the expressions with a symbol for each call that the back end lacks, and those."""
-    entries = numeric_derivatives(sp.Tuple(*exprs))
-    calls = entries.atoms(NumericDerivative) | set(filter(_is_missing, entries.atoms(sp.Function)))
-    names = {call: sp.Dummy(real=True) for call in sp.ordered(calls)}
-    return entries.xreplace(names), names
-
-
-@lru_cache(maxsize=2**14)
-def _evaluated(
-    call: sp.Expr, symbols: tuple[sp.Symbol, ...], values: tuple[float, ...], digits: int
-) -> sp.Expr:
-    given = {s: sp.Float(value, digits) for s, value in zip(symbols, values, strict=True)}
-    value = call.xreplace(given).evalf(digits)
-    return value if value.is_Number else sp.nan
-
-
-@lru_cache(maxsize=256)
-def _is_missing(call: sp.Expr) -> bool:
-    """Say whether the back end lacks the outermost function of a call."""
-    if isinstance(call, sp.Piecewise | sp.exp | sp.log | Primitive) or call.is_number:
-        return False
-    args = [arg if arg.is_number else sp.Dummy(real=True) for arg in call.args]
-    try:
-        codegen.compile(
-            call.func(*args), [a for a in args if a.is_Dummy], backend="numpy", guard=False
-        )
-    except InputError:
-        return True
-    return False
-
-
 class ClosedMetric:
     """A metric in closed form. mpmath takes over where doubles overflow, and on request."""
 
     def __init__(self, metric: sp.Matrix, params: Sequence[sp.Symbol]) -> None:
         self._fast, self._params = compiled(metric, params), tuple(params)
-        self._entries, self._names = _named(metric)
+        self._entries, self._names = named_calls(metric)
 
     def __call__(self, points: Array, precise: bool = False) -> Array:
         values = self._fast(points).reshape(*points.shape, -1)
@@ -109,7 +39,7 @@ class ClosedMetric:
         for row in np.flatnonzero(redo):
             point = tuple(points[row].tolist())
             at = dict(zip(self._params, point, strict=True))
-            at |= {s: _evaluated(call, self._params, point, 40) for call, s in self._names.items()}
+            at |= {s: evaluated(call, self._params, point, 40) for call, s in self._names.items()}
             with precision(140) as ctx:
                 at = {symbol: ctx.convert(value) for symbol, value in at.items()}
                 numbers = {entry: enclose(entry, at, ctx).mid for entry in set(self._entries)}

@@ -10,15 +10,12 @@ import sympy as sp
 
 from symgeom.algebra.normal_form import AtomField
 from symgeom.algebra.timelimit import tried
-from symgeom.errors import InputError
 from symgeom.geometry.density import invert
-from symgeom.geometry.fisher import compiled
+from symgeom.geometry.inversion import invert_gradient
+from symgeom.geometry.kernels import compiled
 from symgeom.geometry.potential import Potential
-from symgeom.numeric import linalg
-from symgeom.numeric.blocks import Array, Mask
+from symgeom.numeric.blocks import Array
 
-_MOST_STEPS, _MOST_TRIALS = 400, 70
-_WEIGHTS = 30.0 ** -np.arange(10)  # of the barrier, relative to the first decrement
 _SOLVE_SECONDS, _MOST_OPERATIONS, _TEST_POINTS = 5, 40, 50
 
 
@@ -29,95 +26,7 @@ class InverseGradient:
         self._potential, self.duals, self._d = potential, duals, len(duals)
 
     def __call__(self, y: Array) -> Array:
-        """Minimise ψ(x) − y·x by Newton's method, for y of shape (..., d)."""
-        rows, potential = y.reshape(-1, self._d), self._potential
-        x = np.tile(self._start, (len(rows), 1))
-        with np.errstate(all="ignore"):
-            is_solved = self._descend(x, rows, _MOST_STEPS)
-            if potential.region.positives and not is_solved.all():
-                # Where ψ is not steep, the steps can jam at an edge. A barrier keeps them off it.
-                z, targets = np.tile(self._start, ((~is_solved).sum(), 1)), rows[~is_solved]
-                for weight in _WEIGHTS * np.nanmax([0, *self._step(z, targets)[1]]):
-                    InverseGradient(potential.with_barrier(weight), self.duals)._descend(
-                        z, targets, 15
-                    )
-                is_solved[left := ~is_solved] = self._descend(z, targets, 15)
-                x[left] = z
-            for _ in range(2):
-                x += self._step(x, rows)[0]
-            # On the edge of the image, g rounds to y somewhere, but that does not determine x.
-            L = self._factor(x)
-            for axis in np.eye(self._d):
-                change = _solve(L, 1e3 * np.spacing(rows) * axis)
-                is_solved &= self._is_linear(x, change, 0.5) & self._is_linear(x, -change, 0.5)
-        for i in np.flatnonzero(~is_solved)[:1]:
-            raise InputError(
-                f"the dual point {rows[i].tolist()} is outside the image of the gradient, or too "
-                "near its edge for doubles: no point of the domain was found that maps to it. Give "
-                "the gradient at a point of the domain."
-            )
-        return x.reshape(y.shape)
-
-    @cached_property
-    def _start(self) -> Array:
-        """The centre, or if G is out of range there, the point at which it is nearest to 1."""
-        points = self._potential.points
-        with np.errstate(all="ignore"):
-            sizes = np.abs(np.log(np.einsum("aan->na", self._factor(points)))).max(axis=1)
-        return points[0 if sizes[0] < 100 else np.nan_to_num(sizes, nan=np.inf).argmin()]
-
-    def _descend(self, x: Array, y: Array, steps: int) -> Mask:
-        """Move x in place, and return where the next step is in Newton's quadratic range."""
-        is_solved, left = np.zeros(len(y), dtype=bool), np.flatnonzero(np.isfinite(y).all(axis=1))
-        for _ in range(steps):
-            step, decrement = self._step(x[left], y[left])
-            is_near = (decrement < 1e-12) | (np.abs(step) <= 1e-10 * np.abs(x[left])).all(axis=1)
-            is_near &= self._is_linear(x[left], step, 1e-4)
-            is_solved[left[is_near]] = True
-            left, step, decrement = left[~is_near], step[~is_near], decrement[~is_near]
-            moved = self._searched(x[left], y[left], step, decrement)
-            has_moved = (moved != x[left]).any(axis=1) & self._potential.region.contains(moved)
-            x[left[has_moved]], left = moved[has_moved], left[has_moved]
-            if not len(left):
-                break
-        return is_solved
-
-    def _factor(self, x: Array) -> Array:
-        return linalg.cholesky(self._potential.hessian_at(x).T)
-
-    def _step(self, x: Array, y: Array) -> tuple[Array, Array]:
-        residual = y - self._potential.gradient_at(x)
-        step = _solve(self._factor(x), residual)
-        return step, (step * residual).sum(axis=1)
-
-    def _is_linear(self, x: Array, step: Array, tolerance: float) -> Mask:
-        """Return where a step stays inside, and changes the pivots of G by under `tolerance`."""
-        before, after = (np.einsum("aan->na", self._factor(p)) ** 2 for p in (x, x + step))
-        is_steady = (np.abs(after / before - 1) < tolerance).all(axis=1)
-        return is_steady & self._potential.region.contains(x + step)
-
-    def _searched(self, x: Array, y: Array, step: Array, decrement: Array) -> Array:
-        """Lengthen or shorten each step until the slope along it has fallen to 0.3 of the first."""
-        t, low, high = np.ones(len(x)), np.zeros(len(x)), np.full(len(x), np.inf)
-        unit = step / np.abs(step).max(axis=1, keepdims=True)
-        first = ((y - self._potential.gradient_at(x)) * unit).sum(axis=1)
-        left = np.flatnonzero(decrement >= 0)
-        for _ in range(_MOST_TRIALS):
-            if not len(left):
-                break
-            trial = x[left] + t[left, None] * step[left]
-            slope = ((self._potential.gradient_at(trial) - y[left]) * unit[left]).sum(axis=1)
-            slope[~self._potential.region.contains(trial)] = np.inf
-            low[left] = np.where(slope < 0, t[left], low[left])
-            high[left] = np.where(slope < 0, high[left], t[left])
-            left = left[~(np.abs(slope) <= 0.3 * first[left])]
-            is_blocked = high[left] < 1.001 * low[left]  # by the edge of the domain
-            t[left[is_blocked]], left = low[left[is_blocked]], left[~is_blocked]
-            a, b = low[left], high[left]
-            shorter = np.maximum(b * np.minimum(b, 0.5), b * 1e-20)
-            t[left] = np.select([a == 0, b == np.inf], [shorter, 2 * a], np.sqrt(a) * np.sqrt(b))
-        t[left] = low[left]
-        return x + t[:, None] * step
+        return invert_gradient(self._potential, y)
 
     @cached_property
     def closed(self) -> list[sp.Expr] | None:
@@ -147,7 +56,7 @@ class InverseGradient:
             return False
         x = np.vstack([np.zeros(self._d), self._potential.points[:_TEST_POINTS]])
         x = x[self._potential.region.contains(x)]
-        found = compiled(solution, self.duals)(self._potential.gradient_at(x))
+        found = compiled(solution, self.duals)(self._potential.jet(x.T)[0].T)
         return bool(np.allclose(found, x, rtol=1e-6, atol=1e-9))
 
     @cached_property
@@ -197,9 +106,3 @@ class InverseGradient:
     def conjugate(self, y: Sequence[sp.Expr]) -> sp.Expr:
         """Return x·y − ψ(x)."""
         return sp.Matrix(self._potential.params).dot(sp.Matrix(y)) - self._potential.psi
-
-
-def _solve(L: Array, b: Array) -> Array:
-    """Return the rows x with L Lᵀ x = b, for factors of shape (d, d, n)."""
-    inverse = linalg.invert_lower(L)
-    return np.einsum("kin,kn->ni", inverse, np.einsum("kjn,nj->kn", inverse, b))

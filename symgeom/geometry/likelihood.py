@@ -1,15 +1,14 @@
 """The likelihood of a family on a table, and the stages of its fit."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import sympy as sp
 from scipy.optimize import minimize
 
-from symgeom.algebra.support import parts_of
 from symgeom.errors import ConvergenceError, InputError
 from symgeom.fitting.factor import factorize
 from symgeom.fitting.feasible import FeasibleSet
@@ -20,7 +19,7 @@ from symgeom.fitting.result import Fit, report
 from symgeom.fitting.scoring import Outcome, Run
 from symgeom.fitting.starts import find_starts
 from symgeom.geometry.distribution import FamilyDistribution
-from symgeom.geometry.fisher import compiled
+from symgeom.geometry.kernels import compiled
 from symgeom.geometry.log_density import LogDensity
 from symgeom.geometry.region import Region
 from symgeom.numeric.blocks import Array, Mask
@@ -50,7 +49,7 @@ class FamilyLikelihood:
         return np.full(len(self.density.params), not self.density.density.is_exponential)
 
     def value_and_score(self, u: Array) -> tuple[float, Array]:
-        means = np.ascontiguousarray(self.density.value_and_scores(self.rows, u).T).mean(axis=1)
+        means = np.asfortranarray(self.density.value_and_scores(self.rows, u)).mean(axis=0)
         return means[0] if self._is_supported(u) else -np.inf, means[1:]
 
     def metric(self, u: Array, basis: Array) -> Array:
@@ -100,13 +99,15 @@ class FamilyLikelihood:
     @cached_property
     def _extremes(self) -> Array:
         """The rows that first leave a support that moves."""
-        is_moving = parts_of(self.density.density.cells).has(*self.density.params)
-        rows = self.rows[np.r_[self.rows.argmin(axis=0), self.rows.argmax(axis=0)]]
-        return rows if is_moving else rows[:0]
+        if not self.density.is_moving:
+            return self.rows[:0]
+        return self.rows[np.r_[self.rows.argmin(axis=0), self.rows.argmax(axis=0)]]
 
     def _is_supported(self, u: Array) -> Mask:
+        if not self.density.is_moving:
+            return np.ones(u.shape[:-1], dtype=bool)
         is_one = self.rows.shape[1] == len(self.density.ends) == 1
-        rows = self._extremes if is_one or not len(self._extremes) else self.rows
+        rows = self._extremes if is_one else self.rows
         return np.asarray(self.density.supports(rows, u[..., None, :]).all(axis=-1))
 
     def _heights(self, u: Array) -> Array:
@@ -155,12 +156,15 @@ class _Domain(FeasibleSet):
         return -slopes.sum(axis=0), slopes.T @ slopes
 
 
+_domain = lru_cache(maxsize=32)(_Domain)
+
+
 def fit_family(
     likelihood: FamilyLikelihood, start: Array | None, model: object
 ) -> Fit[FamilyDistribution]:
     """Do the work of `Family.fit`."""
     density, region = likelihood.density, likelihood.density.region
-    objective, feasible = Objective(likelihood, np.zeros(len(density.params))), _Domain(region)
+    objective, feasible = Objective(likelihood, np.zeros(len(density.params))), _domain(region)
     with np.errstate(all="ignore"):
         starts = find_starts(objective, feasible) if start is None else [start]
         if not any(objective.at(u).value < np.inf for u in starts):
@@ -184,6 +188,20 @@ def fit_family(
             fit,
         )
     return fit
+
+
+def best_fit(fits: Iterable[Callable[[], Fit[FamilyDistribution]]]) -> Fit[FamilyDistribution]:
+    """Run fits on several parts of a domain. Return the highest, or raise the first failure."""
+    found, failures = [], []
+    for fit in fits:
+        try:
+            found.append(fit())
+        except (ConvergenceError, InputError) as failure:
+            failures.append(failure)
+    if not found:
+        raise failures[0]
+    highest = max(fit.loglik for fit in found)
+    return next(fit for fit in found if fit.loglik >= highest - 1e-6)
 
 
 def _polished(objective: Objective, run: Run) -> Run:

@@ -9,11 +9,13 @@ import sympy as sp
 
 from symgeom import codegen
 from symgeom.algebra.breakpoints import kinks
+from symgeom.algebra.support import Span, parts_of
 from symgeom.algebra.timelimit import attempt
 from symgeom.errors import InputError
 from symgeom.geometry.connections import Connections
 from symgeom.geometry.density import Density
-from symgeom.geometry.fisher import ClosedMetric, IntegralMetric, compiled
+from symgeom.geometry.fisher import ClosedMetric, IntegralMetric
+from symgeom.geometry.kernels import compiled
 from symgeom.geometry.region import ParameterRegion
 from symgeom.gradient.dataset import points_of, require_finite
 from symgeom.numeric.blocks import Array, Mask
@@ -31,15 +33,24 @@ class LogDensity:
         self.density, self.region, self._connections = density, region, connections
         self.variables, self.params = density.variables, density.params
         self.has_kinks = any(s.has(*self.params) for _, s in kinks(density.formula))
+        self.is_moving = parts_of(density.cells).has(*self.params)
 
     def function(self, outputs: Sequence[sp.Expr]) -> Function:
         """Compile formulas in the variables and the parameters."""
-        kernel = compiled(outputs, (*self.variables, *self.params), wide=True)
+        # Terms in the parameters alone hold the costly functions, and are the same for all points.
+        parts = (output.as_independent(*self.variables, as_Add=True) for output in outputs)
+        constant, rest = zip(*parts, strict=True)
+        m, d, varies = len(self.variables), len(self.params), any(e != 0 for e in rest)
+        at_values = compiled(constant, self.params, wide=True)
+        at_both = compiled(rest, (*self.variables, *self.params), wide=True)
 
         def evaluate(x: Array, u: Array) -> Array:
-            shape = np.broadcast_shapes(x.shape[:-1], u.shape[:-1])
-            both = [np.broadcast_to(part, (*shape, part.shape[-1])) for part in (x, u)]
-            return kernel(np.concatenate(both, axis=-1))
+            shape = np.broadcast(x[..., 0], u[..., 0]).shape
+            if not varies:
+                return np.broadcast_to(at_values(u), (*shape, len(outputs)))
+            both = np.empty((m + d, *shape)).transpose(*range(1, len(shape) + 1), 0)
+            both[..., :m], both[..., m:] = x, u
+            return np.add(at_both(both), at_values(u), order="F")
 
         return evaluate
 
@@ -85,13 +96,18 @@ class LogDensity:
         for cell, ends in zip(self.density.cells, self.ends, strict=True):
             limits = ends(x, u)
             low, high = limits[..., ::2], limits[..., 1::2]
-            is_whole = np.array([not s.discrete or s.lo == s.hi for s in cell]) | (x == np.floor(x))
-            found.append(((low <= x) & (x <= high) & is_whole & np.isfinite(x)).all(axis=-1))
+            is_inside = (low <= x) & (x <= high) & np.isfinite(x)
+            if counts := [i for i, s in enumerate(cell) if s.discrete and s.lo != s.hi]:
+                is_inside[..., counts] &= x[..., counts] == np.floor(x[..., counts])
+            found.append(is_inside.all(axis=-1))
         return np.logical_or.reduce(found)
 
     def logpdf(self, x: Array, u: Array) -> Array:
         """Return log p to 1e-9 at rows of points: −∞ outside the support, and NaN at NaN."""
-        values, inside = np.where(np.isnan(x).any(axis=1), np.nan, -np.inf), self.supports(x, u)
+        inside = self.supports(x, u)
+        if inside.all() and not np.isnan(values := self._guarded(x, u)).any():
+            return values
+        values = np.where(np.isnan(x).any(axis=1), np.nan, -np.inf)
         values[inside] = self._guarded(x[inside], u)
         # At an end the formula may be 0·log 0 or ∞ − ∞. The next double has the limit's sign.
         for target in (np.inf, -np.inf):
@@ -103,6 +119,18 @@ class LogDensity:
                 values[left] = np.where(np.exp(near) == 0, -np.inf, near)
         return np.where(inside & np.isnan(values), -np.inf, values)
 
+    @cached_property
+    def _widest(self) -> "LogDensity":
+        """The same formula, with each end that moves put at infinity."""
+
+        def widened(span: Span) -> Span:
+            lo, hi = (end.has(*self.params) for end in (span.lo, span.hi))
+            return span._replace(lo=-sp.oo if lo else span.lo, hi=sp.oo if hi else span.hi)
+
+        cells = [tuple(map(widened, cell)) for cell in self.density.cells]
+        density = Density(self.density.formula, self.params, cells, self.density.facts)
+        return LogDensity(density, self.region, self._connections)
+
     def rows(self, X: Any) -> Array:
         """Read the table of a fit, and refuse rows that no values of the parameters allow."""
         rows, _ = points_of(X, self.variables)
@@ -111,19 +139,7 @@ class LogDensity:
             raise InputError(
                 f"{len(rows)} row(s) cannot determine {len(self.params)} parameter(s). Bring more."
             )
-        fixed = [
-            tuple(
-                s._replace(
-                    lo=-sp.oo if s.lo.has(*self.params) else s.lo,
-                    hi=sp.oo if s.hi.has(*self.params) else s.hi,
-                )
-                for s in cell
-            )
-            for cell in self.density.cells
-        ]
-        widest = Density(self.density.formula, self.params, fixed, self.density.facts)
-        inside = LogDensity(widest, self.region, self._connections).supports
-        for i in np.flatnonzero(~inside(rows, np.zeros(len(self.params))))[:1]:
+        for i in np.flatnonzero(~self._widest.supports(rows, np.zeros(len(self.params))))[:1]:
             raise InputError(
                 f"row {i} is {rows[i].tolist()}, counting from 0, which is outside the support. "
                 "Mend such rows, or choose another family."

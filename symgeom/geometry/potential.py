@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,9 +18,10 @@ from symgeom.convexity.smoothness import require_differentiable
 from symgeom.convexity.split import split_potential
 from symgeom.convexity.terms.minors import is_definite_around
 from symgeom.errors import InputError, NotConvexError, UncertifiedError
-from symgeom.geometry.fisher import compiled
+from symgeom.geometry.kernels import compiled
 from symgeom.geometry.region import Region
 from symgeom.numeric.blocks import Array
+from symgeom.numeric.linalg import cholesky
 
 _DRAWS = 4000
 
@@ -63,23 +63,38 @@ class Potential(Derivatives):
         super().__init__(psi, region.params, region.facts)
         self.region, self.points = region, _points(region)
         self.centre = self.points[0]
-        self.gradient_at = compiled(self.gradient, self.params)
         self._hessian = compiled(self.hessian, self.params)
 
     def hessian_at(self, x: Array) -> Array:
         return self._hessian(x).reshape(*x.shape, x.shape[-1])
 
-    def with_barrier(self, weight: float) -> "Potential":
-        """Return a copy whose values are those of ψ − weight Σ log(margins)."""
-        other, (slope, bend) = copy(self), self._barrier
-        other.gradient_at = lambda x: self.gradient_at(x) + weight * slope(x)
-        other._hessian = lambda x: self._hessian(x) + weight * bend(x)
-        return other
+    @cached_property
+    def start(self) -> Array:
+        """The centre, or if G is out of range there, the point at which it is nearest to 1."""
+        with np.errstate(all="ignore"):
+            sizes = np.abs(np.log(np.diagonal(cholesky(self.jet(self.points.T)[1])))).max(axis=1)
+        return self.points[0 if sizes[0] < 100 else np.nan_to_num(sizes, nan=np.inf).argmin()]
+
+    def jet(self, x: Array, barrier: float = 0) -> tuple[Array, Array]:
+        """Return the gradient (d, n) and the Hessian (d, d, n) of ψ − barrier·Σ log(margins).
+
+        The points x have shape (d, n). Both results are NaN outside the region.
+        """
+        d, values = len(x), self._jet(x.T).T.copy()
+        values, margins = values[: d + d * d], values[d + d * d :]
+        if barrier:
+            values += barrier * self._barrier(x.T).T
+        values[:, ~((margins > 0).all(axis=0) & np.isfinite(x).all(axis=0))] = np.nan
+        return values[:d], values[d:].reshape(d, d, x.shape[1])
 
     @cached_property
-    def _barrier(self) -> list[Callable[[Array], Array]]:
+    def _jet(self) -> Callable[[Array], Array]:
+        return compiled([*self.gradient, *self.hessian, *self.region.positives], self.params)
+
+    @cached_property
+    def _barrier(self) -> Callable[[Array], Array]:
         barrier = Derivatives(-sp.Add(*map(sp.log, self.region.positives)), self.params, self.facts)
-        return [compiled(part, self.params) for part in (barrier.gradient, barrier.hessian)]
+        return compiled([*barrier.gradient, *barrier.hessian], self.params)
 
     def check(self) -> str:
         """Return how ψ is known to have a definite Hessian on a convex domain, or refuse it."""

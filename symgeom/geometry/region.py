@@ -12,7 +12,7 @@ from symgeom.algebra.signature import Signature
 from symgeom.errors import InputError
 from symgeom.geometry.checks import Candidate, holds
 from symgeom.geometry.density import in_logs
-from symgeom.geometry.fisher import compiled
+from symgeom.geometry.kernels import compiled
 from symgeom.gradient.dataset import points_of
 from symgeom.numeric.blocks import Array, Mask, as_floats
 
@@ -53,11 +53,12 @@ class Region:
 
     def coordinates(self, values: Any) -> Array:
         """Return one point, or an array of them, with shape (..., d)."""
-        if not isinstance(values, Mapping) and as_floats(values, "the points").ndim > (
-            len(self.params) > 1 or np.size(values) == 1
-        ):
-            points, shape = points_of(values, self.params)
-            return points.reshape(*shape, len(self.params))
+        if not isinstance(values, Mapping):
+            given = as_floats(values, "the points")
+            axes_of_a_point = int(len(self.params) > 1 or given.size == 1)
+            if given.ndim > axes_of_a_point:
+                points, shape = points_of(values, self.params)
+                return points.reshape(*shape, len(self.params))
         return as_floats(Signature((), self.params).ordered(values), "the values")
 
     def read(self, values: Any) -> Array:

@@ -1,7 +1,7 @@
 """Draws from a density: by inversion in one variable, and by rejection in several."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 import sympy as sp
@@ -10,7 +10,7 @@ from scipy import optimize, special, stats
 from symgeom.algebra.breakpoints import named_points
 from symgeom.codegen.offsets import at_offsets
 from symgeom.errors import ConvergenceError, InputError
-from symgeom.geometry.fisher import compiled
+from symgeom.geometry.kernels import compiled
 from symgeom.geometry.log_density import LogDensity
 from symgeom.integrals.partials import numeric_derivatives
 from symgeom.numeric.blocks import Array
@@ -27,6 +27,8 @@ Part = tuple[float, Callable[[Array], Array]]
 _MASS_TOLERANCE = 1e-5
 _NEAREST = 2.0**-1000  # to an end; within it, the density is taken as a power of the distance
 _TABLES = 2**6, 2**10, 2**14, 2**19  # how far a table of probabilities reaches from the mode
+_REACH, _PANELS, _DEGREE = 5, 160, 6  # of the polynomials in a normal draw
+_INTERPOLATION_ERROR = 1e-10  # as a share of the panel's probability
 _BATCH, _ADAPTATIONS, _LARGEST_RATIO = 2**14, 8, 1000
 _MISSED, _REPLICATES, _MOST_BATCHES = 5e-4, 8, 128  # a mass, and the Sobol points that measure it
 
@@ -44,10 +46,12 @@ def sampler(density: LogDensity, u: Array) -> Sampler:
             "Check the values, or write it in another form."
         )
 
+    thresholds = special.ndtri(masses[:-1] / masses[-1])
+
     def draw(z: Array) -> Array:
-        chosen, x = np.searchsorted(masses, special.ndtr(z[:, 0]) * masses[-1]), np.empty(len(z))
-        for i in np.unique(chosen):
-            x[chosen == i] = parts[i][1](z[chosen == i, 1])
+        chosen, x = np.searchsorted(thresholds, z[:, 0]), np.empty(len(z))
+        for i in np.flatnonzero(np.bincount(chosen)):
+            x[chosen == i] = parts[i][1](z[:, 1][chosen == i])
         return x[:, np.newaxis]
 
     return draw
@@ -77,7 +81,8 @@ def _parts(density: LogDensity, u: Array, cell: int) -> Iterator[Part]:
         peaks = peak_cuts(f, search_grid(a, b, anchors))
         highest = sorted(peaks, key=lambda t: -f(np.array([t]))[0])[:4]
         table = Quantiles(f, a, b, [*anchors, *highest])
-        return table.mass, lambda z: finish(cut + table.from_normal(z))
+        offsets = cache(lambda: _interpolated(table.from_normal))
+        return table.mass, lambda z: finish(cut + offsets()(z))
 
     if not density.density.cells[cell][0].discrete:
         inside = partial(np.clip, a_min=np.nextafter(low, high), a_max=np.nextafter(high, low))
@@ -108,6 +113,36 @@ def _parts(density: LogDensity, u: Array, cell: int) -> Iterator[Part]:
     for a, b in ((low - 0.5, k[0] - 0.5), (k[-1] + 0.5, high + 0.5)):
         if a < b and not is_whole:
             yield stretch(0, a, b, np.round)
+
+
+def _interpolated(quantile: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """Return a quantile function of normal draws as polynomials on equal panels.
+
+    Each is checked at both ends and between its nodes. Where one fails, and beyond them, the
+    function itself is called.
+    """
+    t = -np.cos(np.linspace(0, np.pi, 2 * _DEGREE + 3))
+    z = (np.arange(_PANELS) + (1 + t[:, None]) / 2) * (2 * _REACH / _PANELS) - _REACH
+    x, powers = quantile(z.ravel()).reshape(z.shape), np.vander(t, _DEGREE + 1)
+    middle = x[_DEGREE + 1]
+    terms = np.linalg.solve(powers[1::2], x[1::2] - middle)
+    terms[-1] += middle
+    allowed = _INTERPOLATION_ERROR * (x[-1] - x[0]) + 4 * np.spacing(np.abs(middle))
+    terms[:, ~(np.abs(powers @ terms - x).max(axis=0) <= allowed)] = np.nan
+    terms = np.pad(terms, ((0, 0), (1, 1)), constant_values=np.nan)
+
+    def evaluate(z: Array) -> Array:
+        place = np.clip((z + _REACH) * (_PANELS / (2 * _REACH)) + 1, 0, _PANELS + 1)
+        panel = place.astype(np.intp)
+        t, x = 2 * (place - panel) - 1, np.zeros(len(z))
+        for term in terms:
+            x *= t
+            x += term.take(panel)
+        if (left := np.isnan(x)).any():
+            x[left] = quantile(z[left])
+        return x
+
+    return evaluate
 
 
 class _Rejection:

@@ -9,10 +9,11 @@ from itertools import product
 import numpy as np
 import sympy as sp
 
+from symgeom.algebra.functions.nodes import Fold, Gap, Select, Shift, below
 from symgeom.algebra.normal_form import tidy
 from symgeom.algebra.timelimit import tried
 from symgeom.geometry.density import Density
-from symgeom.geometry.fisher import compiled
+from symgeom.geometry.kernels import compiled
 from symgeom.geometry.region import Region
 from symgeom.numeric.blocks import Array
 
@@ -56,8 +57,8 @@ def _flat(metric: sp.Matrix, region: Region) -> Distance | None:
     entries = list(zip(metric.diagonal(), region.params, strict=True))
     if not metric.is_diagonal() or any(g.free_symbols - {p} for g, p in entries):
         return None
-    chord = _chord([_primitive(region.facts.power(g, sp.S.Half), p) for g, p in entries], region)
-    return lambda a, b: chord(a, b)[0]
+    chart = [_primitive(region.facts.power(g, sp.S.Half), p) for g, p in entries]
+    return _through(chart, region, lambda chord, p, q: chord)
 
 
 def _half_plane(metric: sp.Matrix, region: Region, i: int) -> Distance | None:
@@ -80,13 +81,11 @@ def _half_plane(metric: sp.Matrix, region: Region, i: int) -> Distance | None:
         return None
     if shear != 0 and _limits(along, m, region) != {-sp.oo, sp.oo}:
         return None
-    chord, radius = _chord([along + _primitive(shear, s), y], region), float(1 / sp.sqrt(k))
 
-    def distance(a: Array, b: Array) -> Array:
-        gap, p, q = chord(a, b)
-        return 2 * radius * np.arcsinh(gap / (2 * np.sqrt(p[1]) * np.sqrt(q[1])))
+    def length(chord: sp.Expr, p: sp.Tuple, q: sp.Tuple) -> sp.Expr:
+        return 2 / sp.sqrt(k) * sp.asinh(chord / (2 * sp.sqrt(p[1]) * sp.sqrt(q[1])))
 
-    return distance
+    return _through([along + _primitive(shear, s), y], region, length)
 
 
 def _sphere(density: Density, region: Region) -> Distance | None:
@@ -103,20 +102,19 @@ def _sphere(density: Density, region: Region) -> Distance | None:
     is_whole = region.is_plain and set(region.positives) <= set(masses)
     if len(masses) != size or not (is_affine and is_whole):
         return None
-    chord = _chord([sp.sqrt(p) for p in masses], region)
-    return lambda a, b: 4 * np.arcsin(chord(a, b)[0] / 2)
+    return _through(list(map(sp.sqrt, masses)), region, lambda chord, p, q: 4 * sp.asin(chord / 2))
 
 
-def _chord(chart: list[sp.Expr], region: Region) -> Callable[[Array, Array], tuple[Array, ...]]:
-    """Return the function that gives the Euclidean distance between two images, and both."""
-    image = compiled(chart, region.params)
-
-    def chord(a: Array, b: Array) -> tuple[Array, ...]:
-        p, q = (np.ascontiguousarray(image(points).T) for points in (a, b))
-        gap, size = np.sqrt(np.square(p - q).sum(axis=0)), np.abs(p).max(axis=0)
-        return np.where(gap > _LEAST_GAP * size, gap, np.nan), p, q
-
-    return chord
+def _through(chart: list[sp.Expr], region: Region, length: Callable[..., sp.Expr]) -> Distance:
+    """Compile a `length`, given the Euclidean distance between two images and the images."""
+    others = {x: sp.Dummy(**x.assumptions0) for x in region.params}
+    p, chord = sp.Tuple(*chart), sp.Dummy(positive=True)
+    q = p.xreplace(others)
+    gap = sp.sqrt(sp.Add(*(Gap(a, b) ** 2 for a, b in zip(p, q, strict=True))), evaluate=False)
+    is_clear = below(_LEAST_GAP * Shift(*map(Fold, p)), chord)
+    formula = Select(is_clear, length(chord, p, q), sp.nan).xreplace({chord: gap})
+    kernel = compiled([formula], [*others, *others.values()])
+    return lambda a, b: kernel(np.vstack([a.T, b.T]).T)[:, 0]
 
 
 def _primitive(f: sp.Expr, x: sp.Symbol) -> sp.Expr:

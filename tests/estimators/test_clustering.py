@@ -85,3 +85,13 @@ def test_weights_give_the_weighted_inertia_of_k_means():
 def test_centres_that_merge_are_reported():
     with pytest.warns(ConvergenceWarning, match="coincide"):
         GeneralizedMeanClustering(3, tau=-0.01, n_init=1, random_state=0).fit(X)
+
+
+@pytest.mark.parametrize("apart", [0, 1e9])
+def test_k_means_on_many_rows_ends_at_the_means_of_the_nearest_rows(apart):
+    rows = np.random.default_rng(0).normal(size=(12_000, 3))
+    rows[::3] += apart
+    model = GeneralizedMeanClustering(7, n_init=1, tol=0, random_state=0).fit(rows)
+    np.testing.assert_array_equal(model.labels_, cdist(rows, model.cluster_centers_).argmin(axis=1))
+    means = [rows[model.labels_ == k].mean(axis=0) for k in range(7)]
+    np.testing.assert_allclose(model.cluster_centers_, means, rtol=1e-13, atol=1e-12)

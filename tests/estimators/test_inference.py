@@ -90,3 +90,16 @@ def test_a_damaged_figure_is_refused_when_the_file_is_opened(field, tmp_path):
     path.write_text(path.read_text().replace(f'"{field}": ', f'"{field}": null, "other": '))
     with pytest.raises(sg.InputError, match="damaged"):
         sg.load(path)
+
+
+@pytest.mark.parametrize("groups", [1, [range(30), range(20, 45)]])
+def test_errors_of_a_wide_table_are_those_of_the_whole_posterior(groups):
+    wide = np.random.default_rng(2).normal(3, 2, size=(20, 45))
+    model = QuasiLinearLogisticRegression(groups, tau=0, alpha=3).fit(wide, np.arange(20) % 2)
+    blocks, p, unit = model.groups_, model.predict_proba(wide)[:, 1], wide.std(axis=0)
+    prior = sum(np.isin(range(45), block) for block in blocks) / (3 * len(blocks))
+    A = np.c_[np.ones(20), wide]
+    posterior = np.linalg.inv((A.T * p * (1 - p)) @ A + np.diag(np.r_[0, unit**2 / prior]))
+    errors = np.sqrt(posterior.diagonal())
+    assert model.stderr_[0] == pytest.approx(errors[1:])
+    assert float(model.summary().splitlines()[5].split()[2]) == pytest.approx(errors[0], 1e-3)

@@ -101,3 +101,17 @@ def test_what_is_no_hessian_manifold_is_refused(arguments, error, message):
 
 def test_the_gradient_inverts_where_the_hessian_underflows_near_the_origin():
     assert HessianManifold("exp(x - 1000)", "x").from_dual(2) == pytest.approx(1000 + np.log(2))
+
+
+@pytest.mark.parametrize(
+    ("psi", "x"),
+    [
+        ("log(1 + exp(x)) - x/2", [0, 1e-5, -3, 15]),  # the gradient cancels at 0
+        ("x*log(x)", [1e-200, 1, 1e200]),
+        ("-log(x)", [1e-100, 1e100]),
+        ("log(cosh(x)) + x^2/2000", [-5000, 0.1, 40]),
+    ],
+)
+def test_the_gradient_inverts_at_any_scale(psi, x):
+    H = HessianManifold(psi, "x")
+    np.testing.assert_allclose(H.from_dual(H.to_dual(x)), x, rtol=1e-8, atol=1e-15 * (0 in x))

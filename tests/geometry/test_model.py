@@ -148,3 +148,19 @@ def test_mass_nearer_to_an_end_than_doubles_reach_is_drawn_there(gamma):
 
 def test_a_density_that_vanishes_at_an_end_where_its_formula_has_no_value():
     assert Family("normpdf(log(x) - m)/x", "x", "m", HALF)(0).logpdf(0) == -np.inf
+
+
+def test_a_fit_tries_both_signs_of_a_parameter_under_bars():
+    density, law = "abs(c)*x^(c*a - 1)*exp(-x^c)/gamma(a)", stats.gengamma(1, -2)
+    family, x = Family(density, "x", "a c", sp.Interval(0, sp.oo)), law.rvs(200, random_state=0)
+    fit = family.bind(a=1).fit(x)
+    assert fit.params["c"] == pytest.approx(-stats.invweibull.fit(x, floc=0, fscale=1)[0], 1e-4)
+    assert family(a=1, c=-2).logpdf(x) == pytest.approx(law.logpdf(x))
+
+
+@pytest.mark.parametrize("shape", [0.05, 3])
+def test_draws_are_the_exact_quantiles_of_their_normal_draws(shape):
+    family = Family("x^(a - 1)*exp(-x)/gamma(a)", "x", "a", sp.Interval(0, sp.oo))
+    z = np.random.default_rng(0).standard_normal((5000, 2))[:, 1]
+    exact = stats.gamma(shape).ppf(stats.norm.cdf(z))
+    np.testing.assert_allclose(family(shape).sample(5000, rng=0)[:, 0], exact, rtol=1e-9)

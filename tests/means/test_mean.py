@@ -276,3 +276,31 @@ def test_a_compiled_mean_of_small_probabilities_keeps_its_digits():
     p, q = sp.symbols("p q", real=True)
     kernel = sg.compile(sg.generalized_mean([p, q], "logit(t)"), [p, q])
     np.testing.assert_allclose(kernel([[1e-300, 1e-100]]), 1e-200, rtol=1e-11)
+
+
+@pytest.mark.parametrize("shape", [(70_000, 1), (3, 30_000), (300, 300)])
+@pytest.mark.parametrize("order", "CF")
+def test_arrays_of_many_tiles_follow_scipy(shape, order):
+    values, weights = (
+        np.asarray(a, order=order) for a in np.random.default_rng(0).uniform(0.1, 3, (2, *shape))
+    )
+    for generator, p in (Generator.power(2), 2), (Generator.power(0.05), 0.05), ("t^3", 3):
+        for given_weights in None, weights:
+            expected = stats.pmean(values, p, weights=given_weights)
+            found = generalized_mean(values, generator, given_weights, axis=0)
+            np.testing.assert_allclose(found, expected, rtol=1e-12)
+    expected = np.arcsinh(np.average(np.sinh(values), 0, weights))
+    np.testing.assert_allclose(generalized_mean(values, "sinh(t)", weights, 0), expected, 1e-13)
+
+
+@pytest.mark.parametrize("p", [-1, 0.5, 2, 0.13, 0.12, -1e-9, 0, 7])
+@pytest.mark.parametrize(
+    ("values", "weights"),
+    [([1e-300, 1e300], [1, 1e-250]), ([1e-300, 1e300], [1e-250, 1]), ([1e-320, 2, 3], [1, 1, 1])],
+)
+def test_power_means_keep_their_digits_across_the_range_of_doubles(p, values, weights):
+    with mpmath.workdps(400):
+        k = mpmath.mpf(p or 1e-100)
+        total = mpmath.fdot(weights, [mpmath.mpf(a) ** k for a in values]) / mpmath.fsum(weights)
+        expected = pytest.approx(float(total ** (1 / k)), rel=1e-12, abs=1e-323)
+    assert generalized_mean(values, Generator.power(p), weights) == expected
