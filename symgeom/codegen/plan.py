@@ -128,7 +128,7 @@ def count_operations(exprs: Iterable[sp.Basic]) -> Counter[str]:
         if isinstance(node, Repeat):
             passes, body = int(node.args[0]), node.args[1].plan
             counts.update({name: passes * n for name, n in body.operations.items()})
-        elif _is_call(node):
+        elif is_call(node):
             counts[type(node).__name__.lower()] += 1
         elif node.args:
             counts["arithmetic"] += max(1, len(node.args) - 1)
@@ -175,10 +175,11 @@ def _has_log_form(node: type, target: str) -> bool:
     record, args = RECORDS[node], sp.symbols(f"a:{RECORDS[node].arity}")
     plan = make_plan(Program(args), record.log_form(*args) if record.log_form else ())
     calls = sp.Tuple(*(value for _, value in plan.steps)).atoms(sp.Function)
-    return all(target in RECORDS[call.func].spelling for call in calls if _is_call(call))
+    return all(target in RECORDS[call.func].spelling for call in calls if is_call(call))
 
 
-def _is_call(node: sp.Basic) -> bool:
+def is_call(node: sp.Basic) -> bool:
+    """Say whether an operation of a plan costs more than arithmetic does."""
     if node.is_Pow:
         return not node.exp.is_Integer
     return isinstance(node, sp.Function) and not isinstance(node, _ARITHMETIC)
@@ -303,7 +304,7 @@ class _Graph:
                 parts = [built[o] if isinstance(o, int) else (o, 0) for o in operands]
                 node = bare(func, (part for part, _ in parts))
                 built[~i] = node, 1 + max(depth for _, depth in parts)
-                is_step = uses[~i] > 1 or built[~i][1] >= _DEEPEST or _is_call(node)
+                is_step = uses[~i] > 1 or built[~i][1] >= _DEEPEST or is_call(node)
                 if is_step and not isinstance(node, Boolean):
                     steps.append((sp.Symbol(f"t{len(steps)}"), node))
                     built[~i] = steps[-1][0], 0

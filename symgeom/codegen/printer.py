@@ -14,7 +14,7 @@ from symgeom.algebra.functions import RECORDS
 from symgeom.algebra.functions.nodes import Gap, Primitive, Reciprocal
 from symgeom.codegen.plan import is_constant
 from symgeom.codegen.precise import as_double
-from symgeom.codegen.statements import Assign, Entry, Loop, Printed, Statement
+from symgeom.codegen.statements import Assign, Entry, Loop, Printed, Require, Statement
 from symgeom.errors import InputError
 
 _SUM, _PRODUCT, _ATOM = range(3)
@@ -26,9 +26,10 @@ class Dialect:
     """The spelling of a language.
 
     Functions are spelt as their records say for the `target`. `templates` are format strings for
-    the logical nodes by lower-case name, for ``"inf"`` and ``"nan"``, for each kind of statement
-    and for each array. A loop without a template is unrolled. The optional ``"constant"`` converts
-    a number that is assigned, and ``"long"`` encloses a value that needs several lines.
+    other spellings and for the logical nodes, by lower-case name, for ``"inf"`` and ``"nan"``, for
+    each kind of statement and for each array. A loop without a template is unrolled. The optional
+    ``"constant"`` converts a number that is assigned, and ``"long"`` encloses a value that needs
+    several lines.
     """
 
     name: str
@@ -50,6 +51,9 @@ class Dialect:
             yield from self._loop(s, indent, width)
         elif isinstance(s, Printed):
             yield from (" " * indent + line for line in s.lines)
+        elif isinstance(s, Require):
+            text = self.templates["require"].format(self.doprint(s.condition))
+            yield wrapped(text, indent, width)
         elif isinstance(s, Assign):
             target, value = self.doprint(s.target), self.doprint(s.value)
             if s.kind in ("let", "var") and not isinstance(s.value, Entry) and is_constant(s.value):
@@ -115,7 +119,7 @@ class Dialect:
             return f"({args[0]} {expr.rel_op} {args[1]})", _ATOM
         name = type(expr).__name__.lower()
         record = RECORDS.get(expr.func)
-        template = record.template(self.target) if record else self.templates.get(name)
+        template = self.templates.get(name) or (record.template(self.target) if record else None)
         if template is None:
             raise InputError(
                 f"{_written_name(expr)} has no counterpart in {self.name}. "

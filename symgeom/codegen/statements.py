@@ -57,6 +57,13 @@ class Results:
 
 
 @dataclass(frozen=True)
+class Require:
+    """Unless the `condition` holds, a quick path hands the call to its general routine."""
+
+    condition: sp.Basic
+
+
+@dataclass(frozen=True)
 class Printed:
     """Lines that are already in the target's language, with what they compute for one point."""
 
@@ -65,7 +72,7 @@ class Printed:
     values: int
 
 
-Statement = Assign | Loop | Results | Printed
+Statement = Assign | Loop | Results | Require | Printed
 
 
 def numbered(stem: str, count: int) -> list[sp.Symbol]:
@@ -121,6 +128,8 @@ def used(statement: Statement) -> set[sp.Symbol]:
         return set()
     if isinstance(statement, Loop):
         return set(statement.state).union(*map(used, statement.body))
+    if isinstance(statement, Require):
+        return statement.condition.free_symbols
     values = statement.values if isinstance(statement, Results) else [statement.value]
     return set().union(*(value.free_symbols for value in values if not isinstance(value, Entry)))
 
@@ -154,7 +163,7 @@ def operations(statements: Sequence[Statement]) -> Counter[str]:
             counts += s.operations
         elif isinstance(s, Results):
             counts += count_operations(s.values)
-        elif not isinstance(s.value, Entry):
+        elif isinstance(s, Assign) and not isinstance(s.value, Entry):
             counts += count_operations([s.value])
             counts += Counter(arithmetic=int(s.kind in ("add", "scatter")))
     return counts

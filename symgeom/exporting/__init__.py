@@ -26,6 +26,7 @@ from symgeom.exporting.header import (
     family_header,
     model_header,
 )
+from symgeom.exporting.quick import QuickPaths
 from symgeom.exporting.routines import DIFFERENTIATED, ModelRoutines, program_routine
 from symgeom.geometry import Family, FamilyDistribution
 from symgeom.gradient.array_model import ArrayModel
@@ -167,7 +168,11 @@ def _of_model(
         made = ArrayRoutines(model, values, prefix, target)
     else:
         made = ModelRoutines(model, prefix, target)
-    routines = [made.logpdf(), made.to_normal(), *([made.score()] if model.law.smoothness else [])]
+    logpdf, scores = made.logpdf(), [made.score()] if model.law.smoothness else []
+    if target == "c" and isinstance(made, ModelRoutines):
+        quick = QuickPaths(model)
+        logpdf, scores = quick.of_logpdf(logpdf), list(map(quick.of_score, scores))
+    routines = [logpdf, made.to_normal(), *scores]
     if "hessian" in included:
         routines.append(made.hessian())
     for name in (name for key in included for name in _OPTIONAL[key]):

@@ -1,5 +1,6 @@
 """Find by sampling where exported code, which has no guard, loses digits. Its header lists them."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
@@ -11,6 +12,7 @@ from symgeom.algebra.functions import ELEMENTARY
 from symgeom.algebra.timelimit import attempt
 from symgeom.codegen import Kernel, Plan, Precise, Program
 from symgeom.codegen.declared import Declared
+from symgeom.codegen.moderate import flagged
 from symgeom.codegen.plan import expressible
 from symgeom.codegen.runner import Runner
 from symgeom.codegen.writers.unit import Routine, Unit
@@ -128,14 +130,17 @@ def _findings(
     if routine.plan is None or routine.plan.operations.total() > largest:
         cause = "is too large" if routine.plan else "has loops over tables"
         return [f"  {routine.name}: not audited, as it {cause}"]
-    plan = expressible(routine.plan, target)
-    inputs = Plan(plan.variables + plan.params, (), plan.steps, plan.outputs)
-    runner = Runner(inputs, "numpy", "points")
+    exported = _on_numpy(routine.plan, target)
+    quick = routine.quick and routine.quick.plan and _on_numpy(flagged(routine.quick.plan), target)
     found: list[str] = []
 
     def compare() -> bool:
-        for name, sizes, rows in sweeps if plan.outputs else ():
-            errors = _errors(runner.map(rows, np.empty(0)), reference(rows), unit)
+        for name, sizes, rows in sweeps if math.prod(routine.shape) else ():
+            values = exported(rows)
+            if quick:
+                tried, has_failed = np.hsplit(quick(rows), [-1])
+                values = np.where(has_failed, values, tried)
+            errors = _errors(values, reference(rows), unit)
             found.extend(f"{name} {run}" for run in _runs(sizes, errors))
         return True
 
@@ -144,6 +149,13 @@ def _findings(
     except InputError:  # the writer names the function that it lacks
         ending = ["not audited"]
     return [f"  {routine.name}: {text}" for text in found + ending or ["none found"]]
+
+
+def _on_numpy(plan: Plan, target: str) -> Callable[[Array], Array]:
+    """Return the steps that a target runs, as a function of rows of variables and parameters."""
+    plan = expressible(plan, target)
+    inputs = Plan(plan.variables + plan.params, (), plan.steps, plan.outputs)
+    return partial(Runner(inputs, "numpy", "points").map, params=np.empty(0))
 
 
 def _errors(values: Array, true: Array, unit: float) -> Array:

@@ -1,17 +1,18 @@
 """The routines of a model or of a user's expressions, from the formulas that the kernels run."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import product, zip_longest
-from typing import Literal
 
 import sympy as sp
 
+from symgeom.algebra.derivatives import derivative
 from symgeom.algebra.functions.nodes import Select, below
 from symgeom.codegen import Plan, Program, make_plan
 from symgeom.codegen.differentiable import differentiable_plan
+from symgeom.codegen.reverse import ReverseMode
 from symgeom.codegen.statements import (
     ITERATION,
     Assign,
@@ -28,22 +29,23 @@ from symgeom.codegen.statements import (
 from symgeom.codegen.writers.unit import Routine, Rows, Unit
 from symgeom.convexity.split import Split
 from symgeom.errors import InputError
-from symgeom.exporting.ridges import Group, gather
+from symgeom.exporting.ridges import gather
 from symgeom.gradient import inversion
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.box import Box
-from symgeom.gradient.kernels.evaluator import Evaluator
-from symgeom.gradient.kernels.tangents import Tangents
+from symgeom.gradient.kernels.tangents import Tangents, require_smooth_terms
 from symgeom.gradient.pointwise.bounded import goal_for
 from symgeom.gradient.pointwise.factors import Factors, Vector
 from symgeom.gradient.pointwise.integrands import INTEGRANDS, Integrands, unpacked
-from symgeom.gradient.pointwise.jets import jet, potential_jet
+from symgeom.gradient.pointwise.jets import jet, potential_jet, prepared
 from symgeom.gradient.pointwise.log_density import LIFT
 from symgeom.gradient.pointwise.newton import Search, newton_move
 from symgeom.numeric.linalg import pairs
 
 MOST_WRITTEN_TERMS, MOST_PRODUCTS = 1000, 100_000
 DIFFERENTIATED = ("jax", "torch")
+
+Planner = Callable[[Program, Vector], Plan]
 
 
 def program_routine(
@@ -52,11 +54,11 @@ def program_routine(
     """Return the routine of a program that has no tables."""
     plan = (differentiable_plan if target in DIFFERENTIATED else make_plan)(program, results)
     steps, outputs = steps_of(plan, target)
-    body = _body(plan.variables, len(plan.params), [*steps, Results(outputs, not shape)])
+    body = function_body(plan.variables, len(plan.params), [*steps, Results(outputs, not shape)])
     return Routine(name, summary, len(plan.variables), shape, body, plan)
 
 
-def _body(point: Vector, param_count: int, statements: list[Statement]) -> list[Statement]:
+def function_body(point: Vector, param_count: int, statements: list[Statement]) -> list[Statement]:
     """Return the statements of a function, beginning with those that read its arguments."""
     arguments = reads(point, "point") + reads(numbered("p", param_count), "params")
     return pruned(arguments + statements, set())
@@ -68,14 +70,14 @@ class ModelRoutines:
     A point holds the variables followed by the covariates.
     """
 
-    def __init__(self, model: ModelBase, prefix: str, target: str) -> None:
+    def __init__(self, model: ModelBase, prefix: str, target: str, tables: bool = True) -> None:
         split, declared = model.evaluator.split, model.lowering.declared
         self.support, self.covariates = model.box, model.evaluator.covariates
-        self.inputs = model.evaluator.inputs
+        self.evaluator, self.inputs = model.evaluator, model.evaluator.inputs
         self.declared, self._image = declared, "normal" if declared.law.is_normal else "reference"
         self.prefix, self.target, self.m = prefix, target, len(split.variables)
         self.differentiable = target in DIFFERENTIATED
-        self._whole, (self.split, self.groups) = split, gather(split)
+        self.split, self.groups = gather(split) if tables else (split, [])
         if (terms := len(self.split.ridges) + len(split.rest)) > MOST_WRITTEN_TERMS:
             raise InputError(
                 f"the potential has {terms} terms of different forms, and export is limited to "
@@ -94,9 +96,7 @@ class ModelRoutines:
         program, values = self._start(self.inputs)
         g, G = values[: self.m], values[self.m :]
         square = program.let(_dot(g, g))
-        if (
-            self.differentiable
-        ):  # where log det G is left out, a singular G must not reach the gradient
+        if self.differentiable:  # a singular G that is left out must not reach the gradient
             is_left_out = self.declared.dominates(program, g)
             G = [
                 program.let(Select(is_left_out, int(i == j), entry))
@@ -123,23 +123,29 @@ class ModelRoutines:
         return [Select(is_inside, value, sp.nan) for value in values]
 
     def score(self) -> Routine:
-        """Return the routine of ∂ₐ log p, which pairs the jet of ∂ₐψ with the slopes of log p."""
+        """Return the routine of ∂ₐ log p, from the slopes of log p in g and G."""
+        require_smooth_terms(self.evaluator)
         m, (program, values) = self.m, self._start(self.inputs)
         factors = self._lifted_factors(program, values)
         inverse = [factors.solve(list(column)) for column in sp.eye(m).tolist()]
         by_g = self.declared.derivatives(program, values[:m], 1)
-        covector = [by_g.get((i,), sp.S.Zero) for i in range(m)]
+        slopes = [by_g.get((i,), sp.S.Zero) for i in range(m)]
         kappa = self.declared.determinant_weight
-        covector += [program.let(kappa * (1 + (i != j)) * inverse[j][i]) for i, j in pairs(m)]
-        scores, groups = (
-            self._only_inside(self._scores(self.split, covector)),
-            [g for g in self.groups if g.split.params],
+        slopes += [program.let(kappa * (1 + (i != j)) * inverse[j][i]) for i, j in pairs(m)]
+        # In reverse mode, the terms of a saturated softmax would no longer cancel exactly.
+        x, params, d = self.split.variables, self.split.params, len(self.split.params)
+        rest, others = prepared(sp.Add(*self.split.rest), x), replace(self.split, rest=())
+        scores = self._only_inside(
+            [
+                score + _dot(slopes, jet(derivative(rest, p), x))
+                for score, p in zip(_ridge_scores(program, others, slopes), params, strict=True)
+            ]
         )
-        slopes = [sp.Symbol(f"by_{entry}") for entry in self.entries] if groups else []
-        loops = [self._term_scores(group, slopes) for group in groups]
+        plan = self._plan(program, scores + slopes * bool(self.groups))
+        steps, outputs = self._steps(plan, self.x)
+        steps += [Results(outputs[:d]), *self._group_scores(outputs[d:], self._plan)]
         summary = "The derivative of the log density in each parameter"
-        named = dict(zip(slopes, covector, strict=False))
-        return self._routine("score", summary, (len(scores),), program, scores, named, loops)
+        return self._finished("score", summary, (d,), steps, plan)
 
     def _lifted_factors(self, program: Program, values: Vector) -> Factors:
         """Return the factors of G, which beside a huge g may be singular only by rounding."""
@@ -160,7 +166,7 @@ class ModelRoutines:
     def integrand(self, name: str) -> Routine:
         """Return the routine of one of the `INTEGRANDS`."""
         indices, summary = INTEGRANDS[name][1:]
-        split, m = self._whole, self.m
+        split, m = self.evaluator.split, self.m
         shape = (len(split.params),) * indices
         if (size := math.prod(shape) * m * m) > MOST_PRODUCTS:
             raise InputError(
@@ -169,7 +175,9 @@ class ModelRoutines:
             )
         program, values = self._start(self.inputs)
         factors = self._lifted_factors(program, values)
-        at = Integrands(program, self.declared, values[:m], factors, split, self._derived(split))
+        found = Tangents(self.evaluator, self.declared).first_derivatives()
+        derived = [found.get((a,), sp.S.Zero) for a in range(len(split.params))]
+        at = Integrands(program, self.declared, values[:m], factors, split, derived)
         entries = [getattr(at, name)(*index) for index in product(*map(range, shape))]
         results = self._only_inside(entries)
         return self._routine(f"{name}_integrand", summary, shape, program, results)
@@ -193,7 +201,7 @@ class ModelRoutines:
             Loop("while", inversion.MOST_MOVES, move + updates(state, outputs), y + given + state),
             Results([Select(is_solved, x_i, sp.nan) for x_i in state[:m]]),
         ]
-        body = _body(y + given, len(self.split.params), search)
+        body = function_body(y + given, len(self.split.params), search)
         name, summary = f"{self.prefix}from_{self._image}", "Newton's method: x, or NaN"
         return Routine(name, summary, len(self.x), (m,), body, keeps_shape=not given)
 
@@ -205,17 +213,8 @@ class ModelRoutines:
         plan = self._plan(program, Factors(program, values[m:], m).solve(residual))
         point = [*self.x[:m], *y, *self.x[m:]]
         steps, outputs = self._steps(plan, point)
-        body = _body(point, len(self.split.params), [*steps, Results(outputs)])
+        body = function_body(point, len(self.split.params), [*steps, Results(outputs)])
         return Routine("newton", "Newton's step", len(point), (m,), body)
-
-    def _derived(self, split: Split) -> list[sp.Expr]:
-        """Return each ∂ₐψ."""
-        tangents = Tangents(Evaluator(split, covariates=self.covariates), self.declared)
-        derived = tangents.first_derivatives()
-        return [derived.get((a,), sp.S.Zero) for a in range(len(split.params))]
-
-    def _scores(self, split: Split, covector: Vector) -> list[sp.Expr]:
-        return [_dot(covector, jet(psi, split.variables)) for psi in self._derived(split)]
 
     def _start(self, inputs: Vector) -> tuple[Program, list[sp.Expr]]:
         """Return a program, which also takes the totals of the groups, and the jet."""
@@ -232,23 +231,17 @@ class ModelRoutines:
         return make_plan(program, outputs)
 
     def _routine(
-        self,
-        name: str,
-        summary: str,
-        shape: tuple[int, ...],
-        program: Program,
-        results: Vector,
-        named: Mapping[sp.Symbol, sp.Expr] | None = None,
-        loops: Sequence[Loop] = (),
+        self, name: str, summary: str, shape: tuple[int, ...], program: Program, results: Vector
     ) -> Routine:
-        """Return a routine whose `loops`, which read the `named` values, add to its results."""
-        named, size = named or {}, len(results)
-        plan = self._plan(program, [*results, *named.values()])
-        steps, outputs = self._steps(plan, self.x)
-        steps += [*map(Assign, named, outputs[size:]), Results(outputs[:size], not shape), *loops]
-        body = _body(self.x, len(self.split.params), steps)
+        steps, outputs = self._steps(plan := self._plan(program, results), self.x)
+        return self._finished(name, summary, shape, [*steps, Results(outputs, not shape)], plan)
+
+    def _finished(
+        self, name: str, summary: str, shape: tuple[int, ...], steps: list[Statement], plan: Plan
+    ) -> Routine:
+        body, whole = function_body(self.x, len(self.split.params), steps), not self.groups
         return Routine(
-            self.prefix + name, summary, len(self.x), shape, body, None if self.groups else plan
+            self.prefix + name, summary, len(self.x), shape, body, plan if whole else None
         )
 
     def _steps(self, plan: Plan, inputs: Vector) -> tuple[list[Statement], list[sp.Expr]]:
@@ -257,21 +250,35 @@ class ModelRoutines:
 
     @cached_property
     def _sums(self) -> list[Statement]:
-        """The statements that add up the jets of the groups."""
-        statements: list[Statement] = [Assign(total, sp.S.Zero, "var") for total in self.totals]
+        return self._group_sums(self._plan)
+
+    def _group_sums(self, planner: Planner, counters: Vector = ()) -> list[Statement]:
+        """Return the statements that add up the jets of the groups.
+
+        The `planner` may append outputs, which are added to the `counters`.
+        """
+        targets = [*self.totals, *counters]
+        statements: list[Statement] = [Assign(total, sp.S.Zero, "var") for total in targets]
         for group in self.groups:
             program = Program([*group.split.variables, *group.numbers], group.split.params)
-            plan = self._plan(program, potential_jet(program, group.split))
-            statements.append(self._loop(group.rows, plan, self.x[: self.m], self.totals, "add"))
+            plan = planner(program, potential_jet(program, group.split))
+            statements.append(self._loop(group.rows, plan, self.x[: self.m], targets))
         return statements
 
-    def _term_scores(self, group: Group, slopes: Vector) -> Loop:
-        """Return the loop that adds the scores of a group, given the slopes of log p in g and G."""
-        rows, split, weights = group.rows, group.split, [sp.Dummy() for _ in slopes]
-        program = Program([*split.variables, *weights, *group.numbers], split.params)
-        plan = self._plan(program, self._scores(split, weights))
-        places = [Entry("positions", (rows.label, j)) for j in range(len(split.params))]
-        return self._loop(rows, plan, [*self.x[: self.m], *slopes], places, "scatter")
+    def _group_scores(
+        self, slopes: Vector, planner: Planner, counters: Vector = ()
+    ) -> list[Statement]:
+        """Return the statements that add the groups' scores, given the slopes in g and G."""
+        names = [sp.Symbol(f"by_{entry}") for entry in self.entries]
+        statements: list[Statement] = list(map(Assign, names, slopes))
+        for group in (group for group in self.groups if group.split.params):
+            rows, split, weights = group.rows, group.split, [sp.Dummy() for _ in slopes]
+            program = Program([*split.variables, *weights, *group.numbers], split.params)
+            plan = planner(program, _ridge_scores(program, split, weights))
+            places = [Entry("positions", (rows.label, j)) for j in range(len(split.params))]
+            inputs = [*self.x[: self.m], *names]
+            statements.append(self._loop(rows, plan, inputs, [*places, *counters]))
+        return statements
 
     def _loop(
         self,
@@ -279,13 +286,23 @@ class ModelRoutines:
         plan: Plan,
         inputs: Vector,
         targets: Sequence[sp.Symbol | Entry],
-        kind: Literal["add", "scatter"],
     ) -> Loop:
         numbers, params = numbered("a", len(rows.numbers[0])), numbered("q", len(plan.params))
         steps, outputs = steps_of(plan, self.target, [*inputs, *numbers, *params], "u")
         body = reads(numbers, "numbers", rows.label) + reads(params, "term params", rows.label)
-        sums = [Assign(*pair, kind) for pair in zip(targets, outputs, strict=True) if pair[1] != 0]
+        sums = [
+            Assign(target, value, "scatter" if isinstance(target, Entry) else "add")
+            for target, value in zip(targets, outputs, strict=True)
+            if value != 0
+        ]
         return Loop("sum", len(rows.numbers), [*body, *steps, *sums])
+
+
+def _ridge_scores(program: Program, split: Split, slopes: Vector) -> list[sp.Expr]:
+    """Return the scores of some terms in reverse mode, given the slopes of log p in g and G."""
+    seeds = zip(potential_jet(program, split), slopes, strict=True)
+    found = ReverseMode(program, program.params).pullback(seeds)
+    return [found.get(a, sp.S.Zero) for a in range(len(program.params))]
 
 
 def _dot(a: Vector, b: Vector) -> sp.Expr:

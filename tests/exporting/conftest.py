@@ -135,3 +135,9 @@ def gradients(target):
         return [np.asarray(part) for part in both]
 
     return of
+
+
+@pytest.fixture
+def compiled(tmp_path):
+    """Compile a text of C."""
+    return lambda text: c_module(text, tmp_path)

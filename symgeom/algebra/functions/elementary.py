@@ -273,7 +273,10 @@ BRANCHING = [
         Shift,
         arity=2,
         spelling=_paired(
-            "maximum", llvm="vector.select({0} > {1}, {0}, {1})", c="fmax", js="Math.max"
+            "maximum",
+            llvm="vector.select({0} > {1}, {0}, {1})",
+            c="({0} > {1} ? {0} : {1})",
+            js="Math.max",
         ),
         helpers=_TORCH_PAIRED,
     ),

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from symgeom.codegen.printer import Dialect, wrapped
+from symgeom.codegen.writers import c_quick
 from symgeom.codegen.writers.unit import WIDTH, Routine, Rows, Unit, used_helpers
 
 C99 = Dialect(
@@ -54,7 +55,7 @@ int {name}(const double *y, const double *params, double *out)
 
 def source(unit: Unit, header: Sequence[str]) -> str:
     """Return the text of the file."""
-    functions = [_function(routine, unit) for routine in unit.routines]
+    functions = [text for routine in unit.routines for text in _functions(routine, unit)]
     if inverse := unit.inverse:
         functions.append(_function(replace(inverse, name="sg_search"), unit, "static "))
         functions.append(
@@ -66,8 +67,8 @@ def source(unit: Unit, header: Sequence[str]) -> str:
         data.append(_array("double sg_defaults[]", map(_number, unit.defaults)))
         usage.append("Pass NULL as params for the default values.")
     comment = "\n".join(["/*", *(f" * {line}".rstrip() for line in [*header, *usage]), " */"])
-    parts = [comment, "#include <math.h>", *data, *unit.definitions]
-    parts += [*used_helpers(C99.helpers, body), body]
+    parts = [comment, "#include <math.h>", *([c_quick.PREAMBLE] if "SG_QUICK" in body else [])]
+    parts += [*data, *unit.definitions, *used_helpers(C99.helpers | c_quick.HELPERS, body), body]
     return "\n\n".join(parts) + "\n"
 
 
@@ -92,8 +93,24 @@ def _tables(rows: Rows, body: str) -> list[str]:
     ]
 
 
-def _function(routine: Routine, unit: Unit, linkage: str = "") -> str:
-    body = C99.source(routine.body, 4, WIDTH)
+def _functions(routine: Routine, unit: Unit) -> list[str]:
+    """Return a routine, or its general form and the quick path that falls back on that."""
+    if routine.quick is None:
+        return [_function(routine, unit)]
+    name = f"sg_general_{routine.name}"
+    call = f"return {name}(x, params);"
+    if routine.shape:
+        call = "{{ " + f"{name}(x, params, out); return;" + " }}"
+    templates = {**C99.templates, **c_quick.TEMPLATES, "require": f"if (!{{0}}) {call}"}
+    general = replace(routine, name=name, summary=f"{routine.summary} at any point")
+    return [
+        _function(general, unit, "static "),
+        "SG_QUICK\n" + _function(routine.quick, unit, dialect=replace(C99, templates=templates)),
+    ]
+
+
+def _function(routine: Routine, unit: Unit, linkage: str = "", dialect: Dialect = C99) -> str:
+    body = dialect.source(routine.body, 4, WIDTH)
     arguments = {"x": "const double *x", "params": "const double *params"}
     arguments |= {"out": "double *out"} if routine.shape else {}
     idle = [name for name in arguments if not re.search(rf"\b{name}\[", body)]

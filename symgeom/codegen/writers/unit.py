@@ -24,7 +24,8 @@ class Routine:
     """A function of the parameters and of one point with `width` entries.
 
     Its result has this `shape`, or with `keeps_shape` that of the points. Where one `plan` gives
-    the whole `body`, the routine can be audited.
+    the whole `body`, the routine can be audited. A `quick` path gives the same values where it
+    applies, and the last output of its plan says where.
     """
 
     name: str
@@ -34,6 +35,7 @@ class Routine:
     body: Sequence[Statement]
     plan: Plan | None = None
     keeps_shape: bool = False
+    quick: "Routine | None" = None
 
 
 @dataclass(frozen=True)

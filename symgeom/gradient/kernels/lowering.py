@@ -14,6 +14,7 @@ import sympy as sp
 from symgeom.algebra.functions.nodes import Select, below
 from symgeom.codegen import Program
 from symgeom.codegen.backends import Loop
+from symgeom.codegen.reverse import ReverseMode
 from symgeom.codegen.runner import Runner, runner_for
 from symgeom.convexity.split import Split
 from symgeom.gradient.box import Box
@@ -23,7 +24,7 @@ from symgeom.gradient.kernels.screen import Magnitudes, Screen
 from symgeom.gradient.pointwise.bounded import goal_for, rooms, scale_at
 from symgeom.gradient.pointwise.factors import LIMIT, Factors, Vector
 from symgeom.gradient.pointwise.jets import potential_jet
-from symgeom.gradient.pointwise.log_density import ForwardMode, LogDensity
+from symgeom.gradient.pointwise.log_density import LogDensity
 from symgeom.gradient.pointwise.newton import USUAL_MOVES, Search, StateLayout, newton_move
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, for_blocks
@@ -175,7 +176,7 @@ class Fused(Unrolled):
     def score_kernel(self) -> Runner:
         """The kernel of log p, with no screen, and of its derivatives in the parameters."""
         program, params = Program(self.evaluator.inputs), self.evaluator.split.params
-        gradient, jet = ForwardMode(program, params).gradient, self._jet(program)
+        gradient, jet = ReverseMode(program, params).gradient, self._jet(program)
         log_determinant = Factors(program, jet[self.m :], self.m).log_determinant()
         slopes = gradient(
             value := self.declared.plain_steps(program, jet[: self.m], log_determinant)

@@ -4,7 +4,6 @@ With V = −log q, the derivatives in g are those of −V. They are taken from t
 nothing else in the package knows what the reference is.
 """
 
-from collections import defaultdict
 from functools import cache, cached_property
 from itertools import permutations
 
@@ -15,6 +14,7 @@ from symgeom.algebra.derivatives import derivative
 from symgeom.algebra.functions.nodes import Select
 from symgeom.algebra.log_density import log_density
 from symgeom.codegen import Program
+from symgeom.codegen.reverse import ReverseMode
 from symgeom.codegen.runner import Runner, runner_for
 from symgeom.gradient.laws import ProductLaw
 from symgeom.gradient.pointwise.factors import Vector
@@ -55,7 +55,7 @@ class LogDensity:
         """Return the derivatives of log p in g, as values of `program`."""
         y = [sp.Dummy(real=True) for _ in g]
         program.definitions += zip(y, g, strict=True)
-        gradient = ForwardMode(program, y).gradient
+        gradient = ReverseMode(program, y).gradient
         found: Derivatives = {(): self.plain_steps(program, y, sp.S.Zero)}
         for _ in range(order):
             found = {
@@ -106,33 +106,3 @@ class LogDensity:
             for permuted in set(permutations(indices)):
                 full[permuted] = row
         return full
-
-
-class ForwardMode:
-    """Differentiates the values of a program in some of its symbols, by adding steps to it."""
-
-    def __init__(self, program: Program, inputs: Vector) -> None:
-        self._program = program
-        self._known = {y: {k: sp.S.One} for k, y in enumerate(inputs)}
-        self._read = len(program.definitions)
-        self._values: dict[sp.Symbol, sp.Basic] = {}
-
-    def gradient(self, expr: sp.Expr) -> dict[int, sp.Expr]:
-        """Return the derivatives of `expr` that do not plainly vanish, by the input's position."""
-        if expr not in self._known:
-            self._values.update(self._program.definitions[self._read :])
-            self._read = len(self._program.definitions)
-            terms = defaultdict(list)
-            for term in sp.Add.make_args(self._values.get(expr, expr)):
-                for symbol in sp.ordered(term.free_symbols):
-                    is_traced = symbol in self._known or symbol in self._values
-                    if is_traced and (inner := self.gradient(symbol)):
-                        outer = self._named(derivative(term, symbol))
-                        for k, slope in inner.items():
-                            terms[k].append(outer * slope)
-            sums = {k: self._named(sp.Add(*terms[k])) for k in sorted(terms)}
-            self._known[expr] = {k: slope for k, slope in sums.items() if slope != 0}
-        return self._known[expr]
-
-    def _named(self, expr: sp.Expr) -> sp.Expr:
-        return expr if expr.as_coeff_Mul()[1].is_Atom else self._program.let(expr)
