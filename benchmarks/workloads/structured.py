@@ -26,7 +26,7 @@ NETWORK = (
     " + Sum(S[l,i]*x[i], (i, 1, n)) + c[l]), (l, 1, K))"
 )
 NUMPY, JAX = "NumPy by hand", "JAX autodiff"
-PATIENCE = 10  # times our own fit, after which the peer's is stopped
+PATIENCE = 4  # times our own fit, after which the peer's is stopped
 
 warm_compare = partial(compare, warm_up=0.5, rounds=5)
 

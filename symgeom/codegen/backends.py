@@ -62,7 +62,7 @@ class Handover:
 
     def __init__(self, backend: str, plans: Collection[Plan]) -> None:
         self.backend = backend
-        self._compile_seconds = sum(0.015 + 2e-4 * instructions(plan) for plan in plans)
+        self._compile_seconds = sum(0.01 + 1.5e-4 * instructions(plan) for plan in plans)
         self.spent = 0.0
         """The seconds that NumPy has taken so far."""
 

@@ -269,10 +269,11 @@ def _machine_code(source: ir.Module) -> bytes:
     module, machine = binding.parse_assembly(str(source)), _machine()
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
-    options = binding.create_pipeline_tuning_options(speed_level=1)
-    options.loop_unrolling = options.loop_vectorization = False
-    passes = binding.create_pass_builder(machine, options)
-    passes.getModulePassManager().run(module, passes)
+    passes = binding.create_new_module_pass_manager()  # a full pipeline would double the time
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_loop_rotate_pass()
+    passes.run(module, binding.create_pass_builder(machine, binding.PipelineTuningOptions()))
     return machine.emit_object(module)
 
 

@@ -71,6 +71,8 @@ def polynomials(outputs: Sequence[Node]) -> dict[Node, Polynomial]:
                 inner = term.factors[0].node
                 is_private = readers[inner] == 1 and inner.level == node.level
                 is_merged = is_private and inner in found and inner.per_point and inner.size > 1
+                if node.size == 1 and node.per_point and (term.matrix.data == 1).all():
+                    is_merged &= inner in linear  # a kernel can add up its own results
                 parts = _substituted(term, found[inner]) if is_merged else None
                 merged += parts or [term]
                 if not isinstance(node, Map) or (parts and inner in linear):

@@ -8,6 +8,8 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache, partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -34,9 +36,10 @@ from symgeom.numeric.blocks import Array, Indices
 
 _LANES = 4 * REGISTER
 _IDENTITY = "def kernel(x0):\n    return [x0]\n"
+_CALLS_BEFORE_NARROW = 1000  # on a few points, which by then have paid for code with fewer lanes
 _COUNTER = np.zeros((1, 1))
 _LONGEST_WIDE_PLAN = 500  # instructions; a longer plan takes a row in parts, for shorter code
-_ACCUMULATORS = 12  # registers
+_HEIGHT = 3  # rows of a product whose sums fit the registers together
 
 
 class Tiled:
@@ -45,12 +48,12 @@ class Tiled:
     def __init__(
         self, steps: Sequence[Step], outputs: Sequence[Node], iteration: Iteration | None = None
     ) -> None:
-        self._kinds = sp.sift(inputs_of(steps), lambda node: node.per_point, binary=True)
-        self.inputs, self.outputs = [*self._kinds[0], *self._kinds[1]], outputs
-        self._assembly = _Assembly(steps, self.inputs, outputs, iteration)
-        self._table = np.concatenate([*self._assembly.table, [0]])
-        kinds = *[ctypes.py_object] * 3, ctypes.c_void_p, ctypes.c_int64
-        self._driver = compiled(routines.driver, len(kinds), _LANES).as_function(*kinds)
+        self._varying, self._shared = sp.sift(
+            inputs_of(steps), attrgetter("per_point"), binary=True
+        )
+        self.inputs, self.outputs = [*self._varying, *self._shared], outputs
+        self._assembly = cache(partial(_Assembly, steps, self.inputs, outputs, iteration))
+        self._small_calls = 0
 
     def __call__(self, *values: Array) -> list[Array]:
         given = dict(zip(self.inputs, values, strict=True))
@@ -58,44 +61,42 @@ class Tiled:
 
     def bound(self, known: Mapping[Node, Array]) -> Callable[[Mapping[Node, Array]], list[Array]]:
         """Return the function of the inputs that vary by point, once the others are `known`."""
-        work, (varying, shared) = self._assembly.workspace, self._kinds
-        first = np.concatenate([_COUNTER, *map(known.get, shared)], out=np.empty((work.shared, 1)))
-        room = (work.size + routines.CACHE_LINE) // WORD
-        pointers = ctypes.py_object * (len(varying) + len(self.outputs))
+        first = np.empty((1 + sum(node.size for node in self._shared), 1))
+        np.concatenate([_COUNTER, *(known[node] for node in self._shared)], out=first)
+        return partial(self._run, first)
 
-        def run(given: Mapping[Node, Array]) -> list[Array]:
-            values = [given[node] for node in varying]
-            n = values[0].shape[1]
-            for value, node in zip(values, varying, strict=True):
-                if (
-                    value.shape != (node.size, n) or value.dtype != np.float64
-                ):  # it would not notice
-                    raise ValueError("the arrays do not suit the machine code")
-            out = [
-                np.empty((node.size, n)) if node.per_point else np.zeros((node.size, 1))
-                for node in self.outputs
-            ]
-            self._driver(self._table, np.empty(room), first, pointers(*values, *out), n)
-            return out
-
-        return run
+    def _run(self, first: Array, given: Mapping[Node, Array]) -> list[Array]:
+        values = [given[node] for node in self._varying]
+        n = values[0].shape[1]
+        for value, node in zip(values, self._varying, strict=True):
+            if value.shape != (node.size, n) or value.dtype != np.float64:  # it would not notice
+                raise ValueError("the arrays do not suit the machine code")
+        out = [
+            np.empty((node.size, n)) if node.per_point else np.zeros((node.size, 1))
+            for node in self.outputs
+        ]
+        self._small_calls += n <= REGISTER
+        is_narrow = n <= REGISTER and self._small_calls > _CALLS_BEFORE_NARROW
+        self._assembly(REGISTER if is_narrow else _LANES).run(first, [*values, *out], n)
+        return out
 
 
 class _Workspace:
-    """The places of nodes, in bytes. First a counter, then the `shared` doubles, then rows."""
+    """The places of nodes, in bytes. First a counter, then the shared doubles, then rows."""
 
-    def __init__(self, shared: Sequence[Node]) -> None:
-        *starts, self.shared = np.cumsum([1, *(node.size for node in shared)]).tolist()
+    def __init__(self, shared: Sequence[Node], lanes: int) -> None:
+        *starts, end = np.cumsum([1, *(node.size for node in shared)]).tolist()
         self._shared = {node: WORD * start for node, start in zip(shared, starts, strict=True)}
-        self._first = self.size = WORD * self.shared + -WORD * self.shared % routines.CACHE_LINE
+        self._first = self.size = WORD * end + -WORD * end % routines.CACHE_LINE
         self._rows: dict[Node, int] = {}
+        self._lanes = lanes
 
     def __getitem__(self, node: Node) -> int:
         return (self._rows if node.per_point else self._shared)[node]
 
     def stride(self, node: Node) -> int:
         """Return the bytes from one entry of a node to the next."""
-        return WORD * (_LANES if node.per_point else 1)
+        return WORD * (self._lanes if node.per_point else 1)
 
     def places(self, node: Node, entries: Indices) -> Indices:
         """Return the places of some entries of a node."""
@@ -123,7 +124,7 @@ class _Workspace:
 
 
 class _Assembly:
-    """The `table` of instructions for some steps, in the forms that `routines` describes."""
+    """The table of instructions for some steps, in the forms that `routines` describes."""
 
     def __init__(
         self,
@@ -131,10 +132,11 @@ class _Assembly:
         inputs: Sequence[Node],
         outputs: Sequence[Node],
         iteration: Iteration | None,
+        lanes: int,
     ) -> None:
-        self._loaded = [node for node in inputs if node.per_point]
-        self.workspace = _Workspace(inputs[len(self._loaded) :])
-        self.table: list[Indices] = []
+        self._lanes, self._loaded = lanes, [node for node in inputs if node.per_point]
+        self._work = _Workspace(inputs[len(self._loaded) :], lanes)
+        self._instructions: list[Indices] = []
         self._routines: list[Compiled] = []  # the table holds only their addresses
         self._arrays = {node: k for k, node in enumerate([*self._loaded, *outputs])}
         self._last_use = {node: step for step in steps for node in (*step.outputs, *step.inputs)}
@@ -142,6 +144,15 @@ class _Assembly:
             self._repeated(steps, outputs, iteration)
         else:
             self._once(steps)
+        self._table = np.concatenate([*self._instructions, [0]])
+        self._instructions.clear()
+        kinds = *[ctypes.py_object] * 3, ctypes.c_void_p, ctypes.c_int64
+        self._driver = compiled(routines.driver, len(kinds), lanes).as_function(*kinds)
+
+    def run(self, first: Array, arrays: Sequence[Array], n: int) -> None:
+        """Run on n points, given the workspace's `first` doubles, the inputs and the outputs."""
+        room = np.empty((self._work.size + routines.CACHE_LINE) // WORD)
+        self._driver(self._table, room, first, (ctypes.py_object * len(arrays))(*arrays), n)
 
     def _once(self, steps: Sequence[Step]) -> None:
         """Hold each input and output in the workspace for as short a time as possible."""
@@ -158,10 +169,10 @@ class _Assembly:
     def _repeated(
         self, steps: Sequence[Step], outputs: Sequence[Node], iteration: Iteration
     ) -> None:
-        work, (feedback, done, most) = self.workspace, iteration
+        work, (feedback, done, most) = self._work, iteration
         self._load(self._loaded)
         first, fed = (
-            len(self.table),
+            len(self._instructions),
             {new: old for new, old in feedback.items() if old in self._loaded},
         )
         for step in steps:
@@ -172,31 +183,31 @@ class _Assembly:
             self._free(step, {*self._arrays, *feedback})
         for new, old in fed.items():
             self._polynomial([Term(identity(new.size), (Factor.of(new),))], work[old])
-        back = WORD * (sum(map(len, self.table[first:])) + 4)
+        back = WORD * (sum(map(len, self._instructions[first:])) + 4)
         self._add(routines.repeat, (), work[done], most, back)
         self._store(outputs)
 
     def _load(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
-            self._add(routines.load, (), self._arrays[node], self.workspace.take(node))
+            self._add(routines.load, (), self._arrays[node], self._work.take(node))
 
     def _store(self, nodes: Iterable[Node]) -> None:
         for node in (node for node in nodes if node.per_point and node in self._arrays):
-            self._add(routines.store, (), self._arrays[node], self.workspace[node])
+            self._add(routines.store, (), self._arrays[node], self._work[node])
 
     def _free(self, step: Step, kept: Container[Node]) -> None:
         for node in (*step.inputs, *step.outputs):
             if self._last_use[node] is step and node not in kept:
-                self.workspace.free(node)
+                self._work.free(node)
 
     def _add(
         self, write: Callable[..., Any], details: Sequence[Hashable], *fields: Any, lanes: int = 0
     ) -> None:
-        self._routines.append(compiled(write, routines.ARITY, lanes or _LANES, *details))
-        self.table.append(np.hstack([self._routines[-1].address, *fields]))
+        self._routines.append(compiled(write, routines.ARITY, lanes or self._lanes, *details))
+        self._instructions.append(np.hstack([self._routines[-1].address, *fields]))
 
     def _step(self, step: Step) -> None:
-        work, operation, node = self.workspace, step.operation, step.outputs[0]
+        work, operation, node = self._work, step.operation, step.outputs[0]
         if isinstance(operation, Kernel):
             self._kernel(operation, step.inputs, step.outputs)
         elif isinstance(operation, Product):
@@ -212,7 +223,7 @@ class _Assembly:
             self._polynomial(operation, work.take(node))
 
     def _kernel(self, kernel: Kernel, inputs: Sequence[Node], outputs: Sequence[Node]) -> None:
-        work, plan, row = self.workspace, kernel.plan, WORD * _LANES
+        work, plan, row = self._work, kernel.plan, WORD * self._lanes
         entries = np.column_stack(list(map(work.places, inputs, kernel.indices))).ravel()
         places = [*(work[node] for node in inputs[len(kernel.indices) :]), *map(work.take, outputs)]
         steps, results, uses = dict(plan.steps), [], []
@@ -223,14 +234,14 @@ class _Assembly:
             uses.append("sum of logs" if is_log else "sum" if is_summed else "entries")
         source = scalar_source(replace(plan, outputs=tuple(results)))
         details = source, len(plan.variables), len(plan.params), tuple(uses)
-        lanes = _LANES if instructions(plan) <= _LONGEST_WIDE_PLAN else REGISTER
+        lanes = self._lanes if instructions(plan) <= _LONGEST_WIDE_PLAN else REGISTER
         self._add(routines.formulas, details, row, places, kernel.size, entries, lanes=lanes)
 
     def _polynomial(self, terms: Polynomial, out: int, is_over_points: bool = False) -> None:
         size, by_kind = terms[0].matrix.shape[0], defaultdict(list)
         for matrix, factors in terms:
             entries = matrix.tocoo()
-            places = (self.workspace.places(node, at[entries.col]) for node, at in factors)
+            places = (self._work.places(node, at[entries.col]) for node, at in factors)
             fields = np.column_stack([entries.data.astype(np.float64).view(np.int64), *places])
             by_kind[tuple(factor.node.per_point for factor in factors)].append(
                 (entries.row, fields)
@@ -244,7 +255,7 @@ class _Assembly:
         self._add(routines.polynomial, (kinds, is_over_points), out, size, table)
 
     def _product(self, node: Product) -> None:
-        work, (left, right, (i, j)) = self.workspace, node.axes
+        work, (left, right, (i, j)) = self._work, node.axes
         operands = list(zip(node.args, (left, right), strict=True))
         if not node.args[1].per_point:
             operands, i, j = operands[::-1], j, i
@@ -255,14 +266,14 @@ class _Assembly:
         for (matrix, axes), wanted in zip(matrices, (i + k, k + j, i + j), strict=True):
             strides = {axes[0]: node.lengths[axes[1]], axes[1]: 1}
             fields += [work[matrix], *(work.stride(matrix) * strides[axis] for axis in wanted)]
-        height = min(node.lengths[i], _ACCUMULATORS * REGISTER // _LANES)
+        height = min(node.lengths[i], _HEIGHT)
         self._add(routines.product, (operands[0][0].per_point, height), fields)
 
     def _full_matrix(self, node: Pivots | Inverse | LogDeterminant) -> None:
-        work, (matrix, *pivots) = self.workspace, node.args
+        work, (matrix, *pivots) = self._work, node.args
         if pivots:
             entries = work.places(pivots[0], np.arange(pivots[0].size))
-            fields = WORD * _LANES, work.take(node), len(entries), entries
+            fields = WORD * self._lanes, work.take(node), len(entries), entries
             self._add(routines.formulas, (_IDENTITY, 1, 0, ("sum of logs",)), *fields)
             return
         is_inverse = isinstance(node, Inverse)

@@ -130,73 +130,70 @@ class ArrayTangentsAt:
 
 
 class ArrayBatch:
-    """A block of points, shape (m + k, n). Tangents are gₐ above the stored entries of Gₐ."""
+    """A block of points, shape (m + k, n). Tangents are gₐ above the stored entries of Gₐ.
 
-    def __init__(self, at: ArrayTangentsAt, points: Array) -> None:
+    It is one of some blocks with so many `rows` in all, which decide whether compiling pays.
+    """
+
+    def __init__(self, at: ArrayTangentsAt, points: Array, rows: int = 0) -> None:
         self.at, self.tangents, self.m = at, at.tangents, at.tangents.lowering.m
-        self._points, self._given, self._n = (
-            points,
-            at.potential.potential.at(points),
-            points.shape[1],
-        )
+        self._points, self._n, self._rows = points, points.shape[1], max(rows, points.shape[1])
+        self._programs, self._law = at.potential.programs, self.tangents.log_density.law
 
-    def _run(self, schedule: Schedule, at: ArraysAt, more: Values | None = None) -> Values:
-        schedule.prepare()
-        return schedule.run(at.known(schedule), self._given | (more or {}))
+    def _run(self, schedule: Schedule, at: ArraysAt, more: Values, passes: int = 1) -> Values:
+        schedule.prepare(self._rows * passes)
+        return schedule.run(at.known(schedule), at.potential.at(self._points) | more)
+
+    def _slopes(self, schedule: Schedule, more: Values) -> Array:
+        slopes = self._run(schedule, self.at.potential, more)[schedule.outputs[0]]
+        return np.broadcast_to(self.at.along(slopes), (self.at.count, self._n))
+
+    def _in_each_direction(
+        self, schedule: Schedule, at: ArraysAt, more: Values
+    ) -> Iterator[Values]:
+        known = self._run(schedule, at, more, self.at.count)
+        return (schedule.run(known, {self.tangents.direction: v}) for v in self.at.directions())
 
     def likelihood(self) -> Array:
         """Return the sum of log p, followed by that of the scores."""
-        self.tangents.log_density.law.require_derivatives(1)
-        schedule = self.tangents.likelihood(self.at.potential.programs)
-        found = self._run(
-            schedule, self.at.potential, {self.tangents.weights: np.ones((1, self._n))}
-        )
+        self._law.require_derivatives(1)
+        schedule, weights = self.tangents.likelihood(self._programs), np.ones((1, self._n))
+        found = self._run(schedule, self.at.potential, {self.tangents.weights: weights})
         value, score = (found[node] for node in schedule.outputs)
         return np.r_[value.sum(), self.at.along(score[:, 0])]
 
     def scores(self) -> Array:
         """Return ∂ₐ log p, with shape (d, n)."""
-        self.tangents.log_density.law.require_derivatives(1)
-        schedule = self.tangents.scores(self.at.potential.programs, False)
-        scores = self.at.along(self._run(schedule, self.at.potential)[schedule.outputs[0]])
-        return np.broadcast_to(scores, (self.at.count, self._n))
+        self._law.require_derivatives(1)
+        return self._slopes(self.tangents.scores(self._programs, False), {})
 
     def perturbed_scores(self, size: float) -> Array:
         """Return ∂ₐ log p + ε·gₐ, for ε of random signs and this size in units of the reference."""
-        schedule, law = (
-            self.tangents.scores(self.at.potential.programs, True),
-            self.tangents.log_density.law,
-        )
         signs = np.random.default_rng(0).choice([-1, 1], (self.m, self._n))
-        given: Values = {self.tangents.noise: size * signs / law.unit}
-        return self.at.along(self._run(schedule, self.at.potential, given)[schedule.outputs[0]])
+        noise: Values = {self.tangents.noise: size * signs / self._law.unit}
+        return self._slopes(self.tangents.scores(self._programs, True), noise)
 
     def hessian(self, weights: Array) -> Array:
         """Return the weighted sum of the Hessians of −log p."""
-        self.tangents.log_density.law.require_derivatives(2)
-        schedule = self.tangents.hessian_product(self.at.potential.programs)
-        known = self._run(schedule, self.at.potential, {self.tangents.weights: weights[np.newaxis]})
-        products = [found[schedule.outputs[0]] for found in self._moved(schedule, known)]
-        H = self.at.along(np.hstack(products))
+        self._law.require_derivatives(2)
+        schedule = self.tangents.hessian_product(self._programs)
+        more: Values = {self.tangents.weights: weights[np.newaxis]}
+        moved = self._in_each_direction(schedule, self.at.potential, more)
+        H = self.at.along(np.hstack([found[schedule.outputs[0]] for found in moved]))
         return (H + H.T) / 2
-
-    def _moved(self, schedule: Schedule, known: Values) -> Iterator[Values]:
-        return (schedule.run(known, {self.tangents.direction: v}) for v in self.at.directions())
 
     def first(self) -> tuple[Array, Array]:
         """Return the tangents, shape (d, jet, n), and the Hessian of −log p applied to them."""
-        self.tangents.log_density.law.require_derivatives(2)
+        self._law.require_derivatives(2)
         schedule = self.tangents.first
         out = np.empty((2, self.at.count, schedule.outputs[0].size, self._n))
-        for a, found in enumerate(self._moved(schedule, self._run(schedule, self.at.whole))):
+        for a, found in enumerate(self._in_each_direction(schedule, self.at.whole, {})):
             out[0, a], out[1, a] = (found[node] for node in schedule.outputs)
         return out[0], out[1]
 
     def hessian_sizes(self) -> Array:
         """Return |tr G⁻¹Gₐ|, with shape (d, n). Unlike a norm, it takes one pass for all a."""
-        schedule = self.tangents.traces(self.at.potential.programs)
-        traces = self.at.along(self._run(schedule, self.at.potential)[schedule.outputs[0]])
-        return np.broadcast_to(np.abs(traces), (self.at.count, self._n))
+        return np.abs(self._slopes(self.tangents.traces(self._programs), {}))
 
     def hessian_tangents(self) -> Array:
         """Return the matrices L⁻¹GₐL⁻ᵀ, with shape (d, m, m, n)."""
@@ -214,14 +211,14 @@ class ArrayBatch:
 
     def dual_terms(self) -> list[Array]:
         """Return the terms of the second derivatives of the slopes of −log p in g and G."""
-        self.tangents.log_density.law.require_derivatives(3)
+        self._law.require_derivatives(3)
         return [self._second[1]]
 
     @cached_property
     def _second(self) -> Array:
         schedule, directions = self.tangents.second, list(self.at.directions())
         out = np.empty((2, self.at.count, self.at.count, schedule.outputs[0].size, self._n))
-        for a, known in enumerate(self._moved(schedule, self._run(schedule, self.at.whole))):
+        for a, known in enumerate(self._in_each_direction(schedule, self.at.whole, {})):
             for b, direction in enumerate(directions[: a + 1]):
                 found = schedule.run(known, {self.tangents.other: direction})
                 for part, node in zip(out, schedule.outputs, strict=True):

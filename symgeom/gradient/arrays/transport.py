@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from symgeom.algebra.functions import ELEMENTARY
+from symgeom.codegen.arrays.nodes import Node
 from symgeom.codegen.arrays.schedule import Schedule, Values
 from symgeom.gradient.arrays.lowering import ArrayLowering, Programs
 from symgeom.gradient.inversion import tolerance
@@ -25,7 +26,6 @@ from symgeom.precise.reals import enclose
 
 Call = Callable[[Values], list[Array]]
 
-_TIGHT, _ZERO = float(tolerance(0)), np.zeros(1)
 _FEW = 128  # points
 _BITS = 256, 1280, 4352
 _LARGEST_WHOLE = 300  # variables
@@ -66,21 +66,30 @@ class ArrayTransport(Transport):
         if not (programs.move.prepare(USUAL_MOVES * len(y)) and (call := self._search_call)):
             return super()._inverted(y, start, out)
         x, inputs = np.empty((len(y), m)) if out is None else out, programs.density.potential
-        general, limit = super()._inverted, self.law.unit * _TIGHT
+        general, starts = super()._inverted, np.broadcast_to(start, x.shape)
 
         def work(block: slice) -> None:
             rows = y[block]
-            given: Values = {programs.y: rows.T[:m], inputs.z: rows.T[m:]}
-            given |= {node: _repeated(_ZERO, node.size, len(rows)) for node in programs.fields}
-            given[inputs.x] = _repeated(start, m, len(rows))
-            given[programs.tolerance] = np.full((1, len(rows)), limit)
+            given = {node: values[:, : len(rows)] for node, values in self._first_state.items()}
+            given |= {inputs.x: starts[block].T, programs.y: rows.T[:m], inputs.z: rows.T[m:]}
             found, (done,) = call(given)
             if not done.all():
                 found.T[done == 0] = general(rows[done == 0], start)
             x[block] = found.T
 
-        for_blocks(work, len(y), programs.move.block, parallel=True)
+        if 0 < len(y) <= programs.move.block:
+            work(slice(None))
+        else:
+            for_blocks(work, len(y), programs.move.block, parallel=True)
         return x
+
+    @cached_property
+    def _first_state(self) -> Values:
+        """The inputs with which each search of a block begins, apart from x and y."""
+        programs = self.potential.programs
+        numbers: dict[Node, float] = dict.fromkeys(programs.fields, 0.0)
+        numbers[programs.tolerance] = self.law.unit * float(tolerance(0))
+        return {n: np.broadcast_to(v, (n.size, programs.move.block)) for n, v in numbers.items()}
 
     def _screened(self, x: Array, out: Array) -> None:
         at, schedule = self.potential, self.potential.programs.screened
@@ -131,8 +140,3 @@ class ArrayTransport(Transport):
                 return value
             last = value
         return np.nan
-
-
-def _repeated(column: Array, size: int, n: int) -> Array:
-    """Return a view of a column, or of one number, as an array of shape (size, n)."""
-    return np.ndarray((size, n), buffer=column.copy(), strides=(8 * (len(column) > 1), 0))
