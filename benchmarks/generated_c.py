@@ -12,13 +12,13 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import sympy as sp
 from sympy.printing.c import C99CodePrinter
 
-PASSES = 1  # over the points, in one call from Python
 _LARGEST_DIFFERENTIATED = 3  # variables, beyond which the derivative of det G is far too long
 _SIGNATURES = {
     "logpdf": "double {}(const double *x, const double *params)",
@@ -28,14 +28,12 @@ _LOOPS = f"""
 void logpdf({_SIGNATURES["logpdf"].format("(*f)")},
     int n, int m, int d, const double *x, const double *params, double *out)
 {{
-    for (int pass = 0; pass < {PASSES}; ++pass)
-        for (int i = 0; i < n; ++i) out[i] = f(x + i*m, params);
+    for (int i = 0; i < n; ++i) out[i] = f(x + i*m, params);
 }}
 void score({_SIGNATURES["score"].format("(*f)")},
     int n, int m, int d, const double *x, const double *params, double *out)
 {{
-    for (int pass = 0; pass < {PASSES}; ++pass)
-        for (int i = 0; i < n; ++i) f(x + i*m, params, out + i*d);
+    for (int i = 0; i < n; ++i) f(x + i*m, params, out + i*d);
 }}
 """
 
@@ -54,7 +52,7 @@ def _loops() -> ctypes.CDLL:
 
 
 def looped(function, kind: str, x: np.ndarray, params: np.ndarray) -> Callable[[], np.ndarray]:
-    """Return a job that calls a compiled "logpdf" or "score" on each row of x, `PASSES` times."""
+    """Return a job that calls a compiled "logpdf" or "score" on each row of x."""
     out = np.empty((len(x), len(params)) if kind == "score" else len(x))
     arguments = function, *x.shape, len(params), x.ctypes, params.ctypes, out.ctypes
 
@@ -127,10 +125,8 @@ def _wrapper(kind: str, name: str, call: str) -> str:
 
 
 def _arguments(m: int, d: int, count: int, prefix: str) -> str:
-    outputs = (f"{prefix}out[{k}]" for k in range(count))
-    return ", ".join(
-        [*map("x[{}]".format, range(m)), *map("params[{}]".format, range(d)), *outputs]
-    )
+    arrays = ("x", m), ("params", d), (f"{prefix}out", count)
+    return ", ".join(f"{name}[{k}]" for name, size in arrays for k in range(size))
 
 
 class _Products(C99CodePrinter):
@@ -164,7 +160,7 @@ def _symforce(gradient, m: int, d: int) -> Iterator[tuple[str, str, str]]:
     from symforce.values import Values
 
     inputs = {f"a{k}": sf.Symbol(f"a{k}") for k in range(m + d)}
-    symbols, config = list(inputs.values()), codegen.CppConfig(force_no_inline=False)
+    symbols, config = list(inputs.values()), codegen.CppConfig()
     for k, (kind, values) in enumerate(_formulas(sf, gradient, symbols[:m], symbols[m:])):
         outputs = Values(**{f"r{i}": value for i, value in enumerate(values)})
         with tempfile.TemporaryDirectory() as folder:
@@ -195,7 +191,9 @@ def _wrenfold(gradient, m: int, d: int) -> Iterator[tuple[str, str, str]]:
         yield kind, text, f"form{k}<double>({_arguments(m, d, len(values), '')});"
 
 
-PEERS = {"SymForce": _symforce, "wrenfold": _wrenfold, "sympy's `cse`": _sympy}
+PEERS = {"wrenfold": _wrenfold, "sympy's `cse`": _sympy}
+# SymForce installs its own symengine over the usual one, so it needs an environment of its own.
+PEERS |= {"SymForce": _symforce} if find_spec("symforce") else {}
 
 
 def peer_functions(peer: str, gradient, m: int, d: int) -> list[tuple[str, object]]:
