@@ -98,6 +98,10 @@ u \underbrace{- v}_{\text{note}} + {\mathbb{V}ar}(Y) + E Y :: u - v + Var[Y] + E
 w_1 (u^2 + v^2) - \eta(1 - u)                   :: w_1*(u^2 + v^2) - eta*(1 - u)
 1/u \xrightarrow{u \to \infty} 0                 :: Limit(1/u, u, oo) = 0 and u -> oo
 \forall u > 0, \log u < u                       :: log(u) < u and u > 0
+MS_b = SS_b/(2 Dose_j)                          :: MS_b = SS_b/(2*Dose_j)
+\sum_{j: v_j \le v} w_j                         :: Sum(Piecewise((w_j, v_j <= v), (0, True)), (j, 1, n))
+\tau^{2(t)} - m^{(t)}                           :: tauAt_t^2 - mAt_t
+M^{-1} \sum_m u_m + I_u(a, b)                   :: Sum(u_m, (m, 1, M))/M + betainc(a, b, u)
 \frac{dg}{dt} - g(2t)                           :: diff(g(t), t) - g(2*t)
 """
 MATRICES = r"""
@@ -169,6 +173,9 @@ def test_declared_shapes_give_matrix_notation_its_meaning(latex, plain):
         ("$Bias(t)$", "Bias is not a known function"),
         (r"\operatorname{lgo}(x)", "not a known function"),
         (r"\frac{1}{", "still open"),
+        ("$(u)_m$", "rising factorial"),
+        ("$(1 - L) u_t$", "lag operator"),
+        (r"\Gamma^{-1}(u)", "inverse function"),
         (r"u^\mu v_\mu", "index or a power"),
         ("$g(u^k) - g(u^*)$", "index or a power"),
         ("$(1 - q) w_k^T$", "transpose, a label or a power"),

@@ -122,9 +122,9 @@ def _written(found: list[Clause], trees: list[Node], writer: Writer) -> Formula:
         raise InputError("an equivalence is two claims. State each direction with `assuming`.")
     if len(claims) > 1 and not all(claim.kind in ("relation", "and", "or") for claim in claims):
         raise InputError("a formula that states nothing stands beside another. Give one claim.")
-    rows = {clause.row for place, clause in enumerate(found) if place not in given}
-    if any(found[place].row in sorted(rows)[:-1] for place in given):
-        writer.gap("the rows have conditions of their own. Give one row at a time", False)
+    places = [place for place in range(len(found)) if place not in given]
+    if any(places[0] < place < places[-1] for place in given):
+        writer.gap("the claims have conditions of their own. Give one at a time", False)
     conditions = []
     for fact in (fact for place in given for fact in conjuncts(trees[place])):
         if fact.text not in (r"\in", r"\notin") and fact.kind in ("relation", "or", "call"):

@@ -62,13 +62,15 @@ def guessed_shapes(
     if any(usage.shape(part._replace(args=())) for part in everything):
         return {part: stated[part] for part in present & stated.keys()}
     scalars = set().union(*map(_scalars, walk(*trees)))
-    found = used_as_arrays(trees) | ({*known, *stated} & present) - scalars
+    divisors = set().union(*map(_divisors, walk(*trees)))
+    scalars |= divisors
+    found = used_as_arrays(trees) - divisors | ({*known, *stated} & present) - scalars
     if not (found := found & present):
         return {}
-    capitals = {p for p in present - scalars if is_capital(p) and p.text != "I"}
+    capitals = {p for p in present - scalars if is_capital(p) and p.text not in ("I", "N")}
     if any(BOLD in p.text for p in found):  # this author marks arrays, so a capital must act as one
         pairs = (pair for p in walk(*trees) if p.kind == "*" for pair in pairwise(p.args))
-        capitals &= {left for left, right in pairs if _carriers(right) & found} - {name("N")}
+        capitals &= {left for left, right in pairs if _carriers(right) & found}
     found |= capitals
     candidates = present - scalars
     for _ in range(3):
@@ -111,7 +113,10 @@ def _changes(trees: Sequence[Node], sizes: Sizes) -> Iterator[dict[Node, Shape]]
         column, matrix = _shapes(part, trees)
         is_free = part.kind == "apply" or part in sides
         others = [matrix, column[::-1]] if is_free else [matrix] * is_capital(part)
-        yield from ({part: shape} for shape in [(), column, *others])
+        is_bold = any(
+            BOLD in p.text and p.text.replace(BOLD, "") == part.text for p in sizes.arrays
+        )
+        yield from ({part: shape} for shape in [*[()] * (not is_bold), column, *others])
     if data := [part for part in parts if part.text[0] in "EUVXYZ" and sizes.arrays.get(part)]:
         yield {part: _shapes(part, trees)[0] for part in data}
 
@@ -161,6 +166,14 @@ def _carriers(tree: Node) -> set[Node]:
 def _is_linear(term: Node) -> bool:
     transposed = (part for part in walk(term) if part.kind == "T")
     return all(is_capital(name) for part in transposed for name in _carriers(part))
+
+
+def _divisors(tree: Node) -> set[Node]:
+    """Return the Latin names whose inverse averages a sum, or that count its terms."""
+    pairs = pairwise(tree.args if tree.kind == "*" else ())
+    powers = (a for a, b in pairs if a.kind == "^" and b.kind in ("Sum", "Integral"))
+    ends = tree.args[3:] if tree.kind == "Sum" else ()
+    return {*ends, *(power.args[0] for power in powers if power.args[0].text.isascii())}
 
 
 def _scalars(tree: Node) -> Iterator[Node]:

@@ -226,11 +226,15 @@ class Calculus(Expressions):
             early = self.order()
             variable = self.variable()
             mark = self.peek(1 + (self.peek(1).kind == "{")).text
-            if self.next.kind == "^" and mark in ("T", r"\top"):
+            if (self.next.kind == "^" and mark in ("T", r"\top")) or self.is_row(variable, pairs):
                 self.scripts()
                 variable = node("T", variable)
             pairs += [variable, self.order() if early == _ONE else early]
         return Node("variables", "", tuple(pairs))
+
+    def is_row(self, variable: Node, earlier: list[Node]) -> bool:
+        """Say whether a prime after a variable transposes it, as in ∂β ∂β′."""
+        return self.next.kind == "'" and (variable in earlier or bool(self.usage.shape(variable)))
 
     def derivative(self, above: list[Token], variables: Node, token: Token) -> Node:
         """Return a derivative from its numerator. One without a function acts on what follows."""

@@ -116,7 +116,7 @@ class Expressions:
         while self.next.kind in _LOOSE:
             token, right = self.take(), self.sum()
             if any(
-                side.text[:1] in tuple("ABEFGHdω") or BOLD in side.text for side in (left, right)
+                side.text[:1] in tuple("ABEFGHω") or BOLD in side.text for side in (left, right)
             ):
                 raise self.error(rf"{token.text} may join events or forms. Write \min", token)
             if "+" in (left.kind, right.kind):

@@ -57,7 +57,12 @@ class Kinds:
         """Return a formula of the claim with these signs read, or raise `InputError`."""
         readers = {"^": self.superscript, "prime": self.prime, "call": self.bars}
         readers |= {"name": self.decorated, "apply": self.dotted_function, "*": self.product}
-        readers |= {"T": self.transpose, "()": self.pair}
+        readers |= {
+            "T": self.transpose,
+            "()": self.pair,
+            "entry": self.entry,
+            "matrix": self.column,
+        }
         return rewrite(tree, lambda part: readers.get(part.kind, lambda _: None)(part))
 
     def is_array(self, part: Node) -> bool:
@@ -156,8 +161,9 @@ class Kinds:
             base.args
         )
         is_estimate = base.text[-1] in ACCENTS.values() and all(map(is_capital, indices))
-        is_marked = is_named or is_raised or is_estimate or len(indices) > 2
-        return is_marked and not (mark.text in ("i", "j", "k", "l", "t") or self.is_base(base))
+        is_marked = is_named or is_raised or is_estimate
+        is_power = mark.text in ("i", "j", "k", "l", "t") or self.is_base(base)
+        return len(indices) > 2 or (is_marked and not is_power)
 
     def is_exponent(self, index: Node, base: Node) -> bool:
         """Say whether there is a sign that a letter on `base` is a power."""
@@ -266,7 +272,8 @@ class Kinds:
         names = [part for part in after if part.kind == "name" and base.text not in "fgh"]
         if any(left.kind == "T" and right == prime for left, right in self.pairs):
             return False
-        is_paired = (base, prime) in self.pairs and base.text not in "yfgh"
+        products = (p.args for p in self.parts if p.kind == "*" and base.text not in "yfgh")
+        is_paired = any(base in factors and prime in factors for factors in products)
         is_form = any(
             is_capital(p) or self.is_array(p) or p.text in (base.text, *"βθ") for p in names
         )
@@ -300,6 +307,23 @@ class Kinds:
             raise InputError(r"the dot may be a derivative. Write \frac{d}{dt}.")
         return node("diff", node("apply", head._replace(text=head.text[:-1]), x), x, order)
 
+    def entry(self, tree: Node) -> None:
+        """Refuse a subscript on a bracket that holds nothing like an array."""
+        names = free(tree.args[0])
+        if not any(self.is_array(p) or p in self.known or is_capital(p) for p in names):
+            raise InputError(
+                r"this may be an entry or a rising factorial. Declare the shapes, or use \prod."
+            )
+
+    def column(self, tree: Node) -> None:
+        """Refuse a column of two counts that stands as a factor."""
+        is_counted = {p.text for p in free(tree)} & {*"nNmM"} and not any(
+            p.args for p in free(tree)
+        )
+        is_factor = any(tree in pair for pair in self.pairs)
+        if [len(row.args) for row in tree.args] == [1, 1] and is_counted and is_factor:
+            raise InputError(r"this may be a binomial coefficient. Write \binom{n}{k}.")
+
     def pair(self, tree: Node) -> None:
         """Refuse [A, B] where it may be a commutator: as a left side, a term or a factor."""
         is_left = any(p[:2] == ("relation", "=") and p.args[0] == tree for p in self.parts)
@@ -310,6 +334,8 @@ class Kinds:
     def bars(self, tree: Node) -> Node | None:
         """Read |S| as the size of a set."""
         x = bare(tree.args[0])
+        if tree.text == "binomial" and bare(tree.args[1]).kind == "()":
+            raise InputError("write a multinomial coefficient with factorials.")
         if tree.text == "abs" and self.is_set(x):
             return node("apply", name("size"), x)
         return None
@@ -329,6 +355,9 @@ class Kinds:
             head = right.args[0] if right.kind == "apply" else right
             if right.kind == "()" and len(right.args) > 1 and left.kind in ("()", "^"):
                 raise InputError("a formula stands before arguments. Give it a function's name.")
+            lags = {*map(name, "BL")} & free(left) if left.kind in ("()", "^") else set()
+            if lags and name("t") in right.args and not self.usage.declaration(min(lags)):
+                raise InputError(f"{min(lags).text} may be a lag operator. Write its terms out.")
             if mark != " " or not left.kind == head.kind == "name" or self.usage.declaration(left):
                 continue
             if left.text == head.text and {*left.args} ^ {*head.args} == {Node("label", "star")}:

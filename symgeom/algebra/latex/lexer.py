@@ -24,9 +24,10 @@ _PIECE = re.compile(
 )
 # What a word in italics looks like: capitals without a power, or a syllable.
 _WORD = re.compile(
-    r"""(?:[A-Z]{3,}|KL|S[DES]|[TF][PN]|[BC][FIV]|[LOR]R)(?![A-Za-z0-9])(?!\s*['^])
-    |[A-Z][AC-DF-OQ-Z](?=\s*(?:\\left\s*)?\([^()]*[,|;])|(?=[A-Za-z]{0,2}[aeou])[A-Za-z][a-z]{3,}(?![A-Za-z]|\s*[_^])
-    |(?:(?=[A-Za-z][a-z]?[aeiou])(?:[A-Z][a-z]{2,}|[a-z]{4,})|std|s[de]|[cp]df|pmf|Re|Im)\s*(?:\\left\s*)?[(\[]""",
+    r"""(?:[A-Z]{3,}c?|KL|MS|S[DES]|[TF][PN]|[BC][FIV]|[LOR]R)(?![A-Za-z0-9])(?!\s*['^])
+    |(?=[A-Za-z]{0,2}[aeou])(?:[A-Z][a-z]{2,}|[a-z]{4,})(?![A-Za-z]|\s*\^)
+    |(?:(?=.{1,2}i)(?:[A-Z][a-z]{2,}|[a-z]{4,})|std|s[de]|[cp]df|pmf|Re|Im)\s*(?:\\left\s*)?[(\[]
+    |[A-Z][AC-DF-OQ-Z]\s*(?:\\left\s*)?\([^()]*[,|;]""",
     re.VERBOSE,
 )
 _SCRIPT = re.compile(r"\s*[_^]")
@@ -240,8 +241,11 @@ class _Lexer:
         if is_inner or not _WORD.match(self.text, start) or set(run) & set(self.names):
             return False
         is_alphabet = len(run) > 2 and "".join(sorted(run)) in string.ascii_letters
-        others = (other for other in self.runs - {run} if len(other) < 3 or set(other) <= set(run))
-        others = (other for other in others if not (len(run) == 2 and _WORD.match(other)))
+        others = (
+            other
+            for other in self.runs - {run}
+            if set(other) == set(run) or (len(other) < 3 and not _WORD.match(other))
+        )
         factors = set(run) & set("".join(others))
         return not is_alphabet and (run in spelling.LAW_NAMES or 2 * len(factors) <= len(set(run)))
 

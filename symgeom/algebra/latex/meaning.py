@@ -28,7 +28,7 @@ from symgeom.algebra.latex.tree import (
 from symgeom.algebra.latex.usage import Usage
 from symgeom.errors import InputError
 
-_ZERO, _ONE, _TWO, _PI = number(0), number(1), number(2), Node("constant", "pi")
+_ONE, _TWO, _PI = number(1), number(2), Node("constant", "pi")
 _MEAN = "\u0304"
 _HIGHER = {*"ΓΦBψζIJK", *ORDERS, "erf", "erfc", "factorial", "binomial", "sin", "sinh"}
 # A function's letter, with any subscript and its separators, and the function that it names.
@@ -68,7 +68,8 @@ class Meaning:
         self.conventions: dict[str, str] = {}
         self.serial = count()
         self.has_arrays = any(map(self.is_array, trees)) or any(
-            part.kind in ("T", "matrix") or BOLD in part.text for part in walk(*trees)
+            part.kind in ("T", "matrix") or BOLD in part.text or _ends_in_an_identity(part)
+            for part in walk(*trees)
         )
         stages = self.sizes, self.means, self.operators, self.dependents, self.functions, self.names
         for stage in stages:
@@ -115,7 +116,9 @@ class Meaning:
             (p.text, k, i) for p in self.parts if p.kind == "name" for k, i in enumerate(p.args)
         }
         own = {(text, k) for text, k, i in places if i == index}
-        for other in [index, *sorted(i for text, k, i in places if (text, k) in own)]:
+        compared = (p.args for p in self.parts if p.kind == "relation" and index in p.args)
+        alike = sorted(i for text, k, i in places if (text, k) in own)
+        for other in [index, *(side for sides in compared for side in sides), *alike]:
             if other in ends and not free(ends[other]) & {p.args[1] for p in ranged}:
                 return ends[other]
         n, capital = name("n"), name(index.text.upper())
@@ -249,9 +252,8 @@ class Meaning:
         if "Γ" in letters or head.text in "BΦ":
             return True
         kin = (part for part in self.parts if part.kind == "name" and part.text[0] == head.text)
-        is_other = head in self.free or any(
-            p != head and not free(p) - {p} and p.args[:1] not in ((_ONE,), (_ZERO,)) for p in kin
-        )
+        is_marked = (p.text != head.text or any(i.kind == "label" for i in p.args) for p in kin)
+        is_other = head in self.free or any(is_marked)
         is_wave = name("ħ") in self.free or call("abs", value) in self.parts or self.has_unit()
         is_defined = any(p.kind == "relation" and p.args[0] == value for p in self.parts)
         is_repeated = sum(p.kind == "apply" and p.args[0].text == head.text for p in self.parts) > 1
@@ -288,17 +290,29 @@ class Meaning:
         if (letter, mark, separators) == ("V", "", "") and is_random and has_moments:
             self.conventions["V"] = "the variance"
             return Node("moment", "", (name("Var"), x))
-        is_score = bare(x).kind == "/" and name("σ") in (p._replace(args=()) for p in free(x))
+        is_score = x.text == "z" or any(part.text == "σ" for part in free(x))
+        is_score &= not any(p.kind == "relation" and head in p.args[0].args for p in self.parts)
         if letter in "φϕ" and not (mark or separators) and (is_score or name("Φ") in heads):
             self.conventions[letter] = "normpdf"
             return call("normpdf", x)
-        if letter in ("𝒩", "N", "φ", "ϕ") and not mark and separators in (";,", "|,"):
+        if letter in ("𝒩", "N", "φ", "ϕ", "Φ") and not mark and separators in (";,", "|,"):
             if is_covariance(args[2]):
                 return None
             if letter != "𝒩":
                 self.conventions[letter] = "normpdf"
-            scale = call("sqrt", args[2])
-            return node("/", call("normpdf", node("/", difference(x, args[1]), scale)), scale)
+            is_deviation = letter in "φϕΦ" and args[2].text == "σ"
+            scale = args[2] if is_deviation else call("sqrt", args[2])
+            score = node("/", difference(x, args[1]), scale)
+            return (
+                call("normcdf", score)
+                if letter == "Φ"
+                else node("/", call("normpdf", score), scale)
+            )
+        if (letter, len(head.args), separators) == ("I", 1, ",") and head.args[0].kind != "label":
+            self.conventions[letter] = "the incomplete beta function"
+            return call("betainc", *args, *head.args)
+        if letter in "ΓB" and mark == "inverse":
+            raise InputError(f"{letter}^{{-1}} may be an inverse function. Write a quotient.")
         if letter in "IJKY" and len(head.args) == 1 and not separators:
             orders = [h.args[0] for h in heads if h.text == letter and len(h.args) == 1]
             is_usual = any(p.kind == "/" or p in (name("ν"), number(0)) for p in walk(*orders))
@@ -452,6 +466,13 @@ def is_covariance(variance: Node) -> bool:
     """Say whether the second parameter of a normal law is printed as a matrix is."""
     marked = any(part.text[0] in "ΣΛΩΨICK" or BOLD in part.text for part in free(variance))
     return marked or any(part.text in ("otimes", "diag") for part in walk(variance))
+
+
+def _ends_in_an_identity(tree: Node) -> bool:
+    """Say whether a formula is σ²I or λI."""
+    if tree.kind != "*" or tree.args[-1].text != "I" or len(tree.args[-1].args) > 1:
+        return False
+    return tree.args[-2] in (name("λ"), *(node("^", name(scale), _TWO) for scale in "στ"))
 
 
 def _variable_of(tree: Node) -> Node:

@@ -16,6 +16,7 @@ from symgeom.algebra.latex.spelling import (
 )
 from symgeom.algebra.latex.tree import (
     AT,
+    GIVEN,
     MINUS_ONE,
     ORDERED,
     Node,
@@ -50,6 +51,8 @@ class Names(Calculus):
         texts = [part.text for part in above]
         if not above:
             return base
+        if base == number(1) and texts[0] in ("T", r"\top"):
+            raise self.error(r"1 may be a vector of ones. Write \mathbf{1}")
         if texts[:-1] in ([], ["-"]) and self.is_transpose(base, above[-1]):
             operand = node("^", base, MINUS_ONE) if texts[:-1] else base
             return Node("T", "T" * (above[-1].kind == "letter"), (operand,))
@@ -68,15 +71,23 @@ class Names(Calculus):
         if token.kind != "letter":
             return token.text in ("T", r"\top")
         is_number = self.usage.is_number(name(token.text))
-        if any(self.usage.shape(part) for part in free(base)):
+        names = [*free(base), *(name(part.text) for part in free(base) if len(part.args) == 1)]
+        is_inner = (
+            base.kind == "name" and base.args and base.text.isascii() and self.starts_factor()
+        )
+        if any(self.usage.shape(part) or BOLD in part.text for part in names):
             return token.text == "T" or (token.text == "t" and not is_number)
+        is_number &= not is_inner or bool(self.usage.declaration(name("T")))
         return token.text == "T" and not (is_number or base.kind == "number" or base == name("e"))
 
     def indices(self, tokens: Sequence[Token]) -> tuple[Node, ...]:
         """Read a subscript: each part is an index, or a label such as max."""
-        commas = [place for place, token in outermost(tokens) if token.kind == ","]
-        spans = pairwise([-1, *commas, len(tokens)])
-        return tuple(index for a, b in spans for index in self.index_list(tokens[a + 1 : b]))
+        marks = [place for place, token in outermost(tokens) if token.kind in (",", "|", r"\mid")]
+        found: list[Node] = []
+        for start, end in pairwise([-1, *marks, len(tokens)]):
+            found += [GIVEN] * (start >= 0 and tokens[start].kind != ",")
+            found += self.index_list(tokens[start + 1 : end])
+        return tuple(found)
 
     def index_list(self, part: Sequence[Token]) -> list[Node]:
         kinds, letters = {token.kind for token in part}, "".join(token.text for token in part)
@@ -168,6 +179,8 @@ class Names(Calculus):
         is_small = head in map(name, "dδ") and is_followed and not above
         if is_small and name("c") not in self.usage.numbers:
             return rf"a differential or an increment. For a product write {token.text} \cdot x"
+        if head == name("Δ") and above and is_followed:
+            return r"a difference of higher order. Write it out, write \cdot for a product"
         is_word = token.kind == "word" and token.text.isascii() and token.text[1:].islower()
         is_operator = (is_word and not head.args) or (head.text in "IJK" and name("ν") in head.args)
         if is_operator and self.starts_factor() and self.next.kind not in OPENINGS:
@@ -192,6 +205,9 @@ class Names(Calculus):
 
     def marked(self, head: Node, above: list[Token]) -> tuple[Node, list[Token]]:
         """Join to a name the start of its superscript, as in θ*, x^(k) or β^OLS. Leave the rest."""
+        is_iterated = any(AT in other.args for other in self.usage.numbers)
+        if is_iterated and [part.text for part in above[:2]] == ["2", "("]:  # the square σ²⁽ᵗ⁾
+            above = [*above[1:], above[0]]
         kinds = [part.kind for part in above]
         if not above or head == name("e") or kinds[0] == r"\dagger":
             return head, above
@@ -245,7 +261,7 @@ class Names(Calculus):
             applies = True
         elif opening.kind == "[" and self.usage.shape(head) and content.kind == "name":
             return head._replace(args=(*head.args, content))
-        elif not is_likely and len(head.text) < 3 and _is_a_factor(opening, content, is_raised):
+        elif not is_likely and len(head.text) < 3 and self.is_factor(opening, content, is_raised):
             applies = False
         else:
             is_raised |= self.next.kind in ("^", "!")
@@ -275,6 +291,11 @@ class Names(Calculus):
         value = Node("apply", separators, (head, *tree.args))
         return self.raised(value, above) if order is None else node("prime", value, order)
 
+    def is_factor(self, opening: Token, content: Node, is_raised: bool) -> bool:
+        """Say whether a bracket is one that a function seldom has, as in σ²(a + b) and a[b + c]."""
+        is_grouped = content.kind == "+" or (content.kind == "*" and self.next.kind == "^")
+        return (is_raised and is_grouped) or (opening.kind != "(" and content.kind != "name")
+
     def is_event(self, tokens: Sequence[Token]) -> bool:
         return any(t.kind in ("<", ">", "<=", ">=", "=", "!=", r"\in") for t in tokens)
 
@@ -302,8 +323,3 @@ def _is_word(letters: str) -> bool:
     is_run = all(0 <= ord(b) - ord(a) <= 1 for a, b in pairwise(letters))
     are_indices = is_run or "ij" in letters or set(letters) <= set("ijklt")
     return len(letters) > 2 and letters.isascii() and not are_indices
-
-
-def _is_a_factor(opening: Token, content: Node, is_raised: bool) -> bool:
-    """Say whether a bracket is one that a function seldom has, as in σ²(a + b) and a[b + c]."""
-    return (is_raised and content.kind == "+") or (opening.kind != "(" and content.kind != "name")

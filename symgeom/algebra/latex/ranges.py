@@ -136,7 +136,7 @@ def _ranged(tree: Node, bound: frozenset[Node]) -> Node:
     """Read Σᵢ, Σ over i < j, Σ over a set and the like."""
     body, under, *upper = tree.args
     conditions = tuple(_without_bars(under.args))
-    indices = _indices(body, conditions, bound, free(node("+", *upper)))
+    indices = _indices(body, conditions, bound, upper)
     if tree.text not in ("Sum", "Product"):
         if not conditions:
             return node("apply", name(tree.text), body)
@@ -204,7 +204,7 @@ def _without_bars(conditions: Sequence[Node]) -> Iterator[Node]:
 
 
 def _indices(
-    body: Node, conditions: Sequence[Node], bound: frozenset[Node], upper: frozenset[Node]
+    body: Node, conditions: Sequence[Node], bound: frozenset[Node], upper: Sequence[Node]
 ) -> list[Node]:
     if all(part.kind == "number" for part in conditions):
         used = {index for part in free(body) for index in part.args}
@@ -212,7 +212,7 @@ def _indices(
             index for index in used - bound or used if index.text in ("i", "j", "k", "t")
         )
         if conditions and not letters:
-            letters = sorted(free(body) & {*map(name, "ijklmnr")} - bound - upper)
+            letters = sorted(free(body) & {*map(name, "ijklmnr")} - bound - free(node("+", *upper)))
         return letters if len(letters) == 1 else []
     found: list[Node] = []
     has_start = any(part.text == "=" for part in conditions)
@@ -232,6 +232,11 @@ def _indices(
                 sides = sides[: not is_chained]
             elif sides[0].kind != "name":
                 sides = sides[1:] if part.text in ("<", "<=") else list(sides[0].args)
+        if part.kind == "relation" and not upper and part.text != r"\in":  # the i of tᵢ ≤ t
+            inner = [
+                i for side in sides for i in side.args if side.kind == "name" and i.kind == "name"
+            ]
+            sides = [i for i in inner[:1] if i not in bound] or ([] if found and inner else sides)
         outer = bound if part.kind == "relation" and len(sides) > 1 else ()
         found += [side for side in sides if side.kind == "name" and side not in (*found, *outer)]
     return found

@@ -146,7 +146,8 @@ class Sizes:
             return () if tree.text in _TO_NUMBERS else first
         if kind == "diff":
             rows = first or (parts[1] if tree.args[2] == number(2) else ())
-            return (rows[0], parts[1][0]) if rows and parts[1] else first or parts[1]
+            sizes = [size for shape in (rows, parts[1]) for size in shape if size != "1"]
+            return (sizes[0], sizes[-1]) if rows and parts[1] else first or parts[1]
         return first if kind in _LIKE_THE_FIRST else ()
 
     def product(self, tree: Node, parts: list[Shape]) -> Shape:

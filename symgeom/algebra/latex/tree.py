@@ -40,6 +40,7 @@ DOTS, INFINITY, TRUE = Node("dots"), Node("constant", "oo"), Node("constant", "T
 MINUS_ONE = Node("neg", "", (Node("number", "1"),))
 #: Among a name's subscripts, these mark the rest as printed in x⁽ⁱ⁾ and in x₍ᵢ₎.
 AT, ORDERED = Node("label", "at"), Node("label", "ordered")
+GIVEN = Node("label", "given")
 
 
 def number(value: int | str) -> Node:

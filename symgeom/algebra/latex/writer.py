@@ -13,6 +13,7 @@ from symgeom.algebra.latex.tree import (
     AT,
     BINDERS,
     DOTS,
+    GIVEN,
     MINUS_ONE,
     ORDERED,
     Node,
@@ -64,6 +65,7 @@ class Writer:
         self.variables = {p.args[1] for p in self.parts if p.kind in (*BINDERS, "diff")}
         self.indices = {p.args[1] for p in self.parts if p.kind in ("Sum", "Product")}
         self.free = set().union(*map(free, meaning.trees)) | self.variables
+        self.points: set[Node] = set()  # the variables of sup and the like, as they are written
         self.patterns: dict[Node, set[str]] = defaultdict(set)
         for part in self.parts:
             if part.kind == "apply":
@@ -195,7 +197,7 @@ class Writer:
         self.gap(f"{tree.text} over a range is not computed. Write out its value")
         ranges = ", ".join(map(self.shown, [*conjuncts(under)] or [x]))
         word = f"{tree.text} over {ranges}"
-        each = x._replace(text="any " + x.text)
+        self.points.add(each := x._replace(text="any " + x.text))
         if self.sizes.of(x):
             self.sizes.arrays[each], self.is_faithful = self.sizes.of(x), False
         outer = sorted(free(under) & self.variables - {x} - free(body))
@@ -293,7 +295,7 @@ class Writer:
             self.gap(f"{tree.text} is not defined")
         stem = tree._replace(args=())
         indices = free(tree) - {tree}
-        is_indexed = any(i in self.indices or i.text.startswith("any ") for i in indices)
+        is_indexed = not indices.isdisjoint(self.indices | self.points)
         word = None if is_indexed and self.usage.shape(stem) else self.usage.declaration(tree)
         shape = self.sizes.of(stem)
         is_entry = all(index.kind != "label" and index != number(0) for index in tree.args)
@@ -304,7 +306,7 @@ class Writer:
             self.gap(f"{tree.text} is an array with an index. Use its entries", False)
         word = word or self.spelling(tree)
         is_plain = re.fullmatch(NAME, word) and word not in (*CONSTANTS, "and", "or", "not")
-        if is_indexed and not is_plain:
+        if is_indexed and not (is_plain and indices.isdisjoint(self.points)):
             base = word.partition("_")[0]
             is_taken = stem in self.free or stem in self.patterns or base in CONSTANTS
             kin = (p for p in self.parts if p.text == tree.text and p.args and p.kind == "name")
@@ -328,6 +330,12 @@ class Writer:
         stem = tree.text if is_function or tree.text == "π" else spelled(tree.text)
         labels = [part.text for part in tree.args if part.kind == "label"]
         indices = [self.text(index).replace(" ", "") for index in self.subscripts(tree)]
+        if GIVEN in tree.args:
+            parts = (
+                "|" if p == GIVEN else p.text if p.kind == "label" else self.shown(p)
+                for p in tree.args
+            )
+            return f"{stem}_{{{','.join(parts).replace(',|,', '|').replace(' ', '')}}}"
         if not indices:
             return "_".join([stem, *labels])
         subscript = re.sub(r"(?<=\d)\*(?=[a-z])|`", "", ",".join(indices))
