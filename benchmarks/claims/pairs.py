@@ -61,7 +61,8 @@ def pair(seed: int, index: int) -> tuple[Claim, Claim]:
     builder = _BUILDERS[kind]
     chosen = draw.choice(builder(draw))
     if builder in STATEMENTS:
-        return _both(kind, [(text, chosen.assuming) for text in chosen[:2]], (), chosen.random)
+        rows = [(text, chosen.assuming) for text in chosen[:2]]
+        return _both(kind, rows, chosen.symbols, chosen.random)
     true, false = _equations(chosen, draw) if builder in LAWS else chosen
     by_symbol = draw.one(True, False)
     return (

@@ -12,6 +12,7 @@ class Statement(NamedTuple):
     false: str
     assuming: str = ""
     random: str = ""
+    symbols: str = ""
 
 
 #: A law, its mean, its variance and its third central moment.
@@ -85,6 +86,31 @@ def arbitrary_variables(draw: Draw) -> list[Statement]:
     return [Statement(*pair, "X Y Z") for pair in pairs]
 
 
+def random_vectors(draw: Draw) -> list[Statement]:
+    # Each map takes every value, and is given with its linear part.
+    u, M = draw.one(("x", "eye(n)"), ("(B*x)", "B"), ("(B.T*x - a)", "B.T"), ("(3*x + B*a)", "3"))
+    mean, S = u.replace("x", "m"), f"({M}*S*{M}.T)" if "B" in M else f"({M}*S*{M})"
+    A = draw.one("A", "A.T", "(A*B)", "(A + eye(n))")
+    square, given, normal = f"{u}.T*{A}*{u}", "E[x] = m and Cov[x] = S", "x ~ Normal(m, S)"
+    value, both = f"trace({A}*{S}) + {mean}.T*{A}*{mean}", f"({A} + {A}.T)"
+    spread = f"trace({both}*{S}*{both}*{S})/2 + {mean}.T*{both}*{S}*{both}*{mean}"
+    apart, cross = f"Cov[{u} - y] = Cov[{u}] + Cov[y]", f"Cov[{u}, y]"
+    pairs = [
+        (f"Cov[{A}*{u}] = {A}*{S}*{A}.T", f"Cov[{A}*{u}] = {A}.T*{S}*{A}", given),
+        (f"E[{square}] = {value}", f"E[{square}] = {mean}.T*{A}*{mean}", given),
+        (f"E[{u}*{u}.T] = {S} + {mean}*{mean}.T", f"E[{u}*{u}.T] = {S}", normal),
+        (f"Var[{square}] = {spread}", f"Var[{square}] = 2*trace({A}*{S}*{A}*{S})", normal),
+        (f"{apart} - {cross} - {cross}.T", f"{apart} - 2*{cross}", ""),
+        (apart, f"Cov[{u} - y] = Cov[{u}] - Cov[y]", "independent(x, y)"),
+        (f"Var[a.T*{u}] >= 0", f"Var[a.T*{u}] > 0", ""),
+        # The twins below hold under a normal law, or for independent vectors.
+        (f"E[{square}] = {value}", f"Var[{square}] = {spread}", given),
+        (f"E[{u} + y] = {mean} + a", f"{cross} = 0", f"{normal} and y ~ Normal(a, S)"),
+    ]
+    shapes = "A[n,n] B[n,n] S[n,n] a[n] m[n] x[n] y[n]"
+    return [Statement(*pair, "x y", shapes) for pair in pairs]
+
+
 def orders(draw: Draw) -> list[Statement]:
     template, c, k = draw.choice(_NEAR_IDENTITY)
     t, limit = draw.one(("x", "x -> 0"), ("(1/x)", "x -> oo"), ("(x - 3)", "x -> 3"))
@@ -105,4 +131,4 @@ def orders(draw: Draw) -> list[Statement]:
     return [Statement(*pair, limit) for pair in pairs]
 
 
-STATEMENTS = [named_laws, arbitrary_variables, orders]
+STATEMENTS = [named_laws, arbitrary_variables, random_vectors, orders]

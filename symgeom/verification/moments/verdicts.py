@@ -10,7 +10,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from symgeom.algebra.signature import listed
-from symgeom.algebra.statistics import Distributed, Independent, Moment
+from symgeom.algebra.statistics import Distributed, Independent, MatrixMoment, Moment
 from symgeom.algebra.timelimit import Clock
 from symgeom.algebra.verdict import Verdict
 from symgeom.errors import InputError
@@ -21,6 +21,7 @@ from symgeom.verification.moments.bounds import outer_means
 from symgeom.verification.moments.linearity import Linearity
 from symgeom.verification.moments.named import NamedLaws, implied
 from symgeom.verification.moments.variables import OutOfScope, Variables, stem
+from symgeom.verification.moments.vectors import judge_with_vectors, random_vectors
 
 Decider = Callable[[Claim, Clock], Verdict]
 
@@ -53,7 +54,10 @@ def judge_with_moments(
     if not claim.parts.has(Moment, Distributed, Independent):
         return judge(claim, clock)
     try:
-        variables, condition = Variables.read(_relevant(claim).condition, random)
+        relevant = _relevant(claim)
+        if random_vectors(relevant, random):
+            return judge_with_vectors(judge, random, relevant, clock)
+        variables, condition = Variables.read(relevant.condition, random)
         claim = _with_definitions(claim.where(condition), variables)
         _require_random_variables(claim, variables)
         variables = variables.within(claim.parts)
@@ -74,18 +78,18 @@ def judge_with_moments(
 
 
 def _require_random_variables(claim: Claim, variables: Variables) -> None:
-    for node in claim.parts.atoms(Moment):
-        if any(matrix.name in variables.names for matrix in node.atoms(sp.MatrixSymbol)):
-            raise OutOfScope("a random vector or matrix must be written entry by entry")
     for node in sp.ordered(claim.sides.atoms(Moment)):
         names = sorted(s.name for s in node.atoms(sp.Symbol, AppliedUndef))
+        columns = sorted(x.name for x in node.atoms(sp.MatrixSymbol) if x.cols == 1)
         capitals = [name for name in names if name[0].isupper()]
         if not variables.anywhere_in(node) and (capitals or not variables.names):
-            name = stem(next(iter(capitals + names), "X"))
+            name = stem(next(iter(columns[::-1] + capitals + names), "X"))
             raise InputError(
                 f'nothing in {node} is random. Add random="{name}" for an arbitrary variable, '
                 f'or a law, such as assuming="{name} ~ Normal(m, s)".'
             )
+    if claim.parts.has(MatrixMoment):
+        raise OutOfScope("the mean of a matrix needs a random vector. Use entries")
 
 
 def _stems(tree: sp.Basic) -> set[str]:
