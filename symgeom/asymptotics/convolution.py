@@ -21,7 +21,7 @@ from symgeom.errors import InputError
 from symgeom.series.expand import expand
 from symgeom.series.monomials import LOG, ONE, Monomial, Y, exponential, growth
 from symgeom.series.series import Series, collect
-from symgeom.series.signs import likely_sign, sign, tidy
+from symgeom.series.signs import likely_sign, normal_constant, sign
 
 Moment = Callable[[int, sp.Expr], sp.Expr | None]
 Overlap = Callable[[sp.Expr, sp.Expr], tuple[sp.Expr, sp.Expr]]
@@ -112,7 +112,7 @@ class _Sum:
         """Add the integral of the product of two tails."""
         for m, a in _plain(first):
             for n, b in _plain(second):
-                gap = tidy(m.weight(Y) - n.weight(Y))
+                gap = normal_constant(m.weight(Y) - n.weight(Y))
                 if sign(gap) or (overlap is beyond and (gap != 0 or m.weight(Y) != 0)):
                     continue
                 # Rates that are equal only for some constants are bounded as if they were equal.

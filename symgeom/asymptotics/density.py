@@ -17,8 +17,8 @@ from symgeom.series.signs import (
     Undecided,
     decided_sign,
     linear_roots,
+    normal_constant,
     sign,
-    tidy,
     undecided_factor,
 )
 
@@ -101,7 +101,7 @@ class Density:
             _ask_for_no_roots(power.base, self.x)
         for point in self.breaks:
             left, right = (self._limit(point, side) for side in (-1, 1))
-            jump = tidy(left / right - 1)
+            jump = normal_constant(left / right - 1)
             if jump != 0 and not (is_rounded and jump.is_number and abs(jump.evalf()) < _ROUNDING):
                 raise InputError(
                     f"the density jumps at {self.x.name} = {point}, by the factor "

@@ -17,7 +17,7 @@ from symgeom.errors import InputError
 from symgeom.series.decimals import Decimal, as_floats_again, exact
 from symgeom.series.monomials import Monomial
 from symgeom.series.series import Term, TooShallow
-from symgeom.series.signs import Region, derive, evaluated, tidy, with_opaque
+from symgeom.series.signs import Region, derive, normal_constant, to_digits, with_opaque
 
 Target = tuple[Any, ...]
 """The name of a method of `Derivation`, and its arguments."""
@@ -36,7 +36,7 @@ class Derived:
     note: str
 
 
-class Expander:
+class Expansions:
     """Derives and remembers the series of one density, which it checks first."""
 
     def __init__(
@@ -139,7 +139,7 @@ def _finished(derivation: Derivation, target: Target, terms: int, widest: Region
 def _neat(value: sp.Expr, region: Region) -> sp.Expr:
     """Return a short form of a coefficient."""
     if value.has(Decimal) and not value.free_symbols:
-        return evaluated(value, 11)
+        return to_digits(value, 11)
     return with_opaque(partial(_shortest, region=region), value)
 
 
@@ -151,7 +151,7 @@ def _shortest(value: sp.Expr, region: Region) -> sp.Expr:
         return value
     if value.free_symbols:
         return sp.powsimp(sp.factor(value))
-    forms = [value, tidy(value), sp.factor(value)]
+    forms = [value, normal_constant(value), sp.factor(value)]
     if all(abs(n.p) < 100 for n in value.atoms(sp.Rational)):  # n·log 2 would become log 2ⁿ
-        forms.insert(2, sp.logcombine(tidy(value)))
+        forms.insert(2, sp.logcombine(normal_constant(value)))
     return min(forms, key=lambda form: len(str(form)))

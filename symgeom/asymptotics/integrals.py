@@ -23,9 +23,9 @@ from symgeom.series.signs import (
     Region,
     decided_sign,
     likely_sign,
+    normal_constant,
     sample,
     sign,
-    tidy,
 )
 
 _SECONDS = 1.5
@@ -98,7 +98,7 @@ def _by_antiderivatives(w: sp.Expr, density: Density, needed: bool) -> sp.Expr |
             if (value := _constant_term(primitive.xreplace({x: approach}))) is None:
                 return None
             total += side * value
-    return tidy(total)
+    return normal_constant(total)
 
 
 def _compare(a: sp.Expr, b: sp.Expr) -> int:

@@ -15,7 +15,7 @@ from symgeom.algebra.display import latex
 from symgeom.algebra.parser import as_expression
 from symgeom.algebra.signature import Signature
 from symgeom.asymptotics.density import Density
-from symgeom.asymptotics.expansion import Expander, Target
+from symgeom.asymptotics.expansion import Expansions, Target
 from symgeom.asymptotics.numerics import LocationNumerics
 from symgeom.asymptotics.results import UNDECIDED, Expansion, Iteration, ScoringVerdict
 from symgeom.asymptotics.verdicts import cases
@@ -78,8 +78,8 @@ class LocationModel:
         while letter in map(str, self.constants):
             letter += "_"
         self.u = sp.Symbol(letter, positive=True)
-        self._expander = Expander(self.f, self.x, self.u, self._g_area)
-        self.conditions = self._expander.conditions
+        self._expansions = Expansions(self.f, self.x, self.u, self._g_area)
+        self.conditions = self._expansions.conditions
         if not self._density.f.free_symbols - {self._density.x}:
             self._numbers  # noqa: B018 (its scan finds what the formula does not show)
 
@@ -192,34 +192,34 @@ class LocationModel:
         >>> verdict.condition("converges linearly"), verdict.conditions
         (gamma > 1, gamma > 1/2)
         """
-        expander, target = self._expander, ("step", _checked(kind))
-        leading = expander.derive(target, 1)
+        expansions, target = self._expansions, ("step", _checked(kind))
+        leading = expansions.derive(target, 1)
         found = cases(
-            lambda terms: expander.derive(target, terms).terms,
+            lambda terms: expansions.derive(target, terms).terms,
             leading.region,
             lambda symbol, value: self._cases_at(kind, symbol, value),
         )
         m, c = leading.terms[0]
         stays = exceeds(Y, m) or (m == Y and sign(leading.region.enter(c + 1)) in (0, 1))
         return ScoringVerdict(
-            {outcome: expander.outward(when) for outcome, when in found.items()},
-            expander.outward(leading.region.conditions),
-            expander.outward(c * leading.region.leave((m / Y).at(self.u))),
+            {outcome: expansions.outward(when) for outcome, when in found.items()},
+            expansions.outward(leading.region.conditions),
+            expansions.outward(c * leading.region.leave((m / Y).at(self.u))),
             "" if stays or self.is_symmetric else _OVERSHOOT,
         )
 
     def _cases_at(self, kind: str, symbol: sp.Symbol, value: sp.Expr) -> dict[str, Boolean]:
         try:
-            return self({symbol.name: self._expander.outward(value)}).verdict(kind).cases
+            return self({symbol.name: self._expansions.outward(value)}).verdict(kind).cases
         except InputError:
             return {UNDECIDED: sp.true}
 
     def _series(self, target: Target, terms: int) -> Expansion:
-        return self._expander.expansion(target, check_terms(terms))
+        return self._expansions.expansion(target, check_terms(terms))
 
     @property
     def _density(self) -> Density:
-        return self._expander.density
+        return self._expansions.density
 
     @cached_property
     def _numbers(self) -> LocationNumerics:

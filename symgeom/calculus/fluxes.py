@@ -37,10 +37,9 @@ def find_flux(integrand: Term, rounds: int) -> Term | None:
         done.update(fresh)
         for graph, scalar in fresh:
             for density in densities:
-                if (
-                    constant := integrand.like([(graph, scalar / density)], graph.rank)
-                ).is_constant:
-                    columns[graph, scalar] = zero, constant * masses
+                ratio = integrand.like([(graph, scalar / density)], graph.rank)
+                if ratio.is_constant:
+                    columns[graph, scalar] = zero, ratio * masses
             for product in _candidates(graph, scalar, zero):
                 is_new = product not in columns and unwanted.isdisjoint(product[1].free_symbols)
                 if is_new and _may_vanish(*product):

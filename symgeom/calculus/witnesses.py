@@ -26,14 +26,7 @@ from symgeom.precise.quadrature import Accuracy, integral
 
 _DIGITS, _BITS = 30, 100
 _ACCURACY = Accuracy(1e-9, 1e-9, 1e-15, step=1 / 4, reach=(1.5, 4))
-_TRIALS = (
-    sp.Rational(2, 3),
-    sp.Integer(2),
-    sp.Integer(3),
-    sp.Rational(-2, 3),
-    sp.Integer(-2),
-    sp.Integer(-3),
-)
+_TRIALS = [sp.Rational(n, 3) for n in (2, 6, 9, -2, -6, -9)]
 
 Profile = Callable[[sp.Expr], sp.Expr]
 

@@ -10,7 +10,7 @@ from symgeom.algebra.assumptions import Bound, Facts, NoRule
 from symgeom.algebra.breakpoints import branch, edges, is_linear, kinks
 from symgeom.algebra.normal_form import tidy
 from symgeom.integrals import standard
-from symgeom.integrals.terms import Expander, Region
+from symgeom.integrals.terms import Expander, Range
 
 Route = Callable[[], sp.Expr]
 
@@ -62,10 +62,10 @@ def _integral(f: sp.Expr, lo: sp.Expr, hi: sp.Expr, facts: Facts, depth: int) ->
 def _routes(f: sp.Expr, lo: sp.Expr, hi: sp.Expr, facts: Facts, depth: int) -> Iterator[Route]:
     x, t = _REAL, _POSITIVE
 
-    def table(region: Region, old: sp.Expr, sign: int = 1) -> sp.Expr:
+    def table(x_range: Range, old: sp.Expr, sign: int = 1) -> sp.Expr:
         """Put x = old(t), which rises if sign is 1, and read off the standard integrals."""
-        rule = standard.over_half_line if region == "positive" else standard.over_unit_interval
-        terms = Expander(t, region, facts).terms(sign * f.xreplace({x: old}) * old.diff(t))
+        rule = standard.over_half_line if x_range == "positive" else standard.over_unit_interval
+        terms = Expander(t, x_range, facts).terms(sign * f.xreplace({x: old}) * old.diff(t))
         return sp.Add(*(c * rule(m, facts) for m, c in terms.items() if tidy(c, facts) != 0))
 
     def substitute(old: sp.Expr, new_lo: sp.Expr, new_hi: sp.Expr) -> sp.Expr:

@@ -45,7 +45,7 @@ X = Variable()
 Atom = Variable | Binomial | Exp | Log
 Monomial = frozenset[tuple[Atom, sp.Expr]]
 Terms = dict[Monomial, sp.Expr]
-Region = Literal["real", "positive", "unit"]
+Range = Literal["real", "positive", "unit"]
 
 _ONE: Monomial = frozenset()
 _MOST_TERMS = 5000
@@ -56,7 +56,7 @@ class Expander:
     """Expands expressions in `x`, which is real, positive, or between 0 and 1."""
 
     x: sp.Symbol
-    region: Region
+    x_range: Range
     facts: Facts
 
     def terms(self, expr: sp.Expr) -> Terms:
@@ -178,9 +178,9 @@ class Expander:
             return False
         if isinstance(atom, Exp):
             return True
-        if self.region == "real":
+        if self.x_range == "real":
             return False
-        if isinstance(atom, Binomial) and not (self.region == "unit" and atom.scale == -1):
+        if isinstance(atom, Binomial) and not (self.x_range == "unit" and atom.scale == -1):
             self.facts.require(atom.scale)
         return True
 

@@ -152,11 +152,8 @@ def peaks(ctx: Any, f: Integrand, lo: Any, hi: Any, whole: bool = False) -> list
     sizes, found = list(map(size, grid)), []
     for i in range(1, len(grid) - 1):
         (a, c, b), (left, top, right) = grid[i - 1 : i + 2], sizes[i - 1 : i + 2]
-        if (
-            left < top >= right
-            and top > max(sizes) * 1e-30 * whole
-            and min(left, right) < top / 1e6
-        ):
+        is_narrow = left < top >= right and min(left, right) < top / 1e6
+        if is_narrow and top > max(sizes) * 1e-30 * whole:
             for _ in range(80):  # narrow the bracket until its ends are as high as its middle
                 if min(left, right) > top / 2:
                     break

@@ -41,10 +41,7 @@ def infinite_sum(on: Arithmetic, f: Callable[[int], Ball], first: int, marks: li
     for n in (n for n in (64, 256, 1024, MAX_TERMS) if n > peak):
         terms += [f(first + i) for i in range(len(terms), n)]
         total = on.ball(on.add(terms))
-        beyond = [
-            *(n << j for j in range(16)),
-            *(m - 1 - first for m in marks if m > first + n),
-        ]
+        beyond = [*(n << j for j in range(16)), *(m - 1 - first for m in marks if m > first + n)]
         rest = ctx.fsum(p * probe(p) for p in beyond)
         if rest <= max(total.radius, ctx.ldexp(abs(total.mid), -ctx.prec // 2)):
             return Ball(total.mid, total.radius + rest)

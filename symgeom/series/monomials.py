@@ -6,7 +6,7 @@ from typing import Union
 
 import sympy as sp
 
-from symgeom.series.signs import Undecided, decided_sign, likely_sign, sign, tidy
+from symgeom.series.signs import Undecided, decided_sign, likely_sign, normal_constant, sign
 
 Scale = Union[int, "Monomial"]
 """A function that tends to ∞: the n-fold logarithm of y, given as n, or a monomial."""
@@ -74,7 +74,7 @@ class Monomial:
 
 
 def _monomial(weights: dict[Scale, sp.Expr]) -> Monomial:
-    tidied = ((scale, tidy(weight)) for scale, weight in weights.items())
+    tidied = ((scale, normal_constant(weight)) for scale, weight in weights.items())
     return Monomial(frozenset(pair for pair in tidied if pair[1] != 0))
 
 

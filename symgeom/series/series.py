@@ -25,7 +25,7 @@ from symgeom.series.monomials import (
     iterated_log,
     largest_first,
 )
-from symgeom.series.signs import Undecided, decided_sign, sign, tidy
+from symgeom.series.signs import Undecided, decided_sign, normal_constant, sign
 
 Term = tuple[Monomial, sp.Expr]
 
@@ -201,7 +201,7 @@ def collect(
             continue
         if sum(exceeds(n, m) for n, _ in kept) >= depth or (value := coefficient(m)) is None:
             dropped.append(m)
-        elif (value := tidy(value)) != 0:
+        elif (value := normal_constant(value)) != 0:
             kept.append((m, value))
     return Series(tuple(kept), tuple(_maximal(dropped)), depth)
 

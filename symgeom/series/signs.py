@@ -38,7 +38,7 @@ class Undecided(Exception):
 
 
 @lru_cache(maxsize=1 << 14)
-def tidy(value: sp.Expr) -> sp.Expr:
+def normal_constant(value: sp.Expr) -> sp.Expr:
     """Return a normal form of a constant, in which a zero cancels to 0."""
     if value.is_Atom:
         return value
@@ -54,10 +54,10 @@ def tidy(value: sp.Expr) -> sp.Expr:
     if whole and value.has(Decimal):
         value = condensed(value)
     may_cancel = value.is_number and value.has(sp.Add) and not value.has(sp.Float)
-    return sp.S.Zero if may_cancel and evaluated(value, 5) == 0 else value
+    return sp.S.Zero if may_cancel and to_digits(value, 5) == 0 else value
 
 
-def evaluated(number: sp.Expr, digits: int) -> sp.Expr:
+def to_digits(number: sp.Expr, digits: int) -> sp.Expr:
     """Return a number as a float, which is 0 only if algebra shows it to be.
 
     A number that comes from floats is also 0 if it cancels beyond the digits that are computed.
@@ -99,7 +99,7 @@ def sample(value: sp.Expr) -> sp.Expr:
 def sign(value: sp.Expr) -> int | None:
     """Return the sign that a constant has for all values of its symbols, if it has one."""
     if value.is_number:
-        if not (number := value if value.is_Number else evaluated(value, 5)).is_real:
+        if not (number := value if value.is_Number else to_digits(value, 5)).is_real:
             raise InputError("the density is not a real number on the whole line. Use abs(x).")
         return int(sp.sign(number))
     for form in (lambda v: v, _with_signed_sums, partial(with_opaque, sp.factor)):

@@ -14,8 +14,8 @@ from symgeom.calculus.proofs import is_claim, prove
 from symgeom.errors import InputError, SymgeomError, TimeLimitError
 from symgeom.verification.claims.arrays import with_arrays
 from symgeom.verification.claims.claim import Claim, Relation, clauses_of
-from symgeom.verification.claims.names import usual_meanings
 from symgeom.verification.claims.reading import read, stated
+from symgeom.verification.claims.usual_names import usual_meanings
 from symgeom.verification.claims.wording import as_text
 from symgeom.verification.moments.verdicts import index_binders, judge_with_moments, random_names
 from symgeom.verification.orders.verdicts import judge_with_limits, with_orders

@@ -6,7 +6,7 @@ import sympy as sp
 from scipy.integrate import quad
 
 import symgeom as sg
-from symgeom.series.signs import tidy
+from symgeom.series.signs import normal_constant
 
 
 @pytest.mark.parametrize(
@@ -57,9 +57,14 @@ def test_a_tiny_constant_is_not_taken_for_zero():
 
 
 def test_a_constant_is_zero_where_algebra_shows_it():
-    assert tidy(sp.log(6) - sp.log(2) - sp.log(3)) == 0
-    assert tidy(sp.gamma(sp.Rational(1, 4)) * sp.gamma(sp.Rational(3, 4)) - sp.sqrt(2) * sp.pi) == 0
-    assert tidy(sp.gamma(sp.pi + sp.S.Half**500) - sp.gamma(sp.pi)) != 0
+    assert normal_constant(sp.log(6) - sp.log(2) - sp.log(3)) == 0
+    assert (
+        normal_constant(
+            sp.gamma(sp.Rational(1, 4)) * sp.gamma(sp.Rational(3, 4)) - sp.sqrt(2) * sp.pi
+        )
+        == 0
+    )
+    assert normal_constant(sp.gamma(sp.pi + sp.S.Half**500) - sp.gamma(sp.pi)) != 0
 
 
 def test_exact_pieces_must_meet_exactly():

@@ -9,8 +9,8 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 from symgeom.algebra.matrices import MatrixDerivative, element, is_abstract
 from symgeom.algebra.shapes import as_matrix
 from symgeom.verification.claims.claim import Claim
-from symgeom.verification.claims.names import with_indices
-from symgeom.verification.claims.typed import bind, held, rebuild, replace
+from symgeom.verification.claims.subscripts import with_indices
+from symgeom.verification.claims.typed import bind, branches, held, rebuild, replace
 from symgeom.verification.matrices.entries import as_matrices
 
 
@@ -126,6 +126,6 @@ def _for_every_entry(part: Any, in_claim: set[Any]) -> Any:
     is_equation = isinstance(part, sp.Eq)
     if not ranges or (is_equation and in_claim & ranges.keys()):
         return part
-    breaks = sp.Piecewise((0, part), (1, True), evaluate=False)
+    breaks = branches((0, part), (1, True))
     count = held(sp.Sum, breaks, *ranges.values())
     return sp.Rel(count, 0, "==" if is_equation else "<=", evaluate=False)

@@ -201,7 +201,7 @@ class Judge:
         # Exact terms that both sides share cancel in lhs - rhs, and cannot hide a small gap.
         has_floats = lhs.has(sp.Float) or rhs.has(sp.Float)
         try:
-            is_apart = has_floats or self.claim.is_typed
+            is_apart = has_floats or self.claim.is_typed or Ball not in map(type, values)
             exact_or_ball = scope.subtract(*values) if is_apart else scope.value(lhs - rhs)
         except (Imprecise, Undefined):
             exact_or_ball = scope.subtract(*values)

@@ -87,7 +87,7 @@ def search(
     return evidence
 
 
-def around(*guides: sp.Basic, cases: Sequence[Point] = ()) -> Source:
+def around(*guides: sp.Basic, cases: Sequence[Point] = (), is_proved: bool = False) -> Source:
     """Return the source of the points at which the claim or a guide may change its nature.
 
     `cases` give some symbols in terms of the others. The last ones are tried first.
@@ -98,7 +98,7 @@ def around(*guides: sp.Basic, cases: Sequence[Point] = ()) -> Source:
         base = judge.first_point = next(claimed, {})
         yield from at_values(base, [*cases[::-1][:_MAX_CASES], *centres(judge.claim.parts)])
         for start in one_per_branch(judge.claim, base, claimed):
-            yield from special_points(judge.claim, sp.Tuple(*guides, *judge.claim.parts), start)
+            yield from special_points(judge.claim, guides, start, is_proved)
         if not (judge.has_calculus or judge.claim.is_typed):
             yield from remote_points(base)
 

@@ -1,6 +1,6 @@
 """Points at which a formula may change its nature: a branch, a pole, or the end of convergence."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import combinations, islice, pairwise
 
@@ -24,14 +24,18 @@ _BRANCH_POINTS, _MAX_CENTRES = 60, 4
 _LONG = 10**40  # a mark with such a denominator stands for an irrational number
 
 
-def special_points(claim: Claim, guides: sp.Tuple, base: Point) -> Iterator[Point]:
-    """Yield points on, between and beyond the edges of `guides`. Each moves one symbol of `base`.
+def special_points(
+    claim: Claim, guides: Sequence[sp.Basic], base: Point, is_proved: bool
+) -> Iterator[Point]:
+    """Yield points on, between and beyond the edges of the claim and of the `guides`.
 
-    An irrational point at which a branch changes is a `Float`.
+    Each moves one symbol of `base`. An irrational point at which a branch changes is a `Float`. For
+    a claim that `is_proved`, an edge that is positive throughout is left out.
     """
-    tree, ties = opened(guides), ties_of(claim)
+    tree, ties = opened(sp.Tuple(*guides, *claim.parts)), ties_of(claim)
     jumps = switches([tree]) + [c for f in tree.atoms(sp.Limit) for c in coefficients(*f.args[:2])]
-    changes, branching = (_as_switches(found) for found in (_edges(tree), jumps))
+    found = [edge for edge in _edges(tree) if not (is_proved and edge.is_positive)]
+    changes, branching = _as_switches(found), _as_switches(jumps)
     for symbol in base:
         others = {s: v for s, v in base.items() if s != symbol}
         marks, roots = (

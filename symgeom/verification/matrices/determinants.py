@@ -80,10 +80,8 @@ class Determinants:
 
     def settle(self) -> None:
         """Apply the laws to each determinant, and to those that this brings in."""
-        algebra, given = (
-            self.algebra,
-            [k for k in self.known.values() if k.atom not in self.derived],
-        )
+        algebra = self.algebra
+        given = [known for known in self.known.values() if known.atom not in self.derived]
         if not given:
             return
         multipliers = [(p, size) for p, size, _ in given]

@@ -29,15 +29,8 @@ _TWO, _THREE, _FIVE, _ANY_ODDS = (1, 2), (3, 2, 1), (20, 15, 12, 10, 3), ()
 _RARE, _VERY_RARE = (1, 10**4 - 1), (1, 10**12 - 1)
 # Each pair is a length of the arrays, and weights.
 _CHECKS = ((3, _THREE), (3, _TWO), (2, _TWO))
-_SEARCHES = (
-    (2, _TWO),
-    (3, _TWO),
-    (2, _THREE),
-    (1, _THREE),
-    (2, _RARE),
-    (2, _VERY_RARE),
-    (2, _FIVE),
-)
+_SEARCHES = [(2, _TWO), (3, _TWO), (2, _THREE), (1, _THREE)]
+_SEARCHES += [(2, _RARE), (2, _VERY_RARE), (2, _FIVE)]
 # Nothing says that an unknown mean is smooth in a parameter.
 _ANALYSIS = (sp.Integral, sp.Limit, sp.Derivative, sp.Subs, Binding)
 

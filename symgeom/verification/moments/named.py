@@ -47,18 +47,15 @@ def implied(claim: Claim, variables: Variables) -> tuple[Claim, list[str]]:
         facts = Facts(sp.And(ranges, _support(variable, law, margin=sp.S.Half)))
         for c in bare if sides.has(Moment) else ():
             is_bound = isinstance(c, sp.Rel) and c.rel_op not in ("==", "!=")
-            if not (
-                is_bound
-                and facts.sign(c.gts - c.lts + int(law.is_discrete and "=" in c.rel_op)) == 1
-            ):
+            slack = int(is_bound and law.is_discrete and "=" in c.rel_op)
+            if not (is_bound and facts.sign(c.gts - c.lts + slack) == 1):
                 raise OutOfScope(f"{c} does not follow from the law. Write it as E[... | {c}]")
         if law.is_discrete and not sides.has(sp.floor, sp.ceiling):
             for k in _compared(sides, variable, variables) - statement.free_symbols:
                 is_open = not (claim.condition.has(k) or k.is_nonnegative or k.is_nonpositive)
                 conditions.append(_support(k, law) if is_open else sp.Contains(k, sp.S.Integers))
-                notes += [f"{k} taken as a whole number{' in the support' * is_open}"] * (
-                    is_open or not k.is_integer
-                )
+                if is_open or not k.is_integer:
+                    notes.append(f"{k} taken as a whole number{' in the support' * is_open}")
     return claim.where(*conditions), sorted(set(notes))
 
 
@@ -132,8 +129,8 @@ class NamedLaws:
         if verdict.verdict == "proved" and not all(map(self._has_closed_form, doubtful)):
             return Verdict("supported", "it holds if its means exist, as they do where tried")
         is_closed = all(value.is_closed for value in self.values.values())
-        source = "exact means, checked against the density; then " * (
-            is_closed and bool(self.values)
+        source = (
+            "exact means, checked against the density; then " if is_closed and self.values else ""
         )
         return dataclasses.replace(verdict, method=source + verdict.method)
 
@@ -141,10 +138,8 @@ class NamedLaws:
         if not value.is_closed or not value.direct.free_symbols <= point.keys():
             return True
         claim = typed_claim(bind(value.direct), "==", value.form, sp.true)
-        return (
-            finding_at(claim, point, min(self.clock.left(0.3), 2)).status.value
-            >= Status.UNKNOWN.value
-        )
+        status = finding_at(claim, point, min(self.clock.left(0.3), 2)).status
+        return status in (Status.UNKNOWN, Status.HOLDS, Status.NOT_CLAIMED)
 
     def _has_closed_form(self, atom: Mean) -> bool:
         claim = equation(self.values[atom].form, sp.S.Zero, self.region)

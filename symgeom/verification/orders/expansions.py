@@ -11,7 +11,7 @@ from symgeom.verification.claims.typed import opened, replace
 from symgeom.verification.evidence.findings import Status
 from symgeom.verification.orders.comparisons import Approach, Comparison
 from symgeom.verification.prover.cases import regions_of, unconditional
-from symgeom.verification.prover.derivatives import Undefined
+from symgeom.verification.prover.derivatives import NoValue
 from symgeom.verification.prover.functions import ALLOWED, ARBITRARY, MEROMORPHIC, domain
 from symgeom.verification.prover.limits import is_bounded, sign_near
 from symgeom.verification.prover.regions import Change, OpenSign, Region
@@ -44,7 +44,7 @@ def by_series(comparison: Comparison, approach: Approach, where: Any) -> list[Ca
                 near = _Near(approach._replace(point=Exact(region).side(point)), region)
                 yield Case(near.status(there, conditions), values, region)
                 return
-        except Undefined:
+        except NoValue:
             yield Case(Status.NOT_CLAIMED, values, region)
             return
         except Unproved as failure:

@@ -226,7 +226,9 @@ def _points(
     fixed = [c for c in sp.And.make_args(condition) if not c.has(approach.x, AppliedUndef)]
     ops = {signs: op for op, signs in ALLOWED.items()}
     own = [
-        sp.Rel(gap, 0, ops[signs]) for gap, signs in case.region.clauses if not gap.has(*ARBITRARY)
+        sp.Rel(gap, 0, ops[signs])
+        for gap, signs in case.region.constraints
+        if not gap.has(*ARBITRARY)
     ]
     inside = sp.And(sp.And(*fixed).subs(case.values), *own)
     region = equation(sp.Tuple(*values.values()), sp.S.Zero, inside)

@@ -85,9 +85,9 @@ def by_antiderivative(node: sp.Integral, region: Region, inside: Region, read: R
     inside.require_regular(antiderivative, x)
     if not inside.vanishes(differentiated(antiderivative, x) - f):
         raise Unproved
-    return _finite(limit(antiderivative, x, high, -1, region)) - _finite(
-        limit(antiderivative, x, low, 1, region)
-    )
+    ends = (high, -1), (low, 1)
+    upper, lower = (_finite(limit(antiderivative, x, *end, region)) for end in ends)
+    return upper - lower
 
 
 @lru_cache(maxsize=256)
@@ -161,13 +161,8 @@ def _of_fraction(term: sp.Expr, k: sp.Symbol, first: sp.Expr) -> sp.Expr:
     if not n.is_negative:
         return _guess_partial(sp.Sum, term, k, first)
     slope = base.diff(k)
-    return (
-        c
-        * slope**n
-        * (-1) ** (n + 1)
-        / sp.gamma(-n)
-        * sp.polygamma(-n - 1, sp.expand(base / slope))
-    )
+    weight = c * slope**n * (-1) ** (n + 1) / sp.gamma(-n)
+    return weight * sp.polygamma(-n - 1, sp.expand(base / slope))
 
 
 def _finite(value: sp.Expr) -> sp.Expr:

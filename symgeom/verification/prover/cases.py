@@ -13,7 +13,7 @@ from symgeom.algebra.timelimit import Clock, tried
 from symgeom.convexity.sizes import Unproved
 from symgeom.verification.claims.claim import Claim, Relation
 from symgeom.verification.claims.typed import CALCULUS, RANGED, Slope, bind, opened, replace
-from symgeom.verification.prover.derivatives import Undefined
+from symgeom.verification.prover.derivatives import NoValue
 from symgeom.verification.prover.functions import (
     ALLOWED,
     ARBITRARY,
@@ -158,7 +158,7 @@ class _Proof:
                 self.arguments.append(self._argument(clause, region))
                 return
             cases = [(change, case, False) for change, case in solved]
-        except Undefined:
+        except NoValue:
             if is_thin:  # a pole is no part of a claim, but a hole in its region is a fault
                 return
             raise
@@ -186,7 +186,9 @@ class _Proof:
         if name := first(route for goal in goals for route in _quick_routes(*goal, region)):
             return name
         is_equation = [op for _, op in goals] == ["=="]
-        bounds = [gap for gap, signs in region.clauses if len(signs) == 2 and gap.is_polynomial()]
+        bounds = [
+            gap for gap, signs in region.constraints if len(signs) == 2 and gap.is_polynomial()
+        ]
         bounds += [s for s in sp.ordered(gaps.free_symbols) if s.is_nonnegative]
         bounds = [gap for gap in bounds if gap.free_symbols & gaps.free_symbols]
         early = [*reversed(switches(gaps)), *(gaps if goals[1:] else ())]
@@ -233,9 +235,9 @@ def _quick_routes(gap: sp.Expr, op: str, region: Region) -> Iterator[Route]:
     if op == "==":
         yield "rewriting to a normal form", partial(region.vanishes, gap)
     if 0 in ALLOWED[op] and gap.has(sp.Sum, sp.Product):
-        bounds = [bound for bound, signs in region.clauses if signs <= NONNEGATIVE]
+        bounds = [bound for bound, signs in region.constraints if signs <= NONNEGATIVE]
         yield "the laws of finite sums", lambda: region.vanishes(in_sum_normal_form(gap, bounds))
-    if op != "==" or any(signs == ZERO for _, signs in region.clauses):
+    if op != "==" or any(signs == ZERO for _, signs in region.constraints):
         yield "the sign of the difference", lambda: region.signs(gap) <= ALLOWED[op]
 
 
@@ -328,7 +330,9 @@ def _merges(gap: sp.Expr, region: Region) -> bool:
 
 def _by_terms(gap: sp.Expr, region: Region, is_strict: bool) -> bool:
     """Show that each body is nonnegative, after adding multiples of assumed equations."""
-    ties = [tie for tie, signs in region.clauses if signs == ZERO and tie.has(sp.Integral, sp.Sum)]
+    ties = [
+        tie for tie, signs in region.constraints if signs == ZERO and tie.has(sp.Integral, sp.Sum)
+    ]
     for weights in product((0, 1, -1), repeat=min(len(ties), 3)):
         total = gap + sp.Add(*(weight * tie for weight, tie in zip(weights, ties, strict=False)))
         if all(

@@ -18,7 +18,7 @@ AtPoint = Callable[[sp.Expr], sp.Expr]
 _OPEN = (*functions.MEROMORPHIC, sp.log, sp.atanh, sp.loggamma, sp.polygamma, sp.erfinv)
 
 
-class Undefined(Unproved):
+class NoValue(Unproved):
     """A formula has no value anywhere in the region."""
 
 
@@ -113,8 +113,8 @@ def _by_definition(
             raise Unproved
         c, other = found[0], found[-1]
         if c.is_infinite or other.is_infinite:
-            raise Undefined
+            raise NoValue
         if not region.vanishes(c - other) and region.sign(c - other):
-            raise Undefined
+            raise NoValue
         rest -= c * (x - point) ** k
     return sp.factorial(order) * c

@@ -32,7 +32,9 @@ def cancels(gap: sp.Expr) -> bool:
     masked = mask(gap)
     if masked.is_Number or gap.has(sp.nan, sp.zoo):
         return masked == 0 and not gap.has(sp.nan, sp.zoo)
-    numerator = sp.field(list(atoms.values()), sp.QQ)[0].from_expr(masked).numer
+    field = sp.field(list(atoms.values()), sp.QQ)[0]  # each of its sums takes a gcd
+    is_whole = all(power.exp > 0 for power in masked.atoms(sp.Pow))
+    numerator = field.ring.from_expr(masked) if is_whole else field.from_expr(masked).numer
     if not numerator or all(atom.is_Symbol for atom in atoms):
         return not numerator
     return bool(sp.expand(numerator.as_expr(*atoms)) == 0)

@@ -58,18 +58,22 @@ def _with_symbols(gap: sp.Expr, region: Region) -> tuple[sp.Expr, Region]:
     """Put a symbol of the same sign for each part about which nothing more is known."""
     parts = gap.atoms(*ARBITRARY, *RANGED, sp.floor, sp.ceiling)
     masks = {part: sp.Dummy(real=True) for part in parts}
-    clauses = [*region.clauses, *((part, region.signs(part)) for part in parts)]
-    clauses += [(f.args[0] - f, NONNEGATIVE) for f in gap.atoms(sp.floor)]
-    clauses += [(f + 1 - f.args[0], POSITIVE) for f in gap.atoms(sp.floor)]
+    constraints = [*region.constraints, *((part, region.signs(part)) for part in parts)]
+    constraints += [(f.args[0] - f, NONNEGATIVE) for f in gap.atoms(sp.floor)]
+    constraints += [(f + 1 - f.args[0], POSITIVE) for f in gap.atoms(sp.floor)]
     masked = Region()
-    for clause, signs in clauses if masks else ():
-        masked = masked.where(clause.xreplace(masks), signs)
+    for constraint, signs in constraints if masks else ():
+        masked = masked.where(constraint.xreplace(masks), signs)
     return gap.xreplace(masks), masked if masks else region
 
 
 def _with_inner_variable(gap: sp.Expr, x: sp.Symbol, region: Region) -> tuple[sp.Expr, Region]:
     """If `gap` depends on a free `x` only through some u(x), let u take every value of its sign."""
-    if any(clause.has(x) for clause, _ in region.clauses) or not x.is_real or x.is_nonzero:
+    if (
+        any(constraint.has(x) for constraint, _ in region.constraints)
+        or not x.is_real
+        or x.is_nonzero
+    ):
         return gap, region
     inner = {arg for call in gap.atoms(sp.Function) for arg in call.args if arg.free_symbols == {x}}
     for u in sorted(sp.ordered(inner - {x}), key=sp.count_ops, reverse=True):
@@ -96,14 +100,12 @@ class _Search:
         self, f: sp.Expr, region: Region, strict: bool, steps: int, x: sp.Symbol | None
     ) -> bool:
         """With `x`, only that symbol is varied."""
-        if region.signs(f) <= (POSITIVE if strict else NONNEGATIVE):
+        if region.signs(f) <= (allowed := POSITIVE if strict else NONNEGATIVE):
             return True
         if f.is_number or -1 in _seen(f, region) or sp.count_ops(f) > _MAX_OPERATIONS:
             return False
         core = _core(f, region, strict)
-        if region.signs(core) <= (POSITIVE if strict else NONNEGATIVE) or _by_order(
-            core, region, strict
-        ):
+        if region.signs(core) <= allowed or _by_order(core, region, strict):
             return True
         if not steps:
             return False
@@ -114,9 +116,8 @@ class _Search:
             return True
         symbols = [x] if x is not None and f.has(x) else sp.ordered(f.free_symbols)
         options = [option for y in symbols for option in _options(f, core, y, region)]
-        for rank, (_, form, slope, line) in enumerate(
-            sorted(options, key=lambda option: option[0])
-        ):
+        options.sort(key=lambda option: option[0])
+        for rank, (_, form, slope, line) in enumerate(options):
             left = max(steps - 1 - 2 * rank, 0)
             with suppress(Unproved):
                 if rank <= steps and self._along(form, slope, line, strict, left):
@@ -134,11 +135,9 @@ class _Search:
 
         def starts_above(part: Line, side: int) -> bool:
             value = limit(f, x, part.low if side > 0 else part.high, side, outer)
-            return (
-                value is sp.oo
-                if value.is_infinite
-                else self.holds(value, outer, False, steps, None)
-            )
+            if value.is_infinite:
+                return value is sp.oo
+            return self.holds(value, outer, False, steps, None)
 
         def keeps_sign(g: sp.Expr, part: Line) -> bool:
             # An analytic function that is not 0 throughout is 0 only at isolated points.
@@ -181,16 +180,10 @@ def _options(f: sp.Expr, core: sp.Expr, x: sp.Symbol, region: Region) -> Iterato
     for form in dict.fromkeys(form.xreplace({x: line.x}) for form in _forms(f, core, x, region)):
         with suppress(Unproved):
             slope = differentiated(form, line.x)
-            parts = slope.atoms(sp.Function) | {
-                p for p in slope.atoms(sp.Pow) if not p.exp.is_Integer
-            }
+            roots = {power for power in slope.atoms(sp.Pow) if not power.exp.is_Integer}
+            hard = sum(part.has(line.x) for part in slope.atoms(sp.Function) | roots)
             if form.has(line.x):
-                yield (
-                    (sum(part.has(line.x) for part in parts), sp.count_ops(slope)),
-                    form,
-                    slope,
-                    line,
-                )
+                yield (hard, sp.count_ops(slope)), form, slope, line
 
 
 @lru_cache(maxsize=1024)
@@ -243,16 +236,9 @@ def _forms(f: sp.Expr, core: sp.Expr, x: sp.Symbol, region: Region) -> Iterator[
     """Yield expressions whose sign implies that of `f`, and whose derivatives may be simpler."""
     yield f
     for call in sp.ordered(call for call in core.atoms(sp.Function) if call.has(x)):
-        if (
-            (parts := _linear_in(core, call))
-            and (signs := region.signs(parts[1]))
-            in (
-                POSITIVE,
-                NEGATIVE,
-            )
-            and parts[1].has(x)
-        ):  # alone, a logarithm is gone after one derivative
-            yield sum(signs) * (call + parts[0] / parts[1])
+        rest, weight = _linear_in(core, call) or (core, sp.S.One)
+        if weight.has(x) and (signs := region.signs(weight)) in (POSITIVE, NEGATIVE):
+            yield sum(signs) * (call + rest / weight)  # alone, a logarithm is gone after one step
     for form in (f, core):
         sides = sp.sift(sp.Add.make_args(form), region.signs)
         alone = [terms[0] for terms in sides.values() if len(terms) == 1]
@@ -352,7 +338,7 @@ def _seen(f: sp.Expr, region: Region) -> frozenset[int]:
 @lru_cache(maxsize=1024)
 def _samples(region: Region, symbols: frozenset[sp.Symbol]) -> list[Change]:
     rng, found = random.Random(0), []
-    everything = sp.Tuple(*sp.ordered(symbols), *(gap for gap, _ in region.clauses))
+    everything = sp.Tuple(*sp.ordered(symbols), *(gap for gap, _ in region.constraints))
     charts = region.charts(everything)
     for i in range(3 * _SAMPLES if charts else 0):
         chart = charts[0] if i % 3 else rng.choice(charts)
@@ -364,7 +350,7 @@ def _samples(region: Region, symbols: frozenset[sp.Symbol]) -> list[Change]:
                 sp.Integer(1 + int(size)) if s.is_integer else sp.Float(size, _DIGITS)
             )
         point = {s: s.xreplace(chart).xreplace(values) for s in everything.free_symbols}
-        gaps = ((gap.xreplace(point).evalf(), signs) for gap, signs in region.clauses)
+        gaps = ((gap.xreplace(point).evalf(), signs) for gap, signs in region.constraints)
         if all(
             not v.is_Number or (v.is_finite and (0 in signs or int(sp.sign(v)) in signs))
             for v, signs in gaps

@@ -32,7 +32,7 @@ from symgeom.verification.prover.functions import (
 from symgeom.verification.prover.identities import vanishes
 from symgeom.verification.prover.signs import (
     MAX_OPERATIONS,
-    Clause,
+    Constraint,
     factors_of,
     is_above,
     is_constant,
@@ -58,9 +58,9 @@ class OpenSign(Unproved):
 
 @dataclass(frozen=True)
 class Region:
-    """The points at which symbols meet their assumptions, and each clause has one of its signs."""
+    """The points that meet the assumptions of the symbols, and every constraint."""
 
-    clauses: tuple[Clause, ...] = ()
+    constraints: tuple[Constraint, ...] = ()
 
     def where(self, gap: sp.Expr, allowed: Signs = POSITIVE) -> "Region":
         """Return the part in which `gap` is real, or complex if it may be 0, with these signs."""
@@ -78,7 +78,7 @@ class Region:
             gap, allowed = gap - 1, NONNEGATIVE
         if allowed != NONZERO:
             new = [(gap, allowed), *(new if rest[1:] else ())]
-        return Region((*self.clauses, *new))
+        return Region((*self.constraints, *new))
 
     def between(
         self, x: sp.Symbol, low: sp.Expr, high: sp.Expr, allowed: Signs = POSITIVE
@@ -128,7 +128,7 @@ class Region:
             return True
         return False
 
-    def _finite_where(self, node: sp.Expr) -> list[Clause]:
+    def _finite_where(self, node: sp.Expr) -> list[Constraint]:
         """Return conditions for a value, which are weaker than those for analyticity."""
         last = node.args[-1]
         if node.is_Pow and last.is_integer:
@@ -155,21 +155,23 @@ class Region:
 
     @cached_property
     def condition(self) -> Any:
-        """Strict inequalities that the clauses imply."""
-        return sp.And(*(sp.Gt(gap, 0, evaluate=False) for gap in positives(self.clauses)))
+        """Strict inequalities that the constraints imply."""
+        return sp.And(*(sp.Gt(gap, 0, evaluate=False) for gap in positives(self.constraints)))
 
     def charts(self, expr: sp.Expr) -> list[Change]:
         """Return substitutions of unconstrained symbols that together cover the region."""
         symbols, linked = set(expr.free_symbols), []
         bounds = [
-            clause for clause in self.clauses if clause[1] != NONZERO and not clause[0].has(*RANGED)
+            constraint
+            for constraint in self.constraints
+            if constraint[1] != NONZERO and not constraint[0].has(*RANGED)
         ]
         for _ in range(3):
-            linked = [clause for clause in bounds if clause[0].free_symbols & symbols]
+            linked = [constraint for constraint in bounds if constraint[0].free_symbols & symbols]
             symbols.update(*(gap.free_symbols for gap, _ in linked))
         if not (linked and all(s.is_real for s in symbols)):
             return [{}]
-        own = [clause for s in sp.ordered(symbols) for clause in own_bounds(s)]
+        own = [constraint for s in sp.ordered(symbols) for constraint in own_bounds(s)]
         return _charts((*linked, *own), _MAX_EDGES)
 
     def cases(self, need: OpenSign) -> Iterator[tuple[Change, "Region", bool]]:
@@ -195,7 +197,7 @@ class Region:
 
     def without_ties(self, *kept: type) -> list[tuple[Change, "Region"]] | None:
         """Eliminate a symbol by an equation that holds none of the `kept` kinds, or return None."""
-        zeros = (gap for gap, signs in self.clauses if signs == ZERO and not gap.has(*kept))
+        zeros = (gap for gap, signs in self.constraints if signs == ZERO and not gap.has(*kept))
         return next((found for found in map(self.solved, zeros) if found != [({}, self)]), None)
 
     def solved(self, gap: sp.Expr) -> list[tuple[Change, "Region"]]:
@@ -205,7 +207,7 @@ class Region:
         found = []
         for x, root in roots:
             region = Region()
-            for old, allowed in (*self.clauses, *own_bounds(x)):
+            for old, allowed in (*self.constraints, *own_bounds(x)):
                 new = old.xreplace({x: root})
                 if new.has(sp.nan, sp.zoo):
                     continue
@@ -245,9 +247,11 @@ class Region:
 
     def line(self, x: sp.Symbol) -> "Line":
         """Return open segments along `x` that cover the region."""
-        outer = Region(tuple(clause for clause in self.clauses if not clause[0].has(x)))
+        outer = Region(
+            tuple(constraint for constraint in self.constraints if not constraint[0].has(x))
+        )
         ends = {1: -sp.oo, -1: sp.oo}
-        for gap in positives((*own_bounds(x), *self.clauses)):
+        for gap in positives((*own_bounds(x), *self.constraints)):
             if is_linear(gap, x) and outer.signs(slope := gap.diff(x)) in _STRICT:
                 side, end = outer.sign(slope), sp.cancel(-gap.xreplace({x: sp.S.Zero}) / slope)
                 if ends[side].is_infinite or not outer.signs(side * (ends[side] - end)) <= POSITIVE:
@@ -291,21 +295,23 @@ def _rules_out(x: sp.Symbol, root: sp.Expr) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _charts(clauses: tuple[Clause, ...], edges: int) -> list[Change]:
+def _charts(constraints: tuple[Constraint, ...], edges: int) -> list[Change]:
     """Take the inside and each edge apart, as `Facts` knows strict inequalities only."""
-    if any(not _PLANE.signs(gap) & signs for gap, signs in clauses):
+    if any(not _PLANE.signs(gap) & signs for gap, signs in constraints):
         return []
-    clauses = tuple(c for c in clauses if c[0].free_symbols and not c[0].has(sp.nan, sp.zoo))
-    for i, (gap, signs) in enumerate(clauses):
+    constraints = tuple(
+        c for c in constraints if c[0].free_symbols and not c[0].has(sp.nan, sp.zoo)
+    )
+    for i, (gap, signs) in enumerate(constraints):
         if 0 in signs and edges and (roots := _PLANE.solutions(gap)) is not None:
-            rest = clauses[:i] + clauses[i + 1 :]
+            rest = constraints[:i] + constraints[i + 1 :]
             found = [] if signs == ZERO else list(_charts((*rest, (gap, POSITIVE)), edges - 1))
             for x, root in roots:
                 there = tuple((g.xreplace({x: root}), s) for g, s in rest)
                 found += [chart | {x: root.xreplace(chart)} for chart in _charts(there, edges - 1)]
             return found
     facts = Facts()
-    for gap in sorted(positives(clauses), key=lambda g: (len(g.free_symbols), sp.count_ops(g))):
+    for gap in sorted(positives(constraints), key=lambda g: (len(g.free_symbols), sp.count_ops(g))):
         if _PLANE.signs(gap.xreplace(facts.chart)) <= NONPOSITIVE:
             return []
         facts.add(gap)
@@ -337,7 +343,7 @@ def _signs(region: Region, expr: sp.Expr) -> Signs:
     if is_constant(expr):
         return of_constant(expr) if region == _PLANE else _PLANE.signs(expr)
     if not region.is_real(expr):
-        return NONZERO if any(_is_stated_nonzero(expr, c) for c in region.clauses) else ANY
+        return NONZERO if any(_is_stated_nonzero(expr, c) for c in region.constraints) else ANY
     found = _by_form(region, expr)
     for rule in (_by_factors, _by_charts, _by_roots, _by_enclosure):
         if len(found) > 1:
@@ -346,12 +352,12 @@ def _signs(region: Region, expr: sp.Expr) -> Signs:
 
 
 def _any_term(node: Any) -> sp.Expr:
-    """Return the body in variables of which no clause speaks."""
+    """Return the body in variables of which no constraint speaks."""
     return node.function.xreplace({x: sp.Dummy(**x.assumptions0) for x in node.variables})
 
 
-def _is_stated_nonzero(expr: sp.Expr, clause: Clause) -> bool:
-    return clause[1] == NONZERO and expr in (clause[0], -clause[0])
+def _is_stated_nonzero(expr: sp.Expr, constraint: Constraint) -> bool:
+    return constraint[1] == NONZERO and expr in (constraint[0], -constraint[0])
 
 
 def _by_form(region: Region, expr: sp.Expr) -> Signs:
@@ -394,12 +400,12 @@ def _by_form(region: Region, expr: sp.Expr) -> Signs:
 
 
 def _by_factors(region: Region, expr: sp.Expr) -> Signs:
-    """Multiply the signs of the factors, and of the clauses that some of them make up."""
+    """Multiply the signs of the factors, and of the constraints that some of them make up."""
     factors = factors_of(expr)
     found = reduce(times, map(region.signs, factors)) if factors[1:] else ANY
     if not factors[1:] and factors[0] != expr:
         found = region.signs(factors[0]) if factors[0].is_Rational else _by_form(region, factors[0])
-    for gap, signs in region.clauses:
+    for gap, signs in region.constraints:
         if gap.free_symbols <= expr.free_symbols:
             scale, own = sp.sift(factors_of(gap), lambda f: f.is_Rational, binary=True)
             if own and all(f in factors or 1 / f in factors for f in own):
@@ -413,14 +419,14 @@ def _by_factors(region: Region, expr: sp.Expr) -> Signs:
 
 
 def _by_charts(region: Region, expr: sp.Expr) -> Signs:
-    if not region.clauses or sp.count_ops(expr) > MAX_OPERATIONS or expr.has(*RANGED):
+    if not region.constraints or sp.count_ops(expr) > MAX_OPERATIONS or expr.has(*RANGED):
         return ANY
     return frozenset().union(*(_PLANE.signs(expr.xreplace(c)) for c in region.charts(expr)))
 
 
 def _by_roots(region: Region, expr: sp.Expr) -> Signs:
     """Count the roots of a polynomial by Sturm's theorem, or read them off a discriminant."""
-    if region.clauses or not expr.is_Add or sp.count_ops(expr) > MAX_OPERATIONS:
+    if region.constraints or not expr.is_Add or sp.count_ops(expr) > MAX_OPERATIONS:
         return ANY
     for x in (x for x in sp.ordered(expr.free_symbols) if expr.is_polynomial(x)):
         polynomial = sp.Poly(expr, x)
@@ -440,7 +446,7 @@ def _by_roots(region: Region, expr: sp.Expr) -> Signs:
 
 
 def _by_enclosure(region: Region, expr: sp.Expr) -> Signs:
-    if region.clauses or not expr.is_Add:
+    if region.constraints or not expr.is_Add:
         return ANY
     box = {}
     for x in expr.free_symbols:

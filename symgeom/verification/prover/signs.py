@@ -22,12 +22,12 @@ from symgeom.verification.prover.functions import (
 from symgeom.verification.prover.identities import vanishes
 
 #: An expression, and the signs that it may have.
-Clause = tuple[sp.Expr, Signs]
+Constraint = tuple[sp.Expr, Signs]
 
 MAX_OPERATIONS = 120  # larger expressions are not factored
 
 
-def own_bounds(x: sp.Symbol) -> list[Clause]:
+def own_bounds(x: sp.Symbol) -> list[Constraint]:
     """Return the bound that a symbol's assumptions give it, if any."""
     side = 1 if x.is_nonnegative else -1 if x.is_nonpositive else 0
     if x.is_zero is False and x.is_integer:
@@ -35,11 +35,11 @@ def own_bounds(x: sp.Symbol) -> list[Clause]:
     return [(side * x, POSITIVE if x.is_zero is False else NONNEGATIVE)] * abs(side)
 
 
-def positives(clauses: Iterable[Clause]) -> list[sp.Expr]:
-    """Return expressions that the clauses make positive."""
+def positives(constraints: Iterable[Constraint]) -> list[sp.Expr]:
+    """Return expressions that the constraints make positive."""
     strict = (
         (gap + 1, POSITIVE) if s == NONNEGATIVE and gap.is_integer else (gap, s)
-        for gap, s in clauses
+        for gap, s in constraints
     )
     return [gap for gap, signs in strict if signs == POSITIVE]
 

@@ -37,7 +37,7 @@ def with_universals(condition: Any, sides: sp.Tuple) -> Any:
 
 def applied_at(region: Region, x: sp.Symbol) -> Region:
     """Return the region with what its universal assumptions say at `x`."""
-    for law, signs in region.clauses:
+    for law, signs in region.constraints:
         for s in sp.ordered(law.atoms(Universal)):
             if x.is_integer or not s.is_rational:
                 region = region.where(replace(law, {s: x}), signs)

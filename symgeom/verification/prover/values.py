@@ -32,7 +32,7 @@ from symgeom.verification.prover.antiderivatives import (
     by_induction,
     value_by_rules,
 )
-from symgeom.verification.prover.derivatives import Undefined, derivative
+from symgeom.verification.prover.derivatives import NoValue, derivative
 from symgeom.verification.prover.functions import (
     ALLOWED,
     ARBITRARY,
@@ -115,7 +115,7 @@ class Exact:
         return node if node in (sp.oo, -sp.oo) else self.value(node)
 
     def value(self, node: Any) -> sp.Expr:
-        """Return a finite value. Raises `Undefined` only if `node` has none in the region."""
+        """Return a finite value. Raises `NoValue` only if `node` has none in the region."""
         if node not in self.known:
             self.known[node] = self._checked(self._value(node))
         return self.known[node]
@@ -154,7 +154,7 @@ class Exact:
                 return sum(signs) * (u if isinstance(node, sp.Abs) else sp.S.One)
         if node.is_Pow and u == 0 and not args[1].free_symbols & self.bound:
             if (sign := self.region.sign(args[1])) < 0:
-                raise Undefined
+                raise NoValue
             return sp.Integer(1 - sign)
         if node.is_Pow and not args[1].is_integer and u.is_rational_function() and u.has(sp.Add):
             args = [factor(u), args[1]]  # so that the root of a square shows its kink
@@ -165,7 +165,7 @@ class Exact:
                 self.region.require(sp.floor(shift) + 1 - shift)
         value, plain = applied(node.func, args), held(node.func, *args)
         if value in (sp.nan, sp.zoo, sp.oo, -sp.oo):
-            raise Undefined if all(arg.is_number for arg in args) else Unproved
+            raise NoValue if all(arg.is_number for arg in args) else Unproved
         if not (isinstance(node, _EVALUATED) or value == plain or plain.is_number):
             self.region.require_regular(plain)
         return value
@@ -173,7 +173,7 @@ class Exact:
     def _checked(self, value: sp.Expr) -> sp.Expr:
         """Refuse a constant whose sign sympy, which reads it from two digits, may get wrong."""
         if value is sp.nan or value is sp.zoo:
-            raise Undefined
+            raise NoValue
         if value in (sp.oo, -sp.oo) or value.has(sp.nan, sp.zoo):
             raise Unproved
         if not (value.args and value.is_number) or value.has(sp.I):
@@ -197,7 +197,7 @@ class Exact:
                 pairs.append((self.read(value, self.region), holds))
             if holds is sp.true:
                 return sp.Piecewise(*pairs)
-        raise Unproved if pairs else Undefined
+        raise Unproved if pairs else NoValue
 
     def _truth(self, condition: Any) -> Any:
         """Decide a condition, unless it turns on a bound symbol."""
@@ -220,7 +220,7 @@ class Exact:
         """Return the value of a part that need not count at every point, or of a guess."""
         try:
             return Exact(region, self.is_closing, self.bound.union(bound)).value(node)
-        except Undefined:
+        except NoValue:
             raise Unproved from None
 
     def near(self, body: Any, x: sp.Symbol, point: sp.Expr, side: int) -> sp.Expr:
@@ -244,7 +244,7 @@ class Exact:
         for side in (1,) if point.is_infinite else _SIDES[str(direction)]:
             try:
                 f = self.near(body, x, point, side)
-            except Undefined:
+            except NoValue:
                 raise Unproved from None
             with suppress(NotReal):
                 values.append(limit(f, x, point, side, self.region))
@@ -326,10 +326,10 @@ class Exact:
     def _sum(self, kind: Any, body: Any, k: sp.Symbol, first: sp.Expr, last: sp.Expr) -> sp.Expr:
         is_sum, count = issubclass(kind, sp.Sum), last - first + 1
         if any(end.is_number and not (end.is_Integer or end.is_infinite) for end in (first, last)):
-            raise Undefined if first.is_Number and last.is_Number else Unproved
+            raise NoValue if first.is_Number and last.is_Number else Unproved
         if count.is_Integer and count <= _FEW_TERMS:
             if count < 0:
-                raise Undefined
+                raise NoValue
             terms = (self.value(replace(body, {k: first + i})) for i in range(count))
             return (sp.Add if is_sum else sp.Mul)(*terms)
         if first is sp.oo or last is -sp.oo:

@@ -53,7 +53,8 @@ def decide(typed: Claim, clock: Clock, restore: Restore) -> Verdict:
     is_identical = all(r.lhs == r.rhs and r.op == "==" for r in claim.relations)
     # Nested quadrature is too slow, and `flatten` has checked it level by level.
     referee = typed if claim == original or original.parts.has(Slope) else None
-    first_points = 3 if is_identical or is_rough else _FIRST_POINTS
+    is_rational = _is_rational_equation(typed)
+    first_points = 3 if is_identical or is_rough or is_rational else _FIRST_POINTS
     seconds = clock.left(0.25) if is_rough else min(clock.left(0.25), _FIRST_SEARCH)
     evidence = search(claim, seconds, first_points, referee)
     cases: list[Point] = []
@@ -62,20 +63,17 @@ def decide(typed: Claim, clock: Clock, restore: Restore) -> Verdict:
     arguments = prove(typed, brief.seconds, cases) if is_plausible else None
     is_unfinished = is_plausible and not arguments and brief.left() < brief.seconds / 2
     if not ((arguments and evidence.agreed) or evidence.counterexample or evidence.doubt):
-        evidence = search(claim, clock.left(0.3), 3 if is_identical else None, referee)
+        enough = first_points if is_identical or arguments else None
+        evidence = search(claim, clock.left(0.3), enough, referee)
     closed = claim
     if has_calculus and not arguments and (evidence.counterexample or not evidence.lopsided):
         closed = _check_closed_forms(typed, claim, evidence, clock)
     special = Evidence(0)
-    if not _objection(evidence, restore) and (is_rough or not is_identical):
-        quota = (_FIRST_POINTS if not is_rough else _ROUGH_POINTS) if arguments else None
-        special = search(
-            claim,
-            clock.left(0.3),
-            quota,
-            referee,
-            around(*closed.parts, cases=() if arguments else cases),
-        )
+    has_special_points = not (arguments and is_rational)
+    if has_special_points and not _objection(evidence, restore) and (is_rough or not is_identical):
+        quota = (_ROUGH_POINTS if is_rough else _FIRST_POINTS) if arguments else None
+        source = around(*closed.parts, cases=() if arguments else cases, is_proved=bool(arguments))
+        special = search(claim, clock.left(0.3), quota, referee, source)
         _add(evidence, special)
     if (typed.parts != claim.parts or not evidence.agreed) and not _objection(evidence, restore):
         seconds = min(clock.left(0.3), 3 if referee else 0.3)
@@ -97,6 +95,23 @@ def decide(typed: Claim, clock: Clock, restore: Restore) -> Verdict:
         return _proved(arguments, evidence)
     evidence.is_complete &= not is_rough or (special.is_complete and not special.unknown)
     return (_objection(evidence, restore) or [_from_points(claim, evidence, bool(arguments))])[0]
+
+
+def _is_rational_equation(claim: Claim) -> bool:
+    """Two quotients of polynomials that agree in general agree wherever both have a value."""
+    return (
+        claim.is_equation
+        and claim.condition is sp.true
+        and all(
+            node.is_Add
+            or node.is_Mul
+            or node.is_Symbol
+            or node.is_Rational
+            or (node.is_Pow and node.exp.is_Integer)
+            for side in claim.sides
+            for node in sp.preorder_traversal(side)
+        )
+    )
 
 
 def _proved(arguments: list[str], evidence: Evidence) -> Verdict:
@@ -166,10 +181,11 @@ def _check_as_typed(
     clock = Clock(seconds)
     enough = _TYPED_POINTS[typed.parts.has(*CALCULUS) + typed.parts.has(Slope)]
     usual = search(typed, clock.left(0.6), enough)
-    for found in (
-        usual,
-        search(typed, clock.left(), enough if is_proved else None, None, around()),
-    ):
+    searches = [usual]
+    if not (is_proved and _is_rational_equation(typed)):
+        source = around(is_proved=is_proved)
+        searches.append(search(typed, clock.left(), enough if is_proved else None, None, source))
+    for found in searches:
         evidence.lopsided = evidence.lopsided or found.lopsided
         if found.counterexample:
             evidence.doubt = (found.counterexample[0], DIFFER)

@@ -46,5 +46,10 @@ def test_the_text_reads_back_with_the_same_value(text):
     assert a == pytest.approx(b)
 
 
+def test_entries_count_from_one():
+    verdict = limited_verify("(A*A)[i, 1] = 0", None, None, "A[n,n]", 60)
+    assert verdict.read_as == "(A*A)[i, 1] = 0"
+
+
 def test_a_verdict_says_how_its_claim_was_read():
     assert limited_verify("1/2*x", "x - x/2", None, "x", 25).read_as == "x/2 = x - x/2"
