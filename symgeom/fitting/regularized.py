@@ -15,6 +15,7 @@ _ROWS, _ROWS_PER_PARAMETER = 2000, 4
 _DAMPING = 1e-6, 1e3  # its range
 _WINDOW = 20  # steps
 _PATIENCE = 100  # steps, over which the gain that is asked of a window rises to its last value
+_PENALISED_PATIENCE = 500  # further steps
 _ASKED = 0.2  # times what chance gives
 
 
@@ -70,7 +71,7 @@ class RegularizedMetric:
         The likelihood of many curved terms may have none, as a term can sharpen on a few rows
         without end. So the gain is weighed against the d/2 that d parameters gain by chance, and
         more is asked of it as the steps go on. A score `statistic` between `small` and 1 earns some
-        more steps.
+        more steps. A penalty on every parameter bounds the sharpening, and so earns many more.
         """
         steps, half = len(self._gains), _WINDOW // 2
         earlier, later = sum(self._gains[-_WINDOW:-half]), sum(self._gains[-half:])
@@ -79,4 +80,6 @@ class RegularizedMetric:
         if not is_stuck or statistic > len(self._scale) or self._objective.likelihood.is_concave:
             return False
         self._granted += 1
+        if self._objective.penalty.all():
+            return statistic <= small or self._granted > _PENALISED_PATIENCE
         return not small < statistic < 1 or self._granted > _PATIENCE

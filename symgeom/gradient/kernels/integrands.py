@@ -47,10 +47,7 @@ class FusedTangents(Tangents):
 
     def mean_score(self, values: Array, points: Array) -> Array | None:
         """Return the mean score of a few points, if a kernel is due and all of them are sound."""
-        support, n = self._lowering.support, len(points)
-        if not 0 < n <= _FEW or (rows := self.scores(values, points)) is None:
-            return None
-        if not (support.is_whole or support.room(points[:, : self.evaluator.m]).min() > 0):
+        if not 0 < (n := len(points)) <= _FEW or (rows := self.scores(values, points)) is None:
             return None
         with np.errstate(all="ignore"):
             total, *scores = rows.dot(_ONES[:n]).tolist()

@@ -25,7 +25,13 @@ from symgeom.gradient.pointwise.bounded import goal_for, rooms, scale_at
 from symgeom.gradient.pointwise.factors import LIMIT, Factors, Vector
 from symgeom.gradient.pointwise.jets import potential_jet
 from symgeom.gradient.pointwise.log_density import LogDensity
-from symgeom.gradient.pointwise.newton import USUAL_MOVES, Search, StateLayout, newton_move
+from symgeom.gradient.pointwise.newton import (
+    USUAL_MOVES,
+    Search,
+    StateLayout,
+    newton_move,
+    plain_move,
+)
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, for_blocks
 
@@ -147,16 +153,25 @@ class Fused(Unrolled):
     @cached_property
     def density_kernel(self) -> Runner:
         program = Program(self.evaluator.inputs)
-        inside = (
-            below(0, room)
-            for side in rooms(program.variables[: self.m], self.support)
-            for room in side
-        )
-        value = self._log_density(program, *inside)
+        value = self._log_density(program, self._is_inside)
         return runner_for(program, [value], self.evaluator.backend, "points")
+
+    @property
+    def _is_inside(self) -> sp.Basic:
+        """The condition that x lies strictly inside the support."""
+        sides = rooms(self.evaluator.split.variables, self.support)
+        return sp.And(*(below(0, room) for side in sides for room in side))
 
     def _magnitudes(self, program: Program) -> Magnitudes:
         return self.screen.steps(program)
+
+    @cached_property
+    def plain_newton(self) -> Runner:
+        """The kernel of `plain_move`, on a state of x and a flag, followed by y and covariates."""
+        x, y, tolerance = self.evaluator.split.variables, _fresh(self.m), sp.Dummy()
+        program = Program([*x, sp.Dummy(), *y, *self.evaluator.covariates], [tolerance])
+        after = plain_move(program, x, self._jet(program), y, tolerance)
+        return runner_for(program, after, self.evaluator.backend, self.loop)
 
     def solve_few(self, params: Array, y: Array, start: Array) -> Array | None:
         """Return the x with g(x) = y for a few rows y, unless that takes unusually many moves.
@@ -174,13 +189,14 @@ class Fused(Unrolled):
 
     @cached_property
     def score_kernel(self) -> Runner:
-        """The kernel of log p, with no screen, and of its derivatives in the parameters."""
+        """The kernel of log p, unscreened but for the support, and of the score."""
         program, params = Program(self.evaluator.inputs), self.evaluator.split.params
         gradient, jet = ReverseMode(program, params).gradient, self._jet(program)
         log_determinant = Factors(program, jet[self.m :], self.m).log_determinant()
         slopes = gradient(
             value := self.declared.plain_steps(program, jet[: self.m], log_determinant)
         )
+        value = Select(self._is_inside, value, sp.nan)
         outputs = [value, *(slopes.get(a, sp.S.Zero) for a in range(len(params)))]
         return runner_for(program, outputs, self.evaluator.backend, "points")
 

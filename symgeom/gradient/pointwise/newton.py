@@ -140,3 +140,18 @@ def newton_move(program: Program, now: Search, jet: Vector, goal: Goal) -> Searc
     factors = Factors(program, jet[m:], m)
     r = [program.let(g_i - y_i) for g_i, y_i in zip(jet[:m], goal.y, strict=True)]
     return advance(program, now, goal, r, factors.solve(r), factors.magnitudes(now.x))
+
+
+def plain_move(
+    program: Program, x: Vector, jet: Vector, y: Vector, tolerance: sp.Expr
+) -> list[sp.Expr]:
+    """Return x after a whole Newton step, and then 1 if g(x) = y held before it, or else 0.
+
+    It takes half the operations of `newton_move`, but may cycle or diverge.
+    """
+    m = len(y)
+    r = [program.let(g_i - y_i) for g_i, y_i in zip(jet[:m], y, strict=True)]
+    step = Factors(program, jet[m:], m).solve(r)
+    moved = [program.let(x_i - d_i) for x_i, d_i in zip(x, step, strict=True)]
+    is_met = sp.And(*(below(size(r_i), tolerance) for r_i in r), _is_finite(sp.Add(*moved)))
+    return [*moved, Select(is_met, 1, 0)]
