@@ -77,6 +77,18 @@ class Case:
         return jax.lax.while_loop(lambda state: state[1] > 1e-9, step, (start, jnp.inf))[0]
 
 
+class ByPoint(Case):
+    """The usual way to write it: `jax.hessian` at one point, under `vmap`."""
+
+    def jet(self, u: Any, x: Columns, *z: Any) -> tuple[Columns, list[Columns]]:
+        def psi(point: Any) -> Any:
+            return self.psi(*point, *u)
+
+        points = jnp.stack(list(x), axis=1)
+        g, G = (jax.vmap(f(psi), out_axes=-1)(points) for f in (jax.grad, jax.hessian))
+        return list(g), list(map(list, G))
+
+
 def slopes(f: Callable[[Columns], Any], x: Columns) -> list[Any]:
     """Return the derivative of f in each entry of x."""
     x = list(x)

@@ -1,13 +1,13 @@
 """Means under a model, beside JAX with Gauss–Hermite nodes.
 
 The peer is told the answer beforehand, and so needs no estimate of its error. It takes the fewest
-nodes that reach our tolerance: in x, about the median and at the best of several scales, or in the
-reference's space, whichever is quicker. Its nodes are an argument of the compiled function.
+nodes from which on it meets our tolerance: in x, about the median and at the best of five scales,
+or in the reference's space, whichever is quicker. Placing the nodes is not timed.
 """
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import combinations_with_replacement, product
+from itertools import combinations_with_replacement, pairwise, product
 from typing import Any
 
 import jax
@@ -15,12 +15,12 @@ import jax.numpy as jnp
 import numpy as np
 import peers
 from scipy.special import roots_hermitenorm
-from small_models import CASES, Case, Columns, dot, inverted, normal, slopes
+from small_models import CASES, ByPoint, Case, Columns, dot, inverted, normal, slopes
 from timing import Job, Row, compare, seconds
 
 TOLERANCE, MOST_NODES = 1e-7, 2_000_000
-SCALES = 0.35, 0.42, 0.5, 0.6, 0.7, 0.85, 1.0
-COUNTS = np.unique(np.geomspace(8, 250, 32).astype(int))
+SCALES = 0.35, 0.45, 0.6, 0.8, 1.0
+COUNTS = np.unique(np.geomspace(8, 250, 28).astype(int))
 
 
 def integrand(quantity: str, case: Case, u: Any, x: Columns) -> list[Any]:
@@ -71,42 +71,51 @@ def rule(count: int, m: int) -> tuple[Any, Any]:
     return nodes, logs.sum(axis=0)
 
 
-def quickest_peer(quantity: str, case: Case, dist: Any, is_right: Any) -> tuple[str, Job]:
-    def mean(u: Any, x: Columns, weights: Any) -> Any:
-        return (
-            jnp.stack(jnp.broadcast_arrays(*integrand(quantity, case, list(u), x), weights)[:-1])
-            @ weights
-        )
+def in_x(quantity: str, case: Case, u: Any, x: Any, log_weights: Any) -> Any:
+    weights = jnp.exp(log_weights + case.logpdf(u, x))
+    return weighted(integrand(quantity, case, list(u), list(x)), weights)
 
-    def in_x(u: Any, x: Any, log_weights: Any) -> Any:
-        return mean(u, list(x), jnp.exp(log_weights + case.logpdf(u, x)))
 
-    def in_reference(u: Any, z: Any, log_weights: Any) -> Any:
-        return mean(u, case.newton(u, list(case.from_normal(z))), jnp.exp(log_weights))
+def in_reference(quantity: str, case: Case, u: Any, z: Any, log_weights: Any) -> Any:
+    x = case.newton(u, list(case.from_normal(z)))
+    return weighted(integrand(quantity, case, list(u), x), jnp.exp(log_weights))
 
-    centre, eye = dist.from_normal(np.zeros((1, case.m))), np.eye(case.m)
-    axes = (dist.from_normal(eye) - dist.from_normal(-eye)).T / 2
 
-    def placed(count: int, scale: float | None) -> tuple[Any, Any]:
-        z, logs = rule(count, case.m)
-        if scale is None:
-            return z, logs
-        return centre.T + scale * axes @ z, logs - normal(z).sum(axis=0) + np.linalg.slogdet(
-            scale * axes
-        )[1]
+def weighted(entries: list[Any], weights: Any) -> Any:
+    return jnp.stack([jnp.broadcast_to(entry, weights.shape) for entry in entries]) @ weights
 
-    jobs = {}
-    for where, f, scales in ("x", in_x, SCALES), ("the reference's space", in_reference, [None]):
-        in_blocks = partial(by_blocks, jax.jit(f), case.u)
-        most = min([MOST_NODES, *(count**case.m for count, _ in jobs.values())])
-        for count, scale in product(COUNTS[COUNTS**case.m <= most], scales):
-            if is_right(in_blocks(*(nodes := placed(count, scale)))):
-                jobs[f"JAX, {count} nodes an axis in {where}"] = count, peers.on(f, case.u, *nodes)
+
+def placed(dist: Any, count: int, scale: float | None) -> tuple[Any, Any]:
+    """Return nodes and log weights: in x at some scale, or else in the reference's space."""
+    z, logs = rule(count, m := len(dist.model.variables))
+    if scale is None:
+        return z, logs
+    centre, eye = dist.from_normal(np.zeros((1, m))), np.eye(m)
+    axes = scale * (dist.from_normal(eye) - dist.from_normal(-eye)).T / 2
+    return centre.T + axes @ z, logs - normal(z).sum(axis=0) + np.linalg.slogdet(axes)[1]
+
+
+def tuned_peers(quantity: str, case: Case, dist: Any, is_right: Any) -> dict[str, Job]:
+    """Return the quickest rule that is right, and not by chance: the next must be right too."""
+    found, counts = [], COUNTS[COUNTS**case.m <= MOST_NODES]
+    for form, scales in (in_x, SCALES), (in_reference, [None]):
+        total = partial(by_blocks, jax.jit(partial(form, quantity, case)), case.u)
+        for pair, scale in product(pairwise(counts), scales):
+            if all(is_right(total(*placed(dist, count, scale))) for count in pair):
+                nodes, counts = placed(dist, pair[0], scale), counts[counts <= pair[1]]
+                job = peers.on(partial(form, quantity, case), case.u, *nodes)
+                job()
+                where = "x" if scale else "the reference's space"
+                found.append(
+                    (seconds(job, 3), f"{pair[0]} nodes an axis in {where}", job, form, nodes)
+                )
                 break
-    return min(
-        ((name, job) for name, (_, job) in jobs.items()),
-        key=lambda pair: (pair[1](), seconds(pair[1], 3))[1],
-    )
+    _, name, job, form, nodes = min(found, key=lambda entry: entry[0])
+    jobs = {f"JAX in forward mode, {name}": job}
+    if quantity in ("g-metric", "dual connection") and len(case.u) == 1:
+        usual = partial(form, quantity, ByPoint(**vars(case)))
+        jobs["JAX with jax.hessian, the same nodes"] = peers.on(usual, case.u, *nodes)
+    return jobs
 
 
 def by_blocks(f: peers.Function, u: Any, nodes: Any, log_weights: Any) -> Any:
@@ -136,14 +145,14 @@ def means(name: str, *quantities: str) -> Iterator[Row]:
         def agree(theirs: Any, _: Any, quantity: str = quantity, is_right: Any = is_right) -> None:
             assert all(map(is_right, [theirs, distinct(quantity, dist)]))
 
-        peer = dict([quickest_peer(quantity, case, dist, is_right)])
+        peer = tuned_peers(quantity, case, dist, is_right)
         title = f"{name}, m = {case.m}, d = {len(case.u)}: {quantity}"
-        yield from compare(title, jobs[quantity], peer, 2, agree=agree, warm_up=0.5, rounds=3)
+        yield from compare(title, jobs[quantity], peer, 2, agree=agree, warm_up=1, rounds=3)
 
 
 WORKLOADS = {
     "arctan": partial(means, "arctan", "g-metric", "dual connection"),
-    "space": partial(means, "space", "g-metric", "dual connection", "cov", "entropy"),
-    "plane": partial(means, "plane", "g-metric", "dual connection"),
-    "line": partial(means, "line", "g-metric", "dual connection", "cov"),
+    "space": partial(means, "space", "g-metric", "dual connection", "cov"),
+    "plane": partial(means, "plane", "g-metric", "entropy"),
+    "line": partial(means, "line", "g-metric"),
 }

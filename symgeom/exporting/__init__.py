@@ -29,8 +29,8 @@ from symgeom.exporting.header import (
 from symgeom.exporting.quick import QuickPaths
 from symgeom.exporting.routines import DIFFERENTIATED, ModelRoutines, program_routine
 from symgeom.geometry import Family, FamilyDistribution
-from symgeom.gradient.array_model import ArrayModel
 from symgeom.gradient.distribution import GradientDistribution
+from symgeom.gradient.indexed.array_model import ArrayModel
 from symgeom.gradient.kernels.lowering import is_for_kernels
 from symgeom.gradient.model import GradientModel
 from symgeom.gradient.pointwise.integrands import INTEGRANDS

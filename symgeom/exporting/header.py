@@ -16,7 +16,7 @@ from symgeom.codegen.declared import Declared
 from symgeom.codegen.statements import operations
 from symgeom.codegen.writers.unit import WIDTH, Unit
 from symgeom.geometry import Family
-from symgeom.gradient.array_model import ArrayModel
+from symgeom.gradient.indexed.array_model import ArrayModel
 from symgeom.gradient.indexed.declaration import shape_of, spelled
 from symgeom.gradient.model import GradientModel
 

@@ -27,9 +27,9 @@ from symgeom.gradient.fitting.feasible import CertifiedSet
 from symgeom.gradient.kernels.evaluator import Evaluator
 from symgeom.gradient.kernels.integrands import FusedTangents
 from symgeom.gradient.kernels.lowering import Fused, Unrolled, is_for_kernels, lowering_for
-from symgeom.gradient.kernels.recompute import KernelTransport, Recomputation
-from symgeom.gradient.kernels.small_calls import FusedTransport
+from symgeom.gradient.kernels.recompute import Recomputation
 from symgeom.gradient.kernels.tangents import Tangents, is_for_tables, require_smooth_terms
+from symgeom.gradient.kernels.transport import FusedTransport, KernelTransport
 from symgeom.gradient.laws import ProductLaw
 from symgeom.gradient.pointwise.log_density import LogDensity
 from symgeom.gradient.symbolic.formulas import Formulas
@@ -183,21 +183,17 @@ class ModelBase:
     def _repr_latex_(self) -> str:
         groups = self.variables, self.covariates + self.params
         x, u = (display.listed(list(map(display.latex, symbols))) for symbols in groups)
-        arguments = rf"{x} \mid {u}" if u else x
         where = "" if self.box.is_whole else rf" \quad \text{{on }} {self.box.latex()}"
-        psi = self._psi_letter
+        return self._declaration_latex(x, u, where)
+
+    def _declaration_latex(self, x: str, u: str, where: str = "") -> str:
+        psi, arguments = self._psi_letter, rf"{x} \mid {u}" if u else x
         return rf"$\displaystyle {psi}({arguments}) = {display.abridged(self.psi)}{where}$"
 
     def _arguments(self) -> tuple[Any, ...]:
-        return (
-            self.psi,
-            self.variables,
-            self.params,
-            self.backend,
-            self.law,
-            self.support,
-            self.covariates,
-        )
+        """The arguments of the constructor."""
+        given = self.psi, self.variables, self.params, self.backend
+        return *given, self.law, self.support, self.covariates
 
     @cached_property
     def _pickled(self) -> bytes:

@@ -6,7 +6,7 @@ a bound on the integrand's size, as `symgeom.numeric.quadrature` asks.
 Each is a derivative of −log p in (g, G), applied to tangents. Below, V = −log q and Bₐ = G⁻¹Gₐ.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,11 +36,24 @@ def total(
     weights: Array | None = None,
 ) -> Array:
     """Return the sum of an integrand over points of shape (n, m + k), in bounded memory."""
-    if (
-        isinstance(at, TangentsAt)
-        and (found := _by_kernel(integrand, at, points, weights)) is not None
-    ):
-        return found
+    if not (isinstance(at, TangentsAt) and isinstance(at.tangents, FusedTangents)):
+        return _by_batches(integrand, at, points, weights)
+    result = np.zeros(())
+    for x, w in _blocks(points, weights, _KERNEL_ROWS):
+        found = _by_kernel(integrand, at.tangents, at.values, at.only, x, w)
+        result = result + (_by_batches(integrand, at, x, w) if found is None else found)
+    return result
+
+
+def _blocks(points: Array, weights: Array | None, size: int) -> Iterator[tuple[Array, Array]]:
+    for start in range(0, len(points), size):
+        x = points[start : start + size]
+        yield x, np.ones(len(x)) if weights is None else weights[start : start + size]
+
+
+def _by_batches(
+    integrand: Integrand, at: TangentsAt | ArrayTangentsAt, points: Array, weights: Array | None
+) -> Array:
     chosen: Any
     if isinstance(at, ArrayTangentsAt):
         chosen = hessian if integrand is g_metric and at.tangents.is_flat else integrand
@@ -49,41 +62,31 @@ def total(
         by_feature = integrand is g_metric and _sums_by_feature(at, points)
         chosen = _g_metric_by_feature if by_feature else integrand
         size = _block_size(chosen, at)
-    result = np.zeros(())
     with np.errstate(all="ignore"):
-        for start in range(0, len(points), size):
-            x = points[start : start + size]
-            w = np.ones(len(x)) if weights is None else weights[start : start + size]
-            result = result + chosen(batch_of(at, x), w)
-    return result
+        sums = (chosen(batch_of(at, x), w) for x, w in _blocks(points, weights, size))
+        return sum(sums, np.zeros(()))
 
 
 def _by_kernel(
-    integrand: Integrand, at: TangentsAt, points: Array, weights: Array | None
+    integrand: Integrand, tangents: FusedTangents, u: Array, only: Any, points: Array, w: Array
 ) -> Array | None:
-    """Return the sum from one kernel, unless there is none or it meets a doubtful point."""
-    if not isinstance(tangents := at.tangents, FusedTangents) or at.is_mixed or not len(points):
-        return None
-    if len(points) > _KERNEL_ROWS:
-        blocks = (slice(k, k + _KERNEL_ROWS) for k in range(0, len(points), _KERNEL_ROWS))
-        return sum(
-            total(integrand, at, points[k], None if weights is None else weights[k]) for k in blocks
-        )
-    w = np.ones(len(points)) if weights is None else weights
+    """Return the sum from one kernel, unless there is none or it meets a doubtful point.
+
+    Directions that mix the parameters are left to `Batch`, where they cancel before any product.
+    """
+    found = None
     with np.errstate(all="ignore"):
-        if integrand in (likelihood, score, m_metric):
-            if (rows := tangents.scores(at.values, points)) is None:
-                return None
-            found = integrand(_Scores(rows if at.only is None else rows[np.r_[0, 1 + at.only]]), w)
-        elif name := _TENSORS.get(integrand):
-            if (found := tangents.total(name, at.values, points, w)) is None:
-                return None
-            if at.only is not None:
-                found = found[np.ix_([0, 1], *[at.only] * (found.ndim - 1))]
-            found = _with_sizes(found[0], found[1].diagonal()) if name == "metric" else found
-        else:
+        if only is not None and only.ndim == 2:
             return None
-    return found if np.abs(found).max() < 1e300 else None
+        if integrand in (likelihood, score, m_metric):
+            if (rows := tangents.scores(u, points)) is not None:
+                found = integrand(_Scores(rows if only is None else rows[np.r_[0, 1 + only]]), w)
+        elif (name := _TENSORS.get(integrand)) and (
+            found := tangents.total(name, u, points, w)
+        ) is not None:
+            found = found if only is None else found[np.ix_([0, 1], *[only] * (found.ndim - 1))]
+            found = _with_sizes(found[0], found[1].diagonal()) if name == "metric" else found
+    return found if found is not None and np.abs(found).max() < 1e300 else None
 
 
 class _Scores(NamedTuple):

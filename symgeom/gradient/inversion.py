@@ -32,9 +32,6 @@ class Lowering(Protocol):
     def state_rows(self) -> int:
         """The rows of the array that `advance` works on."""
 
-    def gradient(self, potential: Any, points: Array) -> Array:
-        """Return g, for points of shape (n, m + k)."""
-
     def advance(self, potential: Any, state: Array, tolerance: float) -> None:
         """Move the search in each column of `state` one step on."""
 

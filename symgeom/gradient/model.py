@@ -17,7 +17,8 @@ from symgeom.fitting.result import Fit
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.dataset import Dataset, with_covariates
 from symgeom.gradient.distribution import GradientDistribution, check_kind
-from symgeom.gradient.fitting.driver import fit_model
+from symgeom.gradient.distribution_law import DistributionLaw
+from symgeom.gradient.fitting.driver import FitOptions, fit_model
 from symgeom.gradient.fitting.redundant import fit_reduced, on_upper_triangles, symmetric_params
 from symgeom.gradient.indexed.bind import bound, chosen, with_numbers
 from symgeom.gradient.indexed.declaration import (
@@ -30,7 +31,6 @@ from symgeom.gradient.indexed.declaration import (
 )
 from symgeom.gradient.indexed.parts import IndexedParts
 from symgeom.gradient.laws import Law, Normal, ProductLaw
-from symgeom.gradient.nested import DistributionLaw
 from symgeom.gradient.reference import Reference
 from symgeom.gradient.symbolic.derivation import derive
 from symgeom.gradient.typeset import Derivation
@@ -234,21 +234,16 @@ class GradientModel(ModelBase):
             If a damped fit does not converge. Its ``attempt`` is the unfinished fit.
         """
         rows = Dataset(with_covariates(X, given, self.variables, self.covariates), self.inputs)
-        return self._fit(rows, check_kind(method), start, damped, penalty, assume_convex)
+        return self._fit(
+            rows, FitOptions(check_kind(method), start, damped, penalty, assume_convex)
+        )
 
-    def _fit(self, *arguments: Any) -> Fit[GradientDistribution]:
-        return fit_model(self, *arguments)
+    def _fit(self, rows: Dataset, options: FitOptions) -> Fit[GradientDistribution]:
+        return fit_model(self, rows, options)
 
     def _arguments(self) -> tuple[Any, ...]:
-        return (
-            self.psi,
-            self.variables,
-            self.params,
-            self.backend,
-            self.reference,
-            self.support,
-            self.covariates,
-        )
+        given = self.psi, self.variables, self.params, self.backend
+        return *given, self.reference, self.support, self.covariates
 
     def __repr__(self) -> str:
         terms = len(sp.Add.make_args(self.psi))
@@ -345,15 +340,14 @@ class IndexedModel(IndexedParts, GradientModel):
 
     @cached_property
     def _expanded(self) -> GradientModel:
-        given = self._written_psi, self.variables, self.params, self.backend
-        return GradientModel(*given, self.reference, self.support, self.covariates)
+        return GradientModel(self._written_psi, *GradientModel._arguments(self)[1:])
 
-    def _fit(self, *arguments: Any) -> Fit[GradientDistribution]:
+    def _fit(self, rows: Dataset, options: FitOptions) -> Fit[GradientDistribution]:
         declaration, *others = self._arguments()
         matrices, upper = symmetric_params(declaration), self
         if matrices:
             upper = IndexedModel(on_upper_triangles(declaration, matrices), *others)
-        return fit_reduced(self, upper, [A.name for A in matrices], *arguments)
+        return fit_reduced(self, upper, [A.name for A in matrices], rows, options)
 
     def metric(self, kind: str) -> sp.ImmutableMatrix:
         return self._expanded.metric(kind)

@@ -85,7 +85,7 @@ class Moments:
         return _points_at(self.transport, z, self.given)
 
     def _integral(self, total: quadrature.Integrand, name: str) -> Array:
-        transport, tolerance = self.transport, _or_default(self.tolerance, self.transport)
+        transport, tolerance = self.transport, self.transport.tolerance(self.tolerance)
 
         def along_curve(t: Array, weights: Array) -> Array:
             return total(self._at(np.repeat(t, transport.m, axis=1)), weights)
@@ -145,17 +145,13 @@ def require_room(transport: Transport, tolerance: float | None, given: Array) ->
     """
     if (support := transport.support).is_whole:
         return
-    reach = special.ndtri(_or_default(tolerance, transport) / _BEYOND)
+    reach = special.ndtri(transport.tolerance(tolerance) / _BEYOND)
     x = _points_at(transport, np.outer([reach, -reach], np.ones(m := transport.m)), given)[..., :m]
     if ((x <= support.innermost[0]) | (x >= support.innermost[1])).any():
         raise ConvergenceError(
             "too much of the mass is nearer to an end of the support than a double can be, so the "
             "mean misses its tolerance. Pass a larger tolerance."
         )
-
-
-def _or_default(tolerance: float | None, transport: Transport) -> float:
-    return tolerance or (1e-7 if transport.m <= 3 else 1e-3)
 
 
 def _points_at(transport: Transport, z: Array, given: Array) -> Array:

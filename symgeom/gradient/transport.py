@@ -15,6 +15,9 @@ from symgeom.gradient.inversion import Lowering, Work, invert
 from symgeom.numeric import quadrature
 from symgeom.numeric.blocks import Array
 
+TOLERANCE = 1e-9
+"""Of log p, absolute or relative."""
+
 _NO_COVARIATES = np.empty((1, 0))
 _MOST_POINTS = 2**18  # that are formed at once for a mean
 
@@ -23,7 +26,7 @@ class Transport(ABC):
     """The map g from a density p to its reference q, its inverse, and p itself."""
 
     potential: Any
-    """The lowering's record of the values."""
+    """The lowering's record of the values, with their `gradient` and a good size of `block`."""
     screens_support = False
     """Whether `_screened` itself gives NaN at a point that is not strictly inside the support."""
 
@@ -85,7 +88,7 @@ class Transport(ABC):
         return np.select(ends, [image.low, image.high], y.clip(image.low, image.high))
 
     def _gradient(self, points: Array) -> Array:
-        return self.lowering.gradient(self.potential, points)
+        return self.potential.gradient(points)
 
     def from_reference(self, y: Array, out: Array | None = None) -> Array:
         """Return the x with g(x) = y, for finite y. It lies inside the support. `out` may be y."""
@@ -107,6 +110,10 @@ class Transport(ABC):
     def _median(self) -> Array:
         y = self.law.from_normal(np.zeros((1, self.m)))
         return self._inverted(y, self.support.centre)[0]
+
+    def tolerance(self, wanted: float | None) -> float:
+        """Return the tolerance of a mean. The default is loose where only Sobol points serve."""
+        return wanted or (1e-3 if self.m > 3 or (self.m == 3 and self.law.is_heavy) else 1e-7)
 
     def mean(
         self,
@@ -146,10 +153,10 @@ class Transport(ABC):
                 sums.append(f(points, weights[part]))
             return np.sum(sums, axis=0)
 
-        is_heavy = self.law.is_heavy
-        if self.m > 3 or (self.m == 3 and is_heavy and (tolerance or 1e-3) >= 1e-4):
-            return quadrature.sobol_mean(total, self.law.from_normal, self.m, tolerance or 1e-3)
-        cuts, tolerance = self.law.normal_breakpoints, tolerance or 1e-7
+        tolerance, is_heavy = self.tolerance(tolerance), self.law.is_heavy
+        if self.m > 3 or (self.m == 3 and is_heavy and tolerance >= 1e-4):
+            return quadrature.sobol_mean(total, self.law.from_normal, self.m, tolerance)
+        cuts = self.law.normal_breakpoints
         if kinks is not None:
             cuts = [np.r_[cuts[0], self.law.to_normal(self.to_reference(kinks))[:, 0]]]
         is_plain = self.support.is_whole and self.law.box.is_whole and not given.size
@@ -158,3 +165,13 @@ class Transport(ABC):
         return quadrature.trapezoid_mean(
             lambda x, w: f(x[np.newaxis], w), self.from_normal, self.logpdf, self.m, tolerance
         )
+
+
+def value_or_limit(f: Callable[[Array], float], point: Array, m: int) -> float:
+    """Return f at a point or, if that is NaN, the value that two neighbours in x agree on."""
+    if not np.isnan(value := f(point)):
+        return value
+    step = np.maximum(np.spacing(np.abs(point)), 1e-40) * np.arange(1, len(point) + 1) ** 2
+    step[m:] = 0
+    near, far = (f(point + k * step) for k in (1, -4))
+    return near if abs(near - far) < TOLERANCE * max(1, abs(near)) / 2 else np.nan

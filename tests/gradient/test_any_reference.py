@@ -220,7 +220,8 @@ def test_a_reference_that_is_not_log_concave_fits_without_the_claim_of_convexity
     rows = stats.t(3, 50, 2).rvs(300, random_state=0)
     best = stats.t(*stats.t.fit(rows, fdf=3)).logpdf(rows).sum()
     assert model.is_g_flat
-    assert not model.tangents.is_convex
+    assert model.tangents.is_flat
+    assert not model.law.is_log_concave
     assert model.fit(rows, method).loglik == pytest.approx(best, abs=1e-5)
 
 

@@ -98,3 +98,18 @@ def test_an_indefinite_metric_leads_to_the_maximum_under_students_reference():
     known = stats.t.logpdf(rows, *stats.t.fit(rows, fdf=3)).sum()
     for start in (None, [3, 40]):
         assert model.fit(rows, start=start).loglik == pytest.approx(known, abs=1e-5)
+
+
+@pytest.mark.slow
+def test_a_penalty_gives_a_network_a_maximum():
+    form = "Sum(W[k,i]*x[i], (i, 1, n)) + b[k]"
+    psi = (
+        f"Sum(x[i]^2/2, (i, 1, n)) + Sum(a[l]*softplus(Sum(V[l,k]*softplus({form}), (k, 1, K))"
+        " + Sum(S[l,i]*x[i], (i, 1, n)) + c[l]), (l, 1, K))"
+    )
+    model = sg.GradientModel(psi, "x[n]", "a[K] V[K,K] W[K,n] b[K] S[K,n] c[K]").bind(n=2, K=5)
+    fit = model.fit(rows := np.tanh(NOISE), penalty=1)
+    u = np.array(fit.distribution.values)
+    slope = len(rows) * fit.distribution.score(rows) - u
+    assert fit.converged
+    assert np.abs(slope[u != 0]).max() < 0.5

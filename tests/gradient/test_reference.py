@@ -96,3 +96,13 @@ def test_smoothness_and_log_concavity(density, orders, is_log_concave):
 def test_what_is_no_density_is_refused(arguments, cause):
     with pytest.raises(sg.InputError, match=cause):
         sg.Reference(*arguments)
+
+
+def test_quantiles_are_right_on_either_side_of_a_kink_for_few_points_and_for_many():
+    reference = sg.Reference("exp(Min(y, -2*y))*2/3", "y")
+    p = np.r_[2 / 3 + np.linspace(-0.02, 0.02, 101), np.geomspace(1e-40, 0.999, 1000)]
+    exact = np.where(p < 2 / 3, np.log(1.5 * p), -np.log(3 * (1 - p)) / 2)
+    np.testing.assert_allclose(reference.ppf(p), exact, rtol=1e-12, atol=1e-12)
+    np.testing.assert_allclose(
+        [reference.ppf(v) for v in p[::9]], exact[::9], rtol=1e-12, atol=1e-12
+    )

@@ -5,7 +5,7 @@ import pytest
 import sympy as sp
 
 import symgeom as sg
-from symgeom.gradient.kernels import integrands, small_calls
+from symgeom.gradient.kernels import integrands, transport
 
 MODELS = {
     "ridges": ("(x^2 + y^2)/2 + a*softplus(b*x - y + 1) + log(cosh(a*y))", {}),
@@ -22,8 +22,8 @@ HARD = np.array([[0, 0], [1e-200, 0], [40, -700], [1e9, 1e9], [1e200, 1], [np.in
 @pytest.fixture(autouse=True)
 def derive_at_once(monkeypatch):
     monkeypatch.setattr(integrands, "_BEFORE_DERIVING", 0)
-    monkeypatch.setattr(small_calls, "_FEW", 1000)
-    monkeypatch.setattr(small_calls, "_FEW_TO_INVERT", 10)
+    monkeypatch.setattr(transport, "_FEW", 1000)
+    monkeypatch.setattr(transport, "_FEW_TO_INVERT", 10)
 
 
 def both(name, backend):
@@ -70,3 +70,28 @@ def test_values_beside_earlier_ones_are_certified_only_inside_the_region():
     for a, b, c in (values := 1 + 0.4 * np.sin(np.cumsum(walk, axis=0) / 5)):
         assert test(np.array([a, b, c])) == (2 * a * (2 - c * c) > b * b)
     assert 0 < sum(map(test, values)) < len(values)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "covariate",
+        *(pytest.param(n, marks=pytest.mark.slow) for n in ("ridges", "rest", "logistic")),
+    ],
+)
+def test_the_kernels_of_the_integrands_agree_with_the_batches(name):
+    short, general = both(name, "auto")
+    given = {"given": 0.4} if name == "covariate" else {}
+    calls = [("metric", "g"), ("metric", "m"), ("connection", False), ("connection", True)]
+    for method, which in calls:
+        found, expected = (getattr(d, method)(which, ROWS, **given) for d in (short, general))
+        np.testing.assert_allclose(found, expected, rtol=1e-10, atol=1e-13)
+    assert {"score", "metric"} <= short.model.tangents._chosen.keys()
+
+
+@pytest.mark.parametrize("weight", [1, 0.02])
+def test_rows_that_plain_newton_steps_leave_unsolved_get_a_line_search(weight):
+    dist = sg.GradientModel("a*x^2/2 + exp(x) + log(cosh(x - 1))", "x", "a", "llvm")(a=weight)
+    y = np.random.default_rng(0).normal(size=5000)
+    y[7::500] = 1e4 * 10.0 ** np.arange(10)
+    np.testing.assert_allclose(dist.to_normal(dist.from_normal(y)), y, rtol=1e-13, atol=1e-13)

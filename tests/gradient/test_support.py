@@ -199,3 +199,11 @@ def test_a_loose_tolerance_gives_the_cauchy_no_mean():
 def test_a_reference_may_have_a_pole_on_a_closed_end():
     arcsine = sg.Reference("1/(pi*sqrt(y*(1 - y)))", "y", sp.Interval(0, 1))
     assert arcsine.ppf(0.3) == pytest.approx(stats.arcsine.ppf(0.3))
+
+
+def test_a_probability_beside_an_end_keeps_its_digits_where_the_terms_of_g_cancel():
+    line = sp.Interval(0, sp.oo)
+    reference = sg.Reference("exp(-y)", "y", line)
+    psi = "3*((1 + x)*log(1 + x) - x)"
+    dist, x = sg.GradientModel(psi, "x", reference=reference, support=line)(), [0, 1e-40, 1e-12, 2]
+    np.testing.assert_allclose(dist.cdf(x), stats.lomax(3).cdf(x), rtol=1e-9)

@@ -45,11 +45,6 @@ class ArrayTangents:
         first = forward([self.lowering.structured.density.g], self._u, self.direction)
         return is_zero(forward(first, self._u, self.other)[0])
 
-    @property
-    def is_convex(self) -> bool:
-        """Whether −log p is shown to be convex in the parameters (Sei's Theorem 4)."""
-        return self.is_flat and self.log_density.law.is_log_concave
-
     @cached_property
     def layers(self) -> Layers:
         """The parts of the potential that a guess places."""

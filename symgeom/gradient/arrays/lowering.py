@@ -189,10 +189,6 @@ class ArrayLowering:
         at = ArraysAt(self.structured, np.array(values, np.float64))
         return at.map(at.programs.hessian, np.asarray(points, float)).reshape(-1, self.m, self.m)
 
-    def gradient(self, potential: ArraysAt, points: Array) -> Array:
-        """Return g, for points of shape (n, m + k)."""
-        return potential.gradient(points)
-
     def for_density_blocks(self, potential: ArraysAt, work: Work, n: int) -> None:
         for_blocks(work, n, potential.block, potential.programs.screened.prepare(n))
 

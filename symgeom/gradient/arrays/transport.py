@@ -16,10 +16,9 @@ from symgeom.codegen.arrays.nodes import Node
 from symgeom.codegen.arrays.schedule import Schedule, Values
 from symgeom.gradient.arrays.lowering import ArrayLowering, Programs
 from symgeom.gradient.inversion import tolerance
-from symgeom.gradient.kernels.recompute import TOLERANCE, value_or_limit
 from symgeom.gradient.parameter_functions import ParameterFunctions
 from symgeom.gradient.pointwise.newton import USUAL_MOVES
-from symgeom.gradient.transport import Transport
+from symgeom.gradient.transport import TOLERANCE, Transport, value_or_limit
 from symgeom.numeric.blocks import Array, for_blocks
 from symgeom.precise.context import precision
 from symgeom.precise.reals import enclose

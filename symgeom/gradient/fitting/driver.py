@@ -1,14 +1,13 @@
 """The stages of a gradient model's fit: check the data, start, score, certify and report."""
 
 import warnings
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from symgeom.errors import ConvergenceError, InputError, SymgeomError, UncertifiedError
+from symgeom.errors import ConvergenceError, InputError, SymgeomError, UncertifiedError, listed
 from symgeom.fitting.direction import Direction, SampledMetric
 from symgeom.fitting.feasible import FeasibleSet
 from symgeom.fitting.inference import standard_errors, unidentified
@@ -18,7 +17,6 @@ from symgeom.fitting.result import Fit, report
 from symgeom.fitting.scoring import NEARLY, Outcome, Run, plain_scoring
 from symgeom.fitting.starts import find_starts
 from symgeom.gradient import integrands
-from symgeom.gradient.array_model import ArrayModel
 from symgeom.gradient.arrays.batch import ArrayTangents
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.dataset import Dataset, require_signs
@@ -27,22 +25,27 @@ from symgeom.gradient.fitting import kinks
 from symgeom.gradient.fitting.centring import Centring, centring_for
 from symgeom.gradient.fitting.feasible import SearchedSet
 from symgeom.gradient.fitting.likelihood import ArrayLikelihood, GradientLikelihood
+from symgeom.gradient.indexed.array_model import ArrayModel
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, as_floats
 
 _MANY, _MOST = 32, 4096  # parameters of an array program
+_MOST_NAMES = 20
 
 
-def fit_model(
-    model: ModelBase,
-    rows: Dataset,
-    kind: str,
-    start: Any,
-    damped: bool,
-    penalty: Any,
-    assume_convex: bool,
-) -> Fit[GradientDistribution]:
+class FitOptions(NamedTuple):
+    """The arguments of `GradientModel.fit` beside the data."""
+
+    kind: str
+    start: Any
+    damped: bool
+    penalty: Any
+    assume_convex: bool
+
+
+def fit_model(model: ModelBase, rows: Dataset, options: FitOptions) -> Fit[GradientDistribution]:
     """Do the work of `GradientModel.fit`."""
+    kind, start, damped, penalty, assume_convex = options
     weights = penalty_weights(model, penalty)
     _require_support(model, rows)
     if model.params and not weights.any():
@@ -64,7 +67,7 @@ def fit_model(
             distribution = GradientDistribution(model, run.last.u, assume_convex)
     fit = report(run, distribution, errors, rows.n, "m" if is_large else kind, "Gradient model")
     if damped and not fit.converged:
-        names = _names(model.params[a] for a in run.suspects) or "the parameters"
+        names = listed((model.params[a] for a in run.suspects), _MOST_NAMES) or "the parameters"
         message = (
             f"no estimate of {names} was found, and there may be none on these rows: "
             f"{run.outcome.value}. Fix such a parameter, remove its term, add a penalty, or give "
@@ -72,8 +75,11 @@ def fit_model(
         )
         if not (is_large and run.outcome in (Outcome.SETTLED, Outcome.DEGENERATE)):
             raise ConvergenceError(f"{message}; `.attempt` holds the last values.", fit)
-        # A network seldom has a maximum, and its last values give a density all the same.
-        warnings.warn(f"{message}; or judge the last values on held-out rows.", stacklevel=4)
+        # With no penalty a network seldom has a maximum, but its last values give a density.
+        warnings.warn(
+            f"{message}; or judge the last values on held-out rows.",
+            stacklevel=5 if isinstance(model, ArrayModel) else 4,
+        )
     return fit
 
 
@@ -209,7 +215,8 @@ def _require_spread(model: ModelBase, rows: Dataset) -> None:
     if rows.n < 2 or rows.n * m < len(model.params):
         raise InputError(
             f"{rows.n} row{'s' * (rows.n > 1)} of {m} values is too few rows for "
-            f"the parameters {_names(model.params)}. Bring more rows, or add a penalty."
+            f"the parameters {listed(model.params, _MOST_NAMES)}. Bring more rows, or add a "
+            "penalty."
         )
     for column in np.flatnonzero(rows.low[:m] == rows.high[:m])[:1]:
         raise InputError(
@@ -261,13 +268,8 @@ def _require_identified(
         if is_planar
         else "They repeat each other, or have no effect on these rows"
     )
-    names = _names(np.array(likelihood.model.params)[flat])
+    names = listed(np.array(likelihood.model.params)[flat], _MOST_NAMES)
     raise InputError(
         f"the data cannot tell the parameters {names} apart or determine them. {cause}. "
         "Remove a parameter, or add a penalty."
     )
-
-
-def _names(params: Iterable[Any]) -> str:
-    names = list(map(str, params))
-    return ", ".join(names[:20]) + f" and {len(names) - 20} more" * (len(names) > 20)

@@ -46,7 +46,8 @@ class GradientLikelihood:
 
     @property
     def is_concave(self) -> bool:
-        return self.model.tangents.is_convex
+        """Whether Sei's Theorem 4 applies."""
+        return self.model.tangents.is_flat and self.model.law.is_log_concave
 
     @property
     def nonlinear(self) -> Mask:

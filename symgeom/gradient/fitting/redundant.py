@@ -18,8 +18,9 @@ from symgeom.algebra.timelimit import attempt
 from symgeom.convexity.interval import Unproved
 from symgeom.errors import ConvergenceError
 from symgeom.fitting.result import Fit
+from symgeom.gradient.dataset import Dataset
 from symgeom.gradient.distribution import GradientDistribution
-from symgeom.gradient.fitting.driver import fit_model, penalty_weights
+from symgeom.gradient.fitting.driver import FitOptions, fit_model, penalty_weights
 from symgeom.gradient.indexed.declaration import Declaration, shape_of
 from symgeom.gradient.indexed.parts import IndexedParts
 from symgeom.numeric.blocks import Array, Mask
@@ -88,16 +89,18 @@ def _unreached(model: IndexedParts) -> dict[str, Mask]:
     return found
 
 
-def fit_reduced(model: IndexedParts, upper: IndexedParts, names: list[str], *arguments: Any) -> Fit:
+def fit_reduced(
+    model: IndexedParts, upper: IndexedParts, names: list[str], rows: Dataset, options: FitOptions
+) -> Fit:
     """Fit `model` as `fit_model` would, by way of the `upper` triangles of the named matrices.
 
     Entries that ψ does not hold stay at 0.
     """
-    rows, kind, start, damped, penalty, assume_convex = arguments
+    start, assume_convex = options.start, options.assume_convex
     signature = model.signature
     unreached = {name: idle for name, idle in _unreached(model).items() if name not in names}
     if not (names or unreached):
-        return fit_model(model, *arguments)
+        return fit_model(model, rows, options)
 
     def filled(values: dict[str, Any], value: float) -> dict[str, Any]:
         return values | {a: np.where(idle, value, values[a]) for a, idle in unreached.items()}
@@ -121,10 +124,10 @@ def fit_reduced(model: IndexedParts, upper: IndexedParts, names: list[str], *arg
     if start is not None:
         start = changed(signature.grouped(signature.floats(start)), lambda A: np.triu(A + A.T) / 2)
     # A penalty holds the entries that take no part at 0.
-    weights = signature.grouped(penalty_weights(model, penalty).tolist())
+    weights = signature.grouped(penalty_weights(model, options.penalty).tolist())
     weights = filled(changed(weights, lambda A: _folded(A) + np.tri(len(A), k=-1)), 1)
     try:
-        return mirrored(fit_model(upper, rows, kind, start, damped, weights, assume_convex))
+        return mirrored(fit_model(upper, rows, options._replace(start=start, penalty=weights)))
     except ConvergenceError as error:
         error.attempt = error.attempt and mirrored(error.attempt)
         raise

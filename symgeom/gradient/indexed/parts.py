@@ -9,6 +9,7 @@ import numpy as np
 import sympy as sp
 
 from symgeom.algebra import display
+from symgeom.algebra.breakpoints import KINKS
 from symgeom.algebra.indices import written_out
 from symgeom.algebra.signature import RealSymbols, Symbols
 from symgeom.convexity.certificate import Certificate
@@ -19,8 +20,8 @@ from symgeom.convexity.indexed.terms import Terms
 from symgeom.convexity.smoothness import require_differentiable, require_wide_branches
 from symgeom.convexity.split import split_potential
 from symgeom.errors import InputError
-from symgeom.gradient.array_model import ArrayModel
 from symgeom.gradient.base import ModelBase
+from symgeom.gradient.indexed.array_model import ArrayModel
 from symgeom.gradient.indexed.bind import ArraySignature
 from symgeom.gradient.indexed.declaration import entries_of
 from symgeom.gradient.indexed.feasible import IndexedSet
@@ -32,7 +33,6 @@ MOST_WRITTEN = 12, 2000
 """The most variables and terms of a potential that is expanded for a symbolic result."""
 
 _MOST_CERTIFIED = 4, 60  # the same, for the scalar certificate after the rules for sums have failed
-_KINKS = sp.Abs, sp.Max, sp.Min, sp.Piecewise, sp.sign, sp.Heaviside, sp.floor, sp.ceiling
 
 
 class IndexedParts(ArrayModel):
@@ -54,7 +54,9 @@ class IndexedParts(ArrayModel):
             prover.certificate(block)  # this refuses a summand with a kink or an undefined point
         for term in prover.coupled:
             roots = (p for p in term.body.atoms(sp.Pow) if not p.exp.is_integer)
-            if term.body.has(*_KINKS) or any(isinstance(root.base, sp.Sum) for root in roots):
+            if term.body.has(*KINKS, sp.floor, sp.ceiling) or any(
+                isinstance(root.base, sp.Sum) for root in roots
+            ):
                 self._require_smooth(term.body)
 
     def _require_smooth(self, body: sp.Expr) -> None:
@@ -167,8 +169,7 @@ class IndexedParts(ArrayModel):
     def _repr_latex_(self) -> str:
         groups = self.declaration.variables, self.declaration.covariates + self.declaration.params
         x, u = (", ".join(display.name(s.name) for s in group) for group in groups)
-        arguments = rf"{x} \mid {u}" if u else x
-        return rf"$\displaystyle {self._psi_letter}({arguments}) = {display.abridged(self.psi)}$"
+        return self._declaration_latex(x, u)
 
 
 @lru_cache(maxsize=256)

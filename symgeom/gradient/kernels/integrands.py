@@ -1,7 +1,7 @@
 """The score, the g-metric and the connections of a small model, each as one kernel from x on.
 
-Deriving such a kernel takes longer than a few sums by `Batch` do, so it waits until those have
-taken about as long.
+Deriving such a kernel takes longer than a few sums by `Batch` do. So with ``backend="auto"`` it
+waits until those have taken about as long.
 """
 
 from collections import Counter
@@ -24,8 +24,7 @@ _MOST_PARAMS, _MOST_PRODUCTS = 16, 2000
 _BLOCK_DOUBLES, _FEW = 2**15, 4096
 _ONES = np.ones(_FEW)
 
-# Work is counted in points, and not in seconds, so that the same calls take the same route.
-_CALL = 1000
+_CALL = 1000  # points, which take `Batch` as long as setting up does
 _BEFORE_DERIVING = 50 * _CALL
 _QUICK_ON_NUMPY = 600  # operations
 
@@ -69,12 +68,12 @@ class FusedTangents(Tangents):
         if runner := self._chosen.get(name):
             return runner
         self._work[name] += _CALL + points
-        d, m = len(self._index), self.evaluator.m
+        d, m, backend = len(self._index), self.evaluator.m, self.evaluator.backend
         if (
-            self._work[name] <= _BEFORE_DERIVING
+            (backend == "auto" and self._work[name] <= _BEFORE_DERIVING)
             or d > _MOST_PARAMS
             or (indices > 1 and max(d**indices, d * m) * m * m > _MOST_PRODUCTS)
-            or self.evaluator.backend == "numpy"
+            or backend == "numpy"
             or self.log_density.law.smoothness < order
         ):
             return None

@@ -70,10 +70,6 @@ class Unrolled:
     def screen(self) -> Screen:
         return Screen(self.evaluator)
 
-    def gradient(self, potential: PotentialAt, points: Array) -> Array:
-        """Return g, for points of shape (n, m + k)."""
-        return potential.gradient(points)
-
     @property
     def state_rows(self) -> int:
         """The rows of the array that `advance` works on."""

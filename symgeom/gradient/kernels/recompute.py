@@ -5,24 +5,22 @@
 3. At a removable singularity, the limit, from two neighbouring points.
 """
 
-from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 import sympy as sp
 
-from symgeom.codegen import Precise, Program
+from symgeom.algebra.derivatives import branchwise, derivative
+from symgeom.codegen import Kernel, Precise, Program, compile
 from symgeom.codegen.arrays.rounding import ULPS
 from symgeom.convexity.split import split_potential
 from symgeom.gradient.kernels.evaluator import OVERFLOWED, Evaluator, PotentialAt
 from symgeom.gradient.kernels.lowering import Unrolled
 from symgeom.gradient.pointwise.factors import Factors
 from symgeom.gradient.pointwise.jets import potential_jet
-from symgeom.gradient.transport import Transport
+from symgeom.gradient.transport import value_or_limit
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array
-
-TOLERANCE = 1e-9
 
 _ULP, _LONG_ULP = 2.0**-53, np.finfo(np.longdouble).eps / 2
 _LARGEST_LOG_PIVOT = 1e4
@@ -91,48 +89,10 @@ class Recomputation:
         """Return log p at one point, or NaN if it has no value."""
         return value_or_limit(lambda x: self._precise(x, values)[0], point, self.m)
 
-
-class KernelTransport(Transport):
-    """The density of a potential in few variables, at given values."""
-
-    def __init__(
-        self, lowering: Unrolled, recomputation: Recomputation, values: Sequence[float] | Array
-    ) -> None:
-        super().__init__(lowering)
-        self._kernels, self._recomputation = lowering, recomputation
-        self._values = np.array(values, np.float64)
-
     @cached_property
-    def potential(self) -> PotentialAt:
-        return self._kernels.evaluator.at(self._values)
-
-    @cached_property
-    def _scales(self) -> Array:
-        return self._kernels.screen.scales(self.potential)
-
-    @cached_property
-    def _extended(self) -> PotentialAt:
-        evaluator, values = self._recomputation.evaluator, self.potential.values
-        return PotentialAt(evaluator, values, evaluator.table.extended(values))
-
-    def _screened(self, x: Array, out: Array) -> None:
-        self._kernels.log_density(self.potential, self._scales, x, out)
-
-    def _recomputed(self, points: Array, undefined: Callable[[Array], float] | None) -> Array:
-        values, errors = self._recomputation.extended(self._extended, points.T)
-        is_finite = np.isfinite(points).all(axis=1)
-        is_right = errors <= TOLERANCE * np.abs(values).clip(1)
-        for k in np.flatnonzero(is_finite & ~is_right) if undefined else ():
-            value = self._recomputation.precise(points[k], self.potential.values)
-            values[k] = undefined(points[k]) if undefined and np.isnan(value) else value
-        return np.where(is_finite, values, np.where(np.isnan(points).any(axis=1), np.nan, -np.inf))
-
-
-def value_or_limit(f: Callable[[Array], float], point: Array, m: int) -> float:
-    """Return f at a point or, if that is NaN, the value that two neighbours in x agree on."""
-    if not np.isnan(value := f(point)):
-        return value
-    step = np.maximum(np.spacing(np.abs(point)), 1e-40) * np.arange(1, len(point) + 1) ** 2
-    step[m:] = 0
-    near, far = (f(point + k * step) for k in (1, -4))
-    return near if abs(near - far) < TOLERANCE * max(1, abs(near)) / 2 else np.nan
+    def gradient(self) -> Kernel:
+        """g to a relative 1e-9, even where its terms cancel."""
+        split = self._usual.split
+        psi = branchwise(self._psi, split.variables)
+        g = [derivative(psi, x) for x in split.variables]
+        return compile(g, self._usual.inputs, split.params, backend="numpy")

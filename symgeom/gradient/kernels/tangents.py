@@ -103,11 +103,6 @@ class Tangents:
         """Whether ψ is plainly affine in the parameters."""
         return not len(self.second[0])
 
-    @property
-    def is_convex(self) -> bool:
-        """Whether −log p is shown to be convex in the parameters (Sei's Theorem 4)."""
-        return self.is_flat and self.log_density.law.is_log_concave
-
     def first_derivatives(self) -> Partials:
         """Return every ∂ₐψ, in prepared form."""
         return self._first_of([*self._curved, *map(self._weighted, self._table.varying)])

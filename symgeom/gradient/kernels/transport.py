@@ -1,26 +1,73 @@
-"""The density of a potential that runs as one kernel, with short paths for the usual calls.
-
-Each short path leaves any doubtful point to the general one.
-"""
+"""The density of a potential in a few variables, at given values."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from symgeom.gradient.inversion import Work, tolerance
-from symgeom.gradient.kernels.lowering import Fused
-from symgeom.gradient.kernels.recompute import KernelTransport
+from symgeom.gradient.kernels.evaluator import PotentialAt
+from symgeom.gradient.kernels.lowering import Fused, Unrolled
+from symgeom.gradient.kernels.recompute import Recomputation
 from symgeom.gradient.pointwise.newton import USUAL_MOVES
+from symgeom.gradient.transport import TOLERANCE, Transport
 from symgeom.numeric.blocks import Array, for_blocks
 
 _FEW, _BLOCK = 2**14, 2**13  # points
 _FEW_TO_INVERT, _MANY_TO_INVERT = 256, 4096
+_NEAR = 1e-6  # in the scale of q
+
+
+class KernelTransport(Transport):
+    """Matrix products give g and G, and a kernel does the rest."""
+
+    def __init__(
+        self, lowering: Unrolled, recomputation: Recomputation, values: Sequence[float] | Array
+    ) -> None:
+        super().__init__(lowering)
+        self._kernels, self._recomputation = lowering, recomputation
+        self._values = np.array(values, np.float64)
+
+    @cached_property
+    def potential(self) -> PotentialAt:
+        return self._kernels.evaluator.at(self._values)
+
+    @cached_property
+    def _scales(self) -> Array:
+        return self._kernels.screen.scales(self.potential)
+
+    @cached_property
+    def _extended(self) -> PotentialAt:
+        evaluator, values = self._recomputation.evaluator, self.potential.values
+        return PotentialAt(evaluator, values, evaluator.table.extended(values))
+
+    def to_reference(self, points: Array) -> Array:
+        """Beside an end of q's support at 0, a probability needs the relative digits of g."""
+        y, image, m = super().to_reference(points), self.law.box, self.m
+        if not image.is_whole:
+            is_small = (abs(y) < _NEAR * self.law.unit) & ((image.low == 0) | (image.high == 0))
+            rows = is_small.any(axis=1) & (self.support.room(points[:, :m]) > 0).all(axis=1)
+            if rows.any():
+                exact = self._recomputation.gradient(points[rows], self._values)
+                y[rows] = np.where(np.isfinite(exact), exact.clip(image.low, image.high), y[rows])
+        return y
+
+    def _screened(self, x: Array, out: Array) -> None:
+        self._kernels.log_density(self.potential, self._scales, x, out)
+
+    def _recomputed(self, points: Array, undefined: Callable[[Array], float] | None) -> Array:
+        values, errors = self._recomputation.extended(self._extended, points.T)
+        is_finite = np.isfinite(points).all(axis=1)
+        is_right = errors <= TOLERANCE * np.abs(values).clip(1)
+        for k in np.flatnonzero(is_finite & ~is_right) if undefined else ():
+            value = self._recomputation.precise(points[k], self.potential.values)
+            values[k] = undefined(points[k]) if undefined and np.isnan(value) else value
+        return np.where(is_finite, values, np.where(np.isnan(points).any(axis=1), np.nan, -np.inf))
 
 
 class FusedTransport(KernelTransport):
-    """The density of a potential that runs as one kernel, at given values."""
+    """One kernel from x on, with short paths that leave any doubtful point to the general one."""
 
     _kernels: Fused
     screens_support = True
