@@ -58,7 +58,8 @@ def covariates_of(
             f"`given` has shape {table.shape}, but needs one column for each of {listed(names)}."
         )
     require_finite(rows := table.reshape(-1, len(names)), covariates)
-    require_signs(rows.min(axis=0, initial=np.inf), covariates)
+    if any(z.is_nonnegative for z in covariates):
+        require_signs(rows.min(axis=0, initial=np.inf), covariates)
     return rows, table.shape[:-1]
 
 
@@ -103,12 +104,10 @@ def conditioned(
     (points, shape), (z, others) = points_of(x, variables), covariates_of(given, covariates, x)
     if not covariates:
         return points, shape
-    both = _common_shape(shape, others)
-    parts = (
-        np.broadcast_to(part.reshape(*own, width), (*both, width)).reshape(-1, width)
-        for part, own, width in ((points, shape, len(variables)), (z, others, len(covariates)))
-    )
-    return np.hstack(list(parts)), both
+    both, m = shape if shape == others else _common_shape(shape, others), len(variables)
+    table = np.empty((*both, m + len(covariates)))
+    table[..., :m], table[..., m:] = points.reshape(*shape, m), z.reshape(*others, len(covariates))
+    return table.reshape(-1, table.shape[-1]), both
 
 
 def with_covariates(
@@ -135,8 +134,11 @@ def with_covariates(
 
 def joined(points: Array, given: Array) -> Array:
     """Return points followed by covariates, of which there is one row, or one for each point."""
-    k = given.shape[-1]
-    return np.hstack([points, np.broadcast_to(given, (len(points), k))]) if k else points
+    if not (k := given.shape[-1]):
+        return points
+    table = np.empty((len(points), points.shape[1] + k))
+    table[:, :-k], table[:, -k:] = points, given
+    return table
 
 
 def _common_shape(*shapes: tuple[int, ...]) -> tuple[int, ...]:
