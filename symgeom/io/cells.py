@@ -123,13 +123,8 @@ def _read_parquet(path: Path, file: BinaryIO, reader: ColumnReader) -> Cells:
         named.sort(key=lambda pair: pair[0] != "__index_level_0__")  # pandas puts its index last
         for k, (name, column) in enumerate(named):
             reader.add_cells(k, 0, [name])
-            is_numeric = arrow.types.is_floating(column.type) or arrow.types.is_integer(column.type)
             for start in range(0, len(column), _PARQUET_ROWS):
-                part = column.slice(start, _PARQUET_ROWS)
-                if is_numeric:
-                    reader.add_numbers(k, start + 1, part.to_numpy(), part.is_valid().to_numpy())
-                else:
-                    reader.add_cells(k, start + 1, part.to_pylist())
+                _add_arrow(arrow.types, reader, k, start + 1, column.slice(start, _PARQUET_ROWS))
     except (arrow.ArrowException, OSError) as error:
         raise InputError(
             f"{path} is not a readable Parquet file ({error}). Save it again."
@@ -140,6 +135,19 @@ def _read_parquet(path: Path, file: BinaryIO, reader: ColumnReader) -> Cells:
 
     n = table.num_rows + 1 if named else 0
     return Cells(reader.columns(n), row, np.broadcast_to(len(named), n), is_headed=True)
+
+
+def _add_arrow(types: Any, reader: ColumnReader, k: int, start: int, part: Any) -> None:
+    part = part.combine_chunks()
+    part = part.dictionary_decode() if types.is_dictionary(part.type) else part
+    if types.is_floating(part.type) or types.is_integer(part.type):
+        numbers, is_filled = (a.to_numpy(zero_copy_only=False) for a in (part, part.is_valid()))
+        reader.add_numbers(k, start, numbers, is_filled)
+    elif types.is_string(part.type) or types.is_large_string(part.type):
+        coded = part.dictionary_encode(null_encoding="encode")
+        reader.add_cells(k, start, coded.dictionary.to_pylist(), coded.indices.to_numpy())
+    else:
+        reader.add_cells(k, start, part.to_pylist())
 
 
 def _read_sheet(path: Path, file: BinaryIO, sheet: str | None) -> list[Row]:

@@ -21,7 +21,7 @@ _ROW_COUNT = re.compile(
 )
 _DATE = re.compile(r"(?!.*to.date)(.*[ _.])?(date|datum)", re.I)
 _CODES = [-float(f"{'9' * whole}.{'9' * part}") for whole in range(2, 9) for part in range(5)]
-_SORTED_AT_ONCE = 2**16  # so that no whole column is copied
+_PART = 2**16  # rows at a time, so that no whole column is copied
 
 _TWO_READINGS = (
     "may have a decimal mark or a thousands separator. Name the decimal mark: --decimal . or "
@@ -159,21 +159,31 @@ def _too_discrete(cells: Cells, k: int, body: Mask, numbers: Array) -> str:
     filled = np.count_nonzero(body & ~cells.columns[k].is_gap)
     if 2 * filled < len(numbers):
         return f"gaps in {len(numbers) - filled} of {len(numbers)} rows"
-    distinct, medians = set[float | str](), set[float]()
-    for start in range(0, len(numbers), _SORTED_AT_ONCE):
-        part = numbers[start : start + _SORTED_AT_ONCE]
-        known = np.sort(part)[: np.count_nonzero(~np.isnan(part))]
-        if len(known):
-            distinct.update(known[np.r_[True, known[1:] != known[:-1]]][:FEWEST_VALUES].tolist())
-            if 2 * np.count_nonzero(known == (median := known[len(known) // 2])) > len(known):
-                medians.add(median)  # a value that fills most rows does so in some part
+    distinct, candidates = set[float | str](), set[float]()
+    for start in range(0, len(numbers), _PART):
+        part = numbers[start : start + _PART]
+        known = part[~np.isnan(part)]
+        for some in (known[:100], known):
+            if len(distinct) < FEWEST_VALUES:
+                distinct.update(np.unique(some)[:FEWEST_VALUES].tolist())
+        candidates.update(_majority(known))  # a value that fills most rows does so in some part
     for i in np.flatnonzero(_unread(cells.columns[k], body, numbers)).tolist():
         if len(distinct) >= FEWEST_VALUES:
             break
         distinct.add(cells.text(i, k))
     if len(distinct) < FEWEST_VALUES:
         return f"only {len(distinct)} distinct value{'s' * (len(distinct) > 1)}"
-    for median in medians:
-        if 2 * (count := np.count_nonzero(numbers == median)) > filled:
-            return f"{median:g} in {count} of {filled} rows"
+    for value in candidates:
+        if 2 * (count := np.count_nonzero(numbers == value)) > filled:
+            return f"{value:g} in {count} of {filled} rows"
     return ""
+
+
+def _majority(values: Array) -> list[float]:
+    """Return the value that most entries have, if there is one.
+
+    Unless it is the last, most pairs of equal neighbours have it too, so it is their median.
+    """
+    paired = np.sort(values[1::2][values[1::2] == values[:-1:2]])
+    candidates = np.r_[paired[len(paired) // 2 :][:1], values[-1:]]
+    return [value for value in candidates if 2 * np.count_nonzero(values == value) > len(values)]

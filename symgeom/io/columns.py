@@ -140,8 +140,8 @@ class ColumnReader:
                 field[np.arange(width) < widths[:, None]] = given
             self._append(name, 0, start, field.reshape(-1, width).T.copy())
 
-    def add_cells(self, k: int, start: int, cells: Sequence[Any]) -> None:
-        """Add cells to column k, from row `start` on. They may be numbers already."""
+    def add_cells(self, k: int, start: int, cells: Sequence[Any], order: Any = slice(None)) -> None:
+        """Add `cells[order]` to column k, from row `start` on. They may be numbers already."""
         self._width = max(self._width, k + 1)
         is_typed = np.fromiter(map(_TYPED.__contains__, map(type, cells)), bool, len(cells))
         texts = ["" if c is None else str(c) for c in compress(cells, (~is_typed).tolist())]
@@ -150,7 +150,7 @@ class ColumnReader:
         if texts:
             fields = _merged(fields, self._read_lines(as_lines(texts)), ~is_typed)
         for name, field in fields.items():
-            self._append(name, k, start, field[None])
+            self._append(name, k, start, field[order][None])
 
     def add_numbers(self, k: int, start: int, numbers: NDArray[Any], is_filled: Mask) -> None:
         """Add numbers to column k, from row `start` on. NaN is a gap."""
@@ -225,7 +225,7 @@ class ColumnReader:
         return [i for i in places if cells[i] in gaps]
 
     def _append(self, name: str, first: int, start: int, columns: NDArray[Any]) -> None:
-        for k in np.flatnonzero(columns.view(np.uint8).any(axis=1)).tolist():
+        for k in np.flatnonzero(columns.view(f"u{columns.itemsize}").max(axis=1)).tolist():
             buffer = self._buffers[first + k, name]
             buffer += bytes(start * columns.itemsize - len(buffer))
             buffer += columns[k].data

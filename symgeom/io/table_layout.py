@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from symgeom.errors import InputError
 from symgeom.io.cells import Cells
 from symgeom.io.columns import Column
-from symgeom.io.numerals import FILLED, INEXACT, NUMBER, TEXT
+from symgeom.io.numerals import FILLED, INEXACT, NUMBER, OPEN_COMMA, OPEN_POINT, TEXT
 from symgeom.numeric.blocks import Array, Indices, Mask
 
 _FEWEST_ROWS = 10  # that show a first row of numbers to be unlike the others
@@ -169,7 +169,8 @@ def find_names(cells: Cells, header: int, body: Mask, first: Array | None) -> di
 
 def _are_row_names(cells: Cells, body: Mask, first: Array | None) -> bool:
     if first is not None and (body & cells.columns[0].is_number).any():
-        return is_counting(first[body]) and not cells.columns[0].reads_two_ways[body].any()
+        is_bare = (cells.columns[0].kinds & (NUMBER | OPEN_POINT | OPEN_COMMA)) == NUMBER
+        return bool(is_bare[body].all()) and is_counting(first[body])
     return len({cells.row(i)[0] for i in np.flatnonzero(body).tolist()}) == body.sum()
 
 

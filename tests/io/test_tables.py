@@ -12,7 +12,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from symgeom.errors import InputError
-from symgeom.io import delimited
+from symgeom.io import column_checks, delimited
 from symgeom.io.columns import ColumnReader
 from symgeom.io.tables import as_ranges, read_table, write_csv
 
@@ -289,6 +289,12 @@ def test_whole_numbers_are_data_unless_the_file_shows_them_to_number_rows(
     assert len(read(header + rows).continuous()[0]) == count
 
 
+@given(st.lists(st.sampled_from([0.0, 0.0, 1.0, 2.0])))
+def test_the_value_that_fills_most_rows_is_found(values):
+    expected = {value for value in values if 2 * values.count(value) > len(values)}
+    assert set(column_checks._majority(np.array(values))) == expected
+
+
 def test_a_gap_with_a_unit_does_not_stand_for_its_number_in_another_unit(read):
     chosen = read("a,b\n900 kg,1\n900 g,2\n12 kg,900\n", missing=["900 g"]).select("ab")
     assert chosen.values.tolist() == [[900, 1], [12, 900]]
@@ -477,6 +483,9 @@ def test_parquet(tmp_path):
     frame = pd.DataFrame(VALUES, index=np.arange(20) ** 2, columns=["1990", "mass"])
     frame["when"] = pd.date_range("2024-01-01", periods=20, freq="1ns")
     frame["tags"] = [[1, 2]] * 20
+    frame["site"] = pd.Categorical(["north", None, "south", "north"] * 5)
+    frame["name"] = ["a", "b", None, "c"] * 5
+    frame["dry"] = [True, False] * 10
     frame["price"] = [decimal.Decimal(k) / 8 if k else None for k in range(20)]
     frame.to_parquet(tmp_path / "t.pq")
     table = read_table(tmp_path / "t.pq")
