@@ -2,12 +2,13 @@
 
 import re
 import shlex
+from collections import defaultdict
 
 import numpy as np
 
 from symgeom.io.cells import Cells
 from symgeom.io.columns import Column
-from symgeom.io.numerals import OPEN, POINT
+from symgeom.io.numerals import OPEN, POINT, as_text
 from symgeom.io.table_layout import is_counting, is_whole
 from symgeom.numeric.blocks import Array, Mask
 
@@ -115,7 +116,7 @@ def why_no_density(
 ) -> dict[str, str]:
     """Return the reason against each numeric column that can have no density, by its name."""
     written = set(cells.texts(header)) if header >= 0 else set()
-    reasons, is_leading = {}, True
+    distinct, reasons, is_leading = _count_distinct(cells, body, numbers), {}, True
     for k, name in names.items():
         if k not in numbers:
             is_leading = False
@@ -123,9 +124,10 @@ def why_no_density(
             reasons[name] = "row numbers"
         elif _holds_dates(name, numbers[k]):
             reasons[name] = "dates"
-        elif reason := _too_discrete(cells, k, body, numbers[k]):
-            reasons[name] = reason
-    return reasons
+        else:
+            filled = int(np.count_nonzero(body & ~cells.columns[k].is_gap))
+            reasons[name] = _too_discrete(numbers[k], filled, distinct[k])
+    return {name: reason for name, reason in reasons.items() if reason}
 
 
 def _counts_rows(name: str, values: Array, header: set[str]) -> bool:
@@ -154,29 +156,39 @@ def _holds_dates(name: str, values: Array) -> bool:
     return bool((is_serial | is_spelled).all())
 
 
-def _too_discrete(cells: Cells, k: int, body: Mask, numbers: Array) -> str:
+def _count_distinct(cells: Cells, body: Mask, numbers: dict[int, Array]) -> dict[int, int]:
+    """Return how many different numbers and words each column has, up to `FEWEST_VALUES`."""
+    found = {k: set[float | str]() for k in numbers}
+    unread = defaultdict[int, list[int]](list)  # the columns in each row whose words may count
+    for k, column in numbers.items():
+        for part in (column[:100], *_parts(column)):
+            if len(found[k]) < FEWEST_VALUES:
+                found[k].update(np.unique(part[~np.isnan(part)])[:FEWEST_VALUES].tolist())
+        if len(found[k]) < FEWEST_VALUES:
+            for i in np.flatnonzero(_unread(cells.columns[k], body, column)).tolist():
+                unread[i].append(k)
+    for i in sorted(unread):  # in one pass, as their text is read from the file again
+        row = cells.row(i)
+        for k in unread[i]:
+            found[k].add(as_text(row[k]))
+    return {k: min(len(values), FEWEST_VALUES) for k, values in found.items()}
+
+
+def _too_discrete(numbers: Array, filled: int, distinct: int) -> str:
     """Return how a column has too many gaps or too few values, or nothing if it has not."""
-    filled = np.count_nonzero(body & ~cells.columns[k].is_gap)
     if 2 * filled < len(numbers):
         return f"gaps in {len(numbers) - filled} of {len(numbers)} rows"
-    distinct, candidates = set[float | str](), set[float]()
-    for start in range(0, len(numbers), _PART):
-        part = numbers[start : start + _PART]
-        known = part[~np.isnan(part)]
-        for some in (known[:100], known):
-            if len(distinct) < FEWEST_VALUES:
-                distinct.update(np.unique(some)[:FEWEST_VALUES].tolist())
-        candidates.update(_majority(known))  # a value that fills most rows does so in some part
-    for i in np.flatnonzero(_unread(cells.columns[k], body, numbers)).tolist():
-        if len(distinct) >= FEWEST_VALUES:
-            break
-        distinct.add(cells.text(i, k))
-    if len(distinct) < FEWEST_VALUES:
-        return f"only {len(distinct)} distinct value{'s' * (len(distinct) > 1)}"
-    for value in candidates:
+    if distinct < FEWEST_VALUES:
+        return f"only {distinct} distinct value{'s' * (distinct > 1)}"
+    # A value that fills most rows does so in some part.
+    for value in {v for part in _parts(numbers) for v in _majority(part[~np.isnan(part)])}:
         if 2 * (count := np.count_nonzero(numbers == value)) > filled:
             return f"{value:g} in {count} of {filled} rows"
     return ""
+
+
+def _parts(column: Array) -> list[Array]:
+    return np.split(column, range(_PART, len(column), _PART))
 
 
 def _majority(values: Array) -> list[float]:

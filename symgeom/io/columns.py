@@ -179,7 +179,7 @@ class ColumnReader:
         if is_odd.any():
             in_odd = np.repeat(is_odd, lengths)
             plain, odd = data[~in_odd], data[in_odd]
-        values = parse(plain, np.count_nonzero(is_plain))
+        values = parse(plain, int(np.count_nonzero(is_plain)))
         fields = _merged({"kinds": kinds}, {"values": values}, is_plain)
         if not values.all():
             is_negative = data[np.cumsum(lengths) - lengths] == ord("-")

@@ -6,6 +6,7 @@ import io
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
@@ -69,10 +70,19 @@ class DelimitedText:
             return None
         text = text.rstrip("\n") if len(text) < _BLOCK else text + self._file.readline()
         text = self._tidy(text)
+        if block := _split_in_bulk(text, self.separator):
+            return block
         later_lines = map(self._tidy, iter(self._file.readline, ""))
-        return _split_in_bulk(text, self.separator) or _split(
-            text, later_lines, self.separator, first_row
-        )
+        return _split(text, later_lines, self.separator, first_row, self._has_open_quote)
+
+    @cached_property
+    def _has_open_quote(self) -> bool:
+        """Whether a line ends inside quotes. If they never closed, one cell would take all rows."""
+        place = self._file.tell()
+        self._file.seek(self._places[0])
+        found = any(line.count('"') % 2 for line in iter(self._file.readline, ""))
+        self._file.seek(place)
+        return found
 
     def _tidy(self, text: str) -> str:
         """End the last line, and between spaces drop the padding and the # before a header."""
@@ -132,7 +142,9 @@ def _split_in_bulk(text: str, separator: str) -> Block | None:
     return bytes(cells), np.diff(np.flatnonzero(is_newline[ends]), prepend=-1)
 
 
-def _split(text: str, later_lines: Iterator[str], separator: str, first_row: int) -> Block:
+def _split(
+    text: str, later_lines: Iterator[str], separator: str, first_row: int, strict: bool
+) -> Block:
     """Return the rows that start in the text. The last of them may go on in `later_lines`."""
     lines = [f"{line}\n" for line in text[:-1].split("\n")]
 
@@ -141,8 +153,6 @@ def _split(text: str, later_lines: Iterator[str], separator: str, first_row: int
             lines.append(line)
             yield line
 
-    # A quote that is never closed would take the rows below it into one cell.
-    strict = any(line.count('"') % 2 for line in lines)
     every = chain(lines.copy(), further())
     rows: list[list[str]] = []
     reader, start = csv.reader(every, delimiter=separator, skipinitialspace=True, strict=strict), 0

@@ -98,7 +98,8 @@ def _may_be_total(columns: list[Array], is_part: Mask, row: int, is_labelled: bo
             return abs(own) > 2 * np.abs(column[is_other]).max(initial=0)
         if not math.isclose(own, column.sum(where=is_other), rel_tol=1e-6):
             return False
-        return np.count_nonzero(column[is_other]) >= _FEWEST_PARTS and own not in column[is_other]
+        others = column[is_other]
+        return bool(np.count_nonzero(others) >= _FEWEST_PARTS) and own not in others
 
     votes = [stands_out(column) for column in columns if abs(column[row]) > 0]
     return any(votes) and (all(votes) if is_labelled else 2 * sum(votes) > len(votes))
