@@ -16,8 +16,8 @@ from symgeom.asymptotics.density import POSITIVE, Density, slope_of
 from symgeom.asymptotics.tails import in_doubles, with_sound_tails
 from symgeom.codegen import stabilize
 from symgeom.errors import ConvergenceError, InputError
-from symgeom.numeric.blocks import Array
-from symgeom.numeric.ray_integrals import EDGES, Index, along_rays, distance
+from symgeom.numeric.blocks import Array, Indices
+from symgeom.numeric.ray_integrals import EDGES, along_rays, distance
 from symgeom.numeric.roots import monotone_root
 from symgeom.series.decimals import as_floats_again
 
@@ -110,7 +110,7 @@ class LocationNumerics:
         gaps = np.concatenate([[np.inf], np.repeat(np.diff(x[::2]) / 2, 2), [np.inf]])
         direction = np.tile([-1.0, 1.0], len(order))
 
-        def integrand(ray: Index, s: Array) -> Array:
+        def integrand(ray: Indices, s: Array) -> Array:
             values = weight(x[ray] + direction[ray] * s)
             shifted = t[ray] + direction[ray] * s
             counts = (values > 0) & ~np.isin(shifted, self.points)  # h may be infinite on a cusp
@@ -155,7 +155,7 @@ class LocationNumerics:
         away = np.abs(start - self.points[nearest]) > self.widths[nearest]
         scale = np.where(away, np.fmin(scale, 1 / np.abs(self.slope(start))), scale)
 
-        def drop(ray: Index, s: Array) -> Array:
+        def drop(ray: Indices, s: Array) -> Array:
             return self._drop(start[ray], height[ray], direction[ray] * s)
 
         at_edges = drop(np.arange(len(start))[:, None], scale[:, None] * distance(EDGES[:-1]))

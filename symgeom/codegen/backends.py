@@ -12,7 +12,7 @@ from symgeom.errors import InputError, require
 
 BACKENDS = ("auto", "numpy", "llvm")
 
-Loop = Literal["rows", "points", "iteration"]
+LoopKind = Literal["rows", "points", "iteration"]
 """The kind of loop that runs a plan over its arrays, which may have any layout and may overlap.
 
 ``"rows"`` is quickest when each variable's values lie side by side, and ``"points"`` when each
@@ -82,5 +82,5 @@ class Handover:
 def _can_compile() -> bool:
     try:
         return bool(check_backend("llvm"))
-    except (ImportError, OSError, InputError):
+    except (ImportError, OSError):
         return False

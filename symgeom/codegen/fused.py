@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from ctypes import py_object
 
-from symgeom.codegen.backends import MOVES, Loop, instructions
+from symgeom.codegen.backends import MOVES, LoopKind, instructions
 from symgeom.codegen.llvm import DOUBLE, REGISTER, WORD, Code, Strided, Value, Variable, compiled
 from symgeom.codegen.plan import Plan
 from symgeom.codegen.vectormath import traced
@@ -13,7 +13,7 @@ _WIDEST_POINT = 16  # values, each of which takes an instruction for each lane
 _SHORT_PLANS = 500, 2000  # instructions, up to which a plan works on four and on two registers
 
 
-def compile_fused(plan: Plan, source: str, loop: Loop) -> Callable[[Array, Array, Array], None]:
+def compile_fused(plan: Plan, source: str, loop: LoopKind) -> Callable[[Array, Array, Array], None]:
     """Return a function of the points, the parameters and the outputs, which it does not check.
 
     All are arrays of doubles. The points and the outputs have a row for each point.
@@ -25,7 +25,7 @@ def compile_fused(plan: Plan, source: str, loop: Loop) -> Callable[[Array, Array
 
 
 def _write_loop(
-    code: Code, source: str, loop: Loop, inputs: int, params: int, outputs: int
+    code: Code, source: str, loop: LoopKind, inputs: int, params: int, outputs: int
 ) -> None:
     x, out = code.matrix(code.arguments[0]), code.matrix(code.arguments[2])
     u = code.matrix(code.arguments[1], axes=1)
@@ -53,7 +53,9 @@ class _Tile:
     loop expects. Spare lanes repeat the last point.
     """
 
-    def __init__(self, code: Code, array: Strided, start: Value, width: int, loop: Loop) -> None:
+    def __init__(
+        self, code: Code, array: Strided, start: Value, width: int, loop: LoopKind
+    ) -> None:
         self._code, self._width = code, width
         self._array = array._replace(data=array.at(start, 0))
         self._count = code.least(array.rows - start, code.lanes)
@@ -82,8 +84,8 @@ class _Tile:
 
     def write(self, values: Sequence[Value]) -> None:
         code, used, width = self._code, self._used, self._width
-        for k, value in enumerate(values):
-            for i, part in enumerate(value.split() if self._is_packed else [value]):
-                code.store(used.at(i, k), part)
+        for column, value in enumerate(values):
+            for lane, part in enumerate(value.split() if self._is_packed else [value]):
+                code.store(used.at(lane, column), part)
         with code.when(~self._is_direct), code.loop(0, self._count) as i, code.loop(0, width) as k:
             code.store(self._array.at(i, k), code.load(used.at(i, k), DOUBLE))

@@ -6,6 +6,7 @@ left to an automatic vectoriser, and no fast-math flag is set.
 
 import ctypes
 import itertools
+import sys
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -24,6 +25,7 @@ REGISTER = 8 if binding.get_host_cpu_features().get("avx512f") else 4
 """The doubles in one vector register. Narrower processors split the vectors further."""
 
 _INDEX = ir.IntType(32)
+_HAS_JIT_LINK = sys.platform != "win32"  # it keeps code and constants close to each other
 _compiling = threading.Lock()
 _names = map("kernel{}".format, itertools.count())
 
@@ -294,9 +296,10 @@ def _machine() -> binding.TargetMachine:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     target = binding.Target.from_triple(binding.get_process_triple())
-    return target.create_target_machine(**_processor(), reloc="pic", codemodel="small", jit=True)
+    model = "small" if _HAS_JIT_LINK else "jitdefault"
+    return target.create_target_machine(**_processor(), reloc="pic", codemodel=model, jit=True)
 
 
 @cache
 def _linker() -> Any:
-    return binding.create_lljit_compiler(_machine())
+    return binding.create_lljit_compiler(_machine(), use_jit_link=_HAS_JIT_LINK)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from symgeom.codegen.backends import Handover, Loop, header, scalar_source
+from symgeom.codegen.backends import Handover, LoopKind, header, scalar_source
 from symgeom.codegen.plan import Plan, Program, make_plan
 from symgeom.codegen.printer import NUMPY, defined
 from symgeom.codegen.statements import Assign, Results, Statement, steps_of, used
@@ -49,7 +49,7 @@ class Runner:
     With ``backend="auto"`` it starts on NumPy, and is compiled when the `Handover` is due.
     """
 
-    def __init__(self, plan: Plan, backend: str, loop: Loop) -> None:
+    def __init__(self, plan: Plan, backend: str, loop: LoopKind) -> None:
         self.plan, self.backend, self.loop = plan, backend, loop
         self._fused: Callable[[Array, Array, Array], None] | None = None
         self._size = plan.operations.total()
@@ -84,8 +84,9 @@ class Runner:
 
     def prepare(self, points: float) -> bool:
         """Choose the back end for so many coming points, and return whether it is compiled."""
-        coming = _SECONDS_PER_ENTRY * self._size * points
-        if self._fused is None and self._handover.is_due(coming) and self._fused_source:
+        if self._fused:
+            return True
+        if self._handover.is_due(_SECONDS_PER_ENTRY * self._size * points) and self._fused_source:
             from symgeom.codegen.fused import compile_fused
 
             self._fused = compile_fused(self._fused_plan, self._fused_source, self.loop)
@@ -197,7 +198,7 @@ _shared_runner = lru_cache(maxsize=256)(Runner)
 
 
 def runner_for(
-    program: Program, outputs: Sequence[sp.Expr], backend: str, loop: Loop = "rows"
+    program: Program, outputs: Sequence[sp.Expr], backend: str, loop: LoopKind = "rows"
 ) -> Runner:
     """Return a runner for stable `outputs`. Equal plans share one, and so are compiled once."""
     return _shared_runner(make_plan(program, outputs), backend, loop)

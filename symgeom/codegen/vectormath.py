@@ -1,16 +1,18 @@
 """The functions of a plan, on the vectors of `llvm`.
 
-The exponential, the logarithm and their relatives are written in arithmetic alone, as a call into
-the C library takes one lane at a time. They are accurate to a few units in the last place, and
-treat NaN, infinities, overflow and subnormal numbers as the C library does.
+The exponential, the logarithm, erf and their relatives are written in arithmetic alone, as a call
+into the C library takes one lane at a time. They are accurate to a few units in the last place,
+and treat NaN, infinities, overflow and subnormal numbers as the C library does.
 """
 
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import cache, partial, reduce
+from typing import Any
 
 import numpy as np
+from mpmath import MPContext
 
 from symgeom.codegen.llvm import Code, Value
 from symgeom.codegen.printer import defined
@@ -25,6 +27,7 @@ _LOG2_LOW = 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2.0**52  # a sum with this has the nearest integer in its low bits
 _SQRT_HALF = _bits(math.sqrt(0.5))
 _BIAS, _MANTISSA = 1023, 52
+_ERFC_CENTRE = 3.75
 _C_NAMES = {"gamma": "tgamma"}
 
 
@@ -144,6 +147,40 @@ def _sinh(x: Value) -> Value:
     return _copysign(0.5 * e * ratio * (e + 1.0 + 1.0 / (e + 1.0)), x)
 
 
+@cache
+def _scaled_erfc_coefficients() -> list[float]:
+    """Return (1 + 2a) exp(a²) erfc a as a polynomial in (a − K)/(a + K), for 0 ≤ a ≤ 28."""
+    ctx = MPContext()
+    ctx.prec = 96
+
+    @cache
+    def scaled(t: Any) -> Any:
+        a = _ERFC_CENTRE * (1 + t) / (1 - t)
+        return (1 + 2 * a) * ctx.exp(a * a) * ctx.erfc(a)
+
+    return list(map(float, ctx.chebyfit(scaled, [-1, 0.77], 24)))[::-1]
+
+
+def _erfc(x: Value) -> Value:
+    a = select(absolute(x) > 28.0, 28.0, absolute(x))
+    ratio = (a - _ERFC_CENTRE) / (a + _ERFC_CENTRE)
+    scaled = _polynomial(ratio, _scaled_erfc_coefficients()) / (1.0 + 2.0 * a)
+    high = (a.reinterpreted() & -(2**27)).reinterpreted()  # so short that its square is exact
+    rest = _polynomial((high - a) * (high + a), [1, 1, 1 / 2, 1 / 6])
+    tail = _exp(-high * high) * (rest * scaled)
+    return select(a < 0.5, 1.0 - _small_erf(x), select(x < 0.0, 2.0 - tail, tail))
+
+
+def _small_erf(x: Value) -> Value:
+    """For |x| < 1/2, by Taylor's series."""
+    taylor = [2 * (-1) ** n / (math.factorial(n) * (2 * n + 1) * math.pi**0.5) for n in range(12)]
+    return x * _polynomial(x * x, taylor)
+
+
+def _erf(x: Value) -> Value:
+    return select(absolute(x) < 0.5, _small_erf(x), _copysign(1.0 - _erfc(absolute(x)), x))
+
+
 _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "constant": lambda x: x,
     "negation": operator.invert,
@@ -159,4 +196,7 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "tanh": _tanh,
     "cosh": _cosh,
     "sinh": _sinh,
-} | {name: partial(_intrinsic, name) for name in ("sqrt", "floor", "ceil")}
+    "erf": _erf,
+    "erfc": _erfc,
+    **{name: partial(_intrinsic, name) for name in ("sqrt", "floor", "ceil")},
+}

@@ -1,6 +1,8 @@
 """The routines of a model that runs as array programs. Its sums stay loops over tables."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -113,7 +115,7 @@ class ArrayRoutines:
         body = [self.writer.finished(lines)]
         return Routine(self.prefix + name, summary, self.width, shape, body, keeps_shape=keeps)
 
-    def _steps(self, result: Node, inputs: dict[Input, str]) -> tuple[list[str], str]:
+    def _steps(self, result: Node, inputs: Mapping[Any, str]) -> tuple[list[str], str]:
         given: dict[Node, str] = {self.potential.u: self.writer.lines("params")[0]}
         given.update(inputs.items())
         lines, (value,) = self.writer.steps(Schedule([result]), given)

@@ -8,9 +8,8 @@ two alternatives tie, as they do when a weight changes sign.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from symgeom.numeric.blocks import Array
+from symgeom.numeric.blocks import Array, Indices
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class MatrixInequality:
     base: Array
     directions: Array
     alternatives: Array
-    owners: NDArray[np.intp]
+    owners: Indices
 
     def minima(self) -> Array:
         """Return the least alternative of each term."""

@@ -23,7 +23,10 @@ def as_floats(values: ArrayLike, what: str) -> Array:
     try:
         array = np.asanyarray(values)
         if array.dtype.kind not in "cmM":
-            return np.asarray(np.ma.filled(array.astype(np.float64, copy=False), np.nan))
+            floats = array.astype(np.float64, copy=False)
+            return (
+                floats if type(floats) is np.ndarray else np.asarray(np.ma.filled(floats, np.nan))
+            )
         cause = f"their type is {array.dtype}"
     except (TypeError, ValueError, OverflowError) as error:
         cause = str(error)

@@ -8,9 +8,8 @@ from functools import cache
 from math import isqrt
 
 import numpy as np
-from numpy.typing import NDArray
 
-from symgeom.numeric.blocks import Array
+from symgeom.numeric.blocks import Array, Indices, Mask
 
 _SMALL_PRODUCT = 2**18  # multiplications
 
@@ -22,13 +21,13 @@ def pairs(m: int) -> tuple[tuple[int, int], ...]:
 
 
 @cache
-def triangle(m: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def triangle(m: int) -> tuple[Indices, Indices]:
     """Return the rows and the columns of the packed entries."""
     return np.tril_indices(m)
 
 
 @cache
-def positions(m: int) -> NDArray[np.intp]:
+def positions(m: int) -> Indices:
     """Return where each entry of the matrix is packed."""
     high, low = np.maximum.outer(range(m), range(m)), np.minimum.outer(range(m), range(m))
     return high * (high + 1) // 2 + low
@@ -88,7 +87,7 @@ def unit_diagonal(matrix: Array) -> tuple[Array, Array]:
     return matrix / np.outer(scale, scale), scale
 
 
-def null_support(matrix: Array, definite: bool = True) -> NDArray[np.bool_]:
+def null_support(matrix: Array, definite: bool = True) -> Mask:
     """Return which coordinates move along the flat directions of a symmetric matrix.
 
     If it should be `definite`, negative directions count as flat.

@@ -7,9 +7,8 @@ its digits beside a pole at 1, or in a narrow peak at 1e9. Any other just adds t
 from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
-from symgeom.numeric.blocks import Array
+from symgeom.numeric.blocks import Array, Indices
 from symgeom.numeric.roots import Function
 
 LEVELS = range(3, 11)
@@ -120,7 +119,7 @@ def peak_cuts(log_f: Function, grid: Array) -> set[float]:
     return set(map(float, cuts))
 
 
-def _maxima(y: Array, most: int) -> NDArray[np.intp]:
+def _maxima(y: Array, most: int) -> Indices:
     """Return the positions of the highest local maxima, but not of those due to rounding noise."""
     found: list[int] = []
     tops = 1 + np.flatnonzero((y[1:-1] > y[:-2]) & (y[1:-1] >= y[2:]))

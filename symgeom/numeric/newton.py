@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import linalg
 
-from symgeom.numeric.blocks import Array
+from symgeom.numeric.blocks import Array, Mask
 
 _solve = partial(linalg.solve_triangular, check_finite=False)
 
@@ -28,7 +27,7 @@ class Bounds:
         """Return the nearest point within the bounds."""
         return np.where(self.room(u) < 0, self.limit, u)
 
-    def holds_back(self, u: Array, gradient: Array) -> NDArray[np.bool_]:
+    def holds_back(self, u: Array, gradient: Array) -> Mask:
         """Return which coordinates are at a bound that a descent would cross."""
         return (self.room(u) <= 0) & (self.side * gradient >= 0)
 

@@ -8,13 +8,10 @@ for each ray by itself, where `line_integrals` refines one integral.
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import lambertw
 
 from symgeom.errors import ConvergenceError
-from symgeom.numeric.blocks import Array
-
-Index = NDArray[np.intp]
+from symgeom.numeric.blocks import Array, Indices, Mask
 
 EDGES = np.array([-6.4, -3.7, -1.5, 0, 1.5, 3, 4.5, 7, 11, 18, 35, 70, 140, 300])
 """The first panels, in v. They span distances from 1e-264 to 1e130 scales."""
@@ -31,10 +28,10 @@ def distance(v: Array) -> Array:
 
 
 def along_rays(
-    integrand: Callable[[Index, Array], Array],
+    integrand: Callable[[Indices, Array], Array],
     scale: Array,
     length: Array,
-    live: NDArray[np.bool_],
+    live: Mask,
     tolerance: float,
     together: bool = False,
 ) -> Array:

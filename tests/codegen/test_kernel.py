@@ -1,3 +1,4 @@
+import math
 import pickle
 
 import mpmath
@@ -106,6 +107,15 @@ def test_vectorised_functions_match_numpy_at_every_scale():
     ]
     fused, blocked = (sg.compile(outputs, [x], backend=b)(points) for b in ("llvm", "numpy"))
     np.testing.assert_allclose(fused, blocked, rtol=1.2e-15, atol=1e-323)
+
+
+def test_vectorised_error_functions_match_the_c_librarys():
+    rng = np.random.default_rng(0)
+    special = [0.0, np.inf, -np.inf, np.nan, 1e-300, 1.0, -1.0, 26.5, 27.2, 30.0]
+    points = np.r_[special, rng.uniform(-7, 28, 20_000), rng.normal(size=20_000) ** 3]
+    found = runner_for(Program([x]), [sp.erf(x), sp.erfc(x)], "llvm").run(points[None], np.empty(0))
+    expected = [list(map(f, points)) for f in (math.erf, math.erfc)]
+    np.testing.assert_allclose(found, expected, rtol=1.2e-15, atol=2e-323)
 
 
 expressions = st.recursive(

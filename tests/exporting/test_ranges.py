@@ -93,7 +93,7 @@ def test_a_kernel_keeps_them(case):
 
 
 @pytest.mark.slow
-def test_a_kernel_keeps_them_on_numba():
+def test_a_kernel_keeps_them_as_machine_code():
     check(EVERYWHERE, lambda exprs: sg.compile(exprs, "x y z", backend="llvm"))
 
 

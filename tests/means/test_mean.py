@@ -194,7 +194,7 @@ def test_a_compiled_mean_is_right_where_h_is_flat_or_out_of_range(h, values, exp
 
 
 @pytest.mark.slow
-def test_numba_gives_the_same_means():
+def test_machine_code_gives_the_same_means():
     pytest.importorskip("llvmlite")
     kernel = sg.compile(generalized_mean([x, y], "exp(t) + t"), [x, y], backend="llvm")
     points = [[1e-18, 3e-18], [1, 2]]

@@ -24,7 +24,7 @@ class Formulas(NamedTuple):
     plan: Plan
 
 
-class Kernel:
+class Entrywise:
     """A plan whose `variables` change with the entry and the point, and `params` with the entry.
 
     Entry e of variable k is row ``indices[k][e]`` of its array.

@@ -1,9 +1,8 @@
 """Sizes of the terms of an array program, and a first-order bound on its rounding error."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache, lru_cache
 
-import numpy as np
 import sympy as sp
 
 from symgeom.algebra.functions.nodes import Fold
@@ -28,29 +27,8 @@ from symgeom.codegen.arrays.nodes import (
     argument,
     ordered,
 )
-from symgeom.codegen.bounds import Analysis
-from symgeom.codegen.plan import Program, make_plan, renamed
-from symgeom.codegen.runner import on_numpy
-from symgeom.numeric.blocks import Array
-
-ULPS = 32
-"""The relative error of a value that is computed with no cancellation."""
-
-LARGEST_CONSTANT = 100
-"""A size that stays below this at all `trials`, as softplus's slopes do, counts as constant."""
-
-_TRIALS = 1024
-
-
-def rounding_errors(program: Program, values: Sequence[sp.Expr]) -> list[sp.Expr]:
-    """Return the size of what cancels within each stable value, which is often plainly 0.
-
-    The error of a value is `ULPS` units in the last place of that size plus its own.
-    """
-    analysis = Analysis(Program(list(sp.Tuple(*values).free_symbols)), (), ranged=False)
-    errors = [analysis.summed(analysis.of(value).absolute, 1 / ULPS) for value in values]
-    program.definitions += analysis.program.definitions
-    return errors
+from symgeom.codegen.plan import Program, renamed
+from symgeom.codegen.term_sizes import constant_sizes, rounding_errors
 
 
 def absolute(node: Node) -> Node:
@@ -102,20 +80,12 @@ def _positive(expr: sp.Expr) -> sp.Expr | None:
 
 @lru_cache(maxsize=1024)
 def _constant_size(expr: sp.Expr, arity: int) -> float | None:
-    """Return a number to stand for the size of a formula, if that is small at all `trials`."""
+    """Return a number to stand for the size of a formula, if that is small everywhere."""
     if _positive(expr) is not None:
         return None
-    plan = make_plan(Program(list(map(argument, range(arity)))), [Fold(expr) + _cancelling(expr)])
-    with np.errstate(all="ignore"):
-        size = np.max(on_numpy(plan)(*trials(arity)))
-    return float(size) if size < LARGEST_CONSTANT else None
-
-
-def trials(count: int) -> Array:
-    """Return seeded points of all scales in so many variables, a column for each."""
-    rng, shape = np.random.default_rng(0), (count, _TRIALS)
-    spread = rng.normal(size=shape) * 10.0 ** rng.uniform(-15, 15, shape)
-    return np.hstack([rng.standard_cauchy(shape), spread])
+    program = Program(list(map(argument, range(arity))))
+    sizes = constant_sizes(program, [Fold(expr) + _cancelling(expr)])
+    return sizes[0] if sizes else None
 
 
 @lru_cache(maxsize=1024)

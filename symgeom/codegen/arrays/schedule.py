@@ -1,10 +1,7 @@
 """Run the steps of an array program, on NumPy or as machine code."""
 
-import itertools
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
@@ -13,20 +10,15 @@ import numpy as np
 from symgeom.algebra.functions import RECORDS
 from symgeom.codegen.arrays.nodes import (
     Constant,
-    Inverse,
     Level,
-    LogDeterminant,
     Node,
-    Pivots,
-    Product,
 )
-from symgeom.codegen.arrays.polynomials import polynomials
-from symgeom.codegen.arrays.steps import Iteration, Step, inputs_of, steps_to
+from symgeom.codegen.arrays.steps import Step, steps_to
 from symgeom.codegen.backends import Handover
 from symgeom.numeric.blocks import Array
 
 if TYPE_CHECKING:
-    from symgeom.codegen.arrays.tiles import Tiled
+    from symgeom.codegen.arrays.runs import Runs
 
 Values = dict[Node, Array]
 Levels = Mapping[Level, Sequence[tuple[Step, Sequence[Node]]]]
@@ -36,7 +28,6 @@ _BLOCK_DOUBLES = 2**17
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 128, 2048
 _SECONDS_PER_ENTRY = 2e-9  # on NumPy
 _MOST_DOUBLES = 2**22  # in one array, whatever that leaves of a block
-_LARGEST_TILED_MATRIX = 2**12  # entries for each point; BLAS is quicker beyond
 _IS_COMPILED = Node(0)  # a key of the values that machine code began, and must go on with
 
 
@@ -81,36 +72,15 @@ class Schedule:
     def prepare(self, points: float = 0) -> bool:
         """Choose the back end for so many coming points, and return whether it is compiled."""
         if not self.is_fused and self._handover.is_due(_SECONDS_PER_ENTRY * self.work * points):
-            self._compiled = _by_level(list(self._tiled_steps()), self.outputs)
+            self._compiled = _by_level(list(self.runs.steps()), self.outputs)
         return self.is_fused
 
     @cached_property
-    def _runs(self) -> list[list[Step]]:
-        return _runs(_with_sums(steps_to(self.outputs, polynomials(self.outputs)), self.outputs))
+    def runs(self) -> "Runs":
+        """The steps as they are compiled. This needs the extra ``fast``."""
+        from symgeom.codegen.arrays.runs import Runs
 
-    def _tiled_steps(self) -> Iterator[Step]:
-        from symgeom.codegen.arrays.tiles import Tiled
-
-        for k, run in enumerate(self._runs):
-            if _is_tiled(run[0]):
-                needed = {*self.outputs, *inputs_of([*itertools.chain(*self._runs[k + 1 :])])}
-                tiled = Tiled(
-                    run, [node for step in run for node in step.outputs if node in needed]
-                )
-                yield Step(tiled.inputs, tiled.outputs, tiled)
-            else:
-                yield from run
-
-    def as_one_call(
-        self, outputs: Sequence[Node], iteration: Iteration | None = None
-    ) -> "Tiled | None":
-        """Return machine code for some of the outputs, if it needs no step of NumPy's."""
-        from symgeom.codegen.arrays.tiles import Tiled
-
-        runs = [run for run in self._runs if run[0].outputs[0].level >= Level.POINTS]
-        results = {node for run in runs for step in run for node in step.outputs}
-        is_whole = len(runs) == 1 and _is_tiled(runs[0][0]) and results.issuperset(self.outputs)
-        return Tiled(runs[0], outputs, iteration) if is_whole else None
+        return Runs(self.outputs)
 
     def start(self, convert: Callable[[Array], Array] = np.asarray) -> Values:
         """Return the constants, in the type of number that `convert` gives."""
@@ -150,49 +120,6 @@ def _by_level(steps: Sequence[Step], outputs: Sequence[Node]) -> Levels:
         found[level].insert(0, (step, [node for node in spent if node.level == level]))
         needed.update(spent)
     return found
-
-
-def _is_tiled(step: Step) -> bool:
-    """Say whether there is a routine for a step."""
-    operation, nodes = step.operation, (*step.inputs, *step.outputs)
-    if not any(node.per_point for node in step.inputs):
-        return False
-    if step.kernel:
-        return step.kernel.source is not None
-    if isinstance(operation, Product | Pivots | Inverse | LogDeterminant):
-        largest = max(node.size for node in nodes if node.per_point)
-        return step.outputs[0].per_point and largest <= _LARGEST_TILED_MATRIX
-    return True
-
-
-def _runs(steps: Sequence[Step]) -> list[list[Step]]:
-    """Sort the steps of each level into few runs, with and without routines by turns."""
-    ready: dict[Node, int] = {}
-    runs: dict[tuple[Level, int], list[Step]] = defaultdict(list)
-    for step in steps:
-        level, is_tiled = step.outputs[0].level, _is_tiled(step)
-        turn = max((ready.get(node, 0) for node in step.inputs if node.level == level), default=0)
-        turn += turn % 2 != is_tiled
-        runs[level, turn].append(step)
-        # A sum over the points is complete only after the last tile.
-        ready.update((node, turn + (is_tiled and not node.per_point)) for node in step.outputs)
-    return [runs[key] for key in sorted(runs)]
-
-
-def _with_sums(steps: Sequence[Step], outputs: Sequence[Node]) -> list[Step]:
-    """Let a kernel give the sum of an output in its place, if nothing else reads that."""
-    readers = Counter([*outputs, *(node for step in steps for node in step.inputs)])
-    tiled = {node for step in steps if step.kernel and _is_tiled(step) for node in step.outputs}
-    sums: dict[Node, Node] = {}
-    for step in (step for step in steps if isinstance(step.operation, list)):
-        (result,), (summed, *others) = step.outputs, step.inputs
-        if not others and summed in tiled and readers[summed] == 1 and result.per_point:
-            ((matrix, (factor,)),) = step.operation
-            weights = np.bincount(factor.entries[matrix.indices], matrix.data, summed.size)
-            if result.size == 1 and result.level == summed.level and (weights == 1).all():
-                sums[summed] = result
-    kept = (step for step in steps if step.outputs[0] not in sums.values())
-    return [replace(step, outputs=[sums.get(n, n) for n in step.outputs]) for step in kept]
 
 
 @cache

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from symgeom.codegen.arrays.kernels import Formulas, Kernel
+from symgeom.codegen.arrays.kernels import Entrywise, Formulas
 from symgeom.codegen.arrays.nodes import Input, Level, Map, Node, argument, ordered
 from symgeom.codegen.arrays.polynomials import Factor, Polynomial
 from symgeom.codegen.plan import Program, make_plan, renamed
@@ -23,9 +23,9 @@ class Step:
     operation: Any
 
     @property
-    def kernel(self) -> Kernel | None:
+    def kernel(self) -> Entrywise | None:
         """The operation, if it applies formulas to each entry."""
-        return self.operation if isinstance(self.operation, Kernel) else None
+        return self.operation if isinstance(self.operation, Entrywise) else None
 
 
 class Iteration(NamedTuple):
@@ -94,7 +94,7 @@ def _fused(group: Sequence[Map], outputs: Sequence[Node]) -> Step:
     numbered = tuple((node.expr, tuple(map(place.get, node.args))) for node in group)
     formulas = _planned(len(varying), len(shared), numbered, tuple(map(place.get, outputs)))
     read = list(map(Factor.of, varying))
-    kernel = Kernel(formulas, group[0].size, [factor.entries for factor in read])
+    kernel = Entrywise(formulas, group[0].size, [factor.entries for factor in read])
     return Step([*(factor.node for factor in read), *shared], outputs, kernel)
 
 

@@ -16,7 +16,7 @@ import numpy as np
 import sympy as sp
 
 from symgeom.codegen.arrays import routines
-from symgeom.codegen.arrays.kernels import Kernel
+from symgeom.codegen.arrays.kernels import Entrywise
 from symgeom.codegen.arrays.nodes import (
     Input,
     Inverse,
@@ -149,7 +149,7 @@ class _Assembly:
         kinds = *[ctypes.py_object] * 3, ctypes.c_void_p, ctypes.c_int64
         self._driver = compiled(routines.driver, len(kinds), lanes).as_function(*kinds)
 
-    def run(self, first: Array, arrays: Sequence[Array], n: int) -> None:
+    def run(self, first: Array, arrays: Sequence[Any], n: int) -> None:
         """Run on n points, given the workspace's `first` doubles, the inputs and the outputs."""
         room = np.empty((self._work.size + routines.CACHE_LINE) // WORD)
         self._driver(self._table, room, first, (ctypes.py_object * len(arrays))(*arrays), n)
@@ -208,7 +208,7 @@ class _Assembly:
 
     def _step(self, step: Step) -> None:
         work, operation, node = self._work, step.operation, step.outputs[0]
-        if isinstance(operation, Kernel):
+        if isinstance(operation, Entrywise):
             self._kernel(operation, step.inputs, step.outputs)
         elif isinstance(operation, Product):
             self._product(operation)
@@ -222,7 +222,7 @@ class _Assembly:
         else:
             self._polynomial(operation, work.take(node))
 
-    def _kernel(self, kernel: Kernel, inputs: Sequence[Node], outputs: Sequence[Node]) -> None:
+    def _kernel(self, kernel: Entrywise, inputs: Sequence[Node], outputs: Sequence[Node]) -> None:
         work, plan, row = self._work, kernel.plan, WORD * self._lanes
         entries = np.column_stack(list(map(work.places, inputs, kernel.indices))).ravel()
         places = [*(work[node] for node in inputs[len(kernel.indices) :]), *map(work.take, outputs)]
@@ -246,23 +246,24 @@ class _Assembly:
             by_kind[tuple(factor.node.per_point for factor in factors)].append(
                 (entries.row, fields)
             )
-        kinds, rows, fields = tuple(sorted(by_kind)), [], []
+        kinds, rows, words = tuple(sorted(by_kind)), [], []
         for kind in kinds:  # a stable sort by row leaves each count before its terms
             own, listed = map(np.concatenate, zip(*by_kind[kind], strict=True))
             rows += [np.arange(size), own.repeat(listed.shape[1])]
-            fields += [np.bincount(own, minlength=size), listed.ravel()]
-        table = np.concatenate(fields)[np.argsort(np.concatenate(rows), kind="stable")]
+            words += [np.bincount(own, minlength=size), listed.ravel()]
+        table = np.concatenate(words)[np.argsort(np.concatenate(rows), kind="stable")]
         self._add(routines.polynomial, (kinds, is_over_points), out, size, table)
 
     def _product(self, node: Product) -> None:
-        work, (left, right, (i, j)) = self._work, node.axes
+        work, (left, right, result) = self._work, node.axes
+        i, j = result[0], result[1]
         operands = list(zip(node.args, (left, right), strict=True))
         if not node.args[1].per_point:
             operands, i, j = operands[::-1], j, i
         k = operands[0][1].replace(i, "")
         fields = [node.lengths[axis] for axis in (i, k, j)]
         work.take(node)
-        matrices = [*operands, (node, node.axes[2])]
+        matrices = [*operands, (node, result)]
         for (matrix, axes), wanted in zip(matrices, (i + k, k + j, i + j), strict=True):
             strides = {axes[0]: node.lengths[axes[1]], axes[1]: 1}
             fields += [work[matrix], *(work.stride(matrix) * strides[axis] for axis in wanted)]
@@ -273,8 +274,8 @@ class _Assembly:
         work, (matrix, *pivots) = self._work, node.args
         if pivots:
             entries = work.places(pivots[0], np.arange(pivots[0].size))
-            fields = WORD * self._lanes, work.take(node), len(entries), entries
-            self._add(routines.formulas, (_IDENTITY, 1, 0, ("sum of logs",)), *fields)
+            table = WORD * self._lanes, work.take(node), len(entries), entries
+            self._add(routines.formulas, (_IDENTITY, 1, 0, ("sum of logs",)), *table)
             return
         is_inverse = isinstance(node, Inverse)
         room = Input(matrix.size * (1 + is_inverse), Level.POINTS)

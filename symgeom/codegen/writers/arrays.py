@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from symgeom.codegen.arrays.kernels import Kernel, as_slice
+from symgeom.codegen.arrays.kernels import Entrywise, as_slice
 from symgeom.codegen.arrays.nodes import (
     Alias,
     Constant,
@@ -180,7 +180,7 @@ class Writer:
         inner = ["    " * self.language.has_loops + line for line in body]
         return [*self.lines("for", count=count), *inner, *self.lines("end")]
 
-    def _kernel(self, kernel: Kernel, args: Sequence[str], outs: Sequence[str]) -> list[str]:
+    def _kernel(self, kernel: Entrywise, args: Sequence[str], outs: Sequence[str]) -> list[str]:
         dialect, (program, outputs, plan) = self.language.dialect, kernel.formulas
         if self.language.is_differentiated:
             plan = differentiable_plan(program, outputs, cusps=True)

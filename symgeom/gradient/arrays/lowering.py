@@ -91,14 +91,16 @@ class Programs:
     @cached_property
     def screened_call(self) -> "Tiled | None":
         """The machine code of `screened`, if that is one call."""
-        return self.screened.as_one_call(self.screened.outputs)
+        return self.screened.runs.as_one_call(self.screened.outputs)
 
     @cached_property
     def search_call(self) -> "Tiled | None":
         """Machine code that repeats the `move`, and gives x and whether it is a solution."""
         x, *_, done = results = self.move.outputs
         feedback = dict(zip(results, [self.density.potential.x, *self.fields], strict=True))
-        return self.move.as_one_call([x, done], Iteration(feedback, done, _MOST_MOVES_IN_ONE_CALL))
+        return self.move.runs.as_one_call(
+            [x, done], Iteration(feedback, done, _MOST_MOVES_IN_ONE_CALL)
+        )
 
 
 class ArraysAt:

@@ -15,8 +15,8 @@ import sympy as sp
 from symgeom.algebra.functions.nodes import Fold, Shift
 from symgeom.algebra.signature import Symbols
 from symgeom.codegen import Program
-from symgeom.codegen.arrays.rounding import rounding_errors
 from symgeom.codegen.runner import Runner, runner_for
+from symgeom.codegen.term_sizes import rounding_errors
 from symgeom.convexity.split import Ridge, Split, T
 from symgeom.gradient.parameter_functions import ParameterFunctions
 from symgeom.gradient.pointwise.jets import profile_jet, rest_jet

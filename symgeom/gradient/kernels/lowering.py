@@ -13,7 +13,7 @@ import sympy as sp
 
 from symgeom.algebra.functions.nodes import Select, below
 from symgeom.codegen import Program
-from symgeom.codegen.backends import Loop
+from symgeom.codegen.backends import LoopKind
 from symgeom.codegen.reverse import ReverseMode
 from symgeom.codegen.runner import Runner, runner_for
 from symgeom.convexity.split import Split
@@ -60,7 +60,7 @@ class Unrolled:
     `x` has shape (m + k, n): the variables above the covariates.
     """
 
-    loop: Loop = "rows"
+    loop: LoopKind = "rows"
 
     def __init__(self, evaluator: Evaluator, log_density: LogDensity, support: Box) -> None:
         self.evaluator, self.declared, self.m = evaluator, log_density, evaluator.m
@@ -138,7 +138,7 @@ class Unrolled:
 class Fused(Unrolled):
     """One kernel does everything, from x on."""
 
-    loop: Loop = "iteration"
+    loop: LoopKind = "iteration"
 
     @cached_property
     def gradient_kernel(self) -> Runner:

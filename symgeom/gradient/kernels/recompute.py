@@ -12,7 +12,7 @@ import sympy as sp
 
 from symgeom.algebra.derivatives import branchwise, derivative
 from symgeom.codegen import Kernel, Precise, Program, compile
-from symgeom.codegen.arrays.rounding import ULPS
+from symgeom.codegen.term_sizes import ULPS
 from symgeom.convexity.split import split_potential
 from symgeom.gradient.kernels.evaluator import OVERFLOWED, Evaluator, PotentialAt
 from symgeom.gradient.kernels.lowering import Unrolled

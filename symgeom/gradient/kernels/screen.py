@@ -15,8 +15,7 @@ import sympy as sp
 
 from symgeom.algebra.functions.nodes import Fold, Shift
 from symgeom.codegen import Program, stabilize
-from symgeom.codegen.arrays.rounding import LARGEST_CONSTANT, rounding_errors, trials
-from symgeom.codegen.runner import runner_for
+from symgeom.codegen.term_sizes import constant_sizes, rounding_errors
 from symgeom.convexity.split import T
 from symgeom.gradient.kernels.evaluator import OVERFLOWED, Evaluator, PotentialAt, coefficients
 from symgeom.gradient.parameter_functions import ParameterFunctions
@@ -122,11 +121,9 @@ def _largest(program: Program, values: Vector) -> sp.Expr:
 
 
 @lru_cache(maxsize=1024)
-def _constant_sizes(term: sp.Expr, x: tuple[sp.Symbol, ...]) -> tuple[float, float] | None:
+def _constant_sizes(term: sp.Expr, x: tuple[sp.Symbol, ...]) -> list[float] | None:
     """Return the largest sizes of a term's jet at the trial points, if those are small."""
     if not term.free_symbols <= set(x):
         return None
-    program, points = Program(x), trials(len(x))
-    sizes = _size_steps(program, jet(prepared(term, x), x), len(x))
-    first, second = runner_for(program, sizes, "numpy").run(points, np.empty(0)).max(axis=1)
-    return (first, second) if first + second < LARGEST_CONSTANT else None
+    program = Program(x)
+    return constant_sizes(program, _size_steps(program, jet(prepared(term, x), x), len(x)))
