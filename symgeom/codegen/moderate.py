@@ -1,7 +1,8 @@
 """Cheaper forms of the stable nodes, which keep their digits while all exponents are moderate.
 
 A sigmoid and its derivatives then need no branch, a sum of exponentials needs no largest term, and
-the hyperbolic functions share one exponential. The plan says where these forms hold.
+the hyperbolic functions share one exponential. The plan says where these forms hold, and there
+the arguments of exp and log are also far enough from the ends of the range to need no tests.
 """
 
 from collections.abc import Callable, Iterable

@@ -29,7 +29,7 @@ class Dialect:
     other spellings and for the logical nodes, by lower-case name, for ``"inf"`` and ``"nan"``, for
     each kind of statement and for each array. A loop without a template is unrolled. The optional
     ``"constant"`` converts a number that is assigned, and ``"long"`` encloses a value that needs
-    several lines.
+    several lines. With ``"weighted"``, a sum takes the two factors of each term apart.
     """
 
     name: str
@@ -54,6 +54,9 @@ class Dialect:
         elif isinstance(s, Require):
             text = self.templates["require"].format(self.doprint(s.condition))
             yield wrapped(text, indent, width)
+        elif isinstance(s, Assign) and s.kind == "add" and "weighted" in self.templates:
+            parts = map(self.doprint, [s.target, *sp.S(s.value).args])
+            yield wrapped(self.templates["weighted"].format(*parts), indent, width)
         elif isinstance(s, Assign):
             target, value = self.doprint(s.target), self.doprint(s.value)
             if s.kind in ("let", "var") and not isinstance(s.value, Entry) and is_constant(s.value):

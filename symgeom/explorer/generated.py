@@ -12,14 +12,14 @@ import sympy as sp
 from symgeom.algebra.display import latex, name
 from symgeom.algebra.entries import Definite, ForAll
 from symgeom.algebra.functions.nodes import Fold, Select
-from symgeom.codegen import Program, make_plan
+from symgeom.codegen import Program
 from symgeom.codegen.declared import Declared
-from symgeom.codegen.statements import Results, pruned, reads, steps_of
 from symgeom.codegen.writers import javascript
 from symgeom.codegen.writers.unit import Routine, Unit
 from symgeom.convexity.condition import PositiveDefinite
 from symgeom.errors import InputError
 from symgeom.exporting import source_of
+from symgeom.exporting.routines import program_routine
 from symgeom.gradient.model import GradientModel, IndexedModel
 from symgeom.gradient.pointwise.factors import Factors, Vector
 from symgeom.numeric.linalg import pairs
@@ -172,7 +172,4 @@ def _factored(m: int, more: Vector = ()) -> tuple[Program, Factors]:
 
 
 def _routine(label: str, summary: str, program: Program, results: Vector) -> Routine:
-    plan = make_plan(program, results)
-    steps, outputs = steps_of(plan, "js")
-    body = pruned([*reads(plan.variables, "point"), *steps, Results(outputs, False)], set())
-    return Routine(label, summary, len(plan.variables), (len(results),), body)
+    return program_routine(label, summary, (len(results),), program, results, "js")

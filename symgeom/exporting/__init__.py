@@ -1,7 +1,9 @@
 """Source for C99, JavaScript, NumPy, JAX and PyTorch that runs without symgeom.
 
-The stages: `ridges` turns frequent terms into tables, `routines` makes the statements, `header`
-describes them, `audit` finds where they lose digits, and one of `codegen.writers` writes the file.
+The stages: `ridges` turns frequent terms into tables, `routines` makes the statements, `quick`
+adds the quick paths of C, `header` describes them, `audit` finds where they lose digits, and one of
+`codegen.writers` writes the file.
+
 For sums over an index, and for many variables, `arrays` makes the routines; `families` and
 `densities` make those of a family and of the density of a table.
 """

@@ -1,8 +1,6 @@
 """The routines of a model that runs as array programs. Its sums stay loops over tables."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -18,7 +16,7 @@ from symgeom.codegen.writers.array_languages import LANGUAGES
 from symgeom.codegen.writers.arrays import Writer
 from symgeom.codegen.writers.unit import Routine, Unit
 from symgeom.errors import InputError
-from symgeom.exporting.routines import is_number, within
+from symgeom.exporting.routines import is_number, named_routine, within
 from symgeom.gradient import inversion
 from symgeom.gradient.arrays.batch import ArrayTangents
 from symgeom.gradient.base import ModelBase
@@ -57,25 +55,23 @@ class ArrayRoutines:
         value = Select(below(log_q, DOMINANT), log_q, value)
         value = Select(is_number(square) & self._is_inside, value, -sp.oo)
         value = Select(is_number(program.total(s**2 for s in given)), value, sp.nan)
-        return self._routine("logpdf", "The log density", (), program.node(value))
+        return self._routine("logpdf", (), program.node(value))
 
     def to_normal(self) -> Routine:
-        summary = f"The gradient g of psi, which has the {self._image} distribution under the model"
-        g, keeps_shape = self._only_inside(self.density.g), self.m == self.width
-        return self._routine(f"to_{self._image}", summary, (self.m,), g, keeps_shape)
+        return self._routine(f"to_{self._image}", (self.m,), self._only_inside(self.density.g))
 
     def score(self) -> Routine:
-        u, summary = self.potential.u, "The derivative of the log density in each parameter"
+        u = self.potential.u
         scores = reverse({self.density.log_density: filled(1, 1)}, [u])[u]
-        return self._routine("score", summary, (u.size,), self._only_inside(scores))
+        return self._routine("score", (u.size,), self._only_inside(scores))
 
     def hessian(self) -> Routine:
         G = self._only_inside(self.programs.hessian.outputs[0])
-        return self._routine("hessian", "The Hessian G of psi", (self.m, self.m), G)
+        return self._routine("hessian", (self.m, self.m), G)
 
     def integrand(self, name: str) -> Routine:
         """Pair the tangents of (g, G) with those of the slopes of −log p in them."""
-        (indices, summary), u = INTEGRANDS[name][1:], self.potential.u
+        indices, u = INTEGRANDS[name][1], self.potential.u
         if (count := u.size ** (indices - 1)) > _MOST_TANGENTS:
             raise InputError(
                 f"the {name.replace('_', ' ')} of this model needs {count:,} tangents, and export "
@@ -90,13 +86,13 @@ class ArrayRoutines:
             pair = stacked([t[side] for t in rows]), stacked([t[1 - side] for t in first])
             result = Product(pair, ("ik", "jk", "ij"), {"i": count, "j": u.size, "k": jet[0].size})
         shape = (u.size,) * indices
-        return self._routine(f"{name}_integrand", summary, shape, self._only_inside(result))
+        return self._routine(f"{name}_integrand", shape, self._only_inside(result))
 
     def newton(self) -> Routine:
         m, y, columns = self.m, Input(self.m, Level.POINTS), self.writer.columns
         residual = Matrix.full((m, 1), total([y, negative(self.density.g)]))
-        inputs = {y: columns(m, 2 * m), self.potential.z: columns(2 * m, m + self.width)}
-        inputs[self.potential.x] = columns(0, m)
+        inputs: dict[Node, str] = {self.potential.x: columns(0, m), y: columns(m, 2 * m)}
+        inputs[self.potential.z] = columns(2 * m, m + self.width)
         lines, value = self._steps(self.density.factors.solve(residual).dense(), inputs)
         body = [self.writer.finished(lines + self.writer.lines("vector", value=value, size=m))]
         return Routine("newton", "Newton's step", m + self.width, (m,), body)
@@ -105,19 +101,17 @@ class ArrayRoutines:
         kept = Select(self._is_inside, self.program.symbol(node), sp.nan)
         return self.program.node(kept) if node.size else node
 
-    def _routine(
-        self, name: str, summary: str, shape: tuple[int, ...], result: Node, keeps: bool = False
-    ) -> Routine:
+    def _routine(self, name: str, shape: tuple[int, ...], result: Node) -> Routine:
         x, z, columns = self.potential.x, self.potential.z, self.writer.columns
-        inputs = {x: columns(0, self.m), z: columns(self.m, self.width)}
-        lines, value = self._steps(result, inputs)
+        lines, value = self._steps(result, {x: columns(0, self.m), z: columns(self.m, self.width)})
         lines += self.writer.lines("vector" if shape else "scalar", value=value, size=result.size)
-        body = [self.writer.finished(lines)]
-        return Routine(self.prefix + name, summary, self.width, shape, body, keeps_shape=keeps)
+        return self._finished(name, shape, lines)
 
-    def _steps(self, result: Node, inputs: Mapping[Any, str]) -> tuple[list[str], str]:
-        given: dict[Node, str] = {self.potential.u: self.writer.lines("params")[0]}
-        given.update(inputs.items())
+    def _finished(self, name: str, shape: tuple[int, ...], lines: list[str]) -> Routine:
+        return named_routine(self.prefix, name, self.width, shape, [self.writer.finished(lines)])
+
+    def _steps(self, result: Node, inputs: dict[Node, str]) -> tuple[list[str], str]:
+        given = {self.potential.u: self.writer.lines("params")[0], **inputs}
         lines, (value,) = self.writer.steps(Schedule([result]), given)
         return lines, value
 
@@ -140,6 +134,4 @@ class ArrayRoutines:
         start, size = writer.constant(self.model.box.centre), rows.given.stop
         lines += writer.lines("search", start=start, size=size, width=self.width, **given)
         lines += ["    " + line for line in move] + writer.lines("found", value=value, **given)
-        name, summary = f"{self.prefix}from_{self._image}", "Newton's method: x, or NaN"
-        body, keeps_shape = [writer.finished(lines)], self.m == self.width
-        return Routine(name, summary, self.width, (self.m,), body, keeps_shape=keeps_shape)
+        return self._finished(f"from_{self._image}", (self.m,), lines)

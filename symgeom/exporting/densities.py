@@ -20,13 +20,13 @@ from symgeom.codegen.arrays.program import ArrayProgram
 from symgeom.codegen.arrays.schedule import Schedule
 from symgeom.codegen.writers.array_languages import LANGUAGES
 from symgeom.codegen.writers.arrays import Writer
-from symgeom.codegen.writers.unit import Routine, Unit
+from symgeom.codegen.writers.unit import Unit
 from symgeom.convexity.split import T
 from symgeom.errors import InputError
 from symgeom.estimators.densities import layers
 from symgeom.estimators.densities.columns import PROFILES, ColumnMap
 from symgeom.estimators.densities.mixture import Branch, Mixture
-from symgeom.exporting.routines import is_number
+from symgeom.exporting.routines import is_number, named_routine
 from symgeom.gradient.pointwise.jets import profile_jet
 from symgeom.numeric.blocks import Array
 
@@ -48,7 +48,7 @@ def density_unit(chain: layers.Chain, m: int, prefix: str, target: str) -> Unit:
     lost = Select(is_number(steps.total([steps.symbol(given) ** 2])), -sp.oo, sp.nan)
     (result,) = steps.written([steps.node(Select(is_number(Fold(value)), value, lost))])
     lines = steps.lines + steps.writer.lines("scalar", value=steps.names[result])
-    routine = Routine(f"{prefix}logpdf", "The log density", m, (), [steps.writer.finished(lines)])
+    routine = named_routine(prefix, "logpdf", m, (), [steps.writer.finished(lines)])
     return Unit([routine], 0, definitions=steps.writer.definitions())
 
 

@@ -11,7 +11,7 @@ from symgeom.codegen import Program
 from symgeom.codegen.declared import Declared
 from symgeom.codegen.plan import renamed
 from symgeom.codegen.writers.unit import Routine
-from symgeom.exporting.routines import is_number, program_routine
+from symgeom.exporting.routines import SUMMARIES, is_number, program_routine
 from symgeom.geometry.density import Density
 
 
@@ -39,10 +39,9 @@ def family_routines(density: Density, prefix: str, target: str) -> list[Routine]
         Select(is_inside, value, outside),
         [Select(is_inside, s, sp.nan) for s in scores],
     )
-    summary = "The derivative of the log density in each parameter"
     return [
-        program_routine(f"{prefix}logpdf", "The log density", (), program, [logpdf], target),
-        program_routine(f"{prefix}score", summary, (d,), program, score, target),
+        program_routine(prefix + name, SUMMARIES[name], shape, program, results, target)
+        for name, shape, results in (("logpdf", (), [logpdf]), ("score", (d,), score))
     ]
 
 

@@ -6,6 +6,7 @@ is a diagonal plus a low rank. Each tests its own result, and else calls the gen
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import sympy as sp
 
@@ -13,19 +14,18 @@ from symgeom.algebra.functions.nodes import Fold, below, equal
 from symgeom.codegen import Plan, Program
 from symgeom.codegen.moderate import flagged, moderate_plan
 from symgeom.codegen.reverse import ReverseMode
-from symgeom.codegen.statements import Require, Results, Statement, steps_of
+from symgeom.codegen.statements import Require, Results
 from symgeom.codegen.writers.unit import Routine
+from symgeom.exporting.ridges import Tables
 from symgeom.exporting.routines import ModelRoutines, function_body, is_number, within
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.pointwise.factors import Vector, determinant, updated_determinant
 from symgeom.gradient.pointwise.jets import Jet
 from symgeom.gradient.pointwise.log_density import DOMINANT
 
-_MOST_ENTRIES = (
-    80  # of a triangle of G that are not 0; beyond, a second elimination is not worth it
-)
+_MOST_ENTRIES = 80  # of the packed G that are not 0; beyond, a second elimination is too long
 _LARGEST_WRITTEN_OUT = 1000  # about twice the operations of the ridges
-_LEAST_LOG_Q = -1e4
+_LEAST_LOG_Q = -1e4  # for a score in reverse mode, if terms that are not ridges may cancel in it
 _FAR = sp.Symbol("far")  # the count of the terms in tables whose exponents are not moderate
 
 
@@ -36,6 +36,13 @@ class QuickPaths(ModelRoutines):
         split = model.evaluator.split
         size = len(split.ridges) * (len(split.variables) + 3) ** 2
         super().__init__(model, "", "c", tables=size > _LARGEST_WRITTEN_OUT)
+
+    @cached_property
+    def tables(self) -> Tables:
+        def planner(program: Program, outputs: Vector) -> Plan:
+            return flagged(moderate_plan(program, outputs, [], self.target))
+
+        return Tables(self.groups, self.m, self.target, planner, [_FAR])
 
     def of_logpdf(self, general: Routine) -> Routine:
         """Return the routine of log p with a quick path, if that is worth its length."""
@@ -63,13 +70,13 @@ class QuickPaths(ModelRoutines):
         sums = (sp.Add(*(c * found.get(k, 0) for c, found in sweeps)) for k in range(len(inputs)))
         slopes = list(map(program.let, sums))
         tests = [below(Fold(sp.Add(*slopes)), sp.oo), *tests]
-        if self.split.rest:  # its terms may cancel, with errors in proportion to g
+        if self.split.rest:
             tests.append(below(_LEAST_LOG_Q, log_q))
         return self._with_quick(general, program, slopes, tests)
 
     def _determinant(self) -> tuple[Program, Vector, sp.Expr, list[sp.Basic]] | None:
         """Return a program with g and det G, and the conditions under which those are right."""
-        m, totals = self.m, [sp.Dummy() for _ in self.totals]
+        m, totals = self.m, [sp.Dummy() for _ in self.tables.totals]
         program = Program([*self.inputs, *totals], self.split.params)
         jet = Jet(program, self.split, totals)
         if update := jet.low_rank():
@@ -95,16 +102,9 @@ class QuickPaths(ModelRoutines):
         """Take the results as `values`, and for a score after them its slopes in the totals."""
         size = general.shape[0] if general.shape else 1
         plan = moderate_plan(program, values, tests, self.target)
-        steps, (*outputs, holds) = steps_of(plan, self.target, [*self.x, *self.totals])
-        body: list[Statement] = [*steps, Require(holds), Results(outputs[:size], not general.shape)]
-        if self.groups:
-            is_near = Require(equal(_FAR, 0))
-            sums = self._group_sums(self._tested_plan, [_FAR])
-            body = [*sums, is_near, *body]
-            if general.shape:
-                body += [*self._group_scores(outputs[size:], self._tested_plan, [_FAR]), is_near]
+        body, (*outputs, holds) = self._steps(plan, self.x)
+        is_near = [Require(equal(_FAR, 0))] * bool(self.groups)
+        body += [Require(holds), *is_near, Results(outputs[:size], not general.shape)]
+        body += [*self.tables.scores(outputs[size:]), *is_near] if general.shape else []
         body = function_body(self.x, len(self.split.params), body)
         return replace(general, quick=replace(general, body=body, plan=general.plan and plan))
-
-    def _tested_plan(self, program: Program, outputs: Vector) -> Plan:
-        return flagged(moderate_plan(program, outputs, [], self.target))

@@ -1,7 +1,7 @@
 """The routines of a model or of a user's expressions, from the formulas that the kernels run."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import product, zip_longest
@@ -12,11 +12,9 @@ from symgeom.algebra.derivatives import derivative
 from symgeom.algebra.functions.nodes import Select, below
 from symgeom.codegen import Plan, Program, make_plan
 from symgeom.codegen.differentiable import differentiable_plan
-from symgeom.codegen.reverse import ReverseMode
 from symgeom.codegen.statements import (
     ITERATION,
     Assign,
-    Entry,
     Loop,
     Results,
     Statement,
@@ -26,10 +24,9 @@ from symgeom.codegen.statements import (
     steps_of,
     updates,
 )
-from symgeom.codegen.writers.unit import Routine, Rows, Unit
-from symgeom.convexity.split import Split
+from symgeom.codegen.writers.unit import Routine, Unit
 from symgeom.errors import InputError
-from symgeom.exporting.ridges import gather
+from symgeom.exporting.ridges import Tables, gather, ridge_scores
 from symgeom.gradient import inversion
 from symgeom.gradient.base import ModelBase
 from symgeom.gradient.box import Box
@@ -44,8 +41,15 @@ from symgeom.numeric.linalg import pairs
 
 MOST_WRITTEN_TERMS, MOST_PRODUCTS = 1000, 100_000
 DIFFERENTIATED = ("jax", "torch")
-
-Planner = Callable[[Program, Vector], Plan]
+SUMMARIES = {
+    "logpdf": "The log density",
+    "score": "The derivative of the log density in each parameter",
+    "hessian": "The Hessian G of psi",
+    "to_normal": "The gradient g of psi, which has the normal distribution under the model",
+    "to_reference": "The gradient g of psi, which has the reference distribution under the model",
+    "from_normal": "Newton's method: x, or NaN",
+    "from_reference": "Newton's method: x, or NaN",
+} | {f"{name}_integrand": summary for name, (_, _, summary) in INTEGRANDS.items()}
 
 
 def program_routine(
@@ -56,6 +60,14 @@ def program_routine(
     steps, outputs = steps_of(plan, target)
     body = function_body(plan.variables, len(plan.params), [*steps, Results(outputs, not shape)])
     return Routine(name, summary, len(plan.variables), shape, body, plan)
+
+
+def named_routine(
+    prefix: str, name: str, width: int, shape: tuple[int, ...], body: Sequence[Statement]
+) -> Routine:
+    """Return one of the routines in `SUMMARIES`. A map without covariates keeps the shape of x."""
+    keeps_shape = name.startswith(("to_", "from_")) and shape == (width,)
+    return Routine(prefix + name, SUMMARIES[name], width, shape, body, keeps_shape=keeps_shape)
 
 
 def function_body(point: Vector, param_count: int, statements: list[Statement]) -> list[Statement]:
@@ -84,8 +96,10 @@ class ModelRoutines:
                 f"{MOST_WRITTEN_TERMS}. Terms c*f(w.x + b) that share one f are not counted."
             )
         self.x = numbered("x", len(self.inputs))
-        self.entries = [f"g{i}" for i in range(self.m)] + [f"G{i}_{j}" for i, j in pairs(self.m)]
-        self.totals = [sp.Symbol(f"sum_{entry}") for entry in self.entries] if self.groups else []
+
+    @cached_property
+    def tables(self) -> Tables:
+        return Tables(self.groups, self.m, self.target, self._plan)
 
     def with_tables(self, unit: Unit) -> Unit:
         """Return the file of the routines, with the tables that they read."""
@@ -107,15 +121,13 @@ class ModelRoutines:
         # If g is NaN and no argument is, then g has overflowed, and log p is −∞.
         is_finite = is_number(square) & sp.And(*within(self.support, self.split.variables))
         value = Select(is_number(_dot(given, given)), Select(is_finite, value, -sp.oo), sp.nan)
-        return self._routine("logpdf", "The log density", (), program, [value])
+        return self._routine("logpdf", (), program, [value])
 
     def to_normal(self) -> Routine:
         """Return the routine of g."""
         program, values = self._start(self.inputs)
-        summary = f"The gradient g of psi, which has the {self._image} distribution under the model"
         g = self._only_inside(values[: self.m])
-        routine = self._routine(f"to_{self._image}", summary, (self.m,), program, g)
-        return replace(routine, keeps_shape=not self.covariates)
+        return self._routine(f"to_{self._image}", (self.m,), program, g)
 
     def _only_inside(self, values: Vector) -> list[sp.Expr]:
         """Return NaN outside the support, where a formula may still have a value."""
@@ -138,14 +150,13 @@ class ModelRoutines:
         scores = self._only_inside(
             [
                 score + _dot(slopes, jet(derivative(rest, p), x))
-                for score, p in zip(_ridge_scores(program, others, slopes), params, strict=True)
+                for score, p in zip(ridge_scores(program, others, slopes), params, strict=True)
             ]
         )
         plan = self._plan(program, scores + slopes * bool(self.groups))
         steps, outputs = self._steps(plan, self.x)
-        steps += [Results(outputs[:d]), *self._group_scores(outputs[d:], self._plan)]
-        summary = "The derivative of the log density in each parameter"
-        return self._finished("score", summary, (d,), steps, plan)
+        steps += [Results(outputs[:d]), *self.tables.scores(outputs[d:])]
+        return self._finished("score", (d,), steps, plan)
 
     def _lifted_factors(self, program: Program, values: Vector) -> Factors:
         """Return the factors of G, which beside a huge g may be singular only by rounding."""
@@ -161,13 +172,12 @@ class ModelRoutines:
         """Return the routine of G."""
         m, (program, values) = self.m, self._start(self.inputs)
         G = self._only_inside([entry for row in unpacked(values[m:], m) for entry in row])
-        return self._routine("hessian", "The Hessian G of psi", (m, m), program, G)
+        return self._routine("hessian", (m, m), program, G)
 
     def integrand(self, name: str) -> Routine:
         """Return the routine of one of the `INTEGRANDS`."""
-        indices, summary = INTEGRANDS[name][1:]
         split, m = self.evaluator.split, self.m
-        shape = (len(split.params),) * indices
+        shape = (len(split.params),) * INTEGRANDS[name][1]
         if (size := math.prod(shape) * m * m) > MOST_PRODUCTS:
             raise InputError(
                 f"the {name.replace('_', ' ')} of this model needs {size:,} products for each "
@@ -180,7 +190,7 @@ class ModelRoutines:
         at = Integrands(program, self.declared, values[:m], factors, split, derived)
         entries = [getattr(at, name)(*index) for index in product(*map(range, shape))]
         results = self._only_inside(entries)
-        return self._routine(f"{name}_integrand", summary, shape, program, results)
+        return self._routine(f"{name}_integrand", shape, program, results)
 
     def from_normal(self) -> Routine:
         """Return the search for the x with g(x) = y, as a function of y and the covariates."""
@@ -202,8 +212,7 @@ class ModelRoutines:
             Results([Select(is_solved, x_i, sp.nan) for x_i in state[:m]]),
         ]
         body = function_body(y + given, len(self.split.params), search)
-        name, summary = f"{self.prefix}from_{self._image}", "Newton's method: x, or NaN"
-        return Routine(name, summary, len(self.x), (m,), body, keeps_shape=not given)
+        return named_routine(self.prefix, f"from_{self._image}", len(self.x), (m,), body)
 
     def newton(self) -> Routine:
         """Return G⁻¹(y − g), as a function of x, y and the covariates."""
@@ -218,7 +227,7 @@ class ModelRoutines:
 
     def _start(self, inputs: Vector) -> tuple[Program, list[sp.Expr]]:
         """Return a program, which also takes the totals of the groups, and the jet."""
-        totals = [sp.Dummy() for _ in self.totals]
+        totals = [sp.Dummy() for _ in self.tables.totals]
         program = Program([*inputs, *totals], self.split.params)
         values = potential_jet(program, self.split)
         if totals:
@@ -231,78 +240,21 @@ class ModelRoutines:
         return make_plan(program, outputs)
 
     def _routine(
-        self, name: str, summary: str, shape: tuple[int, ...], program: Program, results: Vector
+        self, name: str, shape: tuple[int, ...], program: Program, results: Vector
     ) -> Routine:
         steps, outputs = self._steps(plan := self._plan(program, results), self.x)
-        return self._finished(name, summary, shape, [*steps, Results(outputs, not shape)], plan)
+        return self._finished(name, shape, [*steps, Results(outputs, not shape)], plan)
 
     def _finished(
-        self, name: str, summary: str, shape: tuple[int, ...], steps: list[Statement], plan: Plan
+        self, name: str, shape: tuple[int, ...], steps: list[Statement], plan: Plan
     ) -> Routine:
-        body, whole = function_body(self.x, len(self.split.params), steps), not self.groups
-        return Routine(
-            self.prefix + name, summary, len(self.x), shape, body, plan if whole else None
-        )
+        body = function_body(self.x, len(self.split.params), steps)
+        routine = named_routine(self.prefix, name, len(self.x), shape, body)
+        return routine if self.groups else replace(routine, plan=plan)
 
     def _steps(self, plan: Plan, inputs: Vector) -> tuple[list[Statement], list[sp.Expr]]:
-        steps, outputs = steps_of(plan, self.target, [*inputs, *self.totals])
-        return [*self._sums, *steps], outputs
-
-    @cached_property
-    def _sums(self) -> list[Statement]:
-        return self._group_sums(self._plan)
-
-    def _group_sums(self, planner: Planner, counters: Vector = ()) -> list[Statement]:
-        """Return the statements that add up the jets of the groups.
-
-        The `planner` may append outputs, which are added to the `counters`.
-        """
-        targets = [*self.totals, *counters]
-        statements: list[Statement] = [Assign(total, sp.S.Zero, "var") for total in targets]
-        for group in self.groups:
-            program = Program([*group.split.variables, *group.numbers], group.split.params)
-            plan = planner(program, potential_jet(program, group.split))
-            statements.append(self._loop(group.rows, plan, self.x[: self.m], targets))
-        return statements
-
-    def _group_scores(
-        self, slopes: Vector, planner: Planner, counters: Vector = ()
-    ) -> list[Statement]:
-        """Return the statements that add the groups' scores, given the slopes in g and G."""
-        names = [sp.Symbol(f"by_{entry}") for entry in self.entries]
-        statements: list[Statement] = list(map(Assign, names, slopes))
-        for group in (group for group in self.groups if group.split.params):
-            rows, split, weights = group.rows, group.split, [sp.Dummy() for _ in slopes]
-            program = Program([*split.variables, *weights, *group.numbers], split.params)
-            plan = planner(program, _ridge_scores(program, split, weights))
-            places = [Entry("positions", (rows.label, j)) for j in range(len(split.params))]
-            inputs = [*self.x[: self.m], *names]
-            statements.append(self._loop(rows, plan, inputs, [*places, *counters]))
-        return statements
-
-    def _loop(
-        self,
-        rows: Rows,
-        plan: Plan,
-        inputs: Vector,
-        targets: Sequence[sp.Symbol | Entry],
-    ) -> Loop:
-        numbers, params = numbered("a", len(rows.numbers[0])), numbered("q", len(plan.params))
-        steps, outputs = steps_of(plan, self.target, [*inputs, *numbers, *params], "u")
-        body = reads(numbers, "numbers", rows.label) + reads(params, "term params", rows.label)
-        sums = [
-            Assign(target, value, "scatter" if isinstance(target, Entry) else "add")
-            for target, value in zip(targets, outputs, strict=True)
-            if value != 0
-        ]
-        return Loop("sum", len(rows.numbers), [*body, *steps, *sums])
-
-
-def _ridge_scores(program: Program, split: Split, slopes: Vector) -> list[sp.Expr]:
-    """Return the scores of some terms in reverse mode, given the slopes of log p in g and G."""
-    seeds = zip(potential_jet(program, split), slopes, strict=True)
-    found = ReverseMode(program, program.params).pullback(seeds)
-    return [found.get(a, sp.S.Zero) for a in range(len(program.params))]
+        steps, outputs = steps_of(plan, self.target, [*inputs, *self.tables.totals])
+        return [*self.tables.sums, *steps], outputs
 
 
 def _dot(a: Vector, b: Vector) -> sp.Expr:

@@ -39,6 +39,11 @@ _USAGE = [
     "relies on infinities and on the order of its operations.",
 ]
 
+_QUICK_USAGE = [
+    "logpdf and score first try a quick path, with fewer operations than are counted above. Define",
+    "SG_PORTABLE to keep GCC from also compiling that for fused multiply-adds.",
+]
+
 _INVERSE = """\
 /* The x with g(x) = y, in out[{m}]. Return 0, or 1 with NaN in out if none was found. */
 int {name}(const double *y, const double *params, double *out)
@@ -66,6 +71,7 @@ def source(unit: Unit, header: Sequence[str]) -> str:
     if unit.defaults and "sg_defaults" in body:
         data.append(_array("double sg_defaults[]", map(_number, unit.defaults)))
         usage.append("Pass NULL as params for the default values.")
+    usage += _QUICK_USAGE if "SG_QUICK" in body else []
     comment = "\n".join(["/*", *(f" * {line}".rstrip() for line in [*header, *usage]), " */"])
     parts = [comment, "#include <math.h>", *([c_quick.PREAMBLE] if "SG_QUICK" in body else [])]
     parts += [*data, *unit.definitions, *used_helpers(C99.helpers | c_quick.HELPERS, body), body]

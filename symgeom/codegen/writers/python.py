@@ -39,6 +39,9 @@ _HELPERS = {
 def _terms(x, count, value):
     """Return the value with a row for each of `count` terms and a column for each point."""
     return {xp}.broadcast_to(_real(value, x), (count, x.shape[0]))''',
+    "_weighted": """\
+def _weighted(x, count, weights, values):
+    return {xp}.broadcast_to(_real(weights, x), (count, 1))[:, 0] @ _terms(x, count, values)""",
     "_rows": """\
 def _rows(x, values):
     return {xp}.stack([{xp}.broadcast_to(_real(value, x), x.shape[:1]) for value in values])""",

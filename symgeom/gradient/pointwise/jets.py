@@ -131,7 +131,8 @@ class Jet:
         places = [i for i, entry in enumerate(u) if entry != 0]
         if len(places) > 1:
             self._outer[u].append((weight, bend))
-        for i in places * (len(places) == 1):
+        elif places:
+            (i,) = places
             self._terms[i, i].append((weight, self._product(bend, u[i]) * u[i]))
 
     def _add_hessian(self, expr: sp.Expr, scale: sp.Expr) -> list[sp.Expr]:
@@ -147,6 +148,7 @@ class Jet:
             slope, bend = (self._product(f.xreplace(at), sp.S.One) for f in jet(outer, [T]))
             inner = self._add_hessian(s, self._product(scale, slope))
             gradients.append([slope * entry for entry in inner])
+            # Without its number, ∇s is the same for all the terms in one norm.
             number = inner[0].as_coeff_Mul()[0] or sp.S.One
             u = tuple(self._let(entry / number) for entry in inner)
             self._add_outer(u, sp.S.One, number**2 * self._product(scale, bend))
