@@ -13,7 +13,7 @@ import numpy as np
 import peers
 import sympy as sp
 from jax.scipy import special
-from timing import Row, compare, seconds, timed
+from timing import Row, compare, seconds, timed, warm
 
 import symgeom as sg
 

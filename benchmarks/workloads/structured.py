@@ -225,7 +225,7 @@ def growth() -> Iterator[Row]:
     for title, (job, *sizes) in cases.items():
         jobs = {size: job(*size) for size in sizes}
         for each in jobs.values():
-            warm(each, 0.7)
+            warm(each, 1)
         small, large = medians(jobs, rounds=3).values()
         less, more = (peak_megabytes(each)[0] for each in jobs.values())
         note = f"{large / small:.1f} times the time; {less:.0f} MB and {more:.0f} MB"

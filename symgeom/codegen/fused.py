@@ -9,7 +9,7 @@ from symgeom.codegen.plan import Plan
 from symgeom.codegen.vectormath import traced
 from symgeom.numeric.blocks import Array
 
-_WIDEST_POINT = 16  # values, each of which takes an instruction for each lane
+_WIDEST_POINT = 64  # values, each of which takes an instruction for each lane
 _SHORT_PLANS = 500, 2000  # instructions, up to which a plan works on four and on two registers
 
 

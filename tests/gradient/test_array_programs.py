@@ -287,3 +287,15 @@ def test_a_search_that_machine_code_leaves_unsolved_is_finished(monkeypatch):
     density = bound(*POTENTIALS["chain"], 14, "llvm").density_at([1, 1])
     y = np.random.default_rng(0).normal(size=(20, 14)) * (np.arange(20) % 2)[:, np.newaxis]
     assert_close(density.to_reference(density.from_reference(y)), y)
+
+
+@pytest.mark.slow
+def test_the_narrow_tile_of_many_small_calls_gives_the_same_values(monkeypatch):
+    tiles = pytest.importorskip("symgeom.codegen.arrays.tiles")
+    model = bound(*POTENTIALS["log-sum-exp"], 14, "llvm")
+    u, x = problem(model, 3)
+    density = model.density_at(u)
+    wide = density.logpdf(x), density.from_reference(x)
+    monkeypatch.setattr(tiles, "_CALLS_BEFORE_NARROW", 0)
+    assert_close(density.logpdf(x), wide[0])
+    assert_close(density.from_reference(x), wide[1])
