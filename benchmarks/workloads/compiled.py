@@ -55,6 +55,7 @@ def against_the_best(title: str, formula: str, points: Any) -> Row:
     expr = sg.parse(formula)
     expr = expr.xreplace({s: sp.Symbol(s.name) for s in expr.free_symbols})
     guarded, plain = (partial(sg.compile(expr, XY, guard=on), points) for on in (True, False))
+    warm(plain, 0.3)
     rows = compare(
         title, guarded, others(expr, points) | {"no guard": plain}, warm_up=0.3, rounds=3
     )
