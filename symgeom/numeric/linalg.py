@@ -4,6 +4,7 @@ The points run along the last axis. A packed matrix holds its lower triangle, ro
 that is not positive definite gives NaN, at its own point only.
 """
 
+from contextlib import suppress
 from functools import cache
 from math import isqrt
 
@@ -92,6 +93,10 @@ def null_support(matrix: Array, definite: bool = True) -> Mask:
 
     If it should be `definite`, negative directions count as flat.
     """
-    values, vectors = np.linalg.eigh(unit_diagonal(matrix)[0])
-    is_flat = (values if definite else np.abs(values)) < 2e-15 * (4 + len(values))
+    unit, least = unit_diagonal(matrix)[0], 2e-15 * (4 + len(matrix))
+    with suppress(np.linalg.LinAlgError):  # the usual answer, at a tenth of the cost
+        if np.isfinite(np.linalg.cholesky(unit - 2 * least * np.eye(len(unit)))).all():
+            return np.zeros(len(unit), dtype=bool)
+    values, vectors = np.linalg.eigh(unit)
+    is_flat = (values if definite else np.abs(values)) < least
     return np.linalg.norm(vectors[:, is_flat], axis=1) > 1e-3
