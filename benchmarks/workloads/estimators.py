@@ -13,6 +13,7 @@ import pandas as pd
 from lifelines import CoxPHFitter
 from scipy.special import expit
 from sklearn.cluster import KMeans
+from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -43,9 +44,15 @@ def _same_slopes(theirs: Any, ours: Any) -> None:
     np.testing.assert_allclose(model.coef_, ours.coef_ * scaler.scale_, atol=1e-5)
 
 
-def _linear(rows: int, width: int, groups: int | None, alpha: float) -> Iterator[Row]:
+def _cases(rows: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     X, score = _table(rows, width)
-    y = np.random.default_rng(1).random(rows) < expit(score)
+    return X, np.random.default_rng(1).random(rows) < expit(score)
+
+
+def _linear(
+    X: np.ndarray, y: np.ndarray, groups: int | None = None, alpha: float = 1, note: str = ""
+) -> Iterator[Row]:
+    rows, width = X.shape
     ours = QuasiLinearLogisticRegression(groups, tau=0, alpha=alpha).fit(X, y)
     C, peers = 1 / (alpha * len(ours.groups_)) if alpha else np.inf, {}
     for solver in ["lbfgs", "newton-cholesky"][: 1 + (width <= 1000)]:
@@ -56,8 +63,8 @@ def _linear(rows: int, width: int, groups: int | None, alpha: float) -> Iterator
                 break
         peers[f"scikit-learn, {solver}"] = partial(peer.fit, X, y)
     title = f"logistic at τ = 0, {rows:,} × {width:,}, {alpha=}" + f", {groups=}" * bool(groups)
-    yield from _compare(title, partial(ours.fit, X, y), peers, 0.5, agree=_same_slopes)
-    if alpha and not groups:
+    yield from _compare(title, partial(ours.fit, X, y), peers, 0.5, agree=_same_slopes, note=note)
+    if alpha and not note:
         yield from _compare(
             f"its `predict_proba`, {rows:,} × {width:,}",
             partial(ours.predict_proba, X),
@@ -67,13 +74,16 @@ def _linear(rows: int, width: int, groups: int | None, alpha: float) -> Iterator
 
 
 def logistic() -> Iterator[Row]:
-    for case in [(400, 8, None, 1), (100_000, 50, None, 1), (100_000, 50, None, 0)]:
-        yield from _linear(*case)
+    yield from _linear(*_cases(400, 8))
+    yield from _linear(*load_breast_cancer(return_X_y=True), note="the breast-cancer table")
+    yield from _linear(*(tall := _cases(100_000, 50)))
+    yield from _linear(*tall, alpha=0)
 
 
 def wide() -> Iterator[Row]:
-    for case in [(5000, 500, None, 1), (200, 3000, 1, 1), (200, 3000, None, 1)]:
-        yield from _linear(*case)
+    yield from _linear(*_cases(5000, 500))
+    yield from _linear(*_cases(200, 3000), groups=1)
+    yield from _linear(*_cases(200, 3000), note="the default also clusters the columns")
 
 
 def _survival(score: np.ndarray) -> np.ndarray:

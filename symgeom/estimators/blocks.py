@@ -86,3 +86,8 @@ def _position(key: Any, column: Any, width: int, names: Sequence[str]) -> int:
             "Give names, positions from 0, or a mask of all the columns."
         )
     return int(column) % width
+
+
+def are_disjoint(blocks: Blocks) -> bool:
+    """Say whether no column is in two blocks."""
+    return len(set().union(*blocks)) == sum(map(len, blocks))

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.optimize import OptimizeResult
 from scipy.spatial.distance import cdist
 
+from symgeom.errors import InputError
 from symgeom.estimators.fitting import descend
 from symgeom.means import Generator
 from symgeom.means.arrays import column_gradients, column_means
@@ -41,6 +42,8 @@ class Energy:
         self.origin = np.median(X[:: 1 + len(X) // 1000], axis=0)
         self.X, self.weights = X - self.origin, weights / weights.sum()
         self.norms = np.einsum("ij,ij->i", self.X, self.X)
+        if not self.norms.max() < 1e300:
+            raise InputError("X has rows so far apart that their squares overflow. Rescale it.")
         self.pins, self.count, self.generator = pins, count, generator
         self._clusters, self._size = np.arange(count)[:, None], max(256, _BLOCK // count)
 

@@ -110,7 +110,9 @@ def _survival(y: Any) -> Array:
     if len(names) == 2:
         first, second = (np.asarray(y[name]) for name in names)
         is_reversed = first.dtype == bool or str(names[0]).lower() == "event"
-        y = list(zip(*((second, first) if is_reversed else (first, second)), strict=True))
+        y = np.column_stack(
+            [as_floats(c, "y") for c in (first, second)[:: -1 if is_reversed else 1]]
+        )
     outcome = as_floats(y, "y")
     if outcome.ndim != 2 or outcome.shape[1] != 2:
         raise InputError(f"y has shape {outcome.shape}, but needs two columns: time and event.")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.optimize import OptimizeResult
 
 from symgeom.estimators.blocks import Blocks
@@ -16,6 +17,7 @@ from symgeom.means.columns import Columns
 from symgeom.numeric.blocks import Array
 
 _ROUGH = 1e-4
+_NEWTON_STEPS, _CHEAP_HESSIAN = 15, 5 * 10**6  # multiplications
 _SMOOTH_ORDERS = (1.0, 10.0, 100.0)
 
 
@@ -124,6 +126,29 @@ class Problem:
         final = run(generator, best.x, tol)
         final.nit += best.nit
         return final
+
+    def convex_start(self, generator: Generator) -> Array:
+        """Return 0, or for one smooth block of modest size, the end of Newton's steps from there.
+
+        Where the classes barely overlap, L-BFGS would need many times as many steps.
+        """
+        theta, design = self.zero, self.design
+        if self.count > 1 or self.is_split or len(design.shares) * len(theta) ** 2 > _CHEAP_HESSIAN:
+            return theta
+        basis, features = self._bases[0], design.with_ones(self.blocks[0])
+        features = np.vstack([features[:1], basis.T @ features[1:]])
+        prior = np.zeros((len(theta), len(theta)))
+        prior[0, 0], prior[1:, 1:] = not self.loss.has_intercept, self.penalty.l2 * basis.T @ basis
+        with np.errstate(all="ignore"):
+            value, slope = self.objective(generator, theta)
+            for _ in range(_NEWTON_STEPS):
+                hessian = self.loss.information(theta @ features, features) + prior
+                _, step, failed = lapack.dposv(hessian / design.total, slope)
+                lower, slope = self.objective(generator, theta - step)
+                if failed or not lower < value:
+                    break
+                theta, value = theta - step, lower
+        return theta
 
     def starts(self, count: int, rng: np.random.RandomState) -> list[Array]:
         """Return the linear fit, and random points around it and around 0."""

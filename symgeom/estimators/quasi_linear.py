@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,10 +12,9 @@ from sklearn.model_selection import StratifiedKFold, check_cv
 from sklearn.utils.validation import check_is_fitted
 
 from symgeom.errors import InputError
-from symgeom.estimators.blocks import Blocks, found_blocks, given_blocks, is_count
+from symgeom.estimators.blocks import are_disjoint, found_blocks, given_blocks, is_count
 from symgeom.estimators.design import Design
 from symgeom.estimators.fitting import (
-    check_converged,
     check_count,
     check_nonnegative,
     chosen_generator,
@@ -25,8 +24,9 @@ from symgeom.estimators.fitting import (
 )
 from symgeom.estimators.inference import standard_errors
 from symgeom.estimators.likelihoods import Loss
-from symgeom.estimators.predictor import Penalty, Problem
-from symgeom.estimators.separation import MOST_NAMED, is_near_maximum, separating_columns
+from symgeom.estimators.predictor import Penalty
+from symgeom.estimators.separation import MOST_NAMED
+from symgeom.estimators.training import Solution, Training
 from symgeom.fitting.result import Summary, wald_table
 from symgeom.means import Generator, generalized_mean, mean_gradient
 from symgeom.means.curves import show
@@ -51,49 +51,6 @@ class Rows:
     def weighted(self) -> "Rows":
         """Return the rows of positive weight."""
         return self if self.weights.all() else self[self.weights > 0]
-
-
-@dataclass(frozen=True)
-class _Training:
-    """What the fits for all generators share."""
-
-    X: Array
-    design: Design
-    loss: Loss
-    penalty: Penalty
-    names: list[Any]
-    blocks: Blocks
-
-
-@dataclass(frozen=True)
-class _Solution:
-    """A fit for one generator, in standardised columns.
-
-    `problem` may hold the `blocks` as one. `cost` is the penalised loss, plus 1 for each free
-    intercept. `separating` has the columns whose coefficients have no finite estimate.
-    """
-
-    generator: Generator
-    problem: Problem
-    blocks: Blocks
-    coef: Array
-    intercepts: Array
-    cost: float
-    steps: int
-    separating: list[int]
-
-    def in_units(self) -> tuple[Array, Array]:
-        """Return each block's coefficients and intercept, in the units of X."""
-        design, coef, count = self.problem.design, self.coef, len(self.blocks)
-        if len(coef) < count:
-            coef = np.zeros((count, coef.shape[1]))
-            for k, block in enumerate(self.blocks):
-                coef[k, block] = count * self.coef[0, block]
-        return coef / design.scale, self.intercepts - coef @ (design.centre / design.scale)
-
-    def __call__(self, X: Array) -> Array:
-        coef, intercepts = self.in_units()
-        return generalized_mean(X @ coef.T + intercepts, self.generator)
 
 
 class QuasiLinearModel(BaseEstimator):
@@ -205,59 +162,30 @@ class QuasiLinearModel(BaseEstimator):
             product = check_nonnegative(self.product_alpha, "product_alpha")
         return Penalty(l2=alpha, product=product, level=alpha)
 
-    def _training(self, rows: Rows) -> _Training:
+    def _training(self, rows: Rows) -> Training:
         design, loss = Design(rows.X, rows.weights), self._loss(rows)
         penalty = self._penalty(design.total)
-        if is_count(self.groups):
+        if are_found := is_count(self.groups):
             blocks = found_blocks(design, self.groups, trend=-loss(np.zeros(len(rows.X)))[1])
-            return _Training(rows.X, design, loss, penalty, list(range(len(blocks))), blocks)
-        columns = list(getattr(self, "feature_names_in_", ()))
-        names, blocks = given_blocks(self.groups, len(design.Z), columns)
-        if self.penalty == "product" and _are_disjoint(blocks):
-            raise InputError(
-                "the product penalty acts on columns that blocks share, and these share none. "
-                "Give overlapping blocks, or a number of blocks."
-            )
-        return _Training(rows.X, design, loss, penalty, names, blocks)
+            names = list(range(len(blocks)))
+        else:
+            columns = list(getattr(self, "feature_names_in_", ()))
+            names, blocks = given_blocks(self.groups, len(design.Z), columns)
+            if self.penalty == "product" and are_disjoint(blocks):
+                raise InputError(
+                    "the product penalty acts on columns that blocks share, and these share none. "
+                    "Give overlapping blocks, or a number of blocks."
+                )
+        return Training(rows.X, design, loss, penalty, names, blocks, are_found)
 
     def _solve(
-        self, training: _Training, generator: Generator, rng: np.random.RandomState
-    ) -> _Solution:
-        n_init, tol = check_count(self.n_init, "n_init"), check_nonnegative(self.tol, "tol")
-        max_iter = check_count(self.max_iter, "max_iter")
-        design, loss, penalty = training.design, training.loss, training.penalty
-        blocks, count = training.blocks, len(training.blocks)
-        is_linear = count == 1 or (generator.family == "exponential" and not generator.order)
-        is_convex = is_linear and not penalty.product
-        if learns_blocks := bool(penalty.product) and is_count(self.groups):
-            problem = Problem(design, [list(range(len(design.Z)))] * count, loss, penalty)
-        elif is_convex and _are_disjoint(blocks):  # the mean of the scores is then one score
-            merged = sorted(set().union(*blocks))
-            problem = Problem(design, [merged], loss, replace(penalty, l2=count * penalty.l2))
-        else:
-            problem = Problem(design, blocks, loss, penalty)
-        starts = [problem.zero] if is_convex else problem.starts(n_init, rng)
-        if learns_blocks:  # the clustering of the columns is then only a first guess
-            guess = Problem(design, blocks, loss, replace(penalty, product=0.0))
-            first = guess.solve(generator, guess.starts(1, rng), max_iter, tol)
-            starts.append(problem.pack(guess.unpack(first.x)[1]))
-        result = problem.solve(generator, starts, max_iter, tol)
-        intercepts, coef, _ = problem.unpack(result.x)
-        separating = []
-        if not penalty.level:
-            separating = _separating(training.X, problem, generator, coef, intercepts)
-        if not separating:
-            check_converged(result, "alpha, since without a penalty there may be no maximum")
-        return _Solution(
-            generator,
-            problem,
-            [np.flatnonzero(row).tolist() for row in coef] if learns_blocks else blocks,
-            coef,
-            intercepts,
-            cost=result.fun * design.total + (1 if is_linear else count),
-            steps=max(1, result.nit),
-            separating=separating,
+        self, training: Training, generator: Generator, rng: np.random.RandomState
+    ) -> Solution:
+        n_init, max_iter = (
+            check_count(self.n_init, "n_init"),
+            check_count(self.max_iter, "max_iter"),
         )
+        return training.solve(generator, rng, n_init, max_iter, check_nonnegative(self.tol, "tol"))
 
     def _generators(self, rows: Rows, rng: np.random.RandomState) -> list[Generator]:
         """Return the generators to fit to all the rows."""
@@ -324,26 +252,3 @@ class QuasiLinearModel(BaseEstimator):
 
     def _predictor(self, X: Any) -> Array:
         return generalized_mean(self.block_scores(X), self.generator_)
-
-
-def _are_disjoint(blocks: Blocks) -> bool:
-    return len(set().union(*blocks)) == sum(map(len, blocks))
-
-
-def _separating(
-    X: Array, problem: Problem, generator: Generator, coef: Array, intercepts: Array
-) -> list[int]:
-    """Return the columns whose coefficients have no finite estimate, in a fit with alpha=0."""
-    design, loss = problem.design, problem.loss
-    # The product penalty keeps a coefficient finite if another block uses its column.
-    is_held = ((coef != 0).sum(axis=0) > (coef != 0)) & bool(problem.penalty.product)
-    free = [
-        [j for j in block if design.varies[j] and not held[j]]
-        for block, held in zip(problem.blocks, is_held, strict=True)
-    ]
-    scores = coef @ design.Z + intercepts[:, None]
-    is_tall = len(free) == 1 and len(free[0]) < len(X)
-    if is_tall and is_near_maximum(loss, scores[0], design.with_ones(free[0])):
-        return []
-    slopes = np.nan_to_num(mean_gradient(scores.T, generator), posinf=0)
-    return separating_columns(X, free, slopes, loss.contrasts)

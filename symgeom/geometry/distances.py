@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 
 from symgeom.algebra.timelimit import within
 from symgeom.errors import ConvergenceError, InputError
-from symgeom.geometry.batches import lengths
-from symgeom.geometry.geodesics import Array, Path, Space, shortest_path
+from symgeom.geometry.geodesics import lengths, shortest_path
+from symgeom.geometry.paths import Path, Space
 from symgeom.geometry.region import Region
 from symgeom.geometry.space_forms import Distance
-from symgeom.numeric.blocks import as_floats
+from symgeom.numeric.blocks import Array, as_floats
 
 #: One derivation, or one search for a geodesic, is stopped after this many seconds.
 TIME_LIMIT = 120

@@ -1,141 +1,70 @@
-"""Geodesics between two points, as the piecewise polynomial paths of least energy.
+"""Geodesics between two points, as the paths of least energy.
 
 Newton's method lowers the energy, so it converges from the straight line even where shooting
 would not. The error of the length is of second order in that of the path.
 """
 
-import itertools
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-from numpy.polynomial import legendre
-from numpy.typing import NDArray
-from scipy import linalg
+from scipy.linalg import lapack
 
 from symgeom.errors import ConvergenceError
-from symgeom.numeric.blocks import Array
+from symgeom.geometry.paths import (
+    DEGREE,
+    STEP,
+    Path,
+    Space,
+    energies,
+    energy_derivatives,
+    measure,
+    rounding,
+    times,
+)
+from symgeom.numeric.blocks import Array, Mask
 
-DEGREE, _MOST_PIECES, _MOST_ROUNDS, _STEPS_PER_ROUND = 10, 128, 20, 30
+_MOST_PIECES, _MOST_ROUNDS, _STEPS_PER_ROUND, _MOST_HALVINGS = 128, 20, 30, 20
 _TOLERANCE, _MOST_NOISE = 1e-8, 1e-9
-_STEP = 1e-4  # of the differences of the metric, in units of the distance over which it changes
+_SHARES = (1, 0.99, 0.9, 0.7, 0.4, 0.1, 0)  # of the part of a Hessian that may be indefinite
 
-_NODES = -np.cos(np.pi * np.arange(DEGREE + 1) / DEGREE)
-_TO_LEGENDRE = np.linalg.inv(legendre.legvander(_NODES, DEGREE))
-_POINTS, _WEIGHTS = legendre.leggauss(DEGREE + 6)
-_VALUE = legendre.legvander(_POINTS, DEGREE) @ _TO_LEGENDRE
-_SLOPE = np.asarray(legendre.legval(_POINTS, legendre.legder(_TO_LEGENDRE)).T, dtype=np.float64)
+_EQUAL_PIECES = (1, 2, 4, 8)
+_PATH_ERROR = 3e-6  # relative
+_MOST_ENTRIES = 2**18  # of the Hessians that are held at once
 
 
-@dataclass(frozen=True)
-class Space:
-    """A Riemannian metric, in coordinates that are logarithmic for a parameter of one sign.
+def lengths(space: Space, a: Array, b: Array) -> Array:
+    """Return the distances between rows of parameters, and NaN for those that need more care.
 
-    Attributes
-    ----------
-    metric : callable
-        Parameters (n, d) and whether to be precise -> (n, d, d).
-    margins : callable
-        Parameters (n, d) -> (n, k), all positive exactly in the domain.
-    signs : ndarray of shape (d,)
-        The sign of each parameter with a logarithmic coordinate, else 0.
-    precise : bool
-        Whether to evaluate the metric beyond double precision, which is slow.
+    Unlike in `shortest_path`, all paths have the same few pieces, so that they move together.
     """
-
-    metric: Callable[[Array, bool], Array]
-    margins: Callable[[Array], Array]
-    signs: Array
-    precise: bool = False
-
-    def coordinates(self, params: Array) -> Array:
-        return np.where(self.signs, np.log(np.abs(np.where(self.signs, params, 1))), params)
-
-    def params(self, u: Array) -> Array:
-        return np.where(self.signs, self.signs * np.exp(u * np.abs(self.signs)), u)
-
-    def g(self, u: Array) -> Array:
-        """Return the metric at points (n, d). It is NaN outside the domain."""
-        params, g = self.params(u), np.full((*u.shape, u.shape[1]), np.nan)
-        inside = np.isfinite(params).all(axis=1) & (self.margins(params) > 0).all(axis=1)
-        if inside.any():
-            g[inside] = self.metric(params[inside], self.precise)
-        jacobian = np.where(self.signs, params, 1)
-        return g * jacobian[:, :, None] * jacobian[:, None, :]
-
-    def derivatives(self, u: Array) -> tuple[Array, Array, Array]:
-        """Return g[n, a, b], its differences [n, c, a, b] and their differences [n, c, e, a, b]."""
-        g, (n, d) = self.g(u), u.shape
-        reach = np.where(self.signs, 1, np.fmin(np.einsum("naa->na", g) ** -0.5, 1 + np.abs(u)))
-        margins, axes = self.margins(self.params(u)), np.eye(d)
-        h = _STEP * reach
-        for c in range(d):
-            change = np.abs(self.margins(self.params(u + h * axes[c])) / margins - 1).max(axis=1)
-            h[:, c] /= np.maximum(1, change / _STEP / 2)
-        h = np.maximum((u + h) - u, 4 * np.spacing(np.abs(u)))
-        up, down = (np.stack([self.g(u + s * h * axis) for axis in axes], 1) for s in (1, -1))
-        second = np.empty((n, d, d, d, d))
-        for c, e in itertools.combinations_with_replacement(range(d), 2):
-            if c == e:
-                change = up[:, c] + down[:, c] - 2 * g
-            else:
-                change = self.g(u + h * (axes[c] + axes[e])) - up[:, c] - up[:, e] + g
-            second[:, c, e] = second[:, e, c] = change / (h[:, c] * h[:, e])[:, None, None]
-        return g, (up - down) / (2 * h[:, :, None, None]), second
-
-
-@dataclass(frozen=True)
-class Path:
-    """A path on 0 <= t <= 1: its values (pieces * degree + 1, d) between the given breaks.
-
-    With values of shape (k, pieces * degree + 1, d) it is k paths, whose pieces are listed in turn.
-    """
-
-    breaks: Array
-    values: Array
-
-    def __call__(self, t: Array) -> Array:
-        piece = np.clip(np.searchsorted(self.breaks, t) - 1, 0, len(self.breaks) - 2)
-        local = 2 * (t - self.breaks[piece]) / np.diff(self.breaks)[piece] - 1
-        basis = legendre.legvander(local, DEGREE) @ _TO_LEGENDRE
-        return self.pieces[piece, 0] + np.einsum("ni,nia->na", basis, self.rises[piece])
-
-    @property
-    def pieces(self) -> Array:
-        nodes = DEGREE * np.arange(len(self.breaks) - 1)[:, None] + np.arange(DEGREE + 1)
-        return self.values[..., nodes, :].reshape(-1, DEGREE + 1, self.values.shape[-1])
-
-    @property
-    def rises(self) -> Array:
-        return self.pieces - self.pieces[:, :1]
-
-    def samples(self) -> tuple[Array, Array, Array]:
-        """Return positions and slopes (n, d) at the Gauss points, and the energy's weights."""
-        d = self.values.shape[-1]
-        weights = 2 * _WEIGHTS / np.resize(np.diff(self.breaks), len(self.pieces))[:, None]
-        positions = self.pieces[:, :1] + _VALUE @ self.rises
-        return positions.reshape(-1, d), (_SLOPE @ self.rises).reshape(-1, d), weights.ravel()
-
-    def split(self, which: NDArray[np.bool_]) -> "Path":
-        """Return the same path with the chosen pieces halved."""
-        breaks = np.sort([*self.breaks, *(self.breaks[:-1] + np.diff(self.breaks) / 2)[which]])
-        return Path(breaks, np.vstack([self(times(breaks)[:-1]), self.values[-1]]))
-
-
-def times(breaks: Array) -> Array:
-    """Return the times at which a path with these breaks holds its values."""
-    return np.append(breaks[:-1, None] + np.diff(breaks)[:, None] * (_NODES[:-1] + 1) / 2, 1)
+    start, end, d = space.coordinates(a), space.coordinates(b), a.shape[1]
+    found = np.where((a == b).all(axis=1), 0.0, np.nan)
+    left, breaks = np.flatnonzero(np.isnan(found)), np.array([0.0, 1.0])
+    values = start[left, None] + times(breaks)[:, None] * (end - start)[left, None]
+    for pieces in _EQUAL_PIECES:
+        finer = np.linspace(0, 1, pieces + 1)
+        breaks, values = finer, Path(breaks, np.eye(values.shape[1]))(times(finer)) @ values
+        size = max(1, _MOST_ENTRIES // (pieces * (DEGREE * d) ** 2))
+        for block in (slice(i, i + size) for i in range(0, len(left), size)):
+            settled = _descend(space, breaks, values[block], _STEPS_PER_ROUND // 2)
+            parts = measure(space, Path(breaks, values[block]))
+            length, error = (part.reshape(-1, pieces).sum(axis=1) for part in parts)
+            is_good = settled & (error <= _PATH_ERROR * length)
+            found[left[block][is_good]] = length[is_good]
+        again = np.isnan(found[left])
+        left, values = left[again], values[again]
+    return found
 
 
 def shortest_path(space: Space, a: Array, b: Array) -> tuple[Path, float]:
     """Return the geodesic from parameters a to b, in the coordinates of `space`, and its length."""
-    t = (_NODES[:, None] + 1) / 2
+    breaks = np.array([0.0, 1.0])
     start, end = space.coordinates(a), space.coordinates(b)
-    path = Path(np.array([0.0, 1.0]), start + t * (end - start))
+    path = Path(breaks, start + times(breaks)[:, None] * (end - start))
     if np.array_equal(start, end):
         return path, 0.0
     with np.errstate(all="ignore"):
-        if _energy(space, path) == np.inf:  # the domain may be convex only in the parameters
+        if energies(space, path) == np.inf:  # the domain may be convex only in the parameters
             path = _polygon(space, a, b)
         if np.isnan(space.g(path.samples()[0])).any():
             raise ConvergenceError("the path leaves the domain")
@@ -145,12 +74,14 @@ def shortest_path(space: Space, a: Array, b: Array) -> tuple[Path, float]:
             noise = np.abs(np.einsum("naa->na", space.g(u) / precise.g(u)) - 1).max()
             if noise > _MOST_NOISE:  # the closed form cancels here
                 space, noise = precise, 0
-            path, settled = _descend(space, path)
-            lengths, errors = measure(space, path)
-            length = lengths.sum()
-            if settled and errors.max() <= (_TOLERANCE + noise / _STEP) * length + _rounding(
-                space, path
-            ):
+            (settled,) = _descend(space, path.breaks, path.values[None], _STEPS_PER_ROUND)
+            if np.isnan(path.values).any():
+                raise ConvergenceError(
+                    "the metric is singular on the way, or the path meets the edge"
+                )
+            parts, errors = measure(space, path)
+            allowed = (_TOLERANCE + noise / STEP) * parts.sum() + rounding(space, path)
+            if settled and errors.max() <= allowed:
                 return path, float(measure(precise, path)[0].sum())
             path = path.split(~(errors < errors.max() / 10))
             if len(path.breaks) > _MOST_PIECES:
@@ -166,102 +97,55 @@ def _polygon(space: Space, a: Array, b: Array) -> Path:
     return Path(breaks, space.coordinates((1 - t) * a + t * b))
 
 
-def _squares(g: Array, v: Array) -> Array:
-    return np.einsum("nab,na,nb->n", g, v, v)
+def _descend(space: Space, breaks: Array, values: Array, steps: int) -> Mask:
+    """Lower the energies of k paths in place, and return which have reached their minimum.
 
-
-def energies(space: Space, path: Path) -> Array:
-    """Return the energy of each path, which is infinite if it leaves the domain."""
-    u, v, weights = path.samples()
-    squares = _squares(space.g(u), v)
-    terms = np.where(squares >= 0, weights * squares, np.inf)
-    return terms.reshape(*path.values.shape[:-2], -1).sum(axis=-1)
-
-
-def _energy(space: Space, path: Path) -> float:
-    try:
-        return float(energies(space, path))
-    except ConvergenceError:
-        return np.inf
-
-
-def measure(space: Space, path: Path) -> tuple[Array, Array]:
-    """Return the length of each piece, and an estimate of its error.
-
-    The estimate comes from the last Legendre coefficient, and from the variation of the speed.
+    A path that has no Newton step becomes NaN.
     """
-    u, v, _ = path.samples()
-    g = space.g(u)
-    speeds = np.sqrt(_squares(g, v)).reshape(-1, len(_POINTS))
-    last = np.repeat(_TO_LEGENDRE[-1] @ path.rises, len(_POINTS), axis=0)
-    errors = np.sqrt(_squares(g, last)).reshape(speeds.shape).max(axis=1)
-    return speeds @ _WEIGHTS, np.maximum(errors, np.ptp(speeds, axis=1) / 100)
-
-
-def _rounding(space: Space, path: Path) -> float:
-    """Return the distance that is lost in rounding the coordinates."""
-    u = path.samples()[0]
-    return 100 * float(np.max(np.spacing(np.abs(u)) * np.sqrt(np.einsum("naa->na", space.g(u)))))
-
-
-def _descend(space: Space, path: Path) -> tuple[Path, bool]:
-    """Lower the energy by Newton steps. Say whether it has reached its minimum."""
-    energy = _energy(space, path)
-    for _ in range(_STEPS_PER_ROUND):
-        step, gain = _newton_step(space, path)
-        if gain <= 1e-12 * energy:
-            return Path(path.breaks, path.values + step), True
-        largest = 1 / max(1, np.abs(step * space.signs).max() / 2)  # a factor of e² at most
-        for size in largest * 0.5 ** np.arange(20):
-            trial = Path(path.breaks, path.values + size * step)
-            if (lower := _energy(space, trial)) < energy - 0.1 * size * gain:
+    energy, settled = energies(space, Path(breaks, values)), np.zeros(len(values), dtype=bool)
+    moving = np.arange(len(values))
+    for _ in range(steps):
+        step, gain = _newton_steps(space, Path(breaks, values[moving]))
+        settled[moving] = (gain <= 1e-12 * energy[moving]) & np.isfinite(energy[moving])
+        is_last = settled[moving] | np.isnan(gain)
+        values[moving[is_last]] += step[is_last]
+        size = 1 / np.maximum(1, np.abs(step * space.signs).max(axis=(1, 2)) / 2)  # e² at most
+        waiting = ~is_last
+        for _ in range(_MOST_HALVINGS):
+            if not len(rows := moving[waiting]):
                 break
-        else:
-            return path, gain <= 1e-9 * energy + 10 * _rounding(space, path) * np.sqrt(energy)
-        path, energy = trial, lower
-    return path, False
+            trial = values[rows] + (size[:, None, None] * step)[waiting]
+            lower = energies(space, Path(breaks, trial))
+            gains = lower < energy[rows] - 0.1 * (size * gain)[waiting]
+            values[rows[gains]], energy[rows[gains]] = trial[gains], lower[gains]
+            waiting[waiting], size = ~gains, size / 2
+        for i, promised in zip(moving[waiting], gain[waiting], strict=True):
+            noise = 10 * rounding(space, Path(breaks, values[i])) * np.sqrt(energy[i])
+            settled[i] = promised <= 1e-9 * energy[i] + noise < np.inf
+        if not len(moving := moving[~(waiting | is_last)]):
+            break
+    return settled
 
 
-def energy_derivatives(space: Space, path: Path) -> tuple[Array, Array]:
-    """Return each piece's gradient, and its Hessian as a definite part and a rest."""
-    u, v, weights = path.samples()
-    g, first, second = space.derivatives(u)
-    pieces = len(path.pieces)
-
-    def weighted(field: Array) -> Array:
-        return np.einsum("n,n...->n...", weights, field).reshape(pieces, -1, *field.shape[1:])
-
-    def blocks(left: Array, right: Array, field: Array) -> Array:
-        return np.einsum("qi,qj,pqab->piajb", left, right, weighted(field), optimize=True)
-
-    turn = np.einsum("ncab,nb->nac", first, v)
-    force = _SLOPE.T @ weighted(2 * np.einsum("nab,nb->na", g, v))
-    force += _VALUE.T @ weighted(np.einsum("nac,na->nc", turn, v))
-    cross = blocks(_SLOPE, _VALUE, 2 * turn)
-    bend = blocks(_VALUE, _VALUE, np.einsum("nceab,na,nb->nce", second, v, v))
-    parts = np.stack([blocks(_SLOPE, _SLOPE, 2 * g), cross + cross.transpose(0, 3, 4, 1, 2) + bend])
-    return force, parts
-
-
-def _newton_step(space: Space, path: Path) -> tuple[Array, float]:
-    """Return a step that keeps the ends, and the rate at which it lowers the energy."""
-    force, parts = energy_derivatives(space, path)
-    pieces, _, d = force.shape
-    size, width = path.values.size, (DEGREE + 1) * d
-    gradient, bands = np.zeros(size), np.zeros((2, width, size))
+def _newton_steps(space: Space, paths: Path) -> tuple[Array, Array]:
+    """Return steps that keep the ends, and the rates at which they lower the energies."""
+    (k, nodes, d), pieces = paths.values.shape, len(paths.breaks) - 1
+    force, parts = energy_derivatives(space, paths)
+    width = (DEGREE + 1) * d
+    gradient, bands = np.zeros((k, nodes * d)), np.zeros((2, k, width, nodes * d))
     rows, columns = np.triu_indices(width)
     for p in range(pieces):
         start = p * DEGREE * d
-        gradient[start : start + width] += force[p].ravel()
-        upper = parts[:, p].reshape(2, width, width)[:, rows, columns]
-        bands[:, width - 1 + rows - columns, start + columns] += upper
-    stiffness, rest = bands[:, :, d:-d]
-    stiffness[-1] *= 1 + 1e-13
-    for share in (1, 0.99, 0.9, 0.7, 0.4, 0.1, 0):  # the stiffness alone is positive definite
-        step = np.zeros(size)
-        try:
-            step[d:-d] = -linalg.solveh_banded(stiffness + share * rest, gradient[d:-d])
-        except (linalg.LinAlgError, ValueError):
-            continue
-        return step.reshape(-1, d), float(-gradient @ step)
-    raise ConvergenceError("the metric is singular on the way, or the path meets the edge")
+        gradient[:, start : start + width] += force[p::pieces].reshape(k, width)
+        upper = parts[:, p::pieces].reshape(2, k, width, width)[..., rows, columns]
+        bands[:, :, width - 1 + rows - columns, start + columns] += upper
+    stiffness, rest = bands[..., d:-d]
+    stiffness[:, -1] *= 1 + 1e-13
+    step = np.zeros((k, nodes * d))
+    for i in range(k):
+        for share in _SHARES:
+            _, solved, failed = lapack.dpbsv(stiffness[i] + share * rest[i], gradient[i, d:-d])
+            if not failed:
+                break
+        step[i, d:-d] = np.nan if failed else -solved
+    return step.reshape(k, nodes, d), -(gradient * step).sum(axis=1)

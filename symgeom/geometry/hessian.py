@@ -19,6 +19,7 @@ from symgeom.geometry.checks import inequality
 from symgeom.geometry.connections import Connections
 from symgeom.geometry.distances import TIME_LIMIT, Distances, paired
 from symgeom.geometry.fisher import ClosedMetric
+from symgeom.geometry.inversion import invert_gradient
 from symgeom.geometry.legendre import InverseGradient
 from symgeom.geometry.manifold import Manifold, exact_point, is_symbolic
 from symgeom.geometry.potential import Derivatives, Potential
@@ -97,7 +98,7 @@ class HessianManifold(Manifold):
 
     def from_dual(self, y: ArrayLike | Mapping) -> Array:
         """Return the x with ∇ψ(x) = y. `InputError` says if there is none in the domain."""
-        return _shaped(self._inverse(self._dual_region.coordinates(y)), y)
+        return _shaped(self._primal_points(y), y)
 
     def dual(self) -> "HessianManifold":
         """Return the manifold of the Legendre conjugate ψ*(y) = x·y − ψ(x), where y = ∇ψ(x).
@@ -139,6 +140,9 @@ class HessianManifold(Manifold):
     def _read(self, points: Any) -> Array:
         return self._potential.region.read(points)
 
+    def _primal_points(self, y: Any) -> Array:
+        return invert_gradient(self._potential, self._dual_region.coordinates(y))
+
     @cached_property
     def _real(self) -> RealSymbols:
         signs = {x: {"positive": x.is_nonnegative or None} for x in self.variables}
@@ -178,10 +182,6 @@ class HessianManifold(Manifold):
         return Region(tuple(sp.Symbol(name, real=True) for name in names), Facts(), sp.true)
 
     @cached_property
-    def _inverse(self) -> InverseGradient:
-        return InverseGradient(self._potential, self._dual_region.params)
-
-    @cached_property
     def _dual(self) -> "HessianManifold":
         return within(TIME_LIMIT, lambda: _Dual(self), "deriving the dual")
 
@@ -190,7 +190,8 @@ class _Dual(HessianManifold):
     """The conjugate of a manifold. ∇ψ is an isometry, so all numbers come from the primal side."""
 
     def __init__(self, primal: HessianManifold) -> None:
-        inverse, potential = primal._inverse, primal._potential
+        potential = primal._potential
+        inverse = InverseGradient(potential, primal._dual_region.params)
         self._primal, self.variables, self.proof = primal, inverse.duals, primal.proof
         pairs = list(zip(potential.gradient, self.variables, strict=True))
         signs = [sign * y for g, y in pairs if (sign := potential.facts.sign(g))]
@@ -226,7 +227,7 @@ class _Dual(HessianManifold):
 
     def _read(self, points: Any) -> Array:
         """Return the primal coordinates."""
-        return self._primal._inverse(self._primal._dual_region.coordinates(points))
+        return self._primal._primal_points(points)
 
     @cached_property
     def _derivatives(self) -> Derivatives:

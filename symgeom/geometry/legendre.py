@@ -1,4 +1,4 @@
-"""The inverse of a gradient map: in numbers, in closed form, or as functions that evaluate."""
+"""The inverse of a gradient map as a formula: in closed form, or as functions that evaluate."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, lru_cache
@@ -14,7 +14,6 @@ from symgeom.geometry.density import invert
 from symgeom.geometry.inversion import invert_gradient
 from symgeom.geometry.kernels import compiled
 from symgeom.geometry.potential import Potential
-from symgeom.numeric.blocks import Array
 
 _SOLVE_SECONDS, _MOST_OPERATIONS, _TEST_POINTS = 5, 40, 50
 
@@ -24,9 +23,6 @@ class InverseGradient:
 
     def __init__(self, potential: Potential, duals: tuple[sp.Symbol, ...]) -> None:
         self._potential, self.duals, self._d = potential, duals, len(duals)
-
-    def __call__(self, y: Array) -> Array:
-        return invert_gradient(self._potential, y)
 
     @cached_property
     def closed(self) -> list[sp.Expr] | None:
@@ -73,7 +69,10 @@ class InverseGradient:
 
         @lru_cache(maxsize=256)
         def solved(y: tuple[sp.Expr, ...], prec: int) -> dict[sp.Symbol, sp.Expr]:
-            digits, x = prec // 3 + 15, sp.Matrix(self(np.array(y, dtype=float)))
+            digits, x = (
+                prec // 3 + 15,
+                sp.Matrix(invert_gradient(potential, np.array(y, dtype=float))),
+            )
             for _ in range(digits.bit_length() - 2):  # each Newton step doubles the digits
                 at = dict(zip(xs, (sp.Float(entry, digits) for entry in x), strict=True))
                 residual = sp.Matrix(y) - sp.Matrix(potential.gradient).xreplace(at)

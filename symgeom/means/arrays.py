@@ -141,15 +141,15 @@ def column_gradients(
     if order == (1 if generator.family == "power" else 0):
         return w * np.ones_like(x)
     with np.errstate(all="ignore"):
-        if generator.h is None or generator.family == "exponential":
+        if order is None:
+            ratio = _slope_ratio(generator, x, means, refine)
+        elif generator.h is None or generator.family == "exponential":
             # Ties share the slope of an extreme, as they do for a large finite order.
             shares = w * (x == means if generator.h is None else np.exp(order * (x - means)))
             shares /= shares.sum(axis=0)  # which undoes the rounding of τm
             return shares
-        if order is not None:
-            ratio = (x / means) ** (order - 1)
         else:
-            ratio = _slope_ratio(generator, x, means, refine)
+            ratio = (x / means) ** (order - 1)
         ratio[x == means] = 1
         return w * ratio if w.all() else np.where(w > 0, w * ratio, 0.0)
 

@@ -18,7 +18,7 @@ from symgeom.algebra.timelimit import precision_kept
 from symgeom.errors import InputError
 from symgeom.means import curves, inversion
 from symgeom.means.curves import show
-from symgeom.means.roots import Inverse
+from symgeom.means.implicit import Inverse
 from symgeom.numeric.blocks import Array, as_floats
 
 POSITIVE = sp.Interval.open(0, sp.oo)

@@ -12,8 +12,8 @@ from symgeom.errors import InputError
 from symgeom.means.arrays import column_gradients, column_means
 from symgeom.means.columns import Columns
 from symgeom.means.generator import Generator, as_generator, numeric_generator, scalar_or_array
+from symgeom.means.implicit import ImplicitMean
 from symgeom.means.nodes import ExponentialMean, PowerMean
-from symgeom.means.roots import ImplicitMean
 from symgeom.numeric.blocks import Array, as_floats
 
 _SYMPY = (sp.Basic, sp.MatrixBase, sp.NDimArray)

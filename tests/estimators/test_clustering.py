@@ -69,6 +69,11 @@ def test_bad_input_is_refused_by_name(settings, y, message):
         GeneralizedMeanClustering(**settings).fit(X, y)
 
 
+def test_squares_that_overflow_are_refused():
+    with pytest.raises(sg.InputError, match="Rescale"):
+        GeneralizedMeanClustering().fit(1e200 * X)
+
+
 def test_a_remote_row_does_not_stop_the_other_centres_early():
     model = GeneralizedMeanClustering(4, random_state=0).fit(np.vstack([X, [999999999] * 4]))
     assert model.inertia_ == pytest.approx(78.851441426)
