@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple
 
 from symgeom.algebra.latex.spelling import ORDERS
 from symgeom.algebra.latex.tree import (
+    ONE,
+    ZERO,
     Node,
     bare,
     call,
@@ -230,7 +232,7 @@ def _lone_names(wording: Wording, claim: Claim, context: Context, role: Role) ->
     operators = [part for part in walk(left) if part.kind in CALCULUS]
     ends = names(*(end for part in operators if part.kind == "Integral" for end in part.args[2:]))
     is_plain = all(not p.args and len(p.text) == 1 and p not in ends for p in lone)
-    is_evaluated = operators and is_plain and right not in (number(0), number(1))
+    is_evaluated = operators and is_plain and right not in (ZERO, ONE)
     is_evaluated = is_evaluated and role == "opens" and not context.solved & lost
     is_dropped = role == "continues" and not is_constant and all(len(p.text) == 1 for p in lone)
     return set() if is_evaluated or is_dropped else lone

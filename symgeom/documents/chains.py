@@ -77,7 +77,7 @@ def chains(text: str, places: list[Place], usage: Usage, arrays: set[Node]) -> l
     links = [link for chain in result for link in chain.links]
     kinds = Kinds([link.fact for link in links], usage, arrays)
     for link in links:
-        link.left, link.right = (_read(partial(kinds.settled, x)) for x in (link.left, link.right))
+        _settle(link, kinds)
     last = found[-1].row if found else 0
     is_shared = {row for row, _ in given} == {last}  # a condition after the last row
     for chain in result:
@@ -116,6 +116,14 @@ def _settled(tree: Node, usage: Usage) -> Node:
 def _sides(tokens: list[Token]) -> list[list[Token]]:
     ends = [(0, "", 0), *signs(tokens), (len(tokens), "", 0)]
     return [tokens[start + length : end] for (start, _, length), (end, _, _) in pairwise(ends)]
+
+
+def _settle(link: Link, kinds: Kinds) -> None:
+    """Read the signs of each side, and then of the relation. A refusal costs only its own side."""
+    fact = link.fact
+    link.left, link.right = (_read(partial(kinds.settled, side)) for side in fact.args)
+    if UNREAD not in (link.left.kind, link.right.kind):
+        link.right = _read(lambda: kinds.settled(fact).args[1])
 
 
 def _read(stage: Callable[[], Node]) -> Node:

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from symgeom.algebra.latex.meaning import Meaning
 from symgeom.algebra.latex.tree import (
     BINDERS,
+    ZERO,
     Node,
     bare,
     free,
     name,
     node,
-    number,
     relation,
     substitute,
     walk,
@@ -126,7 +126,7 @@ class Memory:
         self.bounds = {
             key: facts
             for key, facts in self.bounds.items()
-            if any(number(0) in fact.args or fact.text == "integer" for fact in facts)
+            if any(ZERO in fact.args or fact.text == "integer" for fact in facts)
         }
         self.section, self.words = self.section + 1, ""
         self.arrays, self.relations, self.first_use = set(), [], {}
@@ -228,7 +228,7 @@ def _is_unknown(part: Node) -> bool:
 def _key(tree: Node) -> Node:
     if tree.kind == "apply":
         return Node("apply", tree.text, tree.args[:1])
-    return name(tree.text, *[number(0)] * len(tree.args)) if tree.kind == "name" else tree
+    return name(tree.text, *[ZERO] * len(tree.args)) if tree.kind == "name" else tree
 
 
 def _is_explicit(value: Value) -> bool:

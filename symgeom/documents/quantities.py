@@ -2,7 +2,15 @@
 
 from collections import defaultdict
 
-from symgeom.algebra.latex.tree import Node, free, name, number, substitute, walk
+from symgeom.algebra.latex.tree import (
+    ONE,
+    TWO,
+    Node,
+    free,
+    name,
+    substitute,
+    walk,
+)
 
 EQUAL = ("=", ":=", "=:", r"\equiv")
 EXACT = (*EQUAL, "<", "<=", ">", ">=", "!=", "~")
@@ -22,7 +30,7 @@ def stems(*trees: Node) -> set[str]:
     """Return the free names without their indices, so that xᵢ and xⱼ count as one."""
     indexed = {part for tree in trees for part in walk(tree) if part.kind == "name" and part.args}
     subscripts = {index for part in indexed for index in walk(*part.args)}
-    bare_ones = names(*(substitute(tree, dict.fromkeys(indexed, number(1))) for tree in trees))
+    bare_ones = names(*(substitute(tree, dict.fromkeys(indexed, ONE)) for tree in trees))
     return {stem(part) for part in names(*trees) if part in bare_ones or part not in subscripts}
 
 
@@ -39,7 +47,7 @@ def varied(tree: Node, chosen: set[Node]) -> Node:
 
 def is_quantity(tree: Node) -> bool:
     """Say whether a formula only names something, as x̄, f(x), E[X], σ² and log p(y) do."""
-    if tree.kind == "^" and tree.args[1] == number(2):
+    if tree.kind == "^" and tree.args[1] == TWO:
         return tree.args[0].kind == "name"
     if tree.kind == "call" and tree.text == "log" and len(tree.args) == 1:
         return tree.args[0].kind in ("name", "apply")

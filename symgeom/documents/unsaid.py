@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from symgeom.algebra.latex.tree import (
     INFINITY,
+    MINUS_ONE,
+    ONE,
+    ZERO,
     Node,
     bare,
     call,
     difference,
-    node,
-    number,
     relation,
     walk,
 )
@@ -17,7 +18,6 @@ from symgeom.algebra.latex.writer import Writer
 from symgeom.algebra.statistics import LAWS
 from symgeom.documents.quantities import names
 
-_ZERO, _ONE = number(0), number(1)
 _OF_POSITIVES = ("log", "sqrt", "gamma", "beta", "digamma", "trigamma", "abs", "factorial")
 _OF_INTEGERS = ("factorial", "factorial2", "binomial", "sin", "cos", "floor", "ceiling")
 _LOCATIONS = ("mean", "mu", "x0", "left", "right")
@@ -45,25 +45,25 @@ def usual_conditions(tree: Node, ranged: set[Node], writer: Writer) -> Iterator[
                 and function != "abs"
                 and not writer.sizes.has_arrays(operand)
             ):
-                yield relation(operand, ">=" if function == "factorial" else ">", _ZERO)
+                yield relation(operand, ">=" if function == "factorial" else ">", ZERO)
         elif is_infinite or is_inequality or part.kind in ("Integral", "Limit"):
             positive = set(walk(part))
         elif part.kind in ("Sum", "Product"):
             positive, last = {part.args[3]}, bare(part.args[3])
             if last.kind == "+" and len(names(last)) > 1 and names(last) <= names(tree):
                 yield relation(last, ">=", part.args[2])
-        yield from (relation(name, ">", _ZERO) for name in sorted(positive & unranged))
+        yield from (relation(name, ">", ZERO) for name in sorted(positive & unranged))
         if function == "log" or is_root:
             determinants = (p.args[0] for p in walk(operand) if p.text in ("det", "abs"))
             yield from (call("positive_definite", m) for m in determinants if m in matrices)
         if function == "log" and part.args[-1] in unranged and len(part.args) == 2:
-            yield relation(part.args[1], ">", _ONE)
+            yield relation(part.args[1], ">", ONE)
         if function in _OF_INTEGERS or (is_root and operand.kind == "neg"):
             counts = names(part) & names(tree)
             yield from (call("integer", p) for p in sorted(counts) if p.text in "jkmnN")
         if function == "binomial" and set() < names(part) <= unranged:
-            yield relation(part.args[1], ">=", _ZERO)
-            yield relation(difference(*part.args), ">=", _ZERO)
+            yield relation(part.args[1], ">=", ZERO)
+            yield relation(difference(*part.args), ">=", ZERO)
 
 
 def parameter_ranges(law: Node) -> Iterator[Node]:
@@ -74,8 +74,8 @@ def parameter_ranges(law: Node) -> Iterator[Node]:
     for role, value in zip(roles, law.args, strict=True):
         value = value.args[0] if value.kind == "^" and role == "std" else value
         if value.kind == "name" and role not in _LOCATIONS:
-            yield relation(value, ">", _ZERO)
-            yield from [relation(value, "<", _ONE)] * (role == "p")
+            yield relation(value, ">", ZERO)
+            yield from [relation(value, "<", ONE)] * (role == "p")
             yield from [call("integer", value)] * (role == "n")
     if law.text == "Uniform" and names(law):
         yield relation(law.args[0], "<", law.args[1])
@@ -83,4 +83,4 @@ def parameter_ranges(law: Node) -> Iterator[Node]:
 
 def _is_integer(exponent: Node) -> bool:
     exponent = bare(exponent)
-    return exponent.text.isdigit() or exponent == node("neg", _ONE)
+    return exponent.text.isdigit() or exponent == MINUS_ONE

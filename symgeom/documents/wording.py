@@ -11,12 +11,13 @@ from symgeom.algebra.latex.meaning import Meaning
 from symgeom.algebra.latex.spelling import ORDERS, UNCOMPUTED
 from symgeom.algebra.latex.tree import (
     INFINITY,
+    ONE,
+    ZERO,
     Node,
     bare,
     free,
     name,
     node,
-    number,
     relation,
     rewrite,
     substitute,
@@ -32,7 +33,6 @@ from symgeom.documents.unsaid import parameter_ranges, usual_conditions
 SYMMETRIC = "symmetric|covariance|precision|definite"
 
 _INDEPENDENT = r"(?<!not )\bindependent\b|\bi\.?i\.?d\b"
-_ONE = number(1)
 _NO_RANGES: Mapping[Node, list[Node]] = {}
 
 
@@ -131,7 +131,7 @@ class Wording:
     def random(self) -> set[Node]:
         """The names under a mean that are random, and not its constants."""
         laws, found = self.memory.laws, set[Node]()
-        outside = names(substitute(self.tree, dict.fromkeys(self.moments, _ONE)))
+        outside = names(substitute(self.tree, dict.fromkeys(self.moments, ONE)))
         for moment in self.moments:
             subscripts = {i for p in walk(moment) if p.kind == "name" for i in walk(*p.args)}
             inside = {p for p in names(moment) if not (p in subscripts and p.text.islower())}
@@ -156,7 +156,7 @@ class Wording:
             law = self.memory.law_of(variable)
             if law.kind == "law" and len(law.args) == len(LAWS.get(law.text, "").split()):
                 if law.text == "Gamma" and law.args[1].text not in ("θ", "s"):
-                    law = law._replace(args=(law.args[0], node("/", _ONE, law.args[1])))
+                    law = law._replace(args=(law.args[0], node("/", ONE, law.args[1])))
                 (law,) = Meaning([law], self.usage).trees
                 if not self.writer.sizes.has_arrays(law):
                     found[variable] = law
@@ -192,4 +192,4 @@ class Wording:
             return [], False
         (x,) = variables
         is_large = x.text in "nN" or not terms or any(p.kind in ("/", "neg") for p in walk(*terms))
-        return [relation(x, "->", INFINITY if is_large else number(0))], True
+        return [relation(x, "->", INFINITY if is_large else ZERO)], True

@@ -102,6 +102,10 @@ MS_b = SS_b/(2 Dose_j)                          :: MS_b = SS_b/(2*Dose_j)
 \sum_{j: v_j \le v} w_j                         :: Sum(Piecewise((w_j, v_j <= v), (0, True)), (j, 1, n))
 \tau^{2(t)} - m^{(t)}                           :: tauAt_t^2 - mAt_t
 M^{-1} \sum_m u_m + I_u(a, b)                   :: Sum(u_m, (m, 1, M))/M + betainc(a, b, u)
+\zeta(s, u) + \operatorname{W}_{-1}(u) + \log{v}_j :: zeta(s, u) + LambertW(u, -1) + log(v_j)
+\sum_{j+k=m} u^j v^k                            :: Sum(Sum(Piecewise((u^j*v^k, j + k = m), (0, True)), (k, 0, m)), (j, 0, m))
+\sum_{j=1,\dots,m} j^r + \delta t + a           :: Sum(j^r, (j, 1, m)) + delta*t + a
+V^\rho = 1 + \rho                               :: V_ρ = 1 + rho
 \frac{dg}{dt} - g(2t)                           :: diff(g(t), t) - g(2*t)
 """
 MATRICES = r"""
@@ -147,7 +151,7 @@ def test_declared_shapes_give_matrix_notation_its_meaning(latex, plain):
         (r"1 + 2 + 4 + \dots + 2n", "general term"),
         (r"1 + \frac12 + \frac14 + \dots", "general term"),
         (r"1 + \frac{t^2}{2} + \frac{t^4}{24} + \dots", "general term"),
-        (r"\operatorname{Re}(z)", "not a known function"),
+        (r"\operatorname{Re}(z)", "not computed"),
         (r"\sum_{k < n} x^k", "both ends"),
         (r"\sum_{k \text{ even}} x^k", "range of the sum"),
         (r"\mathbb{E} Y \log Y", "Add brackets"),
@@ -173,6 +177,7 @@ def test_declared_shapes_give_matrix_notation_its_meaning(latex, plain):
         ("$Bias(t)$", "Bias is not a known function"),
         (r"\operatorname{lgo}(x)", "not a known function"),
         (r"\frac{1}{", "still open"),
+        (r"\dot u = \log u", "may be a derivative"),
         ("$(u)_m$", "rising factorial"),
         ("$(1 - L) u_t$", "lag operator"),
         (r"\Gamma^{-1}(u)", "inverse function"),
@@ -240,6 +245,9 @@ def test_a_second_claim_of_the_same_form_is_not_assumed():
         (r"\mathbf{1}' x = \Phi(x^T x)", "x[n]", "ones(n).T*x = normcdf(x.T*x)"),
         (r"\nabla^2 f(x) = A", "x[n] A[n,n]", "hessian(f(x), x) = A"),
         (r"\min_{u > 0} u + 1/u = 2", "", "`min over u>0`(`any u` + 1/`any u`) = 2"),
+        (r"(A^{(1)})^{-1} A^\top", "A[n,n]", "inv(AAt_1)*A.T"),
+        (r"\sum_a u_{k,a}", "u_k[d]", "Sum(u_k[a], (a, 1, d))"),
+        (r"{}_0F_1(; b; u)", "", "hyp0f1(b, u)"),
         (r"|\mathcal{S}| \le 2", "", "size(𝒮) <= 2"),
         (r"x \sim N(0, \Sigma)", "", "x ~ MultivariateNormal(0, Sigma)"),
         (r"\text{total cost} = 2 u", "", "`total cost` = 2*u"),
@@ -263,7 +271,7 @@ def test_an_identity_is_proved_in_guessed_shapes():
     ("claim", "cause"),
     [
         (r"(AB)^\top = A^\top B^\top", "shapes of A, B are guessed"),
-        (r"\operatorname{sinc}(x) = \frac{\sin x}{x}", "sinc is not a known function"),
+        (r"\operatorname{hav}(x) = \sin^2(x/2)", "hav is not a known function"),
         (r"x^2 \ge 1 \quad \forall x \in S", "condition"),
         (r"(-1)^n = 1 \text{ for even } n", "were not read"),
         (r"\sum_i \|x_i\|^2 = n \|x_i\|^2", "array with an index"),

@@ -54,13 +54,14 @@ def guessed_shapes(
     """Return a shape for each name that looks like an array. `known` are arrays elsewhere.
 
     Beside one array, a capital is a matrix; a small letter is a vector if it follows a matrix or
-    is added to a vector. Beside a declared array, only a stated shape counts.
+    is added to a vector. Beside a declared array, only its variants and stated shapes count.
     """
     everything = set().union(*map(free, trees))
     everything |= {part.args[1] for part in walk(*trees) if part.kind == "Subs"}
     present = {part for part in everything if not usage.declaration(part)}
     if any(usage.shape(part._replace(args=())) for part in everything):
-        return {part: stated[part] for part in present & stated.keys()}
+        variants = {part: shape for part in present if (shape := _inherited(part, usage))}
+        return _without_bold(variants | {part: stated[part] for part in present & stated.keys()})
     scalars = set().union(*map(_scalars, walk(*trees)))
     divisors = set().union(*map(_divisors, walk(*trees)))
     scalars |= divisors
@@ -85,8 +86,19 @@ def guessed_shapes(
                 if any(end & found for end in ends):
                     found |= set().union(*ends) & candidates
     arrays = (part for part in found if not _is_constant(part))
-    result = {p: stated.get(p) or _shapes(p, trees)[is_capital(p)] for p in arrays}
-    return result | {p._replace(text=p.text.replace(BOLD, "")): s for p, s in result.items()}
+    return _without_bold({p: stated.get(p) or _shapes(p, trees)[is_capital(p)] for p in arrays})
+
+
+def _inherited(part: Node, usage: Usage) -> Shape:
+    """Return the declared shape of x for x⁽ᵏ⁾, x*, x̂ or x′."""
+    is_variant = not part.args or part.args[0].kind == "label"
+    shape = usage.shape(name(part.text[0])) if is_variant and not part.text[1:2].isalpha() else ()
+    return (*map(str, shape), "1")[:2] if shape else ()
+
+
+def _without_bold(shapes: dict[Node, Shape]) -> dict[Node, Shape]:
+    """Add each name as it is written, which is without bold type."""
+    return shapes | {p._replace(text=p.text.replace(BOLD, "")): s for p, s in shapes.items()}
 
 
 def fitted(trees: Sequence[Node], sizes: Sizes) -> Sizes:

@@ -7,6 +7,7 @@ from symgeom.algebra.latex.expressions import Expressions, spread
 from symgeom.algebra.latex.lexer import Token, outermost
 from symgeom.algebra.latex.spelling import ACCENTS, MARKS, RELATIONS
 from symgeom.algebra.latex.tree import (
+    ONE,
     TRUE,
     Node,
     bare,
@@ -27,7 +28,6 @@ SERIES = {r"\sum": "Sum", r"\prod": "Product", r"\bigcup": "over", r"\bigcap": "
 UNNAMED = Node("unnamed")
 
 _ARROWS = {"->": "", r"\downarrow": "+", r"\searrow": "+", r"\uparrow": "-", r"\nearrow": "-"}
-_ONE = number(1)
 
 
 class Calculus(Expressions):
@@ -181,7 +181,7 @@ class Calculus(Expressions):
         for differential in found:
             body, variable = _with_primed_names(differential, body, differential.args[0])
             if variable.kind == "apply" and len(variable.args) == 2:
-                body = node("*", body, node("diff", variable, variable := variable.args[1], _ONE))
+                body = node("*", body, node("diff", variable, variable := variable.args[1], ONE))
             if variable.kind != "name":
                 raise self.error("integrate over one variable, as in dx", token)
             body = node("Integral", body, variable, *ends)
@@ -216,7 +216,7 @@ class Calculus(Expressions):
         return Node("()", "(", (difference(*values),)) if above else values[0]
 
     def order(self) -> Node:
-        return self.formula(self.argument()) if self.accept("^") else _ONE
+        return self.formula(self.argument()) if self.accept("^") else ONE
 
     def variables(self) -> Node:
         """Read dx², or ∂x ∂y, into pairs of a variable and an order."""
@@ -229,7 +229,7 @@ class Calculus(Expressions):
             if (self.next.kind == "^" and mark in ("T", r"\top")) or self.is_row(variable, pairs):
                 self.scripts()
                 variable = node("T", variable)
-            pairs += [variable, self.order() if early == _ONE else early]
+            pairs += [variable, self.order() if early == ONE else early]
         return Node("variables", "", tuple(pairs))
 
     def is_row(self, variable: Node, earlier: list[Node]) -> bool:
@@ -256,11 +256,11 @@ class Calculus(Expressions):
                 raise self.error(r"the bracket may be a point. Write f(x)|_{x=a}, or add \cdot")
         pairs = list(zip(variables.args[::2], variables.args[1::2], strict=True))
         if len(pairs) == 1 and order != pairs[0][1]:  # d/dσ², or ∂²/∂(σ²)²
-            pairs = [(node("^", *pairs[0]), order)] if order == _ONE else []
+            pairs = [(node("^", *pairs[0]), order)] if order == ONE else []
         elif all(k.kind == "number" for k in (order, *variables.args[1::2])):
             excess = sum(int(k.text) for _, k in pairs) - int(order.text)
             if excess and len(pairs) == int(order.text):  # ∂²/∂μ ∂σ²
-                pairs = [(x if k == _ONE else node("^", x, k), _ONE) for x, k in pairs]
+                pairs = [(x if k == ONE else node("^", x, k), ONE) for x, k in pairs]
             elif excess:
                 pairs = []
         if not pairs:
@@ -312,7 +312,7 @@ class Calculus(Expressions):
     def subscripted_derivative(self, token: Token) -> Node:
         """Read ∂ₓf, ∇ₓf or ∇f."""
         below, above = self.scripts()
-        order = self.formula(above) if above else _ONE
+        order = self.formula(above) if above else ONE
         named = self.formula(below) if below else UNNAMED
         variables = named.args if named.kind == "*" else (named,)
         is_axis = any(x.kind == "number" or x.text in ("i", "j", "k", "l") for x in variables)
@@ -335,7 +335,7 @@ class Calculus(Expressions):
         degree, radicand = bare(self.bracket()[0]), self.formula(self.argument())
         if degree == number(3):
             return call("cbrt", radicand)
-        return node("^", radicand, node("/", _ONE, degree))
+        return node("^", radicand, node("/", ONE, degree))
 
 
 def approached(tokens: Sequence[Token]) -> tuple[Sequence[Token], str]:
@@ -390,8 +390,8 @@ def _without_differentials(tree: Node) -> tuple[Node, list[Node]]:
         if part.kind != "differential":
             args = tuple(kept for arg in part.args for kept in removed(arg))
             if part.kind == "*":
-                yield node("*", *args or [_ONE]) if len(args) < 2 else part._replace(args=args)
+                yield node("*", *args or [ONE]) if len(args) < 2 else part._replace(args=args)
             else:
-                yield part._replace(args=(_ONE,) * (len(part.args) - len(args)) + args)
+                yield part._replace(args=(ONE,) * (len(part.args) - len(args)) + args)
 
-    return (next(removed(tree), _ONE) if found else tree), found
+    return (next(removed(tree), ONE) if found else tree), found

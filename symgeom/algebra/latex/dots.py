@@ -7,6 +7,10 @@ from itertools import pairwise
 from symgeom.algebra.latex.tree import (
     DOTS,
     INFINITY,
+    MINUS_ONE,
+    ONE,
+    TWO,
+    ZERO,
     Node,
     bare,
     call,
@@ -27,8 +31,6 @@ ELLIPSES = (DOTS, node("neg", DOTS))
 #: Marks a series whose dots may also stand for any higher terms.
 ENDLESS = "the series that continues the last terms"
 
-_ONE = number(1)
-
 
 def without_dots(tree: Node) -> Node:
     """Write a₁ + ... + aₙ as a sum, if the terms around the dots fix the general one."""
@@ -40,7 +42,7 @@ def without_dots(tree: Node) -> Node:
         return tree
     shown = after or before[-1:]
     if (power := shown[0]).kind == "^":  # the x of x + x² + ... + xⁿ
-        before = [node("^", term, _ONE) if term == power.args[0] else term for term in before]
+        before = [node("^", term, ONE) if term == power.args[0] else term for term in before]
     index = next(name(c) for c in [*"kjil", "i0"] if name(c) not in walk(tree))
     if after:
         found = _counted(before, after[0], index, tree.kind) or _stepped(before, after[0], index)
@@ -85,7 +87,7 @@ def _stepped(before: list[Node], end: Node, index: Node) -> Series | None:
     ((*values, last),) = places
     if not (step := _step(values)) or not (steps := _steps(difference(last, values[0]), step)):
         return None
-    return 0, _general(lambda _: _moved(values, index), *terms), index, number(0), steps
+    return 0, _general(lambda _: _moved(values, index), *terms), index, ZERO, steps
 
 
 def _fitted(before: list[Node], end: Node, index: Node) -> Iterator[Series]:
@@ -95,12 +97,12 @@ def _fitted(before: list[Node], end: Node, index: Node) -> Iterator[Series]:
     counts = sorted(part for part in free(end) if part.text in "jkmnrN" and not part.args)
     rules = [(substitute(end, {n: index}), first) for n in counts for first in range(3)]
     bases = {part.args[0] for part in before[-1].args if part.kind == "^"}
-    raised = tuple(node("^", x, _ONE) if x in bases else x for x in before[-2].args)
+    raised = tuple(node("^", x, ONE) if x in bases else x for x in before[-2].args)
     if general := _continued([before[-2]._replace(args=raised), before[-1]], index):
         rules += [(substitute(general, {index: difference(index, number(len(before) - 2))}), 0)]
     for general, first in rules:
         places = [number(first + k) for k in range(len(before))]
-        for last in (x for n in counts for x in (n, difference(n, _ONE))):
+        for last in (x for n in counts for x in (n, difference(n, ONE))):
             if _gives(general, index, [*places, last], [*before, end]):
                 yield 0, rewrite(general, _collected), index, places[0], last
 
@@ -122,24 +124,24 @@ def _endless(before: list[Node], index: Node) -> Series | None:
     terms = [bare(term.args[0] if term.kind == "neg" else term) for term in before]
     if len(terms) < 3 or signs[-1] != signs[-3]:
         return None
-    lowered = substitute(terms[-1], {number(2): _ONE})  # print leaves out the ones of x¹/1!
+    lowered = substitute(terms[-1], {TWO: ONE})  # print leaves out the ones of x¹/1!
     for shown in (terms[-3:], terms[-2:], [lowered, terms[-1]]):
-        places = [node("neg", _ONE), *map(number, range(len(shown)))][-3:]
+        places = [MINUS_ONE, *map(number, range(len(shown)))][-3:]
         if (general := _continued(shown, index)) and _gives(general, index, places, terms[-3:]):
             break
     else:  # the dots may stand for any higher terms
         return None
     length = len(shown)
     if signs[-1] != signs[-2]:
-        general = node("*", node("^", node("neg", _ONE), index), general)
+        general = node("*", node("^", MINUS_ONE, index), general)
     general = node("neg", general) if signs[-length] else general
-    return len(terms) - length, general, index, number(0), INFINITY
+    return len(terms) - length, general, index, ZERO, INFINITY
 
 
 def _factors(term: Node) -> list[tuple[int, Node]]:
     """Return the factors of a term with their exponents, without those that equal 1."""
     term = bare(rewrite(term, _collected))
-    if term.kind == "diff" and term.args[2] == number(0):
+    if term.kind == "diff" and term.args[2] == ZERO:
         return _factors(term.args[0])
     if term.kind == "*":
         return sorted(pair for factor in term.args for pair in _factors(factor))
@@ -148,14 +150,14 @@ def _factors(term: Node) -> list[tuple[int, Node]]:
     if term.kind == "^" and term.args[1].text.isdigit():
         power = int(term.args[1].text)
         return [(power * k, x) for k, x in _factors(term.args[0]) if power]
-    is_one = term in (_ONE, call("factorial", number(0)), call("factorial", _ONE))
+    is_one = term in (ONE, call("factorial", ZERO), call("factorial", ONE))
     return [] if is_one else [(1, term)]
 
 
 def _collected(tree: Node) -> Node | None:
     """Return a sum with like terms collected, in a fixed order."""
     symbolic, value = _linear(tree)
-    counts = [*sorted(symbolic.items()), (_ONE, value)]
+    counts = [*sorted(symbolic.items()), (ONE, value)]
     return _combination(counts) if tree.kind in ("+", "()") else None
 
 
@@ -176,7 +178,7 @@ def _moved(values: Sequence[Node], index: Node) -> Node:
 def _steps(distance: Node, step: int) -> Node | None:
     """Return the number of steps in a distance, if that is whole whatever its names are."""
     symbolic, constant = _linear(distance)
-    counts = {**symbolic, _ONE: constant}
+    counts = {**symbolic, ONE: constant}
     is_whole = all(p.kind == "name" for p in symbolic) and not any(
         k % step for k in counts.values()
     )
@@ -189,9 +191,9 @@ def _combination(counts: Iterable[tuple[Node, int]]) -> Node:
     terms = []
     for part, count in counts:
         size = abs(count)
-        term = number(size) if part == _ONE else node("*", *[number(size)] * (size > 1), part)
+        term = number(size) if part == ONE else node("*", *[number(size)] * (size > 1), part)
         terms += [term if count > 0 else node("neg", term)] * bool(size)
-    return node("+", *terms or [number(0)])
+    return node("+", *terms or [ZERO])
 
 
 def _linear(tree: Node, factor: int = 1) -> tuple[Counter[Node], int]:

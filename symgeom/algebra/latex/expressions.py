@@ -221,6 +221,8 @@ class Expressions:
     def _bracket(self) -> tuple[Node, str]:
         opening, separators = self.take().kind, ""
         with self.nested(in_integral=self.in_integral and opening == "{"):
+            if self.peek(-2).text.startswith("hyp0"):
+                self.accept(";")
             items = [self.item()]
             while self.next.kind in (",", ";", ":", r"\mid", *BARS):
                 kind = self.take().kind
@@ -312,6 +314,7 @@ class Expressions:
         while not self.accept(r"\end"):
             row = [self.expression()]
             while self.accept("&"):
+                self.accept("&")
                 row.append(self.expression())
             self.accept(",", ".")
             rows.append(Node("()", "[", tuple(row)))

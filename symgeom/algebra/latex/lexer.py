@@ -30,9 +30,12 @@ _WORD = re.compile(
     |[A-Z][AC-DF-OQ-Z]\s*(?:\\left\s*)?\([^()]*[,|;]""",
     re.VERBOSE,
 )
+_HYPERGEOMETRIC = re.compile(
+    r"(?:\\mbox\s*)?(?:\{\s*\}\s*)?_\{?(\d)\}?\s*(?:\\!|\\hspace\s*\{[^}]*\})?\s*F_\{?(\d)\}?(?=\s*[(\\])"
+)
 _SCRIPT = re.compile(r"\s*[_^]")
 _SYLLABLE = re.compile(r"\s*(ar|ov|orr|r(?=\s*[(\[\\]))")
-_SWITCHES = (r"\rm", r"\sf", r"\it", r"\bf", r"\cal")
+_SWITCHES = (r"\rm", r"\sf", r"\tt", r"\it", r"\bf", r"\cal")
 _ARITY = dict.fromkeys(["^", "_", r"\sqrt", r"\substack", *ACCENTS], 1)
 _ARITY |= dict.fromkeys([r"\frac", r"\binom", r"\overset", r"\underset"], 2)
 _GROUPED = {"+", "-", "/", ",", r"\over", r"\choose"}
@@ -90,8 +93,8 @@ def _without_idle_braces(tokens: list[Token]) -> list[Token]:
 
 def _are_idle(tokens: list[Token], start: int, end: int) -> bool:
     inner = [token for _, token in outermost(tokens[start + 1 : end])]
-    if start and tokens[start - 1].text in spelling.FUNCTIONS:  # \log{x} y
-        return False
+    if start and tokens[start - 1].text in spelling.FUNCTIONS:  # \log{x} y, but not \log{x}_i
+        return end - start == 2 and [token.kind for token in tokens[end + 1 : end + 2]] == ["_"]
     if end - start <= 2:
         return end - start == 2 or not any(t.kind in "^_" for t in tokens[end + 1 : end + 2])
     is_open_call = (
@@ -154,6 +157,10 @@ class _Lexer:
                 new = self.tokens(low, high)
                 if word.endswith("brace") and (note := _SCRIPT.match(self.text, place, end)):
                     place = self.argument(note.end(), end)[2]
+            elif (series := _HYPERGEOMETRIC.match(self.text, start, end)) and (
+                word != "_" or not found or gap or found[-1].kind in (*spelling.RELATIONS, *"+-/(")
+            ):
+                new, place = [Token("word", f"hyp{series[1]}f{series[2]}", start)], series.end()
             elif word == r"\xrightarrow":
                 low, high, place = self.argument(place, end)
                 over, opening, closing, arrow = (
@@ -253,6 +260,10 @@ class _Lexer:
         """Return the tokens of a font command's argument."""
         content = self.text[low:high]
         word = re.sub(r"\\[,;:! ]|[\s~]", "", content)
+        if inner_font := re.fullmatch(r"\s*(?:\\text[a-z]{2}\s*)?\{([^{}]*)\}\s*", content):
+            return self.styled(font, *(low + place for place in inner_font.span(1)))
+        if font == "upright" and word == "W" and re.match(r"\}?\s*_\{?(0|-1|k)", self.text[high:]):
+            return [Token("word", "LambertW", low)]
         is_moment = word in ("E", "P") and re.match(
             r"[} ]*(\\left|\\[bB]ig|[(\[_])", self.text[high:]
         )

@@ -18,6 +18,7 @@ from symgeom.algebra.latex.tree import (
     AT,
     GIVEN,
     MINUS_ONE,
+    ONE,
     ORDERED,
     Node,
     bare,
@@ -51,7 +52,7 @@ class Names(Calculus):
         texts = [part.text for part in above]
         if not above:
             return base
-        if base == number(1) and texts[0] in ("T", r"\top"):
+        if base == ONE and texts[0] in ("T", r"\top"):
             raise self.error(r"1 may be a vector of ones. Write \mathbf{1}")
         if texts[:-1] in ([], ["-"]) and self.is_transpose(base, above[-1]):
             operand = node("^", base, MINUS_ONE) if texts[:-1] else base
@@ -72,11 +73,20 @@ class Names(Calculus):
             return token.text in ("T", r"\top")
         is_number = self.usage.is_number(name(token.text))
         names = [*free(base), *(name(part.text) for part in free(base) if len(part.args) == 1)]
+        shapes = list(filter(None, map(self.usage.shape, names)))
+        if token.text == "t" and shapes and not is_number:
+            is_oblong = any(len(shape) == 1 or shape[0] != shape[1] for shape in shapes)
+            is_stepped = re.search(r"t\s*[-+]\s*1", self.text)
+            if not is_oblong and base.kind != "name":
+                raise self.error(
+                    r"t may be a transpose or a power. Write \top, or declare t", token
+                )
+            return is_oblong and self.starts_factor() and not is_stepped
+        if shapes or any(BOLD in part.text for part in names):
+            return token.text == "T"
         is_inner = (
             base.kind == "name" and base.args and base.text.isascii() and self.starts_factor()
         )
-        if any(self.usage.shape(part) or BOLD in part.text for part in names):
-            return token.text == "T" or (token.text == "t" and not is_number)
         is_number &= not is_inner or bool(self.usage.declaration(name("T")))
         return token.text == "T" and not (is_number or base.kind == "number" or base == name("e"))
 
@@ -168,7 +178,7 @@ class Names(Calculus):
             return found
         if not (other := self.other_meaning(head, above, token)):
             self.usage.numbers.add(head)
-            self.usage.values.add(head)
+            self.usage.values |= set() if head == name("δ") and self.starts_factor() else {head}
         elif self.usage.is_final and not self.usage.is_number(head):
             raise self.error(f"{head.text} may be {other}, or declare the name", token)
         return self.raised(*self.marked(head, above))
@@ -176,13 +186,17 @@ class Names(Calculus):
     def other_meaning(self, head: Node, above: Sequence[Token], token: Token) -> str:
         """Return what a name may be here if it is no number, and how to write that."""
         is_followed = self.next.kind in ("letter", "word", *ACCENTS) and not self.is_differential()
-        is_small = head in map(name, "dδ") and is_followed and not above
+        is_small = head == name("d") and is_followed and not above
         if is_small and name("c") not in self.usage.numbers:
-            return rf"a differential or an increment. For a product write {token.text} \cdot x"
+            return r"a differential. For a product write d \cdot x"
         if head == name("Δ") and above and is_followed:
             return r"a difference of higher order. Write it out, write \cdot for a product"
         is_word = token.kind == "word" and token.text.isascii() and token.text[1:].islower()
-        is_operator = (is_word and not head.args) or (head.text in "IJK" and name("ν") in head.args)
+        is_operator = (
+            (is_word and not head.args)
+            or head.text == "LambertW"
+            or (head.text in "IJK" and name("ν") in head.args)
+        )
         if is_operator and self.starts_factor() and self.next.kind not in OPENINGS:
             return r"an operator. Put its argument in brackets, write \cdot for a product"
         return ""
@@ -219,6 +233,8 @@ class Names(Calculus):
         is_word |= head.text.isupper() and [part.text for part in above] == ["c"]  # a complement
         if is_word or kinds == ["text"] or {*kinds} <= MARKS.keys():
             return head._replace(args=(*head.args, label(above))), []
+        if any(token.kind == "," for _, token in outermost(above)):
+            return head._replace(args=(*head.args, AT, *self.indices(above))), []
         if kinds[0] in ("*", r"\star"):
             return head._replace(args=(*head.args, label(above[:1]))), above[1:]
         if (kinds[0], kinds[-1]) == ("[", "]") and len(kinds) < 6:

@@ -7,7 +7,9 @@ from symgeom.algebra.latex.dots import ELLIPSES, without_dots
 from symgeom.algebra.latex.tree import (
     DOTS,
     INFINITY,
+    ONE,
     TRUE,
+    ZERO,
     Node,
     bare,
     call,
@@ -15,7 +17,6 @@ from symgeom.algebra.latex.tree import (
     free,
     name,
     node,
-    number,
     relation,
     rewrite,
     walk,
@@ -25,7 +26,6 @@ from symgeom.errors import InputError
 #: The upper end of a sum that names none.
 SIZE = Node("size")
 
-_ZERO, _ONE = number(0), number(1)
 _SIGNED = {"plus": ">", "plusplus": ">", "gt0": ">", "ge0": ">=", "minus": "<"}
 
 
@@ -67,7 +67,7 @@ def membership(element: Node, region: Node) -> Node | None:
     if region.kind == "()" and region.text == r"\{":
         return listed(element, list(region.args))
     if region[:2] == ("()", "[") and len(region.args) == 1:
-        return listed(element, [_ONE, DOTS, *region.args])
+        return listed(element, [ONE, DOTS, *region.args])
     if region.kind == "()" and len(region.args) == len(region.text) == 2 and region.text[0] in "([":
         (low, high), left, right = region.args, region.text[0], region.text[1]
         parts = [relation(element, ">" if left == "(" else ">=", low)]
@@ -77,7 +77,7 @@ def membership(element: Node, region: Node) -> Node | None:
         return None
     mark = "".join(part.text for part in region.args)
     sign = _SIGNED.get(mark) or ((">=" if mark == "0" else ">") if region.text == "ℕ" else "")
-    parts = [whole] * (region.text != "ℝ") + [relation(element, sign, _ZERO)] * bool(sign)
+    parts = [whole] * (region.text != "ℝ") + [relation(element, sign, ZERO)] * bool(sign)
     return node("and", *parts or [TRUE]) if sign or not mark else None
 
 
@@ -127,7 +127,7 @@ def _ends(region: Node) -> tuple[Node, Node]:
     if region == name("ℝ"):
         return node("neg", INFINITY), INFINITY
     if region.text == "ℝ" and _SIGNED.get(region.args[0].text, "")[:1] == ">":
-        return _ZERO, INFINITY
+        return ZERO, INFINITY
     spelling = "".join(part.text for part in walk(region) if part.kind != "()").strip()
     return unknown(f"start of {spelling}"), unknown(f"end of {spelling}")
 
@@ -135,6 +135,15 @@ def _ends(region: Node) -> tuple[Node, Node]:
 def _ranged(tree: Node, bound: frozenset[Node]) -> Node:
     """Read Σᵢ, Σ over i < j, Σ over a set and the like."""
     body, under, *upper = tree.args
+    if DOTS in under.args and under.args[0].text == "=":  # i = 1, ..., n
+        index, first = under.args[0].args
+        among = listed(index, [first, *under.args[1:]])
+        under = under._replace(args=among.args[1:]) if among else under
+    if len(under.args) == 1 and (parts := _partition(*under.args)) and tree.text == "Sum":
+        body = node("cases", body, *under.args, ZERO, TRUE)
+        for index in reversed(parts):
+            body = node("Sum", body, index, ZERO, under.args[0].args[1])
+        return body
     conditions = tuple(_without_bars(under.args))
     indices = _indices(body, conditions, bound, upper)
     if tree.text not in ("Sum", "Product"):
@@ -159,7 +168,7 @@ def _ranged(tree: Node, bound: frozenset[Node]) -> Node:
             lows[indices[0]] = part
         elif part.kind == "relation":
             a, b = part.args[:: -1 if part.text in (">", ">=") else 1]
-            step = [_ONE] * (part.text in "<>")
+            step = [ONE] * (part.text in "<>")
             if part.text == "=" and a in indices and not free(b) & {*indices}:
                 lows |= dict.fromkeys([i for i in indices if i == a or i in conditions], b)
             elif part.text == r"\in" and a in indices:
@@ -169,19 +178,19 @@ def _ranged(tree: Node, bound: frozenset[Node]) -> Node:
                 if a not in indices and b not in highs and not free(a):
                     highs[b] = INFINITY
             elif part.text[0] in "<>" and a in indices and b not in indices:
-                high = difference(b, _ONE) if step else b
+                high = difference(b, ONE) if step else b
                 highs |= {
                     i: high for i in indices if i == a or i not in highs or highs[i] == INFINITY
                 }
             else:
                 rest.append(part)
     # In Σ k pₖ, unlike Σ pₖ, it matters where the index starts.
-    valued = free(rewrite(body, lambda part: _ONE if part.kind == "name" and part.args else None))
+    valued = free(rewrite(body, lambda part: ONE if part.kind == "name" and part.args else None))
     if rest:
-        neutral = _ZERO if tree.text == "Sum" else _ONE
+        neutral = ZERO if tree.text == "Sum" else ONE
         body = node("cases", body, node("and", *rest), neutral, TRUE)
     for index in reversed(indices):
-        ends = lows.get(index, _ONE), highs.get(index, SIZE)
+        ends = lows.get(index, ONE), highs.get(index, SIZE)
         is_subscript = any(p.kind == "name" and index in p.args for p in walk(body))
         is_subscript &= index not in valued
         if ends[1] == SIZE and not is_subscript:
@@ -190,6 +199,14 @@ def _ranged(tree: Node, bound: frozenset[Node]) -> Node:
             ends = _ends(index)[0], ends[1]
         body = Node(tree.text, "", (body, index, *ends))
     return body
+
+
+def _partition(condition: Node) -> tuple[Node, ...]:
+    """Return the indices of a condition such as j + k = n."""
+    terms = (
+        condition.args[0].args if condition.text == "=" and condition.args[0].kind == "+" else ()
+    )
+    return terms if all(term.kind == "name" for term in terms) else ()
 
 
 def _without_bars(conditions: Sequence[Node]) -> Iterator[Node]:
@@ -245,10 +262,10 @@ def _indices(
 def _members(region: Node) -> tuple[Node, Node]:
     if region.kind == "()" and DOTS in region.args and listed(name("k"), list(region.args)):
         return region.args[0], INFINITY if region.args[-1] == DOTS else region.args[-1]
-    if region == Node("()", r"\{", (_ZERO, _ONE)):
-        return _ZERO, _ONE
+    if region == Node("()", r"\{", (ZERO, ONE)):
+        return ZERO, ONE
     if region.kind == "()" and region.text == "[" and len(region.args) == 1:
-        return _ONE, region.args[0]
+        return ONE, region.args[0]
     if region == name("ℤ"):
         return node("neg", INFINITY), INFINITY
     return _ends(region if region.kind != "()" and region.text != "ℝ" else name("the set"))

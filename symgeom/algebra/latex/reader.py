@@ -17,6 +17,8 @@ from symgeom.algebra.latex.spelling import (
 from symgeom.algebra.latex.tree import (
     DOTS,
     INFINITY,
+    ONE,
+    ZERO,
     Node,
     bare,
     call,
@@ -158,18 +160,18 @@ class Reader(Names):
         if base.text == "norm" and below:
             base = base._replace(args=(*base.args, self.formula(below)))
         elif mark == "+":
-            base = call("max", bare(base), number(0))
-        elif base == number(1) and below:
+            base = call("max", bare(base), ZERO)
+        elif base == ONE and below:
             is_event = self.is_event(below)
             base = self.indicator(below) if is_event else name("1" + BOLD, *self.indices(below))
-        elif base == number(0) and below:
+        elif base == ZERO and below:
             pass
         elif below and base.kind == "name":
             base = base._replace(args=base.args + self.indices(below))
         elif below:
             base = node("entry", base, *self.indices(below))
         if [part.kind for part in above] == ["+"] and base.kind == "()":
-            return call("max", bare(base), number(0))
+            return call("max", bare(base), ZERO)
         return self.raised(*self.marked(base, above) if base.kind == "name" else (base, above))
 
     def named(self) -> Node:

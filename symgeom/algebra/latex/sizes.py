@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from itertools import count
 
 from symgeom.algebra.latex.spelling import ORDERS
-from symgeom.algebra.latex.tree import DOTS, Node, bare, number, walk
+from symgeom.algebra.latex.tree import DOTS, TWO, ZERO, Node, bare, walk
 from symgeom.algebra.latex.usage import Usage
 
 #: Rows and columns, or nothing for a number. A size that starts with ? is still to be found.
@@ -102,7 +102,7 @@ class Sizes:
                 self.is_open(arg) for arg in tree.args if arg.kind != "number" or tree.kind == "*"
             )
         is_order = tree.kind == "apply" and tree.args[0].text in ORDERS
-        return is_order or tree == number(0) or tree.kind in ("()", "law", "over", "dots")
+        return is_order or tree == ZERO or tree.kind in ("()", "law", "over", "dots")
 
     def _of(self, tree: Node, parts: list[Shape]) -> Shape:
         kind, first = tree.kind, parts[0] if parts else ()
@@ -145,7 +145,7 @@ class Sizes:
                 self.unify(*parts)
             return () if tree.text in _TO_NUMBERS else first
         if kind == "diff":
-            rows = first or (parts[1] if tree.args[2] == number(2) else ())
+            rows = first or (parts[1] if tree.args[2] == TWO else ())
             sizes = [size for shape in (rows, parts[1]) for size in shape if size != "1"]
             return (sizes[0], sizes[-1]) if rows and parts[1] else first or parts[1]
         return first if kind in _LIKE_THE_FIRST else ()

@@ -35,12 +35,17 @@ SYNONYMS = _table(
     \in: ∈;; :: \colon \vcentcolon;;
     ->: \to \rightarrow \longrightarrow →;; *: \cdot \times \ast × · ⋅;; /: \div \slash;; -: − –;;
     \{: \lbrace;; \}: \rbrace;; [: \lbrack;; ]: \rbrack;; |: \vert;; \|: \Vert ‖;; \mid: \given;;
-    \dots: \ldots \cdots \dotsc \dotsb \dotsm \dotso \vdots \ddots ... … ⋯;; ': \prime ′;;
-    \top: \intercal ⊤;; \infty: ∞;; \partial: ∂;; \sum: ∑;; \prod: ∏;; \int: ∫;; \sqrt: √;;
+    \dots: \ldots \cdots \dotsc \dotsb \dotsm \dotso \dotsi \vdots \ddots ... … ⋯;;
+    ': \prime ′;;
+    \top: \intercal ⊤;; \infty: ∞;; \partial: ∂;; \sum: ∑;; \prod: ∏;; \sqrt: √;;
+    \int: ∫ \intop \smallint \bigint \bigints \bigintss \bigintsss \bigintssss;; i: \imath;;
+    \Gamma: \varGamma;; \Delta: \varDelta;; \Theta: \varTheta;; \Lambda: \varLambda;;
+    \Sigma: \varSigma;; \Phi: \varPhi;; \Psi: \varPsi;; \Omega: \varOmega;; \pi: \uppi;;
+    (: \lparen;; ): \rparen;; \setminus: \smallsetminus;;
     \implies: \Rightarrow \Longrightarrow \therefore;; \wedge: \land;; \vee: \lor;;
     \iff: \Leftrightarrow \Longleftrightarrow \leftrightarrow;; \setminus: \backslash;;
     \\: \cr \newline;; \overset: \stackrel;; \emptyset: \varnothing;;
-    \epsilon: \eps;; \dagger: \dag"""
+    \epsilon: \eps;; \bar: \widebar \overbar;; \dagger: \dag"""
 )
 #: Macros that so many authors define alike that they need no definition.
 MACROS = _table(r"𝔼: \E \EE \Ex;; ℙ: \PP;; ℝ: \R \RR;; ℤ: \Z;; d: \dd \ud \rmd;; norm: \norm")
@@ -57,15 +62,17 @@ SPACES = dict.fromkeys(words(r"\, \: \; \> ~ \enspace \enskip \thinspace \medspa
 SPACES |= {"\\ ": 1, "\\\n": 1, r"\quad": 2, r"\qquad": 2}
 #: Commands that change only the look.
 LAYOUT = words(
-    r"\! \/ \displaystyle \textstyle \scriptstyle \scriptscriptstyle \limits \nolimits "
-    r"\nonumber \notag \qedhere "
-    r"\allowbreak \displaybreak \strut \mathstrut \small \footnotesize \protect \relax \hfill "
-    r"\mathopen \mathclose \MoveEqLeft \hline \xspace \negthinspace \mit \boldmath \large"
+    r"""\! \/ \displaystyle \textstyle \scriptstyle \scriptscriptstyle \limits \nolimits \nonumber
+    \notag \qedhere \allowbreak \displaybreak \nobreak \strut \mathstrut \protect \relax \hfill
+    \hfil \tiny \scriptsize \footnotesize \small \normalsize \large \Large \mathopen \mathclose
+    \MoveEqLeft \hline \xspace \negthinspace \negmedspace \negthickspace \mit \boldmath
+    \unboldmath \footnotemark \centering \noindent"""
 )
 #: Commands that print their argument as it is.
 WRAPPERS = words(
     r"\ensuremath \mathop \mathrel \mathbin \mathord \mathclap \lefteqn \shoveleft \shoveright "
-    r"\boxed \smash \underbrace \overbrace"
+    r"\boxed \smash \underbrace \overbrace \mathllap \mathrlap \smashoperator \mathlarger "
+    r"\mathsmaller \mathnormal \symit \cramped"
 )
 #: Commands whose first argument is no part of the formula.
 ANNOTATIONS = words(
@@ -80,10 +87,12 @@ ALIGNMENTS = DISPLAYS | words("split aligned gathered alignedat multlined")
 
 BOLD = "\u0333"
 FONTS = _table(
-    r"""upright: \mathrm \operatorname \mathsf \mathtt \mathit \rm \sf \it;;
+    r"""upright: \mathrm \operatorname \mathsf \mathtt \mathit \rm \sf \it \tt \symup \symsf;;
     text: \text \textrm \textit \textbf \textsf \textsc \texttt \textup \textnormal \mbox \hbox
-    \intertext \shortintertext \emph;; bold: \mathbf \boldsymbol \bm \pmb \vec \bf \bold;;
-    SCRIPT: \mathcal \mathscr \cal;; DOUBLE-STRUCK: \mathbb \mathds \mathbbm \Bbb;;
+    \intertext \shortintertext \emph \textsl \textmd;;
+    bold: \mathbf \boldsymbol \bm \pmb \vec \bf \bold \symbf \symbfit \symbfup \mathbfit;;
+    SCRIPT: \mathcal \mathscr \cal \symcal \EuScript;;
+    DOUBLE-STRUCK: \mathbb \mathds \mathbbm \mathbbold \symbb \Bbb;;
     FRAKTUR: \mathfrak"""
 )
 ACCENTS = _table(
@@ -92,7 +101,7 @@ ACCENTS = _table(
 )
 MARKS = _table(
     r"star: * \star;; dagger: \dagger;; plus: +;; minus: -;; dot: \bullet;; perp: \perp;; "
-    r"pm: \pm;; mp: \mp;; gt: >;; ge: >=;; given: | \mid"
+    r"pm: \pm;; mp: \mp;; gt: >;; ge: >=;; is: =;; given: | \mid"
 )
 
 #: The plain name of each function that may stand without brackets.
@@ -109,12 +118,16 @@ FUNCTIONS = {
     Var: Var var 𝕍;; Cov: Cov cov;; Corr: Corr corr Cor cor;; E: 𝔼;; P: Pr pr Prob ℙ"""
 )
 #: Operators with one meaning, which are read but not computed.
-UNCOMPUTED = words("diag Diag vec vech rank Re Im softmax dagger otimes odot size")
+UNCOMPUTED = words(
+    "diag Diag vec vech rank rk Re Im softmax sinc probit gcd dagger otimes odot circ size "
+    "hyp0f1 hyp1f1 hyp2f1 hyp2f0 hyp1f2 hyp2f2 hyp3f2"
+)
 ORDERS = ("O", "o", "𝒪")
 INVERSES = {name: f"a{name}" for name in words("sin cos tan cot sinh cosh tanh")}
 INVERSES |= {"erf": "erfinv", "erfc": "erfcinv", "logit": "expit", "expit": "logit"}
 #: Operators that LaTeX has a command for.
 OPERATORS = FUNCTIONS.keys() - {"sqrt"} | words("lim limsup liminf sup inf arg argmax argmin")
+OPERATORS |= words("Re Im gcd")
 
 #: The name of a law in sympy.stats, by its spellings in print.
 LAW_NAMES = _table(

@@ -37,7 +37,8 @@ class Node(NamedTuple):
 
 
 DOTS, INFINITY, TRUE = Node("dots"), Node("constant", "oo"), Node("constant", "True")
-MINUS_ONE = Node("neg", "", (Node("number", "1"),))
+ZERO, ONE, TWO = (Node("number", digit) for digit in "012")
+MINUS_ONE = Node("neg", "", (ONE,))
 #: Among a name's subscripts, these mark the rest as printed in x⁽ⁱ⁾ and in x₍ᵢ₎.
 AT, ORDERED = Node("label", "at"), Node("label", "ordered")
 GIVEN = Node("label", "given")
@@ -51,6 +52,11 @@ def number(value: int | str) -> Node:
 def name(text: str, *subscripts: Node) -> Node:
     """Return a name."""
     return Node("name", text, subscripts)
+
+
+def labelled(base: Node, label: str) -> Node:
+    """Return a name with a word among its subscripts."""
+    return base._replace(args=(*base.args, Node("label", label)))
 
 
 def node(kind: str, *args: Node) -> Node:

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from symgeom.algebra.latex.arrays import fitted, guessed_shapes
-from symgeom.algebra.latex.meaning import Meaning, is_covariance
+from symgeom.algebra.latex.letters import is_covariance
+from symgeom.algebra.latex.meaning import Meaning
 from symgeom.algebra.latex.sizes import Shape, Sizes
 from symgeom.algebra.latex.spelling import ORDERS, UNCOMPUTED
 from symgeom.algebra.latex.tree import (
@@ -15,7 +16,10 @@ from symgeom.algebra.latex.tree import (
     DOTS,
     GIVEN,
     MINUS_ONE,
+    ONE,
     ORDERED,
+    TWO,
+    ZERO,
     Node,
     bare,
     conjuncts,
@@ -38,6 +42,7 @@ _LEVELS |= {"*": _PRODUCT, "/": _PRODUCT, "^": _POWER}
 _SIGNS = {":=": "=", "=:": "=", r"\equiv": "=", r"\downarrow": "->", r"\uparrow": "->"}
 _SIGNS |= {sign: sign for sign in ("=", "<", ">", "<=", ">=", "!=", "~", "->")}
 _SHOWN = {r"\in": " in ", r"\notin": " not in ", r"\approx": "≈", r"\propto": "∝"}
+_OF_SPECTRA = ("λ_max", "λ_min", "σ_max", "σ_min")
 _DECLARE = 'Declare the shapes, as in symbols="A[n,n] x[n]"'
 
 
@@ -185,11 +190,11 @@ class Writer:
         self.is_faithful &= is_faithful
 
     def derivative(self, body: Node, x: Node, order: Node) -> str:
-        if order == number(2) and self.sizes.of(x):
+        if order == TWO and self.sizes.of(x):
             return f"hessian({self.listing((body, x))})"
         if order.kind != "number":
             return f"diff({self.text(body)}, ({self.listing((x, order))}))"
-        return f"diff({self.listing((body, x, order)[: 2 + (order != number(1))])})"
+        return f"diff({self.listing((body, x, order)[: 2 + (order != ONE)])})"
 
     def extremum(self, tree: Node) -> str:
         """Write sup f over a range as an unknown function of f at a point of its own."""
@@ -261,8 +266,9 @@ class Writer:
         if head.text in ORDERS and not head.args:
             return f"{head.text.replace('𝒪', 'O')}({self.listing(args)})"
         word = self.usage.declaration(head) or self.spelling(head, is_function=True)
-        if word in UNCOMPUTED - self.usage.declared.keys():
-            self.gap(f"{word} is not a known function. Write out its formula", False)
+        is_spectral = word in _OF_SPECTRA and self.sizes.of(args[0])
+        if is_spectral or word in UNCOMPUTED - self.usage.declared.keys():
+            self.gap(f"{word} is not computed. Write out its formula", False)
             return f"{word}({self.listing(tree.args[1:])})"
         pattern = _pattern(tree)
         if (
@@ -273,7 +279,7 @@ class Writer:
         ):
             word += pattern
         if self.sizes.has_arrays(tree):
-            self.gap(f"{head.text} is a function of arrays. Write out its formula", False)
+            self.gap(f"{head.text} takes or gives an array. Write out its formula", False)
         if word not in self.usage.declared and (len(head.text.rstrip("′")) > 2 or "⋯" in word):
             what = head.text.split()[0]
             self.gap(f"{what} is not a known function. Write out its formula")
@@ -297,11 +303,8 @@ class Writer:
         indices = free(tree) - {tree}
         is_indexed = not indices.isdisjoint(self.indices | self.points)
         word = None if is_indexed and self.usage.shape(stem) else self.usage.declaration(tree)
-        shape = self.sizes.of(stem)
-        is_entry = all(index.kind != "label" and index != number(0) for index in tree.args)
-        is_entry &= len(self.subscripts(tree)) == len(shape) - ("1" in shape) > 0
-        if word is None and is_entry and not self.sizes.of(tree):
-            return f"{self.name(stem)}[{self.listing(self.subscripts(tree))}]"
+        if word is None and not self.sizes.of(tree) and (entry := self.entry(tree)):
+            return entry
         if is_indexed and self.sizes.of(tree):
             self.gap(f"{tree.text} is an array with an index. Use its entries", False)
         word = word or self.spelling(tree)
@@ -315,6 +318,19 @@ class Writer:
             base = base if len(base) == 1 and not is_taken else _quoted(base + "_" * is_taken)
             return f"{base}[{self.listing(self.subscripts(tree))}]"
         return word if is_plain else _quoted(word)
+
+    def entry(self, tree: Node) -> str:
+        """Return xᵢ or Λₖ,ᵢⱼ as an entry, if it starts with the name of an array of that rank."""
+        for start in range(len(tree.args)):
+            whole, rest = (
+                tree._replace(args=tree.args[:start]),
+                tree._replace(args=tree.args[start:]),
+            )
+            shape, indices = self.sizes.of(whole), self.subscripts(rest)
+            is_counted = all(index.kind != "label" and index != ZERO for index in rest.args)
+            if is_counted and len(indices) == len(shape) - ("1" in shape) > 0:
+                return f"{self.name(whole)}[{self.listing(indices)}]"
+        return ""
 
     def subscripts(self, tree: Node) -> tuple[Node, ...]:
         """Return the indices of a name. The 12 of a₁₂ is two of them beside aᵢⱼ."""
@@ -354,9 +370,9 @@ _REFUSALS = {
 
 
 def _deviation(variance: Node) -> Node:
-    if variance.kind == "^" and variance.args[1] == number(2):
+    if variance.kind == "^" and variance.args[1] == TWO:
         return variance.args[0]
-    return variance if variance == number(1) else Node("call", "sqrt", (variance,))
+    return variance if variance == ONE else Node("call", "sqrt", (variance,))
 
 
 def _quoted(word: str) -> str:

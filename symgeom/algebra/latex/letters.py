@@ -1,0 +1,192 @@
+"""The usual meanings of letters: special functions, constants, and the identity matrix."""
+
+from collections.abc import Iterator
+
+from symgeom.algebra import vocabulary
+from symgeom.algebra.latex.spelling import ACCENTS, BOLD, ORDERS
+from symgeom.algebra.latex.tree import (
+    BINDERS,
+    ONE,
+    TWO,
+    ZERO,
+    Node,
+    call,
+    difference,
+    free,
+    name,
+    node,
+    relation,
+    walk,
+)
+from symgeom.algebra.latex.uses import Uses
+from symgeom.errors import InputError
+
+#: A formula, and its name for the reader if an author may mean something else.
+Usual = tuple[Node, str]
+
+E, PI = Node("constant", "E"), Node("constant", "pi")
+
+_HIGHER = {*"ΓΦBψζIJK", *ORDERS, "erf", "erfc", "factorial", "binomial", "sin", "sinh"}
+# A function's letter, with any subscript and its separators, and the function that it names.
+_USUAL = {
+    ("Γ", "", ""): "gamma",
+    ("Γ", "", ","): "uppergamma",
+    ("γ", "", ","): "lowergamma",
+    ("B", "", ","): "beta",
+    ("β", "", ","): "beta",
+    ("Φ", "", ""): "normcdf",
+    ("ψ", "", ""): "digamma",
+    ("Ψ", "", ""): "digamma",
+    ("ψ", "0", ""): "digamma",
+    ("ψ", "1", ""): "trigamma",
+    ("ζ", "", ""): "zeta",
+    ("ζ", "", ","): "zeta",
+}
+
+
+def usual_function(value: Node, uses: Uses) -> Usual | None:
+    """Return the usual meaning of an undeclared function of numbers, if the claim allows it."""
+    head, *args = value.args
+    letter, separators = head.text, value.text
+    mark = "".join(part.text for part in walk(*head.args))
+    if letter in ("Γ", "B") and mark == "inverse":
+        raise InputError(f"{letter}^{{-1}} may be an inverse function. Write a quotient.")
+    if normal := next(_of_the_normal_law(value, mark, uses), None):
+        return normal
+    if letter != "Γ" and _is_the_authors(value, uses):
+        return None
+    if function := _USUAL.get((letter, mark, separators)):
+        return call(function, *args), function * (letter != "Γ")
+    if letter == "Γ" and ";" in separators and value not in uses.named:
+        raise InputError(
+            r"this incomplete gamma function may be of several kinds. Write an integral."
+        )
+    if (letter, mark, separators) == ("B", "", ";,"):
+        ratio = call("betainc", *args[1:], args[0])
+        return node("*", call("beta", *args[1:]), ratio), "the incomplete beta function"
+    is_ordered = len(head.args) == 1 and head.args[0].kind != "label"
+    if letter in ("Li", "LambertW") and is_ordered and not separators:
+        pair = (*head.args, *args) if letter == "Li" else (*args, *head.args)
+        return call("polylog" if letter == "Li" else letter, *pair), ""
+    if letter == "I" and is_ordered and separators == ",":
+        return call("betainc", *args, *head.args), "the incomplete beta function"
+    if letter in "IJKY" and is_ordered and not separators and _is_bessel(value, uses):
+        return call(f"bessel{letter.lower()}", *head.args, *args), "a Bessel function"
+    is_random = any(part.text.isupper() for part in free(value)) and uses.of("moment")
+    if (letter, mark, separators) == ("V", "", "") and is_random:
+        return node("moment", name("Var"), *args), "the variance"
+    is_known = len(letter) > 2 and letter.lower() in vocabulary.SCALAR_FUNCTIONS
+    is_plain = not (mark or separators.strip(","))
+    return (call(letter.lower(), *args), "") if is_known and is_plain else None
+
+
+def _of_the_normal_law(value: Node, mark: str, uses: Uses) -> Iterator[Usual]:
+    (head, x, *params), separators = value.args, value.text
+    letter = head.text
+    if (letter, mark, separators) == ("Φ", "inverse", ""):
+        twice = call("erfcinv", node("*", TWO, x))
+        yield node("neg", node("*", call("sqrt", TWO), twice)), "normcdf"
+    if (letter, mark, separators) == ("Φ" + ACCENTS[r"\bar"], "", ""):
+        yield call("normcdf", node("neg", x)), "normcdf"
+    is_score = x.text == "z" or any(part.text == "σ" for part in free(x))
+    is_score &= not any(head in left.args for left in uses.named)
+    if letter in "φϕ" and not (mark or separators) and (is_score or name("Φ") in uses.functions):
+        yield call("normpdf", x), "normpdf"
+    has_params = letter in "𝒩NφϕΦ" and not mark and separators in (";,", "|,")
+    if has_params and not is_covariance(spread := params[1]):
+        scale = spread if letter in "φϕΦ" and spread.text == "σ" else call("sqrt", spread)
+        score = node("/", difference(x, params[0]), scale)
+        if letter == "Φ":
+            yield call("normcdf", score), "normcdf"
+        yield node("/", call("normpdf", score), scale), "normpdf" * (letter != "𝒩")
+
+
+def is_covariance(variance: Node) -> bool:
+    """Say whether the second parameter of a normal law is printed as a matrix is."""
+    is_marked = any(part.text[0] in "ΣΛΩΨICK" or BOLD in part.text for part in free(variance))
+    return is_marked or any(part.text in ("otimes", "diag") for part in walk(variance))
+
+
+def _is_the_authors(value: Node, uses: Uses) -> bool:
+    """Say whether the claim shows that ψ(x) or the like is no special function."""
+    head = value.args[0]
+    given = list(
+        walk(*(p.args[1] for p in uses.of("relation") if p.text == "=" and p.args[0] == value))
+    )
+    is_general = all(arg.kind == "name" for arg in value.args) and head.text != "V"
+    are_higher = (
+        p.kind in (*BINDERS, "diff", "moment") or p.text in {*_HIGHER, head.text} for p in given
+    )
+    if given and is_general and not any(are_higher):  # it is defined by an elementary formula
+        return True
+    if head.text not in "γβΨψζ" or name("Γ") in uses.functions:
+        return False
+    kin = [part for part in uses.of("name") if part.text[0] == head.text]
+    is_marked = any(p.text != head.text or "label" in (i.kind for i in p.args) for p in kin)
+    is_wave = "ħ" in uses.texts or call("abs", value) in uses or has_unit(uses)
+    if is_marked or is_wave or head in uses.free or value.args[1].text in ("θ", "η"):
+        return True
+    is_confirmed = len(kin) > 1 or uses.texts & {"log", "π", "γ"} or not uses.sides
+    return not (value in uses.named or (is_confirmed and head.text != "γ"))
+
+
+def _is_bessel(value: Node, uses: Uses) -> bool:
+    letter = value.args[0].text
+    orders = list(walk(*(f.args[0] for f in uses.functions if f.text == letter and f.args)))
+    if any(part.kind == "/" or part in (name("ν"), ZERO) for part in orders):
+        return True
+    is_likely = all(part.text in "+λαnmpdv12" and part.kind != "label" for part in orders)
+    return is_likely and letter != "Y" and "θ" not in {part.text for part in free(value)}
+
+
+def is_constant(letter: Node, uses: Uses) -> bool:
+    """Say whether e or π is the constant, as it is unless the claim uses it as a variable."""
+    if any(letter in slope.args[1:] for slope in uses.of("diff")):
+        return False
+    is_script = bool(uses.holders(letter, "name"))
+    if letter.text == "π":
+        has_kin = any(part.text[0] == "π" and part != letter for part in uses.of("name"))
+        is_chance = difference(ONE, letter) in uses or has_kin or is_script
+        return (TWO, letter) in uses.pairs or not is_chance
+    powers = [power.args[1] for power in uses.of("^") if power.args[0] == letter]
+    if any(power.kind != "number" for power in powers):
+        return True
+    is_analysis = powers or uses.texts & {"log", "exp", "factorial"} or uses.of("Limit")
+    is_error = uses.holders(letter, "+", "relation") and uses.free - {letter, name("π")}
+    is_charge = is_script or "ħ" in uses.texts or name("ε", ZERO) in uses.free
+    is_argument = letter in uses.arguments and not powers
+    return not (is_charge or is_argument or (is_error and not is_analysis))
+
+
+def has_unit(uses: Uses) -> bool:
+    """Say whether i is the imaginary unit: it leads a product, and never counts."""
+    i = name("i")
+    if i not in uses.free or (i, name("ħ")) in uses.pairs:
+        return i in uses.free
+    is_power = any(p.args[1] == i and p.args[0].text != "e" for p in uses.of("^"))
+    if is_power or uses.holders(i, "name", "apply", "relation", "call"):
+        return False
+    tails = (p.args[p.args.index(i) + 1 :] for p in uses.of("*") if i in p.args)
+    return i in uses.exponents or any(tail and i not in walk(*tail) for tail in tails)
+
+
+def is_euler(uses: Uses) -> bool:
+    """Say whether γ stands beside a digamma function, or is the value of a constant."""
+    sides = [side for t in uses.trees for side in (t.args if t.kind == "relation" else [t])]
+    constants = (side for side in sides if not free(side) - {name("e"), name("π")})
+    is_computed = any(part.kind in BINDERS for part in walk(*constants))
+    return "digamma" in uses.texts or (is_computed and uses.free <= {*map(name, "eπγ")})
+
+
+def kronecker(delta: Node) -> Node | None:
+    """Return δᵢⱼ as an indicator."""
+    counts = [index.kind == "name" and index.text in "ijklmn" for index in delta.args]
+    is_kronecker = delta.text == "δ" and counts == [True, True]
+    return call("indicator", relation(delta.args[0], "=", delta.args[1])) if is_kronecker else None
+
+
+def has_identity(uses: Uses) -> bool:
+    """Say whether a claim has σ²I or λI."""
+    scales = name("λ"), *(node("^", name(scale), TWO) for scale in "στ")
+    ends = (product.args[-2:] for product in uses.of("*"))
+    return any(a in scales and b.text == "I" and len(b.args) < 2 for a, b in ends)

@@ -1,0 +1,158 @@
+"""Tell a power from an index or a label above a name, by the uses of both in the whole claim."""
+
+from collections.abc import Collection, Sequence
+
+from symgeom.algebra.latex.arrays import is_capital, used_as_arrays
+from symgeom.algebra.latex.spelling import ACCENTS
+from symgeom.algebra.latex.tree import (
+    AT,
+    INFINITY,
+    MINUS_ONE,
+    ONE,
+    ZERO,
+    Node,
+    bare,
+    free,
+    labelled,
+    name,
+    node,
+)
+from symgeom.algebra.latex.usage import Usage
+from symgeom.algebra.latex.uses import Uses, as_indices
+from symgeom.errors import InputError
+
+# Letters that print raises to a power, and those that it writes as powers, without further sign.
+_RATES = "αβγδλρqr"
+_EXPONENTS = "abcdkmnpqrsuvwxyzαβγδηκλϵε"
+
+
+class Superscripts(Uses):
+    """Reads the superscripts of one claim. `known` are arrays elsewhere."""
+
+    def __init__(self, trees: Sequence[Node], usage: Usage, known: Collection[Node] = ()) -> None:
+        super().__init__(trees)
+        self.usage, self.known, self.arrays = usage, known, used_as_arrays(trees)
+        self.powers = [
+            (p.args[0], bare(p.args[1])) for p in self.of("^") if p.args[0].kind == "name"
+        ]
+
+    def is_array(self, part: Node) -> bool:
+        return part in self.arrays or bool(self.usage.shape(part))
+
+    def is_vector(self, part: Node) -> bool:
+        shape = self.usage.shape(part)
+        return len(shape) == 1 if shape else part in self.arrays and not is_capital(part)
+
+    def is_number(self, index: Node) -> bool:
+        is_used = index in self.values or bool(self.usage.declaration(index))
+        return is_used and not self.is_array(index)
+
+    def is_base(self, base: Node) -> bool:
+        """Say whether a name stands as only a number does: in 1 - x, x², log x or a product."""
+        is_shifted = any(base in terms and not all(map(free, terms)) for terms in self.sums)
+        is_squared = any(raised == base and not as_indices(mark) for raised, mark in self.powers)
+        is_index = any(total.args[1] == base for total in self.of("Sum", "Product"))
+        return is_shifted or is_squared or is_index or bool(self.holders(base, "*", "call", "/"))
+
+    def superscript(self, tree: Node) -> Node | None:
+        """Tell the power xⁿ from the iterate θᵗ and from the label of β̂ᴿ."""
+        base, mark = tree.args[0], bare(tree.args[1])
+        if mark == MINUS_ONE and self.is_lone_entry(tree):
+            raise InputError(r"this may be an entry of the inverse. Write (A^{-1})_{ij}.")
+        if base.kind != "name" or not (indices := as_indices(mark)):
+            return None
+        is_declared = self.usage.declaration(base) and not self.usage.shape(base)
+        if is_declared or (base in (name("e"), name("π")) and tree not in self.arguments):
+            return None
+        if base.text == "C" and len(base.args) == 1:
+            raise InputError(r"C may be a binomial coefficient. Write \binom{n}{k}, or (C_n)^k.")
+        shown, is_label = "".join(index.text for index in indices), self.is_label(base, mark)
+        is_power = not (is_label or self.is_vector(base)) and self.is_power(tree, indices)
+        remedy = f"Make it a subscript, or write ({base.text})^{{{shown}}}"
+        if is_power is None:
+            raise InputError(
+                f"the superscript {shown} of {base.text} may be an index or a power. {remedy}."
+            )
+        if is_power:
+            return None
+        self.usage.doubts.add(f"the superscript {shown} was read as an index. {remedy}")
+        return labelled(base, shown) if is_label else base._replace(args=(*base.args, AT, mark))
+
+    def is_lone_entry(self, power: Node) -> bool:
+        """Say whether the base of a power is Aᵢⱼ, and neither a declared block nor a factor."""
+        base = power.args[0]
+        counts = [bool(free(index) & {*map(name, "ijkmn")}) for index in base.args]
+        is_entry = base.kind == "name" and base.text.isupper() and counts == [True, True]
+        return is_entry and not (self.usage.shape(base) or self.is_factor(power))
+
+    def is_label(self, base: Node, mark: Node) -> bool:
+        """Say whether letters that are no numbers name a variant, as in β̂ᴿ or in pᴹ = ..."""
+        indices = as_indices(mark)
+        is_counted = mark.kind in ("+", "number") or self.is_step(indices[0])
+        is_defined = any(left.kind == "^" and left.args[0] == base for left in self.named)
+        is_new = is_defined and self.of("name").count(base) == 1  # as in Σ^ρ = ...
+        if is_counted or (all(map(self.is_number, indices)) and not is_new):
+            return False
+        alike = [p for p in self.of("^") if p.args[0].kind == "name" and bare(p.args[1]) == mark]
+        is_usual = mark.kind == "name" and mark.text in _EXPONENTS
+        is_named = any(p in self.named and (p.args[0].args or not is_usual) for p in alike)
+        is_named &= not (is_usual and self.is_number(mark))
+        is_raised = bool(base.args) and any(bare(p.args[0]) in alike for p in self.of("^"))
+        is_estimate = base.text[-1] in ACCENTS.values() and all(map(is_capital, indices))
+        is_power = mark.text in ("i", "j", "k", "l", "t") or self.is_base(base)
+        return len(indices) > 2 or ((is_named or is_raised or is_estimate) and not is_power)
+
+    def is_power(self, tree: Node, indices: list[Node]) -> bool | None:
+        """Say whether a superscript on a number is a power or an index; None if either."""
+        base, index = tree.args[0], indices[0]
+        if len(indices) > 1:
+            others = {index for index in indices if not self.is_number(index)}
+            return (others < {*indices} and all(i.text in _EXPONENTS for i in others)) or None
+        if index.kind == "number":
+            is_evaluated = any(left == tree and free(right) <= {base} for left, right in self.sides)
+            if is_evaluated or self.texts & {"factorial", "binomial", "Γ"}:
+                return True
+            others = {mark for raised, mark in self.powers if raised == base} - {ZERO, ONE}
+            are_powers = any(not free(m) or self.is_exponent(min(free(m)), base) for m in others)
+            return None if are_powers else False
+        if self.is_step(index):
+            return None if base.text in _RATES and not self.is_step(index, base) else False
+        if tree in self.arguments and index.text in "iklnt" and not self.is_base(base):
+            return None  # the sequence of p(xⁿ), or the iterate of f(xᵏ)
+        if self.is_exponent(index, base):
+            return True
+        is_variant = base.args or base.text[-1] in ACCENTS.values()
+        is_tag = index.text in "lℓt" or (is_capital(index) and index.text not in "KMN")
+        return False if is_variant and is_tag and base.text not in _RATES else None
+
+    def is_step(self, index: Node, chosen: Node | None = None) -> bool:
+        """Say whether the claim counts steps by a superscript, as xᵏ⁺¹ = xᵏ - g does."""
+        raised = [p for p in self.powers if as_indices(p[1]) == [index] and chosen in (None, p[0])]
+        given = {(left.args[0], bare(left.args[1])) for left in self.named if left.kind == "^"}
+        return any(
+            self.is_vector(base)
+            or ((base, other) in given and other != mark and not self.is_base(base))
+            for base, mark in set(raised)
+            for _, other in set(raised)
+        )
+
+    def is_exponent(self, index: Node, base: Node) -> bool:
+        """Say whether there is a sign that a letter on `base` is a power."""
+        if self.is_number(index) or self.is_base(base):
+            return True
+        ranges = [total.args[2:] for total in self.of("Sum", "Product") if total.args[1] == index]
+        is_contracted = any(len(p.args) > 1 for p in self.holders(index, "name")) and not ranges
+        if is_contracted and index.text in "abαβ":  # as on a tensor
+            return False
+        is_moment = self.holders(node("^", base, index), "Sum", "moment")
+        is_usual = index.text in _EXPONENTS and (not base.args or is_moment or index.text in "αβγ")
+        is_elsewhere = self.usage.outer is not None and index in self.usage.outer.values
+        bases = {raised for raised, mark in self.powers if index in free(mark)}
+        return bool(
+            is_usual
+            or (is_elsewhere and index.text in _EXPONENTS + "KMN")
+            or (base.text in _RATES and index.text in "ijtT")
+            or any(low == ZERO or high == INFINITY for low, high in ranges)  # a power series
+            or (len(bases) == 1 and any(high.kind != "size" for _, high in ranges))
+            or (is_capital(index) and any(index in free(mean) for mean in self.of("moment")))
+        )
