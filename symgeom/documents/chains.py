@@ -61,8 +61,8 @@ def chains(text: str, places: list[Place], usage: Usage, arrays: set[Node]) -> l
     for place, clause in enumerate(found):
         is_given = is_condition(found, place)
         name_left_side(clause, text, usage)
-        kinds = {kind for _, kind, _ in signs(clause.tokens)}
-        is_fact = bool(clause.values) or kinds <= {r"\in", r"\notin"}
+        used = {sign for _, sign, _ in signs(clause.tokens)}
+        is_fact = bool(clause.values) or used <= {r"\in", r"\notin"}
         if is_fact or is_given:
             stated = facts(clause, text, usage)
             given += [(clause.row, fact) for fact in stated]
@@ -71,7 +71,7 @@ def chains(text: str, places: list[Place], usage: Usage, arrays: set[Node]) -> l
                 lost = Node(UNREAD, "this list is unclear. Write each relation out")
                 link = Link(lost, "=", lost, places[clause.tokens[0].start], clause.tokens)
                 result.append(Chain([link], clause.joiner, is_given, clause.row))
-        if not is_fact and (not is_given or kinds & {"=", "~", ":="}):
+        if not is_fact and (not is_given or used & {"=", "~", ":="}):
             links = list(_links(clause, text, places, usage))
             result.append(Chain(links, clause.joiner, is_given, clause.row))
     links = [link for chain in result for link in chain.links]

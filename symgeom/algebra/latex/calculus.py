@@ -162,6 +162,8 @@ class Calculus(Expressions):
         below, above = self.scripts()
         if bool(above) > bool(below):
             raise self.error("the integral has no lower end. Add it", token)
+        if above and [token.kind for token in below[:2]] == ["letter", "="]:
+            below = below[2:]
         ends = tuple(self.formula(end) for end in (below, above) if end)
         if (
             above

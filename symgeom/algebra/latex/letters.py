@@ -76,7 +76,7 @@ def usual_function(value: Node, uses: Uses) -> Usual | None:
     if (letter, mark, separators) == ("V", "", "") and is_random:
         return node("moment", name("Var"), *args), "the variance"
     is_known = len(letter) > 2 and letter.lower() in vocabulary.SCALAR_FUNCTIONS
-    is_plain = not (mark or separators.strip(","))
+    is_plain = not (mark or separators.strip("," * (letter != "Gamma")))
     return (call(letter.lower(), *args), "") if is_known and is_plain else None
 
 

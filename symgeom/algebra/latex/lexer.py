@@ -228,7 +228,8 @@ class _Lexer:
             return place + 1, high, high + 1
         one = re.compile(r"\\[A-Za-z]+|.|").match(self.text, place, end)
         assert one
-        return place, one.end(), one.end()
+        high = self.argument(one.end(), end)[2] if one[0] in FONTS else one.end()
+        return place, high, high
 
     def letters(self, run: str, start: int) -> tuple[list[Token], int]:
         is_script = self.text[max(start - 9, 0) : start].rstrip()[-1:] in ("^", "_")

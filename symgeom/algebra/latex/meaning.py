@@ -91,22 +91,30 @@ class Meaning:
         return None
 
     def size_of(self, index: Node) -> Node:
-        """Return the end of an index: that of a sum over the same names, or else n or N."""
-        ranged = self.uses.of("Sum", "Product")
-        ends = {p.args[1]: p.args[3] for p in ranged if p.args[3] != SIZE}
-        places = {(p.text, k, i) for p in self.uses.of("name") for k, i in enumerate(p.args)}
+        """Return the end of an index: that of a sum over the same names, or else a usual letter."""
+        uses, ranged = self.uses, self.uses.of("Sum", "Product")
+        indices = {total.args[1] for total in ranged}
+        places = {(p.text, k, i) for p in uses.of("name") for k, i in enumerate(p.args)}
         own = {(text, k) for text, k, i in places if i == index}
-        compared = (p.args for p in self.uses.of("relation") if index in p.args)
-        alike = sorted(i for text, k, i in places if (text, k) in own)
-        for other in [index, *(side for sides in compared for side in sides), *alike]:
-            if other in ends and not free(ends[other]) & {p.args[1] for p in ranged}:
+        tied = [p.args for p in uses.of("relation")] + [
+            (p.args[1], *free(p.args[2])) for p in ranged
+        ]
+        alike = {i for text, k, i in places if (text, k) in own}.union(
+            *(t for t in tied if index in t)
+        )
+        ends = {p.args[1]: p.args[3] for p in ranged if p.args[3] != SIZE}
+        for other in [index, *sorted(alike)]:
+            if other in ends and not free(ends[other]) & indices:
                 return ends[other]
-        n, capital = name("n"), name(index.text.upper())
-        usual = next((size for size in (capital, n, name("N")) if size in self.uses.free), n)
-        taken = {*ends.values(), *(p.args[1] for p in ranged)}
-        is_stem = any(p.text == usual.text and p.args for p in self.uses.of("name"))
-        is_indexed = is_stem or (self.uses.holders(usual, "name") and usual not in self.uses.values)
-        return capital if usual in taken or is_indexed else usual
+        first = min(alike & indices | {index})
+        capital = name(first.text.upper())
+        usual = next((size for size in (capital, *map(name, "nN")) if size in uses.free), name("n"))
+        is_stem = any(p.text == usual.text and p.args for p in uses.of("name"))
+        is_script = uses.holders(usual, "name") and usual not in uses.values
+        is_taken = usual in (*indices, *ends.values()) or first != min(
+            indices - ends.keys() | {first}
+        )
+        return capital if is_taken or is_stem or is_script else usual
 
     def means(self, tree: Node) -> Node | None:
         """Read x̄ as the mean of the xᵢ that the claim adds up, unless the claim defines it."""

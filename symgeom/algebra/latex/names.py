@@ -20,6 +20,7 @@ from symgeom.algebra.latex.tree import (
     MINUS_ONE,
     ONE,
     ORDERED,
+    TWO,
     Node,
     bare,
     call,
@@ -35,7 +36,10 @@ from symgeom.errors import InputError
 OPENINGS = ("(", "[", r"\{")
 
 _OF_DERIVATIVES = re.compile(r"['!]|\\(prime|binom)|(\bd|\\partial)\W*\^|\b[fg]\s*\^\s*\{\(")
-_INDICATORS = ("𝟙", "𝕀", "1" + BOLD, "I", "I" + BOLD, "χ")
+_BRACKETED_POWER = re.compile(
+    r"[-+]\s*\\?[A-Za-z]+\s*(\\right)?\)\s*\^\s*\{\s*(\\left)?\("
+)  # (1 - p)^{(n)}
+_INDICATORS = ("𝟙", "𝕀", "1" + BOLD, "I", "I" + BOLD, "χ", "δ")
 
 
 class Names(Calculus):
@@ -105,10 +109,14 @@ class Names(Calculus):
             return [label(part)]
         if part and part[0].kind == "(" and len(list(outermost(part))) == 1:  # an order statistic
             return [ORDERED, *self.indices(part[1:-1])]
-        if [token.kind for token in part] == ["letter", "(", "letter", ")"]:  # a_{σ(n)}
+        if [token.kind for token in part] == ["letter", "(", "letter", ")"] and letters[
+            0
+        ] not in "ij":  # a_{σ(n)}
             return [node("apply", name(part[0].text), name(part[2].text))]
         pattern = "".join({"letter": "a", "number": "1"}.get(t.kind, t.kind[0]) for t in part)
-        if run := re.fullmatch(r"(a'?)(a'?|a[-+]1|\([a1][-+][a1]\))(a'?)?", pattern):  # aᵢ₍ⱼ₊₁₎
+        if run := re.fullmatch(
+            r"(a'?)(a'?|a[-+]1|\([a1](?:[-+][a1])?\))(a'?)?", pattern
+        ):  # aᵢ₍ⱼ₊₁₎
             pieces = (part[slice(*run.span(k))] for k in (1, 2, 3) if run[k])
             return [
                 bare(self.formula(piece)) if piece[1:] else name(piece[0].text) for piece in pieces
@@ -149,6 +157,9 @@ class Names(Calculus):
         if len(tokens) == 1 and tokens[0].kind in ("letter", "word"):
             inner = name(tokens[0].text)
         elif (inner := bare(self.formula(tokens))).kind != "name":
+            base = inner.args[0] if inner.kind == "^" and inner.args[1] == TWO else inner
+            if base.kind == "name" and "hat" in token.kind:  # an estimate of σ²
+                return node("^", base._replace(text=base.text + ACCENTS[token.kind]), TWO)
             return Node("apply", "", (name(token.text[1:]), inner))
         return inner._replace(text=inner.text + ACCENTS[token.kind])
 
@@ -210,9 +221,10 @@ class Names(Calculus):
         is_order = (above[0].kind, above[-1].kind) == ("(", ")") and 2 < len(above) <= 5
         if not (is_order and above[1].text in "0123456789jkmnr" and self.peek(2).kind == ")"):
             return None
-        if (head.text in "fgφϕψΓ" and not head.args) or _OF_DERIVATIVES.search(self.text):
+        is_usual = head.text == "M" or (head.text in "fgφϕψΓ" and not head.args)
+        if is_usual or _OF_DERIVATIVES.search(self.text):
             return bare(self.formula(above))
-        is_unclear = above[1].text not in "012" and (head.text in "MKG" or not head.args)
+        is_unclear = above[1].text not in "012" and (head.text in "KG" or not head.args)
         if is_unclear and self.usage.is_final and not self.usage.is_number(head):
             raise self.error(r"this may be a derivative. Write \frac{d^n}{dx^n}, or f_n")
         return None
@@ -243,7 +255,11 @@ class Names(Calculus):
             return head, above
         end = len(kinds) - kinds[::-1].index(")")
         inner, rest = above[1 : end - 1], above[end:]
-        if "(" in kinds[1:end] or [part.text for part in rest] not in ([], ["T"], [r"\top"], ["2"]):
+        if (
+            "(" in kinds[1:end]
+            or _BRACKETED_POWER.search(self.text)
+            or [part.text for part in rest] not in ([], ["T"], [r"\top"], ["2"])
+        ):
             return head, above
         is_shift = len(inner) == 3 and inner[0].text in "ijklℓmrst" and inner[2].text == "1"
         is_shift &= not re.search(r"[({]\s*1\s*-|\\binom|!", self.text)

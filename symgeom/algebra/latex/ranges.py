@@ -151,10 +151,10 @@ def _ranged(tree: Node, bound: frozenset[Node]) -> Node:
             return node("apply", name(tree.text), body)
         if not (indices := indices or sorted(free(under) & free(body))):
             raise InputError(f"{tree.text} names no variable. Put one under it.")
-        ends = [relation(indices[0], "<=", end) for end in upper]
-        starts = [p._replace(text=">=") if ends and p.text == "=" else p for p in under.args]
+        stops = [relation(indices[0], "<=", end) for end in upper]
+        starts = [p._replace(text=">=") if stops and p.text == "=" else p for p in under.args]
         for index in reversed(indices):
-            body = Node("over", tree.text, (body, index, Node("and", "", (*starts, *ends))))
+            body = Node("over", tree.text, (body, index, Node("and", "", (*starts, *stops))))
         return body
     if not indices:
         raise InputError(r"the sum names no index. Write it as \sum_{i=1}^n.")

@@ -164,7 +164,7 @@ class Reader(Names):
         elif base == ONE and below:
             is_event = self.is_event(below)
             base = self.indicator(below) if is_event else name("1" + BOLD, *self.indices(below))
-        elif base == ZERO and below:
+        elif (base == ZERO and below) or (base.text == "dot" and mark in ("F", "2")):
             pass
         elif below and base.kind == "name":
             base = base._replace(args=base.args + self.indices(below))

@@ -101,7 +101,7 @@ ACCENTS = _table(
 )
 MARKS = _table(
     r"star: * \star;; dagger: \dagger;; plus: +;; minus: -;; dot: \bullet;; perp: \perp;; "
-    r"pm: \pm;; mp: \mp;; gt: >;; ge: >=;; is: =;; given: | \mid"
+    r"pm: \pm;; mp: \mp;; gt: >;; ge: >=;; is: =;; to: :;; given: | \mid"
 )
 
 #: The plain name of each function that may stand without brackets.

@@ -156,6 +156,8 @@ class Writer:
                 items = zip(marks, args[1:], strict=True)
                 return f"{args[0].text}[{''.join(mark + self.text(arg) for mark, arg in items)}]"
             case "Sum" | "Product" | "Integral" if len(args) == 4:
+                if any(map(_is_structure, map(bare, args[2:]))):
+                    raise InputError(r"the range is unclear. Give each variable its own two ends.")
                 return f"{tree.kind}({self.text(args[0])}, ({self.listing(args[1:])}))"
             case "Integral" | "Subs" | "Limit":
                 side = f", '{tree.text}'" * (tree.text in ("+", "-"))
@@ -255,7 +257,7 @@ class Writer:
                 return f"norm({x})"
             if "1" not in shape or not re.fullmatch(r"[1-9pqr]|\(.*\)", order):
                 self.gap(r"this norm is not known. For Frobenius's, write \|A\|_F", False)
-                return f"{_quoted('norm_' + order * len(args[1:]))}({x})"
+                return f"`norm_{order if args[1:] else 'op'}`({x})"
             return f"sum(abs({x}))" if order == "1" else f"sum(abs({x})^{order})^(1/{order})"
         if function in ("gamma", "beta", "zeta") and function in self.usage.declared:
             function = function.capitalize()
@@ -327,7 +329,9 @@ class Writer:
                 tree._replace(args=tree.args[start:]),
             )
             shape, indices = self.sizes.of(whole), self.subscripts(rest)
-            is_counted = all(index.kind != "label" and index != ZERO for index in rest.args)
+            is_counted = all(
+                index.kind not in ("label", "neg") and index != ZERO for index in rest.args
+            )
             if is_counted and len(indices) == len(shape) - ("1" in shape) > 0:
                 return f"{self.name(whole)}[{self.listing(indices)}]"
         return ""
