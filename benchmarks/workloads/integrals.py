@@ -18,9 +18,9 @@ from scipy.special import roots_hermitenorm
 from small_models import CASES, ByPoint, Case, Columns, dot, inverted, normal, slopes
 from timing import Job, Row, compare, seconds
 
-TOLERANCE, MOST_NODES = 1e-7, 2_000_000
+TOLERANCE, MOST_NODES, BLOCK = 1e-7, 500_000, 2048
 SCALES = 0.35, 0.45, 0.6, 0.8, 1.0
-COUNTS = np.unique(np.geomspace(8, 250, 28).astype(int))
+COUNTS = np.unique(np.geomspace(8, 100, 21).astype(int))
 
 
 def integrand(quantity: str, case: Case, u: Any, x: Columns) -> list[Any]:
@@ -99,33 +99,41 @@ def tuned_peers(quantity: str, case: Case, dist: Any, is_right: Any) -> dict[str
     """Return the quickest rule that is right, and not by chance: the next must be right too."""
     found, counts = [], COUNTS[COUNTS**case.m <= MOST_NODES]
     for form, scales in (in_x, SCALES), (in_reference, [None]):
-        total = partial(by_blocks, jax.jit(partial(form, quantity, case)), case.u)
+        of_block = partial(jax.jit(partial(form, quantity, case)), case.u)
+
+        def total(count: int, scale: float | None, of_block: Any = of_block) -> Any:
+            return np.sum(list(map(of_block, *blocks(*placed(dist, count, scale), BLOCK))), axis=0)
+
         for pair, scale in product(pairwise(counts), scales):
-            if all(is_right(total(*placed(dist, count, scale))) for count in pair):
+            if all(is_right(total(count, scale)) for count in pair):
                 nodes, counts = placed(dist, pair[0], scale), counts[counts <= pair[1]]
-                job = peers.on(partial(form, quantity, case), case.u, *nodes)
-                job()
+                (job := compiled(partial(form, quantity, case), case.u, *nodes))()
                 where = "x" if scale else "the reference's space"
-                found.append(
-                    (seconds(job, 3), f"{pair[0]} nodes an axis in {where}", job, form, nodes)
-                )
+                name = f"JAX in forward mode, {pair[0]} nodes an axis in {where}"
+                found.append((seconds(job, 3), name, job, form, nodes))
                 break
     _, name, job, form, nodes = min(found, key=lambda entry: entry[0])
-    jobs = {f"JAX in forward mode, {name}": job}
-    if quantity in ("g-metric", "dual connection") and len(case.u) == 1:
-        usual = partial(form, quantity, ByPoint(**vars(case)))
-        jobs["JAX with jax.hessian, the same nodes"] = peers.on(usual, case.u, *nodes)
-    return jobs
+    if len(case.u) > 1:
+        return {name: job}
+    usual = compiled(partial(form, quantity, ByPoint(**vars(case))), case.u, *nodes)
+    return {name: job, "JAX with jax.hessian, the same nodes": usual}
 
 
-def by_blocks(f: peers.Function, u: Any, nodes: Any, log_weights: Any) -> Any:
-    """Sum over blocks of one size, so that the search for a rule compiles once."""
-    size, kept = 2048, log_weights > log_weights.max() - 200
-    nodes, log_weights, room = nodes[:, kept], log_weights[kept], -kept.sum() % size
-    nodes = np.pad(nodes, [(0, 0), (0, room)], "edge")
+def blocks(nodes: Any, log_weights: Any, size: int) -> tuple[Any, Any]:
+    """Split a rule into blocks of one size, which stay in the cache and share one compilation."""
+    room = -len(log_weights) % size
+    nodes = np.pad(nodes, [(0, 0), (0, room)], "edge").reshape(len(nodes), -1, size)
     log_weights = np.pad(log_weights, (0, room), constant_values=-np.inf)
-    blocks = (slice(k, k + size) for k in range(0, len(log_weights), size))
-    return sum(np.asarray(f(u, nodes[:, block], log_weights[block])) for block in blocks)
+    return nodes.swapaxes(0, 1), log_weights.reshape(-1, size)
+
+
+def compiled(f: peers.Function, u: Any, nodes: Any, log_weights: Any) -> Job:
+    def total(u: Any, *parts: Any) -> Any:
+        return jax.lax.map(lambda block: f(u, *block), parts).sum(axis=0)
+
+    if len(log_weights) <= 4 * BLOCK:
+        return peers.on(f, u, nodes, log_weights)
+    return peers.on(total, u, *blocks(nodes, log_weights, BLOCK))
 
 
 def means(name: str, *quantities: str) -> Iterator[Row]:

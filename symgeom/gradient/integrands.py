@@ -23,10 +23,11 @@ Integrand = Callable[[Any, Array], Array]
 _BLOCK_DOUBLES, _KERNEL_ROWS = 2**18, 2**14
 
 
-def batch_of(at: TangentsAt | ArrayTangentsAt, points: Array) -> AnyBatch:
-    """Return points of shape (n, m + k) as a batch."""
-    x = np.ascontiguousarray(points.T)
-    return Batch(at, x) if isinstance(at, TangentsAt) else ArrayBatch(at, x)
+def batch_of(at: TangentsAt | ArrayTangentsAt, points: Array, rows: int = 0) -> AnyBatch:
+    """Return points of shape (n, m + k) as a batch, which may be a part of so many `rows`."""
+    if isinstance(at, TangentsAt):
+        return Batch(at, np.ascontiguousarray(points.T))
+    return ArrayBatch(at, points.T, rows)
 
 
 def total(
@@ -63,7 +64,7 @@ def _by_batches(
         chosen = _g_metric_by_feature if by_feature else integrand
         size = _block_size(chosen, at)
     with np.errstate(all="ignore"):
-        sums = (chosen(batch_of(at, x), w) for x, w in _blocks(points, weights, size))
+        sums = (chosen(batch_of(at, x, len(points)), w) for x, w in _blocks(points, weights, size))
         return sum(sums, np.zeros(()))
 
 

@@ -255,7 +255,7 @@ def _require_identified(
     """Refuse parameters in which the likelihood is flat or unbounded, at every start."""
     if likelihood.model.law.smoothness == 1:
         likelihood = kinks.rounded(likelihood)
-    sample = likelihood.rows.subsample(max(500, 4 * len(penalty)))
+    sample = likelihood.rows.subsample(max(500, 4 * len(penalty), 2 * len(likelihood.model.inputs)))
     centred = sample - sample.mean(axis=0)
     # On rows that lie in a plane, G can grow without bound where the values of g do not change.
     is_planar = linalg.null_support(centred.T @ centred).any()
