@@ -14,7 +14,15 @@ from symgeom.algebra.functions import RECORDS
 from symgeom.algebra.functions.nodes import Gap, Primitive, Reciprocal
 from symgeom.codegen.plan import is_constant
 from symgeom.codegen.precise import as_double
-from symgeom.codegen.statements import Assign, Entry, Loop, Printed, Require, Statement
+from symgeom.codegen.statements import (
+    Assign,
+    Entry,
+    Loop,
+    Printed,
+    Require,
+    Statement,
+    WeightedSums,
+)
 from symgeom.errors import InputError
 
 _SUM, _PRODUCT, _ATOM = range(3)
@@ -29,7 +37,7 @@ class Dialect:
     other spellings and for the logical nodes, by lower-case name, for ``"inf"`` and ``"nan"``, for
     each kind of statement and for each array. A loop without a template is unrolled. The optional
     ``"constant"`` converts a number that is assigned, and ``"long"`` encloses a value that needs
-    several lines. With ``"weighted"``, a sum takes the two factors of each term apart.
+    several lines.
     """
 
     name: str
@@ -54,9 +62,9 @@ class Dialect:
         elif isinstance(s, Require):
             text = self.templates["require"].format(self.doprint(s.condition))
             yield wrapped(text, indent, width)
-        elif isinstance(s, Assign) and s.kind == "add" and "weighted" in self.templates:
-            parts = map(self.doprint, [s.target, *sp.S(s.value).args])
-            yield wrapped(self.templates["weighted"].format(*parts), indent, width)
+        elif isinstance(s, WeightedSums):
+            lists = (", ".join(map(self.doprint, e)) for e in (s.targets, s.weights, [s.value]))
+            yield wrapped(self.templates["weighted sums"].format(*lists), indent, width)
         elif isinstance(s, Assign):
             target, value = self.doprint(s.target), self.doprint(s.value)
             if s.kind in ("let", "var") and not isinstance(s.value, Entry) and is_constant(s.value):

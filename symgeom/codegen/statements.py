@@ -35,6 +35,18 @@ class Assign:
 
 
 @dataclass(frozen=True)
+class WeightedSums:
+    """In a ``"sum"`` loop on arrays, adds weight·value to each target, by one matrix product.
+
+    The `weights` are the same for all points.
+    """
+
+    targets: Sequence[sp.Symbol]
+    weights: Sequence[sp.Expr]
+    value: sp.Expr
+
+
+@dataclass(frozen=True)
 class Loop:
     """A ``"for"`` loop changes its `state` `count` times.
 
@@ -72,7 +84,7 @@ class Printed:
     values: int
 
 
-Statement = Assign | Loop | Results | Require | Printed
+Statement = Assign | WeightedSums | Loop | Results | Require | Printed
 
 
 def numbered(stem: str, count: int) -> list[sp.Symbol]:
@@ -128,6 +140,8 @@ def used(statement: Statement) -> set[sp.Symbol]:
         return set()
     if isinstance(statement, Loop):
         return set(statement.state).union(*map(used, statement.body))
+    if isinstance(statement, WeightedSums):
+        return sp.Tuple(*statement.targets, *statement.weights, statement.value).free_symbols
     if isinstance(statement, Require):
         return statement.condition.free_symbols
     values = statement.values if isinstance(statement, Results) else [statement.value]
@@ -142,6 +156,8 @@ def pruned(statements: Sequence[Statement], live: set[sp.Symbol]) -> list[Statem
             live.update(statement.state)
             if body := pruned(statement.body, live):
                 backwards.append(replace(statement, body=body))
+            continue
+        if isinstance(statement, WeightedSums) and live.isdisjoint(statement.targets):
             continue
         if isinstance(statement, Assign) and not isinstance(statement.target, Entry):
             if statement.target not in live:
@@ -161,6 +177,8 @@ def operations(statements: Sequence[Statement]) -> Counter[str]:
             counts.update({name: passes * n for name, n in operations(s.body).items()})
         elif isinstance(s, Printed):
             counts += s.operations
+        elif isinstance(s, WeightedSums):
+            counts += count_operations([s.value]) + Counter(arithmetic=2 * len(s.targets))
         elif isinstance(s, Results):
             counts += count_operations(s.values)
         elif isinstance(s, Assign) and not isinstance(s.value, Entry):

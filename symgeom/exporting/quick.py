@@ -92,7 +92,7 @@ class QuickPaths(ModelRoutines):
         values = sp.Tuple(*(value for _, value in program.definitions))
         has_branches = values.has(sp.Piecewise) or not self.declared.law.is_normal
         given = [*self.inputs, *self.split.params, *(g if has_branches else ())]
-        carried = set() if has_branches else self.evaluator.split.formula().free_symbols
+        carried = set() if has_branches else values.free_symbols
         if others := [value for value in given if value not in carried]:
             yield is_number(Fold(sp.Add(*others)))
 

@@ -8,9 +8,17 @@ from functools import cache
 import sympy as sp
 
 from symgeom.codegen import Plan, Program, stabilize
-from symgeom.codegen.plan import bare, expressible
 from symgeom.codegen.reverse import ReverseMode
-from symgeom.codegen.statements import Assign, Entry, Loop, Statement, numbered, reads, steps_of
+from symgeom.codegen.statements import (
+    Assign,
+    Entry,
+    Loop,
+    Statement,
+    WeightedSums,
+    numbered,
+    reads,
+    steps_of,
+)
 from symgeom.codegen.writers.libraries import LIBRARIES
 from symgeom.codegen.writers.unit import Rows
 from symgeom.convexity.split import Ridge, Split, T
@@ -45,25 +53,29 @@ class Tables:
         self._x, self._counters = numbered("x", m), counters
         self._entries = [f"g{i}" for i in range(m)] + [f"G{i}_{j}" for i, j in pairs(m)]
         self.totals = [sp.Symbol(f"sum_{entry}") for entry in self._entries] if groups else []
-        targets = [*self.totals, *counters]
-        self.sums: list[Statement] = [Assign(total, sp.S.Zero, "var") for total in targets]
-        self.sums += [self._loop(g.rows, self._jet_plan(g), self._x, targets) for g in groups]
+        self.sums: list[Statement] = [
+            Assign(s, sp.S.Zero, "var") for s in (*self.totals, *counters)
+        ]
+        self.sums += map(self._array_sums if target in LIBRARIES else self._scalar_sums, groups)
 
-    def _jet_plan(self, group: Group) -> Plan:
-        """Return the plan of a term's g and G. For arrays, each sum becomes a matrix product."""
-        split, (ridge,) = group.split, group.split.ridges
-        program = Program([*split.variables, *group.numbers], split.params)
-        if self._target not in LIBRARIES:
-            return self._planner(program, potential_jet(program, split))
-        given = ridge.argument(split.variables), ridge.weight, *ridge.direction
+    def _scalar_sums(self, group: Group) -> Loop:
+        program = Program([*group.split.variables, *group.numbers], group.split.params)
+        steps, outputs = self._steps(group, program, potential_jet(program, group.split), self._x)
+        return _loop(group, steps + _added([*self.totals, *self._counters], outputs))
+
+    def _array_sums(self, group: Group) -> Loop:
+        """Return the sums of c·w f′ and of c·w wᵀ f″, in which only f depends on the point."""
+        x, m, (ridge,) = group.split.variables, len(self._x), group.split.ridges
+        program = Program([*x, *group.numbers], group.split.params)
+        given = ridge.argument(x), ridge.weight, *ridge.direction
         t, c, *w = (program.let(stabilize(e)) for e in given)
-        weights = [c * w_i for w_i in w] + [c * w[i] * w[j] for i, j in pairs(len(w))]
-        profile = [program.let(f.xreplace({T: t})) for f in profile_jet(ridge.profile)]
-        outputs = [*profile, *weights, *profile]  # what is used twice becomes a step of its own
-        plan = expressible(self._planner(program, outputs), self._target)
-        slope, bend, *weights = plan.outputs[:-2]
-        terms = (bare(sp.Mul, [c, slope if k < len(w) else bend]) for k, c in enumerate(weights))
-        return replace(plan, outputs=tuple(sp.S.Zero if 0 in term.args else term for term in terms))
+        profile = [f.xreplace({T: t}) for f in profile_jet(ridge.profile)]
+        weights = [c * w_i for w_i in w] + [c * w[i] * w[j] for i, j in pairs(m)]
+        steps, (slope, bend, *weights) = self._steps(group, program, profile + weights, self._x)
+        for value, part in ((slope, slice(m)), (bend, slice(m, None))):
+            kept = {s: c for s, c in zip(self.totals[part], weights[part], strict=True) if c != 0}
+            steps.append(WeightedSums(list(kept), list(kept.values()), value))
+        return _loop(group, steps)
 
     def scores(self, slopes: Vector) -> list[Statement]:
         """Return the statements that add to a score, given the slopes of log p in g and G."""
@@ -72,23 +84,33 @@ class Tables:
         for group in (group for group in self._groups if group.split.params):
             rows, split, weights = group.rows, group.split, [sp.Dummy() for _ in slopes]
             program = Program([*split.variables, *weights, *group.numbers], split.params)
-            plan = self._planner(program, ridge_scores(program, split, weights))
+            scores = ridge_scores(program, split, weights)
+            steps, outputs = self._steps(group, program, scores, self._x + names)
             places = [Entry("positions", (rows.label, j)) for j in range(len(split.params))]
-            statements.append(self._loop(rows, plan, self._x + names, [*places, *self._counters]))
+            statements.append(_loop(group, steps + _added([*places, *self._counters], outputs)))
         return statements
 
-    def _loop(
-        self, rows: Rows, plan: Plan, inputs: Vector, targets: Sequence[sp.Symbol | Entry]
-    ) -> Loop:
-        numbers, params = numbered("a", len(rows.numbers[0])), numbered("q", len(plan.params))
-        steps, outputs = steps_of(plan, self._target, [*inputs, *numbers, *params], "u")
-        body = reads(numbers, "numbers", rows.label) + reads(params, "term params", rows.label)
-        sums = [
-            Assign(target, value, "scatter" if isinstance(target, Entry) else "add")
-            for target, value in zip(targets, outputs, strict=True)
-            if value != 0
-        ]
-        return Loop("sum", len(rows.numbers), [*body, *steps, *sums])
+    def _steps(
+        self, group: Group, program: Program, outputs: Vector, inputs: Vector
+    ) -> tuple[list[Statement], list[sp.Expr]]:
+        """Return the statements for one row, from the reading of its entries on."""
+        numbers, params = numbered("a", len(group.numbers)), numbered("q", len(program.params))
+        plan, label = self._planner(program, outputs), group.rows.label
+        steps, results = steps_of(plan, self._target, [*inputs, *numbers, *params], "u")
+        entries = reads(numbers, "numbers", label) + reads(params, "term params", label)
+        return entries + steps, results
+
+
+def _loop(group: Group, body: Sequence[Statement]) -> Loop:
+    return Loop("sum", len(group.rows.numbers), body)
+
+
+def _added(targets: Sequence[sp.Symbol | Entry], values: Vector) -> list[Statement]:
+    return [
+        Assign(target, value, "scatter" if isinstance(target, Entry) else "add")
+        for target, value in zip(targets, values, strict=True)
+        if value != 0
+    ]
 
 
 def ridge_scores(program: Program, split: Split, slopes: Vector) -> list[sp.Expr]:

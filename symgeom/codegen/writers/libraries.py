@@ -40,7 +40,7 @@ def step(iteration, state):
 # A value has an entry for each point, and in a sum also a leading axis for the terms.
 _ARRAYS = {
     "constant": "_real({0}, x)",
-    "weighted": "{0} = {0} + _weighted(x, terms, {1}, {2})",
+    "weighted sums": "[{0}] = _weighted_sums(x, terms, [{0}], [{1}], {2})",
     "scatter": "out = _spread(out, {0}, _terms(x, terms, {1}))",
     "results": "out = _columns(x, [{0}])",
     "for": FOR,

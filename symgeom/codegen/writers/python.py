@@ -39,9 +39,10 @@ _HELPERS = {
 def _terms(x, count, value):
     """Return the value with a row for each of `count` terms and a column for each point."""
     return {xp}.broadcast_to(_real(value, x), (count, x.shape[0]))''',
-    "_weighted": """\
-def _weighted(x, count, weights, values):
-    return {xp}.broadcast_to(_real(weights, x), (count, 1))[:, 0] @ _terms(x, count, values)""",
+    "_weighted_sums": """\
+def _weighted_sums(x, count, totals, weights, values):
+    matrix = {xp}.hstack([{xp}.broadcast_to(_real(weight, x), (count, 1)) for weight in weights])
+    return [total + row for total, row in zip(totals, matrix.T @ _terms(x, count, values))]""",
     "_rows": """\
 def _rows(x, values):
     return {xp}.stack([{xp}.broadcast_to(_real(value, x), x.shape[:1]) for value in values])""",
