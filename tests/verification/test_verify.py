@@ -170,6 +170,10 @@ def test_a_sum_is_not_judged_by_its_early_terms(row):
     assert check(row)
 
 
+def test_a_rational_identity_needs_few_points():
+    assert check("1/(x*(x + 1)); 1/x - 1/(x + 1)").method == "rational algebra; checked at 3 points"
+
+
 def test_identical_sides_need_few_points():
     assert check("x*log(y); x*log(y)").method == "the sides are identical; checked at 3 points"
 

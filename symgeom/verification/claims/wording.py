@@ -90,6 +90,9 @@ class _Wording(StrPrinter):
     def _print_Identity(self, node: sp.Identity) -> str:
         return self.call("eye", node.rows)
 
+    def _print_OneMatrix(self, node: sp.OneMatrix) -> str:
+        return self.call("ones", *node.shape[: 1 if node.cols == 1 else 2])
+
     def _print_MatrixElement(self, node: Any) -> str:
         matrix, *indices = node.args  # sympy counts from 0
         return self.bracketed(matrix, _POWER) + self._print([(i + 1).doit() for i in indices])

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 import sympy as sp
 
@@ -24,7 +24,7 @@ from symgeom.verification.evidence.trial_functions import trial_functions
 DIFFER = "the claim as typed and its rewritten form have different values"
 _POINTWISE = "the claim fails, but with a function that meets the assumptions at that point only"
 _MAX_POINTS, _SUM_POINTS, _CALCULUS_POINTS, _SLOPE_POINTS = 300, 80, 12, 5
-_HYPOTHESIS_POINTS, _COSTLY_TRIALS, _MAX_CASES = 60, 2, 4
+_HYPOTHESIS_POINTS, _COSTLY_TRIALS, _MAX_CASES, _STARTS = 60, 2, 4, 4
 
 Source = Callable[[Judge], Iterable[Point]]
 
@@ -76,7 +76,10 @@ def search(
     for index, functions in enumerate(choices):
         share = clock.left(1 / (len(choices) - index) ** 0.5)
         goal = evidence.agreed - (-quota // len(choices))
-        scan = partial(_scan, claim, typed, source, functions, evidence, goal, share)
+        # Where each function gets a point or two, they must not all get the same ones.
+        start = index % _STARTS if quota < _STARTS * len(choices) else 0
+        own = source or partial(_usual, start)
+        scan = partial(_scan, claim, typed, own, functions, evidence, goal, share)
         evidence.is_complete &= bool(tried(share, scan))
         if evidence.counterexample:
             break
@@ -85,6 +88,11 @@ def search(
     if evidence.counterexample and not lawful:
         evidence.doubt, evidence.counterexample = (evidence.counterexample[0], _POINTWISE), None
     return evidence
+
+
+def _usual(start: int, judge: Judge) -> Iterable[Point]:
+    found = points(judge.claim, mild=judge.has_calculus)
+    return chain(found, list(islice(found, start)))
 
 
 def around(*guides: sp.Basic, cases: Sequence[Point] = (), is_proved: bool = False) -> Source:
@@ -137,14 +145,14 @@ def meets_hypotheses(claim: Claim, functions: Point, seconds: float) -> bool:
 def _scan(
     claim: Claim,
     typed: Claim | None,
-    source: Source | None,
+    source: Source,
     functions: Point,
     evidence: Evidence,
     goal: int,
     seconds: float,
 ) -> bool:
     judge, clock = Judge(claim.substitute(functions)), Clock(seconds)
-    for point in source(judge) if source else points(judge.claim, mild=judge.has_calculus):
+    for point in source(judge):
         limit = max(clock.left(0.5), 0.3) if judge.has_calculus else seconds / 5
         finding = tried(limit if point else clock.left(0.9), partial(judge.at, point))
         finding = finding or Finding(Status.UNKNOWN)

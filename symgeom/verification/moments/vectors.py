@@ -188,7 +188,8 @@ class _JointLaw:
         values: dict[Any, Any] = {s: sp.Integer(2 + (k + seed) % 3) for k, s in enumerate(numbers)}
 
         def drawn(*shape: Any) -> sp.ImmutableMatrix:
-            return trial_matrix(*(int(sp.S(n).xreplace(values)) for n in shape), 0, rng)
+            rows, cols = (int(sp.S(n).xreplace(values)) for n in shape)
+            return trial_matrix(rows, cols, 0, rng)
 
         values |= {array: drawn(*array.shape) for array in arrays}
         factors = {x: drawn(x.rows, len(_NOISE)) for x in self.vectors}

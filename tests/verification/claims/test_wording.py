@@ -46,9 +46,9 @@ def test_the_text_reads_back_with_the_same_value(text):
     assert a == pytest.approx(b)
 
 
-def test_entries_count_from_one():
-    verdict = limited_verify("(A*A)[i, 1] = 0", None, None, "A[n,n]", 60)
-    assert verdict.read_as == "(A*A)[i, 1] = 0"
+@pytest.mark.parametrize("text", ["(A*A)[i, 1] = 0", "A*ones(n) = ones(n, n)*A*ones(n)"])
+def test_a_claim_on_matrices_is_shown_as_it_was_typed(text):
+    assert limited_verify(text, None, None, "A[n,n]", 60).read_as == text
 
 
 def test_a_verdict_says_how_its_claim_was_read():

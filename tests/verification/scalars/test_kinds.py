@@ -198,7 +198,7 @@ def test_an_antiderivative_must_enter_linearly():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seconds", [1, 2, 3])
+@pytest.mark.parametrize("seconds", [1, 2, 3, 600])
 def test_a_search_that_ends_at_its_first_points_supports_nothing(seconds):
     lhs = "Integral(q^3*exp(-a*q), (q, 0, oo)) + F(sin(x)^2 + cos(x)^2)*f(y)"
     assert not limited_verify(lhs, "F(1)*f(y) + 6/a^4", None, (), seconds)
