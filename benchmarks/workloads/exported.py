@@ -1,7 +1,7 @@
 """Exported C beside the quickest code of SymForce, wrenfold and sympy's `cse`, all at plain -O2.
 
 A loop in C calls each function through a pointer, once for each of 50,000 normal points. The
-generator was tuned on `POTENTIALS`, and `FURTHER` was added to see what carries over.
+generator was tuned on `POTENTIALS`. `FURTHER` was added later, and led to three general changes.
 """
 
 from collections.abc import Callable, Iterator, Sequence
