@@ -35,7 +35,7 @@ def column_means(columns: Columns, generator: Generator, refine: bool = True) ->
             mean = _exponential(columns, order, edge)
         else:
             mean = columns.average(np.asarray) if order == 1 else _power(columns, order, edge)
-    return np.minimum(np.maximum(mean, low), high)
+    return np.minimum(np.maximum(mean, low, out=mean), high, out=mean)
 
 
 def _exponential(columns: Columns, tau: float, edge: Array) -> Array:
@@ -55,7 +55,7 @@ def _power(columns: Columns, p: float, edge: Array) -> Array:
     is_in_range = (spread < 1e300).all() or (p >= 0.5 and columns.w.min() > 1e-100)
     if p in _ARITHMETIC_POWERS and is_in_range:
         mean = edge * columns.average(lambda x, e: (x / e) ** p, edge) ** (1 / p)
-        return np.where(edge > 0, mean, 0.0)
+        return np.fmax(mean, 0, out=mean)  # 0/0 in a column of zeros
 
     def gap(x: Array, e: Array) -> Array:
         gaps = np.log(x / e)
@@ -64,11 +64,12 @@ def _power(columns: Columns, p: float, edge: Array) -> Array:
     if abs(p) < 1e-290:
         excess = columns.average(gap, edge)
     else:
-        excess = _excess(columns, gap, edge, p, np.log(spread), 1)
+        widest = np.log(spread) if abs(p) < _SMALL_LOG else np.inf
+        excess = _excess(columns, gap, edge, p, widest, 1)
     mean = edge * np.exp(excess)
     if not is_in_range:
         mean = np.where(np.abs(excess) < 700, mean, np.exp(np.log(edge) + excess))
-    return np.where(edge > 0, mean, 0.0)
+    return np.fmax(mean, 0, out=mean)
 
 
 def _excess(
@@ -76,7 +77,7 @@ def _excess(
     gap: Callable[[Array, Array], Array],
     edge: Array,
     tau: float,
-    spread: Array,
+    spread: Array | float,
     unit: Array | float,
 ) -> Array:
     """Return the exponential mean of gap(x, edge), where τ·gap ≤ 0 and |gap| ≤ `spread`.
@@ -85,12 +86,12 @@ def _excess(
     only where exp would add to that error.
     """
     logs, hidden = np.zeros(len(edge)), abs(tau) * unit
-    if (abs(tau) * spread + hidden >= _SMALL_LOG).any():
+    if np.greater_equal(abs(tau) * spread + hidden, _SMALL_LOG).any():
         logs = np.log(columns.average(lambda x, e: np.exp(tau * gap(x, e)), edge))
-    if (near := hidden - logs < _SMALL_LOG).any():
+    if (near := logs > hidden - _SMALL_LOG).any():
         sums = columns[near].average(lambda x, e: np.expm1(tau * gap(x, e)), edge[near])
         logs[near] = np.log1p(sums)
-    return logs / tau
+    return np.divide(logs, tau, out=logs)
 
 
 def _general(columns: Columns, generator: Generator, refine: bool) -> Array:

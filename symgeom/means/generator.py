@@ -109,7 +109,7 @@ class Generator:
         >>> Generator.exponential(0).h
         t
         """
-        return _standard("exponential", _order(tau, "tau"))
+        return _standard("exponential", _hashable(tau))
 
     @classmethod
     def power(cls, p: Any) -> "Generator":
@@ -123,7 +123,7 @@ class Generator:
         >>> Generator.power(0).h, Generator.power(-1).h
         (log(t), -1/t)
         """
-        return _standard("power", _order(p, "p"))
+        return _standard("power", _hashable(p))
 
     @cached_property
     def float_order(self) -> float | None:
@@ -289,15 +289,18 @@ def scalar_or_array(values: Array) -> Any:
     return float(values) if values.ndim == 0 else values
 
 
-def _order(value: Any, name: str) -> sp.Expr:
-    order = as_expression(value)
-    if not isinstance(order, sp.Expr) or order is sp.nan or order.is_extended_real is False:
-        raise InputError(f"{name} must be a real number, ±inf or a symbol, but it is {value}.")
-    return order
+def _hashable(order: Any) -> Any:
+    """Keep a plain number as it is, since sympy takes longer to read it than to find a mean."""
+    if isinstance(order, sp.MatrixBase | sp.NDimArray):
+        raise InputError(f"the order must be one number or symbol, but it is {order}.")
+    return order if isinstance(order, int | float) else as_expression(order)
 
 
 @lru_cache(maxsize=256, typed=True)
-def _standard(family: str, order: sp.Expr) -> Generator:
+def _standard(family: str, value: Any) -> Generator:
+    order, name = as_expression(value), "p" if family == "power" else "tau"
+    if not isinstance(order, sp.Expr) or order is sp.nan or order.is_extended_real is False:
+        raise InputError(f"{name} must be a real number, ±inf or a symbol, but it is {value}.")
     is_taken = any(symbol.name == "t" for symbol in order.free_symbols)
     t = (sp.Dummy if is_taken else sp.Symbol)("t", real=True)
     if family == "exponential":
