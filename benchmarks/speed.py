@@ -16,7 +16,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-_THREAD_SETTINGS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
+_THREAD_SETTINGS = ("OMP", "OPENBLAS", "MKL")
 _BLAS_OVERRIDES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # they replace OpenBLAS's own choice
 HEADER = "| workload | symgeom | peer | ratio | target | note |\n|---|--:|---|--:|--:|---|"
 
