@@ -8,7 +8,7 @@ from typing import Literal
 from symgeom.codegen.plan import Plan
 from symgeom.codegen.printer import FOR, Dialect, python_templates
 from symgeom.codegen.statements import Results, steps_of
-from symgeom.errors import InputError, require
+from symgeom.errors import InputError, MissingExtraError
 
 BACKENDS = ("auto", "numpy", "llvm")
 
@@ -37,7 +37,15 @@ def check_backend(backend: str) -> str:
     if backend not in BACKENDS:
         raise InputError(f"backend is {backend!r}, but must be one of {', '.join(BACKENDS)}.")
     if backend == "llvm":
-        require("llvmlite.binding", "fast")
+        try:
+            from symgeom.codegen.llvm import try_out
+
+            try_out()
+        except Exception as error:  # llvmlite is missing or old, or the system forbids new code
+            raise MissingExtraError(
+                f"machine code cannot run here ({error}). Use backend='numpy', "
+                "or install the 'fast' extra: pip install 'symgeom[fast]'"
+            ) from error
     return backend
 
 
@@ -54,7 +62,8 @@ def scalar_source(plan: Plan) -> str:
 
 def instructions(plan: Plan) -> int:
     """Return roughly the length of a plan's machine code, in which functions are written out."""
-    return 30 * plan.operations.total() - 29 * plan.operations["arithmetic"]
+    transfers = 3 * (len(plan.variables) + len(plan.outputs))
+    return transfers + 30 * plan.operations.total() - 29 * plan.operations["arithmetic"]
 
 
 class Handover:
@@ -82,5 +91,5 @@ class Handover:
 def _can_compile() -> bool:
     try:
         return bool(check_backend("llvm"))
-    except (ImportError, OSError):
+    except MissingExtraError:
         return False

@@ -15,9 +15,9 @@ from pathlib import Path
 from symgeom.errors import require
 
 MOST_BYTES = 2**26
+MOST_ENTRIES = 2**11  # each write looks at them all
 
 _COMPILED_IN = "backends.py", "fused.py", "llvm.py", "vectormath.py", "arrays/routines.py"
-_PATTERN = "*.kernel"
 
 
 def key_of(description: str) -> str:
@@ -27,7 +27,7 @@ def key_of(description: str) -> str:
 
 def read(key: str) -> bytes | None:
     """Return an entry, if there is a sound one."""
-    with suppress(OSError):
+    with suppress(OSError, ImportError):
         if (folder := _folder()) and _is_private(folder.stat()):
             with open(path := folder / f"{key}.kernel", "rb") as file:
                 content = file.read(MOST_BYTES) if _is_private(os.fstat(file.fileno())) else b""
@@ -41,7 +41,7 @@ def read(key: str) -> bytes | None:
 
 def write(key: str, payload: bytes) -> None:
     """Store an entry, whole or not at all, and drop those that have been unused for longest."""
-    with suppress(OSError):
+    with suppress(OSError, ImportError):
         if not (folder := _folder()):
             return
         folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -51,10 +51,10 @@ def write(key: str, payload: bytes) -> None:
         with open(handle, "wb") as file:
             file.write(_checksum(key, payload) + b"\n" + payload)
         os.replace(partial, folder / f"{key}.kernel")
-        entries, total = {path: path.stat() for path in folder.glob(_PATTERN)}, 0
-        for path in sorted(entries, key=lambda path: -entries[path].st_mtime):
-            if (total := total + entries[path].st_size) > MOST_BYTES:
-                path.unlink(missing_ok=True)
+        entries, total = [e for e in os.scandir(folder) if e.name.endswith(".kernel")], 0
+        for k, entry in enumerate(sorted(entries, key=lambda entry: -entry.stat().st_mtime)):
+            if (total := total + entry.stat().st_size) > MOST_BYTES or k >= MOST_ENTRIES:
+                Path(entry).unlink(missing_ok=True)
 
 
 def _folder() -> Path | None:

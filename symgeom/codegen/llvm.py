@@ -6,6 +6,7 @@ left to an automatic vectoriser, and no fast-math flag is set.
 
 import ctypes
 import itertools
+import os
 import sys
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -13,6 +14,7 @@ from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
 from llvmlite import binding, ir
 
 from symgeom.codegen import disk_cache
@@ -28,6 +30,13 @@ _INDEX = ir.IntType(32)
 _HAS_JIT_LINK = sys.platform != "win32"  # it keeps code and constants close to each other
 _compiling = threading.Lock()
 _names = map("kernel{}".format, itertools.count())
+
+if sys.platform != "win32":  # a child would inherit the lock, but not the thread that holds it
+    os.register_at_fork(
+        before=_compiling.acquire,
+        after_in_parent=_compiling.release,
+        after_in_child=_compiling.release,
+    )
 
 
 def _operator(for_doubles: str | None, for_integers: str | None, reflected: bool = False) -> Any:
@@ -267,6 +276,23 @@ def compiled(
         return Compiled(image)
 
 
+@cache
+def try_out() -> None:
+    """Compile, load and run a function that needs all that any other does, or raise."""
+    if sys.implementation.name != "cpython" or ctypes.sizeof(ctypes.c_void_p) != WORD:
+        raise RuntimeError("arrays can be read only in a 64-bit CPython")
+    compiled(_write_trial, 1, REGISTER).as_function(ctypes.py_object)(value := np.array([4.0]))
+    if round(value[0]) != 6:
+        raise RuntimeError(f"it gave {value[0]} for the factorial of 3")
+
+
+def _write_trial(code: Code) -> None:
+    """It reads an array, calls the C library, and takes so much stack that Windows probes it."""
+    entry, room = code.matrix(code.arguments[0], axes=1).data, code.buffer(256)
+    code.store(room, code.load(entry, DOUBLE))
+    code.store(entry, code.call("tgamma", code.load(room, DOUBLE)))
+
+
 def _machine_code(source: ir.Module) -> bytes:
     module, machine = binding.parse_assembly(str(source)), _machine()
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
@@ -288,7 +314,9 @@ def _processor() -> dict[str, str]:
 
 @cache
 def _toolchain() -> str:
-    return repr((binding.get_process_triple(), _processor(), binding.llvm_version_info))
+    """The head of an object, which precedes an array's fields, is longer in some Pythons."""
+    target = binding.get_process_triple(), _processor(), object.__basicsize__
+    return repr((target, binding.llvm_version_info))
 
 
 @cache

@@ -22,7 +22,9 @@ from symgeom.numeric.blocks import Array, for_blocks, thread_count
 
 _TEMPORARY_DOUBLES = 2**20
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 2**16, 2**19  # for one thread
-_LARGEST_FUSED = 5000  # operations; compiling grows faster than linearly past this
+_LARGEST_FUSED = (
+    5000  # operations, inputs and outputs; compiling grows faster than linearly past this
+)
 _SECONDS_PER_CALL = 2e-5  # of NumPy's set-up, which compiling saves too
 _SECONDS_PER_FLOAT = 5e-8  # for an operation of the interpreter
 _SECONDS_PER_ENTRY = 1e-9  # for an operation of NumPy
@@ -52,7 +54,7 @@ class Runner:
     def __init__(self, plan: Plan, backend: str, loop: LoopKind) -> None:
         self.plan, self.backend, self.loop = plan, backend, loop
         self._fused: Callable[[Array, Array, Array], None] | None = None
-        self._size = plan.operations.total()
+        self._size = plan.operations.total() + len(plan.variables) + len(plan.outputs)
         self._handover = Handover(backend, [plan])
         self._numpy_block = min(2**14, max(512, _TEMPORARY_DOUBLES // (1 + len(plan.steps))))
 

@@ -144,7 +144,7 @@ def _cosh(x: Value) -> Value:
 def _sinh(x: Value) -> Value:
     e = _expm1(0.5 * absolute(x))
     ratio = select(e < 1e20, (e + 2.0) / (e + 1.0), 1.0)
-    return _copysign(0.5 * e * ratio * (e + 1.0 + 1.0 / (e + 1.0)), x)
+    return select(e < 1e-9, x, _copysign(0.5 * e * ratio * (e + 1.0 + 1.0 / (e + 1.0)), x))
 
 
 @cache

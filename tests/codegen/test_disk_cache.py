@@ -55,8 +55,16 @@ def test_a_place_that_cannot_be_written_does_no_harm(folder):
     assert disk_cache.read("a") is None
 
 
-def test_the_entries_unused_for_longest_make_room(folder, monkeypatch):
-    monkeypatch.setattr(disk_cache, "MOST_BYTES", 2500)
+def test_there_is_no_cache_without_the_package_that_finds_its_place(monkeypatch):
+    monkeypatch.delenv("SYMGEOM_CACHE")
+    monkeypatch.setitem(sys.modules, "platformdirs", None)
+    disk_cache.write("a", b"code")
+    assert disk_cache.read("a") is None
+
+
+@pytest.mark.parametrize("limit", [("MOST_BYTES", 2500), ("MOST_ENTRIES", 2)])
+def test_the_entries_unused_for_longest_make_room(folder, monkeypatch, limit):
+    monkeypatch.setattr(disk_cache, *limit)
     for age, key in enumerate("ab"):
         disk_cache.write(key, bytes(1000))
         os.utime(folder / f"{key}.kernel", (age, age))
