@@ -129,7 +129,7 @@ def serve() -> None:
 def _answer(seconds: float, call: bytes) -> bytes:
     try:
         function, args = pickle.loads(call)
-    except (ImportError, AttributeError):
+    except Exception:  # dying here would pass for the end of the time limit
         return _dumps(("unloadable", None))
     _end_after(seconds)
     try:

@@ -50,3 +50,11 @@ def test_an_error_comes_back():
 
 def test_what_a_worker_cannot_load_runs_here():
     assert isolated(60, lambda: os.getpid()) == os.getpid()
+
+
+def test_a_fault_in_loading_a_call_does_not_pass_for_a_time_limit():
+    class FailsToLoad:
+        def __reduce__(self):
+            return int, ("no number",)
+
+    assert isolated(60, isinstance, FailsToLoad(), object)
