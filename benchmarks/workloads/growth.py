@@ -20,7 +20,7 @@ def rows() -> Iterator[Row]:
     }
     for name, job in jobs.items():
         warm(partial(job, 10**6), 1)
-        few, many = medians({str(n): partial(job, n) for n in (10**6, 10**7)}, rounds=3).values()
+        few, many = medians({str(n): partial(job, n) for n in (10**6, 10**7)}, rounds=1).values()
         peak, result = peak_megabytes(partial(job, 10**7))
         extra = peak - getattr(result, "nbytes", 0) / 1e6
         note = f"{many / few:.1f} times that of 1e6 rows; {extra:.1f} MB beyond input and output"
@@ -39,7 +39,7 @@ def first_value(m: int, terms: int) -> float:
 
 def terms() -> Iterator[Row]:
     first_value(10, 20)  # imports
-    for m, count in [(3, 50), (30, 50), (3, 500), (30, 500), (3, 5000)]:
+    for m, count in [(3, 500), (3, 5000), (30, 20), (30, 200)]:
         title = f"{count:,} softplus terms in {m} variables: from sympy to the first logpdf value"
         yield Row(title, first_value(m, count))
 

@@ -155,12 +155,12 @@ def means(name: str, *quantities: str) -> Iterator[Row]:
 
         peer = tuned_peers(quantity, case, dist, is_right)
         title = f"{name}, m = {case.m}, d = {len(case.u)}: {quantity}"
-        yield from compare(title, jobs[quantity], peer, 2, agree=agree, warm_up=1, rounds=3)
+        yield from compare(title, jobs[quantity], peer, 2, agree=agree, warm_up=0.7, rounds=3)
 
 
 WORKLOADS = {
     "arctan": partial(means, "arctan", "g-metric", "dual connection"),
-    "space": partial(means, "space", "g-metric", "dual connection", "cov"),
-    "plane": partial(means, "plane", "g-metric", "entropy"),
+    "space": partial(means, "space", "g-metric", "cov"),
+    "plane": partial(means, "plane", "g-metric", "dual connection", "entropy"),
     "line": partial(means, "line", "g-metric"),
 }

@@ -135,12 +135,12 @@ def _array_block_size(integrand: Integrand, at: ArrayTangentsAt) -> int:
     return int(np.clip(most, 1, tangents.first.block))
 
 
-def likelihood(batch: AnyBatch, w: Array) -> Array:
+def likelihood(batch: AnyBatch | _Scores, w: Array) -> Array:
     """log p followed by the score, for rows of weight 1, and so with no sizes."""
     return batch.likelihood()[np.newaxis]
 
 
-def score(batch: AnyBatch, w: Array) -> Array:
+def score(batch: AnyBatch | _Scores, w: Array) -> Array:
     """∂ₐ log p."""
     values = batch.scores()
     return np.array([values @ w, np.abs(values) @ w])
@@ -163,7 +163,7 @@ def _gram(vectors: Array, lowered: Array, w: Array) -> Array:
     return _with_sizes((gram + gram.T) / 2, np.abs(lowered * flat).sum(axis=1))
 
 
-def m_metric(batch: AnyBatch, w: Array) -> Array:
+def m_metric(batch: AnyBatch | _Scores, w: Array) -> Array:
     """∂ₐ log p ∂_b log p."""
     return _gram(scores := batch.scores()[:, np.newaxis], scores, w)
 

@@ -97,7 +97,9 @@ class _Grid:
         self, f: Integrand, logpdf: Map, step: float, least: float, rim_factor: float
     ) -> tuple[Array, Array, float]:
         """Return the sums over the inner nodes and over the outermost ones, and the mass."""
-        inner, rim, mass = [], [], 0.0
+        inner: list[Array] = []
+        rim: list[Array] = []
+        mass = 0.0
         for x, volumes in self._blocks(step):
             weights = np.exp(logpdf(x)) * volumes
             is_inner = weights > rim_factor * least

@@ -175,7 +175,9 @@ def _absorbed(term: sp.Expr) -> sp.Expr:
             term = k * rest
     if not (k.is_Float and k > 0 and rest.func is sp.exp):
         return term
-    return sp.exp(rest.args[0] + sp.log(k), evaluate=False)
+    shift, form = rest.args[0].as_coeff_Add()  # a plain sum would rebuild every term of the form
+    exponent = sp.Add(shift + sp.log(k), *sp.Add.make_args(form), evaluate=False)
+    return sp.exp(exponent, evaluate=False)
 
 
 def _is_positive_power(factor: sp.Expr) -> bool:
