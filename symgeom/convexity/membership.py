@@ -42,8 +42,8 @@ class Membership:
 
     def __call__(self, values: Array) -> bool:
         point = values.tolist()
-        for low, high in self._boxes:
-            if all(map(le, low, point)) and all(map(le, point, high)):
+        for first, last in self._boxes:
+            if all(map(le, first, point)) and all(map(le, point, last)):
                 return True
         reach = self._width * np.abs(values)
         low, high = values - reach, values + reach
