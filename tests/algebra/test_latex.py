@@ -106,6 +106,7 @@ M^{-1} \sum_m u_m + I_u(a, b)                   :: Sum(u_m, (m, 1, M))/M + betai
 \sum_{j+k=m} u^j v^k                            :: Sum(Sum(Piecewise((u^j*v^k, j + k = m), (0, True)), (k, 0, m)), (j, 0, m))
 \sum_{j=1,\dots,m} j^r + \delta t + a           :: Sum(j^r, (j, 1, m)) + delta*t + a
 V^\rho = 1 + \rho                               :: V_ρ = 1 + rho
+u/m + m(\bar u)^2                               :: u/m + m*ū^2
 \frac{dg}{dt} - g(2t)                           :: diff(g(t), t) - g(2*t)
 """
 MATRICES = r"""

@@ -38,6 +38,7 @@ _SYLLABLE = re.compile(r"\s*(ar|ov|orr|r(?=\s*[(\[\\]))")
 _SWITCHES = (r"\rm", r"\sf", r"\tt", r"\it", r"\bf", r"\cal")
 _ARITY = dict.fromkeys(["^", "_", r"\sqrt", r"\substack", *ACCENTS], 1)
 _ARITY |= dict.fromkeys([r"\frac", r"\binom", r"\overset", r"\underset"], 2)
+_SIGNS = {*spelling.RELATIONS, *"+-/("}
 _GROUPED = {"+", "-", "/", ",", r"\over", r"\choose"}
 _SIDED_BARS = {"|": "vert", r"\|": "Vert", "<": "angle", ">": "angle"}
 # Words that join formulas. Any other single word in a text font is a name.
@@ -157,18 +158,10 @@ class _Lexer:
                 new = self.tokens(low, high)
                 if word.endswith("brace") and (note := _SCRIPT.match(self.text, place, end)):
                     place = self.argument(note.end(), end)[2]
-            elif (series := _HYPERGEOMETRIC.match(self.text, start, end)) and (
-                word != "_" or not found or gap or found[-1].kind in (*spelling.RELATIONS, *"+-/(")
+            elif whole := self.compound(
+                piece, word, end, not found or gap > 0 or found[-1].kind in _SIGNS
             ):
-                new, place = [Token("word", f"hyp{series[1]}f{series[2]}", start)], series.end()
-            elif word == r"\xrightarrow":
-                low, high, place = self.argument(place, end)
-                over, opening, closing, arrow = (
-                    Token(k, k, start) for k in (r"\overset", *"{}", "->")
-                )
-                new = [over, opening, *self.tokens(low, high), closing, arrow]
-            elif word == r"\underset" and (new := self.with_subscript(place, end)):
-                place = self.argument(self.argument(place, end)[2], end)[2]
+                new, place = whole
             elif word in FONTS:
                 low, high, place = self.argument(place, end, word in _SWITCHES)
                 new = self.styled(FONTS[word], low, high)
@@ -192,14 +185,24 @@ class _Lexer:
                 gap = 0
         return found
 
-    def with_subscript(self, place: int, end: int) -> list[Token]:
-        """Return what \\underset sets under an operator as its subscript, and else nothing."""
+    def compound(
+        self, piece: re.Match[str], word: str, end: int, is_apart: bool
+    ) -> tuple[list[Token], int] | None:
+        """Return the tokens of ₂F₁, or of a sign with a note, and where the text goes on."""
+        start, place = piece.span()
+        if (series := _HYPERGEOMETRIC.match(self.text, start, end)) and (word != "_" or is_apart):
+            return [Token("word", f"hyp{series[1]}f{series[2]}", start)], series.end()
+        if word not in (r"\xrightarrow", r"\underset"):
+            return None
         low, high, place = self.argument(place, end)
-        operator = self.tokens(*self.argument(place, end)[:2])
-        if not operator or operator[-1].kind not in ("word", r"\sum", r"\prod"):
-            return []
-        opening = [Token(sign, sign, low) for sign in "_{"]
-        return [*operator, *opening, *self.tokens(low, high), Token("}", "}", high)]
+        note = [Token("{", "{", low), *self.tokens(low, high), Token("}", "}", high)]
+        if word == r"\xrightarrow":
+            return [Token(r"\overset", word, start), *note, Token("->", "->", start)], place
+        low, high, place = self.argument(place, end)
+        operator = self.tokens(low, high)
+        if operator and operator[-1].kind in ("word", r"\sum", r"\prod"):
+            return [*operator, Token("_", "_", start), *note], place
+        return [Token(word, word, start), *note, Token("{", "{", low), *operator, note[-1]], place
 
     def close(self, found: list[Token], opening: int, is_null: bool, piece: re.Match[str]) -> str:
         """Pair a \\right with its \\left, where one of them is invisible. Return its side."""

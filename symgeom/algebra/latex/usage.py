@@ -102,6 +102,8 @@ class Usage:
 
     def applies(self, name: Node, content: Node, is_raised: bool, is_spaced: bool) -> bool | None:
         """Say whether ``name(content)`` is a function's value or a product; None if either."""
+        if is_raised and name.text in "nNm" and name in self.values:  # n(x̄)²
+            return False
         is_letter = content.kind == "name" and self.has_functions and not self.is_strict
         if is_letter and name != content:
             self.functions.add(name)

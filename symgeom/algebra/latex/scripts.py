@@ -1,0 +1,193 @@
+"""The grammar of subscripts and superscripts, as far as their own tokens settle it."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import pairwise
+
+from symgeom.algebra.latex.calculus import Calculus, label
+from symgeom.algebra.latex.lexer import Token, outermost
+from symgeom.algebra.latex.spelling import (
+    BOLD,
+    FUNCTIONS,
+    MARKS,
+)
+from symgeom.algebra.latex.tree import (
+    AT,
+    GIVEN,
+    MINUS_ONE,
+    ONE,
+    ORDERED,
+    Node,
+    bare,
+    free,
+    name,
+    node,
+    number,
+)
+from symgeom.errors import InputError
+
+# Two or three indices side by side, with a for a letter and 1 for a number: dd′, it-1, i(j+1).
+_INDICES = re.compile(r"(a'?)(a'?|a[-+]1|\([a1](?:[-+][a1])?\))(a'?)?")
+# Signs, anywhere in a formula, that it has derivatives, chances, steps, or powers in brackets.
+_OF_DERIVATIVES = re.compile(r"['!]|\\(prime|binom)|(\bd|\\partial)\W*\^|\b[fg]\s*\^\s*\{\(")
+_OF_CHANCES = re.compile(r"[({]\s*1\s*-|\\binom|!")
+_NEXT_STEP = re.compile(r"t\s*[-+]\s*1")
+_BRACKETED_POWER = re.compile(r"[-+]\s*\\?[A-Za-z]+\s*(\\right)?\)\s*\^\s*\{\s*(\\left)?\(")
+
+
+class Scripts(Calculus):
+    """Adds indices, labels, powers and primes. `Kinds` settles what needs the whole claim."""
+
+    def subscript(self) -> list[Token]:
+        return self.argument() if self.accept("_") else []
+
+    def raised(self, base: Node, above: Sequence[Token]) -> Node:
+        """Apply a superscript that is a power, a transpose or primes."""
+        primes = sum(part.kind == "'" for part in above)
+        if primes and all(part.kind == "'" for part in above[:primes]):
+            base, above = node("prime", base, number(primes)), above[primes:]
+        texts = [part.text for part in above]
+        if not above:
+            return base
+        if base == ONE and texts[0] in ("T", r"\top"):
+            raise self.error(r"1 may be a vector of ones. Write \mathbf{1}")
+        if texts[:-1] in ([], ["-"]) and self.is_transpose(base, above[-1]):
+            operand = node("^", base, MINUS_ONE) if texts[:-1] else base
+            return Node("T", "T" * (above[-1].kind == "letter"), (operand,))
+        if texts in ([r"\dagger"], ["*"], [r"\star"]):
+            return node("apply", name(MARKS[texts[0]]), base)
+        if texts == [r"\circ"]:
+            return node("/", node("*", base, Node("constant", "pi")), number(180))
+        values, exponent = set(self.usage.values), self.formula(above)
+        if base.kind == "name":  # a letter up there is no sign that it is a number
+            self.usage.values = values
+        if texts[0] in (r"\overline", r"\underline") and base != name("e"):
+            raise self.error("write a rising or falling factorial as a product", above[0])
+        return node("^", base, exponent)
+
+    def is_transpose(self, base: Node, token: Token) -> bool:
+        if token.kind != "letter":
+            return token.text in ("T", r"\top")
+        is_number = self.usage.is_number(name(token.text))
+        names = [*free(base), *(name(part.text) for part in free(base) if len(part.args) == 1)]
+        shapes = list(filter(None, map(self.usage.shape, names)))
+        if token.text == "t" and shapes and not is_number:
+            is_oblong = any(len(shape) == 1 or shape[0] != shape[1] for shape in shapes)
+            if not is_oblong and base.kind != "name":
+                raise self.error(r"t may be a transpose or a power. Write \top, or declare t")
+            return is_oblong and self.starts_factor() and not _NEXT_STEP.search(self.text)
+        if shapes or any(BOLD in part.text for part in names):
+            return token.text == "T"
+        if base.kind == "name" and base.args and base.text.isascii() and self.starts_factor():
+            is_number = bool(self.usage.declaration(name("T")))  # xₜᵀyₜ, in a sum to T
+        return token.text == "T" and not (is_number or base.kind == "number" or base == name("e"))
+
+    def indices(self, tokens: Sequence[Token]) -> tuple[Node, ...]:
+        """Read a subscript: each part is an index, or a label such as max."""
+        marks = [place for place, token in outermost(tokens) if token.kind in (",", "|", r"\mid")]
+        found: list[Node] = []
+        for start, end in pairwise([-1, *marks, len(tokens)]):
+            found += [GIVEN] * (start >= 0 and tokens[start].kind != ",")
+            found += self.index_list(tokens[start + 1 : end])
+        return tuple(found)
+
+    def index_list(self, part: Sequence[Token]) -> list[Node]:
+        kinds, letters = {token.kind for token in part}, "".join(token.text for token in part)
+        if kinds == {"letter"} and _is_word(letters):
+            return [label(part)]
+        if part and part[0].kind == "(" and len(list(outermost(part))) == 1:  # an order statistic
+            return [ORDERED, *self.indices(part[1:-1])]
+        pattern = "".join({"letter": "a", "number": "1"}.get(t.kind, t.kind[0]) for t in part)
+        if pattern == "a(a)" and letters[0] not in "ij":  # a_{σ(n)}
+            return [node("apply", name(part[0].text), name(part[2].text))]
+        if run := _INDICES.fullmatch(pattern):
+            pieces = (part[slice(*run.span(k))] for k in (1, 2, 3) if run[k])
+            return [bare(self.formula(p)) if p[1:] else name(p[0].text) for p in pieces]
+        is_multiple = kinds == {"letter", "number"} and letters[0] in "23456789"
+        is_dotted = "*" in kinds and not {*"×^"} & {*letters}
+        is_total = letters[:1] == "+" or is_dotted  # as in n₊ⱼ
+        is_plain = kinds <= {"letter", "number"} or is_total
+        if is_multiple or not (is_plain or kinds & {"word", "text"}):
+            with suppress(InputError):
+                index = bare(self.formula(part))
+                if index.kind not in ("relation", "and", "()", "apply"):
+                    return [index]
+        # Each letter stays a name, so that a sum can bind it.
+        leaves = {"letter": "name", "number": "number"}
+        dots = (t._replace(kind=r"\bullet") if t.kind in "*." and part[1:] else t for t in part)
+        kept = (token for token in dots if token.kind not in "{}()_")
+        return [Node(leaves[t.kind], t.text) if t.kind in leaves else label([t]) for t in kept]
+
+    def derivative_order(self, head: Node, above: Sequence[Token]) -> Node | None:
+        """Return the order that primes or a bracketed superscript give before an argument."""
+        if not above or self.next.kind != "(":
+            return None
+        if all(part.kind == "'" for part in above):
+            return number(len(above))
+        is_order = (above[0].kind, above[-1].kind) == ("(", ")") and 2 < len(above) <= 5
+        if not (is_order and above[1].text in "0123456789jkmnr" and self.peek(2).kind == ")"):
+            return None
+        is_usual = head.text == "M" or (head.text in "fgφϕψΓ" and not head.args)
+        if is_usual or _OF_DERIVATIVES.search(self.text):
+            return bare(self.formula(above))
+        is_unclear = above[1].text not in "012" and (head.text in "KG" or not head.args)
+        if is_unclear and self.usage.is_final and not self.usage.is_number(head):
+            raise self.error(r"this may be a derivative. Write \frac{d^n}{dx^n}, or f_n")
+        return None
+
+    def marked(self, head: Node, above: list[Token]) -> tuple[Node, list[Token]]:
+        """Join to a name the start of its superscript, as in θ*, x^(k) or β^OLS. Leave the rest."""
+        texts, iterates = (
+            [part.text for part in above],
+            (x for x in self.usage.numbers if AT in x.args),
+        )
+        if texts[:2] == ["2", "("] and any(iterates):  # the square σ²⁽ᵗ⁾
+            return self.marked(head, [*above[1:], above[0]])
+        kinds = [part.kind for part in above]
+        if not above or head == name("e") or kinds[0] == r"\dagger":
+            return head, above
+        if self.is_label(head, above):
+            return head._replace(args=(*head.args, label(above))), []
+        if any(token.kind == "," for _, token in outermost(above)):
+            inner, rest = above, []
+        elif kinds[0] in ("*", r"\star"):
+            return head._replace(args=(*head.args, label(above[:1]))), above[1:]
+        elif (kinds[0], kinds[-1]) == ("[", "]") and len(kinds) < 6:
+            inner, rest = above[1:-1], []
+        elif kinds[0] == "(" and kinds.count("(") == kinds.count(")") == 1:
+            inner, rest = above[1 : kinds.index(")")], above[kinds.index(")") + 1 :]
+            is_known = any(x.text == head.text for x in iterates)
+            if not self.is_index(inner, rest, is_known):
+                return head, above
+        else:
+            return head, above
+        return head._replace(args=(*head.args, AT, *self.indices(inner))), rest
+
+    def is_label(self, head: Node, above: list[Token]) -> bool:
+        """Say whether a superscript is a word, a mark, a complement or the 2 of χ²(k)."""
+        texts, kinds = [part.text for part in above], [part.kind for part in above]
+        words = (part.text for part in above if part.kind == "word")
+        return (
+            (kinds in (["word"], ["text"]) and texts != ["T"])
+            or any(len(word) > 3 and word not in FUNCTIONS for word in words)
+            or {*kinds} <= MARKS.keys()
+            or (head.text.isupper() and texts == ["c"])
+            or (head.text == "χ" and texts == ["2"] and self.next.kind == "(")
+        )
+
+    def is_index(self, inner: list[Token], rest: list[Token], is_known: bool) -> bool:
+        """Say whether a bracket above a name holds an index, as in x⁽ᵏ⁺¹⁾, and not a power."""
+        if [part.text for part in rest] not in ([], ["T"], [r"\top"], ["2"]):
+            return False
+        is_shift = len(inner) == 3 and inner[0].text in "ijklℓmrst" and inner[2].text == "1"
+        is_plain = not {"+", "-", "/", r"\frac", "^"} & {part.kind for part in inner}
+        is_counted = is_known or is_plain or (is_shift and not _OF_CHANCES.search(self.text))
+        return is_counted and not _BRACKETED_POWER.search(self.text)
+
+
+def _is_word(letters: str) -> bool:
+    """Say whether the letters of a subscript spell a word, as in min, or are indices, as in ijk."""
+    is_run = all(0 <= ord(b) - ord(a) <= 1 for a, b in pairwise(letters))
+    are_indices = is_run or "ij" in letters or set(letters) <= set("ijklt")
+    return len(letters) > 2 and letters.isascii() and not are_indices
