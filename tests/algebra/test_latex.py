@@ -107,6 +107,8 @@ M^{-1} \sum_m u_m + I_u(a, b)                   :: Sum(u_m, (m, 1, M))/M + betai
 \sum_{j=1,\dots,m} j^r + \delta t + a           :: Sum(j^r, (j, 1, m)) + delta*t + a
 V^\rho = 1 + \rho                               :: V_ρ = 1 + rho
 u/m + m(\bar u)^2                               :: u/m + m*ū^2
+k_j (1 - h_j) + u_j^s                           :: k_j*(1 - h_j) + uAt_{j,s}
+\frac{u_1}{u_0}\frac{u_2}{u_1}\cdots\frac{u_t}{u_{t-1}} :: Product(u_k/u_{k-1}, (k, 1, t))
 \frac{dg}{dt} - g(2t)                           :: diff(g(t), t) - g(2*t)
 """
 MATRICES = r"""
@@ -164,7 +166,7 @@ def test_declared_shapes_give_matrix_notation_its_meaning(latex, plain):
         (r"t - \{t\}", "integer or fractional"),
         (r"w \bar w", "conjugate"),
         ("$2.5e-4$", "power of ten"),
-        (r"\operatorname{rank} M", "operator"),
+        (r"\operatorname{supp} M", "operator"),
         ("$Be(t|u,v)$", "name of this function"),
         ("$y'' + y$", "derivative"),
         (r"\frac{\partial g}{\partial t}(a)", "may be a point"),
@@ -249,6 +251,8 @@ def test_a_second_claim_of_the_same_form_is_not_assumed():
         (r"(A^{(1)})^{-1} A^\top", "A[n,n]", "inv(AAt_1)*A.T"),
         (r"\sum_a u_{k,a}", "u_k[d]", "Sum(u_k[a], (a, 1, d))"),
         (r"{}_0F_1(; b; u)", "", "hyp0f1(b, u)"),
+        (r"\mathrm{cov}(x) = \operatorname{diag} x", "x[n]", "Var[x] = diag(x)"),
+        (r"u \sharp v := u \mp v", "", "`u\\sharp v` = u - `±`*v"),
         (r"|\mathcal{S}| \le 2", "", "size(𝒮) <= 2"),
         (r"x \sim N(0, \Sigma)", "", "x ~ MultivariateNormal(0, Sigma)"),
         (r"\text{total cost} = 2 u", "", "`total cost` = 2*u"),

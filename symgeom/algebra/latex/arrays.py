@@ -9,7 +9,7 @@ from symgeom.algebra.latex.tree import MINUS_ONE, Node, bare, free, name, walk
 from symgeom.algebra.latex.usage import Usage
 
 _OF_ARRAYS = ("det", "tr", "norm", "dot")
-_MAX_CHANGES, _MAX_NAMES = 8, 20
+_MAX_CHANGES, _MAX_NAMES, _MAX_PARTS = 8, 20, 1000  # of the search for shapes that fit
 _COEFFICIENTS = "αγηλστncktN"  # letters that are the last to be taken for arrays
 
 
@@ -85,8 +85,9 @@ def guessed_shapes(
                 ends = [_carriers(term) for term in part.args if _is_linear(term)]
                 if any(end & found for end in ends):
                     found |= set().union(*ends) & candidates
+    sums = _sums(trees)
     arrays = (part for part in found if not _is_constant(part))
-    return _without_bold({p: stated.get(p) or _shapes(p, trees)[is_capital(p)] for p in arrays})
+    return _without_bold({p: stated.get(p) or _shapes(p, sums)[is_capital(p)] for p in arrays})
 
 
 def _inherited(part: Node, usage: Usage) -> Shape:
@@ -103,7 +104,7 @@ def _without_bold(shapes: dict[Node, Shape]) -> dict[Node, Shape]:
 
 def fitted(trees: Sequence[Node], sizes: Sizes) -> Sizes:
     """Change the guessed shapes for as long as that leaves fewer misfits."""
-    for _ in range(_MAX_CHANGES):
+    for _ in range(_MAX_CHANGES if len(sizes.shapes) < _MAX_PARTS else 0):
         trials = [
             (changes, Sizes(trees, sizes.usage, sizes.arrays | changes))
             for changes in _changes(trees, sizes)
@@ -118,11 +119,11 @@ def fitted(trees: Sequence[Node], sizes: Sizes) -> Sizes:
 def _changes(trees: Sequence[Node], sizes: Sizes) -> Iterator[dict[Node, Shape]]:
     """Yield another shape for one name of a misfit, and then for the capitals of data together."""
     inside = (part for part in walk(*sizes.misfits) if part.kind in ("name", "apply"))
-    known = sizes.usage.declaration
+    known, sums = sizes.usage.declaration, _sums(trees)
     parts = list(dict.fromkeys(key(p) for p in inside if not known(p) and " " not in p.text))
     sides = {side for p in walk(*trees) if p.kind == "relation" for side in p.args}
     for part in parts[:_MAX_NAMES]:
-        column, matrix = _shapes(part, trees)
+        column, matrix = _shapes(part, sums)
         is_free = part.kind == "apply" or part in sides
         others = [matrix, column[::-1]] if is_free else [matrix] * is_capital(part)
         is_bold = any(
@@ -130,7 +131,7 @@ def _changes(trees: Sequence[Node], sizes: Sizes) -> Iterator[dict[Node, Shape]]
         )
         yield from ({part: shape} for shape in [*[()] * (not is_bold), column, *others])
     if data := [part for part in parts if part.text[0] in "EUVXYZ" and sizes.arrays.get(part)]:
-        yield {part: _shapes(part, trees)[0] for part in data}
+        yield {part: _shapes(part, sums)[0] for part in data}
 
 
 def is_capital(part: Node) -> bool:
@@ -151,15 +152,19 @@ def _is_identity_sum(first: Node, second: Node) -> bool:
     return is_scaled or (first == name("I") and second.kind == "neg")
 
 
-def _shapes(part: Node, trees: Sequence[Node]) -> list[Shape]:
-    """Return the shapes of a name as a vector and as a matrix."""
+def _shapes(part: Node, sums: Sequence[Node]) -> list[Shape]:
+    """Return the shapes of a name as a vector, whose size a sum may give, and as a matrix."""
     sizes = (
         total.args[3].text
-        for total in walk(*trees)
-        if total.kind == "Sum" and total.args[3].kind == "name" and not total.args[3].args
-        if name(part.text, total.args[1]) in walk(total) and not part.args
+        for total in sums
+        if total.args[3].kind == "name" and not (total.args[3].args or part.args)
+        if name(part.text, total.args[1]) in walk(total)
     )
     return [(next(sizes, f"?rows{part}"), "1"), (f"?rows{part}", f"?columns{part}")]
+
+
+def _sums(trees: Sequence[Node]) -> list[Node]:
+    return [part for part in walk(*trees) if part.kind == "Sum"]
 
 
 def _carriers(tree: Node) -> set[Node]:

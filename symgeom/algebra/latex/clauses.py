@@ -69,16 +69,17 @@ def _rows(tokens: Sequence[Token]) -> Iterator[list[Token]]:
     """Split at each \\\\, but not within a matrix or a bracket that runs on."""
     row: list[Token] = []
     opened: list[str] = []
+    has_stack = False
     for token in tokens:
         if token.kind in BRACKETS:
             opened.append(token.kind)
         elif token.kind in BRACKETS.values():
             opened = opened[:-1]
-        is_stacked = "{" in opened and any(other.kind == r"\substack" for other in row)
-        is_inner = is_stacked or r"\begin" in opened
+        has_stack |= token.kind == r"\substack"
+        is_inner = (has_stack and "{" in opened) or r"\begin" in opened
         if token.kind == r"\\" and not opened:
             yield row
-            row = []
+            row, has_stack = [], False
         elif token.kind not in (r"\\", "&") or is_inner or not opened:
             row.append(token)
     yield row
@@ -104,6 +105,8 @@ def _at_wide_spaces(run: list[Token]) -> Iterator[list[Token]]:
     found = signs(run)
     ends = {place + length for place, _, length in found}
     for place, token in outermost(run):
+        if place and not token.gap:
+            continue
         rest = run[place:]
         is_bracket = token.kind == "(" and len(list(outermost(rest))) == 1
         is_note = is_bracket and (signs(rest[1:-1]) or len(rest) < 4 or rest[1].kind == "text")

@@ -94,7 +94,7 @@ def _fitted(before: list[Node], end: Node, index: Node) -> Iterator[Series]:
     """Yield the rules that give every printed term, as in a₀bₙ + a₁bₙ₋₁ + ... + aₙb₀."""
     if len(before) < 2:
         return
-    counts = sorted(part for part in free(end) if part.text in "jkmnrN" and not part.args)
+    counts = sorted(part for part in free(end) if part.text in "djkmnprtJKMNT" and not part.args)
     rules = [(substitute(end, {n: index}), first) for n in counts for first in range(3)]
     bases = {part.args[0] for part in before[-1].args if part.kind == "^"}
     raised = tuple(node("^", x, ONE) if x in bases else x for x in before[-2].args)

@@ -15,6 +15,7 @@ from symgeom.algebra.latex.tree import (
     call,
     free,
     leading_names,
+    name,
     node,
     relation,
     walk,
@@ -26,6 +27,7 @@ from symgeom.errors import InputError
 MAX_NESTING = 40
 
 BARS = ("|", r"\|")
+_SIGNS = ("+", "-", r"\pm", r"\mp")
 _NOT = {"=": "!=", r"\in": r"\notin"}
 _LOOSE = {r"\wedge": "min", r"\vee": "max"}
 _UNKNOWN = (r"\cup", r"\cap", r"\setminus", r"\otimes", r"\odot", r"\circ", r"\oplus")
@@ -74,8 +76,6 @@ class Expressions:
             return self.take()
         if self.next.kind == "end":
             raise self.error(f"a bracket is still open. Add {kinds[0]}")
-        if self.next.kind in (r"\pm", r"\mp"):
-            raise self.error("± stands for two formulas. State one for each sign")
         raise self.error(f"'{self.next.text}' cannot stand here. Check the brackets and operators")
 
     @contextmanager
@@ -126,7 +126,7 @@ class Expressions:
 
     def sum(self, is_complete: Callable[[Node], bool] = lambda _: False) -> Node:
         terms = [self.signed(self.unknown_operation)]
-        while self.next.kind in ("+", "-") and not is_complete(terms[-1]):
+        while self.next.kind in _SIGNS and not is_complete(terms[-1]):
             terms.append(self.signed(self.unknown_operation))
         if len(terms) > 1 and any(_ends_in_a_bar(term) for term in terms[1:]):
             bound = {part.args[1] for part in walk(*terms) if part.kind == "Subs"}
@@ -135,10 +135,11 @@ class Expressions:
         return node("+", *_with_whole_scopes(terms))
 
     def signed(self, read: Callable[[], Node]) -> Node:
-        is_negative = False
-        while self.next.kind in ("+", "-"):
-            is_negative ^= self.take().kind == "-"
-        return node("neg", read()) if is_negative else read()
+        signs = []
+        while self.next.kind in _SIGNS:
+            signs.append(self.take().kind)
+        value = node("*", *(name("±") for sign in signs if sign not in "+-"), read())
+        return node("neg", value) if (signs.count("-") + signs.count(r"\mp")) % 2 else value
 
     def unknown_operation(self) -> Node:
         left = self.term()
@@ -313,7 +314,7 @@ class Expressions:
         rows = []
         while not self.accept(r"\end"):
             row = [self.expression()]
-            while self.accept("&"):
+            while self.accept("&") or (self.peek(1).kind == "&" and self.accept(",")):
                 self.accept("&")
                 row.append(self.expression())
             self.accept(",", ".")

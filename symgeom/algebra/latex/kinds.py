@@ -170,7 +170,8 @@ class Kinds(Superscripts):
                 yield r"this may be a binomial coefficient. Write \binom{n}{k}"
         elif tree[:2] == ("()", "[]"):
             is_named = any(p.text == "=" and p.args[0] == tree for p in self.of("relation"))
-            if is_named or self.is_term(tree) or self.is_factor(tree):
+            is_factor = self.is_factor(tree) and not self.of("T", "matrix")
+            if is_named or is_factor or self.is_term(tree):
                 yield "[a, b] may be a commutator or an interval. Write ab - ba, or (a, b)"
         elif tree[:2] == ("call", "binomial") and bare(tree.args[1]).kind == "()":
             yield "write a multinomial coefficient with factorials"
@@ -195,7 +196,7 @@ class Kinds(Superscripts):
                     yield f"{lag.text} may be a lag operator. Write its terms out"
         if not left.kind == head.kind == "name" or self.usage.declaration(left):
             return
-        is_leading = self.of("name").count(left) <= len(self.after(left))
+        is_leading = self.counts[left] <= len(self.after(left))
         if left == name("δ") and is_leading and not self.is_coefficient(left, right):
             yield r"δ may be an increment. For a product write \delta \cdot x, or declare the name"
         if left.text == head.text and {*left.args} ^ {*head.args} == {Node("label", "star")}:
@@ -212,7 +213,7 @@ class Kinds(Superscripts):
 
     def is_coefficient(self, delta: Node, x: Node) -> bool:
         """Say whether δx is one term among several, or δ is a number elsewhere in the paper."""
-        terms = (terms for terms in self.sums if any(t.args[:2] == (delta, x) for t in terms))
+        terms = (terms for product in self.holders(delta, "*") for terms in self.sums_with(product))
         is_term = any(len(found) > 2 and x not in found for found in terms)
         is_apart = self.usage.outer is not None and delta in self.usage.outer.values
         return is_apart or (is_term and len(self.after(delta)) == 1)

@@ -26,6 +26,7 @@ Usual = tuple[Node, str]
 
 E, PI = Node("constant", "E"), Node("constant", "pi")
 
+_ORDERS = {"Ω": "BigOmega", "Θ": "BigTheta", "O" + ACCENTS[r"\tilde"]: "SoftO"}
 _HIGHER = {*"ΓΦBψζIJK", *ORDERS, "erf", "erfc", "factorial", "binomial", "sin", "sinh"}
 # A function's letter, with any subscript and its separators, and the function that it names.
 _USUAL = {
@@ -53,7 +54,10 @@ def usual_function(value: Node, uses: Uses) -> Usual | None:
         raise InputError(f"{letter}^{{-1}} may be an inverse function. Write a quotient.")
     if normal := next(_of_the_normal_law(value, mark, uses), None):
         return normal
-    if letter != "Γ" and _is_the_authors(value, uses):
+    is_rate = {part.text for part in free(args[0])} <= {*"dnNT"} and not (mark or separators)
+    if letter in _ORDERS and is_rate:
+        return node("apply", name(_ORDERS[letter]), *args), ""
+    if len(letter) == 1 and letter != "Γ" and _is_the_authors(value, uses):
         return None
     if function := _USUAL.get((letter, mark, separators)):
         return call(function, *args), function * (letter != "Γ")

@@ -168,6 +168,8 @@ class _Lexer:
                 rest = _SYLLABLE.match(self.text, place, end)  # as in \mathbb{V}ar
                 if rest and (whole := self.text[low:high].strip() + rest[1]) in spelling.FUNCTIONS:
                     new, place = [Token("word", whole, low)], rest.end()
+            elif word == r"\Re" and found and found[-1].kind == r"\in":
+                new = [Token("word", "ℝ", start)]
             elif word == "=" and found and found[-1].kind == ":":
                 found[-1] = found[-1]._replace(kind=":=", text=":=")
             elif piece["edge"]:

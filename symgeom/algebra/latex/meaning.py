@@ -242,6 +242,9 @@ class Meaning:
         head, *args = tree.args
         laws = {part.args[0].args for part in self.uses.of("moment")}
         is_event = args[0].kind in ("relation", "and", "or")
+        if head.text == "Cov" and not tree.text.split("|")[0]:  # that of one vector
+            head = head._replace(text="Var")
+            tree = tree._replace(args=(head, *args))
         is_pair = head.text in ("Cov", "Corr")
         fits = head.text == "P" or tree.text.split("|")[0] == "," * is_pair
         if head.text == "E" and self.is_function_value(tree):
@@ -256,7 +259,7 @@ class Meaning:
         if head.args:
             self.conventions[f"the law under {head.text}"] = "one law"
         if head.text != "Corr":
-            return None
+            return tree
         given = tree.text[1:], args[2:]
         spreads = (Node("moment", given[0], (name("Var"), x, *given[1])) for x in args[:2])
         covariance = tree._replace(args=(name("Cov"), *args))

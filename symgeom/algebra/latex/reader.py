@@ -13,6 +13,7 @@ from symgeom.algebra.latex.spelling import (
     FUNCTIONS,
     INVERSES,
     LAW_NAMES,
+    UNCOMPUTED,
 )
 from symgeom.algebra.latex.tree import (
     DOTS,
@@ -89,8 +90,6 @@ class Reader(Names):
             place = "at the end" if kind == "end" else f"before '{token.text}'"
             raise self.error(f"a value is missing {place}. Add a number or a name", token)
         self.index -= 1
-        if kind in (r"\pm", r"\mp"):
-            self.expect("")
         raise self.error(f"'{token.text}' has no meaning here. Write the formula without it")
 
     def environment(self, token: Token) -> Node:
@@ -184,6 +183,8 @@ class Reader(Names):
                 return self.limit(self.take())
             if token.text in _EXTREMA and (self.peek(1).kind == "_" or token.text not in FUNCTIONS):
                 return self.series(self.take())
+            if token.text in UNCOMPUTED and self.peek(1).kind in ("letter", "{", *ACCENTS):
+                return node("apply", name(self.take().text), self.bare_argument(token))
             if token.text in FUNCTIONS:
                 return self.function(FUNCTIONS[self.take().text], token)
         if token.text in ("E", "P") and self.is_moment():

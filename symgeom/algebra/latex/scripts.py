@@ -28,7 +28,7 @@ from symgeom.algebra.latex.tree import (
 from symgeom.errors import InputError
 
 # Two or three indices side by side, with a for a letter and 1 for a number: dd′, it-1, i(j+1).
-_INDICES = re.compile(r"(a'?)(a'?|a[-+]1|\([a1](?:[-+][a1])?\))(a'?)?")
+_INDICES = re.compile(r"(a'*)(a'*|a[-+]1|\([a1](?:[-+][a1])?\))(a'*)?")
 # Signs, anywhere in a formula, that it has derivatives, chances, steps, or powers in brackets.
 _OF_DERIVATIVES = re.compile(r"['!]|\\(prime|binom)|(\bd|\\partial)\W*\^|\b[fg]\s*\^\s*\{\(")
 _OF_CHANCES = re.compile(r"[({]\s*1\s*-|\\binom|!")
@@ -111,6 +111,8 @@ class Scripts(Calculus):
         if is_multiple or not (is_plain or kinds & {"word", "text"}):
             with suppress(InputError):
                 index = bare(self.formula(part))
+                if index.kind == "*" and not index.text.strip() and index.args[0].kind != "number":
+                    return list(index.args)  # indices side by side
                 if index.kind not in ("relation", "and", "()", "apply"):
                     return [index]
         # Each letter stays a name, so that a sum can bind it.
@@ -153,8 +155,8 @@ class Scripts(Calculus):
             inner, rest = above, []
         elif kinds[0] in ("*", r"\star"):
             return head._replace(args=(*head.args, label(above[:1]))), above[1:]
-        elif (kinds[0], kinds[-1]) == ("[", "]") and len(kinds) < 6:
-            inner, rest = above[1:-1], []
+        elif kinds[0] == "[" and "]" in kinds[:5] and kinds[-1] in ("]", "'", r"\top"):
+            inner, rest = above[1 : kinds.index("]")], above[kinds.index("]") + 1 :]
         elif kinds[0] == "(" and kinds.count("(") == kinds.count(")") == 1:
             inner, rest = above[1 : kinds.index(")")], above[kinds.index(")") + 1 :]
             is_known = any(x.text == head.text for x in iterates)
@@ -178,7 +180,7 @@ class Scripts(Calculus):
 
     def is_index(self, inner: list[Token], rest: list[Token], is_known: bool) -> bool:
         """Say whether a bracket above a name holds an index, as in x⁽ᵏ⁺¹⁾, and not a power."""
-        if [part.text for part in rest] not in ([], ["T"], [r"\top"], ["2"]):
+        if [part.text for part in rest] not in ([], ["T"], [r"\top"], ["'"], ["2"]):
             return False
         is_shift = len(inner) == 3 and inner[0].text in "ijklℓmrst" and inner[2].text == "1"
         is_plain = not {"+", "-", "/", r"\frac", "^"} & {part.kind for part in inner}

@@ -87,7 +87,8 @@ ALIGNMENTS = DISPLAYS | words("split aligned gathered alignedat multlined")
 
 BOLD = "\u0333"
 FONTS = _table(
-    r"""upright: \mathrm \operatorname \mathsf \mathtt \mathit \rm \sf \it \tt \symup \symsf;;
+    r"""upright: \mathrm \operatorname \mathsf \mathtt \mathit \rm \sf \it \tt \symup \symsf
+    \operatornamewithlimits;;
     text: \text \textrm \textit \textbf \textsf \textsc \texttt \textup \textnormal \mbox \hbox
     \intertext \shortintertext \emph \textsl \textmd;;
     bold: \mathbf \boldsymbol \bm \pmb \vec \bf \bold \symbf \symbfit \symbfup \mathbfit;;
@@ -119,7 +120,8 @@ FUNCTIONS = {
 )
 #: Operators with one meaning, which are read but not computed.
 UNCOMPUTED = words(
-    "diag Diag vec vech rank rk Re Im softmax sinc probit gcd dagger otimes odot circ size "
+    "diag Diag vec vech rank rk Re Im angle softmax sinc probit gcd dagger otimes odot circ size "
+    "BigOmega BigTheta SoftO "
     "hyp0f1 hyp1f1 hyp2f1 hyp2f0 hyp1f2 hyp2f2 hyp3f2"
 )
 ORDERS = ("O", "o", "𝒪")
@@ -127,7 +129,7 @@ INVERSES = {name: f"a{name}" for name in words("sin cos tan cot sinh cosh tanh")
 INVERSES |= {"erf": "erfinv", "erfc": "erfcinv", "logit": "expit", "expit": "logit"}
 #: Operators that LaTeX has a command for.
 OPERATORS = FUNCTIONS.keys() - {"sqrt"} | words("lim limsup liminf sup inf arg argmax argmin")
-OPERATORS |= words("Re Im gcd")
+OPERATORS |= words("Re Im gcd angle")
 
 #: The name of a law in sympy.stats, by its spellings in print.
 LAW_NAMES = _table(

@@ -8,14 +8,15 @@ from symgeom.algebra.latex.lexer import Token, outermost
 from symgeom.algebra.latex.ranges import listed, spelled_out
 from symgeom.algebra.latex.reader import Reader
 from symgeom.algebra.latex.spelling import FUNCTIONS
-from symgeom.algebra.latex.tree import DOTS, Node, bare, node, substitute
+from symgeom.algebra.latex.tree import DOTS, Node, bare, node, substitute, walk
 from symgeom.algebra.latex.usage import Usage
 from symgeom.algebra.tokens import error_at
 from symgeom.errors import InputError
 
-# Outside brackets: one letter or word, its scripts, and the brackets of its arguments.
+# Outside brackets: one letter or word with its scripts and arguments, a bracket, or a derivative.
 _NAMING = re.compile(
-    r"(\\(hat|bar|tilde|wide\w+) )?(letter|word|\{)( [_^] \S+| ')*( [(\[])*( [_^] \S+)?"
+    r"(\\(hat|bar|tilde|wide\w+) )?(letter|word|\\?\{|\\langle)( [_^] \S+| ')*( [(\[])*( [_^] \S+)?"
+    r"|\\frac \{ \{"
 )
 _GIVEN = re.compile(
     r"\b(if|for|when(ever)?|where|with|as|given|provided|such that|s\.t|subject to|forall)\b"
@@ -54,16 +55,25 @@ def name_left_side(clause: Clause, text: str, usage: Usage) -> None:
     place, sign, _ = next(iter(signs(clause.tokens)), (0, "", 0))
     side = clause.tokens[:place]
     outline = " ".join(token.kind for _, token in outermost(side))
-    if sign not in ("=", ":=", r"\equiv") or not _NAMING.fullmatch(outline):
+    is_slope = [token.text for token in side[2:3]] in (["d"], [r"\partial"])
+    is_naming = _NAMING.fullmatch(outline) and (is_slope or side[0].kind != r"\frac")
+    if not (sign == ":=" and side) and not (sign in ("=", r"\equiv") and is_naming):
         return
     try:
         tree = read_tokens(side, text, usage)
-        is_read = tree.kind != "entry" or bare(tree.args[0]).kind != "apply"
+        is_read = not any(map(_is_private, walk(tree)))
     except InputError as error:
         is_read = "or a product" in str(error) or side[0].text in (*FUNCTIONS, "E", "P")
     if not is_read:
-        spelling = "".join(token.text for token in side if token.kind not in "{}")
+        spelling = re.sub(r"(?<![a-z]) | (?![A-Za-z])", "", " ".join(token.text for token in side))
         clause.tokens[:place] = [Token("word", spelling.replace("`", ""), side[0].start)]
+
+
+def _is_private(tree: Node) -> bool:
+    """Say whether a part is an entry of a function's value, or a derivative by a product."""
+    if tree.kind == "entry":
+        return bare(tree.args[0]).kind in ("apply", "call")
+    return tree.kind == "diff" and any(x.kind == "*" for x in tree.args[1::2])
 
 
 def is_condition(clauses: Sequence[Clause], place: int) -> bool:

@@ -1,5 +1,6 @@
 """Tell a power from an index or a label above a name, by the uses of both in the whole claim."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from symgeom.algebra.latex.arrays import is_capital, used_as_arrays
@@ -32,9 +33,27 @@ class Superscripts(Uses):
     def __init__(self, trees: Sequence[Node], usage: Usage, known: Collection[Node] = ()) -> None:
         super().__init__(trees)
         self.usage, self.known, self.arrays = usage, known, used_as_arrays(trees)
-        self.powers = [
+        self.powers = {
             (p.args[0], bare(p.args[1])) for p in self.of("^") if p.args[0].kind == "name"
-        ]
+        }
+        self.steps = self._steps()
+
+    def _steps(self) -> dict[Node, set[Node]]:
+        """Return the indices that count steps, as k does in xᵏ⁺¹ = xᵏ - g, with their names."""
+        given = {(left.args[0], bare(left.args[1])) for left in self.named if left.kind == "^"}
+        found = defaultdict(set)
+        for base, mark in self.powers:
+            indices = as_indices(mark)
+            others = (m for b, m in given if b == base and m != mark and as_indices(m) == indices)
+            if len(indices) == 1 and (
+                self.is_vector(base) or (any(others) and not self.is_base(base))
+            ):
+                found[indices[0]].add(base)
+        return dict(found)
+
+    def marks(self, base: Node) -> set[Node]:
+        """Return the superscripts of a name."""
+        return {bare(power.args[1]) for power in self.holders(base, "^") if power.args[0] == base}
 
     def is_array(self, part: Node) -> bool:
         return part in self.arrays or bool(self.usage.shape(part))
@@ -49,10 +68,12 @@ class Superscripts(Uses):
 
     def is_base(self, base: Node) -> bool:
         """Say whether a name stands as only a number does: in 1 - x, x², log x or a product."""
-        is_shifted = any(base in terms and not all(map(free, terms)) for terms in self.sums)
-        is_squared = any(raised == base and not as_indices(mark) for raised, mark in self.powers)
-        is_index = any(total.args[1] == base for total in self.of("Sum", "Product"))
-        return is_shifted or is_squared or is_index or bool(self.holders(base, "*", "call", "/"))
+        return (
+            bool(self.holders(base, "*", "call", "/"))
+            or not all(map(as_indices, self.marks(base)))
+            or any(total.args[1] == base for total in self.holders(base, "Sum", "Product"))
+            or any(not free(term) for terms in self.sums_with(base) for term in terms)
+        )
 
     def superscript(self, tree: Node) -> Node | None:
         """Tell the power xⁿ from the iterate θᵗ and from the label of β̂ᴿ."""
@@ -88,19 +109,18 @@ class Superscripts(Uses):
     def is_label(self, base: Node, mark: Node) -> bool:
         """Say whether letters that are no numbers name a variant, as in β̂ᴿ or in pᴹ = ..."""
         indices = as_indices(mark)
-        is_counted = mark.kind in ("+", "number") or self.is_step(indices[0])
+        is_counted = mark.kind in ("+", "number") or indices[0] in self.steps
         is_defined = any(left.kind == "^" and left.args[0] == base for left in self.named)
-        is_new = is_defined and self.of("name").count(base) == 1  # as in Σ^ρ = ...
+        is_new = is_defined and self.counts[base] == 1  # as in Σ^ρ = ...
         if is_counted or (all(map(self.is_number, indices)) and not is_new):
             return False
-        alike = [p for p in self.of("^") if p.args[0].kind == "name" and bare(p.args[1]) == mark]
         is_usual = mark.kind == "name" and mark.text in _EXPONENTS
-        is_named = any(p in self.named and (p.args[0].args or not is_usual) for p in alike)
+        named = (p.args[0] for p in self.named if p.kind == "^" and bare(p.args[1]) == mark)
+        is_named = any(p.kind == "name" and (p.args or not is_usual) for p in named)
         is_named &= not (is_usual and self.is_number(mark))
-        is_raised = bool(base.args) and any(bare(p.args[0]) in alike for p in self.of("^"))
         is_estimate = base.text[-1] in ACCENTS.values() and all(map(is_capital, indices))
         is_power = mark.text in ("i", "j", "k", "l", "t") or self.is_base(base)
-        return len(indices) > 2 or ((is_named or is_raised or is_estimate) and not is_power)
+        return len(indices) > 2 or ((is_named or is_estimate) and not is_power)
 
     def is_power(self, tree: Node, indices: list[Node]) -> bool | None:
         """Say whether a superscript on a number is a power or an index; None if either."""
@@ -112,29 +132,18 @@ class Superscripts(Uses):
             is_evaluated = any(left == tree and free(right) <= {base} for left, right in self.sides)
             if is_evaluated or self.texts & {"factorial", "binomial", "Γ"}:
                 return True
-            others = {mark for raised, mark in self.powers if raised == base} - {ZERO, ONE}
+            others = self.marks(base) - {ZERO, ONE}
             are_powers = any(not free(m) or self.is_exponent(min(free(m)), base) for m in others)
             return None if are_powers else False
-        if self.is_step(index):
-            return None if base.text in _RATES and not self.is_step(index, base) else False
+        if index in self.steps:
+            return None if base.text in _RATES and base not in self.steps[index] else False
         if tree in self.arguments and index.text in "iklnt" and not self.is_base(base):
             return None  # the sequence of p(xⁿ), or the iterate of f(xᵏ)
         if self.is_exponent(index, base):
             return True
         is_variant = base.args or base.text[-1] in ACCENTS.values()
-        is_tag = index.text in "lℓt" or (is_capital(index) and index.text not in "KMN")
-        return False if is_variant and is_tag and base.text not in _RATES else None
-
-    def is_step(self, index: Node, chosen: Node | None = None) -> bool:
-        """Say whether the claim counts steps by a superscript, as xᵏ⁺¹ = xᵏ - g does."""
-        raised = [p for p in self.powers if as_indices(p[1]) == [index] and chosen in (None, p[0])]
-        given = {(left.args[0], bare(left.args[1])) for left in self.named if left.kind == "^"}
-        return any(
-            self.is_vector(base)
-            or ((base, other) in given and other != mark and not self.is_base(base))
-            for base, mark in set(raised)
-            for _, other in set(raised)
-        )
+        is_discount = base.text in _RATES and index.text.islower()
+        return False if is_variant and not is_discount and index.text not in "knpqrNμν" else None
 
     def is_exponent(self, index: Node, base: Node) -> bool:
         """Say whether there is a sign that a letter on `base` is a power."""
@@ -147,7 +156,7 @@ class Superscripts(Uses):
         is_moment = self.holders(node("^", base, index), "Sum", "moment")
         is_usual = index.text in _EXPONENTS and (not base.args or is_moment or index.text in "αβγ")
         is_elsewhere = self.usage.outer is not None and index in self.usage.outer.values
-        bases = {raised for raised, mark in self.powers if index in free(mark)}
+        bases = {raised for raised, mark in self.powers if index in free(mark)} if ranges else ()
         return bool(
             is_usual
             or (is_elsewhere and index.text in _EXPONENTS + "KMN")

@@ -16,18 +16,22 @@ _SPELLED = {letter: word for word, letter in GREEK.items()}
 _ACCENT_NAMES = {ACCENTS[f"\\{word}"]: word for word in ("hat", "bar", "tilde", "dot")}
 _PI = Node("name", "π")
 FUNCTION_LETTERS = "fghFGHφϕψΦΨΓζ"
+_WITH_ORDERS = "IJKLPQSTUWYlquρσℓΘ"  # with a subscript, these name functions as often as numbers
 
 
 def _is_coefficient(name: Node, content: Node, is_raised: bool) -> bool:
     """Say whether a usual coefficient stands before more than a shift such as t + 1 or xᵢ - xⱼ."""
-    if name.text[0] not in ("abcenwαβγηϵεκλτω" + "πδdrsvxyzABCNVμν" * bool(name.args)):
+    is_weight = bool(name.args) and name.text[0] not in _WITH_ORDERS
+    if not (is_weight or name.text[0] in "abcenwαβγηϵεκλτω"):
         return False
-    if content.kind != "+":
+    if content.kind != "+" or is_raised:
         return is_raised
     terms = [term.args[0] if term.kind == "neg" else term for term in content.args]
+    if terms[0].text == "1":
+        return name.text not in "ztχ"  # quantiles
     is_plain = all(term.kind in ("number", "name") and not term.args for term in terms)
     is_lag = terms[0].kind == "name" and len({term.text for term in terms}) == 1
-    return terms[0].text == "1" or not (is_plain or is_lag)
+    return not (is_plain or is_lag)
 
 
 def spelled(text: str) -> str:

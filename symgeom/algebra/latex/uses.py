@@ -1,6 +1,6 @@
 """Where each part of a claim stands: the evidence on which its signs and letters are read."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -34,7 +34,7 @@ class Uses:
         self.named = {left for left, _ in self.sides}
 
     def __contains__(self, part: Node) -> bool:
-        return part in self._by_kind.get(part.kind, ())
+        return part in self.counts
 
     def of(self, *kinds: str) -> list[Node]:
         """Return the parts of some kinds."""
@@ -42,22 +42,41 @@ class Uses:
 
     def holders(self, part: Node, *kinds: str) -> list[Node]:
         """Return the parts of some kinds of which `part` is an operand."""
-        return [holder for holder in self.of(*kinds) if part in map(bare, holder.args)]
+        return [holder for holder in self._holders.get(part, ()) if holder.kind in kinds]
 
     def after(self, factor: Node) -> list[Node]:
         """Return the factors that follow one."""
-        return [right for left, right in self.pairs if left == factor]
+        return self._following.get(factor, [])
 
     def is_factor(self, part: Node) -> bool:
-        return any(part in pair for pair in self.pairs)
+        return bool(self.holders(part, "*"))
 
-    @cached_property
-    def sums(self) -> list[list[Node]]:
-        """The terms of each sum, without their signs."""
-        return [list(map(_unsigned, part.args)) for part in self.of("+")]
+    def sums_with(self, part: Node) -> list[list[Node]]:
+        """Return the terms, without their signs, of each sum in which `part` is one."""
+        signed = (part, *self.holders(part, "neg"))
+        return [[*map(_unsigned, total.args)] for x in signed for total in self.holders(x, "+")]
 
     def is_term(self, part: Node) -> bool:
-        return any(part in terms for terms in self.sums)
+        return any(self.holders(x, "+") for x in (part, *self.holders(part, "neg")))
+
+    @cached_property
+    def counts(self) -> Counter[Node]:
+        return Counter(walk(*self.trees))
+
+    @cached_property
+    def _holders(self) -> dict[Node, list[Node]]:
+        found = defaultdict(list)
+        for holder in self.counts:
+            for part in set(map(bare, holder.args)):
+                found[part].append(holder)
+        return found
+
+    @cached_property
+    def _following(self) -> dict[Node, list[Node]]:
+        found = defaultdict(list)
+        for left, right in self.pairs:
+            found[left].append(right)
+        return found
 
     @cached_property
     def functions(self) -> set[Node]:

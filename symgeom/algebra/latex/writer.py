@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from symgeom.algebra.latex.arrays import fitted, guessed_shapes
+from symgeom.algebra.latex.dots import ELLIPSES
 from symgeom.algebra.latex.letters import is_covariance
 from symgeom.algebra.latex.meaning import Meaning
 from symgeom.algebra.latex.sizes import Shape, Sizes
@@ -70,6 +71,7 @@ class Writer:
         self.variables = {p.args[1] for p in self.parts if p.kind in (*BINDERS, "diff")}
         self.indices = {p.args[1] for p in self.parts if p.kind in ("Sum", "Product")}
         self.free = set().union(*map(free, meaning.trees)) | self.variables
+        self.paired = {p.text for p in self.parts if p.kind == "name" and len(p.args) == 2}
         self.points: set[Node] = set()  # the variables of sup and the like, as they are written
         self.patterns: dict[Node, set[str]] = defaultdict(set)
         for part in self.parts:
@@ -127,8 +129,13 @@ class Writer:
             case "name":
                 return self.name(tree)
             case "+":
-                terms = (self.text(t, _SUM + (t.kind != "neg")) for t in args)
-                return " + ".join(terms).replace(" + -", " - ")
+                is_endless = args[-1] in ELLIPSES and len(args) > 2
+                if is_endless:
+                    self.gap(_REFUSALS["dots"].rstrip("."), False)
+                terms = [
+                    self.text(t, _SUM + (t.kind != "neg")) for t in args[: len(args) - is_endless]
+                ]
+                return " + ".join(terms + ["..."] * is_endless).replace(" + -", " - ")
             case "neg":
                 return "-" + self.text(args[0], _PRODUCT)
             case "*":
@@ -150,8 +157,6 @@ class Writer:
             case "apply":
                 return self.application(tree)
             case "moment":
-                if self.sizes.has_arrays(tree):
-                    self.gap("means of arrays are not computed. Use their entries")
                 marks = ["", *(" | " if mark == "|" else ", " for mark in tree.text)]
                 items = zip(marks, args[1:], strict=True)
                 return f"{args[0].text}[{''.join(mark + self.text(arg) for mark, arg in items)}]"
@@ -297,7 +302,9 @@ class Writer:
     def name(self, tree: Node) -> str:
         if tree == name("i") and "i" in self.meaning.conventions:
             return "sqrt(-1)"
-        if " of " in tree.text:
+        if tree.text == "±":
+            self.gap("± stands for two formulas. State one for each sign")
+        elif " of " in tree.text:
             self.gap(f"the {tree.text} is not given. State both ends of the range")
         elif {*tree.text} & {*"([\\"} and not self.usage.declaration(tree):
             self.gap(f"{tree.text} is not defined")
@@ -341,7 +348,7 @@ class Writer:
         indices = tuple(index for index in tree.args if index.kind != "label")
         if len(indices) == 1 and indices[0].kind == "number" and len(indices[0].text) == 2:
             is_matrix = "1" not in (self.sizes.of(tree._replace(args=())) or ("1",))
-            if is_matrix or any(p.text == tree.text and len(p.args) == 2 for p in self.parts):
+            if is_matrix or tree.text in self.paired:
                 return tuple(map(number, indices[0].text))
         return indices
 
