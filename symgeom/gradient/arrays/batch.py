@@ -5,6 +5,7 @@ forward pass for each direction.
 """
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import replace
 from functools import cache, cached_property
 
@@ -18,7 +19,7 @@ from symgeom.codegen.arrays.schedule import Schedule, Values
 from symgeom.gradient.arrays.guesses import Layers
 from symgeom.gradient.arrays.lowering import ArrayLowering, ArraysAt, Programs
 from symgeom.numeric import linalg
-from symgeom.numeric.blocks import Array, Indices
+from symgeom.numeric.blocks import Array, Indices, Mask
 
 
 class ArrayTangents:
@@ -110,6 +111,14 @@ class ArrayTangentsAt:
     def whole(self) -> ArraysAt:
         """The programs in which G is one matrix."""
         return ArraysAt(self.tangents.lowering.whole, self.potential.values)
+
+    def parts(self, points: Array) -> list[tuple["ArrayTangentsAt", Mask | slice]]:
+        """Divide points between these tangents and, where they lose digits, those of `whole`."""
+        if not (is_unstable := self.potential.needs_whole(points)).any():
+            return [(self, slice(None))]
+        other = copy(self)
+        other.potential = self.whole
+        return [(self, ~is_unstable), (other, is_unstable)]
 
     def directions(self) -> Iterator[Array]:
         """Yield each direction as a column."""

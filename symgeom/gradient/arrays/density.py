@@ -31,7 +31,7 @@ from symgeom.gradient.pointwise.newton import Search, advance
 from symgeom.numeric.blocks import Array, Indices
 
 _LEVELS = Level.POINTS, Level.POINTS, Level.PARAMETERS
-_GROWTH = 2.0**13  # the ratio of the terms of a pivot to the pivot, up to which doubles suffice
+GROWTH = 2.0**13  # the ratio of the terms of a pivot to the pivot, up to which doubles suffice
 
 
 @dataclass(frozen=True)
@@ -171,17 +171,19 @@ class Density:
         moved = times(self._diagonal_size, absolute(self.potential.x))
         return total([self._magnitude(self.g), moved])
 
-    @cached_property
-    def instability(self) -> Node:
-        """0 where the factors of G keep enough digits, and otherwise NaN."""
+    def instability(self, capacitance: float = GROWTH) -> Node:
+        """Return 0 where the factors of G keep enough digits, and otherwise NaN.
+
+        Terms of low rank may outweigh the rest of G by the factor `capacitance`.
+        """
         a, b, base = argument(0), argument(1), self._base
         found = summed(
-            _nan_unless(a, _GROWTH * b, gather(self._diagonal_size, base.order), base.pivots)
+            _nan_unless(a, GROWTH * b, gather(self._diagonal_size, base.order), base.pivots)
         )
         if not isinstance(factors := self.factors, Woodbury):
             return found
         largest = Largest(absolute(factors.capacitance), np.zeros(1, np.intp))
-        bound = _GROWTH * Exp(-Shift(0, -b))
+        bound = capacitance * Exp(-Shift(0, -b))
         return total([found, _nan_unless(Shift(1, a), bound, largest, factors.log_ratio)])
 
     @cached_property
@@ -193,7 +195,7 @@ class Density:
         lost = (
             Select(below(s, LIMIT * unit), 0, sp.nan) for s, unit in zip(sizes, scales, strict=True)
         )
-        return total([self.log_density, self.instability, program.node(program.total(lost))])
+        return total([self.log_density, self.instability(), program.node(program.total(lost))])
 
     def move(self, fields: Sequence[Node], y: Node, tolerance: Node) -> list[Node]:
         """Return the fields of the next `Search`, given those after the first, which is x."""

@@ -13,16 +13,19 @@ from symgeom.codegen.arrays.nodes import Input, Level, Node
 from symgeom.codegen.arrays.rounding import error_bound
 from symgeom.codegen.arrays.schedule import Schedule
 from symgeom.codegen.arrays.steps import Iteration
-from symgeom.gradient.arrays.density import Coordinates, Density, Potential
+from symgeom.gradient.arrays.density import GROWTH, Coordinates, Density, Potential
 from symgeom.gradient.arrays.hessian import NARROW, Derivatives
 from symgeom.gradient.box import Box
 from symgeom.gradient.inversion import Work
 from symgeom.gradient.pointwise.log_density import LogDensity
 from symgeom.gradient.pointwise.newton import USUAL_MOVES, StateLayout
-from symgeom.numeric.blocks import Array, for_blocks
+from symgeom.numeric.blocks import Array, Mask, for_blocks
 
 if TYPE_CHECKING:
     from symgeom.codegen.arrays.tiles import Tiled
+
+LARGEST_WHOLE = 300
+"""The most variables for which a full G is cheap beside terms of low rank."""
 
 _PROBES = 4
 _MOST_MOVES_IN_ONE_CALL = 100
@@ -70,7 +73,9 @@ class Programs:
 
     @cached_property
     def instability(self) -> Schedule:
-        return Schedule([self.density.instability], "numpy")
+        """NaN where G should be one matrix. A large one is worth that only if far more is lost."""
+        is_cheap = self.density.g.size <= LARGEST_WHOLE
+        return self.schedule(self.density.instability(GROWTH if is_cheap else GROWTH**2))
 
     @cached_property
     def screened(self) -> Schedule:
@@ -130,6 +135,12 @@ class ArraysAt:
         """Return g, for points of shape (n, m + k)."""
         return self.map(self.programs.gradient, points)
 
+    def needs_whole(self, points: Array) -> Mask:
+        """Say at which points it would lose digits to keep the terms of low rank apart."""
+        if not self.programs.rank:
+            return np.zeros(len(points), bool)
+        return np.isnan(self.map(self.programs.instability, points)[:, 0])
+
 
 class ArrayLowering:
     """Runs a potential as array programs, with G factored in its structure."""
@@ -176,7 +187,7 @@ class ArrayLowering:
     def at(self, values: Sequence[float] | Array) -> ArraysAt:
         """Return the programs at these values. Terms of low rank need the rest to be definite."""
         found = ArraysAt(self.structured, np.array(values, np.float64))
-        fails = self.rank and np.isnan(found.map(self.structured.instability, self.probes)).all()
+        fails = self.rank and found.needs_whole(self.probes).all()
         return ArraysAt(self.whole, found.values) if fails else found
 
     @cached_property

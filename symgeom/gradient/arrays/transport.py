@@ -14,7 +14,7 @@ import numpy as np
 from symgeom.algebra.functions import ELEMENTARY
 from symgeom.codegen.arrays.nodes import Node
 from symgeom.codegen.arrays.schedule import Schedule, Values
-from symgeom.gradient.arrays.lowering import ArrayLowering, Programs
+from symgeom.gradient.arrays.lowering import LARGEST_WHOLE, ArrayLowering, Programs
 from symgeom.gradient.inversion import tolerance
 from symgeom.gradient.parameter_functions import ParameterFunctions
 from symgeom.gradient.pointwise.newton import USUAL_MOVES
@@ -27,7 +27,6 @@ Call = Callable[[Values], list[Array]]
 
 _FEW = 128  # points
 _BITS = 256, 1280, 4352
-_LARGEST_WHOLE = 300  # variables
 _MOST_PRECISE_ENTRIES = 10**6  # of all the arrays for one point
 
 
@@ -102,7 +101,7 @@ class ArrayTransport(Transport):
         programs = exact.structured if self.potential.programs.rank else exact.whole
         values[left], errors = self._extended_at(programs, points[left].T)
         left = left[~(errors <= TOLERANCE)]
-        if programs.rank and len(left) and exact.m <= _LARGEST_WHOLE:
+        if programs.rank and len(left) and exact.m <= LARGEST_WHOLE:
             values[left], errors = self._extended_at(programs := exact.whole, points[left].T)
             left = left[~(errors <= TOLERANCE)]
         for k in left if undefined else ():
