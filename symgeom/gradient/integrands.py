@@ -37,7 +37,13 @@ def total(
     weights: Array | None = None,
 ) -> Array:
     """Return the sum of an integrand over points of shape (n, m + k), in bounded memory."""
-    if not (isinstance(at, TangentsAt) and isinstance(at.tangents, FusedTangents)):
+    if isinstance(at, ArrayTangentsAt):
+        parts = [
+            _by_batches(integrand, part, points[rows], None if weights is None else weights[rows])
+            for part, rows in at.parts(points)
+        ]
+        return sum(parts, np.zeros(()))
+    if not isinstance(at.tangents, FusedTangents):
         return _by_batches(integrand, at, points, weights)
     result = np.zeros(())
     for x, w in _blocks(points, weights, _KERNEL_ROWS):
