@@ -17,7 +17,7 @@ from symgeom.numeric.iteration import iterate
 
 Work = Callable[[slice], None]
 
-MOST_MOVES = 5000
+MOST_MOVES = 10_000
 
 
 class Lowering(Protocol):

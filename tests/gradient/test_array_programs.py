@@ -299,3 +299,35 @@ def test_the_narrow_tile_of_many_small_calls_gives_the_same_values(monkeypatch):
     monkeypatch.setattr(tiles, "_CALLS_BEFORE_NARROW", 0)
     assert_close(density.logpdf(x), wide[0])
     assert_close(density.from_reference(x), wide[1])
+
+
+@pytest.mark.parametrize("small", [0, 1e-7])
+def test_derivatives_are_right_where_the_diagonal_part_is_singular(small):
+    text = "Sum((x[i] - b)^4, (i, 1, n)) + c*Sum(x[i], (i, 1, n))^2"
+    model = bound(text, "b c", n := 14)
+    u, x = problem(model)
+    x[1, 3], whole = u[0] + small, model.tangents.at(u)
+    assert whole.potential.programs.rank == 1
+    whole.potential = whole.whole
+    for integrand in integrands.likelihood, integrands.m_metric, integrands.g_metric:
+        found = integrands.total(integrand, model.tangents.at(u), x)[0]
+        assert_close(found, integrands.total(integrand, whole, x)[0])
+    G = np.diag(12 * (x[1] - u[0]) ** 2) + 2 * u[1]
+    g = 4 * (x[1] - u[0]) ** 3 + 2 * u[1] * x[1].sum()
+    slope = 2 * np.linalg.solve(G, np.ones(n)).sum() - 2 * x[1].sum() * g.sum()
+    assert_close(integrands.total(integrands.score, model.tangents.at(u), x[1:2])[0, 1], slope)
+
+
+def test_a_heavy_sum_over_many_variables_stays_apart():
+    model = bound(f"{SQUARES} + c*Sum(x[i], (i, 1, n))^2/2", "c", n := 400)
+    density, x = model.density_at(np.array([1e3])), problem(model)[1] / 1e4
+    assert density.potential.programs.rank == 1
+    g = x + 1e3 * x.sum(axis=1, keepdims=True)
+    expected = np.log1p(1e3 * n) - (g**2).sum(axis=1) / 2 - n * np.log(2 * np.pi) / 2
+    assert_close(density.logpdf(x), expected)
+
+
+def test_the_search_does_not_cycle_on_a_potential_that_is_nearly_a_maximum():
+    model = bound(f"a*{SQUARES} + 30*log(Sum(exp(x[i]), (i, 1, n)))", "a", 18)
+    density, y = model.density_at(np.array([1e-4])), problem(model, 8)[1]
+    np.testing.assert_allclose(density.to_reference(density.from_reference(y)), y, atol=1e-8)

@@ -121,7 +121,9 @@ def advance(
 
     s = goal.slope(program, now.d, r)
     low, high = let(Select(s < 0, now.t, now.low)), let(Select(s < 0, now.high, now.t))
-    has_shrunk = below(size(s), _ENOUGH_DESCENT * now.slope)
+    # Past the minimum ψ may have risen, unless half of the way is known to lead down.
+    may_overshoot = (s < 0) | (now.low > 0) | (now.t >= 1)
+    has_shrunk = below(size(s), _ENOUGH_DESCENT * now.slope) & may_overshoot
     accept = flag(done | has_shrunk | goal.is_exhausted(low, high))
 
     def either(fresh: sp.Expr, kept: sp.Expr) -> sp.Expr:
