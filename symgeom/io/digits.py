@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import threading
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,8 @@ from symgeom.numeric.blocks import Array, Indices
 Bytes = NDArray[np.uint8]
 
 NEWLINE = ord("\n")
+
+_SETTING_THREADS = threading.Lock()
 
 
 def plain_kinds(data: Bytes) -> tuple[Bytes, Indices]:
@@ -68,11 +71,12 @@ def parse(data: Bytes, count: int) -> Array:
     numbers = data.tobytes().replace(b",", b".").replace(b"+", b"0")  # it takes no plus sign
     settings = vars(inspect.getmodule(mmread))
     # It would start a thread on every core for each block, and use one of them.
-    usual, settings["PARALLELISM"] = settings.get("PARALLELISM", 0), 1
-    try:
-        return mmread(io.BytesIO(header + numbers)).ravel()
-    finally:
-        settings["PARALLELISM"] = usual
+    with _SETTING_THREADS:
+        usual, settings["PARALLELISM"] = settings.get("PARALLELISM", 0), 1
+        try:
+            return mmread(io.BytesIO(header + numbers)).ravel()
+        finally:
+            settings["PARALLELISM"] = usual
 
 
 def shapes_of(data: Bytes) -> list[str]:

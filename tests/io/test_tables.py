@@ -3,13 +3,16 @@ import datetime
 import decimal
 import io
 import re
+import sys
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
 import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
+from scipy.io import mmread
 
 from symgeom.errors import InputError
 from symgeom.io import column_checks, delimited
@@ -536,3 +539,14 @@ def test_written_names_are_never_formulas_and_numbers_keep_their_digits():
 
 def test_runs_of_rows_are_joined():
     assert as_ranges([3, 7, 8, 9]) == "rows 3, 7-9"
+
+
+def test_threads_read_side_by_side_and_leave_scipys_setting_as_it_was(tmp_path):
+    values = np.random.default_rng(0).normal(size=(20_000, 2))
+    np.savetxt(path := tmp_path / "t.csv", values, delimiter=",", header="a,b", comments="")
+    settings = vars(sys.modules[mmread.__module__])
+    before = settings.get("PARALLELISM")
+    with ThreadPoolExecutor(4) as pool:
+        tables = list(pool.map(read_table, [path] * 12))
+    assert all((table.select(["a", "b"]).values == values).all() for table in tables)
+    assert settings.get("PARALLELISM") == before
