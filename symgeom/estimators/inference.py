@@ -36,13 +36,15 @@ def standard_errors(
     tangents, jacobians = [], []
     for k, (columns, share) in enumerate(zip(blocks, slopes @ design.shares, strict=True)):
         features = design.with_ones(columns)
-        if len(columns) < len(f):
+        if not columns or (penalty.l2 and len(columns) < len(f)):
             axes = np.eye(len(columns))
-        else:  # the data bear only on the span of the rows, and the penalty alone on the rest
-            axes = design.principal_axes(columns)[0]
+        else:  # unless whitened, the Hessian of columns such as a year's powers would seem flat
+            axes = design.principal_axes(columns)[0] if penalty.l2 else design.whitening(columns)
             features = np.vstack([features[:1], axes.T @ features[1:]])
-            unseen[1:][columns] += share**2 * (1 - np.square(axes).sum(axis=1))
-            outside = origin[columns] - axes @ (origin[columns] @ axes)
+        if axes.shape[1] < len(columns):  # the penalty alone bears on what the rows do not span
+            span = design.principal_axes(columns)[0]
+            unseen[1:][columns] += share**2 * (1 - np.square(span).sum(axis=1))
+            outside = origin[columns] - span @ (origin[columns] @ span)
             unseen[0] += share**2 * outside @ outside
         # The mean slopes are the blocks' mean shares times their βₖ, and both move.
         jacobian = np.zeros((coef.shape[1], len(features)))

@@ -103,3 +103,11 @@ def test_errors_of_a_wide_table_are_those_of_the_whole_posterior(groups):
     errors = np.sqrt(posterior.diagonal())
     assert model.stderr_[0] == pytest.approx(errors[1:])
     assert float(model.summary().splitlines()[5].split()[2]) == pytest.approx(errors[0], 1e-3)
+
+
+def test_the_powers_of_a_year_have_the_errors_of_the_centred_powers():
+    year = np.random.default_rng(0).integers(1990, 2020, len(Y))[:, np.newaxis]
+    model = QuasiLinearLogisticRegression(tau=0, alpha=0)
+    raw, centred = (model.fit(t ** np.arange(1.0, 4), Y).stderr_[0] for t in (year, year - 2005))
+    assert np.isfinite(raw).all()
+    assert raw[-1] == pytest.approx(centred[-1], 1e-5)  # a shift leaves the cube's coefficient
