@@ -29,6 +29,10 @@ _LEAST_LOG_Q = -1e4  # for a score in reverse mode, if terms that are not ridges
 _FAR = sp.Symbol("far")  # the count of the terms in tables whose exponents are not moderate
 
 
+def _are_finite(values: Vector) -> sp.Basic:
+    return below(Fold(sp.Add(*values)), sp.oo)
+
+
 class QuickPaths(ModelRoutines):
     """Adds quick paths to the general routines of a model. Short tables are written out."""
 
@@ -39,8 +43,14 @@ class QuickPaths(ModelRoutines):
 
     @cached_property
     def tables(self) -> Tables:
+        return self._tables(are_results=False)
+
+    def _tables(self, are_results: bool) -> Tables:
+        """Return the loops. No later test sees an overflow in results, so each row tests them."""
+
         def planner(program: Program, outputs: Vector) -> Plan:
-            return flagged(moderate_plan(program, outputs, [], self.target))
+            tests = [_are_finite(outputs)] if are_results else []
+            return flagged(moderate_plan(program, outputs, tests, self.target))
 
         return Tables(self.groups, self.m, self.target, planner, [_FAR])
 
@@ -69,9 +79,9 @@ class QuickPaths(ModelRoutines):
             sweeps = [(sp.S.One, reverse.pullback([(log_q, sp.S.One), (det, by_det)]))]
         sums = (sp.Add(*(c * found.get(k, 0) for c, found in sweeps)) for k in range(len(inputs)))
         slopes = list(map(program.let, sums))
-        tests = [below(Fold(sp.Add(*slopes)), sp.oo), *tests]
-        if self.split.rest:
-            tests.append(below(_LEAST_LOG_Q, log_q))
+        # Beside a dominant log q, G may be singular by rounding, which the general routine mends.
+        least = _LEAST_LOG_Q if self.split.rest else DOMINANT
+        tests = [_are_finite(slopes), *tests, below(least, log_q)]
         return self._with_quick(general, program, slopes, tests)
 
     def _determinant(self) -> tuple[Program, Vector, sp.Expr, list[sp.Basic]] | None:
@@ -105,6 +115,7 @@ class QuickPaths(ModelRoutines):
         body, (*outputs, holds) = self._steps(plan, self.x)
         is_near = [Require(equal(_FAR, 0))] * bool(self.groups)
         body += [Require(holds), *is_near, Results(outputs[:size], not general.shape)]
-        body += [*self.tables.scores(outputs[size:]), *is_near] if general.shape else []
+        if general.shape:
+            body += [*self._tables(are_results=True).scores(outputs[size:]), *is_near]
         body = function_body(self.x, len(self.split.params), body)
         return replace(general, quick=replace(general, body=body, plan=general.plan and plan))

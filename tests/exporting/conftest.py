@@ -25,13 +25,13 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("target", quick + slow)
 
 
-def c_module(text, folder):
+def c_module(text, folder, level="-O1"):
     """Compile `text`, and give its functions the Python form."""
     if not shutil.which("cc"):
         pytest.skip("no C compiler")
     (folder / "model.c").write_text(text, encoding="ascii")
-    flags = "-std=c99 -pedantic -Wall -Wextra -Werror -O1 -shared -fPIC model.c -o model.so -lm"
-    subprocess.run(["cc", *flags.split()], cwd=folder, check=True)
+    flags = "-std=c99 -pedantic -Wall -Wextra -Werror -shared -fPIC model.c -o model.so -lm"
+    subprocess.run(["cc", level, *flags.split()], cwd=folder, check=True)
     library = ctypes.CDLL(str(folder / "model.so"))
 
     def wrap(name, kind, shape):
@@ -139,5 +139,5 @@ def gradients(target):
 
 @pytest.fixture
 def compiled(tmp_path):
-    """Compile a text of C."""
-    return lambda text: c_module(text, tmp_path)
+    """Compile a text of C. Below -O2, GCC would fuse no multiply-add."""
+    return lambda text: c_module(text, tmp_path, "-O2")

@@ -1,5 +1,8 @@
 """The quick paths of the C file give the library's values, or hand over to the general routines."""
 
+import shutil
+import subprocess
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -27,7 +30,7 @@ def test_quick_and_general_routines_agree_at_every_scale(name, compiled):
     psi, variables = POTENTIALS[name]
     model, values = sg.GradientModel(psi, variables, "a b", "numpy"), [1.5, 0.7]
     text = source_of(model, "c")
-    assert text.count("SG_QUICK\n/*") == 2
+    assert text.count("if (SG_CAN_FUSE)") == 2
     module = compiled(text)
     rng, general = np.random.default_rng(0), {}
     x = rng.normal(size=(400, len(model.variables)))
@@ -48,11 +51,39 @@ def test_a_nan_that_a_branch_would_hide_still_gives_nan(compiled):
     assert np.isnan([logpdf([[1]], [np.nan, 0]), logpdf([[1]], [2, np.nan])]).all()
 
 
+def test_a_score_survives_a_hessian_that_is_singular_by_rounding(compiled):
+    psi = "a*(x^2 + y^2 + z^2 + u^2) + b*cosh(x + y + z + u) + exp(x - y) + (y + z)^4 + (x - u)^2"
+    model, general = sg.GradientModel(psi, "x y z u", "a b", "numpy"), {}
+    exec(source_of(model, "numpy"), general)
+    x, values = np.random.default_rng(0).normal([-20, -2, 1, -21], 0.5, (5000, 4)), [1.8, 0.5]
+    found, expected = compiled(source_of(model, "c")).score(x, values), general["score"](x, values)
+    assert_allclose(found, expected, rtol=1e-9)
+
+
+@pytest.mark.slow
+def test_an_overflow_in_the_score_of_a_table_is_left_to_the_general_routine(compiled):
+    terms = " + ".join(f"a/(1 + exp({k}/50 - x))^4/1000" for k in range(1, 67))
+    score = compiled(source_of(sg.GradientModel(f"x^2 + {terms}", "x", "a"), "c")).score
+    assert_allclose(score(np.linspace(170, 180, 5001)[:, np.newaxis], [1]), 0, atol=1e-60)
+
+
+def test_a_static_program_with_a_stack_protector_runs(tmp_path):
+    text = source_of(sg.GradientModel("a*x^2/2", "x", "a"), "c", name="SG")
+    main = "int main(void) { double x = 0, a = 1; return (int) (-100*SG_logpdf(&x, &a)); }"
+    (tmp_path / "main.c").write_text(text + main)
+    command = ["cc", "-static", "-fstack-protector-all", "main.c", "-o", "main", "-lm"]
+    if not shutil.which("cc") or subprocess.run(command, cwd=tmp_path, check=False).returncode:
+        pytest.skip("no static C library")
+    assert subprocess.run(tmp_path / "main", check=False).returncode == int(50 * np.log(2 * np.pi))
+
+
 @pytest.mark.parametrize("switch", ["", "#define SG_PORTABLE"])
 def test_the_functions_from_tables_keep_thirteen_digits(switch, compiled):
     names = "exp", "expm1", "log"
     callers = (
-        f"SG_QUICK\n/* {name} */\ndouble call_{name}(const double *x) {{ return sg_{name}(x[0]); }}"
+        f"SG_FUSED double fused_{name}(double t) {{ return sg_{name}(t); }}\n"
+        f"/* {name} */\ndouble call_{name}(const double *x)\n"
+        f"{{ return SG_CAN_FUSE ? fused_{name}(x[0]) : sg_{name}(x[0]); }}"
         for name in names
     )
     parts = [switch, "#include <math.h>", c_quick.PREAMBLE, *c_quick.HELPERS.values(), *callers]

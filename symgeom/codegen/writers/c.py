@@ -71,9 +71,10 @@ def source(unit: Unit, header: Sequence[str]) -> str:
     if unit.defaults and "sg_defaults" in body:
         data.append(_array("double sg_defaults[]", map(_number, unit.defaults)))
         usage.append("Pass NULL as params for the default values.")
-    usage += _QUICK_USAGE if "SG_QUICK" in body else []
+    is_quick = any(routine.quick for routine in unit.routines)
+    usage += _QUICK_USAGE * is_quick
     comment = "\n".join(["/*", *(f" * {line}".rstrip() for line in [*header, *usage]), " */"])
-    parts = [comment, "#include <math.h>", *([c_quick.PREAMBLE] if "SG_QUICK" in body else [])]
+    parts = [comment, "#include <math.h>", *[c_quick.PREAMBLE] * is_quick]
     parts += [*data, *unit.definitions, *used_helpers(C99.helpers | c_quick.HELPERS, body), body]
     return "\n\n".join(parts) + "\n"
 
@@ -103,27 +104,39 @@ def _functions(routine: Routine, unit: Unit) -> list[str]:
     """Return a routine, or its general form and the quick path that falls back on that."""
     if routine.quick is None:
         return [_function(routine, unit)]
-    name = f"sg_general_{routine.name}"
-    call = f"return {name}(x, params);"
-    if routine.shape:
-        call = "{{ " + f"{name}(x, params, out); return;" + " }}"
-    templates = {**C99.templates, **c_quick.TEMPLATES, "require": f"if (!{{0}}) {call}"}
-    general = replace(routine, name=name, summary=f"{routine.summary} at any point")
+
+    def form(kind: str, summary: str, of: Routine) -> Routine:
+        return replace(of, name=f"sg_{kind}_{routine.name}", summary=summary)
+
+    def call(of: Routine) -> str:
+        return f"{of.name}(x, params, out);" if routine.shape else f"return {of.name}(x, params);"
+
+    general = form("general", f"{routine.summary} at any point", routine)
+    quick = form("quick", "The same by the quick path", routine.quick)
+    fused = form("fused", "The same with fused multiply-adds", routine)
+    fallback = "{{ " + call(general) + " return; }}" if routine.shape else call(general)
+    templates = {**C99.templates, **c_quick.TEMPLATES, "require": f"if (!{{0}}) {fallback}"}
     return [
         _function(general, unit, "static "),
-        "SG_QUICK\n" + _function(routine.quick, unit, dialect=replace(C99, templates=templates)),
+        _function(quick, unit, "SG_INLINE ", replace(C99, templates=templates)),
+        _defined(fused, [f"    {call(quick)}"], "SG_FUSED "),
+        _defined(routine, [f"    if (SG_CAN_FUSE) {call(fused)}", f"    else {call(quick)}"]),
     ]
 
 
 def _function(routine: Routine, unit: Unit, linkage: str = "", dialect: Dialect = C99) -> str:
     body = dialect.source(routine.body, 4, WIDTH)
-    arguments = {"x": "const double *x", "params": "const double *params"}
-    arguments |= {"out": "double *out"} if routine.shape else {}
+    arguments = ["x", "params"] + ["out"] * bool(routine.shape)
     idle = [name for name in arguments if not re.search(rf"\b{name}\[", body)]
     opening = [f"    (void){name};" for name in idle]
     if unit.defaults and "params" not in idle:
         opening.append("    if (!params) params = sg_defaults;")
+    return _defined(routine, [*opening, body], linkage)
+
+
+def _defined(routine: Routine, lines: Sequence[str], linkage: str = "") -> str:
+    arguments = "const double *x, const double *params" + ", double *out" * bool(routine.shape)
     kind = linkage + ("void" if routine.shape else "double")
     place = f", in out{''.join(f'[{n}]' for n in routine.shape)}" if routine.shape else ""
-    signature = f"{kind} {routine.name}({', '.join(arguments.values())})"
-    return "\n".join([f"/* {routine.summary}{place}. */", signature, "{", *opening, body, "}"])
+    signature = f"{kind} {routine.name}({arguments})"
+    return "\n".join([f"/* {routine.summary}{place}. */", signature, "{", *lines, "}"])

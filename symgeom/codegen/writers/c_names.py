@@ -62,7 +62,7 @@ _TAKEN = re.compile(
             f"({'|'.join(_MATH.split())})[fl]?",
             *" ".join(_LIBRARY.values()).split(),
             r"(size|ptrdiff|wchar|wint|time|clock|fpos|double|float|l*div|u?int\w+)_t",
-            r"(sg|SG|FP|M|MATH|HUGE)_\w*",
+            r"(sg|FP|M|MATH|HUGE)_\w*",
         ]
     )
 )

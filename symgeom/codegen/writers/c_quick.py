@@ -11,16 +11,20 @@ from symgeom.codegen.writers.unit import WIDTH
 
 TEMPLATES = {name: f"sg_{name}({{0}})" for name in ("exp", "expm1", "log")}
 
+# GCC's target_clones would choose at load time, which crashes under -fsanitize=thread, and in a
+# static program with a stack protector or profiling.
 PREAMBLE = """\
 #include <stdint.h>
 
 /* GCC also compiles each quick path with fused multiply-adds, for the processors that have them. */
 #if __GNUC__ >= 8 && defined(__x86_64__) && defined(__GLIBC__) \\
     && !defined(__cplusplus) && !defined(SG_PORTABLE)
-#define SG_QUICK __attribute__((target_clones("fma", "default"), optimize("fp-contract=fast")))
+#define SG_CAN_FUSE __builtin_cpu_supports("fma")
+#define SG_FUSED __attribute__((target("fma"), optimize("fp-contract=fast"))) static
 #define SG_INLINE __attribute__((always_inline)) static inline
 #else
-#define SG_QUICK
+#define SG_CAN_FUSE 0
+#define SG_FUSED static
 #define SG_INLINE static inline
 #endif
 
