@@ -44,6 +44,8 @@ class Energy:
         self.norms = np.einsum("ij,ij->i", self.X, self.X)
         if not self.norms.max() < 1e300:
             raise InputError("X has rows so far apart that their squares overflow. Rescale it.")
+        if self.X.any() and self.norms.max() < 1e20 * _NEAREST:
+            raise InputError("X has rows so close that their squares are lost. Rescale it.")
         self.pins, self.count, self.generator = pins, count, generator
         self._clusters, self._size = np.arange(count)[:, None], max(256, _BLOCK // count)
 

@@ -69,9 +69,10 @@ def test_bad_input_is_refused_by_name(settings, y, message):
         GeneralizedMeanClustering(**settings).fit(X, y)
 
 
-def test_squares_that_overflow_are_refused():
+@pytest.mark.parametrize("scale", [1e200, 1e-120, 1e-200])
+def test_squares_out_of_range_are_refused(scale):
     with pytest.raises(sg.InputError, match="Rescale"):
-        GeneralizedMeanClustering().fit(1e200 * X)
+        GeneralizedMeanClustering().fit(scale * X)
 
 
 def test_a_remote_row_does_not_stop_the_other_centres_early():

@@ -45,7 +45,8 @@ def special_points(
         values = [mark for mark in marks if mark.q < _LONG]
         values += [decimal_between(a, b) for a, b in pairwise(marks)]
         # Beyond a lone edge at 0, an unproved integral may diverge.
-        if far := max(map(abs, marks), default=0) or sp.Integer(int(bool(marks) and not is_proved)):
+        farthest = max(map(abs, marks), default=sp.S.Zero)
+        if far := farthest or sp.Integer(int(bool(marks) and not is_proved)):
             reach = (far if far.q < _LONG else decimal_between(far, 2 * far), 2 * sp.ceiling(far))
             values += [sign * value for value in reach for sign in (1, -1)]
         if symbol.is_integer:
