@@ -6,6 +6,7 @@ left to an automatic vectoriser, and no fast-math flag is set.
 
 import ctypes
 import itertools
+import mmap
 import os
 import sys
 import threading
@@ -281,6 +282,8 @@ def try_out() -> None:
     """Compile, load and run a function that needs all that any other does, or raise."""
     if sys.implementation.name != "cpython" or ctypes.sizeof(ctypes.c_void_p) != WORD:
         raise RuntimeError("arrays can be read only in a 64-bit CPython")
+    if sys.platform == "linux":  # where SELinux or systemd forbid new code, LLVM would abort
+        mmap.mmap(-1, 1, mmap.MAP_PRIVATE, mmap.PROT_WRITE | mmap.PROT_EXEC).close()
     compiled(_write_trial, 1, REGISTER).as_function(ctypes.py_object)(value := np.array([4.0]))
     if round(value[0]) != 6:
         raise RuntimeError(f"it gave {value[0]} for the factorial of 3")

@@ -81,3 +81,15 @@ if not os.fork():
 print(os.wait()[1])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "0\n"
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="it is a setting of Linux")
+def test_a_process_that_may_not_make_code_stays_on_numpy():
+    script = """
+import ctypes, symgeom as sg
+is_forbidden = ctypes.CDLL(None).prctl(65, 1, 0, 0, 0) == 0  # PR_SET_MDWE, since Linux 6.3
+kernel = sg.compile("exp(x)", "x")
+print(kernel._runner.prepare(1e12) != is_forbidden, kernel(0))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True 1.0\n"
