@@ -21,6 +21,7 @@ AnyBatch = Batch | ArrayBatch
 Integrand = Callable[[Any, Array], Array]
 
 _BLOCK_DOUBLES, _KERNEL_ROWS = 2**18, 2**14
+_MOST_CANCELLED = 1e5  # the size of the terms of a sum, over the sum
 
 
 def batch_of(at: TangentsAt | ArrayTangentsAt, points: Array, rows: int = 0) -> AnyBatch:
@@ -66,9 +67,11 @@ def _by_batches(
         chosen = hessian if integrand is g_metric and at.tangents.is_flat else integrand
         size = _array_block_size(chosen, at)
     else:
-        by_feature = integrand is g_metric and _sums_by_feature(at, points)
-        chosen = _g_metric_by_feature if by_feature else integrand
-        size = _block_size(chosen, at)
+        if integrand is g_metric and _sums_by_feature(at) and len(points):
+            metric, terms = _by_batches(_g_metric_by_feature, at, points, weights)
+            if (terms.diagonal() / _MOST_CANCELLED <= metric.diagonal()).all():
+                return _with_sizes(metric)
+        chosen, size = integrand, _block_size(integrand, at)
     with np.errstate(all="ignore"):
         sums = (chosen(batch_of(at, x, len(points)), w) for x, w in _blocks(points, weights, size))
         return sum(sums, np.zeros(()))
@@ -108,16 +111,13 @@ class _Scores(NamedTuple):
         return self.rows[1:]
 
 
-def _sums_by_feature(at: TangentsAt, points: Array) -> bool:
-    """Whether to sum the metric of the features first, and only then combine them.
+def _sums_by_feature(at: TangentsAt) -> bool:
+    """Whether to try summing the metric of the features first, and only then combining them.
 
-    That needs every term to be a feature, and few features to a parameter. It also squares any
-    cancellation between the features, as happens in (x − μ)² when the points lie far from 0.
+    That needs every term to be a feature, and few features to a parameter. It squares any
+    cancellation between the features, as happens far from 0 or with nearly collinear columns.
     """
-    if at.is_mixed or len(at.tangents.first[0]) or len(at.used) > 2 * at.chain.shape[0]:
-        return False
-    some = points[:256, : at.potential.m]
-    return len(some) > 0 and bool((np.abs(some.mean(axis=0)) < 50 * some.std(axis=0)).all())
+    return not (at.is_mixed or len(at.tangents.first[0]) or len(at.used) > 2 * at.chain.shape[0])
 
 
 def _block_size(integrand: Integrand, at: TangentsAt) -> int:
@@ -189,7 +189,7 @@ def g_metric(batch: AnyBatch, w: Array) -> Array:
 
 
 def _g_metric_by_feature(batch: Batch, w: Array) -> Array:
-    return _with_sizes(batch.metric_sum(w))
+    return _with_sizes(*batch.metric_sum(w))
 
 
 def gradient_gram(batch: AnyBatch, w: Array) -> Array:

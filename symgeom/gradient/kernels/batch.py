@@ -90,14 +90,17 @@ class Batch:
         own = self._paired(self.at.tangents.first[1]).sum(axis=1)
         return self.at.chain @ np.concatenate([v.sum(axis=1), quadratic, ridges, own])
 
-    def metric_sum(self, weights: Array) -> Array:
-        """Return the weighted sum of the integrand of the g-metric, where no term is curved."""
+    def metric_sum(self, weights: Array) -> tuple[Array, Array]:
+        """Return the weighted sum of the integrand of the g-metric, where no term is curved.
+
+        It is followed by a bound on the terms of each entry on its diagonal.
+        """
         at, size = self.at, self.m + len(self._inverse)
         ridges = at.used[at.used >= size] - size
         given = at.potential.directions[ridges], self._profiles[:, ridges], weights
         metric = feature_metric(self.x, linalg.unpack(self._inverse), *given, self._V2, self._kappa)
         chain = at.chain[:, np.r_[:size, size + ridges]]
-        return chain @ (chain @ metric).T
+        return chain @ (chain @ metric).T, (abs(chain) @ np.sqrt(abs(metric.diagonal()))) ** 2
 
     def second_scores(self) -> Array:
         """Return the derivative of log p along (g_ab, G_ab), for the pairs of `Tangents.second`."""
