@@ -1,5 +1,6 @@
 """The user's points and rows: arrays, DataFrames, and Dask arrays, which are summed by chunks."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
@@ -12,11 +13,17 @@ from symgeom.errors import InputError, listed
 from symgeom.gradient.box import Box
 from symgeom.numeric.blocks import Array, as_floats, as_points
 
-_SCAN = 2**16
+_SCAN, _FEW = 2**16, 32
+_DOUBLE = np.dtype(np.float64)
 
 
 def points_of(x: Any, variables: Sequence[sp.Symbol]) -> tuple[Array, tuple[int, ...]]:
     """Return points as (n, m), and their leading shape. Labelled data is read by name."""
+    if type(x) is np.ndarray and x.dtype == _DOUBLE:  # the usual case, which has to be quick
+        if (m := len(variables)) == 1 and x.ndim == 1:
+            return x[:, np.newaxis], x.shape
+        if x.ndim and x.shape[-1] == m:
+            return x.reshape(-1, m), x.shape[:-1]
     names = [v.name for v in variables]
     points = as_floats(_by_name(x, _labels(x, len(names) > 1), names), "the points")
     if len(names) > 1 and points.shape[-1:] != (len(names),) and points.shape != (0,):
@@ -51,7 +58,8 @@ def covariates_of(
         raise InputError(
             f"the model is conditional on {listed(names)}. Pass the values as `given`."
         )
-    table = as_floats(_named_covariates(given, names), "the covariates")
+    is_plain = type(given) is float or (type(given) is np.ndarray and given.dtype == _DOUBLE)
+    table = as_floats(given if is_plain else _named_covariates(given, names), "the covariates")
     table = table[..., np.newaxis] if len(names) == 1 and table.ndim < 2 else table
     if table.shape[-1:] != (len(names),):
         raise InputError(
@@ -101,10 +109,12 @@ def conditioned(
     x: Any, given: Any, variables: Sequence[sp.Symbol], covariates: Sequence[sp.Symbol]
 ) -> tuple[Array, tuple[int, ...]]:
     """Return points with their covariates as (n, m + k), and the leading shape of the pairs."""
+    if given is None and not covariates:
+        return points_of(x, variables)
     (points, shape), (z, others) = points_of(x, variables), covariates_of(given, covariates, x)
-    if not covariates:
-        return points, shape
-    both, m = shape if shape == others else _common_shape(shape, others), len(variables)
+    if len(points) == len(z) and (shape == others or not shape or not others):
+        return np.concatenate([points, z], axis=1), shape or others
+    both, m = _common_shape(shape, others), len(variables)
     table = np.empty((*both, m + len(covariates)))
     table[..., :m], table[..., m:] = points.reshape(*shape, m), z.reshape(*others, len(covariates))
     return table.reshape(-1, table.shape[-1]), both
@@ -198,6 +208,8 @@ def _by_name(x: Any, labels: list[Any], names: list[str]) -> Any:
 
 def require_finite(points: Array, variables: Sequence[sp.Symbol], first_row: int = 0) -> None:
     """Refuse NaN and infinite values, by row and column."""
+    if points.size <= _FEW and math.isfinite(sum(points.ravel().tolist())):
+        return
     for start in range(0, len(points), _SCAN):
         finite = np.isfinite(points[start : start + _SCAN])
         if not finite.all():

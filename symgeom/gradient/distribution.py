@@ -32,6 +32,7 @@ Model = TypeVar("Model", bound=ModelBase)
 METRICS = {"e": integrands.m_metric, "m": integrands.m_metric, "g": integrands.g_metric}
 
 _MOST_CURVATURE_PARAMS = 30
+_SLIGHT = 0.1  # a weight below which a sharp term may leave no mark on the nodes of a mean
 _DOUBLE = np.dtype(np.float64)
 
 
@@ -103,17 +104,6 @@ class GradientDistribution(Generic[Model]):
         return self.model.density_at(self.values)
 
     def _points(self, x: Any, given: Any) -> tuple[Array, tuple[int, ...]]:
-        m = len(self.model.variables)
-        if (
-            type(x) is np.ndarray
-            and x.dtype == _DOUBLE
-            and given is None
-            and not self.model.covariates
-        ):
-            if m == 1 and x.ndim == 1:
-                return x[:, np.newaxis], x.shape
-            if x.ndim and x.shape[-1] == m:
-                return x.reshape(-1, m), x.shape[:-1]
         return conditioned(x, given, self.model.variables, self.model.covariates)
 
     def logpdf(self, x: ArrayLike, *, given: Any = None) -> Array:
@@ -163,9 +153,9 @@ class GradientDistribution(Generic[Model]):
         scores, shape = self._points(normal_scores(p)[..., np.newaxis], given)
         z, box = scores[:, 0], self.model.box
         if np.isfinite(z).all():
-            return self._transport.from_normal(scores).reshape(shape)[()]
+            return self._transport.quantiles(scores).reshape(shape)[()]
         x = np.select([z < 0, z > 0], [box.low, box.high], np.nan)
-        x[np.isfinite(z)] = self._transport.from_normal(scores[np.isfinite(z)])[:, 0]
+        x[np.isfinite(z)] = self._transport.quantiles(scores[np.isfinite(z)])[:, 0]
         return x.reshape(shape)[()]
 
     def _require_one_variable(self, method: str) -> None:
@@ -329,7 +319,15 @@ class GradientDistribution(Generic[Model]):
             raise InputError("this model has no parameters, so no score, metric or connection.")
         at, tolerance = self.model.tangents.at(np.array(self.values)), _checked(tolerance)
         total, under = partial(integrands.total, integrand, at), self if under is None else under
-        if isinstance(under, GradientDistribution):
+
+        def beside_score(x: Array, w: Array) -> Array:
+            return np.dstack([total(x, w), integrands.total(integrands.score, at, x, w)])
+
+        is_slight = len(self.values) == 1 and abs(self.values[0]) < _SLIGHT
+        if is_slight and under is self and integrand in METRICS.values():
+            # A tangent that changes sign between two nodes shows in the score, but not squared.
+            mean = self._mean_under(under, beside_score, tolerance, given)[:, :1]
+        elif isinstance(under, GradientDistribution):
             mean = self._mean_under(under, total, tolerance, given)
         elif len(points := self._finite_points(under, given)):
             self._require_inside(points)

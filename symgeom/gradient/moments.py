@@ -71,15 +71,28 @@ class Moments:
         return np.subtract(points[..., : self.transport.m].swapaxes(1, 2), self._median, order="C")
 
     def entropy(self) -> Array:
-        """Return −E[log p], to a tolerance that is absolute where log p is small."""
+        """Return −E[log p], to a tolerance that is absolute where log p is small.
+
+        A narrow peak of G can lie between the nodes and leave no trace in log p. It shifts x at
+        all the nodes beyond it. So unless the mass is checked, arsinh x has to converge too.
+        """
+        require_room(self.transport, self.tolerance, self.given)
+        checks_mass = self.transport.has_grid_in_x(self.given)
 
         def total(points: Array, weights: Array) -> Array:
             flat = self.transport.logpdf(points.reshape(-1, points.shape[-1]))
-            values = flat.reshape(points.shape[:2])
-            return np.array([-values @ weights, (1 + np.abs(values)) @ weights])
+            values = -flat.reshape(len(points), 1, points.shape[1])
+            if not checks_mass:
+                values = np.hstack([values, np.arcsinh(self._deviations(points) / self._width)])
+            return np.array([values @ weights, (1 + np.abs(values)) @ weights])
 
-        require_room(self.transport, self.tolerance, self.given)
-        return self._integral(total, "entropy")
+        return self._integral(total, "entropy")[:, 0]
+
+    @cached_property
+    def _width(self) -> Array:
+        """About the range of x, with shape (rows, m, 1)."""
+        some = self._at(np.random.default_rng(0).normal(size=(8, self.transport.m)))
+        return np.ptp(self._deviations(some), axis=2, keepdims=True)
 
     def _at(self, z: Array) -> Array:
         return _points_at(self.transport, z, self.given)

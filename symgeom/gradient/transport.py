@@ -106,6 +106,10 @@ class Transport(ABC):
             return self.from_reference(z)
         return self.from_reference(joined(self.law.from_normal(z[:, : self.m]), z[:, self.m :]))
 
+    def quantiles(self, z: Array) -> Array:
+        """Return `from_normal` in one variable, with any care that a small probability needs."""
+        return self.from_normal(z)
+
     @cached_property
     def _median(self) -> Array:
         y = self.law.from_normal(np.zeros((1, self.m)))
@@ -139,9 +143,7 @@ class Transport(ABC):
     ) -> Array:
         """Integrate a function of points of shape (len(given), n, m + k) and their n weights.
 
-        In one variable, `kinks` are where it is not smooth. A grid in x needs no inversion. It
-        serves unless there are ends, breakpoints or heavy tails, which only a grid along q's own
-        axes can follow, or covariates, all of whose rows share such a grid.
+        In one variable, `kinks` are where it is not smooth.
         """
 
         def total(y: Array, weights: Array) -> Array:
@@ -156,15 +158,24 @@ class Transport(ABC):
         tolerance, is_heavy = self.tolerance(tolerance), self.law.is_heavy
         if self.m > 3 or (self.m == 3 and is_heavy and tolerance >= 1e-4):
             return quadrature.sobol_mean(total, self.law.from_normal, self.m, tolerance)
+        if kinks is None and self.has_grid_in_x(given):
+            return quadrature.trapezoid_mean(
+                lambda x, w: f(x[np.newaxis], w), self.from_normal, self.logpdf, self.m, tolerance
+            )
         cuts = self.law.normal_breakpoints
         if kinks is not None:
             cuts = [np.r_[cuts[0], self.law.to_normal(self.to_reference(kinks))[:, 0]]]
-        is_plain = self.support.is_whole and self.law.box.is_whole and not given.size
-        if any(map(len, cuts)) or is_heavy or not is_plain:
-            return quadrature.transported_mean(total, self.law.from_normal, cuts, tolerance)
-        return quadrature.trapezoid_mean(
-            lambda x, w: f(x[np.newaxis], w), self.from_normal, self.logpdf, self.m, tolerance
-        )
+        return quadrature.transported_mean(total, self.law.from_normal, cuts, tolerance)
+
+    def has_grid_in_x(self, given: Array) -> bool:
+        """Say whether means take a grid in x, which needs no inversion and checks its own mass.
+
+        It serves unless there are ends, breakpoints or heavy tails, which only a grid along q's own
+        axes can follow, or covariates, all of whose rows share such a grid.
+        """
+        if self.m > 3 or given.size or not (self.support.is_whole and self.law.box.is_whole):
+            return False
+        return not (self.law.is_heavy or any(map(len, self.law.normal_breakpoints)))
 
 
 def value_or_limit(f: Callable[[Array], float], point: Array, m: int) -> float:

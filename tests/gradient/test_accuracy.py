@@ -4,6 +4,7 @@ import mpmath
 import numpy as np
 import pytest
 import sympy as sp
+from scipy import integrate, special, stats
 
 import symgeom as sg
 
@@ -29,6 +30,37 @@ def test_a_mean_that_lies_far_in_the_tail(rate):
     model = sg.GradientModel(f"x^2/2 + c*exp({rate}*x)", "x", "c")
     expected = (rate**2 + rate**4) * np.exp(2.0 * rate**2)  # E[g_c² + G_c²] at c = 0
     assert model(c=0).metric("g").item() == pytest.approx(expected, rel=1e-7)
+
+
+@pytest.mark.parametrize("kind", ["e", "g"])
+def test_a_metric_sees_a_sharp_term_of_weight_zero(kind):
+    dist = sg.GradientModel("x^2/2 + c*log(cosh(1000*(x - 0.31)))/1000", "x", "c")(c=0)
+
+    def excess(t):  # of g_c² + G_c² over 1, at t = 1000 (x − 0.31)
+        return (1000 / np.cosh(t) ** 4 - 1e-3 / np.cosh(t) ** 2) * stats.norm.pdf(0.31 + t / 1000)
+
+    expected = 1 + integrate.quad(excess, -40, 40)[0]
+    assert dist.metric(kind).item() == pytest.approx(expected, rel=1e-7)
+
+
+def test_an_entropy_under_heavy_tails_sees_a_narrow_peak():
+    cauchy = sg.Reference("1/(pi*(1 + y^2))", "y")
+    dist = sg.GradientModel("x^2/2 + softplus(10000*(x - 0.37))/10^7", "x", reference=cauchy)()
+
+    def term(t):  # p log G dx/dt, at t = 10000 (x − 0.37)
+        G = 1 + 10 * special.expit(t) * special.expit(-t)
+        return stats.cauchy.pdf(0.37 + t / 1e4 + special.expit(t) / 1e3) * G * np.log(G) / 1e4
+
+    expected = stats.cauchy.entropy() - integrate.quad(term, -40, 40)[0]
+    assert dist.entropy() == pytest.approx(expected, rel=1e-7)
+
+
+@pytest.mark.parametrize("e", [1e-3, 1e-6, 1e-8])
+def test_a_metric_on_nearly_collinear_columns(e):
+    dist = sg.GradientModel("e*(x^2 + y^2)/2 + c*(x + y)^2/2", "x y", "e c")(e=e, c=1)
+    rows = dist.sample(200, rng=0)
+    expected = 2 * np.mean(rows.sum(axis=1) ** 2) + (2 / (2 + e)) ** 2
+    assert dist.metric("g", rows)[1, 1] == pytest.approx(expected, rel=1e-7)
 
 
 def test_curvature_where_the_tangents_commute():

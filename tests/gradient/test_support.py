@@ -207,3 +207,4 @@ def test_a_probability_beside_an_end_keeps_its_digits_where_the_terms_of_g_cance
     psi = "3*((1 + x)*log(1 + x) - x)"
     dist, x = sg.GradientModel(psi, "x", reference=reference, support=line)(), [0, 1e-40, 1e-12, 2]
     np.testing.assert_allclose(dist.cdf(x), stats.lomax(3).cdf(x), rtol=1e-9)
+    np.testing.assert_allclose(dist.ppf(stats.lomax(3).cdf(x)), x, rtol=1e-9)

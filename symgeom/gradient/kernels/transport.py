@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from symgeom.gradient.dataset import joined
 from symgeom.gradient.inversion import Work, tolerance
 from symgeom.gradient.kernels.evaluator import PotentialAt
 from symgeom.gradient.kernels.lowering import Fused, Unrolled
@@ -17,6 +18,7 @@ from symgeom.numeric.blocks import Array, for_blocks
 _FEW, _BLOCK = 2**14, 2**13  # points
 _FEW_TO_INVERT, _MANY_TO_INVERT = 256, 4096
 _NEAR = 1e-6  # in the scale of q
+_CORRECTIONS = 5
 
 
 class KernelTransport(Transport):
@@ -52,6 +54,25 @@ class KernelTransport(Transport):
                 exact = self._recomputation.gradient(points[rows], self._values)
                 y[rows] = np.where(np.isfinite(exact), exact.clip(image.low, image.high), y[rows])
         return y
+
+    def quantiles(self, z: Array) -> Array:
+        """Where g sends an end at 0 to 0 and its terms cancel, correct x as if g were a power."""
+        if not all(0 in (box.low[0], box.high[0]) for box in (self.support, self.law.box)):
+            return self.from_normal(z)
+        y, given = self.law.from_normal(z[:, :1]), z[:, 1:]
+        x = self.from_reference(joined(y, given))
+        rows = np.flatnonzero((abs(y) < _NEAR * self.law.unit) & (y != 0))
+        for _ in range(_CORRECTIONS):
+            if not len(rows):
+                break
+            g, half = (self.to_reference(joined(x[rows] / k, given[rows])) for k in (1, 2))
+            with np.errstate(all="ignore"):
+                excess = np.log(g / y[rows])
+                better = x[rows] * np.exp(-excess / np.log2(g / half))
+            is_better = ((abs(excess) > TOLERANCE) & (self.support.room(better) > 0))[:, 0]
+            rows = rows[is_better]
+            x[rows] = better[is_better]
+        return x
 
     def _screened(self, x: Array, out: Array) -> None:
         self._kernels.log_density(self.potential, self._scales, x, out)
