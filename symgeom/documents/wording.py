@@ -158,7 +158,8 @@ class Wording:
                 if law.text == "Gamma" and law.args[1].text not in ("θ", "s"):
                     law = law._replace(args=(law.args[0], node("/", ONE, law.args[1])))
                 (law,) = Meaning([law], self.usage).trees
-                if not self.writer.sizes.has_arrays(law):
+                self.writer.sizes.of(relation(variable, "~", law))  # this sizes its I
+                if self.writer.sizes.of(law) or not self.writer.sizes.has_arrays(law):
                     found[variable] = law
         return found
 

@@ -263,6 +263,11 @@ def test_the_uses_of_a_name_give_its_kind(latex, symbols, plain):
     assert found.text == plain
 
 
+def test_a_normal_vector_has_a_covariance():
+    claim = r"E[x^\top A x] = \sigma^2 \operatorname{tr} A, \quad x \sim N(0, \sigma^2 I)"
+    assert sg.verify(claim, symbols="x[n] A[n,n]").verdict == "proved"
+
+
 def test_kinds_that_clash_are_refused():
     with pytest.raises(sg.InputError, match="do not fit"):
         sg.verify(r"x^\top A = A x", symbols="A[n,n] x[n]")

@@ -76,6 +76,12 @@ SLOW_CASES = {
         % symgeom: symbols A[n,n] B[n,n]
         \[ (AB)^\top = A^\top B^\top \] % refuted
     """,
+    "random vectors": r"""
+        % symgeom: symbols x[n] mu[n] A[n,n] Sigma[n,n]
+        Let $x \sim \mathcal{N}(\mu, \Sigma)$.
+        \[ \operatorname{Cov}(Ax) = A \Sigma A^\top \] % proved
+        \[ E[x x^\top] = \Sigma - \mu \mu^\top \] % refuted
+    """,
     "calculus": r"""
         \[ \int_0^\infty e^{-cx}\,dx = \frac1c \] % proved
         \[ \int_0^\infty b e^{-x}\,dx = 1 \] % undecided

@@ -125,6 +125,9 @@ class Sizes:
             )
             size = tree.args[0].text if is_given else f"?{kind}{tree.text}"
             return size, size if kind == "eye" else "1"
+        if tree[:2] == ("law", "Normal") and _kind(parts[-1]) == "matrix":
+            self.unify(parts[-1], (first or parts[-1])[:1] * 2)
+            return parts[-1][0], "1"
         if kind == "matrix":
             return str(len(tree.args)), str(len(tree.args[0].args))
         if kind == "()" and len(parts) > 1:

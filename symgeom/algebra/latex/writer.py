@@ -240,6 +240,8 @@ class Writer:
 
     def law(self, tree: Node) -> str:
         law, params = tree.text, list(tree.args)
+        if law == "Normal" and len(params) == 2 and self.sizes.of(tree):
+            return f"Normal({self.listing(tree.args)})"  # of a vector, with its covariance
         if law == "Normal" and (self.sizes.has_arrays(tree) or is_covariance(params[-1])):
             law = "MultivariateNormal"
         if len(params) != len(LAWS.get(law, "").split()):
