@@ -109,6 +109,9 @@ V^\rho = 1 + \rho                               :: V_ρ = 1 + rho
 u/m + m(\bar u)^2                               :: u/m + m*ū^2
 k_j (1 - h_j) + u_j^s                           :: k_j*(1 - h_j) + uAt_{j,s}
 \frac{u_1}{u_0}\frac{u_2}{u_1}\cdots\frac{u_t}{u_{t-1}} :: Product(u_k/u_{k-1}, (k, 1, t))
+OQ = u^{b1} + \mathsf{VAR}(y)                   :: OQ = u_b1 + Var[y]
+\mathbb{E} Y \mathbb{I}\{Y > 0\}                 :: E[Y*Piecewise((1, Y > 0), (0, True))]
+g_{i,j} (u - v^2)^2 + w_{drop-off}              :: g_{i,j}*(u - v^2)^2 + w_dropminusoff
 \frac{dg}{dt} - g(2t)                           :: diff(g(t), t) - g(2*t)
 """
 MATRICES = r"""
@@ -253,6 +256,8 @@ def test_a_second_claim_of_the_same_form_is_not_assumed():
         (r"{}_0F_1(; b; u)", "", "hyp0f1(b, u)"),
         (r"\mathrm{cov}(x) = \operatorname{diag} x", "x[n]", "Var[x] = diag(x)"),
         (r"u \sharp v := u \mp v", "", "`u\\sharp v` = u - `±`*v"),
+        (r"u_{t,j} = M_{t,j}^\top v_{t,j}", "M[m,m] v[m]", "u_{t,j} = M_{t,j}.T*v_{t,j}"),
+        (r"u_j = 0 \quad (j = 1, \dots, m)", "", "u_j = 0"),
         (r"|\mathcal{S}| \le 2", "", "size(𝒮) <= 2"),
         (r"x \sim N(0, \Sigma)", "", "x ~ MultivariateNormal(0, Sigma)"),
         (r"\text{total cost} = 2 u", "", "`total cost` = 2*u"),

@@ -60,7 +60,14 @@ def guessed_shapes(
     everything |= {part.args[1] for part in walk(*trees) if part.kind == "Subs"}
     present = {part for part in everything if not usage.declaration(part)}
     if any(usage.shape(part._replace(args=())) for part in everything):
-        variants = {part: shape for part in present if (shape := _inherited(part, usage))}
+        transposed = {bare(part.args[0]) for part in walk(*trees) if part.kind == "T"}
+        members = {
+            p
+            for p in present
+            if p in transposed or 0 < len(usage.shape(name(p.text))) < len(p.args)
+        }
+        counters = {p.args[:1] for p in members if len(p.args) > 1}  # the t of a family Kₜ,ᵢ
+        variants = {part: shape for part in present if (shape := _inherited(part, counters, usage))}
         return _without_bold(variants | {part: stated[part] for part in present & stated.keys()})
     scalars = set().union(*map(_scalars, walk(*trees)))
     divisors = set().union(*map(_divisors, walk(*trees)))
@@ -90,9 +97,10 @@ def guessed_shapes(
     return _without_bold({p: stated.get(p) or _shapes(p, sums)[is_capital(p)] for p in arrays})
 
 
-def _inherited(part: Node, usage: Usage) -> Shape:
-    """Return the declared shape of x for x⁽ᵏ⁾, x*, x̂ or x′."""
+def _inherited(part: Node, counters: Collection[tuple[Node, ...]], usage: Usage) -> Shape:
+    """Return the declared shape of x for x⁽ᵏ⁾, x*, x̂, x′, or a member xₜ,ᵢ of a family."""
     is_variant = not part.args or part.args[0].kind == "label"
+    is_variant |= len(part.args) > 1 and part.args[:1] in counters
     shape = usage.shape(name(part.text[0])) if is_variant and not part.text[1:2].isalpha() else ()
     return (*map(str, shape), "1")[:2] if shape else ()
 

@@ -96,12 +96,12 @@ def _pieces(row: list[Token], number: int) -> Iterator[Clause]:
             for place, token in enumerate(row[start + 1 : end], start + 1)
             if not (place in outer and token.kind == "&")
         ]
-        for part in _at_wide_spaces(run):
-            yield Clause(part, joiner, number)
-            joiner = ""
+        for clause in _at_wide_spaces(run, number):
+            clause.joiner, joiner = joiner or clause.joiner, ""
+            yield clause
 
 
-def _at_wide_spaces(run: list[Token]) -> Iterator[list[Token]]:
+def _at_wide_spaces(run: list[Token], row: int) -> Iterator[Clause]:
     found = signs(run)
     ends = {place + length for place, _, length in found}
     for place, token in outermost(run):
@@ -111,7 +111,7 @@ def _at_wide_spaces(run: list[Token]) -> Iterator[list[Token]]:
         is_bracket = token.kind == "(" and len(list(outermost(rest))) == 1
         is_note = is_bracket and (signs(rest[1:-1]) or len(rest) < 4 or rest[1].kind == "text")
         if place == 0 and is_bracket and signs(rest[1:-1]):
-            yield from (clause.tokens for clause in _pieces(rest[1:-1], 0))
+            yield from _pieces(rest[1:-1], row)
             return
         if not (found and found[0][0] < place) or place in ends:
             continue
@@ -120,11 +120,11 @@ def _at_wide_spaces(run: list[Token]) -> Iterator[list[Token]]:
         if not is_joined and ((token.gap == 2 and starts_relation) or (token.gap and is_note)):
             if is_note and not signs(rest[1:-1]) and token.gap < 2:
                 continue
-            yield run[:place]
-            yield from _at_wide_spaces(rest) if starts_relation or signs(rest[1:-1]) else ()
+            yield Clause(run[:place], "", row)
+            yield from _at_wide_spaces(rest, row) if starts_relation or signs(rest[1:-1]) else ()
             return
     if run:
-        yield run
+        yield Clause(run, "", row)
 
 
 def _ends_open(tokens: list[Token]) -> bool:

@@ -109,7 +109,7 @@ class Kinds(Superscripts):
             return is_matrix and (self.is_term(prime) or prime not in self.arguments)
         if any(left.kind == "T" and right == prime for left, right in self.pairs):
             return False
-        if is_array and (is_capital(base) or self.is_factor(prime)):
+        if is_array and (is_capital(base) or self.is_factor(prime) or prime not in self):
             return True
         after = (part.args[0] if part.kind == "^" else part for part in self.after(prime))
         names = [part for part in after if part.kind == "name"]
@@ -173,6 +173,8 @@ class Kinds(Superscripts):
             is_factor = self.is_factor(tree) and not self.of("T", "matrix")
             if is_named or is_factor or self.is_term(tree):
                 yield "[a, b] may be a commutator or an interval. Write ab - ba, or (a, b)"
+        elif tree.args[:1] == (name("setminus"),) and any(map(self.is_array, free(tree))):
+            yield "this may solve a linear system. Write A^{-1} b"
         elif tree[:2] == ("call", "binomial") and bare(tree.args[1]).kind == "()":
             yield "write a multinomial coefficient with factorials"
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from symgeom.algebra import vocabulary
-from symgeom.algebra.latex.spelling import ACCENTS, BOLD, ORDERS
+from symgeom.algebra.latex.spelling import ACCENTS, BOLD, LAW_NAMES, ORDERS
 from symgeom.algebra.latex.tree import (
     BINDERS,
     ONE,
@@ -80,7 +80,8 @@ def usual_function(value: Node, uses: Uses) -> Usual | None:
     if (letter, mark, separators) == ("V", "", "") and is_random:
         return node("moment", name("Var"), *args), "the variance"
     is_known = len(letter) > 2 and letter.lower() in vocabulary.SCALAR_FUNCTIONS
-    is_plain = not (mark or separators.strip("," * (letter != "Gamma")))
+    is_law = letter in LAW_NAMES and separators and (letter != "Beta" or uses.of("moment"))
+    is_plain = not (mark or is_law or separators.strip(","))
     return (call(letter.lower(), *args), "") if is_known and is_plain else None
 
 
@@ -185,7 +186,8 @@ def is_euler(uses: Uses) -> bool:
 def kronecker(delta: Node) -> Node | None:
     """Return δᵢⱼ as an indicator."""
     counts = [index.kind == "name" and index.text in "ijklmn" for index in delta.args]
-    is_kronecker = delta.text == "δ" and counts == [True, True]
+    is_primed = len(delta.args) == 2 and delta.args[1].text == delta.args[0].text + "′"
+    is_kronecker = delta.text == "δ" and (counts == [True, True] or is_primed)
     return call("indicator", relation(delta.args[0], "=", delta.args[1])) if is_kronecker else None
 
 

@@ -33,6 +33,9 @@ _WORD = re.compile(
 _HYPERGEOMETRIC = re.compile(
     r"(?:\\mbox\s*)?(?:\{\s*\}\s*)?_\{?(\d)\}?\s*(?:\\!|\\hspace\s*\{[^}]*\})?\s*F_\{?(\d)\}?(?=\s*[(\\])"
 )
+# Two capitals that are a whole left side, as in HR = exp(β).
+_DEFINED = re.compile(r"[A-Z]{2}[\s&]*:?=")
+_OPENING = re.compile(r"(^|[$,;&]|\\q?quad|\\\\|\\begin\s*\{\w+\*?\})\s*$")
 _SCRIPT = re.compile(r"\s*[_^]")
 _SYLLABLE = re.compile(r"\s*(ar|ov|orr|r(?=\s*[(\[\\]))")
 _SWITCHES = (r"\rm", r"\sf", r"\tt", r"\it", r"\bf", r"\cal")
@@ -194,6 +197,11 @@ class _Lexer:
         start, place = piece.span()
         if (series := _HYPERGEOMETRIC.match(self.text, start, end)) and (word != "_" or is_apart):
             return [Token("word", f"hyp{series[1]}f{series[2]}", start)], series.end()
+        if word == r"\mathchoice":  # one formula in four sizes
+            low, high, place = self.argument(place, end)
+            for _ in range(3):
+                place = self.argument(place, end)[2]
+            return self.tokens(low, high), place
         if word not in (r"\xrightarrow", r"\underset"):
             return None
         low, high, place = self.argument(place, end)
@@ -251,8 +259,12 @@ class _Lexer:
     def is_word(self, run: str, start: int) -> bool:
         """Say whether letters in italics are a word such as MSE or Bias, and not a product."""
         is_inner = self.text[start - 1 : start].isalpha() or self.text.endswith("_{", 0, start)
-        if is_inner or not _WORD.match(self.text, start) or set(run) & set(self.names):
+        if is_inner or set(run) & set(self.names):
             return False
+        if not _WORD.match(self.text, start):
+            is_side = _DEFINED.match(self.text, start) and _OPENING.search(self.text[:start][-20:])
+            has_capitals = any(other.isupper() and len(other) < 3 for other in self.runs - {run})
+            return bool(is_side) and not (has_capitals or run in string.ascii_uppercase)
         is_alphabet = len(run) > 2 and "".join(sorted(run)) in string.ascii_letters
         others = (
             other
@@ -266,8 +278,10 @@ class _Lexer:
         """Return the tokens of a font command's argument."""
         content = self.text[low:high]
         word = re.sub(r"\\[,;:! ]|[\s~]", "", content)
-        if inner_font := re.fullmatch(r"\s*(?:\\text[a-z]{2}\s*)?\{([^{}]*)\}\s*", content):
+        if inner_font := re.fullmatch(r"\s*(?:\\text[a-z]+\s*)?\{([^{}]*)\}\s*", content):
             return self.styled(font, *(low + place for place in inner_font.span(1)))
+        if bold := re.fullmatch(r"\s*\\boldmath\s*\$([^$]*)\$\s*", content):
+            return self.styled("bold", *(low + place for place in bold.span(1)))
         if font == "upright" and word == "W" and re.match(r"\}?\s*_\{?(0|-1|k)", self.text[high:]):
             return [Token("word", "LambertW", low)]
         is_moment = word in ("E", "P") and re.match(

@@ -60,6 +60,8 @@ class Names(Scripts):
     def variable(self) -> Node:
         if self.next.kind in ("(", "{"):
             return bare(self.bracket()[0])
+        if self.next.kind == "word" and self.next.text in FUNCTIONS and self.peek(1).kind == "(":
+            return self.factor()
         if FUNCTIONS.get(self.next.text) == "log":
             self.take()
             return call("log", self.variable())
@@ -152,12 +154,11 @@ class Names(Scripts):
         if power == "-1":
             head, above = head._replace(args=(*head.args, Node("label", "inverse"))), []
         elif order is None and above and not re.fullmatch(r"-?[2-9](/\d)?|-?1/2", power):
-            is_power = head.text in "ΓΦ" or any(
-                name(part.text) in self.usage.values for part in above
-            )
-            if not is_power and re.match(r"[-2-9nmkrpα\\]", power):
+            is_counted = power in (*"kmnNαβθ",) and name(power) in self.usage.values
+            is_power = head.text in "ΓΦ" or (head.text in "FGSfg" and is_counted)
+            if not is_power and len(head.text) == 1 and re.match(r"[-2-9nmkrpα\\]", power):
                 raise self.error("this may be a power or a label. Write f(x)^n, or f_n(x)", token)
-            if not is_power or power[0] in "ijlℓtπθμ":
+            if not is_power:
                 head, above = head._replace(args=(*head.args, AT, *self.indices(above))), []
         value = Node("apply", separators, (head, *tree.args))
         return self.raised(value, above) if order is None else node("prime", value, order)

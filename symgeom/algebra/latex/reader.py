@@ -272,6 +272,9 @@ class Reader(Names):
             if factor.args[:1] == (name("e"),) and FUNCTIONS.get(token.text) not in ("log", "E"):
                 self.index = start  # sin x eˣ
                 break
+            if factor.text == "indicator" and FUNCTIONS.get(token.text) == "E":
+                factors.append(factor)
+                break
             is_repeated = any(
                 not part.args and part.text not in "ijk" for part in free(factor) & seen
             )

@@ -94,7 +94,8 @@ class Scripts(Calculus):
 
     def index_list(self, part: Sequence[Token]) -> list[Node]:
         kinds, letters = {token.kind for token in part}, "".join(token.text for token in part)
-        if kinds == {"letter"} and _is_word(letters):
+        is_joined = kinds == {"letter", "-"} and max(map(len, letters.split("-"))) > 3
+        if is_joined or (kinds == {"letter"} and _is_word(letters)):
             return [label(part)]
         if part and part[0].kind == "(" and len(list(outermost(part))) == 1:  # an order statistic
             return [ORDERED, *self.indices(part[1:-1])]
@@ -174,6 +175,7 @@ class Scripts(Calculus):
             (kinds in (["word"], ["text"]) and texts != ["T"])
             or any(len(word) > 3 and word not in FUNCTIONS for word in words)
             or {*kinds} <= MARKS.keys()
+            or kinds in (["letter", "number"], ["letter", "*"], ["letter", "number", "*"])
             or (head.text.isupper() and texts == ["c"])
             or (head.text == "χ" and texts == ["2"] and self.next.kind == "(")
         )

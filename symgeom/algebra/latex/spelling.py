@@ -116,7 +116,8 @@ FUNCTIONS = {
 } | _table(
     """log: ln;; sign: sgn Sign;; tr: Tr trace;; det: Det;; asinh: arsinh argsinh;;
     acosh: arcosh argcosh;; atanh: artanh argtanh;; relu: ReLU;; logsumexp: LSE lse;;
-    Var: Var var 𝕍;; Cov: Cov cov;; Corr: Corr corr Cor cor;; E: 𝔼;; P: Pr pr Prob ℙ"""
+    Var: Var var VAR 𝕍;; Cov: Cov cov COV;; Corr: Corr corr CORR Cor cor;;
+    E: 𝔼;; P: Pr pr Prob ℙ"""
 )
 #: Operators with one meaning, which are read but not computed.
 UNCOMPUTED = words(

@@ -16,7 +16,7 @@ from symgeom.errors import InputError
 # Outside brackets: one letter or word with its scripts and arguments, a bracket, or a derivative.
 _NAMING = re.compile(
     r"(\\(hat|bar|tilde|wide\w+) )?(letter|word|\\?\{|\\langle)( [_^] \S+| ')*( [(\[])*( [_^] \S+)?"
-    r"|\\frac \{ \{"
+    r"|\\frac \{ \{|word letter"
 )
 _GIVEN = re.compile(
     r"\b(if|for|when(ever)?|where|with|as|given|provided|such that|s\.t|subject to|forall)\b"
@@ -57,6 +57,7 @@ def name_left_side(clause: Clause, text: str, usage: Usage) -> None:
     outline = " ".join(token.kind for _, token in outermost(side))
     is_slope = [token.text for token in side[2:3]] in (["d"], [r"\partial"])
     is_naming = _NAMING.fullmatch(outline) and (is_slope or side[0].kind != r"\frac")
+    is_naming = is_naming and (outline != "word letter" or side[0].text != "d")
     if not (sign == ":=" and side) and not (sign in ("=", r"\equiv") and is_naming):
         return
     try:

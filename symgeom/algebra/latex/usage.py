@@ -112,6 +112,8 @@ class Usage:
         if is_letter and name != content:
             self.functions.add(name)
             return True
+        if self.shape(name) and content.kind == "name" and not self.shape(content):  # β̂(λ)
+            return True
         if self.declaration(name) or (name.args and self.shape(name._replace(args=()))):
             return not self.is_number(name)
         if name in free(content):
@@ -126,7 +128,8 @@ class Usage:
         for usage in filter(None, (self, self.outer)):
             if (name in usage.numbers) != (name in usage.functions):
                 return name in usage.functions
-        if len(name.text) > 2 or name.text in FUNCTION_LETTERS:
+        is_weight = len(name.args) > 1 and is_raised and content.kind == "+"  # hᵢⱼ(a - b)²
+        if len(name.text) > 2 or (name.text in FUNCTION_LETTERS and not is_weight):
             return True
         if name.args and any(other.text == name.text for other in self.numbers):
             return False
