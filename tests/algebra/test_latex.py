@@ -178,7 +178,7 @@ def test_declared_shapes_give_matrix_notation_its_meaning(latex, plain):
         (r"2 + t + t^2 + \dots", "general term"),
         (r"a = 1 \text{, mode}[x] = 2", "mode is not a known function"),
         (r"\begin{cases} 1 \\ 2 \end{cases}", "no condition"),
-        (r"t \mid y, m \sim \mathrm{Exp}(m)", "cannot stand here"),
+        (r"t \mid y, m \sim \mathrm{Exp}(m)", "t.y,m is not defined"),
         ("$PMF(3)$", "PMF is not a known function"),
         ("$Bias(t)$", "Bias is not a known function"),
         (r"\operatorname{lgo}(x)", "not a known function"),

@@ -1,7 +1,7 @@
 """The grammar of sums, products, integrals, limits and derivatives."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from symgeom.algebra.latex.expressions import Expressions, spread
 from symgeom.algebra.latex.lexer import Token, outermost
@@ -120,6 +120,8 @@ class Calculus(Expressions):
 
     def series(self, token: Token) -> Node:
         below, above = self.scripts()
+        if all(t.kind == "letter" for t in below) and is_word("".join(t.text for t in below)):
+            raise self.error(r"the range is in words. Name the index, as in \sum_{i \in A}", token)
         conditions = self.within(below, self.conditions) if below else node("and")
         upper = (self.formula(above),) if above else ()
         body, differentials = _without_differentials(self.operand())
@@ -354,7 +356,17 @@ def approached(tokens: Sequence[Token]) -> tuple[Sequence[Token], str]:
 def label(tokens: Sequence[Token]) -> Node:
     """Return a script that is no formula as a word."""
     words = (MARKS.get(token.kind, token.text) for token in tokens)
-    return Node("label", "".join(c for word in words for c in word if c.isalnum()) or "mark")
+    text = "".join(words)
+    spelled = "".join(filter(str.isalnum, text)) or "mark" + "".join(f"{ord(c):x}" for c in text)
+    return Node("label", spelled)
+
+
+def is_word(letters: str) -> bool:
+    """Say whether the letters of a subscript spell a word, as in min, or are indices, as in ijk."""
+    is_run = all(0 <= ord(b) - ord(a) <= 1 for a, b in pairwise(letters))
+    are_indices = is_run or "ij" in letters or set(letters) <= set("ijklt")
+    are_indices |= "j" in letters and not set(letters) & set("aeou")
+    return len(letters) > 2 and letters.isascii() and not are_indices
 
 
 def _with_primed_names(under: Node, *trees: Node) -> Iterator[Node]:

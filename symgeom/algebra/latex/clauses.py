@@ -56,7 +56,9 @@ def clauses(tokens: Sequence[Token]) -> list[Clause]:
         if not pieces or [token.kind for token in pieces[0].tokens] == [r"\dots"]:
             continue
         if found and _continues(found[main], pieces, row):
-            found[main].tokens += pieces.pop(0).tokens
+            chain, rest = found[main].tokens, pieces.pop(0).tokens
+            is_repeated = chain[-1].kind == rest[0].kind and rest[0].kind in ("=", "+", "*")
+            chain += rest[is_repeated and (rest[0].kind == "=" or _ends_open(chain)) :]
             for piece in pieces:
                 piece.row = found[main].row
         else:
@@ -173,7 +175,8 @@ def _with_lists(pieces: list[Clause]) -> list[Clause]:
         else:
             bars = [t for w in waiting for _, t in outermost(w.tokens) if t.kind in ("|", r"\mid")]
             if len(bars) % 2 and piece.joiner == ",":  # the n of θ | y, n ~ ... is no subject
-                piece.tokens = [token for w in (*waiting, piece) for token in w.tokens]
+                comma = Token(",", ",", piece.tokens[0].start)
+                piece.tokens = [t for w in (*waiting, piece) for t in (comma, *w.tokens)][1:]
             elif waiting and piece.joiner == "," and _has_a_subject(piece, waiting):
                 piece.subjects, piece.joiner = [w.tokens for w in waiting], waiting[0].joiner
             else:

@@ -175,6 +175,9 @@ class Expressions:
                 token, following = self.next, self.factor()
                 if factors[-1].kind == "number" and _is_numeral(following, token):
                     raise self.error(r"two numbers meet. Put + or \cdot between them", token)
+                is_last = following.kind == "number" and not (token.gap or self.starts_factor())
+                if is_last and factors[-1].kind == "name" and factors[-1].args:
+                    raise self.error("this may belong to the subscript. Add braces", token)
                 factors += spread(following)
             else:
                 break
@@ -319,8 +322,8 @@ class Expressions:
                 row.append(self.expression())
             self.accept(",", ".")
             rows.append(Node("()", "[", tuple(row)))
-            if self.next.kind != r"\end":
-                self.expect(r"\\")
+            while self.next.kind != r"\end" and self.expect(r"\\").kind == self.next.kind:
+                pass
         if not rows:
             raise self.error("the matrix is empty. Give its entries")
         return Node("matrix", "", tuple(rows))
@@ -392,11 +395,13 @@ def _with_whole_scopes(terms: list[Node]) -> Iterator[Node]:
             path.append(path[-1].args[-1])
         if path[-1].kind in ("Sum", "Limit", "ranged") and path[-1].text != "Product":
             body, variable, *ends = path[-1].args
-            bound = (
-                {*leading_names(path[-1])} & free(body) if variable.kind == "and" else {variable}
-            )
-            later = [k for k in range(place, len(terms)) if bound & free(terms[k])]
+            bound = {*leading_names(path[-1])} if variable.kind == "and" else {variable}
+            if variable.kind == "and" and not path[-1].text.startswith("arg"):
+                bound &= free(body)
             is_sum = "Sum" in path[-1][:2]  # only there does a constant term's place matter
+            stems = {x.text for x in bound if not is_sum and x.text in "βθw"}  # with its entries
+            bound |= {x for x in free(node("+", *terms)) if x.text in stems} if stems else set()
+            later = [k for k in range(place, len(terms)) if bound & free(terms[k])]
             rest = terms[later[-1] + 1 :][:1] if later and is_sum else []
             if rest and not any(part.kind in ("Sum", "ranged") for part in walk(*rest)):
                 raise InputError("the reach of the sum is unclear. Add brackets around its terms.")

@@ -102,8 +102,11 @@ class Kinds(Superscripts):
         if base.kind != "name":
             others = (other for other in self.of("prime") if other.args[0].kind == "name")
             is_like = any(map(self.is_transposed, others)) or bare(base).kind in ("matrix", "()")
+            is_like |= any(base in product.args for product in self.holders(prime, "*"))
             return is_like or any(self.is_array(p) or p in self.known for p in free(base))
         is_array = self.is_array(base) or base in self.known or BOLD in base.text
+        if any(self.holders(row, "prime") for row in self.holders(prime, "()") if row.args[1:]):
+            return True  # as in (a′, b′)′
         if self.is_point(prime):
             is_matrix = is_array and is_capital(base) and not self.is_vector(base)
             return is_matrix and (self.is_term(prime) or prime not in self.arguments)
@@ -138,9 +141,14 @@ class Kinds(Superscripts):
         return node("diff", node("apply", plain, *arguments), *arguments, order)
 
     def size(self, tree: Node) -> Node | None:
-        """Read |S| as the size of a set."""
+        """Read |S| as the size of a set, or as the determinant of a bold capital."""
         x = bare(tree.args[0])
-        return node("apply", name("size"), x) if tree.text == "abs" and self.is_set(x) else None
+        if tree.text == "abs" and self.is_set(x):
+            return node("apply", name("size"), x)
+        head = x.args[0] if x.kind == "apply" else x
+        is_marked = BOLD in head.text or (head.text == "Σ" and head != x)
+        is_matrix = head.kind == "name" and is_marked and is_capital(head) and not self.is_vector(x)
+        return call("det", x) if tree.text == "abs" and is_matrix else None
 
     def is_set(self, tree: Node) -> bool:
         if tree.kind == "apply":

@@ -129,7 +129,9 @@ def _is_the_authors(value: Node, uses: Uses) -> bool:
     kin = [part for part in uses.of("name") if part.text[0] == head.text]
     is_marked = any(p.text != head.text or "label" in (i.kind for i in p.args) for p in kin)
     is_wave = "ħ" in uses.texts or call("abs", value) in uses or has_unit(uses)
-    if is_marked or is_wave or head in uses.free or value.args[1].text in ("θ", "η"):
+    points = (p.args[1] for p in uses.holders(head, "apply"))
+    is_scaled = any(part.text[0] == "σ" for x in points for part in free(x))  # a residual's score
+    if is_marked or is_wave or is_scaled or head in uses.free or value.args[1].text in ("θ", "η"):
         return True
     is_confirmed = len(kin) > 1 or uses.texts & {"log", "π", "γ"} or not uses.sides
     return not (value in uses.named or (is_confirmed and head.text != "γ"))
@@ -151,7 +153,8 @@ def is_constant(letter: Node, uses: Uses) -> bool:
     is_script = bool(uses.holders(letter, "name"))
     if letter.text == "π":
         has_kin = any(part.text[0] == "π" and part != letter for part in uses.of("name"))
-        is_chance = difference(ONE, letter) in uses or has_kin or is_script
+        is_rate = node("+", ONE, letter) in uses and len(uses.free) > 1
+        is_chance = difference(ONE, letter) in uses or has_kin or is_script or is_rate
         return (TWO, letter) in uses.pairs or not is_chance
     powers = [power.args[1] for power in uses.of("^") if power.args[0] == letter]
     if any(power.kind != "number" for power in powers):

@@ -24,7 +24,7 @@ _PIECE = re.compile(
 )
 # What a word in italics looks like: capitals without a power, or a syllable.
 _WORD = re.compile(
-    r"""(?:[A-Z]{3,}c?|KL|MS|S[DES]|[TF][PN]|[BC][FIV]|[LOR]R)(?![A-Za-z0-9])(?!\s*['^])
+    r"""(?:[A-Z]{3,}c?|KL|MS|S[DES]|[TF][PN]|[BC][FIV]|[LOR]R|LL|[a-zC]*VaR)(?![A-Za-z0-9])(?!\s*['^])
     |(?=[A-Za-z]{0,2}[aeou])(?:[A-Z][a-z]{2,}|[a-z]{4,})(?![A-Za-z]|\s*\^)
     |(?:(?=.{1,2}i)(?:[A-Z][a-z]{2,}|[a-z]{4,})|std|s[de]|[cp]df|pmf|Re|Im)\s*(?:\\left\s*)?[(\[]
     |[A-Z][AC-DF-OQ-Z]\s*(?:\\left\s*)?\([^()]*[,|;]""",
@@ -34,8 +34,10 @@ _HYPERGEOMETRIC = re.compile(
     r"(?:\\mbox\s*)?(?:\{\s*\}\s*)?_\{?(\d)\}?\s*(?:\\!|\\hspace\s*\{[^}]*\})?\s*F_\{?(\d)\}?(?=\s*[(\\])"
 )
 # Two capitals that are a whole left side, as in HR = exp(β).
-_DEFINED = re.compile(r"[A-Z]{2}[\s&]*:?=")
+_DEFINED = re.compile(r"[A-Z]{2,}(_\w|_\{\w+\})?\s*(\([^()]*\))?[\s&]*:?=")
+_NUMBERED = re.compile(r"[A-Za-z]\d(?![\w.]|\s*[\^\\])")  # x1, as in a program
 _OPENING = re.compile(r"(^|[$,;&]|\\q?quad|\\\\|\\begin\s*\{\w+\*?\})\s*$")
+_ARGUMENT = re.compile(r"\s*(\(|\\left|\\frac)")
 _SCRIPT = re.compile(r"\s*[_^]")
 _SYLLABLE = re.compile(r"\s*(ar|ov|orr|r(?=\s*[(\[\\]))")
 _SWITCHES = (r"\rm", r"\sf", r"\tt", r"\it", r"\bf", r"\cal")
@@ -43,6 +45,7 @@ _ARITY = dict.fromkeys(["^", "_", r"\sqrt", r"\substack", *ACCENTS], 1)
 _ARITY |= dict.fromkeys([r"\frac", r"\binom", r"\overset", r"\underset"], 2)
 _SIGNS = {*spelling.RELATIONS, *"+-/("}
 _GROUPED = {"+", "-", "/", ",", r"\over", r"\choose"}
+_JOINTS = {r"\wedge": "and", r"\land": "and", r"\vee": "or", r"\lor": "or"}  # after a wide space
 _SIDED_BARS = {"|": "vert", r"\|": "Vert", "<": "angle", ">": "angle"}
 # Words that join formulas. Any other single word in a text font is a name.
 _PROSE = re.compile(
@@ -138,7 +141,7 @@ class _Lexer:
     def tokens(self, place: int, end: int) -> list[Token]:
         found: list[Token] = []
         lefts: list[tuple[int, bool]] = []  # for each open \left: its place, and if it is \left.
-        gap, side = 0, ""
+        gap, side, is_barred = 0, "", False
         while place < end and (piece := _PIECE.match(self.text, place, end)):
             start, place, word = piece.start(), piece.end(), piece[0]
             word = word.rstrip("* ") if len(word) > 2 and piece["command"] else word
@@ -173,6 +176,10 @@ class _Lexer:
                     new, place = [Token("word", whole, low)], rest.end()
             elif word == r"\Re" and found and found[-1].kind == r"\in":
                 new = [Token("word", "ℝ", start)]
+            elif gap == 2 and (joint := _JOINTS.get(word)):
+                new = [Token("text", joint, start)]
+            elif word == r"\mid" and (is_barred or (found and found[-1].text in ("log", "ln"))):
+                new, is_barred = [Token("|", "|", start)], not is_barred
             elif word == "=" and found and found[-1].kind == ":":
                 found[-1] = found[-1]._replace(kind=":=", text=":=")
             elif piece["edge"]:
@@ -247,7 +254,7 @@ class _Lexer:
     def letters(self, run: str, start: int) -> tuple[list[Token], int]:
         is_script = self.text[max(start - 9, 0) : start].rstrip()[-1:] in ("^", "_")
         is_function = run in spelling.FUNCTIONS and not set(run) <= set(self.names)
-        is_function &= len(run) > 2 or self.text[start + len(run) :].lstrip()[:1] == "("
+        is_function &= len(run) > 2 or bool(_ARGUMENT.match(self.text, start + len(run)))
         if (
             len(run) > 1
             and not is_script
@@ -261,10 +268,20 @@ class _Lexer:
         is_inner = self.text[start - 1 : start].isalpha() or self.text.endswith("_{", 0, start)
         if is_inner or set(run) & set(self.names):
             return False
+        if _NUMBERED.match(self.text, start):
+            return not re.search(r"(\\[a-z]+\s*|\^\s*\{)$", self.text[:start][-20:])
+        is_side = _DEFINED.match(self.text, start) and _OPENING.search(self.text[:start][-20:])
+        if is_side and len(run) > 2 and self.text.startswith("(", start + len(run)):
+            return True
         if not _WORD.match(self.text, start):
-            is_side = _DEFINED.match(self.text, start) and _OPENING.search(self.text[:start][-20:])
-            has_capitals = any(other.isupper() and len(other) < 3 for other in self.runs - {run})
-            return bool(is_side) and not (has_capitals or run in string.ascii_uppercase)
+            capitals = {c for other in self.runs - {run} if len(other) < 3 for c in other}
+            capitals &= set(string.ascii_uppercase)
+            is_product = capitals and set(run) & {*capitals, *"ABEPQUVXYZ"}
+            return (
+                bool(is_side)
+                and len(run) == 2
+                and not (is_product or run in string.ascii_uppercase)
+            )
         is_alphabet = len(run) > 2 and "".join(sorted(run)) in string.ascii_letters
         others = (
             other
@@ -306,6 +323,8 @@ class _Lexer:
                 return [Token("word", word, low)]
             if font == "text" or _PROSE.fullmatch(word) or re.fullmatch(r"[a-z.]+", word):
                 return [Token("text", " ".join(content.split()), low, 2)] if word else []
+            if stem := re.match(r"\s*([A-Za-z]{2,})\s*(?=[(^_])", content):
+                return [Token("word", stem[1], low), *self.tokens(low + stem.end(), high)]
         elif font != "bold" and word.isalnum():
             return [Token("word", "".join(_in_font(font, letter) for letter in word), low)]
         elif font == "bold" and word.isalpha() and (len(word) > 2 or is_moment):

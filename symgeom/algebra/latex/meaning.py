@@ -124,7 +124,7 @@ class Meaning:
             or self.usage.declaration(tree)
         ):
             return None
-        if tree in self.uses.named:
+        if tree in self.uses.named or tree in self.uses.functions:
             return None
         ends = {
             total.args[3]
@@ -286,6 +286,7 @@ class Meaning:
         if tree.kind == "apply" and tree.args[0].kind != "name":
             return tree._replace(args=(restored.get(tree.args[0], name("I")), *tree.args[1:]))
         if tree.kind == "name":
+            restored |= {part: name("I", *part.args) for part in tree.args if part.kind == "eye"}
             tree = tree._replace(args=tuple(restored.get(part, part) for part in tree.args))
         uses = self.uses
         if tree == name("e") and name("e" + BOLD) in uses:  # a declared e is the bold one

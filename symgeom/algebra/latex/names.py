@@ -73,6 +73,8 @@ class Names(Scripts):
         token = self.next
         head = self.stem()
         if head.kind != "name":
+            if head.args[1].kind == "^" and self.next.kind == "(":
+                raise self.error("this may be a function or a product. Give it a name", token)
             return head
         below, above = self.scripts()
         if head.text in _INDICATORS and (found := self.indicated(below)):
@@ -151,9 +153,11 @@ class Names(Scripts):
         is_glued = token.kind == "letter" and self.text[token.start - 1 : token.start].isupper()
         if is_glued and "|" in separators and head.text in "abeimnou":
             raise self.error(r"the name of this function is unclear. Write \mathrm{Ga}", token)
-        if power == "-1":
+        if power == "-1" and not (
+            head.text[0] in "ΣΩ" or (BOLD in head.text and head.text.isupper())
+        ):
             head, above = head._replace(args=(*head.args, Node("label", "inverse"))), []
-        elif order is None and above and not re.fullmatch(r"-?[2-9](/\d)?|-?1/2", power):
+        elif order is None and above and not re.fullmatch(r"-?[2-9](/\d)?|-?1/2|-1", power):
             is_counted = power in (*"kmnNαβθ",) and name(power) in self.usage.values
             is_power = head.text in "ΓΦ" or (head.text in "FGSfg" and is_counted)
             if not is_power and len(head.text) == 1 and re.match(r"[-2-9nmkrpα\\]", power):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from symgeom.algebra.latex.dots import ELLIPSES, without_dots
+from symgeom.algebra.latex.spelling import BOLD
 from symgeom.algebra.latex.tree import (
     DOTS,
     INFINITY,
@@ -44,6 +45,8 @@ def spelled_out(tree: Node, bound: frozenset[Node] = frozenset()) -> Node:
         return node("Integral", *tree.args[:2], *_ends(tree.args[2]))
     if tree.kind == "prime" and tree.args[0].kind == "apply":
         (head, point, *rest), variable = tree.args[0].args, name("t0")
+        if BOLD in head.text and head.text[0].isupper() and not tree.text and tree.args[1] == ONE:
+            return node("T", tree.args[0])
         is_plain = point.kind == "name" and not any(point in free(arg) for arg in rest)
         variable = point if is_plain else variable
         value = tree.args[0]._replace(args=(head, variable, *rest))

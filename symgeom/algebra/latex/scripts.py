@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 
-from symgeom.algebra.latex.calculus import Calculus, label
+from symgeom.algebra.latex.calculus import Calculus, is_word, label
 from symgeom.algebra.latex.lexer import Token, outermost
 from symgeom.algebra.latex.spelling import (
     BOLD,
@@ -14,7 +14,6 @@ from symgeom.algebra.latex.spelling import (
 )
 from symgeom.algebra.latex.tree import (
     AT,
-    GIVEN,
     MINUS_ONE,
     ONE,
     ORDERED,
@@ -29,6 +28,7 @@ from symgeom.errors import InputError
 
 # Two or three indices side by side, with a for a letter and 1 for a number: dd′, it-1, i(j+1).
 _INDICES = re.compile(r"(a'*)(a'*|a[-+]1|\([a1](?:[-+][a1])?\))(a'*)?")
+_SHORT = re.compile(r"_\s*\{?([a-z]{1,2})(?![A-Za-z])")  # a subscript that is no word
 # Signs, anywhere in a formula, that it has derivatives, chances, steps, or powers in brackets.
 _OF_DERIVATIVES = re.compile(r"['!]|\\(prime|binom)|(\bd|\\partial)\W*\^|\b[fg]\s*\^\s*\{\(")
 _OF_CHANCES = re.compile(r"[({]\s*1\s*-|\\binom|!")
@@ -85,17 +85,18 @@ class Scripts(Calculus):
 
     def indices(self, tokens: Sequence[Token]) -> tuple[Node, ...]:
         """Read a subscript: each part is an index, or a label such as max."""
-        marks = [place for place, token in outermost(tokens) if token.kind in (",", "|", r"\mid")]
+        marks = [place for place, token in outermost(tokens) if token.kind in (*",|:=", r"\mid")]
         found: list[Node] = []
         for start, end in pairwise([-1, *marks, len(tokens)]):
-            found += [GIVEN] * (start >= 0 and tokens[start].kind != ",")
+            found += [label([tokens[start]])] if start >= 0 and tokens[start].kind != "," else []
             found += self.index_list(tokens[start + 1 : end])
         return tuple(found)
 
     def index_list(self, part: Sequence[Token]) -> list[Node]:
         kinds, letters = {token.kind for token in part}, "".join(token.text for token in part)
         is_joined = kinds == {"letter", "-"} and max(map(len, letters.split("-"))) > 3
-        if is_joined or (kinds == {"letter"} and _is_word(letters)):
+        is_spelled = kinds == {"letter"} and is_word(letters)
+        if is_joined or (is_spelled and set(letters) - {*"".join(_SHORT.findall(self.text))}):
             return [label(part)]
         if part and part[0].kind == "(" and len(list(outermost(part))) == 1:  # an order statistic
             return [ORDERED, *self.indices(part[1:-1])]
@@ -188,10 +189,3 @@ class Scripts(Calculus):
         is_plain = not {"+", "-", "/", r"\frac", "^"} & {part.kind for part in inner}
         is_counted = is_known or is_plain or (is_shift and not _OF_CHANCES.search(self.text))
         return is_counted and not _BRACKETED_POWER.search(self.text)
-
-
-def _is_word(letters: str) -> bool:
-    """Say whether the letters of a subscript spell a word, as in min, or are indices, as in ijk."""
-    is_run = all(0 <= ord(b) - ord(a) <= 1 for a, b in pairwise(letters))
-    are_indices = is_run or "ij" in letters or set(letters) <= set("ijklt")
-    return len(letters) > 2 and letters.isascii() and not are_indices

@@ -48,7 +48,9 @@ SYNONYMS = _table(
     \epsilon: \eps;; \bar: \widebar \overbar;; \dagger: \dag"""
 )
 #: Macros that so many authors define alike that they need no definition.
-MACROS = _table(r"𝔼: \E \EE \Ex;; ℙ: \PP;; ℝ: \R \RR;; ℤ: \Z;; d: \dd \ud \rmd;; norm: \norm")
+MACROS = _table(
+    r"𝔼: \E \EE \Ex;; ℙ: \P \PP;; ℝ: \R \RR;; ℤ: \Z;; d: \dd \dif \ud \rmd;; norm: \norm"
+)
 RELATIONS = words(
     r"= < > <= >= != ~ := =: -> \approx \equiv \propto \in \notin \subset \subseteq \supset "
     r"\supseteq \ll \gg \asymp \lesssim \gtrsim \perp \uparrow \downarrow \searrow \nearrow"
@@ -66,7 +68,7 @@ LAYOUT = words(
     \notag \qedhere \allowbreak \displaybreak \nobreak \strut \mathstrut \protect \relax \hfill
     \hfil \tiny \scriptsize \footnotesize \small \normalsize \large \Large \mathopen \mathclose
     \MoveEqLeft \hline \xspace \negthinspace \negmedspace \negthickspace \mit \boldmath
-    \unboldmath \footnotemark \centering \noindent"""
+    \unboldmath \footnotemark \centering \noindent \phantomsection"""
 )
 #: Commands that print their argument as it is.
 WRAPPERS = words(
@@ -102,7 +104,7 @@ ACCENTS = _table(
 )
 MARKS = _table(
     r"star: * \star;; dagger: \dagger;; plus: +;; minus: -;; dot: \bullet;; perp: \perp;; "
-    r"pm: \pm;; mp: \mp;; gt: >;; ge: >=;; is: =;; to: :;; given: | \mid"
+    r"pm: \pm;; mp: \mp;; gt: >;; ge: >=;; lt: <;; le: <=;; is: =;; to: :;; given: | \mid"
 )
 
 #: The plain name of each function that may stand without brackets.

@@ -7,7 +7,7 @@ from symgeom.algebra.latex.clauses import Clause, signs
 from symgeom.algebra.latex.lexer import Token, outermost
 from symgeom.algebra.latex.ranges import listed, spelled_out
 from symgeom.algebra.latex.reader import Reader
-from symgeom.algebra.latex.spelling import FUNCTIONS
+from symgeom.algebra.latex.spelling import BOLD, FUNCTIONS
 from symgeom.algebra.latex.tree import DOTS, Node, bare, node, substitute, walk
 from symgeom.algebra.latex.usage import Usage
 from symgeom.algebra.tokens import error_at
@@ -42,11 +42,13 @@ def read_clause(clause: Clause, text: str, usage: Usage) -> Node:
         if not (is_list and (among := listed(tree.args[0], [tree.args[1], *values]))):
             message = "this list is unclear. Write each relation out, and decimals with a point"
             raise error_at(text, clause.values[0][0].start, message)
-        return among
+        tree = among
     if not clause.subjects:
         return tree
     subject = read_tokens(clause.tokens[: first[0][0]], text, usage)
-    others = (read_tokens(tokens, text, usage) for tokens in clause.subjects)
+    others = [read_tokens(tokens, text, usage) for tokens in clause.subjects]
+    if clause.values and any(x.kind != "name" for x in others):
+        raise error_at(text, clause.subjects[0][0].start, "this states nothing. Add a relation")
     return node("and", *(substitute(tree, {subject: x}) for x in others if x != DOTS), tree)
 
 
@@ -58,15 +60,18 @@ def name_left_side(clause: Clause, text: str, usage: Usage) -> None:
     is_slope = [token.text for token in side[2:3]] in (["d"], [r"\partial"])
     is_naming = _NAMING.fullmatch(outline) and (is_slope or side[0].kind != r"\frac")
     is_naming = is_naming and (outline != "word letter" or side[0].text != "d")
-    if not (sign == ":=" and side) and not (sign in ("=", r"\equiv") and is_naming):
+    is_given = sign == "~" and (outline.count("|") % 2 or r"\mid" in outline)  # y | x ~ ...
+    if not ((sign == ":=" and side) or is_given) and not (sign in ("=", r"\equiv") and is_naming):
         return
     try:
         tree = read_tokens(side, text, usage)
         is_read = not any(map(_is_private, walk(tree)))
     except InputError as error:
         is_read = "or a product" in str(error) or side[0].text in (*FUNCTIONS, "E", "P")
+        is_read &= not is_given
     if not is_read:
-        spelling = re.sub(r"(?<![a-z]) | (?![A-Za-z])", "", " ".join(token.text for token in side))
+        words = ("|" if t.kind == r"\mid" else t.text.replace(BOLD, "") for t in side)
+        spelling = re.sub(r"(?<![a-z]) | (?![A-Za-z])", "", " ".join(words))
         clause.tokens[:place] = [Token("word", spelling.replace("`", ""), side[0].start)]
 
 

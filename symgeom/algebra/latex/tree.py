@@ -41,7 +41,8 @@ ZERO, ONE, TWO = (Node("number", digit) for digit in "012")
 MINUS_ONE = Node("neg", "", (ONE,))
 #: Among a name's subscripts, these mark the rest as printed in x⁽ⁱ⁾ and in x₍ᵢ₎.
 AT, ORDERED = Node("label", "at"), Node("label", "ordered")
-GIVEN = Node("label", "given")
+#: The signs that part a subscript, as in t|s and 1:n.
+PARTINGS = {Node("label", "given"): "|", Node("label", "to"): ":", Node("label", "is"): "="}
 
 
 def number(value: int | str) -> Node:

@@ -119,8 +119,9 @@ class Usage:
         if name in free(content):
             return False
         is_number = name in self.numbers
-        if content.kind == "name" or (content.kind == "number" and not is_number):
-            self.functions.add(name)  # nobody brackets one letter in a product
+        is_single = content.kind == "name" or (content.kind == "apply" and not is_raised)
+        if is_single or (content.kind == "number" and not is_number):
+            self.functions.add(name)  # nobody brackets one letter or value in a product
             return True
         is_constant = name == _PI and name not in self.functions | (self.outer or self).functions
         if content.kind == "+" and (is_spaced or is_constant):

@@ -15,10 +15,10 @@ from symgeom.algebra.latex.tree import (
     AT,
     BINDERS,
     DOTS,
-    GIVEN,
     MINUS_ONE,
     ONE,
     ORDERED,
+    PARTINGS,
     TWO,
     ZERO,
     Node,
@@ -159,7 +159,7 @@ class Writer:
             case "moment":
                 marks = ["", *(" | " if mark == "|" else ", " for mark in tree.text)]
                 items = zip(marks, args[1:], strict=True)
-                return f"{args[0].text}[{''.join(mark + self.text(arg) for mark, arg in items)}]"
+                return f"{args[0].text}[{''.join(mark + self.listing((x,)) for mark, x in items)}]"
             case "Sum" | "Product" | "Integral" if len(args) == 4:
                 if any(map(_is_structure, map(bare, args[2:]))):
                     raise InputError(r"the range is unclear. Give each variable its own two ends.")
@@ -213,7 +213,9 @@ class Writer:
         if self.sizes.of(x):
             self.sizes.arrays[each], self.is_faithful = self.sizes.of(x), False
         outer = sorted(free(under) & self.variables - {x} - free(body))
-        return f"{_quoted(word)}({self.listing((substitute(body, {x: each}), *outer))})"
+        kin = (p for p in walk(body) if p[:2] == x[:2] and self.entry(p) and self.sizes.of(x))
+        body = substitute(body, {x: each} | {p: p._replace(text=each.text) for p in kin})
+        return f"{_quoted(word)}({self.listing((body, *outer))})"
 
     def product(self, tree: Node) -> str:
         text = self.text(tree.args[0], _PRODUCT)
@@ -308,7 +310,7 @@ class Writer:
             self.gap("± stands for two formulas. State one for each sign")
         elif " of " in tree.text:
             self.gap(f"the {tree.text} is not given. State both ends of the range")
-        elif {*tree.text} & {*"([\\"} and not self.usage.declaration(tree):
+        elif {*tree.text} & {*"([|\\"} and not self.usage.declaration(tree):
             self.gap(f"{tree.text} is not defined")
         stem = tree._replace(args=())
         indices = free(tree) - {tree}
@@ -321,7 +323,8 @@ class Writer:
         word = word or self.spelling(tree)
         is_plain = re.fullmatch(NAME, word) and word not in (*CONSTANTS, "and", "or", "not")
         if is_indexed and not (is_plain and indices.isdisjoint(self.points)):
-            base = word.partition("_")[0]
+            signs = "".join(p.text.title() for p in tree.args if p in PARTINGS)
+            base = word.partition("_")[0] + signs
             is_taken = stem in self.free or stem in self.patterns or base in CONSTANTS
             kin = (p for p in self.parts if p.text == tree.text and p.args and p.kind == "name")
             if is_taken and any(p != tree for p in kin):
@@ -359,12 +362,11 @@ class Writer:
         stem = tree.text if is_function or tree.text == "π" else spelled(tree.text)
         labels = [part.text for part in tree.args if part.kind == "label"]
         indices = [self.text(index).replace(" ", "") for index in self.subscripts(tree)]
-        if GIVEN in tree.args:
+        if PARTINGS.keys() & {*tree.args}:
             parts = (
-                "|" if p == GIVEN else p.text if p.kind == "label" else self.shown(p)
-                for p in tree.args
+                PARTINGS.get(p, p.text) if p.kind == "label" else self.shown(p) for p in tree.args
             )
-            return f"{stem}_{{{','.join(parts).replace(',|,', '|').replace(' ', '')}}}"
+            return stem + "_{" + re.sub(",?([|:=]),?| ", r"\1", ",".join(parts)) + "}"
         if not indices:
             return "_".join([stem, *labels])
         subscript = re.sub(r"(?<=\d)\*(?=[a-z])|`", "", ",".join(indices))
