@@ -140,7 +140,7 @@ def _is_the_authors(value: Node, uses: Uses) -> bool:
 def _is_bessel(value: Node, uses: Uses) -> bool:
     letter = value.args[0].text
     orders = list(walk(*(f.args[0] for f in uses.functions if f.text == letter and f.args)))
-    if any(part.kind == "/" or part in (name("ν"), ZERO) for part in orders):
+    if name(letter, ZERO) in uses.functions or any(p.kind == "/" or p.text == "ν" for p in orders):
         return True
     is_likely = all(part.text in "+λαnmpdv12" and part.kind != "label" for part in orders)
     return is_likely and letter != "Y" and "θ" not in {part.text for part in free(value)}
@@ -155,10 +155,13 @@ def is_constant(letter: Node, uses: Uses) -> bool:
         has_kin = any(part.text[0] == "π" and part != letter for part in uses.of("name"))
         is_rate = node("+", ONE, letter) in uses and len(uses.free) > 1
         is_chance = difference(ONE, letter) in uses or has_kin or is_script or is_rate
-        return (TWO, letter) in uses.pairs or not is_chance
+        angles = walk(*(part for part in uses.of("call") if part.text in ("sin", "cos")))
+        return (TWO, letter) in uses.pairs or letter in angles or not is_chance
     powers = [power.args[1] for power in uses.of("^") if power.args[0] == letter]
     if any(power.kind != "number" for power in powers):
         return True
+    if any(y.kind == "name" and x.kind == "+" and x.args[-1] == letter for y, x in uses.sides):
+        return len(uses.free) < 3  # the error of y = a + bx + e
     is_analysis = powers or uses.texts & {"log", "exp", "factorial"} or uses.of("Limit")
     is_error = uses.holders(letter, "+", "relation") and uses.free - {letter, name("π")}
     is_charge = is_script or "ħ" in uses.texts or name("ε", ZERO) in uses.free

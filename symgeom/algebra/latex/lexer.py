@@ -294,7 +294,7 @@ class _Lexer:
     def styled(self, font: str, low: int, high: int) -> list[Token]:
         """Return the tokens of a font command's argument."""
         content = self.text[low:high]
-        word = re.sub(r"\\[,;:! ]|[\s~]", "", content)
+        word = re.sub(r"\\[,;:! ]|[\s~]|\\(?=arg\b|max\b|min\b)", "", content)
         if inner_font := re.fullmatch(r"\s*(?:\\text[a-z]+\s*)?\{([^{}]*)\}\s*", content):
             return self.styled(font, *(low + place for place in inner_font.span(1)))
         if bold := re.fullmatch(r"\s*\\boldmath\s*\$([^$]*)\$\s*", content):
@@ -323,23 +323,38 @@ class _Lexer:
                 return [Token("word", word, low)]
             if font == "text" or _PROSE.fullmatch(word) or re.fullmatch(r"[a-z.]+", word):
                 return [Token("text", " ".join(content.split()), low, 2)] if word else []
-            if stem := re.match(r"\s*([A-Za-z]{2,})\s*(?=[(^_])", content):
-                return [Token("word", stem[1], low), *self.tokens(low + stem.end(), high)]
+            if stem := re.match(r"\s*([A-Za-z]{2,})\s*(?=[(^_,])", content):
+                start = low + stem.end()
+                if content[stem.end()] != ",":
+                    return [Token("word", stem[1], low), *self.tokens(start, high)]
+                rest = self.styled(font, start + 1, high)
+                return [Token("word", stem[1], low), Token(",", ",", start), *rest]
         elif font != "bold" and word.isalnum():
             return [Token("word", "".join(_in_font(font, letter) for letter in word), low)]
         elif font == "bold" and word.isalpha() and (len(word) > 2 or is_moment):
             return [Token("word", {"E": "𝔼"}.get(word, word + BOLD * (word == "P")), low)]
         inner = self.tokens(low, high)
         if font == "bold":
+            scripts = {
+                k
+                for place, token in enumerate(inner[:-1])
+                if token.kind in "^_"
+                for k in range(place, place + 1 + _length(inner[place + 1 :]))
+            }
             inner = [
                 token._replace(kind="letter", text=token.text + BOLD)
-                if token.kind == "letter" or (word == "1" and token.kind == "number")
+                if (token.kind == "letter" or word == "1") and place not in scripts
                 else token
-                for token in inner
+                for place, token in enumerate(inner)
             ]
         if len(inner) == 1 or all(token.kind == "letter" for token in inner):
             return inner
         return [Token("{", "{", low), *inner, Token("}", "}", high)]
+
+
+def _length(tokens: list[Token]) -> int:
+    """Return the number of tokens of the first argument among some."""
+    return next((place for place, _ in outermost(tokens) if place), len(tokens))
 
 
 def _simple(piece: re.Match[str], side: str) -> Token:

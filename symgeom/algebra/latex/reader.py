@@ -170,6 +170,8 @@ class Reader(Names):
         elif below:
             base = node("entry", base, *self.indices(below))
         if [part.kind for part in above] == ["+"] and base.kind == "()":
+            if any(part.kind == "T" or BOLD in part.text for part in walk(base)):
+                raise self.error("+ may mark a pseudo-inverse. Write (A^T A)^{-1} A^T")
             return call("max", bare(base), ZERO)
         return self.raised(*self.marked(base, above) if base.kind == "name" else (base, above))
 

@@ -89,7 +89,8 @@ class Scripts(Calculus):
         found: list[Node] = []
         for start, end in pairwise([-1, *marks, len(tokens)]):
             found += [label([tokens[start]])] if start >= 0 and tokens[start].kind != "," else []
-            found += self.index_list(tokens[start + 1 : end])
+            part = self.index_list(tokens[start + 1 : end])
+            found += part[part[:1] == [ORDERED] and start >= 0 and tokens[start].kind == ":" :]
         return tuple(found)
 
     def index_list(self, part: Sequence[Token]) -> list[Node]:
@@ -107,6 +108,7 @@ class Scripts(Calculus):
             pieces = (part[slice(*run.span(k))] for k in (1, 2, 3) if run[k])
             return [bare(self.formula(p)) if p[1:] else name(p[0].text) for p in pieces]
         is_multiple = kinds == {"letter", "number"} and letters[0] in "23456789"
+        is_multiple = is_multiple and not re.search(r"_\s*\{\s*[01]\s*[a-z]\}", self.text)
         is_dotted = "*" in kinds and not {*"×^"} & {*letters}
         is_total = letters[:1] == "+" or is_dotted  # as in n₊ⱼ
         is_plain = kinds <= {"letter", "number"} or is_total
@@ -151,6 +153,8 @@ class Scripts(Calculus):
         kinds = [part.kind for part in above]
         if not above or head == name("e") or kinds[0] == r"\dagger":
             return head, above
+        if texts == ["H"] and self.starts_factor() and self.next.kind != "(":
+            raise self.error(r"H may be a conjugate transpose. For real arrays, write \top")
         if self.is_label(head, above):
             return head._replace(args=(*head.args, label(above))), []
         if any(token.kind == "," for _, token in outermost(above)):

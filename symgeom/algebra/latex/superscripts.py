@@ -162,6 +162,8 @@ class Superscripts(Uses):
             or (is_elsewhere and index.text in _EXPONENTS + "KMN")
             or (base.text in _RATES and index.text in "ijtT")
             or any(low == ZERO or high == INFINITY for low, high in ranges)  # a power series
-            or (len(bases) == 1 and any(high.kind != "size" for _, high in ranges))
+            or (
+                len(bases) == 1 and not base.args and any(high.kind != "size" for _, high in ranges)
+            )
             or (is_capital(index) and any(index in free(mean) for mean in self.of("moment")))
         )

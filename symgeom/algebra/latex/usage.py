@@ -134,6 +134,10 @@ class Usage:
             return True
         if name.args and any(other.text == name.text for other in self.numbers):
             return False
+        if BOLD in name.text and name.text[0] in "ABWXZ" and content.kind == "*":
+            return False
+        if name.args and any(f.text == name.text and f.args for f in self.functions - {name}):
+            return True
         if not self.has_functions:
             return False
         if not (is_raised or is_number) and content.kind not in ("+", "neg"):

@@ -213,9 +213,7 @@ class Writer:
         if self.sizes.of(x):
             self.sizes.arrays[each], self.is_faithful = self.sizes.of(x), False
         outer = sorted(free(under) & self.variables - {x} - free(body))
-        kin = (p for p in walk(body) if p[:2] == x[:2] and self.entry(p) and self.sizes.of(x))
-        body = substitute(body, {x: each} | {p: p._replace(text=each.text) for p in kin})
-        return f"{_quoted(word)}({self.listing((body, *outer))})"
+        return f"{_quoted(word)}({self.listing((substitute(body, {x: each}), *outer))})"
 
     def product(self, tree: Node) -> str:
         text = self.text(tree.args[0], _PRODUCT)
