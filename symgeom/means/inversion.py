@@ -100,7 +100,7 @@ def solve(
     y, low, high = np.broadcast_arrays(y, np.maximum(low, -HUGE), np.minimum(high, HUGE))
     x, unsolved = np.empty(y.shape), np.ones(y.shape, dtype=bool)
     if (formula := closed_form(h, t, domain)) is not None:
-        x = np.array(np.clip(curve(formula.expr, _Y)(y), low, high))
+        x = np.array(np.clip(curve(formula.expr, *formula.variables)(y), low, high))
         with np.errstate(all="ignore"):  # a formula such as Cardano's can lose every digit
             excess = f(x) - y
             rounding = 8 * EPS * (np.abs(y) + np.abs(x * curve(slope(h, t), t)(x)))
