@@ -6,7 +6,7 @@
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,7 @@ class ArrayTransport(Transport):
         super().__init__(lowering)
         self.potential = lowering.at(values)
         self._arrays, self._known = lowering, cache(self._start_extended)
+        self._first_state = lru_cache(maxsize=4)(self._blank_state)
 
     def logpdf(self, points: Array, undefined: Callable[[Array], float] | None = None) -> Array:
         """A few points take one call of machine code, unless the screen flags any."""
@@ -64,12 +65,12 @@ class ArrayTransport(Transport):
         if not (programs.move.prepare(USUAL_MOVES * len(y)) and (call := self._search_call)):
             return super()._inverted(y, start, out)
         x, inputs = np.empty((len(y), m)) if out is None else out, programs.density.potential
-        general, starts = super()._inverted, np.broadcast_to(start, x.shape)
+        general, first = super()._inverted, start[:, np.newaxis]
 
         def work(block: slice) -> None:
-            rows = y[block]
-            given = {node: values[:, : len(rows)] for node, values in self._first_state.items()}
-            given |= {inputs.x: starts[block].T, programs.y: rows.T[:m], inputs.z: rows.T[m:]}
+            n = len(rows := y[block])
+            given = {**self._first_state(n), inputs.x: first.repeat(n, 1)}
+            given |= {programs.y: rows.T[:m], inputs.z: rows.T[m:]}
             found, (done,) = call(given)
             if not done.all():
                 found.T[done == 0] = general(rows[done == 0], start)
@@ -81,13 +82,12 @@ class ArrayTransport(Transport):
             for_blocks(work, len(y), programs.move.block, parallel=True)
         return x
 
-    @cached_property
-    def _first_state(self) -> Values:
-        """The inputs with which each search of a block begins, apart from x and y."""
+    def _blank_state(self, n: int) -> Values:
+        """Return the inputs with which n searches begin, apart from x and y."""
         programs = self.potential.programs
         numbers: dict[Node, float] = dict.fromkeys(programs.fields, 0.0)
         numbers[programs.tolerance] = self.law.unit * float(tolerance(0))
-        return {n: np.broadcast_to(v, (n.size, programs.move.block)) for n, v in numbers.items()}
+        return {node: np.broadcast_to(v, (node.size, n)) for node, v in numbers.items()}
 
     def _screened(self, x: Array, out: Array) -> None:
         at, schedule = self.potential, self.potential.programs.screened
