@@ -15,7 +15,7 @@ from pathlib import Path
 from symgeom.errors import require
 
 MOST_BYTES = 2**26
-MOST_ENTRIES = 2**11  # each write looks at them all
+MOST_ENTRIES = 2**12  # each write looks at them all
 
 _COMPILED_IN = "backends.py", "fused.py", "llvm.py", "vectormath.py", "arrays/routines.py"
 
