@@ -24,6 +24,7 @@ def verdicts(seed):
     return counts[True], counts[False]
 
 
+@pytest.mark.slow
 def test_no_verdict_is_wrong_and_most_claims_are_decided():
     true, false = verdicts(seed=1)
     assert true["proved"] >= 16
