@@ -13,6 +13,7 @@ from symgeom.codegen.arrays.steps import Iteration, Step, inputs_of, steps_to
 from symgeom.codegen.arrays.tiles import Tiled
 
 _LARGEST_TILED_MATRIX = 2**12  # entries for each point; BLAS and LAPACK are quicker beyond
+_THIN = 16  # the shortest axis of a product, up to which that limit is eight times as high
 
 
 class Runs:
@@ -51,7 +52,10 @@ def _is_tiled(step: Step) -> bool:
         return step.kernel.source is not None
     if isinstance(operation, Product | Pivots | Inverse | LogDeterminant):
         largest = max(node.size for node in nodes if node.per_point)
-        return step.outputs[0].per_point and largest <= _LARGEST_TILED_MATRIX
+        is_thin = isinstance(operation, Product) and min(operation.lengths.values()) <= _THIN
+        return step.outputs[0].per_point and largest <= _LARGEST_TILED_MATRIX * (
+            8 if is_thin else 1
+        )
     return True
 
 
