@@ -172,8 +172,8 @@ class _Lexer:
                 low, high, place = self.argument(place, end, word in _SWITCHES)
                 new = self.styled(FONTS[word], low, high)
                 rest = _SYLLABLE.match(self.text, place, end)  # as in \mathbb{V}ar
-                if rest and (whole := self.text[low:high].strip() + rest[1]) in spelling.FUNCTIONS:
-                    new, place = [Token("word", whole, low)], rest.end()
+                if rest and (word := self.text[low:high].strip() + rest[1]) in spelling.FUNCTIONS:
+                    new, place = [Token("word", word, low)], rest.end()
             elif word == r"\Re" and found and found[-1].kind == r"\in":
                 new = [Token("word", "ℝ", start)]
             elif gap == 2 and (joint := _JOINTS.get(word)):

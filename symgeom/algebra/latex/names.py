@@ -25,6 +25,7 @@ from symgeom.algebra.latex.usage import FUNCTION_LETTERS
 
 OPENINGS = ("(", "[", r"\{")
 
+_ROW = re.compile(r"\)\s*('|\^\s*\{?\s*(T|\\top|\\prime)\}?)\s*$")
 _INDICATORS = ("𝟙", "𝕀", "1" + BOLD, "I", "I" + BOLD, "χ", "δ")
 
 
@@ -136,6 +137,8 @@ class Names(Scripts):
             applies = True
         elif opening.kind == "[" and self.usage.shape(head) and content.kind == "name":
             return head._replace(args=(*head.args, content))
+        elif content.kind == "+" and head.text.isupper() and self.follows_a_row(token):
+            applies = False
         elif not is_likely and len(head.text) < 3 and self.is_factor(opening, content, is_raised):
             applies = False
         else:
@@ -166,6 +169,10 @@ class Names(Scripts):
                 head, above = head._replace(args=(*head.args, AT, *self.indices(above))), []
         value = Node("apply", separators, (head, *tree.args))
         return self.raised(value, above) if order is None else node("prime", value, order)
+
+    def follows_a_row(self, token: Token) -> bool:
+        """Say whether a name stands after a transposed bracket, as in (x - m)′ W (x - m)."""
+        return bool(_ROW.search(self.text[max(token.start - 20, 0) : token.start]))
 
     def is_factor(self, opening: Token, content: Node, is_raised: bool) -> bool:
         """Say whether a bracket is one that a function seldom has, as in σ²(a + b) and a[b + c]."""

@@ -244,6 +244,7 @@ def _indices(
             is_pair = all(s.kind == "name" and s.text in "ijkl" for s in sides) and sides == sorted(
                 sides
             )
+            is_pair |= sides[1] == name(sides[0].text + "′") and part.text == "<"
             is_pair &= not (has_start or (sides[0] in free(body) and sides[1] not in free(body)))
             if has_start and part.text != "=" and {*sides} & {*found}:  # the i ≠ j after i = 1
                 continue

@@ -342,6 +342,7 @@ class Writer:
             is_counted = all(
                 index.kind not in ("label", "neg") and index != ZERO for index in rest.args
             )
+            is_counted &= whole._replace(args=(*whole.args, ZERO)) not in self.free  # X₀, X₁
             if is_counted and len(indices) == len(shape) - ("1" in shape) > 0:
                 return f"{self.name(whole)}[{self.listing(indices)}]"
         return ""

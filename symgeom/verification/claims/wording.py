@@ -30,12 +30,21 @@ def _is_divisor(node: Any) -> bool:
     return bool(node.is_Pow and node.exp == -1 and node.is_commutative)
 
 
+def _is_scalar(node: Any) -> bool:
+    """Say whether a trace only makes a number of a product such as ``x.T*y``."""
+    return isinstance(node, sp.Trace) and node.arg.shape == (1, 1)
+
+
+class _Text(sp.Symbol):
+    """Stands for a formula that is printed already."""
+
+
 class _Wording(StrPrinter):
     def bracketed(self, node: Any, level: int) -> str:
         """Print a node, in brackets unless it binds more tightly than `level`."""
         text = self._print(node)
         own = _SUM if text.startswith("-") else _PRODUCT if _is_divisor(node) else precedence(node)
-        return text if own > level else f"({text})"
+        return text if own > level and not _is_scalar(node) else f"({text})"
 
     def call(self, name: str, *args: Any) -> str:
         return f"{name}({', '.join(map(self._print, args))})"
@@ -85,7 +94,21 @@ class _Wording(StrPrinter):
         return self.call("det", node.arg)
 
     def _print_Trace(self, node: sp.Trace) -> str:
-        return self.call("trace", node.arg)
+        return self._print(node.arg) if _is_scalar(node) else self.call("trace", node.arg)
+
+    def _print_ElementwiseApplyFunction(self, node: Any) -> str:
+        (entry,), body = node.function.args
+        is_plain = isinstance(node.expr, sp.MatrixSymbol) or isinstance(body, sp.Function)
+        text = self._print(node.expr)
+        return self._print(body.xreplace({entry: _Text(text if is_plain else f"({text})")}))
+
+    def _print__Text(self, node: sp.Symbol) -> str:
+        return str(node.name)
+
+    def parenthesize(self, item: Any, level: int, strict: bool = False) -> str:
+        if _is_scalar(item):
+            return f"({self._print(item)})"
+        return str(super().parenthesize(item, level, strict))
 
     def _print_Identity(self, node: sp.Identity) -> str:
         return self.call("eye", node.rows)
