@@ -331,7 +331,10 @@ class GradientDistribution(Generic[Model]):
             mean = self._mean_under(under, total, tolerance, given)
         elif len(points := self._finite_points(under, given)):
             self._require_inside(points)
-            mean = total(points)[0] / len(points)
+            if integrand is integrands.score:  # this forms no score for each row
+                mean = integrands.total(integrands.likelihood, at, points)[0, 1:] / len(points)
+            else:
+                mean = total(points)[0] / len(points)
         else:
             raise InputError("`under` has no rows. Pass at least one point.")
         if not np.isfinite(mean).all():
@@ -386,4 +389,4 @@ def _checked(tolerance: float | None) -> float | None:
 
 def _shaped_like(given: Any, points: Array) -> Array:
     shape = np.shape(given)
-    return (points.reshape(shape) if np.prod(shape) == points.size else points)[()]
+    return (points.reshape(shape) if math.prod(shape) == points.size else points)[()]
