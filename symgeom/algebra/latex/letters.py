@@ -155,6 +155,7 @@ def is_constant(letter: Node, uses: Uses) -> bool:
         has_kin = any(part.text[0] == "π" and part != letter for part in uses.of("name"))
         is_rate = node("+", ONE, letter) in uses and len(uses.free) > 1
         is_chance = difference(ONE, letter) in uses or has_kin or is_script or is_rate
+        is_chance |= any(part.text == "~" for part in uses.holders(letter, "relation"))
         angles = walk(*(part for part in uses.of("call") if part.text in ("sin", "cos")))
         return (TWO, letter) in uses.pairs or letter in angles or not is_chance
     powers = [power.args[1] for power in uses.of("^") if power.args[0] == letter]

@@ -137,9 +137,9 @@ class Names(Scripts):
             applies = True
         elif opening.kind == "[" and self.usage.shape(head) and content.kind == "name":
             return head._replace(args=(*head.args, content))
-        elif content.kind == "+" and head.text.isupper() and self.follows_a_row(token):
-            applies = False
-        elif not is_likely and len(head.text) < 3 and self.is_factor(opening, content, is_raised):
+        elif (content.kind == "+" and head.text.isupper() and self.follows_a_row(token)) or (
+            not is_likely and len(head.text) < 3 and self.is_factor(opening, content, is_raised)
+        ):
             applies = False
         else:
             is_raised |= self.next.kind in ("^", "!")

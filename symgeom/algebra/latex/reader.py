@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from symgeom.algebra.latex.calculus import INTEGRALS, SERIES, approached
+from symgeom.algebra.latex.calculus import INTEGRALS, SERIES, approached, label
 from symgeom.algebra.latex.expressions import BARS, is_monomial
 from symgeom.algebra.latex.lexer import Token, outermost
 from symgeom.algebra.latex.names import OPENINGS, Names
@@ -327,7 +327,11 @@ class Reader(Names):
                 items = params.args if params.kind == "()" else (params,)
                 items = items[len(items) > 1 and items[0] == left :]  # y ~ N(y | m, v)
                 if len(items) == 2 or word not in "NUFΓ":
-                    return Node("law", LAW_NAMES.get(word, word), items)
+                    law = LAW_NAMES.get(word, word)
+                    if below and word not in "χtF":  # a size, or a variant such as N₊
+                        is_sized = law == "Normal" and below[0].kind == "letter"
+                        law = "MultivariateNormal" if is_sized else f"{law}_{label(below).text}"
+                    return Node("law", law, items)
         self.index = start
         return None
 

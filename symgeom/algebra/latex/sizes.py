@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from itertools import count
 
-from symgeom.algebra.latex.spelling import ORDERS
+from symgeom.algebra.latex.spelling import NORMAL_LAWS, ORDERS
 from symgeom.algebra.latex.tree import DOTS, TWO, ZERO, Node, bare, walk
 from symgeom.algebra.latex.usage import Usage
 
@@ -125,7 +125,7 @@ class Sizes:
             )
             size = tree.args[0].text if is_given else f"?{kind}{tree.text}"
             return size, size if kind == "eye" else "1"
-        if tree[:2] == ("law", "Normal") and _kind(parts[-1]) == "matrix":
+        if tree.kind == "law" and tree.text in NORMAL_LAWS and _kind(parts[-1]) == "matrix":
             self.unify(parts[-1], (first or parts[-1])[:1] * 2)
             return parts[-1][0], "1"
         if kind == "matrix":

@@ -51,6 +51,7 @@ SYNONYMS = _table(
 MACROS = _table(
     r"𝔼: \E \EE \Ex;; ℙ: \P \PP;; ℝ: \R \RR;; ℤ: \Z;; d: \dd \dif \ud \rmd;; norm: \norm"
 )
+NORMAL_LAWS = ("Normal", "MultivariateNormal")
 RELATIONS = words(
     r"= < > <= >= != ~ := =: -> \approx \equiv \propto \in \notin \subset \subseteq \supset "
     r"\supseteq \ll \gg \asymp \lesssim \gtrsim \perp \uparrow \downarrow \searrow \nearrow"

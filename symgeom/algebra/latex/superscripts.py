@@ -80,7 +80,7 @@ class Superscripts(Uses):
         base, mark = tree.args[0], bare(tree.args[1])
         if mark == MINUS_ONE and self.is_lone_entry(tree):
             raise InputError(r"this may be an entry of the inverse. Write (A^{-1})_{ij}.")
-        if base.kind != "name" or not (indices := as_indices(mark)):
+        if base.kind != "name" or base.text in "ℝℤℕℂ" or not (indices := as_indices(mark)):
             return None
         is_declared = self.usage.declaration(base) and not self.usage.shape(base)
         if is_declared or (base in (name("e"), name("π")) and tree not in self.arguments):

@@ -140,7 +140,8 @@ class Usage:
             return True
         if not self.has_functions:
             return False
-        if not (is_raised or is_number) and content.kind not in ("+", "neg"):
+        is_grouped = content.kind == "+" or (content.kind == "neg" and name.text != "σ")
+        if not (is_raised or is_number or is_grouped):
             return True
         if self.is_final and _is_coefficient(name, content, is_raised):
             self.doubts.add(

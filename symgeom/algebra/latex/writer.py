@@ -10,7 +10,7 @@ from symgeom.algebra.latex.dots import ELLIPSES
 from symgeom.algebra.latex.letters import is_covariance
 from symgeom.algebra.latex.meaning import Meaning
 from symgeom.algebra.latex.sizes import Shape, Sizes
-from symgeom.algebra.latex.spelling import ORDERS, UNCOMPUTED
+from symgeom.algebra.latex.spelling import NORMAL_LAWS, ORDERS, UNCOMPUTED
 from symgeom.algebra.latex.tree import (
     AT,
     BINDERS,
@@ -209,11 +209,15 @@ class Writer:
         self.gap(f"{tree.text} over a range is not computed. Write out its value")
         ranges = ", ".join(map(self.shown, [*conjuncts(under)] or [x]))
         word = f"{tree.text} over {ranges}"
-        self.points.add(each := x._replace(text="any " + x.text))
-        if self.sizes.of(x):
-            self.sizes.arrays[each], self.is_faithful = self.sizes.of(x), False
-        outer = sorted(free(under) & self.variables - {x} - free(body))
-        return f"{_quoted(word)}({self.listing((substitute(body, {x: each}), *outer))})"
+        variables = [x]
+        while body[:2] == tree[:2] and body.args[2] == under:  # as under max over i, j
+            body, variables = body.args[0], [*variables, body.args[1]]
+        points = {x: x._replace(text="any " + x.text) for x in variables}
+        self.points |= {*points.values()}
+        for x in filter(self.sizes.of, variables):
+            self.sizes.arrays[points[x]], self.is_faithful = self.sizes.of(x), False
+        outer = sorted(free(under) & self.variables - points.keys() - free(body))
+        return f"{_quoted(word)}({self.listing((substitute(body, points), *outer))})"
 
     def product(self, tree: Node) -> str:
         text = self.text(tree.args[0], _PRODUCT)
@@ -240,7 +244,7 @@ class Writer:
 
     def law(self, tree: Node) -> str:
         law, params = tree.text, list(tree.args)
-        if law == "Normal" and len(params) == 2 and self.sizes.of(tree):
+        if law in NORMAL_LAWS and len(params) == 2 and self.sizes.of(tree):
             return f"Normal({self.listing(tree.args)})"  # of a vector, with its covariance
         if law == "Normal" and (self.sizes.has_arrays(tree) or is_covariance(params[-1])):
             law = "MultivariateNormal"
@@ -262,7 +266,7 @@ class Writer:
             order = self.text(args[1], _ATOM) if args[1:] else "2"
             if order == ("2" if "1" in shape or not shape else "F"):
                 return f"norm({x})"
-            if "1" not in shape or not re.fullmatch(r"[1-9pqr]|\(.*\)", order):
+            if "1" not in shape or not re.fullmatch(r"[1-9pqr]|\([-+/\d. pqr]*\)", order):
                 self.gap(r"this norm is not known. For Frobenius's, write \|A\|_F", False)
                 return f"`norm_{order if args[1:] else 'op'}`({x})"
             return f"sum(abs({x}))" if order == "1" else f"sum(abs({x})^{order})^(1/{order})"
