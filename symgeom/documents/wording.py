@@ -138,7 +138,8 @@ class Wording:
             stated = {p for p in inside if p in laws or self.is_declared_random(p)}
             capitals = {p for p in inside if p.text[0].isascii() and p.text[0].isupper()}
             capitals |= {p for p in inside if name(p.text.upper()) in laws}
-            capitals -= outside if self.memory.random and stated else set()
+            if stated:  # a matrix is a capital by custom, whether it is random or not
+                capitals -= {p for p in outside if self.memory.random or self.writer.sizes.of(p)}
             found |= (
                 stated | capitals or inside - outside or (inside if len(inside) == 1 else set())
             )
