@@ -14,6 +14,7 @@ import os
 import pkgutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 _THREAD_SETTINGS = ("OMP", "OPENBLAS", "MKL")
@@ -49,7 +50,9 @@ def main() -> int:
     for name in args.names:
         print(f"\n## {name}\n\n{HEADER}", flush=True)
         command = [sys.executable, __file__, name, "--child", f"--threads={args.threads}"]
-        if subprocess.run(command, env=settings, check=False).returncode:
+        with tempfile.TemporaryDirectory() as cache:  # so that no kernel is there from before
+            done = subprocess.run(command, env=settings | {"SYMGEOM_CACHE": cache}, check=False)
+        if done.returncode:
             failed.append(name)
     if failed:
         print(f"\nFailed: {', '.join(failed)}", file=sys.stderr)
