@@ -38,7 +38,7 @@ def without_dots(tree: Node) -> Node:
     before, after = list(tree.args[:place]), list(tree.args[place + 1 :])
     if before and not after and before[-1].kind == "number" and "." in before[-1].text:
         return node(tree.kind, *before)  # 3.14...
-    if not before or (after and tree.args[place] != DOTS):
+    if not before or (after and (tree.args[place] != DOTS or after[0] in ELLIPSES)):
         return tree
     shown = after or before[-1:]
     if (power := shown[0]).kind == "^":  # the x of x + x² + ... + xⁿ
