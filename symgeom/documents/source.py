@@ -149,7 +149,7 @@ class _Expander:
             elif name in ("input", "include", "subfile", "usepackage", "RequirePackage"):
                 yield from self.include(token)
             elif not (name and self.define(name, token)):
-                if token.text in _BRACED:
+                if token.text in _BRACED and self.peek() not in ("}", r"\ensuremath"):
                     arguments = [self.argument() for _ in range(_BRACED[token.text])]
                     opening, closing = (token._replace(text=brace) for brace in "{}")
                     for argument in reversed(arguments):

@@ -112,12 +112,24 @@ k_j (1 - h_j) + u_j^s                           :: k_j*(1 - h_j) + uAt_{j,s}
 OQ = u^{b1} + \mathsf{VAR}(y)                   :: OQ = u_b1 + Var[y]
 \mathbb{E} Y \mathbb{I}\{Y > 0\}                 :: E[Y*Piecewise((1, Y > 0), (0, True))]
 g_{i,j} (u - v^2)^2 + w_{drop-off}              :: g_{i,j}*(u - v^2)^2 + w_dropminusoff
+v = u \text{ if } u > 0 \text{ and } -u \text{ if } u \le 0 :: v = Piecewise((u, u > 0), (-u, u <= 0))
+v &= u, & \text{if } u > 0, \\ &= 0, & \text{otherwise} :: v = Piecewise((u, u > 0), (0, True))
+v = 1 \text{ for } u > 0 \quad 2 \text{ for } u < 0, \quad w = 3 :: v = Piecewise((1, u > 0), (2, u < 0)) and w = 3
+v &= a \text{ for } u > 0 \\ &= b \text{ for } u > 0 :: v = a and a = b and u > 0
+u \ge 0\; v > a\; w < b                         :: u >= 0 and v > a and w < b
+u = a \ \ g(u) = b                              :: u = a and g(u) = b
+u \le 2\, v \le w                               :: u <= 2*v and 2*v <= w
+(iii)\; u = v \qquad (b) \quad v = w \qquad (iv) :: u = v and v = w
+(a)\, u = 1 \wedge r = q                        :: a*u = min(1, r) and min(1, r) = q
+\mathbb{I}(arm = 1) + \mathbb{1}_{xyz > 1}      :: Piecewise((1, arm = 1), (0, True)) + Piecewise((1, x*y*z > 1), (0, True))
+K_{1.5}(u) + \Gamma(\mu) K_\mu(\theta u)        :: besselk(1.5, u) + gamma(mu)*besselk(mu, theta*u)
 \frac{dg}{dt} - g(2t)                           :: diff(g(t), t) - g(2*t)
 """
 MATRICES = r"""
 (AB)^\top + B^T A^{\mathsf T} + A^{-\top}       :: (A*B).T + B.T*A.T + inv(A).T
 \det(I + xy^\top) + \log|A| + \mathrm{tr}\,AB   :: det(eye(n) + x*y.T) + log(det(A)) + tr(A*B)
 \|Ax\|_2^2 + \langle x,y\rangle + x\cdot y      :: norm(A*x)^2 + 2*dot(x, y)
+\bm{ABx} + |x|_1 \mathbf{B A y}                 :: A*B*x + sum(abs(x))*B*A*y
 \nabla_x\, x'Ax                                 :: diff(x.T*A*x, x)
 \sum_{i,j} \mathbf{A}_{ij} x_i + A_{12}         :: Sum(Sum(A[i,j]*x[i], (j,1,n)), (i,1,n)) + A[1,2]
 """
@@ -208,6 +220,13 @@ def test_declared_shapes_give_matrix_notation_its_meaning(latex, plain):
         ("$2 (a < b)$", "relation stands for a number"),
         (r"u_1 = 1, u_2 = \log v, \dots, u_m = v", "list is unclear"),
         (r"u = 1 \iff v = 1", "equivalence"),
+        (r"\Pr(u = 1 \wedge v = 2)", "join two relations"),
+        (r"u > 0 \vee v > 0", "join two relations"),
+        (
+            r"v > 1 \text{ if } u > 0 \text{ and } v < 1 \text{ if } u < 0",
+            "conditions of their own",
+        ),
+        (r"0 \dots \dots m", "general term"),
         (r"\mystery{x}", "no meaning"),
         ("$" + "(" * 200 + "x" + ")" * 200 + "$", "limit"),
     ],
@@ -280,6 +299,14 @@ def test_a_second_claim_of_the_same_form_is_not_assumed():
         (r"u &= v = \\ &= w", "", "u = v and v = w"),
         (r"\sum_{i=1}^m v_i \bar v(t)", "", "Sum(v_i*`v̄`(t), (i, 1, m))"),
         (r"x \sim N(0, \Sigma)", "", "x ~ MultivariateNormal(0, Sigma)"),
+        (r"u_{t+1} = M u_t", "M[m,m] u[m]", "u_{t+1} = M*u_t"),
+        (r"\bm u_{t+1} = 2 \bm u_t", "u[m]", "u_{t+1} = 2*u_t"),
+        (r"\sum_t \bm u_t", "u[T]", "Sum(u[t], (t, 1, T))"),
+        (r"M(u_1, \dots, u_m)", "M[m,m]", "M*[[u_1, ..., u_m]]"),
+        (r"\operatorname{{}_2F_1}(a, b; c; u)", "", "hyp2f1(a, b, c, u)"),
+        (r"\mathbf{diag}(\pi)", "", "diag(`π`)"),
+        (r"\text{where } u = v \text{ for } v > 0", "", "u = v"),
+        (r"u_{ij} = 0, \quad i = {1, ..., n} \; j = 1, \dots, m \; k > 2", "", "u_{i,j} = 0"),
         (r"\text{total cost} = 2 u", "", "`total cost` = 2*u"),
     ],
 )
@@ -291,6 +318,11 @@ def test_the_uses_of_a_name_give_its_kind(latex, symbols, plain):
 def test_a_normal_vector_has_a_covariance():
     claim = r"E[x^\top A x] = \sigma^2 \operatorname{tr} A, \quad x \sim N(0, \sigma^2 I)"
     assert sg.verify(claim, symbols="x[n] A[n,n]").verdict == "proved"
+
+
+def test_an_entry_of_a_declared_inverse_is_refused():
+    with pytest.raises(sg.InputError, match="entry of the inverse"):
+        sg.parse("$2 A_{jk}^{-1}$", ARRAYS)
 
 
 def test_kinds_that_clash_are_refused():

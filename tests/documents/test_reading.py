@@ -36,6 +36,18 @@ def test_an_endless_macro_costs_only_its_own_display(read, body):
     assert second == (2, "y = 2")
 
 
+def test_an_accent_reaches_through_ensuremath(read):
+    text = r"\def\wh{\ensuremath{\widehat}} \def\u{\ensuremath{u}} \[ \wh\u = \hat\u + 1 \]"
+    assert read(text) == read(r"\[ \hat u = \hat u + 1 \]")
+    assert read(text)[0][1].endswith(" + 1")
+
+
+def test_each_case_in_words_has_its_own_condition(tmp_path):
+    path = tmp_path / "paper.tex"
+    path.write_text(r"\[ |u| = u \text{ if } u > 0 \text{ and } |u| = -u \text{ if } u < 0 \]")
+    assert [step.verdict for step in sg.check(path)] == ["proved", "proved"]
+
+
 def test_comments_code_and_skipped_displays_are_no_steps(read):
     text = r"""% \[ a = 1 \]
     5\% and \$2 \verb|\[ b = 1 \]| \iffalse \[ c = 1 \] \fi $d = 1$

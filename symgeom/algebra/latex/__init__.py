@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from symgeom.algebra.latex.arrays import stated_shape
-from symgeom.algebra.latex.clauses import Clause, clauses
+from symgeom.algebra.latex.clauses import Clause, as_cases, clauses
 from symgeom.algebra.latex.kinds import Kinds
 from symgeom.algebra.latex.lexer import outermost, tokenize
 from symgeom.algebra.latex.ranges import as_limit
@@ -98,7 +98,9 @@ def translate(
 
 def _conditions(found: list[Clause]) -> list[int]:
     given = [place for place in range(len(found)) if is_condition(found, place)]
-    return given if len(given) < len(found) else []
+    if len(given) < len(found):
+        return given
+    return given[1:] if found[0].joiner in ("where", "with") else []  # it goes on from the prose
 
 
 def _trees(found: list[Clause], text: str, usage: Usage, gaps: list[str]) -> Iterator[Node]:
@@ -150,7 +152,7 @@ def _clauses(text: str, declared: Mapping[str, Any], claim: str, gaps: list[str]
     tokens = [token for token in tokenize(text, declared, claim) if token.kind not in _DELIMITERS]
     if not (found := clauses(tokens)):
         raise InputError("the LaTeX holds no formula. Give one, as in $x^2$.")
-    words = (token.text for _, token in outermost(tokens) if token.kind == "text")
+    words = (token.text for _, token in outermost(as_cases(tokens)) if token.kind == "text")
     gaps += [
         f"the words {w!r} were not read. Use a relation" for w in words if not _JOINING.fullmatch(w)
     ]

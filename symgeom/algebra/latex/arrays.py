@@ -68,6 +68,7 @@ def guessed_shapes(
         }
         counters = {p.args[:1] for p in members if len(p.args) > 1}  # the t of a family Kₜ,ᵢ
         variants = {part: shape for part in present if (shape := _inherited(part, counters, usage))}
+        variants |= _sequences(trees, present, usage)
         return _without_bold(variants | {part: stated[part] for part in present & stated.keys()})
     scalars = set().union(*map(_scalars, walk(*trees)))
     divisors = set().union(*map(_divisors, walk(*trees)))
@@ -95,6 +96,18 @@ def guessed_shapes(
     sums = _sums(trees)
     arrays = (part for part in found if not _is_constant(part))
     return _without_bold({p: stated.get(p) or _shapes(p, sums)[is_capital(p)] for p in arrays})
+
+
+def _sequences(trees: Sequence[Node], present: set[Node], usage: Usage) -> dict[Node, Shape]:
+    """Return the xₜ that are vectors like x, and no entries: bold in time, or after a matrix."""
+    shapes = {p: usage.shape(name(p.text)) for p in present if len(p.args) == 1}
+    vectors = {p: (str(shape[0]), "1") for p, shape in shapes.items() if len(shape) == 1}
+    sizes = Sizes((), usage, {})
+    pairs = (pair for p in walk(*trees) if p.kind == "*" for pair in pairwise(p.args))
+    whole = {x.text for a, x in pairs if x in vectors and "1" not in (sizes.of(a) or "1")}
+    in_time = (x for x in vectors if name("t") in free(x) and vectors[x][0] != "T")
+    whole |= {x.text for x in in_time if BOLD in x.text}
+    return {x: shape for x, shape in vectors.items() if x.text in whole}
 
 
 def _inherited(part: Node, counters: Collection[tuple[Node, ...]], usage: Usage) -> Shape:

@@ -1,14 +1,22 @@
 """Split a display into its statements, at commas, words, wide spaces and new rows."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from symgeom.algebra.latex.expressions import relation_sign
 from symgeom.algebra.latex.lexer import Token, outermost
-from symgeom.algebra.latex.spelling import BRACKETS
+from symgeom.algebra.latex.spelling import ACCENTS, BRACKETS, DOUBLED, RELATIONS, WIDE
 
 _SEPARATORS = ("text", ",", ";", ".", ":", r"\implies", r"\iff", r"\forall", r"\checkmark")
 _OPERATORS = ("+", "-", "*", "/")
+_CASE = re.compile(r"\W*(if|when|for|otherwise|else)\W*")
+_LEADS = ("text", ";", r"\\", "=")  # what may stand before the value of a further case
+_TAG = re.compile(r"\(([ivx]{1,4}|[IVX]{1,4}|[A-Za-z]?[\d.]*)\)")
+_ROMAN = re.compile(r"\((v?i{1,3}|iv)\)")  # these are tags before any space
+# The kinds of the tokens outside brackets, in a name with its scripts and arguments.
+_NAME = re.compile(r"letter( [_^] \S+| ')*( \()?")
 
 
 @dataclass
@@ -47,7 +55,7 @@ def clauses(tokens: Sequence[Token]) -> list[Clause]:
     if [token.kind for token in tokens if token.kind != "&"][:2] in (["text", "="], ["text", ":="]):
         first = next(k for k, token in enumerate(tokens) if token.kind == "text")
         tokens = [tokens[first]._replace(kind="word"), *tokens[first + 1 :]]
-    for row in _rows(tokens):
+    for row in _rows(as_cases(tokens)):
         for place, kind, length in signs(row):  # the x → 0 over an arrow is a condition
             if kind == "->" and length > 1:
                 note = row[place + 2 : place + [p for p, _ in outermost(row[place:])][2] - 1]
@@ -63,8 +71,50 @@ def clauses(tokens: Sequence[Token]) -> list[Clause]:
                 piece.row = found[main].row
         else:
             main = len(found) + next((k for k, p in enumerate(pieces) if signs(p.tokens)), 0)
+        _part_cases(pieces)
         found += pieces
     return _with_lists(found)
+
+
+def as_cases(tokens: Sequence[Token]) -> Sequence[Token]:
+    """Put the values of "y = a if x > 0 and b otherwise" into the environment `cases`."""
+    outer = dict(outermost(tokens))
+    marks = [k for k, t in outer.items() if t.kind == "text" and _CASE.fullmatch(t.text)]
+    head = signs(tokens[: marks[0]]) if len(marks) > 1 else []
+    if not head or head[-1][1] not in ("=", ":="):
+        return tokens
+    done, at = head[-1][0] + head[-1][2], tokens[marks[0]].start
+    found = [*tokens[:done], Token(r"\begin", "cases", at)]
+    breaks = [k for k, t in outer.items() if t.kind in (";", r"\\") or t.gap == WIDE]
+    is_otherwise = re.search("otherwise|else", tokens[marks[-1]].text)
+    end = next((k for k in breaks if k > marks[-1] + 1), len(tokens))
+    end = marks[-1] + 1 if is_otherwise else end
+    for mark, following in pairwise(marks):
+        inner = [k for k in range(mark + 1, following) if tokens[k].kind not in ",&"]
+        commas = [k for k in outer if outer[k].kind == "," and "for" not in tokens[following].text]
+        cut = max((k for k in breaks + commas if inner and inner[0] < k <= inner[-1]), default=0)
+        start = next((k for k in inner if k >= cut and tokens[k].kind not in _LEADS), 0)
+        condition = [tokens[k].text for k in inner if k < cut]
+        is_repeated = condition == [
+            t.text for t in tokens[marks[-1] + 1 : end] if t.kind not in ",."
+        ]
+        if not (start and signs(tokens[mark:cut])) or is_repeated or signs(tokens[start:following]):
+            return tokens
+        found += [*tokens[done:cut], Token(r"\\", r"\\", at)]
+        done = start
+    return [*found, *tokens[done:end], Token(r"\end", "cases", at), *tokens[end:]]
+
+
+def _part_cases(pieces: list[Clause]) -> None:
+    """Count the second case of "y = a if x > 0 and y = b if x < 0" as a statement of its own."""
+    has_case = False
+    for place, (piece, following) in enumerate(pairwise(pieces)):
+        is_case = _CASE.fullmatch(following.joiner) and not _CASE.fullmatch(piece.joiner)
+        is_alike = "for" not in following.joiner or piece.tokens[0][:2] == pieces[0].tokens[0][:2]
+        if has_case and is_case and is_alike and signs(piece.tokens):
+            for later in pieces[place:]:
+                later.row += 1
+        has_case |= bool(is_case)
 
 
 def _rows(tokens: Sequence[Token]) -> Iterator[list[Token]]:
@@ -94,16 +144,21 @@ def _pieces(row: list[Token], number: int) -> Iterator[Clause]:
     for start, end in zip([-1, *breaks], [*breaks, len(row)], strict=True):
         joiner = f"{joiner} {row[start].text}".strip() if start >= 0 else ""
         run = [
-            token._replace(gap=2) if place - 1 in outer and row[place - 1].kind == "&" else token
+            token._replace(gap=WIDE) if place - 1 in outer and row[place - 1].kind == "&" else token
             for place, token in enumerate(row[start + 1 : end], start + 1)
             if not (place in outer and token.kind == "&")
         ]
-        for clause in _at_wide_spaces(run, number):
+        ends_list = start > 0 and row[start - 1].kind == r"\dots"
+        for clause in _at_spaces(run, number, ends_list):
             clause.joiner, joiner = joiner or clause.joiner, ""
             yield clause
 
 
-def _at_wide_spaces(run: list[Token], row: int) -> Iterator[Clause]:
+def _at_spaces(run: list[Token], row: int, ends_list: bool = False) -> Iterator[Clause]:
+    """Split at the spaces between statements. With `ends_list`, the n of 1, ..., n comes first."""
+    if 0 < (tag := _tag(run)) < len(run) and run[tag].kind not in (*"+*/", *RELATIONS):
+        is_tag = run[tag].gap == WIDE or (run[tag].gap and _tag(run, _ROMAN))
+        run = run[tag:] if is_tag else run
     found = signs(run)
     ends = {place + length for place, _, length in found}
     for place, token in outermost(run):
@@ -111,22 +166,44 @@ def _at_wide_spaces(run: list[Token], row: int) -> Iterator[Clause]:
             continue
         rest = run[place:]
         is_bracket = token.kind == "(" and len(list(outermost(rest))) == 1
-        is_note = is_bracket and (signs(rest[1:-1]) or len(rest) < 4 or rest[1].kind == "text")
+        is_note = is_bracket and (
+            signs(rest[1:-1]) or len(rest) < 4 or rest[1].kind == "text" or _tag(rest)
+        )
         if place == 0 and is_bracket and signs(rest[1:-1]):
             yield from _pieces(rest[1:-1], row)
             return
-        if not (found and found[0][0] < place) or place in ends:
+        if not (found and (found[0][0] < place or (ends_list and place))) or place in ends:
             continue
         is_joined = token.kind in _OPERATORS or _ends_open(run[:place])
         starts_relation = found[-1][0] > place and not relation_sign(run, place)[0]
-        if not is_joined and ((token.gap == 2 and starts_relation) or (token.gap and is_note)):
-            if is_note and not signs(rest[1:-1]) and token.gap < 2:
+        is_apart = starts_relation and (token.gap == WIDE or _starts_anew(run, place))
+        if not is_joined and (is_apart or (token.gap and is_note)):
+            if is_note and not signs(rest[1:-1]) and token.gap < WIDE:
                 continue
             yield Clause(run[:place], "", row)
-            yield from _at_wide_spaces(rest, row) if starts_relation or signs(rest[1:-1]) else ()
+            yield from _at_spaces(rest, row) if starts_relation or signs(rest[1:-1]) else ()
             return
     if run:
         yield Clause(run, "", row)
+
+
+def _tag(run: list[Token], pattern: re.Pattern[str] = _TAG) -> int:
+    """Return the number of tokens of a leading tag, such as (ii) or (A1)."""
+    length = next((k + 1 for k, token in enumerate(run[:6]) if token.kind == ")"), 0)
+    return length if pattern.fullmatch("".join(token.text for token in run[:length])) else 0
+
+
+def _starts_anew(run: list[Token], place: int) -> bool:
+    """Say whether a narrow space parts two relations, as in a ≥ 0 b > 0, and not two factors."""
+    before, (end, second, _) = signs(run[:place]), signs(run[place:])[0]
+    subject = (t.kind for _, t in outermost(run[place : place + end]) if t.kind not in ACCENTS)
+    if not _NAME.fullmatch(" ".join(subject)):
+        return False
+    if not before:  # it follows the end of a list
+        return True
+    start, first, length = before[-1]
+    is_no_factor = [token.text for token in run[start + length : place]] in (["0"], ["1"])
+    return is_no_factor or {first[0], second[0]} == {"<", ">"} or run[place].gap == DOUBLED
 
 
 def _ends_open(tokens: list[Token]) -> bool:

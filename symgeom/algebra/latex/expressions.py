@@ -108,8 +108,21 @@ class Expressions:
         """Read a formula, or a chain of relations."""
         left, links = self.expression(), []
         while sign := self.sign():
+            start = self.index
             links.append(relation(left, sign, left := self.right_side(left, sign)))
+            inner = (token for _, token in outermost(self.tokens[start : self.index]))
+            if relation_sign(self.tokens, self.index)[0] and any(t.kind in _LOOSE for t in inner):
+                self.refuse_logic(sign, left)
         return node("and", *links) if links else left
+
+    def refuse_logic(self, sign: str, middle: Node) -> None:
+        """Refuse the ∧ of x > 0 ∧ y > 0, but not that of s < t ∧ u < v or of p = 1 ∧ r = q."""
+        is_numeral = any(part.kind == "number" for part in middle.args[:1])
+        if sign[0] == self.next.kind[0] == "<" and not is_numeral:
+            return
+        is_valued = is_numeral and self.peek(1).kind == "number"
+        if self.depth or is_valued or "=" not in (sign, self.next.kind):
+            raise self.error(r"this may join two relations. Write a comma, \min or \max")
 
     def expression(self) -> Node:
         left = self.sum()

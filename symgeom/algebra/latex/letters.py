@@ -119,6 +119,7 @@ def _is_the_authors(value: Node, uses: Uses) -> bool:
         walk(*(p.args[1] for p in uses.of("relation") if p.text == "=" and p.args[0] == value))
     )
     is_general = all(arg.kind == "name" for arg in value.args) and head.text != "V"
+    is_general &= not any(p.kind == "/" or "." in p.text for p in walk(head))  # Bessel's K of ½
     are_higher = (
         p.kind in (*BINDERS, "diff", "moment") or p.text in {*_HIGHER, head.text} for p in given
     )
@@ -142,8 +143,11 @@ def _is_bessel(value: Node, uses: Uses) -> bool:
     orders = list(walk(*(f.args[0] for f in uses.functions if f.text == letter and f.args)))
     if name(letter, ZERO) in uses.functions or any(p.kind == "/" or p.text == "ν" for p in orders):
         return True
-    is_likely = all(part.text in "+λαnmpdv12" and part.kind != "label" for part in orders)
-    return is_likely and letter != "Y" and "θ" not in {part.text for part in free(value)}
+    is_analysis = name("Γ") in uses.functions or value.args[1].text == "sqrt"
+    usual = "+λαnmpdv12" + "βγκμρ" * is_analysis
+    is_likely = all((p.text in usual or "." in p.text) and p.kind != "label" for p in orders)
+    is_information = not is_analysis and "θ" in {part.text for part in free(value)}
+    return is_likely and letter != "Y" and not is_information
 
 
 def is_constant(letter: Node, uses: Uses) -> bool:
@@ -156,6 +160,7 @@ def is_constant(letter: Node, uses: Uses) -> bool:
         is_rate = node("+", ONE, letter) in uses and len(uses.free) > 1
         is_chance = difference(ONE, letter) in uses or has_kin or is_script or is_rate
         is_chance |= any(part.text == "~" for part in uses.holders(letter, "relation"))
+        is_chance |= any(f.args[0].text.lower() == "diag" for f in uses.holders(letter, "apply"))
         angles = walk(*(part for part in uses.of("call") if part.text in ("sin", "cos")))
         return (TWO, letter) in uses.pairs or letter in angles or not is_chance
     powers = [power.args[1] for power in uses.of("^") if power.args[0] == letter]

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from symgeom.algebra.latex import spelling
-from symgeom.algebra.latex.spelling import ACCENTS, BOLD, BRACKETS, FONTS, GREEK
+from symgeom.algebra.latex.spelling import ACCENTS, BOLD, BRACKETS, DOUBLED, FONTS, GREEK, WIDE
 from symgeom.errors import InputError
 
 _PIECE = re.compile(
@@ -31,10 +31,15 @@ _WORD = re.compile(
     re.VERBOSE,
 )
 _HYPERGEOMETRIC = re.compile(
-    r"(?:\\mbox\s*)?(?:\{\s*\}\s*)?_\{?(\d)\}?\s*(?:\\!|\\hspace\s*\{[^}]*\})?\s*F_\{?(\d)\}?(?=\s*[(\\])"
+    r"(?:\\mbox\s*)?(?:\{\s*\}\s*)?_\{?(\d)\}?\s*"
+    r"(?:\\!|\\hspace\s*\{[^}]*\})?\s*F_\{?(\d)\}?(?=\s*([(\\]|$))"
 )
 # Two capitals that are a whole left side, as in HR = exp(β).
 _DEFINED = re.compile(r"[A-Z]{2,}(_\w|_\{\w+\})?\s*(\([^()]*\))?[\s&]*:?=")
+# A whole side of a relation in brackets, as in 𝕀(sex = men). It is matched at its first letter.
+_COMPARED = re.compile(
+    r"(?<=[(\[{])[a-z]{3,}\s*([=<>]|\\(in|[gln]eq?)\b)|((?<==)|(?<== ))[a-z]{3,}\s*([)\]]|\\\})"
+)
 _NUMBERED = re.compile(r"[A-Za-z]\d(?![\w.]|\s*[\^\\])")  # x1, as in a program
 _OPENING = re.compile(r"(^|[$,;&]|\\q?quad|\\\\|\\begin\s*\{\w+\*?\})\s*$")
 _ARGUMENT = re.compile(r"\s*(\(|\\left|\\frac)")
@@ -54,7 +59,7 @@ _PROSE = re.compile(
 
 
 class Token(NamedTuple):
-    """A piece of LaTeX. `gap` is the space before it: 0 for none, 1 if thin, 2 if wide.
+    """A piece of LaTeX. `gap` is the space before it: 0, `THIN`, `DOUBLED` or `WIDE`.
 
     The kind is "letter", "word" (a name in an upright font), "number", "text" or "end", and
     otherwise the canonical spelling of the sign or command.
@@ -102,6 +107,8 @@ def _are_idle(tokens: list[Token], start: int, end: int) -> bool:
     inner = [token for _, token in outermost(tokens[start + 1 : end])]
     if start and tokens[start - 1].text in spelling.FUNCTIONS:  # \log{x} y, but not \log{x}_i
         return end - start == 2 and [token.kind for token in tokens[end + 1 : end + 2]] == ["_"]
+    if start and tokens[start - 1].kind == "=" and {",", r"\dots"} <= {t.kind for t in inner}:
+        return tokens[end - 1].kind not in BRACKETS.values()  # i = {1, ..., n}
     if end - start <= 2:
         return end - start == 2 or not any(t.kind in "^_" for t in tokens[end + 1 : end + 2])
     is_open_call = (
@@ -153,10 +160,10 @@ class _Lexer:
                 side = "" if piece["null"] else piece["size"]
                 lefts += [(len(found), bool(piece["null"]))] * (piece["size"] == "left")
             elif word in spelling.SPACES:
-                gap = max(gap, spelling.SPACES[word])
+                gap = max(gap, spelling.SPACES[word], DOUBLED * bool(gap))
             elif word in spelling.ANNOTATIONS:
                 place = self.argument(place, end)[2]
-                gap = 2 if word == r"\hspace" else gap
+                gap = WIDE if word == r"\hspace" else gap
             elif piece["overlay"] and not self.text.startswith("{", place):
                 pass
             elif is_wrapper and not (found and found[-1].kind in "^_"):
@@ -176,7 +183,7 @@ class _Lexer:
                     new, place = [Token("word", word, low)], rest.end()
             elif word == r"\Re" and found and found[-1].kind == r"\in":
                 new = [Token("word", "ℝ", start)]
-            elif gap == 2 and (joint := _JOINTS.get(word)):
+            elif gap == WIDE and (joint := _JOINTS.get(word)):
                 new = [Token("text", joint, start)]
             elif word == r"\mid" and (is_barred or (found and found[-1].text in ("log", "ln"))):
                 new, is_barred = [Token("|", "|", start)], not is_barred
@@ -265,15 +272,16 @@ class _Lexer:
 
     def is_word(self, run: str, start: int) -> bool:
         """Say whether letters in italics are a word such as MSE or Bias, and not a product."""
-        is_inner = self.text[start - 1 : start].isalpha() or self.text.endswith("_{", 0, start)
-        if is_inner or set(run) & set(self.names):
+        is_compared = _COMPARED.match(self.text, start)
+        is_script = self.text.endswith("_{", 0, start) and not is_compared
+        if is_script or self.text[start - 1 : start].isalpha() or set(run) & set(self.names):
             return False
         if _NUMBERED.match(self.text, start):
             return not re.search(r"(\\[a-z]+\s*|\^\s*\{)$", self.text[:start][-20:])
         is_side = _DEFINED.match(self.text, start) and _OPENING.search(self.text[:start][-20:])
         if is_side and len(run) > 2 and self.text.startswith("(", start + len(run)):
             return True
-        if not _WORD.match(self.text, start):
+        if not (is_compared or _WORD.match(self.text, start)):
             capitals = {c for other in self.runs - {run} if len(other) < 3 for c in other}
             capitals &= set(string.ascii_uppercase)
             is_product = capitals and set(run) & {*capitals, *"ABEPQUVXYZ"}
@@ -291,6 +299,12 @@ class _Lexer:
         factors = set(run) & set("".join(others))
         return not is_alphabet and (run in spelling.LAW_NAMES or 2 * len(factors) <= len(set(run)))
 
+    def is_bold_word(self, word: str, start: int) -> bool:
+        """Say whether the letters of one bold group are a word such as diag, and not ABx."""
+        if len(word) < 3 or not word.isalpha() or set(word) <= set(self.names):
+            return False
+        return not word[:2].isupper() or self.is_word(word, start)
+
     def styled(self, font: str, low: int, high: int) -> list[Token]:
         """Return the tokens of a font command's argument."""
         content = self.text[low:high]
@@ -299,6 +313,8 @@ class _Lexer:
             return self.styled(font, *(low + place for place in inner_font.span(1)))
         if bold := re.fullmatch(r"\s*\\boldmath\s*\$([^$]*)\$\s*", content):
             return self.styled("bold", *(low + place for place in bold.span(1)))
+        if _HYPERGEOMETRIC.fullmatch(content):
+            return self.tokens(low, high)
         if font == "upright" and word == "W" and re.match(r"\}?\s*_\{?(0|-1|k)", self.text[high:]):
             return [Token("word", "LambertW", low)]
         is_moment = word in ("E", "P") and re.match(
@@ -322,7 +338,7 @@ class _Lexer:
             if is_name and not is_apart:
                 return [Token("word", word, low)]
             if font == "text" or _PROSE.fullmatch(word) or re.fullmatch(r"[a-z.]+", word):
-                return [Token("text", " ".join(content.split()), low, 2)] if word else []
+                return [Token("text", " ".join(content.split()), low, WIDE)] if word else []
             if stem := re.match(r"\s*([A-Za-z]{2,})\s*(?=[(^_,])", content):
                 start = low + stem.end()
                 if content[stem.end()] != ",":
@@ -331,7 +347,7 @@ class _Lexer:
                 return [Token("word", stem[1], low), Token(",", ",", start), *rest]
         elif font != "bold" and word.isalnum():
             return [Token("word", "".join(_in_font(font, letter) for letter in word), low)]
-        elif font == "bold" and word.isalpha() and (len(word) > 2 or is_moment):
+        elif font == "bold" and (is_moment or self.is_bold_word(word, low)):
             return [Token("word", {"E": "𝔼"}.get(word, word + BOLD * (word == "P")), low)]
         inner = self.tokens(low, high)
         if font == "bold":

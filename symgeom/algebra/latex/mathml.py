@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 
 from symgeom.algebra.latex.lexer import Token
-from symgeom.algebra.latex.spelling import ACCENTS, BOLD, words
+from symgeom.algebra.latex.spelling import ACCENTS, BOLD, WIDE, words
 
 _MAX_DEPTH = 60
 _SIGNS = dict(
@@ -53,7 +53,7 @@ class _Setter:
                 )
             is_named = self.stack[-1].kind == "word" and len(self.stack[-1].text) > 1
             parts += [
-                _THIN * (self.stack[-1].gap == 1 or is_named),
+                _THIN * (0 < self.stack[-1].gap < WIDE or is_named),
                 self.scripted(),
                 _THIN * is_named,
             ]

@@ -13,6 +13,7 @@ from symgeom.algebra.latex.spelling import (
 )
 from symgeom.algebra.latex.tree import (
     AT,
+    DOTS,
     TWO,
     Node,
     bare,
@@ -130,7 +131,9 @@ class Names(Scripts):
         is_likely |= opening.kind != "(" and (token.kind == "word" or head.text.isupper())  # L[f]
         is_slope = order and head.text in "fg" and not self.usage.declaration(head)
         applies: bool | None
-        if separators or content.kind in ("relation", "and"):
+        if DOTS in tree.args and len(self.usage.shape(head)) == 2:  # a matrix before columns
+            applies = False
+        elif separators or content.kind in ("relation", "and"):
             self.usage.functions.add(head)
             applies = True
         elif is_slope or (head.text in ORDERS and not self.usage.is_number(head)):

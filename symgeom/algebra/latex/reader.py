@@ -156,8 +156,9 @@ class Reader(Names):
             return call("factorial2" if self.accept("!") else "factorial", base)
         below, above = self.scripts()
         mark = "".join(part.text for part in below)
-        if base.text == "norm" and below:
-            base = base._replace(args=(*base.args, self.formula(below)))
+        is_of_array = base.text == "abs" and any(map(self.usage.shape, base.args))  # |x|₁
+        if below and (base.text == "norm" or (is_of_array and mark in ("1", "2", "F"))):
+            base = call("norm", *base.args, self.formula(below))
         elif mark == "+":
             base = call("max", bare(base), ZERO)
         elif base == ONE and below:

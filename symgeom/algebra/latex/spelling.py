@@ -60,9 +60,10 @@ BRACKETS = {"(": ")", "[": "]", "{": "}", r"\{": r"\}", r"\begin": r"\end"} | {
     rf"\l{name}": rf"\r{name}" for name in ("vert", "Vert", "floor", "ceil", "angle")
 }
 
-#: The width of a space: 1 within a formula, 2 between formulas.
-SPACES = dict.fromkeys(words(r"\, \: \; \> ~ \enspace \enskip \thinspace \medspace \thickspace"), 1)
-SPACES |= {"\\ ": 1, "\\\n": 1, r"\quad": 2, r"\qquad": 2}
+#: A thin space stands within a formula, a wide one between two, and a doubled one in either.
+THIN, DOUBLED, WIDE = 1, 2, 3
+_THIN_SPACES = words(r"\, \: \; \> ~ \enspace \enskip \thinspace \medspace \thickspace")
+SPACES = dict.fromkeys([*_THIN_SPACES, "\\ ", "\\\n"], THIN) | {r"\quad": WIDE, r"\qquad": WIDE}
 #: Commands that change only the look.
 LAYOUT = words(
     r"""\! \/ \displaystyle \textstyle \scriptstyle \scriptscriptstyle \limits \nolimits \nonumber

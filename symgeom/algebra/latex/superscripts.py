@@ -100,11 +100,14 @@ class Superscripts(Uses):
         return labelled(base, shown) if is_label else base._replace(args=(*base.args, AT, mark))
 
     def is_lone_entry(self, power: Node) -> bool:
-        """Say whether the base of a power is Aᵢⱼ, and neither a declared block nor a factor."""
+        """Say whether the base of a power is Aᵢⱼ: of a declared matrix, or else as no factor."""
         base = power.args[0]
+        if base.kind != "name" or self.usage.shape(base):
+            return False
+        if len(self.usage.shape(name(base.text))) == 2:
+            return [index.kind for index in base.args] == ["name", "name"]
         counts = [bool(free(index) & {*map(name, "ijkmn")}) for index in base.args]
-        is_entry = base.kind == "name" and base.text.isupper() and counts == [True, True]
-        return is_entry and not (self.usage.shape(base) or self.is_factor(power))
+        return base.text.isupper() and counts == [True, True] and not self.is_factor(power)
 
     def is_label(self, base: Node, mark: Node) -> bool:
         """Say whether letters that are no numbers name a variant, as in β̂ᴿ or in pᴹ = ..."""
