@@ -105,7 +105,7 @@ def find_encoding(file: BinaryIO) -> str:
             evidence += data[(data <= 0) | np.r_[False, data[:-1] <= 0]].tobytes()
     # A sample of one character turns off the guess at the language, which misreads valid UTF-8.
     match = charset_normalizer.from_bytes(
-        evidence, steps=1, chunk_size=1, threshold=1e9, cp_isolation=list(ENCODINGS)
+        bytes(evidence), steps=1, chunk_size=1, threshold=1e9, cp_isolation=list(ENCODINGS)
     ).best()
     if match is None or "\0" in str(match).rstrip("\0"):
         raise UnicodeError
