@@ -1,7 +1,8 @@
 """The two back ends, NumPy and machine code, and the rule for handing over to the second."""
 
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Literal
 
@@ -85,6 +86,16 @@ class Handover:
             return self.backend == "llvm"
         cost = self._compile_seconds + 0.05 * ("llvmlite.binding" not in sys.modules)
         return max(self.spent, 8 * coming) > cost and _can_compile()
+
+    @contextmanager
+    def compiling(self) -> Iterator[None]:
+        """Leave the work to NumPy for good if this fails, unless machine code was asked for."""
+        try:
+            yield
+        except Exception:
+            if self.backend == "llvm":
+                raise
+            self.backend = "numpy"
 
 
 @cache

@@ -91,7 +91,8 @@ class Runner:
         if self._handover.is_due(_SECONDS_PER_ENTRY * self._size * points) and self._fused_source:
             from symgeom.codegen.fused import compile_fused
 
-            self._fused = compile_fused(self._fused_plan, self._fused_source, self.loop)
+            with self._handover.compiling():
+                self._fused = compile_fused(self._fused_plan, self._fused_source, self.loop)
         return self._fused is not None
 
     def run_few(self, x: Array, params: Array) -> Array:

@@ -12,6 +12,7 @@ import sympy as sp
 
 import symgeom as sg
 from symgeom.codegen import backends, fused, llvm
+from symgeom.codegen.arrays import tiles
 
 x = sp.Symbol("x", real=True)
 
@@ -36,6 +37,28 @@ def test_numpy_does_the_work_where_machine_code_cannot_run(step, error, monkeypa
     assert kernel(0) == 12
     with pytest.raises(sg.MissingExtraError, match=r"not on this machine.*symgeom\[fast\]"):
         sg.compile(x, [x], backend="llvm")
+
+
+def test_numpy_takes_over_from_code_that_fails_after_the_trial(monkeypatch):
+    failures = []
+
+    def fail(*_):
+        failures.append(RuntimeError("not this kernel"))
+        raise failures[-1]
+
+    monkeypatch.setattr(fused, "compiled", fail)
+    monkeypatch.setattr(tiles, "compiled", fail)
+    kernel = sg.compile(sp.exp(5 * x) + 13, [x])
+    model = sg.GradientModel("a*Sum(x[i]^2/2, (i, 1, n))", "x[n]", "a").bind(n=11)
+    schedule = model.lowering.at([1.0]).programs.screened
+    for _ in range(2):
+        assert not kernel._runner.prepare(math.inf)
+        assert not schedule.prepare(math.inf)
+    assert len(failures) == 2
+    assert kernel(0) == 14
+    assert model(a=1).logpdf(np.zeros(11)) == pytest.approx(-5.5 * math.log(2 * math.pi))
+    with pytest.raises(RuntimeError, match="not this kernel"):
+        sg.compile(sp.exp(5 * x) + 13, [x], backend="llvm")(0)
 
 
 def test_many_outputs_are_not_compiled_however_few_their_operations():

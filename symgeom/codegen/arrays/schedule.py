@@ -72,7 +72,8 @@ class Schedule:
     def prepare(self, points: float = 0) -> bool:
         """Choose the back end for so many coming points, and return whether it is compiled."""
         if not self.is_fused and self._handover.is_due(_SECONDS_PER_ENTRY * self.work * points):
-            self._compiled = _by_level(list(self.runs.steps()), self.outputs)
+            with self._handover.compiling():
+                self._compiled = _by_level(list(self.runs.steps()), self.outputs)
         return self.is_fused
 
     @cached_property

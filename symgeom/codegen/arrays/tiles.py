@@ -53,6 +53,7 @@ class Tiled:
         )
         self.inputs, self.outputs = [*self._varying, *self._shared], outputs
         self._assembly = cache(partial(_Assembly, steps, self.inputs, outputs, iteration))
+        self._assembly(_LANES)  # now, while NumPy can still take over from a failure
         self._small_calls = 0
 
     def __call__(self, *values: Array) -> list[Array]:
