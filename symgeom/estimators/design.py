@@ -101,6 +101,15 @@ def _signed(axes: Array) -> Array:
     return axes * np.copysign(1, axes.sum(axis=0))
 
 
+def median_and_spread(X: Array) -> tuple[Array, Array]:
+    """Return each column's median, and the median of its distances from that which are not 0."""
+    median = np.quantile(X, 0.5, axis=0, method="lower")
+    distances = np.sort(np.abs(X - median), axis=0)
+    middle = (len(X) - 1 + (distances == 0).sum(axis=0)) // 2
+    spread = distances[middle, np.arange(X.shape[1])]
+    return median, np.where(spread > 0, spread, np.inf)
+
+
 def gram(A: Array, weights: Array) -> Array:
     """Return A diag(weights) Aᵀ, for weights that are not negative."""
     roots, size = np.sqrt(weights), max(len(A), 512, _BLOCK // (1 + len(A)))

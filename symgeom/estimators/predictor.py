@@ -17,7 +17,7 @@ from symgeom.means.columns import Columns
 from symgeom.numeric.blocks import Array
 
 _ROUGH = 1e-4
-_NEWTON_STEPS, _CHEAP_HESSIAN = 15, 5 * 10**6  # multiplications
+_NEWTON_STEPS, _CHEAP_HESSIAN = 40, 5 * 10**6  # multiplications
 _SMOOTH_ORDERS = (1.0, 10.0, 100.0)
 
 

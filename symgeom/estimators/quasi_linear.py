@@ -111,7 +111,7 @@ class QuasiLinearModel(BaseEstimator):
         self.groups_, self.n_iter_ = best.blocks, best.steps
         self.block_coef_, self.block_intercept_ = best.in_units()
         self.tau_ = best.generator.float_order if self.generator is None else None
-        design = training.design
+        design = best.problem.design
         scores = best.coef @ design.Z + best.intercepts[:, None]
         f, slopes = scores[0], np.ones_like(scores)
         if len(scores) > 1:

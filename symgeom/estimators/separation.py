@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linprog
 
+from symgeom.estimators.design import median_and_spread
 from symgeom.estimators.likelihoods import Loss
 from symgeom.numeric.blocks import Array
 
@@ -66,8 +67,8 @@ def _derivatives(
 ) -> tuple[Array, NDArray[np.intp]]:
     """Return the scaled derivative in each coefficient, and its column, or −1 for an intercept."""
     # Medians set the scale, or one outlier would put the rest of its column under the tolerance.
-    Z = np.column_stack([X - np.quantile(X, 0.5, axis=0, method="lower"), np.ones(len(X))])
-    Z /= [np.median(np.abs(z[z != 0])) if z.any() else 1 for z in Z.T]
+    median, spread = median_and_spread(X)
+    Z = np.column_stack([(X - median) / spread, np.ones(len(X))])
     owners, columns = np.array([(k, j) for k, b in enumerate(blocks) for j in (-1, *b)]).T
     Z, slopes = Z[:, columns], slopes[:, owners]
     largest = (slopes * (Z != 0)).max(axis=0)

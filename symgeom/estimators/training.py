@@ -6,13 +6,18 @@ from typing import Any
 import numpy as np
 
 from symgeom.estimators.blocks import Blocks, are_disjoint
-from symgeom.estimators.design import Design
+from symgeom.estimators.design import Design, median_and_spread
 from symgeom.estimators.fitting import check_converged
 from symgeom.estimators.likelihoods import Loss
 from symgeom.estimators.predictor import Penalty, Problem
 from symgeom.estimators.separation import is_near_maximum, separating_columns
 from symgeom.means import Generator, generalized_mean, mean_gradient
 from symgeom.numeric.blocks import Array
+
+_ROWS_FOR_MEDIANS = 512
+_SQUEEZED = 100  # a column's standard deviation over its spread, at which outliers have set it
+_REACHES = 1e4, 1e6, np.inf  # in spreads
+_SETTLED = 1e-14  # the slope of the loss in a row that is predicted with certainty
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,34 @@ class Training:
     blocks: Blocks
     are_found: bool
 
-    def solve(
+    def solve(self, generator: Generator, *settings: Any) -> Solution:
+        """Return the fit. With no penalty, outliers are drawn in, unless that changes their loss.
+
+        A value of 1e9 leaves the rest of its standardised column too close together for a descent.
+        Such a row is mostly predicted with certainty, and then it is so at 1e4 too.
+        """
+        X, design = self.X, self.design
+        if self.penalty != Penalty():
+            return self._solve(generator, *settings)
+        median, spread = median_and_spread(X[:: 1 + len(X) // _ROWS_FOR_MEDIANS])
+        if not (design.scale > _SQUEEZED * spread).any():
+            return self._solve(generator, *settings)
+        distances, weights = np.abs(X - median) / spread, design.total * design.shares
+        farthest = distances.max(axis=1, keepdims=True).clip(1)
+        reach, matters = np.empty_like(farthest), np.ones(len(X), dtype=bool)
+        for limit in _REACHES:
+            reach[matters] = limit
+            is_moved = (distances > _REACHES[0]) & (farthest > reach)
+            near = np.where(is_moved, median + (X - median) * (reach / farthest).clip(0, 1), X)
+            found = replace(self, X=near, design=Design(near, weights))._solve(generator, *settings)
+            f, true_f = found(near), found(X)
+            slopes = np.abs(self.loss(f)[1]) + np.abs(self.loss(true_f)[1])
+            matters = ((f != true_f) & ~(slopes < _SETTLED * weights)) | bool(found.separating)
+            if not (matters := matters & is_moved.any(axis=1)).any():
+                return found
+        return self._solve(generator, *settings)
+
+    def _solve(
         self,
         generator: Generator,
         rng: np.random.RandomState,

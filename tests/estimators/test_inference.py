@@ -39,6 +39,29 @@ def test_cox_errors_are_lifelines():
     assert "hazard ratio" in model.summary()
 
 
+@pytest.mark.parametrize("far", [1e7, 1e30])
+def test_an_outlier_that_is_predicted_with_certainty_counts_for_nothing(far):
+    first = [0, True]
+    cases = [
+        (QuasiLinearLogisticRegression(tau=0, alpha=0), np.r_[True, Y[1:]]),
+        (QuasiLinearCox(tau=0, alpha=0), np.r_[[first], TIMES[1:]]),
+    ]
+    for model, y in cases:
+        model.fit(X[1:], y[1:])
+        expected = model.coef_, model.stderr_
+        model.fit(X.assign(a=np.r_[far, X.a[1:]]), y)
+        np.testing.assert_allclose((model.coef_, model.stderr_), expected, rtol=1e-6)
+
+
+def test_an_outlier_against_the_trend_stays_where_it_is():
+    far, y = X.assign(a=np.r_[1e9, X.a[1:]]), np.r_[False, Y[1:]]
+    model = QuasiLinearLogisticRegression(tau=0, alpha=0).fit(far, y)
+    A, p = np.c_[np.ones(300), far], model.predict_proba(far)[:, 1]
+    roots = np.linalg.inv(np.linalg.qr(A * np.sqrt(p * (1 - p))[:, np.newaxis], mode="r"))
+    assert np.abs((y - p) @ A @ roots).max() < 1e-6  # the score, in standard deviations
+    assert model.stderr_[0] == pytest.approx(np.linalg.norm(roots, axis=1)[1:], rel=1e-4)
+
+
 def test_a_penalty_is_a_normal_prior():
     model = QuasiLinearLogisticRegression([[0, 1, 2]], tau=0, alpha=30).fit(X, Y)
     Z, p = np.c_[np.ones(300), (X - X.mean()) / X.std(ddof=0)], model.predict_proba(X)[:, 1]
