@@ -142,20 +142,26 @@ def _implicit(search, newton, y, params):
 _TORCH_RUNTIME = '''\
 def _real(values, like=None):
     """Convert to float64, on the device of `like`. Tensors inside a list keep their gradients."""
-    if isinstance(values, (list, tuple)) and _holds_tensor(values):
-        return torch.stack([_real(value, like) for value in values])
+    held = _first_tensor(values)
+    like = held if like is None else like
     device = None if like is None else like.device
     if torch.is_tensor(values):
         return values.to(dtype=torch.float64, device=device)
+    if held is not None:
+        return torch.stack([_real(value, like) for value in values])
+    if isinstance(values, float):  # a copy from the host would wait for a GPU to finish its work
+        return torch.full((), values, dtype=torch.float64, device=device)
     if hasattr(values, "__array__"):
         values = values.__array__().copy()  # torch takes no table and no reversed view
     return torch.tensor(values, dtype=torch.float64, device=device)
 
 
-def _holds_tensor(values):
+def _first_tensor(values):
     if isinstance(values, (list, tuple)):
-        return any(_holds_tensor(value) for value in values)
-    return torch.is_tensor(values)
+        for value in values:
+            if (held := _first_tensor(value)) is not None:
+                return held
+    return values if torch.is_tensor(values) else None
 
 
 def _run(formula, x, params, width, shape):
