@@ -62,3 +62,12 @@ def test_automatic_derivatives_agree_with_the_score(load, gradients):
     points = np.random.default_rng(0).normal(size=(2, 14))
     found = gradients(module.logpdf, points, u)[1]
     np.testing.assert_allclose(found, module.score(points, u), rtol=1e-10)
+
+
+def test_a_singular_hessian_spoils_only_its_own_point(load):
+    psi = "c*Sum(x[i]^4, (i, 1, n)) + x.T*A*x"
+    model = sg.GradientModel(psi, "x[n]", "c A[n,n]").bind(A=np.ones((30, 30)))
+    points = np.outer([0, 1], np.ones(30))
+    scores = np.asarray(load(model).score(points, [0.5]))
+    assert not np.isfinite(scores[0]).any()
+    assert scores[1] == pytest.approx(model(c=0.5, assume_convex=True).score(points[1:]))

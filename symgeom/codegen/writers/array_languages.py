@@ -155,10 +155,12 @@ def _product(A, B, p, q, r, ta, tb):
     "_largest": """\
 def _largest(values, size, width):
     return XP.amax(values.reshape(size, width, values.shape[1]), 1)""",
-    "_inverse": """\
+    "_inverse": '''\
 def _inverse(A, order):
-    inverses = XP.linalg.inv(A.T.reshape(A.shape[1], order, order))
-    return inverses.reshape(A.shape[1], order*order).T""",
+    """A singular matrix spoils only its own point."""
+    matrices = A.T.reshape(A.shape[1], order, order)
+    INVERT
+    return inverses.reshape(A.shape[1], order*order).T''',
     "_log_determinant": """\
 def _log_determinant(A, order):
     sign, value = XP.linalg.slogdet(A.T.reshape(A.shape[1], order, order))
@@ -170,6 +172,15 @@ _ADD = {
     "jax": "return total.at[rows].add(values)",
     "torch": "return total.index_add(0, rows.to(total.device), values)",
 }
+_INVERT = {
+    "numpy": """try:
+        inverses = np.linalg.inv(matrices)
+    except np.linalg.LinAlgError:
+        is_singular = np.linalg.slogdet(matrices).sign[:, None, None] == 0
+        inverses = np.linalg.inv(np.where(is_singular, np.nan, matrices))""",
+    "jax": "inverses = jnp.linalg.inv(matrices)",
+    "torch": "inverses = torch.linalg.inv_ex(matrices).inverse",
+}
 
 
 def _python(target: str) -> Language:
@@ -180,7 +191,9 @@ def _python(target: str) -> Language:
     }
     templates, helpers = (
         {
-            name: text.replace("XP", library.module).replace("ADD", _ADD[target])
+            name: text.replace("XP", library.module)
+            .replace("ADD", _ADD[target])
+            .replace("INVERT", _INVERT[target])
             for name, text in texts.items()
         }
         for texts in (_PYTHON_TEMPLATES, _PYTHON_HELPERS)
