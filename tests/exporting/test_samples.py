@@ -85,3 +85,12 @@ def test_bessel_functions_of_whole_order(load, gradients, target):
     assert_allclose(gradients(kernel, points, [])[0][:, 0], slope, 1e-12)
     with pytest.raises(sg.InputError, match="besseli only for an order"):
         load("besseli(1/3, t)", variables="t")
+
+
+@pytest.mark.parametrize("target", ["jax", "torch"])
+def test_the_polygamma_functions_have_forward_derivatives(load, target):
+    library = pytest.importorskip(target)
+    tools, array = (library, np.array) if target == "jax" else (library.func, library.tensor)
+    kernel = load("polygamma(1, t) + polygamma(3, t)", variables="t").kernel
+    points, slope = np.array([0.3, 1.7, 40]), sg.compile("polygamma(2, t) + polygamma(4, t)", "t")
+    assert_allclose(tools.jacfwd(kernel)(array(points)), np.diag(slope(points)), 1e-13)

@@ -45,11 +45,15 @@ static double sg_polygamma(double n, double t)
 }"""
 _TORCH_POLYGAMMA = '''\
 def _polygamma(n, t):
-    """Through the zeta function, as torch.polygamma(1, t) has only nine digits."""
+    """torch.polygamma(1, t) has only nine digits, and zeta has no forward derivative."""
     if n == 0:
         return torch.digamma(t)
     t = torch.where(t > -1e6, t, torch.nan)  # zeta takes one step for each unit below 0
-    return (-1.0) ** (n + 1) * math.factorial(n) * torch.special.zeta(n + 1.0, t)'''
+    value = torch.polygamma(n, t)
+    if n > 1:
+        return value
+    error = torch.special.zeta(2.0, t.detach()) - value.detach()
+    return value + error.nan_to_num(0.0, math.inf)'''
 _NUMPY_POLYGAMMA = '''\
 def _polygamma(n, t):
     """SciPy takes one step for each unit below 0, so there use the reflection formula."""
