@@ -9,6 +9,8 @@ import sympy as sp
 from symgeom.algebra.vocabulary import digits
 from symgeom.precise.ball_arithmetic import Imprecise, Undefined
 from symgeom.verification.claims.claim import Claim, Relation
+from symgeom.verification.claims.typed import quotient
+from symgeom.verification.evidence.approaches import is_settled
 from symgeom.verification.evidence.evaluator import PointEvaluator
 from symgeom.verification.evidence.findings import Status
 from symgeom.verification.evidence.points import Point, functions_of
@@ -45,10 +47,14 @@ def by_values(
         except Imprecise:
             continue
         trends = []
-        for k, (_, is_small) in enumerate(comparison.bounds):
+        for k, (size, is_small) in enumerate(comparison.bounds):
             values = [[ratios[k] for ratios in rung] for rung in rungs]
             is_clear = has_series or ladder is _LADDERS[0]
             status = _trend(values, is_small, has_series) if is_clear else Status.UNKNOWN
+            if status is Status.HOLDS and not has_series:
+                ratio, side = quotient(comparison.rest, size), "+" if approach.side > 0 else "-"
+                limit = sp.Limit(ratio, approach.x, approach.point, side)
+                status = status if is_settled(limit, numbers) else Status.UNKNOWN
             shown = ", ".join(mpmath.nstr(max(rung), 3) for rung in values)
             trends.append((status, f"the ratio of the remainder to its order goes {shown}"))
         return max(trends, key=lambda trend: trend[0].value)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import sympy as sp
@@ -13,10 +14,11 @@ from symgeom.algebra.verdict import Verdict
 from symgeom.verification.claims.claim import Claim, equation, hypotheses
 from symgeom.verification.claims.rewriting import evaluated
 from symgeom.verification.claims.typed import CALCULUS, Slope
-from symgeom.verification.evidence.findings import Finding, Status
+from symgeom.verification.evidence.approaches import is_settled
+from symgeom.verification.evidence.findings import Finding, Judge, Status
 from symgeom.verification.evidence.interpolants import search_family
 from symgeom.verification.evidence.minima import into_branches, minima
-from symgeom.verification.evidence.points import Point, at, has_unsolved_ties
+from symgeom.verification.evidence.points import Point, at, has_unsolved_ties, points
 from symgeom.verification.evidence.search import (
     DIFFER,
     Evidence,
@@ -37,6 +39,9 @@ _NO_VALUE = "too few points were found where the claim applies and has a value"
 _TOO_FEW = "no exact argument, and time ran out after a few points. Give more seconds"
 _TOO_CLOSE = "no exact argument, and the sides come closer than can be computed"
 _UNSOLVED = "no exact argument, and an assumed equation could not be solved in full"
+_UNSETTLED = (
+    "no exact argument, and a limit may jump or oscillate between the points that were tried"
+)
 _FIRST_POINTS, _ROUGH_POINTS = 24, 6  # before a proof is sought, and beside one
 _FIRST_SEARCH = 0.4  # seconds
 _BRIEF_PROOF, _LONG_PROOF = 1.5, 8  # seconds, before the whole search and after it
@@ -94,7 +99,16 @@ def decide(typed: Claim, clock: Clock, restore: Restore) -> Verdict:
     if is_unfinished and is_open and (arguments := prove(typed, min(clock.left(0.9), _LONG_PROOF))):
         return _proved(arguments, evidence)
     evidence.is_complete &= not is_rough or (special.is_complete and not special.unknown)
-    return (_objection(evidence, restore) or [_from_points(claim, evidence, bool(arguments))])[0]
+    found = (_objection(evidence, restore) or [_from_points(claim, evidence, bool(arguments))])[0]
+    if found and claim.parts.has(sp.Limit) and not tried(clock.left(0.8), partial(_settles, claim)):
+        return Verdict("undecided", _UNSETTLED)
+    return found
+
+
+def _settles(claim: Claim) -> bool:
+    claimed = filter(Judge(claim).is_claimed, points(claim, mild=True))
+    chosen = list(islice(claimed, _TYPED_POINTS[0])) or [{}]
+    return all(is_settled(node, point) for node in claim.parts.atoms(sp.Limit) for point in chosen)
 
 
 def _is_rational_equation(claim: Claim) -> bool:
