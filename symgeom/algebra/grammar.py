@@ -3,6 +3,7 @@
 import difflib
 import operator
 import re
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -10,7 +11,7 @@ import sympy as sp
 from sympy.core.function import UndefinedFunction
 from sympy.core.symbol import Str
 
-from symgeom.algebra import matrices, shapes, vocabulary
+from symgeom.algebra import matrices, matrix_functions, shapes, vocabulary
 from symgeom.algebra.cursor import NAMES, Cursor, Declared, by_name
 from symgeom.algebra.latex import to_plain
 from symgeom.algebra.matrices import is_abstract
@@ -159,14 +160,7 @@ class Parser(Cursor):
             items = self.items(")")
             return items[0] if len(items) == 1 else tuple(items)
         if token.kind == "[":
-            items = [self.quantity(item, token) for item in self.items("]")]
-            if any(map(is_abstract, items)):
-                raise self.error("a matrix cannot be built of blocks. Give numbers", token)
-            if any(map(is_matrix, items)):
-                if len({getattr(item, "shape", None) for item in items}) > 1 or items[0].cols > 1:
-                    raise self.error("give rows of one length, as in [[a, b], [c, d]]", token)
-                items = [list(item) for item in items]
-            return sp.ImmutableMatrix(items)
+            return self.matrix(token)
         if token.kind == "√":
             is_bracketed, value = self.next.kind == "(", self.atom()
             if not is_bracketed and self.next.kind in ("^", "raised", "!"):
@@ -177,10 +171,35 @@ class Parser(Cursor):
         place = "at the end" if token.kind == "end" else f"before {token.text!r}"
         raise self.error(f"a value is missing {place}. Add a number, a name or a bracket", token)
 
-    def items(self, closing: str) -> list[Any]:
+    def matrix(self, token: Token) -> Any:
+        """Read rows in brackets, or a column. Columns that are written out become rows."""
+        rows = self.items("]", self.row)
+        if all(isinstance(row, list) or (is_matrix(row) and row.cols == 1) for row in rows):
+            rows = [list(row) for row in rows]
+        elif any(isinstance(row, list) for row in rows):
+            raise self.error("give rows of one length, as in [[a, b], [c, d]]", token)
+        else:
+            rows = [[item] for item in rows]
+        rows = [[self.quantity(item, token) for item in row] for row in rows]
+        return self.build(token, matrix_functions.blocks, rows)
+
+    def row(self) -> Any:
+        """Read an item of a matrix: a list if it is one pair of brackets, and else a formula."""
+        depth, length = int(self.next.kind == "["), 1
+        while depth and (kind := self.ahead(length).kind) != "end":
+            depth, length = depth + (kind == "[") - (kind == "]"), length + 1
+        if self.next.kind != "[" or self.ahead(length).kind not in (",", "]"):
+            return self.expression(_OR)
+        self.take()
+        return self.items("]")
+
+    def items(self, closing: str, read: Callable[[], Any] | None = None) -> list[Any]:
         items, outer, self.in_moment = [], self.in_moment, False
         while True:
-            items.append(self.take().text if self.next.kind == "side" else self.expression(_OR))
+            if self.next.kind == "side":
+                items.append(self.take().text)
+            else:
+                items.append(read() if read else self.expression(_OR))
             if self.next.kind != ",":
                 self.expect(closing)
                 self.in_moment = outer

@@ -96,6 +96,10 @@ class _Entries:
         return sp.KroneckerDelta(i, j) * self.entry(column, i, sp.S.One)
 
     @entry.register
+    def _(self, matrix: sp.DiagonalOf, i: sp.Expr, j: sp.Expr) -> sp.Expr:
+        return self.entry(matrix.arg, i, i)
+
+    @entry.register
     def _(self, matrix: sp.Transpose, i: sp.Expr, j: sp.Expr) -> sp.Expr:
         return self.entry(matrix.arg, j, i)
 

@@ -99,7 +99,7 @@ def power(base: Any, exponent: sp.Expr) -> Any:
     """Return the power of a square matrix, or of each entry of a vector."""
     if is_vector(base):
         return entrywise(lambda t: t**exponent, base)
-    return sp.Inverse(_square(base)) if exponent == -1 else sp.MatPow(_square(base), exponent)
+    return sp.Inverse(square(base)) if exponent == -1 else sp.MatPow(square(base), exponent)
 
 
 def compare(left: Any, right: Any, op: str) -> sp.Rel:
@@ -117,7 +117,7 @@ def compare(left: Any, right: Any, op: str) -> sp.Rel:
     gap = add(high, low if low == 0 else multiply(sp.S.NegativeOne, low))
     if is_vector(gap):
         raise ValueError("vectors have no order. Compare their entries, as in x[i] > 0")
-    return sp.Rel(LeastEigenvalue(_square(gap)), 0, op.replace("<", ">"), evaluate=False)
+    return sp.Rel(LeastEigenvalue(square(gap)), 0, op.replace("<", ">"), evaluate=False)
 
 
 def element(matrix: Any, *indices: sp.Expr) -> sp.Expr:
@@ -148,7 +148,8 @@ def _flat(head: Any, parts: Any) -> list[Any]:
     return [arg for part in parts for arg in (part.args if isinstance(part, head) else [part])]
 
 
-def _square(matrix: Any) -> Any:
+def square(matrix: Any) -> Any:
+    """Return a matrix as it is, or refuse one that is not square."""
     if not matrix.is_Matrix or matrix.rows != matrix.cols:
         raise ValueError(f"it takes a square matrix, not {_shape(matrix)}. Check the sizes")
     return matrix
@@ -195,10 +196,10 @@ def _norm(matrix: Any) -> sp.Expr:
 #: What each function builds when an argument is abstract.
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "matrix": lambda m: m,
-    "det": lambda m: sp.Determinant(_square(m)),
-    "inv": lambda m: sp.Inverse(_square(m)),
-    "trace": lambda m: sp.Trace(_square(m)),
-    "tr": lambda m: sp.Trace(_square(m)),
+    "det": lambda m: sp.Determinant(square(m)),
+    "inv": lambda m: sp.Inverse(square(m)),
+    "trace": lambda m: sp.Trace(square(m)),
+    "tr": lambda m: sp.Trace(square(m)),
     "transpose": sp.Transpose,
     "dot": _dot,
     "norm": _norm,
@@ -214,12 +215,12 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 #: The properties of a matrix, abstract or not, as the relations that define them.
 PROPERTIES: dict[str, Callable[..., Any]] = {
-    "symmetric": lambda m: compare(sp.Transpose(_square(m)), m, "=="),
-    "idempotent": lambda m: compare(sp.MatMul(_square(m), m), m, "=="),
+    "symmetric": lambda m: compare(sp.Transpose(square(m)), m, "=="),
+    "idempotent": lambda m: compare(sp.MatMul(square(m), m), m, "=="),
     "orthogonal": lambda m: compare(
-        sp.MatMul(sp.Transpose(_square(m)), m), sp.Identity(m.cols), "=="
+        sp.MatMul(sp.Transpose(square(m)), m), sp.Identity(m.cols), "=="
     ),
-    "invertible": lambda m: compare(sp.Determinant(_square(m)), sp.S.Zero, "!="),
-    "positive_definite": lambda m: compare(LeastEigenvalue(_square(m)), sp.S.Zero, ">"),
-    "positive_semidefinite": lambda m: compare(LeastEigenvalue(_square(m)), sp.S.Zero, ">="),
+    "invertible": lambda m: compare(sp.Determinant(square(m)), sp.S.Zero, "!="),
+    "positive_definite": lambda m: compare(LeastEigenvalue(square(m)), sp.S.Zero, ">"),
+    "positive_semidefinite": lambda m: compare(LeastEigenvalue(square(m)), sp.S.Zero, ">="),
 }

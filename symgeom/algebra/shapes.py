@@ -14,15 +14,15 @@ MAX_AXIS = 10**9
 
 _ITEM = re.compile(r"(?:_\{[^{}]*\}|\s*\[[^\]]*\]?|[^\s,\[])+")
 _ARRAY = re.compile(rf"({NAME})\s*\[([^\[\]]*)\]")
-_SIZE = re.compile(rf"(?:([0-9]{{1,12}})\*)?([0-9]{{1,12}}|{NAME})")
+_SIZE = re.compile(rf"[0-9]{{1,12}}|{NAME}")
 _SUBSCRIPTED = re.compile(r"([^_]+?)(?:_(.+)|([₀-₉ₐ-ₜᵢ-ᵥⱼ₊₋]+))")
 
 
 def declarations(text: str, symbols: Iterable[Any] = ()) -> list[str | sp.IndexedBase]:
     """Read names that are separated by spaces or commas. A shape in brackets makes an array.
 
-    A size is a whole number, a name, or a sum such as ``2*n - 1``. A name stands for that one of
-    `symbols`, or else for a positive integer.
+    A size is a whole number, a name, or a sum of products, such as ``2*n - 1``. A name stands for
+    that one of `symbols`, or else for a positive integer.
 
     Examples
     --------
@@ -124,12 +124,13 @@ def _size(text: str, item: str, known: dict[str, sp.Symbol]) -> sp.Expr:
     size = sp.S.Zero
     pieces = re.split(r"\s*([-+])\s*", "+" + text.strip())
     for sign, term in zip(pieces[1::2], pieces[2::2], strict=True):
-        if not (match := _SIZE.fullmatch(term)):
+        if not all(map(_SIZE.fullmatch, words := term.split("*"))):
             raise refusal
-        unit = int(match[2]) if match[2].isdigit() else known.get(match[2])
-        if unit is None:
-            unit = sp.Symbol(match[2], integer=True, positive=True)
-        size += int(sign + (match[1] or "1")) * unit
+        factors = (
+            int(w) if w.isdigit() else known.get(w, sp.Symbol(w, integer=True, positive=True))
+            for w in words
+        )
+        size += sp.Mul(int(sign + "1"), *factors)
     if size.is_nonpositive or size.is_integer is False or (size.is_number and size > MAX_AXIS):
         raise refusal
     return size

@@ -13,7 +13,7 @@ from typing import Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from symgeom.algebra import matrices
+from symgeom.algebra import matrices, matrix_functions
 from symgeom.algebra.functions import RECORDS, Function
 from symgeom.algebra.matrices import is_abstract
 from symgeom.algebra.statistics import Independent
@@ -23,6 +23,7 @@ MAX_DIGITS = 4000
 MAX_COUNT = 1000
 TOO_LARGE = f"a number is past the limit of {MAX_DIGITS} digits. Rescale it, or take logarithms"
 NO_INVERSE = "a matrix has no inverse. Check that it is square and not singular."
+_TAKES_A_MATRIX = "takes a matrix: [[a, b], [c, d]], or one declared as A[n,n]"
 
 CONSTANTS = {
     "pi": sp.pi,
@@ -216,6 +217,7 @@ MATRIX_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "dot": lambda u, v: u.dot(v),
     "norm": lambda m: sp.sqrt(sp.Add(*(entry**2 for entry in m))),
     **matrices.PROPERTIES,
+    **matrix_functions.FUNCTIONS,
 }
 
 #: Functions of conditions.
@@ -249,7 +251,15 @@ def call(name: str, args: list[Any]) -> Any:
     function = FUNCTIONS[name]
     if name in SCALAR_FUNCTIONS:
         args = list(map(matrices.scalar, args))
-    if any(map(is_abstract, args)):
+    if name == "norm" and args[1:]:
+        function = matrix_functions.norm
+    elif name in matrix_functions.FUNCTIONS:
+        if not all(
+            getattr(a, "is_Matrix", False) or (name == "diag" and isinstance(a, sp.Expr))
+            for a in args
+        ):
+            raise ValueError(f"{name} {_TAKES_A_MATRIX}")
+    elif any(map(is_abstract, args)):
         function = _of_abstract(name, args)
     elif name in SCALAR_FUNCTIONS:
         if name in ("logsumexp", "max", "min") and len(args) == 1 and is_matrix(args[0]):
@@ -257,7 +267,7 @@ def call(name: str, args: list[Any]) -> Any:
         if not all(isinstance(a, sp.Expr) and not is_matrix(a) for a in args):
             raise ValueError(f"{name} takes numbers, not matrices, lists or conditions")
     elif name in MATRIX_FUNCTIONS and not all(map(is_matrix, args)):
-        raise ValueError(f"{name} takes a matrix: [[a, b], [c, d]], or one declared as A[n,n]")
+        raise ValueError(f"{name} {_TAKES_A_MATRIX}")
     elif name in LOGIC_FUNCTIONS and not all(map(is_condition, args)):
         raise ValueError(f"'{name}' takes conditions, such as x > 0")
     try:

@@ -62,6 +62,24 @@ def _kve(n, t):
     return Scaled.apply(t)'''
 
 
+class hyp1f1(sp.Function):
+    """Kummer's function. sympy evaluates it by mpmath's function of the same name."""
+
+    nargs = 3
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        *upper, lower, z = self.args
+        if argindex < len(self.args):
+            return super().fdiff(argindex)
+        return sp.Mul(*upper) / lower * self.func(*(a + 1 for a in upper), lower + 1, z)
+
+
+class hyp2f1(hyp1f1):
+    """Gauss's hypergeometric function."""
+
+    nargs = 4
+
+
 def _bessel_scale(has_roots: Callable[..., sp.Basic]) -> Callable[..., sp.Expr]:
     """Return the scale of an error that grows with the order, and is absolute among roots."""
 
@@ -202,4 +220,6 @@ SPECIAL = [
     ),
     Function(sp.zeta, "zeta", counts=True, arity=2, defaults=[1], precise="zeta"),
     Function(sp.polylog, "polylog", counts=True, arity=2, precise="polylog"),
+    Function(hyp1f1, "hyp1f1", arity=3, precise="hyp1f1"),
+    Function(hyp2f1, "hyp2f1", arity=4, precise="hyp2f1"),
 ]

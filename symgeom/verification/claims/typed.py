@@ -13,13 +13,14 @@ from typing import Any
 import sympy as sp
 from sympy.functions.elementary.piecewise import ExprCondPair
 
-from symgeom.algebra import matrices, shapes, vocabulary
+from symgeom.algebra import matrices, matrix_functions, shapes, vocabulary
 from symgeom.algebra.cursor import Declared
 from symgeom.algebra.grammar import Parser
 from symgeom.algebra.tokens import Token
 
 RANGED = (sp.Integral, sp.Sum, sp.Product)
 CALCULUS = (*RANGED, sp.Limit)
+_MODULES = (matrices.__name__, matrix_functions.__name__, shapes.__name__)
 _OF_SIZES = ("eye", "ones", *matrices.PROPERTIES)
 
 
@@ -207,7 +208,7 @@ class _TypedParser(Parser):
     def build(self, token: Token, builder: Callable[..., Any], *args: Any) -> Any:
         name = args[0] if builder is vocabulary.call else None
         given = args[1] if name else args
-        is_of_matrices = builder.__module__ in (matrices.__name__, shapes.__name__)
+        is_of_matrices = builder.__module__ in _MODULES
         if is_of_matrices or name in _OF_SIZES or any(map(matrices.is_abstract, given)):
             return sp.sympify(builder(*args), strict=True)  # these builders evaluate nothing
         if name == "piecewise":

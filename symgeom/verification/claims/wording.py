@@ -113,6 +113,14 @@ class _Wording(StrPrinter):
     def _print_Identity(self, node: sp.Identity) -> str:
         return self.call("eye", node.rows)
 
+    def _print_DiagMatrix(self, node: Any) -> str:
+        return self.call("diag", *node.args)
+
+    _print_DiagonalOf = _print_DiagMatrix
+
+    def _print_HadamardProduct(self, node: sp.HadamardProduct) -> str:
+        return self.call("hadamard", *node.args)
+
     def _print_OneMatrix(self, node: sp.OneMatrix) -> str:
         return self.call("ones", *node.shape[: 1 if node.cols == 1 else 2])
 

@@ -13,6 +13,7 @@ import sympy as sp
 
 from symgeom.algebra.breakpoints import rational_breakpoints, switches
 from symgeom.precise.ball_arithmetic import Ball, Divergent, Imprecise, Scope, Undefined, Value
+from symgeom.precise.eigenvalues import LargestEigenvalue, largest_eigenvalue
 from symgeom.precise.limits import numeric_limit
 from symgeom.precise.oscillation import as_wave, wave_tail
 from symgeom.precise.quadrature import Accuracy, Integrand, integral
@@ -30,6 +31,8 @@ class Evaluator(Scope):
     """A scope that also evaluates derivatives, integrals, sums, products and limits."""
 
     def compute(self, node: Any) -> Value:
+        if isinstance(node, LargestEigenvalue):
+            return largest_eigenvalue(self, list(map(self.value, node.args)))
         if not isinstance(node, _ANALYSIS):
             return super().compute(node)
         if isinstance(node, sp.Limit):

@@ -12,8 +12,10 @@ from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from symgeom.algebra.matrices import LeastEigenvalue, MatrixDerivative, is_order
+from symgeom.algebra.matrix_functions import FUNCTIONS, Arrangement, OfMatrix
 from symgeom.algebra.vocabulary import NO_INVERSE, determinant, inverse
 from symgeom.errors import InputError
+from symgeom.precise.eigenvalues import LargestEigenvalue
 from symgeom.verification.claims.typed import Binding, Slope, held, peeled, rebuild, replace
 
 ARRAYS = (sp.MatrixBase, sp.NDimArray)
@@ -48,7 +50,10 @@ class _Writer:
             return sp.And(is_symmetric, *(part.func(c, 0) for c in sums))
         if isinstance(part, LeastEigenvalue):
             return _definiteness(self.visit(part.args[0]))
-        is_own = isinstance(part, AppliedUndef | Binding | Slope)
+        if isinstance(part, OfMatrix):
+            matrix = self.visit(part.args[1]).applyfunc(lambda entry: entry.doit())
+            return _number(part.name, matrix)
+        is_own = isinstance(part, AppliedUndef | Binding | Slope | Arrangement)
         if not is_own and type(part).__module__.split(".")[0] != "sympy":
             opened = part.doit()
             if opened != part:
@@ -118,6 +123,10 @@ def _carried_out(part: Any, args: list[Any]) -> Any:
     if isinstance(part, ElementwiseApplyFunction):
         (t,), formula = args[0].args
         return args[1].applyfunc(lambda entry: replace(formula, {t: entry}))
+    if isinstance(part, Arrangement):
+        return part.func(*args)
+    if isinstance(part, sp.DiagMatrix | sp.DiagonalOf):
+        return sp.ImmutableMatrix(FUNCTIONS["diag"](*args))
     if isinstance(part, sp.Determinant):
         exact = _over_a_field(args[0])
         return determinant(args[0]) if exact is None else exact.domain.to_sympy(exact.det())
@@ -164,6 +173,32 @@ def _rational_root(matrix: Any) -> Any:
     return root if root * root == matrix and _definiteness(root) >= 0 else None
 
 
+def _number(name: str, matrix: Any) -> sp.Expr:
+    """Return the value of `OfMatrix`, as a formula in the entries."""
+    if name == "rank" and all(entry.is_Rational for entry in matrix):
+        return sp.Integer(matrix.to_DM().rank())
+    if name.startswith("lambda"):
+        return _eigenvalue(matrix, 1 if name == "lambda_max" else -1)
+    if name in ("norm 1", "norm oo"):
+        lines = matrix.T if name == "norm 1" else matrix
+        return held(sp.Max, *(sp.Add(*map(sp.Abs, line)) for line in lines.tolist()))
+    adjoint = matrix.H if matrix.has(sp.I) else matrix.T
+    gram = adjoint * matrix if matrix.cols <= matrix.rows else matrix * adjoint
+    if name == "rank":  # of the sums for a semidefinite matrix, that many are not 0
+        return sp.Add(*map(sp.sign, _eigenvalue_sums(gram)[1]))
+    return held(sp.Pow, _eigenvalue(gram, -1 if name == "sigma_min" else 1), sp.S.Half)
+
+
+def _eigenvalue(matrix: Any, side: int) -> sp.Expr:
+    """Return the largest eigenvalue if `side` is 1, and the least if it is -1."""
+    if matrix.rows > 2:
+        return side * LargestEigenvalue(*(side * matrix))
+    if matrix.rows == 1:
+        return matrix[0, 0]
+    a, b, c, d = matrix
+    return (a + d + side * held(sp.Pow, (a - d) ** 2 + 4 * b * c, sp.S.Half)) / 2
+
+
 def _definiteness(matrix: Any) -> sp.Expr:
     """Return a number with the sign of `LeastEigenvalue`."""
     is_symmetric, sums = _eigenvalue_sums(matrix)
@@ -178,7 +213,7 @@ def _eigenvalue_sums(matrix: Any) -> tuple[Any, list[sp.Expr]]:
     """
     matrix = matrix.applyfunc(lambda entry: entry.doit())
     coefficients = sp.Matrix(matrix).charpoly(simplify=lambda c: c).all_coeffs()[1:]
-    is_symmetric = sp.And(*(sp.Eq(sp.cancel(entry), 0) for entry in matrix - matrix.T))
+    is_symmetric = sp.And(*(sp.Eq(sp.cancel(entry), 0) for entry in set(matrix - matrix.T)))
     return is_symmetric, [c * (-1) ** (k + 1) for k, c in enumerate(coefficients)]
 
 

@@ -83,6 +83,8 @@ class Forms(Algebra):
             return self.transposed(self.matrix(tree.arg))
         if isinstance(tree, sp.DiagMatrix) and isinstance(tree.args[0], ElementwiseApplyFunction):
             return self._diagonal(*tree.args[0].args)
+        if isinstance(tree, sp.DiagMatrix):
+            return self._diagonal(sp.Lambda(_T, _T), tree.args[0])
         if isinstance(tree, ElementwiseApplyFunction) and tree.cols == 1:
             return self.product(self._diagonal(*tree.args), self.matrix(sp.OneMatrix(tree.rows, 1)))
         if (
@@ -130,6 +132,9 @@ class Forms(Algebra):
             return self.matrix(sp.MatPow(tree.base, -tree.exp))
         if len(parts := _square_factors(tree)) > 1:
             return self.product(*map(self.inverse, parts[::-1]))
+        return self._inverse_of_factor(tree)
+
+    def _inverse_of_factor(self, tree: Any) -> Polynomial:
         p = self.matrix(tree)
         for letter, known in self.inverses.items():
             for q, word in ((known, (letter,)), (self.transposed(known), self.reversed((letter,)))):
@@ -265,6 +270,9 @@ class Forms(Algebra):
             return self.determinant(tree.base) ** tree.exp
         if len(parts := _square_factors(tree)) > 1:
             return sp.Mul(*map(self.determinant, parts))
+        return self._determinant_of_factor(tree)
+
+    def _determinant_of_factor(self, tree: Any) -> sp.Expr:
         sign = self.sign(tree)
         facts = {"nonnegative": sign > UNKNOWN, "positive": sign == DEFINITE}
         return self.determinants.of(self.matrix(tree), tree.rows, **facts)

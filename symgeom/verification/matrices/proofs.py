@@ -11,6 +11,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 from symgeom.algebra.index_notation import in_indices, matrix_entry
 from symgeom.algebra.indices import new_index
 from symgeom.algebra.matrices import LeastEigenvalue, is_order
+from symgeom.algebra.matrix_functions import Blocks
 from symgeom.algebra.sums import sum_normal_form
 from symgeom.errors import InputError
 from symgeom.verification.claims.claim import Claim, Relation, typed_claim
@@ -19,10 +20,18 @@ from symgeom.verification.claims.typed import CALCULUS, Slope, held, replace
 from symgeom.verification.matrices import squares
 from symgeom.verification.matrices.differentials import differentiated
 from symgeom.verification.matrices.normal_form import DEFINITE, SEMIDEFINITE, Forms
+from symgeom.verification.matrices.partitions import PartitionedForms
 
 #: Says whether a claim about scalars is proved.
 ScalarProver = Callable[[Claim], bool]
 
+_OF_ENTRIES = (
+    MatrixElement,
+    ElementwiseApplyFunction,
+    sp.HadamardProduct,
+    sp.DiagMatrix,
+    sp.DiagonalOf,
+)
 _DEGREES = (0, 3, 4, 5, 6, 7, 8, 10, 12)
 
 
@@ -57,7 +66,7 @@ class _Proof:
         ties = [f for f in self.facts if isinstance(f, sp.Eq) or f.has(LeastEigenvalue)]
         free = sp.Tuple(*self.relation[:2]).free_symbols - sp.Tuple(*ties).free_symbols
         for symbols in (free - set(self.sizes), frozenset[sp.Symbol]()):
-            forms = Forms(symbols, self.sizes)
+            forms = PartitionedForms(symbols, self.sizes)
             with suppress(NotImplementedError):
                 if self.search(forms):
                     return True
@@ -70,7 +79,7 @@ class _Proof:
     def holds_by_entries(self) -> bool:
         """Compare a general entry of each side, as sums over indices. This uses no assumption."""
         lhs, rhs = map(differentiated, self.relation[:2])
-        if not sp.Tuple(lhs, rhs).has(MatrixElement, ElementwiseApplyFunction):
+        if not sp.Tuple(lhs, rhs).has(*_OF_ENTRIES):
             return False
         shape = (lhs if lhs.is_Matrix else rhs).shape if lhs.is_Matrix or rhs.is_Matrix else (1, 1)
         place = [sp.S.One if n == 1 else new_index() for n in shape]
@@ -149,7 +158,7 @@ class _Proof:
 
 
 def _grant(forms: Forms, regular: Iterator[Any]) -> None:
-    for tree in regular:
+    for tree in sorted(regular, key=lambda tree: tree.has(Blocks)):  # pivots come first
         with suppress(NotImplementedError):
             forms.grant(differentiated(tree))
 

@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
-from itertools import islice, permutations
+from itertools import accumulate, islice, pairwise, permutations, product
 from typing import Any
 
 import sympy as sp
@@ -12,7 +12,9 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 from sympy.solvers.solveset import NonlinearError
 
 from symgeom.algebra.matrices import LeastEigenvalue, is_order
+from symgeom.algebra.matrix_functions import Blocks
 from symgeom.errors import InputError
+from symgeom.precise.eigenvalues import LargestEigenvalue
 from symgeom.verification.claims.claim import Claim, equation
 from symgeom.verification.claims.rewriting import evaluated
 from symgeom.verification.claims.typed import replace
@@ -20,10 +22,11 @@ from symgeom.verification.evidence.findings import Judge
 from symgeom.verification.evidence.points import Point, points
 from symgeom.verification.matrices.entries import explicit
 
-KINDS = 16
+KINDS, SPARSE = 16, -8  # a condition that one draw fails gets the next kind, up to 0 still sparse
 _DISTINCT_SIZES = ((2, 3, 4, 5, 6, 7), (8, 3, 5, 2, 7, 4))
 _EQUAL_SIZES = (2, 1, 3, 5, 8, 12)
 _ATTEMPTS, _MAX_UNKNOWNS = 3, 64
+_MAX_AXIS, _LARGE = 27, 5
 
 
 def trial_sizes(sizes: list[sp.Symbol], large: int = 0) -> list[Point]:
@@ -61,6 +64,10 @@ def trial_matrix(rows: int, cols: int, kind: int, rng: random.Random) -> sp.Immu
         first, second = (sp.eye(size) - 2 * w * w.T / w.dot(w) for w in (u, v))
         return rng.choice([first * second, (first * second)[::-1, :]])[:rows, :cols]
 
+    if kind < 0:  # ranks drop and eigenvalues tie among small entries
+        entries = rng.choice([(0, 1), (0, 0, 1, -1), (0, 0, 0, 1, -1, 2)])
+        m = sp.ImmutableMatrix(rows, cols, lambda *_: rng.choice(entries))
+        return rng.choice([m, m, m + m.T, m * m.T]) if rows == cols else m
     eye, plain = sp.eye(rows, cols), noise(rows, cols)
     centred = plain - sp.ones(rows, rows) * plain / rows
     low_rank = noise(rows, 1) * noise(1, cols)
@@ -95,6 +102,7 @@ class Trials:
         self.conditions, region = sp.sift(
             claim.conditions, lambda part: part.has(sp.MatrixExpr), binary=True
         )
+        self.partitioned = list(sp.ordered(sp.Tuple(*self.conditions).atoms(Blocks)))
         self.axes = sp.Tuple(*{n for m in parts.atoms(sp.MatrixExpr) for n in m.shape})
         self.region = sp.And(*region)
         self.numbers = list(sp.ordered(parts.free_symbols - {*self.matrices, *sizes}))
@@ -107,36 +115,42 @@ class Trials:
         on_sizes = (c for c in sp.And.make_args(self.region) if c.free_symbols <= set(self.sizes))
         region, usual = sp.And(*on_sizes), trial_sizes(self.sizes, large)
         if rows := [row for row in usual if evaluated(replace(region, row)) is not sp.false]:
-            return rows
+            # Kronecker products grow quickly, but a large constant needs large sizes.
+            short = [row for row in rows if max(self.axes.xreplace(row)) <= _MAX_AXIS]
+            return short if short and large <= _LARGE else rows
         return sorted(_numbers(tuple(self.sizes), region), key=lambda row: sum(row.values()))[:3]
 
     def draw(self, sizes: Point, kind: int) -> Point | None:
         """Return a point whose matrices are of one kind, or of mixed kinds past the last."""
         numbers = _numbers(tuple(self.numbers), replace(self.region, sizes))
         axes = evaluated(replace(self.axes, sizes))
-        for _ in range(_ATTEMPTS if numbers and min(axes) > 0 else 0):
+        for attempt in range(_ATTEMPTS if numbers and min(axes) > 0 else 0):
             self.count += 1
             values = sizes | numbers[self.count % len(numbers)]
             values |= {i: sp.Integer(self.rng.randint(1, max(axes))) for i in self.indices}
             order = self.rng.sample(self.matrices, len(self.matrices))
-            if all(self._extend(values, symbol, kind) for symbol in order):
+            for whole in self.partitioned if attempt == 0 else ():
+                self._extend(values, whole, kind)
+            if all(symbol in values or self._extend(values, symbol, kind) for symbol in order):
                 return values
         return None
 
-    def _extend(self, values: Point, symbol: sp.MatrixSymbol, kind: int) -> bool:
-        """Give one more matrix a value that meets each condition in which it was the last open."""
+    def _extend(self, values: Point, whole: Any, kind: int) -> bool:
+        """Give a matrix, or its blocks, a value that meets each condition that was left open."""
+        rows, cols = (int(replace(n, values).doit()) for n in whole.shape)
+        places = {name: at for name, at in _places(whole, values).items() if name not in values}
         due = [
             part
             for part in self.conditions
-            if part.atoms(sp.MatrixSymbol) - values.keys() == {symbol}
+            if set() < part.atoms(sp.MatrixSymbol) - values.keys() <= places.keys()
         ]
-        rows, cols = (int(replace(n, values).doit()) for n in symbol.shape)
         first = kind if kind < KINDS else self.rng.randrange(KINDS)
-        ties = [part for part in due if part.free_symbols - {symbol}]
-        for candidate in self._candidates(values, symbol, (rows, cols), first, due if ties else []):
-            values[symbol] = candidate
+        is_tied = whole.is_symbol and any(part.free_symbols - {whole} for part in due)
+        for matrix in self._candidates(values, whole, (rows, cols), first, due if is_tied else []):
+            found = values | {name: matrix[at] for name, at in places.items()}
             with suppress(InputError):
-                if all(evaluated(explicit(part, values)) is not sp.false for part in due):
+                if all(_may_hold(evaluated(explicit(part, found))) for part in due):
+                    values |= found
                     return True
         return False
 
@@ -167,6 +181,22 @@ class Trials:
         for solution in sp.linsolve([sp.expand(gap.doit()) for gap in gaps], list(unknown)):
             free = dict(zip(unknown, near, strict=True))
             yield sp.ImmutableMatrix(*near.shape, [entry.xreplace(free) for entry in solution])
+
+
+def _places(whole: Any, sizes: Point) -> dict[Any, tuple[slice, slice]]:
+    """Return the rows and columns of each block that is a name. A name is its own block."""
+    if not isinstance(whole, Blocks):
+        return {whole: (slice(None), slice(None))}
+    ends = ([0, *accumulate(int(n.xreplace(sizes)) for n in axis)] for axis in whole.partitions)
+    places = product(*([slice(*pair) for pair in pairwise(axis)] for axis in ends))
+    blocks = (block for row in whole.args for block in row)
+    return {b: at for b, at in zip(blocks, places, strict=True) if isinstance(b, sp.MatrixSymbol)}
+
+
+def _may_hold(condition: Any) -> bool:
+    if condition.has(LargestEigenvalue):
+        return Judge(equation(sp.S.Zero, sp.S.Zero, condition)).is_claimed({})
+    return condition is not sp.false
 
 
 def _is_linear(part: Any, symbol: sp.MatrixSymbol) -> bool:

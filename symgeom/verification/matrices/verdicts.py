@@ -11,6 +11,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from symgeom.algebra.breakpoints import KINKS
 from symgeom.algebra.matrices import LeastEigenvalue, MatrixDerivative, is_abstract
+from symgeom.algebra.matrix_functions import Arrangement, OfMatrix
 from symgeom.algebra.timelimit import Clock, attempt, tried
 from symgeom.algebra.verdict import Verdict
 from symgeom.errors import InputError
@@ -26,11 +27,12 @@ from symgeom.verification.evidence.points import Point, at, functions_of, ordina
 from symgeom.verification.evidence.search import search
 from symgeom.verification.matrices.entries import explicit
 from symgeom.verification.matrices.proofs import prove_by_algebra
-from symgeom.verification.matrices.trials import KINDS, Trials, trial_sizes
+from symgeom.verification.matrices.trials import KINDS, SPARSE, Trials, trial_sizes
 from symgeom.verification.scalars.verdicts import decide
 
 _TRIAL_POINTS, _MAX_SIZE, _ENOUGH = 8, 32, 10
 _MAX_SYMBOLIC = 8
+_STRUCTURES = (OfMatrix, Arrangement, sp.HadamardProduct, sp.DiagMatrix, sp.DiagonalOf)
 _SMALL = 4  # the largest size in the first trials, and in all trials of a derivative
 
 
@@ -80,6 +82,10 @@ class _MatrixClaim:
             return self.reworded(symbolic)
         self.is_complete = True
         rows = small if self.has_derivative else rows
+        if self.claim.parts.has(*_STRUCTURES) and not self.is_rational:
+            sparse = self.refutation(small, [SPARSE, SPARSE, KINDS] * 12, clock.left(0.6))
+            if sparse is not None:
+                return sparse
         found = self.refutation(rows, range(2, KINDS + 4), clock.left(0.8))
         return found if found is not None else self.without_proof(symbolic)
 
@@ -93,12 +99,12 @@ class _MatrixClaim:
         parts = self.claim.parts
         has_roots = not all(p.exp.is_integer for p in parts.atoms(sp.Pow, sp.MatPow))
         return self.claim.is_equation and not (
-            has_roots or parts.has(sp.Function, *KINKS, *CALCULUS)
+            has_roots or parts.has(sp.Function, OfMatrix, *KINKS, *CALCULUS)
         )
 
     def constant(self) -> int:
         """An inequality such as tr(A)² ≤ 20 tr(AᵀA) holds up to the size of its constant."""
-        is_smooth = self.claim.is_equation and not self.claim.parts.has(*KINKS)
+        is_smooth = self.claim.is_equation and not self.claim.parts.has(OfMatrix, *KINKS)
         numbers = () if is_smooth else self.claim.parts.atoms(sp.Rational, sp.Float)
         return int(max((max(abs(c), 1 / abs(c)) for c in numbers if c), default=0))
 
@@ -231,7 +237,7 @@ def _holds_exactly(relation: Any) -> bool:
 def _is_hard_to_meet(condition: Any) -> bool:
     """Say whether a condition has an equation other than symmetry."""
     equations = condition.atoms(sp.Eq)
-    return not all(is_abstract(e.lhs) and e.rhs == e.lhs.T and e.rhs.is_Atom for e in equations)
+    return not all(is_abstract(e.lhs) and e.rhs == e.lhs.T and e.rhs.is_symbol for e in equations)
 
 
 def _scalar_claim(claim: Claim) -> tuple[Claim, dict[sp.Symbol, sp.Symbol]]:
