@@ -54,7 +54,8 @@ def _partial(expr: sp.Expr, i: int) -> sp.Expr:
     if base.is_zero:
         return sp.S.Zero
     slope = expr * sp.log(base)
-    return slope if base.is_positive else sp.Piecewise((0, sp.Eq(base, 0)), (slope, True))
+    vanishes = sp.Eq(base, 0) & (power > 0)
+    return slope if base.is_positive else sp.Piecewise((0, vanishes), (slope, True))
 
 
 def branchwise(expr: sp.Expr, variables: Sequence[sp.Symbol], tiny: float = 0) -> sp.Expr:

@@ -185,8 +185,7 @@ class ModelRoutines:
             )
         program, values = self._start(self.inputs)
         factors = self._lifted_factors(program, values)
-        found = Tangents(self.evaluator, self.declared).first_derivatives()
-        derived = [found.get((a,), sp.S.Zero) for a in range(len(split.params))]
+        derived = Tangents(self.evaluator, self.declared).first_derivatives()
         at = Integrands(program, self.declared, values[:m], factors, split, derived)
         entries = [getattr(at, name)(*index) for index in product(*map(range, shape))]
         results = self._only_inside(entries)

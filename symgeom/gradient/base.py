@@ -24,7 +24,9 @@ from symgeom.gradient.arrays.transport import ArrayTransport
 from symgeom.gradient.box import Box
 from symgeom.gradient.dataset import joined
 from symgeom.gradient.fitting.feasible import CertifiedSet
+from symgeom.gradient.integrands import Integrand, total
 from symgeom.gradient.kernels.evaluator import Evaluator
+from symgeom.gradient.kernels.guarded import guarded_tangents
 from symgeom.gradient.kernels.integrands import FusedTangents
 from symgeom.gradient.kernels.lowering import Fused, Unrolled, is_for_kernels, lowering_for
 from symgeom.gradient.kernels.recompute import Recomputation
@@ -37,6 +39,7 @@ from symgeom.gradient.transport import Transport
 from symgeom.numeric.blocks import Array
 
 _LARGEST_TABLED = 64  # variables
+_PROBES = 16  # points
 
 
 @dataclass(frozen=True, repr=False)
@@ -127,6 +130,25 @@ class ModelBase:
             return Tangents(self.evaluator, self.lowering.declared)
         require_smooth_terms(self.evaluator)
         return ArrayTangents(self.arrays)
+
+    @cached_property
+    def guarded(self) -> "ModelBase | None":
+        """The same model with slower tangents, if the usual ones may cancel in a parameter."""
+        usual = self.tangents
+        if not (isinstance(usual, Tangents) and (found := guarded_tangents(self._real_psi, usual))):
+            return None
+        vars(other := self.with_law(self.law)).update(tangents=found, guarded=None)
+        return other
+
+    def sound_for(
+        self, integrand: Integrand, u: Array, points: Callable[[int], Array], error: float
+    ) -> "ModelBase":
+        """Return the model, or the `guarded` one if they differ by a relative `error` at points."""
+        if not self.guarded:
+            return self
+        x = points(_PROBES)
+        usual, (exact, size) = (total(integrand, m.tangents.at(u), x) for m in (self, self.guarded))
+        return self.guarded if (abs(usual[0] - exact) > error * size).any() else self
 
     @property
     def _is_full(self) -> bool:

@@ -1,6 +1,8 @@
 """The distribution p[g] = q(g) det G of a potential whose values are certified."""
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import compress
@@ -22,8 +24,9 @@ from symgeom.gradient.dataset import (
     require_inside,
 )
 from symgeom.gradient.kernels.integrands import FusedTangents
+from symgeom.gradient.moments import points_at
 from symgeom.gradient.reference import normal_draws, normal_scores
-from symgeom.gradient.transport import Transport
+from symgeom.gradient.transport import TOLERANCE, Transport
 from symgeom.numeric import linalg, quadrature
 from symgeom.numeric.blocks import Array
 
@@ -32,7 +35,6 @@ Model = TypeVar("Model", bound=ModelBase)
 METRICS = {"e": integrands.m_metric, "m": integrands.m_metric, "g": integrands.g_metric}
 
 _MOST_CURVATURE_PARAMS = 30
-_SLIGHT = 0.1  # a weight below which a sharp term may leave no mark on the nodes of a mean
 _DOUBLE = np.dtype(np.float64)
 
 
@@ -241,6 +243,7 @@ class GradientDistribution(Generic[Model]):
     ) -> Array:
         """Return S = E₀[∂ₐ log p], with shape (d,)."""
         is_sample = self.values and tolerance is None and isinstance(under, np.ndarray)
+        is_sample = is_sample and not self.model.guarded
         if is_sample and isinstance(tangents := self.model.tangents, FusedTangents):
             mean = tangents.mean_score(np.array(self.values), self._points(under, given)[0])
             if mean is not None:
@@ -317,34 +320,32 @@ class GradientDistribution(Generic[Model]):
     ) -> Array:
         if not self.values:
             raise InputError("this model has no parameters, so no score, metric or connection.")
-        at, tolerance = self.model.tangents.at(np.array(self.values)), _checked(tolerance)
-        total, under = partial(integrands.total, integrand, at), self if under is None else under
-
-        def beside_score(x: Array, w: Array) -> Array:
-            return np.dstack([total(x, w), integrands.total(integrands.score, at, x, w)])
-
-        is_slight = len(self.values) == 1 and abs(self.values[0]) < _SLIGHT
-        if is_slight and under is self and integrand in METRICS.values():
-            # A tangent that changes sign between two nodes shows in the score, but not squared.
-            mean = self._mean_under(under, beside_score, tolerance, given)[:, :1]
-        elif isinstance(under, GradientDistribution):
-            mean = self._mean_under(under, total, tolerance, given)
+        under, tolerance = self if under is None else under, _checked(tolerance)
+        if isinstance(under, GradientDistribution):
+            mean = self._mean_under(under, integrand, tolerance, given)
         elif len(points := self._finite_points(under, given)):
             self._require_inside(points)
-            if integrand is integrands.score:  # this forms no score for each row
-                mean = integrands.total(integrands.likelihood, at, points)[0, 1:] / len(points)
-            else:
-                mean = total(points)[0] / len(points)
+            at = self._tangents(integrand, lambda n: points[:: 1 + len(points) // n])
+            mean = integrands.total(integrand, at, points)[0] / len(points)
+            if integrand is integrands.score and not np.isnan(mean).any():
+                return mean  # which may be infinite, as the slope of xᵏ⁻¹ in k is at x = 0
         else:
             raise InputError("`under` has no rows. Pass at least one point.")
         if not np.isfinite(mean).all():
-            raise ConvergenceError("the mean overflows: p₀ has mass too far into the tails of p.")
+            raise ConvergenceError(
+                "the mean is not finite: p₀ has mass too far into the tails of p, or at a point "
+                "where log p has no slope. Leave out such points."
+            )
         return mean
+
+    def _tangents(self, integrand: integrands.Integrand, points: Callable[[int], Array]) -> Any:
+        u = np.array(self.values)
+        return self.model.sound_for(integrand, u, points, TOLERANCE).tangents.at(u)
 
     def _mean_under(
         self,
         under: "GradientDistribution",
-        total: quadrature.Integrand,
+        integrand: integrands.Integrand,
         tolerance: float | None,
         given: Any,
     ) -> Array:
@@ -364,7 +365,13 @@ class GradientDistribution(Generic[Model]):
         kinks = None
         if law.width == 1 and under is not self and not z.size and law.factors[0].breakpoints:
             kinks = self._transport.from_reference(np.reshape(law.factors[0].breakpoints, (-1, 1)))
-        return under._transport.mean(total, tolerance, z, kinks)
+        draws = partial(normal_draws, m=law.width, rng=0)
+        at = self._tangents(integrand, lambda n: points_at(under._transport, draws(n), z[:1])[0])
+        mean = partial(under._transport.mean, tolerance=tolerance, given=z, kinks=kinks)
+        if integrand is not integrands.score and law.width <= 3:
+            with suppress(quadrature.NoMeanError):  # the score may have none under heavier tails
+                return mean(partial(integrands.beside_score, integrand, at))[:-1]
+        return mean(partial(integrands.total, integrand, at))
 
     def __getstate__(self) -> dict[str, Any]:
         return {"model": self.model, "values": self.values, "proof": self.proof}

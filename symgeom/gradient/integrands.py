@@ -48,9 +48,25 @@ def total(
         return _by_batches(integrand, at, points, weights)
     result = np.zeros(())
     for x, w in _blocks(points, weights, _KERNEL_ROWS):
-        found = _by_kernel(integrand, at.tangents, at.values, at.only, x, w)
-        result = result + (_by_batches(integrand, at, x, w) if found is None else found)
+        found = _by_kernel([integrand], at, x, w)
+        result = result + (found[0] if found else _by_batches(integrand, at, x, w))
     return result
+
+
+def beside_score(
+    integrand: Integrand, at: TangentsAt | ArrayTangentsAt, points: Array, w: Array
+) -> Array:
+    """Return the `total` of an integrand, with that of the score as one more row.
+
+    A sharp term has a narrow peak in Gₐ, which can lie between the nodes of two grids, and a step
+    in gₐ, which a product of tangents can hide. The score is linear in them and shows the step, so
+    its mean converges only on a grid that resolves the term, whatever its weight.
+    """
+    both = [integrand, score]
+    sums, scores = _by_kernel(both, at, points, w) or (total(f, at, points, w) for f in both)
+    row = np.empty_like(sums[:, :1])
+    np.moveaxis(row, 0, -2)[:] = scores
+    return np.concatenate([sums, row], axis=1)
 
 
 def _blocks(points: Array, weights: Array | None, size: int) -> Iterator[tuple[Array, Array]]:
@@ -78,25 +94,25 @@ def _by_batches(
 
 
 def _by_kernel(
-    integrand: Integrand, tangents: FusedTangents, u: Array, only: Any, points: Array, w: Array
-) -> Array | None:
-    """Return the sum from one kernel, unless there is none or it meets a doubtful point.
+    wanted: list[Integrand], at: TangentsAt | ArrayTangentsAt, points: Array, w: Array
+) -> list[Array]:
+    """Return the sums of an integrand and perhaps the score, unless no kernel has them soundly.
 
     Directions that mix the parameters are left to `Batch`, where they cancel before any product.
     """
-    found = None
+    if not (isinstance(at, TangentsAt) and isinstance(at.tangents, FusedTangents)) or at.is_mixed:
+        return []
+    found, tangents, u, only = [], at.tangents, at.values, at.only
     with np.errstate(all="ignore"):
-        if only is not None and only.ndim == 2:
-            return None
-        if integrand in (likelihood, score, m_metric):
+        if wanted[0] in (likelihood, score, m_metric):
             if (rows := tangents.scores(u, points)) is not None:
-                found = integrand(_Scores(rows if only is None else rows[np.r_[0, 1 + only]]), w)
-        elif (name := _TENSORS.get(integrand)) and (
-            found := tangents.total(name, u, points, w)
-        ) is not None:
-            found = found if only is None else found[np.ix_([0, 1], *[only] * (found.ndim - 1))]
-            found = _with_sizes(found[0], found[1].diagonal()) if name == "metric" else found
-    return found if found is not None and np.abs(found).max() < 1e300 else None
+                batch = _Scores(rows if only is None else rows[np.r_[0, 1 + only]])
+                found = [integrand(batch, w) for integrand in wanted]
+        elif (name := _TENSORS.get(wanted[0])) and (sums := tangents.total(name, u, points, w)):
+            found = [s if only is None else s[np.ix_([0, 1], *[only] * (s.ndim - 1))] for s in sums]
+            if name == "metric":
+                found[0] = _with_sizes(found[0][0], found[0][1].diagonal())
+    return found if all(np.abs(part).max() < 1e300 for part in found) else []
 
 
 class _Scores(NamedTuple):

@@ -95,7 +95,7 @@ class Moments:
         return np.ptp(self._deviations(some), axis=2, keepdims=True)
 
     def _at(self, z: Array) -> Array:
-        return _points_at(self.transport, z, self.given)
+        return points_at(self.transport, z, self.given)
 
     def _integral(self, total: quadrature.Integrand, name: str) -> Array:
         transport, tolerance = self.transport, self.transport.tolerance(self.tolerance)
@@ -108,8 +108,10 @@ class Moments:
                 self._require_light_tails(total, tolerance)
                 if not self.is_independent:
                     return transport.integral(total, self.tolerance, self.given)
-                cuts = np.concatenate(transport.law.normal_breakpoints)
-                return quadrature.transported_mean(along_curve, lambda t: t, [cuts], tolerance)
+                cuts, law = np.concatenate(transport.law.normal_breakpoints), transport.law
+                return quadrature.transported_mean(
+                    along_curve, lambda t: t, [cuts], tolerance, law.is_heavy
+                )
         except ConvergenceError as error:
             raise ConvergenceError(
                 f"the {name} did not converge. The tails may be too heavy for it to exist; "
@@ -159,7 +161,7 @@ def require_room(transport: Transport, tolerance: float | None, given: Array) ->
     if (support := transport.support).is_whole:
         return
     reach = special.ndtri(transport.tolerance(tolerance) / _BEYOND)
-    x = _points_at(transport, np.outer([reach, -reach], np.ones(m := transport.m)), given)[..., :m]
+    x = points_at(transport, np.outer([reach, -reach], np.ones(m := transport.m)), given)[..., :m]
     if ((x <= support.innermost[0]) | (x >= support.innermost[1])).any():
         raise ConvergenceError(
             "too much of the mass is nearer to an end of the support than a double can be, so the "
@@ -167,7 +169,7 @@ def require_room(transport: Transport, tolerance: float | None, given: Array) ->
         )
 
 
-def _points_at(transport: Transport, z: Array, given: Array) -> Array:
+def points_at(transport: Transport, z: Array, given: Array) -> Array:
     """Return the points for n normal ones and each row of covariates, as (rows, n, m + k)."""
     rows = np.repeat(given, len(z), axis=0)
     x = transport.from_normal(joined(np.tile(z, (len(given), 1)), rows))

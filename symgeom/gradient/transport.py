@@ -19,6 +19,8 @@ TOLERANCE = 1e-9
 """Of log p, absolute or relative."""
 
 _NO_COVARIATES = np.empty((1, 0))
+_NEAR = 1e-6  # in the scale of q
+_CORRECTIONS = 5
 _MOST_POINTS = 2**18  # that are formed at once for a mean
 
 
@@ -41,6 +43,10 @@ class Transport(ABC):
     @abstractmethod
     def _recomputed(self, points: Array, undefined: Callable[[Array], float] | None) -> Array:
         """Return log p with more care."""
+
+    @abstractmethod
+    def _exact_gradient(self, points: Array) -> Array:
+        """Return g to a relative 1e-9 even where its terms cancel, or else NaN."""
 
     def logpdf(self, points: Array, undefined: Callable[[Array], float] | None = None) -> Array:
         """Return log p to 1e-9, or `undefined(point)` at a finite point that has none.
@@ -78,14 +84,24 @@ class Transport(ABC):
         return np.where(np.isnan(x).any(axis=1), np.nan, out)
 
     def to_reference(self, points: Array) -> Array:
-        """Return g, for points in the closure of the support."""
+        """Return g, for points in the closure of the support.
+
+        Beside an end of q's support at 0, a probability needs the relative digits of g.
+        """
         support, image = self.support, self.law.box
         if support.is_whole and image.is_whole:
             return self._gradient(points)
         x, given = np.split(points, [self.m], axis=1)
         y = self._gradient(joined(x.clip(*support.innermost), given))
         ends = [x <= support.low, x >= support.high]
-        return np.select(ends, [image.low, image.high], y.clip(image.low, image.high))
+        y = np.select(ends, [image.low, image.high], y.clip(image.low, image.high))
+        if image.is_whole:
+            return y
+        is_small = (abs(y) < _NEAR * self.law.unit) & ((image.low == 0) | (image.high == 0))
+        if (rows := is_small.any(axis=1) & (support.room(x) > 0).all(axis=1)).any():
+            exact = self._exact_gradient(points[rows])
+            y[rows] = np.where(np.isfinite(exact), exact.clip(image.low, image.high), y[rows])
+        return y
 
     def _gradient(self, points: Array) -> Array:
         return self.potential.gradient(points)
@@ -107,8 +123,26 @@ class Transport(ABC):
         return self.from_reference(joined(self.law.from_normal(z[:, : self.m]), z[:, self.m :]))
 
     def quantiles(self, z: Array) -> Array:
-        """Return `from_normal` in one variable, with any care that a small probability needs."""
-        return self.from_normal(z)
+        """Return `from_normal` in one variable, with the care that a small probability needs.
+
+        Where g sends an end at 0 to 0 and its terms cancel, x is corrected as if g were a power.
+        """
+        if not all(0 in (box.low[0], box.high[0]) for box in (self.support, self.law.box)):
+            return self.from_normal(z)
+        y, given = self.law.from_normal(z[:, :1]), z[:, 1:]
+        x = self.from_reference(joined(y, given))
+        rows = np.flatnonzero((abs(y) < _NEAR * self.law.unit) & (y != 0))
+        for _ in range(_CORRECTIONS):
+            if not len(rows):
+                break
+            g, half = (self.to_reference(joined(x[rows] / k, given[rows])) for k in (1, 2))
+            with np.errstate(all="ignore"):
+                excess = np.log(g / y[rows])
+                better = x[rows] * np.exp(-excess / np.log2(g / half))
+            is_better = ((abs(excess) > TOLERANCE) & (self.support.room(better) > 0))[:, 0]
+            rows = rows[is_better]
+            x[rows] = better[is_better]
+        return x
 
     @cached_property
     def _median(self) -> Array:
@@ -165,7 +199,7 @@ class Transport(ABC):
         cuts = self.law.normal_breakpoints
         if kinks is not None:
             cuts = [np.r_[cuts[0], self.law.to_normal(self.to_reference(kinks))[:, 0]]]
-        return quadrature.transported_mean(total, self.law.from_normal, cuts, tolerance)
+        return quadrature.transported_mean(total, self.law.from_normal, cuts, tolerance, is_heavy)
 
     def has_grid_in_x(self, given: Array) -> bool:
         """Say whether means take a grid in x, which needs no inversion and checks its own mass.

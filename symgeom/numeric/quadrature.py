@@ -5,7 +5,7 @@ its values, stacked on the weighted sum of their sizes, which sets the scale of 
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial, reduce
 from itertools import pairwise, product
 
@@ -23,22 +23,41 @@ _STRETCH = 2.0
 _FIRST_STEP = {1: 0.04, 2: 0.16, 3: 0.32}
 _REFINEMENT = {1: (2, 2, 4), 2: (1.3, 1.5, 2.5), 3: (1.15, 1.3, 1.6)}  # least, usual and greatest
 _MOST_NODES = {1: 2**22, 2: 2**25, 3: 2**26}
+_CLEAR = 1e-3  # of the tolerance; the first two grids seldom agree so well by chance
+_SHIFTS = 0.25, 0.4, 0.1  # in steps, along each axis
 _REPLICATES, _MOST_DRAWS = 8, 2**19
 _CHUNK = 2**14
 
 
-def trapezoid_mean(f: Integrand, from_normal: Map, logpdf: Map, m: int, tolerance: float) -> Array:
+class NoMeanError(ConvergenceError):
+    """An integrand does not fall off in the tails."""
+
+
+def trapezoid_mean(
+    f: Integrand,
+    from_normal: Map,
+    logpdf: Map,
+    m: int,
+    tolerance: float,
+    confirm: bool = False,
+    radii: Sequence[float] = _RADII,
+) -> Array:
     """Return the mean by the trapezoid rule in x, refined until two grids agree.
 
     The rule converges geometrically for smooth integrands. The grid follows the axes of the
     distribution and widens in the tails, by x = centre + axes·sinh(u). It grows until its
     outermost nodes add nothing.
+
+    The error from a sharp term swings with its place between the nodes, so two grids can agree by
+    chance. The mass is a second test, if the density shows the term. Otherwise `confirm` takes the
+    coarser grid again, shifted to where a swing that was at 0 is at its height.
     """
-    for radius in _RADII:
+    for radius in radii:
         grid = _Grid(from_normal, m, radius)
         least = 1e-6 * tolerance * math.exp((_RADII[0] ** 2 - radius**2) / 2)
         rim_factor = _RIM ** (radius / _RADII[0]) ** 2  # so that no grid steps over the rim
         step, ratio, last, error = _FIRST_STEP[m], _REFINEMENT[m][1], None, math.inf
+        clear = _CLEAR * tolerance if confirm else tolerance
         while grid.size(step) <= _MOST_NODES[m]:
             inner, rim, mass = grid.sums(f, logpdf, step, least * step**m, rim_factor)
             total, size = inner + rim
@@ -46,15 +65,19 @@ def trapezoid_mean(f: Integrand, from_normal: Map, logpdf: Map, m: int, toleranc
                 break
             if last is not None:
                 error = max(_relative(total - last, size), abs(mass - 1))
+                if clear < error <= tolerance:
+                    coarse = step * ratio
+                    shifted = grid.sums(f, logpdf, coarse, least * coarse**m, 1, _SHIFTS)[0][0]
+                    error = max(error, _relative(total - shifted, size))
                 if error <= tolerance:
                     return total
-                ratio = _next_ratio(m, ratio, error, tolerance)
+                ratio, clear = _next_ratio(m, ratio, error, tolerance), 0 if confirm else clear
             step, last = step / ratio, total
         else:
             raise _missed(error, tolerance)
         if not np.isfinite(size).all():
             break
-    raise ConvergenceError(
+    raise NoMeanError(
         "the integrand overflows, or still matters as far out as doubles reach, so it may have no "
         "mean. Pass a sample as `under`."
     )
@@ -94,13 +117,19 @@ class _Grid:
         return math.prod((high - low) / step + 2 for low, high in self._sides)
 
     def sums(
-        self, f: Integrand, logpdf: Map, step: float, least: float, rim_factor: float
+        self,
+        f: Integrand,
+        logpdf: Map,
+        step: float,
+        least: float,
+        rim_factor: float,
+        shifts: Sequence[float] = (0, 0, 0),
     ) -> tuple[Array, Array, float]:
         """Return the sums over the inner nodes and over the outermost ones, and the mass."""
         inner: list[Array] = []
         rim: list[Array] = []
         mass = 0.0
-        for x, volumes in self._blocks(step):
+        for x, volumes in self._blocks(step, shifts):
             weights = np.exp(logpdf(x)) * volumes
             is_inner = weights > rim_factor * least
             for sums, is_chosen in (inner, is_inner), (rim, (weights > least) ^ is_inner):
@@ -110,9 +139,10 @@ class _Grid:
         total = reduce(np.add, inner) if inner else f(self.centre[np.newaxis], np.zeros(1))
         return total, reduce(np.add, rim, np.zeros(total.shape)), mass
 
-    def _blocks(self, step: float) -> Iterator[tuple[Array, Array]]:
+    def _blocks(self, step: float, shifts: Sequence[float]) -> Iterator[tuple[Array, Array]]:
         """Yield nodes and the volumes of their cells, for a few values of u₁ at a time."""
-        first, *others = (np.arange(low, high + step, step) for low, high in self._sides)
+        sides = zip(self._sides, shifts, strict=False)
+        first, *others = (np.arange(low - k * step, high + step, step) for (low, high), k in sides)
         layer = self.centre, np.array([self._volume * step ** len(self.axes)])
         for u, axis in zip(others, self.axes[1:], strict=True):
             layer = _swept(*layer, u, axis)
@@ -129,10 +159,13 @@ def _swept(x: Array, volumes: Array, u: Array, axis: Array) -> tuple[Array, Arra
     return moved.ravel(), (np.cosh(u)[:, np.newaxis] * volumes).ravel()
 
 
-def transported_mean(f: Integrand, from_normal: Map, cuts: list[Array], tolerance: float) -> Array:
+def transported_mean(
+    f: Integrand, from_normal: Map, cuts: list[Array], tolerance: float, is_heavy: bool
+) -> Array:
     """Return the mean by the trapezoid rule in the normal's coordinates.
 
     The integrand need be smooth only within the boxes that the `cuts` of each coordinate form.
+    Under heavy tails the first grid reaches farther, as a small change out there can count.
     """
     m, edges = len(cuts), (np.unique(np.r_[-np.inf, c, np.inf].round(12)) for c in cuts)
 
@@ -144,7 +177,8 @@ def transported_mean(f: Integrand, from_normal: Map, cuts: list[Array], toleranc
         return f(from_normal(z), weights * mass)
 
     boxes = (partial(within, *np.transpose(box)) for box in product(*map(pairwise, edges)))
-    return np.sum([trapezoid_mean(g, lambda s: s, log_normal, m, tolerance) for g in boxes], axis=0)
+    rule = lambda s: s, log_normal, m, tolerance, True, _RADII[2:] if is_heavy else _RADII
+    return np.sum([trapezoid_mean(g, *rule) for g in boxes], axis=0)
 
 
 def _truncated(s: Array, low: Array, high: Array) -> tuple[Array, float]:

@@ -1,5 +1,7 @@
 """Numbers that doubles alone would get wrong. The values are from many-digit arithmetic."""
 
+from itertools import pairwise
+
 import mpmath
 import numpy as np
 import pytest
@@ -32,15 +34,101 @@ def test_a_mean_that_lies_far_in_the_tail(rate):
     assert model(c=0).metric("g").item() == pytest.approx(expected, rel=1e-7)
 
 
+SHARP = "log(cosh(1000*(x - 0.31)))/1000"
+
+
+def over_the_peak(f):
+    """Return the normal mean of a function of sech² t, for t = 1000 (x − 0.31)."""
+    return integrate.quad(
+        lambda t: f(np.cosh(t) ** -2) * stats.norm.pdf(0.31 + t / 1000) / 1000, -40, 40
+    )[0]
+
+
+@pytest.mark.parametrize("backend", ["numpy", "llvm"])
 @pytest.mark.parametrize("kind", ["e", "g"])
-def test_a_metric_sees_a_sharp_term_of_weight_zero(kind):
-    dist = sg.GradientModel("x^2/2 + c*log(cosh(1000*(x - 0.31)))/1000", "x", "c")(c=0)
+def test_a_metric_sees_a_sharp_term_of_weight_zero(kind, backend):
+    if backend == "llvm":
+        pytest.importorskip("llvmlite")
+    model = sg.GradientModel(f"x^2/2 + (c - 1)*{SHARP}", "x", "c", backend=backend)
+    expected = 1 + over_the_peak(lambda s: (1000 * s) ** 2 - s)  # of g_c² + G_c²
+    for under in None, sg.GradientModel("x^2/2", "x")():
+        assert model(c=1).metric(kind, under).item() == pytest.approx(expected, rel=1e-7)
 
-    def excess(t):  # of g_c² + G_c² over 1, at t = 1000 (x − 0.31)
-        return (1000 / np.cosh(t) ** 4 - 1e-3 / np.cosh(t) ** 2) * stats.norm.pdf(0.31 + t / 1000)
 
-    expected = 1 + integrate.quad(excess, -40, 40)[0]
-    assert dist.metric(kind).item() == pytest.approx(expected, rel=1e-7)
+def test_a_connection_that_vanishes_outside_a_narrow_peak():
+    dist = sg.GradientModel(f"x^2/2 + c*{SHARP}", "x", "c")(c=0)
+    expected = over_the_peak(lambda s: -2 * (1000 * s) ** 3)
+    assert dist.connection(dual=True).item() == pytest.approx(expected, rel=1e-7)
+
+
+def test_a_metric_may_have_a_mean_where_the_score_has_none():
+    cauchy = sg.GradientModel("x^2/2", "x", reference=sg.Reference("1/(pi*(1 + y^2))", "y"))()
+    dist = sg.GradientModel("x^2/2 + b*x", "x", "b")(b=0)
+    assert dist.metric("g", cauchy).item() == pytest.approx(1, rel=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("a", "k", "b"),
+    [
+        (0.9105967553500944, 6517.468771399365, 0.3933611975871476),
+        (1.5556786539001968, 2906.0913727905586, 3.932764794625637),
+    ],
+)
+def test_a_mean_on_which_two_grids_agree_by_chance(a, k, b):
+    psi = "a*(x*log(x) - x) + softplus(k*(x - b))/k"
+    dist = sg.GradientModel(psi, "x", "a k b", support=sp.Interval(0, sp.oo))(a=a, k=k, b=b)
+
+    def above(x):
+        return stats.norm.sf(a * np.log(x) + special.expit(k * (x - b)))
+
+    edges = 0, b - 40 / k, b + 40 / k, np.inf
+    expected = sum(integrate.quad(above, *ends, epsrel=1e-11)[0] for ends in pairwise(edges))
+    assert dist.mean().item() == pytest.approx(expected, rel=2e-8)
+
+
+def test_a_variance_counts_a_heavy_tail_that_begins_far_out():
+    student = sg.Reference("8/(3*pi*sqrt(5))/(1 + y^2/5)^3", "y")
+    dist = sg.GradientModel("x^2/2 + 10^5*log(cosh(x))", "x", reference=student)()
+
+    def term(t):  # E[X²] = ∫ 4x² P(X > x) dt, at x = eᵗ
+        return 4 * (x := np.exp(t)) ** 2 * stats.t(5).sf(x + 1e5 * np.tanh(x))
+
+    expected = integrate.quad(term, -30, 30, points=[-11, 0, 11], epsabs=0, epsrel=1e-10)[0]
+    assert dist.cov().item() == pytest.approx(expected, rel=1e-7, abs=0)
+
+
+SKEWED = sg.GradientModel("x^2/2 + (exp(a*x) - 1 - a*x)/a^2", "x", "a")
+
+
+@pytest.mark.parametrize("a", [1e-2, 1e-5, 1e-12])
+def test_a_score_beside_a_removable_point_in_its_parameter(a):
+    def logpdf(a, x):
+        return -((x + mpmath.expm1(a * x) / a) ** 2) / 2 + mpmath.log(1 + mpmath.exp(a * x))
+
+    with mpmath.workdps(60):
+        expected = float(mpmath.diff(lambda a: logpdf(a, -1.25) + logpdf(a, 2), a) / 2)
+    assert SKEWED(a=a).score(np.array([-1.25, 2])).item() == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.slow
+def test_a_metric_and_a_standard_error_beside_a_removable_point():
+    # At a = 0: x has the variance 1/4, g_a = x²/2, G_a/G = x/2, g_aa = x³/3 and G_aa/G = x²/2.
+    assert SKEWED(a=1e-7).metric("g").item() == pytest.approx(7 / 64, rel=1e-7)
+    x = stats.norm(0, 0.5).ppf(np.arange(1, 60) / 60)
+    information = np.sum(11 * x**4 / 12 - x**2 / 4)
+    assert SKEWED.fit(x).stderr["a"] == pytest.approx(information**-0.5, rel=1e-4)
+
+
+def test_the_slope_of_a_power_in_its_exponent_at_zero():
+    line = sp.Interval(0, sp.oo)
+    options = {"reference": sg.Reference("exp(-y)", "y", line), "support": line}
+    weibull, exported = sg.GradientModel("x^(k + 1)/(k + 1)", "x", "k", **options)(k=1), {}
+    exec(sg.export(weibull, "numpy"), exported)
+    assert weibull.score(np.array([0.0, 1.0])) == exported["score"]([0.0]) == -np.inf
+    with pytest.raises(sg.ConvergenceError, match="no slope"):
+        weibull.metric("g", [0.0, 1.0])
+    model = sg.GradientModel("x^2/2 + abs(x)^k", "x", "k")
+    assert [model(k=k).score([0.0]).item() for k in (2, 2.5)] == [-np.inf, 0]
 
 
 def test_an_entropy_under_heavy_tails_sees_a_narrow_peak():

@@ -201,10 +201,13 @@ def test_a_reference_may_have_a_pole_on_a_closed_end():
     assert arcsine.ppf(0.3) == pytest.approx(stats.arcsine.ppf(0.3))
 
 
-def test_a_probability_beside_an_end_keeps_its_digits_where_the_terms_of_g_cancel():
-    line = sp.Interval(0, sp.oo)
-    reference = sg.Reference("exp(-y)", "y", line)
-    psi = "3*((1 + x)*log(1 + x) - x)"
-    dist, x = sg.GradientModel(psi, "x", reference=reference, support=line)(), [0, 1e-40, 1e-12, 2]
+@pytest.mark.parametrize("has_arrays", [False, True])
+def test_a_probability_beside_an_end_keeps_its_digits_where_the_terms_of_g_cancel(has_arrays):
+    line, x = sp.Interval(0, sp.oo), [0, 1e-40, 1e-12, 2]
+    options = {"reference": sg.Reference("exp(-y)", "y", line), "support": line}
+    term = "((1 + x)*log(1 + x) - x)"
+    dist = sg.GradientModel(f"3*{term}", "x", **options)()
+    if has_arrays:
+        dist = sg.GradientModel(f"Sum(c[i]*{term}, (i, 1, 2))", "x", "c[2]", **options)(c=[1, 2])
     np.testing.assert_allclose(dist.cdf(x), stats.lomax(3).cdf(x), rtol=1e-9)
     np.testing.assert_allclose(dist.ppf(stats.lomax(3).cdf(x)), x, rtol=1e-9)

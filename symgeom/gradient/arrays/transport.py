@@ -6,7 +6,7 @@
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -105,7 +105,7 @@ class ArrayTransport(Transport):
             values[left], errors = self._extended_at(programs := exact.whole, points[left].T)
             left = left[~(errors <= TOLERANCE)]
         for k in left if undefined else ():
-            value = value_or_limit(lambda x: self._precise(programs, x), points[k], self.m)
+            value = value_or_limit(partial(self._precise, programs.plain, 1e-12), points[k], self.m)
             values[k] = undefined(points[k]) if undefined and np.isnan(value) else value
         return values
 
@@ -123,9 +123,16 @@ class ArrayTransport(Transport):
         error = 4 * np.finfo(dtype).eps * bound / np.abs(value).clip(1)
         return value.astype(float), error.astype(float)
 
-    def _precise(self, programs: Programs, point: Array) -> float:
-        """Return log p at one point, or NaN."""
-        schedule, potential, last = programs.plain, programs.density.potential, np.nan
+    def _exact_gradient(self, points: Array) -> Array:
+        """Each point takes mpmath, which only the `cdf` of one variable is worth."""
+        if self.m > 1:
+            return np.full((len(points), self.m), np.nan)
+        schedule = self._arrays.exact[0].structured.gradient
+        return np.array([[self._precise(schedule, 0, point)] for point in points])
+
+    def _precise(self, schedule: Schedule, error: float, point: Array) -> float:
+        """Return the one output of a schedule at one point, to an absolute `error`, or NaN."""
+        potential, last = self._arrays.exact[0].potential, np.nan
         for bits in _BITS if schedule.work <= _MOST_PRECISE_ENTRIES else ():
             with precision(bits) as ctx:
                 convert = np.frompyfunc(ctx.mpf, 1, 1)
@@ -134,7 +141,7 @@ class ArrayTransport(Transport):
                 known = potential.start(schedule, values, convert)
                 found = schedule.run(known, potential.at(convert(point[:, np.newaxis])))
                 value = float(found[schedule.outputs[0]].item())
-            if np.isclose(value, last, rtol=1e-12, atol=1e-12):
+            if np.isclose(value, last, rtol=1e-12, atol=error):
                 return value
             last = value
         return np.nan

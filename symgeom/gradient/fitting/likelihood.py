@@ -23,6 +23,7 @@ _ROWS_COMPARED = 2**16
 _MOST_WORK = 2**29  # entries of arrays, for one Hessian
 _ROWS_FOR_SCORES = 8  # for each parameter; with fewer, their outer product is a poor estimate
 _FEWEST_ROWS, _WIDE = 64, 16  # rows, variables
+_HESSIAN_ERROR, _MOST_GUARDED = 1e-2, 4096  # the rows may each need mpmath
 _MOST_GIVEN = 2**14  # rows of covariates, over which the e-metric is a mean
 
 
@@ -80,6 +81,10 @@ class GradientLikelihood:
     def hessian(self, u: Array, basis: Array) -> Array:
         if self.model.law.smoothness < 2:  # under a kink, the scores' outer product estimates it
             return self._mean(integrands.m_metric, u, basis)
+        probes = self.rows.subsample
+        model = self.model.sound_for(integrands.hessian_excess, u, probes, _HESSIAN_ERROR)
+        if model is not self.model:
+            return replace(self.subsample(_MOST_GUARDED), model=model).hessian(u, basis)
         J = self._mean(integrands.g_metric, u, basis)
         if self.model.tangents.is_flat:
             return J

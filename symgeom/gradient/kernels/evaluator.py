@@ -91,8 +91,11 @@ class Evaluator:
     @cached_property
     def rest(self) -> Runner | None:
         """The kernel of the jet of the rest."""
-        program = Program(self.inputs, self.split.params)
-        return runner_for(program, rest_jet(self.split), self.backend) if self.split.rest else None
+        return self.runner(rest_jet(self.split)) if self.split.rest else None
+
+    def runner(self, outputs: Sequence[sp.Expr]) -> Runner:
+        """Return a kernel of stable formulas in the inputs and the parameters."""
+        return runner_for(Program(self.inputs, self.split.params), outputs, self.backend)
 
 
 def _with_covariates_in_rest(split: Split, covariates: Symbols) -> Split:

@@ -9,13 +9,12 @@ from functools import cache
 from itertools import product
 
 import numpy as np
-import sympy as sp
 
 from symgeom.codegen import Program
 from symgeom.codegen.runner import Runner, runner_for
 from symgeom.gradient.kernels.lowering import Fused
 from symgeom.gradient.kernels.tangents import Tangents
-from symgeom.gradient.pointwise.factors import Factors
+from symgeom.gradient.pointwise.factors import Factors, size
 from symgeom.gradient.pointwise.integrands import INTEGRANDS, Integrands
 from symgeom.gradient.pointwise.jets import potential_jet
 from symgeom.numeric.blocks import Array, Indices
@@ -52,16 +51,19 @@ class FusedTangents(Tangents):
             total, *scores = rows.dot(_ONES[:n]).tolist()
         return np.array(scores) / n if abs(total + sum(scores)) < 1e300 else None
 
-    def total(self, name: str, values: Array, points: Array, weights: Array) -> Array | None:
-        """Return the weighted sum of one of the `INTEGRANDS` on its sizes, if a kernel is due."""
+    def total(self, name: str, values: Array, points: Array, weights: Array) -> list[Array] | None:
+        """Return the sums of one of the `INTEGRANDS` and of the score, if a kernel is due.
+
+        Each is stacked on its sizes.
+        """
         if not (runner := self._due(name, *INTEGRANDS[name][:2], len(points))):
             return None
         sums = np.zeros(len(runner.plan.outputs))
-        size = max(_BLOCK_DOUBLES // len(sums), 256) if runner.is_fused else 2**13
-        for start in range(0, len(points), size):
-            block = slice(start, start + size)
+        length = max(_BLOCK_DOUBLES // len(sums), 256) if runner.is_fused else 2**13
+        for start in range(0, len(points), length):
+            block = slice(start, start + length)
             sums += runner.run(points[block].T, values) @ weights[block]
-        return sums[self._tensor(name)[1]]
+        return [sums[rows] for rows in self._tensor(name)[1]]
 
     def _due(self, name: str, order: int, indices: int, points: int) -> Runner | None:
         """Count a call that needs derivatives of log q of some order, and return its kernel."""
@@ -82,18 +84,21 @@ class FusedTangents(Tangents):
             self._chosen[name] = runner
         return self._chosen.get(name)
 
-    def _derive_tensor(self, name: str) -> tuple[Runner, Indices]:
-        """Return a kernel of the distinct entries and sizes, and the row of each."""
+    def _derive_tensor(self, name: str) -> tuple[Runner, list[Indices]]:
+        """Return a kernel of the distinct entries and sizes, and their rows for `total`."""
         split, m = self.evaluator.split, self.evaluator.m
         program, shape = Program(self.evaluator.inputs, split.params), INTEGRANDS[name][1]
         jet, d = potential_jet(program, split), len(split.params)
-        first = self.first_derivatives()
-        derived = [first.get((a,), sp.S.Zero) for a in range(d)]
         factors = Factors(program, jet[m:], m)
-        at = Integrands(program, self.log_density, jet[:m], factors, split, derived)
+        at = Integrands(
+            program, self.log_density, jet[:m], factors, split, self.first_derivatives()
+        )
         places = list(product(range(d), repeat=shape))
         entries = [getattr(at, name)(*place) for place in places]
         entries += [at.size(name, *place) for place in places]
-        rows = {entry: k for k, entry in enumerate(dict.fromkeys(entries))}
+        scores = list(map(at.score, range(d)))
+        scores += [size(entry) for entry in scores]
+        rows = {entry: k for k, entry in enumerate(dict.fromkeys(entries + scores))}
+        tensor, score = (np.array([rows[entry] for entry in part]) for part in (entries, scores))
         runner = runner_for(program, list(rows), self.evaluator.backend)
-        return runner, np.reshape([rows[entry] for entry in entries], (2, *[d] * shape))
+        return runner, [tensor.reshape(2, *[d] * shape), score.reshape(2, d)]

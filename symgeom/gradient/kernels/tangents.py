@@ -14,19 +14,22 @@ import sympy as sp
 from scipy import sparse
 
 from symgeom.algebra.derivatives import derivative
-from symgeom.codegen import Program
-from symgeom.codegen.runner import Runner, runner_for
+from symgeom.codegen.runner import Runner
 from symgeom.convexity.smoothness import require_smooth_likelihood
 from symgeom.convexity.split import Split
 from symgeom.gradient.kernels.evaluator import Evaluator, PotentialAt
 from symgeom.gradient.parameter_functions import ParameterFunctions
+from symgeom.gradient.pointwise.factors import Vector
 from symgeom.gradient.pointwise.jets import jet, prepared
 from symgeom.gradient.pointwise.log_density import LogDensity
 from symgeom.numeric import linalg
 from symgeom.numeric.blocks import Array, Indices
 
-Partials = dict[tuple[int, ...], sp.Expr]
-"""Derivatives of ψ, by the sorted indices of the parameters. Those that vanish are left out."""
+Partials = dict[tuple[int, ...], sp.Tuple]
+"""Derivatives of a jet, by the sorted indices of the parameters. Those that vanish are left out.
+
+The derivatives in x come first, as that of xᵏ in k has a branch of no width at x = 0.
+"""
 
 _MOST_CURVED = 24  # parameters, each of which has its own kernel
 
@@ -65,23 +68,22 @@ class Tangents:
     def _params_in(self, expr: sp.Basic) -> list[int]:
         return sorted(self._index[s] for s in expr.free_symbols if s in self._index)
 
-    def _derive(self, terms: Iterable[tuple[tuple[int, ...], sp.Expr]]) -> Partials:
+    def _derive(self, jets: Iterable[tuple[tuple[int, ...], sp.Tuple]]) -> Partials:
         sums, params = defaultdict(list), self.evaluator.split.params
-        for key, term in terms:
-            for a in self._params_in(term):
+        for key, entries in jets:
+            for a in self._params_in(entries):
                 if not key or a >= key[-1]:
-                    sums[*key, a].append(derivative(term, params[a]))
-        return {key: sp.Add(*parts) for key, parts in sums.items()}
+                    sums[*key, a].append([derivative(entry, params[a]) for entry in entries])
+        return {key: sp.Tuple(*map(sp.Add, *parts)) for key, parts in sums.items()}
 
     def _kernel(self, derived: Partials) -> tuple[Indices, Runner | None]:
-        split = self.evaluator.split
-        outputs = [entry for psi in derived.values() for entry in jet(psi, split.variables)]
-        program = Program(self.evaluator.inputs, split.params)
-        runner = runner_for(program, outputs, self.evaluator.backend) if outputs else None
+        outputs = [entry for entries in derived.values() for entry in entries]
+        runner = self.evaluator.runner(outputs) if outputs else None
         return np.array(list(derived), dtype=np.intp), runner
 
     def _first_of(self, terms: Iterable[sp.Expr]) -> Partials:
-        return self._derive(((), prepared(term, self.evaluator.split.variables)) for term in terms)
+        x = self.evaluator.split.variables
+        return self._derive(((), sp.Tuple(*jet(prepared(term, x), x))) for term in terms)
 
     def _weighted(self, k: int) -> sp.Expr:
         """Return the term of feature k."""
@@ -103,9 +105,11 @@ class Tangents:
         """Whether ψ is plainly affine in the parameters."""
         return not len(self.second[0])
 
-    def first_derivatives(self) -> Partials:
-        """Return every ∂ₐψ, in prepared form."""
-        return self._first_of([*self._curved, *map(self._weighted, self._table.varying)])
+    def first_derivatives(self) -> list[Vector]:
+        """Return the jet of each ∂ₐψ."""
+        found = self._first_of([*self._curved, *map(self._weighted, self._table.varying)])
+        zeros = jet(sp.S.Zero, self.evaluator.split.variables)
+        return [list(found.get((a,), zeros)) for a in self._index.values()]
 
     @cached_property
     def first(self) -> tuple[Indices, Runner | None]:

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from symgeom.gradient.dataset import joined
 from symgeom.gradient.inversion import Work, tolerance
 from symgeom.gradient.kernels.evaluator import PotentialAt
 from symgeom.gradient.kernels.lowering import Fused, Unrolled
@@ -17,8 +16,6 @@ from symgeom.numeric.blocks import Array, for_blocks
 
 _FEW, _BLOCK = 2**14, 2**13  # points
 _FEW_TO_INVERT, _MANY_TO_INVERT = 256, 4096
-_NEAR = 1e-6  # in the scale of q
-_CORRECTIONS = 5
 
 
 class KernelTransport(Transport):
@@ -44,35 +41,8 @@ class KernelTransport(Transport):
         evaluator, values = self._recomputation.evaluator, self.potential.values
         return PotentialAt(evaluator, values, evaluator.table.extended(values))
 
-    def to_reference(self, points: Array) -> Array:
-        """Beside an end of q's support at 0, a probability needs the relative digits of g."""
-        y, image, m = super().to_reference(points), self.law.box, self.m
-        if not image.is_whole:
-            is_small = (abs(y) < _NEAR * self.law.unit) & ((image.low == 0) | (image.high == 0))
-            rows = is_small.any(axis=1) & (self.support.room(points[:, :m]) > 0).all(axis=1)
-            if rows.any():
-                exact = self._recomputation.gradient(points[rows], self._values)
-                y[rows] = np.where(np.isfinite(exact), exact.clip(image.low, image.high), y[rows])
-        return y
-
-    def quantiles(self, z: Array) -> Array:
-        """Where g sends an end at 0 to 0 and its terms cancel, correct x as if g were a power."""
-        if not all(0 in (box.low[0], box.high[0]) for box in (self.support, self.law.box)):
-            return self.from_normal(z)
-        y, given = self.law.from_normal(z[:, :1]), z[:, 1:]
-        x = self.from_reference(joined(y, given))
-        rows = np.flatnonzero((abs(y) < _NEAR * self.law.unit) & (y != 0))
-        for _ in range(_CORRECTIONS):
-            if not len(rows):
-                break
-            g, half = (self.to_reference(joined(x[rows] / k, given[rows])) for k in (1, 2))
-            with np.errstate(all="ignore"):
-                excess = np.log(g / y[rows])
-                better = x[rows] * np.exp(-excess / np.log2(g / half))
-            is_better = ((abs(excess) > TOLERANCE) & (self.support.room(better) > 0))[:, 0]
-            rows = rows[is_better]
-            x[rows] = better[is_better]
-        return x
+    def _exact_gradient(self, points: Array) -> Array:
+        return self._recomputation.gradient(points, self._values)
 
     def _screened(self, x: Array, out: Array) -> None:
         self._kernels.log_density(self.potential, self._scales, x, out)

@@ -14,7 +14,6 @@ from symgeom.algebra.functions.nodes import Sqrt
 from symgeom.codegen import Program
 from symgeom.convexity.split import Split
 from symgeom.gradient.pointwise.factors import Factors, Vector, size
-from symgeom.gradient.pointwise.jets import jet
 from symgeom.gradient.pointwise.log_density import LogDensity
 from symgeom.numeric.linalg import pairs
 
@@ -36,7 +35,7 @@ def unpacked(packed: Vector, m: int) -> list[list[sp.Expr]]:
 
 
 class Integrands:
-    """The entries of the `INTEGRANDS`, given g, the factors of G and each ∂ₐψ."""
+    """The entries of the `INTEGRANDS`, given g, the factors of G and the jet of each ∂ₐψ."""
 
     def __init__(
         self,
@@ -45,7 +44,7 @@ class Integrands:
         g: Vector,
         factors: Factors,
         split: Split,
-        derived: Vector,
+        derived: Sequence[Vector],
     ) -> None:
         self._let, self._factors, self._split, self._derived = program.let, factors, split, derived
         self._weight, self._m = declared.determinant_weight, len(g)
@@ -53,6 +52,11 @@ class Integrands:
         self._tangent, self._form = cache(self._new_tangent), cache(self._new_form)
         self._product, self._norm = cache(self._new_product), cache(self._new_norm)
         self._bound = cache(self._new_bound)
+
+    def score(self, a: int) -> sp.Expr:
+        """−∇V·gₐ + tr Bₐ."""
+        trace = sp.Add(*(column[i] for i, column in enumerate(self._tangent((a,))[1])))
+        return self._let(self._weight * trace - sp.Add(*self._terms_in_g([(a,)])))
 
     def metric(self, a: int, b: int) -> sp.Expr:
         """gₐᵀV″g_b + tr(Bₐ B_b)."""
@@ -78,10 +82,10 @@ class Integrands:
 
     def _new_tangent(self, key: Key) -> tuple[Vector, list[Vector]]:
         """Return the derivative of g in the parameters `key`, and the columns of its B."""
-        psi, m = self._derived[key[0]], self._m
+        jet, m = self._derived[key[0]], self._m
         for b in key[1:]:
-            psi = derivative(psi, self._split.params[b])
-        values = list(map(self._let, jet(psi, self._split.variables)))
+            jet = [derivative(entry, self._split.params[b]) for entry in jet]
+        values = list(map(self._let, jet))
         return values[:m], list(map(self._factors.solve, unpacked(values[m:], m)))
 
     def _new_form(self, *keys: Key) -> sp.Expr:
