@@ -81,6 +81,7 @@ def answer(question: Question, seconds: float) -> Step:
             break
     refuted = [found for found in compared if found.verdict == "refuted"]
     outcomes += compared * question.is_first
+    step = replace(step, reason=step.reason or "it rests on values that could not be put in")
     return (refuted or [step, *(found for found in outcomes if found.reason)])[-1]
 
 

@@ -56,7 +56,8 @@ class Attempt:
     note : str
         The earlier lines that the claim rests on.
     excuse, unless
-        A name on one side alone excuses a failure, unless these claims show that it has no effect.
+        What excuses a failure, unless these claims hold: that a name on one side alone has no
+        effect, or that an inequality fails whatever is assumed.
     rests_on : tuple of Condition
         Earlier relations among the same names, under which the claim may hold.
     margins : tuple of str
@@ -122,7 +123,7 @@ def _readings(
         part
         for part in set.intersection(*map(names, statement.args))
         for value in memory.values_of(part)[-1:]
-        if not (names(value.tree) or value.is_passing)
+        if not names(value.tree) and (value.is_remote or not value.is_passing)
     }
     if statement.text == "=":
         shared |= _independent(statement, memory)
@@ -183,6 +184,11 @@ def _attempt(wording: Wording, context: Context, role: Role, used: list[Value]) 
     lone = _lone_names(wording, claim, context, role)
     listed = ", ".join(sorted(map(wording.writer.shown, lone)))
     sides = (side for side in tree.args if names(side) & lone and not found)
+    excuse = f"{listed} {'are' if len(lone) > 1 else 'is'} not defined, or this is a condition"
+    unless = [relation(side, "=", varied(side, lone)) for side in sides]
+    if not (lone or found) and (unsaid := doubts.restricted(wording, context)):
+        excuse = f"it may rest on what the paper assumes of {', '.join(unsaid)}"
+        unless = [relation(tree.args[1], tree.text[0] + "=", tree.args[0])]
     is_spoken = bool({stem(part) for part in names(tree)} & memory.mentioned)
     is_real = memory.says(r"\breal\b") and not memory.says("positive|negative")
     return Attempt(
@@ -190,9 +196,8 @@ def _attempt(wording: Wording, context: Context, role: Role, used: list[Value]) 
         next(iter(found), None),
         f"; it {'is compared with' if role == 'compares' else 'uses'} {', '.join(lines)}"
         * bool(lines),
-        f"{listed} {'are' if len(lone) > 1 else 'is'} not defined, or this is a condition"
-        * bool(lone),
-        tuple(context.wording(relation(s, "=", varied(s, lone))).claim() for s in sides),
+        excuse * bool(lone or unless),
+        tuple(context.wording(other).claim() for other in unless),
         tuple(() if found else _conditions_before(tree, context)),
         tuple(map(wording.writer.text, _margins(tree))),
         (is_spoken and not is_real) or (tree.text != "=" and not context.cues.is_universal),

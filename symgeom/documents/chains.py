@@ -15,12 +15,13 @@ from symgeom.algebra.latex.reader import Reader
 from symgeom.algebra.latex.statements import is_condition, name_left_side, read_clause, read_tokens
 from symgeom.algebra.latex.tree import Node, bare, conjuncts, relation
 from symgeom.algebra.latex.usage import Usage
-from symgeom.documents.source import Place
+from symgeom.documents.stream import Place
 from symgeom.errors import InputError
 
 #: The kind of a side that could not be read. Its text is the reason.
 UNREAD = "unread"
 
+_CASE = re.compile(r"\b(if|when|for)\W*$")
 _CASE_IN_WORDS = re.compile(r"\b(if|when|under|for) (?!all|any|every|each|and only)\w|^(is|are) ")
 
 
@@ -71,7 +72,8 @@ def chains(text: str, places: list[Place], usage: Usage, arrays: set[Node]) -> l
                 lost = Node(UNREAD, "this list is unclear. Write each relation out")
                 link = Link(lost, "=", lost, places[clause.tokens[0].start], clause.tokens)
                 result.append(Chain([link], clause.joiner, is_given, clause.row))
-        if not is_fact and (not is_given or used & {"=", "~", ":="}):
+        is_case = is_given and _CASE.search(clause.joiner)
+        if not (is_fact or is_case) and (not is_given or used & {"=", "~", ":="}):
             links = list(_links(clause, text, places, usage))
             result.append(Chain(links, clause.joiner, is_given, clause.row))
     links = [link for chain in result for link in chain.links]
@@ -145,6 +147,8 @@ def _links(clause: Clause, text: str, places: list[Place], usage: Usage) -> Iter
 
     left = read(sides[0]) if sides[0] else Node("continued")
     for k, (place, sign, length) in enumerate(found):
+        if [token.kind for token in sides[k + 1]] == [r"\dots"]:  # a ≤ ... ≤ z says a ≤ z
+            continue
         right = read(sides[k + 1], left, sign if sign == "~" else "")
         printed = [*sides[k], *tokens[place : place + length], *sides[k + 1]]
         own = next(t for t in reversed(tokens[place : place + length]) if t.kind != "}")

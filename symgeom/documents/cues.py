@@ -1,7 +1,9 @@
-"""What the words around a display say of it. They are English, and in lower case."""
+"""What the words around a display say of it. They are English."""
 
 import re
 from typing import NamedTuple
+
+from symgeom.documents.passages import wording
 
 _DEFINING = re.compile(
     r"\b((re)?defin(e|es|ed|ing)|denot\w+|let|put|set|take|taking|choos\w+|call\w*|introduc\w+"
@@ -13,8 +15,10 @@ _SOLVING = re.compile(
     r"|iterat\w+|recur\w+|hypothes\w+|constraints?|subject to|stationar\w+|equilibri\w+)\b"
 )
 _IF = r"\b(if|iff|when|whenever|unless|suppos\w+|assum\w+|provided|cases?|under|equality)\b"
+_EXTREME = r"\b((large|small|big) enough|sufficiently)\b"
 _SUPPOSING = re.compile(_IF)
-_IN_WORDS = re.compile(rf"{_IF}(?!( that)? \$( and \$| , \$)* (,|then|we|\.|$))|\bor$")
+_IN_WORDS = re.compile(rf"{_IF}(?!( that)? \$( and \$| , \$)* (,|then|we|\.|$))|\bor$|{_EXTREME}")
+_INSTANCE = re.compile(r"\b(with|for|in) (the|an?) [^$]{1,40}\bwe\b|\bfor instance\b")
 _OF_EQUATIONS = re.compile(r"[ ,]*(if and only if|iff|only if|(has|have|whose) .*(solution|root))")
 _CONCLUDING = re.compile(r"\b(then|we (have|get|obtain|find|see)|it (follows|holds))\b|, *$")
 _REQUIRING = re.compile(
@@ -24,7 +28,7 @@ _REQUIRING = re.compile(
 _UNIVERSAL = re.compile(
     r"\b(for (all|any|every|each)|forall|identit(y|ies)|inequalit(y|ies)|bound(ed|s)?|always)\b"
 )
-_TRAILING = re.compile(r"[ ,]*(where|with|for|if|when|whenever|provided|as|here|in which)\b")
+_TRAILING = re.compile(r"[\s,]*([Ww]here|with|for|if|when|whenever|provided|as|[Hh]ere|in which)\b")
 _SENTENCE_END = re.compile(r"(?<!\bi\.e)(?<!\be\.g)(?<!\beq)(?<!\bcf)(?<!\bi\.i\.d)\.(?=\s|$)")
 
 
@@ -36,12 +40,13 @@ class Cues(NamedTuple):
     may_be_condition: bool = False  # "satisfies", "such that"
     is_a_case: bool = False  # a condition in words, as in "if the sample is large, then"
     is_universal: bool = False  # "for all"
+    is_an_instance: bool = False  # "with the logit link we have"
 
 
 def cues(before: str, joiner: str, after: str, is_given: bool) -> Cues:
     """Read the sentence that leads to a display, the words within it, and those that follow it."""
-    lead = f"{_SENTENCE_END.split(before)[-1]} {joiner.lower() * (not is_given)}".strip()
-    tail = trailing_clause(after)
+    lead = f"{_SENTENCE_END.split(wording(before))[-1]} {joiner.lower() * (not is_given)}".strip()
+    tail, after = wording(trailing_clause(after)), wording(after)
     concluded = _CONCLUDING.split(lead)[-1] or ""
     is_universal = bool(_UNIVERSAL.search(f"{lead} {tail}"))
     is_condition = (
@@ -53,9 +58,15 @@ def cues(before: str, joiner: str, after: str, is_given: bool) -> Cues:
         may_be_condition=bool(_REQUIRING.search(concluded)) and not is_universal,
         is_a_case=bool(_IN_WORDS.search(lead) or _IN_WORDS.search(f"{tail} ")),
         is_universal=is_universal,
+        is_an_instance=bool(_INSTANCE.search(lead)),
     )
+
+
+def lead_in(prose: str) -> int:
+    """Return where the last two sentences start, which set the scene for the next display."""
+    return [0, 0, *(end.end() for end in _SENTENCE_END.finditer(prose))][-2]
 
 
 def trailing_clause(prose: str) -> str:
     """Return the words that finish a display's sentence, as "where $a > 0$" does."""
-    return _SENTENCE_END.split(prose)[0] if _TRAILING.match(prose.lstrip().lower()) else ""
+    return _SENTENCE_END.split(prose)[0] if _TRAILING.match(prose) else ""

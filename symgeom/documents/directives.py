@@ -13,7 +13,7 @@ from symgeom.algebra.timelimit import tried
 from symgeom.algebra.tokens import is_latex
 from symgeom.algebra.vocabulary import is_condition
 from symgeom.documents.memory import Memory
-from symgeom.documents.source import Place
+from symgeom.documents.stream import Place
 from symgeom.errors import InputError
 
 

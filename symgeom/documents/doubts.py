@@ -7,7 +7,7 @@ from symgeom.algebra.latex.tree import INFINITY, Node, bare, name, node, walk
 from symgeom.documents.cues import Cues
 from symgeom.documents.memory import Memory, Value
 from symgeom.documents.quantities import CALCULUS, names, stem, stems
-from symgeom.documents.source import Place
+from symgeom.documents.stream import Place
 from symgeom.documents.wording import SYMMETRIC, Wording
 
 # Texts differ on the parameters of the other laws, as on the rate or scale of a gamma law.
@@ -64,6 +64,9 @@ def undefined(wording: Wording) -> Iterator[str]:
             yield f"{wording.writer.shown(part)} is not defined"
     terms = filter(memory.is_a_term, sorted(present))
     yield from (f"{wording.writer.shown(part)} may be a term of a sequence" for part in terms)
+    indices = (index for part in present for index in part.args if index.kind == "+")
+    if any(bare(term).kind == "+" for index in indices for term in index.args):
+        yield "an index such as (k + 1) - 1 is not simplified"
     products = (part.args for part in walk(wording.tree) if part.kind == "*")
     if "d" not in memory.mentioned and any(factors[-2:-1] == (name("d"),) for factors in products):
         yield "d may be a differential"
@@ -73,7 +76,7 @@ def undefined(wording: Wording) -> Iterator[str]:
     if wording.limit[1]:
         yield "no limit is stated"
     has_logarithm = any(part.text == "log" for part in walk(wording.tree))
-    if has_logarithm and memory.says(r"\bbits?\b|base.(2|two|10|ten)"):
+    if has_logarithm and (memory.says(r"\bbits?\b") or memory.has_other_base):
         yield "the logarithm may have another base"
 
 
@@ -105,6 +108,20 @@ def _of_arrays(wording: Wording) -> Iterator[str]:
         is_capital = len(part.text) == 1 and part.text.isupper() and part.text != "N"
         if is_capital and not wording.usage.declaration(part):
             yield f"{wording.writer.shown(part)} may be a matrix of undeclared shape"
+
+
+def restricted(wording: Wording, context: Context) -> list[str]:
+    """Return the names of an inequality of which the paper speaks, but not beside it.
+
+    An estimate within a proof seldom holds for all values, and its conditions stand far away.
+    """
+    memory, present = context.memory, names(wording.tree)
+    if wording.tree.text[0] not in "<>" or (context.cues.is_universal and len(present) < 3):
+        return []
+    assumed = {word for _, used in memory.assumed for word in used}
+    free = present - names(*memory.case, *context.given)
+    spoken = (p for p in free if {stem(p), p.text} & memory.mentioned)
+    return [word for word in wording.words(spoken) if word not in assumed]
 
 
 def of_values(used: list[Value], tree: Node, context: Context) -> Iterator[str]:

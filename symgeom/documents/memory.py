@@ -28,7 +28,7 @@ from symgeom.documents.quantities import (
     stems,
     with_bounds,
 )
-from symgeom.documents.source import Place
+from symgeom.documents.stream import Place
 from symgeom.errors import InputError
 
 MAX_NODES = 3000  # of a formula with its definitions put in
@@ -42,7 +42,8 @@ _DENSITIES = ("p", "P", "q", "π", "P of")
 class Value(NamedTuple):
     """A formula that a quantity was set equal to.
 
-    `case` is what was said just before it, such as x > 0. A passing value holds for one display.
+    `case` is what was said just before it, such as x > 0. A passing value holds for one display,
+    and a remote one was given some sentences before that.
     """
 
     head: Node
@@ -51,6 +52,7 @@ class Value(NamedTuple):
     section: int
     case: frozenset[Node] = frozenset()
     is_passing: bool = False
+    is_remote: bool = False
 
 
 class Stated(NamedTuple):
@@ -72,6 +74,7 @@ class Memory:
     arrays: set[Node] = field(default_factory=set)  # names that the section uses as arrays
     first_use: dict[Node, int] = field(default_factory=dict)  # of each name, in the section
     words: str = ""  # the section's prose
+    has_other_base: bool = False  # for its logarithms, anywhere so far
     mentioned: set[str] = field(default_factory=set)  # names that prose speaks of
     values: dict[Node, list[Value]] = field(default_factory=lambda: defaultdict(list))
     laws: dict[Node, list[Stated]] = field(default_factory=lambda: defaultdict(list))
@@ -216,7 +219,8 @@ class Memory:
             if old.head == value.head and self.is_closed(old.tree) and not old.is_passing
         }
         is_letter = value.head.kind == "name" and len(value.head.text) == 1  # letters are reused
-        is_near = value.section == self.section or (is_only and not is_letter)
+        is_lasting = is_only and not is_letter and value.tree.kind != "number"
+        is_near = value.section == self.section or is_lasting
         return is_near and len(cases) < 2 and len(kinds) < 2 and not is_special
 
 

@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from symgeom.algebra.latex.spelling import DISPLAYS
-from symgeom.documents.source import DIRECTIVE, FAULT, Place, expanded, is_markdown
+from symgeom.documents.source import DIRECTIVE, FAULT, PAST_THE_LIMIT, UNITS, expanded, is_markdown
+from symgeom.documents.stream import Place
 
 _MARKED = r"[\x01\x02][^\x03]*\x03"
 _INLINE = r"\$(?P<a>(?:\\.|[^$\\\n\x01\x02]|\n(?![ \t]*\n)){1,2000}?)\$|\\\((?P<b>.{1,2000}?)\\\)"
-_UNITS = "theorem|thm|lemma|lem|proposition|prop|corollary|cor|example|exercise|problem|remark"
 _PARTS = rf"""(?P<marked>{_MARKED})
     |(?P<display>\$\$.*?\$\$|\\\[.*?\\\]
         |\\begin\ ?\{{(?P<environment>(?:{"|".join(sorted(DISPLAYS))})\*?)\}}
             .*?\\end\ ?\{{(?P=environment)\}})(?:[\ \t]*\x01skip\x03)?
     |(?P<open>\$\$|\\\[|\\begin\ ?\{{(?:{"|".join(sorted(DISPLAYS))})\*?\}})
     |(?P<heading>\\(?:chapter|(?:sub)*section)\b(?:[\ *]*\{{[^{{}}]*\}})?
-        |\\begin\ ?\{{(?:{_UNITS})\*?\}}%s)
+        |\\begin\ ?\{{(?:{UNITS})\*?\}}%s)
     |{_INLINE}|\\."""
 
 
@@ -44,6 +44,8 @@ def passages(path: Path) -> Iterator[Passage]:
         yield Passage("prose", text[done:start], places[done:start])
         done = end
         for mark in re.compile(_MARKED).finditer(text, start, end):
+            if match["marked"] and PAST_THE_LIMIT in mark[0]:  # no display is lost
+                continue
             kind: Literal["directive", "fault"] = (
                 "directive" if mark[0][0] == DIRECTIVE else "fault"
             )
@@ -56,7 +58,8 @@ def passages(path: Path) -> Iterator[Passage]:
             margin = 0 if match["environment"] else 2
             body = re.sub(_MARKED, lambda mark: " " * len(mark[0]), match["display"])
             whole = Passage("display", body, places[start : start + len(body)])
-            yield whole.cut(margin, len(body) - margin)
+            if len(body) > 2 * margin:
+                yield whole.cut(margin, len(body) - margin)
     yield Passage("prose", text[done:], places[done:])
 
 

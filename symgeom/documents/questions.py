@@ -56,14 +56,19 @@ def questions_of(chain: Chain, context: Context) -> list[Question]:
         context = replace(context, place=link.place)
         head = head if link.sign in EQUAL else None
         compared: list[Attempt] = []
+        repeated = ""
         if head and link.right.kind != UNREAD and defines(head, link.right):
             is_passing = chain.is_given and not names(link.right)
             values.append(Value(head, link.right, link.place, memory.section, case, is_passing))
             is_closed = memory.is_closed(link.right)
-            if k == 0 or (is_closed and not is_compared):
+            if k == 0 and (same := [old for old in earlier if old.tree == link.right]):
+                repeated = f"it repeats {context.line(same[-1].place)}"
+            elif k == 0 or (is_closed and not is_compared):
                 compared = list(_comparisons(values[-1], earlier, context))
             is_compared |= is_closed
         asked.append(_question(link, context, k == 0, compared, _variables(links[0].left)))
+        if repeated and asked[-1].verdict == "definition":
+            asked[-1].reason = repeated
     if values:
         memory.add_bounds(chain.given)
     for value in values[:1] + values[1:][-1:]:
@@ -111,6 +116,12 @@ def _question(
         return replace(question, verdict="definition", reason=reason)
     if not (is_named and compared) or _has_a_value(link, wording, context):
         question.attempts = list(attempts(statement, context, "opens" if is_first else "continues"))
+    # The reason names a function as it is printed, and not with the earlier values put in.
+    printed = (part for part in walk(statement) if part.kind == "apply")
+    missing = {wording.writer.shown(part) for part in printed if not memory.values_of(part)}
+    for word in [word for word in wording.unknown if word in missing][:1]:
+        doubt = f"{word} is not defined"
+        question.attempts = [replace(a, doubt=a.doubt and doubt) for a in question.attempts]
     question.comparisons, question.is_first = compared, is_first
     if link.sign == r"\approx":
         question.attempts = [replace(a, is_approximate=True) for a in question.attempts]
@@ -179,7 +190,8 @@ def _comparisons(new: Value, earlier: list[Value], context: Context) -> Iterator
         is_computed = any(part.kind in CALCULUS or "." in part.text for part in parts)
         is_a_solution = new.head.kind == "name" and not (names(old.tree, new.tree) or is_computed)
         is_another_case = old.case | new.case >= IN_WORDS or bool(old.case and new.case - old.case)
-        is_apart = old.section != new.section or old.is_passing or context.cues.is_condition
+        is_apart = old.section != new.section or old.is_passing
+        is_apart |= context.cues.is_condition or context.cues.is_an_instance
         doubt = f"{context.line(old.place)} gives another value, perhaps for another case"
         for attempt in attempts(relation(old.tree, "=", new.tree), context, "compares", old):
             is_doubted = attempt.doubt is None and (is_a_solution or is_another_case or is_apart)

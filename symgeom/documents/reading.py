@@ -16,7 +16,7 @@ from symgeom.documents.chains import UNREAD, Chain, Link, cause, chains, survey
 from symgeom.documents.cues import cues, trailing_clause
 from symgeom.documents.doubts import Context
 from symgeom.documents.memory import Memory
-from symgeom.documents.passages import Passage, inline_formulas, passages, wording
+from symgeom.documents.passages import Passage, inline_formulas, passages
 from symgeom.documents.prose import inline_facts, read_prose, remember
 from symgeom.documents.quantities import names, stem
 from symgeom.documents.questions import Question, questions_of
@@ -96,12 +96,12 @@ class _Paper:
         later = [fact for _, facts in inline_facts(after, self.usage) for fact in facts]
         for following in self.parts[index + 2 : index + 3] if after.text.count(".") < 2 else ():
             later += _openings(self.chains(following)) if following.kind == "display" else []
-        words = wording(self.prose_beside(index, -1).text), wording(after.text)
+        before = self.prose_beside(index, -1)
         asked: dict[int, list[Question]] = {}
         for k, chain in sorted(enumerate(found), key=lambda pair: not pair[1].is_given):
             equations = (f.args for f in [*_openings(found[k + 1 :]), *later] if f.text == "=")
             solved = {stem(left) for left, _ in equations if left.kind == "name"}
-            said = cues(words[0], chain.joiner, words[1], chain.is_given)
+            said = cues(before.text, chain.joiner, after.text, chain.is_given)
             said = said._replace(is_a_case=said.is_a_case or chain.is_in_words)
             asked[k] = questions_of(
                 chain, Context(memory, chain.given, said, solved, part.places[0])

@@ -7,28 +7,35 @@ expansion of macros has limits.
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import charset_normalizer
 
-from symgeom.algebra.latex.spelling import ACCENTS
+from symgeom.algebra.latex.spelling import ACCENTS, ANNOTATIONS, DISPLAYS, LAYOUT
+from symgeom.documents.macros import Macro, definitions
+from symgeom.documents.packages import KERNEL, PACKAGES
+from symgeom.documents.stream import Place, Stream, Token, joined, tokens
 from symgeom.errors import InputError
 
 MAX_BYTES = 20_000_000
 MAX_EXPANSION = 50_000  # characters that one use of a macro may produce
 MAX_TOTAL = 20_000_000
 MAX_FILES = 2000
+PAST_THE_LIMIT = f"expands past the limit of {MAX_EXPANSION:,} characters"
 
 #: Marks in the expanded text. A directive or a fault runs from its mark to `END`.
 DIRECTIVE, FAULT, END = "\x01", "\x02", "\x03"
+#: The environments that begin anew, as a section does.
+UNITS = "theorem|thm|lemma|lem|proposition|prop|corollary|cor|example|exercise|problem|remark"
 
+_MAX_DEPTH = 50  # of conditionals and the like within each other's operands
+_BUILT_IN = Place("latex.sty", 1)
 _MARKDOWN = (".md", ".markdown", ".qmd", ".rmd", ".mdx")
-_TOKEN = re.compile(r"\x01[^\x03]*\x03|\\[A-Za-z@]+|\\.|#\d|[^\x01\\#{}\[\]\n]{1,200}|.", re.DOTALL)
 _HIDDEN_IN_TEX = re.compile(
-    r"""\\begin\{(verbatim|Verbatim|lstlisting|minted|comment|tikzpicture|filecontents)\*?\}
-    .*?(?:\\end\{\1\*?\}|\Z)|\\verb\*?([^\sA-Za-z])[^\n]*?\2|\\iffalse\b.*?(?:\\fi\b|\\else\b|\Z)
-    |\\url\{[^}\n]*\}|(?P<kept>\\.)|%+[ \t]*symgeom:(?P<directive>[^\n]*)|%[^\n]*""",
-    re.VERBOSE | re.DOTALL,
+    r"""\\begin\{([Vv]erbatim|lstlisting|minted|comment|tikzpicture|filecontents|S(?:in|out)put
+        |Code(?:Input|Output)?|alltt)\*?\}.*?(?:\\end\{\1\*?\}|\Z)
+    |\\verb\*?([^\sA-Za-z])[^\n]*?\2|^<<[^\n]*>>=.*?^@|^\\endinput\b.*|\\url\{[^}\n]*\}
+    |(?P<kept>\\Sexpr\{[^}\n]*\}|\\.)|%+[ \t]*symgeom:(?P<directive>[^\n]*)|%[^\n]*""",
+    re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
 _HIDDEN_IN_MARKDOWN = re.compile(
     r"""\A---\n.*?\n---\n|<!--\s*symgeom:(?P<directive>.*?)-->|<!--.*?(?:-->|\Z)
@@ -37,36 +44,25 @@ _HIDDEN_IN_MARKDOWN = re.compile(
     |^[ \t]*>(?=[ \n])""",
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
-_NEW = ("newcommand", "renewcommand", "providecommand", "DeclareRobustCommand")
-_UNREAD = ("newcommandx", "renewcommandx", "NewDocumentCommand", "DeclareDocumentCommand")
 # TeX takes the argument of these before it expands a macro, so that argument needs braces.
 _BRACED = dict.fromkeys((r"\frac", r"\dfrac", r"\tfrac", r"\binom"), 2) | dict.fromkeys(ACCENTS, 1)
-
-
-class Place(NamedTuple):
-    """A file, as named from the folder in which the check runs, and a line counted from 1."""
-
-    file: str
-    line: int
-
-
-class _Token(NamedTuple):
-    text: str
-    place: Place
-    is_expanded: bool = False
-
-
-class _Macro(NamedTuple):
-    arity: int
-    body: list[_Token]
-    default: list[_Token] | None = None
+# A new definition of these changes only their look.
+_STRUCTURE = re.compile(
+    rf"\\(\\|begin|end|item|par|maketitle|chapter|(sub)*section|(begin|end)\{{({UNITS}|document|"
+    rf"{'|'.join(DISPLAYS)})\*?\}})"
+)
+_INPUTS = (r"\input", r"\include", r"\subfile", r"\usepackage", r"\RequirePackage")
+_FIGURES = (".pgf", ".tikz", ".pdf_tex", ".pdf_t", ".pstex_t", ".bbl")
+_TESTS = (r"\iftrue", r"\iffalse", r"\if", r"\ifx", r"\ifsame", r"\ifdefined")
 
 
 def expanded(path: Path) -> tuple[str, list[Place]]:
     """Return the text of a paper, and the place of each of its characters."""
-    pieces, places = [], []
+    pieces: list[str] = []
+    places = []
     for token in _Expander(path).run():
         text = token.text + " " * bool(re.fullmatch(r"\\[A-Za-z]+", token.text))
+        text = " $" if pieces[-1:] == [text] == ["$"] else text  # an empty formula is no $$
         pieces.append(text)
         places += [token.place] * len(text)
     return "".join(pieces), places
@@ -84,7 +80,11 @@ def _text_of(path: Path) -> str:
         raise InputError(f"{path} is past the limit of {MAX_BYTES:,} bytes. Check it in parts.")
     # A sample of one character turns off the guess at the language, which misreads valid UTF-8.
     match = charset_normalizer.from_bytes(
-        data, steps=1, chunk_size=1, threshold=1e9, cp_isolation=["utf_8", "utf_16", "cp1252"]
+        data,
+        steps=1,
+        chunk_size=1,
+        threshold=1e9,
+        cp_isolation=["utf_8", "utf_16", "cp1252", "latin_1"],
     ).best()
     if match is None or "\0" in str(match) or data.startswith(b"%PDF"):
         raise InputError(f"{path} is not text. Give the .tex or Markdown source, in UTF-8.")
@@ -101,199 +101,180 @@ def _visible(match: re.Match[str]) -> str:
     return f"${found['inline']}$" if found.get("inline") else found["kept"] or lines
 
 
-def _tokens(text: str, place: Place) -> Iterator[_Token]:
-    for piece in _TOKEN.findall(text):
-        yield _Token(piece, place)
-        if "\n" in piece:
-            place = place._replace(line=place.line + 1)
-
-
-class _Expander:
+class _Expander(Stream):
     def __init__(self, path: Path) -> None:
+        super().__init__()
         self.path, self.folder = path, path.resolve().parent
-        self.macros: dict[str, _Macro] = {}
-        self.stack: list[_Token] = []
+        self.macros: dict[str, Macro] = {}
         self.open_files: list[tuple[Path, int]] = []  # each with the height of the stack under it
-        self.spent = self.total = self.files = 0
+        self.spent = self.files = 0
         self.push_file(path, str(path))
+        self.push(list(tokens(KERNEL, _BUILT_IN)))
 
     def push_file(self, path: Path, shown: str) -> None:
         hidden = _HIDDEN_IN_MARKDOWN if is_markdown(path) else _HIDDEN_IN_TEX
         text = hidden.sub(_visible, _text_of(path))
         self.open_files.append((path.resolve(), len(self.stack)))
         self.files += 1
-        self.push(list(_tokens(text + "\n", Place(shown, 1))))
+        self.push(list(tokens(text + "\n", Place(shown, 1))))
 
-    def push(self, tokens: list[_Token]) -> None:
-        self.total += sum(len(token.text) for token in tokens)
+    def push(self, found: list[Token]) -> None:
+        self.total += sum(len(token.text) for token in found)
         if self.total > MAX_TOTAL or self.files > MAX_FILES:
             raise InputError(
                 f"{self.path} expands past the limit of {MAX_TOTAL:,} characters or {MAX_FILES:,} "
                 "files. Look for a macro or an \\input that repeats itself."
             )
-        self.stack += reversed(tokens)
+        self.stack += reversed(found)
 
-    def run(self) -> Iterator[_Token]:
+    def run(self) -> Iterator[Token]:
+        """Yield the tokens that are printed. A package prints nothing, and only defines."""
+        documents = 0  # a part of a paper may be a document too
         while self.stack:
+            self.spent *= self.stack[-1].is_expanded
+            if self.stack[-1].text[0] == "\\" and self.expand():
+                continue
             token = self.stack.pop()
-            name = token.text[1:] if token.text[0] == "\\" else ""
-            self.spent *= token.is_expanded
-            if name in ("begin", "end") and (environment := self.environment_name()):
-                if (name, environment) == ("end", "document"):
+            if token.text in (r"\begin", r"\end"):
+                name = self.argument()
+                key = f"{token.text}{{{joined(name)}}}"
+                documents += (key == r"\begin{document}") - (key == r"\end{document}")
+                if key == r"\end{document}" and documents <= 0:
                     return
-                if (key := f"\\{name}{{{environment}}}") in self.macros:
-                    self.argument()
-                    token = token._replace(text=key)
-            if token.text in self.macros:
-                yield from self.expand(token, self.macros[token.text])
-            elif name in ("input", "include", "subfile", "usepackage", "RequirePackage"):
+                if key in self.macros:
+                    self.push([token._replace(text=key)])
+                    continue
+                self.push(_group(name, token))
+            elif token.text in _INPUTS:
                 yield from self.include(token)
-            elif not (name and self.define(name, token)):
-                if token.text in _BRACED and self.peek() not in ("}", r"\ensuremath"):
-                    arguments = [self.argument() for _ in range(_BRACED[token.text])]
-                    opening, closing = (token._replace(text=brace) for brace in "{}")
-                    for argument in reversed(arguments):
-                        self.stack += reversed([opening, *argument, closing])
+                continue
+            elif token.text[0] == "\\" and self.define(token):
+                continue
+            elif token.text in _BRACED and self.peek() not in ("}", r"\ensuremath"):
+                arguments = [self.argument() for _ in range(_BRACED[token.text])]
+                self.push([part for argument in arguments for part in _group(argument, token)])
+            if not token.place.file.endswith(".sty") or token.text[0] == DIRECTIVE:
                 yield token
 
-    def environment_name(self) -> str:
-        return self.stack[-2].text if [t.text for t in self.stack[-3:][::2]] == ["}", "{"] else ""
-
-    def peek(self) -> str:
-        """Skip spaces, and return the next character or command."""
-        while self.stack and self.stack[-1].text[0] != "\\":
-            token = self.stack.pop()
-            text = token.text.lstrip()
-            if text[1:] and text[0] not in (DIRECTIVE, "#"):
-                self.stack += token._replace(text=text[1:]), token._replace(text=text[0])
-            elif text:
-                self.stack.append(token._replace(text=text))
-            if text:
-                break
-        return self.stack[-1].text if self.stack else ""
-
-    def argument(self, brackets: str = "{}") -> list[_Token]:
-        if self.peek() != brackets[0]:
-            return [self.stack.pop()] if self.peek() not in ("", "}") else []
-        found, depth = [self.stack.pop()], int(brackets == "{}")
-        while self.stack:
-            found.append(token := self.stack.pop())
-            depth += (token.text == "{") - (token.text == "}")
-            if token.text == brackets[1] and depth <= 0:
-                break
-        return found[1:-1]
-
-    def option(self) -> list[_Token] | None:
-        return self.argument("[]") if self.peek() == "[" else None
-
-    def word(self, brackets: str = "{}") -> str:
-        return "".join(token.text for token in self.argument(brackets)).strip()
-
-    def expand(self, token: _Token, macro: _Macro) -> Iterator[_Token]:
-        arguments = []
-        if macro.default is not None:
-            if self.peek() == "*":
-                self.stack.pop()
-            arguments.append(macro.default if (given := self.option()) is None else given)
-        arguments += [self.argument() for _ in range(macro.arity - len(arguments))]
-        values = {f"#{k}": argument for k, argument in enumerate(arguments, 1)}
-        body = [
-            _Token(part.text, part.place if own.text in values else token.place, True)
-            for own in macro.body
-            for part in values.get(own.text, [own])
-        ]
-        self.spent += 1 + sum(len(part.text) for part in body)
-        if self.spent <= MAX_EXPANSION:
-            self.push(body)
-            return
-        while self.stack and self.stack[-1].is_expanded:
-            self.stack.pop()
-        yield _fault(token, f"{token.text} expands past the limit of {MAX_EXPANSION:,} characters")
-
-    def define(self, command: str, token: _Token) -> bool:
-        """Take a definition, if the command makes one."""
-        is_environment = command in ("newenvironment", "renewenvironment")
-        others = ("def", "gdef", "let", "DeclareMathOperator", "DeclarePairedDelimiter")
-        if command in _UNREAD:  # its name must not take a meaning that it has elsewhere
-            name = self.word()
-            self.macros[name] = _Macro(0, list(_tokens(f"{name}Macro", token.place)))
-            while self.option() is not None:
-                pass
-            for _ in range(1 + ("Document" in command)):
-                self.argument()
-            return True
-        if not (command in (*_NEW, *others) or is_environment):
+    def expand(self, depth: int = 0) -> bool:
+        """Replace the next token by what it stands for, if it is a macro or a conditional."""
+        if not self.peek() or depth > _MAX_DEPTH:
             return False
-        if self.peek() == "*":
-            self.stack.pop()
-        name = self.word()
-
-        def around(template: str, *parts: list[_Token]) -> list[_Token]:
-            pieces = _tokens(template, token.place)
-            return [
-                t
-                for p in pieces
-                for t in (parts[0] if p.text == "#8" else parts[-1] if p.text == "#9" else [p])
-            ]
-
-        if command == "let":
-            if self.peek() == "=":
-                self.stack.pop()
-            meaning = self.argument()
-            macro = self.macros.get("".join(t.text for t in meaning), _Macro(0, meaning))
-        elif command == "DeclareMathOperator":
-            macro = _Macro(0, around(r"\operatorname{#8}", self.argument()))
-        elif command == "DeclarePairedDelimiter":
-            macro = _Macro(2, around(r"\left#8#2\right#9", self.argument(), self.argument()), [])
-        elif command.endswith("def"):
-            pattern = []
-            while self.peek() not in ("{", ""):
-                pattern.append(self.stack.pop().text)
-            macro = _Macro(len(pattern), self.argument())
-            if any(part[0] != "#" for part in pattern):
-                return True  # one with delimited arguments stays unknown
+        token = self.stack.pop()
+        if token.text in self.macros and not token.is_primitive:
+            found = self.macros[token.text].applied(self, token.place)
+        elif token.text in _TESTS:
+            holds = self.test(token.text, depth + 1)
+            found = self.branches()[not holds]
+            if joined(found[-2:-1]) == r"\expandafter":  # it was to reach past the \fi
+                del found[-2]
+        elif token.text == r"\expandafter":
+            found = self.take()
+            self.expand(depth + 1)
+        elif token.text == r"\csname":
+            name = "\\"
+            while (part := self.printed(depth + 1)) not in ("", r"\endcsname"):
+                name += part
+                if part[0] == "\\":
+                    break
+            found = [token._replace(text=name, is_expanded=True)]
+        elif token.text == r"\@ifnextchar":
+            sign, present, absent = self.word(), self.argument(), self.argument()
+            found = present if self.peek() == sign else absent
         else:
-            arity = self.word("[]") if self.peek() == "[" else "0"
-            default = self.option()
-            macro = _Macro(
-                int(arity) if re.fullmatch(r"\d", arity) else 0, self.argument(), default
-            )
-        if is_environment:
-            self.macros[f"\\begin{{{name}}}"] = macro
-            self.macros[f"\\end{{{name}}}"] = _Macro(0, self.argument())
-        elif name[:1] == "\\" and not (command == "providecommand" and name in self.macros):
-            # \let\old\frac \renewcommand{\frac}{... \old ...} only restyles a command.
-            aliases = {k for k, m in self.macros.items() if [t.text for t in m.body] == [name]}
-            if not any(part.text in aliases for part in macro.body):
-                self.macros[name] = macro
+            self.stack.append(token)
+            return False
+        self.spent += 1 + sum(len(part.text) for part in found if part.is_expanded)
+        if self.spent > MAX_EXPANSION:
+            while self.stack and self.stack[-1].is_expanded:
+                self.stack.pop()
+            found = [_fault(token, f"{token.text} {PAST_THE_LIMIT}")]
+        self.push(found)
         return True
 
-    def include(self, token: _Token) -> Iterator[_Token]:
-        is_package = token.text.endswith(("usepackage", "Package"))
+    def printed(self, depth: int) -> str:
+        """Take the next character or command that cannot be expanded."""
+        while self.expand(depth):
+            pass
+        return joined(self.take())
+
+    def test(self, conditional: str, depth: int) -> bool:
+        """Take the operands of a conditional, and say whether it holds."""
+        if conditional == r"\if":
+            return self.printed(depth) == self.printed(depth)
+        if conditional == r"\ifsame":
+            return self.word() == self.word()
+        if conditional == r"\ifdefined":
+            return self.word() in self.macros
+        if conditional != r"\ifx":
+            return conditional == r"\iftrue"
+        first, second = joined(self.take()), joined(self.take())
+        if first[:1] == "\\" and second in (r"\undefined", r"\@undefined", r"\relax"):
+            return first not in self.macros
+        meanings = (joined(self.macros[x].body) if x in self.macros else x for x in (first, second))
+        return len(set(meanings)) == 1
+
+    def define(self, token: Token) -> bool:
+        """Take a definition, if the command makes one."""
+        if token.text == r"\newif":
+            name = self.word()
+            switches = (rf"\def\{name[3:]}{to}{{\let{name}\if{to}}}" for to in ("true", "false"))
+            self.push(list(tokens("".join(switches) + rf"\let{name}\iffalse", token.place)))
+            return True
+        found = definitions(token.text, self, self.macros)
+        for name, macro in (found or {}).items():
+            # \let\old\frac \renewcommand{\frac}{... \old ...} only restyles a command.
+            used = (
+                self.macros[t.text].body[:1]
+                for t in macro.body
+                if t.text in self.macros and not t.is_primitive
+            )
+            is_restyled = any(t.is_primitive and t.text == name for body in used for t in body)
+            is_fixed = name in LAYOUT | ANNOTATIONS or _STRUCTURE.fullmatch(name)
+            if name[:1] == "\\" and not (is_restyled or is_fixed):
+                self.macros[name] = macro
+        return found is not None
+
+    def include(self, token: Token) -> Iterator[Token]:
+        is_package = token.text.endswith("ackage")
         self.option()
-        if self.peek() == "{":
-            names = self.word()
-        else:
-            names = ""
-            while self.stack and self.stack[-1].text[0] not in "\\\n}":
-                names += self.stack.pop().text
+        names = self.path_given().replace('"', "")
         self.open_files = [(path, low) for path, low in self.open_files if low <= len(self.stack)]
+        folders = self.folder, self.open_files[-1][0].parent
         for name in map(str.strip, reversed(names.split(",") if is_package else [names])):
+            if name.endswith(_FIGURES):
+                continue
             choices = [f"{name}.sty"] if is_package else [f"{name}.tex", name]
             try:
-                paths = [(self.folder / choice).resolve() for choice in choices]
+                paths = [(folder / choice).resolve() for folder in folders for choice in choices]
                 inside = [path for path in paths if path.is_relative_to(self.folder)]
                 path = next((path for path in inside if path.is_file()), None)
             except (OSError, ValueError, RuntimeError):
                 paths, inside, path = [], [], None
-            if path and path not in dict(self.open_files):
+            if is_package and name in PACKAGES:
+                self.push(list(tokens(PACKAGES[name], _BUILT_IN)))
+            elif path and path not in dict(self.open_files):
                 self.push_file(path, str(self.path.parent / path.relative_to(self.folder)))
-            elif not is_package:
+            elif not (is_package or token.place.file.endswith(".sty")):
                 cause = "lies outside the paper's folder" if inside != paths else "was not found"
                 yield _fault(
                     token, f"{name} {'includes itself' if path else cause}, and is not read"
                 )
 
+    def path_given(self) -> str:
+        r"""Take the name after \input, in braces or up to the end of its line."""
+        if self.peek() != "{":
+            found = []
+            while self.stack and self.stack[-1].text[0] not in "\\\n}":
+                found.append(self.stack.pop())
+            return joined(found)
+        parts = ((part, self.macros.get(part.text)) for part in self.argument())
+        return joined(t for part, macro in parts for t in (macro.body if macro else [part]))
 
-def _fault(token: _Token, message: str) -> _Token:
-    return _Token(FAULT + re.sub("[\x01-\x03$]", "", message) + END, token.place)
+
+def _group(found: list[Token], token: Token) -> list[Token]:
+    return [token._replace(text="{"), *found, token._replace(text="}")]
+
+
+def _fault(token: Token, message: str) -> Token:
+    return Token(FAULT + re.sub("[\x01-\x03$]", "", message) + END, token.place)

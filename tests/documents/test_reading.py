@@ -29,6 +29,72 @@ def test_macros_expand_as_in_tex(read):
     assert read(text) == [(4, "abs(x) + (a + b)/2 = diff(erf(x), x) + floor(x)")]
 
 
+@pytest.mark.parametrize(
+    ("definition", "use"),
+    [
+        (r"\def\f(#1,#2){#1 + #2}", r"\f(a,2b)"),
+        (r"\NewDocumentCommand\f{s O{a} d() m}{#2 + \IfValueT{#3}{#3}#4}", r"\f*(2){b}"),
+        (r"\NewDocumentCommand\f{s m e{_}}{\IfBooleanTF{#1}{c}{#2} + #3}", r"\f a_{2b}"),
+        (r"\newcommandx\f[3][1=a, 3={b}]{#1 + #2#3}", r"\f{2}"),
+        (r"\DeclarePairedDelimiterX\f[2]{(}{)}{#1 + #2}", r"\f[\big]{a}{2b}"),
+        (r"\newcommand\f[1][]{\ifthenelse{\equal{#1}{}}{a}{#1b}}", r"\f + \f[2]"),
+        (r"\def\f#1{\if\relax\detokenize{#1}\relax a\else#1\fi}", r"\f{} + \f{2b}"),
+        (r"\def\f{\@ifstar{a}{2b}}", r"\f* + \f"),
+        (r"\newif\ifon \ontrue \ifon \def\f{a} \iffalse c\fi \else \def\f{c} \fi", r"\f + 2b"),
+        (r"\let\ifdraft\iffalse \newtoggle{t}\toggletrue{t}", r"\iftoggle{t}{a}{c} + 2b"),
+        (
+            r"\def\all#1{\ifx\all#1\else\expandafter\def\csname v#1\endcsname{#1}"
+            r"\expandafter\all\fi} \all ab\all",
+            r"\va + 2\vb",
+        ),
+        (r"\def\p{2b} \def\q{a} \let\r\p \let\p\q \let\q\r", r"\p + \q \index{sum}"),
+        (r"\def\f{} $\f$ \todo{open \let\\\relax", r"a + 2b"),
+    ],
+)
+def test_each_way_to_define_a_macro_gives_the_same_formula(read, definition, use):
+    assert read(f"{definition}\n\\[ y = {use} \\]") == [(2, "y = a + 2*b")]
+
+
+def test_two_letters_can_be_swapped(read):
+    text = r"\let\old\alpha \let\alpha\beta \let\beta\old \[ \alpha = 2\beta \]"
+    assert read(text) == [(1, "beta = 2*alpha")]
+
+
+def test_a_display_within_a_macro_keeps_its_lines(read):
+    text = "\\def\\be#1\\ee{\\begin{align}#1\\end{align}}\n\\be\na &= 1 \\\\\nb &= 2 \\ee \\[\\]"
+    assert read(text) == [(3, "a = 1"), (4, "b = 2")]
+
+
+def test_a_known_package_defines_its_derivatives(read):
+    text = r"\usepackage{physics} \[ \dv[2]{x} x^3 + \abs{x} = \pdv{(xy)}{y} \]"
+    assert read(text) == [(1, "diff(x^3, x, 2) + abs(x) = diff(x*y, y)")]
+
+
+def test_a_style_file_defines_macros_but_prints_nothing(paper, read):
+    paper(r"\def\large{\size\large} \large \[ s = 1 \] \def\t{2} \let\\\relax", "journal.sty")
+    assert read(r"\usepackage{journal} \[ \large a = \t \\ b = 3 \]") == [
+        (1, "a = 2"),
+        (1, "b = 3"),
+    ]
+
+
+def test_a_part_may_be_a_document_with_inputs_of_its_own(paper, read):
+    paper(r"\begin{document} \input{inner} \end{document}", "parts/a.tex")
+    paper("\\[ a = 1 \\]\n\\endinput\n\\[ z = 1 \\]", "parts/inner.tex")
+    text = r"\begin{document} \subfile{parts/a} \input{plot.pgf} \import{parts}{inner} \[ b = 2 \]"
+    assert [step for _, step in read(text)] == ["a = 1", "a = 1", "b = 2"]
+
+
+def test_chunks_of_r_are_no_text(read):
+    text = '<<>>=\nd$x; "\\["\n@\n\\Sexpr{f("%d")} \\[ a = 1 \\]'
+    assert read(text, "paper.Rnw") == [(4, "a = 1")]
+
+
+def test_neither_dots_nor_a_case_is_a_step(read):
+    text = r"\[ a \le \dots \le 2b \] \[ y = 1 \text{ if } x = 0 \]"
+    assert read(text) == [(1, "a <= 2*b"), (1, "y = 1")]
+
+
 @pytest.mark.parametrize("body", [r"\x\x", r"a\x", r"\x"])
 def test_an_endless_macro_costs_only_its_own_display(read, body):
     first, second = read(f"\\def\\x{{{body}}} \\[ \\x = 1 \\]\n\\[ y = 2 \\]")

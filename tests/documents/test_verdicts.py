@@ -55,6 +55,20 @@ CASES = {
         \[ S(a) := \sum_{k=1}^2 a k \] \[ S(k) = 3k \] % proved
         \[ p(y | m) \propto e^{-(y - m)^2} \propto e^{2my - y^2} \] % proved
     """,
+    "estimates": r"""
+        There are $n$ rows and $p$ columns. Hence \[ p/n^2 \le \sqrt{p/n} \] % undecided
+        \[ p^2 + n^2 + 1 \le 2pn \] % refuted
+        For $n > 0$ and $p > 0$, \[ p/n^2 \le \sqrt{p/n} \] % refuted
+        For $x > 0$ large enough, \[ x \le x^2 \] % undecided
+    """,
+    "values that pass": r"""
+        \[ u^2 \ge 0 \] \[ 2w = w + w \] Write $u = w + 1$ and $v = w + 2$. \[ v - u = 1 \] % proved
+        \[ v^2 - u^2 = 2u + 1 \] % undecided
+        A plot has $k = 1$. It is flat. We go on. Then \[ k^2 + k = 2k \] % undecided
+        For $k = 1$, \[ k^2 + k = 2k \] % proved
+        \[ g(x) = x^2 \] Recall that \[ g(x) = x^2 \] % definition
+        With the cubic link we have \[ g(x) = x^3 \] % undecided
+    """,
     "printed digits": r"""
         \[ \sqrt2 = 1.4142 \] % supported
         \[ \sqrt2 = 1.4412 \] % refuted
