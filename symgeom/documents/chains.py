@@ -10,8 +10,6 @@ from itertools import pairwise
 from symgeom.algebra.latex.clauses import Clause, clauses, signs
 from symgeom.algebra.latex.kinds import Kinds
 from symgeom.algebra.latex.lexer import Token, tokenize
-from symgeom.algebra.latex.ranges import spelled_out
-from symgeom.algebra.latex.reader import Reader
 from symgeom.algebra.latex.statements import is_condition, name_left_side, read_clause, read_tokens
 from symgeom.algebra.latex.tree import Node, bare, conjuncts, relation
 from symgeom.algebra.latex.usage import Usage
@@ -140,16 +138,14 @@ def _read(stage: Callable[[], Node]) -> Node:
 def _links(clause: Clause, text: str, places: list[Place], usage: Usage) -> Iterator[Link]:
     tokens, found, sides = clause.tokens, signs(clause.tokens), _sides(clause.tokens)
 
-    def read(side: list[Token], left: Node | None = None, sign: str = "") -> Node:
-        reader = Reader(side, text, usage)
-        whole = partial(reader.right_side, left, sign) if left else reader.expression
-        return _read(lambda: bare(spelled_out(reader.whole(whole))))
+    def read(side: list[Token], left: Node | None = None) -> Node:
+        return _read(lambda: bare(read_tokens(side, text, usage, left)))
 
     left = read(sides[0]) if sides[0] else Node("continued")
     for k, (place, sign, length) in enumerate(found):
         if [token.kind for token in sides[k + 1]] == [r"\dots"]:  # a ≤ ... ≤ z says a ≤ z
             continue
-        right = read(sides[k + 1], left, sign if sign == "~" else "")
+        right = read(sides[k + 1], left if sign == "~" else None)
         printed = [*sides[k], *tokens[place : place + length], *sides[k + 1]]
         own = next(t for t in reversed(tokens[place : place + length]) if t.kind != "}")
         yield Link(left, sign, right, places[own.start], printed)

@@ -23,7 +23,7 @@ from symgeom.algebra.latex.tree import (
     substitute,
     walk,
 )
-from symgeom.algebra.latex.usage import Usage
+from symgeom.algebra.latex.usage import Usage, is_among
 from symgeom.algebra.latex.writer import Writer
 from symgeom.algebra.statistics import LAWS
 from symgeom.documents.memory import Memory
@@ -147,7 +147,7 @@ class Wording:
 
     def is_declared_random(self, part: Node) -> bool:
         laws = {text.partition("~")[0].strip() for text, _ in self.memory.assumed if "~" in text}
-        return bool({self.word(part), part.text} & {*self.memory.random, *laws})
+        return self.word(part) in (words := {*self.memory.random, *laws}) or is_among(part, words)
 
     @cached_property
     def laws(self) -> dict[Node, Node]:

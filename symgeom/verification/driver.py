@@ -36,7 +36,8 @@ def limited_verify(
                 raise InputError("a claim for any potential takes no `assuming`.")
             read_as = " = ".join(map(str, given))
             return prove(lhs, rhs)
-        statement, names = stated(given, assuming, symbols), random_names(random)
+        statement = stated(given, assuming, symbols, names := random_names(random))
+        names |= {*statement.random}
         try:
             sides, condition, undeclared = read(statement)
             read_as = as_text(*sides)

@@ -6,7 +6,7 @@ print leaves to convention, and `writer` gives the plain text.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -17,14 +17,13 @@ from symgeom.algebra.latex.lexer import outermost, tokenize
 from symgeom.algebra.latex.ranges import as_limit
 from symgeom.algebra.latex.statements import is_condition, name_left_side, read_clause
 from symgeom.algebra.latex.tree import TRUE, Node, conjuncts, relation, walk
-from symgeom.algebra.latex.usage import Usage
+from symgeom.algebra.latex.usage import Usage, is_among
 from symgeom.algebra.latex.writer import Writer
 from symgeom.errors import InputError
 
 MAX_LENGTH = 50_000
 
 _OR = re.compile(r"\bor\b(?!,? (in other|equiv))")
-_DELIMITERS = ("$", r"\[", r"\]", r"\(", r"\)")
 # Words between formulas that change nothing, or whose meaning is read.
 _JOINING = re.compile(
     r"(?i)([ ,.;:]|\b(and|or|if|for|all|any|every|each|where|with|when(ever)?|as|given|provided"
@@ -52,6 +51,8 @@ class Translation(NamedTuple):
         refutes nothing.
     is_faithful : bool
         Whether the claim holds if the formulas do. Otherwise they only show how it was read.
+    random : list of str
+        The names that were declared random and their variants, as they are spelled in `formulas`.
     """
 
     formulas: list[Formula]
@@ -59,21 +60,26 @@ class Translation(NamedTuple):
     gaps: list[str]
     doubts: list[str]
     is_faithful: bool
+    random: list[str]
 
 
 def translate(
-    texts: Sequence[str], declared: Mapping[str, Any], functions: bool, guesses: bool = False
+    texts: Sequence[str],
+    declared: Mapping[str, Any],
+    functions: bool,
+    guesses: bool = False,
+    random: Collection[str] = (),
 ) -> Translation:
     r"""Translate the LaTeX of one claim. Each text helps to settle the names in the others.
 
-    With `guesses`, undeclared names may be found to be arrays.
+    With `guesses`, undeclared names may be found to be arrays, and likely readings are chosen.
 
     Examples
     --------
     >>> translate([r"\sum_{k=0}^\infty x^k = \frac{1}{1-x}, \quad |x| < 1"], {}, True).formulas
     [Formula(text='Sum(x^k, (k, 0, oo)) = 1/(1 - x)', conditions=['abs(x) < 1'])]
     """
-    usage, gaps = Usage(declared, functions), list[str]()
+    usage, gaps = Usage(declared, functions, may_guess=guesses), list[str]()
     displays = [(text, _clauses(text, declared, " ".join(texts), gaps)) for text in texts]
     for text, found in displays:  # a first reading finds how each name is used
         for clause in found:
@@ -93,7 +99,8 @@ def translate(
     guessed = [str(arrays[part]) for part in arrays if stated.get(part) != writer.sizes.of(part)]
     doubts = [f"the shapes of {', '.join(guessed)} are guessed. Declare them"] * bool(guessed)
     gaps, doubts = gaps + writer.meaning.gaps, doubts + sorted(usage.doubts)
-    return Translation(formulas, list(arrays.values()), gaps, doubts, writer.is_faithful)
+    spelled = [writer.variable(part) for part in sorted(writer.free) if is_among(part, random)]
+    return Translation(formulas, [*arrays.values()], gaps, doubts, writer.is_faithful, spelled)
 
 
 def _conditions(found: list[Clause]) -> list[int]:
@@ -149,7 +156,7 @@ def to_plain(text: str, declared: Mapping[str, Any], functions: bool) -> str:
 def _clauses(text: str, declared: Mapping[str, Any], claim: str, gaps: list[str]) -> list[Clause]:
     if len(text) > MAX_LENGTH:
         raise InputError(f"the LaTeX is past the limit of {MAX_LENGTH:,} characters. Shorten it.")
-    tokens = [token for token in tokenize(text, declared, claim) if token.kind not in _DELIMITERS]
+    tokens = tokenize(text.removesuffix("\\"), declared, claim)
     if not (found := clauses(tokens)):
         raise InputError("the LaTeX holds no formula. Give one, as in $x^2$.")
     words = (token.text for _, token in outermost(as_cases(tokens)) if token.kind == "text")

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from symgeom.algebra.latex.sizes import Shape, Sizes, key
-from symgeom.algebra.latex.spelling import BOLD
+from symgeom.algebra.latex.spelling import BOLD, OF_ARRAYS
 from symgeom.algebra.latex.tree import MINUS_ONE, Node, bare, free, name, walk
 from symgeom.algebra.latex.usage import Usage
 
@@ -24,6 +24,8 @@ def used_as_arrays(trees: Iterable[Node]) -> set[Node]:
             found |= set(filter(is_capital, _carriers(inner))) - {*map(name, "NTZ")}
         elif part.kind == "name" and BOLD in part.text:
             found |= {part} if not (part.text[0].isupper() and len(part.args) == 2) else set()
+        elif part.kind == "apply" and operator_name(part.args[0]) and part.args[0].text != "circ":
+            found |= set(filter(is_capital, set().union(*map(_carriers, part.args[1:]))))
         elif part.kind == "Subs" and inner.text == "∇":
             found |= _carriers(part.args[2])
         elif part.text == "∇" and inner.kind == "apply":
@@ -33,6 +35,11 @@ def used_as_arrays(trees: Iterable[Node]) -> set[Node]:
         elif part.kind == "+" and len(part.args) == 2 and _is_identity_sum(*part.args):
             found |= set(filter(is_capital, _carriers(part)))
     return {part for part in found if not _is_constant(part)}
+
+
+def operator_name(function: Node) -> str:
+    """Return the plain name of diag, ⊗, λ_max or the like, or else nothing."""
+    return OF_ARRAYS.get("_".join(part.text for part in (function, *function.args)), "")
 
 
 def stated_shape(fact: Node) -> dict[Node, Shape]:
@@ -69,6 +76,9 @@ def guessed_shapes(
         counters = {p.args[:1] for p in members if len(p.args) > 1}  # the t of a family Kₜ,ᵢ
         variants = {part: shape for part in present if (shape := _inherited(part, counters, usage))}
         variants |= _sequences(trees, present, usage)
+        marked = (p for p in used_as_arrays(trees) & present if BOLD in p.text or p in transposed)
+        new = (p for p in marked if not usage.shape(name(p.text)))
+        variants = {p: _shapes(p, _sums(trees))[is_capital(p)] for p in new} | variants
         return _without_bold(variants | {part: stated[part] for part in present & stated.keys()})
     scalars = set().union(*map(_scalars, walk(*trees)))
     divisors = set().union(*map(_divisors, walk(*trees)))
@@ -139,20 +149,26 @@ def fitted(trees: Sequence[Node], sizes: Sizes) -> Sizes:
 
 def _changes(trees: Sequence[Node], sizes: Sizes) -> Iterator[dict[Node, Shape]]:
     """Yield another shape for one name of a misfit, and then for the capitals of data together."""
-    inside = (part for part in walk(*sizes.misfits) if part.kind in ("name", "apply"))
+    inside = (part for part in walk(*sizes.misfits) if key(part).kind in ("name", "apply"))
     known, sums = sizes.usage.declaration, _sums(trees)
     parts = list(dict.fromkeys(key(p) for p in inside if not known(p) and " " not in p.text))
     sides = {side for p in walk(*trees) if p.kind == "relation" for side in p.args}
+    bold = {p.text.replace(BOLD, "") for p in (*sizes.arrays, *walk(*trees)) if BOLD in p.text}
     for part in parts[:_MAX_NAMES]:
         column, matrix = _shapes(part, sums)
-        is_free = part.kind == "apply" or part in sides
+        is_bold = part.text in bold
+        is_free = part.kind == "apply" or part in sides or is_bold
+        is_plain = not is_free and any(_alphabet(part.text) == _alphabet(text) for text in bold)
+        if is_plain and not sizes.arrays.get(part) and not is_capital(part):
+            continue  # this author would have set it in bold
         others = [matrix, column[::-1]] if is_free else [matrix] * is_capital(part)
-        is_bold = any(
-            BOLD in p.text and p.text.replace(BOLD, "") == part.text for p in sizes.arrays
-        )
         yield from ({part: shape} for shape in [*[()] * (not is_bold), column, *others])
     if data := [part for part in parts if part.text[0] in "EUVXYZ" and sizes.arrays.get(part)]:
         yield {part: _shapes(part, sums)[0] for part in data}
+
+
+def _alphabet(text: str) -> tuple[bool, bool]:
+    return text[0].isascii(), text[0].isupper()
 
 
 def is_capital(part: Node) -> bool:
@@ -163,7 +179,7 @@ def is_capital(part: Node) -> bool:
 
 
 def _is_constant(part: Node) -> bool:
-    return part.text.rstrip(BOLD) in ("I", "1")
+    return part.text.rstrip(BOLD) in ("I", "Id", "1")
 
 
 def _is_identity_sum(first: Node, second: Node) -> bool:

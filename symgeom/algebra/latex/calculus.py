@@ -12,6 +12,7 @@ from symgeom.algebra.latex.tree import (
     Node,
     bare,
     call,
+    conjuncts,
     difference,
     free,
     name,
@@ -104,15 +105,29 @@ class Calculus(Expressions):
         raise NotImplementedError
 
     def conditions(self) -> Node:
-        """Read what stands under a sum or a limit."""
+        """Read what stands under a sum. Its text counts the parts before a colon."""
         if self.accept(r"\substack"):
             return self.within(self.argument(), self.conditions)
-        parts = [self.statement()]
-        while self.accept(",", ";", ":", r"\\"):
-            parts.append(self.statement())
-        return Node(
-            "and", "", tuple(q for p in parts for q in (p.args if p.kind == "and" else [p]))
-        )
+        parts, heads = [*conjuncts(self.statement())], 0
+        while (sign := self.next.kind) in (",", ";", ":", r"\\", r"\mid", "|"):
+            while self.accept(sign, r"\\"):
+                heads = heads or len(parts) * (sign in (":", r"\mid", "|"))
+            parts += conjuncts(self.statement())
+        return Node("and", str(heads or ""), tuple(parts))
+
+    def builder(self) -> tuple[Node, Node] | None:
+        """Read {f(k) : conditions}, if that is what starts here. Return it as a sum has it."""
+        if self.next.kind != r"\{":
+            return None
+        start, (tree, separators) = self.index, self.bracket()
+        if separators[:1] not in (":", "|") or separators[1:].strip(","):
+            self.index = start
+            return None
+        first, *rest = tree.args
+        body = first.args[0] if first.kind == "relation" else first
+        heads = [first] * (body.kind == "name" and not body.args)
+        conditions = (*heads, *(part for item in rest for part in conjuncts(item)))
+        return body, Node("and", "1" * len(heads), conditions)
 
     def operand(self) -> Node:
         with self.nested(self.bar, self.in_integral):
@@ -124,6 +139,9 @@ class Calculus(Expressions):
             raise self.error(r"the range is in words. Name the index, as in \sum_{i \in A}", token)
         conditions = self.within(below, self.conditions) if below else node("and")
         upper = (self.formula(above),) if above else ()
+        if token.kind == "word" and (found := self.builder()):
+            under = Node("and", "1" if below else found[1].text, conditions.args + found[1].args)
+            return Node("ranged", token.text, (found[0], under))
         body, differentials = _without_differentials(self.operand())
         body, conditions = _with_primed_names(conditions, body, conditions)
         kind = SERIES.get(token.kind, "over")
@@ -154,6 +172,9 @@ class Calculus(Expressions):
             return body, ()
         kept, rest = body.args[: inside[-1] + 1], body.args[inside[-1] + 1 :]
         is_closed = len(kept) == 1 and kept[0].text in ("[", r"\{")
+        if is_product and not is_closed and body.text[len(kept) : len(kept) + 1].strip():
+            self.usage.guess("the product ends at the dot", "Add brackets")
+            is_closed = True
         if is_closed or rest[0].kind in ("Sum", "Product", "ranged"):
             return (body._replace(args=kept) if len(kept) > 1 else kept[0]), rest
         if is_product:
@@ -198,6 +219,8 @@ class Calculus(Expressions):
             raise self.error(r"give the limit one point, as in \lim_{x \to 0}", token)
         point, side = approached(below[arrows[0] :])
         variable = self.formula(below[: arrows[0]])
+        if bare(variable).kind in ("()", "relation") or _has(point, ","):
+            raise self.error(r"give the limit one variable, as in \lim_{x \to 0}", token)
         body, differentials = _without_differentials(self.operand())
         return node("*", Node("Limit", side, (body, variable, self.formula(point))), *differentials)
 
@@ -329,6 +352,8 @@ class Calculus(Expressions):
                 raise self.error(r"the subscript may be an axis. Write \frac{\partial}{\partial x}")
             return node("*", first._replace(text=mark), *rest)
         body = self.factor()
+        if body.kind == "call" and body.args[0].kind == "apply":  # ∇ log p(x)
+            return Node("diff", mark, (body, UNNAMED, order))
         if body.kind != "apply" or len(body.args) > 2:
             raise self.error(r"no variable is named. Write \nabla_x f(x, y)", token)
         return Node("prime", mark, (body, order))
@@ -357,8 +382,7 @@ def label(tokens: Sequence[Token]) -> Node:
     """Return a script that is no formula as a word."""
     words = (MARKS.get(token.kind, token.text) for token in tokens)
     text = "".join(words)
-    spelled = "".join(filter(str.isalnum, text)) or "mark" + "".join(f"{ord(c):x}" for c in text)
-    return Node("label", spelled)
+    return Node("label", "".join(filter(str.isalnum, text)) or text.replace("`", "'"))
 
 
 def is_word(letters: str) -> bool:

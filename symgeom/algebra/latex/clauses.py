@@ -57,8 +57,9 @@ def clauses(tokens: Sequence[Token]) -> list[Clause]:
         tokens = [tokens[first]._replace(kind="word"), *tokens[first + 1 :]]
     for row in _rows(as_cases(tokens)):
         for place, kind, length in signs(row):  # the x → 0 over an arrow is a condition
-            if kind == "->" and length > 1:
-                note = row[place + 2 : place + [p for p, _ in outermost(row[place:])][2] - 1]
+            note = row[place + 2 : place + length]
+            note = note[: next((k for k in range(len(note)) if _is_closed(note[: k + 1])), 0)]
+            if kind == "->" and any(token.kind == "->" for token in note):
                 row += [Token("text", "as", row[place].start), *note]
         pieces = list(_pieces(row, found[-1].row + 1 if found else 0))
         if not pieces or [token.kind for token in pieces[0].tokens] == [r"\dots"]:
@@ -74,6 +75,11 @@ def clauses(tokens: Sequence[Token]) -> list[Clause]:
         _part_cases(pieces)
         found += pieces
     return _with_lists(found)
+
+
+def _is_closed(tokens: Sequence[Token]) -> bool:
+    """Say whether tokens close a brace that was opened before them."""
+    return sum((token.kind == "}") - (token.kind == "{") for token in tokens) > 0
 
 
 def as_cases(tokens: Sequence[Token]) -> Sequence[Token]:

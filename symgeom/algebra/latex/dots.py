@@ -104,7 +104,7 @@ def _fitted(before: list[Node], end: Node, index: Node) -> Iterator[Series]:
         places = [number(first + k) for k in range(len(before))]
         for last in (x for n in counts for x in (n, difference(n, ONE))):
             if _gives(general, index, [*places, last], [*before, end]):
-                yield 0, rewrite(general, _collected), index, places[0], last
+                yield 0, rewrite(general, collected), index, places[0], last
 
 
 def _continued(terms: list[Node], index: Node) -> Node | None:
@@ -140,7 +140,7 @@ def _endless(before: list[Node], index: Node) -> Series | None:
 
 def _factors(term: Node) -> list[tuple[int, Node]]:
     """Return the factors of a term with their exponents, without those that equal 1."""
-    term = bare(rewrite(term, _collected))
+    term = bare(rewrite(term, collected))
     if term.kind == "diff" and term.args[2] == ZERO:
         return _factors(term.args[0])
     if term.kind == "*":
@@ -154,7 +154,7 @@ def _factors(term: Node) -> list[tuple[int, Node]]:
     return [] if is_one else [(1, term)]
 
 
-def _collected(tree: Node) -> Node | None:
+def collected(tree: Node) -> Node | None:
     """Return a sum with like terms collected, in a fixed order."""
     symbolic, value = _linear(tree)
     counts = [*sorted(symbolic.items()), (ONE, value)]

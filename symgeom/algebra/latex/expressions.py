@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from itertools import pairwise
 
 from symgeom.algebra.latex.lexer import Token, outermost
-from symgeom.algebra.latex.spelling import BOLD, BRACKETS, RELATIONS, words
+from symgeom.algebra.latex.spelling import BOLD, BRACKETS, RELATIONS, WIDE, words
 from symgeom.algebra.latex.tree import (
     DOTS,
     TRUE,
+    ZERO,
     Node,
     bare,
     call,
@@ -27,10 +28,14 @@ from symgeom.errors import InputError
 MAX_NESTING = 40
 
 BARS = ("|", r"\|")
+_DIVISORS = tuple("nNmkKTδϵεπ")
 _SIGNS = ("+", "-", r"\pm", r"\mp")
 _NOT = {"=": "!=", r"\in": r"\notin"}
+# What a note makes of =: a definition, an equality in law, or an equation to be solved.
+_NOTED = dict.fromkeys(["def", "Δ", "df"], ":=") | dict.fromkeys("dD𝒟ℒ", "=d") | {"!": "=!"}
 _LOOSE = {r"\wedge": "min", r"\vee": "max"}
 _UNKNOWN = (r"\cup", r"\cap", r"\setminus", r"\otimes", r"\odot", r"\circ", r"\oplus")
+_UNKNOWN += (r"\oslash", r"\mod")
 _ENDS = {*RELATIONS, *BRACKETS.values(), *_LOOSE, *_UNKNOWN}
 _ENDS |= words(r"end text + - * / , ; : . & \\ \mid \pm \mp \over \choose \implies \iff")
 _ENCLOSING = {r"\lvert": "abs", r"\lVert": "norm", r"\lfloor": "floor", r"\lceil": "ceiling"}
@@ -184,7 +189,7 @@ class Expressions:
             elif self.next.kind in ("|", r"\rvert") and self.is_evaluation():
                 self.take()
                 factors = [self.evaluated(product(factors), False)]
-            elif self.starts_factor():
+            elif self.starts_factor() and not self.starts_a_condition():
                 token, following = self.next, self.factor()
                 if factors[-1].kind == "number" and _is_numeral(following, token):
                     raise self.error(r"two numbers meet. Put + or \cdot between them", token)
@@ -196,23 +201,33 @@ class Expressions:
                 break
         return product(factors)
 
+    def starts_a_condition(self) -> bool:
+        """Say whether a bracket with a relation follows a wide space, as in the row of a case."""
+        is_apart = self.next.kind == "(" and self.next.gap == WIDE
+        inner = outermost(self.tokens[self.index + 1 :]) if is_apart else ()
+        return any(token.kind in RELATIONS for _, token in inner)
+
     def is_evaluation(self) -> bool:
         return self.peek(1).kind in ("_", "^") and not self.bar
 
     def quotient(self, above: Node) -> Node:
         """Read what follows a slash. In x/2σ² all of it divides, as nobody writes xσ²/2 so."""
-        slash, below = self.take(), [self.signed(self.factor)]
+        slash = self.take()
+        is_airy = self.is_spaced(self.next) and above.kind != "number"  # then spaces say nothing
+        below = [self.signed(self.factor)]
         is_closed = any(part.kind == "()" or part.text == "sqrt" for part in walk(below[0]))
         while self.starts_factor() and not self.is_at_operator():
             if is_closed and self.next.text in ("exp", "e"):
                 break
             token = self.next
+            is_apart = token.gap or (self.is_spaced(token) and not is_airy)
             below.append(self.factor())
             is_alike = (
                 len({factor.args[:1] if factor.kind == "apply" else () for factor in below}) == 1
             )
             is_simple = all(map(is_monomial, below)) or (is_alike and below[0].kind == "apply")
-            if above.kind == "number" or not is_simple or self.is_spaced(token):
+            is_small = token.text in _DIVISORS and self.next.kind in (")", "}", "]")  # (1/2n)
+            if (above.kind == "number" and not is_small) or not is_simple or is_apart:
                 raise self.error(
                     r"the reach of / is unclear. Write \frac{a}{b} c or \frac{a}{b c}", slash
                 )
@@ -221,7 +236,7 @@ class Expressions:
     def is_spaced(self, token: Token) -> bool:
         """Say whether the author typed a space before a token, other than to end a command."""
         before = re.sub(r"\\[A-Za-z]+ ", "", self.text[max(token.start - 20, 0) : token.start])
-        return bool(token.gap) or before[-1:].isspace()
+        return before[-1:].isspace()
 
     def is_at_operator(self) -> bool:
         """Say whether a sum, an integral, a limit or a differential starts here."""
@@ -243,7 +258,7 @@ class Expressions:
             items = [self.item()]
             while self.next.kind in (",", ";", ":", r"\mid", *BARS):
                 kind = self.take().kind
-                is_double = kind == r"\|" or (kind == "|" and self.accept("|"))
+                is_double = kind == r"\|" or (kind in ("|", r"\mid") and self.accept(kind))
                 separators += "‖" if is_double else "|" if kind == r"\mid" else kind
                 items.append(self.item())
             if opening == "{" and self.next.kind in (r"\over", r"\choose") and not separators:
@@ -281,6 +296,7 @@ class Expressions:
         """Read the rows of `cases`, after its opening."""
         rows = []
         while self.next.kind != r"\end":
+            self.accept("&")
             value, conditions = self.expression(), [TRUE]
             self.skip_words()
             if self.next.kind not in (r"\\", r"\end"):
@@ -302,7 +318,7 @@ class Expressions:
 
     def condition(self) -> Node:
         """Read a relation, or a list of values such as k = 1, 2, ..., n."""
-        found = self.statement()
+        found = bare(self.statement())
         values = list(found.args[1:])
         while found.text == "=" and self.next.kind == "," and self.is_value(values[-1]):
             self.take()
@@ -320,8 +336,9 @@ class Expressions:
 
     def skip_words(self) -> None:
         known = ("if", "for", "when", "and", "or", "otherwise", "else", "elsewhere", "o.w", "")
+        known += ("for all", "where", "o/w", "ow", "other", "others", "in other cases", "whenever")
         while self.next.kind in ("text", ",", "&", ".", ";", ":"):
-            if self.next.kind == "text" and self.next.text.strip(" .,;").lower() not in known:
+            if self.next.kind == "text" and self.next.text.strip(" .,;:()").lower() not in known:
                 raise self.error("this condition is in words. State it as a relation")
             self.take()
 
@@ -329,17 +346,22 @@ class Expressions:
         """Read the rows of a matrix, after its opening."""
         rows = []
         while not self.accept(r"\end"):
-            row = [self.expression()]
-            while self.accept("&") or (self.peek(1).kind == "&" and self.accept(",")):
-                self.accept("&")
-                row.append(self.expression())
-            self.accept(",", ".")
-            rows.append(Node("()", "[", tuple(row)))
+            rows.append([self.cell()])
+            while self.accept("&"):
+                rows[-1].append(self.cell())
             while self.next.kind != r"\end" and self.expect(r"\\").kind == self.next.kind:
                 pass
-        if not rows:
+        used = sorted({k for row in rows for k, cell in enumerate(row) if cell})
+        if not used:
             raise self.error("the matrix is empty. Give its entries")
-        return Node("matrix", "", tuple(rows))
+        blank = DOTS if any(DOTS in row for row in rows) else ZERO
+        filled = ([row[k] or blank for k in used if k < len(row)] for row in rows if any(row))
+        return Node("matrix", "", tuple(Node("()", "[", tuple(row)) for row in filled))
+
+    def cell(self) -> Node | None:
+        value = None if self.next.kind in ("&", r"\\", r"\end") else self.expression()
+        self.accept(",", ".")
+        return value
 
 
 def relation_sign(tokens: Sequence[Token], place: int) -> tuple[str, int]:
@@ -352,17 +374,16 @@ def relation_sign(tokens: Sequence[Token], place: int) -> tuple[str, int]:
         and (negated := "".join(t.kind for t in tokens[place + 1 : place + 2])) in _NOT
     ):
         return _NOT[negated], 2
-    if kind in (r"\overset", r"\underset"):
+    if kind == r"\overset":
         starts = [start for start, _ in outermost([*tokens[place + 1 :], Token("end", "", 0)])]
         if len(starts) > 2:
             note, sign = (tokens[place + 1 + a : place + 1 + b] for a, b in pairwise(starts[:3]))
             found = "".join(token.kind for token in sign if token.kind not in "{}")
             words = "".join(token.text for token in note).strip("{}").rstrip(".")
-            if found == "->" and all(token.kind != "->" for token in note):
+            if found == "->" and words and all(token.kind != "->" for token in note):
                 return r"\leadsto", 1 + starts[2]  # in law, in probability, ...
             if found in RELATIONS:
-                special = {"def": ":=", "Δ": ":=", "d": r"\asymp", "!": r"\asymp"}
-                return special.get(words, found) if found == "=" else found, 1 + starts[2]
+                return _NOTED.get(words, found) if found == "=" else found, 1 + starts[2]
     return "", 0
 
 

@@ -5,7 +5,8 @@ bars a size. Each reading needs evidence from the uses of the names in the whole
 is evidence for none, or for two, the formula is refused.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from itertools import pairwise
 
 from symgeom.algebra.latex.arrays import is_capital
@@ -26,6 +27,7 @@ from symgeom.algebra.latex.tree import (
     rewrite,
     walk,
 )
+from symgeom.algebra.latex.usage import Usage
 from symgeom.errors import InputError
 
 _DOTS = {ACCENTS[r"\dot"]: ONE, ACCENTS[r"\ddot"]: TWO}
@@ -33,15 +35,24 @@ _OPERATORS = "ADHLPTU"
 
 
 class Kinds(Superscripts):
-    """Reads the signs of one claim by the kinds of its names."""
+    """Reads the signs of one claim by the kinds of its names, once their superscripts are read."""
+
+    def __init__(self, trees: Sequence[Node], usage: Usage, known: Collection[Node] = ()) -> None:
+        self.printed = Superscripts(trees, usage, known)
+        super().__init__([rewrite(tree, self.named_by_superscript) for tree in trees], usage, known)
+
+    def named_by_superscript(self, tree: Node) -> Node | None:
+        with suppress(InputError):
+            return self.printed.superscript(tree)
+        return None
 
     def settled(self, tree: Node) -> Node:
         """Return a formula of the claim with these signs read, or raise `InputError`."""
         readers: dict[str, Callable[[Node], Node | None]] = {
-            "^": self.superscript,
             "T": self.transpose,
             "prime": self.prime,
-            "name": self.dotted,
+            "name": lambda part: self.dotted(part) or self.adjoint(part),
+            "()": self.interval,
             "apply": self.dotted,
             "call": self.size,
         }
@@ -51,7 +62,7 @@ class Kinds(Superscripts):
                 raise InputError(f"{meaning}.")
             return readers[part.kind](part) if part.kind in readers else None
 
-        return rewrite(tree, read)
+        return rewrite(rewrite(tree, self.printed.superscript), read)
 
     def transpose(self, tree: Node) -> Node | None:
         """Tell the transpose of xᵀy from the label of pᵀ = ... and from the power γᵀ."""
@@ -109,7 +120,12 @@ class Kinds(Superscripts):
             return True  # as in (a′, b′)′
         if self.is_point(prime):
             is_matrix = is_array and is_capital(base) and not self.is_vector(base)
-            return is_matrix and (self.is_term(prime) or prime not in self.arguments)
+            is_row = (
+                is_array
+                and any(prime in sides for sides in self.sides)
+                and any(map(self.after, self.of("prime")))
+            )
+            return is_row or (is_matrix and (self.is_term(prime) or prime not in self.arguments))
         if any(left.kind == "T" and right == prime for left, right in self.pairs):
             return False
         if is_array and (is_capital(base) or self.is_factor(prime) or prime not in self):
@@ -119,7 +135,11 @@ class Kinds(Superscripts):
         is_form = any(
             is_capital(p) or self.is_array(p) or p.text in (base.text, *"βθ") for p in names
         )
+        is_form |= is_capital(base) and bool(names) and any(map(self.is_array, self.free))
         is_paired = base.text != "y" and any(base in p.args for p in self.holders(prime, "*"))
+        is_paired &= not any(
+            p in q.args[1:] for p in self.holders(prime, "*") for q in self.of("/")
+        )
         return (is_form or is_paired) and base.text not in "fgh"
 
     def dotted(self, tree: Node) -> Node | None:
@@ -139,6 +159,27 @@ class Kinds(Superscripts):
                 r"the dot may be a derivative. Write \frac{d}{dt}, or declare the name."
             )
         return node("diff", node("apply", plain, *arguments), *arguments, order)
+
+    def adjoint(self, tree: Node) -> Node | None:
+        """Read the star of A*A or x*Ay as a transpose, which it is for real arrays."""
+        base = tree._replace(args=tree.args[:-1])
+        if tree not in (labelled(base, "star"), labelled(base, "dagger")) or self.usage.shape(tree):
+            return None
+        is_row = self.is_vector(base) and any(map(self.is_array, self.after(tree)))
+        is_gram = self.is_array(base) and ((tree, base) in self.pairs or (base, tree) in self.pairs)
+        if not (self.usage.shape(base) and is_row) and not is_gram:
+            return None
+        self.usage.guess(f"the star of {base.text[0]} is a transpose", r"Write \top")
+        return node("T", base)
+
+    def interval(self, tree: Node) -> Node | None:
+        """Read [a - d, a + d] as an interval, and not as a row."""
+        is_side = len(tree.args) == 2 and any(tree in sides for sides in self.sides)
+        if is_side and all(end.kind == "+" for end in tree.args):
+            low, high = (end.args for end in tree.args)
+            if low == (*high[:-1], node("neg", high[-1])):
+                return Node("apply", ",", (name("interval"), *tree.args))
+        return None
 
     def size(self, tree: Node) -> Node | None:
         """Read |S| as the size of a set, or as the determinant of a bold capital."""
@@ -189,7 +230,8 @@ class Kinds(Superscripts):
     def of_a_mark(self, marked: Node) -> Iterator[str]:
         """Yield what x⁺ or z̄ may be beside the plain name."""
         x = name(marked.text[0])
-        if marked == labelled(x, "plus") and x in self.values:
+        is_edge = not x.text.isascii() and labelled(x, "minus") in self  # λ₋ ≤ λ ≤ λ₊
+        if marked == labelled(x, "plus") and x in self.values and not is_edge:
             yield rf"{x.text}+ may be a positive part or an inverse. Declare it, or use \max"
         is_barred = marked == name(x.text + ACCENTS[r"\bar"]) and x in self.values
         if is_barred and (x.text in "zwζ" or call("abs", x) in self):
@@ -209,7 +251,8 @@ class Kinds(Superscripts):
         is_leading = self.counts[left] <= len(self.after(left))
         if left == name("δ") and is_leading and not self.is_coefficient(left, right):
             yield r"δ may be an increment. For a product write \delta \cdot x, or declare the name"
-        if left.text == head.text and {*left.args} ^ {*head.args} == {Node("label", "star")}:
+        is_starred = {*left.args} ^ {*head.args} == {Node("label", "star")}
+        if left.text == head.text and is_starred:
             yield f"{left.text}* may be a conjugate. Write |{left.text}|^2"
         is_function = head.text in ("fgφϕψΨ" * (not right.args) + "fgφϕψΨuh" * (head != right))
         is_marked = is_script_letter(left.text) or left.text[1:] == ACCENTS[r"\hat"]
@@ -225,8 +268,9 @@ class Kinds(Superscripts):
         """Say whether δx is one term among several, or δ is a number elsewhere in the paper."""
         terms = (terms for product in self.holders(delta, "*") for terms in self.sums_with(product))
         is_term = any(len(found) > 2 and x not in found for found in terms)
+        is_small = x.text[0] in "ϵεn" or delta in self.exponents  # no increment is written so
         is_apart = self.usage.outer is not None and delta in self.usage.outer.values
-        return is_apart or (is_term and len(self.after(delta)) == 1)
+        return is_small or is_apart or (is_term and len(self.after(delta)) == 1)
 
 
 def _repeated(tree: Node) -> set[Node]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from symgeom.algebra import vocabulary
-from symgeom.algebra.latex.spelling import ACCENTS, BOLD, LAW_NAMES, ORDERS
+from symgeom.algebra.latex.spelling import ACCENTS, LAW_NAMES, ORDERS
 from symgeom.algebra.latex.tree import (
     BINDERS,
     ONE,
@@ -65,9 +65,11 @@ def usual_function(value: Node, uses: Uses) -> Usual | None:
         raise InputError(
             r"this incomplete gamma function may be of several kinds. Write an integral."
         )
-    if (letter, mark, separators) == ("B", "", ";,"):
-        ratio = call("betainc", *args[1:], args[0])
-        return node("*", call("beta", *args[1:]), ratio), "the incomplete beta function"
+    if letter == "B" and not mark and separators in (";,", ",;"):
+        x, *pair = args if separators == ";," else (args[2], *args[:2])
+        return node(
+            "*", call("beta", *pair), call("betainc", *pair, x)
+        ), "the incomplete beta function"
     is_ordered = len(head.args) == 1 and head.args[0].kind != "label"
     if letter in ("Li", "LambertW") and is_ordered and not separators:
         pair = (*head.args, *args) if letter == "Li" else (*args, *head.args)
@@ -86,7 +88,7 @@ def usual_function(value: Node, uses: Uses) -> Usual | None:
 
 
 def _of_the_normal_law(value: Node, mark: str, uses: Uses) -> Iterator[Usual]:
-    (head, x, *params), separators = value.args, value.text
+    (head, x, *_), separators = value.args, value.text
     letter = head.text
     if (letter, mark, separators) == ("Φ", "inverse", ""):
         twice = call("erfcinv", node("*", TWO, x))
@@ -97,19 +99,6 @@ def _of_the_normal_law(value: Node, mark: str, uses: Uses) -> Iterator[Usual]:
     is_score &= not any(head in left.args for left in uses.named)
     if letter in "φϕ" and not (mark or separators) and (is_score or name("Φ") in uses.functions):
         yield call("normpdf", x), "normpdf"
-    has_params = letter in "𝒩NφϕΦ" and not mark and separators in (";,", "|,")
-    if has_params and not is_covariance(spread := params[1]):
-        scale = spread if letter in "φϕΦ" and spread.text == "σ" else call("sqrt", spread)
-        score = node("/", difference(x, params[0]), scale)
-        if letter == "Φ":
-            yield call("normcdf", score), "normcdf"
-        yield node("/", call("normpdf", score), scale), "normpdf" * (letter != "𝒩")
-
-
-def is_covariance(variance: Node) -> bool:
-    """Say whether the second parameter of a normal law is printed as a matrix is."""
-    is_marked = any(part.text[0] in "ΣΛΩΨICK" or BOLD in part.text for part in free(variance))
-    return is_marked or any(part.text in ("otimes", "diag") for part in walk(variance))
 
 
 def _is_the_authors(value: Node, uses: Uses) -> bool:
@@ -195,8 +184,10 @@ def is_euler(uses: Uses) -> bool:
     return "digamma" in uses.texts or (is_computed and uses.free <= {*map(name, "eπγ")})
 
 
-def kronecker(delta: Node) -> Node | None:
-    """Return δᵢⱼ as an indicator."""
+def kronecker(delta: Node, uses: Uses) -> Node | None:
+    """Return δᵢⱼ as an indicator, unless it is a term of a model for Yᵢⱼ."""
+    if any(name(letter, *delta.args) in uses for letter in "yYεϵ"):
+        return None
     counts = [index.kind == "name" and index.text in "ijklmn" for index in delta.args]
     is_primed = len(delta.args) == 2 and delta.args[1].text == delta.args[0].text + "′"
     is_kronecker = delta.text == "δ" and (counts == [True, True] or is_primed)

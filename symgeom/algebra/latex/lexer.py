@@ -4,6 +4,7 @@ import re
 import string
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from symgeom.algebra.latex import spelling
@@ -12,14 +13,14 @@ from symgeom.errors import InputError
 
 _PIECE = re.compile(
     r"""(?P<space>\s+|\\[a-z]*penalty\s*=?\s*-?\d+|\\displaybreak\s*\[\d\]|,(?=\s*\+)|(?<!\\)%.*
-    |\\(?:m?kern|[hm]skip)\s*-?[\d.]+\s*[a-z]{2})|`(?P<quoted>[^`]+)`
-    |\\\\(?:\*?\[\s*-?[\d.]+\s*[a-z]{2}\s*\])?
+    |\\(?:m?kern|[hm]skip)\s*-?(?:[\d.]+\s*[a-z]{2}|\\[a-z]+))|`(?P<quoted>[^`]+)`
+    |\\\\(?:\*?\[\s*-?(?:[\d.]+\s*[a-z]{2}|[\d.]*\\[a-z]+skip\w*)\s*\])?
     |\\(?P<edge>begin|end)\s*\{(?P<environment>[A-Za-z]+)\*?\}
-    |\\(?P<size>left|right|middle|[bB]igg?[lrm]?)(?![A-Za-z])\s*(?P<null>\.)?
+    |\\m?(?P<size>left|right|middle|[bB]igg?[lrm]?)(?![A-Za-z])\s*(?P<null>\.)?
     |(?P<overlay>\\(?:uncover|visible|alert|onslide|pause)(?![A-Za-z])(?:\s*<[-+\d,. ]*>)?)
     |(?P<command>\\(?:operatorname|tag|hspace)\s*\*|\\[A-Za-z]+|\\[\s\S])
     |(?P<number>[0-9]+(?:(?:\{,\}|\\,|,(?=0))[0-9]{3}(?![0-9]))*(?:(?:\.|\{,\})[0-9]+)?|\.[0-9]+)
-    |(?P<letters>[A-Za-z][A-Za-z0-9]*)|:=|=:|<=|>=|\.\.\.|.""",
+    |(?P<letters>[A-Za-z][A-Za-z0-9]*)|:=|=:|<[<=]|>[>=]|\.\.\.|(?<=\d)\.\.(?=\w)|.""",
     re.VERBOSE,
 )
 # What a word in italics looks like: capitals without a power, or a syllable.
@@ -44,11 +45,18 @@ _NUMBERED = re.compile(r"[A-Za-z]\d(?![\w.]|\s*[\^\\])")  # x1, as in a program
 _OPENING = re.compile(r"(^|[$,;&]|\\q?quad|\\\\|\\begin\s*\{\w+\*?\})\s*$")
 _ARGUMENT = re.compile(r"\s*(\(|\\left|\\frac)")
 _SCRIPT = re.compile(r"\s*[_^]")
+_TEXT = re.compile(r"(?:[^\s~\\]|\\[^\s,;:!])+")
+_OPTION = re.compile(r"\s*\[([^\]]*)\]|")
+_COMMAND = re.compile(r"\s*(\\[A-Za-z]+)|")
+# The kinds of the tokens outside brackets, in a name with its scripts.
+_SCRIPTED = re.compile(r"(letter|\S+ (letter|\{))( [_^] \S+| ')*")
 _SYLLABLE = re.compile(r"\s*(ar|ov|orr|r(?=\s*[(\[\\]))")
-_SWITCHES = (r"\rm", r"\sf", r"\tt", r"\it", r"\bf", r"\cal")
+_SWITCHES = (r"\rm", r"\sf", r"\tt", r"\it", r"\bf", r"\cal", r"\sc")
 _ARITY = dict.fromkeys(["^", "_", r"\sqrt", r"\substack", *ACCENTS], 1)
 _ARITY |= dict.fromkeys([r"\frac", r"\binom", r"\overset", r"\underset"], 2)
 _SIGNS = {*spelling.RELATIONS, *"+-/("}
+_AROUND_A_VALUE = {*spelling.RELATIONS, *"+-*/{}", ""} - {"~", r"\in", r"\notin"}
+_VALUES = ("letter", "number", r"\frac", *ACCENTS)
 _GROUPED = {"+", "-", "/", ",", r"\over", r"\choose"}
 _JOINTS = {r"\wedge": "and", r"\land": "and", r"\vee": "or", r"\lor": "or"}  # after a wide space
 _SIDED_BARS = {"|": "vert", r"\|": "Vert", "<": "angle", ">": "angle"}
@@ -56,6 +64,9 @@ _SIDED_BARS = {"|": "vert", r"\|": "Vert", "<": "angle", ">": "angle"}
 _PROSE = re.compile(
     "(?i)and|or|for|if|iff|where|with|when|as|otherwise|else|elsewhere|so|since|then|thus|hence"
 )
+
+
+_PHRASE = re.compile(rf"(?i)(?!({_PROSE.pattern[4:]}|by|in|on|is|such)\b)[\w\\#][\w\\# -]*")
 
 
 class Token(NamedTuple):
@@ -77,12 +88,33 @@ def tokenize(text: str, names: Collection[str] = (), claim: str = "") -> list[To
     `claim` is the LaTeX of the whole claim, if that has more than this text.
     """
     try:
-        return _without_idle_braces(_Lexer(text, names, claim or text).tokens(0, len(text)))
+        tokens = _Lexer(text, names, claim or text).tokens(0, len(text))
+        return list(_mended(without_idle_braces(tokens)))
     except RecursionError:
         raise InputError("the fonts of this formula are nested too deeply. Flatten it.") from None
 
 
-def _without_idle_braces(tokens: list[Token]) -> list[Token]:
+def _mended(tokens: list[Token]) -> Iterator[Token]:
+    """Add the signs that typists leave out around dots, and make a name of words between signs."""
+    kinds = ["", "", *(token.kind for token in tokens), ""]
+    for place, token in enumerate(tokens):
+        earlier, before, _, after = kinds[place : place + 4]
+        is_between = {before, after} <= _AROUND_A_VALUE and (before or after)
+        is_between = is_between and before != "}" and after != "{"
+        if token.kind == "text" and is_between and _PHRASE.fullmatch(token.text):
+            token = token._replace(kind="word", gap=0)
+        if token.kind != r"\dots":
+            yield token
+            continue
+        is_range = before == "number" and (earlier in (r"\{", "[", "=") or after == ",")
+        is_range &= earlier != "=" or (place > 2 and tokens[place - 3].text in "ijkt")
+        yield from [Token(",", ",", token.start)] * (is_range and after in (",", *_VALUES))
+        yield token
+        sign = "," if is_range else before
+        yield from [Token(sign, sign, token.start)] * (sign in (",", "+") and after in _VALUES)
+
+
+def without_idle_braces(tokens: list[Token]) -> list[Token]:
     """Drop braces that group nothing, as in ={}, {|}, {\\rm Var}(X) and {\\sum_i} x_i."""
     idle: set[int] = set()
     opened: list[tuple[int, bool]] = []
@@ -92,7 +124,9 @@ def _without_idle_braces(tokens: list[Token]) -> list[Token]:
         if kind == "}" and opened:
             start, is_argument = opened.pop()
             owed.pop()
-            if not is_argument and _are_idle(tokens, start, place):
+            inner = [tokens[k] for k in range(start + 1, place) if k not in idle]
+            before, after = tokens[max(start - 1, 0) : start], tokens[place + 1 : place + 9]
+            if not is_argument and _are_idle(before, inner, after):
                 idle |= {start, place}
             continue
         is_argument, owed[-1] = owed[-1] > 0, max(owed[-1] - (kind not in "[]"), 0)
@@ -103,19 +137,24 @@ def _without_idle_braces(tokens: list[Token]) -> list[Token]:
     return [token for place, token in enumerate(tokens) if place not in idle]
 
 
-def _are_idle(tokens: list[Token], start: int, end: int) -> bool:
-    inner = [token for _, token in outermost(tokens[start + 1 : end])]
-    if start and tokens[start - 1].text in spelling.FUNCTIONS:  # \log{x} y, but not \log{x}_i
-        return end - start == 2 and [token.kind for token in tokens[end + 1 : end + 2]] == ["_"]
-    if start and tokens[start - 1].kind == "=" and {",", r"\dots"} <= {t.kind for t in inner}:
-        return tokens[end - 1].kind not in BRACKETS.values()  # i = {1, ..., n}
-    if end - start <= 2:
-        return end - start == 2 or not any(t.kind in "^_" for t in tokens[end + 1 : end + 2])
-    is_open_call = (
-        any(t.text in spelling.FUNCTIONS for t in inner) and inner[-1].kind not in BRACKETS
-    )
-    has_script = any(token.kind in "^_'!" for token in tokens[end + 1 : end + 2])
-    return not (has_script or is_open_call or any(token.kind in _GROUPED for token in inner))
+def _are_idle(before: list[Token], group: list[Token], after: list[Token]) -> bool:
+    inner = [token for _, token in outermost(group)]
+    kinds, following = [token.kind for token in inner], after[0].kind if after else ""
+    if before and before[0].text in spelling.FUNCTIONS:  # \log{x} y, but not \log{x}_i
+        return not group or (len(group) == 1 and following == "_")
+    if before and before[0].kind == "=" and {",", r"\dots"} <= {*kinds}:
+        return group[-1].kind not in BRACKETS.values()  # i = {1, ..., n}
+    if (kinds or [following])[0] in ("^", "_"):  # x{}_i, but not the prescript of {}^n C_k
+        return any(token.kind in ("letter", "word", "}", ")") for token in before)
+    if len(group) < 2:
+        return True
+    if following in ("^", "_", "'"):  # {x_i}^2, but not {x^a}^b
+        is_name = _SCRIPTED.fullmatch(" ".join(kinds)) and kinds[0] in ("letter", *ACCENTS)
+        scripts = takewhile(lambda t: t.kind not in _SIGNS, (t for _, t in outermost(after)))
+        outer = {"^" if token.kind == "'" else token.kind for token in scripts}
+        return bool(is_name) and not outer & {*kinds} & {"^", "_"}
+    is_open_call = any(t.text in spelling.FUNCTIONS for t in inner) and kinds[-1] not in BRACKETS
+    return not (following == "!" or is_open_call or _GROUPED & {*kinds})
 
 
 def closing_brace(text: str, start: int) -> int:
@@ -162,14 +201,16 @@ class _Lexer:
             elif word in spelling.SPACES:
                 gap = max(gap, spelling.SPACES[word], DOUBLED * bool(gap))
             elif word in spelling.ANNOTATIONS:
-                place = self.argument(place, end)[2]
+                place = self.option(place, end)[2]
+                for _ in range(int(spelling.ANNOTATIONS[word])):
+                    place = self.argument(place, end)[2]
                 gap = WIDE if word == r"\hspace" else gap
             elif piece["overlay"] and not self.text.startswith("{", place):
                 pass
             elif is_wrapper and not (found and found[-1].kind in "^_"):
                 low, high, place = self.argument(place, end)
                 new = self.tokens(low, high)
-                if word.endswith("brace") and (note := _SCRIPT.match(self.text, place, end)):
+                if "brac" in word and (note := _SCRIPT.match(self.text, place, end)):
                     place = self.argument(note.end(), end)[2]
             elif whole := self.compound(
                 piece, word, end, not found or gap > 0 or found[-1].kind in _SIGNS
@@ -187,6 +228,9 @@ class _Lexer:
                 new = [Token("text", joint, start)]
             elif word == r"\mid" and (is_barred or (found and found[-1].text in ("log", "ln"))):
                 new, is_barred = [Token("|", "|", start)], not is_barred
+            elif word in ("^", "_") and _ends_in_a_relation(found):  # a note, as in =^{(a)}
+                low, high, place = self.argument(place, end)
+                new = [Token(r"\overset", word, start), *self.braced(low, high), found.pop()]
             elif word == "=" and found and found[-1].kind == ":":
                 found[-1] = found[-1]._replace(kind=":=", text=":=")
             elif piece["edge"]:
@@ -216,17 +260,31 @@ class _Lexer:
             for _ in range(3):
                 place = self.argument(place, end)[2]
             return self.tokens(low, high), place
-        if word not in (r"\xrightarrow", r"\underset"):
-            return None
-        low, high, place = self.argument(place, end)
-        note = [Token("{", "{", low), *self.tokens(low, high), Token("}", "}", high)]
         if word == r"\xrightarrow":
+            *below, place = self.option(place, end)
+            *above, place = self.argument(place, end)
+            note = self.braced(*above if self.tokens(*above) else below)
             return [Token(r"\overset", word, start), *note, Token("->", "->", start)], place
+        if word not in (r"\underset", r"\overset", r"\stackrel"):
+            return None
+        *span, place = self.argument(place, end)
         low, high, place = self.argument(place, end)
-        operator = self.tokens(low, high)
-        if operator and operator[-1].kind in ("word", r"\sum", r"\prod"):
-            return [*operator, Token("_", "_", start), *note], place
-        return [Token(word, word, start), *note, Token("{", "{", low), *operator, note[-1]], place
+        note, marked = self.braced(*span), self.braced(low, high)
+        if marked[-2].kind in ("word", r"\sum", r"\prod") and word == r"\underset":
+            return [*marked[1:-1], Token("_", "_", start), *note], place
+        is_remark = any(token.text == "×" or token.kind in ("text", "word") for token in note)
+        if is_remark and marked[1].kind not in spelling.RELATIONS:
+            return marked[1:-1], place
+        return [Token(r"\overset", word, start), *note, *marked], place
+
+    def braced(self, low: int, high: int) -> list[Token]:
+        return [Token("{", "{", low), *self.tokens(low, high), Token("}", "}", high)]
+
+    def option(self, place: int, end: int) -> tuple[int, int, int]:
+        """Return the span of an argument in square brackets, and where the text goes on."""
+        found = _OPTION.match(self.text, place, end)
+        assert found
+        return (*found.span(1), found.end())
 
     def close(self, found: list[Token], opening: int, is_null: bool, piece: re.Match[str]) -> str:
         """Pair a \\right with its \\left, where one of them is invisible. Return its side."""
@@ -305,14 +363,28 @@ class _Lexer:
             return False
         return not word[:2].isupper() or self.is_word(word, start)
 
+    def peeled(self, font: str, low: int, high: int) -> tuple[str, int, int] | None:
+        """Return the font and span within braces, a size or a second font that fill an argument."""
+        lead = _COMMAND.match(self.text, low, high)
+        assert lead
+        command, start = lead[1], lead.end()
+        if command == r"\boldmath":
+            return "bold", start, high
+        if command in spelling.LAYOUT or command == r"\hyperref":
+            return font, self.option(start, high)[2] if command == r"\hyperref" else start, high
+        inner = FONTS.get(command, "")
+        is_alike = inner == "text" or (inner == "upright" and font == "text") or inner == font
+        if not (is_alike or (not command and self.text[low:high].lstrip()[:1] == "{")):
+            return None
+        start, end, place = self.argument(start, high, command in _SWITCHES)
+        return None if self.text[place:high].strip() else (font, start, end)
+
     def styled(self, font: str, low: int, high: int) -> list[Token]:
         """Return the tokens of a font command's argument."""
         content = self.text[low:high]
-        word = re.sub(r"\\[,;:! ]|[\s~]|\\(?=arg\b|max\b|min\b)", "", content)
-        if inner_font := re.fullmatch(r"\s*(?:\\text[a-z]+\s*)?\{([^{}]*)\}\s*", content):
-            return self.styled(font, *(low + place for place in inner_font.span(1)))
-        if bold := re.fullmatch(r"\s*\\boldmath\s*\$([^$]*)\$\s*", content):
-            return self.styled("bold", *(low + place for place in bold.span(1)))
+        word = re.sub(r"\\[,;:! ]|[\s~]|\\(?=_|arg\b|max\b|min\b)", "", content)
+        if peeled := self.peeled(font, low, high):
+            return self.styled(*peeled)
         if _HYPERGEOMETRIC.fullmatch(content):
             return self.tokens(low, high)
         if font == "upright" and word == "W" and re.match(r"\}?\s*_\{?(0|-1|k)", self.text[high:]):
@@ -338,7 +410,7 @@ class _Lexer:
             if is_name and not is_apart:
                 return [Token("word", word, low)]
             if font == "text" or _PROSE.fullmatch(word) or re.fullmatch(r"[a-z.]+", word):
-                return [Token("text", " ".join(content.split()), low, WIDE)] if word else []
+                return [Token("text", " ".join(_TEXT.findall(content)), low, WIDE)] if word else []
             if stem := re.match(r"\s*([A-Za-z]{2,})\s*(?=[(^_,])", content):
                 start = low + stem.end()
                 if content[stem.end()] != ",":
@@ -358,7 +430,7 @@ class _Lexer:
                 for k in range(place, place + 1 + _length(inner[place + 1 :]))
             }
             inner = [
-                token._replace(kind="letter", text=token.text + BOLD)
+                token._replace(kind="letter", text=token.text.rstrip(BOLD) + BOLD)
                 if (token.kind == "letter" or word == "1") and place not in scripts
                 else token
                 for place, token in enumerate(inner)
@@ -366,6 +438,10 @@ class _Lexer:
         if len(inner) == 1 or all(token.kind == "letter" for token in inner):
             return inner
         return [Token("{", "{", low), *inner, Token("}", "}", high)]
+
+
+def _ends_in_a_relation(tokens: list[Token]) -> bool:
+    return len(tokens) > 1 and tokens[-1].kind in spelling.RELATIONS and tokens[-2].kind not in "^_"
 
 
 def _length(tokens: list[Token]) -> int:

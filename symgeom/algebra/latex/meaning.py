@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 
 from symgeom.algebra.latex import letters
+from symgeom.algebra.latex.arrays import operator_name
 from symgeom.algebra.latex.calculus import UNNAMED
+from symgeom.algebra.latex.densities import density
 from symgeom.algebra.latex.dots import ENDLESS
 from symgeom.algebra.latex.letters import PI, E
 from symgeom.algebra.latex.ranges import SIZE
@@ -53,8 +55,8 @@ class Meaning:
         self.has_arrays = (
             is_marked or any(map(self.is_array, trees)) or letters.has_identity(self.uses)
         )
-        stages = self.sizes, self.means, self.operators, self.dependents, self.functions, self.names
-        for stage in stages:
+        stages = self.entries, self.operators, self.sizes, self.means, self.dependents
+        for stage in (*stages, self.functions, self.names):
             if self.trees != list(self.uses.trees):
                 self.uses = Uses(self.trees)
             self.trees = [rewrite(tree, stage) for tree in self.trees]
@@ -68,9 +70,6 @@ class Meaning:
             self.conventions["what the dots stand for"] = ENDLESS
         if tree.kind in ("Sum", "Product") and tree.args[3] == SIZE:
             body, index = tree.args[:2]
-            is_other = body.kind == "cases" and body.args[1].args[1:] == (index,)
-            if is_other and body.args[1].text == "!=" and index in self.uses.free:
-                return body  # under i ≠ j, a j that stands outside the sum is fixed
             for part in walk(body):
                 for start in range(part.args.index(index) + 1) if index in part.args else ():
                     shape = self.usage.shape(part._replace(args=part.args[:start]))
@@ -108,7 +107,11 @@ class Meaning:
                 return ends[other]
         first = min(alike & indices | {index})
         capital = name(first.text.upper())
-        usual = next((size for size in (capital, *map(name, "nN")) if size in uses.free), name("n"))
+        sizes = (size for size in (capital, *map(name, "nN")) if size in uses.free)
+        usual = next(sizes, name("n"))
+        is_mean = any(usual in walk(part.args[1]) for part in uses.of("/")) or usual == capital
+        if usual in uses.free and first.text not in "ij" and not is_mean:
+            return capital
         is_stem = any(p.text == usual.text and p.args for p in uses.of("name"))
         is_script = uses.holders(usual, "name") and usual not in uses.values
         is_taken = usual in (*indices, *ends.values()) or first != min(
@@ -139,6 +142,15 @@ class Meaning:
         size = ends.pop()
         self.conventions[tree.text] = "the mean"
         return node("/", node("Sum", name(tree.text[:-1], index), index, ONE, size), size)
+
+    def entries(self, tree: Node) -> Node | None:
+        """Read p(i) as an entry, if p is declared as an array and i counts."""
+        if tree.kind != "apply" or len(self.usage.shape(tree.args[0])) != len(tree.args) - 1:
+            return None
+        head, *indices = tree.args
+        counters = {*map(name, "ij"), *(p.args[1] for p in self.uses.of("Sum", "Product"))}
+        is_entry = {*indices} <= counters - {name("t")} and not tree.text.strip(",")
+        return head._replace(args=(*head.args, *indices)) if is_entry else None
 
     def operators(self, tree: Node) -> Node | None:
         """Find the variable of [f]_a^b and (f)′."""
@@ -200,10 +212,19 @@ class Meaning:
         if tree.kind != "apply" or tree.args[0] not in self.printed:
             return None
         head, *args = tree.args
-        shapes = map(Sizes(args, self.usage, self.arrays).of, args) if self.has_arrays else ()
-        if any(arg.kind in ("relation", "dots") for arg in args) or any(shapes):
+        shapes = [*map(Sizes(args, self.usage, self.arrays).of, args)] if self.has_arrays else []
+        if any(arg.kind in ("relation", "dots") for arg in args):
             return None
-        meaning, word = letters.usual_function(tree, self.uses) or (None, "")
+        operator = operator_name(head)
+        if operator and (any(shapes) or (operator == "diag" and args[1:])):
+            return call(operator, *args)
+        if (head.text, len(args)) in (("hyp1f1", 3), ("hyp2f1", 4)) and not any(shapes):
+            return call(head.text, *args)
+        usual = density(tree, shapes, self.uses)
+        usual = usual or (None if any(shapes) else letters.usual_function(tree, self.uses))
+        meaning, word = usual or (None, "")
+        if word.endswith("density"):
+            self.usage.guess(f"{head.text} is {word}", "Write out its formula")
         if word:
             self.conventions[head.text[0] if word.startswith("norm") else head.text] = word
         if word.endswith("function") and not self.uses.free & {name("ν")}:
@@ -216,9 +237,9 @@ class Meaning:
         """Read the aₙ of lim aₙ as a function of n."""
         self.gaps.append(f"{part.text} depends on {tree.args[1].text} in a way that is not given")
         changes = {
-            p: Node("apply", "", (p._replace(args=()), *p.args))
+            p: _as_function(p)
             for p in free(tree.args[0])
-            if tree.args[1] in walk(*p.args)
+            if tree.args[1] in walk(*p.args) and p not in self.arrays
         }
         return tree._replace(args=(substitute(tree.args[0], changes), *tree.args[1:]))
 
@@ -242,13 +263,13 @@ class Meaning:
         head, *args = tree.args
         laws = {part.args[0].args for part in self.uses.of("moment")}
         is_event = args[0].kind in ("relation", "and", "or")
+        if head.text != "P" and self.is_function_value(tree):
+            return Node("apply", "", (head, *args))
         if head.text == "Cov" and not tree.text.split("|")[0]:  # that of one vector
             head = head._replace(text="Var")
             tree = tree._replace(args=(head, *args))
         is_pair = head.text in ("Cov", "Corr")
         fits = head.text == "P" or tree.text.split("|")[0] == "," * is_pair
-        if head.text == "E" and self.is_function_value(tree):
-            return Node("apply", "", (head, *args))
         law = "".join(label.text for label in head.args)
         if len(laws) > 1 or set(law) & set("~(|"):
             self.gaps.append("the law under a mean is not known. State it with ~, beside the claim")
@@ -273,6 +294,8 @@ class Meaning:
         holders = (p for p in self.uses.of("diff") if z in p.args[1:])
         if mean in walk(*holders) or node("neg", mean) in self.uses.exponents:
             return True
+        if mean.args[0].text == "Var" or self.is_array(z):
+            return False
         closed = dict.fromkeys(self.uses.of("moment", "Integral", "apply"), ONE)
         equations = (p.args for p in self.uses.of("relation") if mean in p.args)
         sides = (side for pair in equations for side in pair if side != z)
@@ -300,18 +323,25 @@ class Meaning:
         if tree == name("γ") and letters.is_euler(uses):
             self.conventions["γ"] = "Euler's constant"
             return Node("constant", "EulerGamma")
-        if delta := letters.kronecker(tree):
+        if delta := letters.kronecker(tree, uses):
             self.conventions["δ"] = "Kronecker's delta"
             return delta
         plain = tree._replace(text=tree.text.replace(BOLD, ""))
-        if plain.text in ("I", "1") and self.has_arrays and self.is_sized(tree):
-            return Node("eye" if plain.text == "I" else "ones", str(next(self.serial)), tree.args)
+        if plain.text in ("I", "Id", "1") and self.has_arrays and self.is_sized(tree):
+            return Node("ones" if plain.text == "1" else "eye", str(next(self.serial)), tree.args)
         return tree if plain in uses.free else plain
 
     def is_sized(self, letter: Node) -> bool:
         """Say whether I or 1 has at most a size below it, and does not count the terms of a sum."""
         is_size = len(letter.args) < 2 and not {*letter.args} & {ONE, *map(name, "ijkl")}
         return is_size and all(total.args[3] != letter for total in self.uses.of("Sum", "Product"))
+
+
+def _as_function(term: Node) -> Node:
+    """Return aₙ as a(n). Its labels stay with its name."""
+    labels = tuple(part for part in term.args if part.kind == "label")
+    indices = [part for part in term.args if part not in labels]
+    return Node("apply", "," * len(indices[1:]), (term._replace(args=labels), *indices))
 
 
 def _variable_of(tree: Node) -> Node:

@@ -14,6 +14,7 @@ from symgeom.algebra.latex.spelling import (
 from symgeom.algebra.latex.tree import (
     AT,
     DOTS,
+    MINUS_ONE,
     TWO,
     Node,
     bare,
@@ -26,6 +27,7 @@ from symgeom.algebra.latex.usage import FUNCTION_LETTERS
 
 OPENINGS = ("(", "[", r"\{")
 
+_VARIABLES = tuple("fghprstuvwxyzABEFHPQSUVWXYZΔθλμντφϕψω")  # that may follow a differential d
 _ROW = re.compile(r"\)\s*('|\^\s*\{?\s*(T|\\top|\\prime)\}?)\s*$")
 _INDICATORS = ("𝟙", "𝕀", "1" + BOLD, "I", "I" + BOLD, "χ", "δ")
 
@@ -53,6 +55,11 @@ class Names(Scripts):
         if len(tokens) == 1 and tokens[0].kind in ("letter", "word"):
             inner = name(tokens[0].text)
         elif (inner := bare(self.formula(tokens))).kind != "name":
+            if (
+                all(t.kind == "letter" and t.text.isascii() for t in tokens)
+                and self.next.kind == "_"
+            ):
+                return name("".join(t.text for t in tokens) + ACCENTS[token.kind])
             base = inner.args[0] if inner.kind == "^" and inner.args[1] == TWO else inner
             if base.kind == "name" and "hat" in token.kind:  # an estimate of σ²
                 return node("^", base._replace(text=base.text + ACCENTS[token.kind]), TWO)
@@ -81,7 +88,11 @@ class Names(Scripts):
         below, above = self.scripts()
         if head.text in _INDICATORS and (found := self.indicated(below)):
             return found
-        head = head._replace(args=head.args + self.indices(below) if below else head.args)
+        indices = self.indices(below) if below else ()
+        is_inverted = [t.text for t in above] == ["-", "1"] and len(self.usage.shape(head)) == 2
+        head, whole = head._replace(args=head.args + indices), head
+        if is_inverted and len(indices) == 2 and above[0].start < below[0].start:
+            return node("entry", node("^", whole, MINUS_ONE), *indices)
         order = self.derivative_order(head, above)
         if order is None:
             head, above = self.marked(head, above)
@@ -99,7 +110,8 @@ class Names(Scripts):
         """Return what a name may be here if it is no number, and how to write that."""
         is_followed = self.next.kind in ("letter", "word", *ACCENTS) and not self.is_differential()
         is_small = head == name("d") and is_followed and not above
-        if is_small and name("c") not in self.usage.numbers:
+        is_varying = self.next.text[:1] in _VARIABLES or self.next.kind in ACCENTS
+        if is_small and is_varying and name("c") not in self.usage.numbers:
             return r"a differential. For a product write d \cdot x"
         if head == name("Δ") and above and is_followed:
             return r"a difference of higher order. Write it out, write \cdot for a product"
@@ -127,7 +139,7 @@ class Names(Scripts):
             tree, separators = tree.args[0], "," * (len(tree.args[0].args) - 1)
         content, power = tree.args[0], "".join(part.text for part in above)
         is_raised = bool(above) and order is None and power != "-1"
-        is_likely = head in self.usage.functions or head.text in FUNCTION_LETTERS
+        is_likely = self.usage.is_applied(head) or head.text in FUNCTION_LETTERS
         is_likely |= opening.kind != "(" and (token.kind == "word" or head.text.isupper())  # L[f]
         is_slope = order and head.text in "fg" and not self.usage.declaration(head)
         applies: bool | None
@@ -141,7 +153,9 @@ class Names(Scripts):
         elif opening.kind == "[" and self.usage.shape(head) and content.kind == "name":
             return head._replace(args=(*head.args, content))
         elif (content.kind == "+" and head.text.isupper() and self.follows_a_row(token)) or (
-            not is_likely and len(head.text) < 3 and self.is_factor(opening, content, is_raised)
+            (not is_likely or "/" in power)
+            and len(head.text) < 3
+            and self.is_factor(opening, content, power * is_raised)
         ):
             applies = False
         else:
@@ -160,45 +174,55 @@ class Names(Scripts):
         if is_glued and "|" in separators and head.text in "abeimnou":
             raise self.error(r"the name of this function is unclear. Write \mathrm{Ga}", token)
         if power == "-1" and not (
-            head.text[0] in "ΣΩ" or (BOLD in head.text and head.text.isupper())
+            head.text[0] in "ΣΩΛ" or (BOLD in head.text and head.text.isupper())
         ):
             head, above = head._replace(args=(*head.args, Node("label", "inverse"))), []
         elif order is None and above and not re.fullmatch(r"-?[2-9](/\d)?|-?1/2|-1", power):
             is_counted = power in (*"kmnNαβθ",) and name(power) in self.usage.values
             is_power = head.text in "ΓΦ" or (head.text in "FGSfg" and is_counted)
-            if not is_power and len(head.text) == 1 and re.match(r"[-2-9nmkrpα\\]", power):
+            is_usual = re.match(r"[-2-9nmkrpα]|\\frac", power) and not separators
+            if (
+                not is_power
+                and len(head.text) == 1
+                and is_usual
+                and not (head.args and power in "kp")
+            ):
                 raise self.error("this may be a power or a label. Write f(x)^n, or f_n(x)", token)
             if not is_power:
                 head, above = head._replace(args=(*head.args, AT, *self.indices(above))), []
         value = Node("apply", separators, (head, *tree.args))
+        if [self.peek(k).kind for k in range(3)] == ["(", "letter", ")"] and not self.next.gap:
+            value = Node("apply", separators + ";", (*value.args, bare(self.bracket()[0])))
         return self.raised(value, above) if order is None else node("prime", value, order)
 
     def follows_a_row(self, token: Token) -> bool:
         """Say whether a name stands after a transposed bracket, as in (x - m)′ W (x - m)."""
         return bool(_ROW.search(self.text[max(token.start - 20, 0) : token.start]))
 
-    def is_factor(self, opening: Token, content: Node, is_raised: bool) -> bool:
+    def is_factor(self, opening: Token, content: Node, power: str) -> bool:
         """Say whether a bracket is one that a function seldom has, as in σ²(a + b) and a[b + c]."""
-        is_grouped = content.kind == "+" or (content.kind == "*" and self.next.kind == "^")
-        return (is_raised and is_grouped) or (opening.kind != "(" and content.kind != "name")
+        is_grouped = content.kind == "+" or (content.kind in "*/" and self.next.kind == "^")
+        return bool(power and is_grouped) or (opening.kind != "(" and content.kind != "name")
 
     def is_event(self, tokens: Sequence[Token]) -> bool:
         return any(t.kind in ("<", ">", "<=", ">=", "=", "!=", r"\in") for t in tokens)
 
     def indicator(self, tokens: Sequence[Token]) -> Node:
         event = bare(self.formula(tokens))
+        event = node("and", *event.args) if event.kind == "()" else event
         return event if event.text == "indicator" else call("indicator", event)
 
     def indicated(self, below: Sequence[Token]) -> Node | None:
         """Read what follows the sign of an indicator, if it is an event."""
         if self.is_event(below):
             return self.indicator(below)
-        if below and below[0].kind in "([" and self.next.kind == "(":  # of an interval, at a point
+        is_interval = below and below[0].kind in "([" and any(t.kind in ",;" for t in below)
+        if is_interval and self.next.kind == "(":
             ends = [t._replace(kind=",") if t.kind == ";" else t for t in below]
             return call("indicator", relation(bare(self.bracket()[0]), r"\in", self.formula(ends)))
         if not below and self.next.kind in OPENINGS:
             start, (tree, separators) = self.index, self.bracket()
-            if tree.args[0].kind in ("relation", "and") and not separators:
-                return call("indicator", *tree.args)
+            if {p.kind for p in tree.args} <= {"relation", "and"} and not separators.strip(",;"):
+                return call("indicator", node("and", *tree.args))
             self.index = start
         return None

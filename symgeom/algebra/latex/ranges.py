@@ -1,7 +1,6 @@
 """Spell out what print abbreviates: the range of a sum, a run of dots, a set, a prime."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
 
 from symgeom.algebra.latex.dots import ELLIPSES, without_dots
 from symgeom.algebra.latex.spelling import BOLD
@@ -24,19 +23,24 @@ from symgeom.algebra.latex.tree import (
 )
 from symgeom.errors import InputError
 
+Names = frozenset[Node]
+
 #: The upper end of a sum that names none.
 SIZE = Node("size")
 
 _SIGNED = {"plus": ">", "plusplus": ">", "gt0": ">", "ge0": ">=", "minus": "<"}
 
 
-def spelled_out(tree: Node, bound: frozenset[Node] = frozenset()) -> Node:
-    """Return a tree in which each sum has a variable and two ends. `bound` are outer indices."""
+def spelled_out(tree: Node, bound: Names = frozenset(), outside: Names = frozenset()) -> Node:
+    """Return a tree in which each sum has a variable and two ends.
+
+    `bound` are the indices of outer sums, and `outside` the names that stand outside all sums.
+    """
     if tree.kind == "ranged":
-        return spelled_out(_ranged(tree, bound), bound)
+        return spelled_out(_ranged(tree, bound, outside), bound, outside)
     if tree.kind in ("Sum", "Product"):
         bound |= {tree.args[1]}
-    tree = tree._replace(args=tuple(spelled_out(arg, bound) for arg in tree.args))
+    tree = tree._replace(args=tuple(spelled_out(arg, bound, outside) for arg in tree.args))
     if tree.kind == "name":
         return tree._replace(args=tuple(i for part in tree.args for i in _as_indices(part, bound)))
     if tree.kind in ("+", "*") and any(term in ELLIPSES for term in tree.args):
@@ -57,7 +61,7 @@ def spelled_out(tree: Node, bound: frozenset[Node] = frozenset()) -> Node:
     return tree
 
 
-def _as_indices(part: Node, bound: frozenset[Node]) -> list[Node]:
+def _as_indices(part: Node, bound: Names) -> list[Node]:
     """Split a subscript that looks like a word, if sums bind its first letter or all the others."""
     letters = [*map(name, part.text)] if part.kind == "label" else []
     is_led = len(letters) == 3 and letters[0] in bound and not {*part.text[1:]} & {*"aeioun"}
@@ -108,6 +112,7 @@ def as_limit(statement: Node, beside: Iterable[Node]) -> Node:
     body, value = statement.args
     lost = free(body) - free(value)
     counts = {part for part in lost if part.text in "hkmnNtTxε" and not part.args}
+    counts |= lost if free(value) - free(body) else set()  # d/n → γ
     large = [relation(n, "->", INFINITY) for n in map(name, "nN") if counts == {n}]
     for arrow in [*beside, *large]:
         if arrow.kind == "relation" and arrow.text == "->" and arrow.args[0] in free(body):
@@ -135,7 +140,7 @@ def _ends(region: Node) -> tuple[Node, Node]:
     return unknown(f"start of {spelling}"), unknown(f"end of {spelling}")
 
 
-def _ranged(tree: Node, bound: frozenset[Node]) -> Node:
+def _ranged(tree: Node, bound: Names, outside: Names) -> Node:
     """Read Σᵢ, Σ over i < j, Σ over a set and the like."""
     body, under, *upper = tree.args
     if DOTS in under.args and under.args[0].text == "=":  # i = 1, ..., n
@@ -148,7 +153,8 @@ def _ranged(tree: Node, bound: frozenset[Node]) -> Node:
             body = node("Sum", body, index, ZERO, under.args[0].args[1])
         return body
     conditions = tuple(_without_bars(under.args))
-    indices = _indices(body, conditions, bound, upper)
+    heads = conditions[: int(under.text)] if under.text else conditions
+    indices = _indices(body, heads, bound, outside, upper)
     if tree.text not in ("Sum", "Product"):
         if not conditions:
             return node("apply", name(tree.text), body)
@@ -224,7 +230,7 @@ def _without_bars(conditions: Sequence[Node]) -> Iterator[Node]:
 
 
 def _indices(
-    body: Node, conditions: Sequence[Node], bound: frozenset[Node], upper: Sequence[Node]
+    body: Node, conditions: Sequence[Node], bound: Names, outside: Names, upper: Sequence[Node]
 ) -> list[Node]:
     if all(part.kind == "number" for part in conditions):
         used = {index for part in free(body) for index in part.args}
@@ -236,7 +242,9 @@ def _indices(
         return letters if len(letters) == 1 else []
     found: list[Node] = []
     has_start = any(part.text == "=" for part in conditions)
-    for before, part in pairwise([TRUE, *conditions]):
+    for before, part, after in zip(
+        [TRUE, *conditions], conditions, [*conditions[1:], TRUE], strict=False
+    ):
         sides = [bare(side) for side in part.args] if part.kind == "relation" else [part]
         if part.kind == "*":
             sides = list(part.args)
@@ -245,12 +253,16 @@ def _indices(
                 sides
             )
             is_pair |= sides[1] == name(sides[0].text + "′") and part.text == "<"
+            is_pair |= part.text in ("<", "!=") and _index_one_name(body, *sides)
             is_pair &= not (has_start or (sides[0] in free(body) and sides[1] not in free(body)))
             if has_start and part.text != "=" and {*sides} & {*found}:  # the i ≠ j after i = 1
                 continue
             is_chained = before.args[1:] == part.args[:1] and not (is_pair and part.text in "<=")
-            if sides[0].kind == "name" and not is_pair:
-                sides = sides[: not is_chained]
+            is_end = part.args[1:] == after.args[:1] and after.text[0] == part.text[0] != "="
+            if (is_chained or is_end) and not is_pair:  # in a < k < b, only k is an index
+                sides = sides[1:] if is_end else []
+            elif sides[0].kind == "name" and not is_pair:
+                sides = sides[:1]
             elif sides[0].kind != "name":
                 sides = sides[1:] if part.text in ("<", "<=") else list(sides[0].args)
         if part.kind == "relation" and not upper and part.text != r"\in":  # the i of tᵢ ≤ t
@@ -258,9 +270,17 @@ def _indices(
                 i for side in sides for i in side.args if side.kind == "name" and i.kind == "name"
             ]
             sides = [i for i in inner[:1] if i not in bound] or ([] if found and inner else sides)
-        outer = bound if part.kind == "relation" and len(sides) > 1 else ()
-        found += [side for side in sides if side.kind == "name" and side not in (*found, *outer)]
+        if part.kind == "relation" and len(sides) > 1:
+            sides = [side for side in sides if side not in bound]
+            sides = [side for side in sides if side not in outside] or sides
+        found += [side for side in sides if side.kind == "name" and side not in found]
     return found
+
+
+def _index_one_name(body: Node, *letters: Node) -> bool:
+    """Say whether each of some letters is a subscript of one name, as s and t are in xₛxₜ."""
+    stems = ({p.text for p in walk(body) if p.kind == "name" and x in p.args} for x in letters)
+    return bool(set.intersection(*stems))
 
 
 def _members(region: Node) -> tuple[Node, Node]:

@@ -58,6 +58,10 @@ class Reader(Names):
             variable = self.factor()
             return Node("differential", "", (bare(variable),))
         if kind in (*BARS, r"\lvert", r"\lVert", r"\lfloor", r"\lceil"):
+            self.take()
+            if (found := self.count()) and self.expect("|", r"\rvert"):
+                return found
+            self.index -= 1
             return self.enclosed()
         if token.text in _AS_SERIES and self.peek(1).kind == "_" and self.peek(4).kind == "=":
             return self.series(self.take()._replace(kind=_AS_SERIES[token.text]))
@@ -86,11 +90,18 @@ class Reader(Names):
             return call("binomial", self.formula(self.argument()), self.formula(self.argument()))
         if kind == r"\begin":
             return self.environment(token)
+        if kind == r"\#":
+            return self.count() or node("apply", name("size"), self.factor())
         if kind == "end" or not (kind.startswith("\\") or kind == "text"):
             place = "at the end" if kind == "end" else f"before '{token.text}'"
             raise self.error(f"a value is missing {place}. Add a number or a name", token)
         self.index -= 1
         raise self.error(f"'{token.text}' has no meaning here. Write the formula without it")
+
+    def count(self) -> Node | None:
+        """Read {i : conditions} as the number of its members."""
+        found = self.builder()
+        return found and Node("ranged", "Sum", (ONE, found[1]))
 
     def environment(self, token: Token) -> Node:
         with self.nested():
@@ -104,6 +115,10 @@ class Reader(Names):
         token, is_set = self.next, self.index and self.peek(-1).kind == r"\in"
         tree, separators = self.bracket()
         if token.kind == r"\langle":
+            if separators in (",", "|") and self.next.kind == "_":
+                below = self.subscript()
+                if "".join(token.text for token in below) not in ("F", "2"):
+                    return Node("apply", ",,", (name("inner"), *tree.args, name(label(below).text)))
             if separators in (",", "|"):
                 return call("dot", *tree.args)
             return _moment("E", tree.args, separators, self.subscript())
@@ -116,6 +131,8 @@ class Reader(Names):
         if token.kind == "{" and not separators:
             (content,) = tree.args
             return content if content.kind not in ("+", "*", "neg") else tree
+        if found := self.array(tree):
+            return found
         kinds = [self.next.kind]
         if token.kind == "[" and kinds in (["_"], ["^"]):
             start = self.index
@@ -134,6 +151,16 @@ class Reader(Names):
         if is_called and any(not self.usage.declaration(f) for f in free(tree) & functions):
             return self.combination(tree, functions | {name("h")}, token)
         return bare(tree) if bare(tree).kind == "matrix" else tree
+
+    def array(self, bracket: Node) -> Node | None:
+        """Read [aᵢⱼ] with its sizes or ranges below it."""
+        start, (below, _) = self.index, self.scripts()
+        indices = {index for p in walk(bracket) if p.kind == "name" for index in p.args}
+        is_ranged = any(token.kind in ("=", r"\in") for token in below)
+        if any(t.text == "×" for t in below) or (is_ranged and name(below[0].text) in indices):
+            return Node("apply", "," * len(bracket.args[1:]), (name("array"), *bracket.args))
+        self.index = start
+        return None
 
     def combination(self, tree: Node, functions: set[Node], token: Token) -> Node:
         """Read the point after (f + g), (fg)′ or (f ∘ g), and put it into each function."""
@@ -156,25 +183,39 @@ class Reader(Names):
             return call("factorial2" if self.accept("!") else "factorial", base)
         below, above = self.scripts()
         mark = "".join(part.text for part in below)
-        is_of_array = base.text == "abs" and any(map(self.usage.shape, base.args))  # |x|₁
-        if below and (base.text == "norm" or (is_of_array and mark in ("1", "2", "F"))):
-            base = call("norm", *base.args, self.formula(below))
+        is_of_array = base.text == "abs" and mark in ("1", "2", "F", r"\infty")  # |x|₁
+        if below and (base.text == "norm" or is_of_array):
+            order = Node("constant", mark) if mark in ("F", "op") else self.formula(below)
+            base = call("norm", *base.args, order)
         elif mark == "+":
             base = call("max", bare(base), ZERO)
         elif base == ONE and below:
             is_event = self.is_event(below)
             base = self.indicator(below) if is_event else name("1" + BOLD, *self.indices(below))
-        elif (base == ZERO and below) or (base.text == "dot" and mark in ("F", "2")):
-            pass
+        elif base == ZERO:  # its size and its transpose say nothing
+            above = above[not above or above[0].text in ("T", r"\top", "'") :]
         elif below and base.kind == "name":
             base = base._replace(args=base.args + self.indices(below))
+        elif below and [part.text for part in above] == ["-", "1"]:
+            return node("entry", self.raised(base, above), *self.indices(below))
         elif below:
             base = node("entry", base, *self.indices(below))
         if [part.kind for part in above] == ["+"] and base.kind == "()":
-            if any(part.kind == "T" or BOLD in part.text for part in walk(base)):
-                raise self.error("+ may mark a pseudo-inverse. Write (A^T A)^{-1} A^T")
-            return call("max", bare(base), ZERO)
+            is_inverse = self.is_matrix(bare(base))
+            return (
+                node("apply", name("dagger"), base) if is_inverse else call("max", bare(base), ZERO)
+            )
         return self.raised(*self.marked(base, above) if base.kind == "name" else (base, above))
+
+    def is_matrix(self, tree: Node) -> bool:
+        """Say whether a formula has a term that is printed as a matrix is, such as AᵀA."""
+        if tree.kind in ("+", "neg"):
+            return any(map(self.is_matrix, tree.args))
+        last = tree.args[-1] if tree.kind == "*" else tree
+        last = last.args[0] if last.kind in ("T", "prime") else last
+        is_marked = any(p.kind in ("T", "prime") or BOLD in p.text for p in walk(tree))
+        is_capital = last.kind == "name" and last.text[0].isupper()
+        return len(self.usage.shape(last)) == 2 or (is_capital and is_marked)
 
     def named(self) -> Node:
         token = self.next
@@ -184,7 +225,7 @@ class Reader(Names):
                 return self.series(self.take()._replace(text="arg" + self.peek(-1).text))
             if token.text == "lim":
                 return self.limit(self.take())
-            if token.text in _EXTREMA and (self.peek(1).kind == "_" or token.text not in FUNCTIONS):
+            if token.text in _EXTREMA and self.is_over_a_range():
                 return self.series(self.take())
             if token.text in UNCOMPUTED and self.peek(1).kind in ("letter", "{", *ACCENTS):
                 return node("apply", name(self.take().text), self.bare_argument(token))
@@ -193,6 +234,13 @@ class Reader(Names):
         if token.text in ("E", "P") and self.is_moment():
             return self.function(self.take().text, token)
         return self.name_or_value()
+
+    def is_over_a_range(self) -> bool:
+        """Say whether the max or the like here runs over a range, and not over its arguments."""
+        start, token = self.index, self.take()
+        is_ranged = token.text not in FUNCTIONS or self.next.kind == "_" or self.builder()
+        self.index = start
+        return bool(is_ranged)
 
     def is_moment(self) -> bool:
         """Say whether the E or P here is a mean or a probability, and not a name."""
@@ -258,6 +306,10 @@ class Reader(Names):
         is_open = (
             content.kind not in ("name", "number") if function == "log" else content.kind == "+"
         )
+        if following.kind == "^" and function == "E" and is_open and tree.text[0] == "(":
+            self.usage.guess("the power is inside E", "Add brackets")
+            self.index = start
+            return [self.factor()], ""
         if following.kind == "^" and function in ("log", "E") and is_open:
             raise self.error(
                 f"the power may be inside or outside {token.text}. Add brackets", token
@@ -274,6 +326,9 @@ class Reader(Names):
             start, factor, seen = self.index, self.factor(), free(node("*", *factors))
             if factor.args[:1] == (name("e"),) and FUNCTIONS.get(token.text) not in ("log", "E"):
                 self.index = start  # sin x eˣ
+                break
+            if self.tokens[start].kind in OPENINGS and factors[-1].kind == "apply":
+                self.index = start  # log p(x) (r - b)
                 break
             if factor.text == "indicator" and FUNCTIONS.get(token.text) == "E":
                 factors.append(factor)

@@ -23,6 +23,7 @@ from symgeom.algebra.latex.tree import (
     name,
     node,
     number,
+    walk,
 )
 from symgeom.errors import InputError
 
@@ -55,6 +56,13 @@ class Scripts(Calculus):
         if texts[:-1] in ([], ["-"]) and self.is_transpose(base, above[-1]):
             operand = node("^", base, MINUS_ONE) if texts[:-1] else base
             return Node("T", "T" * (above[-1].kind == "letter"), (operand,))
+        is_letter = texts[-1] == "T" and not any(BOLD in p.text for p in walk(base))
+        is_last = texts[-1] == r"\top" or (texts[-1] in "'T" and above[-2:][0].kind == "number")
+        if is_last and not is_letter:  # the transpose of x⁰ or of A^{1/2}
+            return node("T", self.raised(base, above[:-1]))
+        if texts == ["-"]:  # a generalised inverse, or a negative part
+            is_matrix = any(part.kind in ("T", "prime") for part in walk(base))
+            return node("apply", name("dagger"), base) if is_matrix else self.formula(above)
         if texts in ([r"\dagger"], ["*"], [r"\star"]):
             return node("apply", name(MARKS[texts[0]]), base)
         if texts == [r"\circ"]:
@@ -107,23 +115,33 @@ class Scripts(Calculus):
         if run := _INDICES.fullmatch(pattern):
             pieces = (part[slice(*run.span(k))] for k in (1, 2, 3) if run[k])
             return [bare(self.formula(p)) if p[1:] else name(p[0].text) for p in pieces]
-        is_multiple = kinds == {"letter", "number"} and letters[0] in "23456789"
+        is_multiple = pattern == "1a" and letters[0] in "23456789"
+        is_multiple = is_multiple and (letters[-1].islower() or letters[-1] in "JKMNT")
         is_multiple = is_multiple and not re.search(r"_\s*\{\s*[01]\s*[a-z]\}", self.text)
-        is_dotted = "*" in kinds and not {*"×^"} & {*letters}
+        is_dotted = "*" in kinds and not {*"×^_"} & {*letters}
         is_total = letters[:1] == "+" or is_dotted  # as in n₊ⱼ
         is_plain = kinds <= {"letter", "number"} or is_total
-        if is_multiple or not (is_plain or kinds & {"word", "text"}):
+        if is_multiple or "_" in kinds or not (is_plain or kinds & {"word", "text"}):
             with suppress(InputError):
                 index = bare(self.formula(part))
                 if index.kind == "*" and not index.text.strip() and index.args[0].kind != "number":
                     return list(index.args)  # indices side by side
                 if index.kind not in ("relation", "and", "()", "apply"):
                     return [index]
-        # Each letter stays a name, so that a sum can bind it.
-        leaves = {"letter": "name", "number": "number"}
-        dots = (t._replace(kind=r"\bullet") if t.kind in "*." and part[1:] else t for t in part)
-        kept = (token for token in dots if token.kind not in "{}()_")
-        return [Node(leaves[t.kind], t.text) if t.kind in leaves else label([t]) for t in kept]
+        return list(self.within(part, self.pieces).args)
+
+    def pieces(self) -> Node:
+        """Read a subscript that is no formula. Its letters stay names, so that sums bind them."""
+        found, is_alone = [], self.peek(1).kind == "end"
+        while (token := self.next).kind != "end":
+            if token.kind == "letter" and self.peek(1).kind == "_":
+                found.append(self.variable())
+            elif self.take().kind in ("letter", "number"):
+                found.append(number(token.text) if token.kind == "number" else name(token.text))
+            elif token.kind not in "{}":
+                is_dot = token.kind in "*." and not (is_alone or self.peek(-2).kind in "^_")
+                found.append(label([token._replace(kind=r"\bullet") if is_dot else token]))
+        return node("()", *found)
 
     def derivative_order(self, head: Node, above: Sequence[Token]) -> Node | None:
         """Return the order that primes or a bracketed superscript give before an argument."""
@@ -151,7 +169,8 @@ class Scripts(Calculus):
         if texts[:2] == ["2", "("] and any(iterates):  # the square σ²⁽ᵗ⁾
             return self.marked(head, [*above[1:], above[0]])
         kinds = [part.kind for part in above]
-        if not above or head == name("e") or kinds[0] == r"\dagger":
+        is_matrix = head.text[0].isupper() and self.next.kind != "("
+        if not above or head == name("e") or (kinds[0] == r"\dagger" and is_matrix):
             return head, above
         if texts == ["H"] and self.starts_factor() and self.next.kind != "(":
             raise self.error(r"H may be a conjugate transpose. For real arrays, write \top")
@@ -159,7 +178,7 @@ class Scripts(Calculus):
             return head._replace(args=(*head.args, label(above))), []
         if any(token.kind in (",", ":") for _, token in outermost(above)):
             inner, rest = above, []
-        elif kinds[0] in ("*", r"\star"):
+        elif kinds[0] in ("*", r"\star", r"\dagger"):
             return head._replace(args=(*head.args, label(above[:1]))), above[1:]
         elif kinds[0] == "[" and "]" in kinds[:5] and kinds[-1] in ("]", "'", r"\top"):
             inner, rest = above[1 : kinds.index("]")], above[kinds.index("]") + 1 :]
@@ -182,6 +201,7 @@ class Scripts(Calculus):
             or {*kinds} <= MARKS.keys()
             or kinds in (["letter", "number"], ["letter", "*"], ["letter", "number", "*"])
             or (head.text.isupper() and texts == ["c"])
+            or kinds in ([r"\uparrow"], [r"\downarrow"], [r"\sharp"], [r"\flat"], [r"\#"])
             or (head.text == "χ" and texts == ["2"] and self.next.kind == "(")
         )
 
@@ -189,7 +209,7 @@ class Scripts(Calculus):
         """Say whether a bracket above a name holds an index, as in x⁽ᵏ⁺¹⁾, and not a power."""
         if [part.text for part in rest] not in ([], ["T"], [r"\top"], ["'"], ["2"]):
             return False
-        is_shift = len(inner) == 3 and inner[0].text in "ijklℓmrst" and inner[2].text == "1"
+        is_shift = len(inner) == 3 and inner[0].text in "ijklℓmnrst" and inner[2].text == "1"
         is_plain = not {"+", "-", "/", r"\frac", "^"} & {part.kind for part in inner}
         is_counted = is_known or is_plain or (is_shift and not _OF_CHANCES.search(self.text))
         return is_counted and not _BRACKETED_POWER.search(self.text)

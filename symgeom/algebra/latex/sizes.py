@@ -1,6 +1,6 @@
 """The shape of each part of a formula. Sizes that are not given follow from products and sums."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 
 from symgeom.algebra.latex.spelling import NORMAL_LAWS, ORDERS
@@ -10,13 +10,17 @@ from symgeom.algebra.latex.usage import Usage
 #: Rows and columns, or nothing for a number. A size that starts with ? is still to be found.
 Shape = tuple[str, ...]
 
-_OF_SQUARES = ("det", "tr", "abs")
+_OF_SQUARES = ("det", "tr", "abs", "lambda_min", "lambda_max")
+_OPERATORS = ("diag", "vec", "kron", "hadamard")
 _TO_NUMBERS = (*_OF_SQUARES, "norm", "dot", "indicator", "max", "min", "logsumexp")
+_TO_NUMBERS += ("rank", "sigma_min", "sigma_max")
 _LIKE_THE_FIRST = ("()", "neg", "/", "^", "Sum", "Product", "Integral", "Limit", "Subs", "cases")
 
 
 def key(tree: Node) -> Node:
     """Return what a shape is noted for: a name, or all the values of a function."""
+    if tree[:2] == ("call", "diag"):
+        return Node("apply", "diag")
     return Node("apply", tree.args[0].text) if tree.kind == "apply" and tree.args else tree
 
 
@@ -32,6 +36,7 @@ class Sizes:
         self.equal: dict[str, str] = {}
         self.shapes: dict[Node, Shape] = {}
         self.names: dict[str, str] = {}
+        self.composed: dict[str, tuple[str, ...]] = {}  # + or *, and the sizes that it joins
         self.misfits: list[Node] = []
         self.serial = count(1)
         for tree in trees:
@@ -43,6 +48,11 @@ class Sizes:
     def size(self, size: str) -> str:
         """Return a size as plain text. One that nothing fixes gets a name of its own."""
         size = self.find(size)
+        if size in self.composed:
+            sign, *parts = self.composed[size]
+            return sign.join(
+                f"({s})" if "+" in s and sign == "*" else s for s in map(self.size, parts)
+            )
         if size.startswith("?ones"):  # a claim seldom has vectors of ones in two lengths
             size = next(
                 (
@@ -59,8 +69,54 @@ class Sizes:
     def unify(self, first: Shape, second: Shape) -> None:
         for a, b in zip(first, second, strict=False):
             a, b = sorted((self.find(a), self.find(b)), key=lambda size: size[0] != "?")
-            if a != b and a.startswith("?") and b != "1":  # a matrix never shrinks to a vector
-                self.equal[a] = b
+            left, right = (self.composed.get(size, ()) for size in (a, b))
+            if a != b and left[:1] == right[:1] and len(left) == len(right):
+                self.unify(left[1:], right[1:])
+            if a.startswith("?") and b != "1" and not self.holds(b, a):
+                self.equal[a] = b  # a matrix never shrinks to a vector
+
+    def holds(self, size: str, part: str) -> bool:
+        parts = self.composed.get(size := self.find(size), ())[1:]
+        return size == part or any(self.holds(other, part) for other in parts)
+
+    def joined(self, sign: str, *sizes: str) -> str:
+        """Return the sum or the product of sizes."""
+        parts = [size for size in sizes if (sign, size) != ("*", "1")] or ["1"]
+        if len(parts) == 1 or {*parts} == {"1"}:
+            return parts[0] if len(parts) == 1 else str(len(parts))
+        self.composed[label := sign + "".join(f"({part})" for part in parts)] = (sign, *parts)
+        return label
+
+    def of_blocks(self, rows: Sequence[Sequence[Node]]) -> Shape:
+        """Return the shape of rows of blocks, in which a number is 1 × 1 and 0 fits anywhere."""
+        if not any(self.of(block) for row in rows for block in row):
+            return str(len(rows)), str(len(rows[0]))
+        shape = []
+        for axis, lines in enumerate((rows, list(zip(*rows, strict=False)))):
+            sizes = [
+                [(self.of(x) or "11")[axis] for x in line if bare(x) != ZERO] for line in lines
+            ]
+            for line in sizes:
+                self.unify(tuple(line), tuple(line[1:]))
+            shape.append(self.joined("+", *(line[0] if line else "1" for line in sizes)))
+        return tuple(shape)
+
+    def of_operator(self, tree: Node, shapes: list[Shape]) -> Shape:
+        """Return the shape of diag, vec, ⊗ or ⊙. diag A is a matrix, unless only a column fits."""
+        word, (first, *others) = tree.text, shapes
+        if word == "diag" and others:
+            return tuple(self.joined("+", *axis) for axis in zip(*shapes, strict=True))
+        if word == "diag" and "1" in first:
+            return (first[first[0] == "1"],) * 2
+        if word == "diag":
+            self.unify(first[:1], first[1:])
+            return (first[0], "1") if "1" in self.arrays.get(key(tree), ()) else first
+        if word == "vec":
+            return self.joined("*", *first[::-1]), "1"
+        if word == "kron":
+            return tuple(self.joined("*", *axis) for axis in zip(*shapes, strict=True))
+        self.unify(first, shapes[-1])
+        return first
 
     def has_arrays(self, tree: Node) -> bool:
         return any(map(self.of, walk(tree)))
@@ -84,6 +140,8 @@ class Sizes:
         if tree[:2] in (("call", "norm"), ("call", "dot")):
             operands = tree.args[: 1 + (tree.text == "dot")]
             return sum(not (self.of(x) or self.is_open(x)) for x in operands)
+        if tree.kind == "call" and tree.text in _OPERATORS:
+            return parts.count(()) * (tree.text != "diag" or len(parts) == 1)
         if tree.kind == "Subs":
             return _kind(parts[1]) != _kind(parts[2])
         if tree.kind in ("/", "^"):
@@ -101,7 +159,7 @@ class Sizes:
             return any(
                 self.is_open(arg) for arg in tree.args if arg.kind != "number" or tree.kind == "*"
             )
-        is_order = tree.kind == "apply" and tree.args[0].text in ORDERS
+        is_order = tree.kind == "apply" and tree.args[0].text in (*ORDERS, "array")
         return is_order or tree == ZERO or tree.kind in ("()", "law", "over", "dots")
 
     def _of(self, tree: Node, parts: list[Shape]) -> Shape:
@@ -112,10 +170,9 @@ class Sizes:
                 shape = tuple(map(str, self.usage.shape(tree._replace(args=()))[1:]))
             return (*shape, "1")[:2] if shape else ()
         if kind == "apply":
-            is_alike = tree.args[0].text in ("odot", "circ")
             if tree.args[0].text == "dagger":
                 return parts[1][::-1]
-            return self.arrays.get(key(tree), parts[1] if is_alike else ())
+            return self.arrays.get(key(tree), ())
         if kind == "moment":
             is_square = tree.args[0].text in ("Var", "Cov") and parts[1]
             return (parts[1][0],) * 2 if is_square else parts[1]
@@ -129,9 +186,9 @@ class Sizes:
             self.unify(parts[-1], (first or parts[-1])[:1] * 2)
             return parts[-1][0], "1"
         if kind == "matrix":
-            return str(len(tree.args)), str(len(tree.args[0].args))
+            return self.of_blocks([row.args for row in tree.args])
         if kind == "()" and len(parts) > 1:
-            return "1", str(len(parts))
+            return self.of_blocks([tree.args])
         if kind in ("+", "relation"):
             shapes = [shape for shape in parts if shape]
             for shape in shapes[1:]:
@@ -143,9 +200,13 @@ class Sizes:
             return first[::-1]
         if first and "1" not in first and (kind == "^" or tree.text in _OF_SQUARES):
             self.unify(first[:1], first[1:])
+        if kind == "call" and tree.text in _OPERATORS:
+            return self.of_operator(tree, [part or ("1", "1") for part in parts])
         if kind == "call":
             if tree.text == "dot":
                 self.unify(*parts)
+            if tree.text == "norm" and first[1:] == ("1",):
+                self.unify(parts[-1], first[:1] * 2 * (len(parts) > 1))
             return () if tree.text in _TO_NUMBERS else first
         if kind == "diff":
             rows = first or (parts[1] if tree.args[2] == TWO else ())

@@ -34,8 +34,9 @@ SYNONYMS = _table(
     :=: \coloneqq \coloneq \colonequals \triangleq \defeq ≔;; =:: \eqqcolon;;
     \in: ∈;; :: \colon \vcentcolon;;
     ->: \to \rightarrow \longrightarrow →;; *: \cdot \times \ast × · ⋅;; /: \div \slash;; -: − –;;
-    \{: \lbrace;; \}: \rbrace;; [: \lbrack;; ]: \rbrack;; |: \vert;; \|: \Vert ‖;; \mid: \given;;
-    \dots: \ldots \cdots \dotsc \dotsb \dotsm \dotso \dotsi \vdots \ddots ... … ⋯;;
+    \{: \lbrace;; \}: \rbrace;; [: \lbrack;; ]: \rbrack;; |: \vert;; \|: \Vert \parallel ‖;;
+    \mid: \given;; ,: ，;; \ll: <<;; \gg: >>;; \mod: \bmod;; j: \jmath;; v: \varv;; w: \varw;;
+    \dots: \ldots \cdots \dotsc \dotsb \dotsm \dotso \dotsi \vdots \ddots \hdots ... .. … ⋯;;
     ': \prime ′;;
     \top: \intercal ⊤;; \infty: ∞;; \partial: ∂;; \sum: ∑;; \prod: ∏;; \sqrt: √;;
     \int: ∫ \intop \smallint \bigint \bigints \bigintss \bigintsss \bigintssss;; i: \imath;;
@@ -45,7 +46,8 @@ SYNONYMS = _table(
     \implies: \Rightarrow \Longrightarrow \therefore;; \wedge: \land;; \vee: \lor;;
     \iff: \Leftrightarrow \Longleftrightarrow \leftrightarrow;; \setminus: \backslash;;
     \\: \cr \newline;; \overset: \stackrel;; \emptyset: \varnothing;;
-    \epsilon: \eps;; \bar: \widebar \overbar;; \dagger: \dag"""
+    \epsilon: \eps;; \bar: \widebar \overbar \Bar;; \hat: \Hat;; \tilde: \Tilde;;
+    \dagger: \dag;; \dot: \Dot;; \leadsto: \rightsquigarrow"""
 )
 #: Macros that so many authors define alike that they need no definition.
 MACROS = _table(
@@ -54,7 +56,8 @@ MACROS = _table(
 NORMAL_LAWS = ("Normal", "MultivariateNormal")
 RELATIONS = words(
     r"= < > <= >= != ~ := =: -> \approx \equiv \propto \in \notin \subset \subseteq \supset "
-    r"\supseteq \ll \gg \asymp \lesssim \gtrsim \perp \uparrow \downarrow \searrow \nearrow"
+    r"\supseteq \ll \gg \asymp \lesssim \gtrsim \perp \uparrow \downarrow \searrow \nearrow "
+    r"\leadsto"
 )
 BRACKETS = {"(": ")", "[": "]", "{": "}", r"\{": r"\}", r"\begin": r"\end"} | {
     rf"\l{name}": rf"\r{name}" for name in ("vert", "Vert", "floor", "ceil", "angle")
@@ -70,18 +73,24 @@ LAYOUT = words(
     \notag \qedhere \allowbreak \displaybreak \nobreak \strut \mathstrut \protect \relax \hfill
     \hfil \tiny \scriptsize \footnotesize \small \normalsize \large \Large \mathopen \mathclose
     \MoveEqLeft \hline \xspace \negthinspace \negmedspace \negthickspace \mit \boldmath
-    \unboldmath \footnotemark \centering \noindent \phantomsection"""
+    \unboldmath \footnotemark \centering \noindent \phantomsection \LARGE \huge \normalfont \- \*
+    \upshape \itshape \scshape \bfseries \displaylimits \smallskip \medskip \bigskip
+    \qed $ \( \) \[ \]"""
 )
 #: Commands that print their argument as it is.
 WRAPPERS = words(
     r"\ensuremath \mathop \mathrel \mathbin \mathord \mathclap \lefteqn \shoveleft \shoveright "
     r"\boxed \smash \underbrace \overbrace \mathllap \mathrlap \smashoperator \mathlarger "
-    r"\mathsmaller \mathnormal \symit \cramped"
+    r"\mathsmaller \mathnormal \symit \cramped \hiderel \mathinner \mathpunct \vcenter "
+    r"\underbracket \overbracket \cancel \bcancel \xcancel"
 )
-#: Commands whose first argument is no part of the formula.
-ANNOTATIONS = words(
-    r"\label \tag \phantom \hphantom \vphantom \hspace \vspace \mspace \color \textcolor \eqref "
-    r"\ref \cref \cite \footnote"
+#: Commands with the number of their first arguments that are no part of the formula.
+ANNOTATIONS = _table(
+    r"""0: \hyperref \makebox \linebreak \pagebreak;;
+    1: \label \tag \phantom \hphantom \vphantom \hspace \vspace \mspace \color \textcolor \eqref
+    \ref \cref \Cref \cite \citep \citet \footnote \noalign \raisebox \scalebox \colorbox \href
+    \hyperlink \addlinespace;;
+    2: \setlength \addtolength \rule \resizebox \renewcommand \addtocounter \setcounter"""
 )
 #: Environments that set a display, and those that only arrange its rows.
 DISPLAYS = words(
@@ -91,18 +100,20 @@ ALIGNMENTS = DISPLAYS | words("split aligned gathered alignedat multlined")
 
 BOLD = "\u0333"
 FONTS = _table(
-    r"""upright: \mathrm \operatorname \mathsf \mathtt \mathit \rm \sf \it \tt \symup \symsf
-    \operatornamewithlimits;;
+    r"""upright: \mathrm \operatorname \mathsf \mathtt \mathit \rm \sf \it \tt \sc \symup
+    \symsf \operatornamewithlimits;;
     text: \text \textrm \textit \textbf \textsf \textsc \texttt \textup \textnormal \mbox \hbox
     \intertext \shortintertext \emph \textsl \textmd;;
-    bold: \mathbf \boldsymbol \bm \pmb \vec \bf \bold \symbf \symbfit \symbfup \mathbfit;;
+    bold: \mathbf \boldsymbol \bm \pmb \vec \overrightarrow \bf \bold
+    \symbf \symbfit \symbfup \mathbfit;;
     SCRIPT: \mathcal \mathscr \cal \symcal \EuScript;;
     DOUBLE-STRUCK: \mathbb \mathds \mathbbm \mathbbold \symbb \Bbb;;
     FRAKTUR: \mathfrak"""
 )
 ACCENTS = _table(
     "\u0302: \\hat \\widehat;; \u0304: \\bar \\overline;; \u0303: \\tilde \\widetilde;; "
-    "\u0307: \\dot;; \u0308: \\ddot;; \u030c: \\check;; \u0306: \\breve;; \u0332: \\underline"
+    "\u0307: \\dot;; \u0308: \\ddot;; \u030c: \\check;; \u0306: \\breve;; \u0332: \\underline;; "
+    "\u030a: \\mathring;; \u0301: \\acute;; \u0300: \\grave;; \u0330: \\utilde \\undertilde"
 )
 MARKS = _table(
     r"star: * \star;; dagger: \dagger;; plus: +;; minus: -;; dot: \bullet;; perp: \perp;; "
@@ -115,7 +126,8 @@ FUNCTIONS = {
     for name in words(
         "sin cos tan sec csc cot sinh cosh tanh sech csch coth arcsin arccos arctan arccot arcsinh "
         "arccosh arctanh asin acos atan asinh acosh atanh exp log sqrt erf erfc erfi sign abs "
-        "logit expit sigmoid softplus logsumexp relu max min det tr norm Ei Si digamma trigamma"
+        "logit expit sigmoid softplus logsumexp relu max min det tr norm Ei Si digamma trigamma "
+        "floor ceil"
     )
 } | _table(
     """log: ln;; sign: sgn Sign;; tr: Tr trace;; det: Det;; asinh: arsinh argsinh;;
@@ -123,10 +135,15 @@ FUNCTIONS = {
     Var: Var var VAR 𝕍;; Cov: Cov cov COV;; Corr: Corr corr CORR Cor cor;;
     E: 𝔼;; P: Pr pr Prob ℙ"""
 )
-#: Operators with one meaning, which are read but not computed.
+#: The plain names of the operators on vectors and matrices.
+OF_ARRAYS = _table(
+    """diag: diag Diag;; vec: vec;; kron: otimes;; hadamard: odot circ;; rank: rank rk;;
+    lambda_min: λ_min;; lambda_max: λ_max;; sigma_min: σ_min;; sigma_max: σ_max"""
+)
+#: Operators with one meaning. They are not computed, but for `OF_ARRAYS` on arrays, ₁F₁ and ₂F₁.
 UNCOMPUTED = words(
     "diag Diag vec vech rank rk Re Im angle softmax sinc probit gcd dagger otimes odot circ size "
-    "BigOmega BigTheta SoftO "
+    "BigOmega BigTheta SoftO mod oslash interval array inner "
     "hyp0f1 hyp1f1 hyp2f1 hyp2f0 hyp1f2 hyp2f2 hyp3f2"
 )
 ORDERS = ("O", "o", "𝒪")

@@ -1,14 +1,26 @@
 """Read one clause of a display, and say whether it is a claim or a condition of one."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from symgeom.algebra.latex.clauses import Clause, signs
 from symgeom.algebra.latex.lexer import Token, outermost
 from symgeom.algebra.latex.ranges import listed, spelled_out
 from symgeom.algebra.latex.reader import Reader
 from symgeom.algebra.latex.spelling import BOLD, FUNCTIONS
-from symgeom.algebra.latex.tree import DOTS, Node, bare, node, substitute, walk
+from symgeom.algebra.latex.tree import (
+    DOTS,
+    ONE,
+    Node,
+    bare,
+    free,
+    name,
+    node,
+    rewrite,
+    substitute,
+    walk,
+)
 from symgeom.algebra.latex.usage import Usage
 from symgeom.algebra.tokens import error_at
 from symgeom.errors import InputError
@@ -23,11 +35,13 @@ _GIVEN = re.compile(
 )
 
 
-def read_tokens(tokens: Sequence[Token], text: str, usage: Usage) -> Node:
-    """Return the tree of a formula, or of a chain of relations."""
+def read_tokens(tokens: Sequence[Token], text: str, usage: Usage, left: Node | None = None) -> Node:
+    """Return the tree of a formula or of a chain of relations, or of what follows `left` ~."""
     reader = Reader(tokens, text, usage)
     try:
-        return spelled_out(reader.whole(reader.statement))
+        tree = reader.whole(partial(reader.right_side, left, "~") if left else reader.statement)
+        usage.outside |= free(rewrite(tree, lambda part: ONE if part.kind == "ranged" else None))
+        return spelled_out(tree, outside=frozenset(usage.outside))
     except RecursionError:
         raise reader.error("the formula is nested too deeply. Flatten it") from None
 
@@ -54,25 +68,38 @@ def read_clause(clause: Clause, text: str, usage: Usage) -> Node:
 
 def name_left_side(clause: Clause, text: str, usage: Usage) -> None:
     """Make one name of a left side that only names a quantity, in a notation of its own."""
-    place, sign, _ = next(iter(signs(clause.tokens)), (0, "", 0))
+    found = signs(clause.tokens)
+    place, sign, _ = next((s for s in found if s[1] == "~"), found[0] if found else (0, "", 0))
+    if not _is_given(clause.tokens[:place]) and found:
+        place, sign, _ = found[0]
     side = clause.tokens[:place]
     outline = " ".join(token.kind for _, token in outermost(side))
     is_slope = [token.text for token in side[2:3]] in (["d"], [r"\partial"])
     is_naming = _NAMING.fullmatch(outline) and (is_slope or side[0].kind != r"\frac")
     is_naming = is_naming and (outline != "word letter" or side[0].text != "d")
-    is_given = sign == "~" and (outline.count("|") % 2 or r"\mid" in outline)  # y | x ~ ...
-    if not ((sign == ":=" and side) or is_given) and not (sign in ("=", r"\equiv") and is_naming):
+    is_bracket = re.fullmatch(r"[(\[]( _ \S+)?", outline)
+    is_given = sign in ("~", "=") and _is_given(side[1:-1] if is_bracket else side)
+    is_named = sign in ("=", r"\equiv") and (is_naming or is_bracket)
+    if not ((sign == ":=" and side) or is_given or is_named):
         return
     try:
-        tree = read_tokens(side, text, usage)
-        is_read = not any(map(_is_private, walk(tree)))
+        is_read = not any(map(_is_private, walk(read_tokens(side, text, usage))))
     except InputError as error:
         is_read = "or a product" in str(error) or side[0].text in (*FUNCTIONS, "E", "P")
-        is_read &= not is_given
+        is_read = (is_read or bool(is_bracket)) and not is_given
+        rest = {token.text for token in clause.tokens[place:]}
+        inner = {token.text for token in side[1:] if token.kind == "letter"}
+        if "or a product" in str(error) and side[0].text not in rest and inner <= rest:
+            usage.functions.add(name(side[0].text))  # T(x + b) = a formula in x and b
     if not is_read:
         words = ("|" if t.kind == r"\mid" else t.text.replace(BOLD, "") for t in side)
         spelling = re.sub(r"(?<![a-z]) | (?![A-Za-z])", "", " ".join(words))
         clause.tokens[:place] = [Token("word", spelling.replace("`", ""), side[0].start)]
+
+
+def _is_given(side: Sequence[Token]) -> bool:
+    """Say whether a side has a bar without a partner, as y | x has."""
+    return sum(token.kind in ("|", r"\mid") for _, token in outermost(side)) % 2 == 1
 
 
 def _is_private(tree: Node) -> bool:
@@ -106,5 +133,16 @@ def is_condition(clauses: Sequence[Clause], place: int) -> bool:
     has_functions = all(any(t.text in FUNCTIONS for t in ts) for ts in (first, clause.tokens))
     if has_functions and kinds == {kind for _, kind, _ in signs(first)}:  # two claims of one form
         return False
+    is_bound = len(clause.tokens) == 3 and clause.tokens[2].text in "01"  # as n ≥ 1
+    if kinds == {kind for _, kind, _ in signs(first)} and not is_bound:
+        earlier = {t.text[0] for k in row if k < place for t in clauses[k].tokens}
+        if not earlier & {t.text[0] for t in _unscripted(clause.tokens) if t.kind == "letter"}:
+            return False  # a like claim about other names
     is_range = clause.values and len(clause.tokens) - signs(clause.tokens)[0][0] < 5
     return bool(is_range or (kinds and not kinds & {"=", ":=", r"\approx", r"\equiv"}))
+
+
+def _unscripted(tokens: Sequence[Token]) -> Iterator[Token]:
+    """Yield the tokens outside brackets and scripts, or all of them if a bracket holds a letter."""
+    outer = [token for place, token in outermost(tokens) if tokens[place - 1].kind not in "^_"]
+    yield from outer if any(token.kind == "letter" for token in outer) else tokens

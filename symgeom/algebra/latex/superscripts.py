@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from symgeom.algebra.latex.arrays import is_capital, used_as_arrays
-from symgeom.algebra.latex.spelling import ACCENTS
+from symgeom.algebra.latex.spelling import ACCENTS, BOLD
 from symgeom.algebra.latex.tree import (
     AT,
     INFINITY,
@@ -17,6 +17,7 @@ from symgeom.algebra.latex.tree import (
     labelled,
     name,
     node,
+    walk,
 )
 from symgeom.algebra.latex.usage import Usage
 from symgeom.algebra.latex.uses import Uses, as_indices
@@ -24,6 +25,7 @@ from symgeom.errors import InputError
 
 # Letters that print raises to a power, and those that it writes as powers, without further sign.
 _RATES = "αβγδλρqr"
+_COUNTS = "BDJKLMNT"
 _EXPONENTS = "abcdkmnpqrsuvwxyzαβγδηκλϵε"
 
 
@@ -77,18 +79,27 @@ class Superscripts(Uses):
 
     def superscript(self, tree: Node) -> Node | None:
         """Tell the power xⁿ from the iterate θᵗ and from the label of β̂ᴿ."""
+        if tree.kind != "^":
+            return None
         base, mark = tree.args[0], bare(tree.args[1])
         if mark == MINUS_ONE and self.is_lone_entry(tree):
             raise InputError(r"this may be an entry of the inverse. Write (A^{-1})_{ij}.")
-        if base.kind != "name" or base.text in "ℝℤℕℂ" or not (indices := as_indices(mark)):
+        if base.kind != "name" or base.text in "ℝℤℕℂ":
             return None
+        if not (indices := as_indices(mark)):
+            is_variant = base.args and mark.kind == "name" and BOLD in mark.text
+            is_variant = is_variant or (self.is_vector(base) and base.text[0] != "e" and free(mark))
+            return base._replace(args=(*base.args, AT, mark)) if is_variant else None
         is_declared = self.usage.declaration(base) and not self.usage.shape(base)
-        if is_declared or (base in (name("e"), name("π")) and tree not in self.arguments):
+        is_constant = base == name("e") or (base == name("π") and mark.text not in "ijlt")
+        if is_declared or (is_constant and tree not in self.arguments):
             return None
-        if base.text == "C" and len(base.args) == 1:
+        is_counted = all(p.kind != "label" and p.text not in "tT" for p in (*base.args, mark))
+        if base.text == "C" and len(base.args) == 1 and is_counted and "binomial" not in self.texts:
             raise InputError(r"C may be a binomial coefficient. Write \binom{n}{k}, or (C_n)^k.")
         shown, is_label = "".join(index.text for index in indices), self.is_label(base, mark)
-        is_power = not (is_label or self.is_vector(base)) and self.is_power(tree, indices)
+        is_index = is_label or self.is_vector(base) or self.is_outcome(tree)
+        is_power = not is_index and self.is_power(tree, indices)
         remedy = f"Make it a subscript, or write ({base.text})^{{{shown}}}"
         if is_power is None:
             raise InputError(
@@ -98,6 +109,13 @@ class Superscripts(Uses):
             return None
         self.usage.doubts.add(f"the superscript {shown} was read as an index. {remedy}")
         return labelled(base, shown) if is_label else base._replace(args=(*base.args, AT, mark))
+
+    def is_outcome(self, power: Node) -> bool:
+        """Say whether a power is the Yᵃ of E[Yᵃ] in a claim that also speaks of A."""
+        base, mark = power.args
+        is_value = mark.kind == "name" and mark.text in "adgtvwxz" and base.text.isupper()
+        is_set = is_value and name(mark.text.upper()) in self.free - {base}
+        return is_set and power in walk(*self.of("moment"))
 
     def is_lone_entry(self, power: Node) -> bool:
         """Say whether the base of a power is Aᵢⱼ: of a declared matrix, or else as no factor."""
@@ -112,6 +130,7 @@ class Superscripts(Uses):
     def is_label(self, base: Node, mark: Node) -> bool:
         """Say whether letters that are no numbers name a variant, as in β̂ᴿ or in pᴹ = ..."""
         indices = as_indices(mark)
+        shown = "".join(index.text for index in indices)
         is_counted = mark.kind in ("+", "number") or indices[0] in self.steps
         is_defined = any(left.kind == "^" and left.args[0] == base for left in self.named)
         is_new = is_defined and self.counts[base] == 1  # as in Σ^ρ = ...
@@ -121,7 +140,8 @@ class Superscripts(Uses):
         named = (p.args[0] for p in self.named if p.kind == "^" and bare(p.args[1]) == mark)
         is_named = any(p.kind == "name" and (p.args or not is_usual) for p in named)
         is_named &= not (is_usual and self.is_number(mark))
-        is_estimate = base.text[-1] in ACCENTS.values() and all(map(is_capital, indices))
+        is_variant = base.text[-1] in ACCENTS.values() or not {*shown} <= {*_COUNTS}
+        is_estimate = is_variant and all(map(is_capital, indices))
         is_power = mark.text in ("i", "j", "k", "l", "t") or self.is_base(base)
         return len(indices) > 2 or ((is_named or is_estimate) and not is_power)
 
@@ -130,9 +150,12 @@ class Superscripts(Uses):
         base, index = tree.args[0], indices[0]
         if len(indices) > 1:
             others = {index for index in indices if not self.is_number(index)}
+            if others == {*indices} and (base.args or all(i.text in "ijkl" for i in indices)):
+                return False
             return (others < {*indices} and all(i.text in _EXPONENTS for i in others)) or None
         if index.kind == "number":
-            is_evaluated = any(left == tree and free(right) <= {base} for left, right in self.sides)
+            is_evaluated = (tree, ONE if index == ZERO else base) in self.sides
+            is_evaluated &= tree not in walk(*self.of("moment"))
             if is_evaluated or self.texts & {"factorial", "binomial", "Γ"}:
                 return True
             others = self.marks(base) - {ZERO, ONE}
@@ -140,13 +163,25 @@ class Superscripts(Uses):
             return None if are_powers else False
         if index in self.steps:
             return None if base.text in _RATES and base not in self.steps[index] else False
+        mark = bare(tree.args[1])
         if tree in self.arguments and index.text in "iklnt" and not self.is_base(base):
-            return None  # the sequence of p(xⁿ), or the iterate of f(xᵏ)
-        if self.is_exponent(index, base):
+            is_iterate = labelled(base, "star") in self or len(self.marks(base)) > 1
+            return False if index.text in "ilt" or is_iterate else None  # p(xⁿ) may be a sequence
+        if self.is_exponent(index, base) or self.is_repeated(tree):
             return True
         is_variant = base.args or base.text[-1] in ACCENTS.values()
+        if mark.kind == "+" and (index.text in "dnpqrα" + _COUNTS or ONE not in walk(mark)):
+            return True
+        if tree in self.named or index.text in "eijlo":
+            return False
         is_discount = base.text in _RATES and index.text.islower()
         return False if is_variant and not is_discount and index.text not in "knpqrNμν" else None
+
+    def is_repeated(self, power: Node) -> bool:
+        """Say whether a power is that of a matrix which acts on what follows, as in Pᵗv."""
+        base, mark = power.args
+        is_once = self.counts[base] == 1 and is_capital(base) and not base.args
+        return is_once and bool(self.after(power)) and {p.text for p in free(mark)} <= {*"htτ"}
 
     def is_exponent(self, index: Node, base: Node) -> bool:
         """Say whether there is a sign that a letter on `base` is a power."""

@@ -43,6 +43,10 @@ MINUS_ONE = Node("neg", "", (ONE,))
 AT, ORDERED = Node("label", "at"), Node("label", "ordered")
 #: The signs that part a subscript, as in t|s and 1:n.
 PARTINGS = {Node("label", "given"): "|", Node("label", "to"): ":", Node("label", "is"): "="}
+PARTINGS |= {
+    Node("label", word): sign
+    for word, sign in [("lt", "<"), ("le", "<="), ("gt", ">"), ("ge", ">=")]
+}
 
 
 def number(value: int | str) -> Node:

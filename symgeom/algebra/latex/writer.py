@@ -3,13 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from symgeom.algebra.latex.arrays import fitted, guessed_shapes
-from symgeom.algebra.latex.dots import ELLIPSES
-from symgeom.algebra.latex.letters import is_covariance
+from symgeom.algebra.latex.densities import is_covariance
+from symgeom.algebra.latex.dots import ELLIPSES, collected
 from symgeom.algebra.latex.meaning import Meaning
-from symgeom.algebra.latex.sizes import Shape, Sizes
+from symgeom.algebra.latex.sizes import Shape, Sizes, key
 from symgeom.algebra.latex.spelling import NORMAL_LAWS, ORDERS, UNCOMPUTED
 from symgeom.algebra.latex.tree import (
     AT,
@@ -26,7 +27,9 @@ from symgeom.algebra.latex.tree import (
     conjuncts,
     free,
     name,
+    node,
     number,
+    rewrite,
     substitute,
     walk,
 )
@@ -43,7 +46,8 @@ _LEVELS |= {"*": _PRODUCT, "/": _PRODUCT, "^": _POWER}
 _SIGNS = {":=": "=", "=:": "=", r"\equiv": "=", r"\downarrow": "->", r"\uparrow": "->"}
 _SIGNS |= {sign: sign for sign in ("=", "<", ">", "<=", ">=", "!=", "~", "->")}
 _SHOWN = {r"\in": " in ", r"\notin": " not in ", r"\approx": "≈", r"\propto": "∝"}
-_OF_SPECTRA = ("λ_max", "λ_min", "σ_max", "σ_min")
+_SHOWN |= {"=!": "=", "=d": "=ᵈ", r"\leadsto": "⇝"}
+_INEXACT = {"=!": "the equation is to be solved, and is no identity. Put its solution in"}
 _DECLARE = 'Declare the shapes, as in symbols="A[n,n] x[n]"'
 
 
@@ -70,6 +74,7 @@ class Writer:
         self.parts = list(walk(*meaning.trees))
         self.variables = {p.args[1] for p in self.parts if p.kind in (*BINDERS, "diff")}
         self.indices = {p.args[1] for p in self.parts if p.kind in ("Sum", "Product")}
+        self.moving = {p.args[1] for p in self.parts if p.kind in ("Limit", "Integral", "Subs")}
         self.free = set().union(*map(free, meaning.trees)) | self.variables
         self.paired = {p.text for p in self.parts if p.kind == "name" and len(p.args) == 2}
         self.points: set[Node] = set()  # the variables of sup and the like, as they are written
@@ -77,8 +82,12 @@ class Writer:
         for part in self.parts:
             if part.kind == "apply":
                 self.patterns[part.args[0]].add(_pattern(part))
-        if self.sizes.misfits:
-            raise InputError(f"the vectors, matrices and numbers do not fit together. {_DECLARE}.")
+        if misfits := self.sizes.misfits:
+            message = f"the vectors, matrices and numbers do not fit together. {_DECLARE}"
+            is_declared = all(map(usage.declaration, free(node("+", *misfits))))
+            if stated is None or is_declared or {p.kind for p in misfits} & {"T", "^", "entry"}:
+                raise InputError(f"{message}.")
+            self.gap(message, False)
 
     def arrays(self, *trees: Node) -> dict[Node, Any]:
         """Return a declaration for each array of these formulas whose shape was not declared."""
@@ -175,15 +184,15 @@ class Writer:
                 rows = (f"({self.listing(args[k : k + 2])})" for k in range(0, len(args), 2))
                 return f"Piecewise({', '.join(rows)})"
             case "matrix":
-                if any(self.sizes.of(entry) for row in args for entry in row.args):
-                    self.gap("a matrix of blocks is not computed. State each block", False)
                 return f"[{', '.join(f'[{self.listing(row.args)}]' for row in args)}]"
             case "()" if tree.text != r"\{":
+                if any(self.sizes.of(item)[1:] == ("1",) for item in args):
+                    self.gap("a list of columns may be stacked or side by side. Write a pmatrix")
                 return f"[[{self.listing(args)}]]"
             case "eye" | "ones" if self.sizes.of(tree):
                 return f"{tree.kind}({self.sizes.size(self.sizes.of(tree)[0])})"
             case "entry" if self.sizes.of(args[0]):
-                return f"({self.text(args[0])})[{self.listing(args[1:])}]"
+                return self.part_of(args[0], name("", *args[1:]))
             case "sided":
                 return self.text(args[0], _SUM) + tree.text
             case "law":
@@ -191,6 +200,16 @@ class Writer:
         raise InputError(
             _REFUSALS.get(tree.kind, "this notation has no meaning here. Write it out.")
         )
+
+    def part_of(self, whole: Node, subscript: Node) -> str:
+        """Write an entry of a formula. A row, a block or a slice is only shown."""
+        rank, indices = 2 - ("1" in self.sizes.of(whole)), subscript.args
+        if rank == 2 and len(indices) == 1 and re.fullmatch(r"\d\d", indices[0].text):
+            indices = tuple(map(number, indices[0].text))
+        if len(indices) == rank and all(index.kind != "label" for index in indices):
+            return f"({self.text(whole)})[{self.listing(indices)}]"
+        self.gap("a part of an array is not computed. Use its entries", False)
+        return f"({self.text(whole)}){self.spelling(subscript)}"
 
     def gap(self, message: str, is_faithful: bool = True) -> None:
         self.meaning.gaps.append(message)
@@ -231,7 +250,9 @@ class Writer:
 
     def relation(self, tree: Node) -> str:
         if tree.text not in _SIGNS:
-            self.gap(f"{tree.text} states nothing exact. Use =, an inequality or ~", False)
+            sign = _SHOWN.get(tree.text, tree.text).strip()
+            usual = f"{sign} states nothing exact. Use =, an inequality or ~"
+            self.gap(_INEXACT.get(tree.text, usual), False)
         elif tree.text == "->" and tree.args[0].kind != "name":
             self.gap(r"the limit has no variable. Write \lim_{n \to \infty}", False)
         elif tree.text == "~" and tree.args[1].kind == "apply" and tree.args[0].kind == "name":
@@ -263,24 +284,51 @@ class Writer:
         if function == "abs" and shape:
             return f"{'norm' if '1' in shape else 'det'}({x})"
         if function == "norm":
-            order = self.text(args[1], _ATOM) if args[1:] else "2"
-            if order == ("2" if "1" in shape or not shape else "F"):
-                return f"norm({x})"
-            if "1" not in shape or not re.fullmatch(r"[1-9pqr]|\([-+/\d. pqr]*\)", order):
-                self.gap(r"this norm is not known. For Frobenius's, write \|A\|_F", False)
-                return f"`norm_{order if args[1:] else 'op'}`({x})"
-            return f"sum(abs({x}))" if order == "1" else f"sum(abs({x})^{order})^(1/{order})"
+            return self.norm(*args)
+        if function == "diag" and len(args) == 1 and "1" not in shape:
+            return self.diagonal(args[0])
         if function in ("gamma", "beta", "zeta") and function in self.usage.declared:
             function = function.capitalize()
         return f"{function}({self.listing(args)})"
+
+    def norm(self, operand: Node, *below: Node) -> str:
+        x, shape = self.text(operand), self.sizes.of(operand)
+        order = self.text(below[0], _ATOM) if below else "2"
+        is_matrix = shape and "1" not in shape
+        if order == "F" or (order == "2" and not is_matrix):
+            return f"norm({x})"
+        if is_matrix and order in ("1", "2", "oo", "op"):
+            if not below:
+                self.gap(r"the norm of a matrix is not named. Write \|A\|_2 or \|A\|_F")
+            elif order in ("1", "oo"):
+                self.meaning.conventions["the norm"] = "the induced one"
+            return f"norm({x}, {order.replace('op', '2')})"
+        if "1" in shape and order == "oo":
+            return f"norm({x}, oo)"
+        if shape[1:] == ("1",) and "1" not in (self.sizes.of(below[0]) or "1"):
+            self.gap(f"the norm was taken by the form of {order}. Write out its formula")
+            return f"sqrt(({x}).T*{order}*({x}))"
+        if "1" not in shape or not re.fullmatch(r"[1-9pqr]|\([-+/\d. pqr]*\)", order):
+            self.gap(r"this norm is not known. For Frobenius's, write \|A\|_F", False)
+            return f"`norm_{order}`({x})"
+        return f"sum(abs({x}))" if order == "1" else f"sum(abs({x})^{order})^(1/{order})"
+
+    def diagonal(self, matrix: Node) -> str:
+        """Write diag A, by which authors mean a diagonal matrix or a column."""
+        tree = Node("call", "diag", (matrix,))
+        if "1" in self.sizes.of(tree):
+            return f"diag({self.text(matrix)})"
+        as_column = self.sizes.arrays | {key(tree): ("?", "1")}
+        if not Sizes(self.meaning.trees, self.usage, as_column).misfits:
+            self.gap(r"diag of a matrix may be a column. Write A \odot I for the matrix")
+        return f"diag(diag({self.text(matrix)}))"
 
     def application(self, tree: Node) -> str:
         head, args = tree.args[0], tuple(_leaves(tree.args[1:]))
         if head.text in ORDERS and not head.args:
             return f"{head.text.replace('𝒪', 'O')}({self.listing(args)})"
         word = self.usage.declaration(head) or self.spelling(head, is_function=True)
-        is_spectral = word in _OF_SPECTRA and self.sizes.of(args[0])
-        if is_spectral or word in UNCOMPUTED - self.usage.declared.keys():
+        if word in UNCOMPUTED - self.usage.declared.keys():
             self.gap(f"{word} is not computed. Write out its formula", False)
             return f"{word}({self.listing(tree.args[1:])})"
         pattern = _pattern(tree)
@@ -312,7 +360,7 @@ class Writer:
             self.gap("± stands for two formulas. State one for each sign")
         elif " of " in tree.text:
             self.gap(f"the {tree.text} is not given. State both ends of the range")
-        elif {*tree.text} & {*"([|\\"} and not self.usage.declaration(tree):
+        elif {*tree.text.removeprefix("any ")} & {*" ([|\\"} and not self.usage.declaration(tree):
             self.gap(f"{tree.text} is not defined")
         stem = tree._replace(args=())
         indices = free(tree) - {tree}
@@ -320,12 +368,13 @@ class Writer:
         word = None if is_indexed and self.usage.shape(stem) else self.usage.declaration(tree)
         if word is None and not self.sizes.of(tree) and (entry := self.entry(tree)):
             return entry
-        if is_indexed and self.sizes.of(tree):
+        if (is_indexed or indices & self.moving) and self.sizes.of(tree):
             self.gap(f"{tree.text} is an array with an index. Use its entries", False)
         word = word or self.spelling(tree)
         is_plain = re.fullmatch(NAME, word) and word not in (*CONSTANTS, "and", "or", "not")
         if is_indexed and not (is_plain and indices.isdisjoint(self.points)):
-            signs = "".join(p.text.title() for p in tree.args if p in PARTINGS)
+            labels = (p.text.title() for p in tree.args if p.kind == "label")
+            signs = "".join(labels) if any(map(_is_sign, tree.args)) else ""
             base = word.partition("_")[0] + signs
             is_taken = stem in self.free or stem in self.patterns or base in CONSTANTS
             kin = (p for p in self.parts if p.text == tree.text and p.args and p.kind == "name")
@@ -334,6 +383,10 @@ class Writer:
             base = base if len(base) == 1 and not is_taken else _quoted(base + "_" * is_taken)
             return f"{base}[{self.listing(self.subscripts(tree))}]"
         return word if is_plain else _quoted(word)
+
+    def variable(self, tree: Node) -> str:
+        """Return the plain name of which a name is an entry, or else its own."""
+        return re.sub(r"\[[^`]*\]$", "", self.name(tree)).strip("`")
 
     def entry(self, tree: Node) -> str:
         """Return xᵢ or Λₖ,ᵢⱼ as an entry, if it starts with the name of an array of that rank."""
@@ -353,7 +406,7 @@ class Writer:
 
     def subscripts(self, tree: Node) -> tuple[Node, ...]:
         """Return the indices of a name. The 12 of a₁₂ is two of them beside aᵢⱼ."""
-        indices = tuple(index for index in tree.args if index.kind != "label")
+        indices = tuple(_folded(index) for index in tree.args if index.kind != "label")
         if len(indices) == 1 and indices[0].kind == "number" and len(indices[0].text) == 2:
             is_matrix = "1" not in (self.sizes.of(tree._replace(args=())) or ("1",))
             if is_matrix or tree.text in self.paired:
@@ -365,11 +418,14 @@ class Writer:
         stem = tree.text if is_function or tree.text == "π" else spelled(tree.text)
         labels = [part.text for part in tree.args if part.kind == "label"]
         indices = [self.text(index).replace(" ", "") for index in self.subscripts(tree)]
-        if PARTINGS.keys() & {*tree.args}:
-            parts = (
+        if any(map(_is_sign, tree.args)):
+            parts = [
                 PARTINGS.get(p, p.text) if p.kind == "label" else self.shown(p) for p in tree.args
-            )
-            return stem + "_{" + re.sub(",?([|:=]),?| ", r"\1", ",".join(parts)) + "}"
+            ]
+            signs = [_is_sign(part) for part in tree.args]
+            commas = ["", *("" if any(pair) else "," for pair in pairwise(signs))]
+            inner = "".join(comma + part for comma, part in zip(commas, parts, strict=True))
+            return stem + "_{" + re.sub(r"[ \\]", "", inner) + "}"
         if not indices:
             return "_".join([stem, *labels])
         subscript = re.sub(r"(?<=\d)\*(?=[a-z])|`", "", ",".join(indices))
@@ -385,6 +441,17 @@ _REFUSALS = {
     "()": "a set is not a quantity. State it by inequalities.",
     "differential": "a differential stands outside its integral. Put it last.",
 }
+
+
+def _is_sign(part: Node) -> bool:
+    """Say whether a part of a subscript is a sign that no word replaces, as in t|s and [k]."""
+    return part in PARTINGS or (part.kind == "label" and not part.text.isalnum())
+
+
+def _folded(index: Node) -> Node:
+    """Return (k + 1) - 1 as k, so that both name one term."""
+    is_nested = index.kind == "+" and any(bare(term).kind == "+" for term in index.args)
+    return rewrite(index, collected) if is_nested else index
 
 
 def _deviation(variance: Node) -> Node:

@@ -1,6 +1,6 @@
 """Read the arguments of `verify`: text, numbers, sympy objects, and lists of them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -25,9 +25,12 @@ class Statement(NamedTuple):
     declared: list[Any]
     gaps: Sequence[str] = ()
     is_faithful: bool = True
+    random: Sequence[str] = ()
 
 
-def stated(sides: list[Any], assuming: Any, symbols: Iterable[Any]) -> Statement:
+def stated(
+    sides: list[Any], assuming: Any, symbols: Iterable[Any], random: Collection[str] = ()
+) -> Statement:
     """Translate all the LaTeX of a claim together. A condition printed beside a side is assumed."""
     conditions = list(assuming) if isinstance(assuming, list | tuple) else [assuming]
     parts = [*sides, *conditions]
@@ -37,18 +40,22 @@ def stated(sides: list[Any], assuming: Any, symbols: Iterable[Any]) -> Statement
         return Statement(sides, conditions, declared)
     plain = [part for k, part in enumerate(parts) if isinstance(part, str) and k not in places]
     known = by_name([*declared, *(name for part in plain for name in names_in(part, declared))])
-    found = translate([parts[k] for k in places], known, functions=True, guesses=True)
+    found = translate(
+        [parts[k] for k in places], known, functions=True, guesses=True, random=random
+    )
     for place, (text, beside) in zip(places, found.formulas, strict=True):
         parts[place] = text
         parts += beside
     declared = list(by_name([*declared, *found.arrays]).values())
     sides, conditions = parts[: len(sides)], parts[len(sides) :]
-    return Statement(sides, conditions, declared, found.gaps + found.doubts, found.is_faithful)
+    return Statement(
+        sides, conditions, declared, found.gaps + found.doubts, found.is_faithful, found.random
+    )
 
 
 def read(statement: Statement) -> tuple[list[Any], Any, set[str]]:
     """Return the sides and the condition as typed, and the names that only text brought in."""
-    sides, conditions, declared, gaps, is_faithful = statement
+    sides, conditions, declared, gaps, is_faithful, _ = statement
     if not is_faithful:
         raise InputError(f"{gaps[0]}.")
 
