@@ -230,7 +230,7 @@ class _Expander(Stream):
                 if t.text in self.macros and not t.is_primitive
             )
             is_restyled = any(t.is_primitive and t.text == name for body in used for t in body)
-            is_fixed = name in LAYOUT | ANNOTATIONS or _STRUCTURE.fullmatch(name)
+            is_fixed = name in LAYOUT | ANNOTATIONS.keys() or _STRUCTURE.fullmatch(name)
             if name[:1] == "\\" and not (is_restyled or is_fixed):
                 self.macros[name] = macro
         return found is not None
