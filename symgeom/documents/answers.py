@@ -136,10 +136,12 @@ class _Judge:
             return replace(step, reason=reason if doubt is None else doubt)
         if attempt.margins and self.ask(_within(claim, verdict, attempt.margins[0])):
             return replace(decided, verdict="supported", reason=f"{_ROUNDED}{note}")
-        if doubt is not None or (doubt := next(self.excuses(attempt, claim, verdict), None)):
+        if doubt is not None:
             return replace(step, reason=doubt)
         point = {str(key): str(value) for key, value in assignments(verdict.counterexample)}
         place = ", ".join(f"{key} = {value}" for key, value in point.items())
+        if excuse := next(self.excuses(attempt, claim, verdict), None):
+            return replace(step, reason=excuse + f"; it fails at {place}" * bool(place))
         reason = f"at {place} " * bool(place) + verdict.method + note
         return replace(decided, reason=reason, counterexample=point)
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from symgeom.algebra.latex.spelling import ORDERS
@@ -178,27 +179,28 @@ def _lone_stems(wording: Wording, uses_laws: bool = True) -> list[set[str]]:
 
 def _attempt(wording: Wording, context: Context, role: Role, used: list[Value]) -> Attempt:
     memory, tree, claim = context.memory, wording.tree, wording.claim()
-    found = [*doubts.undefined(wording), *doubts.of_values(used, tree, context)]
-    found += doubts.of_conditions(tree, context) if role == "opens" else ()
+    conditions = doubts.of_conditions(tree, context) if role == "opens" else ()
+    found = chain(doubts.undefined(wording), doubts.of_values(used, tree, context), conditions)
+    doubt = next(found, None)
     lines = dict.fromkeys(context.line(value.place) for value in used)
     lone = _lone_names(wording, claim, context, role)
     listed = ", ".join(sorted(map(wording.writer.shown, lone)))
-    sides = (side for side in tree.args if names(side) & lone and not found)
+    sides = (side for side in tree.args if names(side) & lone and not doubt)
     excuse = f"{listed} {'are' if len(lone) > 1 else 'is'} not defined, or this is a condition"
     unless = [relation(side, "=", varied(side, lone)) for side in sides]
-    if not (lone or found) and (unsaid := doubts.restricted(wording, context)):
+    if not (lone or doubt) and (unsaid := doubts.restricted(wording, context)):
         excuse = f"it may rest on what the paper assumes of {', '.join(unsaid)}"
         unless = [relation(tree.args[1], tree.text[0] + "=", tree.args[0])]
     is_spoken = bool({stem(part) for part in names(tree)} & memory.mentioned)
     is_real = memory.says(r"\breal\b") and not memory.says("positive|negative")
     return Attempt(
         claim,
-        next(iter(found), None),
+        doubt,
         f"; it {'is compared with' if role == 'compares' else 'uses'} {', '.join(lines)}"
         * bool(lines),
         excuse * bool(lone or unless),
         tuple(context.wording(other).claim() for other in unless),
-        tuple(() if found else _conditions_before(tree, context)),
+        tuple(() if doubt else _conditions_before(tree, context)),
         tuple(map(wording.writer.text, _margins(tree))),
         (is_spoken and not is_real) or (tree.text != "=" and not context.cues.is_universal),
     )

@@ -31,11 +31,12 @@ from symgeom.documents.quantities import (
 from symgeom.documents.stream import Place
 from symgeom.errors import InputError
 
-MAX_NODES = 3000  # of a formula with its definitions put in
+MAX_NODES = 1000  # of a formula with its definitions put in
 
 #: The case of a value whose condition cannot be read.
 IN_WORDS = frozenset([Node("words")])
 
+_LATEST = 4  # values of one quantity that are kept, beside its first
 _DENSITIES = ("p", "P", "q", "π", "P of")
 
 
@@ -94,6 +95,8 @@ class Memory:
         if replaces and self.is_closed(value.tree):
             known[:] = [o for o in known if o.head != value.head and not _arguments(value, o.head)]
         known.append(value)
+        for old in [old for old in known if old.head == value.head][1:-_LATEST]:
+            known.remove(old)
         if value.is_passing:
             self.case |= {relation(value.head, "=", value.tree)}
 
@@ -212,16 +215,15 @@ class Memory:
         cases = {old.case for old in known if old.case and not old.is_passing}
         is_special = any(fact.text == "=" or not fact.args for fact in value.case - self.case)
         is_only = len({old.section for old in known}) == 1
-        # Values in different names make an equation between those names.
-        kinds = {
-            frozenset(stems(self.expand(old.tree)[0]))
-            for old in known
-            if old.head == value.head and self.is_closed(old.tree) and not old.is_passing
-        }
         is_letter = value.head.kind == "name" and len(value.head.text) == 1  # letters are reused
         is_lasting = is_only and not is_letter and value.tree.kind != "number"
         is_near = value.section == self.section or is_lasting
-        return is_near and len(cases) < 2 and len(kinds) < 2 and not is_special
+        if not is_near or len(cases) > 1 or is_special:
+            return False
+        # Values in different names make an equation between those names.
+        own = {old.tree for old in known if old.head == value.head and not old.is_passing}
+        closed = filter(self.is_closed, own if len(own) > 1 else ())
+        return len({frozenset(stems(self.expand(tree)[0])) for tree in closed}) < 2
 
 
 def _is_unknown(part: Node) -> bool:
