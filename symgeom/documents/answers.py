@@ -124,6 +124,8 @@ class _Judge:
                     doubt = f"it holds if {' and '.join(claim.usual)}, which is not stated"
             elif not _is_empty(narrow) or any("integer" in text for text in claim.usual):
                 claim, verdict = claim.narrowed(), narrow
+        if verdict and attempt.caveat:
+            return replace(step, reason=attempt.caveat)
         note = attempt.note
         decided = replace(step, verdict=verdict.verdict, read_as=str(claim))
         if verdict and attempt.shown:
@@ -172,12 +174,13 @@ def _is_empty(verdict: Verdict) -> bool:
 
 
 def _fails_by_sign(verdict: Verdict, claim: Claim) -> bool:
-    """Say whether a claim fails for more than an empty sum, or an n that is not whole."""
+    """Say whether a claim fails for more than a sum with a 0 in it, or an n that is not whole."""
     if verdict.verdict != "refuted" or any("integer" in text for text in claim.usual):
         return False
     point = {str(key): str(value) for key, value in assignments(verdict.counterexample)}
-    is_empty_sum = any(point.get(end) == "0" for end in re.findall(r", (\w+)\)\)", claim.text))
-    return not is_empty_sum and not any(text.endswith("> 1") for text in claim.usual)
+    is_edge = "Sum(" in claim.text and any(point.get(t.split()[0]) == "0" for t in claim.usual)
+    is_edge |= any(point.get(end) == "0" for end in re.findall(r", (\w+)\)\)", claim.text))
+    return not is_edge and not any(text.endswith("> 1") for text in claim.usual)
 
 
 def _values(failure: Verdict) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Literal, NamedTuple
 
@@ -65,6 +65,8 @@ class Attempt:
         The effect of half a unit in the last digit of each decimal, and that of a whole unit.
     signs_are_open : bool
         Whether the prose may have restricted the names, so that a negative value refutes nothing.
+    caveat : str
+        Why a success would not prove the step.
     shown : str
         The step itself, if the claim is about the terms of its sums or integrals.
     """
@@ -78,6 +80,7 @@ class Attempt:
     margins: tuple[str, ...] = ()
     signs_are_open: bool = True
     is_approximate: bool = False
+    caveat: str = ""
     shown: str = ""
 
 
@@ -94,6 +97,9 @@ def attempts(
         with suppress(InputError):
             wording = context.wording(tree)
             attempt = _attempt(wording, context, role, [earlier, *used] if earlier else used)
+            caveat = next(doubts.of_special_cases(used, statement, context), "")
+            attempt = replace(attempt, caveat=caveat)
+            partial = Attempt(None, note=attempt.note, caveat=caveat)
             lone = set.union(*_lone_stems(wording, uses_laws=False))
             plain = wording.claim(uses_prose=False)
             valued = (part for part in walk(tree) if lone and memory.values_of(part))
@@ -104,15 +110,15 @@ def attempts(
                 inner = Wording(terms[0], context.given, memory)
                 claim = inner.claim(uses_prose=False, ranges=terms[1])
                 if inner.writer.is_faithful:
-                    yield Attempt(claim, note=attempt.note, shown=wording.text)
+                    yield replace(partial, claim=claim, shown=wording.text)
             if not wording.writer.is_faithful:
                 continue
             if plain != attempt.claim and not (lone and wording.laws):
-                yield Attempt(plain, note=attempt.note)
+                yield replace(partial, claim=plain)
             if is_fullest:
                 yield attempt
             elif used or not any(stem(part) in lone or part.kind == "apply" for part in valued):
-                yield Attempt(attempt.claim, note=attempt.note)
+                yield replace(partial, claim=attempt.claim)
 
 
 def _readings(

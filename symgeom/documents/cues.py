@@ -19,6 +19,7 @@ _EXTREME = r"\b((large|small|big) enough|sufficiently)\b"
 _SUPPOSING = re.compile(_IF)
 _IN_WORDS = re.compile(rf"{_IF}(?!( that)? \$( and \$| , \$)* (,|then|we|\.|$))|\bor$|{_EXTREME}")
 _INSTANCE = re.compile(r"\b(with|for|in) (the|an?) [^$]{1,40}\bwe\b|\bfor instance\b")
+_DERIVING = re.compile(r"\b(hence|thus|therefore|so|finally|follows|simplif\w+|obtain|get)\b")
 _OF_EQUATIONS = re.compile(r"[ ,]*(if and only if|iff|only if|(has|have|whose) .*(solution|root))")
 _CONCLUDING = re.compile(r"\b(then|we (have|get|obtain|find|see)|it (follows|holds))\b|, *$")
 _REQUIRING = re.compile(
@@ -41,6 +42,7 @@ class Cues(NamedTuple):
     is_a_case: bool = False  # a condition in words, as in "if the sample is large, then"
     is_universal: bool = False  # "for all"
     is_an_instance: bool = False  # "with the logit link we have"
+    is_derived: bool = False  # "hence"
 
 
 def cues(before: str, joiner: str, after: str, is_given: bool) -> Cues:
@@ -54,10 +56,11 @@ def cues(before: str, joiner: str, after: str, is_given: bool) -> Cues:
     )
     return Cues(
         defines=bool(_DEFINING.search(concluded)) or (is_given and "where" in joiner),
-        is_condition=bool(is_condition) or is_given,
+        is_condition=bool(is_condition) or is_given or joiner == ":",  # as in H₀: μ = 0
         may_be_condition=bool(_REQUIRING.search(concluded)) and not is_universal,
         is_a_case=bool(_IN_WORDS.search(lead) or _IN_WORDS.search(f"{tail} ")),
         is_universal=is_universal,
+        is_derived=bool(_DERIVING.search(lead)),
         is_an_instance=bool(_INSTANCE.search(lead)),
     )
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from symgeom.algebra.latex.tree import INFINITY, Node, bare, name, node, walk
+from symgeom.algebra.latex.tree import INFINITY, Node, bare, name, node, substitute, walk
 from symgeom.documents.cues import Cues
-from symgeom.documents.memory import Memory, Value
+from symgeom.documents.memory import Memory, Value, key
 from symgeom.documents.quantities import CALCULUS, names, stem, stems
 from symgeom.documents.stream import Place
 from symgeom.documents.wording import SYMMETRIC, Wording
@@ -64,9 +64,12 @@ def undefined(wording: Wording) -> Iterator[str]:
             yield f"{wording.writer.shown(part)} is not defined"
     terms = filter(memory.is_a_term, sorted(present))
     yield from (f"{wording.writer.shown(part)} may be a term of a sequence" for part in terms)
-    indices = (index for part in present for index in part.args if index.kind == "+")
-    if any(bare(term).kind == "+" for index in indices for term in index.args):
-        yield "an index such as (k + 1) - 1 is not simplified"
+    raised = {
+        p: p.args[0] for p in walk(wording.tree) if p.kind == "^" and p.args[0].kind == "name"
+    }
+    for part in sorted(present - names(substitute(wording.tree, raised))):
+        if part.text.isupper() and part.text != "N":
+            yield f"the superscript {part.text} may be a label"
     products = (part.args for part in walk(wording.tree) if part.kind == "*")
     if "d" not in memory.mentioned and any(factors[-2:-1] == (name("d"),) for factors in products):
         yield "d may be a differential"
@@ -119,7 +122,8 @@ def restricted(wording: Wording, context: Context) -> list[str]:
     if wording.tree.text[0] not in "<>" or (context.cues.is_universal and len(present) < 3):
         return []
     assumed = {word for _, used in memory.assumed for word in used}
-    free = present - names(*memory.case, *context.given)
+    beside = (fact for fact in (*memory.case, *context.given) if names(fact) <= present)
+    free = present - names(*beside)
     spoken = (p for p in free if {stem(p), p.text} & memory.mentioned)
     return [word for word in wording.words(spoken) if word not in assumed]
 
@@ -133,6 +137,14 @@ def of_values(used: list[Value], tree: Node, context: Context) -> Iterator[str]:
         is_outside |= value.head.kind == "name" and bool(value.head.args)
         if (ranges and is_outside) or not context.memory.is_current(value):
             yield f"the value on {context.line(value.place)} may not apply here"
+
+
+def of_special_cases(used: list[Value], statement: Node, context: Context) -> Iterator[str]:
+    """Yield the doubtful values that were put into both sides, and may make the step trivial."""
+    shared = set.intersection(*({key(part) for part in walk(side)} for side in statement.args))
+    for value in used:
+        if key(value.head) in shared and not context.memory.is_current(value):
+            yield f"it holds for the value on {context.line(value.place)}, which may not apply here"
 
 
 def of_conditions(tree: Node, context: Context) -> Iterator[str]:

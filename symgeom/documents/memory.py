@@ -91,7 +91,7 @@ class Memory:
         return bool(re.search(pattern, self.words))
 
     def add_value(self, value: Value, replaces: bool = False) -> None:
-        known = self.values[_key(value.head)]
+        known = self.values[key(value.head)]
         if replaces and self.is_closed(value.tree):
             known[:] = [o for o in known if o.head != value.head and not _arguments(value, o.head)]
         known.append(value)
@@ -130,8 +130,8 @@ class Memory:
         for values in self.values.values():
             values[:] = [v for v in values if not (v.case >= IN_WORDS or v.head.kind == "moment")]
         self.bounds = {
-            key: facts
-            for key, facts in self.bounds.items()
+            bounded: facts
+            for bounded, facts in self.bounds.items()
             if any(ZERO in fact.args or fact.text == "integer" for fact in facts)
         }
         self.section, self.words = self.section + 1, ""
@@ -152,7 +152,7 @@ class Memory:
 
     def values_of(self, tree: Node) -> list[Value]:
         """Return what a quantity was set equal to, with its own arguments put in, oldest first."""
-        matches = ((value, _arguments(value, tree)) for value in self.values.get(_key(tree), []))
+        matches = ((value, _arguments(value, tree)) for value in self.values.get(key(tree), []))
         return [
             value._replace(tree=substitute(value.tree, given))
             for value, given in matches
@@ -172,14 +172,14 @@ class Memory:
             part = self._at_a_point(part)
             skipped = part.kind in ("apply", "moment")
             is_whole = (
-                any(v.head == part for v in self.values.get(_key(part), [])) and part not in kept
+                any(v.head == part for v in self.values.get(key(part), [])) and part not in kept
             )
             inside = part
             if part.kind != "name" and not is_whole:
                 args = (visit(arg, active, kept) for arg in part.args[skipped:])
                 inside = part._replace(args=(*part.args[:skipped], *args))
             is_kept = part in kept or (part.kind in ("^", "call") and part.args[0] in kept)
-            if is_kept or room < 0 or not is_quantity(inside) or _key(inside) in active:
+            if is_kept or room < 0 or not is_quantity(inside) or key(inside) in active:
                 return inside
             values = [
                 value for value in self.values_of(inside) if not active & set(walk(value.tree))
@@ -187,7 +187,7 @@ class Memory:
             if not values:
                 return inside
             used.append(value := max(values if is_oldest else values[::-1], key=_is_explicit))
-            inner = visit(value.tree, active | {_key(inside)}, kept | set(_variables(value.tree)))
+            inner = visit(value.tree, active | {key(inside)}, kept | set(_variables(value.tree)))
             return Node("()", "(", (inner,))
 
         return visit(tree, frozenset(), frozenset({*kept, *_variables(tree)})), used
@@ -195,7 +195,7 @@ class Memory:
     def is_a_term(self, part: Node) -> bool:
         """Say whether a name such as d₁ may be a term of a sequence that is defined as dₙ."""
         is_numbered = [index.text.isdigit() and index.text != "0" for index in part.args] == [True]
-        known = self.values.get(_key(part), []) if is_numbered else []
+        known = self.values.get(key(part), []) if is_numbered else []
         return any(value.head.args[0] in free(value.tree) for value in known)
 
     def _at_a_point(self, tree: Node) -> Node:
@@ -203,7 +203,7 @@ class Memory:
         if tree.kind != "diff" or len(tree.args) > 3 or tree.args[0].kind != "apply":
             return tree
         value, x, order = tree.args
-        known = self.values.get(_key(value), [])
+        known = self.values.get(key(value), [])
         if x not in value.args or not any(x in free(v.tree) - free(v.head) for v in known):
             return tree
         fresh = name("t0")
@@ -211,7 +211,7 @@ class Memory:
 
     def is_current(self, value: Value) -> bool:
         """Say whether a value can be relied on: it is for no other case, section or number."""
-        known = self.values[_key(value.head)]
+        known = self.values[key(value.head)]
         cases = {old.case for old in known if old.case and not old.is_passing}
         is_special = any(fact.text == "=" or not fact.args for fact in value.case - self.case)
         is_only = len({old.section for old in known}) == 1
@@ -231,7 +231,8 @@ def _is_unknown(part: Node) -> bool:
     return is_unsaid or part.kind in ("apply", "moment", "over", "dots", "unread")
 
 
-def _key(tree: Node) -> Node:
+def key(tree: Node) -> Node:
+    """Return what the values of a quantity are kept under, whatever its arguments."""
     if tree.kind == "apply":
         return Node("apply", tree.text, tree.args[:1])
     return name(tree.text, *[ZERO] * len(tree.args)) if tree.kind == "name" else tree
@@ -263,6 +264,7 @@ def _arguments(value: Value, tree: Node) -> dict[Node, Node]:
             return {}
         if not is_function:
             fits = old.text in "ijkl" or (old in free(new) and old in free(value.tree))
+            fits &= new not in free(value.tree) - free(head)  # aᵢ = xᵢ - xⱼ says nothing of aⱼ
         elif head.args[0].text in _DENSITIES:  # p(y) and p(θ) are different functions
             fits = not names(new)
         else:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
 
 from symgeom.algebra.latex.ranges import as_limit
-from symgeom.algebra.latex.tree import Node, node, relation, walk
+from symgeom.algebra.latex.tree import INFINITY, Node, node, relation, walk
 from symgeom.documents.attempts import Attempt, attempts
 from symgeom.documents.chains import UNREAD, Chain, Link
 from symgeom.documents.doubts import Context, is_usual, undefined
@@ -22,6 +23,8 @@ from symgeom.documents.quantities import (
 )
 from symgeom.documents.wording import Wording
 from symgeom.errors import InputError
+
+_ALIKE = 0.5  # the share of two formulas that must match, for one to be a copy of the other
 
 
 @dataclass
@@ -56,19 +59,14 @@ def questions_of(chain: Chain, context: Context) -> list[Question]:
         context = replace(context, place=link.place)
         head = head if link.sign in EQUAL else None
         compared: list[Attempt] = []
-        repeated = ""
         if head and link.right.kind != UNREAD and defines(head, link.right):
             is_passing = chain.is_given and not names(link.right)
             values.append(Value(head, link.right, link.place, memory.section, case, is_passing))
             is_closed = memory.is_closed(link.right)
-            if k == 0 and (same := [old for old in earlier if old.tree == link.right]):
-                repeated = f"it repeats {context.line(same[-1].place)}"
-            elif k == 0 or (is_closed and not is_compared):
-                compared = list(_comparisons(values[-1], earlier, context))
+            if k == 0 or (is_closed and not is_compared):
+                compared = list(_comparisons(values[-1], earlier, context, k > 0))
             is_compared |= is_closed
         asked.append(_question(link, context, k == 0, compared, _variables(links[0].left)))
-        if repeated and asked[-1].verdict == "definition":
-            asked[-1].reason = repeated
     if values:
         memory.add_bounds(chain.given)
     for value in values[:1] + values[1:][-1:]:
@@ -77,9 +75,13 @@ def questions_of(chain: Chain, context: Context) -> list[Question]:
 
 
 def _is_redefined(link: Link, context: Context) -> bool:
-    is_general = link.left.kind != "apply" or all(arg.kind == "name" for arg in link.left.args)
-    is_introduced = context.cues.defines and link.left.kind != "moment" and is_general
+    is_introduced = context.cues.defines and link.left.kind != "moment" and _is_general(link.left)
     return is_introduced or link.sign == ":="
+
+
+def _is_general(quantity: Node) -> bool:
+    """Say whether a quantity is no function's value at a special point."""
+    return quantity.kind != "apply" or all(arg.kind == "name" for arg in quantity.args)
 
 
 def _question(
@@ -106,8 +108,13 @@ def _question(
         return replace(question, attempts=list(_proportional(statement, variables, context)))
     if statement.text not in EXACT:
         return replace(question, reason="this sign states nothing exact")
-    if is_bound(statement):
+    if is_bound(statement) or (right == INFINITY and link.sign == "<" and not _has_calculus(left)):
         return replace(question, reason="it is a condition on its names")
+    for one, other in ((left, right), (right, left)) if link.sign in EQUAL else ():
+        for old in memory.values_of(one):
+            if (old.head, old.tree) == (one, other) and not wording.is_lawful():
+                reason = f"it repeats {context.line(old.place)}"
+                return replace(question, verdict="definition", reason=reason)
     is_named = is_first and link.sign in EQUAL and defines(left, right)
     if is_named and not compared and not _has_a_value(link, wording, context):
         if left.kind in ("^", "call"):  # σ² = 1/τ also says something of σ
@@ -128,6 +135,10 @@ def _question(
     elif not is_named:
         _remember(statement, wording, context, is_first)
     return question
+
+
+def _has_calculus(tree: Node) -> bool:
+    return any(part.kind in CALCULUS for part in walk(tree))
 
 
 def _variables(density: Node) -> set[Node]:
@@ -182,7 +193,9 @@ def _has_a_value(link: Link, wording: Wording, context: Context) -> bool:
     return _is_known(wording.tree.args[0]) and not is_ours and is_usual(letter, wording, is_general)
 
 
-def _comparisons(new: Value, earlier: list[Value], context: Context) -> Iterator[Attempt]:
+def _comparisons(
+    new: Value, earlier: list[Value], context: Context, ends_chain: bool
+) -> Iterator[Attempt]:
     """Yield the claims that a value equals the latest and the first ones of its quantity."""
     closed = [old for old in earlier if context.memory.is_closed(old.tree)]
     for old in dict.fromkeys([*earlier[-1:], *closed[-1:], *closed[:1]]):
@@ -192,6 +205,11 @@ def _comparisons(new: Value, earlier: list[Value], context: Context) -> Iterator
         is_another_case = old.case | new.case >= IN_WORDS or bool(old.case and new.case - old.case)
         is_apart = old.section != new.section or old.is_passing
         is_apart |= context.cues.is_condition or context.cues.is_an_instance
+        # A slip in copying leaves most of a formula as it was, unlike a new use of its name.
+        first, second = ([part[:2] for part in walk(value.tree)] for value in (old, new))
+        is_copied = SequenceMatcher(None, first, second, autojunk=False).ratio() >= _ALIKE
+        is_derived = ends_chain or context.cues.is_derived or not _is_general(new.head)
+        is_apart |= not (is_copied or is_derived)
         doubt = f"{context.line(old.place)} gives another value, perhaps for another case"
         for attempt in attempts(relation(old.tree, "=", new.tree), context, "compares", old):
             is_doubted = attempt.doubt is None and (is_a_solution or is_another_case or is_apart)

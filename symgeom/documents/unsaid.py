@@ -49,7 +49,8 @@ def usual_conditions(tree: Node, ranged: set[Node], writer: Writer) -> Iterator[
         elif is_infinite or is_inequality or part.kind in ("Integral", "Limit"):
             positive = set(walk(part))
         elif part.kind in ("Sum", "Product"):
-            positive, last = {part.args[3]}, bare(part.args[3])
+            exponents = (p.args[1] for p in walk(operand) if p.kind == "^")  # as 0⁰ is 1
+            positive, last = {part.args[3], *exponents}, bare(part.args[3])
             if last.kind == "+" and len(names(last)) > 1 and names(last) <= names(tree):
                 yield relation(last, ">=", part.args[2])
         yield from (relation(name, ">", ZERO) for name in sorted(positive & unranged))

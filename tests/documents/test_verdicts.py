@@ -69,6 +69,18 @@ CASES = {
         \[ g(x) = x^2 \] Recall that \[ g(x) = x^2 \] % definition
         With the cubic link we have \[ g(x) = x^3 \] % undecided
     """,
+    "other notations": r"""
+        We test \[ H_0: m = q \] against \[ H_1: m = 2q \] % undecided
+        \[ c_i = x_i - 2x_j \] \[ c_j = x_j - 2x_i \] % definition
+        \[ s^{A+B} = s^A + s^B \] % undecided
+        \[ K(t) = e^{-t} \] A smoother one is \[ K(t) = \frac{1}{1 + t^2} \] % undecided
+        \[ V(t) = t(1 - t) \] It is known that \[ V(t) = t(1 + t) \] % refuted
+    """,
+    "nothing is proved in a circle": r"""
+        \[ G(t) = 0 \] \[ 0 = G(t) \] % definition
+        \[ Q^2 < \infty \] % undecided
+        \[ f(x) = 1 \] \section{Later} \[ f(a) \le f(b) \] % undecided
+    """,
     "printed digits": r"""
         \[ \sqrt2 = 1.4142 \] % supported
         \[ \sqrt2 = 1.4412 \] % refuted
