@@ -64,9 +64,9 @@ def beside_score(
     """
     both = [integrand, score]
     sums, scores = _by_kernel(both, at, points, w) or (total(f, at, points, w) for f in both)
-    row = np.empty_like(sums[:, :1])
-    np.moveaxis(row, 0, -2)[:] = scores
-    return np.concatenate([sums, row], axis=1)
+    out = np.empty((2, len(scores[0]) + 1, *sums.shape[2:]))
+    out[:, :-1], (out[0, -1], out[1, -1]) = sums, scores
+    return out
 
 
 def _blocks(points: Array, weights: Array | None, size: int) -> Iterator[tuple[Array, Array]]:
@@ -112,7 +112,7 @@ def _by_kernel(
             found = [s if only is None else s[np.ix_([0, 1], *[only] * (s.ndim - 1))] for s in sums]
             if name == "metric":
                 found[0] = _with_sizes(found[0][0], found[0][1].diagonal())
-    return found if all(np.abs(part).max() < 1e300 for part in found) else []
+    return found if found and np.abs(found[0]).max() < 1e300 else []
 
 
 class _Scores(NamedTuple):

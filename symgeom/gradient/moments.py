@@ -99,6 +99,7 @@ class Moments:
 
     def _integral(self, total: quadrature.Integrand, name: str) -> Array:
         transport, tolerance = self.transport, self.transport.tolerance(self.tolerance)
+        far = transport.law.is_heavy and name != "entropy"  # x can leap where g levels off
 
         def along_curve(t: Array, weights: Array) -> Array:
             return total(self._at(np.repeat(t, transport.m, axis=1)), weights)
@@ -107,11 +108,9 @@ class Moments:
             with np.errstate(all="ignore"):
                 self._require_light_tails(total, tolerance)
                 if not self.is_independent:
-                    return transport.integral(total, self.tolerance, self.given)
-                cuts, law = np.concatenate(transport.law.normal_breakpoints), transport.law
-                return quadrature.transported_mean(
-                    along_curve, lambda t: t, [cuts], tolerance, law.is_heavy
-                )
+                    return transport.integral(total, self.tolerance, self.given, far=far)
+                cuts = np.concatenate(transport.law.normal_breakpoints)
+                return quadrature.transported_mean(along_curve, lambda t: t, [cuts], tolerance, far)
         except ConvergenceError as error:
             raise ConvergenceError(
                 f"the {name} did not converge. The tails may be too heavy for it to exist; "

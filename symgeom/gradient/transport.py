@@ -174,10 +174,11 @@ class Transport(ABC):
         tolerance: float | None,
         given: Array,
         kinks: Array | None = None,
+        far: bool = False,
     ) -> Array:
         """Integrate a function of points of shape (len(given), n, m + k) and their n weights.
 
-        In one variable, `kinks` are where it is not smooth.
+        In one variable, `kinks` are where it is not smooth. `far` is as in `transported_mean`.
         """
 
         def total(y: Array, weights: Array) -> Array:
@@ -199,7 +200,7 @@ class Transport(ABC):
         cuts = self.law.normal_breakpoints
         if kinks is not None:
             cuts = [np.r_[cuts[0], self.law.to_normal(self.to_reference(kinks))[:, 0]]]
-        return quadrature.transported_mean(total, self.law.from_normal, cuts, tolerance, is_heavy)
+        return quadrature.transported_mean(total, self.law.from_normal, cuts, tolerance, far)
 
     def has_grid_in_x(self, given: Array) -> bool:
         """Say whether means take a grid in x, which needs no inversion and checks its own mass.

@@ -160,12 +160,12 @@ def _swept(x: Array, volumes: Array, u: Array, axis: Array) -> tuple[Array, Arra
 
 
 def transported_mean(
-    f: Integrand, from_normal: Map, cuts: list[Array], tolerance: float, is_heavy: bool
+    f: Integrand, from_normal: Map, cuts: list[Array], tolerance: float, far: bool = False
 ) -> Array:
     """Return the mean by the trapezoid rule in the normal's coordinates.
 
     The integrand need be smooth only within the boxes that the `cuts` of each coordinate form.
-    Under heavy tails the first grid reaches farther, as a small change out there can count.
+    The first grid reaches `far` for an integrand that may rise again after it has died out.
     """
     m, edges = len(cuts), (np.unique(np.r_[-np.inf, c, np.inf].round(12)) for c in cuts)
 
@@ -177,7 +177,7 @@ def transported_mean(
         return f(from_normal(z), weights * mass)
 
     boxes = (partial(within, *np.transpose(box)) for box in product(*map(pairwise, edges)))
-    rule = lambda s: s, log_normal, m, tolerance, True, _RADII[2:] if is_heavy else _RADII
+    rule = lambda s: s, log_normal, m, tolerance, True, _RADII[2:] if far else _RADII
     return np.sum([trapezoid_mean(g, *rule) for g in boxes], axis=0)
 
 

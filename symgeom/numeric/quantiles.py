@@ -30,7 +30,7 @@ _FAR = -800.0  # a log probability below every double; panels beyond it are not 
 _NEGLIGIBLE = -70.0  # a log probability that no draw reaches
 _WIDEST = 1e-3  # the most probability in one panel, which makes interpolation a good first guess
 _MOST_PANELS, _BLOCK, _FEW = 200_000, 4096, 16
-_DEGREE, _PIECES_PER_UNIT, _PIECES = 8, 16, 160  # on each side of z = 0
+_DEGREE, _PIECES_PER_UNIT, _PIECES = 8, 24, 336  # on each side, as far as a mean first reaches
 
 
 class Quantiles:

@@ -97,6 +97,12 @@ def test_a_variance_counts_a_heavy_tail_that_begins_far_out():
     assert dist.cov().item() == pytest.approx(expected, rel=1e-7, abs=0)
 
 
+def test_an_entropy_stops_short_of_where_x_overflows():
+    student, line = sg.Reference("35*sqrt(2)/128/(1 + y^2/8)^(9/2)", "y"), sp.Interval(0, sp.oo)
+    dist = sg.GradientModel("2*(x*log(x) - x)", "x", reference=student, support=line)()
+    assert dist.entropy() == pytest.approx(stats.t(8).entropy() - np.log(2), rel=1e-7)
+
+
 SKEWED = sg.GradientModel("x^2/2 + (exp(a*x) - 1 - a*x)/a^2", "x", "a")
 
 
