@@ -7,7 +7,7 @@ Each is a derivative of −log p in (g, G), applied to tangents. Below, V = −l
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -102,7 +102,7 @@ def _by_kernel(
     """
     if not (isinstance(at, TangentsAt) and isinstance(at.tangents, FusedTangents)) or at.is_mixed:
         return []
-    found, tangents, u, only = [], at.tangents, at.values, at.only
+    found, tangents, u, only = [], at.tangents, at.values, cast(Any, at.only)
     with np.errstate(all="ignore"):
         if wanted[0] in (likelihood, score, m_metric):
             if (rows := tangents.scores(u, points)) is not None:
