@@ -68,6 +68,7 @@ def answer(question: Question, seconds: float) -> Step:
     step = Step(
         *link.place, question.verdict, question.read_as, question.reason, None, tuple(link.tokens)
     )
+    step = replace(step, reason=re.sub(r'symbols="(.*?)"', r"% symgeom: symbols \1", step.reason))
     outcomes = []
     for attempt in question.attempts:
         outcomes.append(judge.outcome(attempt, step))

@@ -143,7 +143,8 @@ def _links(clause: Clause, text: str, places: list[Place], usage: Usage) -> Iter
 
     left = read(sides[0]) if sides[0] else Node("continued")
     for k, (place, sign, length) in enumerate(found):
-        if [token.kind for token in sides[k + 1]] == [r"\dots"]:  # a ≤ ... ≤ z says a ≤ z
+        is_repeated = [later for _, later, _ in found[k + 1 : k + 2]] == [sign]
+        if is_repeated and [t.kind for t in sides[k + 1]] == [r"\dots"]:  # a ≤ ... ≤ z says a ≤ z
             continue
         right = read(sides[k + 1], left if sign == "~" else None)
         printed = [*sides[k], *tokens[place : place + length], *sides[k + 1]]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from symgeom.algebra.latex.tree import INFINITY, Node, bare, name, node, substitute, walk
+from symgeom.algebra.latex.tree import INFINITY, TWO, Node, bare, name, node, substitute, walk
 from symgeom.documents.cues import Cues
 from symgeom.documents.memory import Memory, Value, key
 from symgeom.documents.quantities import CALCULUS, names, stem, stems
@@ -78,8 +78,9 @@ def undefined(wording: Wording) -> Iterator[str]:
             yield f"{word} is not defined, and was read as {meaning}"
     if wording.limit[1]:
         yield "no limit is stated"
-    has_logarithm = any(part.text == "log" for part in walk(wording.tree))
-    if has_logarithm and (memory.says(r"\bbits?\b") or memory.has_other_base):
+    is_binary = memory.says(r"\bbits?\b") or memory.has_other_base
+    powers_of_two = (p for p in walk(wording.tree) if p.kind == "^" and p.args[0] == TWO)
+    if any(p.text == "log" for p in (walk(wording.tree) if is_binary else walk(*powers_of_two))):
         yield "the logarithm may have another base"
 
 

@@ -165,7 +165,8 @@ class _Expander(Stream):
             found = self.macros[token.text].applied(self, token.place)
         elif token.text in _TESTS:
             holds = self.test(token.text, depth + 1)
-            found = self.branches()[not holds]
+            branches = self.branches()
+            found = branches[not holds] if branches else [token._replace(text=r"\ifUnclosed")]
             if joined(found[-2:-1]) == r"\expandafter":  # it was to reach past the \fi
                 del found[-2]
         elif token.text == r"\expandafter":

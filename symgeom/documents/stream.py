@@ -95,8 +95,8 @@ class Stream:
     def word(self) -> str:
         return joined(self.argument())
 
-    def branches(self) -> tuple[list[Token], list[Token]]:
-        r"""Take the two branches of a conditional, up to its own \fi. Without that, take none."""
+    def branches(self) -> tuple[list[Token], list[Token]] | None:
+        r"""Take the two branches of a conditional, up to its own \fi."""
         depth, middle = 0, 0
         for count, token in enumerate(reversed(self.stack), 1):
             if token.text.startswith(r"\if") and token.text != r"\iff":
@@ -107,4 +107,4 @@ class Stream:
                 found = [self.stack.pop() for _ in range(count)]
                 return found[: (middle or count) - 1], found[middle or count : -1]
         self.total += len(self.stack)
-        return [], []
+        return None
