@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
-from symgeom.algebra.latex.lexer import Token
+from symgeom.algebra.latex.token import Token
 from symgeom.algebra.verdict import Verdict, assignments
 from symgeom.documents.attempts import Attempt
 from symgeom.documents.chains import cause

@@ -9,8 +9,9 @@ from itertools import pairwise
 
 from symgeom.algebra.latex.clauses import Clause, clauses, signs
 from symgeom.algebra.latex.kinds import Kinds
-from symgeom.algebra.latex.lexer import Token, tokenize
+from symgeom.algebra.latex.lexer import tokenize
 from symgeom.algebra.latex.statements import is_condition, name_left_side, read_clause, read_tokens
+from symgeom.algebra.latex.token import Token
 from symgeom.algebra.latex.tree import Node, bare, conjuncts, relation
 from symgeom.algebra.latex.usage import Usage
 from symgeom.documents.stream import Place

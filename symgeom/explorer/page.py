@@ -16,8 +16,9 @@ from scipy.special import ndtri
 
 from symgeom import __version__
 from symgeom.algebra import display
-from symgeom.algebra.latex.lexer import Token, outermost, tokenize
+from symgeom.algebra.latex.lexer import tokenize
 from symgeom.algebra.latex.mathml import mathml
+from symgeom.algebra.latex.token import Token, outermost
 from symgeom.errors import InputError
 from symgeom.explorer.generated import Condition, conditions, script
 from symgeom.exporting import source_of

@@ -30,7 +30,7 @@ def test_sizes_follow_from_blocks_and_kronecker_products(statement, symbols):
         (r"\mathbf{1}^\top \operatorname{diag}(A) = \det A", "ones(n).T*diag(A) = det(A)"),
         (r"\operatorname{diag}(A) = A \circ B", "diag(diag(A)) = hadamard(A, B)"),
         (r"\lambda_{\min}(A) = \sigma_{\max}(X)", "lambda_min(A) = sigma_max(X)"),
-        (r"\|A\|_2 = \|A\|_1 + \|x\|_\infty", "norm(A, 2) = norm(A, 1) + norm(x, oo)"),
+        (r"\|A\|_2 = \|x\|_\infty", "norm(A, 2) = norm(x, oo)"),
         (r"\operatorname{rank} X = n", "rank(X) = n"),
         (r"{}_2F_1(1, 1; 2; t) = \log t", "hyp2f1(1, 1, 2, t) = log(t)"),
     ],
@@ -41,7 +41,7 @@ def test_a_false_statement_is_refuted_as_it_was_read(statement, plain):
 
 
 @pytest.mark.parametrize(
-    "statement", [r"\|A\|^2 = \operatorname{tr}(A^\top A)", r"\|\operatorname{diag} A\|_F = 0"]
+    "statement", [r"\|A\| = \|A\|_F", r"\|A\|_1 = \|A\|_F", r"\|\operatorname{diag} A\|_F = 0"]
 )
 def test_a_notation_with_two_meanings_is_never_refuted(statement):
     assert judge(statement).verdict == "undecided"

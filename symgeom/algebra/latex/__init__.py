@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 from symgeom.algebra.latex.arrays import stated_shape
 from symgeom.algebra.latex.clauses import Clause, as_cases, clauses
 from symgeom.algebra.latex.kinds import Kinds
-from symgeom.algebra.latex.lexer import outermost, tokenize
+from symgeom.algebra.latex.lexer import tokenize
 from symgeom.algebra.latex.ranges import as_limit
 from symgeom.algebra.latex.statements import is_condition, name_left_side, read_clause
+from symgeom.algebra.latex.token import outermost
 from symgeom.algebra.latex.tree import TRUE, Node, conjuncts, relation, walk
 from symgeom.algebra.latex.usage import Usage, is_among
 from symgeom.algebra.latex.writer import Writer

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from symgeom.algebra.latex.sizes import Shape, Sizes, key
 from symgeom.algebra.latex.spelling import BOLD, OF_ARRAYS
-from symgeom.algebra.latex.tree import MINUS_ONE, Node, bare, free, name, walk
+from symgeom.algebra.latex.tree import MINUS_ONE, ZERO, Node, bare, free, name, walk
 from symgeom.algebra.latex.usage import Usage
 
 _OF_ARRAYS = ("det", "tr", "norm", "dot")
@@ -77,7 +77,9 @@ def guessed_shapes(
         variants = {part: shape for part in present if (shape := _inherited(part, counters, usage))}
         variants |= _sequences(trees, present, usage)
         marked = (p for p in used_as_arrays(trees) & present if BOLD in p.text or p in transposed)
-        new = (p for p in marked if not usage.shape(name(p.text)))
+        new = (
+            p for p in (*marked, *_between_arrays(trees, usage)) if not usage.shape(name(p.text))
+        )
         variants = {p: _shapes(p, _sums(trees))[is_capital(p)] for p in new} | variants
         return _without_bold(variants | {part: stated[part] for part in present & stated.keys()})
     scalars = set().union(*map(_scalars, walk(*trees)))
@@ -105,7 +107,26 @@ def guessed_shapes(
                     found |= set().union(*ends) & candidates
     sums = _sums(trees)
     arrays = (part for part in found if not _is_constant(part))
-    return _without_bold({p: stated.get(p) or _shapes(p, sums)[is_capital(p)] for p in arrays})
+    norms = walk(*(part for part in walk(*trees) if part.kind == "moment"))
+    points = {
+        x
+        for part in norms
+        if part.text == "norm"
+        for x in _carriers(part.args[0])
+        if x.text[0] in "XYZ"
+    }
+    return _without_bold(
+        {p: stated.get(p) or _shapes(p, sums)[is_capital(p) and p not in points] for p in arrays}
+    )
+
+
+def _between_arrays(trees: Sequence[Node], usage: Usage) -> Iterator[Node]:
+    """Yield the undeclared capitals that stand between two declared arrays in a product."""
+    for factors in (part.args for part in walk(*trees) if part.kind == "*"):
+        for left, part, right in zip(factors, factors[1:], factors[2:], strict=False):
+            is_between = any(map(usage.shape, _carriers(left))) and usage.shape(right)
+            if is_between and part.kind == "name" and is_capital(part):
+                yield from [part] * (not usage.declaration(part))
 
 
 def _sequences(trees: Sequence[Node], present: set[Node], usage: Usage) -> dict[Node, Shape]:
@@ -124,7 +145,10 @@ def _inherited(part: Node, counters: Collection[tuple[Node, ...]], usage: Usage)
     """Return the declared shape of x for x⁽ᵏ⁾, x*, x̂, x′, or a member xₜ,ᵢ of a family."""
     is_variant = not part.args or part.args[0].kind == "label"
     is_variant |= len(part.args) > 1 and part.args[:1] in counters
-    shape = usage.shape(name(part.text[0])) if is_variant and not part.text[1:2].isalpha() else ()
+    if part.text[1:2].isalpha():
+        return ()
+    shape = usage.shape(name(part.text[0], *part.args))
+    shape = shape or (usage.shape(name(part.text[0])) if is_variant else ())
     return (*map(str, shape), "1")[:2] if shape else ()
 
 
@@ -152,6 +176,16 @@ def _changes(trees: Sequence[Node], sizes: Sizes) -> Iterator[dict[Node, Shape]]
     inside = (part for part in walk(*sizes.misfits) if key(part).kind in ("name", "apply"))
     known, sums = sizes.usage.declaration, _sums(trees)
     parts = list(dict.fromkeys(key(p) for p in inside if not known(p) and " " not in p.text))
+    parts = [
+        p
+        for p in parts
+        if not (
+            p.args
+            and p.args[0].kind == "number"
+            and sizes.usage.shape(name(p.text))
+            and p.args[0] != ZERO
+        )
+    ]
     sides = {side for p in walk(*trees) if p.kind == "relation" for side in p.args}
     bold = {p.text.replace(BOLD, "") for p in (*sizes.arrays, *walk(*trees)) if BOLD in p.text}
     for part in parts[:_MAX_NAMES]:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise, takewhile
 
 from symgeom.algebra.latex.expressions import Expressions, spread
-from symgeom.algebra.latex.lexer import Token, outermost
 from symgeom.algebra.latex.spelling import ACCENTS, MARKS, RELATIONS
+from symgeom.algebra.latex.token import Token, outermost
 from symgeom.algebra.latex.tree import (
     ONE,
     TRUE,
@@ -382,7 +382,7 @@ def label(tokens: Sequence[Token]) -> Node:
     """Return a script that is no formula as a word."""
     words = (MARKS.get(token.kind, token.text) for token in tokens)
     text = "".join(words)
-    return Node("label", "".join(filter(str.isalnum, text)) or text.replace("`", "'"))
+    return Node("label", "".join(filter(str.isalnum, text)) or text.replace("`", "'") or "·")
 
 
 def is_word(letters: str) -> bool:

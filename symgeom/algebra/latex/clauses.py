@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from symgeom.algebra.latex.expressions import relation_sign
-from symgeom.algebra.latex.lexer import Token, outermost
 from symgeom.algebra.latex.spelling import ACCENTS, BRACKETS, DOUBLED, RELATIONS, WIDE
+from symgeom.algebra.latex.token import Token, outermost
 
 _SEPARATORS = ("text", ",", ";", ".", ":", r"\implies", r"\iff", r"\forall", r"\checkmark")
 _OPERATORS = ("+", "-", "*", "/")
@@ -55,7 +55,7 @@ def clauses(tokens: Sequence[Token]) -> list[Clause]:
     if [token.kind for token in tokens if token.kind != "&"][:2] in (["text", "="], ["text", ":="]):
         first = next(k for k, token in enumerate(tokens) if token.kind == "text")
         tokens = [tokens[first]._replace(kind="word"), *tokens[first + 1 :]]
-    for row in _rows(as_cases(tokens)):
+    for row in _rows(as_cases(_without_systems(tokens))):
         for place, kind, length in signs(row):  # the x → 0 over an arrow is a condition
             note = row[place + 2 : place + length]
             note = note[: next((k for k in range(len(note)) if _is_closed(note[: k + 1])), 0)]
@@ -80,6 +80,23 @@ def clauses(tokens: Sequence[Token]) -> list[Clause]:
 def _is_closed(tokens: Sequence[Token]) -> bool:
     """Say whether tokens close a brace that was opened before them."""
     return sum((token.kind == "}") - (token.kind == "{") for token in tokens) > 0
+
+
+def _without_systems(tokens: Sequence[Token]) -> Sequence[Token]:
+    """Make rows of the equations that a brace joins, where that brace starts a statement."""
+    places = [place for place, _ in outermost([*tokens, Token("end", "", 0)])]
+    for start, end in pairwise(places):
+        before = [token for token in tokens[:start] if token.kind != "&"][-1:]
+        is_first = all(token.kind in (*_SEPARATORS, r"\\") for token in before)
+        cell = takewhile(lambda token: token.kind not in ("=", r"\\"), tokens[start + 1 : end])
+        kinds = [token.kind for token in cell]
+        is_equation = (
+            tokens[min(start + 1 + len(kinds), end - 1)].kind == "=" and "&" not in kinds[1:-1]
+        )
+        if tokens[start][:2] == (r"\begin", "cases") and is_first and is_equation:
+            rows = [*tokens[:start], *tokens[start + 1 : end - 1], *tokens[end:]]
+            return _without_systems(rows)
+    return tokens
 
 
 def as_cases(tokens: Sequence[Token]) -> Sequence[Token]:

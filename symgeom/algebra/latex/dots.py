@@ -38,15 +38,24 @@ def without_dots(tree: Node) -> Node:
     before, after = list(tree.args[:place]), list(tree.args[place + 1 :])
     if before and not after and before[-1].kind == "number" and "." in before[-1].text:
         return node(tree.kind, *before)  # 3.14...
+    if after and tree.args[place] != DOTS and after[0].kind == "neg" and after[0] not in ELLIPSES:
+        return _subtracted(before, after) or tree
     if not before or (after and (tree.args[place] != DOTS or after[0] in ELLIPSES)):
         return tree
     shown = after or before[-1:]
+    if any(p.kind == "name" and len(p.args) == 2 and len({*p.args}) == 1 for p in walk(*shown[:1])):
+        before = [rewrite(term, _on_the_diagonal) for term in before]
     if (power := shown[0]).kind == "^":  # the x of x + x² + ... + xⁿ
         before = [node("^", term, ONE) if term == power.args[0] else term for term in before]
     index = next(name(c) for c in [*"kjil", "i0"] if name(c) not in walk(tree))
     if after:
         found = _counted(before, after[0], index, tree.kind) or _stepped(before, after[0], index)
-        found = found or next(_fitted(before, after[0], index), None)
+        fits = (
+            (kept, *fit)
+            for kept in range(len(before) if free(before[-1]) else 1)
+            for fit in _fitted(before[kept:], after[0], index)
+        )
+        found = found or next(fits, None)
     else:
         found = _endless(before, index)
     if not found:
@@ -54,7 +63,26 @@ def without_dots(tree: Node) -> Node:
     kept, *series = found
     whole = Node("Sum" if tree.kind == "+" else "Product", "" if after else ENDLESS, (*series,))
     joined = node(tree.kind, *before[:kept], whole, *after[1:])
-    return without_dots(joined) if DOTS in after else joined
+    return without_dots(joined) if {*ELLIPSES} & {*after} else joined
+
+
+def _subtracted(before: list[Node], after: list[Node]) -> Node | None:
+    """Read ... - a₁ - ... - aₙ as minus the sum of those terms."""
+    start = max((k + 1 for k, term in enumerate(before) if term.kind != "neg"), default=0)
+    terms = [*(term.args[0] for term in before[start:]), DOTS, after[0].args[0]]
+    total = without_dots(node("+", *terms))
+    parts = total.args if total.kind == "+" else (total,)
+    joined = node("+", *before[:start], *(node("neg", part) for part in parts), *after[1:])
+    if DOTS in parts:
+        return None
+    return without_dots(joined) if {*ELLIPSES} & {*after} else joined
+
+
+def _on_the_diagonal(tree: Node) -> Node | None:
+    """Read the 22 of c₂₂ as two indices."""
+    text = tree.args[0].text if tree.kind == "name" and len(tree.args) == 1 else ""
+    is_doubled = len(text) == 2 and text.isdigit() and text[0] == text[1]
+    return name(tree.text, *map(number, text)) if is_doubled else None
 
 
 def _counted(before: list[Node], end: Node, index: Node, kind: str) -> Series | None:
@@ -90,7 +118,7 @@ def _stepped(before: list[Node], end: Node, index: Node) -> Series | None:
     return 0, _general(lambda _: _moved(values, index), *terms), index, ZERO, steps
 
 
-def _fitted(before: list[Node], end: Node, index: Node) -> Iterator[Series]:
+def _fitted(before: list[Node], end: Node, index: Node) -> Iterator[tuple[Node, Node, Node, Node]]:
     """Yield the rules that give every printed term, as in a₀bₙ + a₁bₙ₋₁ + ... + aₙb₀."""
     if len(before) < 2:
         return
@@ -104,7 +132,7 @@ def _fitted(before: list[Node], end: Node, index: Node) -> Iterator[Series]:
         places = [number(first + k) for k in range(len(before))]
         for last in (x for n in counts for x in (n, difference(n, ONE))):
             if _gives(general, index, [*places, last], [*before, end]):
-                yield 0, rewrite(general, collected), index, places[0], last
+                yield rewrite(general, collected), index, places[0], last
 
 
 def _continued(terms: list[Node], index: Node) -> Node | None:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 
-from symgeom.algebra.latex.lexer import Token, outermost
 from symgeom.algebra.latex.spelling import BOLD, BRACKETS, RELATIONS, WIDE, words
+from symgeom.algebra.latex.token import Token, outermost
 from symgeom.algebra.latex.tree import (
     DOTS,
     TRUE,
@@ -29,6 +29,7 @@ MAX_NESTING = 40
 
 BARS = ("|", r"\|")
 _DIVISORS = tuple("nNmkKTδϵεπ")
+_LOGIC = ("relation", "and", "or")
 _SIGNS = ("+", "-", r"\pm", r"\mp")
 _NOT = {"=": "!=", r"\in": r"\notin"}
 # What a note makes of =: a definition, an equality in law, or an equation to be solved.
@@ -177,6 +178,8 @@ class Expressions:
             bars = [place for place, token in rest if token.kind == kind]
             is_double = bars[:2] == [0, 1] and len(bars) == 2
             return len(bars) % 2 == 0 and not is_double  # else it separates, as in p(x | y)
+        if kind == "(" and self.next.gap == WIDE:  # it may hold a condition
+            return not any(t.kind in RELATIONS for _, t in outermost(self.tokens[self.index + 1 :]))
         return kind not in _ENDS and not relation_sign(self.tokens, self.index)[0]
 
     def term(self) -> Node:
@@ -189,7 +192,7 @@ class Expressions:
             elif self.next.kind in ("|", r"\rvert") and self.is_evaluation():
                 self.take()
                 factors = [self.evaluated(product(factors), False)]
-            elif self.starts_factor() and not self.starts_a_condition():
+            elif self.starts_factor():
                 token, following = self.next, self.factor()
                 if factors[-1].kind == "number" and _is_numeral(following, token):
                     raise self.error(r"two numbers meet. Put + or \cdot between them", token)
@@ -200,12 +203,6 @@ class Expressions:
             else:
                 break
         return product(factors)
-
-    def starts_a_condition(self) -> bool:
-        """Say whether a bracket with a relation follows a wide space, as in the row of a case."""
-        is_apart = self.next.kind == "(" and self.next.gap == WIDE
-        inner = outermost(self.tokens[self.index + 1 :]) if is_apart else ()
-        return any(token.kind in RELATIONS for _, token in inner)
 
     def is_evaluation(self) -> bool:
         return self.peek(1).kind in ("_", "^") and not self.bar
@@ -271,7 +268,10 @@ class Expressions:
     def item(self) -> Node:
         if self.peek(1).kind in (",", ";", ")", "|", r"\mid") and self.accept("*", r"\bullet"):
             return Node("name", "·")  # the open place of p(· | θ)
-        return self.statement()
+        found = self.statement()
+        while self.next[:2] in (("text", "and"), ("text", "or")) and found.kind in _LOGIC:
+            found = node(self.take().text, found, self.statement())
+        return found
 
     def enclosed(self) -> Node:
         """Read an absolute value, a norm, a floor or a ceiling."""
@@ -354,7 +354,10 @@ class Expressions:
         used = sorted({k for row in rows for k, cell in enumerate(row) if cell})
         if not used:
             raise self.error("the matrix is empty. Give its entries")
-        blank = DOTS if any(DOTS in row for row in rows) else ZERO
+        is_dotted = any(
+            x == DOTS for j, row in enumerate(rows) for k, x in enumerate(row) if j != k
+        )
+        blank = DOTS if is_dotted else ZERO
         filled = ([row[k] or blank for k in used if k < len(row)] for row in rows if any(row))
         return Node("matrix", "", tuple(Node("()", "[", tuple(row)) for row in filled))
 

@@ -53,6 +53,7 @@ class Kinds(Superscripts):
             "prime": self.prime,
             "name": lambda part: self.dotted(part) or self.adjoint(part),
             "()": self.interval,
+            "entry": self.entry,
             "apply": self.dotted,
             "call": self.size,
         }
@@ -68,7 +69,9 @@ class Kinds(Superscripts):
         """Tell the transpose of xᵀy from the label of pᵀ = ... and from the power γᵀ."""
         if any(map(self.is_of_an_array, self.of("T"))) or self.is_of_an_array(tree):
             return None
-        if any(left.kind == "T" for left in self.named):
+        if any(left.kind == "T" for left in self.named) or (
+            self.is_term(tree) and tree.args[0].args
+        ):
             return labelled(tree.args[0], "T")
         raise InputError(
             rf"the T of {tree.args[0].text} may be a transpose, a label or a power. Write \top, a "
@@ -118,6 +121,10 @@ class Kinds(Superscripts):
         is_array = self.is_array(base) or base in self.known or BOLD in base.text
         if any(self.holders(row, "prime") for row in self.holders(prime, "()") if row.args[1:]):
             return True  # as in (a′, b′)′
+        if self.is_term(prime) and prime in walk(*self.of("moment")) and not self.usage.shape(base):
+            return False  # an independent copy
+        if any(part.args[0].text == "otimes" for part in self.holders(prime, "apply")):
+            return is_capital(base) or is_array
         if self.is_point(prime):
             is_matrix = is_array and is_capital(base) and not self.is_vector(base)
             is_row = (
@@ -154,6 +161,9 @@ class Kinds(Superscripts):
             return node("diff", plain, name("t"), order)
         if not arguments and plain not in self.free:
             return None
+        if not arguments and self.usage.may_guess and not is_script_letter(head.text):
+            self.usage.guess("the dot is a derivative by time", r"Write \frac{d}{dt}")
+            return node("diff", plain, name("t"), order)
         if [argument.kind for argument in arguments] != ["name"]:
             raise InputError(
                 r"the dot may be a derivative. Write \frac{d}{dt}, or declare the name."
@@ -163,6 +173,8 @@ class Kinds(Superscripts):
     def adjoint(self, tree: Node) -> Node | None:
         """Read the star of A*A or x*Ay as a transpose, which it is for real arrays."""
         base = tree._replace(args=tree.args[:-1])
+        if self.is_pseudo_inverse(tree):
+            return node("apply", name("dagger"), base)
         if tree not in (labelled(base, "star"), labelled(base, "dagger")) or self.usage.shape(tree):
             return None
         is_row = self.is_vector(base) and any(map(self.is_array, self.after(tree)))
@@ -172,6 +184,18 @@ class Kinds(Superscripts):
         self.usage.guess(f"the star of {base.text[0]} is a transpose", r"Write \top")
         return node("T", base)
 
+    def is_pseudo_inverse(self, marked: Node) -> bool:
+        """Say whether a name is the Σ⁺ of a declared matrix, and no update beside a Σ⁻."""
+        base = marked._replace(args=marked.args[:-1])
+        is_matrix = len(self.usage.shape(base)) == 2 and base.text[0] != "P"
+        is_marked = marked == labelled(base, "plus") and not self.usage.shape(marked)
+        return (
+            is_marked
+            and is_matrix
+            and self.is_factor(marked)
+            and labelled(base, "minus") not in self
+        )
+
     def interval(self, tree: Node) -> Node | None:
         """Read [a - d, a + d] as an interval, and not as a row."""
         is_side = len(tree.args) == 2 and any(tree in sides for sides in self.sides)
@@ -179,6 +203,26 @@ class Kinds(Superscripts):
             low, high = (end.args for end in tree.args)
             if low == (*high[:-1], node("neg", high[-1])):
                 return Node("apply", ",", (name("interval"), *tree.args))
+        return None
+
+    def entry(self, tree: Node) -> Node | None:
+        """Tell the entry (Ax)ᵢ from the rising factorial (a)ₖ and the interaction (αβ)ᵢⱼ."""
+        whole, *indices = bare(tree.args[0]), *tree.args[1:]
+        names = free(whole) if whole.kind != "call" else ()
+        is_value = whole.kind == "apply" and rf"\{whole.args[0].text}" not in ACCENTS
+        if is_value or any(self.is_array(p) or p in self.known for p in names):
+            return None
+        is_series = any(text.startswith("hyp") for text in self.texts)
+        if len(indices) == 1 and (is_series or call("factorial", *indices) in self):
+            self.usage.guess("a bracket with a subscript is a rising factorial", r"Use \prod")
+            return call("rf", whole, *indices)
+        is_effect = whole.kind == "*" and len(whole.args) == len(indices)
+        if is_effect and all(p.kind == "name" and p.text in "αβγτ" for p in whole.args):
+            return name("".join(part.text for part in whole.args), *indices)
+        if not any(map(is_capital, names)):
+            raise InputError(
+                r"this may be an entry or a rising factorial. Give shapes, or use \prod."
+            )
         return None
 
     def size(self, tree: Node) -> Node | None:
@@ -197,6 +241,7 @@ class Kinds(Superscripts):
         if tree.kind != "name" or self.usage.declaration(tree):
             return False
         is_ranged = any(p.text == r"\in" and p.args[1] == tree for p in self.of("relation"))
+        is_ranged |= any(total.args[3] == call("abs", tree) for total in self.of("Sum", "Product"))
         return is_script_letter(tree.text) or is_ranged or f"end of {tree.text}" in self.texts
 
     def other_meanings(self, tree: Node) -> Iterator[str]:
@@ -209,10 +254,6 @@ class Kinds(Superscripts):
         elif tree.kind == "relation" and free(tree.args[0]):
             for index in sorted(_repeated(tree.args[1]) & free(tree) - set(walk(tree.args[0]))):
                 yield rf"a sum over {index.text} may be implied. Write \sum_{index.text}"
-        elif tree.kind == "entry":
-            names = free(tree.args[0]) if tree.args[0].kind != "call" else ()
-            if not any(self.is_array(p) or p in self.known or is_capital(p) for p in names):
-                yield r"this may be an entry or a rising factorial. Give shapes, or use \prod"
         elif tree.kind == "matrix" and [len(row.args) for row in tree.args] == [1, 1]:
             is_counted = free(tree) & {*map(name, "nNmM")} and not any(p.args for p in free(tree))
             if is_counted and self.is_factor(tree):
@@ -231,7 +272,11 @@ class Kinds(Superscripts):
         """Yield what x⁺ or z̄ may be beside the plain name."""
         x = name(marked.text[0])
         is_edge = not x.text.isascii() and labelled(x, "minus") in self  # λ₋ ≤ λ ≤ λ₊
-        if marked == labelled(x, "plus") and x in self.values and not is_edge:
+        if (
+            marked == labelled(x, "plus")
+            and x in self.values
+            and not (is_edge or self.is_pseudo_inverse(marked))
+        ):
             yield rf"{x.text}+ may be a positive part or an inverse. Declare it, or use \max"
         is_barred = marked == name(x.text + ACCENTS[r"\bar"]) and x in self.values
         if is_barred and (x.text in "zwζ" or call("abs", x) in self):
@@ -268,7 +313,7 @@ class Kinds(Superscripts):
         """Say whether δx is one term among several, or δ is a number elsewhere in the paper."""
         terms = (terms for product in self.holders(delta, "*") for terms in self.sums_with(product))
         is_term = any(len(found) > 2 and x not in found for found in terms)
-        is_small = x.text[0] in "ϵεn" or delta in self.exponents  # no increment is written so
+        is_small = x.text[0] in "ϵεnπ" or delta in self.exponents  # no increment is written so
         is_apart = self.usage.outer is not None and delta in self.usage.outer.values
         return is_small or is_apart or (is_term and len(self.after(delta)) == 1)
 

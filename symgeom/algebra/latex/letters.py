@@ -79,8 +79,8 @@ def usual_function(value: Node, uses: Uses) -> Usual | None:
     if letter in "IJKY" and is_ordered and not separators and _is_bessel(value, uses):
         return call(f"bessel{letter.lower()}", *head.args, *args), "a Bessel function"
     is_random = any(part.text.isupper() for part in free(value)) and uses.of("moment")
-    if (letter, mark, separators) == ("V", "", "") and is_random:
-        return node("moment", name("Var"), *args), "the variance"
+    if (letter, mark) == ("V", "") and separators[:1] in ("", "|") and is_random:
+        return Node("moment", separators, (name("Var"), *args)), "the variance"
     is_known = len(letter) > 2 and letter.lower() in vocabulary.SCALAR_FUNCTIONS
     is_law = letter in LAW_NAMES and separators and (letter != "Beta" or uses.of("moment"))
     is_plain = not (mark or is_law or separators.strip(","))
@@ -123,7 +123,8 @@ def _is_the_authors(value: Node, uses: Uses) -> bool:
     is_scaled = any(part.text[0] == "σ" for x in points for part in free(x))  # a residual's score
     if is_marked or is_wave or is_scaled or head in uses.free or value.args[1].text in ("θ", "η"):
         return True
-    is_confirmed = len(kin) > 1 or uses.texts & {"log", "π", "γ"} or not uses.sides
+    is_riemanns = head.text == "ζ" and value.args[1].kind in ("number", "*")
+    is_confirmed = is_riemanns or len(kin) > 1 or uses.texts & {"log", "π", "γ"} or not uses.sides
     return not (value in uses.named or (is_confirmed and head.text != "γ"))
 
 
@@ -148,6 +149,7 @@ def is_constant(letter: Node, uses: Uses) -> bool:
         has_kin = any(part.text[0] == "π" and part != letter for part in uses.of("name"))
         is_rate = node("+", ONE, letter) in uses and len(uses.free) > 1
         is_chance = difference(ONE, letter) in uses or has_kin or is_script or is_rate
+        is_chance |= any(left == letter and free(right) for left, right in uses.sides)
         is_chance |= any(part.text == "~" for part in uses.holders(letter, "relation"))
         is_chance |= any(f.args[0].text.lower() == "diag" for f in uses.holders(letter, "apply"))
         angles = walk(*(part for part in uses.of("call") if part.text in ("sin", "cos")))
@@ -186,10 +188,15 @@ def is_euler(uses: Uses) -> bool:
 
 def kronecker(delta: Node, uses: Uses) -> Node | None:
     """Return δᵢⱼ as an indicator, unless it is a term of a model for Yᵢⱼ."""
-    if any(name(letter, *delta.args) in uses for letter in "yYεϵ"):
+    is_defined = any(left == delta and right.kind != "cases" for left, right in uses.sides)
+    is_modelled = any(name(letter, *delta.args) in uses for letter in "yYεϵ")
+    if is_modelled or delta in uses.functions or (is_defined and len(uses.free) > 3):
         return None
     counts = [index.kind == "name" and index.text in "ijklmn" for index in delta.args]
     is_primed = len(delta.args) == 2 and delta.args[1].text == delta.args[0].text + "′"
+    counts[1:] = [
+        is_count or index == ZERO for is_count, index in zip(counts, delta.args, strict=True)
+    ][1:]
     is_kronecker = delta.text == "δ" and (counts == [True, True] or is_primed)
     return call("indicator", relation(delta.args[0], "=", delta.args[1])) if is_kronecker else None
 

@@ -3,24 +3,33 @@
 import re
 import string
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
-from itertools import takewhile
-from typing import NamedTuple
+from collections.abc import Collection
 
 from symgeom.algebra.latex import spelling
-from symgeom.algebra.latex.spelling import ACCENTS, BOLD, BRACKETS, DOUBLED, FONTS, GREEK, WIDE
+from symgeom.algebra.latex.spelling import (
+    BOLD,
+    BRACKETS,
+    DOUBLED,
+    FONTS,
+    GREEK,
+    PROSE,
+    WIDE,
+)
+from symgeom.algebra.latex.tidying import tidied
+from symgeom.algebra.latex.token import Token, closing_brace, outermost
 from symgeom.errors import InputError
 
 _PIECE = re.compile(
-    r"""(?P<space>\s+|\\[a-z]*penalty\s*=?\s*-?\d+|\\displaybreak\s*\[\d\]|,(?=\s*\+)|(?<!\\)%.*
+    r"""(?P<space>\s+|\\[a-z]*penalty\s*=?\s*-?\d+|\\displaybreak\s*\[\d\]|,(?=\s*\+(?!\s*[},]))|(?<!\\)%.*
     |\\(?:m?kern|[hm]skip)\s*-?(?:[\d.]+\s*[a-z]{2}|\\[a-z]+))|`(?P<quoted>[^`]+)`
     |\\\\(?:\*?\[\s*-?(?:[\d.]+\s*[a-z]{2}|[\d.]*\\[a-z]+skip\w*)\s*\])?
-    |\\(?P<edge>begin|end)\s*\{(?P<environment>[A-Za-z]+)\*?\}
+    |\\(?P<edge>begin|end)\s*\{(?P<environment>[A-Za-z]+)\*?\}(?:\[[lcrtb]\])?
     |\\m?(?P<size>left|right|middle|[bB]igg?[lrm]?)(?![A-Za-z])\s*(?P<null>\.)?
     |(?P<overlay>\\(?:uncover|visible|alert|onslide|pause)(?![A-Za-z])(?:\s*<[-+\d,. ]*>)?)
     |(?P<command>\\(?:operatorname|tag|hspace)\s*\*|\\[A-Za-z]+|\\[\s\S])
     |(?P<number>[0-9]+(?:(?:\{,\}|\\,|,(?=0))[0-9]{3}(?![0-9]))*(?:(?:\.|\{,\})[0-9]+)?|\.[0-9]+)
-    |(?P<letters>[A-Za-z][A-Za-z0-9]*)|:=|=:|<[<=]|>[>=]|\.\.\.|(?<=\d)\.\.(?=\w)|.""",
+    |(?P<dotted>(?<![A-Za-z])[A-Za-z]{2,}\.[a-z]{2,})|(?P<letters>[A-Za-z][A-Za-z0-9]*)
+    |:=|=:|<[<=]|>[>=]|\.\.\.|(?<=\d)\.\.(?=\w)|.""",
     re.VERBOSE,
 )
 # What a word in italics looks like: capitals without a power, or a syllable.
@@ -35,8 +44,10 @@ _HYPERGEOMETRIC = re.compile(
     r"(?:\\mbox\s*)?(?:\{\s*\}\s*)?_\{?(\d)\}?\s*"
     r"(?:\\!|\\hspace\s*\{[^}]*\})?\s*F_\{?(\d)\}?(?=\s*([(\\]|$))"
 )
-# Two capitals that are a whole left side, as in HR = exp(β).
-_DEFINED = re.compile(r"[A-Z]{2,}(_\w|_\{\w+\})?\s*(\([^()]*\))?[\s&]*:?=")
+# Letters that are a whole left side, as in HR = exp(β).
+_DEFINED = re.compile(
+    r"([A-Z]{2,}|[A-Z]?[a-z]{2,})(\^\{\(\w\)\})?(_\w|_\{\w+\})?\s*(\([^()]*\))?[\s&]*:?="
+)
 # A whole side of a relation in brackets, as in 𝕀(sex = men). It is matched at its first letter.
 _COMPARED = re.compile(
     r"(?<=[(\[{])[a-z]{3,}\s*([=<>]|\\(in|[gln]eq?)\b)|((?<==)|(?<== ))[a-z]{3,}\s*([)\]]|\\\})"
@@ -46,40 +57,17 @@ _OPENING = re.compile(r"(^|[$,;&]|\\q?quad|\\\\|\\begin\s*\{\w+\*?\})\s*$")
 _ARGUMENT = re.compile(r"\s*(\(|\\left|\\frac)")
 _SCRIPT = re.compile(r"\s*[_^]")
 _TEXT = re.compile(r"(?:[^\s~\\]|\\[^\s,;:!])+")
+_LETTER = re.compile(r"\s*[A-Za-z1]\s*")
+_MEAN_OF = re.compile(r"[} ]*(\\left|\\[bB]ig|\\\||\\lVert|\\\{|[(\[_])")
+_AFTER_ROWS = re.compile(r"\\end\s*\{(aligned|gathered|split|alignedat)\}\s*$")
+_RELATED = re.compile(r"[^,;&]*?([<>=]|\\([gln]eq?|in)\b)")
 _OPTION = re.compile(r"\s*\[([^\]]*)\]|")
-_COMMAND = re.compile(r"\s*(\\[A-Za-z]+)|")
-# The kinds of the tokens outside brackets, in a name with its scripts.
-_SCRIPTED = re.compile(r"(letter|\S+ (letter|\{))( [_^] \S+| ')*")
-_SYLLABLE = re.compile(r"\s*(ar|ov|orr|r(?=\s*[(\[\\]))")
+_COMMAND = re.compile(r"\s*(\\[A-Za-z]+|\\!)|")
+_SYLLABLE = re.compile(r"\s*(\\(?:text|mathrm|mbox)\s*\{)?(ar|ov|orr|r(?=\s*[(\[\\]))(?(1)\})")
 _SWITCHES = (r"\rm", r"\sf", r"\tt", r"\it", r"\bf", r"\cal", r"\sc")
-_ARITY = dict.fromkeys(["^", "_", r"\sqrt", r"\substack", *ACCENTS], 1)
-_ARITY |= dict.fromkeys([r"\frac", r"\binom", r"\overset", r"\underset"], 2)
 _SIGNS = {*spelling.RELATIONS, *"+-/("}
-_AROUND_A_VALUE = {*spelling.RELATIONS, *"+-*/{}", ""} - {"~", r"\in", r"\notin"}
-_VALUES = ("letter", "number", r"\frac", *ACCENTS)
-_GROUPED = {"+", "-", "/", ",", r"\over", r"\choose"}
 _JOINTS = {r"\wedge": "and", r"\land": "and", r"\vee": "or", r"\lor": "or"}  # after a wide space
 _SIDED_BARS = {"|": "vert", r"\|": "Vert", "<": "angle", ">": "angle"}
-# Words that join formulas. Any other single word in a text font is a name.
-_PROSE = re.compile(
-    "(?i)and|or|for|if|iff|where|with|when|as|otherwise|else|elsewhere|so|since|then|thus|hence"
-)
-
-
-_PHRASE = re.compile(rf"(?i)(?!({_PROSE.pattern[4:]}|by|in|on|is|such)\b)[\w\\#][\w\\# -]*")
-
-
-class Token(NamedTuple):
-    """A piece of LaTeX. `gap` is the space before it: 0, `THIN`, `DOUBLED` or `WIDE`.
-
-    The kind is "letter", "word" (a name in an upright font), "number", "text" or "end", and
-    otherwise the canonical spelling of the sign or command.
-    """
-
-    kind: str
-    text: str
-    start: int
-    gap: int = 0
 
 
 def tokenize(text: str, names: Collection[str] = (), claim: str = "") -> list[Token]:
@@ -89,94 +77,9 @@ def tokenize(text: str, names: Collection[str] = (), claim: str = "") -> list[To
     """
     try:
         tokens = _Lexer(text, names, claim or text).tokens(0, len(text))
-        return list(_mended(without_idle_braces(tokens)))
+        return tidied(tokens)
     except RecursionError:
         raise InputError("the fonts of this formula are nested too deeply. Flatten it.") from None
-
-
-def _mended(tokens: list[Token]) -> Iterator[Token]:
-    """Add the signs that typists leave out around dots, and make a name of words between signs."""
-    kinds = ["", "", *(token.kind for token in tokens), ""]
-    for place, token in enumerate(tokens):
-        earlier, before, _, after = kinds[place : place + 4]
-        is_between = {before, after} <= _AROUND_A_VALUE and (before or after)
-        is_between = is_between and before != "}" and after != "{"
-        if token.kind == "text" and is_between and _PHRASE.fullmatch(token.text):
-            token = token._replace(kind="word", gap=0)
-        if token.kind != r"\dots":
-            yield token
-            continue
-        is_range = before == "number" and (earlier in (r"\{", "[", "=") or after == ",")
-        is_range &= earlier != "=" or (place > 2 and tokens[place - 3].text in "ijkt")
-        yield from [Token(",", ",", token.start)] * (is_range and after in (",", *_VALUES))
-        yield token
-        sign = "," if is_range else before
-        yield from [Token(sign, sign, token.start)] * (sign in (",", "+") and after in _VALUES)
-
-
-def without_idle_braces(tokens: list[Token]) -> list[Token]:
-    """Drop braces that group nothing, as in ={}, {|}, {\\rm Var}(X) and {\\sum_i} x_i."""
-    idle: set[int] = set()
-    opened: list[tuple[int, bool]] = []
-    owed: list[int] = [0]  # at each depth, the arguments that a command still waits for
-    kinds = [token.kind for token in tokens]
-    for place, kind in enumerate(kinds):
-        if kind == "}" and opened:
-            start, is_argument = opened.pop()
-            owed.pop()
-            inner = [tokens[k] for k in range(start + 1, place) if k not in idle]
-            before, after = tokens[max(start - 1, 0) : start], tokens[place + 1 : place + 9]
-            if not is_argument and _are_idle(before, inner, after):
-                idle |= {start, place}
-            continue
-        is_argument, owed[-1] = owed[-1] > 0, max(owed[-1] - (kind not in "[]"), 0)
-        if kind == "{":
-            opened.append((place, is_argument or kinds[place - 1 : place] in (["]"], ["/"])))
-            owed.append(0)
-        owed[-1] += _ARITY.get(kind, 0)
-    return [token for place, token in enumerate(tokens) if place not in idle]
-
-
-def _are_idle(before: list[Token], group: list[Token], after: list[Token]) -> bool:
-    inner = [token for _, token in outermost(group)]
-    kinds, following = [token.kind for token in inner], after[0].kind if after else ""
-    if before and before[0].text in spelling.FUNCTIONS:  # \log{x} y, but not \log{x}_i
-        return not group or (len(group) == 1 and following == "_")
-    if before and before[0].kind == "=" and {",", r"\dots"} <= {*kinds}:
-        return group[-1].kind not in BRACKETS.values()  # i = {1, ..., n}
-    if (kinds or [following])[0] in ("^", "_"):  # x{}_i, but not the prescript of {}^n C_k
-        return any(token.kind in ("letter", "word", "}", ")") for token in before)
-    if len(group) < 2:
-        return True
-    if following in ("^", "_", "'"):  # {x_i}^2, but not {x^a}^b
-        is_name = _SCRIPTED.fullmatch(" ".join(kinds)) and kinds[0] in ("letter", *ACCENTS)
-        scripts = takewhile(lambda t: t.kind not in _SIGNS, (t for _, t in outermost(after)))
-        outer = {"^" if token.kind == "'" else token.kind for token in scripts}
-        return bool(is_name) and not outer & {*kinds} & {"^", "_"}
-    is_open_call = any(t.text in spelling.FUNCTIONS for t in inner) and kinds[-1] not in BRACKETS
-    return not (following == "!" or is_open_call or _GROUPED & {*kinds})
-
-
-def closing_brace(text: str, start: int) -> int:
-    """Return the place of the brace that closes the one at `start`, or the length of the text."""
-    depth = 0
-    for brace in re.compile(r"\\[\s\S]|[{}]").finditer(text, start):
-        depth += (brace[0] == "{") - (brace[0] == "}")
-        if depth <= 0:
-            return brace.start()
-    return len(text)
-
-
-def outermost(tokens: Sequence[Token]) -> Iterator[tuple[int, Token]]:
-    """Yield the tokens outside all brackets with their places, up to a bracket that ends these."""
-    depth = 0
-    for place, token in enumerate(tokens):
-        depth -= token.kind in BRACKETS.values()
-        if depth < 0:
-            return
-        if depth == 0 and token.kind not in BRACKETS.values():
-            yield place, token
-        depth += token.kind in BRACKETS
 
 
 class _Lexer:
@@ -218,13 +121,14 @@ class _Lexer:
                 new, place = whole
             elif word in FONTS:
                 low, high, place = self.argument(place, end, word in _SWITCHES)
-                new = self.styled(FONTS[word], low, high)
+                is_letter = word == r"\textbf" and _LETTER.fullmatch(self.text, low, high)
+                new = self.styled("bold" if is_letter else FONTS[word], low, high)
                 rest = _SYLLABLE.match(self.text, place, end)  # as in \mathbb{V}ar
-                if rest and (word := self.text[low:high].strip() + rest[1]) in spelling.FUNCTIONS:
+                if rest and (word := self.text[low:high].strip() + rest[2]) in spelling.FUNCTIONS:
                     new, place = [Token("word", word, low)], rest.end()
             elif word == r"\Re" and found and found[-1].kind == r"\in":
                 new = [Token("word", "ℝ", start)]
-            elif gap == WIDE and (joint := _JOINTS.get(word)):
+            elif (joint := _JOINTS.get(word)) and (gap == WIDE or self.is_logic(piece, found)):
                 new = [Token("text", joint, start)]
             elif word == r"\mid" and (is_barred or (found and found[-1].text in ("log", "ln"))):
                 new, is_barred = [Token("|", "|", start)], not is_barred
@@ -277,6 +181,15 @@ class _Lexer:
             return marked[1:-1], place
         return [Token(r"\overset", word, start), *note, *marked], place
 
+    def is_logic(self, piece: re.Match[str], before: list[Token]) -> bool:
+        """Say whether a sign is typed as logic, and stands between two relations."""
+        depth = 0
+        for token in reversed(before) if piece[0].startswith(r"\l") else ():
+            depth += (token.kind in BRACKETS.values()) - (token.kind in BRACKETS)
+            if depth < 0 or (depth == 0 and token.kind in spelling.RELATIONS):
+                return depth == 0 and bool(_RELATED.match(self.text, piece.end()))
+        return False
+
     def braced(self, low: int, high: int) -> list[Token]:
         return [Token("{", "{", low), *self.tokens(low, high), Token("}", "}", high)]
 
@@ -299,6 +212,9 @@ class _Lexer:
             found[opening] = found[opening]._replace(kind=r"\mid")
         elif kinds == [r"\{", r"\begin"]:
             found[opening : opening + 2] = [found[opening + 1]._replace(text="cases")]
+        elif kinds[:1] == [r"\{"] and _AFTER_ROWS.search(self.text, 0, piece.start()):
+            found[opening] = Token(r"\begin", "cases", found[opening].start)
+            found.append(Token(r"\end", "cases", piece.start()))
         return ""
 
     def argument(self, place: int, end: int, is_switch: bool = False) -> tuple[int, int, int]:
@@ -337,7 +253,14 @@ class _Lexer:
         if _NUMBERED.match(self.text, start):
             return not re.search(r"(\\[a-z]+\s*|\^\s*\{)$", self.text[:start][-20:])
         is_side = _DEFINED.match(self.text, start) and _OPENING.search(self.text[:start][-20:])
-        if is_side and len(run) > 2 and self.text.startswith("(", start + len(run)):
+        is_own = not set(run) & set("".join(other for other in self.runs - {run} if len(other) < 3))
+        is_spelled = (
+            is_own
+            and re.search("[aeiouAEIOU]", run)
+            and "".join(sorted(run)) not in string.ascii_letters
+        )
+        is_applied = run.isupper() and self.text.startswith("(", start + len(run))
+        if is_side and len(run) > 2 and (is_applied or is_spelled):
             return True
         if not (is_compared or _WORD.match(self.text, start)):
             capitals = {c for other in self.runs - {run} if len(other) < 3 for c in other}
@@ -346,7 +269,8 @@ class _Lexer:
             return (
                 bool(is_side)
                 and len(run) == 2
-                and not (is_product or run in string.ascii_uppercase)
+                and run.isupper()
+                and not (is_product or run in "ABCDEFGHIJKLMNOPQRS")
             )
         is_alphabet = len(run) > 2 and "".join(sorted(run)) in string.ascii_letters
         others = (
@@ -389,8 +313,8 @@ class _Lexer:
             return self.tokens(low, high)
         if font == "upright" and word == "W" and re.match(r"\}?\s*_\{?(0|-1|k)", self.text[high:]):
             return [Token("word", "LambertW", low)]
-        is_moment = word in ("E", "P") and re.match(
-            r"[} ]*(\\left|\\[bB]ig|[(\[_])", self.text[high:]
+        is_moment = (
+            word in ("E", "P") and word not in self.names and _MEAN_OF.match(self.text, high)
         )
         if font == "text" and (inline := re.search(r"\$([^$]*)\$", content)):
             start, end = (low + place for place in inline.span())
@@ -404,12 +328,12 @@ class _Lexer:
             return [Token(",", ",", low), Token("word", word[1:], low)]
         if font in ("upright", "text"):
             is_name = re.fullmatch(r"[^\W\d_]\w*(-[A-Za-z]{2,})?", word) and not (
-                _PROSE.fullmatch(word) or (font == "text" and " " in content.strip())
+                PROSE.fullmatch(word) or (font == "text" and " " in content.strip())
             )
             is_apart = font == "text" and word.islower() and len(word) > 4 and content[-1] == " "
             if is_name and not is_apart:
                 return [Token("word", word, low)]
-            if font == "text" or _PROSE.fullmatch(word) or re.fullmatch(r"[a-z.]+", word):
+            if font == "text" or PROSE.fullmatch(word) or re.fullmatch(r"[a-z.]+", word):
                 return [Token("text", " ".join(_TEXT.findall(content)), low, WIDE)] if word else []
             if stem := re.match(r"\s*([A-Za-z]{2,})\s*(?=[(^_,])", content):
                 start = low + stem.end()
@@ -456,8 +380,10 @@ def _simple(piece: re.Match[str], side: str) -> Token:
         return Token(
             "number", re.sub(r"[^\d.]", "", re.sub(r"\{,\}(?!\d{3}(?!\d))", ".", word)), start
         )
-    if piece["quoted"]:
-        return Token("word", piece["quoted"], start)
+    if piece["quoted"] or piece["dotted"]:
+        return Token("word", piece["quoted"] or word, start)
+    if word == r"\doteq" and re.match(r"[\s&-]*\d*\.\d", piece.string[piece.end() :]):
+        word = "≈"
     word = r"\\" if word.startswith(r"\\") else spelling.SYNONYMS.get(word, word)
     if word in spelling.MACROS or (piece["command"] and word[1:] in spelling.OPERATORS):
         return Token("word", spelling.MACROS.get(word, word[1:]), start)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from html import escape
 
-from symgeom.algebra.latex.lexer import Token
 from symgeom.algebra.latex.spelling import ACCENTS, BOLD, WIDE, words
+from symgeom.algebra.latex.token import Token
 
 _MAX_DEPTH = 60
 _SIGNS = dict(

@@ -110,7 +110,8 @@ class Meaning:
         sizes = (size for size in (capital, *map(name, "nN")) if size in uses.free)
         usual = next(sizes, name("n"))
         is_mean = any(usual in walk(part.args[1]) for part in uses.of("/")) or usual == capital
-        if usual in uses.free and first.text not in "ij" and not is_mean:
+        is_size = any(usual.text in map(str, self.usage.shape(part)) for part in uses.free)
+        if (usual in uses.free or is_size) and first.text not in "ij" and not is_mean:
             return capital
         is_stem = any(p.text == usual.text and p.args for p in uses.of("name"))
         is_script = uses.holders(usual, "name") and usual not in uses.values
@@ -186,7 +187,7 @@ class Meaning:
         variables = [
             variable
             for part in self.uses.of("diff")
-            if bare(part.args[0]) == tree
+            if bare(part.args[0]) == tree or _is_shifted(tree, bare(part.args[0]))
             for variable in part.args[1::2]
         ]
         if not variables or any(tree.text == other.text for x in variables for other in free(x)):
@@ -333,8 +334,20 @@ class Meaning:
 
     def is_sized(self, letter: Node) -> bool:
         """Say whether I or 1 has at most a size below it, and does not count the terms of a sum."""
-        is_size = len(letter.args) < 2 and not {*letter.args} & {ONE, *map(name, "ijkl")}
+        letters = {part.text[0] for part in free(letter) - {letter}}
+        is_size = len(letter.args) < 2 and not letters & {*"ijkl"}
+        is_size &= name(letter.text[0], ONE) not in self.uses
+        is_size &= not any(
+            letter in walk(p.args[1]) for p in self.uses.of("relation") if p.text == r"\in"
+        )
         return is_size and all(total.args[3] != letter for total in self.uses.of("Sum", "Product"))
+
+
+def _is_shifted(term: Node, other: Node) -> bool:
+    """Say whether a name is another with its indices moved, as qᵢ₋₁ is to qᵢ."""
+    indices = [free(part) - {part} for part in (term, other)]
+    is_alike = term[:2] == other[:2] and len(term.args) == len(other.args)
+    return is_alike and indices[0] == indices[1] and bool(indices[0])
 
 
 def _as_function(term: Node) -> Node:

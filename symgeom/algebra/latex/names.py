@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from symgeom.algebra.latex.lexer import Token
 from symgeom.algebra.latex.scripts import Scripts
 from symgeom.algebra.latex.spelling import (
     ACCENTS,
@@ -11,10 +10,10 @@ from symgeom.algebra.latex.spelling import (
     FUNCTIONS,
     ORDERS,
 )
+from symgeom.algebra.latex.token import Token
 from symgeom.algebra.latex.tree import (
     AT,
     DOTS,
-    MINUS_ONE,
     TWO,
     Node,
     bare,
@@ -28,7 +27,7 @@ from symgeom.algebra.latex.usage import FUNCTION_LETTERS
 OPENINGS = ("(", "[", r"\{")
 
 _VARIABLES = tuple("fghprstuvwxyzABEFHPQSUVWXYZΔθλμντφϕψω")  # that may follow a differential d
-_ROW = re.compile(r"\)\s*('|\^\s*\{?\s*(T|\\top|\\prime)\}?)\s*$")
+_ROW = re.compile(r"\)\s*('|\^\s*\{?\s*('|T|\\top|\\prime)\}?)[\s{]*(\\[a-z]+[\s{]+)?$")
 _INDICATORS = ("𝟙", "𝕀", "1" + BOLD, "I", "I" + BOLD, "χ", "δ")
 
 
@@ -55,11 +54,10 @@ class Names(Scripts):
         if len(tokens) == 1 and tokens[0].kind in ("letter", "word"):
             inner = name(tokens[0].text)
         elif (inner := bare(self.formula(tokens))).kind != "name":
-            if (
-                all(t.kind == "letter" and t.text.isascii() for t in tokens)
-                and self.next.kind == "_"
-            ):
-                return name("".join(t.text for t in tokens) + ACCENTS[token.kind])
+            word = "".join(t.text if t.kind == "letter" else " " for t in tokens)
+            is_word = self.next.kind == "_" or (word.isupper() and "hat" in token.kind)
+            if word.isascii() and word.isalpha() and is_word:
+                return name(word + ACCENTS[token.kind])
             base = inner.args[0] if inner.kind == "^" and inner.args[1] == TWO else inner
             if base.kind == "name" and "hat" in token.kind:  # an estimate of σ²
                 return node("^", base._replace(text=base.text + ACCENTS[token.kind]), TWO)
@@ -89,10 +87,13 @@ class Names(Scripts):
         if head.text in _INDICATORS and (found := self.indicated(below)):
             return found
         indices = self.indices(below) if below else ()
-        is_inverted = [t.text for t in above] == ["-", "1"] and len(self.usage.shape(head)) == 2
+        is_inverted = "".join(t.text for t in above) in ("-1", "T", r"\top")
+        is_inverted &= len(self.usage.shape(head)) == 2 and not self.usage.shape(
+            head._replace(args=indices)
+        )
         head, whole = head._replace(args=head.args + indices), head
         if is_inverted and len(indices) == 2 and above[0].start < below[0].start:
-            return node("entry", node("^", whole, MINUS_ONE), *indices)
+            return node("entry", self.raised(whole, above), *indices)
         order = self.derivative_order(head, above)
         if order is None:
             head, above = self.marked(head, above)
@@ -111,7 +112,9 @@ class Names(Scripts):
         is_followed = self.next.kind in ("letter", "word", *ACCENTS) and not self.is_differential()
         is_small = head == name("d") and is_followed and not above
         is_varying = self.next.text[:1] in _VARIABLES or self.next.kind in ACCENTS
-        if is_small and is_varying and name("c") not in self.usage.numbers:
+        is_varying |= self.index == 1 and not self.depth > 1
+        is_size = re.search(r"[_^]\{?d[}(\\]", self.text)
+        if is_small and is_varying and not (is_size or name("c") in self.usage.numbers):
             return r"a differential. For a product write d \cdot x"
         if head == name("Δ") and above and is_followed:
             return r"a difference of higher order. Write it out, write \cdot for a product"
@@ -130,7 +133,11 @@ class Names(Scripts):
     ) -> Node | None:
         """Read the bracket after a name as its arguments, unless it is a factor."""
         start, opening = self.index, self.next
-        if opening.kind not in OPENINGS or self.peek(1).kind == r"\begin":
+        if (
+            opening.kind not in OPENINGS
+            or self.peek(1).kind == r"\begin"
+            or not self.starts_factor()
+        ):
             return None
         if above and (head == name("e") or above[-1].text in ("T", r"\top")):
             return None
@@ -140,12 +147,13 @@ class Names(Scripts):
         content, power = tree.args[0], "".join(part.text for part in above)
         is_raised = bool(above) and order is None and power != "-1"
         is_likely = self.usage.is_applied(head) or head.text in FUNCTION_LETTERS
-        is_likely |= opening.kind != "(" and (token.kind == "word" or head.text.isupper())  # L[f]
+        is_operator = token.kind == "word" or (head.text.isupper() and head.text not in "CKNT")
+        is_likely |= opening.kind != "(" and is_operator  # L[f]
         is_slope = order and head.text in "fg" and not self.usage.declaration(head)
         applies: bool | None
         if DOTS in tree.args and len(self.usage.shape(head)) == 2:  # a matrix before columns
             applies = False
-        elif separators or content.kind in ("relation", "and"):
+        elif separators or content.kind in ("relation", "and", "or"):
             self.usage.functions.add(head)
             applies = True
         elif is_slope or (head.text in ORDERS and not self.usage.is_number(head)):
@@ -173,9 +181,13 @@ class Names(Scripts):
         is_glued = token.kind == "letter" and self.text[token.start - 1 : token.start].isupper()
         if is_glued and "|" in separators and head.text in "abeimnou":
             raise self.error(r"the name of this function is unclear. Write \mathrm{Ga}", token)
-        if power == "-1" and not (
-            head.text[0] in "ΣΩΛ" or (BOLD in head.text and head.text.isupper())
-        ):
+        is_matrix = head.text[0] in "ΣΩΛ" or (BOLD in head.text and head.text.isupper())
+        is_matrix |= (
+            head.text.isupper()
+            and head.text not in FUNCTION_LETTERS
+            and content.text[:1] in tuple("θβ")
+        )
+        if power == "-1" and not is_matrix:
             head, above = head._replace(args=(*head.args, Node("label", "inverse"))), []
         elif order is None and above and not re.fullmatch(r"-?[2-9](/\d)?|-?1/2|-1", power):
             is_counted = power in (*"kmnNαβθ",) and name(power) in self.usage.values
@@ -197,7 +209,7 @@ class Names(Scripts):
 
     def follows_a_row(self, token: Token) -> bool:
         """Say whether a name stands after a transposed bracket, as in (x - m)′ W (x - m)."""
-        return bool(_ROW.search(self.text[max(token.start - 20, 0) : token.start]))
+        return bool(_ROW.search(self.text[max(token.start - 30, 0) : token.start]))
 
     def is_factor(self, opening: Token, content: Node, power: str) -> bool:
         """Say whether a bracket is one that a function seldom has, as in σ²(a + b) and a[b + c]."""
@@ -222,7 +234,9 @@ class Names(Scripts):
             return call("indicator", relation(bare(self.bracket()[0]), r"\in", self.formula(ends)))
         if not below and self.next.kind in OPENINGS:
             start, (tree, separators) = self.index, self.bracket()
-            if {p.kind for p in tree.args} <= {"relation", "and"} and not separators.strip(",;"):
+            if {p.kind for p in tree.args} <= {"relation", "and", "or"} and not separators.strip(
+                ",;"
+            ):
                 return call("indicator", node("and", *tree.args))
             self.index = start
         return None

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from symgeom.algebra.latex.calculus import INTEGRALS, SERIES, approached, label
 from symgeom.algebra.latex.expressions import BARS, is_monomial
-from symgeom.algebra.latex.lexer import Token, outermost
 from symgeom.algebra.latex.names import OPENINGS, Names
 from symgeom.algebra.latex.spelling import (
     ACCENTS,
@@ -15,6 +14,7 @@ from symgeom.algebra.latex.spelling import (
     LAW_NAMES,
     UNCOMPUTED,
 )
+from symgeom.algebra.latex.token import Token, outermost
 from symgeom.algebra.latex.tree import (
     DOTS,
     INFINITY,
@@ -117,11 +117,17 @@ class Reader(Names):
         if token.kind == r"\langle":
             if separators in (",", "|") and self.next.kind == "_":
                 below = self.subscript()
-                if "".join(token.text for token in below) not in ("F", "2"):
+                if "".join(token.text for token in below) not in ("", "F", "2"):
                     return Node("apply", ",,", (name("inner"), *tree.args, name(label(below).text)))
             if separators in (",", "|"):
                 return call("dot", *tree.args)
-            return _moment("E", tree.args, separators, self.subscript())
+            if below := self.subscript():
+                return Node(
+                    "apply",
+                    separators + ";",
+                    (name("average"), *tree.args, name(label(below).text)),
+                )
+            return _moment("E", tree.args, separators, [])
         if separators.strip(",") and token.kind == r"\{":
             raise self.error("a set is not a quantity. State it by inequalities", token)
         if separators.strip(","):
@@ -147,7 +153,7 @@ class Reader(Names):
             )
         ahead = [part.kind for part in self.tokens[self.index : self.index + 5] if part.kind != "'"]
         is_called = ahead[:3:2] in (["(", ")"], ["(", "_"])
-        functions = {*map(name, "fg"), *self.usage.functions}
+        functions = {*map(name, "fg"), *(f for f in self.usage.functions if not f.args)}
         if is_called and any(not self.usage.declaration(f) for f in free(tree) & functions):
             return self.combination(tree, functions | {name("h")}, token)
         return bare(tree) if bare(tree).kind == "matrix" else tree
@@ -185,7 +191,7 @@ class Reader(Names):
         mark = "".join(part.text for part in below)
         is_of_array = base.text == "abs" and mark in ("1", "2", "F", r"\infty")  # |x|₁
         if below and (base.text == "norm" or is_of_array):
-            order = Node("constant", mark) if mark in ("F", "op") else self.formula(below)
+            order = Node("constant", mark) if mark in ("F", "op", "*") else self.formula(below)
             base = call("norm", *base.args, order)
         elif mark == "+":
             base = call("max", bare(base), ZERO)
@@ -194,6 +200,10 @@ class Reader(Names):
             base = self.indicator(below) if is_event else name("1" + BOLD, *self.indices(below))
         elif base == ZERO:  # its size and its transpose say nothing
             above = above[not above or above[0].text in ("T", r"\top", "'") :]
+        elif (
+            below and base.text == "sqrt" and base.args[0].kind == "name"
+        ):  # √T with its index after it
+            base = call("sqrt", name(base.args[0].text, *base.args[0].args, *self.indices(below)))
         elif below and base.kind == "name":
             base = base._replace(args=base.args + self.indices(below))
         elif below and [part.text for part in above] == ["-", "1"]:
@@ -257,7 +267,7 @@ class Reader(Names):
                 is_marked = token.kind == "word" or bool(has_law) or self.next.text in tuple("XYZ|")
                 return token.text == "E" and is_marked and self.starts_factor()
             if token.text == "P":
-                return self.bracket()[0].args[0].kind in ("relation", "and")
+                return self.bracket()[0].args[0].kind in ("relation", "and", "or")
             is_plain = token.kind == "letter" and self.next.kind == "("
             return not (is_plain and name("E") in self.usage.numbers)
         finally:
@@ -351,7 +361,8 @@ class Reader(Names):
             has_function = any(part.kind in ("call", "moment") for part in walk(divisor))
             if argument == name("π") and not has_function:
                 return self.quotient(argument)
-            if not (has_function or free(divisor) & free(argument)):
+            is_ratio = argument.kind == divisor.kind == "/"
+            if is_ratio or not (has_function or free(divisor) & free(argument)):
                 raise unclear
         return bare(argument)
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 from itertools import pairwise
 
 from symgeom.algebra.latex.calculus import Calculus, is_word, label
-from symgeom.algebra.latex.lexer import Token, outermost
 from symgeom.algebra.latex.spelling import (
     BOLD,
     FUNCTIONS,
     MARKS,
 )
+from symgeom.algebra.latex.token import Token, outermost
 from symgeom.algebra.latex.tree import (
     AT,
     MINUS_ONE,
@@ -56,10 +56,14 @@ class Scripts(Calculus):
         if texts[:-1] in ([], ["-"]) and self.is_transpose(base, above[-1]):
             operand = node("^", base, MINUS_ONE) if texts[:-1] else base
             return Node("T", "T" * (above[-1].kind == "letter"), (operand,))
-        is_letter = texts[-1] == "T" and not any(BOLD in p.text for p in walk(base))
+        is_array = any(BOLD in p.text or self.usage.shape(p) for p in free(base))
+        is_letter = texts[-1] == "T" and not is_array
         is_last = texts[-1] == r"\top" or (texts[-1] in "'T" and above[-2:][0].kind == "number")
         if is_last and not is_letter:  # the transpose of x⁰ or of A^{1/2}
             return node("T", self.raised(base, above[:-1]))
+        if texts[-3:-1] in ([r"\top", "/"], ["T", "/"]) and (is_array or r"\top" in texts):
+            one = Token("number", "1", above[0].start)
+            return node("T", self.raised(base, [*above[:-3], one, *above[-2:]]))
         if texts == ["-"]:  # a generalised inverse, or a negative part
             is_matrix = any(part.kind in ("T", "prime") for part in walk(base))
             return node("apply", name("dagger"), base) if is_matrix else self.formula(above)
@@ -109,6 +113,8 @@ class Scripts(Calculus):
             return [label(part)]
         if part and part[0].kind == "(" and len(list(outermost(part))) == 1:  # an order statistic
             return [ORDERED, *self.indices(part[1:-1])]
+        if part and part[0].kind == "[" and len(list(outermost(part))) == 1:
+            return [label(part[:1]), *self.indices(part[1:-1]), label(part[-1:])]
         pattern = "".join({"letter": "a", "number": "1"}.get(t.kind, t.kind[0]) for t in part)
         if pattern == "a(a)" and letters[0] not in "ij":  # a_{σ(n)}
             return [node("apply", name(part[0].text), name(part[2].text))]
@@ -124,8 +130,15 @@ class Scripts(Calculus):
         if is_multiple or "_" in kinds or not (is_plain or kinds & {"word", "text"}):
             with suppress(InputError):
                 index = bare(self.formula(part))
-                if index.kind == "*" and not index.text.strip() and index.args[0].kind != "number":
-                    return list(index.args)  # indices side by side
+                if _are_side_by_side(index):
+                    return list(map(bare, index.args))
+                first, *rest = index.args or [index]
+                if (
+                    index.kind == "+"
+                    and _are_side_by_side(first)
+                    and bare(first.args[0]).text == "i"
+                ):
+                    return [name("i"), node("+", node("*", *first.args[1:]), *rest)]
                 if index.kind not in ("relation", "and", "()", "apply"):
                     return [index]
         return list(self.within(part, self.pieces).args)
@@ -213,3 +226,7 @@ class Scripts(Calculus):
         is_plain = not {"+", "-", "/", r"\frac", "^"} & {part.kind for part in inner}
         is_counted = is_known or is_plain or (is_shift and not _OF_CHANCES.search(self.text))
         return is_counted and not _BRACKETED_POWER.search(self.text)
+
+
+def _are_side_by_side(index: Node) -> bool:
+    return index.kind == "*" and not index.text.strip() and index.args[0].kind != "number"

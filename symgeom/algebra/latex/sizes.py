@@ -53,12 +53,12 @@ class Sizes:
             return sign.join(
                 f"({s})" if "+" in s and sign == "*" else s for s in map(self.size, parts)
             )
-        if size.startswith("?ones"):  # a claim seldom has vectors of ones in two lengths
+        if size.startswith(("?ones", "?eye")):  # a claim seldom has these in two sizes
             size = next(
                 (
                     self.find(o)
                     for o in self.equal
-                    if o.startswith("?ones") and self.find(o)[0] != "?"
+                    if o.startswith(size[:4]) and self.find(o)[0] != "?"
                 ),
                 size,
             )
@@ -123,7 +123,8 @@ class Sizes:
 
     def of(self, tree: Node) -> Shape:
         if tree not in self.shapes:
-            parts = [self.of(arg) for arg in tree.args]
+            is_member = tree[:2] == ("relation", r"\in")  # its set has no shape
+            parts = [self.of(arg) for arg in tree.args[: 1 if is_member else None]]
             shape = self._of(tree, parts)
             self.shapes[tree] = () if shape == ("1", "1") else shape
             self.misfits += [tree] * self.faults(tree, parts)
@@ -135,6 +136,8 @@ class Sizes:
             shaped = zip(tree.args, parts, strict=True)
             kinds = [_kind(shape) for arg, shape in shaped if not self.is_open(arg)]
             return sum(kind != max(kinds) for kind in kinds)
+        if tree.kind == "entry" and tree.args[0].kind == "apply":
+            return 0
         if tree.kind in ("T", "entry") or tree[:2] in (("call", "tr"), ("call", "det")):
             return not self.has_arrays(tree.args[0]) or (tree.kind == "entry" and not parts[0])
         if tree[:2] in (("call", "norm"), ("call", "dot")):
@@ -177,10 +180,8 @@ class Sizes:
             is_square = tree.args[0].text in ("Var", "Cov") and parts[1]
             return (parts[1][0],) * 2 if is_square else parts[1]
         if kind in ("eye", "ones"):
-            is_given = (
-                tree.args and tree.args[0].kind in ("name", "number") and not tree.args[0].args
-            )
-            size = tree.args[0].text if is_given else f"?{kind}{tree.text}"
+            size = _plain_size(*tree.args) if tree.args else ""
+            size = size or f"?{kind}{tree.text}"
             return size, size if kind == "eye" else "1"
         if tree.kind == "law" and tree.text in NORMAL_LAWS and _kind(parts[-1]) == "matrix":
             self.unify(parts[-1], (first or parts[-1])[:1] * 2)
@@ -230,9 +231,19 @@ class Sizes:
         return shape
 
     def is_dot(self, product: Node, place: int, before: Shape) -> bool:
-        """Say whether a dot stands between two columns, before this factor of a product."""
+        """Say whether a dot stands between two vectors, before this factor of a product."""
         is_dotted = product.text[place : place + 1] == "*"
-        return is_dotted and before[1:] == self.of(bare(product.args[place]))[1:] == ("1",)
+        kinds = {_kind(before), _kind(self.of(bare(product.args[place])))}
+        return is_dotted and kinds in ({"column"}, {"row"})
+
+
+def _plain_size(tree: Node) -> str:
+    """Return the text of a size such as n or d - 1, or else nothing."""
+    if tree.kind == "+" and len(tree.args) == 2:
+        first, second = tree.args
+        sign, second = ("-", second.args[0]) if second.kind == "neg" else ("+", second)
+        return f"{first.text}{sign}{second.text}" * bool(_plain_size(first) and _plain_size(second))
+    return tree.text if tree.kind in ("name", "number") and not tree.args else ""
 
 
 def _kind(shape: Shape) -> str:

@@ -1,5 +1,6 @@
 """The commands and words of LaTeX that have a meaning, and their canonical spellings."""
 
+import re
 import unicodedata
 
 
@@ -30,12 +31,12 @@ GREEK = dict(zip(_GREEK_NAMES.split(), "αβγδεζηθικλμνξπρστυφ
 SYNONYMS = _table(
     r"""\frac: \dfrac \tfrac \cfrac \nicefrac \sfrac;; \binom: \dbinom \tbinom;;
     <=: \le \leq \leqslant \leqq ≤ \preceq;; >=: \ge \geq \geqslant \geqq ≥ \succeq;;
-    <: \lt \prec;; >: \gt \succ;; !=: \ne \neq ≠;; ~: \sim ∼;; \approx: \simeq \cong \doteq ≈;;
+    <: \lt \prec;; >: \gt \succ;; !=: \ne \neq ≠;; ~: \sim ∼;; \approx: \simeq \cong ≈;;
     :=: \coloneqq \coloneq \colonequals \triangleq \defeq ≔;; =:: \eqqcolon;;
     \in: ∈;; :: \colon \vcentcolon;;
     ->: \to \rightarrow \longrightarrow →;; *: \cdot \times \ast × · ⋅;; /: \div \slash;; -: − –;;
     \{: \lbrace;; \}: \rbrace;; [: \lbrack;; ]: \rbrack;; |: \vert;; \|: \Vert \parallel ‖;;
-    \mid: \given;; ,: ，;; \ll: <<;; \gg: >>;; \mod: \bmod;; j: \jmath;; v: \varv;; w: \varw;;
+    \mid: \given;; ,: ，;; \ll: <<;; \gg: >>;; \mod: \bmod \pmod;; j: \jmath;; v: \varv;; w: \varw;;
     \dots: \ldots \cdots \dotsc \dotsb \dotsm \dotso \dotsi \vdots \ddots \hdots ... .. … ⋯;;
     ': \prime ′;;
     \top: \intercal ⊤;; \infty: ∞;; \partial: ∂;; \sum: ∑;; \prod: ∏;; \sqrt: √;;
@@ -53,11 +54,15 @@ SYNONYMS = _table(
 MACROS = _table(
     r"𝔼: \E \EE \Ex;; ℙ: \P \PP;; ℝ: \R \RR;; ℤ: \Z;; d: \dd \dif \ud \rmd;; norm: \norm"
 )
+#: Words that join formulas. Any other single word in a text font is a name.
+PROSE = re.compile(
+    "(?i)and|or|for|if|iff|where|with|when|as|otherwise|else|elsewhere|so|since|then|thus|hence"
+)
 NORMAL_LAWS = ("Normal", "MultivariateNormal")
 RELATIONS = words(
     r"= < > <= >= != ~ := =: -> \approx \equiv \propto \in \notin \subset \subseteq \supset "
     r"\supseteq \ll \gg \asymp \lesssim \gtrsim \perp \uparrow \downarrow \searrow \nearrow "
-    r"\leadsto"
+    r"\leadsto \doteq"
 )
 BRACKETS = {"(": ")", "[": "]", "{": "}", r"\{": r"\}", r"\begin": r"\end"} | {
     rf"\l{name}": rf"\r{name}" for name in ("vert", "Vert", "floor", "ceil", "angle")
@@ -143,7 +148,7 @@ OF_ARRAYS = _table(
 #: Operators with one meaning. They are not computed, but for `OF_ARRAYS` on arrays, ₁F₁ and ₂F₁.
 UNCOMPUTED = words(
     "diag Diag vec vech rank rk Re Im angle softmax sinc probit gcd dagger otimes odot circ size "
-    "BigOmega BigTheta SoftO mod oslash interval array inner "
+    "BigOmega BigTheta SoftO mod oslash interval array inner average "
     "hyp0f1 hyp1f1 hyp2f1 hyp2f0 hyp1f2 hyp2f2 hyp3f2"
 )
 ORDERS = ("O", "o", "𝒪")

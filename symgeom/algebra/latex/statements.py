@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from symgeom.algebra.latex.clauses import Clause, signs
-from symgeom.algebra.latex.lexer import Token, outermost
 from symgeom.algebra.latex.ranges import listed, spelled_out
 from symgeom.algebra.latex.reader import Reader
 from symgeom.algebra.latex.spelling import BOLD, FUNCTIONS
+from symgeom.algebra.latex.token import Token, outermost
 from symgeom.algebra.latex.tree import (
     DOTS,
     ONE,
@@ -77,7 +77,7 @@ def name_left_side(clause: Clause, text: str, usage: Usage) -> None:
     is_slope = [token.text for token in side[2:3]] in (["d"], [r"\partial"])
     is_naming = _NAMING.fullmatch(outline) and (is_slope or side[0].kind != r"\frac")
     is_naming = is_naming and (outline != "word letter" or side[0].text != "d")
-    is_bracket = re.fullmatch(r"[(\[]( _ \S+)?", outline)
+    is_bracket = re.fullmatch(r"[(\[]( [_^] \S+)*", outline)
     is_given = sign in ("~", "=") and _is_given(side[1:-1] if is_bracket else side)
     is_named = sign in ("=", r"\equiv") and (is_naming or is_bracket)
     if not ((sign == ":=" and side) or is_given or is_named):

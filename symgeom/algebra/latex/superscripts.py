@@ -87,7 +87,9 @@ class Superscripts(Uses):
         if base.kind != "name" or base.text in "ℝℤℕℂ":
             return None
         if not (indices := as_indices(mark)):
-            is_variant = base.args and mark.kind == "name" and BOLD in mark.text
+            is_starred = mark == labelled(name(mark.text.upper()), "star")
+            is_variant = base.args and mark.kind == "name" and (BOLD in mark.text or is_starred)
+            is_variant = is_variant or self.is_numbered(tree)
             is_variant = is_variant or (self.is_vector(base) and base.text[0] != "e" and free(mark))
             return base._replace(args=(*base.args, AT, mark)) if is_variant else None
         is_declared = self.usage.declaration(base) and not self.usage.shape(base)
@@ -98,8 +100,9 @@ class Superscripts(Uses):
         if base.text == "C" and len(base.args) == 1 and is_counted and "binomial" not in self.texts:
             raise InputError(r"C may be a binomial coefficient. Write \binom{n}{k}, or (C_n)^k.")
         shown, is_label = "".join(index.text for index in indices), self.is_label(base, mark)
-        is_index = is_label or self.is_vector(base) or self.is_outcome(tree)
-        is_power = not is_index and self.is_power(tree, indices)
+        is_power = not (self.is_index(tree) or self.is_like_an_index(tree)) and self.is_power(
+            tree, indices
+        )
         remedy = f"Make it a subscript, or write ({base.text})^{{{shown}}}"
         if is_power is None:
             raise InputError(
@@ -109,6 +112,30 @@ class Superscripts(Uses):
             return None
         self.usage.doubts.add(f"the superscript {shown} was read as an index. {remedy}")
         return labelled(base, shown) if is_label else base._replace(args=(*base.args, AT, mark))
+
+    def is_index(self, power: Node) -> bool:
+        """Say whether a superscript is an index or a label by what its own name is."""
+        base, mark = power.args[0], bare(power.args[1])
+        is_marked = self.is_label(base, mark) or self.is_outcome(power) or self.is_numbered(power)
+        return is_marked or self.is_vector(base)
+
+    def is_like_an_index(self, power: Node) -> bool:
+        """Say whether a letter is an index above another name, and this name takes such."""
+        base, mark = power.args[0], bare(power.args[1])
+        if mark.kind != "name" or self.is_number(mark):
+            return False
+        if any(AT in p.args and mark in p.args[p.args.index(AT) :] for p in self.of("name")):
+            return bool(base.args) or not self.is_base(base)
+        if not base.args:
+            return False
+        others = (node("^", b, m) for b, m in self.powers if m == mark and b.text != base.text)
+        return any(self.is_index(p) or self.is_power(p, [mark]) is False for p in others)
+
+    def is_numbered(self, power: Node) -> bool:
+        """Say whether a digit numbers a name with subscripts, as that letter also has a 1 above."""
+        base, mark = power.args
+        firsts = (b for b, m in self.powers if m == ONE and b.text == base.text and b.args)
+        return mark.kind == "number" and len(mark.text) == 1 and bool(base.args) and any(firsts)
 
     def is_outcome(self, power: Node) -> bool:
         """Say whether a power is the Yᵃ of E[Yᵃ] in a claim that also speaks of A."""
@@ -167,12 +194,30 @@ class Superscripts(Uses):
         if tree in self.arguments and index.text in "iklnt" and not self.is_base(base):
             is_iterate = labelled(base, "star") in self or len(self.marks(base)) > 1
             return False if index.text in "ilt" or is_iterate else None  # p(xⁿ) may be a sequence
-        if self.is_exponent(index, base) or self.is_repeated(tree):
+        totals = self.of("Sum", "Product")
+        is_subscript = bool(self.holders(index, "name"))
+        is_counter = any(
+            p.args[1] == index and p.args[2] != ZERO and p.args[3] != INFINITY for p in totals
+        )
+        if (
+            is_counter
+            and base.args
+            and not (is_subscript or self.is_number(index) or base.text in _RATES)
+        ):
+            return False  # the replicate b of tᵢᵇ
+        is_end = tree in walk(*(end for total in totals for end in total.args[2:]))
+        if is_end or self.is_exponent(index, base) or self.is_repeated(tree):
             return True
         is_variant = base.args or base.text[-1] in ACCENTS.values()
         if mark.kind == "+" and (index.text in "dnpqrα" + _COUNTS or ONE not in walk(mark)):
             return True
-        if tree in self.named or index.text in "eijlo":
+        is_defined = any(left.kind == "^" and left.args[1] == mark for left in self.named)
+        is_of_a_family = is_subscript or len(base.args) > 1 or labelled(base, "star") in self
+        if (
+            is_defined
+            or index.text in "eijlo"
+            or (base.args and is_of_a_family and base.text not in _RATES)
+        ):
             return False
         is_discount = base.text in _RATES and index.text.islower()
         return False if is_variant and not is_discount and index.text not in "knpqrNμν" else None
@@ -192,7 +237,8 @@ class Superscripts(Uses):
         if is_contracted and index.text in "abαβ":  # as on a tensor
             return False
         is_moment = self.holders(node("^", base, index), "Sum", "moment")
-        is_usual = index.text in _EXPONENTS and (not base.args or is_moment or index.text in "αβγ")
+        is_plain = not base.args and (len(base.text) == 1 or index.text not in "abcuvw")
+        is_usual = index.text in _EXPONENTS and (is_plain or is_moment or index.text in "αβγ")
         is_elsewhere = self.usage.outer is not None and index in self.usage.outer.values
         bases = {raised for raised, mark in self.powers if index in free(mark)} if ranges else ()
         return bool(

@@ -30,12 +30,19 @@ def _is_coefficient(name: Node, content: Node, is_raised: bool) -> bool:
     terms = [term.args[0] if term.kind == "neg" else term for term in content.args]
     if name.text[0] in "ΣΩΛ" or (BOLD in name.text and name.text.isupper()):
         return True
+    is_factor = is_usual or name.text in tuple("dmrstxyzABCDMNR") or len(name.args) > 1
+    if is_factor and any(term.kind in ("*", "/", "call") for term in terms):
+        return True
     if terms[0].text in ("1", "I"):
-        return (is_usual or name.text in tuple("kmpqrsuvxyμνρσ")) and name.text not in "ztχ"
-    is_plain = all(term.kind in ("number", "name") and not term.args for term in terms)
+        return (is_factor or name.text in tuple("kpquvμνρσ")) and name.text not in "ztχ"
+    is_plain = len(terms) < 3 and all(p.kind in ("number", "name") and not p.args for p in terms)
+    is_plain &= not (
+        name.text in tuple("abcω") and terms[0].text in "tx" and terms[1].text in "abcμτ"
+    )
     is_lag = terms[0].kind == "name" and len({term.text for term in terms}) == 1
     is_lag &= content.args[1].kind == "neg" and not (is_weight and name.args == terms[0].args)
-    return is_usual and not (is_plain or is_lag)
+    is_lag &= not terms[0].args or terms[0].args[0].text in "ijkt12"
+    return (is_usual or (is_factor and len(terms) > 2)) and not (is_plain or is_lag)
 
 
 def _is_usual_function(name: Node, content: Node) -> bool:
@@ -152,6 +159,8 @@ class Usage:
             return False
         content = content.args[0] if content.kind == "prime" else content
         is_letter = content.kind == "name" and self.has_functions and not self.is_strict
+        if is_raised and name in self.values and content.kind == "name" and content.args:
+            return False  # w(v₁)³ beside 1 - w
         if is_letter and name != content:
             self.functions.add(name)
             return True
@@ -167,7 +176,7 @@ class Usage:
         is_single = content.kind == "name" or (
             (content.kind == "apply" or is_marked) and not is_raised
         )
-        if is_single or (content.kind == "number" and not is_number):
+        if is_single or (content.kind == "number" and (name.text == "Y" or not is_number)):
             self.functions.add(name)  # nobody brackets one letter or value in a product
             return True
         is_constant = name == _PI and not self.is_applied(name)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 
+from symgeom.algebra.latex.spelling import OF_ARRAYS
 from symgeom.algebra.latex.tree import ONE, ZERO, Node, bare, free, walk
 
 
@@ -85,7 +86,8 @@ class Uses:
     @cached_property
     def arguments(self) -> set[Node]:
         """What the functions without a known meaning are applied to."""
-        return {bare(arg) for part in self.of("apply") for arg in part.args[1:]}
+        unknown = (part for part in self.of("apply") if part.args[0].text not in OF_ARRAYS)
+        return {bare(arg) for part in unknown for arg in part.args[1:]}
 
     @cached_property
     def values(self) -> set[Node]:

@@ -24,6 +24,7 @@ from symgeom.algebra.latex.tree import (
     ZERO,
     Node,
     bare,
+    call,
     conjuncts,
     free,
     name,
@@ -46,7 +47,7 @@ _LEVELS |= {"*": _PRODUCT, "/": _PRODUCT, "^": _POWER}
 _SIGNS = {":=": "=", "=:": "=", r"\equiv": "=", r"\downarrow": "->", r"\uparrow": "->"}
 _SIGNS |= {sign: sign for sign in ("=", "<", ">", "<=", ">=", "!=", "~", "->")}
 _SHOWN = {r"\in": " in ", r"\notin": " not in ", r"\approx": "≈", r"\propto": "∝"}
-_SHOWN |= {"=!": "=", "=d": "=ᵈ", r"\leadsto": "⇝"}
+_SHOWN |= {"=!": "=", "=d": "=ᵈ", r"\doteq": "≐", r"\leadsto": "⇝"}
 _INEXACT = {"=!": "the equation is to be solved, and is no identity. Put its solution in"}
 _DECLARE = 'Declare the shapes, as in symbols="A[n,n] x[n]"'
 
@@ -191,7 +192,7 @@ class Writer:
                 return f"[[{self.listing(args)}]]"
             case "eye" | "ones" if self.sizes.of(tree):
                 return f"{tree.kind}({self.sizes.size(self.sizes.of(tree)[0])})"
-            case "entry" if self.sizes.of(args[0]):
+            case "entry" if self.sizes.of(args[0]) or args[0].kind == "apply":
                 return self.part_of(args[0], name("", *args[1:]))
             case "sided":
                 return self.text(args[0], _SUM) + tree.text
@@ -206,7 +207,11 @@ class Writer:
         rank, indices = 2 - ("1" in self.sizes.of(whole)), subscript.args
         if rank == 2 and len(indices) == 1 and re.fullmatch(r"\d\d", indices[0].text):
             indices = tuple(map(number, indices[0].text))
-        if len(indices) == rank and all(index.kind != "label" for index in indices):
+        if (
+            self.sizes.of(whole)
+            and len(indices) == rank
+            and all(index.kind != "label" for index in indices)
+        ):
             return f"({self.text(whole)})[{self.listing(indices)}]"
         self.gap("a part of an array is not computed. Use its entries", False)
         return f"({self.text(whole)}){self.spelling(subscript)}"
@@ -232,6 +237,10 @@ class Writer:
         while body[:2] == tree[:2] and body.args[2] == under:  # as under max over i, j
             body, variables = body.args[0], [*variables, body.args[1]]
         points = {x: x._replace(text="any " + x.text) for x in variables}
+        stems = {x.text for x in variables if not x.args}
+        body = rewrite(
+            body, lambda p: p._replace(text="any " + p.text) if p.text in stems and p.args else None
+        )
         self.points |= {*points.values()}
         for x in filter(self.sizes.of, variables):
             self.sizes.arrays[points[x]], self.is_faithful = self.sizes.of(x), False
@@ -258,10 +267,24 @@ class Writer:
         elif tree.text == "~" and tree.args[1].kind == "apply" and tree.args[0].kind == "name":
             self.gap(f"this is no known law. Choose from {', '.join(LAWS)}", False)
         side = {r"\downarrow": "+", r"\uparrow": "-"}.get(tree.text, "")
-        sides = (self.text(arg, _SUM) for arg in tree.args)
+        right = self.region(tree.args[1]) if tree.text == r"\in" else self.text(tree.args[1], _SUM)
+        sides = self.text(tree.args[0], _SUM), right
         return f" {(_SHOWN | _SIGNS).get(tree.text, tree.text).strip()} ".join(sides) + side * (
             tree.args[1].kind != "sided"
         )
+
+    def region(self, tree: Node) -> str:
+        """Return a set as it is printed, such as [0, 1] or a space of matrices."""
+        if tree.kind == "()" and len(tree.args) > 1:
+            opening, closing = tree.text if tree.text[0] in "([" and tree.text[1:] else "{}"
+            return opening + ", ".join(map(self.shown, tree.args)) + closing
+        if tree.kind == "^":
+            power = bare(tree.args[1])
+            sizes = power.args if "×" in power.text else (power,)
+            return (
+                f"{self.region(tree.args[0])}^({' × '.join(self.text(n, _PRODUCT) for n in sizes)})"
+            )
+        return self.text(tree, _SUM)
 
     def law(self, tree: Node) -> str:
         law, params = tree.text, list(tree.args)
@@ -295,13 +318,15 @@ class Writer:
         x, shape = self.text(operand), self.sizes.of(operand)
         order = self.text(below[0], _ATOM) if below else "2"
         is_matrix = shape and "1" not in shape
-        if order == "F" or (order == "2" and not is_matrix):
+        is_squared = not below and node("^", call("norm", operand), TWO) in self.parts
+        if is_matrix and not below:
+            self.gap(r"the norm of a matrix is not named. Write \|A\|_2 or \|A\|_F")
+        if order == "F" or is_squared or (order == "2" and not is_matrix):
             return f"norm({x})"
         if is_matrix and order in ("1", "2", "oo", "op"):
-            if not below:
-                self.gap(r"the norm of a matrix is not named. Write \|A\|_2 or \|A\|_F")
-            elif order in ("1", "oo"):
+            if order in ("1", "oo"):
                 self.meaning.conventions["the norm"] = "the induced one"
+                self.usage.doubts.add("the norm may be taken entry by entry. Write norm(A, 1)")
             return f"norm({x}, {order.replace('op', '2')})"
         if "1" in shape and order == "oo":
             return f"norm({x}, oo)"

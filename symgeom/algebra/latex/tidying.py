@@ -1,0 +1,122 @@
+"""Make tokens say what a reader sees: drop idle braces, and add the signs that typists omit."""
+
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+
+from symgeom.algebra.latex import spelling
+from symgeom.algebra.latex.spelling import ACCENTS, BOLD, BRACKETS, DOUBLED, PROSE, RELATIONS
+from symgeom.algebra.latex.token import Token, outermost
+
+_ARITY = dict.fromkeys(["^", "_", r"\sqrt", r"\substack", *ACCENTS], 1)
+_ARITY |= dict.fromkeys([r"\frac", r"\binom", r"\overset", r"\underset"], 2)
+_AROUND_A_VALUE = {*RELATIONS, *"+-*/{}", ""} - {"~", r"\in", r"\notin"}
+_VALUES = ("letter", "number", r"\frac", *ACCENTS)
+_GROUPED = {"+", "-", "/", ",", r"\over", r"\choose"}
+# The kinds of the tokens outside brackets, in a name with its scripts.
+_SCRIPTED = re.compile(r"(letter|\S+ (letter|\{))( [_^] \S+| ')*")
+_SIGNS = {*RELATIONS, *"+-/("}
+_PHRASE = re.compile(rf"(?i)(?!({PROSE.pattern[4:]}|by|in|on|is|such)\b)[\w\\#][\w\\# -]*")
+
+
+def tidied(tokens: list[Token]) -> list[Token]:
+    """Return tokens without idle braces, and with a comma between the items of each list."""
+    return list(_with_commas(list(_with_signs(_without_idle_braces(tokens)))))
+
+
+def _with_signs(tokens: list[Token]) -> Iterator[Token]:
+    """Add the signs that are left out around dots, and make a name of words between signs."""
+    kinds = ["", "", *(token.kind for token in tokens), ""]
+    for place, token in enumerate(tokens):
+        earlier, before, _, after = kinds[place : place + 4]
+        is_between = {before, after} <= _AROUND_A_VALUE and (before or after)
+        is_between = is_between and before != "}" and after != "{"
+        if token.kind == "text" and is_between and _PHRASE.fullmatch(token.text):
+            token = token._replace(kind="word", gap=0)
+        if token.kind != r"\dots":
+            yield token
+            continue
+        is_range = before == "number" and (earlier in (r"\{", "[", "=") or after == ",")
+        is_range &= earlier != "=" or (place > 2 and tokens[place - 3].text in "ijkt")
+        yield from [Token(",", ",", token.start)] * (is_range and after in (",", *_VALUES))
+        yield token
+        sign = "," if is_range else before
+        yield from [Token(sign, sign, token.start)] * (sign in (",", "+") and after in _VALUES)
+
+
+def _with_commas(tokens: list[Token]) -> Iterator[Token]:
+    """Part the items of a row that has only spaces between them, as [a  b  c] has."""
+    starts = {
+        place + 1 + start
+        for place, token in enumerate(tokens)
+        if token.kind in ("(", "[") and (not place or tokens[place - 1].kind in RELATIONS)
+        for start in _item_starts(tokens[place + 1 :], token.kind == "[")
+    }
+    for place, token in enumerate(tokens):
+        yield from [Token(",", ",", token.start)] * (place in starts)
+        yield token
+
+
+def _item_starts(rest: list[Token], is_square: bool) -> list[int]:
+    """Return where the later items start, in the tokens after a bracket that opens a side."""
+    outer = list(outermost(rest))
+    kinds = {token.kind for _, token in outer}
+    end = next((k for k, _ in outermost([Token("[", "[", 0), *rest]) if k), len(rest) + 1) - 1
+    after = [token.text for token in rest[end : end + 3] if token.kind not in "^{"][:1]
+    is_side = all(text in (*RELATIONS, *",.;'T", r"\top", r"\\") for text in after)
+    if not is_side or kinds & {*RELATIONS, ",", ";", "|", "text", r"\int", r"\sum"}:
+        return []
+    is_plain = not kinds & {*"+-/*"} or kinds <= {"number", "-"}
+    are_columns = is_square and is_plain and r"\dots" in kinds and BOLD in rest[0].text
+    least = 1 if is_square and is_plain else DOUBLED
+    return [
+        place
+        for place, token in outer[1:]
+        if token.kind not in (*"+/*^_'",) and rest[place - 1].kind not in (*"+-/*^_",)
+        if (token.gap >= least and (token.kind != "-" or is_square))
+        or (are_columns and r"\dots" in (token.kind, rest[place - 1].kind))
+    ]
+
+
+def _without_idle_braces(tokens: list[Token]) -> list[Token]:
+    """Drop braces that group nothing, as in ={}, {|}, {\\rm Var}(X) and {\\sum_i} x_i."""
+    idle: set[int] = set()
+    opened: list[tuple[int, bool]] = []
+    owed: list[int] = [0]  # at each depth, the arguments that a command still waits for
+    kinds = [token.kind for token in tokens]
+    for place, kind in enumerate(kinds):
+        if kind == "}" and opened:
+            start, is_argument = opened.pop()
+            owed.pop()
+            inner = [tokens[k] for k in range(start + 1, place) if k not in idle]
+            before, after = tokens[max(start - 1, 0) : start], tokens[place + 1 : place + 9]
+            if not is_argument and _are_idle(before, inner, after):
+                idle |= {start, place}
+            continue
+        is_argument, owed[-1] = owed[-1] > 0, max(owed[-1] - (kind not in "[]"), 0)
+        if kind == "{":
+            opened.append((place, is_argument or kinds[place - 1 : place] in (["]"], ["/"])))
+            owed.append(0)
+        owed[-1] += _ARITY.get(kind, 0)
+    return [token for place, token in enumerate(tokens) if place not in idle]
+
+
+def _are_idle(before: list[Token], group: list[Token], after: list[Token]) -> bool:
+    inner = [token for _, token in outermost(group)]
+    kinds, following = [token.kind for token in inner], after[0].kind if after else ""
+    if before and before[0].text in spelling.FUNCTIONS:  # \log{x} y, but not \log{x}_i
+        return not group or (len(group) == 1 and following == "_")
+    if before and before[0].kind == "=" and {",", r"\dots"} <= {*kinds}:
+        return group[-1].kind not in BRACKETS.values()  # i = {1, ..., n}
+    if (kinds or [following])[0] in ("^", "_"):  # x{}_i, but not the prescript of {}^n C_k
+        return any(token.kind in ("letter", "word", "}", ")") for token in before)
+    is_whole = not {token.kind for token in before} - {"&", r"\\"} and following not in ("^", "_")
+    if len(group) < 2 or (is_whole and RELATIONS & {*kinds} and r"\over" not in kinds):
+        return True
+    if following in ("^", "_", "'"):  # {x_i}^2, but not {x^a}^b
+        is_name = _SCRIPTED.fullmatch(" ".join(kinds)) and kinds[0] in ("letter", *ACCENTS)
+        scripts = takewhile(lambda t: t.kind not in _SIGNS, (t for _, t in outermost(after)))
+        outer = {"^" if token.kind == "'" else token.kind for token in scripts}
+        return bool(is_name) and not outer & {*kinds} & {"^", "_"}
+    is_open_call = any(t.text in spelling.FUNCTIONS for t in inner) and kinds[-1] not in BRACKETS
+    return not (following == "!" or is_open_call or _GROUPED & {*kinds})
