@@ -14,15 +14,15 @@ from functools import partial
 from pathlib import Path
 
 import psutil
-from claims import KINDS, Claim, pair
+from claims import SUITES, Claim, pair
 
 VERDICTS = ("proved", "supported", "refuted", "undecided", "exception")
-SECONDS = 3
+SECONDS = {"general": 3, "structures": 10}
 
 
-def claim_at(seed: int, index: int) -> Claim:
+def claim_at(suite: str, seed: int, index: int) -> Claim:
     """Return a true claim for an even index, and its twin for the next one."""
-    return pair(seed, index // 2)[index % 2]
+    return pair(seed, index // 2, suite)[index % 2]
 
 
 def processor_seconds() -> float:
@@ -31,12 +31,12 @@ def processor_seconds() -> float:
     return sum(sum(process.cpu_times()[:4]) for process in (this, *this.children()))
 
 
-def judge(seed: int, index: int) -> dict:
+def judge(suite: str, seed: int, index: int) -> dict:
     """Return the record of one call."""
-    claim = claim_at(seed, index)
+    claim = claim_at(suite, seed, index)
     wall, cpu = time.perf_counter(), processor_seconds()
     try:
-        found = claim.check(SECONDS)
+        found = claim.check(SECONDS[suite])
         verdict, reason = found.verdict, repr(found)
     except Exception as error:  # every claim is well formed, so even a refusal is a finding
         verdict, reason = "exception", repr(error)
@@ -62,7 +62,7 @@ def report(records: list[dict]) -> bool:
     for holds in (True, False):
         print(f"\n| {'true' if holds else 'false'} claims | {' | '.join(VERDICTS)} |")
         print("|---" * (len(VERDICTS) + 1) + "|")
-        for kind in (*KINDS, "all"):
+        for kind in (*dict.fromkeys(r["kind"] for r in records), "all"):
             chosen = (r for r in records if r["holds"] == holds and kind in (r["kind"], "all"))
             counts = Counter(r["verdict"] for r in chosen)
             print(f"| {kind} | {' | '.join(str(counts[v]) for v in VERDICTS)} |")
@@ -81,14 +81,16 @@ def report(records: list[dict]) -> bool:
     return not (wrong or failed)
 
 
-def run(seed: int, indices: Iterable[int], processes: int, results: Path | None) -> list[dict]:
+def run(
+    suite: str, seed: int, indices: Iterable[int], processes: int, results: Path | None
+) -> list[dict]:
     """Return a record for each index. Those already in the results file are not run again."""
     lines = results.read_text().splitlines() if results and results.exists() else []
     known = {r["index"]: r for r in map(json.loads, lines) if r["seed"] == seed}
-    wanted = {index: str(claim_at(seed, index)) for index in indices}
+    wanted = {index: str(claim_at(suite, seed, index)) for index in indices}
     todo = [i for i, text in wanted.items() if known.get(i, {}).get("claim") != text]
     with ProcessPoolExecutor(processes) as pool:
-        for record in pool.map(partial(judge, seed), todo):
+        for record in pool.map(partial(judge, suite, seed), todo):
             known[record["index"]] = record
             if results:
                 with results.open("a") as file:
@@ -99,6 +101,7 @@ def run(seed: int, indices: Iterable[int], processes: int, results: Path | None)
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--count", type=int, default=5000, help="claims, of which half are true")
+    parser.add_argument("--suite", choices=SUITES, default="general")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--first", type=int, default=0, help="the index of the first claim")
     parser.add_argument("--processes", type=int, default=1)
@@ -107,7 +110,8 @@ def main() -> int:
     if min(options.count, options.processes) < 1:
         parser.error("--count and --processes must be at least 1")
     indices = range(options.first, options.first + options.count)
-    return 0 if report(run(options.seed, indices, options.processes, options.results)) else 1
+    records = run(options.suite, options.seed, indices, options.processes, options.results)
+    return 0 if report(records) else 1
 
 
 if __name__ == "__main__":

@@ -4,6 +4,6 @@ The claims are put together as text, from laws of analysis and a chain rule of t
 truth rests neither on symgeom nor on sympy.
 """
 
-from .pairs import KINDS, Claim, pair
+from .pairs import KINDS, SUITES, Claim, pair
 
-__all__ = ["KINDS", "Claim", "pair"]
+__all__ = ["KINDS", "SUITES", "Claim", "pair"]

@@ -23,15 +23,23 @@ _OF_ENTRIES = ("@", "(2*@ - 1)", "(@ + w[#])", "(@*w[#])", "sinh(@)", "(@^3)")
 def matrices(draw: Draw) -> tuple[Identity, Identity]:
     """Return an identity of whole matrices, and its false twin."""
     identity = draw.choice([row for rows in GROUPS.values() if rows is not SUMS for row in rows])
+    return in_other_variables(identity, draw)
+
+
+def in_other_variables(
+    identity: Identity, draw: Draw, may_invert: bool = True
+) -> tuple[Identity, Identity]:
+    """Return an identity and its false twin, with a formula in the place of each free array."""
     statement = identity.statement
     for names, changes in _CHANGES.items():
+        changes = [change for change in changes if may_invert or change != "inv(#)"]
         for name in names:
             is_variable = f", {name})" in statement and re.search("diff|hessian", statement)
             if not (is_variable or re.search(rf"\b{name}\b", identity.assuming)):
                 statement = re.sub(
                     rf"\b{name}\b", draw.choice(changes).replace("#", name), statement
                 )
-    return _twins(identity._replace(statement=statement))
+    return identity._replace(statement=statement).twins()
 
 
 def sums_over_an_index(draw: Draw) -> tuple[Identity, Identity]:
@@ -40,8 +48,4 @@ def sums_over_an_index(draw: Draw) -> tuple[Identity, Identity]:
     for name in "xy" if not re.search(r"A|, x\[k\]\)", statement) else "":
         change = draw.choice(_OF_ENTRIES).replace("@", f"{name}[#]").replace("#", r"\1")
         statement = re.sub(rf"{name}\[([^\]]*)\]", change, statement)
-    return _twins(Identity(statement))
-
-
-def _twins(identity: Identity) -> tuple[Identity, Identity]:
-    return identity.version(True), identity.version(False)
+    return Identity(statement).twins()

@@ -13,6 +13,7 @@ from .equations import LAWS, Law
 from .inequalities import INEQUALITIES, twins
 from .relations import RELATIONS
 from .statements import STATEMENTS
+from .structures import STRUCTURES
 from .terms import Draw
 
 _ARRAYS = {"matrix identities": arrays.matrices, "sums over an index": arrays.sums_over_an_index}
@@ -20,6 +21,7 @@ _BUILDERS = {
     builder.__name__.replace("_", " "): builder for builder in (*LAWS, *RELATIONS, *STATEMENTS)
 }
 KINDS = [*_BUILDERS, *_ARRAYS, "textbook inequalities"]
+SUITES = {"general": KINDS, "structures": list(STRUCTURES)}
 
 
 @dataclass(frozen=True)
@@ -49,12 +51,12 @@ class Claim:
         return "  =  ".join(self.sides) + f"  [{given}]" * bool(given)
 
 
-def pair(seed: int, index: int) -> tuple[Claim, Claim]:
-    """Return a true claim and its false twin. They depend on nothing but the two arguments."""
+def pair(seed: int, index: int, suite: str = "general") -> tuple[Claim, Claim]:
+    """Return a true claim and its false twin. They depend on nothing but the arguments."""
     draw = Draw(f"{seed}/{index}")
-    kind = KINDS[index % len(KINDS)]
-    if kind in _ARRAYS:
-        rows = _ARRAYS[kind](draw)
+    kind = SUITES[suite][index % len(SUITES[suite])]
+    if build := (_ARRAYS | STRUCTURES).get(kind):
+        rows = build(draw)
         return _both(kind, [(row.statement, row.assuming) for row in rows], textbook.SYMBOLS)
     if kind not in _BUILDERS:
         return _both(kind, twins(draw.choice(list(INEQUALITIES))))

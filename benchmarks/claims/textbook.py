@@ -23,13 +23,18 @@ class Identity(NamedTuple):
         choice = r"\1" if holds else r"\2"
         return Identity(*(re.sub(r"\{([^{}|]*)\|([^{}|]*)\}", choice, text) for text in self))
 
+    def twins(self) -> tuple["Identity", "Identity"]:
+        """Return the identity itself, and its false twin."""
+        return self.version(True), self.version(False)
 
-def _identities(table: str) -> list[Identity]:
+
+def identities(table: str) -> list[Identity]:
+    """Read one identity from each line, which an indented one continues."""
     rows = table.strip().replace("\n    ", " ").splitlines()
     return [Identity(*row.split(" if ")) for row in rows]
 
 
-ALGEBRA = _identities("""
+ALGEBRA = identities("""
 (X*V).T = {V.T*X.T|X*V}
 inv(A*B) = {inv(B)*inv(A)|inv(A)*inv(B)}
 inv(A.T) = inv(A){.T|}
@@ -53,7 +58,7 @@ norm(x + y)^2 + norm(x - y)^2 = 2*norm(x)^2 + {2*|}norm(y)^2
 S^(-1/2)*S*S^(-1/2) = {eye(n)|S} if positive_definite(S)
 """)
 
-REGRESSION = _identities("""
+REGRESSION = identities("""
 H*H = {H|eye(n)} if H = X*inv(X.T*X)*X.T
 trace(X*inv(X.T*X)*X.T) = {p|n}
 X.T*(y - X*b) = 0 if b = {inv(X.T*X)*|}X.T*y
@@ -63,7 +68,7 @@ trace(X*inv(X.T*X + t*eye(p))*X.T) = {p|n} - t*trace(inv(X.T*X + t*eye(p))) if t
 inv(X.T*X - z*z.T)*z = inv(X.T*X)*z/(1 {-|+} z.T*inv(X.T*X)*z)
 """)
 
-TRACES = _identities("""
+TRACES = identities("""
 trace(U*V) = {trace(V*U)|trace(U.T*V.T) + 1}
 trace(A*B*S) = trace({S*A*B|B*A*S})
 x.T*A*y = trace(A*{y*x.T|x*y.T})
@@ -81,7 +86,7 @@ det(Q)^{2|3} = 1 if orthogonal(Q)
 log(det(A*S)) = log(det(A)) {+|*} log(det(S)) if positive_definite(A) and positive_definite(S)
 """)
 
-DERIVATIVES = _identities("""
+DERIVATIVES = identities("""
 diff(log(det(A)), A) = inv(A){.T|}
 diff(det(A), A) = {det(A)*|}inv(A).T
 diff(x.T*A*x, x) = {(A + A.T)|2*A}*x
@@ -100,7 +105,7 @@ diff(log(det(X.T*X)), X) = {2*|}X*inv(X.T*X)
 diff(sum(softplus(X*b)), b) = X.T*sigmoid({|-}X*b)
 """)
 
-ORDER = _identities("""
+ORDER = identities("""
 X.T*X {>=|>} 0
 x.T*S*x >= 0 if {positive_semidefinite|symmetric}(S)
 X.T*A*X >= X.T*B*X if {A >= B|symmetric(A) and symmetric(B)}
@@ -111,7 +116,7 @@ trace(A*S) >= 0 if A >= 0 and {S >= 0|symmetric(S)}
 """)
 
 _MEAN = "(Sum(x[j], (j, 1, n))/n)"
-SUMS = _identities(f"""
+SUMS = identities(f"""
 Sum((x[i] - {_MEAN})^2, (i, 1, n)) = Sum(x[i]^2, (i, 1, n)) - {{n*|}}{_MEAN}^2
 Sum(x[i] {{-|+}} {_MEAN}, (i, 1, n)) = 0
 Sum((x[i] - t)^2, (i, 1, n)) = Sum((x[i] - {_MEAN})^2, (i, 1, n)) + {{n*|}}({_MEAN} - t)^2

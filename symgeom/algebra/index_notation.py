@@ -9,6 +9,7 @@ from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from symgeom.algebra.indices import new_index
+from symgeom.algebra.matrix_functions import OfMatrix
 from symgeom.algebra.shapes import array
 from symgeom.errors import InputError
 
@@ -63,7 +64,7 @@ class _Entries:
             return _sum(self.entry(expr.arg, k, k), k, size)
         if isinstance(expr, MatrixElement):
             return self.entry(expr.parent, expr.i + 1, expr.j + 1)
-        if isinstance(expr, sp.Determinant):
+        if isinstance(expr, sp.Determinant | OfMatrix):
             raise _refusal(expr)
         return expr.func(*map(self.scalar, expr.args)) if expr.has(sp.MatrixExpr) else expr
 

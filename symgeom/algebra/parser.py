@@ -9,6 +9,7 @@ import sympy as sp
 
 from symgeom.algebra.cursor import NAMES, Declared
 from symgeom.algebra.grammar import Parser
+from symgeom.algebra.matrix_functions import OfMatrix
 from symgeom.algebra.shapes import array, split_subscript
 from symgeom.algebra.statistics import MOMENTS
 from symgeom.algebra.timelimit import within
@@ -95,7 +96,9 @@ def as_expression(value: Any, symbols: Declared = ()) -> Any:
     (x**2, 3)
     """
     if isinstance(value, str):
-        return parse(value, symbols)
+        for node in sp.ordered((formula := parse(value, symbols)).atoms(OfMatrix)):
+            raise InputError(f"only verify can compute {node}. Write it as a formula in entries.")
+        return formula
     if isinstance(value, sp.Basic | sp.MatrixBase | sp.NDimArray):
         return value
     if isinstance(value, numbers.Rational) and not isinstance(value, bool):

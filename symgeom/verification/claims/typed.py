@@ -52,6 +52,8 @@ def held(head: Any, *args: Any) -> Any:
         return head(*parts, evaluate=False)
     if head is sp.Pow and args[0].is_Rational and args[0] and args[1] == -1:
         return 1 / args[0]
+    if head is sp.Pow and args[0].is_Integer and args[1] in (2, 3):  # a size, such as n²
+        return args[0] ** args[1]
     if head is sp.Subs:
         return Binding(*args)
     if head in (*RANGED, sp.Derivative, sp.Piecewise, ExprCondPair):

@@ -191,12 +191,12 @@ def _number(name: str, matrix: Any) -> sp.Expr:
 
 def _eigenvalue(matrix: Any, side: int) -> sp.Expr:
     """Return the largest eigenvalue if `side` is 1, and the least if it is -1."""
-    if matrix.rows > 2:
+    if matrix.rows > 2 or matrix != matrix.T:
         return side * LargestEigenvalue(*(side * matrix))
     if matrix.rows == 1:
         return matrix[0, 0]
-    a, b, c, d = matrix
-    return (a + d + side * held(sp.Pow, (a - d) ** 2 + 4 * b * c, sp.S.Half)) / 2
+    a, b, _, d = matrix
+    return (a + d + side * held(sp.Pow, (a - d) ** 2 + 4 * b**2, sp.S.Half)) / 2
 
 
 def _definiteness(matrix: Any) -> sp.Expr:

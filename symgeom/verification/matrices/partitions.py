@@ -57,7 +57,7 @@ class PartitionedForms(Forms):
             )
             return self.sum(*((1, term) for term in terms))
         if isinstance(tree, Kronecker | Vec):
-            return self._tensor(*((self.matrix(arg), *arg.shape) for arg in tree.args))
+            return self._tensor(*((self.matrix(arg), arg.rows, arg.cols) for arg in tree.args))
         if isinstance(tree, sp.HadamardProduct | sp.DiagonalOf):
             return self.named(tree, *tree.shape)
         return super()._matrix(tree)
@@ -137,10 +137,11 @@ class PartitionedForms(Forms):
         shape = (rows * other[0][0], cols * other[0][1]) if other else (rows * cols, 1)
         mirrored = tuple(map(self.reversed, words)), tuple(s[::-1] for s in shapes)
         if (key := (words, shapes)) not in self.letters:
-            letter = self.letter(*map(sp.expand, shape), bool(other) and key == mirrored)
+            height, width = map(sp.expand, shape)
+            letter = self.letter(height, width, is_symmetric=bool(other) and key == mirrored)
             for x, known in [(letter, key), (self.transposes[letter], mirrored)][: len(words)]:
                 self.letters[known] = x
-                self.factors[x] = [({w: sp.S.One}, *s) for w, s in zip(*known, strict=True)]
+                self.factors[x] = [({w: sp.S.One}, m, n) for w, (m, n) in zip(*known, strict=True)]
         return self.named(key, *shape)
 
     def product(self, *polynomials: Polynomial) -> Polynomial:

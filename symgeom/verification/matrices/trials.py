@@ -22,7 +22,10 @@ from symgeom.verification.evidence.findings import Judge
 from symgeom.verification.evidence.points import Point, points
 from symgeom.verification.matrices.entries import explicit
 
-KINDS, SPARSE = 16, -8  # a condition that one draw fails gets the next kind, up to 0 still sparse
+# A draw that fails a condition gives way to the next kind, so several in a row are sparse.
+SPARSE, KINDS = -10, 16
+#: Where the ones stand in some matrices of zeros and ones, by kind: nilpotent, a row, a column.
+PATTERNS = {-1: lambda i, j: j == i + 1, -2: lambda i, j: i == 0, -3: lambda i, j: j == 0}
 _DISTINCT_SIZES = ((2, 3, 4, 5, 6, 7), (8, 3, 5, 2, 7, 4))
 _EQUAL_SIZES = (2, 1, 3, 5, 8, 12)
 _ATTEMPTS, _MAX_UNKNOWNS = 3, 64
@@ -64,10 +67,12 @@ def trial_matrix(rows: int, cols: int, kind: int, rng: random.Random) -> sp.Immu
         first, second = (sp.eye(size) - 2 * w * w.T / w.dot(w) for w in (u, v))
         return rng.choice([first * second, (first * second)[::-1, :]])[:rows, :cols]
 
+    if kind in PATTERNS:
+        return sp.ImmutableMatrix(rows, cols, lambda i, j: int(PATTERNS[kind](i, j)))
     if kind < 0:  # ranks drop and eigenvalues tie among small entries
         entries = rng.choice([(0, 1), (0, 0, 1, -1), (0, 0, 0, 1, -1, 2)])
         m = sp.ImmutableMatrix(rows, cols, lambda *_: rng.choice(entries))
-        return rng.choice([m, m, m + m.T, m * m.T]) if rows == cols else m
+        return rng.choice([m, m, m + m.T, m * m.T, m.upper_triangular()]) if rows == cols else m
     eye, plain = sp.eye(rows, cols), noise(rows, cols)
     centred = plain - sp.ones(rows, rows) * plain / rows
     low_rank = noise(rows, 1) * noise(1, cols)
@@ -103,6 +108,8 @@ class Trials:
             claim.conditions, lambda part: part.has(sp.MatrixExpr), binary=True
         )
         self.partitioned = list(sp.ordered(sp.Tuple(*self.conditions).atoms(Blocks)))
+        free = set(self.matrices) - claim.condition.atoms(sp.MatrixSymbol)
+        self.terms = [term for term in _terms(claim.sides) if term[2] in free]
         self.axes = sp.Tuple(*{n for m in parts.atoms(sp.MatrixExpr) for n in m.shape})
         self.region = sp.And(*region)
         self.numbers = list(sp.ordered(parts.free_symbols - {*self.matrices, *sizes}))
@@ -132,8 +139,30 @@ class Trials:
             for whole in self.partitioned if attempt == 0 else ():
                 self._extend(values, whole, kind)
             if all(symbol in values or self._extend(values, symbol, kind) for symbol in order):
+                if kind < 0 and self.count % 2:
+                    self._aim(values, kind)
                 return values
         return None
+
+    def _aim(self, values: Point, kind: int) -> None:
+        """Move a term of each sum of matrices, so that the sum is of this kind, or else 0."""
+        for total, weight, symbol in self.rng.sample(self.terms, len(self.terms)):
+            special = trial_matrix(values[symbol].rows, values[symbol].cols, kind, self.rng)
+            is_zero = kind == SPARSE and self.rng.random() < 0.25
+            with suppress(InputError):
+                gap = int(not is_zero) * special - explicit(total, values)
+                move = gap / weight.xreplace(values)
+                if all(entry.is_Rational for entry in move):
+                    values[symbol] += move
+
+    def may_miss(self, tree: Any) -> bool:
+        """Say whether a formula has a sum that neither small entries nor `_aim` make special."""
+        sums = tree.atoms(sp.MatAdd) - {
+            t.arg if isinstance(t, sp.Transpose) else t for t, _, _ in self.terms
+        }
+        products = sp.Tuple(*(s for s in sums if s.has(sp.MatrixSymbol))).atoms(sp.MatMul)
+        weights = (f for term in products for f in term.args if not f.has(sp.MatrixExpr))
+        return any(weight not in (1, -1) for weight in weights)
 
     def _extend(self, values: Point, whole: Any, kind: int) -> bool:
         """Give a matrix, or its blocks, a value that meets each condition that was left open."""
@@ -183,7 +212,18 @@ class Trials:
             yield sp.ImmutableMatrix(*near.shape, [entry.xreplace(free) for entry in solution])
 
 
-def _places(whole: Any, sizes: Point) -> dict[Any, tuple[slice, slice]]:
+def _terms(sides: sp.Tuple) -> Iterator[tuple[Any, sp.Expr, Any]]:
+    """Yield each sum of matrices with each of its terms that is a weight times one matrix."""
+    for total in sp.ordered(sides.atoms(sp.MatAdd)):
+        for term in total.args:
+            *numbers, matrix = term.args if term.is_Mul else [term]
+            if all(number.is_Rational or number.is_Symbol for number in numbers):
+                if isinstance(matrix, sp.Transpose):
+                    yield sp.Transpose(total), sp.Mul(*numbers), matrix.arg
+                yield total, sp.Mul(*numbers), matrix
+
+
+def _places(whole: Any, sizes: Point) -> dict[Any, tuple[slice, ...]]:
     """Return the rows and columns of each block that is a name. A name is its own block."""
     if not isinstance(whole, Blocks):
         return {whole: (slice(None), slice(None))}

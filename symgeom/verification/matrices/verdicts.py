@@ -27,12 +27,17 @@ from symgeom.verification.evidence.points import Point, at, functions_of, ordina
 from symgeom.verification.evidence.search import search
 from symgeom.verification.matrices.entries import explicit
 from symgeom.verification.matrices.proofs import prove_by_algebra
-from symgeom.verification.matrices.trials import KINDS, SPARSE, Trials, trial_sizes
+from symgeom.verification.matrices.trials import KINDS, PATTERNS, SPARSE, Trials, trial_sizes
 from symgeom.verification.scalars.verdicts import decide
 
 _TRIAL_POINTS, _MAX_SIZE, _ENOUGH = 8, 32, 10
-_MAX_SYMBOLIC = 8
+_MAX_SYMBOLIC, _USUAL = 8, 12
 _STRUCTURES = (OfMatrix, Arrangement, sp.HadamardProduct, sp.DiagMatrix, sp.DiagonalOf)
+_MEANINGS = {
+    "sigma_min": "a matrix of n × p has min(n, p) singular values",
+    "norm 1": "a matrix's norm 1 is its largest absolute column sum",
+    "norm oo": "a matrix's norm oo is its largest absolute row sum",
+}
 _SMALL = 4  # the largest size in the first trials, and in all trials of a derivative
 
 
@@ -75,19 +80,25 @@ class _MatrixClaim:
             )
             if found is not None or self.agreed:
                 return found if found is not None else self.proved()
+        self.is_complete = True
+        rows = small if self.has_derivative else rows
+        if (found := self.at_special_matrices(small, rows)) is not None:
+            return found
         trials_suffice = self.sizes and self.is_rational and self.agreed
         symbolic = None if trials_suffice else self.with_symbolic_entries()
         decisive = ("refuted",) if self.sizes else ("refuted", "proved")
         if symbolic is not None and symbolic.verdict in decisive:
             return self.reworded(symbolic)
-        self.is_complete = True
-        rows = small if self.has_derivative else rows
-        if self.claim.parts.has(*_STRUCTURES) and not self.is_rational:
-            sparse = self.refutation(small, [SPARSE, SPARSE, KINDS] * 12, clock.left(0.6))
-            if sparse is not None:
-                return sparse
         found = self.refutation(rows, range(2, KINDS + 4), clock.left(0.8))
         return found if found is not None else self.without_proof(symbolic)
+
+    def at_special_matrices(self, small: list[Point], rows: list[Point]) -> Verdict | None:
+        """Try those at which ranks drop, eigenvalues tie and bounds on norms are reached."""
+        if self.is_rational or not self.claim.parts.has(*_STRUCTURES):
+            return None
+        found = self.refutation(small, [SPARSE] * 36 + [KINDS] * 12, self.clock.left(0.4))
+        patterns = [*PATTERNS] * 2  # once as they are, and once aimed at sums
+        return found if found is not None else self.refutation(rows, patterns, self.clock.left(0.5))
 
     @property
     def has_derivative(self) -> bool:
@@ -103,10 +114,16 @@ class _MatrixClaim:
         )
 
     def constant(self) -> int:
-        """An inequality such as tr(A)² ≤ 20 tr(AᵀA) holds up to the size of its constant."""
+        """An inequality such as tr(A)² ≤ 20 tr(AᵀA) holds up to the size of its constant.
+
+        Beside a root, as in ‖x‖₁ ≤ 5 ‖x‖₂, it holds up to the square.
+        """
         is_smooth = self.claim.is_equation and not self.claim.parts.has(OfMatrix, *KINKS)
         numbers = () if is_smooth else self.claim.parts.atoms(sp.Rational, sp.Float)
-        return int(max((max(abs(c), 1 / abs(c)) for c in numbers if c), default=0))
+        largest = max((max(abs(c), 1 / abs(c)) for c in numbers if c), default=0)
+        has_root = any(power.exp == sp.S.Half for power in self.claim.parts.atoms(sp.Pow))
+        has_root |= bool(_named(self.claim.parts, "norm 2", "sigma_min", "sigma_max"))
+        return int(largest**2 if has_root else largest)
 
     def has_proof(self) -> bool:
         def is_proved(scalar: Claim) -> bool:
@@ -141,7 +158,9 @@ class _MatrixClaim:
             reason = (
                 "no exact argument, and trial matrices may miss solutions of an assumed equation"
             )
-        elif self.constant() >= _MAX_SIZE and self.sizes:
+        elif any(map(self.trials.may_miss, _named(self.claim.sides, "rank"))):
+            reason = "no exact argument, and trial matrices may miss those at which a rank drops"
+        elif self.constant() >= max(self.largest, _USUAL) and self.sizes:
             reason = f"it holds up to size {self.largest}, but has a larger constant"
         elif self.agreed < _ENOUGH or not (self.is_complete or self.is_rational):
             reason = f"no exact argument, and time ran out after {self.checks()}"
@@ -190,6 +209,8 @@ class _MatrixClaim:
             method = "it fails in Loewner's order"  # the numbers had only the sign of an eigenvalue
         if any(all(arg.is_Matrix for arg in node.args) for node in parts.atoms(MatrixDerivative)):
             method += "; row i of a vector's derivative is the gradient of its entry i"
+        for name, meaning in _MEANINGS.items():
+            method += f"; {meaning}" * any(1 not in n.args[1].shape for n in _named(parts, name))
         is_refuted = verdict.verdict == "refuted"
         return dataclasses.replace(verdict, method=method) if is_refuted else verdict
 
@@ -197,6 +218,8 @@ class _MatrixClaim:
         """Decide at the first two sizes at which the claim means something."""
         is_large = any(n.is_number and n > _MAX_SYMBOLIC for n in self.trials.axes)
         if is_large or self.trials.indices or (self.sizes and self.claim.parts.has(MatrixElement)):
+            return None
+        if self.sizes and _named(self.claim.condition, "rank"):
             return None
         verdicts: list[Verdict] = []
         refusals, clock = [], Clock(self.clock.left(0.5))
@@ -229,14 +252,18 @@ def _place(entry: re.Match[str]) -> str:
     return f"row {int(entry[1]) + 1}, column {int(entry[2]) + 1}"
 
 
+def _named(tree: Any, *names: str) -> list[OfMatrix]:
+    return [node for node in tree.atoms(OfMatrix) if node.name in names]
+
+
 def _holds_exactly(relation: Any) -> bool:
     lhs, rhs, op, _ = relation
     return bool(lhs.is_Rational and rhs.is_Rational and sp.Rel(lhs, rhs, op))
 
 
 def _is_hard_to_meet(condition: Any) -> bool:
-    """Say whether a condition has an equation other than symmetry."""
-    equations = condition.atoms(sp.Eq)
+    """Say whether a condition has an equation other than symmetry or that of a rank."""
+    equations = (e for e in condition.atoms(sp.Eq) if e.lhs not in _named(e, "rank"))
     return not all(is_abstract(e.lhs) and e.rhs == e.lhs.T and e.rhs.is_symbol for e in equations)
 
 
