@@ -70,6 +70,11 @@ def lead_in(prose: str) -> int:
     return [0, 0, *(end.end() for end in _SENTENCE_END.finditer(prose))][-2]
 
 
+def is_quantified(before: str) -> bool:
+    """Say whether the words before a formula make it a range, as "for any" does."""
+    return bool(re.search(r"\b(any|all|every|each|arbitrary)[\s~]+$", before[-30:]))
+
+
 def trailing_clause(prose: str) -> str:
     """Return the words that finish a display's sentence, as "where $a > 0$" does."""
     return _SENTENCE_END.split(prose)[0] if _TRAILING.match(prose) else ""

@@ -100,6 +100,11 @@ class Memory:
         if value.is_passing:
             self.case |= {relation(value.head, "=", value.tree)}
 
+    def forget(self, quantities: Collection[Node]) -> None:
+        for quantity in quantities:
+            known = self.values[key(quantity)]
+            known[:] = [value for value in known if value.head != quantity]
+
     def add_law(self, variable: Node, law: Node, place: Place) -> None:
         """Note a law. What was said of the variable under another law no longer holds."""
         known = self.laws[variable]

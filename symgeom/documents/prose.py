@@ -8,7 +8,7 @@ from symgeom.algebra.latex.lexer import tokenize
 from symgeom.algebra.latex.tree import Node, bare
 from symgeom.algebra.latex.usage import Usage
 from symgeom.documents.chains import facts, survey
-from symgeom.documents.cues import lead_in
+from symgeom.documents.cues import is_quantified, lead_in
 from symgeom.documents.memory import Memory, Value
 from symgeom.documents.passages import Passage, inline_formulas, wording
 from symgeom.documents.quantities import EQUAL, EXACT, defines, is_bound, names, stem
@@ -34,6 +34,8 @@ def read_prose(prose: Passage, usage: Usage, memory: Memory) -> None:
     memory.mentioned |= {word for p in seen.numbers | seen.functions for word in (stem(p), p.text)}
     start = lead_in(prose.text)
     for offset, found in stated:
+        if is_quantified(prose.text[:offset]):  # "for any y ∈ S" makes y a variable again
+            memory.forget({fact.args[0] for fact in found if fact.text not in EQUAL and fact.args})
         memory.add_bounds(found)
         for fact in found:
             remember(fact, prose.places[offset], memory, offset < start)

@@ -201,6 +201,7 @@ def _comparisons(
     for old in dict.fromkeys([*earlier[-1:], *closed[-1:], *closed[:1]]):
         parts = list(walk(old.tree, new.tree))
         is_computed = any(part.kind in CALCULUS or "." in part.text for part in parts)
+        is_computed &= new.tree.kind not in ("matrix", "()")  # a list of numbers is data
         is_a_solution = new.head.kind == "name" and not (names(old.tree, new.tree) or is_computed)
         is_another_case = old.case | new.case >= IN_WORDS or bool(old.case and new.case - old.case)
         is_apart = old.section != new.section or old.is_passing

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import charset_normalizer
 
-from symgeom.algebra.latex.spelling import ACCENTS, ANNOTATIONS, DISPLAYS, LAYOUT
+from symgeom.algebra.latex.spelling import ACCENTS, ANNOTATIONS, DISPLAYS, FONTS, LAYOUT
 from symgeom.documents.macros import Macro, definitions
 from symgeom.documents.packages import KERNEL, PACKAGES
 from symgeom.documents.stream import Place, Stream, Token, joined, tokens
@@ -150,7 +150,7 @@ class _Expander(Stream):
                 continue
             elif token.text[0] == "\\" and self.define(token):
                 continue
-            elif token.text in _BRACED and self.peek() not in ("}", r"\ensuremath"):
+            elif token.text in _BRACED and self.peek() not in ("}", r"\ensuremath", *FONTS):
                 arguments = [self.argument() for _ in range(_BRACED[token.text])]
                 self.push([part for argument in arguments for part in _group(argument, token)])
             if not token.place.file.endswith(".sty") or token.text[0] == DIRECTIVE:

@@ -108,6 +108,10 @@ def test_an_accent_reaches_through_ensuremath(read):
     assert read(text)[0][1].endswith(" + 1")
 
 
+def test_an_accent_reaches_through_a_font(read):
+    assert read(r"\[ \hat \bm D = \bm A \]") == read(r"\[ \hat{\bm D} = \bm A \]")
+
+
 def test_each_case_in_words_has_its_own_condition(tmp_path):
     path = tmp_path / "paper.tex"
     path.write_text(r"\[ |u| = u \text{ if } u > 0 \text{ and } |u| = -u \text{ if } u < 0 \]")

@@ -72,12 +72,14 @@ CASES = {
     "other notations": r"""
         We test \[ H_0: m = q \] against \[ H_1: m = 2q \] % undecided
         \[ c_i = x_i - 2x_j \] \[ c_j = x_j - 2x_i \] % definition
+        \[ w = [0.2, 0.8] \] After one round, \[ w = [0.5, 0.8] \] % undecided
         \[ s^{A+B} = s^A + s^B \] % undecided
         \[ K(t) = e^{-t} \] A smoother one is \[ K(t) = \frac{1}{1 + t^2} \] % undecided
         \[ V(t) = t(1 - t) \] It is known that \[ V(t) = t(1 + t) \] % refuted
     """,
     "nothing is proved in a circle": r"""
         \[ G(t) = 0 \] \[ 0 = G(t) \] % definition
+        \[ y = z \] For any $y \in S$, \[ |x - y| = |x - z| + |z - y| \] % undecided
         \[ Q^2 < \infty \] % undecided
         \[ f(x) = 1 \] \section{Later} \[ f(a) \le f(b) \] % undecided
     """,
