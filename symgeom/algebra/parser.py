@@ -34,7 +34,8 @@ def parse(
     exact : bool
         Read 0.1 as 1/10. By default it is the nearest double.
     functions : bool
-        Read a short unknown name before a bracket, as in ``f(x)``, as an arbitrary function.
+        Read a short unknown name before a bracket, as in ``f(x)``, as an arbitrary function,
+        and allow a rank, an eigenvalue, a singular value or a norm with an order.
 
     Returns
     -------
@@ -54,11 +55,14 @@ def parse(
     """
     parser = Parser(text, symbols, exact, functions)
     try:
-        return within(MAX_SECONDS, lambda: _with_bound_subscripts(parser))
+        formula = within(MAX_SECONDS, lambda: _with_bound_subscripts(parser))
     except TimeLimitError:
         raise parser.error(f"reading is past the limit of {MAX_SECONDS} s. Simplify it") from None
     except RecursionError:
         raise parser.error("the nesting is past sympy's limit. Flatten the formula") from None
+    if not functions and (found := list(sp.ordered(formula.atoms(OfMatrix)))):
+        raise InputError(f"only verify can compute {found[0]}. Write it as a formula in entries.")
+    return formula
 
 
 def names_in(text: str, symbols: Declared = ()) -> list[str]:
@@ -96,9 +100,7 @@ def as_expression(value: Any, symbols: Declared = ()) -> Any:
     (x**2, 3)
     """
     if isinstance(value, str):
-        for node in sp.ordered((formula := parse(value, symbols)).atoms(OfMatrix)):
-            raise InputError(f"only verify can compute {node}. Write it as a formula in entries.")
-        return formula
+        return parse(value, symbols)
     if isinstance(value, sp.Basic | sp.MatrixBase | sp.NDimArray):
         return value
     if isinstance(value, numbers.Rational) and not isinstance(value, bool):
