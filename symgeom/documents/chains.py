@@ -10,6 +10,7 @@ from itertools import pairwise
 from symgeom.algebra.latex.clauses import Clause, clauses, signs
 from symgeom.algebra.latex.kinds import Kinds
 from symgeom.algebra.latex.lexer import tokenize
+from symgeom.algebra.latex.spelling import BRACKETS
 from symgeom.algebra.latex.statements import is_condition, name_left_side, read_clause, read_tokens
 from symgeom.algebra.latex.token import Token
 from symgeom.algebra.latex.tree import Node, bare, conjuncts, relation
@@ -75,6 +76,10 @@ def chains(text: str, places: list[Place], usage: Usage, arrays: set[Node]) -> l
         if not (is_fact or is_case) and (not is_given or used & {"=", "~", ":="}):
             links = list(_links(clause, text, places, usage))
             result.append(Chain(links, clause.joiner, is_given, clause.row))
+    if not (result or given or is_in_words) and any(token.kind == "=" for token in tokens):
+        depth = sum((t.kind in BRACKETS) - (t.kind in BRACKETS.values()) for t in tokens)
+        if depth:
+            raise InputError("a bracket has no partner. Close each one")
     links = [link for chain in result for link in chain.links]
     kinds = Kinds([link.fact for link in links], usage, arrays)
     for link in links:

@@ -2,6 +2,7 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 import symgeom as sg
 from symgeom.algebra.cursor import by_name
@@ -124,6 +125,26 @@ u \le 2\, v \le w                               :: u <= 2*v and 2*v <= w
 \mathbb{I}(arm = 1) + \mathbb{1}_{xyz > 1}      :: Piecewise((1, arm = 1), (0, True)) + Piecewise((1, x*y*z > 1), (0, True))
 K_{1.5}(u) + \Gamma(\mu) K_\mu(\theta u)        :: besselk(1.5, u) + gamma(mu)*besselk(mu, theta*u)
 \frac{dg}{dt} - g(2t)                           :: diff(g(t), t) - g(2*t)
+g\mleft(u\mright) + v{}_0 \rule{0pt}{2ex} + \underset{(1 \times 1)}{w} :: g(u) + v_0 + w
+2u \xrightarrow[u \to 0]{} 0                    :: Limit(2*u, u, 0) = 0 and u -> 0
+u =^{(a)} v \textcolor{white}{-1}               :: u = v
+\sum_{u<k<v} k + \sum_{s \ne t} w_s w_t         :: Sum(k, (k, u + 1, v - 1)) + Sum(Sum(Piecewise((w_s*w_t, s != t), (0, True)), (t, 1, n)), (s, 1, n))
+v_j = \sum_{i<j} u_{ij}                         :: v_j = Sum(u_{i,j}, (i, 1, j - 1))
+\#\{i \le m : u_i > 0\}                         :: Sum(Piecewise((1, u_i > 0), (0, True)), (i, 1, m))
+1 - u_1 z - u_2 z^2 - \dots - u_p z^p           :: 1 - Sum(u_k*z^k, (k, 1, p))
+1 + uv + \dots + (uv)^m                         :: 1 + Sum((u*v)^k, (k, 1, m))
+u_{11} + u_{22} + \cdots u_{mm}                 :: Sum(u_{k,k}, (k, 1, m))
+\int_0^1 r\,dr \int_0^2 e^{ru} du               :: Integral(r*Integral(exp(r*u), (u, 0, 2)), (r, 0, 1))
+\mathbb{1}\{u > 0, v > 0\} + I(u > 1 \lor v > 1) :: Piecewise((1, u > 0 and v > 0), (0, True)) + Piecewise((1, u > 1 or v > 1), (0, True))
+\log 1/u + \sqrt{d \log m} + u^{1/p}(v/m)^p     :: log(1/u) + sqrt(d*log(m)) + u^(1/p)*(v/m)^p
+ln u + \text{logistic}(u) + \mathbb{C}\text{ov}[Y, Z] :: log(u) + expit(u) + Cov[Y, Z]
+w_1 (u_1)^3 + (1 - w_1)(u_2)^3                  :: w_1*u_1^3 + (1 - w_1)*u_2^3
+\Pr(Y^0 = 1) + \mathbb{E}[Y^a \mid A]           :: P[YAt_0 = 1] + E[YAt_a | A]
+Y_{ij} = (\alpha\beta)_{ij} + \delta_{ij}       :: Y_{i,j} = αβ_{i,j} + delta_{i,j}
+Acc = \frac{\delta g}{\delta u}                 :: Acc = diff(g(u), u)
+\left\{\begin{array}{rl} u &= 1 \\ v &= 2 \end{array}\right. :: u = 1 and v = 2
+u = v + w \quad u, v > 0                        :: u = v + w and u > 0 and v > 0
+\det\begin{pmatrix} a \\ & b \end{pmatrix}      :: a*b
 """
 MATRICES = r"""
 (AB)^\top + B^T A^{\mathsf T} + A^{-\top}       :: (A*B).T + B.T*A.T + inv(A).T
@@ -132,6 +153,9 @@ MATRICES = r"""
 \bm{ABx} + |x|_1 \mathbf{B A y}                 :: A*B*x + sum(abs(x))*B*A*y
 \nabla_x\, x'Ax                                 :: diff(x.T*A*x, x)
 \sum_{i,j} \mathbf{A}_{ij} x_i + A_{12}         :: Sum(Sum(A[i,j]*x[i], (j,1,n)), (i,1,n)) + A[1,2]
+A^{-1}_{12} + (AB)^{-1}_{22} + \sum_i x(i)      :: (inv(A))[1, 2] + (inv(A*B))[2, 2] + Sum(x[i], (i, 1, n))
+\mathbf{tr}(A - B)' A (A - B) + tr[B]           :: tr((A - B).T*A*(A - B)) + tr(B)
+\textbf{x}' A^{-1 T} \textbf{y}                 :: x.T*inv(A).T*y
 """
 
 
@@ -227,6 +251,11 @@ def test_declared_shapes_give_matrix_notation_its_meaning(latex, plain):
         ),
         (r"0 \dots \dots m", "general term"),
         (r"\mystery{x}", "no meaning"),
+        (r"E(Y - m)^2", "inside E"),
+        (r"3/4 (1 - u)", "slash divides"),
+        (r"\mathrm{Ga}(u \mid a, b) + 1", "Gamma density"),
+        (r"\lim_{k \in K, k \to \infty} 1/k", "one variable"),
+        (r"u = 1 \implies v = 1 \implies w = 1", "one at a time"),
         ("$" + "(" * 200 + "x" + ")" * 200 + "$", "limit"),
     ],
 )
@@ -307,6 +336,22 @@ def test_a_second_claim_of_the_same_form_is_not_assumed():
         (r"\text{where } u = v \text{ for } v > 0", "", "u = v"),
         (r"u_{ij} = 0, \quad i = {1, ..., n} \; j = 1, \dots, m \; k > 2", "", "u_{i,j} = 0"),
         (r"\text{total cost} = 2 u", "", "`total cost` = 2*u"),
+        (r"u = \frac{\text{total cost}}{m}", "", "u = `total cost`/m"),
+        (r"u = [a \; b \; c]^\top", "", "u = [[a, b, c]].T"),
+        (r"u = [a \, b]_{a=0}^1", "", "u = Subs(a*b, a, 1) - Subs(a*b, a, 0)"),
+        (r"W^+ u + (W^\top W)^+ u", "W[m,m] u[m]", "dagger(W)*u + dagger(W.T*W)*u"),
+        (r"\det(W^* W)", "W[m,p]", "det(W.T*W)"),
+        (r"\mathbb{E}\|Y - Y'\|", "", "E[norm(Y - `Y′`)]"),
+        (r"\theta_t^1 + \theta_t^2", "", "thetaAt_{t,1} + thetaAt_{t,2}"),
+        (r"\sum_{b=1}^B u_i^b", "", "Sum(uAt_{i,b}, (b, 1, B))"),
+        (r"T(u + b) = u - b", "", "T(u + b) = u - b"),
+        (r"u = \min\{k : w_k > 0\}", "", "u = `min over k, w_k>0`(`any k`)"),
+        (r"u = [m - s, m + s]", "", "u = interval(m - s, m + s)"),
+        (r"u = v \in [0, 1]^m", "", "u = v and v in [0, 1]^(m)"),
+        (r"u^+ - u^- = u", "", "max(u, 0) - max(-u, 0) = u"),
+        (r"\dot u = -u", "", "diff(u(t), t) = -u(t)"),
+        (r"u \le 2, \qquad v \le 3", "", "u <= 2 and v <= 3"),
+        (r"\text{where } u = v, \; v > 0", "", "u = v"),
     ],
 )
 def test_the_uses_of_a_name_give_its_kind(latex, symbols, plain):
@@ -317,6 +362,39 @@ def test_the_uses_of_a_name_give_its_kind(latex, symbols, plain):
 def test_a_normal_vector_has_a_covariance():
     claim = r"E[x^\top A x] = \sigma^2 \operatorname{tr} A, \quad x \sim N(0, \sigma^2 I)"
     assert sg.verify(claim, symbols="x[n] A[n,n]").verdict == "proved"
+
+
+@pytest.mark.parametrize(
+    ("mean", "random"),
+    [(r"\hat\beta", "betahat"), ("Y^{(0)}", "Y"), ("Y_{(2)}", "Y"), (r"\bar Y", "Y")],
+)
+def test_a_random_name_is_random_in_every_spelling_and_variant(mean, random):
+    claim = rf"\mathbb{{E}}[Z {mean}] = {mean} \, \mathbb{{E}}[Z]"
+    assert sg.verify(claim, random=f"Z {random}").verdict not in ("proved", "supported")
+
+
+@pytest.mark.parametrize(
+    ("latex", "law", "point"),
+    [
+        (r"\mathrm{Bern}(1 \mid 0.3)", stats.bernoulli(0.3), 1),
+        (r"\mathrm{Bin}(2; 7, 0.3)", stats.binom(7, 0.3), 2),
+        (r"\mathrm{Po}(2 \mid 1.5)", stats.poisson(1.5), 2),
+        (r"\mathrm{Beta}(0.2; 2, 3.5)", stats.beta(2, 3.5), 0.2),
+        (r"\mathrm{Exp}(0.7 \mid 3)", stats.expon(scale=1 / 3), 0.7),
+        (r"\mathrm{Ga}(0.7 \mid 2.5, 3)", stats.gamma(2.5, scale=1 / 3), 0.7),
+        (r"\mathrm{Ga}(-1 \mid 2.5, 3)", stats.gamma(2.5, scale=1 / 3), -1),
+        (r"\mathrm{InvGamma}(0.7; 2.5, 3)", stats.invgamma(2.5, scale=3), 0.7),
+    ],
+)
+def test_a_named_density_is_that_of_scipy(latex, law, point):
+    (found,) = translate([latex], by_name(()), True, guesses=True).formulas
+    expected = law.pmf(point) if hasattr(law.dist, "pmf") else law.pdf(point)
+    assert float(sg.parse(found.text)) == pytest.approx(expected)
+
+
+def test_a_normal_density_of_a_vector_is_its_formula():
+    claim = r"\mathcal{N}(0 \mid x, A) = e^{-x^\top A^{-1} x/2} / \sqrt{|2 \pi A|}"
+    assert sg.verify(claim, symbols=ARRAYS, assuming="positive_definite(A)")
 
 
 def test_an_entry_of_a_declared_inverse_is_refused():
@@ -341,6 +419,10 @@ def test_an_identity_is_proved_in_guessed_shapes():
         (r"x^2 \ge 1 \quad \forall x \in S", "condition"),
         (r"(-1)^n = 1 \text{ for even } n", "were not read"),
         (r"\sum_i \|x_i\|^2 = n \|x_i\|^2", "array with an index"),
+        (r"\lim_{k \to \infty} \|x_k\| = \|x_k\|", "array with an index"),
+        (r"E(Y - 1)^2 = 0, \quad Y \sim N(1, 1)", "inside E"),
+        (r"2u - 1 \overset{!}{=} 0", "to be solved"),
+        (r"\bm u^\top \bm v = \bm u + \bm v^\top \bm u \bm u", "do not fit"),
     ],
 )
 def test_what_rests_on_a_guess_is_not_refuted(claim, cause):
@@ -355,7 +437,8 @@ def test_a_formula_in_its_argument_is_no_mean():
 
 
 PIECES = r"""x y d e E 1 23 + - / ^ _ { } ( ) [ ] | \| , = < ' ! \frac \sqrt \sum \int \lim \to \log
-\left( \right) \left. \right| \dots \hat \partial \in \sim \begin{cases} \end{cases} & \\ \text{if}"""
+\left( \right) \left. \right| \dots \hat \partial \in \sim \begin{cases} \end{cases} & \\ \text{if}
+{} : . \; \quad \{ \} \# \max \nabla \bm{A} \langle \rangle \underset \xrightarrow \land \lVert"""
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)

@@ -183,3 +183,11 @@ def test_an_unsettled_bracket_is_unread_until_the_paper_uses_its_name(read):
     display = r"\[ w(v - u) \le 1 \]"
     assert "function or a product" in read(display)[0][1]
     assert read("Let $w > 0$." + display) == [(1, "w*(v - u) <= 1")]
+
+
+def test_a_display_whose_brackets_do_not_pair_is_an_unread_step(tmp_path):
+    paper = tmp_path / "paper.tex"
+    paper.write_text(r"\[ f(x)) = x \]")
+    assert [(q.verdict, q.reason) for q in questions(paper)] == [
+        ("unread", "a bracket has no partner. Close each one")
+    ]

@@ -8,6 +8,7 @@ print leaves to convention, and `writer` gives the plain text.
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from symgeom.algebra.latex.arrays import stated_shape
@@ -105,10 +106,10 @@ def translate(
 
 
 def _conditions(found: list[Clause]) -> list[int]:
+    if found[0].joiner in ("where", "with"):  # it goes on from the prose
+        found = [replace(found[0], joiner=""), *found[1:]]
     given = [place for place in range(len(found)) if is_condition(found, place)]
-    if len(given) < len(found):
-        return given
-    return given[1:] if found[0].joiner in ("where", "with") else []  # it goes on from the prose
+    return given if len(given) < len(found) else []
 
 
 def _trees(found: list[Clause], text: str, usage: Usage, gaps: list[str]) -> Iterator[Node]:
@@ -133,7 +134,8 @@ def _written(found: list[Clause], trees: list[Node], writer: Writer) -> Formula:
     if len(claims) > 1 and not all(claim.kind in ("relation", "and", "or") for claim in claims):
         raise InputError("a formula that states nothing stands beside another. Give one claim.")
     places = [place for place in range(len(found)) if place not in given]
-    if any(places[0] < place < places[-1] for place in given):
+    is_chained = sum(r"\implies" in clause.joiner for clause in found[1:]) > 1
+    if is_chained or any(places[0] < place < places[-1] for place in given):
         writer.gap("the claims have conditions of their own. Give one at a time", False)
     conditions = []
     for fact in (fact for place in given for fact in conjuncts(trees[place])):

@@ -130,7 +130,7 @@ def _between_arrays(trees: Sequence[Node], usage: Usage) -> Iterator[Node]:
 
 
 def _sequences(trees: Sequence[Node], present: set[Node], usage: Usage) -> dict[Node, Shape]:
-    """Return the xₜ that are vectors like x, and no entries: bold in time, or after a matrix."""
+    """Return the xₜ that are vectors like x, and no entries: in bold, or after a matrix."""
     shapes = {p: usage.shape(name(p.text)) for p in present if len(p.args) == 1}
     vectors = {p: (str(shape[0]), "1") for p, shape in shapes.items() if len(shape) == 1}
     sizes = Sizes((), usage, {})
@@ -138,6 +138,11 @@ def _sequences(trees: Sequence[Node], present: set[Node], usage: Usage) -> dict[
     whole = {x.text for a, x in pairs if x in vectors and "1" not in (sizes.of(a) or "1")}
     in_time = (x for x in vectors if name("t") in free(x) and vectors[x][0] != "T")
     whole |= {x.text for x in in_time if BOLD in x.text}
+    ends = {
+        total.args[1:2]: total.args[3] for total in _sums(trees) if total.args[3].kind == "name"
+    }
+    others = (x for x in vectors if x.args in ends and ends[x.args].text != vectors[x][0])
+    whole |= {x.text for x in others if BOLD in x.text}
     return {x: shape for x, shape in vectors.items() if x.text in whole}
 
 
@@ -145,7 +150,7 @@ def _inherited(part: Node, counters: Collection[tuple[Node, ...]], usage: Usage)
     """Return the declared shape of x for x⁽ᵏ⁾, x*, x̂, x′, or a member xₜ,ᵢ of a family."""
     is_variant = not part.args or part.args[0].kind == "label"
     is_variant |= len(part.args) > 1 and part.args[:1] in counters
-    if part.text[1:2].isalpha():
+    if part.kind != "name" or part.text[1:2].isalpha():
         return ()
     shape = usage.shape(name(part.text[0], *part.args))
     shape = shape or (usage.shape(name(part.text[0])) if is_variant else ())

@@ -209,7 +209,15 @@ class Calculus(Expressions):
                 body = node("*", body, node("diff", variable, variable := variable.args[1], ONE))
             if variable.kind != "name":
                 raise self.error("integrate over one variable, as in dx", token)
-            body = node("Integral", body, variable, *ends)
+            body = node("Integral", self.with_inner_integral(body, variable), variable, *ends)
+        return body
+
+    def with_inner_integral(self, body: Node, variable: Node) -> Node:
+        """Take the second integral of ∫ r dr ∫ f(r, φ) dφ into the first, whose variable it has."""
+        start = self.index
+        if self.next.kind in INTEGRALS and variable in free(inner := self.factor()):
+            return node("*", body, inner)
+        self.index = start
         return body
 
     def limit(self, token: Token) -> Node:
@@ -319,6 +327,16 @@ class Calculus(Expressions):
 
     def fraction(self, token: Token) -> Node:
         above, below = self.argument(), self.argument()
+        is_varied = all(part[1:] and part[0].text == "δ" for part in (above, below))
+        if (
+            is_varied
+            and _has(below[1:2], "letter")
+            and not {t.kind for t in above + below} & {*"+-"}
+        ):
+            above, below = (
+                [t._replace(kind=r"\partial") if t.text == "δ" else t for t in part]
+                for part in (above, below)
+            )
         if above and _is_d(above[0]) and not _has(above[1:2], "_") and _are_differentials(below):
             return self.derivative(above, self.within(below, self.variables), token)
         return node("/", self.formula(above, keep=True), self.formula(below))
@@ -354,8 +372,12 @@ class Calculus(Expressions):
         body = self.factor()
         if body.kind == "call" and body.args[0].kind == "apply":  # ∇ log p(x)
             return Node("diff", mark, (body, UNNAMED, order))
-        if body.kind != "apply" or len(body.args) > 2:
+        head = body.args[0] if body.kind == "apply" else body
+        if head.kind != "name":
             raise self.error(r"no variable is named. Write \nabla_x f(x, y)", token)
+        if head == body or len(body.args) > 2:  # it only names a quantity
+            slope = head._replace(text=mark * min(int(float(order.text)), 4) + head.text)
+            return slope if head == body else body._replace(args=(slope, *body.args[1:]))
         return Node("prime", mark, (body, order))
 
     def root(self) -> Node:

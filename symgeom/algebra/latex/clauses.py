@@ -172,7 +172,15 @@ def _pieces(row: list[Token], number: int) -> Iterator[Clause]:
             if not (place in outer and token.kind == "&")
         ]
         ends_list = start > 0 and row[start - 1].kind == r"\dots"
-        for clause in _at_spaces(run, number, ends_list):
+        is_listed = row[end : end + 1] and row[end].kind == "," and signs(row[end:]) and signs(run)
+        tail = max((k for k, token in outermost(run) if token.gap == WIDE), default=0)
+        is_subject = (
+            is_listed
+            and len(run) - tail == 1
+            and run[tail - 1].kind not in (*RELATIONS, *_OPERATORS)
+        )
+        parts = [run[:tail], run[tail:]] if is_subject else [run]  # the a of "y = x  a, b > 0"
+        for clause in (found for part in parts for found in _at_spaces(part, number, ends_list)):
             clause.joiner, joiner = joiner or clause.joiner, ""
             yield clause
 

@@ -46,7 +46,10 @@ def without_dots(tree: Node) -> Node:
     if any(p.kind == "name" and len(p.args) == 2 and len({*p.args}) == 1 for p in walk(*shown[:1])):
         before = [rewrite(term, _on_the_diagonal) for term in before]
     if (power := shown[0]).kind == "^":  # the x of x + x² + ... + xⁿ
-        before = [node("^", term, ONE) if term == power.args[0] else term for term in before]
+        before = [
+            node("^", power.args[0], ONE) if bare(term) == bare(power.args[0]) else term
+            for term in before
+        ]
     index = next(name(c) for c in [*"kjil", "i0"] if name(c) not in walk(tree))
     if after:
         found = _counted(before, after[0], index, tree.kind) or _stepped(before, after[0], index)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 
-from symgeom.algebra.latex.spelling import BOLD, BRACKETS, RELATIONS, WIDE, words
+from symgeom.algebra.latex.spelling import BOLD, BRACKETS, FUNCTIONS, RELATIONS, WIDE, words
 from symgeom.algebra.latex.token import Token, outermost
 from symgeom.algebra.latex.tree import (
     DOTS,
@@ -30,13 +30,16 @@ MAX_NESTING = 40
 BARS = ("|", r"\|")
 _DIVISORS = tuple("nNmkKTδϵεπ")
 _LOGIC = ("relation", "and", "or")
+_OF_CASES = {"", "for all", "in other cases"}
+_OF_CASES |= words(
+    "if for when whenever where and or otherwise else elsewhere other others o.w o/w ow"
+)
 _SIGNS = ("+", "-", r"\pm", r"\mp")
 _NOT = {"=": "!=", r"\in": r"\notin"}
 # What a note makes of =: a definition, an equality in law, or an equation to be solved.
 _NOTED = dict.fromkeys(["def", "Δ", "df"], ":=") | dict.fromkeys("dD𝒟ℒ", "=d") | {"!": "=!"}
 _LOOSE = {r"\wedge": "min", r"\vee": "max"}
-_UNKNOWN = (r"\cup", r"\cap", r"\setminus", r"\otimes", r"\odot", r"\circ", r"\oplus")
-_UNKNOWN += (r"\oslash", r"\mod")
+_UNKNOWN = words(r"\cup \cap \setminus \otimes \odot \circ \oplus \oslash \mod")
 _ENDS = {*RELATIONS, *BRACKETS.values(), *_LOOSE, *_UNKNOWN}
 _ENDS |= words(r"end text + - * / , ; : . & \\ \mid \pm \mp \over \choose \implies \iff")
 _ENCLOSING = {r"\lvert": "abs", r"\lVert": "norm", r"\lfloor": "floor", r"\lceil": "ceiling"}
@@ -214,7 +217,15 @@ class Expressions:
         below = [self.signed(self.factor)]
         is_closed = any(part.kind == "()" or part.text == "sqrt" for part in walk(below[0]))
         while self.starts_factor() and not self.is_at_operator():
-            if is_closed and self.next.text in ("exp", "e"):
+            if (is_closed and self.next.text in ("exp", "e")) or self.next.text in (
+                "I",
+                "I" + BOLD,
+            ):
+                break
+            is_ratio = above.kind == below[-1].kind == "number"
+            is_set_off = self.is_spaced(self.next) and self.next.kind in ("(", "[")
+            if is_ratio and (is_set_off or self.next.text in FUNCTIONS):
+                self.usage.guess("the slash divides by its number alone", r"Write \frac{a}{b}")
                 break
             token = self.next
             is_apart = token.gap or (self.is_spaced(token) and not is_airy)
@@ -335,10 +346,11 @@ class Expressions:
         return (is_listed or is_number) and self.peek(1).kind not in (r"\\", r"\end", "text")
 
     def skip_words(self) -> None:
-        known = ("if", "for", "when", "and", "or", "otherwise", "else", "elsewhere", "o.w", "")
-        known += ("for all", "where", "o/w", "ow", "other", "others", "in other cases", "whenever")
         while self.next.kind in ("text", ",", "&", ".", ";", ":"):
-            if self.next.kind == "text" and self.next.text.strip(" .,;:()").lower() not in known:
+            if (
+                self.next.kind == "text"
+                and self.next.text.strip(" .,;:()").lower() not in _OF_CASES
+            ):
                 raise self.error("this condition is in words. State it as a relation")
             self.take()
 
@@ -354,11 +366,10 @@ class Expressions:
         used = sorted({k for row in rows for k, cell in enumerate(row) if cell})
         if not used:
             raise self.error("the matrix is empty. Give its entries")
-        is_dotted = any(
-            x == DOTS for j, row in enumerate(rows) for k, x in enumerate(row) if j != k
-        )
-        blank = DOTS if is_dotted else ZERO
-        filled = ([row[k] or blank for k in used if k < len(row)] for row in rows if any(row))
+        filled = []
+        for j, row in enumerate(filter(any, rows)):
+            blank = DOTS if DOTS in row[:j] + row[j + 1 :] else ZERO
+            filled.append([(row[k] if k < len(row) else None) or blank for k in used])
         return Node("matrix", "", tuple(Node("()", "[", tuple(row)) for row in filled))
 
     def cell(self) -> Node | None:

@@ -16,6 +16,7 @@ from symgeom.algebra.latex.superscripts import Superscripts
 from symgeom.algebra.latex.tree import (
     ONE,
     TWO,
+    ZERO,
     Node,
     bare,
     call,
@@ -51,7 +52,7 @@ class Kinds(Superscripts):
         readers: dict[str, Callable[[Node], Node | None]] = {
             "T": self.transpose,
             "prime": self.prime,
-            "name": lambda part: self.dotted(part) or self.adjoint(part),
+            "name": lambda part: self.dotted(part) or self.adjoint(part) or self.signed_part(part),
             "()": self.interval,
             "entry": self.entry,
             "apply": self.dotted,
@@ -184,6 +185,27 @@ class Kinds(Superscripts):
         self.usage.guess(f"the star of {base.text[0]} is a transpose", r"Write \top")
         return node("T", base)
 
+    def signed_part(self, tree: Node) -> Node | None:
+        """Read x⁺ and x⁻ beside the number x as its positive and negative parts."""
+        x = name(tree.text)
+        plus, minus = labelled(x, "plus"), labelled(x, "minus")
+        is_own = plus in self.named or self.usage.declaration(plus)
+        is_edge = not x.text.isascii() and minus in self  # λ₋ ≤ λ ≤ λ₊
+        if (
+            tree not in (plus, minus)
+            or plus not in self
+            or x not in self.values
+            or is_own
+            or is_edge
+        ):
+            return None
+        if self.is_array(x) or (x.text.isupper() and x.text not in "XYZ"):
+            raise InputError(
+                rf"{x.text}+ may be a positive part or an inverse. Declare it, or use \max."
+            )
+        self.usage.guess(f"{x.text}+ is a positive part", r"Declare it, or use \max")
+        return call("max", x if tree == plus else node("neg", x), ZERO)
+
     def is_pseudo_inverse(self, marked: Node) -> bool:
         """Say whether a name is the Σ⁺ of a declared matrix, and no update beside a Σ⁻."""
         base = marked._replace(args=marked.args[:-1])
@@ -208,6 +230,12 @@ class Kinds(Superscripts):
     def entry(self, tree: Node) -> Node | None:
         """Tell the entry (Ax)ᵢ from the rising factorial (a)ₖ and the interaction (αβ)ᵢⱼ."""
         whole, *indices = bare(tree.args[0]), *tree.args[1:]
+        if (
+            len(indices) == 2
+            and {*indices} <= {i for p in free(whole) for i in p.args}
+            and whole.kind != "*"
+        ):
+            return node("apply", name("array"), whole)
         names = free(whole) if whole.kind != "call" else ()
         is_value = whole.kind == "apply" and rf"\{whole.args[0].text}" not in ACCENTS
         if is_value or any(self.is_array(p) or p in self.known for p in names):
@@ -269,15 +297,8 @@ class Kinds(Superscripts):
             yield "write a multinomial coefficient with factorials"
 
     def of_a_mark(self, marked: Node) -> Iterator[str]:
-        """Yield what x⁺ or z̄ may be beside the plain name."""
+        """Yield what z̄ may be beside the plain name."""
         x = name(marked.text[0])
-        is_edge = not x.text.isascii() and labelled(x, "minus") in self  # λ₋ ≤ λ ≤ λ₊
-        if (
-            marked == labelled(x, "plus")
-            and x in self.values
-            and not (is_edge or self.is_pseudo_inverse(marked))
-        ):
-            yield rf"{x.text}+ may be a positive part or an inverse. Declare it, or use \max"
         is_barred = marked == name(x.text + ACCENTS[r"\bar"]) and x in self.values
         if is_barred and (x.text in "zwζ" or call("abs", x) in self):
             yield f"{marked.text} may be a conjugate. Write x - iy, or declare the name"
@@ -313,7 +334,11 @@ class Kinds(Superscripts):
         """Say whether δx is one term among several, or δ is a number elsewhere in the paper."""
         terms = (terms for product in self.holders(delta, "*") for terms in self.sums_with(product))
         is_term = any(len(found) > 2 and x not in found for found in terms)
-        is_small = x.text[0] in "ϵεnπ" or delta in self.exponents  # no increment is written so
+        is_small = (
+            x.text[0] in "ϵεnπ"
+            or any(p.kind == "name" for p in self.after(x))
+            or delta in self.exponents
+        )  # no increment is written so
         is_apart = self.usage.outer is not None and delta in self.usage.outer.values
         return is_small or is_apart or (is_term and len(self.after(delta)) == 1)
 

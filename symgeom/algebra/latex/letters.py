@@ -66,9 +66,9 @@ def usual_function(value: Node, uses: Uses) -> Usual | None:
             r"this incomplete gamma function may be of several kinds. Write an integral."
         )
     if letter == "B" and not mark and separators in (";,", ",;"):
-        x, *pair = args if separators == ";," else (args[2], *args[:2])
+        x, a, b = args if separators == ";," else [args[2], *args[:2]]
         return node(
-            "*", call("beta", *pair), call("betainc", *pair, x)
+            "*", call("beta", a, b), call("betainc", a, b, x)
         ), "the incomplete beta function"
     is_ordered = len(head.args) == 1 and head.args[0].kind != "label"
     if letter in ("Li", "LambertW") and is_ordered and not separators:
@@ -159,6 +159,14 @@ def is_constant(letter: Node, uses: Uses) -> bool:
         return True
     if any(y.kind == "name" and x.kind == "+" and x.args[-1] == letter for y, x in uses.sides):
         return len(uses.free) < 3  # the error of y = a + bx + e
+    is_defined = any(left in (letter, node("^", letter, TWO)) and free(x) for left, x in uses.sides)
+    is_exponent = any(p.args[1] == letter and free(p.args[0]) - {name("π")} for p in uses.of("^"))
+    if (
+        (is_exponent and not uses.texts & {"log", "exp"})
+        or (is_defined and not uses.of("Limit", "Sum"))
+        or (name("e", ONE) in uses and not powers)
+    ):
+        return False
     is_analysis = powers or uses.texts & {"log", "exp", "factorial"} or uses.of("Limit")
     is_error = uses.holders(letter, "+", "relation") and uses.free - {letter, name("π")}
     is_charge = is_script or "ħ" in uses.texts or name("ε", ZERO) in uses.free

@@ -21,6 +21,7 @@ from symgeom.errors import InputError
 
 _PIECE = re.compile(
     r"""(?P<space>\s+|\\[a-z]*penalty\s*=?\s*-?\d+|\\displaybreak\s*\[\d\]|,(?=\s*\+(?!\s*[},]))|(?<!\\)%.*
+    |\\textcolor\{white\}\{[^{}]*\}
     |\\(?:m?kern|[hm]skip)\s*-?(?:[\d.]+\s*[a-z]{2}|\\[a-z]+))|`(?P<quoted>[^`]+)`
     |\\\\(?:\*?\[\s*-?(?:[\d.]+\s*[a-z]{2}|[\d.]*\\[a-z]+skip\w*)\s*\])?
     |\\(?P<edge>begin|end)\s*\{(?P<environment>[A-Za-z]+)\*?\}(?:\[[lcrtb]\])?
@@ -34,7 +35,8 @@ _PIECE = re.compile(
 )
 # What a word in italics looks like: capitals without a power, or a syllable.
 _WORD = re.compile(
-    r"""(?:[A-Z]{3,}c?|KL|MS|S[DES]|[TF][PN]|[BC][FIV]|[LOR]R|LL|[a-zC]*VaR)(?![A-Za-z0-9])(?!\s*['^])
+    r"""(?:[A-Z]{3,}c?|KL|MS|S[DES]|[TF][PN]|[BC][FIV]|[LOR]R|LL|[a-zC]*VaR
+    |tol|age|sex|err|ob[sj]|eff|acc)(?![A-Za-z0-9])(?!\s*['^])
     |(?=[A-Za-z]{0,2}[aeou])(?:[A-Z][a-z]{2,}|[a-z]{4,})(?![A-Za-z]|\s*\^)
     |(?:(?=.{1,2}i)(?:[A-Z][a-z]{2,}|[a-z]{4,})|std|s[de]|[cp]df|pmf|Re|Im)\s*(?:\\left\s*)?[(\[]
     |[A-Z][AC-DF-OQ-Z]\s*(?:\\left\s*)?\([^()]*[,|;]""",
@@ -46,7 +48,7 @@ _HYPERGEOMETRIC = re.compile(
 )
 # Letters that are a whole left side, as in HR = exp(β).
 _DEFINED = re.compile(
-    r"([A-Z]{2,}|[A-Z]?[a-z]{2,})(\^\{\(\w\)\})?(_\w|_\{\w+\})?\s*(\([^()]*\))?[\s&]*:?="
+    r"([A-Z]{2,}|[A-Z]?[a-z]{2,})(\^\{\(\w\)\})?(_\\?\w+|_\{[^{}]+\})?\s*(\([^()]*\))?[\s&]*:?="
 )
 # A whole side of a relation in brackets, as in 𝕀(sex = men). It is matched at its first letter.
 _COMPARED = re.compile(
@@ -54,13 +56,15 @@ _COMPARED = re.compile(
 )
 _NUMBERED = re.compile(r"[A-Za-z]\d(?![\w.]|\s*[\^\\])")  # x1, as in a program
 _OPENING = re.compile(r"(^|[$,;&]|\\q?quad|\\\\|\\begin\s*\{\w+\*?\})\s*$")
-_ARGUMENT = re.compile(r"\s*(\(|\\left|\\frac)")
+_ARGUMENT = re.compile(r"\s*([(\[]|\\left|\\frac|\\\{|\\[bB]ig)")
 _SCRIPT = re.compile(r"\s*[_^]")
 _TEXT = re.compile(r"(?:[^\s~\\]|\\[^\s,;:!])+")
-_LETTER = re.compile(r"\s*[A-Za-z1]\s*")
+_LETTER = re.compile(r"\s*[A-Za-z01]\s*")
 _MEAN_OF = re.compile(r"[} ]*(\\left|\\[bB]ig|\\\||\\lVert|\\\{|[(\[_])")
 _AFTER_ROWS = re.compile(r"\\end\s*\{(aligned|gathered|split|alignedat)\}\s*$")
 _RELATED = re.compile(r"[^,;&]*?([<>=]|\\([gln]eq?|in)\b)")
+# Formulas in a text font, as in \text{E(} and x^\text{(t+1)}.
+_TYPED = re.compile(r"[A-Za-z]+\("), re.compile(r"\([\w+-]+\)|\w(,\w)+")
 _OPTION = re.compile(r"\s*\[([^\]]*)\]|")
 _COMMAND = re.compile(r"\s*(\\[A-Za-z]+|\\!)|")
 _SYLLABLE = re.compile(r"\s*(\\(?:text|mathrm|mbox)\s*\{)?(ar|ov|orr|r(?=\s*[(\[\\]))(?(1)\})")
@@ -122,7 +126,10 @@ class _Lexer:
             elif word in FONTS:
                 low, high, place = self.argument(place, end, word in _SWITCHES)
                 is_letter = word == r"\textbf" and _LETTER.fullmatch(self.text, low, high)
-                new = self.styled("bold" if is_letter else FONTS[word], low, high)
+                is_script = found and found[-1].kind in "^_"
+                is_formula = _TYPED[bool(is_script)].fullmatch(self.text, low, high)
+                font = "upright" if is_formula and FONTS[word] == "text" else FONTS[word]
+                new = self.styled("bold" if is_letter else font, low, high)
                 rest = _SYLLABLE.match(self.text, place, end)  # as in \mathbb{V}ar
                 if rest and (word := self.text[low:high].strip() + rest[2]) in spelling.FUNCTIONS:
                     new, place = [Token("word", word, low)], rest.end()
@@ -164,6 +171,10 @@ class _Lexer:
             for _ in range(3):
                 place = self.argument(place, end)[2]
             return self.tokens(low, high), place
+        if word in (r"\set", r"\Set"):
+            low, high, place = self.argument(place, end)
+            inner = self.tokens(low, high)
+            return [Token(r"\{", r"\{", low), *inner, Token(r"\}", r"\}", high)], place
         if word == r"\xrightarrow":
             *below, place = self.option(place, end)
             *above, place = self.argument(place, end)
@@ -235,7 +246,9 @@ class _Lexer:
     def letters(self, run: str, start: int) -> tuple[list[Token], int]:
         is_script = self.text[max(start - 9, 0) : start].rstrip()[-1:] in ("^", "_")
         is_function = run in spelling.FUNCTIONS and not set(run) <= set(self.names)
-        is_function &= len(run) > 2 or bool(_ARGUMENT.match(self.text, start + len(run)))
+        is_function &= (
+            len(run) > 2 or run == "ln" or bool(_ARGUMENT.match(self.text, start + len(run)))
+        )
         if (
             len(run) > 1
             and not is_script
@@ -260,7 +273,7 @@ class _Lexer:
             and "".join(sorted(run)) not in string.ascii_letters
         )
         is_applied = run.isupper() and self.text.startswith("(", start + len(run))
-        if is_side and len(run) > 2 and (is_applied or is_spelled):
+        if is_side and ((is_applied and (is_own or run[2:])) or (is_spelled and run[2:])):
             return True
         if not (is_compared or _WORD.match(self.text, start)):
             capitals = {c for other in self.runs - {run} if len(other) < 3 for c in other}
@@ -283,8 +296,10 @@ class _Lexer:
 
     def is_bold_word(self, word: str, start: int) -> bool:
         """Say whether the letters of one bold group are a word such as diag, and not ABx."""
-        if len(word) < 3 or not word.isalpha() or set(word) <= set(self.names):
+        if not word.isalpha() or set(word) <= set(self.names):
             return False
+        if len(word) < 3:
+            return word in spelling.FUNCTIONS
         return not word[:2].isupper() or self.is_word(word, start)
 
     def peeled(self, font: str, low: int, high: int) -> tuple[str, int, int] | None:
@@ -327,7 +342,7 @@ class _Lexer:
         ):
             return [Token(",", ",", low), Token("word", word[1:], low)]
         if font in ("upright", "text"):
-            is_name = re.fullmatch(r"[^\W\d_]\w*(-[A-Za-z]{2,})?", word) and not (
+            is_name = re.fullmatch(r"[^\W\d_]\w*(-[A-Za-z]{2,}|\.[a-z]{3,})?", word) and not (
                 PROSE.fullmatch(word) or (font == "text" and " " in content.strip())
             )
             is_apart = font == "text" and word.islower() and len(word) > 4 and content[-1] == " "
@@ -335,7 +350,7 @@ class _Lexer:
                 return [Token("word", word, low)]
             if font == "text" or PROSE.fullmatch(word) or re.fullmatch(r"[a-z.]+", word):
                 return [Token("text", " ".join(_TEXT.findall(content)), low, WIDE)] if word else []
-            if stem := re.match(r"\s*([A-Za-z]{2,})\s*(?=[(^_,])", content):
+            if stem := re.match(r"\s*([A-Za-z]{2,}|[A-Z](?=\($))\s*(?=[(^_,])", content):
                 start = low + stem.end()
                 if content[stem.end()] != ",":
                     return [Token("word", stem[1], low), *self.tokens(start, high)]

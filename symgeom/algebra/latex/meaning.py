@@ -107,7 +107,7 @@ class Meaning:
                 return ends[other]
         first = min(alike & indices | {index})
         capital = name(first.text.upper())
-        sizes = (size for size in (capital, *map(name, "nN")) if size in uses.free)
+        sizes = (n for n in (capital, *map(name, "nN")) if n in uses.free and not self.is_array(n))
         usual = next(sizes, name("n"))
         is_mean = any(usual in walk(part.args[1]) for part in uses.of("/")) or usual == capital
         is_size = any(usual.text in map(str, self.usage.shape(part)) for part in uses.free)

@@ -27,6 +27,7 @@ from symgeom.algebra.latex.usage import FUNCTION_LETTERS
 OPENINGS = ("(", "[", r"\{")
 
 _VARIABLES = tuple("fghprstuvwxyzABEFHPQSUVWXYZΔθλμντφϕψω")  # that may follow a differential d
+_OPENS_WITH_D = re.compile(r"(^|\\begin\{\w+\*?\})[\s$&]*d\s*[A-Za-z\\]")
 _ROW = re.compile(r"\)\s*('|\^\s*\{?\s*('|T|\\top|\\prime)\}?)[\s{]*(\\[a-z]+[\s{]+)?$")
 _INDICATORS = ("𝟙", "𝕀", "1" + BOLD, "I", "I" + BOLD, "χ", "δ")
 
@@ -112,7 +113,7 @@ class Names(Scripts):
         is_followed = self.next.kind in ("letter", "word", *ACCENTS) and not self.is_differential()
         is_small = head == name("d") and is_followed and not above
         is_varying = self.next.text[:1] in _VARIABLES or self.next.kind in ACCENTS
-        is_varying |= self.index == 1 and not self.depth > 1
+        is_varying |= bool(_OPENS_WITH_D.search(self.text))
         is_size = re.search(r"[_^]\{?d[}(\\]", self.text)
         if is_small and is_varying and not (is_size or name("c") in self.usage.numbers):
             return r"a differential. For a product write d \cdot x"
@@ -197,7 +198,7 @@ class Names(Scripts):
                 not is_power
                 and len(head.text) == 1
                 and is_usual
-                and not (head.args and power in "kp")
+                and not (head.args and power[0] in "kp")
             ):
                 raise self.error("this may be a power or a label. Write f(x)^n, or f_n(x)", token)
             if not is_power:

@@ -13,6 +13,7 @@ from symgeom.algebra.latex.spelling import (
     INVERSES,
     LAW_NAMES,
     UNCOMPUTED,
+    is_script_letter,
 )
 from symgeom.algebra.latex.token import Token, outermost
 from symgeom.algebra.latex.tree import (
@@ -191,7 +192,13 @@ class Reader(Names):
         mark = "".join(part.text for part in below)
         is_of_array = base.text == "abs" and mark in ("1", "2", "F", r"\infty")  # |x|₁
         if below and (base.text == "norm" or is_of_array):
-            order = Node("constant", mark) if mark in ("F", "op", "*") else self.formula(below)
+            is_space = is_script_letter(mark) or (mark[0] in "LH" and below[1:])
+            is_named = mark in ("F", "op", "*") or is_space
+            order = (
+                Node("constant", label(below).text if is_space else mark)
+                if is_named
+                else self.formula(below)
+            )
             base = call("norm", *base.args, order)
         elif mark == "+":
             base = call("max", bare(base), ZERO)
@@ -310,11 +317,17 @@ class Reader(Names):
         content, following = tree.args[0], self.next
         is_order = content.kind == "+" and all(part.text in "jkmnN" for part in free(content))
         is_harmonic = function in ("sin", "cos") and is_order and following.kind == "letter"
+        if function == "tr" and (following.kind == "'" or self.is_at_a_transpose()):
+            self.index = start  # tr (X - Y)′W(X - Y)
+            return [self.term()], ""
         if following.kind == "!" or (is_harmonic and not following.gap):  # sin (n + 1)x
             self.index = start
             return [node("*", *(self.factor() for _ in range(1 + is_harmonic)))], ""
         is_open = (
             content.kind not in ("name", "number") if function == "log" else content.kind == "+"
+        )
+        is_open |= (
+            function == "E" and content.kind == "*" and content.args[0].kind in ("T", "prime")
         )
         if following.kind == "^" and function == "E" and is_open and tree.text[0] == "(":
             self.usage.guess("the power is inside E", "Add brackets")
@@ -325,6 +338,12 @@ class Reader(Names):
                 f"the power may be inside or outside {token.text}. Add brackets", token
             )
         return tree.args, separators
+
+    def is_at_a_transpose(self) -> bool:
+        marks = (
+            token.text for token in self.tokens[self.index : self.index + 3] if token.kind != "{"
+        )
+        return [*marks][:2] in (["^", "T"], ["^", r"\top"], ["^", "'"])
 
     def bare_argument(self, token: Token) -> Node:
         """Read the argument of a function without brackets: 2πx in sin 2πx, up to a space."""
@@ -359,7 +378,7 @@ class Reader(Names):
             self.take()
             divisor, self.index = self.signed(self.factor), start
             has_function = any(part.kind in ("call", "moment") for part in walk(divisor))
-            if argument == name("π") and not has_function:
+            if argument in (name("π"), ONE) and not has_function:
                 return self.quotient(argument)
             is_ratio = argument.kind == divisor.kind == "/"
             if is_ratio or not (has_function or free(divisor) & free(argument)):
@@ -396,7 +415,7 @@ class Reader(Names):
                 if len(items) == 2 or word not in "NUFΓ":
                     law = LAW_NAMES.get(word, word)
                     if below and word not in "χtF":  # a size, or a variant such as N₊
-                        is_sized = law == "Normal" and below[0].kind == "letter"
+                        is_sized = law == "Normal" and below[0].kind in ("letter", "number")
                         law = "MultivariateNormal" if is_sized else f"{law}_{label(below).text}"
                     return Node("law", law, items)
         self.index = start

@@ -189,7 +189,7 @@ class Scripts(Calculus):
             raise self.error(r"H may be a conjugate transpose. For real arrays, write \top")
         if self.is_label(head, above):
             return head._replace(args=(*head.args, label(above))), []
-        if any(token.kind in (",", ":") for _, token in outermost(above)):
+        if any(token.kind in ",:=<>" for _, token in outermost(above)):
             inner, rest = above, []
         elif kinds[0] in ("*", r"\star", r"\dagger"):
             return head._replace(args=(*head.args, label(above[:1]))), above[1:]

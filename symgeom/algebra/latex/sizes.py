@@ -12,7 +12,7 @@ Shape = tuple[str, ...]
 
 _OF_SQUARES = ("det", "tr", "abs", "lambda_min", "lambda_max")
 _OPERATORS = ("diag", "vec", "kron", "hadamard")
-_TO_NUMBERS = (*_OF_SQUARES, "norm", "dot", "indicator", "max", "min", "logsumexp")
+_TO_NUMBERS: tuple[str, ...] = (*_OF_SQUARES, "norm", "dot", "indicator", "max", "min", "logsumexp")
 _TO_NUMBERS += ("rank", "sigma_min", "sigma_max")
 _LIKE_THE_FIRST = ("()", "neg", "/", "^", "Sum", "Product", "Integral", "Limit", "Subs", "cases")
 

@@ -57,6 +57,7 @@ MACROS = _table(
 #: Words that join formulas. Any other single word in a text font is a name.
 PROSE = re.compile(
     "(?i)and|or|for|if|iff|where|with|when|as|otherwise|else|elsewhere|so|since|then|thus|hence"
+    "|m(?:ax|in)imi[sz]e"
 )
 NORMAL_LAWS = ("Normal", "MultivariateNormal")
 RELATIONS = words(
@@ -136,7 +137,8 @@ FUNCTIONS = {
     )
 } | _table(
     """log: ln;; sign: sgn Sign;; tr: Tr trace;; det: Det;; asinh: arsinh argsinh;;
-    acosh: arcosh argcosh;; atanh: artanh argtanh;; relu: ReLU;; logsumexp: LSE lse;;
+    acosh: arcosh argcosh;; atanh: artanh argtanh;; relu: ReLU;; expit: logistic Sigmoid;;
+    logsumexp: LSE lse;;
     Var: Var var VAR 𝕍;; Cov: Cov cov COV;; Corr: Corr corr CORR Cor cor;;
     E: 𝔼;; P: Pr pr Prob ℙ"""
 )
@@ -156,7 +158,7 @@ INVERSES = {name: f"a{name}" for name in words("sin cos tan cot sinh cosh tanh")
 INVERSES |= {"erf": "erfinv", "erfc": "erfcinv", "logit": "expit", "expit": "logit"}
 #: Operators that LaTeX has a command for.
 OPERATORS = FUNCTIONS.keys() - {"sqrt"} | words("lim limsup liminf sup inf arg argmax argmin")
-OPERATORS |= words("Re Im gcd angle")
+OPERATORS |= words("Re Im gcd angle deg dim")
 
 #: The name of a law in sympy.stats, by its spellings in print.
 LAW_NAMES = _table(

@@ -7,7 +7,7 @@ from functools import partial
 from symgeom.algebra.latex.clauses import Clause, signs
 from symgeom.algebra.latex.ranges import listed, spelled_out
 from symgeom.algebra.latex.reader import Reader
-from symgeom.algebra.latex.spelling import BOLD, FUNCTIONS
+from symgeom.algebra.latex.spelling import BOLD, FUNCTIONS, WIDE
 from symgeom.algebra.latex.token import Token, outermost
 from symgeom.algebra.latex.tree import (
     DOTS,
@@ -126,20 +126,37 @@ def is_condition(clauses: Sequence[Clause], place: int) -> bool:
     is_listed = clause.joiner == "," and not any(
         _GIVEN.search(clauses[k].joiner) for k in row if k > place
     )
-    if is_listed and any(_GIVEN.search(clauses[k].joiner) for k in row if k < place):
-        return True
     kinds = {kind for _, kind, _ in signs(clause.tokens)}
+    if is_listed and any(_GIVEN.search(clauses[k].joiner) for k in row if k < place):
+        is_opened = "all" in clauses[row[0]].joiner
+        return not (
+            is_opened and "=" in kinds and clause.tokens[0].gap == WIDE and not clause.values
+        )
     first = clauses[row[0]].tokens
-    has_functions = all(any(t.text in FUNCTIONS for t in ts) for ts in (first, clause.tokens))
-    if has_functions and kinds == {kind for _, kind, _ in signs(first)}:  # two claims of one form
+    if _is_a_second_claim(clause.tokens, first, [clauses[k].tokens for k in row if k < place]):
         return False
-    is_bound = len(clause.tokens) == 3 and clause.tokens[2].text in "01"  # as n ≥ 1
-    if kinds == {kind for _, kind, _ in signs(first)} and not is_bound:
-        earlier = {t.text[0] for k in row if k < place for t in clauses[k].tokens}
-        if not earlier & {t.text[0] for t in _unscripted(clause.tokens) if t.kind == "letter"}:
-            return False  # a like claim about other names
     is_range = clause.values and len(clause.tokens) - signs(clause.tokens)[0][0] < 5
     return bool(is_range or (kinds and not kinds & {"=", ":=", r"\approx", r"\equiv"}))
+
+
+def _is_a_second_claim(own: list[Token], first: list[Token], earlier: list[list[Token]]) -> bool:
+    """Say whether a relation has the form of the first one, or bounds names of its own."""
+    kinds, others = ({kind[0] for _, kind, _ in signs(tokens)} for tokens in (own, first))
+    has_functions = all(any(t.text in FUNCTIONS for t in tokens) for tokens in (first, own))
+    is_like = [t.text for t in own[:2]] == [t.text for t in first[:2]] and _has_arguments(own)
+    if (has_functions and kinds == others) or (is_like and kinds | others <= {"<", ">"}):
+        return True
+    known = {token.text[0] for tokens in earlier for token in tokens if token.text}
+    end = signs(own)[0][0] if kinds else 0
+    is_long = len(own) - end > 7
+    subjects = _unscripted(own[:end] if is_long else own)
+    is_bound = len(own) == 3 and own[2].text in "01"  # as n ≥ 1
+    letters = {token.text[0] for token in subjects if token.kind == "letter"}
+    return (is_long or (kinds == others and not is_bound)) and bool(letters) and not letters & known
+
+
+def _has_arguments(tokens: Sequence[Token]) -> bool:
+    return any(token.kind in "([" for token in tokens[1:2])
 
 
 def _unscripted(tokens: Sequence[Token]) -> Iterator[Token]:

@@ -88,9 +88,9 @@ class Superscripts(Uses):
             return None
         if not (indices := as_indices(mark)):
             is_starred = mark == labelled(name(mark.text.upper()), "star")
-            is_variant = base.args and mark.kind == "name" and (BOLD in mark.text or is_starred)
-            is_variant = is_variant or self.is_numbered(tree)
-            is_variant = is_variant or (self.is_vector(base) and base.text[0] != "e" and free(mark))
+            is_marked = base.args and mark.kind == "name" and (BOLD in mark.text or is_starred)
+            is_iterate = self.is_vector(base) and base.text[0] != "e" and free(mark)
+            is_variant = is_marked or is_iterate or self.is_numbered(tree)
             return base._replace(args=(*base.args, AT, mark)) if is_variant else None
         is_declared = self.usage.declaration(base) and not self.usage.shape(base)
         is_constant = base == name("e") or (base == name("π") and mark.text not in "ijlt")
@@ -244,7 +244,8 @@ class Superscripts(Uses):
         return bool(
             is_usual
             or (is_elsewhere and index.text in _EXPONENTS + "KMN")
-            or (base.text in _RATES and index.text in "ijtT")
+            or (base.text in _RATES and index.text in ("tT" if base.args else "ijtT"))
+            or (index.text in "στθρ" and is_plain and self.is_factor(node("^", base, index)))
             or any(low == ZERO or high == INFINITY for low, high in ranges)  # a power series
             or (
                 len(bases) == 1 and not base.args and any(high.kind != "size" for _, high in ranges)

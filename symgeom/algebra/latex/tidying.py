@@ -1,6 +1,7 @@
 """Make tokens say what a reader sees: drop idle braces, and add the signs that typists omit."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import takewhile
 
@@ -21,7 +22,20 @@ _PHRASE = re.compile(rf"(?i)(?!({PROSE.pattern[4:]}|by|in|on|is|such)\b)[\w\\#][
 
 def tidied(tokens: list[Token]) -> list[Token]:
     """Return tokens without idle braces, and with a comma between the items of each list."""
-    return list(_with_commas(list(_with_signs(_without_idle_braces(tokens)))))
+    return list(_with_commas(list(_with_signs(_without_idle_braces(_with_plain_bars(tokens))))))
+
+
+def _with_plain_bars(tokens: list[Token]) -> list[Token]:
+    """Make plain bars of sided ones that do not pair, as in \\lVert x \\lVert."""
+    counts = Counter(token.kind for token in tokens)
+    plain = {
+        side: bar
+        for left, right, bar in [(r"\lvert", r"\rvert", "|"), (r"\lVert", r"\rVert", r"\|")]
+        for side in (left, right) * (counts[left] != counts[right])
+    }
+    return [
+        t._replace(kind=plain[t.kind], text=plain[t.kind]) if t.kind in plain else t for t in tokens
+    ]
 
 
 def _with_signs(tokens: list[Token]) -> Iterator[Token]:
@@ -29,15 +43,22 @@ def _with_signs(tokens: list[Token]) -> Iterator[Token]:
     kinds = ["", "", *(token.kind for token in tokens), ""]
     for place, token in enumerate(tokens):
         earlier, before, _, after = kinds[place : place + 4]
-        is_between = {before, after} <= _AROUND_A_VALUE and (before or after)
-        is_between = is_between and before != "}" and after != "{"
+        is_between = {before, after} <= _AROUND_A_VALUE and bool(before or after)
+        is_between &= before != "}" and after != "{"
         if token.kind == "text" and is_between and _PHRASE.fullmatch(token.text):
             token = token._replace(kind="word", gap=0)
+        is_range = before == "number" and (earlier in (r"\{", "[", "=") or after == ",")
+        is_range &= earlier != "=" or (place > 2 and tokens[place - 3].text in "ijkt")
+        if (
+            token.kind == ":"
+            and earlier == "="
+            and is_range
+            and kinds[place + 4 : place + 5] in ([""], ["."], [","])
+        ):
+            token = token._replace(kind=r"\dots")  # i = 1:n
         if token.kind != r"\dots":
             yield token
             continue
-        is_range = before == "number" and (earlier in (r"\{", "[", "=") or after == ",")
-        is_range &= earlier != "=" or (place > 2 and tokens[place - 3].text in "ijkt")
         yield from [Token(",", ",", token.start)] * (is_range and after in (",", *_VALUES))
         yield token
         sign = "," if is_range else before

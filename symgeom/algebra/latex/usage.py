@@ -10,7 +10,7 @@ from typing import Any
 from sympy.core.function import UndefinedFunction
 
 from symgeom.algebra.latex.spelling import ACCENTS, BOLD, GREEK
-from symgeom.algebra.latex.tree import Node, free, walk
+from symgeom.algebra.latex.tree import ZERO, Node, free, walk
 from symgeom.errors import InputError
 
 _SPELLED = {letter: word for word, letter in GREEK.items()}
@@ -24,24 +24,26 @@ _WITH_ORDERS = "IJKLPQSTUWYlquρσℓΘ"  # with a subscript, these name functio
 def _is_coefficient(name: Node, content: Node, is_raised: bool) -> bool:
     """Say whether a usual coefficient stands before more than a shift such as t + 1 or xᵢ - xⱼ."""
     is_weight = bool(name.args) and name.text[0] not in _WITH_ORDERS
-    is_usual = is_weight or name.text[0] in "abcenwαβγδηθϵεκλτω"
+    is_usual = is_weight or name.text[0] in "abceinwαβγδηθϵεκλτω"
     if content.kind != "+" or is_raised:
         return is_raised and (is_usual or content.kind in "/+" or bool(name.args))
     terms = [term.args[0] if term.kind == "neg" else term for term in content.args]
     if name.text[0] in "ΣΩΛ" or (BOLD in name.text and name.text.isupper()):
         return True
     is_factor = is_usual or name.text in tuple("dmrstxyzABCDMNR") or len(name.args) > 1
+    is_factor |= name.args == (ZERO,)
     if is_factor and any(term.kind in ("*", "/", "call") for term in terms):
         return True
     if terms[0].text in ("1", "I"):
         return (is_factor or name.text in tuple("kpquvμνρσ")) and name.text not in "ztχ"
     is_plain = len(terms) < 3 and all(p.kind in ("number", "name") and not p.args for p in terms)
-    is_plain &= not (
-        name.text in tuple("abcω") and terms[0].text in "tx" and terms[1].text in "abcμτ"
-    )
+    is_rate = name.text in tuple("abcωαβγθκλ") and terms[0].text in tuple("tTx")
+    is_plain &= not (name.text == "i" or (is_rate and terms[1].text in tuple("abcμτst")))
     is_lag = terms[0].kind == "name" and len({term.text for term in terms}) == 1
     is_lag &= content.args[1].kind == "neg" and not (is_weight and name.args == terms[0].args)
-    is_lag &= not terms[0].args or terms[0].args[0].text in "ijkt12"
+    is_lag &= all(
+        index.text in "ijkt12" or index.kind == "+" for p in terms for index in p.args[:1]
+    )
     return (is_usual or (is_factor and len(terms) > 2)) and not (is_plain or is_lag)
 
 
@@ -50,7 +52,7 @@ def _is_usual_function(name: Node, content: Node) -> bool:
     first, second = content.args[:2]
     is_shift = len(content.args) == 2 and first.kind == "name"
     if name.text == "σ" and not name.args:
-        return any(BOLD in p.text or p.text == "W" or p.kind == "T" for p in walk(content))
+        return any(_has_weights(term) for term in content.args if term.kind == "*")
     is_kernel = name.text == "K" and any(index.text[0] == "h" for index in name.args)
     is_dirac = name == Node("name", "δ") and first.text[:1] in tuple("stxyzω") and is_shift
     is_timed = first == Node("name", "t") and is_shift and (name.args or len(name.text) > 1)
@@ -59,6 +61,10 @@ def _is_usual_function(name: Node, content: Node) -> bool:
         or (is_dirac and second.kind == "neg")
         or bool(is_timed and name.text[0] not in "abcαβγλ")
     )
+
+
+def _has_weights(product: Node) -> bool:
+    return any(BOLD in p.text or p.text == "W" or p.kind == "T" for p in walk(product))
 
 
 def spelled(text: str) -> str:

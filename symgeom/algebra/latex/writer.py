@@ -276,8 +276,8 @@ class Writer:
     def region(self, tree: Node) -> str:
         """Return a set as it is printed, such as [0, 1] or a space of matrices."""
         if tree.kind == "()" and len(tree.args) > 1:
-            opening, closing = tree.text if tree.text[0] in "([" and tree.text[1:] else "{}"
-            return opening + ", ".join(map(self.shown, tree.args)) + closing
+            ends = tree.text if tree.text[0] in "([" and tree.text[1:] else "{}"
+            return ends[0] + ", ".join(map(self.shown, tree.args)) + ends[1]
         if tree.kind == "^":
             power = bare(tree.args[1])
             sizes = power.args if "×" in power.text else (power,)
@@ -385,7 +385,7 @@ class Writer:
             self.gap("± stands for two formulas. State one for each sign")
         elif " of " in tree.text:
             self.gap(f"the {tree.text} is not given. State both ends of the range")
-        elif {*tree.text.removeprefix("any ")} & {*" ([|\\"} and not self.usage.declaration(tree):
+        elif {*tree.text.removeprefix("any ")} & {*" ([|\\∇"} and not self.usage.declaration(tree):
             self.gap(f"{tree.text} is not defined")
         stem = tree._replace(args=())
         indices = free(tree) - {tree}
@@ -422,7 +422,8 @@ class Writer:
             )
             shape, indices = self.sizes.of(whole), self.subscripts(rest)
             is_counted = all(
-                index.kind not in ("label", "neg") and index != ZERO for index in rest.args
+                index.kind not in ("label", "neg") and index not in (ZERO, name("S"))
+                for index in rest.args
             )
             is_counted &= whole._replace(args=(*whole.args, ZERO)) not in self.free  # X₀, X₁
             if is_counted and len(indices) == len(shape) - ("1" in shape) > 0:
