@@ -140,7 +140,10 @@ def _piecewise(*branches: Any) -> sp.Expr:
         is_pair = isinstance(branch, tuple) and len(branch) == 2
         if not (is_pair and isinstance(branch[0], sp.Expr) and is_condition(branch[1])):
             raise ValueError("write it as Piecewise((value, x < 0), (other, True))")
-    return sp.Piecewise(*branches)
+    # Piecewise divides by zero on an unevaluated relation between two numbers.
+    numeric = (r for _, given in branches for r in given.atoms(sp.Rel) if not r.free_symbols)
+    decided = {r: r.func(*r.args) for r in numeric}
+    return sp.Piecewise(*((value, given.xreplace(decided)) for value, given in branches))
 
 
 def is_condition(value: Any) -> bool:

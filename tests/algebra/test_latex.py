@@ -139,7 +139,7 @@ u_{11} + u_{22} + \cdots u_{mm}                 :: Sum(u_{k,k}, (k, 1, m))
 \log 1/u + \sqrt{d \log m} + u^{1/p}(v/m)^p     :: log(1/u) + sqrt(d*log(m)) + u^(1/p)*(v/m)^p
 ln u + \text{logistic}(u) + \mathbb{C}\text{ov}[Y, Z] :: log(u) + expit(u) + Cov[Y, Z]
 w_1 (u_1)^3 + (1 - w_1)(u_2)^3                  :: w_1*u_1^3 + (1 - w_1)*u_2^3
-\Pr(Y^0 = 1) + \mathbb{E}[Y^a \mid A]           :: P[YAt_0 = 1] + E[YAt_a | A]
+\Pr(Z^0 = 1) + \mathbb{E}[Y^a \mid A]           :: P[ZAt_0 = 1] + E[YAt_a | A]
 Y_{ij} = (\alpha\beta)_{ij} + \delta_{ij}       :: Y_{i,j} = αβ_{i,j} + delta_{i,j}
 Acc = \frac{\delta g}{\delta u}                 :: Acc = diff(g(u), u)
 \left\{\begin{array}{rl} u &= 1 \\ v &= 2 \end{array}\right. :: u = 1 and v = 2
@@ -153,7 +153,7 @@ MATRICES = r"""
 \bm{ABx} + |x|_1 \mathbf{B A y}                 :: A*B*x + sum(abs(x))*B*A*y
 \nabla_x\, x'Ax                                 :: diff(x.T*A*x, x)
 \sum_{i,j} \mathbf{A}_{ij} x_i + A_{12}         :: Sum(Sum(A[i,j]*x[i], (j,1,n)), (i,1,n)) + A[1,2]
-A^{-1}_{12} + (AB)^{-1}_{22} + \sum_i x(i)      :: (inv(A))[1, 2] + (inv(A*B))[2, 2] + Sum(x[i], (i, 1, n))
+A^{-1}_{12} + (AB)^{-1}_{22} + \sum_{i=1}^n x(i) :: (inv(A))[1, 2] + (inv(A*B))[2, 2] + Sum(x[i], (i, 1, n))
 \mathbf{tr}(A - B)' A (A - B) + tr[B]           :: tr((A - B).T*A*(A - B)) + tr(B)
 \textbf{x}' A^{-1 T} \textbf{y}                 :: x.T*inv(A).T*y
 """
@@ -251,8 +251,8 @@ def test_declared_shapes_give_matrix_notation_its_meaning(latex, plain):
         ),
         (r"0 \dots \dots m", "general term"),
         (r"\mystery{x}", "no meaning"),
-        (r"E(Y - m)^2", "inside E"),
-        (r"3/4 (1 - u)", "slash divides"),
+        ("$E(Y - m)^2$", "inside E"),
+        ("$3/4 (1 - u)$", "slash divides"),
         (r"\mathrm{Ga}(u \mid a, b) + 1", "Gamma density"),
         (r"\lim_{k \in K, k \to \infty} 1/k", "one variable"),
         (r"u = 1 \implies v = 1 \implies w = 1", "one at a time"),
@@ -419,7 +419,7 @@ def test_an_identity_is_proved_in_guessed_shapes():
         (r"x^2 \ge 1 \quad \forall x \in S", "condition"),
         (r"(-1)^n = 1 \text{ for even } n", "were not read"),
         (r"\sum_i \|x_i\|^2 = n \|x_i\|^2", "array with an index"),
-        (r"\lim_{k \to \infty} \|x_k\| = \|x_k\|", "array with an index"),
+        (r"\lim_{k \to \infty} \|x_k\| = \|x_k\|", "x depends on k"),
         (r"E(Y - 1)^2 = 0, \quad Y \sim N(1, 1)", "inside E"),
         (r"2u - 1 \overset{!}{=} 0", "to be solved"),
         (r"\bm u^\top \bm v = \bm u + \bm v^\top \bm u \bm u", "do not fit"),

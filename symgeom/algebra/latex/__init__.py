@@ -1,8 +1,8 @@
 """Read LaTeX, by translating it to the plain grammar.
 
-`lexer` drops the layout, `clauses` finds the statements, and `reader` builds a tree for each.
-`kinds` settles superscripts and primes, `arrays` finds shapes, `ranges` and `meaning` supply what
-print leaves to convention, and `writer` gives the plain text.
+`lexer` and `tidying` drop the layout, `clauses` finds the statements, and `reader` builds a tree
+for each. `kinds` settles superscripts and primes, `arrays` finds shapes, `ranges` and `meaning`
+supply what print leaves to convention, and `naming` and `writer` give the plain text.
 """
 
 import re

@@ -104,14 +104,6 @@ class Reader(Names):
         found = self.builder()
         return found and Node("ranged", "Sum", (ONE, found[1]))
 
-    def environment(self, token: Token) -> Node:
-        with self.nested():
-            if token.text.endswith("cases"):
-                return self.cases()
-            if not token.text.endswith(("matrix", "array")):
-                raise self.error(f"the environment {token.text} has no meaning here", token)
-            return call("det", self.matrix()) if token.text == "vmatrix" else self.matrix()
-
     def group(self) -> Node:
         token, is_set = self.next, self.index and self.peek(-1).kind == r"\in"
         tree, separators = self.bracket()

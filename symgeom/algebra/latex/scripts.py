@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 
-from symgeom.algebra.latex.calculus import Calculus, is_word, label
+from symgeom.algebra.latex.calculus import is_word, label
+from symgeom.algebra.latex.derivatives import Derivatives
 from symgeom.algebra.latex.spelling import (
     BOLD,
     FUNCTIONS,
@@ -37,7 +38,7 @@ _NEXT_STEP = re.compile(r"t\s*[-+]\s*1")
 _BRACKETED_POWER = re.compile(r"[-+]\s*\\?[A-Za-z]+\s*(\\right)?\)\s*\^\s*\{\s*(\\left)?\(")
 
 
-class Scripts(Calculus):
+class Scripts(Derivatives):
     """Adds indices, labels, powers and primes. `Kinds` settles what needs the whole claim."""
 
     def subscript(self) -> list[Token]:
