@@ -93,7 +93,8 @@ class Names(Scripts):
             head._replace(args=indices)
         )
         head, whole = head._replace(args=head.args + indices), head
-        if is_inverted and len(indices) == 2 and above[0].start < below[0].start:
+        is_entry = len(indices) == 2 or [len(x.text) for x in indices if x.kind == "number"] == [2]
+        if is_inverted and is_entry and above[0].start < below[0].start:
             return node("entry", self.raised(whole, above), *indices)
         order = self.derivative_order(head, above)
         if order is None:

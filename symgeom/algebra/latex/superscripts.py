@@ -150,7 +150,11 @@ class Superscripts(Uses):
         if base.kind != "name" or self.usage.shape(base):
             return False
         if len(self.usage.shape(name(base.text))) == 2:
-            return [index.kind for index in base.args] == ["name", "name"]
+            digits = [len(index.text) for index in base.args if index.kind == "number"]
+            return [index.kind for index in base.args] == ["name", "name"] or digits in (
+                [2],
+                [1, 1],
+            )
         counts = [bool(free(index) & {*map(name, "ijkmn")}) for index in base.args]
         return base.text.isupper() and counts == [True, True] and not self.is_factor(power)
 
