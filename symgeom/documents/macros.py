@@ -42,26 +42,22 @@ class Macro(NamedTuple):
     parameters: Sequence[Parameter] = ()
     unnamed: Sequence[Parameter] = ()  # these come first
 
-    def applied(self, stream: Stream, place: Place) -> list[Token]:
-        """Take the arguments of one use, and return what it stands for."""
+    def applied(self, stream: Stream, place: Place) -> Iterator[Token]:
+        """Take the arguments of one use, and yield what it stands for."""
         for parameter in self.unnamed:
             parameter.read(stream)
         values = {f"#{k}": p.read(stream) for k, p in enumerate(self.parameters, 1)}
-        found: list[Token] = []
+        passages = {number for number, value in values.items() if len(value) > _LONG}
         for own in self.body:
-            value = values.get(own.text)
-            if value is None:
-                text = own.text[own.text.startswith("##") :]
-                found.append(Token(text, place, True, own.is_primitive))
-            elif len(value) > _LONG:
-                found += value
+            if own.text not in values:
+                yield Token(own.text[own.text.startswith("##") :], place, True, own.is_primitive)
+            elif own.text in passages:
+                passages.remove(own.text)  # a second copy counts towards the limit
+                yield from values[own.text]
             else:
-                is_given = not any(value is p.default for p in self.parameters)
-                found += (
-                    Token(t.text, t.place if is_given else place, True, t.is_primitive)
-                    for t in value
-                )
-        return found
+                is_given = not any(values[own.text] is p.default for p in self.parameters)
+                for t in values[own.text]:
+                    yield Token(t.text, t.place if is_given else place, True, t.is_primitive)
 
 
 def _latex(stream: Stream) -> list[Parameter]:
@@ -78,8 +74,8 @@ def _xargs(stream: Stream) -> list[Parameter]:
         return found
     keys = Stream([*found[0].default, *_typed(",")])
     found[0] = Parameter()
-    while entry := Stream(keys.until(",")).stack:
-        key = Stream(reversed(entry))
+    while entry := keys.until(","):
+        key = Stream(entry)
         if (number := joined(key.until("="))).isdigit() and 0 < int(number) <= len(found):
             found[int(number) - 1] = _OPTION._replace(default=key.stack[::-1])
     return found

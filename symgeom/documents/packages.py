@@ -16,7 +16,8 @@ KERNEL = r"""
 \def\newboolean#1{\expandafter\newif\csname if#1\endcsname} \def\boolean#1{\csname if#1\endcsname}
 \def\setboolean#1#2{\csname#1#2\endcsname} \let\newtoggle\newboolean \let\settoggle\setboolean
 \def\toggletrue#1{\setboolean{#1}{true}} \def\togglefalse#1{\setboolean{#1}{false}}
-\def\iftoggle#1{\ifthenelse{\boolean{#1}}} \def\import#1#2{\input{#1/#2}} \let\subimport\import
+\def\iftoggle#1{\ifthenelse{\boolean{#1}}}
+\def\import#1#2{\ifstrempty{#1}{\subfile{#2}}{\subfile{#1/#2}}} \let\subimport\import
 \newcommand\index[2][]{} \let\todo\index \let\marginpar\index \let\sout\index \let\deleted\index
 \let\stepcounter\index \let\refstepcounter\index \def\addtocounter#1#2{} \def\Sexpr#1{\Computed}
 \newcommand\added[2][]{#2} \newcommand\replaced[3][]{#2} \let\cancel\added \let\bcancel\added

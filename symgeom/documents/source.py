@@ -6,6 +6,7 @@ expansion of macros has limits.
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import charset_normalizer
@@ -38,7 +39,7 @@ _HIDDEN_IN_TEX = re.compile(
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
 _HIDDEN_IN_MARKDOWN = re.compile(
-    r"""\A---\n.*?\n---\n|<!--\s*symgeom:(?P<directive>.*?)-->|<!--.*?(?:-->|\Z)
+    r"""\A---[ \t]*\n.*?\n---[ \t]*\n|<!--\s*symgeom:(?P<directive>.*?)-->|<!--.*?(?:-->|\Z)
     |^[ \t>]*(?P<fence>```+|~~~+)(?P<language>[^\n`]*)\n(?P<code>.*?)(?:^[ \t>]*(?P=fence)|\Z)
     |(?P<kept>\\.)|\$`(?P<inline>[^`\n]*)`\$|(?P<ticks>`+)[^\n]*?(?P=ticks)|(?<=\])\([^()\s]*/[^()\s]*\)
     |^[ \t]*>(?=[ \n])""",
@@ -106,15 +107,17 @@ class _Expander(Stream):
         super().__init__()
         self.path, self.folder = path, path.resolve().parent
         self.macros: dict[str, Macro] = {}
-        self.open_files: list[tuple[Path, int]] = []  # each with the height of the stack under it
+        self.outer: list[dict[str, Macro]] = [{}]  # what each open environment has redefined
+        # Each with the height of the stack under it, and the folder in which its inputs are sought.
+        self.open_files: list[tuple[Path, int, Path]] = []
         self.spent = self.files = 0
-        self.push_file(path, str(path))
+        self.push_file(path, str(path), self.folder)
         self.push(list(tokens(KERNEL, _BUILT_IN)))
 
-    def push_file(self, path: Path, shown: str) -> None:
+    def push_file(self, path: Path, shown: str, base: Path) -> None:
         hidden = _HIDDEN_IN_MARKDOWN if is_markdown(path) else _HIDDEN_IN_TEX
         text = hidden.sub(_visible, _text_of(path))
-        self.open_files.append((path.resolve(), len(self.stack)))
+        self.open_files.append((path.resolve(), len(self.stack), base))
         self.files += 1
         self.push(list(tokens(text + "\n", Place(shown, 1))))
 
@@ -131,7 +134,7 @@ class _Expander(Stream):
         """Yield the tokens that are printed. A package prints nothing, and only defines."""
         documents = 0  # a part of a paper may be a document too
         while self.stack:
-            self.spent *= self.stack[-1].is_expanded
+            self.spent = self.spent if self.stack[-1].is_expanded else 0
             if self.stack[-1].text[0] == "\\" and self.expand():
                 continue
             token = self.stack.pop()
@@ -141,6 +144,10 @@ class _Expander(Stream):
                 documents += (key == r"\begin{document}") - (key == r"\end{document}")
                 if key == r"\end{document}" and documents <= 0:
                     return
+                if token.text == r"\begin":
+                    self.outer.append({})
+                elif len(self.outer) > 1:
+                    self.macros |= self.outer.pop()
                 if key in self.macros:
                     self.push([token._replace(text=key)])
                     continue
@@ -162,7 +169,8 @@ class _Expander(Stream):
             return False
         token = self.stack.pop()
         if token.text in self.macros and not token.is_primitive:
-            found = self.macros[token.text].applied(self, token.place)
+            applied = self.macros[token.text].applied(self, token.place)
+            found = list(islice(applied, len(self.stack) + MAX_EXPANSION))  # more is past the limit
         elif token.text in _TESTS:
             holds = self.test(token.text, depth + 1)
             branches = self.branches()
@@ -190,6 +198,10 @@ class _Expander(Stream):
             while self.stack and self.stack[-1].is_expanded:
                 self.stack.pop()
             found = [_fault(token, f"{token.text} {PAST_THE_LIMIT}")]
+            if (macro := self.macros.get(token.text)) and token.text in (
+                t.text for t in macro.body
+            ):
+                self.macros[token.text] = macro._replace(body=found)  # its next use fails at once
         self.push(found)
         return True
 
@@ -233,6 +245,8 @@ class _Expander(Stream):
             is_restyled = any(t.is_primitive and t.text == name for body in used for t in body)
             is_fixed = name in LAYOUT | ANNOTATIONS.keys() or _STRUCTURE.fullmatch(name)
             if name[:1] == "\\" and not (is_restyled or is_fixed):
+                if name in self.macros and token.text not in (r"\gdef", r"\xdef"):
+                    self.outer[-1].setdefault(name, self.macros[name])
                 self.macros[name] = macro
         return found is not None
 
@@ -240,8 +254,9 @@ class _Expander(Stream):
         is_package = token.text.endswith("ackage")
         self.option()
         names = self.path_given().replace('"', "")
-        self.open_files = [(path, low) for path, low in self.open_files if low <= len(self.stack)]
-        folders = self.folder, self.open_files[-1][0].parent
+        self.open_files = [entry for entry in self.open_files if entry[1] <= len(self.stack)]
+        current, _, base = self.open_files[-1]
+        folders = base, self.folder, current.parent
         for name in map(str.strip, reversed(names.split(",") if is_package else [names])):
             if name.endswith(_FIGURES):
                 continue
@@ -254,8 +269,9 @@ class _Expander(Stream):
                 paths, inside, path = [], [], None
             if is_package and name in PACKAGES:
                 self.push(list(tokens(PACKAGES[name], _BUILT_IN)))
-            elif path and path not in dict(self.open_files):
-                self.push_file(path, str(self.path.parent / path.relative_to(self.folder)))
+            elif path and all(path != entry[0] for entry in self.open_files):
+                shown = str(self.path.parent / path.relative_to(self.folder))
+                self.push_file(path, shown, path.parent if token.text == r"\subfile" else base)
             elif not (is_package or token.place.file.endswith(".sty")):
                 cause = "lies outside the paper's folder" if inside != paths else "was not found"
                 yield _fault(

@@ -102,6 +102,31 @@ def test_an_endless_macro_costs_only_its_own_display(read, body):
     assert second == (2, "y = 2")
 
 
+@pytest.mark.parametrize("body", [r"#1\x{#1}", r"\x{#1#1}", "#1" * 500])
+def test_copies_of_a_long_argument_count_towards_the_limit(read, body):
+    first, second = read(f"\\def\\x#1{{{body}}} \\[ \\x{{{'a+' * 500}}} = 1 \\]\n\\[ y = 2 \\]")
+    assert "past the limit" in first[1]
+    assert second == (2, "y = 2")
+
+
+def test_many_uses_of_an_endless_macro_leave_the_paper_readable(read):
+    assert read(r"\def\x{\x}" + r"$\x$ " * 1000 + r"\[ y = 2 \]") == [(1, "y = 2")]
+
+
+def test_a_redefinition_ends_with_its_environment_unless_it_is_global(read):
+    text = r"""\def\a{x} \def\b{u} \begin{proof} \renewcommand\a{z} \gdef\b{v}
+    \begin{equation} y = \a \end{equation} \[ w = \a \] \end{proof} \[ t = \a + \b \]"""
+    assert [step for _, step in read(text)] == ["y = z", "w = z", "t = x + v"]
+
+
+def test_an_imported_part_prefers_the_files_of_its_own_folder(paper, read):
+    paper(r"\input{intro}", "part/main.tex")
+    paper(r"\[ a = 1 \]", "part/intro.tex")
+    paper(r"\[ b = 2 \]", "intro.tex")
+    text = r"\import{part/}{main} \input{part/main} \import{}{intro}"
+    assert [step for _, step in read(text)] == ["a = 1", "b = 2", "b = 2"]
+
+
 def test_an_accent_reaches_through_ensuremath(read):
     text = r"\def\wh{\ensuremath{\widehat}} \def\u{\ensuremath{u}} \[ \wh\u = \hat\u + 1 \]"
     assert read(text) == read(r"\[ \hat u = \hat u + 1 \]")
@@ -131,7 +156,7 @@ def test_comments_code_and_skipped_displays_are_no_steps(read):
 def test_markdown_has_its_own_comments_and_code(read):
     text = "\n".join(
         [
-            "---\ntitle: $$a = 1$$\n---",
+            "--- \ntitle: $$a = 1$$\n--- ",
             "50% of `$$b = 1$$` <!-- $$c = 1$$ --> $$d = 1$$",
             "```python\n$$e = 1$$\n```",
             "<!-- symgeom: skip -->\n$$f = 1$$",
