@@ -36,9 +36,16 @@ def run(args: argparse.Namespace) -> int:
     from symgeom.documents.report import page, summary
 
     check_outputs(args.file, args.html)
-    steps = check(
-        args.file, seconds=args.seconds, progress=_progress if sys.stderr.isatty() else None
-    )
+    try:
+        _show("reading")
+        steps = check(
+            args.file,
+            seconds=args.seconds,
+            progress=lambda done, total: _show(f"checked {done} of {total} steps"),
+            on_read=lambda count: _show(f"reading step {count}"),
+        )
+    finally:
+        _show("")
     if args.html:
         for file in {step.file for step in steps}:
             check_outputs(file, args.html)
@@ -54,6 +61,6 @@ def run(args: argparse.Namespace) -> int:
     return int(any(step.verdict == "refuted" for step in steps))
 
 
-def _progress(done: int, total: int) -> None:
-    line = f"checked {done} of {total} steps"
-    print(f"\r{line if done < total else ' ' * len(line)}\r", end="", file=sys.stderr, flush=True)
+def _show(progress: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r{progress:40}\r", end="", file=sys.stderr, flush=True)

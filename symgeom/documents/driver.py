@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from symgeom.documents.answers import Step, answer
-from symgeom.documents.reading import questions
+from symgeom.documents.reading import each_question
 from symgeom.errors import InputError
 
 _MAX_WORKERS = 8  # each loads sympy anew
@@ -17,6 +17,7 @@ def check(
     *,
     seconds: float = 6,
     progress: Callable[[int, int], None] | None = None,
+    on_read: Callable[[int], None] | None = None,
 ) -> list[Step]:
     """Check each step of the displayed mathematics of a LaTeX or Markdown file.
 
@@ -28,6 +29,8 @@ def check(
         The processor time for one attempt at a step, after which it is "undecided".
     progress : callable, optional
         Called with the number of steps that are done and the number of all steps.
+    on_read : callable, optional
+        Called before that, while the paper is read, with the number of steps found so far.
 
     Returns
     -------
@@ -36,11 +39,14 @@ def check(
     """
     if not (isinstance(seconds, int | float) and seconds > 0):
         raise InputError(f"seconds is {seconds!r}. Give a positive number.")
-    asked = questions(Path(path))
     # Each thread only waits for a worker process, so that a slow step holds up no other.
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_WORKERS))
     try:
-        answers = [pool.submit(answer, question, seconds) for question in asked]
+        answers = []
+        for question in each_question(Path(path)):
+            answers.append(pool.submit(answer, question, seconds))
+            if on_read:
+                on_read(len(answers))
         for done, _ in enumerate(as_completed(answers), 1):
             if progress:
                 progress(done, len(answers))

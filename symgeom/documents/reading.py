@@ -28,7 +28,12 @@ _NOTHING = Passage("prose", "", [])
 
 def questions(path: Path) -> list[Question]:
     """Return a question for each step of a paper."""
-    return list(_Paper(list(passages(path))).questions())
+    return list(each_question(path))
+
+
+def each_question(path: Path) -> Iterator[Question]:
+    """Yield each question as soon as its display is read."""
+    return _Paper(list(passages(path))).questions()
 
 
 class _Paper:
@@ -93,7 +98,7 @@ class _Paper:
             if fact not in stated:
                 remember(fact, part.places[0], memory)
         # An equation is being solved if one of its names gets a value right after it.
-        later = [fact for _, facts in inline_facts(after, self.usage) for fact in facts]
+        later = [fact for *_, facts in inline_facts(after, self.usage) for fact in facts]
         for following in self.parts[index + 2 : index + 3] if after.text.count(".") < 2 else ():
             later += _openings(self.chains(following)) if following.kind == "display" else []
         before = self.prose_beside(index, -1)
