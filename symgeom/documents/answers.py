@@ -141,7 +141,7 @@ class _Judge:
             return replace(decided, verdict="supported", reason=f"{_ROUNDED}{note}")
         if doubt is not None:
             return replace(step, reason=doubt)
-        point = {str(key): str(value) for key, value in assignments(verdict.counterexample)}
+        point = _point(verdict)
         place = ", ".join(f"{key} = {value}" for key, value in point.items())
         if excuse := next(self.excuses(attempt, claim, verdict), None):
             return replace(step, reason=excuse + f"; it fails at {place}" * bool(place))
@@ -170,6 +170,10 @@ class _Judge:
                 yield f"it may rest on {chosen[0].source}"
 
 
+def _point(failure: Verdict) -> dict[str, str]:
+    return {str(key): str(value) for key, value in assignments(failure.counterexample)}
+
+
 def _is_empty(verdict: Verdict) -> bool:
     return "contradict" in verdict.method or verdict.method.startswith("too few points")
 
@@ -178,9 +182,10 @@ def _fails_by_sign(verdict: Verdict, claim: Claim) -> bool:
     """Say whether a claim fails for more than a sum with a 0 in it, or an n that is not whole."""
     if verdict.verdict != "refuted" or any("integer" in text for text in claim.usual):
         return False
-    point = {str(key): str(value) for key, value in assignments(verdict.counterexample)}
-    is_edge = "Sum(" in claim.text and any(point.get(t.split()[0]) == "0" for t in claim.usual)
-    is_edge |= any(point.get(end) == "0" for end in re.findall(r", (\w+)\)\)", claim.text))
+    point = _point(verdict)
+    upper_ends = re.findall(r", (\w+)\)\)", claim.text)
+    in_sums = [text.split()[0] for text in claim.usual if "Sum(" in claim.text]
+    is_edge = any(point.get(name) == "0" for name in (*upper_ends, *in_sums))
     return not is_edge and not any(text.endswith("> 1") for text in claim.usual)
 
 

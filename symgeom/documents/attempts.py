@@ -233,11 +233,10 @@ def _lone_names(wording: Wording, claim: Claim, context: Context, role: Role) ->
     is_constant = not names(tree.args[1])
     if tree.text not in ("=", "~"):
         assumed = set(re.findall(r"\w+", " ".join(claim.assuming))) if is_constant else set()
-        return (
-            set()
-            if context.cues.is_universal
-            else {p for p in lone if wording.word(p) not in assumed}
-        )
+        is_stated = names(tree) <= context.memory.ranged and not (lost and gained)
+        if context.cues.is_universal or is_stated:
+            return set()
+        return {part for part in lone if wording.word(part) not in assumed}
     if gained or lost & context.memory.mentioned:
         return lone
     # A name that a step loses is a slip, unless the step looks like an equation for that name.

@@ -18,8 +18,20 @@ _IF = r"\b(if|iff|when|whenever|unless|suppos\w+|assum\w+|provided|cases?|under|
 _EXTREME = r"\b((large|small|big) enough|sufficiently)\b"
 _SUPPOSING = re.compile(_IF)
 _IN_WORDS = re.compile(rf"{_IF}(?!( that)? \$( and \$| , \$)* (,|then|we|\.|$))|\bor$|{_EXTREME}")
-_INSTANCE = re.compile(r"\b(with|for|in) (the|an?) [^$]{1,40}\bwe\b|\bfor instance\b")
-_DERIVING = re.compile(r"\b(hence|thus|therefore|so|finally|follows|simplif\w+|obtain|get)\b")
+_INSTANCE = re.compile(
+    r"\b(with|for|in) (the|an?) [^$]{1,40}\bwe (?!use|saw|show|found)|\bfor instance\b"
+)
+_DERIVING = re.compile(
+    r"\b(hence|thus|therefore|so|finally|follows|simplif\w+|obtain|get|equivalently|that is"
+    r"|rewrit\w+|be written|expanding|rearrang\w+|recall)\b"
+)
+_GENERAL = re.compile(r"\b(in general|more generally|general case|otherwise)\b", re.IGNORECASE)
+_QUANTIFIER = re.compile(r"\b(any|all|every|each|arbitrary)[\s~]+$")
+_NAMES = r"(?:(?:\$[^$]{1,40}\$|\\\([^()]{1,40}\\\))(?:[\s,~]|and){0,9}){1,9}"
+_ANY = r"(?:[\s~]+(?:an?|any|all|every|each|two|arbitrary|reals?|positive|non-?negative|numbers?))+"
+_ARBITRARY = re.compile(
+    rf"\b[Ff]or{_ANY}[\s~]+{_NAMES}(?:[,.]|we\b|\s*\Z)|{_NAMES}(?:be|is|are){_ANY}[,.]"
+)
 _OF_EQUATIONS = re.compile(r"[ ,]*(if and only if|iff|only if|(has|have|whose) .*(solution|root))")
 _CONCLUDING = re.compile(r"\b(then|we (have|get|obtain|find|see)|it (follows|holds))\b|, *$")
 _REQUIRING = re.compile(
@@ -66,13 +78,22 @@ def cues(before: str, joiner: str, after: str, is_given: bool) -> Cues:
 
 
 def lead_in(prose: str) -> int:
-    """Return where the last two sentences start, which set the scene for the next display."""
-    return [0, 0, *(end.end() for end in _SENTENCE_END.finditer(prose))][-2]
+    """Return where the words start that give the next display its case: two sentences at most."""
+    *_, before, last = [0, 0, *(end.end() for end in _SENTENCE_END.finditer(prose))]
+    is_a_case = re.match(r"(for|if|when|in)\b", wording(prose[before:last]))
+    goes_on = re.match(r"(then|thus|hence|so|therefore|indeed|this)\b", wording(prose[last:]))
+    general = (found.end() for found in _GENERAL.finditer(prose))
+    return max([last if is_a_case and not goes_on else before, *general])
 
 
-def is_quantified(before: str) -> bool:
+def is_quantified(prose: str, offset: int) -> bool:
     """Say whether the words before a formula make it a range, as "for any" does."""
-    return bool(re.search(r"\b(any|all|every|each|arbitrary)[\s~]+$", before[-30:]))
+    return bool(_QUANTIFIER.search(prose, max(offset - 30, 0), offset))
+
+
+def arbitrary(prose: str) -> set[int]:
+    """Return the offsets of the words that state a range, as "let $a$ and $b$ be real" does."""
+    return {offset for found in _ARBITRARY.finditer(prose) for offset in range(*found.span())}
 
 
 def trailing_clause(prose: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from symgeom.algebra.latex.tree import INFINITY, TWO, Node, bare, name, node, substitute, walk
 from symgeom.documents.cues import Cues
 from symgeom.documents.memory import Memory, Value, key
-from symgeom.documents.quantities import CALCULUS, names, stem, stems
+from symgeom.documents.quantities import has_calculus, names, stem, stems
 from symgeom.documents.stream import Place
 from symgeom.documents.wording import SYMMETRIC, Wording
 
@@ -115,17 +115,18 @@ def _of_arrays(wording: Wording) -> Iterator[str]:
 
 
 def restricted(wording: Wording, context: Context) -> list[str]:
-    """Return the names of an inequality of which the paper speaks, but not beside it.
+    """Return the names of an inequality of which the paper speaks, with no range in its section.
 
-    An estimate within a proof seldom holds for all values, and its conditions stand far away.
+    An estimate within a proof seldom holds for all values, and its conditions may stand far away.
     """
     memory, present = context.memory, names(wording.tree)
     if wording.tree.text[0] not in "<>" or (context.cues.is_universal and len(present) < 3):
         return []
     assumed = {word for _, used in memory.assumed for word in used}
     beside = (fact for fact in (*memory.case, *context.given) if names(fact) <= present)
-    free = present - names(*beside)
-    spoken = (p for p in free if {stem(p), p.text} & memory.mentioned)
+    spoken = (
+        p for p in present - names(*beside) - memory.ranged if {stem(p), p.text} & memory.mentioned
+    )
     return [word for word in wording.words(spoken) if word not in assumed]
 
 
@@ -141,10 +142,11 @@ def of_values(used: list[Value], tree: Node, context: Context) -> Iterator[str]:
 
 
 def of_special_cases(used: list[Value], statement: Node, context: Context) -> Iterator[str]:
-    """Yield the doubtful values that were put into both sides, and may make the step trivial."""
+    """Yield the doubtful values that may make a step trivial: numbers, and those on both sides."""
     shared = set.intersection(*({key(part) for part in walk(side)} for side in statement.args))
     for value in used:
-        if key(value.head) in shared and not context.memory.is_current(value):
+        is_number = value.head.kind == "name" and not names(value.tree)
+        if (is_number or key(value.head) in shared) and not context.memory.is_current(value):
             yield f"it holds for the value on {context.line(value.place)}, which may not apply here"
 
 
@@ -154,7 +156,7 @@ def of_conditions(tree: Node, context: Context) -> Iterator[str]:
     if not present:
         return
     left, right = map(bare, tree.args)
-    is_special = any(p.kind in CALCULUS or p.text in ("gamma", "digamma") for p in walk(tree))
+    is_special = has_calculus(tree) or any(p.text in ("gamma", "digamma") for p in walk(tree))
     if cues.is_condition or (cues.may_be_condition and not is_special):
         yield "it is introduced as a condition, not as an identity"
     if not is_special and (solved := present & context.solved):

@@ -20,14 +20,7 @@ from symgeom.algebra.latex.tree import (
     walk,
 )
 from symgeom.algebra.latex.usage import Usage
-from symgeom.documents.quantities import (
-    Bounds,
-    is_bound,
-    is_quantity,
-    names,
-    stems,
-    with_bounds,
-)
+from symgeom.documents.quantities import Bounds, is_bound, is_quantity, names, stems, with_bounds
 from symgeom.documents.stream import Place
 from symgeom.errors import InputError
 
@@ -43,8 +36,8 @@ _DENSITIES = ("p", "P", "q", "π", "P of")
 class Value(NamedTuple):
     """A formula that a quantity was set equal to.
 
-    `case` is what was said just before it, such as x > 0. A passing value holds for one display,
-    and a remote one was given some sentences before that.
+    `case` is what was said just before it, such as x > 0. A passing value holds for one display.
+    A special one is given to a variable, and becomes remote when the prose leaves its case.
     """
 
     head: Node
@@ -53,6 +46,7 @@ class Value(NamedTuple):
     section: int
     case: frozenset[Node] = frozenset()
     is_passing: bool = False
+    is_special: bool = False
     is_remote: bool = False
 
 
@@ -74,6 +68,7 @@ class Memory:
     case: frozenset[Node] = frozenset()  # the bounds and numbers given since the last display
     arrays: set[Node] = field(default_factory=set)  # names that the section uses as arrays
     first_use: dict[Node, int] = field(default_factory=dict)  # of each name, in the section
+    ranged: set[Node] = field(default_factory=set)  # names whose range the section states
     words: str = ""  # the section's prose
     has_other_base: bool = False  # for its logarithms, anywhere so far
     mentioned: set[str] = field(default_factory=set)  # names that prose speaks of
@@ -126,6 +121,7 @@ class Memory:
         """Note the ranges that one formula gives. They replace the earlier ones of those names."""
         self.bounds = with_bounds(self.bounds, facts)
         self.case |= {*filter(is_bound, facts)}
+        self.ranged |= names(*filter(is_bound, facts))
         for part in names(*filter(is_bound, facts)):  # a letter with a new range is a new variable
             known = self.values.get(part, [])
             known[:] = [value for value in known if value.section == self.section]
@@ -140,7 +136,11 @@ class Memory:
             if any(ZERO in fact.args or fact.text == "integer" for fact in facts)
         }
         self.section, self.words = self.section + 1, ""
-        self.arrays, self.relations, self.first_use = set(), [], {}
+        self.arrays, self.relations, self.first_use, self.ranged = set(), [], {}, set()
+
+    def leave_case(self) -> None:
+        for values in self.values.values():
+            values[:] = [v._replace(is_remote=True) if v.is_special else v for v in values]
 
     def end_display(self) -> None:
         self.display, self.case = self.display + 1, frozenset()
@@ -218,12 +218,12 @@ class Memory:
         """Say whether a value can be relied on: it is for no other case, section or number."""
         known = self.values[key(value.head)]
         cases = {old.case for old in known if old.case and not old.is_passing}
-        is_special = any(fact.text == "=" or not fact.args for fact in value.case - self.case)
+        is_elsewhere = any(fact.text == "=" or not fact.args for fact in value.case - self.case)
         is_only = len({old.section for old in known}) == 1
         is_letter = value.head.kind == "name" and len(value.head.text) == 1  # letters are reused
         is_lasting = is_only and not is_letter and value.tree.kind != "number"
         is_near = value.section == self.section or is_lasting
-        if not is_near or len(cases) > 1 or is_special:
+        if not is_near or len(cases) > 1 or is_elsewhere or value.is_remote:
             return False
         # Values in different names make an equation between those names.
         own = {old.tree for old in known if old.head == value.head and not old.is_passing}

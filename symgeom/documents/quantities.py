@@ -2,15 +2,7 @@
 
 from collections import defaultdict
 
-from symgeom.algebra.latex.tree import (
-    ONE,
-    TWO,
-    Node,
-    free,
-    name,
-    substitute,
-    walk,
-)
+from symgeom.algebra.latex.tree import ONE, TWO, Node, free, name, substitute, walk
 
 EQUAL = ("=", ":=", "=:", r"\equiv")
 EXACT = (*EQUAL, "<", "<=", ">", ">=", "!=", "~")
@@ -43,6 +35,11 @@ def stem(part: Node) -> str:
 def varied(tree: Node, chosen: set[Node]) -> Node:
     """Return a formula with a primed name in the place of each chosen one."""
     return substitute(tree, {part: part._replace(text=part.text + "ʹ") for part in chosen})
+
+
+def has_calculus(*trees: Node) -> bool:
+    """Say whether formulas hold a sum, an integral, a limit, a derivative or a mean."""
+    return any(part.kind in CALCULUS for part in walk(*trees))
 
 
 def is_quantity(tree: Node) -> bool:

@@ -12,12 +12,13 @@ from symgeom.documents.chains import UNREAD, Chain, Link
 from symgeom.documents.doubts import Context, is_usual, undefined
 from symgeom.documents.memory import IN_WORDS, Value
 from symgeom.documents.quantities import (
-    CALCULUS,
     EQUAL,
     EXACT,
     defines,
+    has_calculus,
     is_bound,
     names,
+    stem,
     stems,
     varied,
 )
@@ -61,7 +62,11 @@ def questions_of(chain: Chain, context: Context) -> list[Question]:
         compared: list[Attempt] = []
         if head and link.right.kind != UNREAD and defines(head, link.right):
             is_passing = chain.is_given and not names(link.right)
-            values.append(Value(head, link.right, link.place, memory.section, case, is_passing))
+            is_variable = "·" in stem(head) or memory.first_use.get(head) != memory.display
+            is_special = head.kind == "name" and is_variable and not names(link.right)
+            values.append(
+                Value(head, link.right, link.place, memory.section, case, is_passing, is_special)
+            )
             is_closed = memory.is_closed(link.right)
             if k == 0 or (is_closed and not is_compared):
                 compared = list(_comparisons(values[-1], earlier, context, k > 0))
@@ -108,7 +113,7 @@ def _question(
         return replace(question, attempts=list(_proportional(statement, variables, context)))
     if statement.text not in EXACT:
         return replace(question, reason="this sign states nothing exact")
-    if is_bound(statement) or (right == INFINITY and link.sign == "<" and not _has_calculus(left)):
+    if is_bound(statement) or (right == INFINITY and link.sign == "<" and not has_calculus(left)):
         return replace(question, reason="it is a condition on its names")
     for one, other in ((left, right), (right, left)) if link.sign in EQUAL else ():
         for old in memory.values_of(one):
@@ -135,10 +140,6 @@ def _question(
     elif not is_named:
         _remember(statement, wording, context, is_first)
     return question
-
-
-def _has_calculus(tree: Node) -> bool:
-    return any(part.kind in CALCULUS for part in walk(tree))
 
 
 def _variables(density: Node) -> set[Node]:
@@ -199,15 +200,15 @@ def _comparisons(
     """Yield the claims that a value equals the latest and the first ones of its quantity."""
     closed = [old for old in earlier if context.memory.is_closed(old.tree)]
     for old in dict.fromkeys([*earlier[-1:], *closed[-1:], *closed[:1]]):
-        parts = list(walk(old.tree, new.tree))
-        is_computed = any(part.kind in CALCULUS or "." in part.text for part in parts)
+        trees = old.tree, new.tree
+        is_computed = has_calculus(*trees) or any("." in part.text for part in walk(*trees))
         is_computed &= new.tree.kind not in ("matrix", "()")  # a list of numbers is data
-        is_a_solution = new.head.kind == "name" and not (names(old.tree, new.tree) or is_computed)
+        is_a_solution = new.head.kind == "name" and not (names(*trees) or is_computed)
         is_another_case = old.case | new.case >= IN_WORDS or bool(old.case and new.case - old.case)
         is_apart = old.section != new.section or old.is_passing
         is_apart |= context.cues.is_condition or context.cues.is_an_instance
         # A slip in copying leaves most of a formula as it was, unlike a new use of its name.
-        first, second = ([part[:2] for part in walk(value.tree)] for value in (old, new))
+        first, second = ([part[:2] for part in walk(tree)] for tree in trees)
         is_copied = SequenceMatcher(None, first, second, autojunk=False).ratio() >= _ALIKE
         is_derived = ends_chain or context.cues.is_derived or not _is_general(new.head)
         is_apart |= not (is_copied or is_derived)

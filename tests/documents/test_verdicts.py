@@ -61,6 +61,23 @@ CASES = {
         For $n > 0$ and $p > 0$, \[ p/n^2 \le \sqrt{p/n} \] % refuted
         For $x > 0$ large enough, \[ x \le x^2 \] % undecided
     """,
+    "stated ranges": r"""
+        Let $p, q \in (0, 1)$, where $p$ is a rate. Write \[ D = (p - q)^2 \] % definition
+        Then \[ D \le p q \] % refuted
+        \[ p q \le q/2 \] % refuted
+        \section{Later} Let $u$ and $v$ be positive. Then \[ 4uv \le u^2 + v^2 \] % refuted
+        For all real $a$, $b$ and $c$, \[ (a + b + c)^2 \le a^2 + b^2 + c^2 \] % refuted
+        Let $m$ be a positive constant of the model. Then \[ m \le m^2 \] % undecided
+    """,
+    "special cases": r"""
+        For a fair die, \[ p_i = \frac16 \] Then \[ 6 p_i = 1 \] % proved
+        That is all. We return to any die. We have \[ \sum_{i=1}^6 p_i^2 = \frac16 \] % undecided
+        \[ p_i^2 \le \frac1{40} \] % undecided
+        If $s = 1$, the law is degenerate. Then \[ s \ln s = 0 \] % proved
+        If $t = 1$, the law is degenerate. A short sum gives \[ t \ln t = 0 \] % undecided
+        Take $r = 1$ first. In general, \[ r^2 = r \] % undecided
+        \[ c = 3 \] It is a constant. It never changes. In general, \[ c^2 = 9 \] % proved
+    """,
     "values that pass": r"""
         \[ u^2 \ge 0 \] \[ 2w = w + w \] Write $u = w + 1$ and $v = w + 2$. \[ v - u = 1 \] % proved
         \[ v^2 - u^2 = 2u + 1 \] % undecided
@@ -76,6 +93,8 @@ CASES = {
         \[ s^{A+B} = s^A + s^B \] % undecided
         \[ K(t) = e^{-t} \] A smoother one is \[ K(t) = \frac{1}{1 + t^2} \] % undecided
         \[ V(t) = t(1 - t) \] It is known that \[ V(t) = t(1 + t) \] % refuted
+        \[ e(n) = \frac{n-1}{n+1} \] This can be written as \[ e(n) = 1 - \frac1n \] % refuted
+        \[ L(t) = (t - 1)^2 \] In the last step we used \[ L(t) = (t + 1)^2 \] % refuted
     """,
     "nothing is proved in a circle": r"""
         \[ G(t) = 0 \] \[ 0 = G(t) \] % definition
@@ -137,6 +156,13 @@ def test_what_is_not_defined_is_named_and_refutes_nothing(paper):
     assert [step.verdict for step in steps] == ["undecided"] * 2
     assert "g(x)" in steps[0].reason
     assert "C " in steps[1].reason
+
+
+def test_progress_is_reported_from_the_first_step_that_is_read(paper):
+    calls = []
+    path = paper(r"\[ a = 1 \] \[ b = 2 \]")
+    sg.check(path, on_read=calls.append, progress=lambda *counts: calls.append(counts))
+    assert calls == [1, 2, (1, 2), (2, 2)]
 
 
 def test_a_counterexample_is_one(paper):
