@@ -91,6 +91,11 @@ class OfMatrix(sp.Expr):
     def name(self) -> str:
         return str(self.args[0])
 
+    @classmethod
+    def among(cls, tree: Any, *names: str) -> list["OfMatrix"]:
+        """Return the parts of a formula that have one of these names."""
+        return [node for node in tree.atoms(cls) if node.name in names]
+
     def _sympystr(self, printer: Any) -> str:
         function, _, order = self.name.partition(" ")
         return f"{function}({printer.doprint(self.args[1])}{', ' * bool(order)}{order})"

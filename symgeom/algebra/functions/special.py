@@ -62,10 +62,13 @@ def _kve(n, t):
     return Scaled.apply(t)'''
 
 
-class hyp1f1(sp.Function):
-    """Kummer's function. sympy evaluates it by mpmath's function of the same name."""
+class Hypergeometric(sp.Function):
+    """A series with one lower parameter. sympy evaluates it by mpmath's function of its name."""
 
-    nargs = 3
+    def _eval_evalf(self, prec: int) -> sp.Expr | None:
+        # Where a term is 0/0, mpmath ends the series, and the usual identities take a limit.
+        lower = self.args[-2]
+        return None if lower.is_nonpositive and (lower % 1).is_zero else super()._eval_evalf(prec)
 
     def fdiff(self, argindex: int = 1) -> sp.Expr:
         *upper, lower, z = self.args
@@ -74,7 +77,13 @@ class hyp1f1(sp.Function):
         return sp.Mul(*upper) / lower * self.func(*(a + 1 for a in upper), lower + 1, z)
 
 
-class hyp2f1(hyp1f1):
+class hyp1f1(Hypergeometric):
+    """Kummer's function."""
+
+    nargs = 3
+
+
+class hyp2f1(Hypergeometric):
     """Gauss's hypergeometric function."""
 
     nargs = 4

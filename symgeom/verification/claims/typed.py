@@ -20,6 +20,7 @@ from symgeom.algebra.tokens import Token
 
 RANGED = (sp.Integral, sp.Sum, sp.Product)
 CALCULUS = (*RANGED, sp.Limit)
+_SIZED = (sp.MatrixSymbol, sp.Identity, sp.ZeroMatrix, sp.OneMatrix)
 _MODULES = (matrices.__name__, matrix_functions.__name__, shapes.__name__)
 _OF_SIZES = ("eye", "ones", *matrices.PROPERTIES)
 
@@ -52,8 +53,8 @@ def held(head: Any, *args: Any) -> Any:
         return head(*parts, evaluate=False)
     if head is sp.Pow and args[0].is_Rational and args[0] and args[1] == -1:
         return 1 / args[0]
-    if head is sp.Pow and args[0].is_Integer and args[1] in (2, 3):  # a size, such as n²
-        return args[0] ** args[1]
+    if head in _SIZED:  # n² at n = 3 must be the number 9
+        return head(*(arg.doit() for arg in args))
     if head is sp.Subs:
         return Binding(*args)
     if head in (*RANGED, sp.Derivative, sp.Piecewise, ExprCondPair):

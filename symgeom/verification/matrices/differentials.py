@@ -14,10 +14,11 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from symgeom.algebra.breakpoints import KINKS
 from symgeom.algebra.matrices import MatrixDerivative
+from symgeom.algebra.matrix_functions import OfMatrix
 from symgeom.verification.claims.rewriting import evaluated
 from symgeom.verification.claims.typed import CALCULUS, Slope, rebuild, replace
 
-_ROUGH = (*KINKS, *CALCULUS, Slope, AppliedUndef, sp.floor, sp.ceiling)
+_ROUGH = (*KINKS, *CALCULUS, Slope, OfMatrix, AppliedUndef, sp.floor, sp.ceiling)
 
 
 class _Term(NamedTuple):

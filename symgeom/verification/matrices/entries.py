@@ -113,8 +113,8 @@ class _Writer:
 
 def _carried_out(part: Any, args: list[Any]) -> Any:
     if isinstance(part, sp.MatrixSymbol):
-        name = part.name
-        return sp.ImmutableMatrix(*args[1:], lambda i, j: sp.Symbol(f"{name}[{i}, {j}]", real=True))
+        name, shape = part.name, held(part.func, *args).shape
+        return sp.ImmutableMatrix(*shape, lambda i, j: sp.Symbol(f"{name}[{i}, {j}]", real=True))
     if isinstance(part, MatrixElement):
         matrix, i, j = args[0], args[1].doit(), args[2].doit()
         if i not in range(matrix.rows) or j not in range(matrix.cols):
@@ -134,7 +134,7 @@ def _carried_out(part: Any, args: list[Any]) -> Any:
         return _power(*args)
     if isinstance(part, sp.MatAdd | sp.MatMul):
         return reduce(lambda a, b: a + b if part.is_Add else a * b, args)
-    result = part.func(*args).doit(deep=False)
+    result = held(part.func, *args).doit(deep=False)
     return result.as_explicit() if isinstance(result, sp.MatrixExpr) else result
 
 

@@ -150,7 +150,7 @@ class PartitionedForms(Forms):
             for u, v in product(result, p) if self.factors else ():
                 for pair in (u[-1:] + v[:1], self.reversed(u[-1:] + v[:1])) if u and v else ():
                     if (value := self._joined(*pair)) is not None:
-                        self.relate({pair: sp.S.NegativeOne} | value)
+                        self.relate(self.sum((1, value), (-1, {pair: sp.S.One})))
             result = super().product(result, p)
         return result
 

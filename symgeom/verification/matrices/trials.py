@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import accumulate, islice, pairwise, permutations, product
-from typing import Any
+from typing import Any, NamedTuple
 
 import sympy as sp
 from sympy.matrices.expressions.matexpr import MatrixElement
@@ -109,7 +109,7 @@ class Trials:
         )
         self.partitioned = list(sp.ordered(sp.Tuple(*self.conditions).atoms(Blocks)))
         free = set(self.matrices) - claim.condition.atoms(sp.MatrixSymbol)
-        self.terms = [term for term in _terms(claim.sides) if term[2] in free]
+        self.terms = [term for term in _terms(claim.sides) if term.symbol in free]
         self.axes = sp.Tuple(*{n for m in parts.atoms(sp.MatrixExpr) for n in m.shape})
         self.region = sp.And(*region)
         self.numbers = list(sp.ordered(parts.free_symbols - {*self.matrices, *sizes}))
@@ -122,8 +122,10 @@ class Trials:
         on_sizes = (c for c in sp.And.make_args(self.region) if c.free_symbols <= set(self.sizes))
         region, usual = sp.And(*on_sizes), trial_sizes(self.sizes, large)
         if rows := [row for row in usual if evaluated(replace(region, row)) is not sp.false]:
-            # Kronecker products grow quickly, but a large constant needs large sizes.
-            short = [row for row in rows if max(self.axes.xreplace(row)) <= _MAX_AXIS]
+            # Kronecker products grow quickly, but size 3 is always tried, and a large
+            # constant needs large sizes.
+            most = max(_MAX_AXIS, *self.axes.xreplace(dict.fromkeys(self.sizes, sp.Integer(3))))
+            short = [row for row in rows if max(self.axes.xreplace(row)) <= most]
             return short if short and large <= _LARGE else rows
         return sorted(_numbers(tuple(self.sizes), region), key=lambda row: sum(row.values()))[:3]
 
@@ -146,7 +148,8 @@ class Trials:
 
     def _aim(self, values: Point, kind: int) -> None:
         """Move a term of each sum of matrices, so that the sum is of this kind, or else 0."""
-        for total, weight, symbol in self.rng.sample(self.terms, len(self.terms)):
+        for total, weight, symbol, is_transposed in self.rng.sample(self.terms, len(self.terms)):
+            total = sp.Transpose(total) if is_transposed else total
             special = trial_matrix(values[symbol].rows, values[symbol].cols, kind, self.rng)
             is_zero = kind == SPARSE and self.rng.random() < 0.25
             with suppress(InputError):
@@ -154,15 +157,6 @@ class Trials:
                 move = gap / weight.xreplace(values)
                 if all(entry.is_Rational for entry in move):
                     values[symbol] += move
-
-    def may_miss(self, tree: Any) -> bool:
-        """Say whether a formula has a sum that neither small entries nor `_aim` make special."""
-        sums = tree.atoms(sp.MatAdd) - {
-            t.arg if isinstance(t, sp.Transpose) else t for t, _, _ in self.terms
-        }
-        products = sp.Tuple(*(s for s in sums if s.has(sp.MatrixSymbol))).atoms(sp.MatMul)
-        weights = (f for term in products for f in term.args if not f.has(sp.MatrixExpr))
-        return any(weight not in (1, -1) for weight in weights)
 
     def _extend(self, values: Point, whole: Any, kind: int) -> bool:
         """Give a matrix, or its blocks, a value that meets each condition that was left open."""
@@ -212,15 +206,23 @@ class Trials:
             yield sp.ImmutableMatrix(*near.shape, [entry.xreplace(free) for entry in solution])
 
 
-def _terms(sides: sp.Tuple) -> Iterator[tuple[Any, sp.Expr, Any]]:
-    """Yield each sum of matrices with each of its terms that is a weight times one matrix."""
+class _Term(NamedTuple):
+    """A term of a sum: a weight times a matrix, or its transpose, that no other term holds."""
+
+    total: Any
+    weight: sp.Expr
+    symbol: Any
+    is_transposed: bool
+
+
+def _terms(sides: sp.Tuple) -> Iterator[_Term]:
     for total in sp.ordered(sides.atoms(sp.MatAdd)):
         for term in total.args:
             *numbers, matrix = term.args if term.is_Mul else [term]
-            if all(number.is_Rational or number.is_Symbol for number in numbers):
-                if isinstance(matrix, sp.Transpose):
-                    yield sp.Transpose(total), sp.Mul(*numbers), matrix.arg
-                yield total, sp.Mul(*numbers), matrix
+            name = matrix.arg if isinstance(matrix, sp.Transpose) else matrix
+            is_alone = sum(other.has(name) for other in total.args) == 1
+            if is_alone and all(number.is_Rational or number.is_Symbol for number in numbers):
+                yield _Term(total, sp.Mul(*numbers), name, name != matrix)
 
 
 def _places(whole: Any, sizes: Point) -> dict[Any, tuple[slice, ...]]:

@@ -10,7 +10,7 @@ import sympy as sp
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from symgeom.algebra.breakpoints import KINKS
-from symgeom.algebra.matrices import LeastEigenvalue, MatrixDerivative, is_abstract
+from symgeom.algebra.matrices import LeastEigenvalue, MatrixDerivative, is_abstract, is_vector
 from symgeom.algebra.matrix_functions import Arrangement, OfMatrix
 from symgeom.algebra.timelimit import Clock, attempt, tried
 from symgeom.algebra.verdict import Verdict
@@ -27,6 +27,7 @@ from symgeom.verification.evidence.points import Point, at, functions_of, ordina
 from symgeom.verification.evidence.search import search
 from symgeom.verification.matrices.entries import explicit
 from symgeom.verification.matrices.proofs import prove_by_algebra
+from symgeom.verification.matrices.ranks import may_miss_a_drop
 from symgeom.verification.matrices.trials import KINDS, PATTERNS, SPARSE, Trials, trial_sizes
 from symgeom.verification.scalars.verdicts import decide
 
@@ -113,6 +114,14 @@ class _MatrixClaim:
             has_roots or parts.has(sp.Function, OfMatrix, *KINKS, *CALCULUS)
         )
 
+    @property
+    def has_slow_factor(self) -> bool:
+        """Whether a norm or a spectrum meets log n or a high root, which √n overtakes only late."""
+        sides = self.claim.sides
+        roots = (p for p in sides.atoms(sp.Pow) if not (2 * p.exp).is_integer)
+        bases = (node.args[0].free_symbols for node in (*sides.atoms(sp.log), *roots))
+        return sides.has(OfMatrix) and any(set() < base <= set(self.sizes) for base in bases)
+
     def constant(self) -> int:
         """An inequality such as tr(A)² ≤ 20 tr(AᵀA) holds up to the size of its constant.
 
@@ -122,7 +131,7 @@ class _MatrixClaim:
         numbers = () if is_smooth else self.claim.parts.atoms(sp.Rational, sp.Float)
         largest = max((max(abs(c), 1 / abs(c)) for c in numbers if c), default=0)
         has_root = any(power.exp == sp.S.Half for power in self.claim.parts.atoms(sp.Pow))
-        has_root |= bool(_named(self.claim.parts, "norm 2", "sigma_min", "sigma_max"))
+        has_root |= bool(OfMatrix.among(self.claim.parts, "norm 2", "sigma_min", "sigma_max"))
         return int(largest**2 if has_root else largest)
 
     def has_proof(self) -> bool:
@@ -158,10 +167,12 @@ class _MatrixClaim:
             reason = (
                 "no exact argument, and trial matrices may miss solutions of an assumed equation"
             )
-        elif any(map(self.trials.may_miss, _named(self.claim.sides, "rank"))):
+        elif may_miss_a_drop(self.claim, self.trials):
             reason = "no exact argument, and trial matrices may miss those at which a rank drops"
         elif self.constant() >= max(self.largest, _USUAL) and self.sizes:
             reason = f"it holds up to size {self.largest}, but has a larger constant"
+        elif self.has_slow_factor:
+            reason = f"it holds up to size {self.largest}, but a factor grows slowly with the size"
         elif self.agreed < _ENOUGH or not (self.is_complete or self.is_rational):
             reason = f"no exact argument, and time ran out after {self.checks()}"
         else:
@@ -210,7 +221,8 @@ class _MatrixClaim:
         if any(all(arg.is_Matrix for arg in node.args) for node in parts.atoms(MatrixDerivative)):
             method += "; row i of a vector's derivative is the gradient of its entry i"
         for name, meaning in _MEANINGS.items():
-            method += f"; {meaning}" * any(1 not in n.args[1].shape for n in _named(parts, name))
+            if not all(is_vector(node.args[1]) for node in OfMatrix.among(parts, name)):
+                method += f"; {meaning}"
         is_refuted = verdict.verdict == "refuted"
         return dataclasses.replace(verdict, method=method) if is_refuted else verdict
 
@@ -219,7 +231,7 @@ class _MatrixClaim:
         is_large = any(n.is_number and n > _MAX_SYMBOLIC for n in self.trials.axes)
         if is_large or self.trials.indices or (self.sizes and self.claim.parts.has(MatrixElement)):
             return None
-        if self.sizes and _named(self.claim.condition, "rank"):
+        if self.sizes and OfMatrix.among(self.claim.condition, "rank"):
             return None
         verdicts: list[Verdict] = []
         refusals, clock = [], Clock(self.clock.left(0.5))
@@ -252,10 +264,6 @@ def _place(entry: re.Match[str]) -> str:
     return f"row {int(entry[1]) + 1}, column {int(entry[2]) + 1}"
 
 
-def _named(tree: Any, *names: str) -> list[OfMatrix]:
-    return [node for node in tree.atoms(OfMatrix) if node.name in names]
-
-
 def _holds_exactly(relation: Any) -> bool:
     lhs, rhs, op, _ = relation
     return bool(lhs.is_Rational and rhs.is_Rational and sp.Rel(lhs, rhs, op))
@@ -263,7 +271,7 @@ def _holds_exactly(relation: Any) -> bool:
 
 def _is_hard_to_meet(condition: Any) -> bool:
     """Say whether a condition has an equation other than symmetry or that of a rank."""
-    equations = (e for e in condition.atoms(sp.Eq) if e.lhs not in _named(e, "rank"))
+    equations = (e for e in condition.atoms(sp.Eq) if e.lhs not in OfMatrix.among(e, "rank"))
     return not all(is_abstract(e.lhs) and e.rhs == e.lhs.T and e.rhs.is_symbol for e in equations)
 
 

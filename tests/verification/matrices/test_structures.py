@@ -14,6 +14,10 @@ from symgeom.verification.driver import limited_verify
 from symgeom.verification.evidence.evaluator import PointEvaluator
 from symgeom.verification.matrices.entries import explicit
 from symgeom.verification.matrices.proofs import prove_by_algebra
+from symgeom.verification.matrices.ranks import may_miss_a_drop
+from symgeom.verification.matrices.trials import Trials
+
+SIZES = list(sp.symbols("n p", integer=True, positive=True))
 
 
 def verdict(statement, assuming=None):
@@ -25,11 +29,13 @@ def typed(text, assuming="True"):
     return side, condition
 
 
-def algebra_proves(statement, assuming="True"):
+def bound(statement, assuming="True"):
     side, condition = typed(statement, assuming)
-    claim = with_arrays(Claim(clauses_of(side), condition, is_typed=True)).bound()
-    sizes = list(sp.symbols("n p", integer=True, positive=True))
-    return prove_by_algebra(claim, sizes, lambda _: False)
+    return with_arrays(Claim(clauses_of(side), condition, is_typed=True)).bound()
+
+
+def algebra_proves(statement, assuming="True"):
+    return prove_by_algebra(bound(statement, assuming), SIZES, lambda _: False)
 
 
 @pytest.mark.parametrize(
@@ -77,11 +83,61 @@ def test_the_algebra_takes_no_block_to_be_square_or_regular(statement, assuming)
 )
 def test_values_agree_with_numpy_and_scipy(text, expected):
     X = np.random.default_rng(0).integers(-5, 6, (4, 3))
-    n, p = sp.symbols("n p", integer=True, positive=True)
+    n, p = SIZES
     values = {n: sp.S(4), p: sp.S(3), sp.MatrixSymbol("X", n, p): sp.ImmutableMatrix(X)}
     scope = PointEvaluator({}, 100)
     found = scope.ball(scope.value(explicit(typed(text)[0], values)))
     assert float(found.mid) == pytest.approx(expected(X), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "kron(b.T, A)*vec(X) + t*kron(b.T, A)*vec(X) = 0",
+        "diff(norm(A, 2) + trace(A), A) = eye(n)",
+        "diff(lambda_max(A)*trace(A), A) = lambda_max(A)*eye(n)",
+    ],
+)
+def test_the_algebra_loses_no_product_and_no_slope(statement):
+    assert not algebra_proves(statement)
+
+
+@pytest.mark.parametrize(
+    ("statement", "may_miss"),
+    [
+        ("rank(A^2 + A + eye(n)) = n", True),
+        ("rank((A*B)^3) = rank((B*A)^3)", True),
+        ("rank(eye(n) - ones(n, n)/7) = n", True),
+        ("rank([[A, B], [-B, A]]) >= rank(A) + rank(B)", True),
+        ("rank(hadamard(A, B)) <= rank(A) + rank(B)", True),
+        ("rank(A*B) <= rank(B*A) + 2", True),
+        ("rank(A*B + x*y.T) <= rank(B*A + x*y.T) + 1", True),
+        ("rank(A) != 9", True),
+        ("rank(A + x*y.T) <= rank(A) + 1", False),
+        ("rank((A - 7*eye(n))^2) <= rank(A - 7*eye(n))", False),
+        ("rank(eye(n) - X*inv(X.T*X)*X.T) = n - p", False),
+        ("rank(eye(n) - ones(n, n)/n) = n - 1", False),
+    ],
+)
+def test_trials_are_no_evidence_on_a_rank_that_drops_out_of_their_reach(statement, may_miss):
+    claim = bound(statement)
+    assert may_miss_a_drop(claim, Trials(claim, SIZES)) == may_miss
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "statement", ["rank(eye(n) - ones(n, n)/7) = n", "norm(ones(n), 2) <= 2*log(n + 1)"]
+)
+def test_a_claim_that_fails_beyond_the_trials_is_undecided(statement):
+    assert verdict(statement) == "undecided"
+
+
+def test_a_series_with_a_term_of_zero_by_zero_refutes_nothing():
+    assert verdict("hyp1f1(-3, -3, 1/2) = exp(1/2)") == "undecided"
+
+
+def test_a_size_may_be_any_power():
+    assert verdict("trace(kron(kron(A, A), kron(B, B)) + eye(n^4)) = n^4") == "refuted"
 
 
 def test_complex_eigenvalues_refute_nothing():

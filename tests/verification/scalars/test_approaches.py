@@ -15,6 +15,11 @@ def verdict(statement, assuming=None):
         "Limit(exp(-x*sin(x)^2), x, oo) = 0",
         "Limit(tan(x)/x, x, oo) = 0",
         "Limit(Piecewise((1, log(log(x)) > 100), (0, True)), x, oo) = 0",
+        "Limit(harmonic(-x)/x, x, oo) = 0",
+        "Limit(beta(-x, 1/2)/x, x, oo) = 0",
+        "Limit(1/(x*(1 + sin(x))), x, oo) = 0",
+        "Limit(1/(x*(exp(sqrt(-1)*x)^2 + 1)), x, oo) = 0",
+        "Limit(1/(x*(x^sqrt(-1) + 1)), x, oo) = 0",
         "Limit(Heaviside(1/1000 - 1/log(x)), x, oo) = 0",
     ],
 )
@@ -32,9 +37,15 @@ def test_nor_is_such_an_order(statement):
     [
         "Limit(sin(sqrt(x + 1)) - sin(sqrt(x)), x, oo) = 0",
         "Limit(sign(sin(x))/x, x, oo) = 0",
+        "Limit(log(2 + sin(x))/x, x, oo) = 0",
+        "Limit(exp(-x*(2 + sin(x)^2)), x, oo) = 0",
         "Limit(zeta(x)*floor(x)/x, x, oo) = 1",
         "Limit(zeta(x)*floor(5/2 + 1/x), x, oo) = 2",
     ],
 )
 def test_jumps_that_fade_or_end_leave_a_limit_supported(statement):
     assert verdict(statement) == "supported"
+
+
+def test_so_does_a_power_that_alternates_and_fades():
+    assert verdict("Limit(n*r^n, n, oo) = 0", "abs(r) < 1") == "supported"
