@@ -175,6 +175,8 @@ def _over_ranges(operator: Callable[..., Any]) -> Callable[..., Any]:
         is_antiderivative = len(ranges) == 1 and isinstance(ranges[0], sp.Symbol)
         if not (is_antiderivative or all(isinstance(r, tuple) and len(r) == 3 for r in ranges)):
             raise ValueError("give each range as a variable and two ends, as in (x, 0, 1)")
+        if not is_antiderivative and any(is_abstract(part) for r in ranges for part in r):
+            raise ValueError("a range takes numbers, not a whole vector. Give one for each entry")
         return operator(body, *ranges)
 
     return _entrywise(build)

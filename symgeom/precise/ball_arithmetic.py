@@ -188,6 +188,8 @@ class Arithmetic:
         most = self.ctx.prec // 2 if is_quotient else _MAX_ARGUMENT_BITS
         if function not in _OF_ANY_SIZE and max(map(self.ctx.mag, mids)) > most:
             raise Imprecise
+        if any(self.ctx.isint(order) and order.real < -(2**52) for order in mids[:-1]):
+            raise Imprecise  # mpmath finds the parity of a negative order in double precision
         centre = self.rounded(self._call(function, mids))
         radius = centre.radius
         if function in _TAME and not self.is_complex(balls[0]):

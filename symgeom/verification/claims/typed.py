@@ -234,7 +234,8 @@ class _TypedParser(Parser):
                 return type(value)(map(masked, value))
             if vocabulary.is_matrix(value):
                 return value.applyfunc(lambda entry: entry if entry.is_Number else masked(entry))
-            if not isinstance(value, sp.Expr) or (value.is_Number and not absorbs(value)):
+            is_scalar = isinstance(value, sp.Expr) and not value.is_Matrix
+            if not is_scalar or (value.is_Number and not absorbs(value)):
                 return value
             placeholder = _placeholder(len(operands), value.is_commutative is not False)
             operands[placeholder] = value

@@ -6,6 +6,7 @@ from scipy import special
 import symgeom as sg
 from benchmarks.claims import structures, textbook
 from symgeom import InputError, parse
+from symgeom.precise.ball_arithmetic import Imprecise
 from symgeom.verification.claims.arrays import with_arrays
 from symgeom.verification.claims.claim import Claim, clauses_of
 from symgeom.verification.claims.reading import read, stated
@@ -140,6 +141,12 @@ def test_a_size_may_be_any_power():
     assert verdict("trace(kron(kron(A, A), kron(B, B)) + eye(n^4)) = n^4") == "refuted"
 
 
+def test_an_order_too_large_to_show_its_parity_has_no_value():
+    t = sp.Symbol("t")
+    with pytest.raises(Imprecise):
+        PointEvaluator({t: 1 - sp.S(10) ** 40}, 300).value(sp.besselj(t, 5))
+
+
 def test_complex_eigenvalues_refute_nothing():
     assert verdict("lambda_max([[0, 1], [-1, 0]]) = 5") == "undecided"
 
@@ -162,6 +169,11 @@ def test_the_trials_reach_ties_nilpotent_matrices_and_large_sizes(statement, ass
 def test_a_claim_is_worded_as_it_was_typed():
     text = "rank([[A, 0], [V, C]]) = norm(kron(diag(x), vec(U)), oo) + sigma_min(hadamard(A, B))"
     assert as_text(typed(text)[0]) == text
+
+
+def test_an_integral_over_a_whole_vector_is_refused():
+    with pytest.raises(InputError, match="not a whole vector"):
+        verdict("Integral(exp(-x.T*A*x/2), (x, 0, 1)) = 1")
 
 
 def test_a_kernel_refuses_a_rank_by_name():
