@@ -144,7 +144,11 @@ Y_{ij} = (\alpha\beta)_{ij} + \delta_{ij}       :: Y_{i,j} = αβ_{i,j} + delta_
 Acc = \frac{\delta g}{\delta u}                 :: Acc = diff(g(u), u)
 \left\{\begin{array}{rl} u &= 1 \\ v &= 2 \end{array}\right. :: u = 1 and v = 2
 u = v + w \quad u, v > 0                        :: u = v + w and u > 0 and v > 0
-\det\begin{pmatrix} a \\ & b \end{pmatrix}      :: a*b
+\int_0^u u\,du \int_0^u v\,dv                   :: Integral(u, (u, 0, u))*Integral(v, (v, 0, u))
+V/RI + [2\,u\,v] + \sum_{k=1}^3 u_0^k            :: V/(R*I) + 2*u*v + Sum(u_0^k, (k, 1, 3))
+u \le u \lor v \le v                            :: u <= max(u, v) and max(u, v) <= v
+axy = yxa                                       :: a*x*y = y*x*a
+\sum_k u_k = n                                  :: Sum(u_k, (k, 1, n)) = n
 """
 MATRICES = r"""
 (AB)^\top + B^T A^{\mathsf T} + A^{-\top}       :: (A*B).T + B.T*A.T + inv(A).T
@@ -155,6 +159,7 @@ MATRICES = r"""
 \sum_{i,j} \mathbf{A}_{ij} x_i + A_{12}         :: Sum(Sum(A[i,j]*x[i], (j,1,n)), (i,1,n)) + A[1,2]
 A^{-1}_{12} + (AB)^{-1}_{22} + \sum_{i=1}^n x(i) :: (inv(A))[1, 2] + (inv(A*B))[2, 2] + Sum(x[i], (i, 1, n))
 \mathbf{tr}(A - B)' A (A - B) + tr[B]           :: tr((A - B).T*A*(A - B)) + tr(B)
+|A|^{-T/2} + \|x\|^{2T}                          :: det(A)^(-T/2) + norm(x)^(2*T)
 \textbf{x}' A^{-1 T} \textbf{y}                 :: x.T*inv(A).T*y
 """
 
@@ -251,6 +256,7 @@ def test_declared_shapes_give_matrix_notation_its_meaning(latex, plain):
         ),
         (r"0 \dots \dots m", "general term"),
         (r"\mystery{x}", "no meaning"),
+        (r"\#\{k^2 : |k| \le 2\}", "set of indices"),
         ("$E(Y - m)^2$", "inside E"),
         ("$3/4 (1 - u)$", "slash divides"),
         (r"\mathrm{Ga}(u \mid a, b) + 1", "Gamma density"),
@@ -350,7 +356,13 @@ def test_a_second_claim_of_the_same_form_is_not_assumed():
         (r"u = v \in [0, 1]^m", "", "u = v and v in [0, 1]^(m)"),
         (r"u^+ - u^- = u", "", "max(u, 0) - max(-u, 0) = u"),
         (r"\dot u = -u", "", "diff(u(t), t) = -u(t)"),
-        (r"u \le 2, \qquad v \le 3", "", "u <= 2 and v <= 3"),
+        (r"u = v, \qquad H \le 2 v w", "", "u = v and H <= 2*v*w"),
+        (r"g(u)^2 \ge g(u), \quad g(u) \ge 1, \quad m \ge 2", "", "g(u)^2 >= g(u)"),
+        (
+            r"\det\begin{pmatrix} a \\ & b \\ & & \end{pmatrix}",
+            "",
+            "det([[a, 0, 0], [0, b, 0], [0, 0, 0]])",
+        ),
         (r"\text{where } u = v, \; v > 0", "", "u = v"),
     ],
 )

@@ -28,7 +28,7 @@ def test_sizes_follow_from_blocks_and_kronecker_products(statement, symbols):
     ("statement", "plain"),
     [
         (r"\mathbf{1}^\top \operatorname{diag}(A) = \det A", "ones(n).T*diag(A) = det(A)"),
-        (r"\operatorname{diag}(A) = A \circ B", "diag(diag(A)) = hadamard(A, B)"),
+        (r"\operatorname{diag}(A) = A \odot B", "diag(diag(A)) = hadamard(A, B)"),
         (r"\lambda_{\min}(A) = \sigma_{\max}(X)", "lambda_min(A) = sigma_max(X)"),
         (r"\|A\|_2 = \|x\|_\infty", "norm(A, 2) = norm(x, oo)"),
         (r"\operatorname{rank} X = n", "rank(X) = n"),

@@ -26,6 +26,8 @@ def used_as_arrays(trees: Iterable[Node]) -> set[Node]:
             found |= {part} if not (part.text[0].isupper() and len(part.args) == 2) else set()
         elif part.kind == "apply" and operator_name(part.args[0]) and part.args[0].text != "circ":
             found |= set(filter(is_capital, set().union(*map(_carriers, part.args[1:]))))
+        elif part.kind == "apply" and inner.text == "𝒩" and part.args[-1].text in tuple("ΣΛΩ"):
+            found.update(*map(_carriers, part.args[1:]))
         elif part.kind == "Subs" and inner.text == "∇":
             found |= _carriers(part.args[2])
         elif part.text == "∇" and inner.kind == "apply":

@@ -206,14 +206,16 @@ class Calculus(Environments):
                 body = node("*", body, node("diff", variable, variable := variable.args[1], ONE))
             if variable.kind != "name":
                 raise self.error("integrate over one variable, as in dx", token)
-            body = node("Integral", self.with_inner_integral(body, variable), variable, *ends)
+            body = node("Integral", self.with_inner_integral(body, variable, ends), variable, *ends)
         return body
 
-    def with_inner_integral(self, body: Node, variable: Node) -> Node:
+    def with_inner_integral(self, body: Node, variable: Node, ends: Sequence[Node]) -> Node:
         """Take the second integral of ∫ r dr ∫ f(r, φ) dφ into the first, whose variable it has."""
         start = self.index
-        if self.next.kind in INTEGRALS and variable in free(inner := self.factor()):
-            return node("*", body, inner)
+        if self.next.kind in INTEGRALS and variable not in free(node("()", *ends)):
+            inner = self.factor()
+            if variable in free(inner) and variable != inner.args[1]:
+                return node("*", body, inner)
         self.index = start
         return body
 

@@ -27,7 +27,7 @@ from symgeom.algebra.latex.uses import Uses
 
 # Each density at x, with parameters a and b, and its support. A gamma law has a rate.
 _DENSITIES = {
-    "Bernoulli": (r"a^x \cdot (1-a)^{1-x}", ""),
+    "Bernoulli": (r"\binom{1}{x} a^x \cdot (1-a)^{1-x}", ""),
     "Beta": (r"\frac{\Gamma(a+b)}{\Gamma(a) \Gamma(b)} x^{a-1} \cdot (1-x)^{b-1}", "0 < x < 1"),
     "Binomial": (r"\binom{a}{x} b^x \cdot (1-b)^{a-x}", ""),
     "Exponential": (r"a \exp(-a x)", "x > 0"),

@@ -11,6 +11,7 @@ from symgeom.algebra.latex.tree import (
     ONE,
     Node,
     free,
+    name,
     node,
 )
 
@@ -99,11 +100,8 @@ class Derivatives(Calculus):
     def fraction(self, token: Token) -> Node:
         above, below = self.argument(), self.argument()
         is_varied = all(part[1:] and part[0].text == "δ" for part in (above, below))
-        if (
-            is_varied
-            and has(below[1:2], "letter")
-            and not {t.kind for t in above + below} & {*"+-"}
-        ):
+        is_varied &= has(below[1:2], "letter") and not {t.kind for t in above + below} & {*"+-"}
+        if is_varied and not (self.usage.declaration(name("δ")) or name("δ") in self.usage.values):
             above, below = (
                 [t._replace(kind=r"\partial") if t.text == "δ" else t for t in part]
                 for part in (above, below)

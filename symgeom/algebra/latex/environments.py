@@ -1,5 +1,7 @@
 """The grammar of cases and matrices."""
 
+from itertools import zip_longest
+
 from symgeom.algebra.latex.expressions import Expressions
 from symgeom.algebra.latex.spelling import RELATIONS, words
 from symgeom.algebra.latex.token import Token
@@ -91,14 +93,20 @@ class Environments(Expressions):
                 rows[-1].append(self.cell())
             while self.next.kind != r"\end" and self.expect(r"\\").kind == self.next.kind:
                 pass
-        used = sorted({k for row in rows for k, cell in enumerate(row) if cell})
-        if not used:
+        rows = [row for row in rows if row != [None]]
+        if not any(map(any, rows)):
             raise self.error("the matrix is empty. Give its entries")
-        filled = []
-        for j, row in enumerate(filter(any, rows)):
-            blank = DOTS if DOTS in row[:j] + row[j + 1 :] else ZERO
-            filled.append([(row[k] if k < len(row) else None) or blank for k in used])
-        return Node("matrix", "", tuple(Node("()", "[", tuple(row)) for row in filled))
+        columns = list(zip_longest(*rows))
+        if len(columns) > len(rows):  # empty ones only space it out
+            columns = list(filter(any, columns))
+        rows = [list(row) for row in zip(*columns, strict=True)]
+        if any(None in row and DOTS not in row for row in rows):
+            self.usage.guess("an empty cell is 0", "Give each entry")
+        filled = (
+            tuple(cell or (DOTS if DOTS in row[:j] + row[j + 1 :] else ZERO) for cell in row)
+            for j, row in enumerate(rows)
+        )
+        return Node("matrix", "", tuple(Node("()", "[", row) for row in filled))
 
     def cell(self) -> Node | None:
         value = None if self.next.kind in ("&", r"\\", r"\end") else self.expression()

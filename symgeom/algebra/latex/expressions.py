@@ -210,10 +210,9 @@ class Expressions:
         below = [self.signed(self.factor)]
         is_closed = any(part.kind == "()" or part.text == "sqrt" for part in walk(below[0]))
         while self.starts_factor() and not self.is_at_operator():
-            if (is_closed and self.next.text in ("exp", "e")) or self.next.text in (
-                "I",
-                "I" + BOLD,
-            ):
+            is_scale = below[-1].kind == "^" and not below[-1].args[0].text.isascii()  # σ²
+            is_identity = self.next.text == "I" + BOLD or (self.next.text == "I" and is_scale)
+            if is_identity or (is_closed and self.next.text in ("exp", "e")):
                 break
             is_ratio = above.kind == below[-1].kind == "number"
             is_set_off = self.is_spaced(self.next) and self.next.kind in ("(", "[")

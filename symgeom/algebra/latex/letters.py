@@ -196,14 +196,19 @@ def is_euler(uses: Uses) -> bool:
 
 def kronecker(delta: Node, uses: Uses) -> Node | None:
     """Return δᵢⱼ as an indicator, unless it is a term of a model for Yᵢⱼ."""
-    is_defined = any(left == delta and right.kind != "cases" for left, right in uses.sides)
+    is_defined = any(
+        left == delta and right.kind != "cases" and "δ" not in {p.text for p in free(right)}
+        for left, right in uses.sides
+    )
     is_modelled = any(name(letter, *delta.args) in uses for letter in "yYεϵ")
     if is_modelled or delta in uses.functions or (is_defined and len(uses.free) > 3):
         return None
     counts = [index.kind == "name" and index.text in "ijklmn" for index in delta.args]
     is_primed = len(delta.args) == 2 and delta.args[1].text == delta.args[0].text + "′"
+    is_digit = name("δ", *delta.args[:1], ZERO) in uses  # δₖ₀ marks δₖ₁ too
     counts[1:] = [
-        is_count or index == ZERO for is_count, index in zip(counts, delta.args, strict=True)
+        is_count or (is_digit and index.kind == "number")
+        for is_count, index in zip(counts, delta.args, strict=True)
     ][1:]
     is_kronecker = delta.text == "δ" and (counts == [True, True] or is_primed)
     return call("indicator", relation(delta.args[0], "=", delta.args[1])) if is_kronecker else None

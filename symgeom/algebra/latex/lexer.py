@@ -193,12 +193,13 @@ class _Lexer:
         return [Token(r"\overset", word, start), *note, *marked], place
 
     def is_logic(self, piece: re.Match[str], before: list[Token]) -> bool:
-        """Say whether a sign is typed as logic, and stands between two relations."""
-        depth = 0
+        """Say whether a sign is typed as logic, and stands between two relations in a bracket."""
+        depth, is_related = 0, False
         for token in reversed(before) if piece[0].startswith(r"\l") else ():
             depth += (token.kind in BRACKETS.values()) - (token.kind in BRACKETS)
-            if depth < 0 or (depth == 0 and token.kind in spelling.RELATIONS):
-                return depth == 0 and bool(_RELATED.match(self.text, piece.end()))
+            is_related |= depth == 0 and token.kind in spelling.RELATIONS
+            if depth < 0:
+                return is_related and bool(_RELATED.match(self.text, piece.end()))
         return False
 
     def braced(self, low: int, high: int) -> list[Token]:
@@ -266,12 +267,10 @@ class _Lexer:
         if _NUMBERED.match(self.text, start):
             return not re.search(r"(\\[a-z]+\s*|\^\s*\{)$", self.text[:start][-20:])
         is_side = _DEFINED.match(self.text, start) and _OPENING.search(self.text[:start][-20:])
-        is_own = not set(run) & set("".join(other for other in self.runs - {run} if len(other) < 3))
-        is_spelled = (
-            is_own
-            and re.search("[aeiouAEIOU]", run)
-            and "".join(sorted(run)) not in string.ascii_letters
-        )
+        products = (other for other in self.runs - {run} if not _WORD.match(other) or not other[3:])
+        is_own = not set(run) & set("".join(products))
+        is_alphabet = len(run) > 2 and "".join(sorted(run)) in string.ascii_letters
+        is_spelled = is_own and re.search("[aeiouAEIOU]", run) and not is_alphabet
         is_applied = run.isupper() and self.text.startswith("(", start + len(run))
         if is_side and ((is_applied and (is_own or run[2:])) or (is_spelled and run[2:])):
             return True
@@ -285,7 +284,6 @@ class _Lexer:
                 and run.isupper()
                 and not (is_product or run in "ABCDEFGHIJKLMNOPQRS")
             )
-        is_alphabet = len(run) > 2 and "".join(sorted(run)) in string.ascii_letters
         others = (
             other
             for other in self.runs - {run}

@@ -111,7 +111,10 @@ class Meaning:
         usual = next(sizes, name("n"))
         is_mean = any(usual in walk(part.args[1]) for part in uses.of("/")) or usual == capital
         is_size = any(usual.text in map(str, self.usage.shape(part)) for part in uses.free)
-        if (usual in uses.free or is_size) and first.text not in "ij" and not is_mean:
+        is_other = (
+            first.text not in "ijkt" if usual in uses.free else is_size and first.text not in "ij"
+        )
+        if is_other and not is_mean:
             return capital
         is_stem = any(p.text == usual.text and p.args for p in uses.of("name"))
         is_script = uses.holders(usual, "name") and usual not in uses.values
@@ -218,6 +221,8 @@ class Meaning:
             return None
         operator = operator_name(head)
         if operator and (any(shapes) or (operator == "diag" and args[1:])):
+            if head.text == "circ":
+                self.usage.doubts.add(r"∘ was read as Hadamard's product. Write \odot")
             return call(operator, *args)
         if (head.text, len(args)) in (("hyp1f1", 3), ("hyp2f1", 4)) and not any(shapes):
             return call(head.text, *args)

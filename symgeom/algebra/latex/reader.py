@@ -102,6 +102,8 @@ class Reader(Names):
     def count(self) -> Node | None:
         """Read {i : conditions} as the number of its members."""
         found = self.builder()
+        if found and found[0] not in map(name, "ijklmnt"):
+            raise self.error("only a set of indices is counted. Write a sum")
         return found and Node("ranged", "Sum", (ONE, found[1]))
 
     def group(self) -> Node:
@@ -114,13 +116,14 @@ class Reader(Names):
                     return Node("apply", ",,", (name("inner"), *tree.args, name(label(below).text)))
             if separators in (",", "|"):
                 return call("dot", *tree.args)
-            if below := self.subscript():
+            below = self.subscript()
+            if below and not any(token.kind in "(~" for token in below):  # it may name no law
                 return Node(
                     "apply",
                     separators + ";",
                     (name("average"), *tree.args, name(label(below).text)),
                 )
-            return _moment("E", tree.args, separators, [])
+            return _moment("E", tree.args, separators, below)
         if separators.strip(",") and token.kind == r"\{":
             raise self.error("a set is not a quantity. State it by inequalities", token)
         if separators.strip(","):
@@ -205,7 +208,9 @@ class Reader(Names):
             base = call("sqrt", name(base.args[0].text, *base.args[0].args, *self.indices(below)))
         elif below and base.kind == "name":
             base = base._replace(args=base.args + self.indices(below))
-        elif below and [part.text for part in above] == ["-", "1"]:
+        elif [part.text for part in above] == ["-", "1"] and len(mark) > 1:
+            if below[0].start < above[0].start:
+                self.usage.guess("this is an entry of the inverse", "Write (A^{-1})_{ij}")
             return node("entry", self.raised(base, above), *self.indices(below))
         elif below:
             base = node("entry", base, *self.indices(below))

@@ -57,12 +57,13 @@ class Scripts(Derivatives):
         if texts[:-1] in ([], ["-"]) and self.is_transpose(base, above[-1]):
             operand = node("^", base, MINUS_ONE) if texts[:-1] else base
             return Node("T", "T" * (above[-1].kind == "letter"), (operand,))
-        is_array = any(BOLD in p.text or self.usage.shape(p) for p in free(base))
-        is_letter = texts[-1] == "T" and not is_array
-        is_last = texts[-1] == r"\top" or (texts[-1] in "'T" and above[-2:][0].kind == "number")
-        if is_last and not is_letter:  # the transpose of x⁰ or of A^{1/2}
-            return node("T", self.raised(base, above[:-1]))
-        if texts[-3:-1] in ([r"\top", "/"], ["T", "/"]) and (is_array or r"\top" in texts):
+        is_array = base.kind == "name" and bool(BOLD in base.text or self.usage.shape(base))
+        is_marked = texts[-1] == "'" or (is_array and texts[-2:] in (["0", "T"], ["1", "T"]))
+        if texts[-1] == r"\top" or (is_marked and above[-2:][0].kind == "number"):
+            return node("T", self.raised(base, above[:-1]))  # that of x⁰ or of A^{1/2}
+        if texts[-3:-1] == [r"\top", "/"] or (is_array and texts[-3:-1] == ["T", "/"]):
+            if "T" in texts:
+                self.usage.guess("T/2 is the transposed root", r"Write \top, or add brackets")
             one = Token("number", "1", above[0].start)
             return node("T", self.raised(base, [*above[:-3], one, *above[-2:]]))
         if texts == ["-"]:  # a generalised inverse, or a negative part

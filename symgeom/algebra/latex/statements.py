@@ -1,7 +1,7 @@
 """Read one clause of a display, and say whether it is a claim or a condition of one."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from symgeom.algebra.latex.clauses import Clause, signs
@@ -133,33 +133,19 @@ def is_condition(clauses: Sequence[Clause], place: int) -> bool:
             is_opened and "=" in kinds and clause.tokens[0].gap == WIDE and not clause.values
         )
     first = clauses[row[0]].tokens
-    if _is_a_second_claim(clause.tokens, first, [clauses[k].tokens for k in row if k < place]):
+    if _is_a_second_claim(clause.tokens, first, [clauses[k].tokens for k in row if k != place]):
         return False
     is_range = clause.values and len(clause.tokens) - signs(clause.tokens)[0][0] < 5
     return bool(is_range or (kinds and not kinds & {"=", ":=", r"\approx", r"\equiv"}))
 
 
-def _is_a_second_claim(own: list[Token], first: list[Token], earlier: list[list[Token]]) -> bool:
-    """Say whether a relation has the form of the first one, or bounds names of its own."""
-    kinds, others = ({kind[0] for _, kind, _ in signs(tokens)} for tokens in (own, first))
+def _is_a_second_claim(own: list[Token], first: list[Token], others: list[list[Token]]) -> bool:
+    """Say whether a relation has the form of the first one, or bounds a capital of its own."""
+    kinds = [{kind for _, kind, _ in signs(tokens)} for tokens in (own, first)]
     has_functions = all(any(t.text in FUNCTIONS for t in tokens) for tokens in (first, own))
-    is_like = [t.text for t in own[:2]] == [t.text for t in first[:2]] and _has_arguments(own)
-    if (has_functions and kinds == others) or (is_like and kinds | others <= {"<", ">"}):
+    if has_functions and kinds[0] == kinds[1]:
         return True
-    known = {token.text[0] for tokens in earlier for token in tokens if token.text}
-    end = signs(own)[0][0] if kinds else 0
-    is_long = len(own) - end > 7
-    subjects = _unscripted(own[:end] if is_long else own)
-    is_bound = len(own) == 3 and own[2].text in "01"  # as n ≥ 1
-    letters = {token.text[0] for token in subjects if token.kind == "letter"}
-    return (is_long or (kinds == others and not is_bound)) and bool(letters) and not letters & known
-
-
-def _has_arguments(tokens: Sequence[Token]) -> bool:
-    return any(token.kind in "([" for token in tokens[1:2])
-
-
-def _unscripted(tokens: Sequence[Token]) -> Iterator[Token]:
-    """Yield the tokens outside brackets and scripts, or all of them if a bracket holds a letter."""
-    outer = [token for place, token in outermost(tokens) if tokens[place - 1].kind not in "^_"]
-    yield from outer if any(token.kind == "letter" for token in outer) else tokens
+    subject = own[0].text
+    is_new = all(token.text[:1] != subject[:1] for tokens in others for token in tokens)
+    is_bounded = any(len(own) - place - length > 2 for place, _, length in signs(own)[-1:])
+    return is_new and is_bounded and subject.isupper() and subject not in "KMNT"

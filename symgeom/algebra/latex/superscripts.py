@@ -135,13 +135,19 @@ class Superscripts(Uses):
         """Say whether a digit numbers a name with subscripts, as that letter also has a 1 above."""
         base, mark = power.args
         firsts = (b for b, m in self.powers if m == ONE and b.text == base.text and b.args)
-        return mark.kind == "number" and len(mark.text) == 1 and bool(base.args) and any(firsts)
+        return (
+            mark.kind == "number"
+            and len(mark.text) == 1
+            and bool(base.args)
+            and any(firsts)
+            and not self.holders(base, "neg", "+", "*")
+        )
 
     def is_outcome(self, power: Node) -> bool:
         """Say whether a power is the Yᵃ of E[Yᵃ] in a claim that also speaks of A."""
         base, mark = power.args
         is_value = mark.kind == "name" and mark.text in "adgtvwxz" and base.text.isupper()
-        is_set = is_value and name(mark.text.upper()) in self.free - {base}
+        is_set = is_value and name(mark.text.upper()) in {*walk(*self.of("moment"))} - {base}
         return is_set and power in walk(*self.of("moment"))
 
     def is_lone_entry(self, power: Node) -> bool:
@@ -203,11 +209,9 @@ class Superscripts(Uses):
         is_counter = any(
             p.args[1] == index and p.args[2] != ZERO and p.args[3] != INFINITY for p in totals
         )
-        if (
-            is_counter
-            and base.args
-            and not (is_subscript or self.is_number(index) or base.text in _RATES)
-        ):
+        is_counter &= index.text not in "knpt" or len(base.args) > 1
+        is_own = not (is_subscript or self.is_number(index) or base.text in _RATES)
+        if is_counter and is_own and free(base) - {base}:
             return False  # the replicate b of tᵢᵇ
         is_end = tree in walk(*(end for total in totals for end in total.args[2:]))
         if is_end or self.is_exponent(index, base) or self.is_repeated(tree):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from symgeom.algebra.latex import spelling
-from symgeom.algebra.latex.spelling import ACCENTS, BOLD, BRACKETS, DOUBLED, PROSE, RELATIONS
+from symgeom.algebra.latex.spelling import ACCENTS, BOLD, BRACKETS, DOUBLED, PROSE, RELATIONS, THIN
 from symgeom.algebra.latex.token import Token, outermost
 
 _ARITY = dict.fromkeys(["^", "_", r"\sqrt", r"\substack", *ACCENTS], 1)
@@ -87,9 +87,15 @@ def _item_starts(rest: list[Token], is_square: bool) -> list[int]:
     is_side = all(text in (*RELATIONS, *",.;'T", r"\top", r"\\") for text in after)
     if not is_side or kinds & {*RELATIONS, ",", ";", "|", "text", r"\int", r"\sum"}:
         return []
-    is_plain = not kinds & {*"+-/*"} or kinds <= {"number", "-"}
+    is_plain = not kinds & {*"+-/*"}
     are_columns = is_square and is_plain and r"\dots" in kinds and BOLD in rest[0].text
-    least = 1 if is_square and is_plain else DOUBLED
+    items = [
+        token.kind
+        for place, token in outer
+        if token.kind not in "^_" and rest[place - 1].kind not in "^_"
+    ]
+    are_alike = {*items} <= {"number", "-"} or ({*items} == {"letter"} and len(items) > 2)
+    least = THIN if is_square and are_alike else DOUBLED
     return [
         place
         for place, token in outer[1:]

@@ -15,7 +15,7 @@ from symgeom.errors import InputError
 
 _SPELLED = {letter: word for word, letter in GREEK.items()}
 _ACCENT_NAMES = {ACCENTS[f"\\{word}"]: word for word in ("hat", "bar", "tilde", "dot")}
-_MARKS = "".join([*ACCENTS.values(), BOLD, "′"])
+_MARKS = ACCENTS[r"\bar"] + BOLD + "′"  # a hat may mark an estimate that is held fixed
 _PI = Node("name", "π")
 FUNCTION_LETTERS = "fghFGHφϕψΦΨΓζ"
 _WITH_ORDERS = "IJKLPQSTUWYlquρσℓΘ"  # with a subscript, these name functions as often as numbers

@@ -14,7 +14,6 @@ from symgeom.algebra.latex.tree import (
     TWO,
     Node,
     bare,
-    call,
     conjuncts,
     free,
     name,
@@ -253,7 +252,9 @@ class Writer(Naming):
         x, shape = self.text(operand), self.sizes.of(operand)
         order = self.text(below[0], _ATOM) if below else "2"
         is_matrix = shape and "1" not in shape
-        is_squared = not below and node("^", call("norm", operand), TWO) in self.parts
+        norms = (p for p in self.parts if p[:2] == ("call", "norm") and len(p.args) == 1)
+        unnamed = (p for p in norms if "1" not in (self.sizes.of(p.args[0]) or "1"))
+        is_squared = not below and all(node("^", p, TWO) in self.parts for p in unnamed)
         if is_matrix and not below:
             self.gap(r"the norm of a matrix is not named. Write \|A\|_2 or \|A\|_F")
         if order == "F" or is_squared or (order == "2" and not is_matrix):
