@@ -147,6 +147,13 @@ u = v + w \quad u, v > 0                        :: u = v + w and u > 0 and v > 0
 \int_0^u u\,du \int_0^u v\,dv                   :: Integral(u, (u, 0, u))*Integral(v, (v, 0, u))
 V/RI + [2\,u\,v] + \sum_{k=1}^3 u_0^k            :: V/(R*I) + 2*u*v + Sum(u_0^k, (k, 1, 3))
 u \le u \lor v \le v                            :: u <= max(u, v) and max(u, v) <= v
+{d \over du} u^2 + {}^mC_r + \Beta(u, v)        :: diff(u^2, u) + binomial(m, r) + beta(u, v)
+u^m + u^{m-1} v + \dots + v^m                   :: Sum(u^(m - k)*v^k, (k, 0, m))
+1 + u + \dots + u^n + \dots                     :: 1 + Sum(u^k, (k, 1, oo))
+\sum_{k \in \mathbb{N}_0} u^k + \lim_n 1/n      :: Sum(u^k, (k, 0, oo)) + Limit(1/n, n, oo)
+\int_{|u| \le 1} u\,du + \iint_{\R^2} uv\,du\,dv :: Integral(u, (u, -1, 1)) + Integral(Integral(u*v, (u, -oo, oo)), (v, -oo, oo))
+\sum_{k=1}^m \frac1k - \log m - \gamma          :: Sum(1/k, (k, 1, m)) - log(m) - EulerGamma
+u = v \qquad [v > 0]                            :: u = v and v > 0
 axy = yxa                                       :: a*x*y = y*x*a
 \sum_k u_k = n                                  :: Sum(u_k, (k, 1, n)) = n
 """
@@ -160,6 +167,7 @@ MATRICES = r"""
 A^{-1}_{12} + (AB)^{-1}_{22} + \sum_{i=1}^n x(i) :: (inv(A))[1, 2] + (inv(A*B))[2, 2] + Sum(x[i], (i, 1, n))
 \mathbf{tr}(A - B)' A (A - B) + tr[B]           :: tr((A - B).T*A*(A - B)) + tr(B)
 |A|^{-T/2} + \|x\|^{2T}                          :: det(A)^(-T/2) + norm(x)^(2*T)
+\det({}^tA) + \operatorname{tr} A'B           :: det(A.T) + tr(A.T*B)
 \textbf{x}' A^{-1 T} \textbf{y}                 :: x.T*inv(A).T*y
 """
 
@@ -293,6 +301,30 @@ def test_a_condition_beside_a_claim_is_assumed():
 def test_an_equation_in_a_list_of_conditions_is_assumed():
     claim = r"a^2 - b^2 = a - b \text{ for } a > 0,\ a + b = 1"
     assert sg.verify(claim).verdict == "proved"
+
+
+@pytest.mark.parametrize(
+    ("claim", "symbols", "verdict"),
+    [
+        (r"g'(u) = 2u, \quad g(u) = u^2", "", "proved"),
+        (r"g'(u) = 3u, \quad g(u) = u^2", "", "refuted"),
+        (r"g(2v) = 4 g(v) \text{ where } g(u) = u^2", "", "proved"),
+        (r"\frac{dg}{du} = g, \quad g(u) = e^u", "", "proved"),
+        (r"\sum_{i=1}^m w_i = 2 \sum_{i=1}^m u_i, \quad w_i = 2 u_i", "", "proved"),
+        (r"X'(y - X\hat\beta) = 0, \quad \hat\beta = (X'X)^{-1} X'y", "X[n,p] y[n]", "proved"),
+        (r"u_{m+1} = u_m + 1, \quad u_m = m + v", "", "undecided"),
+        (r"u^2 - v^2 = u - v, \quad u > 0, \quad u + v = 1", "", "proved"),
+        (r"\text{If } Y \sim \mathrm{poisson}(m), \text{ then } E[Y] = m", "", "proved"),
+        (r"\mathbb{E}_{z \sim N(1, 4)}[z^2] = 5", "", "proved"),
+        (r"\mathbb{E}_{z \sim U(0, 3)}[z] = 1", "", "refuted"),
+        (r"W = W^\top, \quad W \in \mathbb{S}^m_{++}", "W[m,m]", "proved"),
+        (r"\|W\|_F^2 = \sum_{i,j} w_{ij}^2", "W[m,p]", "proved"),
+        (r"\log u \le u - 2, \text{ with equality iff } u = 1", "", "undecided"),
+        (r"e = 2.718\dots", "", "undecided"),
+    ],
+)
+def test_what_stands_beside_a_claim_is_used(claim, symbols, verdict):
+    assert sg.verify(claim, symbols=symbols).verdict == verdict
 
 
 def test_a_second_claim_of_the_same_form_is_not_assumed():

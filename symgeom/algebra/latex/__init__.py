@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from symgeom.algebra.latex.arrays import stated_shape
 from symgeom.algebra.latex.clauses import Clause, as_cases, clauses
+from symgeom.algebra.latex.definitions import with_definitions
 from symgeom.algebra.latex.kinds import Kinds
 from symgeom.algebra.latex.lexer import tokenize
 from symgeom.algebra.latex.ranges import as_limit
@@ -89,6 +90,8 @@ def translate(
                 read_clause(clause, text, usage)
     usage.is_strict = True
     trees = [tree for text, found in displays for tree in _trees(found, text, usage, gaps)]
+    if guesses and len(found := displays[0][1]) > 1:
+        trees[: len(found)] = with_definitions(trees[: len(found)], found, usage)
     stated = {k: shape for fact in walk(*trees) for k, shape in stated_shape(fact).items()}
     kinds = Kinds(trees, usage, stated)
     trees = [kinds.settled(as_limit(tree, trees)) for tree in trees]
@@ -127,6 +130,7 @@ def _trees(found: list[Clause], text: str, usage: Usage, gaps: list[str]) -> Ite
 
 def _written(found: list[Clause], trees: list[Node], writer: Writer) -> Formula:
     given = _conditions(found)
+    given += [place for place, tree in enumerate(trees) if tree == TRUE and place not in given]
     claims = tuple(tree for place, tree in enumerate(trees) if place not in given)
     joint = "or" if any(_OR.search(clause.joiner) for clause in found) else "and"
     if any(r"\iff" in clause.joiner or "if and only" in clause.joiner for clause in found):
@@ -134,12 +138,16 @@ def _written(found: list[Clause], trees: list[Node], writer: Writer) -> Formula:
     if len(claims) > 1 and not all(claim.kind in ("relation", "and", "or") for claim in claims):
         raise InputError("a formula that states nothing stands beside another. Give one claim.")
     places = [place for place in range(len(found)) if place not in given]
+    if any("equality" in clause.joiner for clause in found):
+        writer.gap("the case of equality is a claim of its own. Give one at a time", False)
     is_chained = sum(r"\implies" in clause.joiner for clause in found[1:]) > 1
     if is_chained or any(places[0] < place < places[-1] for place in given):
         writer.gap("the claims have conditions of their own. Give one at a time", False)
     conditions = []
     for fact in (fact for place in given for fact in conjuncts(trees[place])):
-        if fact.text not in (r"\in", r"\notin") and fact.kind in ("relation", "or", "call"):
+        if fact.text == r"\perp":
+            conditions.append(f"independent({writer.listing(fact.args)})")
+        elif fact.text not in (r"\in", r"\notin") and fact.kind in ("relation", "or", "call"):
             conditions.append(writer.text(fact))
         elif fact.kind != "name" and not stated_shape(fact):
             writer.gap("a condition could not be used. State it by inequalities")

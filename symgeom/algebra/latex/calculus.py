@@ -200,6 +200,8 @@ class Calculus(Environments):
                 found.append(self.factor())
         if len(found) != INTEGRALS[token.kind]:
             raise self.error(r"name each variable of integration once, as in \int f \, dx", token)
+        if ends == (node("^", name("ℝ"), number(len(found))),):
+            ends = (name("ℝ"),)
         for differential in found:
             body, variable = _with_primed_names(differential, body, differential.args[0])
             if variable.kind == "apply" and len(variable.args) == 2:
@@ -222,6 +224,9 @@ class Calculus(Environments):
     def limit(self, token: Token) -> Node:
         below = self.scripts()[0]
         arrows = [k for k, part in enumerate(below) if part.kind in _ARROWS]
+        if [part.text for part in below] in (["n"], ["N"]):
+            below += [Token(kind, kind, token.start) for kind in ("->", r"\infty")]
+            arrows = [1]
         if len(arrows) != 1:
             raise self.error(r"give the limit one point, as in \lim_{x \to 0}", token)
         point, side = approached(below[arrows[0] :])

@@ -196,7 +196,10 @@ def _at_spaces(run: list[Token], row: int, ends_list: bool = False) -> Iterator[
         if place and not token.gap:
             continue
         rest = run[place:]
-        is_bracket = token.kind == "(" and len(list(outermost(rest))) == 1
+        is_bracket = (
+            token.kind == "("
+            or (token.kind == "[" and (token.gap == WIDE) and bool(signs(rest[1:-1])))
+        ) and len(list(outermost(rest))) == 1
         is_note = is_bracket and (
             signs(rest[1:-1]) or len(rest) < 4 or rest[1].kind == "text" or _tag(rest)
         )

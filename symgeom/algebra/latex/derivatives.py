@@ -139,11 +139,9 @@ class Derivatives(Calculus):
                 raise self.error(r"the subscript may be an axis. Write \frac{\partial}{\partial x}")
             return node("*", first._replace(text=mark), *rest)
         body = self.factor()
-        if body.kind == "call" and body.args[0].kind == "apply":  # ∇ log p(x)
+        if body.kind not in ("apply", "name"):  # ∇ log p(x)
             return Node("diff", mark, (body, UNNAMED, order))
         head = body.args[0] if body.kind == "apply" else body
-        if head.kind != "name":
-            raise self.error(r"no variable is named. Write \nabla_x f(x, y)", token)
         if head == body or len(body.args) > 2:  # it only names a quantity
             slope = head._replace(text=mark * min(int(float(order.text)), 4) + head.text)
             return slope if head == body else body._replace(args=(slope, *body.args[1:]))

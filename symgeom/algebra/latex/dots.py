@@ -64,6 +64,8 @@ def without_dots(tree: Node) -> Node:
     if not found:
         return tree
     kept, *series = found
+    if after[1:] == [DOTS] and series[-1] in map(name, "nk"):  # the last term is the general one
+        series[-1], after = INFINITY, after[:1]
     whole = Node("Sum" if tree.kind == "+" else "Product", "" if after else ENDLESS, (*series,))
     joined = node(tree.kind, *before[:kept], whole, *after[1:])
     return without_dots(joined) if {*ELLIPSES} & {*after} else joined
@@ -127,6 +129,14 @@ def _fitted(before: list[Node], end: Node, index: Node) -> Iterator[tuple[Node, 
         return
     counts = sorted(part for part in free(end) if part.text in "djkmnprtJKMNT" and not part.args)
     rules = [(substitute(end, {n: index}), first) for n in counts for first in range(3)]
+    if (
+        before[-1].kind == "*" and before[-2].kind == "^" and len(before[-1].args) == 2
+    ):  # xⁿ + xⁿ⁻¹y
+        power, y = before[-1].args
+        padded = [node("*", x, node("^", y, k)) for x, k in ((before[-2], ZERO), (power, ONE))]
+        rules += [
+            (general, 0) for general in [_continued(padded, index)] if general and len(before) == 2
+        ]
     bases = {part.args[0] for part in before[-1].args if part.kind == "^"}
     raised = tuple(node("^", x, ONE) if x in bases else x for x in before[-2].args)
     if general := _continued([before[-2]._replace(args=raised), before[-1]], index):

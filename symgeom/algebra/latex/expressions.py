@@ -261,9 +261,6 @@ class Expressions:
                 is_double = kind == r"\|" or (kind in ("|", r"\mid") and self.accept(kind))
                 separators += "‖" if is_double else "|" if kind == r"\mid" else kind
                 items.append(self.item())
-            if opening == "{" and self.next.kind in (r"\over", r"\choose") and not separators:
-                pair = self.take().kind, items[0], self.expression()
-                items = [node("/", *pair[1:]) if "over" in pair[0] else call("binomial", *pair[1:])]
         is_interval = opening in "([" and separators == ","
         closing = self.expect(BRACKETS[opening], *(")", "]") * is_interval).kind
         return Node("()", opening + closing * is_interval, tuple(items)), separators

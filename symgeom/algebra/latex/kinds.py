@@ -55,6 +55,7 @@ class Kinds(Superscripts):
             "name": lambda part: self.dotted(part) or self.adjoint(part) or self.signed_part(part),
             "()": self.interval,
             "entry": self.entry,
+            "matrix": self.binomial,
             "apply": self.dotted,
             "call": self.size,
         }
@@ -253,6 +254,20 @@ class Kinds(Superscripts):
             )
         return None
 
+    def binomial(self, tree: Node) -> Node | None:
+        """Read a column of two counts as a binomial coefficient, if it is a factor."""
+        is_counted = free(tree) & {*map(name, "nNmM")} and not any(p.args for p in free(tree))
+        if (
+            [len(row.args) for row in tree.args] != [1, 1]
+            or not is_counted
+            or not self.is_factor(tree)
+        ):
+            return None
+        if len(set(self.of("matrix"))) > 1 and not self.of("Sum"):
+            raise InputError(r"this may be a binomial coefficient. Write \binom{n}{k}.")
+        self.usage.guess("the column is a binomial coefficient", r"Write \binom{n}{k}")
+        return call("binomial", *(row.args[0] for row in tree.args))
+
     def size(self, tree: Node) -> Node | None:
         """Read |S| as the size of a set, or as the determinant of a bold capital."""
         x = bare(tree.args[0])
@@ -282,10 +297,6 @@ class Kinds(Superscripts):
         elif tree.kind == "relation" and free(tree.args[0]):
             for index in sorted(_repeated(tree.args[1]) & free(tree) - set(walk(tree.args[0]))):
                 yield rf"a sum over {index.text} may be implied. Write \sum_{index.text}"
-        elif tree.kind == "matrix" and [len(row.args) for row in tree.args] == [1, 1]:
-            is_counted = free(tree) & {*map(name, "nNmM")} and not any(p.args for p in free(tree))
-            if is_counted and self.is_factor(tree):
-                yield r"this may be a binomial coefficient. Write \binom{n}{k}"
         elif tree[:2] == ("()", "[]"):
             is_named = any(p.text == "=" and p.args[0] == tree for p in self.of("relation"))
             is_factor = self.is_factor(tree) and not self.of("T", "matrix")
@@ -312,6 +323,8 @@ class Kinds(Superscripts):
             for lag in sorted({*map(name, "BL")} & free(left)) if name("t") in right.args else ():
                 if not self.usage.declaration(lag):
                     yield f"{lag.text} may be a lag operator. Write its terms out"
+        if left.text == "D" and left.args in [(name("x"),)] and left.args[0] in self.values:
+            yield r"D may be a derivative. Write \frac{d}{dx}, or \cdot"
         if not left.kind == head.kind == "name" or self.usage.declaration(left):
             return
         is_leading = self.counts[left] <= len(self.after(left))
@@ -335,7 +348,7 @@ class Kinds(Superscripts):
         terms = (terms for product in self.holders(delta, "*") for terms in self.sums_with(product))
         is_term = any(len(found) > 2 and x not in found for found in terms)
         is_small = (
-            x.text[0] in "ϵεnπ"
+            x.text[:1] in tuple("ϵεnπ")
             or any(p.kind == "name" for p in self.after(x))
             or delta in self.exponents
         )  # no increment is written so

@@ -6,6 +6,7 @@ from symgeom.algebra import vocabulary
 from symgeom.algebra.latex.spelling import ACCENTS, LAW_NAMES, ORDERS
 from symgeom.algebra.latex.tree import (
     BINDERS,
+    INFINITY,
     ONE,
     TWO,
     ZERO,
@@ -74,6 +75,19 @@ def usual_function(value: Node, uses: Uses) -> Usual | None:
     if letter in ("Li", "LambertW") and is_ordered and not separators:
         pair = (*head.args, *args) if letter == "Li" else (*args, *head.args)
         return call("polylog" if letter == "Li" else letter, *pair), ""
+    if letter == "B" and is_ordered and separators == "," and head.args[0].text in "xz":
+        return node(
+            "*", call("beta", *args), call("betainc", *args, *head.args)
+        ), "the incomplete beta function"
+    is_logistic = any(difference(ONE, other) in uses for other in uses.holders(head, "apply"))
+    if head == name("σ") and not separators and head not in uses.free and is_logistic:
+        return call("expit", *args), "the logistic sigmoid"
+    if (
+        letter in ("SD", "sd")
+        and not (mark or separators)
+        and any(p.text.isupper() for p in free(value))
+    ):
+        return call("sqrt", node("moment", name("Var"), *args)), "the standard deviation"
     if letter == "I" and is_ordered and separators == ",":
         return call("betainc", *args, *head.args), "the incomplete beta function"
     if letter in "IJKY" and is_ordered and not separators and _is_bessel(value, uses):
@@ -123,8 +137,12 @@ def _is_the_authors(value: Node, uses: Uses) -> bool:
     is_scaled = any(part.text[0] == "σ" for x in points for part in free(x))  # a residual's score
     if is_marked or is_wave or is_scaled or head in uses.free or value.args[1].text in ("θ", "η"):
         return True
-    is_riemanns = head.text == "ζ" and value.args[1].kind in ("number", "*")
-    is_confirmed = is_riemanns or len(kin) > 1 or uses.texts & {"log", "π", "γ"} or not uses.sides
+    is_special = head.text == "ζ" and (value.args[1].kind in ("number", "*") or INFINITY in uses)
+    is_special |= head.text == "ψ" and (
+        name("ζ") in uses.functions or any(INFINITY in p.args for p in uses.of("Sum"))
+    )
+    is_special |= head.text == "ζ" and name("ψ") in uses.functions
+    is_confirmed = is_special or len(kin) > 1 or uses.texts & {"log", "π", "γ"} or not uses.sides
     return not (value in uses.named or (is_confirmed and head.text != "γ"))
 
 
@@ -191,6 +209,12 @@ def is_euler(uses: Uses) -> bool:
     sides = [side for t in uses.trees for side in (t.args if t.kind == "relation" else [t])]
     constants = (side for side in sides if not free(side) - {name("e"), name("π")})
     is_computed = any(part.kind in BINDERS for part in walk(*constants))
+    is_harmonic = any(
+        p.args[0] == Node("/", p.args[0].text, (ONE, p.args[1])) for p in uses.of("Sum")
+    )
+    is_weierstrass = "gamma" in uses.texts and any(INFINITY in p.args for p in uses.of("Product"))
+    if is_weierstrass or (is_harmonic and "log" in uses.texts and uses.is_term(name("γ"))):
+        return True
     return "digamma" in uses.texts or (is_computed and uses.free <= {*map(name, "eπγ")})
 
 

@@ -44,7 +44,7 @@ _WORD = re.compile(
 )
 _HYPERGEOMETRIC = re.compile(
     r"(?:\\mbox\s*)?(?:\{\s*\}\s*)?_\{?(\d)\}?\s*"
-    r"(?:\\!|\\hspace\s*\{[^}]*\})?\s*F_\{?(\d)\}?(?=\s*([(\\]|$))"
+    r"(?:\\!|\\hspace\s*\{[^}]*\})?\s*F_(?:\{(?=\d\})|)(\d)(?:(?<=\{\d)\})?(?=\}?\s*([(\\]|$))"
 )
 # Letters that are a whole left side, as in HR = exp(β).
 _DEFINED = re.compile(
@@ -60,7 +60,7 @@ _ARGUMENT = re.compile(r"\s*([(\[]|\\left|\\frac|\\\{|\\[bB]ig)")
 _SCRIPT = re.compile(r"\s*[_^]")
 _TEXT = re.compile(r"(?:[^\s~\\]|\\[^\s,;:!])+")
 _LETTER = re.compile(r"\s*[A-Za-z01]\s*")
-_MEAN_OF = re.compile(r"[} ]*(\\left|\\[bB]ig|\\\||\\lVert|\\\{|[(\[_])")
+_MEAN_OF = re.compile(r"[} ]*(\\left|\\[bB]ig|\\\||\\lVert|\\\{|\\xi|\\eta|\\[,;]\s*\(|[XYZ(\[_])")
 _AFTER_ROWS = re.compile(r"\\end\s*\{(aligned|gathered|split|alignedat)\}\s*$")
 _RELATED = re.compile(r"[^,;&]*?([<>=]|\\([gln]eq?|in)\b)")
 # Formulas in a text font, as in \text{E(} and x^\text{(t+1)}.
@@ -171,6 +171,13 @@ class _Lexer:
             for _ in range(3):
                 place = self.argument(place, end)[2]
             return self.tokens(low, high), place
+        if word in (r"\matrix", r"\pmatrix", r"\eqalign"):  # plain TeX
+            low, high, place = self.argument(place, end)
+            edges = [
+                Token(edge, word[1:], start)
+                for edge in (r"\begin", r"\end") * (word != r"\eqalign")
+            ]
+            return [*edges[:1], *self.tokens(low, high), *edges[1:]], place
         if word in (r"\set", r"\Set"):
             low, high, place = self.argument(place, end)
             inner = self.tokens(low, high)

@@ -148,7 +148,21 @@ class Meaning:
         return node("/", node("Sum", name(tree.text[:-1], index), index, ONE, size), size)
 
     def entries(self, tree: Node) -> Node | None:
-        """Read p(i) as an entry, if p is declared as an array and i counts."""
+        """Read p(i) and aᵢⱼ as entries, if p and A are declared as arrays and i counts."""
+        capital = name(tree.text.upper())
+        is_own = (
+            tree.kind != "name"
+            or capital.text == tree.text
+            or self.usage.declaration(name(tree.text))
+        )
+        is_entry = [index.text in tuple("ijkl") for index in tree.args] == [True, True]
+        if (
+            is_entry
+            and not (is_own or self.usage.declaration(tree))
+            and len(self.usage.shape(capital)) == 2
+        ):
+            self.usage.doubts.add(f"{tree.text} was read as the entries of {capital.text}")
+            return capital._replace(args=tree.args)
         if tree.kind != "apply" or len(self.usage.shape(tree.args[0])) != len(tree.args) - 1:
             return None
         head, *indices = tree.args
@@ -164,12 +178,15 @@ class Meaning:
         names = free(body) - {*map(name, "eπfgh")} - set().union(*map(free, rest))
         integrated = {part.args[1] for part in self.uses.of("Integral")}
         outside = self.uses.free - names if tree.kind == "diff" else self.bound_only(names)
-        for choice in (names, names & integrated, names & outside, names & {name("x")}):
+        choices = [names, names & integrated, names & outside, names & {name("x")}]
+        if tree.text == "∇":  # among several names, only a usual vector
+            choices[1:] = [frozenset(x for x in names if self.is_array(x) and x.text[0] in "xwβθ")]
+        for choice in choices:
             if len(choice) == 1:
                 if choice is not names and not choice & integrated:
                     self.conventions["the variable"] = min(choice).text
                 return tree._replace(args=(body, *choice, *rest))
-        raise InputError(r"no variable is named. Write [f]_{x=a}^{b} or \frac{d}{dx}.")
+        raise InputError(r"no variable is named. Write [f]_{x=a}^{b}, \frac{d}{dx} or \nabla_x.")
 
     def bound_only(self, names: frozenset[Node]) -> frozenset[Node]:
         """Return the names that occur only between evaluation brackets."""
@@ -229,7 +246,7 @@ class Meaning:
         usual = density(tree, shapes, self.uses)
         usual = usual or (None if any(shapes) else letters.usual_function(tree, self.uses))
         meaning, word = usual or (None, "")
-        if word.endswith("density"):
+        if word.endswith(("density", "sigmoid")):
             self.usage.guess(f"{head.text} is {word}", "Write out its formula")
         if word:
             self.conventions[head.text[0] if word.startswith("norm") else head.text] = word
@@ -267,7 +284,7 @@ class Meaning:
 
     def moment(self, tree: Node) -> Node | None:
         head, *args = tree.args
-        laws = {part.args[0].args for part in self.uses.of("moment")}
+        laws = {part.args[0].args for part in self.uses.of("moment") if not _is_joint(part)}
         is_event = args[0].kind in ("relation", "and", "or")
         if head.text != "P" and self.is_function_value(tree):
             return Node("apply", "", (head, *args))
@@ -346,6 +363,12 @@ class Meaning:
             letter in walk(p.args[1]) for p in self.uses.of("relation") if p.text == r"\in"
         )
         return is_size and all(total.args[3] != letter for total in self.uses.of("Sum", "Product"))
+
+
+def _is_joint(mean: Node) -> bool:
+    """Say whether the subscript of a mean only lists all its variables, as in Eₓ,ᵧ[xy]."""
+    listed = {word for label in mean.args[0].args for word in label.text.split(",")}
+    return len(listed) > 1 and listed == {part.text for part in free(node("()", *mean.args[1:]))}
 
 
 def _is_shifted(term: Node, other: Node) -> bool:

@@ -46,7 +46,7 @@ def spelled_out(tree: Node, bound: Names = frozenset(), outside: Names = frozens
     if tree.kind in ("+", "*") and any(term in ELLIPSES for term in tree.args):
         return without_dots(tree)
     if tree.kind == "Integral" and len(tree.args) == 3:
-        return node("Integral", *tree.args[:2], *_ends(tree.args[2]))
+        return node("Integral", *tree.args[:2], *_ends(tree.args[2], tree.args[1]))
     if tree.kind == "prime" and tree.args[0].kind == "apply":
         (head, point, *rest), variable = tree.args[0].args, name("t0")
         if BOLD in head.text and head.text[0].isupper() and not tree.text and tree.args[1] == ONE:
@@ -56,6 +56,11 @@ def spelled_out(tree: Node, bound: Names = frozenset(), outside: Names = frozens
         value = tree.args[0]._replace(args=(head, variable, *rest))
         slope = Node("diff", tree.text, (value, variable, tree.args[1]))
         return slope if is_plain else node("Subs", slope, variable, point)
+    if tree[:2] == ("relation", ">") and tree.args[0].args[:1] == (name("Re"),):
+        real = tree.args[0].args[1]  # every name is real
+        return (
+            relation(real, ">", tree.args[1]) if real.kind == "name" and real.text != "i" else tree
+        )
     if tree.kind == "relation" and tree.text == r"\in":
         return membership(*tree.args) or tree
     return tree
@@ -80,6 +85,10 @@ def membership(element: Node, region: Node) -> Node | None:
         parts = [relation(element, ">" if left == "(" else ">=", low)]
         parts += [relation(element, "<" if right == ")" else "<=", high)]
         return node("and", *[p for p in parts if INFINITY not in walk(p)] or [TRUE])
+    cone = region.args[0] if region.kind == "^" else region
+    if region.kind == "^" and cone.text in ("𝕊", "S" + BOLD) and element.text[:1].isupper():
+        signs = [relation(element, ">" if cone.args[1:] else ">=", ZERO)] * bool(cone.args)
+        return node("and", call("symmetric", element), *signs)
     if region.kind != "name" or region.text not in "ℝℤℕ":
         return None
     mark = "".join(part.text for part in region.args)
@@ -127,11 +136,13 @@ def unknown(what: str) -> Node:
     return name(what)
 
 
-def _ends(region: Node) -> tuple[Node, Node]:
+def _ends(region: Node, variable: Node = TRUE) -> tuple[Node, Node]:
     if region.kind == "()" and len(region.args) == 2 and region.text[0] in "([":
         return region.args[0], region.args[1]
     if region.kind == "relation" and region.text == r"\in":
         return _ends(region.args[1])
+    if region.text in ("<", "<=") and region.args[0] == call("abs", variable):
+        return node("neg", region.args[1]), region.args[1]
     if region == name("ℝ"):
         return node("neg", INFINITY), INFINITY
     if region.text == "ℝ" and _SIGNED.get(region.args[0].text, "")[:1] == ">":
@@ -171,6 +182,7 @@ def _ranged(tree: Node, bound: Names, outside: Names) -> Node:
     for part in conditions:
         is_listed = part.kind not in ("name", "*", "relation") and len(conditions) > 1
         is_in_words = part.kind == "*" and any(len(p.text) > 2 for p in part.args)  # k odd
+        is_in_words |= name("±") in free(part) or (part.kind == "name" and part not in indices)
         if is_listed or is_in_words or (part.text == "=" and part.args[0].kind != "name"):
             raise InputError(r"the range of the sum is unclear. Write it as \sum_{k=0}^n.")
         if part.kind == "number" and upper:
@@ -290,6 +302,9 @@ def _members(region: Node) -> tuple[Node, Node]:
         return ZERO, ONE
     if region.kind == "()" and region.text == "[" and len(region.args) == 1:
         return ONE, region.args[0]
+    mark = "".join(part.text for part in region.args)
+    if region.text == "ℕ" and mark in ("0", "plus", "gt0"):
+        return ZERO if mark == "0" else ONE, INFINITY
     if region == name("ℤ"):
         return node("neg", INFINITY), INFINITY
     return _ends(region if region.kind != "()" and region.text != "ℝ" else name("the set"))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from symgeom.algebra.latex.calculus import INTEGRALS, SERIES, approached, label
 from symgeom.algebra.latex.expressions import BARS, is_monomial
@@ -24,6 +25,7 @@ from symgeom.algebra.latex.tree import (
     Node,
     bare,
     call,
+    difference,
     free,
     name,
     node,
@@ -32,6 +34,7 @@ from symgeom.algebra.latex.tree import (
     substitute,
     walk,
 )
+from symgeom.errors import InputError
 
 MOMENTS = ("E", "Var", "Cov", "Corr", "P")
 
@@ -74,6 +77,8 @@ class Reader(Names):
         if kind == "number":
             if _SCIENTIFIC.match(self.text, token.start):
                 raise self.error(r"e may mark a power of ten. Write 10^{-3}, or 2e - 1", token)
+            if "." in token.text and self.next.kind == r"\dots":
+                self.usage.doubts.add(r"the decimal is cut short. Write bounds on it")
             return (token.text == "1" and self.indicated([])) or number(token.text)
         if kind in (r"\infty", r"\dots", r"\emptyset"):
             return {r"\infty": INFINITY, r"\dots": DOTS}.get(kind, name("Ø"))
@@ -185,6 +190,15 @@ class Reader(Names):
             return call("factorial2" if self.accept("!") else "factorial", base)
         below, above = self.scripts()
         mark = "".join(part.text for part in below)
+        if (
+            above[:1]
+            and above[0].kind == "("
+            and base.kind == "()"
+            and free(base) == {*map(name, "fg")}
+        ):
+            raise self.error(
+                r"this may be a derivative. Write \frac{d^n}{dx^n}, or drop the brackets"
+            )
         is_of_array = base.text == "abs" and mark in ("1", "2", "F", r"\infty")  # |x|₁
         if below and (base.text == "norm" or is_of_array):
             is_space = is_script_letter(mark) or (mark[0] in "LH" and below[1:])
@@ -286,6 +300,8 @@ class Reader(Names):
             function, above = INVERSES[function], []
         if function in ("max", "min") and len(args) == 1:  # over something that is not said
             value = Node("apply", "", (name(f"{function} over"), *args))
+        elif function == "E" and not separators and (found := self.mean_under(args[0], below)):
+            value = found
         elif function in MOMENTS:
             if [part.text for part in above] != ["2"]:
                 below, above = below + above, []
@@ -295,6 +311,27 @@ class Reader(Names):
         else:
             value = call(function, *args, *([self.formula(below)] if below else []))
         return self.raised(value, above)
+
+    def mean_under(self, body: Node, below: list[Token]) -> Node | None:
+        """Write the mean under z ~ N(m, v) or z ~ U(a, b) as an integral, if z is a number."""
+        if [token.kind for token in below[:2]] != ["letter", "~"] or BOLD in below[0].text:
+            return None
+        with suppress(InputError):
+            z, law = self.within(below, self.statement).args
+            is_array = self.usage.shape(z) or any(
+                p.text[0] in "IΣ" or BOLD in p.text for p in free(law)
+            )
+            if law[:2] == ("law", "Normal") and len(law.args) == 2 and not is_array:
+                weight = Node("apply", ";,", (name("𝒩"), z, *law.args))
+                return node("Integral", node("*", body, weight), z, node("neg", INFINITY), INFINITY)
+            if (
+                law[:2] == ("law", "Uniform")
+                and len(law.args) == 2
+                and DOTS not in law.args
+                and z.text not in "ijkt"
+            ):
+                return node("/", node("Integral", body, z, *law.args), difference(*law.args[::-1]))
+        return None
 
     def arguments(self, function: str, token: Token) -> tuple[Sequence[Node], str]:
         """Read what a known function acts on, and the separators within that."""
@@ -362,6 +399,9 @@ class Reader(Names):
             is_repeated = any(
                 not part.args and part.text not in "ijk" for part in free(factor) & seen
             )
+            if FUNCTIONS.get(token.text) == "tr" and factor.kind in ("name", "T", "prime", "^"):
+                factors.append(factor)
+                continue
             is_simple = is_monomial(factors[-1]) or seen <= {name("π")}
             if is_repeated or not (is_simple and is_monomial(factor)):
                 raise unclear
@@ -395,6 +435,13 @@ class Reader(Names):
         """Read the law after ~, if one stands there."""
         start, token = self.index, self.take()
         word = token.text
+        if (
+            token.kind == "word"
+            and word.title() in LAW_NAMES
+            and word.islower()
+            and word not in ("t", "u", "f")
+        ):
+            word = word.title()
         if word in ("ln", "log") and LAW_NAMES.get(self.next.text) == "Normal":
             word = "LN"
             self.take()

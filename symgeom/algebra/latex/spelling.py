@@ -42,7 +42,7 @@ SYNONYMS = _table(
     \top: \intercal ⊤;; \infty: ∞;; \partial: ∂;; \sum: ∑;; \prod: ∏;; \sqrt: √;;
     \int: ∫ \intop \smallint \bigint \bigints \bigintss \bigintsss \bigintssss;; i: \imath;;
     \Gamma: \varGamma;; \Delta: \varDelta;; \Theta: \varTheta;; \Lambda: \varLambda;;
-    \Sigma: \varSigma;; \Phi: \varPhi;; \Psi: \varPsi;; \Omega: \varOmega;; \pi: \uppi;;
+    \Sigma: \varSigma;; \Phi: \varPhi;; \Psi: \varPsi;; \Omega: \varOmega;; \pi: \uppi;; B: \Beta;;
     (: \lparen;; ): \rparen;; \setminus: \smallsetminus;;
     \implies: \Rightarrow \Longrightarrow \therefore;; \wedge: \land;; \vee: \lor;;
     \iff: \Leftrightarrow \Longleftrightarrow \leftrightarrow;; \setminus: \backslash;;
@@ -57,7 +57,7 @@ MACROS = _table(
 #: Words that join formulas. Any other single word in a text font is a name.
 PROSE = re.compile(
     "(?i)and|or|for|if|iff|where|with|when|as|otherwise|else|elsewhere|so|since|then|thus|hence"
-    "|m(?:ax|in)imi[sz]e"
+    "|m(?:ax|in)imi[sz]e|bits|nats"
 )
 NORMAL_LAWS = ("Normal", "MultivariateNormal")
 RELATIONS = words(
@@ -137,7 +137,8 @@ FUNCTIONS = {
     )
 } | _table(
     """log: ln;; sign: sgn Sign;; tr: Tr trace;; det: Det;; asinh: arsinh argsinh;;
-    acosh: arcosh argcosh;; atanh: artanh argtanh;; relu: ReLU;; expit: logistic Sigmoid;;
+    acosh: arcosh argcosh;; atanh: artanh argtanh;; atan: arctg;; cot: ctg;;
+    relu: ReLU;; expit: logistic Sigmoid;;
     logsumexp: LSE lse;;
     Var: Var var VAR 𝕍;; Cov: Cov cov COV;; Corr: Corr corr CORR Cor cor;;
     E: 𝔼;; P: Pr pr Prob ℙ"""
@@ -162,8 +163,9 @@ OPERATORS |= words("Re Im gcd angle deg dim")
 
 #: The name of a law in sympy.stats, by its spellings in print.
 LAW_NAMES = _table(
-    """Normal: N 𝒩 Normal Norm Gaussian;; Uniform: U 𝒰 Unif Uniform;; Exponential: Exp Exponential
-    Expo;; Gamma: Γ Gam Ga Gamma;; Beta: Bet Be Beta;; Binomial: Bin Binom Binomial;; Cauchy:
+    """Normal: N 𝒩 Normal Norm Gaussian;; Uniform: U 𝒰 Unif Uniform;;
+    Exponential: Exp Exponential Expo;; Gamma: Γ Gam Ga Gamma;; Beta: Bet Be Beta;;
+    Binomial: Bin Binom Binomial;; Cauchy:
     Cauchy;; Bernoulli: Ber Bern Bernoulli;; Poisson: Po Poi Pois Poiss Poisson;; StudentT: t;;
     ChiSquared: χ;; FDistribution: F;; LogNormal: LN LogN LogNormal Lognormal;; Laplace: Lap
     Laplace;; Geometric: Geo Geom Geometric;; GammaInverse: InvGamma;; Rayleigh: Rayleigh;;

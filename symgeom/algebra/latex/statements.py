@@ -31,7 +31,7 @@ _NAMING = re.compile(
     r"|\\frac \{ \{|word letter"
 )
 _GIVEN = re.compile(
-    r"\b(if|for|when(ever)?|where|with|as|given|provided|such that|s\.t|subject to|forall)\b"
+    r"\b([Ii]f|[Ff]or|when(ever)?|where|with|as|given|provided|such that|s\.t|subject to|forall)\b"
 )
 
 
@@ -115,6 +115,8 @@ def is_condition(clauses: Sequence[Clause], place: int) -> bool:
     row = [k for k, other in enumerate(clauses) if other.row == clause.row]
     if _GIVEN.search(clause.joiner):
         return True
+    if "then" in clause.joiner:
+        return False
     if place == row[-1] and clause.row == 0 and _GIVEN.search(clauses[0].joiner):
         return False  # what follows "for all x,"
     if any(r"\implies" in clauses[k].joiner for k in row if k > place):
@@ -135,6 +137,10 @@ def is_condition(clauses: Sequence[Clause], place: int) -> bool:
     first = clauses[row[0]].tokens
     if _is_a_second_claim(clause.tokens, first, [clauses[k].tokens for k in row if k != place]):
         return False
+    if kinds == {"="} and clause.joiner == "," and is_condition(clauses, place - 1):
+        end = signs(clause.tokens)[-1][0]
+        if end > 2 and [token.text for token in clause.tokens[end + 1 :]] in (["0"], ["1"]):
+            return True  # a constraint, as in p > 0, p + q = 1
     is_range = clause.values and len(clause.tokens) - signs(clause.tokens)[0][0] < 5
     return bool(is_range or (kinds and not kinds & {"=", ":=", r"\approx", r"\equiv"}))
 
@@ -148,4 +154,10 @@ def _is_a_second_claim(own: list[Token], first: list[Token], others: list[list[T
     subject = own[0].text
     is_new = all(token.text[:1] != subject[:1] for tokens in others for token in tokens)
     is_bounded = any(len(own) - place - length > 2 for place, _, length in signs(own)[-1:])
-    return is_new and is_bounded and subject.isupper() and subject not in "KMNT"
+    return (
+        is_new
+        and is_bounded
+        and kinds[0] <= {"<", "<=", ">", ">="}
+        and subject.isupper()
+        and subject not in "KMNT"
+    )
