@@ -30,11 +30,12 @@ def _name(head: Node) -> Node:
 
 
 def _is_about(tree: Node, claim: Node) -> bool:
-    """Say whether an equation starts with a name that a claim uses, and does not start with."""
+    """Say whether an equation starts with a name that a claim uses, and does not only define."""
     if tree.kind != "relation" or tree.text not in ("=", ":=") or claim.kind != "relation":
         return False
     word = _name(tree.args[0])
-    return word.kind == "name" and word in walk(claim) and _name(bare(claim.args[0])) != word
+    sides = claim.args[_name(bare(claim.args[0])) == word :]
+    return word.kind == "name" and word in walk(*sides)
 
 
 def _can_replace(head: Node, value: Node, trees: Sequence[Node]) -> bool:
