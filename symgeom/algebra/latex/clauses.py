@@ -84,19 +84,21 @@ def _is_closed(tokens: Sequence[Token]) -> bool:
 
 def _without_systems(tokens: Sequence[Token]) -> Sequence[Token]:
     """Make rows of the equations that a brace joins, where that brace starts a statement."""
-    places = [place for place, _ in outermost([*tokens, Token("end", "", 0)])]
-    for start, end in pairwise(places):
-        before = [token for token in tokens[:start] if token.kind != "&"][-1:]
-        is_first = all(token.kind in (*_SEPARATORS, r"\\") for token in before)
-        cell = takewhile(lambda token: token.kind not in ("=", r"\\"), tokens[start + 1 : end])
-        kinds = [token.kind for token in cell]
-        is_equation = (
-            tokens[min(start + 1 + len(kinds), end - 1)].kind == "=" and "&" not in kinds[1:-1]
-        )
-        if tokens[start][:2] == (r"\begin", "cases") and is_first and is_equation:
+    places = [place for place, _ in outermost(tokens)]
+    for start, end in pairwise([*places, len(tokens)]):
+        if tokens[start][:2] == (r"\begin", "cases") and _is_a_system(tokens, start):
             rows = [*tokens[:start], *tokens[start + 1 : end - 1], *tokens[end:]]
             return _without_systems(rows)
     return tokens
+
+
+def _is_a_system(tokens: Sequence[Token], start: int) -> bool:
+    before = [token.kind for token in tokens[:start] if token.kind != "&"][-1:]
+    row = takewhile(
+        lambda kind: kind not in (r"\\", r"\end"), (t.kind for t in tokens[start + 1 :])
+    )
+    left, sign, _ = " ".join(kind[:1] if kind in "=&" else "x" for kind in row).partition("=")
+    return {*before} <= {*_SEPARATORS, r"\\"} and bool(sign) and "&" not in left.strip("& ")
 
 
 def as_cases(tokens: Sequence[Token]) -> Sequence[Token]:

@@ -66,39 +66,40 @@ def usual_function(value: Node, uses: Uses) -> Usual | None:
         raise InputError(
             r"this incomplete gamma function may be of several kinds. Write an integral."
         )
-    if letter == "B" and not mark and separators in (";,", ",;"):
-        x, a, b = args if separators == ";," else [args[2], *args[:2]]
-        return node(
-            "*", call("beta", a, b), call("betainc", a, b, x)
-        ), "the incomplete beta function"
+    if found := next(_of_statistics(value, mark, uses), None):
+        return found
     is_ordered = len(head.args) == 1 and head.args[0].kind != "label"
     if letter in ("Li", "LambertW") and is_ordered and not separators:
         pair = (*head.args, *args) if letter == "Li" else (*args, *head.args)
         return call("polylog" if letter == "Li" else letter, *pair), ""
-    if letter == "B" and is_ordered and separators == "," and head.args[0].text in "xz":
-        return node(
-            "*", call("beta", *args), call("betainc", *args, *head.args)
-        ), "the incomplete beta function"
-    is_logistic = any(difference(ONE, other) in uses for other in uses.holders(head, "apply"))
-    if head == name("σ") and not separators and head not in uses.free and is_logistic:
-        return call("expit", *args), "the logistic sigmoid"
-    if (
-        letter in ("SD", "sd")
-        and not (mark or separators)
-        and any(p.text.isupper() for p in free(value))
-    ):
-        return call("sqrt", node("moment", name("Var"), *args)), "the standard deviation"
-    if letter == "I" and is_ordered and separators == ",":
-        return call("betainc", *args, *head.args), "the incomplete beta function"
     if letter in "IJKY" and is_ordered and not separators and _is_bessel(value, uses):
         return call(f"bessel{letter.lower()}", *head.args, *args), "a Bessel function"
-    is_random = any(part.text.isupper() for part in free(value)) and uses.of("moment")
-    if (letter, mark) == ("V", "") and separators[:1] in ("", "|") and is_random:
-        return Node("moment", separators, (name("Var"), *args)), "the variance"
     is_known = len(letter) > 2 and letter.lower() in vocabulary.SCALAR_FUNCTIONS
     is_law = letter in LAW_NAMES and separators and (letter != "Beta" or uses.of("moment"))
     is_plain = not (mark or is_law or separators.strip(","))
     return (call(letter.lower(), *args), "") if is_known and is_plain else None
+
+
+def _of_statistics(value: Node, mark: str, uses: Uses) -> Iterator[Usual]:
+    """Yield the meaning of an incomplete beta function, a sigmoid, a variance or its root."""
+    (head, *args), separators = value.args, value.text
+    letter, is_random = head.text, any(part.text.isupper() for part in free(value))
+    is_indexed = len(head.args) == 1 and head.args[0].kind != "label" and separators == ","
+    if letter == "I" and is_indexed:
+        yield call("betainc", *args, *head.args), "the incomplete beta function"
+    orders = {";,": [*args[1:], *args[:1]], ",;": args} if not mark else {}
+    if letter == "B" and (separators in orders or (is_indexed and head.args[0].text in "xz")):
+        a, b, x = orders.get(separators, [*args, *head.args])
+        product = node("*", call("beta", a, b), call("betainc", a, b, x))
+        yield product, "the incomplete beta function"
+    is_logistic = any(difference(ONE, other) in uses for other in uses.holders(head, "apply"))
+    if head == name("σ") and not separators and head not in uses.free and is_logistic:
+        yield call("expit", *args), "the logistic sigmoid"
+    variance = Node("moment", separators, (name("Var"), *args))
+    if letter in ("SD", "sd") and is_random and not (mark or separators):
+        yield call("sqrt", variance), "the standard deviation"
+    if head == name("V") and is_random and separators[:1] in ("", "|") and uses.of("moment"):
+        yield variance, "the variance"
 
 
 def _of_the_normal_law(value: Node, mark: str, uses: Uses) -> Iterator[Usual]:
@@ -220,6 +221,8 @@ def is_euler(uses: Uses) -> bool:
 
 def kronecker(delta: Node, uses: Uses) -> Node | None:
     """Return δᵢⱼ as an indicator, unless it is a term of a model for Yᵢⱼ."""
+    if delta.text != "δ":
+        return None
     is_defined = any(
         left == delta and right.kind != "cases" and "δ" not in {p.text for p in free(right)}
         for left, right in uses.sides
@@ -234,7 +237,7 @@ def kronecker(delta: Node, uses: Uses) -> Node | None:
         is_count or (is_digit and index.kind == "number")
         for is_count, index in zip(counts, delta.args, strict=True)
     ][1:]
-    is_kronecker = delta.text == "δ" and (counts == [True, True] or is_primed)
+    is_kronecker = counts == [True, True] or is_primed
     return call("indicator", relation(delta.args[0], "=", delta.args[1])) if is_kronecker else None
 
 

@@ -28,6 +28,7 @@ OPENINGS = ("(", "[", r"\{")
 
 _VARIABLES = tuple("fghprstuvwxyzABEFHPQSUVWXYZΔθλμντφϕψω")  # that may follow a differential d
 _OPENS_WITH_D = re.compile(r"(^|\\begin\{\w+\*?\})[\s$&]*d\s*[A-Za-z\\]")
+_D_AS_A_SCRIPT = re.compile(r"[_^]\{?d[}(\\]")
 _ROW = re.compile(r"\)\s*('|\^\s*\{?\s*('|T|\\top|\\prime)\}?)[\s{]*(\\[a-z]+[\s{]+)?$")
 _INDICATORS = ("𝟙", "𝕀", "1" + BOLD, "I", "I" + BOLD, "χ", "δ")
 
@@ -112,11 +113,7 @@ class Names(Scripts):
     def other_meaning(self, head: Node, above: Sequence[Token], token: Token) -> str:
         """Return what a name may be here if it is no number, and how to write that."""
         is_followed = self.next.kind in ("letter", "word", *ACCENTS) and not self.is_differential()
-        is_small = head == name("d") and is_followed and not above
-        is_varying = self.next.text[:1] in _VARIABLES or self.next.kind in ACCENTS
-        is_varying |= bool(_OPENS_WITH_D.search(self.text))
-        is_size = re.search(r"[_^]\{?d[}(\\]", self.text)
-        if is_small and is_varying and not (is_size or name("c") in self.usage.numbers):
+        if head == name("d") and is_followed and not above and self.may_be_a_differential():
             return r"a differential. For a product write d \cdot x"
         if head == name("Δ") and above and is_followed:
             return r"a difference of higher order. Write it out, write \cdot for a product"
@@ -129,6 +126,12 @@ class Names(Scripts):
         if is_operator and self.starts_factor() and self.next.kind not in OPENINGS:
             return r"an operator. Put its argument in brackets, write \cdot for a product"
         return ""
+
+    def may_be_a_differential(self) -> bool:
+        """Say whether the d just read stands before a usual variable, and is no size."""
+        is_varying = self.next.text[:1] in _VARIABLES or self.next.kind in ACCENTS
+        is_number = _D_AS_A_SCRIPT.search(self.text) or name("c") in self.usage.numbers
+        return bool(is_varying or _OPENS_WITH_D.search(self.text)) and not is_number
 
     def application(
         self, head: Node, above: list[Token], order: Node | None, token: Token

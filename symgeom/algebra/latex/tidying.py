@@ -87,7 +87,7 @@ def _with_plain_bars(tokens: list[Token]) -> list[Token]:
 
 
 def _with_signs(tokens: list[Token]) -> Iterator[Token]:
-    """Add the signs that are left out around dots, and make a name of words between signs."""
+    """Add the signs left out around dots, make a name of words between signs, and ⊥ of ⊥⊥."""
     kinds = ["", "", *(token.kind for token in tokens), ""]
     for place, token in enumerate(tokens):
         earlier, before, _, after = kinds[place : place + 4]
@@ -97,12 +97,8 @@ def _with_signs(tokens: list[Token]) -> Iterator[Token]:
             token = token._replace(kind="word", gap=0)
         is_range = before == "number" and (earlier in (r"\{", "[", "=") or after == ",")
         is_range &= earlier != "=" or (place > 2 and tokens[place - 3].text in "ijkt")
-        if (
-            token.kind == ":"
-            and earlier == "="
-            and is_range
-            and kinds[place + 4 : place + 5] in ([""], ["."], [","])
-        ):
+        is_last = kinds[place + 4 : place + 5] in ([""], ["."], [","])
+        if (earlier, token.kind) == ("=", ":") and is_range and is_last:
             token = token._replace(kind=r"\dots")  # i = 1:n
         if token.kind == r"\perp" == before:
             continue
@@ -149,7 +145,7 @@ def _item_starts(rest: list[Token], is_square: bool) -> list[int]:
     return [
         place
         for place, token in outer[1:]
-        if token.kind not in (*"+/*^_'",) and rest[place - 1].kind not in (*"+-/*^_",)
+        if token.kind not in "+/*^_'" and rest[place - 1].kind not in "+-/*^_"
         if (token.gap >= least and (token.kind != "-" or is_square))
         or (are_columns and r"\dots" in (token.kind, rest[place - 1].kind))
     ]

@@ -55,12 +55,9 @@ def _is_usual_function(name: Node, content: Node) -> bool:
         return any(_has_weights(term) for term in content.args if term.kind == "*")
     is_kernel = name.text == "K" and any(index.text[0] == "h" for index in name.args)
     is_dirac = name == Node("name", "δ") and first.text[:1] in tuple("stxyzω") and is_shift
-    is_timed = first == Node("name", "t") and is_shift and (name.args or len(name.text) > 1)
-    return (
-        is_kernel
-        or (is_dirac and second.kind == "neg")
-        or bool(is_timed and name.text[0] not in "abcαβγλ")
-    )
+    is_series = bool(name.args or name.text[1:]) and name.text[0] not in "abcαβγλ"
+    is_timed = first == Node("name", "t") and is_shift and is_series
+    return is_kernel or is_timed or (is_dirac and second.kind == "neg")
 
 
 def _has_weights(product: Node) -> bool:
