@@ -387,6 +387,13 @@ def test_a_second_claim_of_the_same_form_is_not_assumed():
         (r"u = [m - s, m + s]", "", "u = interval(m - s, m + s)"),
         (r"u = v \in [0, 1]^m", "", "u = v and v in [0, 1]^(m)"),
         (r"u^+ - u^- = u", "", "max(u, 0) - max(-u, 0) = u"),
+        (
+            r"\arraycolsep=2pt u^\circ = ln2 \, \delta_{ij}^2 \cos 30^\circ",
+            "",
+            "u_circ = log(2)*delta_{i,j}^2*cos(30*pi/180)",
+        ),
+        (r"\|W' - W\|_F + \mathrm{abs}(u)^\top u", "W[m,p] u[m]", "norm(`W′` - W) + Abs(u).T*u"),
+        (r"U S V^* + W'^\top", "U[m,m] S[m,p] V[p,p] W[p,m]", "U*S*V.T + `W′`.T"),
         (r"\dot u = -u", "", "diff(u(t), t) = -u(t)"),
         (r"u = v, \qquad H \le 2 v w", "", "u = v and H <= 2*v*w"),
         (r"g(u)^2 \ge g(u), \quad g(u) \ge 1, \quad m \ge 2", "", "g(u)^2 >= g(u)"),

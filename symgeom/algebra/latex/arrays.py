@@ -152,6 +152,8 @@ def _inherited(part: Node, counters: Collection[tuple[Node, ...]], usage: Usage)
     """Return the declared shape of x for x⁽ᵏ⁾, x*, x̂, x′, or a member xₜ,ᵢ of a family."""
     is_variant = not part.args or part.args[0].kind == "label"
     is_variant |= len(part.args) > 1 and part.args[:1] in counters
+    if part.text[:1] == "Δ" and part.text[1:2].isalpha() and not part.args:  # an increment
+        part = part._replace(text=part.text[1:])
     if part.kind != "name" or part.text[1:2].isalpha():
         return ()
     shape = usage.shape(name(part.text[0], *part.args))

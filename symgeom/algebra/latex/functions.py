@@ -101,6 +101,12 @@ class Functions(Names):
             value = moment(function, args, separators, below)
         elif separators.strip(",") or (below and function != "log"):
             raise self.error(f"{token.text} cannot take these arguments. Separate them by commas")
+        elif (
+            function == "abs"
+            and self.text[token.start] != "\\"
+            and any(map(self.usage.shape, free(args[0])))
+        ):
+            value = call("Abs", *args)  # the word acts on each entry, unlike the bars
         else:
             value = call(function, *args, *([self.formula(below)] if below else []))
         return self.raised(value, above)

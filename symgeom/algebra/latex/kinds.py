@@ -125,6 +125,9 @@ class Kinds(Superscripts):
             return True  # as in (a′, b′)′
         if self.is_term(prime) and prime in walk(*self.of("moment")) and not self.usage.shape(base):
             return False  # an independent copy
+        is_oblong = len(set(self.usage.shape(base))) == 2
+        if is_oblong and any(base in terms for terms in self.sums_with(prime)):
+            return False
         if any(part.args[0].text == "otimes" for part in self.holders(prime, "apply")):
             return is_capital(base) or is_array
         if self.is_point(prime):
@@ -181,7 +184,9 @@ class Kinds(Superscripts):
             return None
         is_row = self.is_vector(base) and any(map(self.is_array, self.after(tree)))
         is_gram = self.is_array(base) and ((tree, base) in self.pairs or (base, tree) in self.pairs)
-        if not (self.usage.shape(base) and is_row) and not is_gram:
+        is_last = any(p.args[-1] == tree and p.args[2:] for p in self.holders(tree, "*"))
+        is_unitary = base.text[0] in "QUV" and is_last and base not in self.free  # UΣV*
+        if not (self.usage.shape(base) and (is_row or is_unitary)) and not is_gram:
             return None
         self.usage.guess(f"the star of {base.text[0]} is a transpose", r"Write \top")
         return node("T", base)

@@ -221,7 +221,7 @@ def is_euler(uses: Uses) -> bool:
 
 def kronecker(delta: Node, uses: Uses) -> Node | None:
     """Return δᵢⱼ as an indicator, unless it is a term of a model for Yᵢⱼ."""
-    if delta.text != "δ":
+    if delta.text != "δ" or node("^", delta, TWO) in uses:
         return None
     is_defined = any(
         left == delta and right.kind != "cases" and "δ" not in {p.text for p in free(right)}

@@ -22,6 +22,7 @@ from symgeom.errors import InputError
 _PIECE = re.compile(
     r"""(?P<space>\s+|\\[a-z]*penalty\s*=?\s*-?\d+|\\displaybreak\s*\[\d\]|,(?=\s*\+(?!\s*[},]))|(?<!\\)%.*
     |\\textcolor\{white\}\{[^{}]*\}
+    |\\[a-z]+(?:sep|skip)\s*=\s*-?[\d.]+\s*[a-z]{2}
     |\\(?:m?kern|[hm]skip)\s*-?(?:[\d.]+\s*[a-z]{2}|\\[a-z]+))|`(?P<quoted>[^`]+)`
     |\\\\(?:\*?\[\s*-?(?:[\d.]+\s*[a-z]{2}|[\d.]*\\[a-z]+skip\w*)\s*\])?
     |\\(?P<edge>begin|end)\s*\{(?P<environment>[A-Za-z]+)\*?\}(?:\[[lcrtb]\])?
@@ -253,6 +254,7 @@ class _Lexer:
 
     def letters(self, run: str, start: int) -> tuple[list[Token], int]:
         is_script = self.text[max(start - 9, 0) : start].rstrip()[-1:] in ("^", "_")
+        run = "ln" if re.fullmatch(r"ln\d+", run) else run
         is_function = run in spelling.FUNCTIONS and not set(run) <= set(self.names)
         is_function &= (
             len(run) > 2 or run == "ln" or bool(_ARGUMENT.match(self.text, start + len(run)))

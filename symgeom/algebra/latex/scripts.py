@@ -11,6 +11,7 @@ from symgeom.algebra.latex.spelling import (
     BOLD,
     FUNCTIONS,
     MARKS,
+    words,
 )
 from symgeom.algebra.latex.token import Token, outermost
 from symgeom.algebra.latex.tree import (
@@ -24,12 +25,14 @@ from symgeom.algebra.latex.tree import (
     name,
     node,
     number,
+    primed,
     walk,
 )
 from symgeom.errors import InputError
 
 # Two or three indices side by side, with a for a letter and 1 for a number: dd′, it-1, i(j+1).
 _INDICES = re.compile(r"(a'*)(a'*|a[-+]1|\([a1](?:[-+][a1])?\))(a'*)?")
+_SIGNS = words(r"\uparrow \downarrow \sharp \flat \# \circ")  # that label a name
 _SHORT = re.compile(r"_\s*\{?([a-z]{1,2})(?![A-Za-z])")  # a subscript that is no word
 # Signs, anywhere in a formula, that it has derivatives, chances, steps, or powers in brackets.
 _OF_DERIVATIVES = re.compile(r"['!]|\\(prime|binom)|(\bd|\\partial)\W*\^|\b[fg]\s*\^\s*\{\(")
@@ -49,6 +52,8 @@ class Scripts(Derivatives):
         primes = sum(part.kind == "'" for part in above)
         if primes and all(part.kind == "'" for part in above[:primes]):
             base, above = node("prime", base, number(primes)), above[primes:]
+            if base.args[0].kind == "name" and [part.text for part in above] in (["T"], [r"\top"]):
+                base = primed(base)  # nobody transposes twice
         texts = [part.text for part in above]
         if not above:
             return base
@@ -209,14 +214,14 @@ class Scripts(Derivatives):
     def is_label(self, head: Node, above: list[Token]) -> bool:
         """Say whether a superscript is a word, a mark, a complement or the 2 of χ²(k)."""
         texts, kinds = [part.text for part in above], [part.kind for part in above]
-        words = (part.text for part in above if part.kind == "word")
+        spelled = (part.text for part in above if part.kind == "word")
         return (
             (kinds in (["word"], ["text"]) and texts != ["T"])
-            or any(len(word) > 3 and word not in FUNCTIONS for word in words)
+            or any(len(word) > 3 and word not in FUNCTIONS for word in spelled)
             or {*kinds} <= MARKS.keys()
             or kinds in (["letter", "number"], ["letter", "*"], ["letter", "number", "*"])
             or (head.text.isupper() and texts == ["c"])
-            or kinds in ([r"\uparrow"], [r"\downarrow"], [r"\sharp"], [r"\flat"], [r"\#"])
+            or (len(kinds) == 1 and kinds[0] in _SIGNS)
             or (head.text == "χ" and texts == ["2"] and self.next.kind == "(")
         )
 

@@ -35,7 +35,8 @@ SYNONYMS = _table(
     :=: \coloneqq \coloneq \colonequals \triangleq \defeq ≔;; =:: \eqqcolon;;
     \in: ∈;; :: \colon \vcentcolon;;
     ->: \to \rightarrow \longrightarrow →;; *: \cdot \times \ast × · ⋅;; /: \div \slash;; -: − –;;
-    \{: \lbrace;; \}: \rbrace;; [: \lbrack;; ]: \rbrack;; |: \vert;; \|: \Vert \parallel ‖;;
+    \{: \lbrace;; \}: \rbrace;; [: \lbrack \llbracket;; ]: \rbrack \rrbracket;;
+    |: \vert;; \|: \Vert \parallel ‖;;
     \mid: \given;; ,: ，;; \ll: <<;; \gg: >>;; \mod: \bmod \pmod;; j: \jmath;; v: \varv;; w: \varw;;
     \dots: \ldots \cdots \dotsc \dotsb \dotsm \dotso \dotsi \vdots \ddots \hdots ... .. … ⋯;;
     ': \prime ′;;

@@ -86,7 +86,8 @@ def name_left_side(clause: Clause, text: str, usage: Usage) -> None:
         is_read = not any(map(_is_private, walk(read_tokens(side, text, usage))))
     except InputError as error:
         is_read = "or a product" in str(error) or side[0].text in (*FUNCTIONS, "E", "P")
-        is_read = (is_read or bool(is_bracket)) and not is_given
+        has_words = any(token.kind == "text" for token in side)
+        is_read = (is_read or bool(is_bracket)) and not (is_given or has_words)
         rest = {token.text for token in clause.tokens[place:]}
         inner = {token.text for token in side[1:] if token.kind == "letter"}
         if "or a product" in str(error) and side[0].text not in rest and inner <= rest:
