@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from symgeom.documents.answers import Step, answer
-from symgeom.documents.reading import each_question
+from symgeom.documents.reading import questions
 from symgeom.errors import InputError
 
 _MAX_WORKERS = 8  # each loads sympy anew
@@ -43,7 +43,7 @@ def check(
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_WORKERS))
     try:
         answers = []
-        for question in each_question(Path(path)):
+        for question in questions(Path(path)):
             answers.append(pool.submit(answer, question, seconds))
             if on_read:
                 on_read(len(answers))

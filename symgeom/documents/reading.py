@@ -26,12 +26,7 @@ _FAULTS = (InputError, RecursionError)  # these cost one passage, and not the wh
 _NOTHING = Passage("prose", "", [])
 
 
-def questions(path: Path) -> list[Question]:
-    """Return a question for each step of a paper."""
-    return list(each_question(path))
-
-
-def each_question(path: Path) -> Iterator[Question]:
+def questions(path: Path) -> Iterator[Question]:
     """Yield each question as soon as its display is read."""
     return _Paper(list(passages(path))).questions()
 
